@@ -1,0 +1,1 @@
+//! An Eywa broker: forwards requests to sources by topic.

@@ -1,0 +1,1 @@
+//! An RDF stream processor that runs RSP-QL on flat rows, beside the sensors.

@@ -1,0 +1,1 @@
+//! Translates RSP-QL through S2SML mappings into plans over rows.

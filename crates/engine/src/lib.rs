@@ -1,0 +1,1 @@
+//! Eywa's incremental engine: rows and progress in, changes out.

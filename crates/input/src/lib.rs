@@ -1,0 +1,1 @@
+//! Reads an Eywa node's streams and graphs: files and live inputs, as typed rows.

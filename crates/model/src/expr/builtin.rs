@@ -1,0 +1,144 @@
+//! SPARQL's named functions and casts. The common cases are done here, the rest by `spareval`.
+
+use crate::Value;
+use oxrdf::vocab::xsd;
+use oxrdf::{NamedNode, Variable};
+use serde::{Deserialize, Serialize};
+use spareval::QueryEvaluator;
+use spargebra::algebra::Function;
+use sparopt::algebra::Expression;
+use std::ops::RangeInclusive;
+
+macro_rules! builtins {
+    ($($arity:expr => $($name:ident)+;)+) => {
+        /// A function of SPARQL that evaluates all its arguments.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        pub enum Builtin { $($($name,)+)+ }
+
+        impl Builtin {
+            pub fn from_sparql(function: &Function) -> Option<Self> {
+                match function { $($(Function::$name => Some(Self::$name),)+)+ _ => None }
+            }
+
+            pub fn to_sparql(self) -> Function {
+                match self { $($(Self::$name => Function::$name,)+)+ }
+            }
+
+            fn arity(self) -> RangeInclusive<usize> {
+                match self { $($(Self::$name)|+ => $arity,)+ }
+            }
+        }
+    };
+}
+
+builtins! {
+    0..=0 => Rand Uuid StrUuid;
+    0..=1 => BNode;
+    0..=usize::MAX => Concat;
+    1..=1 => Str Lang Datatype Abs Ceil Floor Round StrLen UCase LCase EncodeForUri Year Month Day
+        Hours Minutes Seconds Timezone Tz Md5 Sha1 Sha256 Sha384 Sha512 IsIri IsBlank IsLiteral
+        IsNumeric;
+    2..=2 => LangMatches Contains StrStarts StrEnds StrBefore StrAfter StrLang StrDt Adjust;
+    2..=3 => SubStr Regex;
+    3..=4 => Replace;
+}
+
+/// The longest text that an expression may make, in bytes. Beyond it the result is an error.
+/// Nested calls could otherwise double a string at each level.
+pub(super) const MAX_TEXT: usize = 1 << 24;
+
+impl Builtin {
+    pub(super) fn apply(self, arguments: &[&Value]) -> Value {
+        if !self.arity().contains(&arguments.len()) || !arguments.iter().all(|a| a.is_bound()) {
+            return Value::Null;
+        }
+        if arguments.iter().map(|argument| argument.memory()).sum::<usize>() > MAX_TEXT {
+            return Value::Null;
+        }
+        self.apply_natively(arguments).unwrap_or_else(|| {
+            evaluate_slowly(arguments, |all| Expression::FunctionCall(self.to_sparql(), all))
+        })
+    }
+
+    /// `None` where the case is left to `spareval`.
+    fn apply_natively(self, arguments: &[&Value]) -> Option<Value> {
+        use Value::{DateTime, Double, Int, Str};
+        Some(match (self, arguments) {
+            (Self::Str, [Str(text) | Value::Iri(text)]) => Str(text.clone()),
+            (Self::Str, [value]) => value.text().map(|text| Value::string(&text)).into(),
+            (Self::IsIri, [value]) => value.is_iri().into(),
+            (Self::IsBlank, [value]) => value.is_blank().into(),
+            (Self::IsLiteral, [value]) => value.is_literal().into(),
+            (Self::IsNumeric, [value]) => value.is_numeric().into(),
+            (Self::Datatype, [value]) => value.datatype().map(Value::iri).into(),
+            (Self::Abs, [Int(int)]) => int.checked_abs().map(Int).into(),
+            (Self::Abs, [Double(double)]) => Double(double.abs()),
+            (Self::Ceil | Self::Floor | Self::Round, [Int(int)]) => Int(*int),
+            (Self::Ceil, [Double(double)]) => Double(double.ceil()),
+            (Self::Floor, [Double(double)]) => Double(double.floor()),
+            (Self::StrLen, [Str(text)]) => Int(text.chars().count() as i64),
+            (Self::Contains, [Str(text), Str(part)]) => text.contains(&**part).into(),
+            (Self::StrStarts, [Str(text), Str(part)]) => text.starts_with(&**part).into(),
+            (Self::StrEnds, [Str(text), Str(part)]) => text.ends_with(&**part).into(),
+            (Self::StrBefore, [Str(text), Str(part)]) => {
+                Value::string(text.split_once(&**part).unwrap_or_default().0)
+            }
+            (Self::StrAfter, [Str(text), Str(part)]) => {
+                Value::string(text.split_once(&**part).unwrap_or_default().1)
+            }
+            (Self::Concat, _) => {
+                let texts = arguments.iter().map(|argument| match argument {
+                    Str(text) => Some(&**text),
+                    _ => None,
+                });
+                Value::string(&texts.collect::<Option<String>>()?)
+            }
+            (Self::Year, [DateTime(time)]) => Int(time.civil()?.year().into()),
+            (Self::Month, [DateTime(time)]) => Int(time.civil()?.month().into()),
+            (Self::Day, [DateTime(time)]) => Int(time.civil()?.day().into()),
+            (Self::Hours, [DateTime(time)]) => Int(time.civil()?.hour().into()),
+            (Self::Minutes, [DateTime(time)]) => Int(time.civil()?.minute().into()),
+            (Self::Regex, [text, pattern, flags @ ..]) => {
+                let pattern = super::Pattern::of_values(pattern, flags.first().copied());
+                pattern.and_then(|pattern| pattern.matches(text)).into()
+            }
+            (Self::Replace, [text, pattern, replacement, flags @ ..]) => {
+                let pattern = super::Pattern::of_values(pattern, flags.first().copied());
+                pattern.and_then(|pattern| pattern.replace(text, replacement)).into()
+            }
+            _ => return None,
+        })
+    }
+}
+
+pub(super) fn cast(value: &Value, datatype: &str) -> Value {
+    if value.datatype() == Some(datatype) && !matches!(value, Value::Literal(_)) {
+        return value.clone();
+    }
+    if datatype == xsd::DOUBLE.as_str() {
+        match value {
+            Value::Str(text) => return Value::parse(text, crate::Type::Double).into(),
+            _ if value.is_numeric() => return value.as_double().map(Value::Double).into(),
+            _ => {}
+        }
+    }
+    let function = Function::Custom(NamedNode::new_unchecked(datatype));
+    evaluate_slowly(&[value], |arguments| Expression::FunctionCall(function, arguments))
+}
+
+/// Has `spareval` evaluate the expression that `build` makes of one variable for each argument.
+pub(super) fn evaluate_slowly(
+    arguments: &[&Value],
+    build: impl FnOnce(Vec<Expression>) -> Expression,
+) -> Value {
+    let Some(terms) = arguments.iter().map(|value| value.to_term()).collect::<Option<Vec<_>>>()
+    else {
+        return Value::Null;
+    };
+    let variables: Vec<_> =
+        (0..terms.len()).map(|index| Variable::new_unchecked(format!("a{index}"))).collect();
+    let expression = build(variables.iter().cloned().map(Expression::Variable).collect());
+    let result =
+        QueryEvaluator::new().evaluate_expression(&expression, variables.iter().zip(terms));
+    result.map(|term| Value::from_term(term.as_ref())).into()
+}

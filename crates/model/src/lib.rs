@@ -1,0 +1,36 @@
+//! The values, expressions, plans and messages that all Eywa nodes share.
+//!
+//! Nothing here reads a file or a socket. A [`Mapping`] says which triples a row stands for, a
+//! [`Plan`] says what to compute from rows, and [`Sources`] is how a client asks for either.
+
+mod description;
+mod diagnostic;
+mod expr;
+mod mapping;
+mod nesting;
+mod plan;
+mod protocol;
+mod report;
+mod rows;
+mod time;
+mod value;
+mod window;
+
+pub use description::{
+    Accepts, AggregatesOnly, Column, Description, Labels, Offering, Pace, SourceId, Table, Type,
+};
+pub use diagnostic::{Diagnostic, Place, Result, nearest};
+pub use expr::{Arithmetic, Builtin, Comparison, Expr, Function, KeySet, Pattern, Template};
+pub use mapping::{MappedTriple, Mapping, POSITION, origin};
+pub use plan::{
+    Aggregate, AggregateFunction, Join, JoinKind, Op, Output, Panes, Plan, Select, SortKey, Top,
+};
+pub use protocol::{
+    Batch, Chunk, Cursor, GraphWork, Reply, ReplySink, Request, Selector, Sources, StreamWork,
+    Subscription,
+};
+pub use report::{Marks, Report, Results};
+pub use rows::{Changes, Rows, TimedRows};
+pub use time::{Duration, Time};
+pub use value::{ExactSum, Iri, Literal, Value};
+pub use window::{Step, Window};

@@ -1,0 +1,58 @@
+//! A mapping: the triples that one row stands for, as expressions over its cells.
+
+use crate::{Expr, Time, Value};
+use serde::{Deserialize, Serialize};
+
+/// The index of every table's first column: an integer that tells the row from all others of its
+/// table. The triples of one element of an RDF stream share one.
+pub const POSITION: usize = 0;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mapping {
+    /// No two are equal.
+    pub triples: Vec<MappedTriple>,
+    /// The prefixes that the mapping's file declares, for showing its patterns to people.
+    pub prefixes: Vec<(String, String)>,
+}
+
+/// Subject, predicate and object, each over the rows of one table, and each one of:
+///
+/// | S2SML | Expression |
+/// |---|---|
+/// | an IRI or a literal | `Const` |
+/// | `"t.c"^^s2sml:literalMap` | `Column` |
+/// | `<…{t.c}…>` | `Function::Template` of `Column`s |
+/// | `_:label` | [`Expr::row_node`] |
+/// | `{t.uuid}` | [`Expr::row_id`], in place of a `Column` |
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct MappedTriple {
+    pub table: usize,
+    pub terms: [Expr; 3],
+}
+
+impl Mapping {
+    /// The mapping of [`Table::triples`](crate::Table::triples): each row is one triple.
+    pub fn identity() -> Self {
+        let triple = MappedTriple { table: 0, terms: [1, 2, 3].map(Expr::Column) };
+        Self { triples: vec![triple], prefixes: Vec::new() }
+    }
+}
+
+impl MappedTriple {
+    /// A constant triple holds even when the table has no rows.
+    pub fn is_constant(&self) -> bool {
+        self.terms.iter().all(|term| matches!(term, Expr::Const(_)))
+    }
+
+    /// The triple that `row` gives, unless it needs a cell with no value.
+    pub fn of_row(&self, row: &[Value]) -> Option<[Value; 3]> {
+        let terms = self.terms.each_ref().map(|term| term.eval(row, Time::default()));
+        terms.iter().all(Value::is_bound).then_some(terms)
+    }
+}
+
+/// A number for a series of row nodes, from the names that set it apart: the stream's or graph's
+/// IRI, the table, the blank node's label. It is the same on every machine.
+pub fn origin(names: &[&str]) -> u64 {
+    names.iter().fold(0, |seed, name| xxhash_rust::xxh3::xxh3_64_with_seed(name.as_bytes(), seed))
+}

@@ -1,0 +1,216 @@
+//! Plans: trees of relational operators over bags of rows. Columns are positions, so plans that
+//! differ only in their variables' names are equal, and nodes share work by comparing them.
+
+mod parts;
+
+pub use parts::{
+    Aggregate, AggregateFunction, Join, JoinKind, Output, Panes, Select, SortKey, Top,
+};
+
+use crate::{Expr, Iri, Rows, SourceId, Value, Window};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::sync::Arc;
+
+/// An operator with its inputs. Cloning and hashing take constant time.
+#[derive(Clone, Debug)]
+pub struct Plan(Arc<Node>);
+
+#[derive(Debug)]
+struct Node {
+    op: Op,
+    width: usize,
+    size: usize,
+    depth: usize,
+    hash: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Op {
+    Values(Rows),
+    /// A table of a graph, at its source.
+    Table {
+        graph: Iri,
+        table: usize,
+        select: Select,
+    },
+    /// The answer of a plan over tables, which their source works out. `graph` is one of theirs.
+    Answer {
+        graph: Iri,
+        source: SourceId,
+        plan: Plan,
+    },
+    /// The rows of a work function's output that a window holds. For a count window the output
+    /// has no filter, and starts with the position and then any PER column.
+    Window {
+        stream: Iri,
+        window: Window,
+        output: Output,
+    },
+    Select(Plan, Select),
+    Join(Join),
+    /// Of inputs with equal widths.
+    Union(Vec<Plan>),
+    Distinct(Plan),
+    /// One row for each group: its keys, then its aggregates. With no keys there is always one.
+    Aggregate {
+        input: Plan,
+        keys: Vec<Expr>,
+        aggregates: Vec<Aggregate>,
+    },
+    Top(Plan, Top),
+    /// The distinct pairs (from, to) that one or more of the input's rows (from, to) connect.
+    /// With a `start`, only those from there.
+    Closure {
+        edges: Plan,
+        start: Option<Value>,
+    },
+}
+
+impl Plan {
+    /// The most operators and expression nodes that a plan may have, written out as a tree.
+    pub const MAX_SIZE: usize = 200_000;
+    pub const MAX_DEPTH: usize = 512;
+
+    /// The operator as it is, with no rewriting.
+    pub fn new(op: Op) -> Self {
+        let own = op.expressions().into_iter().map(Expr::size).sum::<usize>() + 1;
+        let size = op.inputs().iter().fold(own, |sum, input| sum.saturating_add(input.size()));
+        let depth = 1 + op.inputs().iter().map(|input| input.depth()).max().unwrap_or(0);
+        let hash = foldhash::fast::FixedState::default().hash_one(&op);
+        Self(Arc::new(Node { width: op.width(), op, size, depth, hash }))
+    }
+
+    pub fn op(&self) -> &Op {
+        &self.0.op
+    }
+
+    pub fn width(&self) -> usize {
+        self.0.width
+    }
+
+    /// See [`MAX_SIZE`](Self::MAX_SIZE).
+    pub fn size(&self) -> usize {
+        self.0.size
+    }
+
+    pub fn depth(&self) -> usize {
+        self.0.depth
+    }
+
+    /// Visits this plan and all below it.
+    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
+        visit(self);
+        self.op().inputs().into_iter().for_each(|input| input.walk(visit));
+    }
+
+    /// Whether this operator or one below it passes the test.
+    pub fn any(&self, test: &impl Fn(&Op) -> bool) -> bool {
+        test(self.op()) || self.op().inputs().into_iter().any(|input| input.any(test))
+    }
+}
+
+impl Op {
+    pub fn inputs(&self) -> Vec<&Plan> {
+        match self {
+            Self::Values(_) | Self::Table { .. } | Self::Window { .. } => Vec::new(),
+            Self::Answer { plan: input, .. }
+            | Self::Select(input, _)
+            | Self::Distinct(input)
+            | Self::Aggregate { input, .. }
+            | Self::Top(input, _)
+            | Self::Closure { edges: input, .. } => vec![input],
+            Self::Join(join) => vec![&join.left, &join.right],
+            Self::Union(inputs) => inputs.iter().collect(),
+        }
+    }
+
+    /// The same operator over other inputs.
+    #[must_use]
+    pub fn map_inputs(&self, mut replace: impl FnMut(&Plan) -> Plan) -> Self {
+        let mut op = self.clone();
+        let inputs = match &mut op {
+            Self::Values(_) | Self::Table { .. } | Self::Window { .. } => Vec::new(),
+            Self::Answer { plan: input, .. }
+            | Self::Select(input, _)
+            | Self::Distinct(input)
+            | Self::Aggregate { input, .. }
+            | Self::Top(input, _)
+            | Self::Closure { edges: input, .. } => vec![input],
+            Self::Join(join) => vec![&mut join.left, &mut join.right],
+            Self::Union(inputs) => inputs.iter_mut().collect(),
+        };
+        inputs.into_iter().for_each(|input| *input = replace(input));
+        op
+    }
+
+    /// The operator's own expressions.
+    pub fn expressions(&self) -> Vec<&Expr> {
+        match self {
+            Self::Table { select, .. } | Self::Select(_, select) => select.expressions().collect(),
+            Self::Window { output, .. } => output.expressions().collect(),
+            Self::Join(join) => {
+                join.keys.iter().flat_map(|(a, b)| [a, b]).chain(&join.filter).collect()
+            }
+            Self::Aggregate { keys, aggregates, .. } => {
+                keys.iter().chain(aggregates.iter().flat_map(|a| &a.arguments)).collect()
+            }
+            Self::Top(_, top) => top.order.iter().map(|key| &key.expr).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    fn width(&self) -> usize {
+        match self {
+            Self::Values(rows) => rows.width(),
+            Self::Table { select, .. } | Self::Select(_, select) => select.columns.len(),
+            Self::Window { output, .. } => output.width(),
+            Self::Answer { plan, .. } | Self::Distinct(plan) | Self::Top(plan, _) => plan.width(),
+            Self::Join(join) if join.kind == JoinKind::Mark => join.left.width().saturating_add(1),
+            Self::Join(join) => join.left.width().saturating_add(join.right.width()),
+            Self::Union(inputs) => inputs.first().map_or(0, Plan::width),
+            Self::Aggregate { keys, aggregates, .. } => keys.len() + aggregates.len(),
+            Self::Closure { .. } => 2,
+        }
+    }
+
+    /// What the engine relies on, and a peer's plan might not keep to.
+    fn is_well_formed(&self) -> bool {
+        match self {
+            Self::Union(inputs) => inputs.iter().all(|input| input.width() == self.width()),
+            Self::Closure { edges, .. } => edges.width() == 2,
+            Self::Top(input, top) => top.distinct.is_none_or(|count| count <= input.width()),
+            _ => true,
+        }
+    }
+}
+
+impl PartialEq for Plan {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0) || (self.0.hash == other.0.hash && self.op() == other.op())
+    }
+}
+
+impl Eq for Plan {}
+
+impl Hash for Plan {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.0.hash);
+    }
+}
+
+impl Serialize for Plan {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.op().serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Plan {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let plan = Self::new(crate::nesting::nested(deserializer)?);
+        if plan.size().max(plan.width()) > Self::MAX_SIZE || !plan.op().is_well_formed() {
+            return Err(serde::de::Error::custom("the plan is malformed or too large"));
+        }
+        Ok(plan)
+    }
+}

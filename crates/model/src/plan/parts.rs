@@ -1,0 +1,144 @@
+//! The parameters of the operators.
+
+use super::Plan;
+use crate::{Expr, Step, Time, Value};
+use serde::{Deserialize, Serialize};
+
+/// Keeps the rows that pass every filter, and computes new columns from each.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Select {
+    pub filter: Vec<Expr>,
+    pub columns: Vec<Expr>,
+}
+
+/// One result of a work function over a stream.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Output {
+    pub select: Select,
+    pub panes: Option<Panes>,
+}
+
+/// Groups the selected rows by pane and by all their columns. Each group gives one row, with the
+/// time at which its pane begins: the columns, then the aggregates.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Panes {
+    pub step: Step,
+    /// Their arguments are over the stream's table, as the columns are.
+    pub aggregates: Vec<Aggregate>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Aggregate {
+    pub function: AggregateFunction,
+    /// One, or any number for `CountRows`.
+    pub arguments: Vec<Expr>,
+    pub distinct: bool,
+}
+
+/// An argument with no value is skipped by `Count` and `Sample`, and leaves the others unbound.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum AggregateFunction {
+    /// `COUNT(*)`. With `distinct`, the different tuples of its arguments.
+    CountRows,
+    Count,
+    Sum,
+    Avg,
+    Min,
+    Max,
+    /// The least value.
+    Sample,
+    /// Joins the values in term order, with this separator.
+    GroupConcat(String),
+    /// A [`Value::Sum`], for a later `Sum` or `Avg` to merge.
+    PartialSum,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Join {
+    pub kind: JoinKind,
+    pub left: Plan,
+    pub right: Plan,
+    /// Pairs over the left and the right row that must be the same term, or both have no value.
+    pub keys: Vec<(Expr, Expr)>,
+    /// Over the left columns followed by the right ones.
+    pub filter: Vec<Expr>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum JoinKind {
+    Inner,
+    /// A left row with no match stays, with no values on the right.
+    Left,
+    /// Each left row once, with one more column that says whether it has a match.
+    Mark,
+}
+
+/// ORDER BY with OFFSET and LIMIT. Ties are broken by the term order of the rows.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Top {
+    pub order: Vec<SortKey>,
+    pub offset: u64,
+    pub limit: Option<u64>,
+    /// Of the rows that agree in this many leading columns, only the first counts.
+    pub distinct: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct SortKey {
+    pub expr: Expr,
+    pub descending: bool,
+}
+
+impl Select {
+    /// Keeps all rows, and these of their columns.
+    pub fn of_columns(columns: impl IntoIterator<Item = usize>) -> Self {
+        Self { filter: Vec::new(), columns: columns.into_iter().map(Expr::Column).collect() }
+    }
+
+    #[inline]
+    pub fn keeps(&self, row: &[Value], now: Time) -> bool {
+        self.filter.iter().all(|filter| filter.holds(row, now))
+    }
+
+    #[inline]
+    pub fn project<'a>(&'a self, row: &'a [Value], now: Time) -> impl Iterator<Item = Value> + 'a {
+        self.columns.iter().map(move |column| column.eval(row, now))
+    }
+
+    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        self.filter.iter().chain(&self.columns)
+    }
+
+    pub fn is_volatile(&self) -> bool {
+        self.expressions().any(Expr::is_volatile)
+    }
+}
+
+impl Output {
+    pub fn width(&self) -> usize {
+        self.select.columns.len() + self.panes.as_ref().map_or(0, |panes| panes.aggregates.len())
+    }
+
+    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        let aggregates = self.panes.iter().flat_map(|panes| &panes.aggregates);
+        self.select.expressions().chain(aggregates.flat_map(|aggregate| &aggregate.arguments))
+    }
+}
+
+impl From<Select> for Output {
+    fn from(select: Select) -> Self {
+        Self { select, panes: None }
+    }
+}
+
+impl Aggregate {
+    pub fn new(function: AggregateFunction, arguments: impl Into<Vec<Expr>>) -> Self {
+        Self { function, arguments: arguments.into(), distinct: false }
+    }
+
+    /// The same aggregate of other arguments.
+    #[must_use]
+    pub fn map_arguments(&self, replace: impl FnMut(&Expr) -> Expr) -> Self {
+        Self { arguments: self.arguments.iter().map(replace).collect(), ..self.clone() }
+    }
+}

@@ -1,0 +1,154 @@
+//! What a client asks of sources, and what they answer.
+//!
+//! An embedded node and the network both implement [`Sources`], so a client cannot tell them
+//! apart, and a source serves the network by calling its own node through the same trait.
+
+use crate::{Changes, Description, Diagnostic, Iri, Labels, Output, Plan, SourceId};
+use crate::{Time, TimedRows};
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+/// Takes a request's replies, in order, on any thread, even within `open`. It must not block.
+pub type ReplySink = Box<dyn FnMut(Reply) + Send>;
+
+pub trait Sources: Send + Sync {
+    /// Starts a request, and returns at once. It stands until the subscription is dropped.
+    fn open(&self, request: Request, replies: ReplySink) -> Box<dyn Subscription>;
+}
+
+/// A standing request. Dropping it frees the work at the source.
+pub trait Subscription: Send {
+    /// Allows this many more [`Reply::Batch`]es and [`Reply::Answer`]s. Work starts with none.
+    fn credit(&self, replies: u32);
+
+    /// Asks a live stream for a batch as soon as its progress has passed `time`, even with no row
+    /// in it. This replaces the time that was asked for before.
+    fn wake_at(&self, time: Time);
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Request {
+    /// Answered by an `Offer` for each match, then `Settled`, and later by every change.
+    Find(Selector),
+    /// Answered by `Batch`es. The last has the progress [`Time::END`].
+    Stream(StreamWork),
+    /// Answered by `Answer`s.
+    Graph(GraphWork),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Selector {
+    /// The stream or graph with this name.
+    Iri(Iri),
+    /// The streams that have all these labels. A key in `split_by` matches any value.
+    Labels(Labels),
+    /// The graphs with `default = true`.
+    DefaultGraphs,
+    All,
+}
+
+/// A work function over a stream.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct StreamWork {
+    pub stream: Iri,
+    pub source: SourceId,
+    pub outputs: Vec<Output>,
+    /// For a live stream: only the rows that arrived when the source's clock showed this or later.
+    /// The source replays them from its log, as far as that reaches. A recorded stream ignores it.
+    pub since: Time,
+    /// Only the rows with this event time or a later one.
+    pub from: Time,
+    /// Go on after the batch that carried this cursor.
+    pub resume: Option<Cursor>,
+}
+
+/// A work function over graphs of one source.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct GraphWork {
+    /// One of the graphs that the plan reads: the topic that reaches their source.
+    pub graph: Iri,
+    pub source: SourceId,
+    /// Its leaves are [`Op::Table`](crate::Op::Table) and [`Op::Values`](crate::Op::Values).
+    pub plan: Plan,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Reply {
+    /// A match, or a new description of an earlier one.
+    Offer(Arc<Description>),
+    /// The sources that are there now have had their time to make offers.
+    Settled,
+    Withdrawn {
+        iri: Iri,
+        source: SourceId,
+    },
+    Batch(Batch),
+    /// A part of a graph plan's answer. The parts up to one that is `complete` belong together:
+    /// the first such run is the whole answer, and each later one a change to it.
+    Answer {
+        changes: Changes,
+        complete: bool,
+    },
+    /// The source does not accept the request. Nothing follows.
+    Refused(Diagnostic),
+    /// The work met an error. Nothing follows.
+    Failed(Diagnostic),
+    /// The way to the source, or for a `Find` to any broker, is down. The request stands, and
+    /// goes on after `Reachable` with nothing lost and nothing twice.
+    Unreachable(Diagnostic),
+    Reachable,
+}
+
+/// A stretch of a stream's log, as a source gives it to a work function.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Chunk {
+    /// Whole rows of the stream's table, by ascending position. A chunk never splits the rows of
+    /// one position. No row is due before the previous chunk's progress.
+    pub rows: TimedRows,
+    /// No later row is due before this.
+    pub progress: Time,
+}
+
+/// What a work function made of a stretch of its stream.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Batch {
+    /// The outputs that have rows, each with its index in [`StreamWork::outputs`].
+    pub outputs: Vec<(usize, TimedRows)>,
+    /// Holds the progress: no row of a later batch is due before `cursor.progress`.
+    pub cursor: Cursor,
+    /// The earliest and the latest time of all rows so far, before any filter.
+    pub span: Option<(Time, Time)>,
+    /// A live source's clock when the batch left.
+    pub clock: Option<Time>,
+    /// How many late rows were due at each time, before any filter.
+    pub late: Vec<(Time, u64)>,
+    /// How many rows the source had to drop from this stretch.
+    pub dropped: u64,
+}
+
+/// How far a work function has come. With the stream's log, that is all its state.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Cursor {
+    /// Names the log. For a file it is a fingerprint, so that a changed file is noticed.
+    pub incarnation: u64,
+    /// The first position that a pane which has not been sent still needs.
+    pub replay: u64,
+    /// The first position that the work function has not seen.
+    pub next: u64,
+    pub progress: Time,
+}
+
+impl Selector {
+    pub fn matches(&self, description: &Description) -> bool {
+        use crate::Offering::{Graph, Stream};
+        match (self, &description.offering) {
+            (Self::Iri(iri), _) => *iri == description.iri,
+            (Self::Labels(labels), Stream { split_by, .. }) => labels.iter().all(|(key, value)| {
+                description.labels.get(key) == Some(value) || split_by.contains(key)
+            }),
+            (Self::DefaultGraphs, Graph { default, .. }) => *default,
+            (Self::All, _) => true,
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! What a query reports at one instant.
+
+use crate::{Iri, Rows, Time};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Report {
+    pub time: Time,
+    pub results: Results,
+    /// What went at this instant, where the query was asked to report changes both ways.
+    pub removed: Option<Results>,
+    pub marks: Marks,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Results {
+    /// One row for each solution and one column for each selected variable. An ORDER BY is kept.
+    Solutions(Rows),
+    /// `None` in a report that is only made for its marks.
+    Boolean(Option<bool>),
+    /// Rows of subject, predicate and object.
+    Triples(Rows),
+}
+
+/// The ways in which a report may differ from that of an undisturbed run.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Marks {
+    /// A time window has not been open for its whole range.
+    pub partial: bool,
+    /// Rows that arrived behind their stream's progress since the previous report.
+    pub late: u64,
+    /// Rows that a source had to drop, and that this report's windows may have held.
+    pub dropped: u64,
+    /// Streams that the report was made without.
+    pub missing: Vec<Iri>,
+}
+
+impl Results {
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Solutions(rows) | Self::Triples(rows) => rows.len(),
+            Self::Boolean(answer) => usize::from(answer.is_some()),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+}
+
+impl Marks {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}

@@ -1,0 +1,187 @@
+//! Between values and RDF terms. Literals of the XSD value types are made canonical on the way in.
+
+use super::Value;
+use crate::{Time, Type};
+use oxrdf::vocab::{rdf, xsd};
+use oxrdf::{BlankNode, LiteralRef, NamedNode, NamedNodeRef, Term, TermRef};
+use oxsdatatypes::{
+    Boolean, Date, DateTime, DayTimeDuration, Decimal, Double, Duration, Float, GDay, GMonth,
+    GMonthDay, GYear, GYearMonth, YearMonthDuration,
+};
+use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
+use std::str::FromStr;
+use std::sync::{Arc, LazyLock};
+
+const XSD: &str = "http://www.w3.org/2001/XMLSchema#";
+
+/// A literal that has no native form. Its fields are in the order in which they sort.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Literal {
+    pub(super) datatype: Box<str>,
+    /// Where a date, a time or a duration lies on its axis.
+    pub(super) moment: Option<i64>,
+    pub(super) lexical: Box<str>,
+    pub(super) language: Option<Box<str>>,
+}
+
+impl Value {
+    pub fn from_term(term: TermRef<'_>) -> Self {
+        match term {
+            TermRef::NamedNode(iri) => Self::iri(iri.as_str()),
+            TermRef::BlankNode(blank) => Self::Blank(blank.as_str().into()),
+            TermRef::Literal(literal) => Self::from_literal(literal),
+        }
+    }
+
+    pub fn from_literal(literal: LiteralRef<'_>) -> Self {
+        match literal.language() {
+            Some(language) => Self::tagged(literal.value(), language),
+            None => Self::typed(literal.value(), literal.datatype().as_str()),
+        }
+    }
+
+    /// A string with a language tag.
+    pub fn tagged(text: &str, language: &str) -> Self {
+        Self::Literal(Arc::new(Literal {
+            datatype: rdf::LANG_STRING.as_str().into(),
+            moment: None,
+            lexical: text.into(),
+            language: Some(language.into()),
+        }))
+    }
+
+    /// The literal `"lexical"^^<datatype>`. One that is not valid for its type stays as it is.
+    pub fn typed(lexical: &str, datatype: &str) -> Self {
+        let canonical = datatype.strip_prefix(XSD).and_then(|name| Self::parse_xsd(lexical, name));
+        canonical.unwrap_or_else(|| other(lexical, datatype, None))
+    }
+
+    /// The value of a type that `lexical` spells by XSD's rules, if it does.
+    pub fn parse(lexical: &str, kind: Type) -> Option<Self> {
+        Self::parse_xsd(lexical, kind.name())
+    }
+
+    fn parse_xsd(lexical: &str, name: &str) -> Option<Self> {
+        fn canonical<T: FromStr + ToString>(
+            lexical: &str,
+            name: &str,
+            moment: impl FnOnce(T) -> Option<i64>,
+        ) -> Option<Value> {
+            let value = lexical.parse::<T>().ok()?;
+            Some(other(&value.to_string(), &format!("{XSD}{name}"), moment(value)))
+        }
+        let midnight = |date: Date| micros_since_epoch(date.try_into().ok()?);
+        let of_day = |time: oxsdatatypes::Time| {
+            micros(time.checked_sub("00:00:00Z".parse::<oxsdatatypes::Time>().ok()?)?)
+        };
+        match name {
+            "string" => Some(Self::string(lexical)),
+            "boolean" => Some(Self::Bool(lexical.parse::<Boolean>().ok()?.into())),
+            "integer" | "long" | "int" | "short" | "byte" | "unsignedLong" | "unsignedInt"
+            | "unsignedShort" | "unsignedByte" | "positiveInteger" | "negativeInteger"
+            | "nonPositiveInteger" | "nonNegativeInteger" => lexical.parse().ok().map(Self::Int),
+            "decimal" => lexical.parse::<Decimal>().ok().map(Self::from),
+            "float" => Some(Self::Float(lexical.parse::<Float>().ok()?.into())),
+            "double" => Some(Self::Double(lexical.parse::<Double>().ok()?.into())),
+            "dateTime" | "dateTimeStamp" => lexical.parse().ok().map(date_time),
+            "date" => canonical(lexical, name, midnight),
+            "time" => canonical(lexical, name, of_day),
+            "dayTimeDuration" => canonical(lexical, name, micros),
+            "yearMonthDuration" => canonical(lexical, name, |length: YearMonthDuration| {
+                length.years().checked_mul(12)?.checked_add(length.months())
+            }),
+            "duration" => canonical::<Duration>(lexical, name, |_| None),
+            "gYear" => canonical(lexical, name, |year: GYear| Some(year.year())),
+            "gYearMonth" => canonical::<GYearMonth>(lexical, name, |_| None),
+            "gMonth" => canonical::<GMonth>(lexical, name, |_| None),
+            "gMonthDay" => canonical::<GMonthDay>(lexical, name, |_| None),
+            "gDay" => canonical::<GDay>(lexical, name, |_| None),
+            _ => None,
+        }
+    }
+
+    /// The datatype of a literal.
+    pub fn datatype(&self) -> Option<&str> {
+        let known: NamedNodeRef<'static> = match self {
+            Self::Bool(_) => xsd::BOOLEAN,
+            Self::Int(_) => xsd::INTEGER,
+            Self::Decimal(_) => xsd::DECIMAL,
+            Self::Float(_) => xsd::FLOAT,
+            Self::Double(_) => xsd::DOUBLE,
+            Self::DateTime(_) => xsd::DATE_TIME,
+            Self::Str(_) => xsd::STRING,
+            Self::Literal(literal) => return Some(&literal.datatype),
+            _ => return None,
+        };
+        Some(known.as_str())
+    }
+
+    pub fn language(&self) -> Option<&str> {
+        match self {
+            Self::Literal(literal) => literal.language.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// The label of a blank node, without `_:`.
+    pub fn blank_label(&self) -> Option<Cow<'_, str>> {
+        match self {
+            Self::Blank(label) => Some(Cow::Borrowed(label)),
+            Self::Node { origin, position } => Some(format!("r{origin:016x}n{position}").into()),
+            _ => None,
+        }
+    }
+
+    pub fn to_term(&self) -> Option<Term> {
+        if let Some(label) = self.blank_label() {
+            return Some(BlankNode::new_unchecked(label).into());
+        }
+        let text = self.text()?.into_owned();
+        Some(match (self.datatype(), self.language()) {
+            (None, _) => NamedNode::new_unchecked(text).into(),
+            (_, Some(tag)) => {
+                oxrdf::Literal::new_language_tagged_literal_unchecked(text, tag).into()
+            }
+            (Some(datatype), None) => {
+                oxrdf::Literal::new_typed_literal(text, NamedNode::new_unchecked(datatype)).into()
+            }
+        })
+    }
+
+    /// The time of an `xsd:dateTime`, to the microsecond. Without a zone it is UTC.
+    pub fn as_time(&self) -> Option<Time> {
+        match self {
+            Self::DateTime(time) => Some(*time),
+            Self::Literal(literal) if *literal.datatype == *xsd::DATE_TIME.as_str() => {
+                literal.moment.map(Time)
+            }
+            _ => None,
+        }
+    }
+}
+
+fn other(lexical: &str, datatype: &str, moment: Option<i64>) -> Value {
+    let (datatype, lexical) = (datatype.into(), lexical.into());
+    Value::Literal(Arc::new(Literal { datatype, moment, lexical, language: None }))
+}
+
+/// Native only where that loses neither a zone nor a digit.
+fn date_time(value: DateTime) -> Value {
+    let (lexical, moment) = (value.to_string(), micros_since_epoch(value));
+    match moment.map(Time) {
+        Some(time) if time.to_string() == lexical => Value::DateTime(time),
+        _ => other(&lexical, xsd::DATE_TIME.as_str(), moment),
+    }
+}
+
+fn micros_since_epoch(value: DateTime) -> Option<i64> {
+    static EPOCH: LazyLock<Option<DateTime>> =
+        LazyLock::new(|| "1970-01-01T00:00:00Z".parse().ok());
+    micros(value.checked_sub((*EPOCH)?)?)
+}
+
+fn micros(length: DayTimeDuration) -> Option<i64> {
+    let attoseconds = i128::from_be_bytes(length.as_seconds().to_be_bytes());
+    attoseconds.div_euclid(1_000_000_000_000).try_into().ok()
+}

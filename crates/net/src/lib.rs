@@ -1,0 +1,1 @@
+//! Eywa's wire protocol over ZeroMQ.

@@ -1,0 +1,1 @@
+//! Eywa's reference evaluator: each window as triples, asked with Oxigraph.

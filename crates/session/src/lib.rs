@@ -1,0 +1,1 @@
+//! Runs standing queries against Eywa sources: register, run, report.

@@ -1,0 +1,137 @@
+//! Turns a SPARQL expression into one over the columns of a row.
+
+use eywa_model::{Arithmetic, Builtin, Comparison, Diagnostic, Expr, Function, Iri, Pattern};
+use eywa_model::{Result, Value};
+use spargebra::algebra::{self, Expression, GraphPattern};
+use spargebra::term::Variable;
+
+/// The XSD types that can be called as casts.
+const CASTS: [&str; 17] = [
+    "string",
+    "boolean",
+    "integer",
+    "decimal",
+    "float",
+    "double",
+    "dateTime",
+    "date",
+    "time",
+    "duration",
+    "dayTimeDuration",
+    "yearMonthDuration",
+    "gYear",
+    "gYearMonth",
+    "gMonth",
+    "gMonthDay",
+    "gDay",
+];
+
+/// What an expression's names stand for.
+pub trait Scope {
+    fn variable(&mut self, variable: &Variable) -> Result<Expr>;
+
+    /// An expression that is true where the pattern has a solution.
+    fn exists(&mut self, pattern: &GraphPattern) -> Result<Expr>;
+
+    /// The base for `IRI()`.
+    fn base(&self) -> Option<Iri>;
+}
+
+pub fn lower(expression: &Expression, scope: &mut impl Scope) -> Result<Expr> {
+    use Expression as E;
+    let (function, operands): (_, Vec<&Expression>) = match expression {
+        E::NamedNode(iri) => return Ok(Expr::Const(Value::iri(iri.as_str()))),
+        E::Literal(literal) => return Ok(Expr::Const(Value::from_literal(literal.as_ref()))),
+        E::Variable(variable) => return scope.variable(variable),
+        E::Bound(variable) => return Ok(scope.variable(variable)?.bound()),
+        E::Exists(pattern) => return scope.exists(pattern),
+        E::In(needle, list) => {
+            let needle = lower(needle, scope)?;
+            let equal =
+                |item| Expr::call(Function::Compare(Comparison::Equal), [needle.clone(), item]);
+            let tests: Vec<_> = lower_all(list, scope)?.into_iter().map(equal).collect();
+            return Ok(Expr::call(Function::Or, tests));
+        }
+        E::FunctionCall(function, arguments) => {
+            return call(function, lower_all(arguments, scope)?, scope.base());
+        }
+        E::Or(..) => (Function::Or, chain(expression)),
+        E::And(..) => (Function::And, chain(expression)),
+        E::Not(a) => (Function::Not, vec![a]),
+        E::SameTerm(a, b) => (Function::SameTerm, vec![a, b]),
+        E::Equal(a, b) => (Function::Compare(Comparison::Equal), vec![a, b]),
+        E::Less(a, b) => (Function::Compare(Comparison::Less), vec![a, b]),
+        E::LessOrEqual(a, b) => (Function::Compare(Comparison::LessOrEqual), vec![a, b]),
+        E::Greater(a, b) => (Function::Compare(Comparison::Greater), vec![a, b]),
+        E::GreaterOrEqual(a, b) => (Function::Compare(Comparison::GreaterOrEqual), vec![a, b]),
+        E::Add(a, b) => (Function::Arithmetic(Arithmetic::Add), vec![a, b]),
+        E::Subtract(a, b) => (Function::Arithmetic(Arithmetic::Subtract), vec![a, b]),
+        E::Multiply(a, b) => (Function::Arithmetic(Arithmetic::Multiply), vec![a, b]),
+        E::Divide(a, b) => (Function::Arithmetic(Arithmetic::Divide), vec![a, b]),
+        E::UnaryPlus(a) => (Function::Plus, vec![a]),
+        E::UnaryMinus(a) => (Function::Negate, vec![a]),
+        E::If(a, b, c) => (Function::If, vec![a, b, c]),
+        E::Coalesce(list) => (Function::Coalesce, list.iter().collect()),
+    };
+    Ok(Expr::call(function, lower_all(operands, scope)?))
+}
+
+fn lower_all<'a>(
+    expressions: impl IntoIterator<Item = &'a Expression>,
+    scope: &mut impl Scope,
+) -> Result<Vec<Expr>> {
+    expressions.into_iter().map(|expression| lower(expression, scope)).collect()
+}
+
+/// The operands of a run of `||` or of `&&`, which may be too long to recurse over.
+fn chain(top: &Expression) -> Vec<&Expression> {
+    let (mut operands, mut pending) = (Vec::new(), vec![top]);
+    while let Some(next) = pending.pop() {
+        match (top, next) {
+            (Expression::Or(..), Expression::Or(a, b))
+            | (Expression::And(..), Expression::And(a, b)) => pending.extend([&**b, &**a]),
+            _ => operands.push(next),
+        }
+    }
+    operands
+}
+
+fn call(function: &algebra::Function, mut arguments: Vec<Expr>, base: Option<Iri>) -> Result<Expr> {
+    use algebra::Function as F;
+    let function = match function {
+        F::Now => Some(Function::Now),
+        F::Iri => Some(Function::Iri(base)),
+        F::Regex if let Some(pattern) = constant_pattern(&arguments, 2) => {
+            arguments.truncate(1);
+            Some(Function::Matches(pattern.into()))
+        }
+        F::Replace if let Some(pattern) = constant_pattern(&arguments, 3) => {
+            arguments.truncate(3);
+            arguments.remove(1);
+            Some(Function::Replace(pattern.into()))
+        }
+        F::Custom(iri) => {
+            let name = iri.as_str().strip_prefix("http://www.w3.org/2001/XMLSchema#");
+            name.filter(|name| CASTS.contains(name)).map(|_| Function::Cast(iri.as_str().into()))
+        }
+        _ => Builtin::from_sparql(function).map(Function::Builtin),
+    }
+    .ok_or_else(|| {
+        Diagnostic::new(format!("unknown function {function}")).help(format!(
+            "SPARQL 1.1's functions are known, and casts to xsd:{}",
+            CASTS.join(", ")
+        ))
+    })?;
+    Ok(Expr::call(function, arguments))
+}
+
+/// The pattern in the second argument, if it and any flags at `flags` are constant strings.
+fn constant_pattern(arguments: &[Expr], flags: usize) -> Option<Pattern> {
+    match (arguments.get(1)?, arguments.get(flags)) {
+        (Expr::Const(pattern), None) => Pattern::of_values(pattern, None),
+        (Expr::Const(pattern), Some(Expr::Const(flags))) => {
+            Pattern::of_values(pattern, Some(flags))
+        }
+        _ => None,
+    }
+}

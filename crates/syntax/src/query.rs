@@ -1,0 +1,63 @@
+//! A parsed query: plain SPARQL, and the stream clauses that were lifted out of it.
+
+use eywa_model::{Iri, Place, Selector, Window};
+
+/// What relative IRIs, and the prefix `:` when it is not declared, resolve against.
+pub const BASE: &str = "eywa://local/";
+
+#[derive(Clone, Debug)]
+pub struct Query {
+    /// The file's name, for messages.
+    pub file: String,
+    /// From the REGISTER header.
+    pub name: Option<Iri>,
+    pub operator: Option<Operator>,
+    /// SELECT, CONSTRUCT or ASK, with no dataset clause.
+    ///
+    /// `WINDOW w { … }` stands here as `GraphPattern::Service`, whose name is a variable or that of
+    /// one of the `windows`. So does CQELS's `STREAM s […] { … }`, and `GRAPH w` of a window.
+    pub sparql: spargebra::Query,
+    /// At least one, in the order written. Their names differ.
+    pub windows: Vec<WindowClause>,
+    /// The graphs of plain `FROM` clauses. With none, the nodes' default graphs apply.
+    pub default_graphs: Vec<Iri>,
+    /// The graphs of `FROM NAMED` clauses. `GRAPH ?g` ranges over them, or with none over all.
+    pub named_graphs: Vec<Iri>,
+    /// Each prefix, without its colon, and its IRI.
+    pub prefixes: Vec<(String, String)>,
+    /// Every IRI that the query's body and FROM clauses spell, and where it first does.
+    pub mentions: Vec<(Iri, Place)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operator {
+    RStream,
+    IStream,
+    DStream,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct WindowClause {
+    /// Made up for a C-SPARQL or CQELS window, which has none.
+    pub name: Iri,
+    /// One stream by its IRI, or all that have some labels.
+    pub streams: Selector,
+    pub window: Window,
+    /// C-SPARQL's `FROM STREAM`: the window joins the default graph, and `WINDOW ?w` skips it.
+    pub in_default_graph: bool,
+    pub place: Place,
+}
+
+impl Query {
+    /// Where the query first spells `iri`, or else just its file.
+    pub fn place_of(&self, iri: &str) -> Place {
+        let mention = self.mentions.iter().find(|(mentioned, _)| **mentioned == *iri);
+        mention.map_or_else(|| Place::new(&self.file, 0, 0), |(_, place)| place.clone())
+    }
+
+    /// The operator that the query names, or RSTREAM if it has a STEP. `None` is "what is new".
+    pub fn effective_operator(&self) -> Option<Operator> {
+        let stepped = self.windows.iter().any(|clause| clause.window.has_step());
+        self.operator.or(stepped.then_some(Operator::RStream))
+    }
+}
