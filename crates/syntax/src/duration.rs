@@ -1,0 +1,118 @@
+//! Durations: ISO 8601 (`PT3S`), a number with a unit (`500ms`), or bare milliseconds.
+
+use eywa_model::{Diagnostic, Duration, Result};
+use nom::character::complete::{alpha0, char, digit1};
+use nom::combinator::{all_consuming, opt};
+use nom::multi::many1;
+use nom::sequence::preceded;
+use nom::{IResult, Parser};
+
+const MILLISECOND: i128 = 1_000;
+const SECOND: i128 = 1_000 * MILLISECOND;
+const MINUTE: i128 = 60 * SECOND;
+const HOUR: i128 = 60 * MINUTE;
+const DAY: i128 = 24 * HOUR;
+
+/// About 10,000 years, so that sums of times and durations stay far from overflow.
+const LONGEST: i128 = 3_650_000 * DAY;
+
+/// The digits before and after the point, and the letters that follow them.
+type Part<'a> = (&'a str, Option<&'a str>, &'a str);
+
+enum Fault {
+    Spelling,
+    Calendar,
+    TooLong,
+    TooFine,
+}
+
+/// Reads a duration in any letter case. Zero is one; a negative length is not.
+///
+/// ```
+/// use eywa_syntax::parse_duration;
+/// assert_eq!(parse_duration("PT1M30S"), parse_duration("90s"));
+/// ```
+pub fn parse_duration(text: &str) -> Result<Duration> {
+    micros(&text.trim().to_ascii_lowercase()).map(Duration).map_err(|fault| {
+        let (problem, help) = match fault {
+            Fault::Spelling => ("is not a duration", "write PT3S, P1D, 500ms, 3s, 5m, 1h or 1d"),
+            Fault::Calendar => (
+                "counts months or years, which have no fixed length",
+                "write days, as in P30D, or for minutes PT1M",
+            ),
+            Fault::TooLong => ("is too long a duration", "the longest is 3650000d"),
+            Fault::TooFine => ("is finer than a microsecond", "round it to whole microseconds"),
+        };
+        Diagnostic::new(format!("`{}` {problem}", crate::excerpt(text))).help(help)
+    })
+}
+
+fn micros(text: &str) -> Result<i64, Fault> {
+    let total = match text.strip_prefix('p') {
+        Some(iso) => match iso.split_once('t') {
+            Some(("", time)) => sum(time, time_unit)?,
+            Some((date, time)) => sum(date, date_unit)? + sum(time, time_unit)?,
+            None => sum(iso, date_unit)?,
+        },
+        None if text.ends_with(|c: char| c.is_ascii_digit()) => {
+            sum(text, |unit| if unit.is_empty() { Ok(MILLISECOND) } else { Err(Fault::Spelling) })?
+        }
+        None => sum(text, short_unit)?,
+    };
+    i64::try_from(total).ok().filter(|_| total <= LONGEST).ok_or(Fault::TooLong)
+}
+
+fn date_unit(unit: &str) -> Result<i128, Fault> {
+    match unit {
+        "y" | "m" => Err(Fault::Calendar),
+        "w" => Ok(7 * DAY),
+        "d" => Ok(DAY),
+        _ => Err(Fault::Spelling),
+    }
+}
+
+fn time_unit(unit: &str) -> Result<i128, Fault> {
+    match unit {
+        "h" | "m" | "s" => short_unit(unit),
+        _ => Err(Fault::Spelling),
+    }
+}
+
+fn short_unit(unit: &str) -> Result<i128, Fault> {
+    match unit {
+        "ms" | "msec" | "millisecond" | "milliseconds" => Ok(MILLISECOND),
+        "s" | "sec" | "second" | "seconds" => Ok(SECOND),
+        "m" | "min" | "minute" | "minutes" => Ok(MINUTE),
+        "h" | "hour" | "hours" => Ok(HOUR),
+        "d" | "day" | "days" => Ok(DAY),
+        "mo" | "month" | "months" | "y" | "year" | "years" => Err(Fault::Calendar),
+        _ => Err(Fault::Spelling),
+    }
+}
+
+fn parts(text: &str) -> IResult<&str, Vec<Part<'_>>> {
+    all_consuming(many1((digit1, opt(preceded(char('.'), digit1)), alpha0))).parse(text)
+}
+
+/// Adds up numbers whose units descend.
+fn sum(text: &str, size_of: fn(&str) -> Result<i128, Fault>) -> Result<i128, Fault> {
+    let (mut total, mut previous) = (0, i128::MAX);
+    for (whole, fraction, unit) in parts(text).map_err(|_| Fault::Spelling)?.1 {
+        let size = size_of(unit)?;
+        if size >= previous {
+            return Err(Fault::Spelling);
+        }
+        previous = size;
+        let whole: u64 = whole.parse().map_err(|_| Fault::TooLong)?;
+        total += i128::from(whole) * size + share(fraction.unwrap_or_default(), size)?;
+    }
+    Ok(total)
+}
+
+/// `0.digits × size`, which must be whole.
+fn share(digits: &str, size: i128) -> Result<i128, Fault> {
+    digits.bytes().rev().try_fold(0, |carried, digit| {
+        let tenfold = i128::from(digit - b'0') * size + carried;
+        if tenfold % 10 == 0 { Ok(tenfold / 10) } else { Err(Fault::TooFine) }
+    })
+}

@@ -1,0 +1,59 @@
+//! The expression of a derived column.
+
+use crate::{BASE, Scope, lower};
+use eywa_model::{Diagnostic, Expr, Function, Iri, Result, Table, nearest};
+use spargebra::algebra::GraphPattern;
+use spargebra::term::Variable;
+
+/// Reads a SPARQL expression whose variables are the columns of `table`. An error has no place:
+/// the caller knows where the text stands.
+pub fn parse_expression(text: &str, table: &Table) -> Result<Expr> {
+    let query =
+        format!("PREFIX xsd: <http://www.w3.org/2001/XMLSchema#> ASK {{ FILTER({text}\n) }}");
+    let parsed = spargebra::SparqlParser::new().parse_query(&query);
+    let Ok(spargebra::Query::Ask { pattern: GraphPattern::Project { inner, .. }, .. }) = parsed
+    else {
+        return Err(Diagnostic::new("this is not a SPARQL expression"));
+    };
+    let GraphPattern::Filter { expr, .. } = *inner else {
+        return Err(Diagnostic::new("this is not a SPARQL expression"));
+    };
+    let expr = lower(&expr, &mut Columns(table))?;
+    let mut random = None;
+    expr.walk(&mut |expr| match expr {
+        Expr::Call(function @ Function::Builtin(builtin), _) if function.is_volatile() => {
+            random = Some(builtin.to_sparql());
+        }
+        _ => {}
+    });
+    match random {
+        Some(function) => Err(Diagnostic::new(format!("a derived column cannot use {function}()"))
+            .help("a row must give the same value each time it is read; use {table.uuid} or a blank node in the mapping")),
+        None => Ok(expr),
+    }
+}
+
+struct Columns<'a>(&'a Table);
+
+impl Scope for Columns<'_> {
+    fn variable(&mut self, variable: &Variable) -> Result<Expr> {
+        self.0.column(variable.as_str()).map(Expr::Column).ok_or_else(|| {
+            let names = self.0.columns.iter().skip(1).map(|column| column.name.as_str());
+            let near = nearest(variable.as_str(), names, 1);
+            let near = near.first().map(|name| format!("the nearest is ?{name}; "));
+            Diagnostic::new(format!("{variable} is not a column")).help(format!(
+                "{}an expression reads `columns` and the derived columns above it",
+                near.unwrap_or_default()
+            ))
+        })
+    }
+
+    fn exists(&mut self, _: &GraphPattern) -> Result<Expr> {
+        Err(Diagnostic::new("a derived column cannot use EXISTS")
+            .help("it sees one row only; put the pattern in the query"))
+    }
+
+    fn base(&self) -> Option<Iri> {
+        Some(BASE.into())
+    }
+}
