@@ -1,0 +1,54 @@
+//! What a query is called, and the columns of its results.
+
+use eywa_model::Iri;
+use eywa_syntax::{BASE, Query};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use std::path::Path;
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+/// What the formats show of a query.
+#[derive(Clone, Debug, Default)]
+pub struct Heading {
+    /// The query's IRI, or just its last part if it is a local one.
+    pub name: String,
+    pub iri: Iri,
+    /// The selected variables, or the three parts of a triple, or `boolean`.
+    pub columns: Vec<String>,
+    pub prefixes: Vec<(String, String)>,
+}
+
+impl Heading {
+    /// The columns of a CONSTRUCT query.
+    pub const TRIPLE: [&str; 3] = ["subject", "predicate", "object"];
+
+    /// A query is named by its REGISTER header, or else after its file.
+    pub fn new(query: &Query) -> Self {
+        let mut columns = Vec::new();
+        match &query.sparql {
+            spargebra::Query::Select { pattern, .. } => {
+                pattern.on_in_scope_variable(|variable| columns.push(variable.as_str().to_owned()));
+            }
+            spargebra::Query::Ask { .. } => columns.push("boolean".to_owned()),
+            _ => columns.extend(Self::TRIPLE.map(str::to_owned)),
+        }
+        let stem = Path::new(&query.file).file_stem().unwrap_or_default().to_string_lossy();
+        let heading = Self { columns, prefixes: query.prefixes.clone(), ..Self::default() };
+        heading.named(query.name.as_deref().unwrap_or(&stem))
+    }
+
+    /// The same under another name.
+    #[must_use]
+    pub fn named(self, name: &str) -> Self {
+        let iri = Self::iri_of(name);
+        Self { name: iri.strip_prefix(BASE).unwrap_or(&iri).to_owned(), iri, ..self }
+    }
+
+    /// The IRI that a name stands for: itself, or a local one.
+    pub fn iri_of(name: &str) -> Iri {
+        let local = format!("{BASE}{name}");
+        let valid = [name, &local].into_iter().find(|iri| oxiri::Iri::parse(*iri).is_ok());
+        let encoded = || format!("{BASE}{}", utf8_percent_encode(name, RESERVED)).into();
+        valid.map_or_else(encoded, Iri::from)
+    }
+}

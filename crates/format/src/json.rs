@@ -1,0 +1,143 @@
+//! The `jsonl` and `json` formats: one object for each report. They differ only in their terms.
+
+use crate::Heading;
+use crate::printer::{Writer, put, rows};
+use eywa_model::{Marks, Report, Results, Value};
+use serde::Serialize;
+
+/// How RDF terms are written in JSON.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Terms {
+    /// As in SPARQL 1.1 JSON results, which loses nothing.
+    Sparql,
+    /// As JSON's own numbers, booleans and strings.
+    Plain,
+}
+
+pub(crate) struct Json(pub Terms);
+
+impl Writer for Json {
+    fn report(&mut self, out: &mut Vec<u8>, headings: &[Heading], query: usize, report: &Report) {
+        let heading = &headings[query];
+        let name = (headings.len() > 1).then_some(&*heading.name);
+        self.0.write(out, &heading.columns, name, None, report);
+        out.push(b'\n');
+    }
+}
+
+impl Terms {
+    /// A report as one line of JSON, with the name of its query and its number among the query's.
+    pub fn numbered(self, columns: &[String], query: &str, number: u64, report: &Report) -> String {
+        let mut out = Vec::new();
+        self.write(&mut out, columns, Some(query), Some(number), report);
+        String::from_utf8_lossy(&out).into_owned()
+    }
+
+    fn write(
+        self,
+        out: &mut Vec<u8>,
+        columns: &[String],
+        query: Option<&str>,
+        number: Option<u64>,
+        report: &Report,
+    ) {
+        put!(out, "{{\"time\":\"{}\"", report.time);
+        query.inspect(|query| member(out, "query", query));
+        number.inspect(|number| member(out, "number", number));
+        let key = match report.results {
+            Results::Solutions(_) => Some("bindings"),
+            Results::Triples(_) => Some("triples"),
+            Results::Boolean(answer) => answer.map(|_| "boolean"),
+        };
+        if let Some(key) = key {
+            self.results(out, key, columns, &report.results);
+        }
+        if let Some(removed) = report.removed.as_ref().filter(|removed| !removed.is_empty()) {
+            self.results(out, "removed", columns, removed);
+        }
+        marks(out, &report.marks);
+        out.push(b'}');
+    }
+
+    fn results(self, out: &mut Vec<u8>, key: &str, columns: &[String], results: &Results) {
+        if let Results::Boolean(answer) = results {
+            return member(out, key, answer);
+        }
+        put!(out, ",\"{key}\":[");
+        for (index, row) in rows(results).enumerate() {
+            out.extend_from_slice(if index == 0 { b"{" } else { b",{" });
+            let cells = columns.iter().zip(row).filter(|(_, cell)| cell.is_bound());
+            for (index, (column, cell)) in cells.enumerate() {
+                if index > 0 {
+                    out.push(b',');
+                }
+                value(out, column);
+                out.push(b':');
+                match self {
+                    Self::Sparql => sparql_term(out, cell),
+                    Self::Plain => plain_term(out, cell),
+                }
+            }
+            out.push(b'}');
+        }
+        out.push(b']');
+    }
+}
+
+fn marks(out: &mut Vec<u8>, marks: &Marks) {
+    if marks.partial {
+        member(out, "partial", &true);
+    }
+    for (key, count) in [("late", marks.late), ("dropped", marks.dropped)] {
+        if count > 0 {
+            member(out, key, &count);
+        }
+    }
+    if !marks.missing.is_empty() {
+        member(out, "missing", &marks.missing);
+    }
+}
+
+fn sparql_term(out: &mut Vec<u8>, term: &Value) {
+    let (opening, text) = match term.blank_label() {
+        Some(label) => (r#"{"type":"bnode","value":"#, label),
+        None if term.is_iri() => (r#"{"type":"uri","value":"#, term.text().unwrap_or_default()),
+        None => (r#"{"type":"literal","value":"#, term.text().unwrap_or_default()),
+    };
+    out.extend_from_slice(opening.as_bytes());
+    value(out, &text);
+    match (term, term.language(), term.datatype()) {
+        (Value::Str(_), ..) | (_, _, None) => {}
+        (_, Some(language), _) => member(out, "xml:lang", &language),
+        (Value::Literal(_), _, Some(datatype)) => member(out, "datatype", &datatype),
+        // The datatype of a native value has nothing to escape.
+        (_, _, Some(datatype)) => {
+            for part in [",\"datatype\":\"", datatype, "\""] {
+                out.extend_from_slice(part.as_bytes());
+            }
+        }
+    }
+    out.push(b'}');
+}
+
+fn plain_term(out: &mut Vec<u8>, term: &Value) {
+    let text = term.text().unwrap_or_default();
+    // JSON has no number for INF or NaN, so those stay text.
+    if matches!(term, Value::Bool(_)) || term.as_double().is_some_and(f64::is_finite) {
+        out.extend_from_slice(text.as_bytes());
+    } else if let Some(label) = term.blank_label() {
+        value(out, &format!("_:{label}"));
+    } else {
+        value(out, &text);
+    }
+}
+
+fn member(out: &mut Vec<u8>, key: &str, content: &impl Serialize) {
+    put!(out, ",\"{key}\":");
+    value(out, content);
+}
+
+fn value(out: &mut Vec<u8>, content: &impl Serialize) {
+    // Strings, numbers and lists of them cannot fail to be written to memory.
+    let _ = serde_json::to_writer(out, content);
+}

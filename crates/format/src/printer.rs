@@ -1,0 +1,113 @@
+//! The choice of format, and what the formats share.
+
+use crate::{Heading, Terms, count::Count, csv::Csv, json::Json, table::Table, trig::Trig};
+use eywa_model::{Marks, Report, Results, Value};
+use std::io::{self, Write};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// Aligned columns with prefixed names. `styled` allows a terminal's escape codes.
+    Table { styled: bool },
+    /// One JSON object a line.
+    Json(Terms),
+    /// `changes` adds a column that says whether a row came or went.
+    Csv { changes: bool },
+    /// One timestamped graph for each report of a CONSTRUCT query.
+    Trig,
+    /// Nothing but the totals, at the end.
+    Count,
+}
+
+pub(crate) trait Writer: Send {
+    /// Writes a report of the query `headings[query]`.
+    fn report(&mut self, out: &mut Vec<u8>, headings: &[Heading], query: usize, report: &Report);
+
+    fn finish(&mut self, _out: &mut Vec<u8>, _headings: &[Heading]) {}
+}
+
+/// Writes the reports of some queries, whole reports at a time.
+pub struct Printer<W> {
+    writer: Box<dyn Writer>,
+    headings: Vec<Heading>,
+    pending: Vec<u8>,
+    out: W,
+}
+
+impl Format {
+    /// Whether a report's marks have a place in the output.
+    pub fn shows_marks(self) -> bool {
+        !matches!(self, Self::Csv { .. } | Self::Count)
+    }
+}
+
+impl<W: Write> Printer<W> {
+    const BUFFER: usize = 64 << 10;
+
+    pub fn new(format: Format, headings: Vec<Heading>, out: W) -> Self {
+        let writer: Box<dyn Writer> = match format {
+            Format::Table { styled } => Box::new(Table::new(styled)),
+            Format::Json(terms) => Box::new(Json(terms)),
+            Format::Csv { changes } => Box::new(Csv::new(changes)),
+            Format::Trig => Box::new(Trig::default()),
+            Format::Count => Box::new(Count::default()),
+        };
+        Self { writer, headings, pending: Vec::new(), out }
+    }
+
+    /// Writes a report of the query with this index among the headings.
+    pub fn report(&mut self, query: usize, report: &Report) -> io::Result<()> {
+        let silent = changes(report).all(|(_, results)| results.is_empty());
+        if query < self.headings.len() && !(silent && report.marks.is_empty()) {
+            self.writer.report(&mut self.pending, &self.headings, query, report);
+        }
+        if self.pending.len() < Self::BUFFER { Ok(()) } else { self.flush() }
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        if self.pending.is_empty() {
+            return Ok(());
+        }
+        let written = self.out.write_all(&self.pending);
+        self.pending.clear();
+        written.and_then(|()| self.out.flush())
+    }
+
+    /// Writes what comes after the last report.
+    pub fn finish(mut self) -> io::Result<W> {
+        self.writer.finish(&mut self.pending, &self.headings);
+        self.flush()?;
+        Ok(self.out)
+    }
+}
+
+/// A report's marks in words, such as `partial, 2 late`.
+pub fn describe_marks(marks: &Marks) -> String {
+    let count = |count: u64, what: &str| (count > 0).then(|| format!("{count} {what}"));
+    let partial = marks.partial.then(|| "partial".to_owned());
+    let counts = [partial, count(marks.late, "late"), count(marks.dropped, "dropped")];
+    let missing = marks.missing.iter().map(|iri| format!("without <{}>", crate::printable(iri)));
+    counts.into_iter().flatten().chain(missing).collect::<Vec<_>>().join(", ")
+}
+
+/// What went and then what came, each with its sign.
+pub(crate) fn changes(report: &Report) -> impl Iterator<Item = (&'static str, &Results)> {
+    report.removed.iter().map(|removed| ("-", removed)).chain([("+", &report.results)])
+}
+
+/// Results of any kind as rows, whose cells match [`Heading::columns`].
+pub(crate) fn rows(results: &Results) -> impl Iterator<Item = &[Value]> {
+    static ANSWERS: [[Value; 1]; 2] = [[Value::Bool(false)], [Value::Bool(true)]];
+    let (rows, answer) = match results {
+        Results::Solutions(rows) | Results::Triples(rows) => (Some(rows), None),
+        Results::Boolean(answer) => (None, answer.map(|answer| &ANSWERS[usize::from(answer)][..])),
+    };
+    rows.into_iter().flat_map(|rows| rows.iter()).chain(answer)
+}
+
+/// `write!` to a buffer in memory, which cannot fail.
+macro_rules! put {
+    ($out:expr, $($argument:tt)*) => {{
+        let _ = std::io::Write::write_fmt($out, format_args!($($argument)*));
+    }};
+}
+pub(crate) use put;

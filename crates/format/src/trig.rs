@@ -1,0 +1,48 @@
+//! The `trig` format: each report is a named graph with its time, which is how Eywa reads a
+//! stream that is RDF already.
+
+use crate::Heading;
+use crate::printer::{Writer, describe_marks, put, rows};
+use eywa_model::{Report, Time, Value};
+
+const PREFIXES: &str = "\
+@prefix prov: <http://www.w3.org/ns/prov#> .
+@prefix rdf: <http://www.w3.org/1999/02/22-rdf-syntax-ns#> .
+@prefix xsd: <http://www.w3.org/2001/XMLSchema#> .
+";
+
+/// For each query: the time of its last graph, and how many graphs have had that time.
+#[derive(Default)]
+pub(crate) struct Trig(Vec<(Time, u64)>);
+
+impl Writer for Trig {
+    fn report(&mut self, out: &mut Vec<u8>, headings: &[Heading], query: usize, report: &Report) {
+        if self.0.is_empty() {
+            out.extend_from_slice(PREFIXES.as_bytes());
+            self.0.resize(headings.len(), (Time::START, 0));
+        }
+        let (time, (last, count)) = (report.time, self.0[query]);
+        let count = if last == time { count + 1 } else { 1 };
+        self.0[query] = (time, count);
+
+        out.push(b'\n');
+        if !report.marks.is_empty() {
+            put!(out, "# {}\n", describe_marks(&report.marks));
+        }
+        let graph = Value::iri(&format!("{}/{time}/{count}", headings[query].iri));
+        put!(out, "{graph} prov:generatedAtTime \"{time}\"^^xsd:dateTime .\n{graph} {{\n");
+        // A triple that went is described and not stated, so that no reader takes it to hold.
+        for row in report.removed.iter().flat_map(rows) {
+            if let [s, p, o] = row {
+                put!(out, "  [] rdf:subject {s} ; rdf:predicate {p} ; rdf:object {o} ;\n");
+                put!(out, "    prov:invalidatedAtTime \"{time}\"^^xsd:dateTime .\n");
+            }
+        }
+        for row in rows(&report.results) {
+            if let [s, p, o] = row {
+                put!(out, "  {s} {p} {o} .\n");
+            }
+        }
+        out.extend_from_slice(b"}\n");
+    }
+}
