@@ -1,23 +1,17 @@
 //! The expression of a derived column.
 
-use crate::{BASE, Scope, lower};
+use crate::iri::Names;
+use crate::lower::XSD;
+use crate::token::{Kind, tokenize};
+use crate::{BASE, Scope, Text, lower, sparql};
 use eywa_model::{Diagnostic, Expr, Function, Iri, Result, Table, nearest};
-use spargebra::algebra::GraphPattern;
+use spargebra::algebra::{Expression, GraphPattern};
 use spargebra::term::Variable;
 
 /// Reads a SPARQL expression whose variables are the columns of `table`. An error has no place:
 /// the caller knows where the text stands.
 pub fn parse_expression(text: &str, table: &Table) -> Result<Expr> {
-    let query =
-        format!("PREFIX xsd: <http://www.w3.org/2001/XMLSchema#> ASK {{ FILTER({text}\n) }}");
-    let parsed = spargebra::SparqlParser::new().parse_query(&query);
-    let Ok(spargebra::Query::Ask { pattern: GraphPattern::Project { inner, .. }, .. }) = parsed
-    else {
-        return Err(Diagnostic::new("this is not a SPARQL expression"));
-    };
-    let GraphPattern::Filter { expr, .. } = *inner else {
-        return Err(Diagnostic::new("this is not a SPARQL expression"));
-    };
+    let expr = read(Text::new(text, "")).map_err(|error| Diagnostic { place: None, ..error })?;
     let expr = lower(&expr, &mut Columns(table))?;
     let mut random = None;
     expr.walk(&mut |expr| match expr {
@@ -28,9 +22,19 @@ pub fn parse_expression(text: &str, table: &Table) -> Result<Expr> {
     });
     match random {
         Some(function) => Err(Diagnostic::new(format!("a derived column cannot use {function}()"))
-            .help("a row must give the same value each time it is read; use {table.uuid} or a blank node in the mapping")),
+            .help("a row must be the same each time it is read; for an identifier, map {t.uuid}")),
         None => Ok(expr),
     }
+}
+
+fn read(text: Text) -> Result<Expression> {
+    let mut names = Names::default();
+    names.prefixes.insert("xsd".into(), XSD.into());
+    let mut tokens = tokenize(text, true)?;
+    for token in tokens.iter_mut().filter(|token| token.is_iri()) {
+        *token = token.with(Kind::Iri, format!("<{}>", names.resolve(token, text)?));
+    }
+    sparql::parse_expression(text, tokens)
 }
 
 struct Columns<'a>(&'a Table);

@@ -1,11 +1,19 @@
 //! Parsers for Eywa's queries, mappings and durations.
+//!
+//! A query is cut into tokens, its stream clauses are lifted out, and the plain SPARQL that is
+//! left goes to `spargebra`. Every error points into the text that the user wrote.
 
 mod duration;
 mod expression;
 mod iri;
+mod limits;
 mod lower;
 mod mapping;
 mod query;
+mod sparql;
+mod stream;
+mod text;
+mod token;
 
 pub use duration::parse_duration;
 pub use expression::parse_expression;
@@ -13,10 +21,6 @@ pub use iri::resolve_iri;
 pub use lower::{Scope, lower};
 pub use mapping::{MappingError, mapping_tables, parse_mapping};
 pub use query::{BASE, Operator, Query, WindowClause};
+pub use stream::parse_query;
 
-/// As much of a user's text as a message should quote.
-fn excerpt(text: &str) -> String {
-    let line = text.lines().next().unwrap_or_default();
-    let shown = &line[..line.floor_char_boundary(100)];
-    format!("{shown}{}", if shown.len() < text.len() { "…" } else { "" })
-}
+use text::{Text, excerpt};

@@ -5,6 +5,8 @@ use eywa_model::{Result, Value};
 use spargebra::algebra::{self, Expression, GraphPattern};
 use spargebra::term::Variable;
 
+pub(crate) const XSD: &str = "http://www.w3.org/2001/XMLSchema#";
+
 /// The XSD types that can be called as casts.
 const CASTS: [&str; 17] = [
     "string",
@@ -110,19 +112,21 @@ fn call(function: &algebra::Function, mut arguments: Vec<Expr>, base: Option<Iri
             arguments.remove(1);
             Some(Function::Replace(pattern.into()))
         }
-        F::Custom(iri) => {
-            let name = iri.as_str().strip_prefix("http://www.w3.org/2001/XMLSchema#");
-            name.filter(|name| CASTS.contains(name)).map(|_| Function::Cast(iri.as_str().into()))
-        }
+        F::Custom(iri) => is_cast(iri.as_str()).then(|| Function::Cast(iri.as_str().into())),
         _ => Builtin::from_sparql(function).map(Function::Builtin),
     }
-    .ok_or_else(|| {
-        Diagnostic::new(format!("unknown function {function}")).help(format!(
-            "SPARQL 1.1's functions are known, and casts to xsd:{}",
-            CASTS.join(", ")
-        ))
-    })?;
+    .ok_or_else(|| unknown_function(&function.to_string()))?;
     Ok(Expr::call(function, arguments))
+}
+
+pub(crate) fn is_cast(iri: &str) -> bool {
+    iri.strip_prefix(XSD).is_some_and(|name| CASTS.contains(&name))
+}
+
+pub(crate) fn unknown_function(name: &str) -> Diagnostic {
+    let casts = CASTS.join(", ");
+    Diagnostic::new(format!("unknown function {name}"))
+        .help(format!("SPARQL 1.1's functions are known, and casts to xsd:{casts}"))
 }
 
 /// The pattern in the second argument, if it and any flags at `flags` are constant strings.

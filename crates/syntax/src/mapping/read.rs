@@ -1,6 +1,6 @@
 //! Reads a mapping's Turtle into triples whose terms name cells, before any table is known.
 
-use crate::{BASE, excerpt, resolve_iri};
+use crate::{BASE, Text, excerpt, resolve_iri};
 use eywa_model::{Diagnostic, Place, Result, Value};
 use oxrdf::{Literal, Term};
 use oxttl::{TurtleParser, TurtleSyntaxError};
@@ -26,8 +26,7 @@ pub(super) enum Part {
 }
 
 pub(super) struct Document<'a> {
-    text: &'a str,
-    file: &'a str,
+    text: Text<'a>,
     pub triples: Vec<[Part; 3]>,
     pub prefixes: Vec<(String, String)>,
 }
@@ -44,8 +43,9 @@ impl Part {
 
 impl<'a> Document<'a> {
     pub fn read(text: &'a str, file: &'a str) -> Result<Self> {
-        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        let mut document = Self { text, file, triples: Vec::new(), prefixes: Vec::new() };
+        let text = Text::new(text, file);
+        let mut document = Self { text, triples: Vec::new(), prefixes: Vec::new() };
+        let text = text.content;
         let too_large = || {
             Diagnostic::new("the mapping is too large")
                 .at(Place::new(file, 0, 0))
@@ -83,18 +83,19 @@ impl<'a> Document<'a> {
     /// the parser keeps no positions, and a prefix may stand for the start of an IRI.
     pub fn place_of(&self, needle: &str) -> Place {
         let find = |needle: &str| {
-            self.text.lines().zip(1..).find_map(|(line, number)| {
+            self.text.content.lines().zip(1..).find_map(|(line, number)| {
                 let goes_on = |at: usize| {
                     line[at + needle.len()..].starts_with(|c: char| c.is_alphanumeric() || c == '_')
                 };
                 let (at, _) = line.match_indices(needle).find(|(at, _)| !goes_on(*at))?;
                 let column = line[..at].chars().count() as u64 + 1;
-                (!line.trim_start().starts_with('#')).then(|| Place::new(self.file, number, column))
+                (!line.trim_start().starts_with('#'))
+                    .then(|| Place::new(self.text.file, number, column))
             })
         };
         let endings = needle.match_indices(['/', '#']).map(|(at, _)| &needle[at + 1..]).take(8);
         let mut needles = std::iter::once(needle).chain(endings).filter(|text| !text.is_empty());
-        needles.find_map(find).unwrap_or_else(|| Place::new(self.file, 0, 0))
+        needles.find_map(find).unwrap_or_else(|| Place::new(self.text.file, 0, 0))
     }
 
     pub fn place_of_cell(&self, cell: &Cell) -> Place {
@@ -103,7 +104,7 @@ impl<'a> Document<'a> {
 
     fn syntax_error(&self, error: &TurtleSyntaxError) -> Diagnostic {
         let offset = usize::try_from(error.location().start.offset).unwrap_or(usize::MAX);
-        let rest = self.text.get(offset..).unwrap_or_default();
+        let rest = self.text.content.get(offset..).unwrap_or_default();
         let word = rest.split_whitespace().next().unwrap_or_default();
         let help = if word.starts_with('"') && word.contains("literalMap") {
             "a literalMap can only be an object; make a subject or a predicate from a cell with a \
@@ -114,7 +115,7 @@ impl<'a> Document<'a> {
             "a mapping is Turtle, whose IRIs may hold {table.column}"
         };
         Diagnostic::new(format!("the mapping is not valid: {}", error.message()))
-            .at(Place::of_offset(self.file, self.text, offset))
+            .at(self.text.place(offset))
             .help(help)
     }
 

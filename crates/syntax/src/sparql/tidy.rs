@@ -1,0 +1,175 @@
+//! One pass over the parsed algebra: it balances runs of `||` and `&&`, restores `WINDOW ?w`, and
+//! refuses what is too deep or too large for those who walk it later.
+
+use crate::limits;
+use crate::token::{Kind, Token};
+use eywa_model::Result;
+use spargebra::Query;
+use spargebra::algebra::{AggregateExpression, Expression, GraphPattern, OrderExpression};
+use std::mem::{replace, take};
+
+pub fn tidy(mut query: Query, tokens: &[Token]) -> Result<Query> {
+    let (Query::Select { pattern, .. }
+    | Query::Construct { pattern, .. }
+    | Query::Describe { pattern, .. }
+    | Query::Ask { pattern, .. }) = &mut query;
+    Walk { patterns: 0 }.pattern(pattern, 1)?;
+    if tokens.iter().take(3).any(|token| token.is("*")) {
+        order_as_written(pattern, tokens);
+    }
+    Ok(query)
+}
+
+/// The parser sorts the variables of `SELECT *` by name.
+fn order_as_written(pattern: &mut GraphPattern, tokens: &[Token]) {
+    use GraphPattern::{Distinct, Project, Reduced, Slice};
+    match pattern {
+        Slice { inner, .. } | Distinct { inner } | Reduced { inner } => {
+            order_as_written(inner, tokens);
+        }
+        Project { variables, .. } => {
+            let written = tokens.iter().filter(|token| token.kind == Kind::Variable);
+            let mut first = std::collections::HashMap::new();
+            for (index, token) in written.enumerate() {
+                first.entry(&token.text[1..]).or_insert(index);
+            }
+            variables.sort_by_key(|variable| first.get(variable.as_str()).copied());
+        }
+        _ => {}
+    }
+}
+
+struct Walk {
+    patterns: usize,
+}
+
+impl Walk {
+    fn pattern(&mut self, pattern: &mut GraphPattern, depth: usize) -> Result<()> {
+        use GraphPattern as P;
+        limits::DEPTH.allows(depth)?;
+        if let P::Graph { inner, .. } = pattern
+            && let P::Service { silent: silent @ true, .. } = &mut **inner
+        {
+            *silent = false;
+            *pattern = take(inner);
+        }
+        let (inputs, expressions): (Vec<&mut Box<_>>, Vec<&mut Expression>) = match pattern {
+            P::Bgp { patterns } => return self.count(patterns.len()),
+            P::Path { .. } => return self.count(1),
+            P::Values { .. } => return Ok(()),
+            P::Join { left, right }
+            | P::Lateral { left, right }
+            | P::Union { left, right }
+            | P::Minus { left, right } => (vec![left, right], vec![]),
+            P::LeftJoin { left, right, expression } => {
+                (vec![left, right], expression.iter_mut().collect())
+            }
+            P::Filter { inner, expr: expression } | P::Extend { inner, expression, .. } => {
+                (vec![inner], vec![expression])
+            }
+            P::OrderBy { inner, expression } => {
+                let keys = expression.iter_mut();
+                let keys = keys.map(|(OrderExpression::Asc(key) | OrderExpression::Desc(key))| key);
+                (vec![inner], keys.collect())
+            }
+            P::Group { inner, aggregates, .. } => {
+                let arguments =
+                    aggregates.iter_mut().filter_map(|(_, aggregate)| match aggregate {
+                        AggregateExpression::FunctionCall { expr, .. } => Some(expr),
+                        AggregateExpression::CountSolutions { .. } => None,
+                    });
+                (vec![inner], arguments.collect())
+            }
+            P::Graph { inner, .. }
+            | P::Service { inner, .. }
+            | P::Project { inner, .. }
+            | P::Distinct { inner }
+            | P::Reduced { inner }
+            | P::Slice { inner, .. } => (vec![inner], vec![]),
+        };
+        for expression in expressions {
+            self.expression(expression, depth, 1)?;
+        }
+        inputs.into_iter().try_for_each(|input| self.pattern(input, depth + 1))
+    }
+
+    fn count(&mut self, patterns: usize) -> Result<()> {
+        self.patterns += patterns;
+        limits::PATTERNS.allows(self.patterns)
+    }
+
+    /// Returns the expression's size. `above` is the depth of the pattern that holds it.
+    fn expression(&mut self, whole: &mut Expression, above: usize, depth: usize) -> Result<usize> {
+        use Expression as E;
+        limits::EXPRESSION_DEPTH.allows(depth)?;
+        limits::DEPTH.allows(above + depth)?;
+        let mut size = 1;
+        let operands: Vec<&mut Expression> = match whole {
+            E::NamedNode(_) | E::Literal(_) | E::Variable(_) | E::Bound(_) => vec![],
+            E::Exists(pattern) => return self.pattern(pattern, above + depth + 1).map(|()| 1),
+            E::Or(..) | E::And(..) => {
+                let join = if matches!(whole, E::Or(..)) { E::Or } else { E::And };
+                let mut run = take_run(whole);
+                let levels = run.len().next_power_of_two().ilog2() as usize;
+                for operand in &mut run {
+                    size += self.expression(operand, above, depth + levels)?;
+                    limits::EXPRESSION_SIZE.allows(size)?;
+                }
+                *whole = balanced(run, join);
+                vec![]
+            }
+            E::In(needle, list) => {
+                size += self
+                    .expression(needle, above, depth + 2)?
+                    .saturating_mul(list.len())
+                    .min(1 << 30);
+                list.iter_mut().collect()
+            }
+            E::Equal(a, b)
+            | E::SameTerm(a, b)
+            | E::Greater(a, b)
+            | E::GreaterOrEqual(a, b)
+            | E::Less(a, b)
+            | E::LessOrEqual(a, b)
+            | E::Add(a, b)
+            | E::Subtract(a, b)
+            | E::Multiply(a, b)
+            | E::Divide(a, b) => vec![a, b],
+            E::UnaryPlus(a) | E::UnaryMinus(a) | E::Not(a) => vec![a],
+            E::If(a, b, c) => vec![a, b, c],
+            E::Coalesce(list) | E::FunctionCall(_, list) => list.iter_mut().collect(),
+        };
+        for operand in operands {
+            size += self.expression(operand, above, depth + 1)?;
+            limits::EXPRESSION_SIZE.allows(size)?;
+        }
+        Ok(size)
+    }
+}
+
+/// Takes the operands out of a run of `||` or of `&&`.
+fn take_run(top: &mut Expression) -> Vec<Expression> {
+    let is_or = matches!(top, Expression::Or(..));
+    let (mut operands, mut pending) = (vec![], vec![replace(top, Expression::Coalesce(vec![]))]);
+    while let Some(next) = pending.pop() {
+        match (is_or, next) {
+            (true, Expression::Or(a, b)) | (false, Expression::And(a, b)) => {
+                pending.extend([*b, *a]);
+            }
+            (_, operand) => operands.push(operand),
+        }
+    }
+    operands
+}
+
+/// Both operators are associative, with errors too.
+fn balanced(
+    mut operands: Vec<Expression>,
+    join: fn(Box<Expression>, Box<Expression>) -> Expression,
+) -> Expression {
+    if operands.len() == 1 {
+        return operands.remove(0);
+    }
+    let right = operands.split_off(operands.len().div_ceil(2));
+    join(balanced(operands, join).into(), balanced(right, join).into())
+}
