@@ -2,7 +2,7 @@
 
 use super::words::AGGREGATES;
 use super::write;
-use crate::token::Token;
+use crate::token::{Kind, Token};
 use crate::{Text, excerpt};
 use eywa_model::Diagnostic;
 use spargebra::SparqlParser;
@@ -46,11 +46,6 @@ const TOKEN_RULES: &[Rule] = &[
         "same number of values",
         "a row of this VALUES does not have one value for each variable",
         "write UNDEF for no value",
-    ),
-    (
-        "Already used blank node",
-        "this blank node's label is used in another group",
-        "write a variable to join two groups",
     ),
     ("query limit", "this is not a number of solutions", "LIMIT takes a whole number"),
     ("query offset", "this is not a number of solutions", "OFFSET takes a whole number"),
@@ -100,6 +95,10 @@ fn offset_of(complaint: &str, sparql: &str) -> Option<usize> {
 
 fn advice(found: Option<&Token>) -> &'static str {
     match found {
+        Some(token) if token.kind == Kind::Blank => {
+            "a blank node is a subject or an object, and its label holds within one group; write \
+             a variable to join it with another group"
+        }
         Some(token) if (token.in_clauses && token.in_expression) || token.is_any(AGGREGATES) => {
             "check the operators and each function's arguments; SELECT takes (expression AS ?name)"
         }

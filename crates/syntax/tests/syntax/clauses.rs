@@ -1,0 +1,89 @@
+use crate::{over_a_window, parsed};
+use eywa_model::{Place, Selector};
+use eywa_syntax::Operator;
+
+#[test]
+fn every_spelling_of_a_window_is_read() {
+    for (written, meant) in [
+        ("RANGE PT3S", "RANGE 3s"),
+        ("range 3000ms step 1s", "RANGE 3s STEP 1s"),
+        ("RANGE 4000 SLIDE PT0.5S", "RANGE 4s STEP 500ms"),
+        ("RANGE 10 sec TUMBLING", "RANGE 10s STEP 10s"),
+        ("RANGE 1m STEP", "RANGE 1m STEP 1m"),
+        ("RANGE P1D STEP OFFSET 6h", "RANGE 1d STEP 1d OFFSET 6h"),
+        ("RANGE 1d STEP 1d OFFSET -1h", "RANGE 1d STEP 1d OFFSET 23h"),
+        ("ROWS 12 STEP 6", "ROWS 12 STEP 6"),
+        ("ROWS 3 TUMBLING", "ROWS 3 STEP 3"),
+        ("elements 5", "ROWS 5"),
+        ("LAST", "ROWS 1"),
+        ("ROWS 2 PER sensor-id", "ROWS 2 PER sensor-id"),
+        ("ROWS 1 PER from", "ROWS 1 PER from"),
+        ("LAST PER \"room no\"", "ROWS 1 PER room no"),
+    ] {
+        let query = parsed(&format!("ASK FROM NAMED WINDOW :w ON STREAM <s> [{written}] {{}}"));
+        assert_eq!(query.windows[0].window.to_string(), format!("[{meant}]"));
+    }
+}
+
+#[test]
+fn every_spelling_of_the_header_is_read() {
+    for (head, name, operator) in [
+        ("SELECT ?x", None, None),
+        ("register RStream <out> as SELECT ?x", Some("eywa://local/out"), Some(Operator::RStream)),
+        ("REGISTER QUERY StepCount AS SELECT ?x", Some("eywa://local/StepCount"), None),
+        ("REGISTER QUERY window AS SELECT ?x", Some("eywa://local/window"), None),
+        ("REGISTER STREAM e:q AS PREFIX e: <urn:e:> SELECT ?x", Some("urn:e:q"), None),
+        ("BASE <http://e.org/> REGISTER QUERY <q> AS ASK", Some("http://e.org/q"), None),
+        ("SELECT ISTREAM DISTINCT ?x", None, Some(Operator::IStream)),
+        ("SELECT DISTINCT ISTREAM ?x", None, Some(Operator::IStream)),
+        ("CONSTRUCT dstream { ?x a :C }", None, Some(Operator::DStream)),
+    ] {
+        let query = parsed(&over_a_window(head, "", ""));
+        assert_eq!((query.name.as_deref(), query.operator), (name, operator), "{head}");
+    }
+}
+
+#[test]
+fn a_csparql_stream_joins_the_default_graph() {
+    let query = parsed("ASK FROM NAMED STREAM <s> [RANGE 1s] FROM <g> FROM NAMED <h> { ?s ?p ?o }");
+    assert!(query.windows[0].in_default_graph);
+    assert_eq!(query.default_graphs, ["eywa://local/g".into()]);
+    assert_eq!(query.named_graphs, ["eywa://local/h".into()]);
+    assert!(query.sparql.dataset().is_none());
+}
+
+#[test]
+fn equal_cqels_clauses_are_one_window() {
+    let query = parsed(
+        "ASK { STREAM <s> [RANGE 3s] { ?a ?b ?c } STREAM <s> [range 3000ms] { ?d ?e ?f }
+               STREAM <s> [RANGE 4s] { ?g ?h ?i } }",
+    );
+    assert_eq!(query.windows.len(), 2);
+    let first = format!("SERVICE <{}>", query.windows[0].name);
+    assert_eq!(query.sparql.to_string().matches(&first).count(), 2);
+}
+
+#[test]
+fn a_window_can_choose_its_streams_by_label() {
+    let query = parsed(
+        r#"ASK FROM NAMED WINDOW :w ON labels(sensor_type = "traffic", "the city" = 'År\u0068us')
+           [RANGE 1s] {}"#,
+    );
+    let labels = [("sensor_type", "traffic"), ("the city", "Århus")];
+    let labels = labels.map(|(key, value)| (key.into(), value.into()));
+    assert_eq!(query.windows[0].streams, Selector::Labels(labels.into()));
+}
+
+#[test]
+fn keywords_in_comments_strings_and_names_are_left_alone() {
+    let query = parsed(
+        "\u{feff}PREFIX stream: <http://e.org/FROM#WINDOW>\r\n\
+         SELECT ?window ?from # FROM NAMED WINDOW :x ON <y> [RANGE 1s] {\r\n\
+         FROM NAMED WINDOW :w ON stream:range [RANGE 1s]\r\n\
+         { WINDOW :w { ?window stream:service \"STREAM <s> [\", '''\n' } # FROM'''@from, _:from } }",
+    );
+    assert_eq!(query.windows.len(), 1);
+    assert!(query.sparql.to_string().contains(r#""\n' } # FROM"@from"#));
+    assert_eq!(query.place_of("http://e.org/FROM#WINDOWrange"), Place::new("q.rq", 3, 25));
+    assert_eq!(query.place_of("http://e.org/FROM#WINDOWservice"), Place::new("q.rq", 4, 23));
+}
