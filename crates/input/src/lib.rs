@@ -1,1 +1,26 @@
-//! Reads an Eywa node's streams and graphs: files and live inputs, as typed rows.
+//! From the `[[stream]]` and `[[graph]]` entries of a node file to typed rows.
+//!
+//! [`Stream::new`] and [`Graph::new`] check an entry. A stream's rows then come from a
+//! [`Recording`], in time order, or from a [`Live`] input, as they arrive.
+
+mod derived;
+mod graph;
+mod live;
+mod rdf;
+mod recording;
+mod schema;
+mod spec;
+mod stream;
+mod table;
+mod text;
+mod toml_file;
+
+pub use derived::Derived;
+pub use graph::{Database, Graph, GraphFile, GraphInput, Refresh};
+pub use live::{Clock, Live, LiveInput, RowSink};
+pub use recording::{Chunks, Recording};
+pub use spec::{GraphSpec, StreamSpec};
+pub use stream::{Input, Stream};
+pub use text::read_text;
+pub use toml::Spanned;
+pub use toml_file::{TomlFile, parse_toml, read_toml};

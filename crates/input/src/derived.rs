@@ -1,0 +1,51 @@
+//! Derived columns: expressions over the cells to their left.
+
+use eywa_model::{Expr, Time, Value};
+
+#[derive(Clone, Debug, Default)]
+pub struct Derived {
+    /// Each column's index and expression, from left to right.
+    pub(crate) columns: Vec<(usize, Expr)>,
+}
+
+impl Derived {
+    /// Computes the derived cells of a row that has the table's full width.
+    #[inline]
+    pub fn apply(&self, row: &mut [Value], time: Time) {
+        for (column, expr) in &self.columns {
+            let value = expr.eval(row, time);
+            if let Some(cell) = row.get_mut(*column) {
+                *cell = value;
+            }
+        }
+    }
+
+    /// The declared columns that a derived one reads, itself or through others.
+    pub fn inputs(&self, column: usize) -> Vec<usize> {
+        let Some(&(first, _)) = self.columns.first().filter(|(first, _)| *first <= column) else {
+            return Vec::new();
+        };
+        let mut needed = vec![false; column + 1];
+        needed[column] = true;
+        self.only(&mut needed);
+        (0..first).filter(|&input| needed[input]).collect()
+    }
+
+    /// Whether a row that gets another time must be derived again.
+    pub fn uses_time(&self) -> bool {
+        self.columns.iter().any(|(_, expr)| expr.is_volatile())
+    }
+
+    /// The derived columns that are needed. Marks all that they read as needed too.
+    pub(crate) fn only(&self, needed: &mut [bool]) -> Self {
+        let mut columns = Vec::new();
+        for (column, expr) in self.columns.iter().rev() {
+            if needed.get(*column) == Some(&true) {
+                expr.columns().into_iter().for_each(|input| needed[input] = true);
+                columns.push((*column, expr.clone()));
+            }
+        }
+        columns.reverse();
+        Self { columns }
+    }
+}

@@ -1,0 +1,164 @@
+//! A static graph of a node file: an RDF file, a mapped table, or a mapped database.
+
+use crate::rdf::RdfFile;
+use crate::schema::Schema;
+use crate::spec::{self, GraphSpec, value};
+use crate::table::{Decoder, Format, TableFile};
+use crate::text::{self, read_text};
+use crate::{Derived, TomlFile};
+use eywa_model::{Duration, Iri, Labels, Mapping, Place, Result, Rows, Table, Time, Value};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use toml::Spanned;
+
+#[derive(Clone, Debug)]
+pub struct Graph {
+    pub iri: Iri,
+    pub place: Place,
+    pub labels: Labels,
+    pub default: bool,
+    pub refresh: Refresh,
+    pub input: GraphInput,
+}
+
+/// When a graph is read again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refresh {
+    OnChange,
+    Never,
+    Every(Duration),
+}
+
+#[derive(Clone, Debug)]
+pub enum GraphInput {
+    File(GraphFile),
+    Database(Database),
+}
+
+#[derive(Clone, Debug)]
+pub struct GraphFile {
+    pub table: Table,
+    pub mapping: Mapping,
+    derived: Derived,
+    path: PathBuf,
+    content: Content,
+}
+
+#[derive(Clone, Debug)]
+enum Content {
+    Triples(RdfFile),
+    Table(Arc<Format>),
+}
+
+/// The mapping is still text, because its columns' types come from the database.
+#[derive(Clone, Debug)]
+pub struct Database {
+    /// An SQLite file's path is resolved.
+    pub url: String,
+    pub password_env: Option<String>,
+    pub mapping_path: PathBuf,
+    pub mapping_text: String,
+    pub place: Place,
+}
+
+impl Graph {
+    /// Checks all that can be checked without reading the rows.
+    pub fn new(spec: GraphSpec, file: &TomlFile) -> Result<Self> {
+        let keys = spec.common();
+        let iri = keys.resolved_iri(file)?;
+        let input = match (&spec.file, &spec.database) {
+            (Some(path), None) => {
+                GraphInput::File(GraphFile::new(&spec, file.existing(path)?, file)?)
+            }
+            (None, Some(url)) => GraphInput::Database(Database::new(&spec, url, file)?),
+            _ => {
+                return Err(file
+                    .error(&spec.iri, "a graph has either a `file` or a `database`")
+                    .help("give it one of the two"));
+            }
+        };
+        let refresh = match &spec.refresh {
+            None => Refresh::OnChange,
+            Some(word) if word.get_ref().as_str() == Some("never") => Refresh::Never,
+            Some(length) => Refresh::Every(spec::positive_duration(length, file)?),
+        };
+        let (place, labels) = (file.place(spec.iri.span()), keys.label_texts(file)?);
+        Ok(Self { iri, place, labels, default: value(&spec.default) == Some(true), refresh, input })
+    }
+}
+
+impl GraphFile {
+    fn new(spec: &GraphSpec, path: PathBuf, file: &TomlFile) -> Result<Self> {
+        let keys = spec.common();
+        file.forbid(&spec.password_env, "password_env", "applies only to a `database`")?;
+        let (Schema { table, derived, mapping }, content) = match RdfFile::new(&path, &keys, file)?
+        {
+            Some(rdf) => (Schema::triples(&keys, file)?, Content::Triples(rdf)),
+            None if spec.mapping.is_none() => {
+                return Err(file
+                    .error(&spec.iri, format!("{} is not named as an RDF file", path.display()))
+                    .help("end its name in .ttl, .nt, .n3, .rdf, .trig or .nq; a table needs a `mapping`"));
+            }
+            None => {
+                let format = Arc::new(Format::new(&keys, &None, file)?);
+                let schema = Schema::new(&keys, &format, file)?;
+                TableFile::check(&path, &format)?;
+                (schema, Content::Table(format))
+            }
+        };
+        Ok(Self { table, mapping, derived, path, content })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Changes when the file does.
+    pub fn fingerprint(&self) -> Result<u64> {
+        text::fingerprint(&self.path, "")
+    }
+
+    /// All rows of the file as it is now, each with its position.
+    pub fn load(&self) -> Result<Rows> {
+        let format = match &self.content {
+            Content::Triples(rdf) => return rdf.triples(),
+            Content::Table(format) => format,
+        };
+        let mut file = TableFile::open(&self.path, Decoder::new(format))?;
+        let (mut rows, mut row, now) =
+            (Rows::new(self.table.columns.len()), Vec::new(), Time::now());
+        while file.advance()? {
+            row.push(Value::Int(rows.len() as i64));
+            let (record, decoder) = file.current();
+            let read = decoder.load(record).and_then(|_| decoder.row(record, &[], &mut row));
+            read.map_err(|error| error.at(file.place()))?;
+            row.resize(rows.width(), Value::Null);
+            self.derived.apply(&mut row, now);
+            rows.push(row.drain(..));
+        }
+        Ok(rows)
+    }
+}
+
+impl Database {
+    fn new(spec: &GraphSpec, url: &Spanned<String>, file: &TomlFile) -> Result<Self> {
+        let why = "does not apply to a database, whose schema gives the columns";
+        spec.common().forbid_table_keys(file, why)?;
+        file.forbid(&spec.encoding, "encoding", why)?;
+        let mapping = spec.mapping.as_ref().ok_or_else(|| {
+            file.error(url, "a graph over a database needs a mapping")
+                .help("add mapping = \"....ttl\"")
+        })?;
+        let mapping_path = file.existing(mapping)?;
+        let resolved = url.get_ref().strip_prefix("sqlite:").map(|path| {
+            format!("sqlite:{}", file.resolve(path.strip_prefix("//").unwrap_or(path)).display())
+        });
+        Ok(Self {
+            url: resolved.unwrap_or_else(|| url.get_ref().clone()),
+            password_env: value(&spec.password_env),
+            mapping_text: read_text(&mapping_path)?,
+            mapping_path,
+            place: file.place(url.span()),
+        })
+    }
+}

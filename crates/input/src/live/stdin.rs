@@ -1,0 +1,33 @@
+//! Standard input. The stream ends when it does.
+
+use super::intake::{Intake, Tally};
+use super::{LiveInput, RowSink};
+use crate::text;
+use eywa_model::{Diagnostic, Result};
+
+pub(super) struct Stdin(pub Intake);
+
+impl LiveInput for Stdin {
+    fn run(self: Box<Self>, sink: &mut dyn RowSink) -> Result<()> {
+        let mut intake = self.0;
+        let mut text = text::decode(std::io::stdin(), intake.format.encoding);
+        while !sink.is_closed() {
+            let count = intake
+                .parser
+                .fill(&mut text)
+                .map_err(|error| Diagnostic::new(format!("cannot read standard input: {error}")))?;
+            if count == 0 {
+                intake.parser.end();
+            }
+            let mut tally = Tally::default();
+            intake.drain(&[], sink, &mut tally)?;
+            sink.commit(None, false)?;
+            match tally.first_fault {
+                Some(fault) if !intake.parser.has_layout() => return Err(fault),
+                _ if count == 0 => break,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,182 @@
+//! Files that are RDF already, as rows of subject, predicate and object.
+
+mod elements;
+
+pub(crate) use elements::decode_element;
+
+use crate::spec::Common;
+use crate::toml_file::TomlFile;
+use crate::{table, text};
+use encoding_rs::Encoding;
+use eywa_model::{Diagnostic, Place, Result, Rows, Value};
+use foldhash::{HashMap, HashSet};
+use oxrdf::{BlankNode, GraphName, Quad, Term, Triple};
+use oxrdfxml::{RdfXmlParseError, RdfXmlParser};
+use oxttl::{NQuadsParser, TriGParser, TurtleParseError, TurtleParser};
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Syntax {
+    Turtle,
+    Xml,
+    TriG,
+    NQuads,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct RdfFile {
+    path: PathBuf,
+    syntax: Syntax,
+    encoding: Option<&'static Encoding>,
+    /// Sets this file's blank nodes apart from those of other streams and graphs.
+    origin: u64,
+}
+
+/// A triple, and the name of its graph unless that is the default one.
+type Statement = ([Value; 3], Option<Value>);
+
+impl RdfFile {
+    /// `None` if the file's name is not that of an RDF file.
+    pub fn new(path: &Path, keys: &Common<'_>, file: &TomlFile) -> Result<Option<Self>> {
+        let syntax = match text::extension(path).as_str() {
+            "ttl" | "n3" | "nt" => Syntax::Turtle,
+            "rdf" | "owl" | "xml" => Syntax::Xml,
+            "trig" => Syntax::TriG,
+            "nq" | "nquads" => Syntax::NQuads,
+            _ => return Ok(None),
+        };
+        let encoding = table::encoding(keys.encoding, file)?;
+        let origin = eywa_model::origin(&[&keys.resolved_iri(file)?]);
+        Ok(Some(Self { path: path.to_owned(), syntax, encoding, origin }))
+    }
+
+    pub fn has_graphs(&self) -> bool {
+        matches!(self.syntax, Syntax::TriG | Syntax::NQuads)
+    }
+
+    /// The triples of all the file's graphs, each once. Equal terms share their text.
+    pub fn triples(&self) -> Result<Rows> {
+        let (mut rows, mut seen) = (Rows::new(4), HashSet::default());
+        let mut terms: HashMap<Value, usize> = HashMap::default();
+        for statement in self.statements()? {
+            let triple = statement?.0.map(|term| {
+                let next = terms.len();
+                let entry = terms.entry(term);
+                (entry.key().clone(), *entry.or_insert(next))
+            });
+            if seen.insert(triple.each_ref().map(|(_, number)| *number)) {
+                let position = Value::Int(rows.len() as i64);
+                rows.push([position].into_iter().chain(triple.map(|(term, _)| term)));
+            }
+        }
+        Ok(rows)
+    }
+
+    fn statements(&self) -> Result<impl Iterator<Item = Result<Statement>>> {
+        let mut blanks = Blanks { origin: self.origin, unnamed: HashMap::default() };
+        Ok(self.quads()?.map(move |quad| {
+            let Quad { subject, predicate, object, graph_name } = quad?;
+            let graph = match graph_name {
+                GraphName::NamedNode(iri) => Some(Value::iri(iri.as_str())),
+                GraphName::BlankNode(blank) => Some(blanks.value(&blank)),
+                GraphName::DefaultGraph => None,
+            };
+            let triple = [subject.into(), predicate.into(), object].map(|term| match term {
+                Term::BlankNode(blank) => blanks.value(&blank),
+                term => Value::from_term(term.as_ref()),
+            });
+            Ok((triple, graph))
+        }))
+    }
+
+    fn quads(&self) -> Result<Box<dyn Iterator<Item = Result<Quad>> + '_>> {
+        let (text, base) = (text::open(&self.path, self.encoding)?, eywa_syntax::BASE);
+        let bad_base = |error| Diagnostic::new(format!("<{base}> is no base for IRIs: {error}"));
+        let unnamed = |triple: Triple| triple.in_graph(GraphName::DefaultGraph);
+        Ok(match self.syntax {
+            Syntax::Turtle => {
+                let triples =
+                    TurtleParser::new().with_base_iri(base).map_err(bad_base)?.for_reader(text);
+                Box::new(
+                    triples.map(move |next| next.map(unnamed).map_err(|e| self.turtle_error(e))),
+                )
+            }
+            Syntax::TriG => {
+                let quads =
+                    TriGParser::new().with_base_iri(base).map_err(bad_base)?.for_reader(text);
+                Box::new(quads.map(|next| next.map_err(|error| self.turtle_error(error))))
+            }
+            Syntax::NQuads => {
+                let quads = NQuadsParser::new().for_reader(text);
+                Box::new(quads.map(|next| next.map_err(|error| self.turtle_error(error))))
+            }
+            Syntax::Xml => {
+                let mut triples =
+                    RdfXmlParser::new().with_base_iri(base).map_err(bad_base)?.for_reader(text);
+                Box::new(std::iter::from_fn(move || {
+                    let next = triples.next()?.map(unnamed);
+                    Some(next.map_err(|error| self.xml_error(error, triples.buffer_position())))
+                }))
+            }
+        })
+    }
+
+    fn turtle_error(&self, error: TurtleParseError) -> Diagnostic {
+        match error {
+            TurtleParseError::Io(error) => text::unreadable(&self.path, &error),
+            TurtleParseError::Syntax(error) => {
+                let start = error.location().start;
+                self.invalid(error.message(), start.line + 1, start.column + 1)
+            }
+        }
+    }
+
+    fn xml_error(&self, error: RdfXmlParseError, offset: u64) -> Diagnostic {
+        use std::io::{BufRead, BufReader, Read};
+        let lines_before = |text: text::Text| {
+            BufReader::new(text.take(offset)).split(b'\n').map_while(Result::ok).count() as u64
+        };
+        match error {
+            RdfXmlParseError::Io(error) => text::unreadable(&self.path, &error),
+            RdfXmlParseError::Syntax(error) => {
+                let line = text::open(&self.path, self.encoding).map_or(0, lines_before);
+                self.invalid(&error.to_string(), line, 0)
+            }
+        }
+    }
+
+    fn invalid(&self, cause: &str, line: u64, column: u64) -> Diagnostic {
+        let syntax = match self.syntax {
+            Syntax::Turtle => "Turtle",
+            Syntax::Xml => "RDF/XML",
+            Syntax::TriG => "TriG",
+            Syntax::NQuads => "N-Quads",
+        };
+        let help = if cause.to_lowercase().contains("utf-8") {
+            "save the file as UTF-8, or name its encoding, as in encoding = \"windows-1252\""
+        } else {
+            "correct the file; the end of its name says which syntax it is read in"
+        };
+        Diagnostic::new(format!("this is not valid {syntax}: {cause}"))
+            .at(Place::new(self.path.display(), line, column))
+            .help(help)
+    }
+}
+
+/// Labels blank nodes in the same way each time that a file is read.
+struct Blanks {
+    origin: u64,
+    unnamed: HashMap<u128, usize>,
+}
+
+impl Blanks {
+    fn value(&mut self, blank: &BlankNode) -> Value {
+        // The parsers label `[]` with 128 random bits, so such labels are numbered instead.
+        let random = blank.as_ref().unique_id().filter(|id| *id > u128::from(u64::MAX));
+        let (origin, next) = (self.origin, self.unnamed.len());
+        Value::Blank(match random {
+            Some(id) => format!("b{origin:016x}n{}", self.unnamed.entry(id).or_insert(next)).into(),
+            None => format!("b{origin:016x}x{}", blank.as_str()).into(),
+        })
+    }
+}

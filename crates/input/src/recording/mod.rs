@@ -1,0 +1,151 @@
+//! A file as a stream: its rows in time order, and in file order within one time.
+//!
+//! The first reader checks the order with one pass over the time cells. A file that is in order
+//! is then read where it lies. Any other is sorted once, into a copy that all readers share.
+
+mod chunks;
+mod sort;
+
+pub use chunks::Chunks;
+pub(crate) use sort::{Sorted, Sorter};
+
+use crate::rdf::RdfFile;
+use crate::schema::Schema;
+use crate::table::{Decoder, Format, TableFile};
+use crate::{Derived, text};
+use chunks::Events;
+use eywa_model::{Duration, Result, Time};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+#[derive(Clone, Debug)]
+pub struct Recording(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    path: PathBuf,
+    content: Content,
+    cut: Cut,
+    width: usize,
+    derived: Derived,
+    /// What is known of the file while it has this fingerprint.
+    order: Mutex<Option<(u64, Order)>>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Content {
+    Table(Arc<Format>),
+    Elements(RdfFile),
+}
+
+/// The keys `from`, `limit` and `every`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cut {
+    pub from: Option<Time>,
+    pub limit: Option<u64>,
+    pub every: Option<Duration>,
+}
+
+#[derive(Clone, Debug)]
+enum Order {
+    InPlace(Arc<Format>),
+    /// The records by time and line, and a decoder that knows their header.
+    Rows(Sorted, Box<Decoder>),
+    Elements(Sorted),
+}
+
+impl Recording {
+    pub(crate) fn new(path: PathBuf, content: Content, cut: Cut, schema: &Schema) -> Self {
+        let (width, derived) = (schema.table.columns.len(), schema.derived.clone());
+        Self(Arc::new(Shared { path, content, cut, width, derived, order: Mutex::default() }))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0.path
+    }
+
+    /// Changes when the file does, or a key that decides which row has which position.
+    pub fn fingerprint(&self) -> Result<u64> {
+        let Cut { from, limit, every } = self.0.cut;
+        let time = match &self.0.content {
+            Content::Table(format) => format.time.as_ref().map(|time| time.path.as_str()),
+            Content::Elements(_) => None,
+        };
+        let (from, every) = (from.map(|from| from.0), every.map(|every| every.0));
+        text::fingerprint(&self.0.path, &format!("{:?}", (from, limit, every, time)))
+    }
+
+    /// The rows from a position on. `needed` says, for each column of the stream's table,
+    /// whether to fill its cells; the others may be left null.
+    pub fn read(&self, first_position: u64, needed: &[bool]) -> Result<Chunks> {
+        let Shared { path, width, derived, .. } = &*self.0;
+        let mut needed = needed.to_vec();
+        needed.resize(*width, false);
+        let derived = derived.only(&mut needed);
+        let declared = needed.into_iter().skip(1);
+        let events = match self.order()? {
+            Order::InPlace(format) => {
+                Events::File(Box::new(TableFile::open(path, Decoder::new(&format).only(declared))?))
+            }
+            Order::Rows(sorted, decoder) => {
+                Events::Rows(sorted.reader(), Box::new(decoder.only(declared)))
+            }
+            Order::Elements(sorted) => Events::Elements(sorted.reader()),
+        };
+        Ok(Chunks::new(self.clone(), events, derived, first_position))
+    }
+
+    /// Holds the lock while it works, so that readers who come meanwhile wait and do not sort too.
+    fn order(&self) -> Result<Order> {
+        let mut known = self.0.order.lock().unwrap_or_else(PoisonError::into_inner);
+        let fingerprint = self.fingerprint()?;
+        if let Some((_, order)) = known.as_ref().filter(|(known, _)| *known == fingerprint) {
+            return Ok(order.clone());
+        }
+        let order = match &self.0.content {
+            Content::Table(format) if format.time.is_none() || self.is_in_order(format)? => {
+                Order::InPlace(Arc::clone(format))
+            }
+            Content::Table(format) => {
+                tracing::debug!("sorting {} by time", self.0.path.display());
+                let mut sorter = Sorter::new(self.0.cut.limit);
+                let mut file = TableFile::open(&self.0.path, Decoder::new(format))?;
+                while let Some(time) = self.next_time(&mut file)? {
+                    sorter.push((time.0, file.line()), file.current().0)?;
+                }
+                Order::Rows(sorter.finish()?, Box::new(file.current().1.clone()))
+            }
+            Content::Elements(rdf) => {
+                let mut sorter = Sorter::new(None);
+                rdf.sort_elements(&mut sorter)?;
+                Order::Elements(sorter.finish()?)
+            }
+        };
+        Ok(known.insert((fingerprint, order)).1.clone())
+    }
+
+    fn is_in_order(&self, format: &Arc<Format>) -> Result<bool> {
+        let mut file = TableFile::open(&self.0.path, Decoder::new(format))?;
+        let mut latest = Time::START;
+        while let Some(time) = self.next_time(&mut file)? {
+            if time < latest {
+                return Ok(false);
+            }
+            latest = time;
+        }
+        Ok(true)
+    }
+
+    /// Moves to the next row that `from` lets through.
+    #[inline]
+    fn next_time(&self, file: &mut TableFile) -> Result<Option<Time>> {
+        while file.advance()? {
+            let (record, decoder) = file.current();
+            let time = decoder.peek_time(record).map_err(|error| error.at(file.place()))?;
+            if time >= self.0.cut.from {
+                return Ok(time);
+            }
+        }
+        Ok(None)
+    }
+}

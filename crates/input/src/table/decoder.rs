@@ -1,0 +1,167 @@
+//! Turns one record into a time and a row of values.
+
+use super::cell::{CellReader, Fault};
+use super::csv::Cells;
+use super::header::Layout;
+use super::json::{self, Members};
+use super::number::Numbers;
+use super::{DecimalMark, Format};
+use crate::text::excerpt;
+use eywa_model::{Diagnostic, Result, Time, Value};
+use std::sync::Arc;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Decoder {
+    format: Arc<Format>,
+    layout: Layout,
+    cells: Cells,
+    readers: Vec<CellReader>,
+    numbers: Numbers,
+}
+
+impl Decoder {
+    /// A decoder that gives every column.
+    pub fn new(format: &Arc<Format>) -> Self {
+        Self {
+            format: Arc::clone(format),
+            layout: Layout::default(),
+            cells: Cells::default(),
+            readers: format.columns.iter().map(|field| CellReader::new(field.kind)).collect(),
+            numbers: Numbers::new(format.decimal),
+        }
+    }
+
+    /// Leaves the columns that are not needed null. Their cells are checked all the same, so
+    /// that what a query asks for never decides whether it fails.
+    #[must_use]
+    pub fn only(mut self, needed: impl IntoIterator<Item = bool>) -> Self {
+        self.readers.iter_mut().zip(needed).for_each(|(reader, needed)| reader.needed = needed);
+        self
+    }
+
+    pub fn format(&self) -> &Arc<Format> {
+        &self.format
+    }
+
+    #[inline]
+    pub(super) fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    pub(super) fn set_layout(&mut self, layout: Layout) {
+        self.layout = layout;
+    }
+
+    /// Lets no earlier row bear on how the next one's numbers are read.
+    pub fn forget_spellings(&mut self) {
+        self.numbers = Numbers::new(self.format.decimal);
+    }
+
+    /// Whether the record may have a field. Only JSON can tell that it has not.
+    pub(super) fn has_path(&self, record: &[u8], path: &str) -> bool {
+        self.layout.separator.is_some()
+            || Members::parse(record).map_or(true, |members| members.find(path).is_some())
+    }
+
+    /// The record's time, found with the least work.
+    #[inline]
+    pub fn peek_time(&mut self, record: &[u8]) -> Result<Option<Time>> {
+        if let (Some(separator), Some(&cell)) = (self.layout.separator, self.time_cell()) {
+            self.cells.split(record, separator, cell + 1)?;
+            if let Ok(time) = self.format.times.time(self.cells.get(record, cell)) {
+                return Ok(Some(time));
+            }
+        }
+        self.load(record)
+    }
+
+    /// Finds the record's cells, and gives its time if the table has a time column.
+    #[inline]
+    pub fn load(&mut self, record: &[u8]) -> Result<Option<Time>> {
+        match self.layout.separator {
+            Some(separator) => {
+                self.cells.split(record, separator, usize::MAX)?;
+                if self.cells.len() != self.layout.width {
+                    self.check_width(record)?;
+                }
+            }
+            None => self.load_json(record)?,
+        }
+        let (Some(field), Some(&cell)) = (&self.format.time, self.time_cell()) else {
+            return Ok(None);
+        };
+        let text = self.cells.get(record, cell);
+        self.format.times.time(text).map(Some).map_err(|fault| match text {
+            [] => Diagnostic::new(format!("this row has no time in `{}`", field.path))
+                .help("give every row a time, or remove the row"),
+            _ => fault.explain(field, text),
+        })
+    }
+
+    /// Appends the declared columns of the record that was loaded last. `levels` are those of
+    /// its message's topic.
+    #[inline]
+    pub fn row(&mut self, record: &[u8], levels: &[&str], row: &mut Vec<Value>) -> Result<()> {
+        let format = &*self.format;
+        let columns = format.columns.iter().zip(&self.layout.cells).zip(&mut self.readers);
+        for ((field, &cell), reader) in columns {
+            let text = match field.level {
+                None => self.cells.get(record, cell),
+                Some(level) => levels.get(level).map_or(&[][..], |text| text.as_bytes()),
+            };
+            if text.is_empty() || format.nulls.iter().any(|null| null.as_bytes() == text) {
+                row.push(Value::Null);
+            } else {
+                let read = reader.read(text, &mut self.numbers, &format.times, row);
+                read.map_err(|fault: Fault| fault.explain(field, text))?;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn time_cell(&self) -> Option<&usize> {
+        self.layout.cells.get(self.readers.len())
+    }
+
+    /// Empty cells past the last column do no harm. Any other difference shifts or cuts the row.
+    fn check_width(&self, record: &[u8]) -> Result<()> {
+        let (found, width) = (self.cells.len(), self.layout.width);
+        if found > width && (width..found).all(|cell| self.cells.get(record, cell).is_empty()) {
+            return Ok(());
+        }
+        let help = if found > width {
+            "put a cell that holds the separator in quotes"
+        } else {
+            "complete or remove the row; if no row fits, set `separator`"
+        };
+        let (row, cells) = (excerpt(record), if found == 1 { "cell" } else { "cells" });
+        let message = format!("the row `{row}` has {found} {cells}, but the header has {width}");
+        Err(Diagnostic::new(message).help(help))
+    }
+
+    fn load_json(&mut self, record: &[u8]) -> Result<()> {
+        let members = Members::parse(record)?;
+        let (mut sought, mut found) = (None, false);
+        self.cells.clear();
+        for field in self.format.fields() {
+            let mut value = None;
+            if field.level.is_none() {
+                value = members.find(&field.path);
+                (sought, found) = (sought.or(Some(&field.path)), found || value.is_some());
+            }
+            let comma = self.format.decimal == Some(DecimalMark::Comma) && field.is_number();
+            json::push(&mut self.cells, value, if comma { b',' } else { b'.' })?;
+        }
+        match sought {
+            Some(path) if !found => Err(Diagnostic::new(format!(
+                "`{}` has none of the declared columns",
+                excerpt(record)
+            ))
+            .help(format!(
+                "if `{path}` is nested, give its path in `fields`, as \"outer.{path}\""
+            ))),
+            _ => Ok(()),
+        }
+    }
+}

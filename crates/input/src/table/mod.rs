@@ -1,0 +1,23 @@
+//! Tables: CSV and JSON text to typed rows.
+//!
+//! [`Records`](records::Records) cuts text into records, a [`Parser`] passes over what stands
+//! before and between the rows, and a [`Decoder`] turns one record into cells. Files and live
+//! inputs share all three, so the same rows give the same answers by every input.
+
+mod cell;
+mod csv;
+mod decoder;
+mod format;
+mod header;
+mod json;
+mod number;
+mod parser;
+mod records;
+mod time;
+
+pub(crate) use decoder::Decoder;
+pub(crate) use format::{Format, encoding, undeclared};
+pub(crate) use number::DecimalMark;
+pub(crate) use parser::{Parser, TableFile};
+pub(crate) use records::{MAX_RECORD, Step};
+pub(crate) use time::{Fold, TimeFormat};

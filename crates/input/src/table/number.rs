@@ -1,0 +1,198 @@
+//! Numbers as people spell them. Plain ones take a fast path; any other is rewritten as a plain
+//! one, unless it could mean two things.
+
+use super::cell::{Fault, utf8};
+use oxsdatatypes::Decimal;
+use serde::Deserialize;
+
+/// The mark that starts a number's decimals. The other one may group its thousands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+pub(crate) enum DecimalMark {
+    #[serde(rename = ".")]
+    Point,
+    #[serde(rename = ",")]
+    Comma,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Numbers {
+    mark: Option<DecimalMark>,
+    /// With no mark declared, `1.234` has decimals and so has `1,5`. A table with both may well
+    /// group its thousands with points, so the second of them to appear is refused.
+    seen_three_decimals: bool,
+    seen_comma: bool,
+}
+
+/// Up to 15 digits with an optional sign and point: `digits` / 10^`scale`.
+struct Plain {
+    negative: bool,
+    digits: i64,
+    scale: usize,
+}
+
+const POWERS: [f64; 16] =
+    [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
+const GROUP_SPACES: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
+
+impl Numbers {
+    pub fn new(mark: Option<DecimalMark>) -> Self {
+        Self { mark, seen_three_decimals: false, seen_comma: false }
+    }
+
+    #[inline]
+    pub fn integer(&mut self, text: &[u8]) -> Result<i64, Fault> {
+        match plain(text) {
+            Some(Plain { negative, digits, scale: 0 }) => {
+                Ok(if negative { -digits } else { digits })
+            }
+            _ => self.spelt_integer(text),
+        }
+    }
+
+    #[inline]
+    pub fn double(&mut self, text: &[u8]) -> Result<f64, Fault> {
+        match self.plain(text) {
+            // Both numbers are exact, so their quotient is correctly rounded.
+            Some(Plain { negative, digits, scale }) => {
+                let size = digits as f64 / POWERS[scale];
+                Ok(if negative { -size } else { size })
+            }
+            None => self.rewrite(text)?.parse().map_err(|_| Fault::WrongType),
+        }
+    }
+
+    #[inline]
+    pub fn decimal(&mut self, text: &[u8]) -> Result<Decimal, Fault> {
+        match self.plain(text) {
+            Some(Plain { negative, digits, scale }) => {
+                let digits = if negative { -digits } else { digits };
+                Decimal::new(digits.into(), scale as u32).map_err(|_| Fault::TooLarge)
+            }
+            None => exact(&self.rewrite(text)?),
+        }
+    }
+
+    /// The number, if it is plain and its point can only start decimals.
+    #[inline]
+    fn plain(&mut self, text: &[u8]) -> Option<Plain> {
+        let number = plain(text)?;
+        if number.scale > 0 && self.mark == Some(DecimalMark::Comma) {
+            return None;
+        }
+        if number.scale == 3 && (1000..1_000_000).contains(&number.digits) && self.mark.is_none() {
+            self.seen_three_decimals = true;
+            return Some(number).filter(|_| !self.seen_comma);
+        }
+        Some(number)
+    }
+
+    fn spelt_integer(&mut self, text: &[u8]) -> Result<i64, Fault> {
+        if let Ok(integer) = utf8(text)?.parse() {
+            return Ok(integer);
+        }
+        if self.mark.is_none() && is_grouped(utf8(text)?.trim_start_matches(['-', '+']), &['.']) {
+            let is_one_group = text.iter().filter(|&&byte| byte == b'.').count() == 1;
+            if is_one_group {
+                return Err(Fault::DecimalMark);
+            }
+        }
+        let number = exact(&self.rewrite(text)?)?;
+        if number.checked_floor() != Some(number) {
+            return Err(Fault::WrongType);
+        }
+        number.to_string().parse().map_err(|_| Fault::TooLarge)
+    }
+
+    /// The number with a decimal point, an ASCII sign and no groups.
+    fn rewrite(&mut self, text: &[u8]) -> Result<String, Fault> {
+        let text = utf8(text)?.trim();
+        let (sign, text) = match text.strip_prefix(['-', '−']) {
+            Some(rest) => ("-", rest),
+            None => ("", text.strip_prefix('+').unwrap_or(text)),
+        };
+        if text.starts_with(['-', '+']) {
+            return Err(Fault::WrongType);
+        }
+        let (point, group) = match self.mark_of(text)? {
+            DecimalMark::Point => ('.', ','),
+            DecimalMark::Comma => (',', '.'),
+        };
+        let (whole, rest) = text.split_at(text.find(point).unwrap_or(text.len()));
+        let is_mark = |character| character == group || GROUP_SPACES.contains(&character);
+        if whole.contains(is_mark)
+            && !is_grouped(whole, &[group])
+            && !is_grouped(whole, &GROUP_SPACES)
+        {
+            return Err(Fault::WrongType);
+        }
+        Ok(format!("{sign}{}{}", whole.replace(is_mark, ""), rest.replacen(point, ".", 1)))
+    }
+
+    fn mark_of(&mut self, text: &str) -> Result<DecimalMark, Fault> {
+        if let Some(mark) = self.mark {
+            return Ok(mark);
+        }
+        let mark = match (text.matches('.').count(), text.matches(',').count()) {
+            (0, 1) if is_grouped(text, &[',']) => return Err(Fault::DecimalMark),
+            (1, 0) if is_grouped(text, &['.']) => {
+                self.seen_three_decimals = true;
+                DecimalMark::Point
+            }
+            (0, 1) | (2.., 0) => DecimalMark::Comma,
+            (1.., 1) if text.rfind(',') > text.rfind('.') => DecimalMark::Comma,
+            _ => DecimalMark::Point,
+        };
+        let is_numeric = text.starts_with(|character: char| character.is_ascii_digit());
+        self.seen_comma |= mark == DecimalMark::Comma && is_numeric;
+        if self.seen_comma && self.seen_three_decimals { Err(Fault::DecimalMark) } else { Ok(mark) }
+    }
+}
+
+#[inline]
+fn plain(text: &[u8]) -> Option<Plain> {
+    let (negative, text) = text.strip_prefix(b"-").map_or((false, text), |rest| (true, rest));
+    if text.is_empty() || text.len() > 15 {
+        return None;
+    }
+    let (mut digits, mut scale) = (0, 0);
+    for (index, &byte) in text.iter().enumerate() {
+        if byte.is_ascii_digit() {
+            digits = digits * 10 + i64::from(byte - b'0');
+        } else if byte == b'.' && scale == 0 && index + 1 < text.len() {
+            scale = text.len() - index - 1;
+        } else {
+            return None;
+        }
+    }
+    Some(Plain { negative, digits, scale })
+}
+
+/// Whether the text is digits in groups of three, as in `12,345`.
+fn is_grouped(text: &str, marks: &[char]) -> bool {
+    let is_digits = |group: &str| group.bytes().all(|byte| byte.is_ascii_digit());
+    text.split_once(marks).is_some_and(|(first, rest)| {
+        (1..=3).contains(&first.len())
+            && is_digits(first)
+            && !first.starts_with('0')
+            && rest.split(marks).all(|group| group.len() == 3 && is_digits(group))
+    })
+}
+
+/// A decimal, which may have an exponent.
+fn exact(text: &str) -> Result<Decimal, Fault> {
+    if !text.parse::<f64>().is_ok_and(f64::is_finite) {
+        return Err(Fault::WrongType);
+    }
+    let (digits, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+    let (whole, decimals) = digits.split_once('.').unwrap_or((digits, ""));
+    let decimals = decimals.trim_end_matches('0');
+    let scaled = || {
+        let zero = if whole.ends_with(|last: char| last.is_ascii_digit()) { "" } else { "0" };
+        let digits: i128 = format!("{whole}{zero}{decimals}").parse().ok()?;
+        let scale = i64::try_from(decimals.len()).ok()?.checked_sub(exponent.parse().ok()?)?;
+        let factor = 10_i128.checked_pow(u32::try_from(scale.min(0).unsigned_abs()).ok()?)?;
+        let scale = u32::try_from(scale.max(0)).ok().filter(|scale| *scale <= 18)?;
+        Decimal::new(digits.checked_mul(factor)?, scale).ok()
+    };
+    scaled().ok_or(Fault::TooLarge)
+}

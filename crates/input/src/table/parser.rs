@@ -1,0 +1,221 @@
+//! Walks through the rows of a file or a message, past its title, header and empty rows.
+
+use super::header::{HeaderSearch, Layout, separator_line};
+use super::records::{Framing, Records, Step};
+use super::{Decoder, Format};
+use crate::text::{self, Text};
+use eywa_model::{Diagnostic, Place, Result};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub(crate) struct Parser {
+    records: Records,
+    decoder: Decoder,
+    /// How JSON is cut up. Text that never ends is read by the line, so that a torn object
+    /// cannot hold back the rows after it.
+    json: Framing,
+    state: State,
+    /// The line to blame for a missing header.
+    header_line: Option<u64>,
+}
+
+enum State {
+    Start,
+    Header(HeaderSearch),
+    Rows(Framing),
+}
+
+impl Parser {
+    pub fn new(decoder: Decoder, endless: bool) -> Self {
+        let json = if endless { Framing::Lines } else { Framing::Objects };
+        Self { records: Records::default(), decoder, json, state: State::Start, header_line: None }
+    }
+
+    /// Starts on another file or message, which has its own header.
+    pub fn restart(&mut self) {
+        self.records.restart();
+        (self.state, self.header_line) = (State::Start, None);
+    }
+
+    /// Reads once, and tells how many bytes came.
+    pub fn fill(&mut self, text: &mut dyn Read) -> io::Result<usize> {
+        self.records.fill(text)
+    }
+
+    pub fn end(&mut self) {
+        self.records.end();
+    }
+
+    /// Whether the header, if there is one, has been read.
+    pub fn has_layout(&self) -> bool {
+        matches!(self.state, State::Rows(_))
+    }
+
+    /// Why none of the lines so far is the header, while it is being sought.
+    pub fn header_fault(&self) -> Option<&Diagnostic> {
+        let State::Header(search) = &self.state else { return None };
+        search.best.as_ref().map(|(.., fault)| fault)
+    }
+
+    pub fn line(&self) -> u64 {
+        self.header_line.unwrap_or(self.records.line())
+    }
+
+    #[inline]
+    pub fn current(&mut self) -> (&[u8], &mut Decoder) {
+        (self.records.current(), &mut self.decoder)
+    }
+
+    /// Gives up on the current row, so that as little as possible is lost with it.
+    pub fn abandon(&mut self) -> &[u8] {
+        if !matches!(self.state, State::Rows(Framing::Objects)) {
+            self.records.keep_first_line();
+        }
+        self.records.current()
+    }
+
+    /// Moves to the next row.
+    #[inline]
+    pub fn advance(&mut self) -> Result<Step> {
+        loop {
+            let State::Rows(framing) = self.state else {
+                match self.find_layout()? {
+                    Step::Record => continue,
+                    other => return Ok(other),
+                }
+            };
+            let step = self.records.advance(framing)?;
+            if step != Step::Record || !self.decoder.layout().is_filler(self.records.current()) {
+                return Ok(step);
+            }
+        }
+    }
+
+    /// Takes one step towards the first row.
+    fn find_layout(&mut self) -> Result<Step> {
+        let format = Arc::clone(self.decoder.format());
+        let State::Header(search) = &mut self.state else { return self.start(&format) };
+        let separator = format.separator.or(search.separator).unwrap_or(b',');
+        let step = self.records.advance(Framing::Csv(separator))?;
+        if step == Step::Record
+            && let Some(layout) = search.offer(&format, self.records.current(), self.records.line())
+        {
+            self.begin_rows(layout);
+        } else if (step == Step::End || (step == Step::Record && search.is_exhausted()))
+            && let Some((_, line, error)) = search.best.take()
+        {
+            self.header_line = Some(line);
+            return Err(error);
+        }
+        Ok(step)
+    }
+
+    /// Tells JSON from CSV by how the text begins.
+    fn start(&mut self, format: &Format) -> Result<Step> {
+        let text = self.records.unread().trim_ascii_start();
+        let inside = text.strip_prefix(b"[").map(<[u8]>::trim_ascii_start);
+        let first_line = memchr::memchr2(b'\n', b'\r', text).map(|end| &text[..end]);
+        let may_grow =
+            !self.records.has_ended() && self.records.unread().len() <= super::MAX_RECORD;
+        if may_grow && (first_line.is_none() || inside.is_some_and(<[u8]>::is_empty)) {
+            return Ok(Step::Hungry);
+        }
+        if text.is_empty() && self.records.has_ended() {
+            return Ok(Step::End);
+        }
+        if let Some(names) = &format.header {
+            let stated = first_line.and_then(separator_line);
+            let separator = format.separator.or(stated).unwrap_or(b',');
+            let header = first_line.filter(|_| stated.is_some()).unwrap_or_default().to_vec();
+            self.begin_rows(Layout { header, ..Layout::csv(format, names, separator)? });
+        } else if text.starts_with(b"{") || matches!(inside, Some([b'{' | b']', ..])) {
+            self.begin_rows(Layout::json(format));
+        } else {
+            self.state = State::Header(HeaderSearch::default());
+        }
+        Ok(Step::Record)
+    }
+
+    fn begin_rows(&mut self, layout: Layout) {
+        self.state = State::Rows(layout.separator.map_or(self.json, Framing::Csv));
+        self.header_line = None;
+        self.decoder.set_layout(layout);
+    }
+}
+
+impl Layout {
+    /// Whether a record is an empty row, or the header again, as in files that were joined.
+    #[inline]
+    fn is_filler(&self, record: &[u8]) -> bool {
+        let is_blank =
+            |&byte: &u8| matches!(byte, b' ' | b'\t' | b'"') || Some(byte) == self.separator;
+        (record.iter().all(is_blank) && !record.windows(3).any(|three| three == b"\"\"\""))
+            || record == self.header
+    }
+}
+
+/// The rows of a file, in the order written.
+pub(crate) struct TableFile {
+    path: PathBuf,
+    text: Text,
+    parser: Parser,
+}
+
+impl TableFile {
+    pub fn open(path: &Path, decoder: Decoder) -> Result<Self> {
+        let text = text::open(path, decoder.format().encoding)?;
+        Ok(Self { path: path.to_owned(), text, parser: Parser::new(decoder, false) })
+    }
+
+    /// Checks that the file has the declared columns.
+    pub fn check(path: &Path, format: &Arc<Format>) -> Result<()> {
+        const SAMPLE: usize = 200;
+        let mut file = Self::open(path, Decoder::new(format))?;
+        let mut unseen: Vec<_> = format.columns.iter().map(|field| &field.path).collect();
+        let mut rows = 0;
+        while rows < SAMPLE && !unseen.is_empty() && file.advance()? {
+            let (record, decoder) = file.current();
+            unseen.retain(|path| !decoder.has_path(record, path));
+            rows += 1;
+        }
+        for missing in unseen.iter().filter(|_| rows > 0) {
+            tracing::warn!("the first {rows} rows of {} have no `{missing}`", path.display());
+        }
+        let needs_header = format.header.is_none() && !text::extension(path).contains("json");
+        if needs_header && !format.columns.is_empty() && !file.parser.has_layout() {
+            return Err(Diagnostic::new(format!("{} is empty", path.display()))
+                .help("a table starts with a row that names its columns"));
+        }
+        Ok(())
+    }
+
+    /// Moves to the next row, if there is one.
+    #[inline]
+    pub fn advance(&mut self) -> Result<bool> {
+        loop {
+            match self.parser.advance().map_err(|error| error.at(self.place()))? {
+                Step::Record => return Ok(true),
+                Step::End => return Ok(false),
+                Step::Hungry => match self.parser.fill(&mut self.text) {
+                    Ok(0) => self.parser.end(),
+                    Ok(_) => {}
+                    Err(error) => return Err(text::unreadable(&self.path, &error)),
+                },
+            }
+        }
+    }
+
+    #[inline]
+    pub fn current(&mut self) -> (&[u8], &mut Decoder) {
+        self.parser.current()
+    }
+
+    pub fn line(&self) -> u64 {
+        self.parser.line()
+    }
+
+    pub fn place(&self) -> Place {
+        Place::new(self.path.display(), self.line(), 0)
+    }
+}

@@ -1,0 +1,105 @@
+//! TOML files, with errors that point into them.
+
+use crate::text::read_text;
+use eywa_model::{Diagnostic, Place, Result, nearest};
+use serde::de::DeserializeOwned;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use toml::Spanned;
+
+/// A file that has been parsed, kept to turn spans into places and to resolve paths.
+#[derive(Clone, Debug)]
+pub struct TomlFile {
+    path: PathBuf,
+    text: String,
+}
+
+/// Reads a file. With `#[serde(deny_unknown_fields)]`, a misspelt key suggests the nearest one.
+pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<(T, TomlFile)> {
+    parse_toml(&read_text(path)?, path)
+}
+
+/// Parses `text` as if it were in the file at `path`.
+pub fn parse_toml<T: DeserializeOwned>(text: &str, path: &Path) -> Result<(T, TomlFile)> {
+    let file = TomlFile { path: path.to_owned(), text: text.to_owned() };
+    let value = toml::from_str(text).map_err(|error| {
+        let whole = || Place::new(path.display(), 0, 0);
+        explain(error.message()).at(error.span().map_or_else(whole, |span| file.place(span)))
+    })?;
+    Ok((value, file))
+}
+
+impl TomlFile {
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn place(&self, span: Range<usize>) -> Place {
+        Place::of_offset(self.path.display(), &self.text, span.start)
+    }
+
+    /// A path that is written in the file, and so is relative to it.
+    pub fn resolve(&self, relative: &str) -> PathBuf {
+        self.path.parent().unwrap_or(Path::new("")).join(relative)
+    }
+
+    pub(crate) fn error<T>(&self, at: &Spanned<T>, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::new(message).at(self.place(at.span()))
+    }
+
+    /// Gives an error that has no place of its own the place of a value.
+    pub(crate) fn blame<T>(&self, at: &Spanned<T>, mut error: Diagnostic) -> Diagnostic {
+        error.place.get_or_insert_with(|| self.place(at.span()));
+        error
+    }
+
+    /// Refuses a key that is present but has no meaning here.
+    pub(crate) fn forbid<T>(&self, value: &Option<Spanned<T>>, key: &str, why: &str) -> Result<()> {
+        value.as_ref().map_or(Ok(()), |value| {
+            Err(self.error(value, format!("`{key}` {why}")).help(format!("remove `{key}`")))
+        })
+    }
+
+    /// The path of a file that must be there already.
+    pub(crate) fn existing(&self, relative: &Spanned<String>) -> Result<PathBuf> {
+        let path = self.resolve(relative.get_ref());
+        match path.metadata() {
+            Ok(metadata) if metadata.is_file() => Ok(path),
+            Ok(_) => Err(self
+                .error(relative, format!("{} is not a regular file", path.display()))
+                .help("name one file; a stream reads a pipe with `stdin = true`")),
+            Err(error) => Err(self.blame(relative, crate::text::unreadable(&path, &error))),
+        }
+    }
+}
+
+/// Puts serde's and TOML's messages in the words of someone who writes the file.
+fn explain(message: &str) -> Diagnostic {
+    let names: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
+    let starts = |start| message.starts_with(start);
+    match names.as_slice() {
+        [name, known @ ..] if starts("unknown field") || starts("unknown variant") => {
+            let what = if starts("unknown field") { "key" } else { "value" };
+            let error = Diagnostic::new(format!("unknown {what} `{name}`"));
+            match nearest(name, known.iter().copied(), 1).first() {
+                Some(near) => error.help(format!(
+                    "did you mean `{near}`? The {what}s here are {}",
+                    known.join(", ")
+                )),
+                None => error,
+            }
+        }
+        [name] if starts("missing field") => {
+            Diagnostic::new(format!("the key `{name}` is missing"))
+                .help(format!("add `{name} = ...` to this entry"))
+        }
+        _ if starts("invalid type: map, expected a sequence") => {
+            Diagnostic::new("expected a list here")
+                .help("an entry of a list has double brackets, as in [[stream]]")
+        }
+        _ if message.contains("escape") || message.contains("unicode value") => {
+            Diagnostic::new(message).help("put text with backslashes in single quotes: 'C:\\data'")
+        }
+        _ => Diagnostic::new(message.trim_end()),
+    }
+}
