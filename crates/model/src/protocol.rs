@@ -112,7 +112,7 @@ pub struct Chunk {
 /// What a work function made of a stretch of its stream.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Batch {
-    /// The outputs that have rows, each with its index in [`StreamWork::outputs`].
+    /// The outputs that have rows, each with its index in [`StreamWork::outputs`], in that order.
     pub outputs: Vec<(usize, TimedRows)>,
     /// Holds the progress: no row of a later batch is due before `cursor.progress`.
     pub cursor: Cursor,
@@ -136,6 +136,25 @@ pub struct Cursor {
     /// The first position that the work function has not seen.
     pub next: u64,
     pub progress: Time,
+}
+
+impl Batch {
+    /// Adds the batch that the same work function made next.
+    pub fn append(&mut self, later: Self) {
+        let known = self.outputs.len();
+        for (index, mut rows) in later.outputs {
+            match self.outputs[..known].binary_search_by_key(&index, |(own, _)| *own) {
+                Ok(at) => self.outputs[at].1.append(&mut rows),
+                Err(_) => self.outputs.push((index, rows)),
+            }
+        }
+        self.outputs.sort_by_key(|(index, _)| *index);
+        self.cursor = later.cursor;
+        self.span = later.span.or(self.span);
+        self.clock = later.clock.or(self.clock);
+        self.late.extend(later.late);
+        self.dropped += later.dropped;
+    }
 }
 
 impl Selector {

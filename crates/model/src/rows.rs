@@ -74,6 +74,13 @@ impl Rows {
         self.push(row.iter().cloned());
     }
 
+    /// Adds the row that is `left` followed by `right`.
+    #[inline]
+    pub fn push_pair(&mut self, left: &[Value], right: &[Value]) {
+        self.cells.extend_from_slice(left);
+        self.push_slice(right);
+    }
+
     /// Moves all rows of `other`, which has the same width, to the end.
     pub fn append(&mut self, other: &mut Self) {
         self.cells.append(&mut other.cells);
@@ -185,6 +192,14 @@ impl TimedRows {
         }
         self.times.push(time);
         self.rows.push(cells);
+    }
+
+    /// Moves all rows of `other` to the end.
+    pub fn append(&mut self, other: &mut Self) {
+        let before = self.len();
+        self.late.extend(other.late.drain(..).map(|(index, due)| (before + index, due)));
+        self.times.append(&mut other.times);
+        self.rows.append(&mut other.rows);
     }
 
     /// Each row with its time and its due time.

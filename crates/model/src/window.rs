@@ -44,6 +44,11 @@ impl Step {
         time - Duration(since)
     }
 
+    /// The first step that is not before `time`.
+    pub fn ceil(self, time: Time) -> Time {
+        self.after(time - Duration(1))
+    }
+
     /// The first step after `time`.
     pub fn after(self, time: Time) -> Time {
         self.floor(time) + self.size

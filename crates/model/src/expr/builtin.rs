@@ -43,16 +43,12 @@ builtins! {
     3..=4 => Replace;
 }
 
-/// The longest text that an expression may make, in bytes. Beyond it the result is an error.
-/// Nested calls could otherwise double a string at each level.
-pub(super) const MAX_TEXT: usize = 1 << 24;
-
 impl Builtin {
     pub(super) fn apply(self, arguments: &[&Value]) -> Value {
         if !self.arity().contains(&arguments.len()) || !arguments.iter().all(|a| a.is_bound()) {
             return Value::Null;
         }
-        if arguments.iter().map(|argument| argument.memory()).sum::<usize>() > MAX_TEXT {
+        if arguments.iter().map(|argument| argument.memory()).sum::<usize>() > Value::MAX_TEXT {
             return Value::Null;
         }
         self.apply_natively(arguments).unwrap_or_else(|| {

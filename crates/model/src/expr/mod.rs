@@ -1,6 +1,7 @@
 //! Expressions over the cells of a row, with SPARQL's rules. An error gives `Value::Null`.
 
 mod builtin;
+mod conjunct;
 mod display;
 mod eval;
 mod key_set;

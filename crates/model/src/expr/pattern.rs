@@ -1,6 +1,5 @@
 //! A regular expression of REGEX or REPLACE, compiled when it is first used.
 
-use super::builtin::MAX_TEXT;
 use crate::Value;
 use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
@@ -56,7 +55,7 @@ impl Pattern {
         let groups = replacement.matches('$').count();
         for found in self.regex()?.captures_iter(&text) {
             let whole = found.get(0)?;
-            if replaced.len().saturating_add(whole.len().saturating_mul(groups)) > MAX_TEXT {
+            if replaced.len().saturating_add(whole.len().saturating_mul(groups)) > Value::MAX_TEXT {
                 return None;
             }
             replaced.push_str(&text[done..whole.start()]);

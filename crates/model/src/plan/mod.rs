@@ -1,6 +1,7 @@
 //! Plans: trees of relational operators over bags of rows. Columns are positions, so plans that
 //! differ only in their variables' names are equal, and nodes share work by comparing them.
 
+mod build;
 mod parts;
 
 pub use parts::{

@@ -46,6 +46,10 @@ pub enum Value {
 }
 
 impl Value {
+    /// The longest text that an expression or GROUP_CONCAT works on, in bytes. Beyond it the result
+    /// is an error. Nested calls could otherwise double a string at each level.
+    pub const MAX_TEXT: usize = 1 << 24;
+
     pub fn string(text: &str) -> Self {
         Self::Str(text.into())
     }

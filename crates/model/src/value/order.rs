@@ -8,6 +8,24 @@ use super::sum::split_decimal;
 use std::cmp::Ordering;
 
 impl Value {
+    /// One term for all that ORDER BY takes as equal, such as `1` and `1.0`, so that the next sort
+    /// key decides between them.
+    #[must_use]
+    pub fn sort_key(self) -> Self {
+        if let Self::Int(_) = self {
+            return self;
+        }
+        let Some(double) = self.as_double() else {
+            return self.as_time().map_or(self, Self::DateTime);
+        };
+        let whole = match self.as_decimal().map(split_decimal) {
+            Some((whole, 0)) => whole.try_into().ok(),
+            Some(_) if self.text() != Self::Double(double).text() => return self,
+            _ => (double.fract() == 0.0 && double.abs() < 9e18).then_some(double as i64),
+        };
+        whole.map_or(Self::Double(double), Self::Int)
+    }
+
     fn rank(&self) -> u8 {
         match self {
             Self::Null => 0,
