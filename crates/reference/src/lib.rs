@@ -1,1 +1,76 @@
-//! Eywa's reference evaluator: each window as triples, asked with Oxigraph.
+//! Eywa's reference evaluator: each window as triples, asked with Oxigraph's SPARQL evaluator.
+//!
+//! It says what a query's answers are, and makes no attempt at speed. It shares no window,
+//! translation or operator with the compiled engine, so the two can be held against each other.
+
+mod aggregate;
+mod dataset;
+mod inputs;
+mod instants;
+mod paths;
+mod reporter;
+mod rewrite;
+mod solve;
+
+use eywa_model::{Description, Diagnostic, Marks, Report, Result, Sources};
+use eywa_syntax::Query;
+use std::ops::ControlFlow;
+use std::sync::{Arc, mpsc};
+
+pub use reporter::variables;
+
+/// Oxigraph recurses once for each triple pattern and operator, with large frames.
+const STACK_BYTES: usize = 128 << 20;
+
+/// Runs a query until its streams end or `on_report` breaks. Empty reports are left out.
+///
+/// `catalog` describes the query's streams and graphs, and the graphs that are `default`.
+pub fn run(
+    query: &Query,
+    catalog: &[Arc<Description>],
+    sources: &dyn Sources,
+    on_report: &mut dyn FnMut(&Report) -> ControlFlow<()>,
+) -> Result<()> {
+    std::thread::scope(|scope| {
+        let (reports, received) = mpsc::channel();
+        let (replies, verdicts) = mpsc::channel();
+        let work = move || {
+            evaluate(query, catalog, sources, |report| {
+                let verdict = reports.send(report).ok().and_then(|()| verdicts.recv().ok());
+                verdict.unwrap_or(ControlFlow::Break(()))
+            })
+        };
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+        let thread = thread.map_err(|e| Diagnostic::new(format!("cannot start a thread: {e}")))?;
+        received.iter().try_for_each(|report| replies.send(on_report(&report))).ok();
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+fn evaluate(
+    query: &Query,
+    catalog: &[Arc<Description>],
+    sources: &dyn Sources,
+    mut on_report: impl FnMut(Report) -> ControlFlow<()>,
+) -> Result<()> {
+    let mut instants = instants::Instants::new(query, catalog)?;
+    let mut inputs = inputs::Inputs::open(instants.streams(), catalog, sources)?;
+    let mut reporter = reporter::Reporter::new(query);
+    loop {
+        while let Some(time) = instants.next(inputs.progress()) {
+            let windows = instants.windows();
+            let dataset = dataset::Dataset::new(query, &windows, inputs.graphs());
+            let results = reporter.results(&dataset, time)?;
+            let marks = Marks { late: instants.take_late(), ..Marks::default() };
+            if (!results.is_empty() || !marks.is_empty())
+                && on_report(Report { time, results, removed: None, marks }).is_break()
+            {
+                return Ok(());
+            }
+        }
+        match inputs.rows(instants.next_time())? {
+            Some((stream, rows)) => instants.add(stream, &rows),
+            None => return Ok(()),
+        }
+    }
+}

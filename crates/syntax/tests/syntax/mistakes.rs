@@ -48,7 +48,7 @@ fn a_broken_rule_of_sparql_is_named() {
         ("ASK FROM… { { _:b :p 1 } { »_:b :q 2 } }", "another group"),
         ("ASK FROM… { FILTER(»COUNT(*) > 1) }", "HAVING"),
         ("ASK FROM… { FILTER(»:distance(?a)) }", "unknown function <eywa://local/distance>"),
-        ("ASK FROM… { FILTER »STRLENGTH(?a) }", "the nearest is STRLEN"),
+        ("ASK FROM… { FILTER »STRLN(?a) }", "the nearest is STRLEN"),
     ] {
         assert_refused(query, expected);
     }

@@ -1,0 +1,187 @@
+//! The triples of one instant, as Oxigraph's evaluator reads them.
+//!
+//! Its terms are [`Value`]s, so that `18` and `18.0` in a column of doubles are one term here too.
+
+use crate::inputs::StaticGraph;
+use eywa_model::{Iri, Mapping, Offering, Value};
+use eywa_syntax::Query;
+use foldhash::{HashMap, HashSet};
+use oxrdf::{BlankNode, NamedNode, Term};
+use spareval::{InternalQuad, QueryableDataset};
+use spargebra::term::GroundTerm;
+use std::convert::Infallible;
+
+type Triple = [Value; 3];
+
+/// A set of triples, found by any of their terms.
+#[derive(Default)]
+pub struct Graph {
+    triples: Vec<Triple>,
+    set: HashSet<Triple>,
+    by_term: [HashMap<Value, Vec<usize>>; 3],
+}
+
+impl Graph {
+    /// Adds the mapping's constant triples, and those that these rows of a table stand for.
+    pub fn write_out<'a>(
+        &mut self,
+        mapping: &Mapping,
+        table: usize,
+        rows: impl Iterator<Item = &'a [Value]> + Clone,
+    ) {
+        for mapped in &mapping.triples {
+            if mapped.is_constant() {
+                mapped.of_row(&[]).into_iter().for_each(|triple| self.insert(triple));
+            } else if mapped.table == table {
+                rows.clone().filter_map(|row| mapped.of_row(row)).for_each(|t| self.insert(t));
+            }
+        }
+    }
+
+    fn insert(&mut self, triple: Triple) {
+        if self.set.insert(triple.clone()) {
+            for (index, term) in self.by_term.iter_mut().zip(&triple) {
+                index.entry(term.clone()).or_default().push(self.triples.len());
+            }
+            self.triples.push(triple);
+        }
+    }
+
+    fn matching(&self, pattern: [Option<&Value>; 3]) -> Vec<&Triple> {
+        let lists = self.by_term.iter().zip(pattern).filter_map(|(index, term)| {
+            term.map(|term| index.get(term).map_or(&[][..], Vec::as_slice))
+        });
+        let Some(shortest) = lists.min_by_key(|list| list.len()) else {
+            return self.triples.iter().collect();
+        };
+        let fits = |triple: &&Triple| {
+            triple.iter().zip(pattern).all(|(term, wanted)| wanted.is_none_or(|w| w == term))
+        };
+        shortest.iter().map(|&index| &self.triples[index]).filter(fits).collect()
+    }
+}
+
+/// Graphs and windows go by made-up names here, so that the two can never be confused.
+pub struct Dataset<'a> {
+    pub query: &'a Query,
+    default: Vec<&'a Graph>,
+    named: HashMap<Value, Vec<&'a Graph>>,
+    /// What `GRAPH ?g` ranges over.
+    pub graph_names: Vec<Iri>,
+}
+
+pub fn window_name(iri: &str) -> NamedNode {
+    NamedNode::new_unchecked(format!("window:{iri}"))
+}
+
+pub fn graph_name(iri: &str) -> NamedNode {
+    NamedNode::new_unchecked(format!("graph:{iri}"))
+}
+
+impl<'a> Dataset<'a> {
+    pub fn new(query: &'a Query, windows: &'a [Graph], graphs: &'a [StaticGraph]) -> Self {
+        let (mut default, mut named) = (Vec::new(), HashMap::<_, Vec<_>>::default());
+        let mut name = |name: NamedNode, graph| {
+            named.entry(Value::iri(name.as_str())).or_default().push(graph);
+        };
+        for (clause, window) in query.windows.iter().zip(windows) {
+            name(window_name(&clause.name), window);
+            default.extend(clause.in_default_graph.then_some(window));
+        }
+        let mut graph_names = Vec::new();
+        for StaticGraph { description, triples, .. } in graphs {
+            let iri = &description.iri;
+            name(graph_name(iri), triples);
+            let in_default = match query.default_graphs.as_slice() {
+                [] => matches!(description.offering, Offering::Graph { default: true, .. }),
+                listed => listed.contains(iri),
+            };
+            default.extend(in_default.then_some(triples));
+            let listed = query.named_graphs.is_empty() || query.named_graphs.contains(iri);
+            if listed && !graph_names.contains(iri) {
+                graph_names.push(iri.clone());
+            }
+        }
+        Self { query, default, named, graph_names }
+    }
+}
+
+impl<'a> QueryableDataset<'a> for &'a Dataset<'a> {
+    type InternalTerm = Value;
+    type Error = Infallible;
+
+    fn internal_quads_for_pattern(
+        &self,
+        subject: Option<&Value>,
+        predicate: Option<&Value>,
+        object: Option<&Value>,
+        name: Option<Option<&Value>>,
+    ) -> impl Iterator<Item = Result<InternalQuad<Value>, Infallible>> + use<'a> {
+        // The rewritten query has no variable for a graph.
+        let graph_name = name.flatten().cloned();
+        let graphs = match &graph_name {
+            Some(name) => self.named.get(name).map_or(&[][..], Vec::as_slice),
+            None => &self.default,
+        };
+        let mut merged = Vec::new();
+        for (index, graph) in graphs.iter().enumerate() {
+            let is_new =
+                |triple: &&Triple| !graphs[..index].iter().any(|g| g.set.contains(*triple));
+            merged.extend(graph.matching([subject, predicate, object]).into_iter().filter(is_new));
+        }
+        merged.into_iter().cloned().map(move |[subject, predicate, object]| {
+            Ok(InternalQuad { subject, predicate, object, graph_name: graph_name.clone() })
+        })
+    }
+
+    fn contains_internal_graph_name(&self, name: &Value) -> Result<bool, Infallible> {
+        Ok(self.named.contains_key(name))
+    }
+
+    fn internalize_term(&self, term: Term) -> Result<Value, Infallible> {
+        Ok(to_value(&term))
+    }
+
+    fn externalize_term(&self, value: Value) -> Result<Term, Infallible> {
+        Ok(to_term(&value).unwrap_or_else(|| BlankNode::default().into()))
+    }
+}
+
+/// A blank node's name keeps its kind, on which term order depends. No IRI or label has a space.
+fn blank_name(value: &Value) -> Option<String> {
+    match value {
+        Value::Blank(label) => Some(format!("blank {label}")),
+        Value::Node { origin, position } => Some(format!("{origin} {position}")),
+        _ => None,
+    }
+}
+
+fn named_blank(name: &str) -> Option<Value> {
+    Some(match name.split_once(' ')? {
+        ("blank", label) => Value::Blank(label.into()),
+        (origin, position) => {
+            Value::Node { origin: origin.parse().ok()?, position: position.parse().ok()? }
+        }
+    })
+}
+
+pub fn to_term(value: &Value) -> Option<Term> {
+    blank_name(value).map(|name| BlankNode::new_unchecked(name).into()).or_else(|| value.to_term())
+}
+
+/// For VALUES, which takes no blank node: one travels there as an IRI.
+pub fn to_ground_term(value: &Value) -> Option<GroundTerm> {
+    match blank_name(value) {
+        Some(name) => Some(NamedNode::new_unchecked(name).into()),
+        None => value.to_term()?.try_into().ok(),
+    }
+}
+
+pub fn to_value(term: &Term) -> Value {
+    let blank = match term {
+        Term::BlankNode(blank) => named_blank(blank.as_str()),
+        Term::NamedNode(iri) => named_blank(iri.as_str()),
+        Term::Literal(_) => None,
+    };
+    blank.unwrap_or_else(|| Value::from_term(term.as_ref()))
+}

@@ -1,0 +1,130 @@
+//! What is reported of each evaluation: all of it, or its difference from the one before.
+
+use crate::dataset::Dataset;
+use crate::rewrite::{Rewriter, pattern_of};
+use crate::solve::{Select, Solutions};
+use eywa_model::{Result, Results, Rows, Time, Value};
+use eywa_syntax::{Operator, Query};
+use foldhash::{HashMap, HashSet};
+use spargebra::Query as Form;
+use spargebra::algebra::GraphPattern;
+use spargebra::term::{TermPattern, TriplePattern};
+
+type Bag = Vec<Vec<Value>>;
+
+/// The names of a SELECT's columns, without `?`. CONSTRUCT and ASK have none.
+pub fn variables(query: &Query) -> Vec<String> {
+    let Form::Select { pattern, .. } = &query.sparql else { return Vec::new() };
+    Select::of(pattern.clone()).variables.into_iter().map(|name| name.into_string()).collect()
+}
+
+pub struct Reporter<'a> {
+    query: &'a Query,
+    /// The difference is taken before the final projection.
+    unprojected: bool,
+    width: usize,
+    previous: Bag,
+    blank_nodes: u64,
+}
+
+/// Whether a SELECT's pattern, less its modifiers, ends in an aggregation of its own.
+fn is_grouped(pattern: &GraphPattern) -> bool {
+    match pattern {
+        GraphPattern::Group { .. } => true,
+        GraphPattern::Extend { inner, .. }
+        | GraphPattern::Filter { inner, .. }
+        | GraphPattern::Join { left: inner, .. } => is_grouped(inner),
+        _ => false,
+    }
+}
+
+/// `a` less one of its rows for each row of `b`, in the order of `a`.
+fn difference(a: &Bag, b: &Bag) -> Bag {
+    let mut counts = HashMap::<_, i64>::default();
+    b.iter().for_each(|row| *counts.entry(row).or_default() += 1);
+    let remains = |row| {
+        let count = counts.entry(row).or_default();
+        *count -= 1;
+        (*count < 0).then(|| Vec::clone(row))
+    };
+    a.iter().filter_map(remains).collect()
+}
+
+fn to_rows(bag: &Bag, width: usize) -> Rows {
+    let mut rows = Rows::new(width);
+    bag.iter().for_each(|row| rows.push_slice(&row[..width]));
+    rows
+}
+
+impl<'a> Reporter<'a> {
+    pub fn new(query: &'a Query) -> Self {
+        let select = Select::of(pattern_of(query).clone());
+        let summarises = select.distinct || select.slice.is_some() || is_grouped(&select.pattern);
+        let unprojected = query.effective_operator().is_none() && !summarises;
+        let width = select.variables.len();
+        Self { query, unprojected, width, previous: Vec::new(), blank_nodes: 0 }
+    }
+
+    pub fn results(&mut self, dataset: &Dataset, now: Time) -> Result<Results> {
+        let pattern = pattern_of(self.query).clone();
+        let Solutions { variables, rows } =
+            Rewriter::new(dataset, now).solve(pattern, self.unprojected)?;
+        Ok(match &self.query.sparql {
+            Form::Ask { .. } => {
+                let answer = self.operate(vec![vec![Value::Bool(!rows.is_empty())]]);
+                Results::Boolean(answer.first().map(|row| *row == [Value::Bool(true)]))
+            }
+            Form::Construct { template, .. } if self.query.effective_operator().is_none() => {
+                let new = Solutions { variables, rows: self.operate(rows) };
+                Results::Triples(to_rows(&self.construct(template, &new), 3))
+            }
+            Form::Construct { template, .. } => {
+                let triples = self.construct(template, &Solutions { variables, rows });
+                Results::Triples(to_rows(&self.operate(triples), 3))
+            }
+            _ => Results::Solutions(to_rows(&self.operate(rows), self.width)),
+        })
+    }
+
+    fn operate(&mut self, current: Bag) -> Bag {
+        let reported = match self.query.effective_operator() {
+            Some(Operator::RStream) => return current,
+            Some(Operator::IStream) | None => difference(&current, &self.previous),
+            Some(Operator::DStream) => difference(&self.previous, &current),
+        };
+        self.previous = current;
+        reported
+    }
+
+    /// The set of the template's valid triples, with new blank nodes for each solution.
+    fn construct(&mut self, template: &[TriplePattern], solutions: &Solutions) -> Bag {
+        let (mut triples, mut seen) = (Vec::new(), HashSet::default());
+        for row in &solutions.rows {
+            let mut blanks = HashMap::default();
+            for TriplePattern { subject, predicate, object } in template {
+                let terms = [subject.clone(), predicate.clone().into(), object.clone()];
+                let [subject, predicate, object] = terms.map(|term| match term {
+                    TermPattern::NamedNode(iri) => Value::iri(iri.as_str()),
+                    TermPattern::Literal(literal) => Value::from_literal(literal.as_ref()),
+                    TermPattern::Variable(name) => {
+                        let column = solutions.variables.iter().position(|own| *own == name);
+                        column.map(|column| row[column].clone()).into()
+                    }
+                    TermPattern::BlankNode(label) => {
+                        let number = blanks.entry(label).or_insert_with(|| {
+                            self.blank_nodes += 1;
+                            self.blank_nodes
+                        });
+                        Value::Blank(format!("constructed{number}").into())
+                    }
+                });
+                let valid = (subject.is_iri() || subject.is_blank()) && predicate.is_iri();
+                let triple = vec![subject, predicate, object];
+                if valid && triple[2].is_bound() && seen.insert(triple.clone()) {
+                    triples.push(triple);
+                }
+            }
+        }
+        triples
+    }
+}

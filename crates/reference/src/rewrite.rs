@@ -1,0 +1,228 @@
+//! Turns a query's pattern into one that Oxigraph answers as SPARQL 1.1 does, at one instant.
+
+use crate::aggregate;
+use crate::dataset::{Dataset, graph_name, to_ground_term, window_name};
+use eywa_model::{Iri, Result, Time, Value};
+use eywa_syntax::Query;
+use oxrdf::{Literal, NamedNode, Variable, vocab::xsd};
+use spareval::QueryEvaluator;
+use spargebra::algebra::{
+    AggregateExpression, Expression, Function, GraphPattern, OrderExpression,
+};
+use spargebra::term::{GroundTerm, NamedNodePattern, TermPattern};
+use std::mem::take;
+
+pub struct Rewriter<'a> {
+    pub dataset: &'a Dataset<'a>,
+    pub evaluator: QueryEvaluator,
+    /// The graph that patterns read, unless it is the default one.
+    pub active: Option<NamedNode>,
+    now: Time,
+    hidden: usize,
+}
+
+/// The query's own blank nodes and path middles become variables that no query can spell.
+pub fn is_hidden(variable: &Variable) -> bool {
+    variable.as_str().starts_with(' ')
+}
+
+pub fn table(variables: Vec<Variable>, bindings: Vec<Vec<Option<GroundTerm>>>) -> GraphPattern {
+    GraphPattern::Values { variables, bindings }
+}
+
+pub fn in_scope(pattern: &GraphPattern) -> Vec<Variable> {
+    let mut variables = Vec::new();
+    pattern.on_in_scope_variable(|variable| {
+        if !variables.contains(variable) {
+            variables.push(variable.clone());
+        }
+    });
+    variables
+}
+
+pub fn pattern_of(query: &Query) -> &GraphPattern {
+    use spargebra::Query::{Ask, Construct, Describe, Select};
+    let (Select { pattern, .. }
+    | Construct { pattern, .. }
+    | Describe { pattern, .. }
+    | Ask { pattern, .. }) = &query.sparql;
+    pattern
+}
+
+/// Whether a window that is not yet full could give a short sum or a false alarm.
+pub fn waits_for_full_windows(query: &Query) -> bool {
+    fn holds(pattern: &mut GraphPattern) -> bool {
+        use GraphPattern::{Group, LeftJoin, Minus};
+        matches!(pattern, Group { .. } | Minus { .. } | LeftJoin { .. }) || {
+            let (inputs, expressions) = parts(pattern);
+            inputs.into_iter().any(holds) || expressions.into_iter().any(has_exists)
+        }
+    }
+    fn has_exists(expression: &mut Expression) -> bool {
+        matches!(expression, Expression::Exists(_))
+            || operands(expression).into_iter().any(has_exists)
+    }
+    holds(&mut pattern_of(query).clone())
+}
+
+impl<'a> Rewriter<'a> {
+    pub fn new(dataset: &'a Dataset<'a>, now: Time) -> Self {
+        Self { dataset, evaluator: QueryEvaluator::new(), active: None, now, hidden: 0 }
+    }
+
+    pub fn hidden_variable(&mut self) -> Variable {
+        self.hidden += 1;
+        Variable::new_unchecked(format!("  {}", self.hidden))
+    }
+
+    pub fn pattern(&mut self, pattern: &mut GraphPattern) -> Result<()> {
+        match pattern {
+            GraphPattern::Bgp { patterns } => {
+                for triple in patterns {
+                    name_blank(&mut triple.subject);
+                    name_blank(&mut triple.object);
+                }
+            }
+            GraphPattern::Path { subject, path, object } => {
+                name_blank(subject);
+                name_blank(object);
+                *pattern = self.path(subject.clone(), path.clone(), object.clone());
+            }
+            GraphPattern::Graph { name, inner } => {
+                *pattern = self.switch(name, inner, &self.dataset.graph_names, graph_name)?;
+            }
+            GraphPattern::Service { name, inner, .. } => {
+                let named = self.dataset.query.windows.iter().filter(|w| !w.in_default_graph);
+                let names: Vec<_> = named.map(|clause| clause.name.clone()).collect();
+                *pattern = self.switch(name, inner, &names, window_name)?;
+            }
+            // Which solutions a LIMIT keeps depends on term order, which Oxigraph does not know.
+            GraphPattern::Slice { .. } => {
+                let solutions = self.solve(take(pattern), false)?;
+                let ground = |row: &Vec<Value>| row.iter().map(to_ground_term).collect();
+                *pattern = table(solutions.variables, solutions.rows.iter().map(ground).collect());
+            }
+            _ => {
+                let (inputs, expressions) = parts(pattern);
+                inputs.into_iter().try_for_each(|input| self.pattern(input))?;
+                expressions.into_iter().try_for_each(|expression| self.expression(expression))?;
+            }
+        }
+        if let GraphPattern::Group { inner, aggregates, .. } = pattern {
+            // COUNT(DISTINCT *) must not tell solutions apart by their hidden variables.
+            let variables = in_scope(inner).into_iter().filter(|v| !is_hidden(v)).collect();
+            **inner = GraphPattern::Project { inner: take(inner), variables };
+            aggregates.iter_mut().for_each(|(_, a)| aggregate::replace(a, &mut self.evaluator));
+        }
+        Ok(())
+    }
+
+    /// `GRAPH ?g` is a union over the graphs, each joined with its name. Oxigraph would put `?g` in
+    /// each triple pattern, which is wrong around a subquery, a MINUS or a FILTER.
+    fn switch(
+        &mut self,
+        name: &NamedNodePattern,
+        inner: &GraphPattern,
+        all: &[Iri],
+        own_name: fn(&str) -> NamedNode,
+    ) -> Result<GraphPattern> {
+        let mut within = |iri: &str| {
+            let (mut inner, outer) = (inner.clone(), self.active.replace(own_name(iri)));
+            let rewritten = self.pattern(&mut inner);
+            self.active = outer;
+            rewritten
+                .map(|()| GraphPattern::Graph { name: own_name(iri).into(), inner: inner.into() })
+        };
+        let variable = match name {
+            NamedNodePattern::NamedNode(iri) => return within(iri.as_str()),
+            NamedNodePattern::Variable(variable) => variable,
+        };
+        let mut union = table(vec![variable.clone()], Vec::new());
+        for iri in all {
+            let name = vec![Some(NamedNode::new_unchecked(&**iri).into())];
+            let right = table(vec![variable.clone()], vec![name]).into();
+            let named = GraphPattern::Join { left: within(iri)?.into(), right };
+            union = GraphPattern::Union { left: union.into(), right: named.into() };
+        }
+        Ok(union)
+    }
+
+    pub fn expression(&mut self, expression: &mut Expression) -> Result<()> {
+        match expression {
+            Expression::Exists(pattern) => return self.pattern(pattern),
+            Expression::FunctionCall(Function::Now, _) => {
+                *expression =
+                    Literal::new_typed_literal(self.now.to_string(), xsd::DATE_TIME).into();
+            }
+            // This is false even where the left side is an error, which Oxigraph passes on.
+            Expression::In(_, list) if list.is_empty() => *expression = Literal::from(false).into(),
+            _ => {}
+        }
+        operands(expression).into_iter().try_for_each(|operand| self.expression(operand))
+    }
+}
+
+fn name_blank(term: &mut TermPattern) {
+    if let TermPattern::BlankNode(blank) = term {
+        *term = Variable::new_unchecked(format!(" {}", blank.as_str())).into();
+    }
+}
+
+/// A pattern's inputs and expressions.
+fn parts(pattern: &mut GraphPattern) -> (Vec<&mut GraphPattern>, Vec<&mut Expression>) {
+    use GraphPattern as P;
+    match pattern {
+        P::Bgp { .. } | P::Path { .. } | P::Values { .. } => (vec![], vec![]),
+        P::Join { left, right }
+        | P::Lateral { left, right }
+        | P::Union { left, right }
+        | P::Minus { left, right } => (vec![left, right], vec![]),
+        P::LeftJoin { left, right, expression } => {
+            (vec![left, right], expression.iter_mut().collect())
+        }
+        P::Filter { inner, expr: expression } | P::Extend { inner, expression, .. } => {
+            (vec![inner], vec![expression])
+        }
+        P::OrderBy { inner, expression } => {
+            let keys = expression.iter_mut();
+            let keys = keys.map(|(OrderExpression::Asc(key) | OrderExpression::Desc(key))| key);
+            (vec![inner], keys.collect())
+        }
+        P::Group { inner, aggregates, .. } => {
+            let arguments = aggregates.iter_mut().filter_map(|(_, aggregate)| match aggregate {
+                AggregateExpression::FunctionCall { expr, .. } => Some(expr),
+                AggregateExpression::CountSolutions { .. } => None,
+            });
+            (vec![inner], arguments.collect())
+        }
+        P::Graph { inner, .. }
+        | P::Service { inner, .. }
+        | P::Project { inner, .. }
+        | P::Distinct { inner }
+        | P::Reduced { inner }
+        | P::Slice { inner, .. } => (vec![inner], vec![]),
+    }
+}
+
+fn operands(expression: &mut Expression) -> Vec<&mut Expression> {
+    use Expression as E;
+    match expression {
+        E::NamedNode(_) | E::Literal(_) | E::Variable(_) | E::Bound(_) | E::Exists(_) => vec![],
+        E::Or(a, b)
+        | E::And(a, b)
+        | E::Equal(a, b)
+        | E::SameTerm(a, b)
+        | E::Greater(a, b)
+        | E::GreaterOrEqual(a, b)
+        | E::Less(a, b)
+        | E::LessOrEqual(a, b)
+        | E::Add(a, b)
+        | E::Subtract(a, b)
+        | E::Multiply(a, b)
+        | E::Divide(a, b) => vec![a, b],
+        E::UnaryPlus(a) | E::UnaryMinus(a) | E::Not(a) => vec![a],
+        E::If(a, b, c) => vec![a, b, c],
+        E::In(needle, list) => std::iter::once(&mut **needle).chain(list).collect(),
+        E::Coalesce(list) | E::FunctionCall(_, list) => list.iter_mut().collect(),
+    }
+}
