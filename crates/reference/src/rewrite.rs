@@ -19,6 +19,8 @@ pub struct Rewriter<'a> {
     pub active: Option<NamedNode>,
     now: Time,
     hidden: usize,
+    /// How many EXISTS lie around the pattern at hand, within its own SELECT.
+    pub open_exists: usize,
 }
 
 /// The query's own blank nodes and path middles become variables that no query can spell.
@@ -67,7 +69,14 @@ pub fn waits_for_full_windows(query: &Query) -> bool {
 
 impl<'a> Rewriter<'a> {
     pub fn new(dataset: &'a Dataset<'a>, now: Time) -> Self {
-        Self { dataset, evaluator: QueryEvaluator::new(), active: None, now, hidden: 0 }
+        Self {
+            dataset,
+            evaluator: QueryEvaluator::new(),
+            active: None,
+            now,
+            hidden: 0,
+            open_exists: 0,
+        }
     }
 
     pub fn hidden_variable(&mut self) -> Variable {
@@ -96,8 +105,12 @@ impl<'a> Rewriter<'a> {
                 let names: Vec<_> = named.map(|clause| clause.name.clone()).collect();
                 *pattern = self.switch(name, inner, &names, window_name)?;
             }
-            // Which solutions a LIMIT keeps depends on term order, which Oxigraph does not know.
-            GraphPattern::Slice { .. } => {
+            // A subquery is answered by itself: Oxigraph would let an EXISTS reach into it, and
+            // does not know the term order by which a LIMIT chooses.
+            GraphPattern::Slice { .. }
+            | GraphPattern::Distinct { .. }
+            | GraphPattern::Reduced { .. }
+            | GraphPattern::Project { .. } => {
                 let solutions = self.solve(take(pattern), false)?;
                 let ground = |row: &Vec<Value>| row.iter().map(to_ground_term).collect();
                 *pattern = table(solutions.variables, solutions.rows.iter().map(ground).collect());
@@ -107,6 +120,11 @@ impl<'a> Rewriter<'a> {
                 inputs.into_iter().try_for_each(|input| self.pattern(input))?;
                 expressions.into_iter().try_for_each(|expression| self.expression(expression))?;
             }
+        }
+        if let GraphPattern::Minus { left, right } = pattern
+            && self.open_exists > 0
+        {
+            *pattern = self.correlated_minus(take(left), take(right));
         }
         if let GraphPattern::Group { inner, aggregates, .. } = pattern {
             // COUNT(DISTINCT *) must not tell solutions apart by their hidden variables.
@@ -147,9 +165,40 @@ impl<'a> Rewriter<'a> {
         Ok(union)
     }
 
+    /// MINUS within EXISTS. A variable that is bound outside stands for its value there, so the two
+    /// sides do not share it. Oxigraph counts every such variable as shared.
+    fn correlated_minus(&mut self, left: GraphPattern, right: GraphPattern) -> GraphPattern {
+        let in_right = in_scope(&right);
+        let shared = in_scope(&left).into_iter().filter(|variable| in_right.contains(variable));
+        let mut note = |pattern: &mut GraphPattern, expression| {
+            let (variable, inner) = (self.hidden_variable(), take(pattern).into());
+            *pattern = GraphPattern::Extend { inner, variable: variable.clone(), expression };
+            variable
+        };
+        let (mut sides, mut overlap) =
+            ([GraphPattern::default(), left, right], Literal::from(false).into());
+        for variable in shared {
+            let [outer, left, right] = sides.each_mut().map(|side| {
+                Box::new(Expression::from(note(side, Expression::Bound(variable.clone()))))
+            });
+            let both =
+                Expression::And(Expression::And(left, right).into(), Expression::Not(outer).into());
+            overlap = Expression::Or(Box::new(overlap), both.into());
+        }
+        let [outer, left, mut right] = sides;
+        let matched = Expression::Bound(note(&mut right, Literal::from(true).into()));
+        let left = GraphPattern::Join { left: outer.into(), right: left.into() }.into();
+        let inner = GraphPattern::LeftJoin { left, right: right.into(), expression: Some(overlap) };
+        GraphPattern::Filter { expr: Expression::Not(matched.into()), inner: inner.into() }
+    }
+
     pub fn expression(&mut self, expression: &mut Expression) -> Result<()> {
         match expression {
-            Expression::Exists(pattern) => return self.pattern(pattern),
+            Expression::Exists(pattern) => {
+                self.open_exists += 1;
+                self.pattern(pattern)?;
+                self.open_exists -= 1;
+            }
             Expression::FunctionCall(Function::Now, _) => {
                 *expression =
                     Literal::new_typed_literal(self.now.to_string(), xsd::DATE_TIME).into();

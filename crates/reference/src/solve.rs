@@ -47,7 +47,9 @@ impl Rewriter<'_> {
     /// With `unprojected`, the pattern's other variables follow the selected ones.
     pub fn solve(&mut self, select: GraphPattern, unprojected: bool) -> Result<Solutions> {
         let Select { slice, distinct, mut variables, order, mut pattern } = Select::of(select);
+        let around = std::mem::take(&mut self.open_exists);
         self.pattern(&mut pattern)?;
+        self.open_exists = around;
         if unprojected {
             let others = in_scope(&pattern).into_iter().filter(|other| !variables.contains(other));
             variables.extend(Vec::from_iter(others));
@@ -65,9 +67,11 @@ impl Rewriter<'_> {
         let (width, mut rows) = (variables.len(), self.ask(pattern, columns)?);
         if slice.is_some() || !descending.is_empty() {
             rows.sort_by(|a, b| {
-                let keys = a[width..].iter().zip(&b[width..]).zip(&descending);
-                let mut keys = keys.map(|((a, b), down)| if *down { b.cmp(a) } else { a.cmp(b) });
-                keys.find(|order| order.is_ne()).unwrap_or_else(|| a.cmp(b))
+                let [of_a, of_b] =
+                    [a, b].map(|row| row[width..].iter().cloned().map(Value::sort_key));
+                let keys = of_a.zip(of_b).zip(&descending);
+                let mut keys = keys.map(|((a, b), down)| if *down { b.cmp(&a) } else { a.cmp(&b) });
+                keys.find(|order| order.is_ne()).unwrap_or_else(|| a[..width].cmp(&b[..width]))
             });
             rows.iter_mut().for_each(|row| row.truncate(width));
         }
