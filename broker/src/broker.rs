@@ -1,0 +1,72 @@
+//! Starts a broker, and keeps its list of keys fresh.
+
+use crate::table::Table;
+use eywa_link::{Error, Hub, KeyList, Limits, MAX_CONTROL_FRAME, MAX_TOPICS, Meter, Metrics};
+use eywa_link::{Result, Secret, Worker, ticks};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// A client can say all its topics twice in a second.
+const LIMITS: Limits = Limits { frame: MAX_CONTROL_FRAME, rate: Some(2 * MAX_TOPICS as u32) };
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct BrokerOptions {
+    /// The broker's key file, from `eywa keygen`. With none it stays on loopback
+    #[arg(long, value_name = "FILE")]
+    pub key: Option<PathBuf>,
+    /// The public keys that may connect, one on each line. Changes apply within a second
+    #[arg(long, value_name = "FILE")]
+    pub allow: Option<PathBuf>,
+}
+
+/// A running broker. Dropping it stops it.
+pub struct Broker {
+    address: String,
+    meter: Arc<Meter>,
+    _worker: Worker,
+}
+
+impl Broker {
+    /// Listens on `HOST:PORT`. With port 0 the system chooses one.
+    pub fn start(listen: &str, options: BrokerOptions) -> Result<Self> {
+        let listen = listen.parse()?;
+        if options.key.is_some() != options.allow.is_some() {
+            return Err(Error::new("a broker needs both `--key` and `--allow`, or neither")
+                .help("list the public keys of its sources and clients in the `--allow` file"));
+        }
+        let secret = options.key.as_deref().map(Secret::read).transpose()?;
+        let allowed = options.allow.as_deref().map(KeyList::read).transpose()?;
+        let key = secret.as_ref().map(|secret| format!("{}@", secret.public())).unwrap_or_default();
+        let (_worker, (address, meter)) = Worker::start("eywa-broker", async move || {
+            let mut hub = Hub::new(secret);
+            hub.admit(allowed.as_ref().map(KeyList::keys).unwrap_or_default());
+            let bound = hub.listen(&listen, LIMITS).await?;
+            Ok(((format!("{key}{bound}"), hub.meter()), run(Table::new(hub), allowed)))
+        })?;
+        Ok(Self { address, meter, _worker })
+    }
+
+    /// What sources and clients give as their broker, with the key if there is one.
+    pub fn address(&self) -> &str {
+        &self.address
+    }
+
+    pub fn metrics(&self) -> Metrics {
+        self.meter.metrics()
+    }
+}
+
+async fn run(mut table: Table, mut allowed: Option<KeyList>) {
+    let mut ticks = ticks(Duration::from_secs(1));
+    loop {
+        tokio::select! {
+            (link, event) = table.hub.next() => table.handle(link, event),
+            _ = ticks.tick(), if allowed.is_some() => {
+                if let Some(allowed) = &mut allowed && !allowed.reload().is_empty() {
+                    table.hub.admit(allowed.keys());
+                }
+            }
+        }
+    }
+}

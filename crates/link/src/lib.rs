@@ -1,0 +1,26 @@
+//! What brokers, sources and clients need to talk: keys, addresses, links, and a thread for them.
+//!
+//! Nothing here knows of RDF or plans. ZeroMQ stays behind [`Hub`].
+
+mod address;
+mod control;
+mod error;
+mod frame;
+mod hub;
+mod key;
+mod key_list;
+mod metrics;
+mod socket;
+mod throttle;
+mod worker;
+
+pub use address::{Address, DEFAULT_BROKER};
+pub use control::{FromBroker, MAX_CALL, MAX_CONTROL_FRAME, MAX_TOPICS, Name, ToBroker, Topic};
+pub use error::{Error, Result};
+pub use frame::{VERSION, decode, encode};
+pub use hub::{Event, Hub, Limits, LinkId, Meter, Traffic};
+pub use key::{Key, Secret};
+pub use key_list::KeyList;
+pub use metrics::{Metrics, MetricsServer};
+pub use throttle::Throttle;
+pub use worker::{Worker, on_signal, ticks};

@@ -1,0 +1,152 @@
+//! A standing search over all the sources on its topic.
+
+use super::calls::{Calls, Heard};
+use super::peer::Peer;
+use crate::wire::{Order, Part, RequestId};
+use eywa_link::{Hub, LinkId, Throttle, encode};
+use eywa_model::{Iri, Reply, ReplySink, Request, SourceId};
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+/// How long no broker may answer before the caller is told.
+const WAIT_FOR_BROKER: Duration = Duration::from_secs(2);
+/// How long a source that a broker has named may take to connect, and then to make its offers.
+const WAIT_FOR_LINK: Duration = Duration::from_secs(3);
+const WAIT_FOR_OFFERS: Duration = Duration::from_secs(10);
+/// How long an offer outlives its link, so that a short break withdraws nothing.
+const GRACE: Duration = Duration::from_secs(5);
+/// The bytes that the record of one search's offers may take.
+const MAX_RECORD: usize = 16 << 20;
+
+pub struct Find {
+    id: RequestId,
+    pub request: Request,
+    sink: ReplySink,
+    asked: BTreeSet<LinkId>,
+    /// Those of the sources asked that have not made all their offers yet.
+    awaited: BTreeSet<LinkId>,
+    offers: BTreeMap<(Iri, SourceId), Holder>,
+    record: usize,
+    /// Whether any broker has the call, and since when that has been so.
+    has_broker: (bool, Instant),
+    settled: bool,
+    unreachable: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Holder {
+    Link(LinkId),
+    LostAt(Instant),
+}
+
+impl Find {
+    pub fn new(id: RequestId, request: Request, sink: ReplySink) -> Self {
+        Self {
+            id,
+            request,
+            sink,
+            asked: BTreeSet::new(),
+            awaited: BTreeSet::new(),
+            offers: BTreeMap::new(),
+            record: 0,
+            has_broker: (false, Instant::now()),
+            settled: false,
+            unreachable: false,
+        }
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.settled
+    }
+
+    pub fn ask(&mut self, hub: &Hub, link: LinkId) {
+        if self.asked.insert(link) {
+            self.awaited.insert(link);
+            hub.send(link, encode(&(self.id, Order::Open(encode(&self.request)))));
+        }
+    }
+
+    pub fn receive(&mut self, link: LinkId, peer: &Peer, part: Part, log: &Throttle) {
+        let (Request::Find(selector), Some((_, source))) = (&self.request, peer.identity) else {
+            return;
+        };
+        match part {
+            Part::Offer(offer) if !peer.is_trusted_for(&offer.iri) => {
+                let (iri, key) = (offer.iri.escape_debug(), peer.key.map(String::from));
+                let key = key.unwrap_or_default();
+                log.warn(format_args!("ignored <{iri}>: `--trust` does not list it for {key}"));
+            }
+            Part::Offer(offer) => {
+                let name = (offer.iri.clone(), source);
+                let more = if self.offers.contains_key(&name) { 0 } else { cost(&offer.iri) };
+                if self.record + more > MAX_RECORD {
+                    log.warn("ignored an offer, for one search has too many");
+                } else if offer.source == source && selector.matches(&offer) {
+                    self.record += more;
+                    self.offers.insert(name, Holder::Link(link));
+                    (self.sink)(Reply::Offer(offer));
+                }
+            }
+            Part::Withdrawn(gone) => {
+                self.withdraw(|iri, by| *iri == gone && by == Holder::Link(link))
+            }
+            Part::Refused(reason) | Part::Failed(reason) => {
+                log.warn(format_args!("a source did not say what it offers: {reason}"));
+                self.awaited.remove(&link);
+            }
+            Part::Settled | Part::Rows(..) => drop(self.awaited.remove(&link)),
+        }
+    }
+
+    pub fn lose(&mut self, link: LinkId) {
+        if self.asked.remove(&link) {
+            self.awaited.remove(&link);
+            let held = self.offers.values_mut().filter(|holder| **holder == Holder::Link(link));
+            held.for_each(|holder| *holder = Holder::LostAt(Instant::now()));
+        }
+    }
+
+    pub fn expire(&mut self) {
+        self.withdraw(
+            |_, holder| matches!(holder, Holder::LostAt(lost) if lost.elapsed() >= GRACE),
+        );
+    }
+
+    fn withdraw(&mut self, gone: impl Fn(&Iri, Holder) -> bool) {
+        for ((iri, source), _) in self.offers.extract_if(.., |(iri, _), by| gone(iri, *by)) {
+            self.record -= cost(&iri);
+            (self.sink)(Reply::Withdrawn { iri, source });
+        }
+    }
+
+    /// Tells the caller what follows from how far the call has come.
+    pub fn advance(&mut self, heard: Heard, calls: &Calls) {
+        let has_broker = heard != Heard::NoBroker;
+        if self.has_broker.0 != has_broker {
+            self.has_broker = (has_broker, Instant::now());
+        }
+        let waited = self.has_broker.1.elapsed();
+        if !has_broker {
+            if waited >= WAIT_FOR_BROKER && !std::mem::replace(&mut self.unreachable, true) {
+                (self.sink)(Reply::Unreachable(calls.no_broker()));
+            }
+            return;
+        }
+        if std::mem::take(&mut self.unreachable) {
+            (self.sink)(Reply::Reachable);
+        }
+        let linked = heard == Heard::Fully || waited >= WAIT_FOR_LINK;
+        if !self.settled && linked && (self.awaited.is_empty() || waited >= WAIT_FOR_OFFERS) {
+            self.settled = true;
+            (self.sink)(Reply::Settled);
+        }
+    }
+
+    pub fn close(&self, hub: &Hub) {
+        self.asked.iter().for_each(|&link| hub.send(link, encode(&(self.id, Order::Close))));
+    }
+}
+
+fn cost(iri: &str) -> usize {
+    iri.len() + size_of::<((Iri, SourceId), Holder)>()
+}

@@ -1,0 +1,154 @@
+//! A work function at its source, kept going across breaks in the link.
+//!
+//! All that is needed to start it again is here: the last cursor that the caller got, the credit
+//! that it has not used, and the time at which it wants waking.
+
+use super::answer::Answer;
+use crate::wire::{Assembly, Order, Part, RequestId};
+use eywa_link::{Hub, LinkId, encode};
+use eywa_model::{Diagnostic, Reply, ReplySink, Request, Time};
+use std::time::{Duration, Instant};
+
+/// How long new work may be without its source before the caller is told.
+const WAIT_FOR_SOURCE: Duration = Duration::from_secs(2);
+
+pub struct Work {
+    id: RequestId,
+    pub request: Request,
+    sink: ReplySink,
+    place: Place,
+    /// The replies that the caller allows, and how many of them the source knows of.
+    credit: u32,
+    granted: u32,
+    wake: Option<Time>,
+    assembly: Assembly,
+    answer: Answer,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Place {
+    New(Instant),
+    At(LinkId),
+    Unreachable,
+    Ended,
+}
+
+impl Work {
+    pub fn new(id: RequestId, request: Request, sink: ReplySink) -> Self {
+        let (place, assembly, answer) =
+            (Place::New(Instant::now()), Assembly::default(), Answer::default());
+        Self { id, request, sink, place, credit: 0, granted: 0, wake: None, assembly, answer }
+    }
+
+    /// Starts at this source, unless it runs already.
+    pub fn ask(&mut self, hub: &Hub, link: LinkId) {
+        match self.place {
+            Place::At(_) | Place::Ended => return,
+            Place::Unreachable => (self.sink)(Reply::Reachable),
+            Place::New(_) => {}
+        }
+        (self.place, self.granted, self.assembly) = (Place::At(link), 0, Assembly::default());
+        self.answer.restart();
+        self.order(hub, Order::Open(encode(&self.request)));
+        self.wake.into_iter().for_each(|time| self.order(hub, Order::WakeAt(time)));
+        self.credit(hub, 0);
+    }
+
+    pub fn credit(&mut self, hub: &Hub, replies: u32) {
+        self.credit = self.credit.saturating_add(replies);
+        let more = self.credit - self.granted;
+        if more > 0 {
+            self.granted = self.credit;
+            self.order(hub, Order::Credit(more));
+        }
+    }
+
+    pub fn wake_at(&mut self, hub: &Hub, time: Time) {
+        self.wake = Some(time);
+        self.order(hub, Order::WakeAt(time));
+    }
+
+    /// Takes a part that came in a frame of `bytes`.
+    pub fn receive(&mut self, hub: &Hub, link: LinkId, part: Part, bytes: usize) {
+        if self.place != Place::At(link) {
+            return;
+        }
+        match part {
+            Part::Rows(blocks, end) if self.granted > 0 => {
+                match self.assembly.add(&self.request, (blocks, end), bytes) {
+                    Ok(Some(reply)) => self.deliver(hub, reply),
+                    Ok(None) => {}
+                    Err(reason) => self.end(hub, Reply::Failed(reason)),
+                }
+            }
+            Part::Refused(reason) => self.end(hub, Reply::Refused(reason)),
+            Part::Failed(reason) => self.end(hub, Reply::Failed(reason)),
+            _ => {
+                let reason = Diagnostic::new("the source sent what it was not asked for");
+                self.end(hub, Reply::Failed(reason));
+            }
+        }
+    }
+
+    fn deliver(&mut self, hub: &Hub, reply: Reply) {
+        self.granted -= 1;
+        let reply = match (reply, &mut self.request) {
+            (Reply::Batch(batch), _) if batch.cursor.progress == Time::END => {
+                return self.end(hub, Reply::Batch(batch));
+            }
+            (Reply::Batch(batch), Request::Stream(work)) => {
+                work.resume = Some(batch.cursor);
+                self.wake.take_if(|wake| *wake < batch.cursor.progress);
+                Reply::Batch(batch)
+            }
+            (Reply::Answer { changes, complete }, _) => match self.answer.take(changes, complete) {
+                Some(changes) => Reply::Answer { changes, complete },
+                // The caller's credit is not used, so the source gets it again.
+                None => return self.credit(hub, 0),
+            },
+            (other, _) => other,
+        };
+        self.credit -= 1;
+        (self.sink)(reply);
+    }
+
+    pub fn lose(&mut self, link: LinkId, reason: &str) {
+        if self.place == Place::At(link) {
+            self.wait(reason);
+        }
+    }
+
+    pub fn expire(&mut self) {
+        if matches!(self.place, Place::New(since) if since.elapsed() >= WAIT_FOR_SOURCE) {
+            self.wait("it has not connected");
+        }
+    }
+
+    fn wait(&mut self, reason: &str) {
+        let iri = match &self.request {
+            Request::Stream(work) => &work.stream,
+            Request::Graph(work) => &work.graph,
+            Request::Find(_) => return,
+        };
+        let message = format!("the source of <{iri}> is unreachable: {reason}");
+        self.place = Place::Unreachable;
+        (self.sink)(Reply::Unreachable(Diagnostic::new(message)));
+    }
+
+    fn end(&mut self, hub: &Hub, last: Reply) {
+        self.close(hub);
+        (self.place, self.assembly, self.answer) =
+            (Place::Ended, Assembly::default(), Answer::default());
+        (self.sink)(last);
+    }
+
+    pub fn close(&self, hub: &Hub) {
+        self.order(hub, Order::Close);
+    }
+
+    fn order(&self, hub: &Hub, order: Order) {
+        if let Place::At(link) = self.place {
+            hub.send(link, encode(&(self.id, order)));
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! The messages on the direct link between a client and a source.
+
+mod assembly;
+mod block;
+mod integers;
+mod pack;
+#[cfg(test)]
+mod tests;
+
+pub use assembly::Assembly;
+pub use pack::frames;
+
+use block::Block;
+use eywa_link::{Name, Topic};
+use eywa_model::{Batch, Description, Diagnostic, Iri, SourceId, Time};
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+/// The most bytes in one message.
+pub const MAX_FRAME: usize = 4 << 20;
+
+/// A client's number for a request. It never uses one twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct RequestId(pub u64);
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Order {
+    /// Holds an encoded `Request`, so that a bad one can be refused without ending the link.
+    Open(Vec<u8>),
+    Credit(u32),
+    WakeAt(Time),
+    Close,
+}
+
+pub type ToSource = (RequestId, Order);
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum ToClient {
+    /// Comes first, and again whenever the topics that this client may see change.
+    Hello {
+        name: Name,
+        id: SourceId,
+        topics: Vec<Topic>,
+    },
+    Reply(RequestId, Part),
+}
+
+/// A reply, or a part of one that has many rows.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Part {
+    Offer(Arc<Description>),
+    Settled,
+    Withdrawn(Iri),
+    /// Blocks of rows, each with its output. They count only once an `End` has come.
+    Rows(Vec<(usize, Block)>, Option<End>),
+    Refused(Diagnostic),
+    Failed(Diagnostic),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum End {
+    /// Without its outputs.
+    Batch(Batch),
+    Answer {
+        complete: bool,
+    },
+}
