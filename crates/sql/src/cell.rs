@@ -1,0 +1,66 @@
+//! A value as the database holds it, and the RDF term that it stands for.
+
+use eywa_model::{Type, Value};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Cell {
+    Null,
+    Int(i64),
+    Real(f64),
+    Text(String),
+    Bytes(Vec<u8>),
+}
+
+impl Cell {
+    /// The cell as a value of its column's type, unless it is none.
+    pub fn value(&self, kind: Type) -> Option<Value> {
+        match (self, kind) {
+            (Self::Null, _) => Some(Value::Null),
+            (Self::Text(text), Type::String | Type::Any) => Some(Value::string(text)),
+            // SQLite's own import of a CSV file leaves this for an empty cell of any type.
+            (Self::Text(text), _) if text.is_empty() => Some(Value::Null),
+            (Self::Text(text), Type::DateTime) => date_time(text),
+            (Self::Text(text), Type::Boolean | Type::Date | Type::Decimal) => {
+                Value::parse(text, kind)
+            }
+            (Self::Int(int), Type::Integer | Type::Any) => Some(Value::Int(*int)),
+            (Self::Int(int), Type::Double) => Some(Value::Double(*int as f64)),
+            (Self::Int(int), Type::Boolean | Type::Decimal) => Value::parse(&int.to_string(), kind),
+            (Self::Int(seconds), Type::DateTime) => {
+                Some(Value::DateTime(eywa_model::Time(seconds.checked_mul(1_000_000)?)))
+            }
+            (Self::Real(real), Type::Double | Type::Any) => Some(Value::Double(*real)),
+            (Self::Real(real), Type::Decimal) => Value::parse(&real.to_string(), kind),
+            (Self::Bytes(bytes), Type::Any) => {
+                let hex: String = bytes.iter().map(|byte| format!("{byte:02X}")).collect();
+                Some(Value::typed(&hex, "http://www.w3.org/2001/XMLSchema#hexBinary"))
+            }
+            _ => None,
+        }
+    }
+
+    pub fn text(&self) -> &str {
+        match self {
+            Self::Text(text) => text,
+            _ => "",
+        }
+    }
+
+    /// Adds the cell to a hash that is the same on every machine.
+    pub fn hash(&self, seed: u64) -> u64 {
+        let hash =
+            |tag, bytes: &[u8]| xxhash_rust::xxh3::xxh3_64_with_seed(bytes, seed.wrapping_add(tag));
+        match self {
+            Self::Null => hash(0, &[]),
+            Self::Int(int) => hash(1, &int.to_le_bytes()),
+            Self::Real(real) => hash(2, &real.to_le_bytes()),
+            Self::Text(text) => hash(3, text.as_bytes()),
+            Self::Bytes(bytes) => hash(4, bytes),
+        }
+    }
+}
+
+/// ISO 8601 with `T` or a space, normalised to UTC. Without a zone it is UTC.
+fn date_time(text: &str) -> Option<Value> {
+    Value::parse(&text.replacen(' ', "T", 1), Type::DateTime)?.as_time().map(Value::DateTime)
+}

@@ -1,0 +1,134 @@
+//! A database's tables, and scans of them.
+
+use crate::cell::Cell;
+use crate::condition::Condition;
+use crate::driver::{Connection, Target};
+use crate::schema::{self, SqlTable};
+use eywa_model::{Diagnostic, Expr, POSITION, Result, Rows, Select, Table, Time, Value};
+use foldhash::HashMap;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+/// The tables of a database that one mapping uses. It holds no connection.
+pub struct Database {
+    target: Target,
+    tables: Arc<[SqlTable]>,
+}
+
+/// A read-only transaction: all its scans see the same data. It blocks, so it does not belong in
+/// asynchronous code.
+pub struct Snapshot {
+    connection: Connection,
+    tables: Arc<[SqlTable]>,
+}
+
+impl Database {
+    /// Reads the schema of the `wanted` tables and columns. `url` is `sqlite:PATH` or
+    /// `postgres://USER@HOST/NAME`, and may not hold the password.
+    pub fn open(
+        url: &str,
+        password: Option<&str>,
+        wanted: &[(String, Vec<String>)],
+    ) -> Result<Self> {
+        let target = Target::parse(url, password)?;
+        // The caller may be in an asynchronous runtime, where another cannot start.
+        let read = || schema::read(&mut target.connect()?, wanted);
+        let tables = std::thread::scope(|scope| scope.spawn(read).join())
+            .map_err(|_| Diagnostic::new("the database's driver has failed"))??;
+        Ok(Self { target, tables: tables.into() })
+    }
+
+    pub fn tables(&self) -> Vec<Table> {
+        self.tables.iter().map(|table| table.table.clone()).collect()
+    }
+
+    /// For each table, the columns that a row's position gives away.
+    pub fn keys(&self) -> Vec<Vec<usize>> {
+        self.tables.iter().map(|table| table.key.columns.clone()).collect()
+    }
+
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        Ok(Snapshot { connection: self.target.connect()?, tables: self.tables.clone() })
+    }
+}
+
+impl Snapshot {
+    /// What `select` makes of a table. It fails once that takes more than `memory` bytes.
+    pub fn scan(&mut self, table: usize, select: &Select, memory: usize) -> Result<Rows> {
+        let table =
+            self.tables.get(table).ok_or_else(|| Diagnostic::new("there is no such table"))?;
+        let mut needed: BTreeSet<_> = select.expressions().flat_map(Expr::columns).collect();
+        let key: &[String] = if needed.remove(&POSITION) { &table.key.selected } else { &[] };
+        let readings = needed.iter().filter_map(|column| Some((*column, table.reading(*column)?)));
+        let readings: Vec<_> = readings.collect();
+
+        let selected = readings.iter().map(|(_, reading)| &reading.selected).chain(key);
+        let selected: Vec<_> = selected.map(String::as_str).collect();
+        let selected = if selected.is_empty() { "NULL".to_owned() } else { selected.join(", ") };
+        let dialect = self.connection.dialect;
+        let condition = Condition::new(dialect, table, &Expr::conjuncts(select.filter.clone()));
+        let (name, clause) = (dialect.quote(&table.table.name), condition.clause());
+
+        let mut row = vec![Value::Null; table.table.columns.len()];
+        let (mut found, mut bytes) = (Rows::new(select.columns.len()), 0usize);
+        let mut positions = Positions { repeats: table.key.may_repeat.then(HashMap::default) };
+        let sql = format!("SELECT {selected} FROM {name}{clause}");
+        self.connection.fetch(&sql, &condition.parameters, &mut |cells| {
+            for ((column, reading), cell) in readings.iter().zip(cells) {
+                row[*column] = cell.value(reading.kind).ok_or_else(|| misfit(table, *column))?;
+            }
+            row[POSITION] = positions.of(cells.get(readings.len()..).unwrap_or_default());
+            if select.keeps(&row, Time::default()) {
+                let cells = select.project(&row, Time::default());
+                found.push(cells.inspect(|cell| bytes = bytes.saturating_add(cell.memory())));
+            }
+            if bytes.saturating_add(positions.memory()) > memory {
+                Err(too_large(table))
+            } else {
+                Ok(())
+            }
+        })?;
+        Ok(found)
+    }
+}
+
+/// Makes rows' positions from their keys.
+struct Positions {
+    /// How often each key has been seen, where keys may repeat.
+    repeats: Option<HashMap<u64, i64>>,
+}
+
+impl Positions {
+    fn of(&mut self, key: &[Cell]) -> Value {
+        let hash = || key.iter().fold(0, |seed, cell| cell.hash(seed));
+        let hash = match (&mut self.repeats, key) {
+            (None, [Cell::Int(int)]) => return Value::Int(*int),
+            (None, _) => hash(),
+            (Some(repeats), _) => {
+                let count = repeats.entry(hash()).or_default();
+                *count += 1;
+                Cell::Int(*count).hash(hash())
+            }
+        };
+        Value::Int((hash >> 1).cast_signed())
+    }
+
+    fn memory(&self) -> usize {
+        self.repeats.as_ref().map_or(0, |repeats| repeats.capacity() * size_of::<(u64, i64)>())
+    }
+}
+
+fn misfit(table: &SqlTable, column: usize) -> Diagnostic {
+    let (table, column) = (&table.table.name, &table.table.columns[column]);
+    let (name, kind) = (&column.name, column.kind);
+    Diagnostic::new(format!("the column `{table}.{name}` holds a value that is no {kind}"))
+        .help("correct the value, or map a view that converts the column")
+}
+
+fn too_large(table: &SqlTable) -> Diagnostic {
+    let name = &table.table.name;
+    Diagnostic::new(format!(
+        "the rows of the table `{name}` need more memory than the source allows"
+    ))
+    .help("ask for fewer, or raise `memory` in the source's [limits]")
+}
