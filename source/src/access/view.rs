@@ -1,0 +1,129 @@
+//! The node as one key sees it. What it may not read does not exist for it.
+
+use super::aggregates::{self, Coarsen};
+use super::rules::Grant;
+use super::visible::Visible;
+use crate::catalog::{Entry, not_offered};
+use crate::mailbox::finish;
+use crate::offers::Offers;
+use eywa_model::{Diagnostic, GraphWork, Iri, Op, Plan, Reply, ReplySink, Request, Result};
+use eywa_model::{Selector, Sources, StreamWork, Subscription};
+use std::collections::HashSet;
+use std::sync::Arc;
+
+pub(super) struct View {
+    pub offers: Arc<Offers>,
+    /// The first that names a stream or graph decides about it.
+    pub grants: Arc<[Grant]>,
+}
+
+fn visible(grants: &[Grant], entry: &Entry) -> Option<Visible> {
+    let grant = grants.iter().find(|grant| grant.covers(entry))?;
+    Some(Visible::new(entry, grant)).filter(|visible| !visible.is_empty())
+}
+
+impl Sources for View {
+    fn open(&self, request: Request, replies: ReplySink) -> Box<dyn Subscription> {
+        let admitted = match request {
+            Request::Find(selector) => return self.find(selector, replies),
+            Request::Stream(work) => self.stream(work),
+            Request::Graph(work) => self.graph(work),
+        };
+        match admitted {
+            Ok((request, censor)) => self.offers.open(request, censor.guard(replies)),
+            Err(why) => finish(replies, Reply::Refused(why)),
+        }
+    }
+}
+
+impl View {
+    fn find(&self, selector: Selector, mut replies: ReplySink) -> Box<dyn Subscription> {
+        let (grants, own_selector, mut offered) =
+            (self.grants.clone(), selector.clone(), HashSet::new());
+        let tell = move |entry: Option<&Entry>, reply| match reply {
+            Reply::Offer(whole) => {
+                let visible = entry.and_then(|entry| visible(&grants, entry));
+                let description = visible.map(|visible| visible.restrict(&whole));
+                if let Some(description) = description.filter(|own| own_selector.matches(own)) {
+                    offered.insert(description.iri.clone());
+                    replies(Reply::Offer(Arc::new(description)));
+                }
+            }
+            Reply::Withdrawn { ref iri, .. } if !offered.remove(iri) => {}
+            other => replies(other),
+        };
+        self.offers.catalog.find(selector, Box::new(tell))
+    }
+
+    fn entry(&self, iri: &Iri) -> Result<(Entry, Visible)> {
+        let entry = self.offers.catalog.get(iri).ok_or_else(|| not_offered(iri))?;
+        let visible = visible(&self.grants, &entry).ok_or_else(|| not_offered(iri))?;
+        Ok((entry, visible))
+    }
+
+    fn stream(&self, mut work: StreamWork) -> Result<(Request, Censor)> {
+        let (entry, visible) = self.entry(&work.stream)?;
+        let pace = entry.description().pace().ok_or_else(|| not_offered(&work.stream))?;
+        let mut coarsen = None;
+        if let Some(only) = &visible.only {
+            aggregates::check(&work.outputs, only, &visible.restrict(entry.description()))?;
+            coarsen = Some(Coarsen::new(&mut work, only, pace));
+        }
+        let table = visible.table(0)?;
+        for output in &mut work.outputs {
+            let aggregates = output.panes.iter_mut().flat_map(|panes| &mut panes.aggregates);
+            let arguments = aggregates.flat_map(|aggregate| &mut aggregate.arguments);
+            let select = output.select.filter.iter_mut().chain(&mut output.select.columns);
+            select.chain(arguments).try_for_each(|expr| table.translate(expr))?;
+        }
+        let hide_errors = visible.is_restricted.then(|| work.stream.clone());
+        Ok((Request::Stream(work), Censor { hide_errors, coarsen }))
+    }
+
+    fn graph(&self, work: GraphWork) -> Result<(Request, Censor)> {
+        self.entry(&work.graph)?;
+        let mut censor = Censor { hide_errors: None, coarsen: None };
+        let plan = self.translate(&work.plan, &mut censor)?;
+        Ok((Request::Graph(GraphWork { plan, ..work }), censor))
+    }
+
+    fn translate(&self, plan: &Plan, censor: &mut Censor) -> Result<Plan> {
+        if let Op::Table { graph, table, select } = plan.op() {
+            let (_, visible) = self.entry(graph)?;
+            let (table, mut select) = (visible.table(*table)?, select.clone());
+            let mut expressions = select.filter.iter_mut().chain(&mut select.columns);
+            expressions.try_for_each(|expr| table.translate(expr))?;
+            if visible.is_restricted {
+                censor.hide_errors = Some(graph.clone());
+            }
+            return Ok(Plan::new(Op::Table { graph: graph.clone(), table: table.index, select }));
+        }
+        let inputs = plan.op().inputs().into_iter().map(|input| self.translate(input, censor));
+        let mut inputs = inputs.collect::<Result<Vec<_>>>()?.into_iter();
+        Ok(Plan::new(plan.op().map_inputs(|old| inputs.next().unwrap_or_else(|| old.clone()))))
+    }
+}
+
+/// What is done to the replies of an admitted work function.
+struct Censor {
+    /// What is being read, if an error might quote a cell or name a column that is held back.
+    hide_errors: Option<Iri>,
+    coarsen: Option<Coarsen>,
+}
+
+impl Censor {
+    fn guard(self, mut replies: ReplySink) -> ReplySink {
+        Box::new(move |mut reply| {
+            match (&mut reply, &self.hide_errors, &self.coarsen) {
+                (Reply::Batch(batch), _, Some(coarsen)) => coarsen.apply(batch),
+                (Reply::Failed(error), Some(iri), _) => {
+                    tracing::warn!("a work function over <{iri}> failed: {error}");
+                    *error = Diagnostic::new(format!("the source cannot go on with <{iri}>"))
+                        .help("the source's log has the cause");
+                }
+                _ => {}
+            }
+            replies(reply);
+        })
+    }
+}

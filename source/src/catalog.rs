@@ -1,0 +1,149 @@
+//! What a node offers, and the `Find` requests that follow it.
+
+use crate::graph::Graph;
+use crate::stream::Stream;
+use eywa_model::{Description, Diagnostic, Iri, Reply, Result, Selector};
+use eywa_model::{Subscription, Time};
+use parking_lot::Mutex;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+/// For each column of a table, the others that its cells are made from.
+pub(crate) type Lineage = [Vec<usize>];
+
+/// Takes the replies to a `Find`, each with the entry that it is about.
+pub(crate) type Listener = Box<dyn FnMut(Option<&Entry>, Reply) + Send>;
+
+#[derive(Clone)]
+pub(crate) enum Entry {
+    Stream(Arc<Stream>),
+    Graph(Arc<Graph>),
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Catalog(Arc<Mutex<State>>);
+
+#[derive(Default)]
+struct State {
+    entries: BTreeMap<Iri, Entry>,
+    finders: BTreeMap<u64, (Selector, Listener)>,
+    next_finder: u64,
+}
+
+struct Finder {
+    catalog: Catalog,
+    id: u64,
+}
+
+impl Entry {
+    pub fn description(&self) -> &Arc<Description> {
+        match self {
+            Self::Stream(stream) => &stream.description,
+            Self::Graph(graph) => &graph.description,
+        }
+    }
+
+    pub fn lineage(&self, table: usize) -> &Lineage {
+        match self {
+            Self::Stream(stream) => &stream.inputs,
+            // Only the position, which is the first column, is made from others.
+            Self::Graph(graph) => graph.keys.get(table..=table).unwrap_or_default(),
+        }
+    }
+
+    fn offer(&self) -> Reply {
+        Reply::Offer(match self {
+            Self::Stream(stream) => Arc::new(stream.describe_now()),
+            Self::Graph(graph) => graph.description.clone(),
+        })
+    }
+}
+
+impl Catalog {
+    pub fn add(&self, entry: Entry) -> Result<()> {
+        let mut state = self.0.lock();
+        let iri = entry.description().iri.clone();
+        if state.entries.contains_key(&iri) {
+            return Err(offered_twice(&iri));
+        }
+        state.tell(&entry, &entry.offer());
+        state.entries.insert(iri, entry);
+        Ok(())
+    }
+
+    pub fn remove(&self, iri: &Iri) {
+        let mut state = self.0.lock();
+        if let Some(entry) = state.entries.remove(iri) {
+            let source = entry.description().source;
+            state.tell(&entry, &Reply::Withdrawn { iri: iri.clone(), source });
+        }
+    }
+
+    pub fn get(&self, iri: &Iri) -> Option<Entry> {
+        self.0.lock().entries.get(iri).cloned()
+    }
+
+    pub fn entries(&self) -> Vec<Entry> {
+        self.0.lock().entries.values().cloned().collect()
+    }
+
+    pub fn stream(&self, iri: &Iri) -> Result<Arc<Stream>> {
+        match self.get(iri) {
+            Some(Entry::Stream(stream)) => Ok(stream),
+            _ => Err(not_offered(iri)),
+        }
+    }
+
+    pub fn graph(&self, iri: &Iri) -> Result<Arc<Graph>> {
+        match self.get(iri) {
+            Some(Entry::Graph(graph)) => Ok(graph),
+            _ => Err(not_offered(iri)),
+        }
+    }
+
+    pub fn find(&self, selector: Selector, mut replies: Listener) -> Box<dyn Subscription> {
+        let mut state = self.0.lock();
+        let found = state.entries.values().filter(|entry| selector.matches(entry.description()));
+        found.for_each(|entry| replies(Some(entry), entry.offer()));
+        replies(None, Reply::Settled);
+        let id = state.next_finder;
+        state.next_finder += 1;
+        state.finders.insert(id, (selector, replies));
+        Box::new(Finder { catalog: self.clone(), id })
+    }
+}
+
+impl State {
+    fn tell(&mut self, entry: &Entry, reply: &Reply) {
+        for (selector, replies) in self.finders.values_mut() {
+            if selector.matches(entry.description()) {
+                replies(Some(entry), reply.clone());
+            }
+        }
+    }
+}
+
+impl Subscription for Finder {
+    fn credit(&self, _: u32) {}
+
+    fn wake_at(&self, _: Time) {}
+}
+
+impl Drop for Finder {
+    fn drop(&mut self) {
+        // The sink may own other requests, so it is dropped after the lock is released.
+        let finder = self.catalog.0.lock().finders.remove(&self.id);
+        drop(finder);
+    }
+}
+
+/// The same for what does not exist and for what the asker may not see.
+pub(crate) fn not_offered(iri: &str) -> Diagnostic {
+    Diagnostic::new(format!("the source does not offer <{iri}>"))
+        .help("`eywa streams` lists what is offered")
+}
+
+pub(crate) fn offered_twice(iri: &str) -> Diagnostic {
+    Diagnostic::new(format!("the node already offers <{iri}>"))
+        .help("give each stream and graph an IRI of its own")
+}

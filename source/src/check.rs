@@ -1,0 +1,158 @@
+//! The checks that a work function passes before it runs. It may come from anyone.
+
+use eywa_model::{
+    Accepts, Aggregate, AggregateFunction, Builtin, Diagnostic, Expr, Function, Iri, Op, Output,
+    Plan, Result, Select,
+};
+use std::collections::HashSet;
+
+/// The most columns of all outputs of a work function together.
+const MAX_COLUMNS: usize = 4096;
+/// The most regular expressions in a work function. Each may take a megabyte.
+const MAX_PATTERNS: usize = 64;
+
+struct Checker<'a> {
+    accepts: &'a Accepts,
+    nodes: usize,
+    /// Equal patterns count apart, for each is compiled on its own.
+    patterns: HashSet<usize>,
+}
+
+/// Checks the outputs of a work function over a stream whose table has `width` columns.
+pub(crate) fn outputs(outputs: &[Output], width: usize, accepts: &Accepts) -> Result<()> {
+    let mut checker = Checker::new(accepts);
+    let columns = outputs.iter().map(|output| output.width().max(1)).sum();
+    at_most(columns, MAX_COLUMNS, "columns")?;
+    for output in outputs {
+        checker.select(&output.select, width)?;
+        if let Some(panes) = &output.panes {
+            if panes.step.size.0 <= 0 {
+                return Err(malformed("its panes have no length"));
+            }
+            checker.aggregates(&panes.aggregates, width)?;
+        }
+    }
+    Ok(())
+}
+
+/// Checks a plan over graphs. `width_of` gives the number of columns of a graph's table.
+pub(crate) fn plan(
+    plan: &Plan,
+    width_of: &dyn Fn(&Iri, usize) -> Result<usize>,
+    accepts: &Accepts,
+) -> Result<()> {
+    at_most(plan.size(), Plan::MAX_SIZE, "parts")?;
+    at_most(plan.depth(), Plan::MAX_DEPTH, "levels")?;
+    accepted(accepts.joins || matches!(plan.op(), Op::Table { .. }), "joins")?;
+    let (mut checker, mut parts) = (Checker::new(accepts), Vec::new());
+    plan.walk(&mut |part| parts.push(part));
+    parts.into_iter().try_for_each(|part| {
+        at_most(part.width(), MAX_COLUMNS, "columns")?;
+        checker.operator(part.op(), width_of)
+    })
+}
+
+impl<'a> Checker<'a> {
+    fn new(accepts: &'a Accepts) -> Self {
+        Self { accepts, nodes: 0, patterns: HashSet::new() }
+    }
+
+    fn operator(&mut self, op: &Op, width_of: &dyn Fn(&Iri, usize) -> Result<usize>) -> Result<()> {
+        match op {
+            Op::Window { .. } | Op::Answer { .. } => {
+                Err(malformed("a plan over graphs may read nothing but their tables"))
+            }
+            Op::Table { graph, table, select } => self.select(select, width_of(graph, *table)?),
+            Op::Select(input, select) => self.select(select, input.width()),
+            Op::Join(join) => {
+                for (left, right) in &join.keys {
+                    self.value(left, join.left.width())?;
+                    self.value(right, join.right.width())?;
+                }
+                self.filter(&join.filter, join.left.width() + join.right.width())
+            }
+            Op::Aggregate { input, keys, aggregates } => {
+                keys.iter().try_for_each(|key| self.value(key, input.width()))?;
+                self.aggregates(aggregates, input.width())
+            }
+            Op::Top(input, top) => {
+                top.order.iter().try_for_each(|key| self.value(&key.expr, input.width()))
+            }
+            Op::Values(_) | Op::Union(_) | Op::Distinct(_) | Op::Closure { .. } => Ok(()),
+        }
+    }
+
+    fn select(&mut self, select: &Select, width: usize) -> Result<()> {
+        self.filter(&select.filter, width)?;
+        select.columns.iter().try_for_each(|column| self.value(column, width))
+    }
+
+    fn filter(&mut self, filter: &[Expr], width: usize) -> Result<()> {
+        accepted(self.accepts.filters || filter.is_empty(), "filters")?;
+        filter.iter().try_for_each(|condition| self.expression(condition, width, 1))
+    }
+
+    fn aggregates(&mut self, aggregates: &[Aggregate], width: usize) -> Result<()> {
+        accepted(self.accepts.aggregates, "aggregates")?;
+        for Aggregate { function, arguments, .. } in aggregates {
+            if *function != AggregateFunction::CountRows && arguments.len() != 1 {
+                return Err(malformed("an aggregate has the wrong number of arguments"));
+            }
+            arguments.iter().try_for_each(|argument| self.value(argument, width))?;
+        }
+        Ok(())
+    }
+
+    fn value(&mut self, value: &Expr, width: usize) -> Result<()> {
+        accepted(self.accepts.expressions || !matches!(value, Expr::Call(..)), "expressions")?;
+        self.expression(value, width, 1)
+    }
+
+    fn expression(&mut self, expr: &Expr, width: usize, depth: usize) -> Result<()> {
+        self.nodes += 1;
+        at_most(self.nodes, Plan::MAX_SIZE, "parts")?;
+        at_most(depth, Expr::MAX_DEPTH, "levels in an expression")?;
+        match expr {
+            Expr::Column(index) if *index >= width => {
+                Err(malformed(&format!("it reads column {index} of {width}")))
+            }
+            Expr::Const(_) | Expr::Column(_) => Ok(()),
+            Expr::Call(function, _) if function.is_volatile() => {
+                Err(malformed("it uses the time or chance, so it could not be replayed"))
+            }
+            Expr::Call(function, arguments) => {
+                match function {
+                    Function::Matches(pattern) | Function::Replace(pattern) => {
+                        self.patterns.insert(std::sync::Arc::as_ptr(pattern).addr());
+                    }
+                    Function::Builtin(Builtin::Regex | Builtin::Replace) => {
+                        self.patterns.insert(std::ptr::from_ref(expr).addr());
+                    }
+                    _ => {}
+                }
+                at_most(self.patterns.len(), MAX_PATTERNS, "regular expressions")?;
+                arguments.iter().try_for_each(|inner| self.expression(inner, width, depth + 1))
+            }
+        }
+    }
+}
+
+fn accepted(allowed: bool, operator: &str) -> Result<()> {
+    if allowed {
+        return Ok(());
+    }
+    Err(Diagnostic::new(format!("the source does not accept {operator}"))
+        .help(format!("add \"{operator}\" to `operators` in the source's [limits]")))
+}
+
+fn at_most(count: usize, limit: usize, what: &str) -> Result<()> {
+    if count <= limit {
+        return Ok(());
+    }
+    Err(Diagnostic::new(format!("the work function has more than {limit} {what}"))
+        .help("make the query smaller, or run it with `--pushdown projection`"))
+}
+
+pub(crate) fn malformed(why: &str) -> Diagnostic {
+    Diagnostic::new(format!("the work function is malformed: {why}"))
+}

@@ -1,0 +1,83 @@
+//! What a node counts about its streams.
+
+use crate::stream::Stream;
+use eywa_model::{Duration, Iri};
+use eywa_net::Metrics;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+#[derive(Default)]
+pub(crate) struct Counter(AtomicU64);
+
+#[derive(Default)]
+pub(crate) struct Counters {
+    pub rows: Counter,
+    pub late: Counter,
+    pub ahead: Counter,
+    pub rejected: Counter,
+    pub dropped: Counter,
+    /// In microseconds.
+    pub lag: Counter,
+}
+
+/// A stream's figures since its node started.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StreamFigures {
+    pub iri: Iri,
+    /// The rows that arrived, or that were read from a file. A shared read counts once.
+    pub rows: u64,
+    pub late: u64,
+    /// The rows that were more than a minute ahead of the clock.
+    pub ahead: u64,
+    /// The messages that were no rows.
+    pub rejected: u64,
+    /// The rows that the spool could not take.
+    pub dropped: u64,
+    /// How old the last live row was when it arrived.
+    pub lag: Duration,
+    pub work_functions: usize,
+}
+
+impl Counter {
+    /// Gives the new total.
+    pub fn add(&self, count: u64) -> u64 {
+        self.0.fetch_add(count, Relaxed).wrapping_add(count)
+    }
+
+    pub fn set(&self, value: u64) {
+        self.0.store(value, Relaxed);
+    }
+
+    fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+}
+
+impl StreamFigures {
+    pub(crate) fn of(stream: &Stream) -> Self {
+        let Counters { rows, late, ahead, rejected, dropped, lag } = &*stream.counters;
+        Self {
+            iri: stream.description.iri.clone(),
+            rows: rows.get(),
+            late: late.get(),
+            ahead: ahead.get(),
+            rejected: rejected.get(),
+            dropped: dropped.get(),
+            lag: Duration(lag.get().cast_signed()),
+            work_functions: stream.mailbox.requests(),
+        }
+    }
+}
+
+pub(crate) fn add_metrics(metrics: Metrics, streams: &[StreamFigures], standing: usize) -> Metrics {
+    let total = |figure: fn(&StreamFigures) -> u64| streams.iter().map(figure).sum();
+    let lag = streams.iter().map(|stream| stream.lag.0.unsigned_abs() / 1000).max().unwrap_or(0);
+    metrics
+        .counter("eywa_source_rows_total", "Rows that arrived or were read.", total(|s| s.rows))
+        .counter("eywa_source_late_rows_total", "Rows behind progress.", total(|s| s.late))
+        .counter("eywa_source_ahead_rows_total", "Rows over a minute early.", total(|s| s.ahead))
+        .counter("eywa_source_rejected_total", "Messages that were no rows.", total(|s| s.rejected))
+        .counter("eywa_source_dropped_rows_total", "Rows not spooled.", total(|s| s.dropped))
+        .gauge("eywa_source_lag_milliseconds", "The greatest age of a last row on arrival.", lag)
+        .gauge("eywa_source_streams", "Streams on offer.", streams.len() as u64)
+        .gauge("eywa_source_work_functions", "Work functions that stand.", standing as u64)
+}

@@ -1,0 +1,206 @@
+//! The graphs' thread: it answers each plan once, sends the answer in parts as credit allows, and
+//! sends the difference when a graph has changed.
+
+use super::{Graph, Snapshot};
+use crate::catalog::not_offered;
+use crate::mailbox::{Inbox, Message, RequestId};
+use eywa_engine::{Tables, answer, difference};
+use eywa_model::{Changes, Iri, Plan, Reply, ReplySink, Result, Rows, Select, Value};
+use foldhash::HashMap;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+/// How often the graphs that someone follows are looked at.
+const POLL: Duration = Duration::from_millis(500);
+/// A part of an answer is full at this many bytes of cells.
+const PART_BYTES: usize = 128 << 10;
+
+/// A plan with the graphs that it reads.
+pub(crate) struct Question {
+    pub plan: Plan,
+    pub graphs: BTreeMap<Iri, Arc<Graph>>,
+}
+
+struct Answered {
+    question: Question,
+    /// Those of the graphs when the plan was last answered.
+    versions: Vec<u64>,
+    answer: Arc<Changes>,
+    askers: usize,
+}
+
+struct Asker {
+    plan: Plan,
+    replies: ReplySink,
+    credit: u32,
+    /// The answer that it has once `sending` is through.
+    has: Arc<Changes>,
+    /// What is on its way, and how many rows of that have left.
+    sending: Option<(Arc<Changes>, usize)>,
+}
+
+#[derive(Default)]
+struct Answers {
+    memory: usize,
+    answered: HashMap<Plan, Answered>,
+    askers: HashMap<RequestId, Asker>,
+}
+
+struct Snapshots {
+    graphs: RefCell<BTreeMap<Iri, Snapshot>>,
+    memory: usize,
+}
+
+pub(crate) fn answer_questions(memory: usize, inbox: &Inbox<Question>) {
+    let mut answers = Answers { memory, ..Answers::default() };
+    let mut poll = None;
+    while let Some(messages) = inbox.wait(poll) {
+        messages.for_each(|message| answers.take(message));
+        if poll.take_if(|poll| *poll <= Instant::now()).is_some() {
+            answers.follow_changes();
+        }
+        if poll.is_none() && answers.answered.values().any(|known| known.question.may_change()) {
+            poll = Some(Instant::now() + POLL);
+        }
+    }
+}
+
+impl Answers {
+    fn take(&mut self, message: Message<Question>) {
+        match message {
+            Message::Open(id, question, mut replies) => {
+                let plan = question.plan.clone();
+                match self.ask(question) {
+                    Ok(has) => {
+                        let sending = Some((has.clone(), 0));
+                        self.askers.insert(id, Asker { plan, replies, credit: 0, has, sending });
+                    }
+                    Err(error) => replies(Reply::Failed(error)),
+                }
+            }
+            Message::Credit(id, credit) => {
+                if let Some(asker) = self.askers.get_mut(&id) {
+                    asker.credit = asker.credit.saturating_add(credit);
+                    asker.send(&self.answered);
+                }
+            }
+            Message::Close(id) => {
+                if let Some(Asker { plan, .. }) = self.askers.remove(&id)
+                    && let Some(answered) = self.answered.get_mut(&plan)
+                {
+                    answered.askers -= 1;
+                    if answered.askers == 0 {
+                        self.answered.remove(&plan);
+                    }
+                }
+            }
+            Message::WakeAt(..) | Message::Nudge => {}
+        }
+    }
+
+    /// The present answer, for one more asker.
+    fn ask(&mut self, question: Question) -> Result<Arc<Changes>> {
+        let versions = question.versions();
+        if let Some(known) = self.answered.get_mut(&question.plan) {
+            let unseen = question.graphs.values().any(|graph| graph.changes_unseen());
+            if unseen || known.versions != versions {
+                known.renew(versions, self.memory)?;
+            }
+            known.askers += 1;
+            return Ok(known.answer.clone());
+        }
+        let answer = Arc::new(question.answer(self.memory)?);
+        let plan = question.plan.clone();
+        let answered = Answered { question, versions, answer: answer.clone(), askers: 1 };
+        self.answered.insert(plan, answered);
+        Ok(answer)
+    }
+
+    fn follow_changes(&mut self) {
+        let mut present = BTreeMap::new();
+        for known in self.answered.values_mut() {
+            let version = |(iri, graph): (&Iri, &Arc<Graph>)| {
+                *present.entry(iri.clone()).or_insert_with(|| graph.version())
+            };
+            let versions: Vec<_> = known.question.graphs.iter().map(version).collect();
+            if versions != known.versions
+                && let Err(error) = known.renew(versions.clone(), self.memory)
+            {
+                tracing::warn!("keeping the last answer from a graph: {error}");
+                known.versions = versions;
+            }
+        }
+        self.askers.values_mut().for_each(|asker| asker.send(&self.answered));
+    }
+}
+
+impl Question {
+    fn may_change(&self) -> bool {
+        self.graphs.values().any(|graph| graph.may_change())
+    }
+
+    fn versions(&self) -> Vec<u64> {
+        self.graphs.values().map(|graph| graph.version()).collect()
+    }
+
+    fn answer(&self, memory: usize) -> Result<Changes> {
+        let graphs = self.graphs.iter().map(|(iri, graph)| Ok((iri.clone(), graph.snapshot()?)));
+        let graphs = RefCell::new(graphs.collect::<Result<_>>()?);
+        answer(&self.plan, &Snapshots { graphs, memory }, memory)
+    }
+}
+
+impl Answered {
+    fn renew(&mut self, versions: Vec<u64>, memory: usize) -> Result<()> {
+        let answer = self.question.answer(memory)?;
+        if answer != *self.answer {
+            self.answer = Arc::new(answer);
+        }
+        self.versions = versions;
+        Ok(())
+    }
+}
+
+impl Asker {
+    /// A slow asker skips versions, so it holds one old answer at most.
+    fn send(&mut self, answered: &HashMap<Plan, Answered>) {
+        while self.credit > 0 {
+            let Some((all, sent)) = self.sending.take().or_else(|| self.news(answered)) else {
+                return;
+            };
+            let (mut changes, mut bytes) = (Changes::new(all.rows.width()), 0);
+            for (index, count) in all.counts.iter().enumerate().skip(sent) {
+                let row = all.rows.row(index);
+                changes.push_slice(row, *count);
+                bytes += size_of_val(count) + row.iter().map(Value::memory).sum::<usize>();
+                if bytes >= PART_BYTES {
+                    break;
+                }
+            }
+            let sent = sent + changes.counts.len();
+            let complete = sent == all.counts.len();
+            self.sending = (!complete).then_some((all, sent));
+            self.credit -= 1;
+            (self.replies)(Reply::Answer { changes, complete });
+        }
+    }
+
+    fn news(&mut self, answered: &HashMap<Plan, Answered>) -> Option<(Arc<Changes>, usize)> {
+        let known = answered.get(&self.plan)?;
+        if !known.question.may_change() || Arc::ptr_eq(&known.answer, &self.has) {
+            return None;
+        }
+        let old = std::mem::replace(&mut self.has, known.answer.clone());
+        let changes = difference(&old, &self.has);
+        (!changes.is_empty()).then(|| (Arc::new(changes), 0))
+    }
+}
+
+impl Tables for Snapshots {
+    fn scan(&self, graph: &Iri, table: usize, select: &Select) -> Result<Rows> {
+        let mut graphs = self.graphs.borrow_mut();
+        graphs.get_mut(graph).ok_or_else(|| not_offered(graph))?.scan(table, select, self.memory)
+    }
+}

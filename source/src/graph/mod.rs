@@ -1,0 +1,117 @@
+//! Static graphs: their tables, and the one thread that answers plans over them.
+
+mod answers;
+mod database;
+mod file;
+mod table;
+
+pub(crate) use answers::{Question, answer_questions};
+
+use eywa_input::{GraphInput, Refresh};
+use eywa_model::{Description, Iri, Offering, Result, Rows, Select};
+use file::FileGraph;
+use parking_lot::Mutex;
+use std::sync::Arc;
+use std::time::Instant;
+use table::IndexedTable;
+
+pub(crate) struct Graph {
+    pub description: Arc<Description>,
+    /// For each table, the columns that its rows' positions are made from.
+    pub keys: Vec<Vec<usize>>,
+    refresh: Refresh,
+    state: Mutex<State>,
+}
+
+struct State {
+    store: Store,
+    /// Rises whenever the contents may have changed.
+    version: u64,
+    refreshed: Instant,
+}
+
+enum Store {
+    File(Box<FileGraph>),
+    Database(eywa_sql::Database),
+}
+
+/// A graph's contents at one moment.
+enum Snapshot {
+    File(Arc<IndexedTable>),
+    Database(Box<eywa_sql::Snapshot>),
+}
+
+impl Graph {
+    /// `describe` completes a description with what is the same for the whole node.
+    pub fn new(
+        graph: eywa_input::Graph,
+        describe: impl FnOnce(Iri, Offering) -> Description,
+    ) -> Result<Self> {
+        let eywa_input::Graph { iri, labels, default, refresh, input, .. } = graph;
+        let may_change = match refresh {
+            Refresh::OnChange => matches!(input, GraphInput::File(_)),
+            Refresh::Never => false,
+            Refresh::Every(_) => true,
+        };
+        let (tables, mapping, keys, store) = match input {
+            GraphInput::File(file) => {
+                let (tables, mapping) = (vec![file.table.clone()], file.mapping.clone());
+                (tables, mapping, Vec::new(), Store::File(Box::new(FileGraph::new(file))))
+            }
+            GraphInput::Database(spec) => {
+                let (database, mapping) = database::open(&iri, &spec)?;
+                (database.tables(), mapping, database.keys(), Store::Database(database))
+            }
+        };
+        let general = describe(iri, Offering::Graph { default, may_change });
+        Ok(Self {
+            description: Arc::new(Description { labels, tables, mapping, ..general }),
+            keys,
+            refresh,
+            state: Mutex::new(State { store, version: 0, refreshed: Instant::now() }),
+        })
+    }
+
+    fn may_change(&self) -> bool {
+        matches!(self.description.offering, Offering::Graph { may_change: true, .. })
+    }
+
+    /// Looks for a change, and gives the present version.
+    fn version(&self) -> u64 {
+        let state = &mut *self.state.lock();
+        let due = match self.refresh {
+            Refresh::Every(period) => state.refreshed.elapsed() >= period.to_std(),
+            Refresh::OnChange | Refresh::Never => false,
+        };
+        if due {
+            state.refreshed = Instant::now();
+        }
+        let changed = match &mut state.store {
+            Store::File(file) => self.may_change() && file.reload(due),
+            Store::Database(_) => due,
+        };
+        state.version += u64::from(changed);
+        state.version
+    }
+
+    /// Whether the contents may differ though the version does not.
+    fn changes_unseen(&self) -> bool {
+        matches!(self.state.lock().store, Store::Database(_))
+    }
+
+    fn snapshot(&self) -> Result<Snapshot> {
+        Ok(match &mut self.state.lock().store {
+            Store::File(file) => Snapshot::File(file.table()?),
+            Store::Database(database) => Snapshot::Database(Box::new(database.snapshot()?)),
+        })
+    }
+}
+
+impl Snapshot {
+    fn scan(&mut self, table: usize, select: &Select, memory: usize) -> Result<Rows> {
+        match self {
+            Self::File(only) => only.scan(select, memory),
+            Self::Database(snapshot) => snapshot.scan(table, select, memory),
+        }
+    }
+}

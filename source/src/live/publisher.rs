@@ -1,0 +1,82 @@
+//! A live stream whose rows come from code.
+
+use super::log::LiveLog;
+use super::timeline::Timing;
+use super::writer::Writer;
+use crate::catalog::Catalog;
+use eywa_model::{Diagnostic, Iri, Labels, Mapping, Result, Rows, Table, Time};
+use std::sync::Arc;
+
+/// What [`Node::publish`](crate::Node::publish) offers.
+#[derive(Clone, Debug)]
+pub struct NewStream {
+    pub iri: Iri,
+    pub labels: Labels,
+    /// The columns whose every value can be selected as a label.
+    pub split_by: Vec<String>,
+    pub table: Table,
+    pub mapping: Mapping,
+    pub timing: Timing,
+}
+
+/// Adds rows to a stream. Dropping it withdraws the stream, and leaves its spool for the next time.
+pub struct Publisher {
+    writer: Writer,
+    catalog: Catalog,
+}
+
+impl Publisher {
+    pub(crate) fn new(log: Arc<LiveLog>, catalog: Catalog) -> Self {
+        Self { writer: Writer::new(log, None), catalog }
+    }
+
+    /// Adds rows that share one position, such as the triples of one element. They are as wide as
+    /// the table, and their first cell is overwritten with the position. Without a `time` they
+    /// are stamped with the clock.
+    pub fn push(&mut self, time: Option<Time>, rows: Rows) -> Result<()> {
+        if rows.width() != self.writer.log.width {
+            return Err(self.writer.wrong_width());
+        }
+        self.writer.push(time, &mut rows.into_cells())
+    }
+
+    /// Promises that no row after the next commit is before `time`. [`Time::END`] ends the stream.
+    pub fn progress(&mut self, time: Time) {
+        self.writer.progress(time);
+    }
+
+    /// Spools what was pushed, together with the `checkpoint` if there is one, and then shows it
+    /// to readers. After an error the rows count as dropped, and the old checkpoint stands.
+    pub fn commit(&mut self, checkpoint: Option<&[u8]>) -> Result<()> {
+        self.writer.commit(checkpoint)
+    }
+
+    /// The last checkpoint that was committed, also before a restart.
+    pub fn checkpoint(&self) -> Option<Vec<u8>> {
+        self.writer.log.checkpoint()
+    }
+
+    /// Whether any work function reads the stream.
+    pub fn is_read(&self) -> bool {
+        self.writer.log.mailbox.requests() > 0
+    }
+
+    /// Withdraws the stream and deletes its spool.
+    pub fn discard(self) {
+        let segments = self.writer.log.segments.clone();
+        drop(self);
+        if let Some(directory) = segments.as_ref().map(|segments| segments.directory())
+            && let Err(error) = std::fs::remove_dir_all(directory)
+        {
+            tracing::warn!("cannot delete the spool {}: {error}", directory.display());
+        }
+    }
+}
+
+impl Drop for Publisher {
+    fn drop(&mut self) {
+        let log = &self.writer.log;
+        log.close(Diagnostic::new(format!("the stream <{}> has been withdrawn", log.iri)));
+        self.catalog.remove(&log.iri);
+    }
+}

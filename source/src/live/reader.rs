@@ -1,0 +1,127 @@
+//! Reading a live stream's log: from the spool until the tail is reached, then from the tail, and
+//! at its end progress alone.
+
+use super::log::LiveLog;
+use super::tail::Commit;
+use crate::spool::SpoolReader;
+use crate::stream::{Log, Reader, Start, Step, Stretch};
+use eywa_model::{Chunk, Cursor, Duration, Pace, Result, StreamWork, Time, TimedRows};
+use std::sync::Arc;
+use std::time::Instant;
+
+/// A wait for the clock is cut into pieces, since the clock may be set meanwhile.
+const LONGEST_WAIT: Duration = Duration::from_secs(1);
+
+struct LiveReader {
+    log: Arc<LiveLog>,
+    id: u64,
+    position: u64,
+    told: Time,
+    spool: Option<SpoolReader>,
+}
+
+impl LiveLog {
+    /// A position before all rows that arrived at `since` or later. If some of those may be gone,
+    /// it lies before the oldest that is left, so that the reader sees a gap.
+    fn position_since(&self, since: Time) -> u64 {
+        let tail = self.tail.lock();
+        let spooled = || self.segments.as_ref().map_or(Err(None), |files| files.before(since));
+        let found = tail.arrived_since(since).map_or_else(spooled, Ok);
+        let before = |oldest: Option<u64>| oldest.unwrap_or(tail.first()).saturating_sub(1);
+        found.unwrap_or_else(before).max(self.origin)
+    }
+}
+
+impl Log for LiveLog {
+    fn pace(&self) -> Pace {
+        self.timing.pace()
+    }
+
+    fn start(&self, work: &StreamWork) -> Result<Start> {
+        let start = Start::new(work, self.incarnation, self.position_since(work.since))?;
+        let next = self.tail.lock().next;
+        if start.cursor.next <= next {
+            return Ok(start);
+        }
+        // The client has seen rows that the spool has since lost.
+        let cursor = Cursor { replay: start.cursor.replay.min(next), next, ..start.cursor };
+        Ok(Start { cursor, dropped: start.cursor.next - next, ..start })
+    }
+
+    fn read(self: Arc<Self>, position: u64, _: Time, _: &[bool]) -> Result<Box<dyn Reader>> {
+        let position = position.max(self.origin);
+        let mut tail = self.tail.lock();
+        let id = tail.readers.last_key_value().map_or(0, |(last, _)| last + 1);
+        tail.readers.insert(id, position);
+        drop(tail);
+        let starter = self.starter.lock().take();
+        if let Some(start_input) = starter {
+            start_input();
+        }
+        let reader = |segments| SpoolReader::new(segments, self.incarnation, self.width);
+        let spool = self.segments.clone().map(reader);
+        Ok(Box::new(LiveReader { log: self, id, position, told: Time::START, spool }))
+    }
+
+    fn waits_for_readers(&self) -> bool {
+        self.until_read
+    }
+}
+
+impl LiveReader {
+    /// The next commit from the spool that lies before the tail, which begins at `limit`.
+    fn spooled(&mut self, limit: u64) -> Result<Option<Commit>> {
+        let Some(spool) = &mut self.spool else { return Ok(None) };
+        if self.position >= limit {
+            spool.rest();
+            return Ok(None);
+        }
+        let found = spool.read(self.position)?.filter(|(head, _)| head.first < limit);
+        Ok(found.map(|(head, rows)| Commit::new(&head, rows)))
+    }
+
+    fn take(&mut self, Commit { first, next, mut stretch }: Commit) -> Step {
+        if first > self.position {
+            let (chunk, lost) = (stretch.chunk.clone(), self.position..first);
+            stretch = Arc::new(Stretch { chunk, arrived: stretch.arrived, lost });
+        }
+        self.position = self.position.max(next);
+        self.told = self.told.max(stretch.chunk.progress);
+        self.log.tail.lock().readers.insert(self.id, self.position);
+        self.log.room.notify_all();
+        Step::Read(stretch)
+    }
+}
+
+impl Reader for LiveReader {
+    fn next(&mut self, wake: Option<Time>) -> Result<Step> {
+        let tail = self.log.tail.lock();
+        let (first, next, progress) = (tail.first(), tail.next, tail.progress);
+        let (held, closed) = (tail.after(self.position), tail.closed.clone());
+        drop(tail);
+        if let Some(commit) = self.spooled(first)?.or(held) {
+            return Ok(self.take(commit));
+        }
+        if self.position < next || progress > self.told || wake.is_some_and(|at| progress > at) {
+            let chunk = Chunk { rows: TimedRows::new(self.log.width), progress };
+            let stretch = Arc::new(Stretch { chunk, arrived: Time::START, lost: 0..0 });
+            return Ok(self.take(Commit { first: next, next, stretch }));
+        }
+        if let Some(why) = closed {
+            return Err(why);
+        }
+        let wait = wake.and_then(|time| self.log.advance(time));
+        Ok(Step::Wait(wait.map(|wait| Instant::now() + wait.min(LONGEST_WAIT).to_std())))
+    }
+
+    fn position(&self) -> u64 {
+        self.position
+    }
+}
+
+impl Drop for LiveReader {
+    fn drop(&mut self) {
+        self.log.tail.lock().readers.remove(&self.id);
+        self.log.room.notify_all();
+    }
+}

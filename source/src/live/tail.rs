@@ -1,0 +1,91 @@
+//! The newest commits of a live stream, in memory, for the readers that keep up.
+
+use crate::spool::Head;
+use crate::stream::Stretch;
+use eywa_model::{Chunk, Diagnostic, Time, TimedRows};
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+/// The rows of one commit, which have the positions `first..next`.
+#[derive(Clone)]
+pub(super) struct Commit {
+    pub first: u64,
+    pub next: u64,
+    pub stretch: Arc<Stretch>,
+}
+
+pub(super) struct Tail {
+    commits: VecDeque<(Commit, usize)>,
+    bytes: usize,
+    capacity: usize,
+    pub next: u64,
+    pub progress: Time,
+    /// When the last row arrived.
+    pub arrived: Time,
+    /// Why nothing more will come.
+    pub closed: Option<Diagnostic>,
+    /// The position of each reader.
+    pub readers: BTreeMap<u64, u64>,
+}
+
+impl Commit {
+    pub fn new(head: &Head, rows: TimedRows) -> Self {
+        let chunk = Chunk { rows, progress: head.timeline.progress };
+        let stretch = Arc::new(Stretch { chunk, arrived: head.arrived, lost: 0..0 });
+        Self { first: head.first, next: head.next, stretch }
+    }
+}
+
+impl Tail {
+    pub fn new(head: &Head, capacity: usize) -> Self {
+        Self {
+            commits: VecDeque::new(),
+            bytes: 0,
+            capacity,
+            next: head.next,
+            progress: head.timeline.progress,
+            arrived: head.arrived,
+            closed: None,
+            readers: BTreeMap::new(),
+        }
+    }
+
+    pub fn push(&mut self, commit: Commit) {
+        let rows = &commit.stretch.chunk.rows;
+        let bytes = rows.rows.memory() + 8 * rows.len() + 2 * size_of::<Stretch>();
+        self.bytes += bytes;
+        self.commits.push_back((commit, bytes));
+    }
+
+    /// Forgets the oldest commits until the rest fit. With `spare_unread`, it stops at one that a
+    /// reader still needs. Says whether they fit.
+    pub fn shrink(&mut self, spare_unread: bool) -> bool {
+        let slowest = self.readers.values().min().copied().filter(|_| spare_unread);
+        while self.bytes > self.capacity && self.commits.len() > 1 {
+            let read = |(oldest, _): &mut (Commit, _)| slowest.is_none_or(|at| at >= oldest.next);
+            let Some((_, bytes)) = self.commits.pop_front_if(read) else { return false };
+            self.bytes -= bytes;
+        }
+        true
+    }
+
+    /// The first position that it holds, or would hold next.
+    pub fn first(&self) -> u64 {
+        self.commits.front().map_or(self.next, |(oldest, _)| oldest.first)
+    }
+
+    /// The first commit with rows at or after `position`.
+    pub fn after(&self, position: u64) -> Option<Commit> {
+        let index = self.commits.partition_point(|(commit, _)| commit.next <= position);
+        self.commits.get(index).map(|(commit, _)| commit.clone())
+    }
+
+    /// The first position that arrived at `since` or later, unless that may be before the tail.
+    pub fn arrived_since(&self, since: Time) -> Option<u64> {
+        if since > self.arrived {
+            return Some(self.next);
+        }
+        let earlier = self.commits.partition_point(|(commit, _)| commit.stretch.arrived < since);
+        self.commits.get(earlier.checked_sub(1)?).map(|(commit, _)| commit.next)
+    }
+}

@@ -1,0 +1,154 @@
+//! The rules of time on a live stream: when a row counts, and how far progress has come.
+//!
+//! Progress is a function of the logged rows and of a clock that never goes back. So it is enough
+//! to log how far that clock may have come, and no crash can take back what a client was told.
+
+use eywa_model::{Duration, Pace, Time};
+use serde::{Deserialize, Serialize};
+
+/// How far the clock may run before that is logged again.
+pub(super) const LEASE: Duration = Duration::from_secs(2);
+
+/// What moves a live stream's progress.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Timing {
+    /// Rows are stamped on arrival, and progress is the clock.
+    Arrival,
+    /// The newest row's time, moved on by the clock since it arrived, less `lateness`.
+    Clocked { lateness: Duration },
+    /// The newest row's time, less `lateness`.
+    Data { lateness: Duration },
+    /// Only [`Publisher::progress`](crate::Publisher::progress).
+    Told,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Timeline {
+    pub(super) progress: Time,
+    pub(super) clock: Time,
+    /// No progress has been told from a later clock than this.
+    pub(super) leased: Time,
+    /// The newest row's time, and the clock when it arrived.
+    newest: Option<(Time, Time)>,
+}
+
+impl Timing {
+    pub(super) fn pace(self) -> Pace {
+        match self {
+            Self::Arrival | Self::Clocked { .. } => Pace::Clocked,
+            Self::Data { .. } | Self::Told => Pace::Data,
+        }
+    }
+}
+
+impl Timeline {
+    pub fn new() -> Self {
+        Self { progress: Time::START, clock: Time::START, leased: Time::START, newest: None }
+    }
+
+    /// How far progress trails the clock, if it follows it.
+    fn trail(&self, timing: Timing) -> Option<Duration> {
+        match timing {
+            Timing::Arrival => Some(Duration::ZERO),
+            Timing::Clocked { lateness } => {
+                Some(self.newest.map_or(lateness, |(time, arrived)| arrived - (time - lateness)))
+            }
+            Timing::Data { .. } | Timing::Told => None,
+        }
+    }
+
+    /// Moves on to `now`. A clock that has been set back stands still until it has caught up.
+    pub(super) fn tick(&mut self, timing: Timing, now: Time) {
+        self.clock = self.clock.max(now);
+        if let Some(trail) = self.trail(timing) {
+            self.progress = self.progress.max(self.clock - trail);
+        }
+    }
+
+    /// What the clock must show for progress to pass `time` with no further row.
+    pub(super) fn passes_at(&self, timing: Timing, time: Time) -> Option<Time> {
+        self.trail(timing).map(|trail| time.next() + trail)
+    }
+
+    /// Takes a row that came at `arrived`, and gives its time and its due time.
+    pub(super) fn admit(
+        &mut self,
+        timing: Timing,
+        time: Option<Time>,
+        arrived: Time,
+    ) -> (Time, Time) {
+        self.clock = self.clock.max(arrived);
+        // Until someone waits for progress, nothing says that a first row is late.
+        if self.newest.is_some() {
+            self.tick(timing, arrived);
+        }
+        let time = time.filter(|_| timing != Timing::Arrival);
+        let time = time.unwrap_or(self.clock.max(self.progress));
+        let due = time.max(self.progress);
+        // A row from the future counts as one of now, so that it makes no other late.
+        let counted = time.min(self.clock);
+        if self.newest.is_none_or(|(newest, _)| counted > newest) {
+            self.newest = Some((counted, self.clock));
+        }
+        let reached = match timing {
+            // Passing the stamp lets its instant be evaluated at once.
+            Timing::Arrival => time.next(),
+            Timing::Clocked { lateness } | Timing::Data { lateness } => counted - lateness,
+            Timing::Told => Time::START,
+        };
+        self.progress = self.progress.max(reached);
+        (time, due)
+    }
+
+    /// Renews the lease, for a commit that is about to be logged.
+    pub(super) fn lease(&mut self, timing: Timing) {
+        self.leased = self.clock + self.trail(timing).map_or(Duration::ZERO, |_| LEASE);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CLOCKED: Timing = Timing::Clocked { lateness: Duration::from_secs(2) };
+
+    fn at(seconds: i64) -> Time {
+        Time(seconds * 1_000_000)
+    }
+
+    #[test]
+    fn progress_is_the_newest_row_moved_on_by_the_clock_less_lateness() {
+        let mut timeline = Timeline::new();
+        assert_eq!(timeline.admit(CLOCKED, Some(at(100)), at(110)), (at(100), at(100)));
+        timeline.tick(CLOCKED, at(115));
+        assert_eq!(timeline.progress, at(103));
+        assert_eq!(timeline.passes_at(CLOCKED, at(110)), Some(at(122).next()));
+        assert_eq!(timeline.admit(CLOCKED, Some(at(99)), at(116)), (at(99), at(104)));
+    }
+
+    #[test]
+    fn a_device_that_runs_fast_makes_no_other_late() {
+        let mut timeline = Timeline::new();
+        assert_eq!(timeline.admit(CLOCKED, Some(at(3700)), at(100)), (at(3700), at(3700)));
+        assert_eq!(timeline.admit(CLOCKED, Some(at(100)), at(101)), (at(100), at(100)));
+        assert_eq!(timeline.progress, at(99));
+    }
+
+    #[test]
+    fn only_rows_move_the_progress_of_history() {
+        let data = Timing::Data { lateness: Duration::from_secs(2) };
+        let mut timeline = Timeline::new();
+        timeline.admit(data, Some(at(50)), at(1000));
+        timeline.tick(data, at(2000));
+        assert_eq!((timeline.progress, timeline.passes_at(data, at(60))), (at(48), None));
+    }
+
+    #[test]
+    fn stamps_keep_rising_when_the_clock_is_set_back() {
+        let mut timeline = Timeline::new();
+        assert_eq!(timeline.admit(Timing::Arrival, None, at(100)), (at(100), at(100)));
+        let next = at(100).next();
+        assert_eq!(timeline.admit(Timing::Arrival, None, at(5)), (next, next));
+        assert_eq!(timeline.admit(Timing::Arrival, None, at(900)), (at(900), at(900)));
+    }
+}

@@ -1,0 +1,54 @@
+//! `eywa-source`: offers the streams and graphs of a node file at brokers.
+
+use clap::Parser;
+use eywa_model::Result;
+use eywa_net::SourceOptions;
+use eywa_source::Node;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::{Arc, mpsc};
+
+/// Offers the streams and graphs of a node file, and runs clients' work functions over them.
+#[derive(Parser)]
+#[command(version)]
+struct Arguments {
+    /// The node file
+    node: PathBuf,
+    /// A broker to offer them at; give it several times for redundancy
+    #[arg(long = "broker", value_name = "ADDRESS", default_value = eywa_net::DEFAULT_BROKER)]
+    brokers: Vec<String>,
+    /// Serve /health and /metrics at this loopback address
+    #[arg(long, value_name = "ADDRESS")]
+    metrics: Option<String>,
+    #[command(flatten)]
+    network: SourceOptions,
+}
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+    match run(arguments) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            writeln!(std::io::stderr(), "error: {error}").ok();
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(Arguments { node, brokers, metrics, network }: Arguments) -> Result<()> {
+    let (stop, stopped) = mpsc::channel();
+    eywa_net::on_signal(move || stop.send(()).unwrap_or_default())?;
+    let node = Node::start(&node)?;
+    let server = Arc::new(node.serve(&brokers, network)?);
+    let figures = {
+        let (node, server) = (node.clone(), server.clone());
+        move || node.metrics(server.metrics())
+    };
+    let _metrics = metrics.map(|address| eywa_net::serve_metrics(&address, figures)).transpose()?;
+    tracing::info!("the source {} has started", node.name());
+    stopped.recv().ok();
+    tracing::info!("the source {} is stopping", node.name());
+    Ok(())
+}

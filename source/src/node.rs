@@ -1,0 +1,235 @@
+//! A node: built from its file, asked directly or served at brokers.
+
+use crate::access::Access;
+use crate::catalog::{Entry, offered_twice};
+use crate::figures::{Counters, StreamFigures, add_metrics};
+use crate::graph::Graph;
+use crate::limits::Limits;
+use crate::live::{self, Keeping, LiveLog, NewStream, Publisher, Timing};
+use crate::mailbox::Mailbox;
+use crate::node_file::NodeFile;
+use crate::offers::Offers;
+use crate::spool::SpoolSettings;
+use crate::stream::{Log, Played, Recorded, Stream};
+use eywa_input::{Clock, Input, read_toml};
+use eywa_model::{Description, Diagnostic, Iri, Offering, Place, ReplySink, Request, Result};
+use eywa_model::{SourceId, Sources, Subscription, origin};
+use eywa_net::{Key, Metrics, Served, Server, SourceOptions};
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+
+/// Streams and graphs, and the work functions over them. Clones are the same node.
+#[derive(Clone)]
+pub struct Node(Arc<Inner>);
+
+struct Inner {
+    offers: Arc<Offers>,
+    access: Access,
+    spool: Option<SpoolSettings>,
+    inputs: Inputs,
+}
+
+/// The logs that inputs write to. They close with the node.
+#[derive(Default)]
+struct Inputs(Vec<Arc<LiveLog>>);
+
+impl Node {
+    /// A node for the queries of this process. It writes nothing to disk, and its played files and
+    /// live inputs start when they are first asked for.
+    pub fn open(path: &Path) -> Result<Self> {
+        Self::load(path, false)
+    }
+
+    /// A node that stays. Its played files and live inputs start now, and live rows are spooled.
+    pub fn start(path: &Path) -> Result<Self> {
+        Self::load(path, true)
+    }
+
+    /// A node that offers only what is [published](Self::publish). Rows are spooled in the
+    /// directory `spool`, or else only the newest stay in memory.
+    pub fn empty(name: &str, spool: Option<&Path>) -> Result<Self> {
+        let id = identity(spool.unwrap_or(Path::new(".")), name)?;
+        let offers = Arc::new(Offers::new(id, name.to_owned(), Limits::default()));
+        let spool = spool.map(|directory| SpoolSettings::new(directory.to_owned()));
+        let access = Access::new(offers.clone());
+        Ok(Self(Arc::new(Inner { offers, access, spool, inputs: Inputs::default() })))
+    }
+
+    fn load(path: &Path, stays: bool) -> Result<Self> {
+        let (spec, file) = read_toml::<NodeFile>(path)?;
+        let stem = || path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        let name = spec.name.unwrap_or_else(stem);
+        let id = identity(path.canonicalize().as_deref().unwrap_or(path), &name)?;
+        let offers = Arc::new(Offers::new(id, name, spec.limits));
+        let streams = spec.stream.into_iter().map(|spec| eywa_input::Stream::new(spec, &file));
+        let streams = streams.collect::<Result<Vec<_>>>()?;
+        let graphs = spec.graph.into_iter().map(|spec| eywa_input::Graph::new(spec, &file));
+        let graphs = graphs.collect::<Result<Vec<_>>>()?;
+        let names = streams.iter().map(|stream| (&stream.iri, &stream.place));
+        check_unique(names.chain(graphs.iter().map(|graph| (&graph.iri, &graph.place))))?;
+
+        let (access, spool) =
+            (Access::new(offers.clone()), stays.then(|| spec.spool.settings(&file)));
+        let mut node = Inner { offers, access, spool, inputs: Inputs::default() };
+        for graph in graphs {
+            let graph = Graph::new(graph, |iri, offering| node.offers.describe(iri, offering))?;
+            node.offers.catalog.add(Entry::Graph(Arc::new(graph)))?;
+        }
+        streams.into_iter().try_for_each(|stream| node.add(stream))?;
+        node.access.follow(&file, spec.access)?;
+        if stays {
+            node.offers.play_clock.start();
+        }
+        Ok(Self(Arc::new(node)))
+    }
+
+    pub fn id(&self) -> SourceId {
+        self.0.offers.id
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0.offers.name
+    }
+
+    /// Offers the node at these brokers, until the server is dropped.
+    pub fn serve(&self, brokers: &[String], options: SourceOptions) -> Result<Server> {
+        if options.key.is_some() && !self.0.access.has_rules() {
+            tracing::warn!("no client may read this source until an [[access]] rule lists its key");
+        }
+        let node = self.clone();
+        let views = Box::new(move |key: Option<&Key>| node.view(key));
+        eywa_net::serve(
+            Served { id: self.id(), node: self.0.offers.clone(), views },
+            brokers,
+            options,
+        )
+    }
+
+    /// What the access rules let the holder of `key` see. It is the same `Arc` until the rules
+    /// for that key change.
+    pub fn view(&self, key: Option<&Key>) -> Option<Arc<dyn Sources>> {
+        self.0.access.view(key)
+    }
+
+    /// Takes the access rules from the `[[access]]` tables of this file, now and when it changes.
+    pub fn follow_rules(&self, path: &Path) -> Result<()> {
+        let (spec, file) = read_toml::<NodeFile>(path)?;
+        self.0.access.follow(&file, spec.access)
+    }
+
+    /// Adds a live stream. If it was published before with the same columns, its spool goes on.
+    pub fn publish(&self, stream: NewStream) -> Result<Publisher> {
+        let Inner { offers, spool, .. } = &*self.0;
+        if offers.catalog.get(&stream.iri).is_some() {
+            return Err(offered_twice(&stream.iri));
+        }
+        if stream.table.columns.is_empty() {
+            return Err(Diagnostic::new("a table needs its position").help("use `Table::new`"));
+        }
+        let keeping = spool.as_ref().map_or(Keeping::Newest, Keeping::Spool);
+        let log =
+            Arc::new(LiveLog::open(stream.iri.clone(), &stream.table, stream.timing, keeping)?);
+        let NewStream { iri, labels, split_by, table, mapping, .. } = stream;
+        let general = self.0.describe(iri, &*log, split_by);
+        offers.catalog.add(Entry::Stream(Arc::new(Stream {
+            description: Arc::new(Description { labels, tables: vec![table], mapping, ..general }),
+            mailbox: log.mailbox.clone(),
+            counters: log.counters.clone(),
+            inputs: Vec::new(),
+            log: log.clone(),
+        })))?;
+        Ok(Publisher::new(log, offers.catalog.clone()))
+    }
+
+    pub fn figures(&self) -> Vec<StreamFigures> {
+        self.0.offers.streams().map(|stream| StreamFigures::of(&stream)).collect()
+    }
+
+    /// Adds the node's figures to `metrics`.
+    #[must_use]
+    pub fn metrics(&self, metrics: Metrics) -> Metrics {
+        add_metrics(metrics, &self.figures(), self.0.offers.limits.standing())
+    }
+}
+
+impl Sources for Node {
+    fn open(&self, request: Request, replies: ReplySink) -> Box<dyn Subscription> {
+        self.0.offers.open(request, replies)
+    }
+}
+
+impl Inner {
+    fn describe(&self, iri: Iri, log: &dyn Log, split_by: Vec<String>) -> Description {
+        self.offers
+            .describe(iri, Offering::Stream { pace: log.pace(), clock: log.clock(), split_by })
+    }
+
+    fn add(&mut self, stream: eywa_input::Stream) -> Result<()> {
+        let eywa_input::Stream { iri, labels, split_by, table, mapping, derived, input, .. } =
+            stream;
+        let width = table.columns.len();
+        let inputs = (0..width).map(|column| derived.inputs(column)).collect();
+        let (mut mailbox, mut counters) = (Arc::new(Mailbox::new()), Arc::<Counters>::default());
+        let log: Arc<dyn Log> = match input {
+            Input::File { recording, speed: None, .. } => {
+                Arc::new(Recorded { recording, counters: counters.clone() })
+            }
+            Input::File { recording, speed: Some(speed), looped } => Arc::new(Played {
+                iri: iri.clone(),
+                clock: self.offers.play_clock.clone(),
+                counters: counters.clone(),
+                known: Default::default(),
+                recording,
+                derived,
+                width,
+                speed,
+                looped,
+            }),
+            Input::Live { live, has_time, lateness, clock } => {
+                let timing = match clock {
+                    _ if !has_time => Timing::Arrival,
+                    Clock::Source => Timing::Clocked { lateness },
+                    Clock::Data => Timing::Data { lateness },
+                };
+                let keeping = self.spool.as_ref().map_or(Keeping::UntilRead, Keeping::Spool);
+                let log = Arc::new(LiveLog::open(iri.clone(), &table, timing, keeping)?);
+                self.inputs.0.push(log.clone());
+                match self.spool {
+                    Some(_) => live::start_input(&log, live, derived)?,
+                    None => live::start_input_when_read(&log, live, derived),
+                }
+                (mailbox, counters) = (log.mailbox.clone(), log.counters.clone());
+                log
+            }
+        };
+        let general = self.describe(iri, &*log, split_by);
+        let description = Arc::new(Description { labels, tables: vec![table], mapping, ..general });
+        let stream = Stream { description, log, mailbox, counters, inputs };
+        self.offers.catalog.add(Entry::Stream(Arc::new(stream)))
+    }
+}
+
+impl Drop for Inputs {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|log| log.close(Diagnostic::new("the source has stopped")));
+    }
+}
+
+/// The same for each start of one node, and different for any other.
+fn identity(path: &Path, name: &str) -> Result<SourceId> {
+    let path = std::path::absolute(path)
+        .map_err(|error| Diagnostic::new(format!("cannot locate {}: {error}", path.display())))?;
+    // Machines that were set up from one image share their host name, but not this.
+    let machine = std::fs::read_to_string("/etc/machine-id").unwrap_or_default();
+    let host = gethostname::gethostname();
+    Ok(SourceId(origin(&[&machine, &host.to_string_lossy(), &path.to_string_lossy(), name])))
+}
+
+fn check_unique<'a>(mut names: impl Iterator<Item = (&'a Iri, &'a Place)>) -> Result<()> {
+    let mut seen = BTreeSet::new();
+    match names.find(|(iri, _)| !seen.insert(*iri)) {
+        Some((iri, place)) => Err(offered_twice(iri).at(place.clone())),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,114 @@
+//! A node's streams and graphs, and the requests for them. Nothing here asks who is asking.
+
+use crate::catalog::{Catalog, Entry, not_offered};
+use crate::check::{self, malformed};
+use crate::graph::{Question, answer_questions};
+use crate::limits::{Limits, Permit};
+use crate::mailbox::{Mailbox, finish};
+use crate::stream::{PlayClock, Stream};
+use eywa_model::{Description, Diagnostic, GraphWork, Iri, Offering, Op, Pace, Plan, Reply};
+use eywa_model::{ReplySink, Request, Result, SourceId, Sources, StreamWork, Subscription};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+pub(crate) struct Offers {
+    pub id: SourceId,
+    pub name: String,
+    pub limits: Limits,
+    pub catalog: Catalog,
+    pub play_clock: Arc<PlayClock>,
+    questions: Mailbox<Question>,
+}
+
+impl Offers {
+    pub fn new(id: SourceId, name: String, limits: Limits) -> Self {
+        let (catalog, play_clock) = Default::default();
+        Self { id, name, limits, catalog, play_clock, questions: Mailbox::new() }
+    }
+
+    /// A description with no labels, tables or mapping yet.
+    pub fn describe(&self, iri: Iri, offering: Offering) -> Description {
+        Description {
+            iri,
+            source: self.id,
+            source_name: self.name.clone(),
+            labels: Default::default(),
+            offering,
+            tables: Vec::new(),
+            mapping: Default::default(),
+            accepts: self.limits.accepts(),
+        }
+    }
+
+    fn admit_stream(&self, work: &StreamWork) -> Result<(Arc<Stream>, Permit)> {
+        self.check_source(work.source, &work.stream)?;
+        let stream = self.catalog.stream(&work.stream)?;
+        check::outputs(&work.outputs, stream.width(), &stream.description.accepts)?;
+        let permit = self.limits.permit()?;
+        if stream.log.pace() != Pace::Recorded {
+            self.play_clock.start();
+        }
+        Ok((stream, permit))
+    }
+
+    fn admit_graph(&self, work: GraphWork) -> Result<(Question, Permit)> {
+        self.check_source(work.source, &work.graph)?;
+        let width_of = |graph: &Iri, table: usize| {
+            let graph = self.catalog.graph(graph)?;
+            let table = graph.description.tables.get(table);
+            table.map(|table| table.columns.len()).ok_or_else(no_such_table)
+        };
+        check::plan(&work.plan, &width_of, &self.limits.accepts())?;
+        let graph = |iri: &Iri| Ok((iri.clone(), self.catalog.graph(iri)?));
+        let graphs: BTreeMap<_, _> =
+            graphs_of(&work.plan).into_iter().map(graph).collect::<Result<_>>()?;
+        Ok((Question { plan: work.plan, graphs }, self.limits.permit()?))
+    }
+
+    fn check_source(&self, source: SourceId, iri: &str) -> Result<()> {
+        if source == self.id { Ok(()) } else { Err(not_offered(iri)) }
+    }
+
+    pub fn streams(&self) -> impl Iterator<Item = Arc<Stream>> {
+        self.catalog.entries().into_iter().filter_map(|entry| match entry {
+            Entry::Stream(stream) => Some(stream),
+            Entry::Graph(_) => None,
+        })
+    }
+}
+
+impl Sources for Offers {
+    fn open(&self, request: Request, mut replies: ReplySink) -> Box<dyn Subscription> {
+        let memory = self.limits.memory();
+        match request {
+            Request::Find(selector) => {
+                self.catalog.find(selector, Box::new(move |_, reply| replies(reply)))
+            }
+            Request::Stream(work) => match self.admit_stream(&work) {
+                Ok((stream, permit)) => stream.open(work, replies, permit, memory),
+                Err(why) => finish(replies, Reply::Refused(why)),
+            },
+            Request::Graph(work) => match self.admit_graph(work) {
+                Ok((question, permit)) => {
+                    let run = move |inbox| answer_questions(memory, &inbox);
+                    self.questions.open(question, replies, permit, run)
+                }
+                Err(why) => finish(replies, Reply::Refused(why)),
+            },
+        }
+    }
+}
+
+fn graphs_of(plan: &Plan) -> BTreeSet<&Iri> {
+    let mut graphs = BTreeSet::new();
+    plan.walk(&mut |part| {
+        if let Op::Table { graph, .. } = part.op() {
+            graphs.insert(graph);
+        }
+    });
+    graphs
+}
+
+pub(crate) fn no_such_table() -> Diagnostic {
+    malformed("it reads a table that the graph does not have")
+}

@@ -1,0 +1,108 @@
+//! A stream's thread: it takes requests, groups them into passes, and steps each pass in turn.
+
+use super::Stream;
+use super::member::Member;
+use super::pass::Pass;
+use super::run::{Members, Run};
+use crate::mailbox::{Inbox, Message};
+use eywa_model::{Pace, StreamWork};
+use std::time::{Duration, Instant};
+
+/// Requests that come within this time of each other share a pass. The wait grows with the number
+/// of passes, so that a crowd of requests does not open a reader each.
+const GATHER: Duration = Duration::from_millis(2);
+/// A file's readers cannot join each other later, so they are gathered for longer.
+const GATHER_FILE: Duration = Duration::from_millis(5);
+
+struct Feeder<'a> {
+    stream: &'a Stream,
+    memory: usize,
+    members: Members,
+    passes: Vec<Pass>,
+    /// When the members that have no place get one.
+    placing: Option<Instant>,
+}
+
+pub(super) fn feed(stream: &Stream, memory: usize, inbox: &Inbox<StreamWork>) {
+    let (members, passes) = Default::default();
+    let mut feeder = Feeder { stream, memory, members, passes, placing: None };
+    let mut deadline = None;
+    while let Some(messages) = inbox.wait(deadline) {
+        messages.for_each(|message| feeder.take(message));
+        deadline = feeder.step();
+    }
+}
+
+impl Feeder<'_> {
+    fn take(&mut self, message: Message<StreamWork>) {
+        match message {
+            Message::Open(id, work, replies) => {
+                self.members.insert(id, Member::new(work, replies));
+            }
+            Message::Credit(id, credit) => {
+                if let Some(member) = self.members.get_mut(&id) {
+                    member.grant(credit);
+                }
+            }
+            Message::WakeAt(id, time) => {
+                if let Some(member) = self.members.get_mut(&id) {
+                    member.wake_at(time);
+                }
+            }
+            Message::Close(id) => {
+                self.members.remove(&id);
+                self.passes.iter_mut().for_each(|pass| pass.retain(|member| *member != id));
+            }
+            Message::Nudge => {}
+        }
+    }
+
+    /// Does what can be done now, and says when there will be more.
+    fn step(&mut self) -> Option<Instant> {
+        let log = &*self.stream.log;
+        if self.placing.take_if(|placing| *placing <= Instant::now()).is_some() {
+            self.place();
+        }
+        let passes = self.passes.iter_mut();
+        let again = passes.filter_map(|pass| pass.step(log, &mut self.members, self.memory)).min();
+        self.merge_passes();
+
+        let mut waiting = false;
+        for member in self.members.values_mut().filter(|member| !member.is_running()) {
+            member.flush(log, true);
+            waiting |= member.needs_place();
+        }
+        if waiting && self.placing.is_none() {
+            let gather = if log.pace() == Pace::Recorded { GATHER_FILE } else { GATHER };
+            let crowd = self.passes.len().min(100) as u32 + 1;
+            self.placing = Some(Instant::now() + gather * crowd);
+        }
+        again.into_iter().chain(self.placing).min()
+    }
+
+    /// Opens one pass for all members that wait for a place.
+    fn place(&mut self) {
+        let mut runs = Vec::new();
+        for (id, member) in self.members.iter_mut().filter(|(_, member)| member.needs_place()) {
+            match self.stream.log.start(&member.work) {
+                Ok(start) => {
+                    member.place(&start);
+                    runs.push(Run::new(*id, &member.work.outputs, start));
+                }
+                Err(error) => member.fail(error),
+            }
+        }
+        self.passes.extend(Pass::open(runs, self.stream, &mut self.members));
+    }
+
+    fn merge_passes(&mut self) {
+        for index in 1..self.passes.len() {
+            let (earlier, later) = self.passes.split_at_mut(index);
+            let Some(later) = later.first_mut() else { break };
+            for pass in earlier {
+                pass.absorb(later, &self.members, &*self.stream.log);
+            }
+        }
+        self.passes.retain(|pass| !pass.is_over());
+    }
+}

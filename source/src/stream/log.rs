@@ -1,0 +1,110 @@
+//! What all kinds of stream have in common: rows and progress, addressed by position.
+
+use eywa_model::{Chunk, Cursor, Diagnostic, POSITION, Pace, Result, StreamWork, Time, Value};
+use std::sync::Arc;
+use std::time::Instant;
+
+pub(crate) trait Log: Send + Sync {
+    fn pace(&self) -> Pace;
+
+    fn clock(&self) -> Time {
+        Time::now()
+    }
+
+    /// Where `work` begins or goes on.
+    fn start(&self, work: &StreamWork) -> Result<Start>;
+
+    /// Reads from `position`. It may leave out rows before `from`, and cells outside `columns`.
+    fn read(
+        self: Arc<Self>,
+        position: u64,
+        from: Time,
+        columns: &[bool],
+    ) -> Result<Box<dyn Reader>>;
+
+    /// Whether the input waits for the slowest reader, since its rows cannot be read again.
+    fn waits_for_readers(&self) -> bool {
+        false
+    }
+}
+
+pub(crate) trait Reader {
+    /// The next stretch, without waiting. Someone wants to know when progress passes `wake`.
+    fn next(&mut self, wake: Option<Time>) -> Result<Step>;
+
+    /// The first position that has not been read.
+    fn position(&self) -> u64;
+}
+
+pub(crate) enum Step {
+    Read(Arc<Stretch>),
+    /// There is nothing more until this time, or until the mailbox is nudged.
+    Wait(Option<Instant>),
+}
+
+pub(crate) struct Stretch {
+    pub chunk: Chunk,
+    /// The source's clock when the rows arrived.
+    pub arrived: Time,
+    /// The positions just before the chunk whose rows are lost.
+    pub lost: std::ops::Range<u64>,
+}
+
+/// The part of a log that a work function sees.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Start {
+    pub cursor: Cursor,
+    pub since: Time,
+    pub from: Time,
+    /// The rows that it missed, because the log was begun anew.
+    pub dropped: u64,
+}
+
+impl Stretch {
+    /// Rows that every work function sees, whenever it began.
+    pub fn of_file(chunk: Chunk) -> Arc<Self> {
+        Arc::new(Self { chunk, arrived: Time::END, lost: 0..0 })
+    }
+}
+
+impl Start {
+    /// Begins at `position` of the log `incarnation`, unless the work function has a cursor in it.
+    /// If its cursor is in an earlier log of the same rows' shape, it goes on in this one.
+    pub fn new(work: &StreamWork, incarnation: u64, position: u64) -> Result<Self> {
+        let cursor =
+            Cursor { incarnation, replay: position, next: position, progress: Time::START };
+        let fresh = Self { cursor, since: work.since, from: work.from, dropped: 0 };
+        match work.resume {
+            None => Ok(fresh),
+            Some(old) if old.incarnation >> 32 != incarnation >> 32 => Err(changed(&work.stream)),
+            Some(old) if old.incarnation != incarnation => Ok(Self {
+                cursor: Cursor { progress: old.progress, ..cursor },
+                from: work.from.max(old.progress),
+                dropped: old.next.saturating_sub(old.replay).max(1),
+                ..fresh
+            }),
+            // A cursor that has seen no row says nothing about positions.
+            Some(old) if old.next == 0 => {
+                Ok(Self { cursor: Cursor { progress: old.progress, ..cursor }, ..fresh })
+            }
+            Some(old) => Ok(Self { cursor: old, ..fresh }),
+        }
+    }
+}
+
+/// Names a log by what its rows look like, and by when it was begun.
+pub(crate) fn incarnation(shape: u64, begun: Time) -> u64 {
+    (shape << 32) | (begun.0.cast_unsigned() & u64::from(u32::MAX))
+}
+
+pub(crate) fn position_of(row: &[Value]) -> u64 {
+    match row.get(POSITION) {
+        Some(Value::Int(position)) => position.cast_unsigned(),
+        _ => 0,
+    }
+}
+
+pub(super) fn changed(stream: &str) -> Diagnostic {
+    Diagnostic::new(format!("the file or the columns of <{stream}> changed while a query read it"))
+        .help("run the query again")
+}

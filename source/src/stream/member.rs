@@ -1,0 +1,165 @@
+//! One request's place in a run: its credit, and the batches that wait for more of it.
+
+use super::{Log, Start};
+use eywa_model::{Batch, Diagnostic, Pace, Reply, ReplySink, StreamWork, Time};
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+/// A batch is full at this many bytes of cells.
+const BATCH_BYTES: usize = 64 << 10;
+/// A batch is also full once it stands for this many chunks, so that progress is told.
+const BATCH_CHUNKS: usize = 32;
+/// A member with this many bytes waiting takes no more.
+const QUEUE_BYTES: usize = 4 * BATCH_BYTES;
+/// How old a client's idea of a live stream's progress may get while rows are filtered out.
+const QUIET: Duration = Duration::from_secs(1);
+
+pub(super) struct Member {
+    /// Its `resume` is the cursor after the last queued batch.
+    pub work: StreamWork,
+    /// The progress whose passing the client waits for.
+    pub wake: Option<Time>,
+    /// Whether a run works for it.
+    pub placed: bool,
+    /// How long others have waited for it in its present run.
+    pub delay: Duration,
+    /// Others are waiting for it now.
+    pub holds_up: bool,
+    /// Rows that were lost before its run began.
+    dropped: u64,
+    replies: ReplySink,
+    credit: u32,
+    queue: VecDeque<Queued>,
+    bytes: usize,
+    span: Option<(Time, Time)>,
+    last_sent: Option<Instant>,
+    /// Follows the queued batches.
+    failure: Option<Diagnostic>,
+    finished: bool,
+}
+
+struct Queued {
+    batch: Batch,
+    bytes: usize,
+    chunks: usize,
+    /// It has more to tell than progress that nobody asked for.
+    news: bool,
+}
+
+impl Member {
+    pub fn new(work: StreamWork, replies: ReplySink) -> Self {
+        Self {
+            work,
+            wake: Some(Time::START),
+            placed: false,
+            delay: Duration::ZERO,
+            holds_up: false,
+            dropped: 0,
+            replies,
+            credit: 0,
+            queue: VecDeque::new(),
+            bytes: 0,
+            span: None,
+            last_sent: None,
+            failure: None,
+            finished: false,
+        }
+    }
+
+    pub fn grant(&mut self, credit: u32) {
+        self.credit = self.credit.saturating_add(credit);
+    }
+
+    pub fn wake_at(&mut self, time: Time) {
+        let told = self.work.resume.filter(|_| self.placed);
+        let passed = told.is_some_and(|cursor| cursor.progress > time);
+        self.wake = (!passed).then_some(time);
+        if let Some(last) = self.queue.back_mut() {
+            last.news |= passed;
+        }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.bytes >= QUEUE_BYTES
+    }
+
+    /// Whether its client would take another batch now.
+    pub fn is_hungry(&self) -> bool {
+        self.credit > 0 && !self.is_full()
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.placed && !self.finished
+    }
+
+    /// One that was left behind comes back when its client has taken all that was queued.
+    pub fn needs_place(&self) -> bool {
+        !self.placed && !self.finished && self.queue.is_empty()
+    }
+
+    pub fn place(&mut self, start: &Start) {
+        (self.placed, self.holds_up, self.delay) = (true, false, Duration::ZERO);
+        (self.dropped, self.work.from) = (start.dropped, start.from);
+    }
+
+    /// Queues a batch whose cells take `bytes`. Its span is that of its own stretch.
+    pub fn push(&mut self, mut batch: Batch, bytes: usize) {
+        let progress = batch.cursor.progress;
+        let woken = self.wake.take_if(|wake| progress > *wake).is_some();
+        let first_row = self.span.is_none() && batch.span.is_some();
+        self.span = [self.span, batch.span].into_iter().flatten().reduce(hull);
+        batch.span = self.span;
+        batch.dropped += std::mem::take(&mut self.dropped);
+        self.work.resume = Some(batch.cursor);
+        self.finished = progress == Time::END;
+        let news = bytes > 0 || batch.dropped > 0 || woken || first_row || self.finished;
+        self.bytes += bytes;
+        match self.queue.back_mut() {
+            Some(last) if last.bytes < BATCH_BYTES => {
+                last.batch.append(batch);
+                last.bytes += bytes;
+                last.chunks += 1;
+                last.news |= news;
+            }
+            _ => self.queue.push_back(Queued { batch, bytes, chunks: 1, news }),
+        }
+    }
+
+    pub fn fail(&mut self, error: Diagnostic) {
+        tracing::debug!("a work function over <{}> failed: {error}", self.work.stream);
+        (self.failure, self.finished) = (Some(error), true);
+        self.send_failure();
+    }
+
+    /// Sends what the credit allows: the full batches, and the last one too if the input is `idle`.
+    pub fn flush(&mut self, log: &dyn Log, idle: bool) {
+        let live = log.pace() != Pace::Recorded;
+        while self.credit > 0 && self.first_may_leave(live, idle) {
+            let Some(Queued { mut batch, bytes, .. }) = self.queue.pop_front() else { break };
+            batch.clock = live.then(|| log.clock());
+            self.bytes -= bytes;
+            self.credit -= 1;
+            self.last_sent = Some(Instant::now());
+            (self.replies)(Reply::Batch(batch));
+        }
+        self.send_failure();
+    }
+
+    fn first_may_leave(&self, live: bool, idle: bool) -> bool {
+        let quiet = || self.last_sent.is_none_or(|sent| sent.elapsed() >= QUIET);
+        self.queue.front().is_some_and(|first| {
+            let full = first.bytes >= BATCH_BYTES || first.chunks >= BATCH_CHUNKS;
+            full || self.finished || (idle && (first.news || !live || quiet()))
+        })
+    }
+
+    fn send_failure(&mut self) {
+        if let Some(error) = self.failure.take_if(|_| self.queue.is_empty()) {
+            (self.replies)(Reply::Failed(error));
+        }
+    }
+}
+
+pub(super) fn hull(a: (Time, Time), b: (Time, Time)) -> (Time, Time) {
+    (a.0.min(b.0), a.1.max(b.1))
+}

@@ -1,0 +1,58 @@
+//! Running work functions over a stream.
+//!
+//! A stream is a [`Log`]. One thread, the feeder, makes *passes* over it. A pass reads each chunk
+//! once for all its *runs*, and a run works out one work function for all the *members* that
+//! asked for it. A member that falls behind leaves its run, and comes back by its cursor just as
+//! a client does after an outage.
+
+mod feeder;
+mod log;
+mod member;
+mod pass;
+mod played;
+mod recorded;
+mod run;
+
+pub(crate) use log::{Log, Reader, Start, Step, Stretch, incarnation, position_of};
+pub(crate) use played::{PlayClock, Played};
+pub(crate) use recorded::Recorded;
+
+use crate::figures::Counters;
+use crate::limits::Permit;
+use crate::mailbox::Mailbox;
+use eywa_model::{Description, Offering, ReplySink, StreamWork, Subscription};
+use std::sync::Arc;
+
+pub(crate) struct Stream {
+    pub description: Arc<Description>,
+    pub log: Arc<dyn Log>,
+    pub mailbox: Arc<Mailbox<StreamWork>>,
+    pub counters: Arc<Counters>,
+    /// For each column, the others that its cells are computed from.
+    pub inputs: Vec<Vec<usize>>,
+}
+
+impl Stream {
+    pub fn width(&self) -> usize {
+        self.description.tables.first().map_or(0, |table| table.columns.len())
+    }
+
+    pub fn describe_now(&self) -> Description {
+        let mut description = Description::clone(&self.description);
+        if let Offering::Stream { clock, .. } = &mut description.offering {
+            *clock = self.log.clock();
+        }
+        description
+    }
+
+    pub fn open(
+        self: Arc<Self>,
+        work: StreamWork,
+        replies: ReplySink,
+        permit: Permit,
+        memory: usize,
+    ) -> Box<dyn Subscription> {
+        let mailbox = self.mailbox.clone();
+        mailbox.open(work, replies, permit, move |inbox| feeder::feed(&self, memory, &inbox))
+    }
+}

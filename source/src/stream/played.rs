@@ -1,0 +1,221 @@
+//! A file played against the clock. A row's time and position follow from the file and the node's
+//! start alone, so any stretch of the past can be worked out again and nothing is stored.
+
+use super::log::changed;
+use super::{Log, Reader, Start, Step, Stretch, incarnation, position_of};
+use crate::figures::Counters;
+use eywa_input::{Chunks, Derived, Recording};
+use eywa_model::{
+    Chunk, Duration, Iri, POSITION, Pace, Result, StreamWork, Time, TimedRows, Value,
+};
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+/// The one start of all played files of a node. It counts the time that has passed, so a step of
+/// the system's clock neither skips rows nor lets them loose at once.
+#[derive(Default)]
+pub(crate) struct PlayClock(OnceLock<(Time, Instant)>);
+
+pub(crate) struct Played {
+    pub iri: Iri,
+    pub recording: Recording,
+    pub derived: Derived,
+    pub width: usize,
+    pub speed: f64,
+    pub looped: bool,
+    pub clock: Arc<PlayClock>,
+    pub counters: Arc<Counters>,
+    pub known: Known,
+}
+
+/// What the first reader finds out for all the others.
+#[derive(Default)]
+pub(crate) struct Known {
+    fingerprint: OnceLock<u64>,
+    first_time: OnceLock<Time>,
+    lap: OnceLock<Lap>,
+}
+
+/// One round through the file, with the gap before the next.
+#[derive(Clone, Copy)]
+struct Lap {
+    /// In the file's time.
+    length: Duration,
+    positions: u64,
+}
+
+struct Player {
+    log: Arc<Played>,
+    start: Time,
+    chunks: Chunks,
+    /// Rows as the file has them. Those before `taken` have been played.
+    rows: TimedRows,
+    taken: usize,
+    lap: u64,
+    /// The last time and position read in this lap, and the number of different times.
+    seen: Option<(Time, u64, i64)>,
+    position: u64,
+    told: Time,
+}
+
+impl PlayClock {
+    /// Starts the clock, unless it runs already.
+    pub fn start(&self) -> Time {
+        self.0.get_or_init(|| (Time::now(), Instant::now())).0
+    }
+
+    fn now(&self) -> Time {
+        self.0.get().map_or_else(Time::now, |(start, instant)| {
+            *start + Duration(instant.elapsed().as_micros().try_into().unwrap_or(i64::MAX))
+        })
+    }
+}
+
+impl Played {
+    fn fingerprint(&self) -> Result<u64> {
+        let now = self.recording.fingerprint()?;
+        let unchanged = *self.known.fingerprint.get_or_init(|| now) == now;
+        if unchanged {
+            return Ok(now);
+        }
+        Err(changed(&self.iri).help("restart the source to play the new file"))
+    }
+
+    /// Counting from the start keeps positions rising when the source restarts.
+    fn first_position(&self) -> u64 {
+        self.clock.start().0.max(0).cast_unsigned()
+    }
+
+    /// A lap and a position in it, with nothing before them that a reader wants.
+    fn locate(&self, position: u64, from: Time) -> (u64, u64) {
+        let position = position.saturating_sub(self.first_position());
+        let Some(lap) = self.known.lap.get() else {
+            let may_skip = !self.looped && self.known.first_time.get().is_some();
+            return (0, if may_skip { position } else { 0 });
+        };
+        let lap_at = |time: Time| {
+            ((time - self.clock.start()).0 as f64 * self.speed / lap.length.0 as f64) as u64
+        };
+        let by_position = (position / lap.positions, position % lap.positions);
+        // One lap less makes up for rounding.
+        let by_time = (lap_at(from).saturating_sub(1), 0);
+        by_position.max(by_time).min((lap_at(self.clock.now()), lap.positions - 1))
+    }
+
+    fn open(&self, position: u64) -> Result<Chunks> {
+        self.fingerprint()?;
+        self.recording.read(position, &vec![true; self.width])
+    }
+}
+
+impl Log for Played {
+    fn pace(&self) -> Pace {
+        Pace::Played
+    }
+
+    fn clock(&self) -> Time {
+        self.clock.now()
+    }
+
+    fn start(&self, work: &StreamWork) -> Result<Start> {
+        let incarnation = incarnation(self.fingerprint()?, self.clock.start());
+        let start = Start::new(work, incarnation, self.first_position())?;
+        Ok(Start { from: start.from.max(start.since), since: Time::START, ..start })
+    }
+
+    fn read(self: Arc<Self>, position: u64, from: Time, _: &[bool]) -> Result<Box<dyn Reader>> {
+        let start = self.clock.start();
+        let (lap, within) = self.locate(position, from);
+        Ok(Box::new(Player {
+            start,
+            chunks: self.open(within)?,
+            rows: TimedRows::new(self.width),
+            taken: 0,
+            lap,
+            seen: None,
+            position: 0,
+            told: Time::START,
+            log: self,
+        }))
+    }
+}
+
+impl Player {
+    /// The played time of the next row, after reading on if need be.
+    fn next_time(&mut self) -> Result<Time> {
+        loop {
+            if let Some(time) = self.rows.times.get(self.taken) {
+                return Ok(self.played(*time));
+            }
+            match (self.chunks.next().transpose()?, self.seen) {
+                (Some(chunk), _) => self.take(chunk.rows),
+                (None, Some(seen)) if self.log.looped => self.begin_lap(seen)?,
+                (None, _) => return Ok(Time::END),
+            }
+        }
+    }
+
+    fn take(&mut self, rows: TimedRows) {
+        for (time, _, row) in rows.iter() {
+            self.log.known.first_time.get_or_init(|| time);
+            let times = self.seen.map_or(1, |(last, _, times)| times + i64::from(time != last));
+            self.seen = Some((time, position_of(row), times));
+        }
+        (self.rows, self.taken) = (rows, 0);
+    }
+
+    /// The next lap follows after the mean gap between the file's times, or else a second.
+    fn begin_lap(&mut self, (last, position, times): (Time, u64, i64)) -> Result<()> {
+        let span = last - *self.log.known.first_time.get_or_init(|| last);
+        let gap = span.0.checked_div(times - 1).unwrap_or(Duration::from_secs(1).0);
+        let lap = Lap { length: Duration(span.0.saturating_add(gap)), positions: position + 1 };
+        self.log.known.lap.get_or_init(|| lap);
+        self.chunks = self.log.open(0)?;
+        (self.lap, self.seen) = (self.lap + 1, None);
+        Ok(())
+    }
+
+    fn played(&self, time: Time) -> Time {
+        let known = &self.log.known;
+        let laps = known.lap.get().map_or(0.0, |lap| lap.length.0 as f64 * self.lap as f64);
+        let within = known.first_time.get().map_or(0, |first| (time - *first).0);
+        self.start + Duration(((laps + within as f64) / self.log.speed).round() as i64)
+    }
+
+    /// The rows of the chunk at hand that are due.
+    fn play(&mut self, now: Time) -> TimedRows {
+        let laps = self.log.known.lap.get().map_or(0, |lap| lap.positions.wrapping_mul(self.lap));
+        let base = self.log.first_position().wrapping_add(laps);
+        let mut due = TimedRows::new(self.log.width);
+        while let Some(time) = self.rows.times.get(self.taken).map(|time| self.played(*time))
+            && time <= now
+        {
+            let row = self.rows.rows.row_mut(self.taken);
+            let position = base.wrapping_add(position_of(row));
+            row[POSITION] = Value::Int(position.cast_signed());
+            if self.log.derived.uses_time() {
+                self.log.derived.apply(row, time);
+            }
+            due.push(time, time, row.iter_mut().map(std::mem::take));
+            (self.taken, self.position) = (self.taken + 1, position.wrapping_add(1));
+        }
+        due
+    }
+}
+
+impl Reader for Player {
+    fn next(&mut self, _: Option<Time>) -> Result<Step> {
+        let (due, now) = (self.next_time()?, self.log.clock.now());
+        if due > now && due == self.told {
+            return Ok(Step::Wait(Instant::now().checked_add((due - now).to_std())));
+        }
+        let rows = self.play(now);
+        self.log.counters.rows.add(rows.len() as u64);
+        self.told = self.next_time()?;
+        Ok(Step::Read(Stretch::of_file(Chunk { rows, progress: self.told })))
+    }
+
+    fn position(&self) -> u64 {
+        self.position
+    }
+}

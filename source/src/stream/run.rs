@@ -1,0 +1,99 @@
+//! One work function at one place in a log, worked out once for all who asked for it.
+
+use super::member::{Member, hull};
+use super::{Start, Stretch, position_of};
+use crate::limits::out_of_memory;
+use crate::mailbox::RequestId;
+use eywa_engine::Worker;
+use eywa_model::{Chunk, Cursor, Output, Result, Time, TimedRows};
+use foldhash::HashMap;
+use std::borrow::Cow;
+use std::hash::BuildHasher;
+
+pub(super) type Members = HashMap<RequestId, Member>;
+
+pub(super) struct Run {
+    pub members: Vec<RequestId>,
+    pub start: Start,
+    worker: Worker,
+    cursor: Cursor,
+    /// A hash of the outputs.
+    function: u64,
+}
+
+/// Runs of equal outputs with equal states give the same batches from now on.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct State {
+    function: u64,
+    cursor: Cursor,
+    since: Time,
+    from: Time,
+}
+
+impl Run {
+    pub fn new(member: RequestId, outputs: &[Output], start: Start) -> Self {
+        Self {
+            members: vec![member],
+            start,
+            worker: Worker::new(outputs, start.cursor),
+            cursor: start.cursor,
+            function: foldhash::fast::FixedState::default().hash_one(outputs),
+        }
+    }
+
+    pub fn columns(&self, width: usize) -> Vec<bool> {
+        self.worker.columns(width)
+    }
+
+    /// `in_order` says that the stream has no late rows, so `from` stops mattering once passed.
+    pub fn state(&self, in_order: bool) -> State {
+        let passed = in_order && self.cursor.progress >= self.start.from;
+        let from = if passed { Time::START } else { self.start.from };
+        State { function: self.function, cursor: self.cursor, since: self.start.since, from }
+    }
+
+    /// Works through a stretch, and queues the outcome for each member.
+    pub fn feed(&mut self, stretch: &Stretch, members: &mut Members, memory: usize) -> Result<()> {
+        let chunk = self.visible(stretch);
+        let mut batch = self.worker.feed(&chunk);
+        batch.span = chunk.rows.times.iter().map(|time| (*time, *time)).reduce(hull);
+        batch.dropped =
+            stretch.lost.end.saturating_sub(stretch.lost.start.max(self.start.cursor.replay));
+        self.cursor = batch.cursor;
+        if stretch.arrived >= self.start.since {
+            self.start.since = Time::START;
+        }
+
+        let outputs = batch.outputs.iter();
+        let cells: usize = outputs.map(|(_, rows)| rows.rows.memory() + 8 * rows.len()).sum();
+        let bytes = cells + size_of_val(batch.late.as_slice());
+        if self.worker.memory().saturating_add(bytes) > memory {
+            return Err(out_of_memory(memory));
+        }
+        for (id, batch) in self.members.iter().zip(std::iter::repeat_n(batch, self.members.len())) {
+            if let Some(member) = members.get_mut(id) {
+                member.push(batch, bytes);
+            }
+        }
+        Ok(())
+    }
+
+    /// The stretch without the rows that lie before this run's start.
+    fn visible<'a>(&self, stretch: &'a Stretch) -> Cow<'a, Chunk> {
+        let (Chunk { rows, progress }, start) = (&stretch.chunk, &self.start);
+        let admits = |time: Time, row| {
+            stretch.arrived >= start.since
+                && time >= start.from
+                && position_of(row) >= start.cursor.replay
+        };
+        let earliest = rows.times.iter().min();
+        if earliest.is_none_or(|earliest| admits(*earliest, rows.rows.row(0))) {
+            return Cow::Borrowed(&stretch.chunk);
+        }
+        let mut visible = TimedRows::new(rows.rows.width());
+        for (time, due, row) in rows.iter().filter(|(time, _, row)| admits(*time, row)) {
+            visible.push(time, due, row.iter().cloned());
+        }
+        Cow::Owned(Chunk { rows: visible, progress: *progress })
+    }
+}

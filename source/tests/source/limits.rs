@@ -1,0 +1,67 @@
+use crate::support::*;
+use eywa_model::*;
+
+#[test]
+fn only_the_listed_operators_are_offered_and_run() {
+    let site = Site::with_rows(3, "[limits]\noperators = ['filters']");
+    let node = site.open();
+    let accepts = find(&node, Selector::All)[0].accepts.clone();
+    assert!(accepts.filters && !accepts.expressions && !accepts.aggregates && !accepts.joins);
+    let n = column(&node, "n");
+    let ask = |output: Output| Asked::stream(&node, &work(&node, output));
+    let filtered = select([is(n.clone(), Value::Int(2))], [n.clone()]);
+    assert_eq!(numbers(&ask(filtered.into()).until_end()), [2]);
+    assert!(ask(sum(n.clone(), 1, Select::default())).refusal().contains("not accept aggregates"));
+    assert!(ask(select([], [n.bound()]).into()).refusal().contains("not accept expressions"));
+}
+
+#[test]
+fn a_work_function_past_the_limit_is_refused_until_another_ends() {
+    let site = Site::with_rows(3, "[limits]\nwork_functions = 1");
+    let node = site.open();
+    let rows = work(&node, Select::of_columns([POSITION]));
+    let first = Asked::stream(&node, &rows);
+    assert!(Asked::stream(&node, &rows).refusal().contains("work_functions"));
+    drop(first);
+    assert_eq!(numbers(&Asked::stream(&node, &rows).until_end()).len(), 3);
+}
+
+#[test]
+fn a_work_function_past_its_memory_fails_alone() {
+    let site = Site::with_rows(20_000, "[limits]\nmemory = '300 kB'");
+    let node = site.open();
+    let n = column(&node, "n");
+    let greedy = work(&node, sum(n.clone(), 100_000, select([], [n.clone()])));
+    let modest = work(&node, sum(n, 100_000, Select::default()));
+    let [greedy, modest] = [greedy, modest].map(|work| Asked::stream(&node, &work));
+    assert!(greedy.failure().contains("300.0 kB"));
+    assert_eq!(numbers(&modest.until_end()), [199_990_000]);
+}
+
+#[test]
+fn malformed_work_is_refused_with_the_reason() {
+    let site = Site::with_rows(3, "");
+    let node = site.open();
+    let pattern = |n: usize| {
+        let pattern = Pattern::of_values(&Value::string(&n.to_string()), None).unwrap();
+        Expr::call(Function::Matches(pattern.into()), [Expr::Column(1)])
+    };
+    let deep = (0..300).fold(Expr::Column(1), |inner, _| inner.negated());
+    let cases: [(Output, _); 6] = [
+        (Select::of_columns([9]).into(), "column 9"),
+        (Select::of_columns([1; 5000]).into(), "4096 columns"),
+        (sum(Expr::Column(1), 0, Select::default()), "no length"),
+        (select([], [Expr::Call(Function::Now, vec![])]).into(), "replayed"),
+        (select(Vec::from_iter((0..65).map(pattern)), []).into(), "64 regular expressions"),
+        (select([deep], []).into(), "levels"),
+    ];
+    for (output, reason) in cases {
+        let refusal = Asked::stream(&node, &work(&node, output)).refusal();
+        assert!(refusal.contains(reason), "{refusal}");
+    }
+    let (window, output) = (Window::Sliding { range: Duration(1) }, Output::default());
+    let plan = Plan::new(Op::Window { stream: STREAM.into(), window, output });
+    let request = Request::Graph(GraphWork { graph: GRAPH.into(), source: node.id(), plan });
+    assert!(Asked::new(&node, request).refusal().contains("nothing but their tables"));
+    assert!(Asked::new(&node, table(&node, Select::default())).refusal().contains("not offer"));
+}

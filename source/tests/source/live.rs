@@ -1,0 +1,222 @@
+use crate::support::*;
+use eywa_model::*;
+use eywa_source::{NewStream, Node, Publisher, Timing};
+use std::ops::Range;
+
+const HISTORY: Timing = Timing::Data { lateness: Duration::from_secs(2) };
+
+fn new_stream(timing: Timing, column: &str) -> NewStream {
+    let (labels, split_by, mapping) = Default::default();
+    let table = Table::new("t", [Column::new(column, Type::Integer)]);
+    NewStream { iri: STREAM.into(), labels, split_by, table, mapping, timing }
+}
+
+pub fn start(site: &Site, timing: Timing) -> (Node, Publisher) {
+    let node = Node::start(&site.path("node.toml")).unwrap();
+    let publisher = node.publish(new_stream(timing, "n")).unwrap();
+    (node, publisher)
+}
+
+fn site(spool: &str) -> Site {
+    Site::new(&[("node.toml", &format!("[spool]\n{spool}"))])
+}
+
+/// One commit, in which the row n has the time n seconds.
+pub fn send(publisher: &mut Publisher, numbers: impl IntoIterator<Item = i64>) {
+    for n in numbers {
+        let row = Rows::from_cells(2, 1, vec![Value::Null, Value::Int(n)]).unwrap();
+        publisher.push(Some(at(n)), row).unwrap();
+    }
+    publisher.commit(None).unwrap();
+}
+
+fn send_in_hundreds(publisher: &mut Publisher, numbers: Range<i64>) {
+    numbers.step_by(100).for_each(|first| send(publisher, first..first + 100));
+}
+
+pub fn end(publisher: &mut Publisher) {
+    publisher.progress(Time::END);
+    publisher.commit(None).unwrap();
+}
+
+fn counts(node: &Node) -> StreamWork {
+    work(node, Select::of_columns([1]))
+}
+
+fn spool_files(site: &Site) -> Vec<std::path::PathBuf> {
+    let stream = site.path("node.spool").read_dir().unwrap().next().unwrap().unwrap().path();
+    let mut files = Vec::from_iter(stream.read_dir().unwrap().map(|entry| entry.unwrap().path()));
+    files.retain(|path| path.extension().is_some_and(|extension| extension == "rows"));
+    files.sort();
+    files
+}
+
+#[test]
+fn a_published_stream_is_offered_read_and_withdrawn() {
+    let node = Node::empty("test", None).unwrap();
+    let finder = Asked::new(&node, Request::Find(Selector::All));
+    assert_eq!(finder.reply(), Reply::Settled);
+    let mut publisher = node.publish(new_stream(Timing::Told, "n")).unwrap();
+    assert!(matches!(finder.reply(), Reply::Offer(_)) && !publisher.is_read());
+    assert!(node.publish(new_stream(Timing::Told, "n")).is_err());
+    let asked = Asked::stream(&node, &counts(&node));
+    publisher.progress(at(60));
+    send(&mut publisher, [5, 6]);
+    assert_eq!(numbers(&asked.until(|all| all.cursor.progress == at(60))), [5, 6]);
+    assert!(publisher.is_read());
+    drop(publisher);
+    assert!(matches!(finder.reply(), Reply::Withdrawn { .. }));
+    assert!(asked.failure().contains("withdrawn"));
+}
+
+#[test]
+fn a_query_sees_the_rows_since_its_registration() {
+    let site = site("");
+    let (node, mut publisher) = start(&site, Timing::Arrival);
+    send(&mut publisher, [1]);
+    let since = Time::now().next();
+    eventually(|| Time::now() > since);
+    send(&mut publisher, [2, 3]);
+    let all = Asked::stream(&node, &StreamWork { since, ..counts(&node) });
+    let all = all.until(|all| numbers(all).len() >= 2);
+    assert_eq!(numbers(&all), [2, 3]);
+    assert!(times(&all).iter().all(|time| (since..all.cursor.progress).contains(time)));
+}
+
+#[test]
+fn progress_follows_the_clock_though_no_row_comes() {
+    let lateness = Duration::from_millis(30);
+    let node = Node::empty("test", None).unwrap();
+    let _publisher = node.publish(new_stream(Timing::Clocked { lateness }, "n")).unwrap();
+    let asked = Asked::stream(&node, &counts(&node));
+    let wanted = Time::now() + Duration::from_millis(20);
+    asked.subscription.wake_at(wanted);
+    let all = asked.until(|all| all.cursor.progress > wanted);
+    assert!(all.cursor.progress + lateness <= all.clock.unwrap());
+}
+
+#[test]
+fn a_late_row_has_its_due_time_and_is_counted_before_the_filter() {
+    let site = site("");
+    let (node, mut publisher) = start(&site, HISTORY);
+    send(&mut publisher, [10, 9, 20, 11]);
+    end(&mut publisher);
+    let all = Asked::stream(&node, &counts(&node)).until_end();
+    assert_eq!((numbers(&all), &*all.outputs[0].1.late), (vec![10, 9, 20, 11], &[(3, at(18))][..]));
+    let none = Asked::stream(&node, &work(&node, select([Expr::FALSE], []))).until_end();
+    assert_eq!((none.outputs.len(), none.late), (0, vec![(at(18), 1)]));
+    assert_eq!(node.figures()[0].late, 1);
+}
+
+#[test]
+fn a_row_from_the_future_is_counted_and_moves_no_progress_past_the_clock() {
+    let site = site("");
+    let (node, mut publisher) = start(&site, HISTORY);
+    send(&mut publisher, [Time::now().0 / 1_000_000 + 3600]);
+    let all = Asked::stream(&node, &counts(&node)).until(|all| !all.outputs.is_empty());
+    assert!(all.cursor.progress < all.clock.unwrap());
+    assert_eq!(node.figures()[0].ahead, 1);
+}
+
+#[test]
+fn a_restart_after_a_torn_write_goes_on_with_nothing_lost_or_twice() {
+    let site = site("sync = false");
+    let (node, mut publisher) = start(&site, HISTORY);
+    let mut work = work(&node, sum(Expr::Column(1), 4000, Select::default()));
+    let asked = Asked::stream(&node, &work);
+    send_in_hundreds(&mut publisher, 0..10_000);
+    publisher.commit(Some(b"10000")).unwrap();
+    asked.subscription.wake_at(at(9996));
+    let mut all = asked.until(|all| all.cursor.progress == at(9997));
+    send(&mut publisher, [77_777]);
+    drop((asked, publisher, node));
+    let last =
+        std::fs::File::options().write(true).open(spool_files(&site).pop().unwrap()).unwrap();
+    last.set_len(last.metadata().unwrap().len() - 3).unwrap();
+
+    let (node, mut publisher) = start(&site, HISTORY);
+    assert_eq!(publisher.checkpoint().as_deref(), Some(&b"10000"[..]));
+    send_in_hundreds(&mut publisher, 10_000..12_000);
+    end(&mut publisher);
+    work.resume = Some(all.cursor);
+    all.append(Asked::stream(&node, &work).until_end());
+    assert_eq!((numbers(&all), all.dropped), (vec![7_998_000, 23_998_000, 39_998_000], 0));
+}
+
+#[test]
+fn progress_that_was_told_stands_after_a_restart() {
+    let (site, timing) = (site(""), Timing::Clocked { lateness: Duration::ZERO });
+    let (node, publisher) = start(&site, timing);
+    let told = Asked::stream(&node, &counts(&node)).batch().cursor;
+    drop((publisher, node));
+    let (node, mut publisher) = start(&site, timing);
+    send(&mut publisher, [5]);
+    let resumed = Asked::stream(&node, &StreamWork { resume: Some(told), ..counts(&node) });
+    let all = resumed.until(|all| !all.outputs.is_empty());
+    assert!(all.outputs[0].1.late[0].1 >= told.progress);
+}
+
+#[test]
+fn a_slow_client_catches_up_from_the_spool_and_holds_up_no_other() {
+    let site = site("sync = false");
+    let (node, mut publisher) = start(&site, HISTORY);
+    let [slow, quick] = [(); 2].map(|()| Asked::stream(&node, &counts(&node)));
+    send_in_hundreds(&mut publisher, 0..40_000);
+    end(&mut publisher);
+    assert_eq!(numbers(&quick.until_end()), Vec::from_iter(0..40_000));
+    assert_eq!(numbers(&slow.until_end()), Vec::from_iter(0..40_000));
+}
+
+#[test]
+fn a_full_spool_keeps_its_size_and_says_how_many_rows_it_dropped() {
+    let site = site("size = '64 kB'\nsync = false");
+    let (node, mut publisher) = start(&site, HISTORY);
+    send_in_hundreds(&mut publisher, 0..100);
+    let first = Asked::stream(&node, &counts(&node)).until(|all| numbers(all).len() == 100);
+    send_in_hundreds(&mut publisher, 100..30_000);
+    end(&mut publisher);
+    let bytes: u64 = spool_files(&site).iter().map(|path| path.metadata().unwrap().len()).sum();
+    assert!(bytes <= 64_000);
+    let resumed = StreamWork { resume: Some(first.cursor), ..counts(&node) };
+    let rest = Asked::stream(&node, &resumed).until_end();
+    assert!(rest.dropped > 0);
+    assert_eq!(numbers(&rest), Vec::from_iter(100 + rest.dropped as i64..30_000));
+}
+
+#[test]
+fn rows_that_the_disk_does_not_take_are_reported_and_the_stream_goes_on() {
+    let site = site("");
+    let (node, mut publisher) = start(&site, HISTORY);
+    let asked = Asked::stream(&node, &counts(&node));
+    std::fs::rename(site.path("node.spool"), site.path("away")).unwrap();
+    publisher.push(Some(at(1)), Rows::from_cells(2, 1, vec![Value::Null; 2]).unwrap()).unwrap();
+    assert!(publisher.commit(Some(b"lost")).is_err() && publisher.checkpoint().is_none());
+    let mut all = asked.until(|all| all.dropped > 0);
+    std::fs::rename(site.path("away"), site.path("node.spool")).unwrap();
+    send(&mut publisher, [2]);
+    end(&mut publisher);
+    all.append(asked.until_end());
+    assert_eq!((numbers(&all), all.dropped, node.figures()[0].dropped), (vec![2], 1, 1));
+}
+
+#[test]
+fn a_spool_has_one_user_one_version_and_one_set_of_columns() {
+    let site = site("");
+    let (node, mut publisher) = start(&site, HISTORY);
+    send(&mut publisher, [1]);
+    let resume = Some(Asked::stream(&node, &counts(&node)).batch().cursor);
+    let second = Node::start(&site.path("node.toml")).unwrap();
+    let publish = |column| second.publish(new_stream(HISTORY, column));
+    assert!(publish("n").err().unwrap().message.contains("another node uses"));
+    drop(publisher);
+
+    let renamed = publish("other").unwrap();
+    assert!(
+        Asked::stream(&second, &StreamWork { resume, ..counts(&node) })
+            .failure()
+            .contains("changed")
+    );
+    drop(renamed);
+    std::fs::write(spool_files(&site).pop().unwrap(), b"EYWASPOOL\x09").unwrap();
+    assert!(publish("n").err().unwrap().message.contains("version 9"));
+}
