@@ -4,11 +4,13 @@ use crate::node::Node;
 use crate::relay::Relay;
 use crate::support::{addresses, all, ask, batch, broker, find, served, source, work};
 use eywa_broker::{Broker, BrokerOptions};
+use eywa_link::{Event, FromBroker, Hub, Limits, Secret, encode};
 use eywa_model::{Reply, Request, Sources};
 use eywa_net::{ClientOptions, Key, Network, Served, Server, SourceOptions, keygen, serve};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
 /// A broker that admits a source and a client, which trusts the source for everything.
 struct Site {
@@ -200,4 +202,33 @@ fn a_capture_shows_plain_text_only_without_keys() {
         }
         assert_eq!(control.saw(&direct.address), !keyed);
     }
+}
+
+#[tokio::test]
+async fn a_rogue_broker_that_calls_in_a_clients_name_is_told_nothing() {
+    let (site, node, relay) = (Site::new(), Node::new(1, &["ex:s"]), Relay::new());
+    let secret = Secret::read(&site.path("broker").unwrap()).unwrap();
+    let (rogue_key, mut rogue) = (secret.public(), Hub::new(Some(secret)));
+    rogue.admit([site.source].into());
+    let limits = Limits { frame: 1 << 20, rate: None };
+    let own = rogue.listen(&"127.0.0.1:0".parse().unwrap(), limits).await.unwrap();
+    relay.forward_to(&own.to_string());
+    let brokers = [format!("{rogue_key}@{own}"), site.broker.address().into()];
+    let _source = serve(served(&node), &brokers, SourceOptions { key: site.path("source") });
+
+    let (source, _) = rogue.next().await;
+    let call = FromBroker::Call { key: Some(site.client), address: relay.address.clone() };
+    let (mut ticks, mut frames) = (eywa_link::ticks(Duration::from_millis(20)), 0);
+    // A second connection shows that the source has given the first up.
+    while relay.connections() < 2 || frames == 0 {
+        tokio::select! {
+            _ = ticks.tick() => rogue.send(source, encode(&call)),
+            (link, event) = rogue.next() => {
+                assert!(link == source && matches!(event, Event::Frame(_)), "{event:?}");
+                frames += 1;
+            }
+        }
+    }
+    assert_eq!(frames, 1, "it hears only the subscription");
+    assert_eq!(ask(&site.connect(site.options()), all()).offer(), "ex:s@1");
 }

@@ -39,6 +39,10 @@ impl Relay {
         }
     }
 
+    pub fn connections(&self) -> usize {
+        self.streams.lock().unwrap().len()
+    }
+
     pub fn saw(&self, text: &str) -> bool {
         self.capture.lock().unwrap().windows(text.len()).any(|bytes| bytes == text.as_bytes())
     }

@@ -4,7 +4,7 @@ use crate::node::{Node, Order};
 use crate::relay::Relay;
 use crate::support::{addresses, ask, batch, broker, client, cursor, source, work};
 use eywa_model::{Batch, Changes, Diagnostic, GraphWork, Op, Plan, Reply, Request, Rows, Select};
-use eywa_model::{SourceId, StreamWork, Time, TimedRows, Value};
+use eywa_model::{SourceId, Sources, StreamWork, Time, TimedRows, Value};
 use eywa_net::{ClientOptions, Network};
 
 fn stream() -> Request {
@@ -165,4 +165,50 @@ fn a_plan_at_the_limit_of_nesting_arrives_and_a_deeper_one_is_refused() {
         assert!(matches!(ask(&network, nested(Plan::MAX_DEPTH * 4)).news(), Reply::Refused(_)));
     };
     std::thread::Builder::new().stack_size(32 << 20).spawn(test).unwrap().join().unwrap();
+}
+
+#[test]
+fn a_client_that_hangs_holds_up_no_other_and_loses_its_lease() {
+    let (broker, node) = (broker(), Node::new(1, &["ex:s"]));
+    let brokers = addresses(&[&broker]);
+    let _source = source(&node, &brokers);
+    let hanging = client(&brokers);
+    let (_until_the_end, gate) = std::sync::mpsc::channel::<()>();
+    let hang = move |reply| {
+        if let Reply::Batch(_) = reply {
+            gate.recv().unwrap_or_default();
+        }
+    };
+    let subscription = hanging.open(stream(), Box::new(hang));
+    subscription.credit(u32::MAX);
+    let mut flooded = node.job();
+    let flood = std::thread::spawn(move || {
+        let (mut sent, text) = (0, "x".repeat(100_000));
+        while let Order::Credit(loan) = flooded.order() {
+            (0..loan).for_each(|_| flooded.send(batch(1, &text)));
+            sent += loan;
+            assert!(sent < 1000, "the source queues without bound");
+        }
+    });
+
+    let network = client(&brokers);
+    let asked = ask(&network, stream());
+    asked.subscription.credit(1);
+    node.job().send(batch(1, "a"));
+    assert_eq!(asked.news(), batch(1, "a"));
+    flood.join().unwrap();
+}
+
+#[test]
+fn a_source_refuses_requests_past_its_limit_and_takes_them_again_after_a_drop() {
+    let (broker, node) = (broker(), Node::new(1, &["ex:s"]));
+    let _source = source(&node, &addresses(&[&broker]));
+    let network = client(&addresses(&[&broker]));
+    let mut all: Vec<_> = (0..10_000).map(|_| ask(&network, stream())).collect();
+    let Reply::Refused(reason) = ask(&network, stream()).news() else { panic!("not refused") };
+    assert!(reason.message.contains("at most 10000 requests"));
+    (0..10_000).for_each(|_| drop(node.job()));
+    all.pop();
+    let _asked = ask(&network, stream());
+    assert_eq!(node.job().request, stream());
 }
