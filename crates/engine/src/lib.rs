@@ -10,9 +10,13 @@
 
 mod accumulator;
 mod answer;
+mod circuit;
+mod dataflow;
 mod operator;
 mod row_map;
+mod window;
 mod worker;
 
 pub use answer::{Tables, answer, difference, sum};
+pub use circuit::{Circuit, Live, Outcome, QueryId, Resume, Terms};
 pub use worker::Worker;

@@ -47,11 +47,6 @@ impl<T: Default> RowMap<T> {
         hasher.finish()
     }
 
-    #[inline]
-    pub fn find(&self, key: &[Value]) -> Option<Slot> {
-        self.table.find(self.hash(key), |slot| self.key(*slot) == key).copied()
-    }
-
     /// The slot of `key`, and whether it had to be made, with a default value.
     #[inline]
     pub fn entry(&mut self, key: &[Value]) -> (Slot, bool) {
@@ -106,7 +101,7 @@ impl<T: Default> RowMap<T> {
     }
 
     /// In no particular order.
-    pub fn iter(&self) -> impl Iterator<Item = (&[Value], &T)> {
+    pub fn iter(&self) -> impl Iterator<Item = (&[Value], &T)> + Clone {
         self.table.iter().map(|slot| (self.key(*slot), self.get(*slot)))
     }
 

@@ -9,6 +9,7 @@ mod expr;
 mod mapping;
 mod nesting;
 mod plan;
+mod program;
 mod protocol;
 mod report;
 mod rows;
@@ -25,6 +26,7 @@ pub use mapping::{MappedTriple, Mapping, POSITION, origin};
 pub use plan::{
     Aggregate, AggregateFunction, Join, JoinKind, Op, Output, Panes, Plan, Select, SortKey, Top,
 };
+pub use program::{Form, Program, Shows, TemplateTerm};
 pub use protocol::{
     Batch, Chunk, Cursor, GraphWork, Reply, ReplySink, Request, Selector, Sources, StreamWork,
     Subscription,

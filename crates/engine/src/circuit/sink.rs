@@ -1,0 +1,174 @@
+//! One query's end of a circuit: which instants are its own, and what it reports at them.
+
+use super::results::Gathered;
+use super::{QueryId, Terms};
+use crate::dataflow::NodeId;
+use crate::operator::Overflow;
+use eywa_model::{Batch, Duration, Iri, Marks, Program, Report, Step, Time, Window};
+use std::collections::VecDeque;
+
+pub(super) struct Sink {
+    pub id: QueryId,
+    pub program: Program,
+    pub terms: Terms,
+    pub root: NodeId,
+    pub gathered: Gathered,
+    /// The instant now in hand is known to be one of its own.
+    pub due: bool,
+    /// It is on the circuit's list for the instant now in hand.
+    pub listed: bool,
+    pub has_started: bool,
+    /// The last step that was put on the agenda for it.
+    pub scheduled: Time,
+    /// It has no instant after this.
+    pub horizon: Time,
+    steps: Vec<Step>,
+    /// Its steps come after this: its registration, or else its earliest row.
+    begin: Time,
+    /// When its time windows have been open for their whole range, if it has to wait for that.
+    full: Time,
+    late: VecDeque<(Time, u64)>,
+    /// Each loss of rows, with the last instant whose windows it can touch.
+    dropped: Vec<(Time, u64)>,
+}
+
+impl Sink {
+    pub fn new(id: QueryId, program: Program, terms: Terms) -> Self {
+        let mut steps = Vec::new();
+        for (_, window) in &program.windows {
+            if let Window::Stepped { step, .. } = window
+                && !steps.contains(step)
+            {
+                steps.push(*step);
+            }
+        }
+        Self {
+            id,
+            root: 0,
+            gathered: Gathered::new(&program, terms.memory_limit),
+            due: false,
+            listed: false,
+            has_started: false,
+            scheduled: Time::START,
+            horizon: Time::END,
+            steps,
+            begin: terms.live.map_or(Time::END, |live| live.since),
+            full: terms.full_at(&program).unwrap_or(Time::START),
+            late: VecDeque::new(),
+            dropped: Vec::new(),
+            program,
+            terms,
+        }
+    }
+
+    /// The instants that it has whatever the streams bring.
+    pub fn certain_instants(&self) -> impl Iterator<Item = Time> + use<> {
+        let full = Some(self.full).filter(|full| *full > Time::START);
+        let resumed = self.terms.resume.filter(|resume| resume.had_started);
+        [self.step_from(self.begin.next()), full, resumed.map(|resume| resume.at - Duration(1))]
+            .into_iter()
+            .flatten()
+    }
+
+    /// Notes the time of a stream's earliest row. Returns the first instants that follow from it.
+    pub fn see_first_row(&mut self, stream: &Iri, time: Time) -> [Option<Time>; 2] {
+        if self.terms.live.is_none() {
+            self.begin = self.begin.min(time);
+        }
+        let row = self.slides_over(stream).then(|| time.max(self.not_before()));
+        [row, self.step_from(self.begin.next())].map(|at| at.filter(|_| !self.has_started))
+    }
+
+    /// Notes a batch's late and dropped rows. Returns the instants at which to report them.
+    pub fn see_losses(&mut self, stream: &Iri, batch: &Batch, frontier: Time) -> Vec<Time> {
+        let mut instants = Vec::new();
+        for &(due, count) in &batch.late {
+            let due = due.max(frontier);
+            self.late.insert(self.late.partition_point(|(at, _)| *at <= due), (due, count));
+            instants.extend(if self.slides_over(stream) { Some(due) } else { self.step_from(due) });
+        }
+        if batch.dropped > 0 {
+            let until = batch.cursor.progress + self.program.reach().unwrap_or_default();
+            self.dropped.push((until, batch.dropped));
+            instants.extend(self.step_from(frontier.max(self.begin.next())));
+        }
+        instants
+    }
+
+    fn slides_over(&self, stream: &Iri) -> bool {
+        let slides =
+            |(own, window): &(Iri, _)| own == stream && matches!(window, Window::Sliding { .. });
+        self.program.windows.iter().any(slides)
+    }
+
+    fn not_before(&self) -> Time {
+        self.terms.live.map_or(Time::START, |live| {
+            let since = if live.beside_recorded { live.since } else { Time::START };
+            since.max(if live.partial { Time::START } else { self.full })
+        })
+    }
+
+    /// Its first step at `time` or later.
+    pub fn step_from(&self, time: Time) -> Option<Time> {
+        let time = time.max(self.begin.next()).max(self.not_before());
+        self.steps.iter().map(|step| step.ceil(time)).min().filter(|_| time < Time::END)
+    }
+
+    /// The next step after `now` that it has to be evaluated at even if no window changes.
+    #[inline]
+    pub fn wanted_step(&self, now: Time, unsettled: bool) -> Option<Time> {
+        if self.steps.is_empty() {
+            return None;
+        }
+        let marked = !self.dropped.is_empty() || now < self.full;
+        let from = self.terms.resume.map_or(now.next(), |resume| resume.at.max(now.next()));
+        self.step_from(from).filter(|_| unsettled || marked || !self.gathered.is_empty())
+    }
+
+    #[inline]
+    pub fn owns(&self, now: Time) -> bool {
+        let is_step = || now > self.begin && self.steps.iter().any(|step| step.floor(now) == now);
+        (self.due || is_step()) && now <= self.horizon && now >= self.not_before()
+    }
+
+    /// Evaluates one of its instants, and hands on the report if there is anything in it.
+    #[inline]
+    pub fn evaluate(
+        &mut self,
+        now: Time,
+        missing: &[Iri],
+        emit: impl FnOnce(&Report),
+    ) -> Result<(), Overflow> {
+        self.has_started = true;
+        let marks = self.marks(now, missing);
+        if self.gathered.is_empty() && marks.is_empty() {
+            return Ok(());
+        }
+        let (results, removed) = self.gathered.take(&self.program, now)?;
+        let report = Report { time: now, results, removed, marks };
+        let is_empty = report.results.is_empty()
+            && report.removed.as_ref().is_none_or(|removed| removed.is_empty())
+            && report.marks.is_empty();
+        if !is_empty && self.terms.resume.is_none_or(|resume| now >= resume.at) {
+            emit(&report);
+        }
+        self.gathered.recycle(&self.program, report.results);
+        Ok(())
+    }
+
+    #[inline]
+    fn marks(&mut self, now: Time, missing: &[Iri]) -> Marks {
+        let mut marks = Marks { partial: now < self.full, ..Marks::default() };
+        if !missing.is_empty() {
+            marks.missing = missing.to_vec();
+        }
+        while let Some((_, count)) = self.late.pop_front_if(|(due, _)| *due <= now) {
+            marks.late += count;
+        }
+        self.dropped.retain(|(until, count)| {
+            marks.dropped += count;
+            now < *until
+        });
+        marks
+    }
+}
