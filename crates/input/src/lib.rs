@@ -5,6 +5,7 @@
 
 mod derived;
 mod graph;
+mod init;
 mod live;
 mod rdf;
 mod recording;
@@ -17,6 +18,7 @@ mod toml_file;
 
 pub use derived::Derived;
 pub use graph::{Database, Graph, GraphFile, GraphInput, Refresh};
+pub use init::init;
 pub use live::{Clock, Live, LiveInput, RowSink};
 pub use recording::{Chunks, Recording};
 pub use spec::{GraphSpec, StreamSpec};

@@ -163,8 +163,6 @@ fn live_input(spec: &StreamSpec, file: &TomlFile) -> Result<(Schema, Input)> {
     let clock = value(&spec.clock).unwrap_or(if is_history { Clock::Data } else { Clock::Source });
     let lateness = spec.lateness.as_ref().map(|length| spec::duration(length, file)).transpose()?;
     let lateness = lateness.unwrap_or(DEFAULT_LATENESS);
-    let format = Format::new(&spec.common(), &spec.time, file)?;
-    let schema = Schema::new(&spec.common(), &format, file)?;
-    let live = Live::new(spec, format, schema.table.columns.len(), clock, file)?;
+    let (live, schema) = Live::new(spec, clock, file)?;
     Ok((schema, Input::Live { live, has_time, lateness, clock }))
 }

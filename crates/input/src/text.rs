@@ -50,7 +50,7 @@ pub(crate) fn decode(
     Box::new(builder.build(bytes))
 }
 
-fn is_gzip(path: &Path) -> bool {
+pub(crate) fn is_gzip(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"))
 }
 

@@ -5,10 +5,11 @@ use crate::table::{Decoder, Format, Parser, Step};
 use eywa_model::{Diagnostic, Place, Result, Time, Value};
 use std::sync::Arc;
 
+#[cfg(any(feature = "http", feature = "mqtt"))]
+pub(super) const MAX_MESSAGE: usize = 1 << 20;
+
 pub(super) struct Intake {
     pub parser: Parser,
-    /// What places call the text.
-    pub name: String,
     pub format: Arc<Format>,
     width: usize,
     row: Vec<Value>,
@@ -21,18 +22,22 @@ pub(super) struct Tally {
     pub accepted: u64,
     pub rejected: u64,
     pub first_fault: Option<Diagnostic>,
+    /// The line on which the last row starts.
+    pub last_line: u64,
 }
 
 impl Intake {
-    pub fn new(format: &Arc<Format>, width: usize, name: &str, endless: bool) -> Self {
+    pub fn new(format: &Arc<Format>, width: usize, endless: bool) -> Self {
         let (parser, format) = (Parser::new(Decoder::new(format), endless), Arc::clone(format));
-        Self { parser, name: name.into(), format, width, row: Vec::new(), has_warned: false }
+        Self { parser, format, width, row: Vec::new(), has_warned: false }
     }
 
-    /// Takes every whole row that the parser holds. `levels` are those of a message's topic.
+    /// Takes every whole row that the parser holds. `levels` are those of a message's topic,
+    /// and `name` is what an error calls the text.
     pub fn drain(
         &mut self,
         levels: &[&str],
+        name: &dyn Fn() -> String,
         sink: &mut dyn RowSink,
         tally: &mut Tally,
     ) -> Result<()> {
@@ -40,25 +45,57 @@ impl Intake {
             let row = match self.parser.advance() {
                 Ok(Step::Record) => self.decode(levels),
                 Ok(Step::Hungry) => {
-                    self.warn_of_header();
+                    self.warn_of_header(name);
                     return Ok(());
                 }
                 Ok(Step::End) => return Ok(()),
                 Err(fault) => Err(fault),
             };
+            tally.last_line = self.parser.line();
             match row {
                 Ok(time) => {
                     sink.push(time, &mut self.row)?;
                     tally.accepted += 1;
                 }
                 Err(fault) => {
-                    let fault = fault.at(Place::new(&self.name, self.parser.line(), 0));
+                    let fault = fault.at(Place::new(name(), self.parser.line(), 0));
                     tally.first_fault.get_or_insert_with(|| fault.clone());
                     tally.rejected += 1;
                     sink.reject(self.parser.abandon(), fault);
                 }
             }
         }
+    }
+
+    /// Takes the rows of one whole message, which has its own header if it needs one.
+    #[cfg(any(feature = "http", feature = "mqtt"))]
+    pub fn message(
+        &mut self,
+        body: &[u8],
+        levels: &[&str],
+        name: &dyn Fn() -> String,
+        sink: &mut dyn RowSink,
+    ) -> Result<Tally> {
+        let mut tally = Tally::default();
+        if body.len() > MAX_MESSAGE {
+            let fault =
+                Diagnostic::new(format!("this message is larger than {} MiB", MAX_MESSAGE >> 20));
+            sink.reject(&body[..MAX_MESSAGE], fault.at(Place::new(name(), 0, 0)));
+            return Ok(tally);
+        }
+        let marked = encoding_rs::Encoding::for_bom(body).map(|(encoding, _)| encoding);
+        let decoded = marked.or(self.format.encoding).map(|encoding| encoding.decode(body).0);
+        self.parser.load(decoded.as_deref().map_or(body, str::as_bytes));
+        self.drain(levels, name, sink, &mut tally)?;
+        Ok(tally)
+    }
+
+    /// Passes over the current row just as `drain` would, and gives its line.
+    pub fn skip_row(&mut self, is_whole: bool) -> u64 {
+        if !is_whole || self.decode(&[]).is_err() {
+            self.parser.abandon();
+        }
+        self.parser.line()
     }
 
     fn decode(&mut self, levels: &[&str]) -> Result<Option<Time>> {
@@ -74,9 +111,9 @@ impl Intake {
     }
 
     /// Slow text could take hours to use up the lines in which a header may stand.
-    fn warn_of_header(&mut self) {
+    fn warn_of_header(&mut self, name: &dyn Fn() -> String) {
         if let Some(fault) = self.parser.header_fault().filter(|_| !self.has_warned) {
-            tracing::warn!("still waiting for the header of {}: {fault}", self.name);
+            tracing::warn!("still waiting for the header of {}: {fault}", name());
             self.has_warned = true;
         }
     }

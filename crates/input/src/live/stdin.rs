@@ -20,7 +20,7 @@ impl LiveInput for Stdin {
                 intake.parser.end();
             }
             let mut tally = Tally::default();
-            intake.drain(&[], sink, &mut tally)?;
+            intake.drain(&[], &|| "standard input".into(), sink, &mut tally)?;
             sink.commit(None, false)?;
             match tally.first_fault {
                 Some(fault) if !intake.parser.has_layout() => return Err(fault),

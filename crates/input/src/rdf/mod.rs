@@ -38,13 +38,7 @@ type Statement = ([Value; 3], Option<Value>);
 impl RdfFile {
     /// `None` if the file's name is not that of an RDF file.
     pub fn new(path: &Path, keys: &Common<'_>, file: &TomlFile) -> Result<Option<Self>> {
-        let syntax = match text::extension(path).as_str() {
-            "ttl" | "n3" | "nt" => Syntax::Turtle,
-            "rdf" | "owl" | "xml" => Syntax::Xml,
-            "trig" => Syntax::TriG,
-            "nq" | "nquads" => Syntax::NQuads,
-            _ => return Ok(None),
-        };
+        let Some(syntax) = syntax(path) else { return Ok(None) };
         let encoding = table::encoding(keys.encoding, file)?;
         let origin = eywa_model::origin(&[&keys.resolved_iri(file)?]);
         Ok(Some(Self { path: path.to_owned(), syntax, encoding, origin }))
@@ -161,6 +155,20 @@ impl RdfFile {
             .at(Place::new(self.path.display(), line, column))
             .help(help)
     }
+}
+
+fn syntax(path: &Path) -> Option<Syntax> {
+    match text::extension(path).as_str() {
+        "ttl" | "n3" | "nt" => Some(Syntax::Turtle),
+        "rdf" | "owl" | "xml" => Some(Syntax::Xml),
+        "trig" => Some(Syntax::TriG),
+        "nq" | "nquads" => Some(Syntax::NQuads),
+        _ => None,
+    }
+}
+
+pub(crate) fn is_rdf(path: &Path) -> bool {
+    syntax(path).is_some()
 }
 
 /// Labels blank nodes in the same way each time that a file is read.

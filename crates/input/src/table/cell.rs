@@ -27,7 +27,7 @@ pub(crate) enum Fault {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct CellReader {
+pub(crate) struct CellReader {
     pub needed: bool,
     kind: Type,
     strings: HashTable<Arc<str>>,

@@ -1,7 +1,7 @@
 //! What a node file says about a table: its columns, and how its cells are spelt.
 
-use super::header::{Layout, same_name};
-use super::{DecimalMark, TimeFormat};
+use super::header::Layout;
+use super::{DecimalMark, TimeFormat, same_name};
 use crate::spec::{Common, Key, in_written_order, value};
 use crate::toml_file::TomlFile;
 use encoding_rs::Encoding;

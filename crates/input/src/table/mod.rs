@@ -13,11 +13,15 @@ mod json;
 mod number;
 mod parser;
 mod records;
+mod shape;
 mod time;
 
+pub(crate) use cell::CellReader;
 pub(crate) use decoder::Decoder;
-pub(crate) use format::{Format, encoding, undeclared};
-pub(crate) use number::DecimalMark;
+pub(crate) use format::{Field, Format, encoding, undeclared};
+pub(crate) use header::same_name;
+pub(crate) use number::{DecimalMark, Numbers};
 pub(crate) use parser::{Parser, TableFile};
 pub(crate) use records::{MAX_RECORD, Step};
-pub(crate) use time::{Fold, TimeFormat};
+pub(crate) use shape::Shape;
+pub(crate) use time::{DAY_OR_MONTH_FIRST, Fold, TimeFormat};

@@ -15,7 +15,7 @@ pub(crate) enum DecimalMark {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Numbers {
+pub(crate) struct Numbers {
     mark: Option<DecimalMark>,
     /// With no mark declared, `1.234` has decimals and so has `1,5`. A table with both may well
     /// group its thousands with points, so the second of them to appear is refused.

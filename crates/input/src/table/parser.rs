@@ -12,9 +12,8 @@ use std::sync::Arc;
 pub(crate) struct Parser {
     records: Records,
     decoder: Decoder,
-    /// How JSON is cut up. Text that never ends is read by the line, so that a torn object
-    /// cannot hold back the rows after it.
-    json: Framing,
+    /// In text that never ends, a torn row must not hold back the rows after it.
+    endless: bool,
     state: State,
     /// The line to blame for a missing header.
     header_line: Option<u64>,
@@ -28,14 +27,26 @@ enum State {
 
 impl Parser {
     pub fn new(decoder: Decoder, endless: bool) -> Self {
-        let json = if endless { Framing::Lines } else { Framing::Objects };
-        Self { records: Records::default(), decoder, json, state: State::Start, header_line: None }
+        Self {
+            records: Records::default(),
+            decoder,
+            endless,
+            state: State::Start,
+            header_line: None,
+        }
     }
 
     /// Starts on another file or message, which has its own header.
     pub fn restart(&mut self) {
         self.records.restart();
         (self.state, self.header_line) = (State::Start, None);
+    }
+
+    /// Starts on a whole message.
+    #[cfg(any(feature = "http", feature = "mqtt"))]
+    pub fn load(&mut self, text: &[u8]) {
+        self.restart();
+        self.records.load(text);
     }
 
     /// Reads once, and tells how many bytes came.
@@ -114,11 +125,11 @@ impl Parser {
     /// Tells JSON from CSV by how the text begins.
     fn start(&mut self, format: &Format) -> Result<Step> {
         let text = self.records.unread().trim_ascii_start();
-        let inside = text.strip_prefix(b"[").map(<[u8]>::trim_ascii_start);
+
         let first_line = memchr::memchr2(b'\n', b'\r', text).map(|end| &text[..end]);
         let may_grow =
             !self.records.has_ended() && self.records.unread().len() <= super::MAX_RECORD;
-        if may_grow && (first_line.is_none() || inside.is_some_and(<[u8]>::is_empty)) {
+        if may_grow && (first_line.is_none() || text.trim_ascii_end() == b"[") {
             return Ok(Step::Hungry);
         }
         if text.is_empty() && self.records.has_ended() {
@@ -129,7 +140,7 @@ impl Parser {
             let separator = format.separator.or(stated).unwrap_or(b',');
             let header = first_line.filter(|_| stated.is_some()).unwrap_or_default().to_vec();
             self.begin_rows(Layout { header, ..Layout::csv(format, names, separator)? });
-        } else if text.starts_with(b"{") || matches!(inside, Some([b'{' | b']', ..])) {
+        } else if is_json(text) {
             self.begin_rows(Layout::json(format));
         } else {
             self.state = State::Header(HeaderSearch::default());
@@ -138,9 +149,22 @@ impl Parser {
     }
 
     fn begin_rows(&mut self, layout: Layout) {
-        self.state = State::Rows(layout.separator.map_or(self.json, Framing::Csv));
+        self.state = State::Rows(match (layout.separator, self.endless) {
+            (Some(separator), false) => Framing::Csv(separator),
+            (Some(separator), true) => Framing::EndlessCsv(separator),
+            (None, false) => Framing::Objects,
+            (None, true) => Framing::Lines,
+        });
         self.header_line = None;
         self.decoder.set_layout(layout);
+    }
+}
+
+/// Whether a text starts with an object, or an array of them.
+pub(super) fn is_json(text: &[u8]) -> bool {
+    match text.trim_ascii_start() {
+        [b'[', inside @ ..] => matches!(inside.trim_ascii_start(), [b'{' | b']', ..]),
+        text => text.starts_with(b"{"),
     }
 }
 
@@ -174,7 +198,7 @@ impl TableFile {
         let mut file = Self::open(path, Decoder::new(format))?;
         let mut unseen: Vec<_> = format.columns.iter().map(|field| &field.path).collect();
         let mut rows = 0;
-        while rows < SAMPLE && !unseen.is_empty() && file.advance()? {
+        while (rows == 0 || (rows < SAMPLE && !unseen.is_empty())) && file.advance()? {
             let (record, decoder) = file.current();
             unseen.retain(|path| !decoder.has_path(record, path));
             rows += 1;
@@ -183,7 +207,7 @@ impl TableFile {
             tracing::warn!("the first {rows} rows of {} have no `{missing}`", path.display());
         }
         let needs_header = format.header.is_none() && !text::extension(path).contains("json");
-        if needs_header && !format.columns.is_empty() && !file.parser.has_layout() {
+        if needs_header && format.fields().next().is_some() && !file.parser.has_layout() {
             return Err(Diagnostic::new(format!("{} is empty", path.display()))
                 .help("a table starts with a row that names its columns"));
         }

@@ -8,12 +8,15 @@ use std::ops::Range;
 
 /// The most bytes in one record.
 pub(crate) const MAX_RECORD: usize = 1 << 20;
+const MAX_OPEN_LINES: usize = 16;
 const BLOCK: usize = 64 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Framing {
     /// A line, or more where a quoted cell holds line breaks. Has the separator.
     Csv(u8),
+    /// CSV that never ends, where an open quote may hold back only a few lines.
+    EndlessCsv(u8),
     /// A JSON object, over any number of lines, alone or in an array.
     Objects,
     Lines,
@@ -37,6 +40,8 @@ pub(super) struct Records {
     breaks: u64,
     breaks_before: u64,
     after_return: bool,
+    /// The line breaks up to the end of the text that is being read a second time.
+    breaks_retried: u64,
     /// The rest of an overlong line is still to come, and is to be dropped.
     skipping: bool,
     ended: bool,
@@ -61,6 +66,14 @@ impl Records {
                 result => return result.inspect(|count| self.unread.end += count),
             }
         }
+    }
+
+    /// Takes a whole text at once.
+    pub fn load(&mut self, text: &[u8]) {
+        self.restart();
+        self.buffer.clear();
+        self.buffer.extend_from_slice(text);
+        (self.unread, self.ended) = (0..text.len(), true);
     }
 
     /// No more text will come, so the last record needs no line break.
@@ -96,6 +109,9 @@ impl Records {
         }
         let found = match framing {
             Framing::Csv(separator) => csv_end(text, separator),
+            Framing::EndlessCsv(separator) => csv_end(text, separator).or_else(|| {
+                memchr::memchr_iter(b'\n', text).nth(MAX_OPEN_LINES).map(|end| (end, true))
+            }),
             Framing::Objects if text.starts_with(b"{") => object_end(text),
             Framing::Objects | Framing::Lines => {
                 memchr2(b'\n', b'\r', text).map(|end| (end, false))
@@ -121,9 +137,11 @@ impl Records {
     }
 
     /// Cuts the current record back to its first line, and reads the other lines again. So one
-    /// torn line with an open quote does not take good rows with it.
+    /// torn line with an open quote does not take good rows with it. No line is read a third time.
     pub fn keep_first_line(&mut self) {
-        if let Some(length) = memchr2(b'\n', b'\r', self.current()) {
+        let first_line = memchr2(b'\n', b'\r', self.current());
+        if let Some(length) = first_line.filter(|_| self.breaks_before >= self.breaks_retried) {
+            self.breaks_retried = self.breaks;
             self.current.end = self.current.start + length;
             self.unread.start = self.current.end;
             (self.breaks, self.skipping) = (self.breaks_before, false);

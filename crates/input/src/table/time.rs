@@ -32,7 +32,8 @@ const DATES: [&str; 15] = [
     "%a %b %d %Y",
     "%Y%m%d",
 ];
-const DAY_OR_MONTH_FIRST: [[&str; 2]; 2] = [["%d/%m/%Y", "%m/%d/%Y"], ["%d-%m-%Y", "%m-%d-%Y"]];
+pub(crate) const DAY_OR_MONTH_FIRST: [[&str; 2]; 2] =
+    [["%d/%m/%Y", "%m/%d/%Y"], ["%d-%m-%Y", "%m-%d-%Y"]];
 const CLOCKS: [&str; 5] = ["%I:%M:%S%.f %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M", "%H%M%S%.f"];
 
 /// Which instant a local time means when a change of the clocks repeats or skips it.
@@ -95,6 +96,10 @@ impl TimeFormat {
             }
         };
         Ok(format)
+    }
+
+    pub fn with_pattern(pattern: &str) -> Self {
+        Self { spelling: Spelling::Pattern(pattern.into()), ..Self::default() }
     }
 
     #[inline]

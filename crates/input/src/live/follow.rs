@@ -1,0 +1,235 @@
+//! A file that another program appends to, and may rotate: by renaming it, or by cutting it short.
+
+use super::intake::{Intake, Tally};
+use super::{LiveInput, RowSink, checkpoint};
+use crate::table::{Format, Step, TableFile};
+use crate::text::{self, Text};
+use eywa_model::{Diagnostic, Result};
+use serde::{Deserialize, Serialize};
+use std::fs::{self, File, Metadata};
+use std::io::{self, ErrorKind, Read, Seek};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+const POLL: Duration = Duration::from_millis(50);
+/// A file is known by its number and by this much of its start.
+const HEAD: u64 = 1024;
+/// The decoder looks at this many bytes for a byte-order mark.
+const LEAST: u64 = 3;
+
+pub(super) struct Follow {
+    path: PathBuf,
+    intake: Intake,
+    open: Option<Open>,
+    mark: Mark,
+}
+
+struct Open {
+    file: Arc<File>,
+    text: Text,
+}
+
+/// The checkpoint: which file is being read, and how far.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Mark {
+    number: u64,
+    head: (u64, u64),
+    /// Rows that start on this line or before have been taken.
+    line: u64,
+}
+
+/// A file whose end is not the end of its text.
+struct Growing(Arc<File>);
+
+impl Read for Growing {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        Some(self.0.read(buffer)?).filter(|count| *count > 0).ok_or(ErrorKind::WouldBlock.into())
+    }
+}
+
+impl Follow {
+    /// With no checkpoint, the rows that are there already count only `from_start`.
+    pub fn open(
+        path: &Path,
+        from_start: bool,
+        intake: Intake,
+        stored: Option<&[u8]>,
+    ) -> Result<Self> {
+        let mut follow = Self { path: path.to_owned(), intake, open: None, mark: Mark::default() };
+        let started = match checkpoint::decode::<Mark>(stored) {
+            Some(mark) if mark.head.0 > 0 => follow.resume(&mark),
+            None if !from_start => follow.begin(path).and_then(|()| follow.skip(u64::MAX)),
+            _ => Ok(()),
+        };
+        started.map_err(|error| text::unreadable(path, &error))?;
+        if !path.exists() {
+            tracing::warn!("waiting for {} to appear", path.display());
+        }
+        Ok(follow)
+    }
+
+    /// Goes on in the marked file, which may have been renamed meanwhile.
+    fn resume(&mut self, mark: &Mark) -> io::Result<()> {
+        let siblings = fs::read_dir(self.path.with_file_name(".")).into_iter().flatten().flatten();
+        let mut paths = [self.path.clone()].into_iter().chain(siblings.map(|entry| entry.path()));
+        match paths.find(|path| mark.is_of(path)) {
+            Some(path) => self.begin(&path).and_then(|()| self.skip(mark.line)),
+            None => {
+                let path = self.path.display();
+                tracing::warn!(
+                    "{path} was replaced while the source was down; rows at the end of the old file may be missing"
+                );
+                Ok(())
+            }
+        }
+    }
+
+    /// Opens a file at its start, if it is there and has something to read.
+    fn begin(&mut self, path: &Path) -> io::Result<()> {
+        (self.open, self.mark) = (None, Mark::default());
+        let file = match File::open(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+            file => Arc::new(file?),
+        };
+        let metadata = file.metadata()?;
+        if metadata.len() >= LEAST {
+            self.mark = Mark { number: number(&metadata), head: head(&file, HEAD)?, line: 0 };
+            (&*file).rewind()?;
+            let text = text::decode(Growing(Arc::clone(&file)), self.intake.format.encoding);
+            self.intake.parser.restart();
+            self.open = Some(Open { file, text });
+        }
+        Ok(())
+    }
+
+    /// Passes over the rows up to a line. Reading them, and not seeking, finds the header too.
+    fn skip(&mut self, line: u64) -> io::Result<()> {
+        while self.mark.line < line {
+            match self.intake.parser.advance() {
+                Ok(Step::Hungry | Step::End) if !self.read()? => break,
+                Ok(Step::Hungry | Step::End) => {}
+                step => self.mark.line = self.intake.skip_row(step.is_ok()),
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads once, and tells whether anything came.
+    fn read(&mut self) -> io::Result<bool> {
+        let Some(open) = &mut self.open else { return Ok(false) };
+        match self.intake.parser.fill(&mut open.text) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(false),
+            count => Ok(count? > 0),
+        }
+    }
+
+    /// Reads more if there is more. `Step::End` says that the open file has been rotated away.
+    fn poll(&mut self) -> io::Result<Step> {
+        if self.open.is_none() {
+            self.begin(&self.path.clone())?;
+        }
+        let Some(open) = &self.open else { return Ok(Step::Hungry) };
+        let (length, offset) = (open.file.metadata()?.len(), (&*open.file).stream_position()?);
+        let named = fs::metadata(&self.path).ok();
+        let is_named = named.as_ref().is_some_and(|named| number(named) == self.mark.number);
+        if length < offset || (is_named && length > offset && !self.keeps_its_head()?) {
+            return Ok(Step::End);
+        }
+        // The writer has left a renamed file once it writes to the new one.
+        let is_left = !is_named && named.is_some_and(|named| named.len() > 0);
+        Ok(if self.read()? {
+            Step::Record
+        } else if is_left {
+            Step::End
+        } else {
+            Step::Hungry
+        })
+    }
+
+    /// Notices a file that was cut short and has grown again since the last look.
+    fn keeps_its_head(&mut self) -> io::Result<bool> {
+        let Ok(mut file) = File::open(&self.path) else { return Ok(true) };
+        if number(&file.metadata()?) != self.mark.number {
+            return Ok(true);
+        }
+        let is_kept = head(&file, self.mark.head.0)? == self.mark.head;
+        if is_kept && self.mark.head.0 < HEAD {
+            file.rewind()?;
+            self.mark.head = head(&file, HEAD)?;
+        }
+        Ok(is_kept)
+    }
+
+    fn deliver(&mut self, sink: &mut dyn RowSink) -> Result<()> {
+        let mut tally = Tally::default();
+        if self.open.is_some() {
+            self.intake.drain(&[], &|| self.path.display().to_string(), sink, &mut tally)?;
+        }
+        self.mark.line = self.mark.line.max(tally.last_line);
+        sink.commit(Some(&checkpoint::encode(&self.mark)?), false)
+    }
+}
+
+impl LiveInput for Follow {
+    fn run(mut self: Box<Self>, sink: &mut dyn RowSink) -> Result<()> {
+        self.deliver(sink)?;
+        while !sink.is_closed() {
+            match self.poll().map_err(|error| text::unreadable(&self.path, &error))? {
+                Step::Record => self.deliver(sink)?,
+                Step::Hungry => std::thread::sleep(POLL),
+                Step::End => {
+                    self.intake.parser.end();
+                    self.deliver(sink)?;
+                    (self.open, self.mark) = (None, Mark::default());
+                    self.deliver(sink)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Mark {
+    fn is_of(&self, path: &Path) -> bool {
+        let has_head = || File::open(path).and_then(|file| head(&file, self.head.0));
+        fs::metadata(path)
+            .is_ok_and(|metadata| metadata.is_file() && number(&metadata) == self.number)
+            && has_head().is_ok_and(|head| head == self.head)
+    }
+}
+
+/// Checks the columns of a file that has rows already.
+pub(super) fn check(path: &Path, format: &Arc<Format>) -> Result<()> {
+    if crate::rdf::is_rdf(path)
+        || text::is_gzip(path)
+        || fs::metadata(path).is_ok_and(|file| !file.is_file())
+    {
+        return Err(Diagnostic::new(format!("{} cannot be followed", path.display()))
+            .help("follow a plain CSV or JSON Lines file"));
+    }
+    let mut start = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(HEAD).read_to_end(&mut start));
+    let has_lines = read.is_ok() && start.trim_ascii().contains(&b'\n');
+    if has_lines { TableFile::check(path, format) } else { Ok(()) }
+}
+
+/// The length and digest of a file's first bytes.
+fn head(file: &File, most: u64) -> io::Result<(u64, u64)> {
+    let mut bytes = Vec::new();
+    file.take(most).read_to_end(&mut bytes)?;
+    Ok((bytes.len() as u64, xxhash_rust::xxh3::xxh3_64(&bytes)))
+}
+
+/// Stays the same when the file is renamed.
+#[cfg(unix)]
+fn number(metadata: &Metadata) -> u64 {
+    std::os::unix::fs::MetadataExt::ino(metadata)
+}
+
+#[cfg(not(unix))]
+fn number(metadata: &Metadata) -> u64 {
+    let age =
+        metadata.created().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+    age.map_or(0, |age| age.as_nanos() as u64)
+}

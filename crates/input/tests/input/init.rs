@@ -1,0 +1,70 @@
+//! What `init` writes can be read as it is.
+
+use crate::support::{Folder, Node, assert_says, rows};
+use eywa_input::{Stream, init, read_text, read_toml};
+
+/// The node file and the rows.
+fn start(name: &str, sample: &str) -> (String, Vec<String>) {
+    let folder = Folder::with(name, sample);
+    let paths = init(&folder.path(name), &folder.path("")).unwrap();
+    let (mut node, file): (Node, _) = read_toml(&paths[0]).unwrap();
+    let stream = Stream::new(node.stream.remove(0), &file).unwrap();
+    assert!(!stream.mapping.triples.is_empty());
+    assert!(read_text(&paths[2]).unwrap().contains("sosa:hasSimpleResult"));
+    (read_text(&paths[0]).unwrap(), rows(&stream).unwrap())
+}
+
+#[test]
+fn types_and_keys_come_from_the_whole_sample() {
+    let sample = "Export;;;;\nRoom;When;Temp (°C);code;n\nhall;03/04/2024 10:00;1,234;007;NA\nlab;13/04/2024 10:00;21,5;12;3\n";
+    let (node, rows) = start("my data.csv", sample);
+    assert_eq!(
+        rows,
+        [
+            "2024-04-03T10:00:00Z|hall|2024-04-03T10:00:00Z|1.234|007|",
+            "2024-04-13T10:00:00Z|lab|2024-04-13T10:00:00Z|21.5|12|3"
+        ]
+    );
+    assert!(
+        node.contains("file = \"my data.csv\"") && node.contains("columns.n = \"integer\""),
+        "{node}"
+    );
+}
+
+#[test]
+fn one_json_message_is_enough() {
+    let (node, rows) = start(
+        "m.json",
+        "{\n \"id\": \"a\", \"ts\": 1711029900000,\n \"data\": {\"temp\": 21.0}\n}",
+    );
+    assert_eq!(rows, ["2024-03-21T14:05:00Z|a|2024-03-21T14:05:00Z|21"]);
+    assert!(node.contains("columns.data_temp = \"double\""), "{node}");
+}
+
+#[test]
+fn what_is_ambiguous_stays_text_and_names_its_key() {
+    let (node, rows) = start("d.csv", "day;n\n03/04/2024;1,234\n");
+    assert_eq!(rows, ["1970-01-01T00:00:00Z|03/04/2024|1,234"]);
+    assert!(
+        node.contains("# time_format = \"%d/%m/%Y\"") && node.contains("# decimal = \",\""),
+        "{node}"
+    );
+}
+
+#[test]
+fn odd_names_and_missing_headers_still_give_a_project() {
+    assert_eq!(start("1.csv", "\"a\"\"> }\",a,温度\nx,1,2\n").1, ["1970-01-01T00:00:00Z|x|1|2"]);
+    assert_eq!(
+        start("d.csv", "a|1.5\nb|2\n").1,
+        ["1970-01-01T00:00:00Z|a|1.5", "1970-01-01T00:00:01Z|b|2"]
+    );
+}
+
+#[test]
+fn nothing_is_overwritten() {
+    let folder = Folder::with("d.csv", "a\n1\n");
+    folder.write("d.rq", "mine");
+    assert_says(init(&folder.path("d.csv"), &folder.path("")), &["d.rq exists already"]);
+    assert_eq!(read_text(&folder.path("d.rq")).unwrap(), "mine");
+    assert!(!folder.path("node.toml").exists());
+}

@@ -1,0 +1,19 @@
+//! Node files and their inputs, through the public interface.
+
+mod cells;
+mod follow;
+mod graphs;
+#[cfg(feature = "http")]
+mod http;
+mod init;
+mod mistakes;
+#[cfg(feature = "outside-tests")]
+mod mqtt;
+mod mutation;
+#[cfg(feature = "http")]
+mod network;
+mod order;
+mod rdf_streams;
+mod sink;
+mod support;
+mod tables;

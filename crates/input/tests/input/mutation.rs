@@ -1,0 +1,49 @@
+//! Damaged files give rows or an error, and never a panic. `EYWA_MUTATIONS` sets how many to try.
+
+use crate::support::Folder;
+
+const KEYS: &str = "file = 'd'\ntime = 't'\ntimezone = 'Europe/Copenhagen'\ncolumns = { i = 'integer', \
+                    d = 'double', e = 'decimal', s = 'string', day = 'date' }";
+const SEEDS: [&str; 3] = [
+    "t,i,d,e,s,day\n2024-03-01T10:00:00.5+01:00,12.0,\"1,5\",1.5e3,\"a\"\"b\",2024-03-01\n1711029900,1,2,3,x,\n",
+    "sep=;\nt;i;d;e;s;day\n21.03.2024 2:05 PM;1 234;1.234,5;-0,1;é;21 Mar 2024\n",
+    "[{\"t\":1711029900000,\"i\":1,\"d\":1e3,\"e\":0.1,\"s\":\"\\u00e9}\",\"day\":\"2024/03/01\"},\n{\"t\":1}]",
+];
+const PIECES: [&str; 16] = [
+    "\"",
+    ",",
+    ";",
+    "\n",
+    "\r",
+    "{",
+    "}",
+    "\\",
+    "-",
+    ".",
+    "e",
+    "0",
+    "é",
+    "9999",
+    "99999999999999999999",
+    " ",
+];
+
+#[test]
+fn damaged_tables_never_panic() {
+    let count = std::env::var("EYWA_MUTATIONS").map_or(1500, |count| count.parse().unwrap());
+    let (folder, mut random, mut read) = (Folder::new(), fastrand::Rng::with_seed(count), 0);
+    for _ in 0..count {
+        let mut text = random.choice(SEEDS).unwrap().as_bytes().to_vec();
+        for _ in 0..random.usize(1..4) {
+            let start = random.usize(..text.len());
+            let end = text.len().min(start + random.usize(..4));
+            text.splice(start..end, random.choice(PIECES).unwrap().bytes());
+        }
+        folder.write("d", &text);
+        match folder.rows(KEYS) {
+            Ok(_) => read += 1,
+            Err(error) => assert!(error.place.is_some(), "{error}"),
+        }
+    }
+    assert!(read > count / 100, "the damage is too heavy to reach the cells");
+}
