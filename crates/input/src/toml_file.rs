@@ -24,7 +24,15 @@ pub fn parse_toml<T: DeserializeOwned>(text: &str, path: &Path) -> Result<(T, To
     let file = TomlFile { path: path.to_owned(), text: text.to_owned() };
     let value = toml::from_str(text).map_err(|error| {
         let whole = || Place::new(path.display(), 0, 0);
-        explain(error.message()).at(error.span().map_or_else(whole, |span| file.place(span)))
+        let place = error.span().map_or_else(whole, |span| file.place(span));
+        let mut error = explain(error.message());
+        let line = text.lines().nth(place.line.saturating_sub(1) as usize).unwrap_or_default();
+        if line.contains(['\u{a0}', '“', '”', '‘', '’']) {
+            error
+                .help
+                .get_or_insert("retype this line's spaces and quotes: some are not ASCII".into());
+        }
+        error.at(place)
     })?;
     Ok((value, file))
 }
@@ -96,6 +104,23 @@ fn explain(message: &str) -> Diagnostic {
         _ if starts("invalid type: map, expected a sequence") => {
             Diagnostic::new("expected a list here")
                 .help("an entry of a list has double brackets, as in [[stream]]")
+        }
+        _ if starts("invalid type") || starts("invalid value") => {
+            let words = [
+                ("expected u64", "expected a whole number from 0 up"),
+                ("expected u8", "expected a small whole number"),
+                ("expected f64", "expected a number"),
+                ("sequence", "list"),
+                ("map", "table"),
+            ];
+            let (found, wanted) = message.split_at(message.rfind("expected").unwrap_or_default());
+            let wanted =
+                words.iter().fold(wanted.to_owned(), |text, (from, to)| text.replace(from, to));
+            Diagnostic::new(format!("{found}{wanted}"))
+                .help("text goes in quotes, and numbers, true and false do not")
+        }
+        _ if starts("carriage return") => {
+            Diagnostic::new(message).help("save the file with LF or CRLF line ends")
         }
         _ if message.contains("escape") || message.contains("unicode value") => {
             Diagnostic::new(message).help("put text with backslashes in single quotes: 'C:\\data'")

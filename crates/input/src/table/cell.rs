@@ -157,8 +157,12 @@ impl Fault {
 }
 
 fn wrong_type_help(kind: Type, cell: &str) -> String {
-    let has_digit = cell.contains(|character: char| character.is_ascii_digit());
+    let has_digit = cell.contains(char::is_numeric);
     match kind {
+        Type::DateTime | Type::Date if cell.parse::<f64>().is_ok() && has_digit => {
+            "say what the number counts: time_format = \"epoch_s\", \"epoch_ms\" or \"excel\""
+                .into()
+        }
         Type::DateTime | Type::Date if has_digit => {
             "write it as in 2024-03-01T10:00:00Z, or give its spelling, as in \
              time_format = \"%d/%m/%Y %H:%M\""
@@ -166,6 +170,11 @@ fn wrong_type_help(kind: Type, cell: &str) -> String {
         }
         Type::Integer if has_digit && cell.replace(',', ".").parse::<f64>().is_ok() => {
             "declare the column as \"double\" or \"decimal\"".into()
+        }
+        Type::Integer | Type::Decimal | Type::Double if has_digit => {
+            "write the number alone, in the digits 0 to 9, and check `decimal`; or declare the \
+             column as \"string\" and derive the number from it"
+                .into()
         }
         _ => format!(
             "correct the cell or the type in `columns`; if it means no value, add nulls = [{cell:?}]"

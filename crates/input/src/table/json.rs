@@ -24,8 +24,10 @@ impl<'a> Members<'a> {
             let error = error.to_string();
             let cause = error.split(" at line ").next().unwrap_or_default();
             let (cause, row) = (excerpt(cause.as_bytes()), excerpt(record));
-            Diagnostic::new(format!("`{row}` is not a JSON object: {cause}"))
-                .help("write one object for each row, as in {\"time\": 0, \"value\": 1.5}")
+            Diagnostic::new(format!("`{row}` is not a JSON object: {cause}")).help(
+                "write one object for each row, as in {\"time\": 0, \"value\": 1.5}; JSON has no \
+                 comments, trailing commas or NaN",
+            )
         })
     }
 

@@ -90,11 +90,9 @@ impl Numbers {
         if let Ok(integer) = utf8(text)?.parse() {
             return Ok(integer);
         }
-        if self.mark.is_none() && is_grouped(utf8(text)?.trim_start_matches(['-', '+']), &['.']) {
-            let is_one_group = text.iter().filter(|&&byte| byte == b'.').count() == 1;
-            if is_one_group {
-                return Err(Fault::DecimalMark);
-            }
+        let digits = utf8(text)?.trim_matches(|character: char| !character.is_ascii_digit());
+        if self.mark.is_none() && is_grouped(digits, &['.']) && digits.matches('.').count() == 1 {
+            return Err(Fault::DecimalMark);
         }
         let number = exact(&self.rewrite(text)?)?;
         if number.checked_floor() != Some(number) {
@@ -106,7 +104,10 @@ impl Numbers {
     /// The number with a decimal point, an ASCII sign and no groups.
     fn rewrite(&mut self, text: &[u8]) -> Result<String, Fault> {
         let text = utf8(text)?.trim();
-        let (sign, text) = match text.strip_prefix(['-', '−']) {
+        let in_brackets = || text.strip_prefix('(')?.strip_suffix(')');
+        let negative =
+            text.strip_prefix(['-', '−']).or(text.strip_suffix('-')).or_else(in_brackets);
+        let (sign, text) = match negative {
             Some(rest) => ("-", rest),
             None => ("", text.strip_prefix('+').unwrap_or(text)),
         };

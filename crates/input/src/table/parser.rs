@@ -14,6 +14,7 @@ pub(crate) struct Parser {
     decoder: Decoder,
     /// In text that never ends, a torn row must not hold back the rows after it.
     endless: bool,
+    is_named_json: bool,
     state: State,
     /// The line to blame for a missing header.
     header_line: Option<u64>,
@@ -31,6 +32,7 @@ impl Parser {
             records: Records::default(),
             decoder,
             endless,
+            is_named_json: false,
             state: State::Start,
             header_line: None,
         }
@@ -140,7 +142,7 @@ impl Parser {
             let separator = format.separator.or(stated).unwrap_or(b',');
             let header = first_line.filter(|_| stated.is_some()).unwrap_or_default().to_vec();
             self.begin_rows(Layout { header, ..Layout::csv(format, names, separator)? });
-        } else if is_json(text) {
+        } else if self.is_named_json || is_json(text) {
             self.begin_rows(Layout::json(format));
         } else {
             self.state = State::Header(HeaderSearch::default());
@@ -189,7 +191,9 @@ pub(crate) struct TableFile {
 impl TableFile {
     pub fn open(path: &Path, decoder: Decoder) -> Result<Self> {
         let text = text::open(path, decoder.format().encoding)?;
-        Ok(Self { path: path.to_owned(), text, parser: Parser::new(decoder, false) })
+        let mut parser = Parser::new(decoder, false);
+        parser.is_named_json = text::extension(path).contains("json");
+        Ok(Self { path: path.to_owned(), text, parser })
     }
 
     /// Checks that the file has the declared columns.
@@ -200,16 +204,23 @@ impl TableFile {
         let mut rows = 0;
         while (rows == 0 || (rows < SAMPLE && !unseen.is_empty())) && file.advance()? {
             let (record, decoder) = file.current();
+            if rows == 0 && decoder.load(record).is_ok_and(|time| format.times.may_be_serial(time))
+            {
+                let path = path.display();
+                tracing::warn!(
+                    "{path} starts in 1970; if its times count days, add time_format = \"excel\""
+                );
+            }
             unseen.retain(|path| !decoder.has_path(record, path));
             rows += 1;
         }
         for missing in unseen.iter().filter(|_| rows > 0) {
             tracing::warn!("the first {rows} rows of {} have no `{missing}`", path.display());
         }
-        let needs_header = format.header.is_none() && !text::extension(path).contains("json");
-        if needs_header && format.fields().next().is_some() && !file.parser.has_layout() {
+        if format.header.is_none() && format.fields().next().is_some() && !file.parser.has_layout()
+        {
             return Err(Diagnostic::new(format!("{} is empty", path.display()))
-                .help("a table starts with a row that names its columns"));
+                .help("a table starts with a row that names its columns, or with a JSON object"));
         }
         Ok(())
     }

@@ -113,6 +113,12 @@ impl TimeFormat {
         Ok(Time(wall - i64::from(offset) * SECOND))
     }
 
+    /// Whether a time that was read as seconds would, as a spreadsheet's days, be in 2000 to 2049.
+    pub fn may_be_serial(&self, time: Option<Time>) -> bool {
+        let is_likely = |time: Time| (36_526..54_789).contains(&(time.0 / SECOND));
+        matches!(self.spelling, Spelling::Usual) && time.is_some_and(is_likely)
+    }
+
     pub fn date(&self, text: &[u8]) -> Result<Value, Fault> {
         let spelt = utf8(text)?;
         let has_pattern = matches!(self.spelling, Spelling::Pattern(_));

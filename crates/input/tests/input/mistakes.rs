@@ -8,7 +8,7 @@ fn each_mistake_is_named() {
     folder.write("empty.csv", "");
     folder.write("m.ttl", "_:r <x:p> \"t.free\"^^<http://iot.soton.ac.uk/s2s/s2sml#literalMap> .");
     folder.write("broken.ttl", "\n_:r <x:p> .");
-    let cases: [(&str, &[&str]); 15] = [
+    let cases: [(&str, &[&str]); 17] = [
         ("colums = {}", &["unknown key `colums`", "node.toml:5:1", "did you mean `columns`"]),
         ("columns.speed = 'float'", &["unknown type", "node.toml:5:17", "did you mean `double`"]),
         ("columns.sped = 'double'", &["no column `sped`", "data.csv:1", "`speed`"]),
@@ -17,6 +17,8 @@ fn each_mistake_is_named() {
         ("mapping = 'n.ttl'", &["does not exist", "node.toml:5:11", "m.ttl?"]),
         ("derived.x = '?y +'", &["node.toml:5:13"]),
         ("every = '0s'", &["longer than zero", "node.toml:5:9"]),
+        ("limit = '5'", &["expected a whole number", "node.toml:5:9"]),
+        ("every = “1s”", &["retype"]),
         ("speed = 0", &["above zero"]),
         ("loop = true", &["add speed"]),
         ("from = 'noon'", &["not a time"]),
