@@ -32,7 +32,7 @@ def publish(topic: bytes, address: bytes = ADDRESS) -> bytes:
 
 
 def connect() -> "zmq.Socket[bytes]":
-    socket = zmq.Context.instance().socket(zmq.DEALER)
+    socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
     socket.linger = 0
     socket.rcvhwm = (
         0  # libzmq aborts when a link with heartbeats and a full queue is cut.
