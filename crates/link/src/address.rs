@@ -32,11 +32,13 @@ impl Address {
         matches!(self.host, Host::Ip(ip) if ip.is_loopback())
     }
 
-    /// This address, with `ip` in place of a host that stands for every interface.
+    /// This address, with the host of `other` in place of one that stands for every interface.
     #[must_use]
-    pub fn or_ip(&self, ip: IpAddr) -> Self {
+    pub fn or_host_of(&self, other: &Self) -> Self {
         match self.host {
-            Host::Ip(own) if own.is_unspecified() => Self { host: Host::Ip(ip), ..self.clone() },
+            Host::Ip(ip) if ip.is_unspecified() => {
+                Self { host: other.host.clone(), ..self.clone() }
+            }
             _ => self.clone(),
         }
     }
@@ -62,6 +64,12 @@ impl Address {
     }
 }
 
+impl From<SocketAddr> for Address {
+    fn from(socket: SocketAddr) -> Self {
+        Self { key: None, host: Host::Ip(socket.ip()), port: socket.port() }
+    }
+}
+
 impl FromStr for Address {
     type Err = Error;
 
@@ -76,7 +84,7 @@ impl FromStr for Address {
             None => (None, without_scheme(text)),
         };
         if let Ok(socket) = place.parse::<SocketAddr>() {
-            return Ok(Self { key, host: Host::Ip(socket.ip()), port: socket.port() });
+            return Ok(Self { key, ..socket.into() });
         }
         let (name, port) = place.split_once(':').ok_or_else(wrong)?;
         let in_name = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);

@@ -7,7 +7,6 @@ use crate::socket::{self, Context, Notice, Outbox};
 use crate::{Address, Key, Metrics, Result, Secret};
 use bytes::Bytes;
 use std::collections::{BTreeSet, HashMap};
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tokio::sync::{mpsc, watch};
@@ -20,7 +19,7 @@ pub enum Event {
     /// `key` is the one that the peer proved to have, and `local` is this end's address.
     Up {
         key: Option<Key>,
-        local: Option<IpAddr>,
+        local: Option<Address>,
     },
     Frame(Bytes),
     /// The link was [congested](Hub::is_congested), and has caught up.

@@ -66,7 +66,7 @@ async fn attempt(
     };
     let peer = timeout(LEASE, connect).await.map_err(|_| "it does not answer")??;
     let local = match peer.diagnostics.local_address {
-        Some(PeerIdent::Socket(local)) => Some(local.ip()),
+        Some(PeerIdent::Socket(local)) => Some(local.into()),
         _ => None,
     };
     departures.clear();

@@ -101,7 +101,9 @@ impl Calls {
         let Some((_, status)) = self.brokers.get_mut(&broker) else { return };
         match event {
             Event::Up { local, .. } => {
-                let own = local.map_or_else(|| self.own.clone(), |ip| self.own.or_ip(ip));
+                // On the broker's own machine the host stays open, and a source takes the broker's.
+                let local = local.filter(|local| !local.is_loopback());
+                let own = self.own.or_host_of(local.as_ref().unwrap_or(&self.own));
                 *status = Status::Up(own.to_string());
                 self.topics.keys().for_each(|&topic| self.publish(hub, broker, topic));
             }

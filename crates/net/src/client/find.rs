@@ -3,9 +3,10 @@
 use super::calls::{Calls, Heard};
 use super::peer::Peer;
 use crate::wire::{Order, Part, RequestId};
-use eywa_link::{Hub, LinkId, Throttle, encode};
-use eywa_model::{Iri, Reply, ReplySink, Request, SourceId};
+use eywa_link::{Hub, LinkId, Name, Throttle, encode};
+use eywa_model::{Description, Iri, Reply, ReplySink, Request, SourceId};
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 /// How long no broker may answer before the caller is told.
@@ -22,7 +23,7 @@ pub struct Find {
     id: RequestId,
     pub request: Request,
     sink: ReplySink,
-    asked: BTreeSet<LinkId>,
+    asked: BTreeMap<LinkId, Option<Name>>,
     /// Those of the sources asked that have not made all their offers yet.
     awaited: BTreeSet<LinkId>,
     offers: BTreeMap<(Iri, SourceId), Holder>,
@@ -45,7 +46,7 @@ impl Find {
             id,
             request,
             sink,
-            asked: BTreeSet::new(),
+            asked: BTreeMap::new(),
             awaited: BTreeSet::new(),
             offers: BTreeMap::new(),
             record: 0,
@@ -59,15 +60,15 @@ impl Find {
         self.settled
     }
 
-    pub fn ask(&mut self, hub: &Hub, link: LinkId) {
-        if self.asked.insert(link) {
+    pub fn ask(&mut self, hub: &Hub, link: LinkId, peer: &Peer) {
+        if self.asked.insert(link, peer.identity.map(|(name, _)| name)).is_none() {
             self.awaited.insert(link);
             hub.send(link, encode(&(self.id, Order::Open(encode(&self.request)))));
         }
     }
 
     pub fn receive(&mut self, link: LinkId, peer: &Peer, part: Part, log: &Throttle) {
-        let (Request::Find(selector), Some((_, source))) = (&self.request, peer.identity) else {
+        let (Request::Find(selector), Some((name, source))) = (&self.request, peer.identity) else {
             return;
         };
         match part {
@@ -76,17 +77,21 @@ impl Find {
                 let key = key.unwrap_or_default();
                 log.warn(format_args!("ignored <{iri}>: `--trust` does not list it for {key}"));
             }
-            Part::Offer(offer) => {
-                let name = (offer.iri.clone(), source);
+            Part::Offer(mut offer) if offer.source == source && selector.matches(&offer) => {
+                if self.is_twin(name, &offer) {
+                    Arc::make_mut(&mut offer).source = SourceId(name.0);
+                }
+                let name = (offer.iri.clone(), offer.source);
                 let more = if self.offers.contains_key(&name) { 0 } else { cost(&offer.iri) };
                 if self.record + more > MAX_RECORD {
                     log.warn("ignored an offer, for one search has too many");
-                } else if offer.source == source && selector.matches(&offer) {
+                } else {
                     self.record += more;
                     self.offers.insert(name, Holder::Link(link));
                     (self.sink)(Reply::Offer(offer));
                 }
             }
+            Part::Offer(_) | Part::Rows(..) => {}
             Part::Withdrawn(gone) => {
                 self.withdraw(|iri, by| *iri == gone && by == Holder::Link(link))
             }
@@ -94,12 +99,20 @@ impl Find {
                 log.warn(format_args!("a source did not say what it offers: {reason}"));
                 self.awaited.remove(&link);
             }
-            Part::Settled | Part::Rows(..) => drop(self.awaited.remove(&link)),
+            Part::Settled => drop(self.awaited.remove(&link)),
         }
     }
 
+    /// Machines made from one image have one id. If two processes answer a new search under it,
+    /// they are not one source that has restarted, and the caller must see them as two.
+    fn is_twin(&self, name: Name, offer: &Description) -> bool {
+        let holder = self.offers.get(&(offer.iri.clone(), offer.source));
+        let other = |link| self.asked.get(link).is_some_and(|held| *held != Some(name));
+        !self.settled && matches!(holder, Some(Holder::Link(link)) if other(link))
+    }
+
     pub fn lose(&mut self, link: LinkId) {
-        if self.asked.remove(&link) {
+        if self.asked.remove(&link).is_some() {
             self.awaited.remove(&link);
             let held = self.offers.values_mut().filter(|holder| **holder == Holder::Link(link));
             held.for_each(|holder| *holder = Holder::LostAt(Instant::now()));
@@ -143,7 +156,7 @@ impl Find {
     }
 
     pub fn close(&self, hub: &Hub) {
-        self.asked.iter().for_each(|&link| hub.send(link, encode(&(self.id, Order::Close))));
+        self.asked.keys().for_each(|&link| hub.send(link, encode(&(self.id, Order::Close))));
     }
 }
 

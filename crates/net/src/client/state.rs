@@ -80,16 +80,16 @@ impl State {
             return sink(Reply::Refused(reason));
         }
         let serving = self.peers.iter().filter(|(_, peer)| peer.serves(&request, topic));
-        let links: Vec<LinkId> = serving.map(|(link, _)| *link).collect();
+        let serving: Vec<_> = serving.collect();
         if let Request::Find(_) = request {
             let mut find = Find::new(id, request, sink);
-            links.into_iter().for_each(|link| find.ask(&self.hub, link));
+            serving.into_iter().for_each(|(&link, peer)| find.ask(&self.hub, link, peer));
             find.advance(self.calls.heard(topic, &self.linked), &self.calls);
             self.finds.insert(id, (topic, find));
         } else {
             let mut work = Work::new(id, request, sink);
             // The newest link is the likeliest to be alive.
-            links.last().into_iter().for_each(|&link| work.ask(&self.hub, link));
+            serving.last().into_iter().for_each(|&(&link, _)| work.ask(&self.hub, link));
             self.works.insert(id, (topic, work));
         }
     }
@@ -122,7 +122,13 @@ impl State {
                 let same = *peer.identity.get_or_insert((name, id)) == (name, id);
                 (same && topics.len() <= MAX_TOPICS).then_some(())?;
                 peer.topics = topics.into_iter().collect();
-                self.linked.insert(name);
+                let namesakes = self.peers.values().filter(|peer| peer.is(id)).count();
+                if self.linked.insert(name) && namesakes > 1 {
+                    self.log.warn(
+                        "two processes claim to be one source: it has just restarted, or else it \
+                         is a copy that needs its own `name` in its node file",
+                    );
+                }
                 self.ask(link);
                 self.settle();
             }
@@ -146,7 +152,7 @@ impl State {
         finds.sort_by_key(|(_, find)| matches!(find.request, Request::Find(Selector::Iri(_))));
         for (topic, find) in finds {
             if peer.serves(&find.request, *topic) {
-                find.ask(&self.hub, link);
+                find.ask(&self.hub, link, peer);
             }
         }
         for (topic, work) in self.works.values_mut() {

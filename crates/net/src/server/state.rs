@@ -17,6 +17,7 @@ const MAX_CLIENTS: usize = 256;
 const MAX_DIALLING: usize = 32;
 /// A client that goes on asking with more bytes than this unread is cut off.
 const MAX_BACKLOG: usize = 64 << 20;
+const REACH: &str = "check the client's `--trust` and `--listen`, and any firewall between";
 const TICK: Duration = Duration::from_secs(1);
 
 /// What the node's threads tell the loop.
@@ -139,6 +140,9 @@ impl State {
     fn answer_call(&mut self, broker: LinkId, key: Option<Key>, address: &str) -> Result<()> {
         let mut address: Address = address.parse()?;
         address.key = key;
+        if let Some(broker) = self.brokers.get(&broker) {
+            address = address.or_host_of(&broker.address);
+        }
         if self.askers.values().any(|asker| asker.address == address) {
             return Ok(());
         }
@@ -176,7 +180,9 @@ impl State {
             Event::Down(reason) => {
                 if !asker.is_up() {
                     let address = &asker.address;
-                    self.log.warn(format_args!("cannot reach the client at {address}: {reason}"));
+                    self.log.warn(format_args!(
+                        "cannot reach the client at {address}: {reason}\n  help: {REACH}"
+                    ));
                 }
                 self.end(link);
             }

@@ -71,3 +71,16 @@ fn a_source_that_leaves_a_topic_cuts_off_no_other() {
     drop(leaving);
     assert_eq!(ask(&client(&brokers), find("ex:s")).offers(), ["ex:s@2"]);
 }
+
+#[test]
+fn copies_of_one_machine_that_offer_one_stream_are_seen_as_two_sources() {
+    let broker = broker();
+    let brokers = addresses(&[&broker]);
+    let _first = source(&Node::new(1, &["ex:s"]), &brokers);
+    let _second = source(&Node::new(1, &["ex:s", "ex:t"]), &brokers);
+    let network = client(&brokers);
+    let everything = ask(&network, all());
+    (0..3).for_each(|_| drop(everything.offer()));
+    let offers = ask(&network, find("ex:s")).offers();
+    assert!(matches!(&offers[..], [one, other] if one != other), "{offers:?}");
+}

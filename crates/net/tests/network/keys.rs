@@ -232,3 +232,13 @@ async fn a_rogue_broker_that_calls_in_a_clients_name_is_told_nothing() {
     assert_eq!(frames, 1, "it hears only the subscription");
     assert_eq!(ask(&site.connect(site.options()), all()).offer(), "ex:s@1");
 }
+
+#[test]
+fn a_client_that_names_no_host_is_reached_at_the_brokers() {
+    let (site, relay) = (Site::new(), Relay::new());
+    let _source = site.serve(served(&Node::new(1, &["ex:s"])));
+    let advertise = Some(relay.address.replace("127.0.0.1", "*"));
+    let network = site.connect(ClientOptions { advertise, ..site.options() });
+    relay.forward_to(network.address());
+    assert_eq!(ask(&network, all()).offer(), "ex:s@1");
+}
