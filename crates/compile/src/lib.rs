@@ -1,1 +1,70 @@
 //! Translates RSP-QL through S2SML mappings into plans over rows.
+//!
+//! [`compile`] unfolds a query's patterns against the mappings, and settles which static answers
+//! it needs. Once those are known, [`Compiled::split`] divides the rest into a work function for
+//! each stream and the client's remainder.
+
+mod algebra;
+mod catalog;
+mod explain;
+mod narrow;
+mod needs;
+mod relation;
+mod split;
+mod translate;
+mod unfold;
+
+pub use explain::explain;
+pub use needs::needs;
+pub use split::{KnownRows, Pushdown};
+
+use catalog::Catalog;
+use eywa_model::{Description, Diagnostic, Program, Result};
+use eywa_syntax::Query;
+use std::sync::Arc;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Settings {
+    pub pushdown: Pushdown,
+    /// Report both what comes and what goes.
+    pub changes: bool,
+    /// Report before the windows are full.
+    pub partial: bool,
+}
+
+pub struct Compiled {
+    /// Its static parts are `Answer`s already, but its windows still hold whole rows.
+    pub program: Program,
+    /// The names of a SELECT's variables.
+    pub variables: Vec<String>,
+    pub warnings: Vec<Diagnostic>,
+    catalog: Catalog,
+    settings: Settings,
+}
+
+/// `offered` must hold a description of everything that [`needs`] names.
+pub fn compile(
+    query: &Query,
+    offered: &[Arc<Description>],
+    settings: Settings,
+) -> Result<Compiled> {
+    let catalog = Catalog::new(query, offered)?;
+    let translate::Translated { mut program, variables, warnings } =
+        translate::translate(query, &catalog, settings)?;
+    program.plan = narrow::narrow_all(&program.plan);
+    program.plan = split::place_static(&program.plan, &catalog, settings.pushdown);
+    Ok(Compiled { program, variables, warnings, catalog, settings })
+}
+
+impl Compiled {
+    /// The program to run. `known` gives the rows of a plan over `Answer`s, so that the keys of a
+    /// static join can filter a stream at its source.
+    pub fn split(&self, known: &KnownRows<'_>) -> Program {
+        split::split(&self.program, &self.catalog, self.settings, known)
+    }
+
+    /// The description of a stream or graph that the query reads.
+    pub fn description(&self, iri: &str) -> Option<&Arc<Description>> {
+        self.catalog.description(iri)
+    }
+}

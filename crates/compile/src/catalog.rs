@@ -1,0 +1,165 @@
+//! Binds a query's names to the streams and graphs that sources offer.
+
+use eywa_model::{Description, Diagnostic, Expr, Iri, Mapping, Offering, Op, Pace, Plan, Result};
+use eywa_model::{Select, Selector, Value, Window, nearest};
+use eywa_syntax::{Query, WindowClause};
+use foldhash::HashMap;
+use std::sync::Arc;
+
+/// The inputs that a triple pattern is matched in. Their triples together are one set.
+pub(crate) type Scope = Arc<[usize]>;
+
+pub(crate) struct Catalog {
+    pub inputs: Vec<Input>,
+    pub default: Scope,
+    /// What `WINDOW ?w` ranges over.
+    pub named_windows: Vec<(Iri, Scope)>,
+    /// What `GRAPH ?g` ranges over.
+    pub named_graphs: Vec<(Iri, Scope)>,
+    windows: HashMap<Iri, Scope>,
+    graphs: HashMap<Iri, Scope>,
+    descriptions: HashMap<Iri, Arc<Description>>,
+}
+
+/// A graph, or one stream of a window.
+pub(crate) struct Input {
+    pub description: Arc<Description>,
+    pub window: Option<Window>,
+    /// What a label of a `split_by` column asks of the rows.
+    filter: Vec<Expr>,
+    /// Its rows are triples already.
+    pub is_rdf: bool,
+}
+
+impl Input {
+    fn new(description: &Arc<Description>, window: Option<Window>, filter: Vec<Expr>) -> Self {
+        let is_rdf = description.mapping.triples == Mapping::identity().triples;
+        Self { description: description.clone(), window, filter, is_rdf }
+    }
+
+    /// The whole rows of a table.
+    pub fn scan(&self, table: usize) -> Plan {
+        let width = self.description.tables.get(table).map_or(0, |table| table.columns.len());
+        let (iri, select) = (self.description.iri.clone(), Select::of_columns(0..width));
+        let rows = match self.window.clone() {
+            Some(window) => Op::Window { stream: iri, window, output: select.into() },
+            None => Op::Table { graph: iri, table, select },
+        };
+        Plan::new(rows).filter(self.filter.clone())
+    }
+}
+
+impl Catalog {
+    pub fn new(query: &Query, offered: &[Arc<Description>]) -> Result<Self> {
+        let descriptions = offered.iter().map(|one| (one.iri.clone(), one.clone())).collect();
+        let (mut inputs, mut default) = (Vec::new(), Vec::new());
+        let (mut windows, mut named_windows) = (HashMap::default(), Vec::new());
+        for clause in &query.windows {
+            let first = inputs.len();
+            for stream in offered.iter().filter(|offer| clause.streams.matches(offer)) {
+                inputs.push(window_input(clause, stream).map_err(|e| e.at(clause.place.clone()))?);
+            }
+            let scope: Scope = (first..inputs.len()).collect();
+            if clause.in_default_graph {
+                default.extend(scope.iter());
+            } else {
+                named_windows.push((clause.name.clone(), scope.clone()));
+            }
+            windows.insert(clause.name.clone(), scope);
+        }
+        let (mut graphs, mut named_graphs) = (HashMap::default(), Vec::new());
+        for graph in offered {
+            let Offering::Graph { default: by_default, .. } = graph.offering else { continue };
+            let (iri, scope) = (&graph.iri, Scope::from([inputs.len()]));
+            if query.default_graphs.contains(iri) || (by_default && query.default_graphs.is_empty())
+            {
+                default.push(inputs.len());
+            }
+            if query.named_graphs.contains(iri) || query.named_graphs.is_empty() {
+                named_graphs.push((iri.clone(), scope.clone()));
+            }
+            graphs.insert(iri.clone(), scope);
+            inputs.push(Input::new(graph, None, Vec::new()));
+        }
+        let default = default.into();
+        let catalog =
+            Self { inputs, default, named_windows, named_graphs, windows, graphs, descriptions };
+        for iri in query.default_graphs.iter().chain(&query.named_graphs) {
+            catalog.graph(iri).map_err(|error| error.at(query.place_of(iri)))?;
+        }
+        Ok(catalog)
+    }
+
+    pub fn description(&self, iri: &str) -> Option<&Arc<Description>> {
+        self.descriptions.get(iri)
+    }
+
+    pub fn window(&self, name: &str) -> Result<Scope> {
+        let unknown = || Diagnostic::new(format!("the window <{name}> is not declared"));
+        self.windows.get(name).cloned().ok_or_else(unknown)
+    }
+
+    pub fn graph(&self, iri: &str) -> Result<Scope> {
+        self.graphs.get(iri).cloned().ok_or_else(|| {
+            Diagnostic::new(format!("<{iri}> is a stream, and not a graph")).help(format!(
+                "read it through a window: FROM NAMED WINDOW :w ON <{iri}> [RANGE 1m]"
+            ))
+        })
+    }
+
+    /// Each window with each of its streams, in the order of the FROM clauses.
+    pub fn stream_windows(&self) -> Vec<(Iri, Window)> {
+        let window = |input: &Input| Some((input.description.iri.clone(), input.window.clone()?));
+        self.inputs.iter().filter_map(window).collect()
+    }
+
+    /// Whether one of the streams has a pace that passes the test.
+    pub fn any_pace(&self, test: impl Fn(Pace) -> bool) -> bool {
+        self.inputs.iter().filter_map(|input| input.description.pace()).any(test)
+    }
+
+    /// Whether the plan reads a graph that its source may read again.
+    pub fn may_change(&self, plan: &Plan) -> bool {
+        plan.any(&|op| {
+            let Op::Table { graph, .. } = op else { return false };
+            let offering = self.description(graph).map(|description| &description.offering);
+            matches!(offering, Some(Offering::Graph { may_change: true, .. }))
+        })
+    }
+}
+
+fn window_input(clause: &WindowClause, stream: &Arc<Description>) -> Result<Input> {
+    let iri = &stream.iri;
+    let (Offering::Stream { .. }, [table]) = (&stream.offering, stream.tables.as_slice()) else {
+        return Err(Diagnostic::new(format!("<{iri}> is a graph, and not a stream"))
+            .help(format!("read it with GRAPH <{iri}> {{ … }}")));
+    };
+    let column = |name: &str| {
+        table.column(name).ok_or_else(|| {
+            let known = table.columns.iter().skip(1).map(|column| column.name.as_str());
+            Diagnostic::new(format!("the stream <{iri}> has no column `{name}`"))
+                .help(format!("its nearest columns are {}", nearest(name, known, 3).join(", ")))
+        })
+    };
+    let mut window = clause.window.clone();
+    if let Window::Count { per: Some(name), .. } = &mut window {
+        *name = table.columns[column(name)?].name.clone();
+    }
+    let mut filter = Vec::new();
+    if let Selector::Labels(labels) = &clause.streams {
+        for (key, text) in labels.iter().filter(|(key, text)| stream.labels.get(*key) != Some(text))
+        {
+            if window.range().is_none() {
+                return Err(Diagnostic::new(format!(
+                    "a count window cannot select by the column `{key}`"
+                ))
+                .help(format!("write [ROWS n PER {key}], and pick the value with a FILTER")));
+            }
+            let index = column(key)?;
+            let value =
+                Value::parse(text, table.columns[index].kind).unwrap_or(Value::string(text));
+            filter.push(Expr::Column(index).same_term(Expr::Const(value)));
+        }
+    }
+    Ok(Input::new(stream, Some(window), filter))
+}

@@ -1,0 +1,276 @@
+//! Shows a program as a tree, with where each operator runs, and what each source is asked for.
+
+use crate::Compiled;
+use eywa_model::{Aggregate, AggregateFunction, Expr, Form, Iri, Join, JoinKind, Op, Output, Plan};
+use eywa_model::{Program, Select, Shows, SortKey, Value};
+use std::fmt::Write;
+
+type Prefixes = [(String, String)];
+
+/// A term as a query with these prefixes would spell it.
+pub(crate) fn abbreviate(value: &Value, prefixes: &Prefixes) -> String {
+    let Value::Iri(iri) = value else { return value.to_string() };
+    let is_plain =
+        |local: &&str| local.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '-'));
+    let short = |(prefix, base): &(String, String)| {
+        Some(format!("{prefix}:{}", iri.strip_prefix(base).filter(is_plain)?))
+    };
+    match &**iri {
+        "http://www.w3.org/1999/02/22-rdf-syntax-ns#type" => "a".to_owned(),
+        _ => prefixes.iter().find_map(short).unwrap_or_else(|| value.to_string()),
+    }
+}
+
+/// `program` is a split of `compiled`.
+pub fn explain(compiled: &Compiled, program: &Program, prefixes: &Prefixes) -> String {
+    let explainer = Explainer { compiled, prefixes };
+    let root = explainer.node(&program.plan);
+    let shows = match program.shows {
+        Shows::All => "all results at each instant",
+        Shows::Added | Shows::Arrivals => "what is new",
+        Shows::Removed => "what has gone",
+        Shows::AddedAndRemoved => "what comes and what goes",
+    };
+    let what = match &program.form {
+        Form::Select { .. } => {
+            let pairs = compiled.variables.iter().zip(&root.names);
+            pairs
+                .map(|(variable, name)| format!("?{variable} = {name}"))
+                .collect::<Vec<_>>()
+                .join(", ")
+        }
+        Form::Ask => "true or false".to_owned(),
+        Form::Construct { template, .. } => format!("{} triples for each solution", template.len()),
+    };
+    let order = explainer.order(&program.order, &root.names);
+    let top = Node {
+        line: format!("report {shows}: {what}{order}"),
+        names: Vec::new(),
+        inputs: vec![root],
+    };
+    let mut text = String::from("On the client:\n");
+    top.draw("  ", "  ", &mut text);
+    explainer.requests(program, &mut text);
+    text
+}
+
+struct Explainer<'a> {
+    compiled: &'a Compiled,
+    prefixes: &'a Prefixes,
+}
+
+struct Node {
+    line: String,
+    /// What to call its columns.
+    names: Vec<String>,
+    inputs: Vec<Node>,
+}
+
+impl Node {
+    fn draw(&self, first: &str, rest: &str, text: &mut String) {
+        _ = writeln!(text, "{first}{}", self.line);
+        for (index, input) in self.inputs.iter().enumerate() {
+            let (branch, trunk) = if index + 1 == self.inputs.len() {
+                ("└─ ", "   ")
+            } else {
+                ("├─ ", "│  ")
+            };
+            input.draw(&format!("{rest}{branch}"), &format!("{rest}{trunk}"), text);
+        }
+    }
+}
+
+impl Explainer<'_> {
+    fn iri(&self, iri: &Iri) -> String {
+        abbreviate(&Value::Iri(iri.clone()), self.prefixes)
+    }
+
+    fn source(&self, iri: &Iri) -> &str {
+        self.compiled.description(iri).map_or("", |description| &description.source_name)
+    }
+
+    fn table(&self, iri: &Iri, table: usize) -> Vec<String> {
+        let table =
+            self.compiled.description(iri).and_then(|description| description.tables.get(table));
+        let names = table.into_iter().flat_map(|table| table.columns.iter().skip(1));
+        std::iter::once("position".to_owned())
+            .chain(names.map(|column| column.name.clone()))
+            .collect()
+    }
+
+    fn show(&self, expr: &Expr, names: &[String]) -> String {
+        // Names are built of names, and would otherwise double at each level.
+        const LONGEST: usize = 160;
+        let name = |column: usize| names.get(column).cloned().unwrap_or_default();
+        let text = expr.show(&name, &|value| abbreviate(value, self.prefixes));
+        match text.char_indices().nth(LONGEST) {
+            Some((end, _)) => format!("{}…", &text[..end]),
+            None => text,
+        }
+    }
+
+    fn show_all(&self, exprs: &[Expr], names: &[String]) -> Vec<String> {
+        exprs.iter().map(|expr| self.show(expr, names)).collect()
+    }
+
+    fn condition(&self, word: &str, filter: &[Expr], names: &[String]) -> String {
+        clause(word, &self.show_all(filter, names), " && ")
+    }
+
+    fn order(&self, order: &[SortKey], names: &[String]) -> String {
+        let key = |key: &SortKey| {
+            self.show(&key.expr, names) + if key.descending { " descending" } else { "" }
+        };
+        clause(" ordered by", &order.iter().map(key).collect::<Vec<_>>(), ", ")
+    }
+
+    fn aggregates(&self, aggregates: &[Aggregate], names: &[String]) -> Vec<String> {
+        let show = |aggregate: &Aggregate| {
+            let name = match aggregate.function {
+                AggregateFunction::CountRows if !aggregate.distinct => {
+                    return "COUNT(*)".to_owned();
+                }
+                AggregateFunction::CountRows | AggregateFunction::Count => "COUNT",
+                AggregateFunction::Sum => "SUM",
+                AggregateFunction::Avg => "AVG",
+                AggregateFunction::Min => "MIN",
+                AggregateFunction::Max => "MAX",
+                AggregateFunction::Sample => "SAMPLE",
+                AggregateFunction::GroupConcat(_) => "GROUP_CONCAT",
+                AggregateFunction::PartialSum => "partial",
+            };
+            let distinct = if aggregate.distinct { "DISTINCT " } else { "" };
+            format!("{name}({distinct}{})", self.show_all(&aggregate.arguments, names).join(", "))
+        };
+        aggregates.iter().map(show).collect()
+    }
+
+    /// What a select does, and the names of its columns.
+    fn select(&self, select: &Select, names: &[String]) -> (String, Vec<String>) {
+        let columns = self.show_all(&select.columns, names);
+        let list = if columns.is_empty() { "no column".to_owned() } else { columns.join(", ") };
+        (format!("select {list}{}", self.condition(" where", &select.filter, names)), columns)
+    }
+
+    fn output(&self, stream: &Iri, output: &Output) -> (String, Vec<String>) {
+        let table = self.table(stream, 0);
+        let (line, mut names) = self.select(&output.select, &table);
+        let Some(panes) = &output.panes else { return (line, names) };
+        let (aggregates, keys) =
+            (self.aggregates(&panes.aggregates, &table), clause(" and each", &names, ", "));
+        let what = if aggregates.is_empty() { "one row".to_owned() } else { aggregates.join(", ") };
+        let filter = self.condition(" where", &output.select.filter, &table);
+        names.extend(aggregates);
+        (format!("{what} for each pane of {}{keys}{filter}", panes.step.size), names)
+    }
+
+    fn join(&self, join: &Join, left: &[String], right: &[String]) -> (String, Vec<String>) {
+        let both = [left, right].concat();
+        let keys = join
+            .keys
+            .iter()
+            .map(|(a, b)| format!("{} = {}", self.show(a, left), self.show(b, right)));
+        let tests = clause(" on", &keys.collect::<Vec<_>>(), ", ")
+            + &self.condition(" where", &join.filter, &both);
+        match join.kind {
+            JoinKind::Inner if tests.is_empty() => {
+                ("join every row with every row".to_owned(), both)
+            }
+            JoinKind::Inner => (format!("join{tests}"), both),
+            JoinKind::Left => (format!("optional join{tests}"), both),
+            JoinKind::Mark => (
+                format!("mark the rows that have a match{tests}"),
+                [left, &["matched".to_owned()]].concat(),
+            ),
+        }
+    }
+
+    fn node(&self, plan: &Plan) -> Node {
+        let mut inputs: Vec<_> =
+            plan.op().inputs().into_iter().map(|input| self.node(input)).collect();
+        let names = inputs.first().map(|input| input.names.clone()).unwrap_or_default();
+        let (line, names) = match plan.op() {
+            Op::Values(rows) => (
+                format!("{} constant rows", rows.len()),
+                (1..=rows.width()).map(|n| format!("value{n}")).collect(),
+            ),
+            Op::Table { graph, table, select } => {
+                let (line, names) = self.select(select, &self.table(graph, *table));
+                (format!("from {} {line}", self.iri(graph)), names)
+            }
+            Op::Answer { graph, .. } => {
+                (format!("static answer, worked out on source {}", self.source(graph)), names)
+            }
+            Op::Window { stream, window, output } => {
+                let (line, names) = self.output(stream, output);
+                let line = format!("on source {}: {line}", self.source(stream));
+                inputs.push(Node { line, names: Vec::new(), inputs: Vec::new() });
+                (format!("window {window} on {}", self.iri(stream)), names)
+            }
+            Op::Select(_, select) => self.select(select, &names),
+            Op::Join(join) => self.join(join, &names, &inputs[1].names),
+            Op::Union(_) => ("union".to_owned(), names),
+            Op::Distinct(_) => ("distinct".to_owned(), names),
+            Op::Aggregate { keys, aggregates, .. } => {
+                let (keys, aggregates) =
+                    (self.show_all(keys, &names), self.aggregates(aggregates, &names));
+                (
+                    format!(
+                        "group{}{}",
+                        clause(" by", &keys, ", "),
+                        clause(":", &aggregates, ", ")
+                    ),
+                    [keys, aggregates].concat(),
+                )
+            }
+            Op::Top(_, top) => {
+                let limit =
+                    top.limit.map_or("all rows".to_owned(), |limit| format!("the first {limit}"));
+                let offset =
+                    if top.offset > 0 { format!(" after {}", top.offset) } else { String::new() };
+                (format!("keep {limit}{offset}{}", self.order(&top.order, &names)), names)
+            }
+            Op::Closure { .. } => ("follow one or more steps".to_owned(), names),
+        };
+        Node { line, names, inputs }
+    }
+
+    /// Lists the work function of each stream.
+    fn requests(&self, program: &Program, text: &mut String) {
+        let mut outputs = foldhash::HashMap::<&Iri, Vec<&Output>>::default();
+        for root in program.roots() {
+            root.walk(&mut |plan| {
+                if let Op::Window { stream, output, .. } = plan.op() {
+                    let own = outputs.entry(stream).or_default();
+                    own.extend(Some(output).filter(|output| !own.contains(output)));
+                }
+            });
+        }
+        let mut listed = foldhash::HashSet::default();
+        for (stream, _) in program.windows.iter().filter(|(stream, _)| listed.insert(stream)) {
+            _ = writeln!(
+                text,
+                "\nWork function for {}, on source {}:",
+                self.iri(stream),
+                self.source(stream)
+            );
+            for output in outputs.get(stream).into_iter().flatten() {
+                let times_only = output.width() == 0
+                    && output.select.filter.is_empty()
+                    && output.panes.is_none();
+                let line = if times_only {
+                    "the time of every row".to_owned()
+                } else {
+                    self.output(stream, output).0
+                };
+                _ = writeln!(text, "  {line}");
+            }
+            _ = writeln!(text, "  its progress");
+        }
+    }
+}
+
+/// `word` and the items, or nothing where there are none.
+fn clause(word: &str, items: &[String], separator: &str) -> String {
+    if items.is_empty() { String::new() } else { format!("{word} {}", items.join(separator)) }
+}

@@ -1,0 +1,45 @@
+//! Filters a stream by the keys of the static rows that it is joined with.
+
+use crate::catalog::Catalog;
+use eywa_model::{Expr, JoinKind, Op, Pace, Plan, Rows};
+
+/// Gives at least the rows of a plan whose leaves are `Answer`s and `Values`, if they are known.
+pub type KnownRows<'a> = dyn Fn(&Plan) -> Option<Rows> + 'a;
+
+pub(super) fn restrict(plan: &Plan, catalog: &Catalog, known: &KnownRows<'_>) -> Plan {
+    // When a graph gains a key, the windows need rows that were filtered out. Only a file is sure
+    // to give those again.
+    let can_replay = !catalog.any_pace(|pace| matches!(pace, Pace::Clocked | Pace::Data));
+    let is_fixed = |side: &Plan| {
+        !has_window(side) && !super::is_volatile(side) && (can_replay || !catalog.may_change(side))
+    };
+    descend(plan, &|side| is_fixed(side).then(|| known(side))?)
+}
+
+fn has_window(plan: &Plan) -> bool {
+    plan.any(&|op| matches!(op, Op::Window { .. }))
+}
+
+fn descend(plan: &Plan, fixed_rows: &KnownRows<'_>) -> Plan {
+    if !has_window(plan) {
+        return plan.clone();
+    }
+    let mut op = plan.op().map_inputs(|input| descend(input, fixed_rows));
+    if let Op::Join(join) = &mut op
+        && !join.keys.is_empty()
+    {
+        let keys = join.keys.iter();
+        if let Some(rows) = fixed_rows(&join.left) {
+            join.right = join
+                .right
+                .filter(keys.filter_map(|(own, other)| Expr::among(other, own, &rows)).collect());
+        } else if join.kind == JoinKind::Inner
+            && let Some(rows) = fixed_rows(&join.right)
+        {
+            join.left = join
+                .left
+                .filter(keys.filter_map(|(other, own)| Expr::among(other, own, &rows)).collect());
+        }
+    }
+    Plan::new(op)
+}

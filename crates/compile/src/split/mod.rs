@@ -1,0 +1,156 @@
+//! Decides what runs at the sources, and what is left for the client.
+
+mod divide;
+mod keys;
+mod panes;
+mod place;
+
+pub use keys::KnownRows;
+pub(crate) use place::{Home, place_static};
+
+use crate::Settings;
+use crate::catalog::Catalog;
+use divide::Allowed;
+use eywa_model::{Diagnostic, Iri, Op, POSITION, Pace, Plan, Program, Select, Shows, Window};
+use std::fmt;
+use std::str::FromStr;
+
+/// How much the client asks sources to do. It never changes an answer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Pushdown {
+    /// Whole rows.
+    None,
+    /// Only the columns that are needed.
+    Projection,
+    /// All that the source accepts.
+    #[default]
+    All,
+}
+
+const LEVELS: [(Pushdown, &str); 3] =
+    [(Pushdown::None, "none"), (Pushdown::Projection, "projection"), (Pushdown::All, "all")];
+
+impl FromStr for Pushdown {
+    type Err = Diagnostic;
+
+    fn from_str(text: &str) -> Result<Self, Diagnostic> {
+        let level = LEVELS.iter().find(|(_, name)| name.eq_ignore_ascii_case(text));
+        level
+            .map(|(level, _)| *level)
+            .ok_or_else(|| Diagnostic::new("it is one of none, projection and all"))
+    }
+}
+
+impl fmt::Display for Pushdown {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(LEVELS[*self as usize].1)
+    }
+}
+
+pub(crate) fn is_volatile(plan: &Plan) -> bool {
+    plan.any(&|op| matches!(op, Op::Select(_, select) if select.is_volatile()))
+}
+
+pub(crate) fn split(
+    program: &Program,
+    catalog: &Catalog,
+    settings: Settings,
+    known: &KnownRows<'_>,
+) -> Program {
+    let splitter = Splitter { catalog, pushdown: settings.pushdown };
+    let plan = match settings.pushdown {
+        Pushdown::All => splitter.split(&keys::restrict(&program.plan, catalog, known)),
+        _ => splitter.split(&program.plan),
+    };
+    // A row that a source's filter rejects still makes instants. Mostly nothing changes at those.
+    let shows_every_instant = program.shows == Shows::All
+        || settings.partial
+        || is_volatile(&plan)
+        || (catalog.any_pace(|pace| pace != Pace::Recorded) && catalog.may_change(&plan));
+    let mut unfiltered = foldhash::HashSet::default();
+    plan.walk(&mut |part| {
+        if let Op::Window { stream, window, output } = part.op()
+            && output.select.filter.is_empty()
+        {
+            unfiltered.insert((stream, window));
+        }
+    });
+    let needs_clock = |(stream, window): &&(Iri, Window)| {
+        let counts = match window {
+            Window::Count { .. } => true,
+            Window::Sliding { .. } => shows_every_instant,
+            Window::Stepped { .. } => false,
+        };
+        counts && !unfiltered.contains(&(stream, window))
+    };
+    let clocks = program.windows.iter().filter(needs_clock).map(|(stream, window)| {
+        let output = Select::of_columns(splitter.leading_columns(stream, window)).into();
+        Plan::new(Op::Window { stream: stream.clone(), window: window.clone(), output })
+    });
+    let clocks = clocks.collect();
+    Program { plan, clocks, ..program.clone() }
+}
+
+struct Splitter<'a> {
+    catalog: &'a Catalog,
+    pushdown: Pushdown,
+}
+
+/// A window of whole rows, and what the query selects from them.
+struct Scan<'p> {
+    stream: &'p Iri,
+    window: &'p Window,
+    width: usize,
+    select: Select,
+}
+
+impl<'p> Scan<'p> {
+    fn of(plan: &'p Plan) -> Option<Self> {
+        let (rows, mut select) = match plan.op() {
+            Op::Select(rows, select) if !select.is_volatile() => (rows, select.clone()),
+            _ => (plan, Select::of_columns(0..plan.width())),
+        };
+        let Op::Window { stream, window, .. } = rows.op() else { return None };
+        divide::drop_position_guard(&mut select);
+        Some(Self { stream, window, width: rows.width(), select })
+    }
+}
+
+impl Splitter<'_> {
+    fn split(&self, plan: &Plan) -> Plan {
+        if let Some(scan) = Scan::of(plan) {
+            return self.split_scan(scan);
+        }
+        match plan.op() {
+            Op::Answer { .. } => plan.clone(),
+            op => self
+                .in_panes(op)
+                .unwrap_or_else(|| Plan::new(op.map_inputs(|input| self.split(input)))),
+        }
+    }
+
+    fn allowed(&self, stream: &str) -> Allowed {
+        Allowed::new(self.catalog, stream, self.pushdown)
+    }
+
+    fn split_scan(&self, Scan { stream, window, width, select }: Scan<'_>) -> Plan {
+        let mut allowed = self.allowed(stream);
+        // Rows that a filter rejects still fill a count window.
+        allowed.filters &= window.range().is_some();
+        let (remote, local) =
+            divide::divide(select, width, allowed, self.leading_columns(stream, window));
+        Plan::new(Op::Window {
+            stream: stream.clone(),
+            window: window.clone(),
+            output: remote.into(),
+        })
+        .select(local)
+    }
+
+    /// The columns that a window needs for itself.
+    fn leading_columns(&self, stream: &str, window: &Window) -> Vec<usize> {
+        let Window::Count { per, .. } = window else { return Vec::new() };
+        let column = |name: &String| self.catalog.description(stream)?.tables.first()?.column(name);
+        std::iter::once(POSITION).chain(per.as_ref().and_then(column)).collect()
+    }
+}

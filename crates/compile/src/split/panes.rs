@@ -1,0 +1,240 @@
+//! Has sources aggregate each pane of a stepped window, and the client merge the partials.
+//!
+//! A partial stands for several rows that agree in all that the operators above it look at. That
+//! is right through selects, unions and joins, which treat each row alone. It is not right through
+//! a `Distinct`, so triples that can repeat across panes are only thinned out, and never summed.
+
+use super::{Scan, Splitter};
+use crate::relation::Columns;
+use eywa_model::{Aggregate, AggregateFunction as Kind, Duration, Expr, Function, Join, JoinKind};
+use eywa_model::{Op, Output, POSITION, Panes, Plan, Select, Step, Value, Window};
+
+impl Splitter<'_> {
+    /// An aggregate or a distinct, split, if a source can do a part of it.
+    pub(super) fn in_panes(&self, op: &Op) -> Option<Plan> {
+        let columns = |range: std::ops::Range<usize>| range.map(Expr::Column).collect::<Vec<_>>();
+        match op {
+            Op::Distinct(input) => Some(self.partials(input, &input.columns(), &[])?.distinct()),
+            Op::Aggregate { input, keys, aggregates } if aggregates.iter().any(|a| a.distinct) => {
+                // Where no aggregate cares how often a value comes, each pane sends it once.
+                let is_indifferent = |a: &Aggregate| {
+                    a.distinct || matches!(a.function, Kind::Min | Kind::Max | Kind::Sample)
+                };
+                aggregates.iter().all(is_indifferent).then_some(())?;
+                let mut sent = Columns(keys.clone());
+                let aggregates = aggregates
+                    .iter()
+                    .map(|a| a.map_arguments(|argument| sent.of(argument)))
+                    .collect();
+                let input = self.partials(input, &sent.0, &[])?;
+                Some(Plan::new(Op::Aggregate { input, keys: columns(0..keys.len()), aggregates }))
+            }
+            Op::Aggregate { input, keys, aggregates } => {
+                let (mut partials, mut merges) = (Vec::new(), Vec::new());
+                for aggregate in aggregates {
+                    let (partial, merge) = stages(&aggregate.function)?;
+                    let partial = Aggregate::new(partial, aggregate.arguments.clone());
+                    let index =
+                        partials.iter().position(|own| *own == partial).unwrap_or(partials.len());
+                    partials.extend(Some(partial).filter(|_| index == partials.len()));
+                    merges.push(Aggregate::new(merge, [Expr::Column(keys.len() + index)]));
+                }
+                let input = self.partials(input, keys, &partials)?;
+                Some(Plan::new(Op::Aggregate {
+                    input,
+                    keys: columns(0..keys.len()),
+                    aggregates: merges,
+                }))
+            }
+            _ => None,
+        }
+    }
+
+    /// A split plan whose rows are `keys` and then `aggregates`, each over some of the rows of
+    /// `plan` that have those keys. `None` if no source would do any of it.
+    fn partials(&self, plan: &Plan, keys: &[Expr], aggregates: &[Aggregate]) -> Option<Plan> {
+        if let Some(scan) = Scan::of(plan) {
+            return self.scan_partials(scan, keys, aggregates);
+        }
+        match plan.op() {
+            Op::Select(input, select) => {
+                let (mut inner_keys, aggregates) = below(select, keys, aggregates)?;
+                inner_keys.extend(select.filter.iter().cloned());
+                let partials = self.partials(input, &inner_keys, &aggregates)?;
+                let filter = (keys.len()..inner_keys.len()).map(Expr::Column).collect();
+                let kept = (0..keys.len()).chain(inner_keys.len()..partials.width());
+                Some(partials.select(Select { filter, ..Select::of_columns(kept) }))
+            }
+            Op::Union(inputs) => {
+                let each: Vec<_> =
+                    inputs.iter().map(|input| self.partials(input, keys, aggregates)).collect();
+                each.iter().any(Option::is_some).then_some(())?;
+                let one_row = keys
+                    .iter()
+                    .cloned()
+                    .chain(aggregates.iter().map(of_one_row))
+                    .collect::<Vec<_>>();
+                let branches = each.into_iter().zip(inputs);
+                let branches = branches.map(|(partials, input)| {
+                    partials.unwrap_or_else(|| self.split(&input.project(one_row.clone())))
+                });
+                Some(Plan::union(one_row.len(), branches))
+            }
+            Op::Join(join) => {
+                self.join_partials(join, Side::Left, keys, aggregates).or_else(|| {
+                    (join.kind == JoinKind::Inner)
+                        .then(|| self.join_partials(join, Side::Right, keys, aggregates))?
+                })
+            }
+            _ => None,
+        }
+    }
+
+    fn scan_partials(
+        &self,
+        scan: Scan<'_>,
+        keys: &[Expr],
+        aggregates: &[Aggregate],
+    ) -> Option<Plan> {
+        let (Window::Stepped { range, step }, allowed) = (scan.window, self.allowed(scan.stream))
+        else {
+            return None;
+        };
+        let (keys, aggregates) = below(&scan.select, keys, aggregates)?;
+        let mut sent = Columns::default();
+        let mut columns: Vec<_> = keys.iter().map(|key| allowed.send(key, &mut sent)).collect();
+        let mut arguments = aggregates.iter().flat_map(|aggregate| &aggregate.arguments);
+        let accepted = allowed.aggregates
+            && (allowed.filters || scan.select.filter.is_empty())
+            && (allowed.expressions
+                || arguments.all(|argument| matches!(argument, Expr::Column(_))));
+        // With the position among the keys, every group would be one row.
+        if !accepted || sent.0.contains(&Expr::Column(POSITION)) {
+            return None;
+        }
+        columns.extend((sent.0.len()..).take(aggregates.len()).map(Expr::Column));
+        let size = greatest_common_divisor(*range, step.size);
+        let step = Step { size, offset: Duration(step.offset.0.rem_euclid(size.0)) };
+        let select = Select { filter: scan.select.filter, columns: sent.0 };
+        let output = Output { select, panes: Some(Panes { step, aggregates }) };
+        Some(
+            Plan::new(Op::Window {
+                stream: scan.stream.clone(),
+                window: scan.window.clone(),
+                output,
+            })
+            .project(columns),
+        )
+    }
+
+    /// Aggregates one side before the join. The other side then multiplies each partial as it
+    /// would have multiplied its rows.
+    fn join_partials(
+        &self,
+        join: &Join,
+        side: Side,
+        keys: &[Expr],
+        aggregates: &[Aggregate],
+    ) -> Option<Plan> {
+        let width = join.left.width();
+        let is_own = |expr: &Expr| {
+            expr.columns().iter().all(|column| (*column < width) == (side == Side::Left))
+        };
+        let (own, other, shift) = match side {
+            Side::Left => (&join.left, &join.right, 0),
+            Side::Right => (&join.right, &join.left, width),
+        };
+        aggregates.iter().flat_map(|aggregate| &aggregate.arguments).all(is_own).then_some(())?;
+        let local = |expr: &Expr| expr.renumber(|column| column - shift);
+        let mut sent = Columns::default();
+        let pairs = join.keys.iter().map(|(left, right)| match side {
+            Side::Left => (sent.of(left), right.clone()),
+            Side::Right => (left.clone(), sent.of(right)),
+        });
+        let pairs = pairs.collect();
+        // The first round only finds the parts, since the columns' places depend on their number.
+        let mut rewritten = Vec::new();
+        for _ in 0..2 {
+            let own_width = sent.0.len() + aggregates.len();
+            let mut part = |expr: &Expr| match (is_own(expr), expr) {
+                (_, Expr::Const(_)) => Some(expr.clone()),
+                (true, _) => Some(sent.of(&local(expr)).renumber(|column| column + shift)),
+                (_, Expr::Column(column)) if side == Side::Left => {
+                    Some(Expr::Column(column - width + own_width))
+                }
+                (_, Expr::Column(_)) => Some(expr.clone()),
+                _ => None,
+            };
+            rewritten =
+                keys.iter().chain(&join.filter).map(|expr| replace(expr, &mut part)).collect();
+        }
+        let aggregates: Vec<_> =
+            aggregates.iter().map(|aggregate| aggregate.map_arguments(local)).collect();
+        let (own, other) = (self.partials(own, &sent.0, &aggregates)?, self.split(other));
+        let (left, right) = if side == Side::Left { (own, other) } else { (other, own) };
+        let filter = rewritten.split_off(keys.len());
+        rewritten.extend((shift + sent.0.len()..).take(aggregates.len()).map(Expr::Column));
+        Some(
+            Plan::new(Op::Join(Join { kind: join.kind, left, right, keys: pairs, filter }))
+                .project(rewritten),
+        )
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Side {
+    Left,
+    Right,
+}
+
+/// What a source computes for an aggregate, and what the client merges those with.
+fn stages(function: &Kind) -> Option<(Kind, Kind)> {
+    Some(match function {
+        Kind::CountRows | Kind::Count => (function.clone(), Kind::Sum),
+        Kind::Sum | Kind::Avg => (Kind::PartialSum, function.clone()),
+        Kind::Min | Kind::Max | Kind::Sample => (function.clone(), function.clone()),
+        Kind::GroupConcat(_) | Kind::PartialSum => return None,
+    })
+}
+
+/// The partial of a single row.
+fn of_one_row(aggregate: &Aggregate) -> Expr {
+    let int = |int| Expr::Const(Value::Int(int));
+    match (&aggregate.function, aggregate.arguments.first()) {
+        (Kind::CountRows, _) | (_, None) => int(1),
+        (Kind::Count, Some(argument)) => {
+            Expr::call(Function::If, [argument.clone().bound(), int(1), int(0)])
+        }
+        (_, Some(argument)) => argument.clone(),
+    }
+}
+
+/// Keys and aggregates over a select's output, restated over its input.
+fn below(
+    select: &Select,
+    keys: &[Expr],
+    aggregates: &[Aggregate],
+) -> Option<(Vec<Expr>, Vec<Aggregate>)> {
+    let mut all = keys.iter().chain(aggregates.iter().flat_map(|aggregate| &aggregate.arguments));
+    (!select.is_volatile() && all.all(|expr| select.can_absorb(expr))).then_some(())?;
+    let through = |expr: &Expr| expr.through(&select.columns);
+    Some((
+        keys.iter().map(through).collect(),
+        aggregates.iter().map(|a| a.map_arguments(through)).collect(),
+    ))
+}
+
+/// Replaces the largest parts of `expr` that `part` has a replacement for.
+fn replace(expr: &Expr, part: &mut impl FnMut(&Expr) -> Option<Expr>) -> Expr {
+    part(expr).unwrap_or_else(|| match expr {
+        Expr::Call(function, arguments) => Expr::call(
+            function.clone(),
+            arguments.iter().map(|argument| replace(argument, part)).collect::<Vec<_>>(),
+        ),
+        _ => expr.clone(),
+    })
+}
+
+fn greatest_common_divisor(a: Duration, b: Duration) -> Duration {
+    if b == Duration::ZERO { a } else { greatest_common_divisor(b, Duration(a.0 % b.0)) }
+}

@@ -1,0 +1,82 @@
+//! Hands each static part of a plan to the source that holds its graphs.
+
+use super::Pushdown;
+use super::divide::{Allowed, divide, drop_position_guard};
+use crate::catalog::Catalog;
+use eywa_model::{Iri, Op, Plan, SourceId};
+
+/// Where a plan can run as a whole.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) enum Home {
+    /// It reads nothing.
+    Anywhere,
+    /// It reads only graphs of this source.
+    Source(SourceId),
+    Client,
+}
+
+impl Home {
+    pub fn of(plan: &Plan, catalog: &Catalog) -> Self {
+        match plan.op() {
+            Op::Table { graph, .. } => {
+                catalog.description(graph).map_or(Self::Client, |d| Self::Source(d.source))
+            }
+            Op::Window { .. } | Op::Answer { .. } => Self::Client,
+            Op::Select(_, select) if select.is_volatile() => Self::Client,
+            op => op.inputs().into_iter().fold(Self::Anywhere, |home, input| match home {
+                Self::Client => home,
+                _ => home.with(Self::of(input, catalog)),
+            }),
+        }
+    }
+
+    pub fn with(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Anywhere, home) | (home, Self::Anywhere) => home,
+            (one, other) if one == other => one,
+            _ => Self::Client,
+        }
+    }
+}
+
+pub(crate) fn place_static(plan: &Plan, catalog: &Catalog, pushdown: Pushdown) -> Plan {
+    let descend =
+        || Plan::new(plan.op().map_inputs(|input| place_static(input, catalog, pushdown)));
+    let Home::Source(source) = Home::of(plan, catalog) else { return descend() };
+    let answer = |graph: &Iri, plan| Plan::new(Op::Answer { graph: graph.clone(), source, plan });
+    if let Op::Table { graph, table, select } = plan.op() {
+        let tables = catalog.description(graph).map_or(&[][..], |description| &description.tables);
+        let (width, mut select) =
+            (tables.get(*table).map_or(0, |table| table.columns.len()), select.clone());
+        drop_position_guard(&mut select);
+        let (select, local) =
+            divide(select, width, Allowed::new(catalog, graph, pushdown), Vec::new());
+        return answer(graph, Plan::new(Op::Table { graph: graph.clone(), table: *table, select }))
+            .select(local);
+    }
+    let mut graphs = Vec::new();
+    plan.walk(&mut |part| {
+        if let Op::Table { graph, .. } = part.op() {
+            graphs.push(graph);
+        }
+    });
+    let runs_all = |graph: &&Iri| {
+        let allowed = Allowed::new(catalog, graph, pushdown);
+        allowed.filters && allowed.expressions && allowed.aggregates && allowed.joins
+    };
+    match graphs.first() {
+        Some(graph) if graphs.iter().all(runs_all) && !is_product(plan) => {
+            answer(graph, plan.clone())
+        }
+        _ => descend(),
+    }
+}
+
+/// A product is larger than its two sides, so they travel apart.
+fn is_product(plan: &Plan) -> bool {
+    match plan.op() {
+        Op::Select(input, _) => is_product(input),
+        Op::Join(join) => join.keys.is_empty() && join.filter.is_empty(),
+        _ => false,
+    }
+}

@@ -1,0 +1,85 @@
+//! GROUP BY and aggregates.
+
+use super::{Context, Translator, is_named};
+use crate::relation::Relation;
+use eywa_model::{Aggregate, AggregateFunction as Function, Diagnostic, Expr, Op, Plan, Result};
+use spargebra::algebra::{AggregateExpression, AggregateFunction, GraphPattern};
+use spargebra::term::Variable;
+
+impl Translator<'_> {
+    pub(super) fn group(
+        &mut self,
+        inner: &GraphPattern,
+        variables: &[Variable],
+        aggregates: &[(Variable, AggregateExpression)],
+        context: &Context<'_>,
+    ) -> Result<Relation> {
+        let seen = self.observed.checkpoint();
+        let mut input = self.pattern(inner, context)?;
+        self.observed.note_aggregates(seen, aggregates);
+        self.needs_all_of(&input);
+        let lowered =
+            aggregates.iter().map(|(_, aggregate)| self.aggregate(aggregate, &mut input, context));
+        let lowered = lowered.collect::<Result<Vec<_>>>()?;
+        let (mut keys, bindings) =
+            input.clone().keep(variables.iter().map(Variable::as_str)).compact();
+        if keys.is_empty() && !variables.is_empty() {
+            // With GROUP BY, no input gives no groups, even where all keys are constants.
+            keys.push(Expr::TRUE);
+        }
+        let first = keys.len();
+        let plan = Plan::new(Op::Aggregate { input: input.plan, keys, aggregates: lowered });
+        let results = aggregates.iter().zip(first..);
+        Ok(results.fold(Relation { plan, bindings }, |relation, ((variable, _), column)| {
+            relation.bind(variable.as_str(), Expr::Column(column), false)
+        }))
+    }
+
+    fn aggregate(
+        &mut self,
+        aggregate: &AggregateExpression,
+        input: &mut Relation,
+        context: &Context<'_>,
+    ) -> Result<Aggregate> {
+        let (name, expr, distinct) = match aggregate {
+            AggregateExpression::FunctionCall { name, expr, distinct } => (name, expr, *distinct),
+            AggregateExpression::CountSolutions { distinct } => {
+                let mut named = input.clone();
+                named.bindings.retain(|binding| *distinct && is_named(&binding.var));
+                return Ok(Aggregate {
+                    function: Function::CountRows,
+                    arguments: named.compact().0,
+                    distinct: *distinct,
+                });
+            }
+        };
+        let function = match name {
+            AggregateFunction::Count => Function::Count,
+            AggregateFunction::Sum => Function::Sum,
+            AggregateFunction::Avg => Function::Avg,
+            AggregateFunction::Min => Function::Min,
+            AggregateFunction::Max => Function::Max,
+            AggregateFunction::Sample => Function::Sample,
+            AggregateFunction::GroupConcat { separator } => {
+                Function::GroupConcat(separator.clone().unwrap_or_else(|| " ".to_owned()))
+            }
+            AggregateFunction::Custom(iri) => {
+                return Err(Diagnostic::new(format!("unknown aggregate {iri}"))
+                    .at(self.query.place_of(iri.as_str())));
+            }
+        };
+        let mut argument = self.lower(expr, input, context)?;
+        if argument.is_volatile() {
+            argument = input.compute(argument);
+        }
+        let is_certain =
+            input.bindings.iter().any(|binding| binding.certain && binding.expr == argument);
+        Ok(match function {
+            Function::Count if is_certain && !distinct => Aggregate::new(Function::CountRows, []),
+            Function::Min | Function::Max | Function::Sample => {
+                Aggregate::new(function, [argument])
+            }
+            _ => Aggregate { function, arguments: vec![argument], distinct },
+        })
+    }
+}

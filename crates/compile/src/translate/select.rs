@@ -1,0 +1,243 @@
+//! Projection and its modifiers, for subqueries and for the query as a whole.
+
+use super::pattern::slot;
+use super::{Context, Translator};
+use crate::Settings;
+use crate::algebra::{any_part, body, children, has_exists};
+use crate::catalog::Scope;
+use crate::relation::{Binding, Columns, Relation};
+use crate::unfold::Slot;
+use eywa_model::{Aggregate, AggregateFunction, Comparison, Expr, Form, Function, Op, Pace, Plan};
+use eywa_model::{Program, Result, Shows, SortKey, TemplateTerm, Top, Value};
+use eywa_syntax::Operator;
+use spargebra::algebra::{GraphPattern, OrderExpression};
+use spargebra::term::{TermPattern, TriplePattern};
+
+/// The clauses of one SELECT.
+struct Clauses<'p> {
+    inner: &'p GraphPattern,
+    order: &'p [OrderExpression],
+    projected: Vec<String>,
+    distinct: bool,
+    offset: u64,
+    limit: Option<u64>,
+}
+
+impl<'p> Clauses<'p> {
+    fn of(mut pattern: &'p GraphPattern) -> Self {
+        let (mut offset, mut limit, mut distinct, mut order) = (0, None, false, &[][..]);
+        if let GraphPattern::Slice { inner, start, length } = pattern {
+            (pattern, offset, limit) = (inner, *start as u64, length.map(|length| length as u64));
+        }
+        if let GraphPattern::Distinct { inner } | GraphPattern::Reduced { inner } = pattern {
+            (pattern, distinct) = (inner, true);
+        }
+        let mut projected = Vec::new();
+        pattern.on_in_scope_variable(|variable| {
+            if !projected.iter().any(|name| name == variable.as_str()) {
+                projected.push(variable.as_str().to_owned());
+            }
+        });
+        if let GraphPattern::Project { inner, .. } = pattern {
+            pattern = inner;
+        }
+        if let GraphPattern::OrderBy { inner, expression } = pattern {
+            (pattern, order) = (inner, expression);
+        }
+        Self { inner: pattern, order, projected, distinct, offset, limit }
+    }
+
+    fn is_sliced(&self) -> bool {
+        self.offset > 0 || self.limit.is_some()
+    }
+
+    /// Whether its rows are something else than the solutions of its pattern.
+    fn merges_solutions(&self) -> bool {
+        let mut pattern = self.inner;
+        while let GraphPattern::Extend { inner, .. }
+        | GraphPattern::Filter { inner, .. }
+        | GraphPattern::Join { left: inner, .. } = pattern
+        {
+            pattern = inner;
+        }
+        self.distinct || self.is_sliced() || matches!(pattern, GraphPattern::Group { .. })
+    }
+}
+
+/// The selected variables, then what else tells solutions apart, then what else they sort by.
+struct Projection {
+    plan: Plan,
+    identity: usize,
+    order: Vec<SortKey>,
+}
+
+impl Translator<'_> {
+    /// A subquery knows nothing of the solutions around it.
+    pub(super) fn subquery(&mut self, pattern: &GraphPattern, scope: &Scope) -> Result<Relation> {
+        let (clauses, context) =
+            (Clauses::of(pattern), Context { scope: scope.clone(), seed: None });
+        let solutions = self.pattern(clauses.inner, &context)?;
+        let projected = solutions.clone().keep(clauses.projected.iter().map(String::as_str));
+        if !clauses.is_sliced() {
+            return Ok(if clauses.distinct { projected.distinct() } else { projected });
+        }
+        let plan = self.project(solutions, &clauses, false, &context)?.plan;
+        let column = |(index, var): (usize, &String)| {
+            Some(Binding { expr: Expr::Column(index), ..projected.get(var)?.clone() })
+        };
+        Ok(Relation {
+            plan,
+            bindings: clauses.projected.iter().enumerate().filter_map(column).collect(),
+        })
+    }
+
+    /// With `whole`, rows differ wherever the solutions do, also in variables that are not selected.
+    fn project(
+        &mut self,
+        mut solutions: Relation,
+        clauses: &Clauses<'_>,
+        whole: bool,
+        context: &Context<'_>,
+    ) -> Result<Projection> {
+        let mut columns =
+            Columns(clauses.projected.iter().map(|var| solutions.expr(var)).collect());
+        if whole {
+            let mut hidden = solutions.clone();
+            hidden.bindings.retain(|binding| !clauses.projected.contains(&binding.var));
+            hidden.compact().0.iter().for_each(|expr| _ = columns.of(expr));
+        }
+        let (identity, mut order) = (columns.0.len(), Vec::new());
+        for key in clauses.order {
+            let (OrderExpression::Asc(expression) | OrderExpression::Desc(expression)) = key;
+            let expr = columns.of(&self.lower(expression, &mut solutions, context)?);
+            order.push(SortKey { expr, descending: matches!(key, OrderExpression::Desc(_)) });
+        }
+        let mut plan = solutions.plan.project(columns.0);
+        let distinct = Some(identity).filter(|_| clauses.distinct && identity < plan.width());
+        if clauses.distinct && distinct.is_none() {
+            plan = plan.distinct();
+        }
+        if clauses.is_sliced() || distinct.is_some() {
+            let top = Top {
+                order: order.clone(),
+                offset: clauses.offset,
+                limit: clauses.limit,
+                distinct,
+            };
+            plan = Plan::new(Op::Top(plan, top));
+        }
+        Ok(Projection { plan, identity, order })
+    }
+
+    /// The whole query, and the names of the variables that it selects.
+    pub(super) fn program(&mut self, settings: Settings) -> Result<(Program, Vec<String>)> {
+        let clauses = Clauses::of(body(self.query));
+        let context = Context { scope: self.catalog.default.clone(), seed: None };
+        let operator = self.query.effective_operator();
+        let mut shows = match operator {
+            _ if settings.changes => Shows::AddedAndRemoved,
+            Some(Operator::RStream) => Shows::All,
+            Some(Operator::DStream) => Shows::Removed,
+            Some(Operator::IStream) | None => Shows::Added,
+        };
+        let what_is_new = operator.is_none() && !settings.changes;
+        let (projection, form, variables) =
+            if let spargebra::Query::Ask { pattern, .. } = &self.query.sparql {
+                (ask(self.subquery(pattern, &context.scope)?.plan), Form::Ask, Vec::new())
+            } else {
+                let solutions = self.pattern(clauses.inner, &context)?;
+                let mut whole = what_is_new && !clauses.merges_solutions();
+                if whole
+                    && clauses.order.is_empty()
+                    && self.only_gains_new_solutions(clauses.inner, &solutions.plan)
+                {
+                    (shows, whole) = (Shows::Arrivals, false);
+                }
+                let projection = self.project(solutions, &clauses, whole, &context)?;
+                match &self.query.sparql {
+                    spargebra::Query::Construct { template, .. } => {
+                        let by_triples = !what_is_new && shows != Shows::All;
+                        let template = construct(template, &clauses.projected);
+                        (projection, Form::Construct { template, by_triples }, Vec::new())
+                    }
+                    _ => (
+                        projection,
+                        Form::Select { columns: clauses.projected.len() },
+                        clauses.projected,
+                    ),
+                }
+            };
+        let Projection { plan, identity, order } = projection;
+        let plan = self.unfolder.check(Relation::new(plan))?.plan;
+        let (windows, needs_full_windows) =
+            (self.catalog.stream_windows(), self.needs_full_windows);
+        let program = Program {
+            plan,
+            form,
+            shows,
+            identity,
+            order,
+            windows,
+            clocks: Vec::new(),
+            needs_full_windows,
+        };
+        Ok((program, variables))
+    }
+
+    /// Whether each row that the plan gains is a solution that it did not have.
+    ///
+    /// A solution of a join of triple patterns is fixed by its triples, so it is new exactly when
+    /// one of them is. That needs each triple's coming to show, even where its cells are pruned.
+    fn only_gains_new_solutions(&self, pattern: &GraphPattern, plan: &Plan) -> bool {
+        use GraphPattern::*;
+        let is_other = |part: &GraphPattern| {
+            !matches!(
+                part,
+                Bgp { .. }
+                    | Join { .. }
+                    | Graph { .. }
+                    | Service { .. }
+                    | Filter { .. }
+                    | Extend { .. }
+            ) || children(part).1.into_iter().any(has_exists)
+        };
+        // Before its first instant, a query beside a live stream lets recorded rows come and go.
+        let follows_clock =
+            self.catalog.any_pace(|pace| matches!(pace, Pace::Played | Pace::Clocked));
+        let mixed = follows_clock
+            && self.catalog.any_pace(|pace| matches!(pace, Pace::Recorded | Pace::Data));
+        let changes =
+            self.catalog.any_pace(|pace| pace != Pace::Recorded) && self.catalog.may_change(plan);
+        !(any_part(pattern, &is_other) || crate::split::is_volatile(plan) || mixed || changes)
+    }
+}
+
+fn ask(solutions: Plan) -> Projection {
+    let aggregates = vec![Aggregate::new(AggregateFunction::CountRows, [])];
+    let count = Plan::new(Op::Aggregate { input: solutions, keys: Vec::new(), aggregates });
+    let any = Expr::call(
+        Function::Compare(Comparison::Greater),
+        [Expr::Column(0), Expr::Const(Value::Int(0))],
+    );
+    Projection { plan: count.project(vec![any]), identity: 1, order: Vec::new() }
+}
+
+fn construct(template: &[TriplePattern], columns: &[String]) -> Vec<[TemplateTerm; 3]> {
+    let mut blanks = foldhash::HashMap::default();
+    let mut term = |term: &TermPattern| match slot(term) {
+        Slot::Const(constant) => TemplateTerm::Expr(constant),
+        Slot::Var(label) if matches!(term, TermPattern::BlankNode(_)) => {
+            let next = blanks.len() as u64;
+            TemplateTerm::Fresh(*blanks.entry(label).or_insert(next))
+        }
+        Slot::Var(var) => TemplateTerm::Expr(
+            columns.iter().position(|own| *own == var).map_or(Expr::NULL, Expr::Column),
+        ),
+    };
+    template
+        .iter()
+        .map(|triple| {
+            [&triple.subject, &triple.predicate.clone().into(), &triple.object].map(&mut term)
+        })
+        .collect()
+}

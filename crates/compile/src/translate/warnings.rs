@@ -1,0 +1,118 @@
+//! Warns of what is legal but seldom meant.
+
+use crate::algebra::walk_expression;
+use crate::explain::abbreviate;
+use crate::unfold::{Atom, Fate, Slot};
+use eywa_model::{Diagnostic, Expr, Place, Value};
+use eywa_syntax::Query;
+use spargebra::algebra::{AggregateExpression, AggregateFunction, Expression};
+use spargebra::term::Variable;
+
+type Slots = [Slot; 3];
+
+#[derive(Default)]
+pub(super) struct Observed {
+    fates: Vec<(Slots, Fate)>,
+    /// Each aggregate's name, with a pattern under it whose equal readings count once.
+    collapsed: Vec<(String, Slots)>,
+}
+
+impl Observed {
+    pub fn note(&mut self, atoms: &[Atom], fates: &[Fate]) {
+        self.fates.extend(atoms.iter().map(|atom| atom.slots.clone()).zip(fates.iter().copied()));
+    }
+
+    pub fn checkpoint(&self) -> usize {
+        self.fates.len()
+    }
+
+    /// Looks at aggregates over the atoms that were noted since `checkpoint`.
+    pub fn note_aggregates(
+        &mut self,
+        checkpoint: usize,
+        aggregates: &[(Variable, AggregateExpression)],
+    ) {
+        use AggregateFunction::{Avg, Count, Sum};
+        for (_, aggregate) in aggregates {
+            let (name, mut read) = (aggregate.to_string(), Vec::new());
+            match aggregate {
+                AggregateExpression::CountSolutions { distinct: false } => {}
+                AggregateExpression::FunctionCall {
+                    name: Sum | Avg | Count,
+                    expr,
+                    distinct: false,
+                } => {
+                    walk_expression(expr, &mut |part| {
+                        if let Expression::Variable(variable) = part {
+                            read.push(Slot::Var(variable.as_str().to_owned()));
+                        }
+                    });
+                }
+                _ => continue,
+            }
+            let under = &self.fates[checkpoint..];
+            // A variable that BIND made may come from any pattern.
+            read.retain(|var| under.iter().any(|(slots, _)| slots.contains(var)));
+            let with = |wanted: Fate| {
+                let is_read =
+                    |slots: &Slots| read.is_empty() || read.iter().any(|var| slots.contains(var));
+                under.iter().find(|(slots, fate)| *fate == wanted && is_read(slots))
+            };
+            if let (Some((slots, _)), None) = (with(Fate::Collapses), with(Fate::PerRow)) {
+                self.collapsed.push((name, slots.clone()));
+            }
+        }
+    }
+
+    pub fn warnings(&self, query: &Query) -> Vec<Diagnostic> {
+        // Under `GRAPH ?g` a pattern is tried in several places, and one match is enough.
+        let is_failure = |fate: &Fate| matches!(fate, Fate::NoMatch | Fate::NoJoin);
+        let matched: foldhash::HashSet<_> = self
+            .fates
+            .iter()
+            .filter(|(_, fate)| !is_failure(fate))
+            .map(|(slots, _)| slots)
+            .collect();
+        let unmatched = self.fates.iter().filter(|(slots, _)| !matched.contains(slots)).map(|(slots, fate)| {
+            let why = match fate {
+                Fate::NoMatch => "no triple that it is matched against has this form",
+                _ => "no triple of this form can join the patterns around it",
+            };
+            Diagnostic::new(format!("the pattern `{}` can never match: {why}", show(slots, query)))
+                .at(place(slots, query))
+                .help("check its spelling and its WINDOW or GRAPH; `eywa streams` lists the patterns that each stream has")
+        });
+        let collapsed = self.collapsed.iter().map(|(aggregate, slots)| {
+            Diagnostic::new(format!(
+                "{aggregate} counts equal readings once, since the triples of `{}` have no blank node",
+                show(slots, query)
+            ))
+            .at(place(slots, query))
+            .help("a window is a set of triples; to count every row, map its reading to a blank node")
+        });
+        let mut seen = foldhash::HashSet::default();
+        unmatched.chain(collapsed).filter(|warning| seen.insert(warning.message.clone())).collect()
+    }
+}
+
+fn show(slots: &Slots, query: &Query) -> String {
+    let show = |slot: &Slot| match slot {
+        Slot::Var(var) if super::is_named(var) => format!("?{var}"),
+        Slot::Var(_) => "[]".to_owned(),
+        Slot::Const(expr) => {
+            expr.show(&|_| String::new(), &|value| abbreviate(value, &query.prefixes))
+        }
+    };
+    slots.each_ref().map(show).join(" ")
+}
+
+/// Where the last of the pattern's IRIs to be spelt first appears. A misspelt one appears only there.
+fn place(slots: &Slots, query: &Query) -> Place {
+    let places = slots.iter().filter_map(|slot| match slot {
+        Slot::Const(Expr::Const(Value::Iri(iri))) => Some(query.place_of(iri)),
+        _ => None,
+    });
+    places
+        .max_by_key(|place| (place.line, place.column))
+        .unwrap_or_else(|| Place::new(&query.file, 0, 0))
+}

@@ -1,0 +1,268 @@
+//! Matches triple patterns against mappings.
+//!
+//! Each pattern has *candidates*: the mapped triples that it could match. Those that no candidate of
+//! another pattern can join are pruned. Patterns that are tied by a row's blank node then become one
+//! scan for each way of matching them, and everything else stays a join of unions, so the plan does
+//! not grow with the product of the choices.
+
+mod order;
+mod prune;
+mod scan;
+mod term;
+
+pub(crate) use order::{Part, join_all};
+
+use crate::catalog::{Catalog, Scope};
+use crate::relation::{Relation, Var};
+use eywa_model::{Diagnostic, Expr, MappedTriple, Plan, Result};
+use foldhash::HashMap;
+use term::Term;
+
+/// The most comparisons of terms that one query may take. It keeps a refusal within a second.
+const MAX_STEPS: usize = 20_000_000;
+
+/// A triple pattern, and where it is matched.
+#[derive(Clone)]
+pub(crate) struct Atom {
+    pub slots: [Slot; 3],
+    pub scope: Scope,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) enum Slot {
+    Var(Var),
+    Const(Expr),
+}
+
+/// An atom with the candidates that it has left.
+#[derive(Clone)]
+struct Open<'a> {
+    slots: [Slot; 3],
+    candidates: Vec<Candidate<'a>>,
+}
+
+#[derive(Clone, Copy)]
+struct Candidate<'a> {
+    input: usize,
+    triple: &'a MappedTriple,
+    terms: [Term<'a>; 3],
+}
+
+/// What became of an atom.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Fate {
+    /// No mapped triple has its form.
+    NoMatch,
+    /// Some do, but none can join those of the other atoms.
+    NoJoin,
+    /// It matches triples of a stream that nothing ties to one row, so equal readings count once.
+    Collapses,
+    /// It matches triples of a stream, each of which belongs to one row.
+    PerRow,
+    Other,
+}
+
+pub(crate) struct Unfolder<'a> {
+    catalog: &'a Catalog,
+    steps: usize,
+}
+
+impl<'a> Unfolder<'a> {
+    pub fn new(catalog: &'a Catalog) -> Self {
+        Self { catalog, steps: 0 }
+    }
+
+    /// Relations whose join is that of the atoms, and the fate of each atom.
+    pub fn unfold(&mut self, atoms: &[Atom]) -> Result<(Vec<Part>, Vec<Fate>)> {
+        let mut open =
+            atoms.iter().map(|atom| self.candidates(atom)).collect::<Result<Vec<_>>>()?;
+        let nothing = || vec![Part::from(Relation::new(Plan::empty(0)))];
+        if open.iter().any(|atom| atom.candidates.is_empty()) {
+            let fate =
+                |atom: &Open| if atom.candidates.is_empty() { Fate::NoMatch } else { Fate::Other };
+            return Ok((nothing(), open.iter().map(fate).collect()));
+        }
+        match self.prune(&mut open)? {
+            Ok(constants) => {
+                let fates = open.iter().map(|atom| self.fate(atom)).collect();
+                Ok((self.solve(open, constants)?, fates))
+            }
+            Err(emptied) => {
+                let fate = |index| if index == emptied { Fate::NoJoin } else { Fate::Other };
+                Ok((nothing(), (0..open.len()).map(fate).collect()))
+            }
+        }
+    }
+
+    /// Counts work against the limit.
+    pub fn spend(&mut self, steps: usize) -> Result<()> {
+        self.steps = self.steps.saturating_add(steps);
+        if self.steps > MAX_STEPS { Err(too_large()) } else { Ok(()) }
+    }
+
+    fn candidates(&mut self, atom: &Atom) -> Result<Open<'a>> {
+        let mut candidates = Vec::new();
+        for &input in atom.scope.iter() {
+            let description = &self.catalog.inputs[input].description;
+            self.spend(description.mapping.triples.len())?;
+            for triple in &description.mapping.triples {
+                let table = description.tables.get(triple.table);
+                let terms = triple.terms.each_ref().map(|expr| Term::new(expr, table));
+                let fits = |(slot, term): (&Slot, Term<'_>)| match slot {
+                    Slot::Const(constant) => term.may_equal(Term::new(constant, None)),
+                    Slot::Var(_) => true,
+                };
+                if atom.slots.iter().zip(terms).all(fits) {
+                    candidates.push(Candidate { input, triple, terms });
+                }
+            }
+        }
+        Ok(Open { slots: atom.slots.clone(), candidates })
+    }
+
+    fn fate(&self, atom: &Open<'_>) -> Fate {
+        let mut mapped = atom.candidates.iter().filter(|candidate| {
+            let input = &self.catalog.inputs[candidate.input];
+            input.window.is_some() && !input.is_rdf && !candidate.triple.is_constant()
+        });
+        match mapped.clone().next() {
+            None => Fate::Other,
+            Some(_) if mapped.all(Candidate::identifies_row) => Fate::PerRow,
+            Some(_) => Fate::Collapses,
+        }
+    }
+
+    /// The parts of pruned atoms, with `constants` for the variables that pruning has settled.
+    fn solve(&mut self, atoms: Vec<Open<'a>>, constants: Relation) -> Result<Vec<Part>> {
+        let row_variables = self.row_variables(&atoms)?;
+        let ties =
+            |a: &Open, b: &Open| row_variables.iter().any(|(var, _)| a.has(var) && b.has(var));
+        self.spend(atoms.len().pow(2) * (row_variables.len() + 1) / 4)?;
+        let mut parts = vec![Part::from(constants)];
+        for star in components(atoms, ties) {
+            let open = |(var, terms): &&(Var, Vec<Term>)| {
+                terms.len() > 1 && star.iter().any(|a| a.has(var))
+            };
+            match row_variables.iter().find(open) {
+                Some((var, terms)) => parts.push(self.branch(&star, var, terms)?),
+                None => parts.extend(self.scans(star)?),
+            }
+        }
+        Ok(parts)
+    }
+
+    /// The variables that tie atoms to one row, each with the terms that it can be. No two of those
+    /// can be equal, so each solution belongs to exactly one.
+    fn row_variables(&mut self, atoms: &[Open<'a>]) -> Result<Vec<(Var, Vec<Term<'a>>)>> {
+        let mut found = Vec::new();
+        for (var, places) in prune::occurrences(atoms) {
+            let mut seen = foldhash::HashSet::default();
+            let all = places.iter().flat_map(|&(atom, slot)| atoms[atom].terms(slot));
+            self.spend(places.iter().map(|(atom, _)| atoms[*atom].candidates.len()).sum())?;
+            let terms: Vec<_> = all.filter(|term| seen.insert(*term)).collect();
+            if places.len() < 2 || !terms.iter().all(|term| term.identifies_row()) {
+                continue;
+            }
+            let loose: Vec<_> = terms.iter().filter(|term| !term.is_rigid()).collect();
+            self.spend(loose.len().pow(2))?;
+            if loose.iter().enumerate().all(|(i, a)| loose[..i].iter().all(|b| !a.may_equal(**b))) {
+                found.push((var, terms));
+            }
+        }
+        Ok(found)
+    }
+
+    /// The union over the terms that `var` can be.
+    fn branch(&mut self, star: &[Open<'a>], var: &Var, terms: &[Term<'a>]) -> Result<Part> {
+        let by_term = star.iter().map(|atom| {
+            let slot = atom.slots.iter().position(|slot| slot.is(var))?;
+            let mut buckets = HashMap::<_, Vec<_>>::default();
+            atom.candidates.iter().for_each(|c| buckets.entry(c.terms[slot]).or_default().push(*c));
+            Some(buckets)
+        });
+        let mut by_term: Vec<_> = by_term.collect();
+        let (mut branches, mut size) = (Vec::new(), 0usize);
+        for term in terms {
+            let narrowed = star.iter().zip(&mut by_term).map(|(atom, buckets)| {
+                let candidates = match buckets {
+                    Some(buckets) => buckets.remove(term).unwrap_or_default(),
+                    None => atom.candidates.clone(),
+                };
+                Open { slots: atom.slots.clone(), candidates }
+            });
+            let mut narrowed: Vec<_> = narrowed.collect();
+            if let Ok(constants) = self.prune(&mut narrowed)? {
+                let parts = self.solve(narrowed, constants)?;
+                let branch = join_all(parts, self)?;
+                size = size.saturating_add(branch.plan.size());
+                if size > Plan::MAX_SIZE {
+                    return Err(too_large());
+                }
+                branches.push(branch);
+            }
+        }
+        Ok(Part::of_atoms(Relation::union(branches), star))
+    }
+
+    /// Refuses a relation that has outgrown the limits on a plan.
+    pub fn check(&mut self, relation: Relation) -> Result<Relation> {
+        // What the later passes add must still fit.
+        const HEADROOM: usize = 16;
+        let plan = &relation.plan;
+        self.spend(plan.width() * 16 + relation.bindings.len().pow(2) / 8 + plan.size() / 4)?;
+        let deepest = plan.op().expressions().into_iter().map(Expr::depth).max().unwrap_or(0);
+        if plan.size() > Plan::MAX_SIZE
+            || plan.depth() + HEADROOM > Plan::MAX_DEPTH
+            || deepest > Expr::MAX_DEPTH
+        {
+            return Err(too_large());
+        }
+        Ok(relation)
+    }
+}
+
+fn too_large() -> Diagnostic {
+    Diagnostic::new(format!(
+        "the query unfolds into too large a plan: the limits are {} operators and expressions, {} levels, and {MAX_STEPS} steps of matching",
+        Plan::MAX_SIZE,
+        Plan::MAX_DEPTH
+    ))
+    .help("name the predicates where they are variables, or split the query")
+}
+
+impl Slot {
+    fn is(&self, var: &Var) -> bool {
+        matches!(self, Self::Var(own) if own == var)
+    }
+}
+
+impl<'a> Open<'a> {
+    fn has(&self, var: &Var) -> bool {
+        self.slots.iter().any(|slot| slot.is(var))
+    }
+
+    fn terms(&self, slot: usize) -> impl Iterator<Item = Term<'a>> {
+        self.candidates.iter().map(move |candidate| candidate.terms[slot])
+    }
+}
+
+impl Candidate<'_> {
+    fn identifies_row(&self) -> bool {
+        self.terms.iter().any(|term| term.identifies_row())
+    }
+}
+
+/// Groups the items that `ties` connects, directly or through others, keeping their order.
+fn components<T>(mut items: Vec<T>, ties: impl Fn(&T, &T) -> bool) -> Vec<Vec<T>> {
+    let mut components = Vec::new();
+    while !items.is_empty() {
+        let (mut component, mut next) = (vec![items.remove(0)], 0);
+        while let Some(member) = component.get(next) {
+            let tied: Vec<_> = items.extract_if(.., |item| ties(member, item)).collect();
+            component.extend(tied);
+            next += 1;
+        }
+        components.push(component);
+    }
+    components
+}
