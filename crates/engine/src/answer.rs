@@ -11,6 +11,11 @@ use eywa_model::{Changes, Diagnostic, Expr, Iri, Join, Op, Plan, Result, Rows, S
 pub trait Tables {
     /// What `select` makes of all rows of a table.
     fn scan(&self, graph: &Iri, table: usize, select: &Select) -> Result<Rows>;
+
+    /// The rows of an `Answer` leaf, where they are known.
+    fn answered(&self, _leaf: &Plan) -> Option<Changes> {
+        None
+    }
 }
 
 /// The rows of `plan`, each once with its count. No step's result may pass `memory_limit` bytes.
@@ -37,6 +42,7 @@ fn evaluate(plan: &Plan, tables: &dyn Tables, step: Step) -> Result<Changes> {
         Op::Table { graph, table, select } => {
             return Ok(tables.scan(graph, *table, select)?.into());
         }
+        Op::Answer { .. } if let Some(known) = tables.answered(plan) => return Ok(known),
         Op::Join(join) => {
             let left = evaluate(&join.left, tables, step)?;
             let right = evaluate(&restricted_right(join, &left), tables, step)?;

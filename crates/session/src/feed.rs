@@ -1,0 +1,277 @@
+//! One work function at a source, and the windows that its outputs fill.
+
+use crate::directory::Offer;
+use crate::inbox::{Line, Post, Ticket};
+use eywa_engine::Circuit;
+use eywa_model::{Batch, Description, Diagnostic, Duration, Expr, Function, Iri, Offering, Op};
+use eywa_model::{Output, Pace, Plan, Request, Step, StreamWork, Time, Window};
+use foldhash::HashMap;
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Instant;
+
+/// A stream of a run, and where the run starts to read it.
+#[derive(Clone)]
+pub(crate) struct Tap {
+    pub offer: Offer,
+    pub since: Time,
+    pub from: Time,
+    /// How long to wait for its source before going on without it.
+    pub patience: Option<Duration>,
+    /// Its source is known to be gone.
+    pub missing: bool,
+}
+
+pub(crate) struct Feed {
+    pub description: Arc<Description>,
+    pub pace: Pace,
+    /// Of a stream's feeds in one run, only this one counts late rows and the like.
+    pub leads: bool,
+    /// Since when its source cannot be reached.
+    pub unreachable: Option<Instant>,
+    /// The run goes on without it.
+    pub missing: bool,
+    pub patience: Option<Duration>,
+    pub failure: Option<Diagnostic>,
+    /// Its `resume` follows the batches.
+    work: StreamWork,
+    /// The windows of each output.
+    leaves: Vec<Vec<Plan>>,
+    /// The steps at which the source has panes to close.
+    pane_steps: Vec<Step>,
+    line: Line,
+    /// The progress of each batch that the circuit has not got through.
+    unread: VecDeque<Time>,
+    owed: u32,
+    asked: Option<Time>,
+    clock: Clock,
+}
+
+/// A source's clock, as last seen.
+#[derive(Clone, Copy)]
+struct Clock {
+    /// The latest reading, and when it arrived.
+    seen: (Time, Instant),
+    /// The reading that was least delayed.
+    best: (Time, Instant),
+}
+
+fn run_on((time, arrived): (Time, Instant), now: Instant) -> Time {
+    time + Duration(
+        now.saturating_duration_since(arrived).as_micros().try_into().unwrap_or(i64::MAX),
+    )
+}
+
+impl Offer {
+    /// The source's clock at `now`, which is not before the offer.
+    pub fn clock_at(&self, now: Instant) -> Time {
+        match self.description.offering {
+            Offering::Stream { clock, .. } => run_on((clock, self.arrived), now),
+            Offering::Graph { .. } => Time::START,
+        }
+    }
+}
+
+impl Feed {
+    /// Work functions for all `leaves` of one stream: one, unless that would pass a source's limits.
+    pub fn open_all(tap: &Tap, leaves: Vec<Plan>, post: &mut Post<'_>) -> Vec<Self> {
+        const BUDGET: usize = 1 << 16;
+        let weight = |output: &Output| {
+            let mut weight = 32 * (1 + output.width());
+            let mut add = |part: &Expr| match part {
+                Expr::Call(Function::Matches(_) | Function::Replace(_), _) => weight += 1024,
+                Expr::Call(Function::InSet(keys), _) => weight += keys.iter().len(),
+                _ => weight += 1,
+            };
+            output.expressions().for_each(|expr| expr.walk(&mut add));
+            weight
+        };
+        let mut bundles = vec![(Vec::<Output>::new(), Vec::<Vec<Plan>>::new())];
+        let (mut places, mut spent) = (HashMap::default(), 0);
+        for leaf in &leaves {
+            let Op::Window { output, .. } = leaf.op() else { continue };
+            let (bundle, index) = *places.entry(output).or_insert_with(|| {
+                if spent > 0 && spent + weight(output) > BUDGET {
+                    bundles.push(Default::default());
+                    spent = 0;
+                }
+                spent += weight(output);
+                let last = bundles.len() - 1;
+                bundles[last].0.push(output.clone());
+                bundles[last].1.push(Vec::new());
+                (last, bundles[last].0.len() - 1)
+            });
+            bundles[bundle].1[index].push(leaf.clone());
+        }
+        let feeds = bundles.into_iter().enumerate();
+        feeds
+            .map(|(index, (outputs, leaves))| Self::open(tap, outputs, leaves, index == 0, post))
+            .collect()
+    }
+
+    fn open(
+        tap: &Tap,
+        outputs: Vec<Output>,
+        leaves: Vec<Vec<Plan>>,
+        leads: bool,
+        post: &mut Post<'_>,
+    ) -> Self {
+        let description = tap.offer.description.clone();
+        let (stream, source) = (description.iri.clone(), description.source);
+        let work =
+            StreamWork { stream, source, outputs, since: tap.since, from: tap.from, resume: None };
+        let reading = (tap.offer.clock_at(tap.offer.arrived), tap.offer.arrived);
+        let mut feed = Self {
+            pace: description.pace().unwrap_or(Pace::Recorded),
+            description,
+            leads,
+            unreachable: tap.missing.then(Instant::now),
+            missing: tap.missing,
+            patience: tap.patience,
+            failure: None,
+            line: post.open(Request::Stream(work.clone())),
+            work,
+            leaves,
+            pane_steps: Vec::new(),
+            unread: VecDeque::new(),
+            owed: 0,
+            asked: None,
+            clock: Clock { seen: reading, best: reading },
+        };
+        feed.start();
+        feed
+    }
+
+    fn start(&mut self) {
+        self.pane_steps.clear();
+        for leaf in self.leaves.iter().flatten() {
+            if let Op::Window { window: Window::Stepped { step, .. }, output, .. } = leaf.op()
+                && output.panes.is_some()
+                && !self.pane_steps.contains(step)
+            {
+                self.pane_steps.push(*step);
+            }
+        }
+        self.unread.clear();
+        (self.owed, self.asked) = (0, None);
+        self.line.subscription.credit(self.credit_window());
+    }
+
+    /// How many batches may be on their way or unread. A live stream's are mostly small.
+    fn credit_window(&self) -> u32 {
+        if self.pace == Pace::Recorded { 4 } else { 32 }
+    }
+
+    pub fn ticket(&self) -> Ticket {
+        self.line.ticket
+    }
+
+    pub fn stream(&self) -> &Iri {
+        &self.description.iri
+    }
+
+    pub fn progress(&self) -> Time {
+        self.work.resume.map_or(Time::START, |cursor| cursor.progress)
+    }
+
+    /// Its source's clock, for a stream that follows it.
+    pub fn clock(&self, now: Instant) -> Option<Time> {
+        matches!(self.pace, Pace::Played | Pace::Clocked).then(|| run_on(self.clock.seen, now))
+    }
+
+    /// Hands a batch's rows to the windows.
+    pub fn take(
+        &mut self,
+        batch: &mut Batch,
+        arrived: Instant,
+        reach: Duration,
+        circuit: &mut Circuit,
+    ) {
+        /// A clock that is this far ahead of where it was heading has been set.
+        const JUMP: Duration = Duration::from_secs(60);
+        if let Some(clock) = batch.clock {
+            let expected = run_on(self.clock.best, arrived);
+            if clock > expected + JUMP && self.pace == Pace::Clocked {
+                circuit.skip(expected + reach, clock);
+            }
+            self.clock.seen = (clock, arrived);
+            if clock > expected {
+                self.clock.best = self.clock.seen;
+            }
+        }
+        for (output, rows) in &batch.outputs {
+            let leaves = self.leaves.get(*output).into_iter().flatten();
+            leaves
+                .filter(|leaf| leaf.width() == rows.rows.width())
+                .for_each(|leaf| circuit.push_rows(leaf, rows));
+        }
+        if !self.leads {
+            (batch.late, batch.dropped) = (Vec::new(), 0);
+        }
+        circuit.observe(&self.description.iri, batch);
+        batch.cursor.progress = batch.cursor.progress.max(self.progress());
+        self.work.resume = Some(batch.cursor);
+        self.unread.push_back(batch.cursor.progress);
+        self.asked = self.asked.filter(|asked| *asked >= batch.cursor.progress);
+    }
+
+    /// When its credit runs low: the time that the circuit has to get past to free it.
+    pub fn backlog(&self) -> Option<Time> {
+        self.unread.back().copied().filter(|_| self.unread.len() as u32 * 2 >= self.credit_window())
+    }
+
+    /// Gives credit for the batches that the circuit has got through, and asks a live source for
+    /// progress past `wanted`.
+    pub fn prompt(&mut self, frontier: Time, wanted: Option<Time>) {
+        let progress = self.progress();
+        if progress == Time::END {
+            return;
+        }
+        while self.unread.pop_front_if(|progress| *progress <= frontier).is_some() {
+            self.owed += 1;
+        }
+        if self.owed * 2 >= self.credit_window() {
+            self.line.subscription.credit(std::mem::take(&mut self.owed));
+        }
+        if self.pace == Pace::Recorded {
+            return;
+        }
+        let closing = self.pane_steps.iter().map(|step| step.ceil(progress.max(self.work.since)));
+        let wanted = wanted.map(|wanted| wanted.max(progress)).into_iter().chain(closing).min();
+        if let Some(time) = wanted.filter(|time| self.asked.is_none_or(|asked| *time < asked)) {
+            self.line.subscription.wake_at(time);
+            self.asked = wanted;
+        }
+    }
+
+    /// After an outage, all has to be asked again.
+    pub fn reached(&mut self) {
+        (self.unreachable, self.missing, self.asked) = (None, false, None);
+    }
+
+    /// Stops filling the windows that fail the test. Returns whether the feed is still of use.
+    pub fn retain(&mut self, is_kept: impl Fn(&Plan) -> bool, post: &mut Post<'_>) -> bool {
+        self.leaves.iter_mut().for_each(|leaves| leaves.retain(&is_kept));
+        let unused = self.leaves.iter().filter(|leaves| leaves.is_empty()).count();
+        if unused == self.leaves.len() && !self.leads {
+            return false;
+        }
+        // To go on with fewer outputs, the source has to find the cursor's place in a file, or
+        // replay its open panes from a log that may have let go of their rows.
+        let worth_it = match self.pace {
+            Pace::Recorded => unused * 2 >= self.leaves.len(),
+            Pace::Played => true,
+            Pace::Clocked | Pace::Data => {
+                self.work.resume.is_none_or(|cursor| cursor.replay == cursor.next)
+            }
+        };
+        if unused > 0 && worth_it && self.progress() < Time::END {
+            let mut in_use = self.leaves.iter().map(|leaves| !leaves.is_empty());
+            self.work.outputs.retain(|_| in_use.next().unwrap_or(false));
+            self.leaves.retain(|leaves| !leaves.is_empty());
+            self.line = post.open(Request::Stream(self.work.clone()));
+            self.start();
+        }
+        true
+    }
+}

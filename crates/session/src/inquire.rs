@@ -1,0 +1,85 @@
+//! Questions that are asked once, and wait for their answer.
+
+use crate::answers::{Answers, News};
+use crate::directory::Directory;
+use crate::inbox::{Inbox, Post};
+use crate::launch::{Registered, Stage};
+use crate::lookup::Lookup;
+use crate::options::Options;
+use eywa_model::{Description, Diagnostic, Duration, Result, Selector, Sources};
+use eywa_syntax::Query;
+use std::sync::Arc;
+use std::time::Instant;
+
+pub struct Explanation {
+    /// The plan as a tree, and what each source is asked for.
+    pub text: String,
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// All that matches `selector`. While nothing does, it waits up to `wait` for sources to appear.
+pub fn find(
+    sources: &dyn Sources,
+    selector: Selector,
+    wait: Duration,
+) -> Result<Vec<Arc<Description>>> {
+    let (began, deadline) = (Instant::now(), crate::lookup::after(wait));
+    until_done(sources, deadline, |directory, _, post| {
+        let find = Some(directory.ask(&selector, began, post)).filter(|find| find.is_answered())?;
+        match &find.trouble {
+            _ if find.offers.is_empty() && Instant::now() < deadline => None,
+            Some(trouble) if find.offers.is_empty() => Some(Err(trouble.clone())),
+            _ => Some(Ok(find.offers.values().map(|offer| offer.description.clone()).collect())),
+        }
+    })
+}
+
+/// The streams and graphs that a query reads.
+pub fn describe(
+    sources: &dyn Sources,
+    query: &Query,
+    wait: Duration,
+) -> Result<Vec<Arc<Description>>> {
+    let mut lookup = Lookup::new(query, wait);
+    let offers = until_done(sources, lookup.deadline, |directory, _, post| {
+        lookup.poll(query, directory, post)
+    })?;
+    Ok(offers.into_values().map(|offer| offer.description).collect())
+}
+
+/// How a query would run. Its static answers are worked out, since their keys shape the plan.
+pub fn explain(sources: &dyn Sources, query: &Query, options: &Options) -> Result<Explanation> {
+    let mut registered = Registered::new(query.clone(), options.clone());
+    until_done(sources, registered.lookup.deadline, |directory, answers, post| {
+        if let Err(why) = registered.prepare(directory, answers, post) {
+            return Some(Err(why));
+        }
+        let Stage::Ready(compiled, _) = &registered.stage else { return None };
+        let program = compiled.split(&|plan| answers.rows(plan, None));
+        let text = eywa_compile::explain(compiled, &program, &query.prefixes);
+        Some(Ok(Explanation { text, warnings: compiled.warnings.clone() }))
+    })
+}
+
+/// Calls `poll` after each reply, and once more at `deadline`, until it has a result.
+fn until_done<T>(
+    sources: &dyn Sources,
+    deadline: Instant,
+    mut poll: impl FnMut(&mut Directory, &mut Answers, &mut Post<'_>) -> Option<Result<T>>,
+) -> Result<T> {
+    let (mut inbox, mut directory, mut answers) =
+        (Inbox::new(), Directory::default(), Answers::default());
+    loop {
+        let alarm = Some(deadline).filter(|deadline| *deadline > Instant::now());
+        if let Some(result) =
+            poll(&mut directory, &mut answers, &mut Post { sources, inbox: &mut inbox })
+        {
+            return result;
+        }
+        for letter in inbox.take(alarm).into_iter().filter_map(|letter| directory.deliver(letter)) {
+            if let News::Unreachable(_, why) = answers.deliver(letter) {
+                return Err(why);
+            }
+        }
+    }
+}

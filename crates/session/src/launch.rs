@@ -1,0 +1,251 @@
+//! Takes a registered query from its text to a place in a run.
+
+use crate::answers::{Answers, leaves_of};
+use crate::directory::Directory;
+use crate::feed::Tap;
+use crate::inbox::Post;
+use crate::lookup::{Lookup, Offers};
+use crate::options::{Event, Options};
+use crate::run::{Emit, Kind, Run};
+use eywa_compile::Compiled;
+use eywa_engine::{Circuit, Live, QueryId, Resume, Terms};
+use eywa_model::{Changes, Duration, Iri, Pace, Plan, Program, Result, Selector, Time};
+use eywa_syntax::Query;
+use foldhash::HashMap;
+use std::time::Instant;
+
+/// How long a window over labels waits for a member, unless `max_wait` says otherwise.
+const MEMBER_PATIENCE: Duration = Duration::from_secs(5);
+
+pub(crate) struct Registered {
+    pub query: Query,
+    pub options: Options,
+    pub lookup: Lookup,
+    pub stage: Stage,
+    pub offers: Offers,
+    /// The static answers that it uses.
+    pub answers: Vec<Plan>,
+    /// Its plan, if keys of static rows filter a stream in it.
+    pub keyed_plan: Option<Plan>,
+    /// What an earlier run of it leaves to the next.
+    pub history: History,
+    /// The last claim of a second source that it has warned of.
+    pub warned: Option<String>,
+}
+
+pub(crate) enum Stage {
+    Finding,
+    Loading(Box<Compiled>),
+    /// Since when it has waited only for the queries that were registered with it.
+    Ready(Box<Compiled>, Instant),
+    Running,
+}
+
+#[derive(Default)]
+pub(crate) struct History {
+    pub has_started: bool,
+    /// For each stream: its source's clock at registration, and when the stream joined the query.
+    pub streams: HashMap<Iri, (Time, Time)>,
+    pub missing: Vec<Iri>,
+    /// The instants before this have been reported.
+    pub reported: Option<Time>,
+    pub earliest_row: Option<Time>,
+    /// A source stopped work that it shared. Alone, it shows whether the cause was its own.
+    pub alone: bool,
+}
+
+/// A query as it enters a run.
+pub(crate) struct Entrant {
+    id: QueryId,
+    program: Program,
+    terms: Terms,
+    kind: Kind,
+    taps: Vec<Tap>,
+    alone: bool,
+}
+
+impl Registered {
+    pub fn new(query: Query, options: Options) -> Self {
+        Self {
+            lookup: Lookup::new(&query, options.wait),
+            stage: Stage::Finding,
+            offers: Offers::new(),
+            answers: Vec::new(),
+            keyed_plan: None,
+            history: History { reported: options.resume_from, ..History::default() },
+            warned: None,
+            query,
+            options,
+        }
+    }
+
+    /// Moves on through the stages before `Ready`, as far as replies allow.
+    pub fn prepare(
+        &mut self,
+        directory: &mut Directory,
+        answers: &mut Answers,
+        post: &mut Post<'_>,
+    ) -> Result<()> {
+        if let Stage::Finding = self.stage {
+            let Some(offers) = self.lookup.poll(&self.query, directory, post) else {
+                return Ok(());
+            };
+            self.offers = offers?;
+            self.stage = Stage::Loading(self.compile()?.into());
+        }
+        self.stage = match std::mem::replace(&mut self.stage, Stage::Running) {
+            Stage::Loading(compiled) => {
+                let leaves = leaves_of(&compiled.program.plan);
+                let loaded = answers.poll(&leaves, post).transpose()?;
+                self.answers = leaves.iter().map(|leaf| answers.shared(leaf)).collect();
+                if loaded.is_some() {
+                    Stage::Ready(compiled, Instant::now())
+                } else {
+                    Stage::Loading(compiled)
+                }
+            }
+            stage => stage,
+        };
+        Ok(())
+    }
+
+    pub fn compile(&self) -> Result<Compiled> {
+        let offered: Vec<_> = self.offers.values().map(|offer| offer.description.clone()).collect();
+        eywa_compile::compile(&self.query, &offered, self.options.settings())
+    }
+
+    /// Notes where its run is, so that another can take over from there.
+    pub fn leave(&mut self, run: &Run) {
+        let history = &mut self.history;
+        history.reported =
+            history.reported.max(Some(run.circuit.frontier()).filter(|time| *time > Time::START));
+        history.earliest_row = history.earliest_row.or(run.circuit.earliest_row());
+        history.missing = run.missing().cloned().collect();
+    }
+
+    /// Splits the plan, and settles where each stream is read from. `registered` is when the
+    /// queries that start together count as registered. `change` is one that the run will get next.
+    pub fn enter(
+        &mut self,
+        id: QueryId,
+        compiled: &Compiled,
+        registered: Instant,
+        answers: &Answers,
+        change: Option<(&Plan, &Changes)>,
+        emit: &mut Emit<'_>,
+    ) -> Entrant {
+        let asked_for_keys = std::cell::Cell::new(false);
+        let program = compiled.split(&|plan| {
+            asked_for_keys.set(true);
+            answers.rows(plan, change)
+        });
+        self.keyed_plan = asked_for_keys.get().then(|| program.plan.clone());
+        let mut taps = self.taps(registered);
+        let follows_clock =
+            |tap: &&Tap| matches!(tap.offer.description.pace(), Some(Pace::Played | Pace::Clocked));
+        let founders = taps.iter().filter(follows_clock).filter(|tap| tap.from == Time::START);
+        let live = founders.map(|tap| tap.since).max().map(|since| Live {
+            since,
+            partial: self.options.partial,
+            beside_recorded: !taps.iter().all(|tap| follows_clock(&tap)),
+        });
+        let mut terms = Terms { live, resume: None, memory_limit: self.options.memory_limit };
+        if let Some(at) = self.history.reported {
+            // Well into the run, the rows that its windows hold are all that has to be replayed.
+            let began = terms
+                .full_at(&program)
+                .or(live.map(|live| live.since))
+                .or(self.history.earliest_row);
+            let from = program
+                .reach()
+                .map(|reach| at - reach - Duration(1))
+                .filter(|from| began.is_some_and(|began| began < *from));
+            terms.resume = Some(Resume { at, had_started: from.is_some() });
+            taps.iter_mut().for_each(|tap| tap.from = tap.from.max(from.unwrap_or(Time::START)));
+        }
+        if !std::mem::replace(&mut self.history.has_started, true) {
+            compiled.warnings.iter().for_each(|warning| emit(id, Event::Warning(warning.clone())));
+            let first_report = terms
+                .full_at(&program)
+                .filter(|full| !self.options.partial && Some(*full) > self.history.reported);
+            emit(id, Event::Started { variables: &compiled.variables, first_report });
+        }
+        let stream = |tap: &Tap| {
+            (tap.offer.description.iri.clone(), tap.offer.description.source, tap.patience)
+        };
+        let count_windows = program
+            .windows
+            .iter()
+            .filter(|(_, window)| window.range().is_none())
+            .cloned()
+            .collect();
+        let kind = Kind {
+            streams: taps.iter().map(stream).collect(),
+            count_windows,
+            heartbeat: self.options.heartbeat,
+        };
+        self.stage = Stage::Running;
+        Entrant { id, program, terms, kind, taps, alone: self.history.alone }
+    }
+
+    fn taps(&mut self, registered: Instant) -> Vec<Tap> {
+        let history = &mut self.history;
+        let joins = history.reported.filter(|_| history.has_started).unwrap_or(Time::START);
+        let streams = self.offers.iter().filter(|(_, offer)| offer.description.pace().is_some());
+        let taps = streams.map(|(iri, offer)| {
+            let since = self.options.since.unwrap_or_else(|| offer.clock_at(registered));
+            let (since, from) = *history.streams.entry(iri.clone()).or_insert((since, joins));
+            let is_named = self
+                .query
+                .windows
+                .iter()
+                .any(|clause| clause.streams == Selector::Iri(iri.clone()));
+            Tap {
+                offer: offer.clone(),
+                since: if offer.description.pace() == Some(Pace::Recorded) {
+                    Time::START
+                } else {
+                    since
+                },
+                from,
+                patience: self.options.max_wait.or((!is_named).then_some(MEMBER_PATIENCE)),
+                missing: history.missing.contains(iri),
+            }
+        });
+        taps.collect()
+    }
+}
+
+/// Starts runs for the entrants, one for all that read the same rows.
+pub(crate) fn start_runs(
+    entrants: Vec<Entrant>,
+    answers: &Answers,
+    post: &mut Post<'_>,
+) -> Vec<Run> {
+    let (mut groups, mut indexes) = (Vec::<Vec<Entrant>>::new(), HashMap::default());
+    for entrant in entrants {
+        let starts: Vec<_> = entrant.taps.iter().map(|tap| (tap.since, tap.from)).collect();
+        let key = (entrant.kind.clone(), starts, entrant.alone.then_some(entrant.id));
+        let index = *indexes.entry(key).or_insert(groups.len());
+        groups.resize_with(groups.len().max(index + 1), Vec::new);
+        groups[index].push(entrant);
+    }
+    let start = |group: Vec<Entrant>| {
+        let (kind, taps, alone) = (group[0].kind.clone(), group[0].taps.clone(), group[0].alone);
+        let reach =
+            group.iter().filter_map(|entrant| entrant.program.reach()).max().unwrap_or_default();
+        let resumed =
+            group.iter().filter_map(|entrant| entrant.terms.resume).map(|resume| resume.at);
+        let ripe = taps.iter().map(|tap| tap.since + reach).chain(resumed).max().filter(|_| !alone);
+        let mut circuit = Circuit::new(
+            group.into_iter().map(|entrant| (entrant.id, entrant.program, entrant.terms)),
+        );
+        for leaf in circuit.leaves().cloned().collect::<Vec<_>>() {
+            if let Some(contents) = answers.contents(&leaf) {
+                circuit.push_answer(&leaf, contents, Time::START);
+            }
+        }
+        Run::start(kind, circuit, &taps, reach, ripe.unwrap_or(Time::END), post)
+    };
+    groups.into_iter().map(start).collect()
+}

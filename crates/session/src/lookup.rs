@@ -1,0 +1,141 @@
+//! Waits until all that a query reads is offered, or says what is not.
+
+use crate::directory::{Directory, Offer};
+use crate::inbox::Post;
+use eywa_model::{Diagnostic, Duration, Iri, Result, Selector, nearest};
+use eywa_syntax::Query;
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+/// The streams and graphs of a query, in an order that does not depend on the network.
+pub(crate) type Offers = BTreeMap<Iri, Offer>;
+
+pub(crate) struct Lookup {
+    pub needs: Vec<Selector>,
+    pub began: Instant,
+    /// After this it no longer waits for sources that are not there.
+    pub deadline: Instant,
+    /// The last poll was after the deadline.
+    pub has_expired: bool,
+    /// When all that the query names by IRI had been found.
+    named_found: Option<Instant>,
+}
+
+/// The moment at which a wait that begins now is over.
+pub(crate) fn after(wait: Duration) -> Instant {
+    // Far enough to mean "for good", and near enough for every platform's clock.
+    Instant::now() + wait.min(Duration::from_secs(1 << 30)).to_std()
+}
+
+impl Lookup {
+    pub fn new(query: &Query, wait: Duration) -> Self {
+        let (needs, began) = (eywa_compile::needs(query), Instant::now());
+        Self { needs, began, deadline: after(wait), has_expired: false, named_found: None }
+    }
+
+    /// Asks what has not been asked. `None` while there is more to wait for.
+    pub fn poll(
+        &mut self,
+        query: &Query,
+        directory: &mut Directory,
+        post: &mut Post<'_>,
+    ) -> Option<Result<Offers>> {
+        self.has_expired = Instant::now() >= self.deadline;
+        let (named, others): (Vec<_>, Vec<_>) =
+            self.needs.iter().partition(|need| matches!(need, Selector::Iri(_)));
+        let mut offers = Offers::new();
+        if let Err(error) = self.gather(&named, self.began, query, directory, post, &mut offers)? {
+            return Some(Err(error));
+        }
+        // A source that was slow to start has its default graphs too, so those are asked for last.
+        let found = *self.named_found.get_or_insert_with(Instant::now);
+        Some(self.gather(&others, found, query, directory, post, &mut offers)?.map(|()| offers))
+    }
+
+    fn gather(
+        &self,
+        needs: &[&Selector],
+        fresh: Instant,
+        query: &Query,
+        directory: &mut Directory,
+        post: &mut Post<'_>,
+        offers: &mut Offers,
+    ) -> Option<Result<()>> {
+        needs.iter().for_each(|need| _ = directory.ask(need, fresh, post));
+        for need in needs {
+            let find = directory.get(need).filter(|find| find.is_answered())?;
+            let required = matches!(need, Selector::Iri(_) | Selector::Labels(_));
+            let likely = **need == Selector::DefaultGraphs
+                && !query.windows.iter().any(|w| w.in_default_graph);
+            if find.offers.is_empty() && (required || likely) && !self.has_expired {
+                return None;
+            }
+            if find.offers.is_empty() && required {
+                return Some(Err(match find.trouble.clone() {
+                    Some(trouble) => trouble,
+                    None => self.unknown(need, query, directory, post)?,
+                }));
+            }
+            if let Err(error) = find.check_claims() {
+                return Some(Err(error));
+            }
+            let wanted = find
+                .offers
+                .values()
+                .filter(|offer| **need != Selector::All || offer.description.pace().is_none());
+            offers.extend(wanted.map(|offer| (offer.description.iri.clone(), offer.clone())));
+        }
+        Some(Ok(()))
+    }
+
+    /// The error for something that nobody offers, once it is known what they do offer.
+    fn unknown(
+        &self,
+        need: &Selector,
+        query: &Query,
+        directory: &mut Directory,
+        post: &mut Post<'_>,
+    ) -> Option<Diagnostic> {
+        let all = Some(directory.ask(&Selector::All, self.deadline, post))
+            .filter(|find| find.is_answered())?;
+        let clause = query.windows.iter().find(|clause| clause.streams == *need);
+        let alike = all
+            .offers
+            .values()
+            .map(|offer| &offer.description)
+            .filter(|d| d.pace().is_some() == clause.is_some());
+        let spell = |labels: &eywa_model::Labels| {
+            labels
+                .iter()
+                .map(|(key, value)| format!("{key} = {value:?}"))
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
+        let kind = if clause.is_some() { "stream" } else { "graph" };
+        let (wanted, known, place): (_, Vec<_>, _) = match need {
+            Selector::Iri(iri) => (
+                format!("<{iri}>"),
+                alike.map(|d| format!("<{}>", d.iri)).collect(),
+                query.place_of(iri),
+            ),
+            Selector::Labels(labels) => {
+                let known = alike
+                    .filter(|d| !d.labels.is_empty())
+                    .map(|d| format!("with the labels {}", spell(&d.labels)));
+                (
+                    format!("with the labels {}", spell(labels)),
+                    known.collect(),
+                    clause?.place.clone(),
+                )
+            }
+            _ => return None,
+        };
+        let help = match nearest(&wanted, known.iter().map(String::as_str), 3).as_slice() {
+            [] => format!(
+                "no {kind} like it is offered; check that its source runs, and lets this client read it"
+            ),
+            near => format!("the nearest {kind}s are {}", near.join("; ")),
+        };
+        Some(Diagnostic::new(format!("no source offers the {kind} {wanted}")).at(place).help(help))
+    }
+}

@@ -1,0 +1,82 @@
+//! What a caller says about a query, and hears of it.
+
+use eywa_compile::{Pushdown, Settings};
+use eywa_model::{Diagnostic, Duration, Iri, Report, Time};
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub pushdown: Pushdown,
+    /// How long to wait for the query's streams and graphs to be offered.
+    pub wait: Duration,
+    /// How long to wait for a source that has become unreachable, before going on without it.
+    /// With `None` the query waits for good, except for the members of a window over labels.
+    pub max_wait: Option<Duration>,
+    /// Report before the windows have been open for their whole range.
+    pub partial: bool,
+    /// Report both what comes and what goes.
+    pub changes: bool,
+    /// The most bytes that the query's windows and operators may hold.
+    pub memory_limit: usize,
+    /// When the query was first registered, if that was earlier.
+    pub since: Option<Time>,
+    /// Fill the windows again from the sources' logs, and report only from this instant on.
+    pub resume_from: Option<Time>,
+    /// Ask live streams for their progress this often, so that [`Status::time`] moves on even
+    /// while the query has no instant to wait for.
+    pub heartbeat: Option<Duration>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            pushdown: Pushdown::default(),
+            wait: Duration::from_secs(10),
+            max_wait: None,
+            partial: false,
+            changes: false,
+            memory_limit: 1 << 30,
+            since: None,
+            resume_from: None,
+            heartbeat: None,
+        }
+    }
+}
+
+impl Options {
+    pub(crate) fn settings(&self) -> Settings {
+        Settings { pushdown: self.pushdown, changes: self.changes, partial: self.partial }
+    }
+}
+
+/// Something that happened to a query. `Finished` and `Failed` are its last.
+#[derive(Debug)]
+pub enum Event<'a> {
+    /// It has found its streams and graphs, and runs.
+    Started {
+        /// The names of a SELECT's variables.
+        variables: &'a [String],
+        /// When its windows will be full, if it waits for that.
+        first_report: Option<Time>,
+    },
+    Warning(Diagnostic),
+    /// News for whoever watches: whom it waits for, and when it goes on.
+    Notice(String),
+    Report(&'a Report),
+    /// Its streams have ended, and every window is flushed.
+    Finished,
+    Failed(Diagnostic),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Status {
+    /// The rows that sources have sent for it and for the queries that share its streams.
+    pub rows: u64,
+    /// The late rows of its streams.
+    pub late: u64,
+    /// The bytes that it holds, with all that it shares.
+    pub memory: usize,
+    /// No later report has an earlier time.
+    pub time: Option<Time>,
+    /// The streams whose sources cannot be reached.
+    pub waiting_for: Vec<Iri>,
+}

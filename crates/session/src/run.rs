@@ -1,0 +1,260 @@
+//! A circuit with the work functions that feed it.
+
+use crate::feed::{Feed, Tap};
+use crate::inbox::{Letter, Post, Ticket};
+use crate::options::{Event, Status};
+use eywa_engine::{Circuit, Outcome, QueryId};
+use eywa_model::{Diagnostic, Duration, Iri, Op, Pace, Plan, Reply, SourceId, Time, Window};
+use foldhash::{HashMap, HashSet};
+use std::time::Instant;
+
+pub(crate) type Emit<'a> = dyn FnMut(QueryId, Event<'_>) + 'a;
+
+/// What queries must have in common to be in one run.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Kind {
+    pub streams: Vec<(Iri, SourceId, Option<Duration>)>,
+    pub count_windows: Vec<(Iri, Window)>,
+    pub heartbeat: Option<Duration>,
+}
+
+pub(crate) struct Run {
+    pub kind: Kind,
+    pub circuit: Circuit,
+    /// How far before an instant the rows that it shows can lie.
+    pub reach: Duration,
+    /// Its sources' clock when it began.
+    pub began: Time,
+    /// How many queries it had when it was last tidied.
+    pub size: usize,
+    /// From this instant on its windows may agree with those of an earlier run.
+    pub ripe: Time,
+    /// It stops at this instant for now, to meet another run.
+    pub hold: Option<Time>,
+    /// Something has come in, or it was cut short.
+    pub has_work: bool,
+    /// When it has something to do even if nothing comes in.
+    pub alarm: Option<Instant>,
+    feeds: Vec<Feed>,
+    tickets: HashMap<Ticket, usize>,
+    rows: u64,
+    late: u64,
+}
+
+pub(crate) enum Ending {
+    Finished,
+    /// A source has stopped one of its work functions.
+    Failed(Diagnostic),
+}
+
+impl Run {
+    pub fn start(
+        kind: Kind,
+        circuit: Circuit,
+        taps: &[Tap],
+        reach: Duration,
+        ripe: Time,
+        post: &mut Post<'_>,
+    ) -> Self {
+        let mut by_stream = HashMap::<Iri, Vec<Plan>>::default();
+        for leaf in circuit.leaves() {
+            if let Op::Window { stream, .. } = leaf.op() {
+                by_stream.entry(stream.clone()).or_default().push(leaf.clone());
+            }
+        }
+        let mut feeds = Vec::new();
+        for tap in taps {
+            let leaves = by_stream.remove(&tap.offer.description.iri).unwrap_or_default();
+            feeds.extend(Feed::open_all(tap, leaves, post));
+        }
+        let tickets = feeds.iter().map(Feed::ticket).zip(0..).collect();
+        let (began, size) =
+            (taps.iter().map(|tap| tap.since).max().unwrap_or_default(), circuit.queries().len());
+        Self {
+            kind,
+            circuit,
+            reach,
+            began,
+            size,
+            ripe,
+            hold: None,
+            has_work: true,
+            alarm: None,
+            feeds,
+            tickets,
+            rows: 0,
+            late: 0,
+        }
+    }
+
+    pub fn takes(&self, ticket: Ticket) -> bool {
+        self.tickets.contains_key(&ticket)
+    }
+
+    pub fn deliver(&mut self, letter: Letter, emit: &mut Emit<'_>) {
+        let Some(feed) = self.tickets.get(&letter.ticket).map(|index| &mut self.feeds[*index])
+        else {
+            return;
+        };
+        self.has_work = true;
+        let is_back = matches!(letter.reply, Reply::Batch(_) | Reply::Reachable)
+            && feed.unreachable.is_some();
+        let mut notice = is_back.then(|| format!("<{}> can be reached again", feed.stream()));
+        if is_back {
+            feed.reached();
+        }
+        match letter.reply {
+            Reply::Batch(mut batch) => {
+                feed.take(&mut batch, letter.arrived, self.reach, &mut self.circuit);
+                self.rows += batch.outputs.iter().map(|(_, rows)| rows.len() as u64).sum::<u64>();
+                self.late =
+                    batch.late.iter().fold(self.late, |sum, (_, count)| sum.saturating_add(*count));
+            }
+            Reply::Unreachable(why)
+                if feed.unreachable.is_none() && feed.progress() < Time::END =>
+            {
+                feed.unreachable = Some(letter.arrived);
+                let source = &feed.description.source_name;
+                notice = Some(format!(
+                    "waiting for <{}> from source {source}: {}",
+                    feed.stream(),
+                    why.message
+                ));
+            }
+            Reply::Refused(why) | Reply::Failed(why) => feed.failure = Some(why),
+            _ => {}
+        }
+        if let Some(notice) = notice.filter(|_| feed.leads) {
+            self.tell(&notice, emit);
+        }
+    }
+
+    fn tell(&self, notice: &str, emit: &mut Emit<'_>) {
+        self.circuit.queries().for_each(|id| emit(id, Event::Notice(notice.to_owned())));
+    }
+
+    /// Evaluates what the streams' progress allows, and asks the sources for more.
+    pub fn advance(&mut self, now: Instant, emit: &mut Emit<'_>) -> Option<Ending> {
+        let impatience = self.give_up_on_missing(now, emit);
+        let (progress, clock) = self.progress(now);
+        let limit =
+            [Some(progress), clock.map(Time::next), self.hold].into_iter().flatten().min()?;
+        self.has_work = !self.circuit.advance(limit, &mut |id, outcome| match outcome {
+            Outcome::Report(report) => emit(id, Event::Report(report)),
+            Outcome::Failed(why) => emit(id, Event::Failed(why)),
+        });
+        let frontier = self.circuit.frontier();
+        let beat =
+            self.kind.heartbeat.filter(|_| frontier > Time::START).map(|beat| frontier + beat);
+        let meeting = self.hold.filter(|hold| *hold > frontier).map(|hold| hold - Duration(1));
+        let wanted = [self.circuit.next_instant(), beat, meeting].into_iter().flatten().min();
+        // A batch that only waits for the clock is not read yet, but one that waits for no instant is.
+        let read = if self.has_work { frontier } else { progress.min(wanted.unwrap_or(Time::END)) };
+        for feed in &mut self.feeds {
+            let wanted = wanted.filter(|wanted| *wanted >= feed.progress());
+            feed.prompt(read.max(frontier), wanted);
+        }
+        let due =
+            wanted.filter(|wanted| *wanted < progress && self.hold != Some(frontier)).zip(clock);
+        let due = due.and_then(|(wanted, clock)| now.checked_add((wanted - clock).to_std()));
+        self.alarm = due.into_iter().chain(impatience).min();
+        if self.has_work {
+            return None;
+        }
+        let failure = self.feeds.iter().find_map(|feed| feed.failure.clone());
+        failure.map(Ending::Failed).or((limit == Time::END).then_some(Ending::Finished))
+    }
+
+    /// The least progress of its streams, and the clock that it must not get ahead of. A played
+    /// file promises progress into the future, and a missing stream is taken to follow its clock.
+    fn progress(&self, now: Instant) -> (Time, Option<Time>) {
+        let (mut progress, mut clock) = (Time::END, None);
+        for feed in self.feeds.iter().filter(|feed| feed.progress() < Time::END) {
+            if !feed.missing {
+                progress = progress.min(feed.progress());
+            }
+            if feed.missing || feed.pace == Pace::Played {
+                clock = clock.max(feed.clock(now));
+            }
+        }
+        (progress, clock)
+    }
+
+    /// Goes on without the streams that have been away too long. Returns when the next one has.
+    fn give_up_on_missing(&mut self, now: Instant, emit: &mut Emit<'_>) -> Option<Instant> {
+        let (mut next, mut notices) = (None::<Instant>, Vec::new());
+        for feed in self.feeds.iter_mut().filter(|feed| !feed.missing) {
+            match feed
+                .unreachable
+                .zip(feed.patience)
+                .and_then(|(since, wait)| since.checked_add(wait.to_std()))
+            {
+                Some(end) if end <= now => {
+                    feed.missing = true;
+                    notices.extend(
+                        feed.leads.then(|| format!("going on without <{}>", feed.stream())),
+                    );
+                }
+                end => next = next.into_iter().chain(end).min(),
+            }
+        }
+        notices.iter().for_each(|notice| self.tell(notice, emit));
+        let mut missing: Vec<_> = self.missing().cloned().collect();
+        missing.sort_unstable();
+        missing.dedup();
+        self.circuit.set_missing(missing);
+        next
+    }
+
+    /// The streams that it goes on without.
+    pub fn missing(&self) -> impl Iterator<Item = &Iri> {
+        self.feeds.iter().filter(|feed| feed.missing).map(Feed::stream)
+    }
+
+    /// The present, as its streams have it. A change to static data counts from then on.
+    pub fn present(&self, now: Instant) -> Time {
+        let frontier = self.circuit.frontier().max(Time::START.next());
+        self.feeds.iter().filter_map(|feed| feed.clock(now)).fold(frontier, Time::max)
+    }
+
+    /// Whether it could go on as a part of another run of its kind.
+    pub fn can_merge(&self) -> bool {
+        self.feeds.iter().all(|feed| feed.pace != Pace::Recorded && feed.unreachable.is_none())
+    }
+
+    /// Takes over a later run of its kind, if their windows agree.
+    pub fn absorb(&mut self, other: &mut Self, post: &mut Post<'_>) -> bool {
+        let own: HashSet<Plan> = self.circuit.leaves().cloned().collect();
+        if !self.circuit.absorb(&mut other.circuit) {
+            return false;
+        }
+        for mut feed in other.feeds.drain(..) {
+            feed.leads = false;
+            if feed.retain(|leaf| !own.contains(leaf), post) {
+                self.feeds.push(feed);
+            }
+        }
+        self.reach = self.reach.max(other.reach);
+        self.tidy(post);
+        true
+    }
+
+    /// Frees the work that its circuit no longer reads.
+    pub fn tidy(&mut self, post: &mut Post<'_>) {
+        let read: HashSet<&Plan> = self.circuit.leaves().collect();
+        self.feeds.retain_mut(|feed| feed.retain(|leaf| read.contains(leaf), post));
+        self.tickets = self.feeds.iter().map(Feed::ticket).zip(0..).collect();
+        (self.size, self.has_work) = (self.circuit.queries().len(), true);
+    }
+
+    pub fn status(&self, query: QueryId) -> Status {
+        let away = self.feeds.iter().filter(|feed| feed.leads && feed.unreachable.is_some());
+        Status {
+            rows: self.rows,
+            late: self.late,
+            memory: self.circuit.memory(query),
+            time: Some(self.circuit.frontier()).filter(|time| *time > Time::START),
+            waiting_for: away.map(|feed| feed.stream().clone()).collect(),
+        }
+    }
+}

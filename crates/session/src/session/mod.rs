@@ -1,0 +1,286 @@
+//! A set of standing queries, and the loop that serves them.
+
+mod change;
+mod merge;
+
+use crate::answers::{Answers, News};
+use crate::directory::Directory;
+use crate::inbox::{Inbox, Letter, Post, Waker};
+use crate::launch::{Registered, Stage, start_runs};
+use crate::options::{Event, Options, Status};
+use crate::run::{Emit, Ending, Run};
+use eywa_engine::QueryId;
+use eywa_model::{Diagnostic, Plan, Selector, Sources};
+use eywa_syntax::Query;
+use foldhash::HashSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+/// How long a query that is ready waits for those that were registered with it. Starting together,
+/// they share one read of each stream. It loses no row by waiting.
+const COMPANY: Duration = Duration::from_millis(500);
+
+/// Runs queries against one set of sources. Equal sub-plans, windows and static answers are shared.
+pub struct Session {
+    queries: BTreeMap<QueryId, Registered>,
+    /// The queries that are in no run yet.
+    pending: BTreeSet<QueryId>,
+    runs: Vec<Run>,
+    directory: Directory,
+    answers: Answers,
+    merging: merge::Merging,
+    /// When to look whether running queries have new streams or graphs to read.
+    review: Option<Instant>,
+    /// There is work to do before anything more comes in.
+    busy: bool,
+    registered: u64,
+    inbox: Inbox,
+    // Last, so that every subscription ends before its sources do.
+    sources: Arc<dyn Sources>,
+}
+
+/// The session's way to make requests, borrowing only what that needs.
+macro_rules! post {
+    ($session:expr) => {
+        &mut Post { sources: &*$session.sources, inbox: &mut $session.inbox }
+    };
+}
+use post;
+
+impl Session {
+    pub fn new(sources: Arc<dyn Sources>) -> Self {
+        Self {
+            queries: BTreeMap::new(),
+            pending: BTreeSet::new(),
+            runs: Vec::new(),
+            directory: Directory::default(),
+            answers: Answers::default(),
+            merging: merge::Merging::default(),
+            review: None,
+            busy: false,
+            registered: 0,
+            inbox: Inbox::new(),
+            sources,
+        }
+    }
+
+    /// Adds a query. It starts in a later turn, which also tells of any error.
+    pub fn register(&mut self, query: Query, options: Options) -> QueryId {
+        let id = QueryId(self.registered);
+        self.registered += 1;
+        self.queries.insert(id, Registered::new(query, options));
+        self.pending.insert(id);
+        self.busy = true;
+        id
+    }
+
+    /// Stops a query, and frees what it alone used. It has no more events.
+    pub fn drop_query(&mut self, id: QueryId) {
+        self.queries.remove(&id);
+        self.sweep();
+    }
+
+    /// Whether no query is left.
+    pub fn is_empty(&self) -> bool {
+        self.queries.is_empty()
+    }
+
+    pub fn waker(&self) -> Waker {
+        self.inbox.waker()
+    }
+
+    pub fn status(&self, id: QueryId) -> Option<Status> {
+        self.queries.get(&id)?;
+        Some(self.run_of(id).map_or_else(Status::default, |run| self.runs[run].status(id)))
+    }
+
+    fn run_of(&self, id: QueryId) -> Option<usize> {
+        self.runs.iter().position(|run| run.circuit.queries().any(|own| own == id))
+    }
+
+    /// Waits up to `timeout` for something to do, does a bounded amount of it, and returns.
+    pub fn turn(&mut self, timeout: Duration, on_event: &mut dyn FnMut(QueryId, Event<'_>)) {
+        let mut ended = Vec::new();
+        let emit = &mut |id, event: Event<'_>| {
+            if matches!(event, Event::Finished | Event::Failed(_)) {
+                ended.push(id);
+            }
+            on_event(id, event);
+        };
+        for letter in self.inbox.take(self.next_alarm(timeout)) {
+            self.deliver(letter, emit);
+        }
+        self.busy = false;
+        if self.review.take_if(|review| *review <= Instant::now()).is_some() {
+            self.review_offers(emit);
+        }
+        self.launch(emit);
+        self.advance(emit);
+        self.merge();
+        if !ended.is_empty() {
+            ended.iter().for_each(|id| _ = self.queries.remove(id));
+            self.sweep();
+        }
+    }
+
+    fn next_alarm(&self, timeout: Duration) -> Option<Instant> {
+        let now = Instant::now();
+        if self.busy || self.runs.iter().any(|run| run.has_work) {
+            return Some(now);
+        }
+        let pending = self.pending.iter().filter_map(|id| self.queries.get(id)).filter_map(
+            |query| match query.stage {
+                Stage::Finding => Some(query.lookup.deadline).filter(|_| !query.lookup.has_expired),
+                Stage::Ready(_, since) => Some(since + COMPANY),
+                _ => None,
+            },
+        );
+        let runs = self.runs.iter().filter_map(|run| run.alarm);
+        pending
+            .chain(runs)
+            .chain(self.review)
+            .chain(self.merging.alarm())
+            .chain(now.checked_add(timeout))
+            .min()
+    }
+
+    fn deliver(&mut self, letter: Letter, emit: &mut Emit<'_>) {
+        if let Some(run) = self.runs.iter_mut().find(|run| run.takes(letter.ticket)) {
+            return run.deliver(letter, emit);
+        }
+        if self.answers.takes(letter.ticket) {
+            return match self.answers.deliver(letter) {
+                News::None => {}
+                News::Changed(leaf, changes) => self.change_answer(&leaf, &changes, emit),
+                News::Unreachable(leaf, why) => {
+                    let notice = format!("waiting for static data: {}", why.message);
+                    self.users(&leaf)
+                        .into_iter()
+                        .for_each(|id| emit(id, Event::Notice(notice.clone())));
+                }
+                News::Failed(leaf, why) => {
+                    self.users(&leaf).into_iter().for_each(|id| self.fail(id, why.clone(), emit))
+                }
+            };
+        }
+        if self.directory.deliver(letter).is_none() {
+            self.schedule_review();
+        }
+    }
+
+    /// The queries that use a static answer.
+    fn users(&self, leaf: &Plan) -> Vec<QueryId> {
+        self.queries
+            .iter()
+            .filter(|(_, query)| query.answers.contains(leaf))
+            .map(|(id, _)| *id)
+            .collect()
+    }
+
+    fn fail(&mut self, id: QueryId, why: Diagnostic, emit: &mut Emit<'_>) {
+        self.take_out(id);
+        self.pending.remove(&id);
+        if self.queries.remove(&id).is_some() {
+            emit(id, Event::Failed(why));
+        }
+    }
+
+    /// Takes a query out of its run, and notes how far that has come.
+    fn take_out(&mut self, id: QueryId) {
+        let (Some(index), Some(query)) = (self.run_of(id), self.queries.get_mut(&id)) else {
+            return;
+        };
+        let run = &mut self.runs[index];
+        query.leave(run);
+        if run.circuit.queries().len() == 1 {
+            self.runs.remove(index);
+        } else {
+            run.circuit.remove(|own| own == id);
+            run.tidy(post!(self));
+        }
+    }
+
+    /// Moves the pending queries on, and starts those that are ready.
+    fn launch(&mut self, emit: &mut Emit<'_>) {
+        let (mut ready, mut first_ready) = (Vec::new(), None::<Instant>);
+        for id in self.pending.clone() {
+            let Some(query) = self.queries.get_mut(&id) else { continue };
+            match (query.prepare(&mut self.directory, &mut self.answers, post!(self)), &query.stage)
+            {
+                (Err(why), _) => self.fail(id, why, emit),
+                (_, Stage::Ready(_, since)) => {
+                    ready.push((id, query.lookup.began));
+                    first_ready = Some(first_ready.map_or(*since, |first| first.min(*since)));
+                }
+                _ => {}
+            }
+        }
+        if first_ready
+            .is_none_or(|first| ready.len() < self.pending.len() && first.elapsed() < COMPANY)
+        {
+            return;
+        }
+        let registered = ready.iter().map(|(_, began)| *began).min().unwrap_or_else(Instant::now);
+        let mut entrants = Vec::new();
+        for (id, _) in ready {
+            self.pending.remove(&id);
+            if let Some(query) = self.queries.get_mut(&id)
+                && let Stage::Ready(compiled, _) =
+                    std::mem::replace(&mut query.stage, Stage::Running)
+            {
+                entrants.push(query.enter(id, &compiled, registered, &self.answers, None, emit));
+            }
+        }
+        self.runs.extend(start_runs(entrants, &self.answers, post!(self)));
+        self.schedule_review();
+        self.sweep();
+    }
+
+    fn advance(&mut self, emit: &mut Emit<'_>) {
+        let mut index = 0;
+        while let Some(run) = self.runs.get_mut(index) {
+            let now = Instant::now();
+            let is_due = run.has_work || run.alarm.is_some_and(|alarm| alarm <= now);
+            let Some(ending) = is_due.then(|| run.advance(now, emit)).flatten() else {
+                index += 1;
+                continue;
+            };
+            let run = self.runs.remove(index);
+            for id in run.circuit.queries() {
+                match &ending {
+                    Ending::Finished => emit(id, Event::Finished),
+                    // An error with a place lies in the stream, and any query would meet it again.
+                    Ending::Failed(why)
+                        if run.circuit.queries().len() == 1 || why.place.is_some() =>
+                    {
+                        emit(id, Event::Failed(why.clone()));
+                    }
+                    Ending::Failed(_) => self.retry_alone(id, &run, emit),
+                }
+            }
+        }
+    }
+
+    /// Frees all that no query uses.
+    fn sweep(&mut self) {
+        self.pending.retain(|id| self.queries.contains_key(id));
+        let is_gone = |id| !self.queries.contains_key(&id);
+        self.runs.retain(|run| !run.circuit.queries().all(is_gone));
+        for run in &mut self.runs {
+            if run.circuit.queries().any(is_gone) {
+                run.circuit.remove(is_gone);
+            }
+            if run.size != run.circuit.queries().len() {
+                run.tidy(post!(self));
+            }
+        }
+        let answers: HashSet<_> = self.queries.values().flat_map(|query| &query.answers).collect();
+        self.answers.retain(|leaf| answers.contains(leaf));
+        let needs: HashSet<_> =
+            self.queries.values().flat_map(|query| &query.lookup.needs).collect();
+        self.directory.retain(|need| {
+            needs.contains(need) || (*need == Selector::All && !self.pending.is_empty())
+        });
+    }
+}
