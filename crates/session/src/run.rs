@@ -147,15 +147,18 @@ impl Run {
         let beat =
             self.kind.heartbeat.filter(|_| frontier > Time::START).map(|beat| frontier + beat);
         let meeting = self.hold.filter(|hold| *hold > frontier).map(|hold| hold - Duration(1));
-        let wanted = [self.circuit.next_instant(), beat, meeting].into_iter().flatten().min();
-        // A batch that only waits for the clock is not read yet, but one that waits for no instant is.
-        let read = if self.has_work { frontier } else { progress.min(wanted.unwrap_or(Time::END)) };
+        let backlog =
+            self.feeds.iter().filter_map(Feed::backlog).filter(|time| *time > frontier).min();
+        let wanted =
+            [self.circuit.next_instant(), beat, meeting, backlog].into_iter().flatten().min();
         for feed in &mut self.feeds {
-            let wanted = wanted.filter(|wanted| *wanted >= feed.progress());
-            feed.prompt(read.max(frontier), wanted);
+            feed.prompt(frontier, wanted.filter(|wanted| *wanted >= feed.progress()));
         }
-        let due =
-            wanted.filter(|wanted| *wanted < progress && self.hold != Some(frontier)).zip(clock);
+        let due = wanted
+            .filter(|wanted| {
+                *wanted <= progress && progress > frontier && self.hold != Some(frontier)
+            })
+            .zip(clock);
         let due = due.and_then(|(wanted, clock)| now.checked_add((wanted - clock).to_std()));
         self.alarm = due.into_iter().chain(impatience).min();
         if self.has_work {
