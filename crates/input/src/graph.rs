@@ -39,7 +39,7 @@ pub enum GraphInput {
 pub struct GraphFile {
     pub table: Table,
     pub mapping: Mapping,
-    derived: Derived,
+    pub derived: Derived,
     path: PathBuf,
     content: Content,
 }

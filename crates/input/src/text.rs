@@ -7,6 +7,7 @@ use flate2::read::MultiGzDecoder;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 /// The most that [`read_text`] reads.
 const MAX_TEXT: u64 = 16 << 20;
@@ -31,12 +32,22 @@ pub fn read_text(path: &Path) -> Result<String> {
 }
 
 pub(crate) fn open(path: &Path, encoding: Option<&'static Encoding>) -> Result<Text> {
-    let file = File::open(path).map_err(|error| unreadable(path, &error))?;
-    Ok(if is_gzip(path) {
-        decode(MultiGzDecoder::new(file), encoding)
+    open_shared(path, encoding).map(|(text, _)| text)
+}
+
+/// Also gives the file, whose offset tells how far the text has been read.
+pub(crate) fn open_shared(
+    path: &Path,
+    encoding: Option<&'static Encoding>,
+) -> Result<(Text, Arc<File>)> {
+    let file = Arc::new(File::open(path).map_err(|error| unreadable(path, &error))?);
+    let bytes = Arc::clone(&file);
+    let text = if is_gzip(path) {
+        decode(MultiGzDecoder::new(bytes), encoding)
     } else {
-        decode(file, encoding)
-    })
+        decode(bytes, encoding)
+    };
+    Ok((text, file))
 }
 
 /// Without an encoding or a byte-order mark the bytes pass unchanged, so that the reader of a

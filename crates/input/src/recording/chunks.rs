@@ -109,6 +109,18 @@ impl Chunks {
         }
     }
 
+    /// Roughly how much of the recording has been read, from 0 to 1.
+    pub fn fraction_read(&self) -> Option<f64> {
+        let bytes = match &self.events {
+            Events::File(file) => file.extent()?,
+            Events::Rows(reader, _) | Events::Elements(reader) => reader.extent(),
+        };
+        let fraction =
+            |(part, whole): (u64, u64)| if part < whole { part as f64 / whole as f64 } else { 1.0 };
+        let of_limit = self.recording.0.cut.limit.map(|limit| fraction((self.position, limit)));
+        Some(fraction(bytes).max(of_limit.unwrap_or_default()))
+    }
+
     /// Moves to the next event that is to be given out, and gives its stamped time.
     #[inline]
     fn advance(&mut self) -> Result<Option<Time>> {

@@ -161,6 +161,12 @@ impl SortedReader {
         (self.key, &self.record)
     }
 
+    /// The bytes of the copy that have been read, and all its bytes.
+    pub fn extent(&self) -> (u64, u64) {
+        let rest = &self.text.get_ref().rest;
+        (rest.start, rest.end)
+    }
+
     fn read_record(&mut self) -> io::Result<bool> {
         if self.text.fill_buf()?.is_empty() {
             return Ok(false);

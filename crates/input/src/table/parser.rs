@@ -5,7 +5,8 @@ use super::records::{Framing, Records, Step};
 use super::{Decoder, Format};
 use crate::text::{self, Text};
 use eywa_model::{Diagnostic, Place, Result};
-use std::io::{self, Read};
+use std::fs::File;
+use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -177,7 +178,7 @@ impl Layout {
         let is_blank =
             |&byte: &u8| matches!(byte, b' ' | b'\t' | b'"') || Some(byte) == self.separator;
         (record.iter().all(is_blank) && !record.windows(3).any(|three| three == b"\"\"\""))
-            || record == self.header
+            || (record == self.header && self.width > 1)
     }
 }
 
@@ -185,15 +186,16 @@ impl Layout {
 pub(crate) struct TableFile {
     path: PathBuf,
     text: Text,
+    file: Arc<File>,
     parser: Parser,
 }
 
 impl TableFile {
     pub fn open(path: &Path, decoder: Decoder) -> Result<Self> {
-        let text = text::open(path, decoder.format().encoding)?;
+        let (text, file) = text::open_shared(path, decoder.format().encoding)?;
         let mut parser = Parser::new(decoder, false);
         parser.is_named_json = text::extension(path).contains("json");
-        Ok(Self { path: path.to_owned(), text, parser })
+        Ok(Self { path: path.to_owned(), text, file, parser })
     }
 
     /// Checks that the file has the declared columns.
@@ -248,6 +250,11 @@ impl TableFile {
 
     pub fn line(&self) -> u64 {
         self.parser.line()
+    }
+
+    /// The bytes of the file that have been read, and all its bytes.
+    pub fn extent(&self) -> Option<(u64, u64)> {
+        Some(((&*self.file).stream_position().ok()?, self.file.metadata().ok()?.len()))
     }
 
     pub fn place(&self) -> Place {

@@ -75,3 +75,18 @@ fn a_changed_file_has_another_fingerprint_and_is_checked_again() {
     assert_ne!(recording(&stream).fingerprint().unwrap(), before);
     assert_eq!(rows(&stream).unwrap(), ["1970-01-01T00:00:01Z|1", "1970-01-01T00:00:02Z|2"]);
 }
+
+#[test]
+fn the_fraction_read_rises_to_one() {
+    for step in [1, -1] {
+        let rows: Vec<_> = (0..5000).map(|n| (step * n as i64, n)).collect();
+        let folder = Folder::with("d.csv", table(&rows));
+        let mut chunks = recording(&folder.stream(KEYS).unwrap()).read(0, &[]).unwrap();
+        let fractions: Vec<_> =
+            std::iter::from_fn(|| chunks.next().and(chunks.fraction_read())).collect();
+        assert!(
+            fractions.is_sorted() && fractions[0] < 0.5 && fractions.ends_with(&[1.0]),
+            "{fractions:?}"
+        );
+    }
+}
