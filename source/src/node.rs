@@ -68,6 +68,7 @@ impl Node {
         let graphs = graphs.collect::<Result<Vec<_>>>()?;
         let names = streams.iter().map(|stream| (&stream.iri, &stream.place));
         check_unique(names.chain(graphs.iter().map(|graph| (&graph.iri, &graph.place))))?;
+        check_standard_input(&streams)?;
 
         let (access, spool) =
             (Access::new(offers.clone()), stays.then(|| spec.spool.settings(&file)));
@@ -230,6 +231,16 @@ fn check_unique<'a>(mut names: impl Iterator<Item = (&'a Iri, &'a Place)>) -> Re
     let mut seen = BTreeSet::new();
     match names.find(|(iri, _)| !seen.insert(*iri)) {
         Some((iri, place)) => Err(offered_twice(iri).at(place.clone())),
+        None => Ok(()),
+    }
+}
+
+fn check_standard_input(streams: &[eywa_input::Stream]) -> Result<()> {
+    let reads_it = |input: &Input| matches!(input, Input::Live { live, .. } if live.is_stdin());
+    match streams.iter().filter(|stream| reads_it(&stream.input)).nth(1) {
+        Some(second) => Err(Diagnostic::new("two streams read standard input")
+            .at(second.place.clone())
+            .help("let one of them `follow` a file")),
         None => Ok(()),
     }
 }

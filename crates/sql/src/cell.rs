@@ -60,7 +60,10 @@ impl Cell {
     }
 }
 
-/// ISO 8601 with `T` or a space, normalised to UTC. Without a zone it is UTC.
+/// The forms of ISO 8601 that SQLite's own functions read. Without a zone it is UTC.
 fn date_time(text: &str) -> Option<Value> {
-    Value::parse(&text.replacen(' ', "T", 1), Type::DateTime)?.as_time().map(Value::DateTime)
+    let text = text.replacen(' ', "T", 1);
+    let completed = ["", "Z", ":00Z", "T00:00:00Z"].into_iter().map(|rest| text.clone() + rest);
+    let mut times = completed.filter_map(|text| Value::parse(&text, Type::DateTime)?.as_time());
+    times.next().map(Value::DateTime)
 }

@@ -79,6 +79,10 @@ impl RowSink for Sink {
         self.rejects.keep(iri, raw, &why, counters.rejected.add(1));
     }
 
+    fn is_temporary(&self) -> bool {
+        self.writer.log.segments.is_none()
+    }
+
     fn is_closed(&self) -> bool {
         self.writer.log.is_closed()
     }

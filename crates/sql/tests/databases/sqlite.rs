@@ -1,0 +1,60 @@
+use crate::city::{self, scan, wanted};
+use eywa_model::{Select, Type, Value};
+use eywa_sql::Database;
+use sqlx::{AssertSqlSafe, ConnectOptions, sqlite::SqliteConnectOptions};
+
+const SENSOR: &str = "CREATE TABLE sensor (id INTEGER PRIMARY KEY, propId TEXT COLLATE NOCASE,
+    lanes INT, height REAL, seen DATETIME, secret TEXT AS ('x'));";
+
+fn create(sql: &str) -> (tempfile::TempDir, String) {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("city 100%?.db");
+    let options = SqliteConnectOptions::new().filename(&path).create_if_missing(true);
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+        let mut connection = options.connect().await.unwrap();
+        sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut connection).await.unwrap();
+    });
+    (directory, format!("sqlite:{}", path.display()))
+}
+
+#[test]
+fn scans_follow_sparql() {
+    let (_directory, url) = create(&[SENSOR, city::ROWS].concat());
+    let database = Database::open(&url, None, &city::sensors()).unwrap();
+    city::answers_are_sparqls(&database);
+    city::the_where_clause_changes_no_answer(&database);
+    assert_eq!(database.keys(), [[1]]);
+    let twins = Database::open(&url, None, &wanted("twins", &["lanes"])).unwrap();
+    city::equal_rows_of_a_view_have_positions_of_their_own(&twins);
+}
+
+#[test]
+fn odd_names_stay_names() {
+    let (_directory, url) = create(
+        r#"CREATE TABLE "a`b"" ; --" ("x`?" TEXT PRIMARY KEY, rowid) WITHOUT ROWID;
+           INSERT INTO "a`b"" ; --" VALUES ('one', 1), ('two', x'0A');"#,
+    );
+    let database = Database::open(&url, None, &wanted("a`b\" ; --", &["x`?", "rowid"])).unwrap();
+    assert_eq!(database.tables()[0].columns[2].kind, Type::Any);
+    let bytes = Value::typed("0A", "http://www.w3.org/2001/XMLSchema#hexBinary");
+    let expected = [[Value::string("one"), Value::Int(1)], [Value::string("two"), bytes]];
+    assert_eq!(scan(&database, &[], &[1, 2]), expected);
+    assert_ne!(scan(&database, &[], &[0])[0], scan(&database, &[], &[0])[1]);
+}
+
+#[test]
+fn mistakes_are_named() {
+    let rows = "INSERT INTO sensor (lanes) VALUES ('many');";
+    let (directory, url) = create(&[SENSOR, rows].concat());
+    let error =
+        |url: &str, wanted: Vec<_>| Database::open(url, None, &wanted).err().unwrap().to_string();
+    assert!(error(&url, wanted("sensr", &["id"])).contains("the nearest is `sensor`"));
+    assert!(error(&url, wanted("sensor", &["lane"])).contains("the nearest is `lanes`"));
+    assert!(error("mysql://x", city::sensors()).contains("sqlite:FILE"));
+    let absent = directory.path().join("absent.db");
+    assert!(error(&format!("sqlite:{}", absent.display()), city::sensors()).contains("absent.db"));
+    assert!(!absent.exists());
+    let mut snapshot = Database::open(&url, None, &city::sensors()).unwrap().snapshot().unwrap();
+    let misfit = snapshot.scan(0, &Select::of_columns([3]), city::MEMORY).unwrap_err();
+    assert!(misfit.message.contains("`sensor.lanes` holds a value that is no integer"));
+}

@@ -1,0 +1,71 @@
+use crate::support::*;
+use eywa_model::*;
+use sqlx::{ConnectOptions, sqlite::SqliteConnectOptions};
+
+const MAPPING: &str = "@prefix m: <http://iot.soton.ac.uk/s2s/s2sml#> .
+    _:s <urn:name> \"sensor.name\"^^m:literalMap ; <urn:id> \"sensor.id\"^^m:literalMap .
+    <urn:kind/{sensor.name}> a <urn:Kind> .
+    <urn:owner/{owner.name}> a <urn:Owner> .";
+
+fn execute(site: &Site, sql: &'static str) {
+    let options = SqliteConnectOptions::new().filename(site.path("city.db"));
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+        let mut connection = options.create_if_missing(true).connect().await.unwrap();
+        sqlx::raw_sql(sql).execute(&mut connection).await.unwrap();
+    });
+}
+
+fn site(more: &str) -> Site {
+    let node = format!(
+        "[[graph]]\niri = '{GRAPH}'\ndatabase = 'sqlite:city.db'\nmapping = 'm.ttl'\n{more}"
+    );
+    let site = Site::new(&[("node.toml", &node), ("m.ttl", MAPPING)]);
+    execute(
+        &site,
+        "CREATE TABLE sensor (id INTEGER PRIMARY KEY, name TEXT); INSERT INTO sensor VALUES (41, 'loop');
+         CREATE TABLE owner (name TEXT); INSERT INTO owner VALUES ('ann');",
+    );
+    site
+}
+
+fn name(name: &str, count: i64) -> (Vec<Value>, i64) {
+    (vec![Value::string(name)], count)
+}
+
+#[test]
+fn a_refresh_sends_the_difference() {
+    let site = site("refresh = '10ms'");
+    let node = site.open();
+    let running = Asked::new(&node, table(&node, Select::of_columns([1])));
+    assert_eq!(running.answer(), [name("ann", 1)]);
+    execute(&site, "UPDATE owner SET name = 'bo'");
+    assert_eq!(running.answer(), [name("ann", -1), name("bo", 1)]);
+}
+
+#[test]
+fn without_a_refresh_only_a_new_request_sees_a_change() {
+    let site = site("");
+    let node = site.open();
+    let ask = || Asked::new(&node, table(&node, Select::of_columns([1])));
+    let running = ask();
+    assert_eq!(running.answer(), [name("ann", 1)]);
+    execute(&site, "UPDATE owner SET name = 'bo'");
+    running.subscription.credit(1);
+    assert_eq!(ask().answer(), [name("bo", 1)]);
+    assert!(running.replies.try_recv().is_err());
+}
+
+#[test]
+fn a_hidden_key_hides_the_position_and_a_hidden_table_is_gone() {
+    let key = "1".repeat(64);
+    let site =
+        site(&format!("[[access]]\nkeys = ['{key}']\ngraphs = ['*']\ncolumns = ['sensor.name']"));
+    let node = site.open();
+    let view = node.view(Some(&key.parse().unwrap())).unwrap();
+    let description = &find(&*view, Selector::All)[0];
+    assert_eq!(description.tables, [Table::new("sensor", [Column::new("name", Type::String)])]);
+    assert_eq!(description.mapping.triples.len(), 1);
+    let ask = |column| Asked::new(&*view, table(&node, Select::of_columns([column])));
+    assert_eq!(ask(1).answer(), [name("loop", 1)]);
+    assert!(ask(POSITION).refusal().contains("not offered"));
+}
