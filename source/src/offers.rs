@@ -5,7 +5,7 @@ use crate::check::{self, malformed};
 use crate::graph::{Question, answer_questions};
 use crate::limits::{Limits, Permit};
 use crate::mailbox::{Mailbox, finish};
-use crate::stream::{PlayClock, Stream};
+use crate::stream::{Order, PlayClock, Stream};
 use eywa_model::{Description, Diagnostic, GraphWork, Iri, Offering, Op, Pace, Plan, Reply};
 use eywa_model::{ReplySink, Request, Result, SourceId, Sources, StreamWork, Subscription};
 use std::collections::{BTreeMap, BTreeSet};
@@ -37,6 +37,13 @@ impl Offers {
             tables: Vec::new(),
             mapping: Default::default(),
             accepts: self.limits.accepts(),
+        }
+    }
+
+    pub fn run(&self, order: Order, replies: ReplySink) -> Box<dyn Subscription> {
+        match self.admit_stream(&order.work) {
+            Ok((stream, permit)) => stream.open(order, replies, permit, self.limits.memory()),
+            Err(why) => finish(replies, Reply::Refused(why)),
         }
     }
 
@@ -84,10 +91,7 @@ impl Sources for Offers {
             Request::Find(selector) => {
                 self.catalog.find(selector, Box::new(move |_, reply| replies(reply)))
             }
-            Request::Stream(work) => match self.admit_stream(&work) {
-                Ok((stream, permit)) => stream.open(work, replies, permit, memory),
-                Err(why) => finish(replies, Reply::Refused(why)),
-            },
+            Request::Stream(work) => self.run(Order { work, grain: None }, replies),
             Request::Graph(work) => match self.admit_graph(work) {
                 Ok((question, permit)) => {
                     let run = move |inbox| answer_questions(memory, &inbox);

@@ -13,7 +13,7 @@ const EARLY: Duration = Duration::from_secs(60);
 
 /// Makes a work function's batches as coarse as its panes.
 pub(super) struct Coarsen {
-    least: Step,
+    pub least: Step,
     /// The length of each output's panes.
     panes: Vec<Duration>,
     /// The asker has the panes that end by this time.

@@ -6,6 +6,7 @@ use super::visible::Visible;
 use crate::catalog::{Entry, not_offered};
 use crate::mailbox::finish;
 use crate::offers::Offers;
+use crate::stream::Order;
 use eywa_model::{Diagnostic, GraphWork, Iri, Op, Plan, Reply, ReplySink, Request, Result};
 use eywa_model::{Selector, Sources, StreamWork, Subscription};
 use std::collections::HashSet;
@@ -30,6 +31,10 @@ impl Sources for View {
             Request::Graph(work) => self.graph(work),
         };
         match admitted {
+            Ok((Request::Stream(work), censor)) => {
+                let grain = censor.coarsen.as_ref().map(|coarsen| coarsen.least);
+                self.offers.run(Order { work, grain }, censor.guard(replies))
+            }
             Ok((request, censor)) => self.offers.open(request, censor.guard(replies)),
             Err(why) => finish(replies, Reply::Refused(why)),
         }

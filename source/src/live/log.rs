@@ -5,9 +5,9 @@ use super::timeline::{LEASE, Timeline, Timing};
 use crate::figures::Counters;
 use crate::mailbox::Mailbox;
 use crate::spool::{Head, Segments, Spool, SpoolSettings};
-use crate::stream::incarnation;
+use crate::stream::{Order, incarnation};
 use eywa_link::Throttle;
-use eywa_model::{Diagnostic, Duration, Iri, Result, StreamWork, Table, Time, TimedRows, origin};
+use eywa_model::{Diagnostic, Duration, Iri, Result, Table, Time, TimedRows, origin};
 use parking_lot::{Condvar, Mutex};
 use std::sync::Arc;
 
@@ -30,7 +30,7 @@ pub(crate) struct LiveLog {
     pub width: usize,
     pub timing: Timing,
     pub counters: Arc<Counters>,
-    pub mailbox: Arc<Mailbox<StreamWork>>,
+    pub mailbox: Arc<Mailbox<Order>>,
     pub(super) incarnation: u64,
     pub(super) origin: u64,
     pub(super) segments: Option<Arc<Segments>>,
@@ -103,6 +103,7 @@ impl LiveLog {
         let mut tail = self.tail.lock();
         (tail.next, tail.progress, tail.arrived) =
             (head.next, head.timeline.progress, head.arrived);
+        tail.clock = head.timeline.clock;
         match stored {
             Ok(()) if rows.is_empty() => {}
             Ok(()) => tail.push(Commit::new(&head, rows)),
@@ -134,8 +135,9 @@ impl LiveLog {
     /// Moves progress on by the clock if that makes it pass `time`. Otherwise gives the wait until
     /// it would, unless only a commit can bring that about.
     pub(super) fn advance(&self, time: Time) -> Option<Duration> {
-        // A commit that is under way may hold earlier rows, and nudges the readers afterwards.
-        let end = &mut *self.end.try_lock()?;
+        // A commit that is under way may hold earlier rows. Readers are not kept waiting for it.
+        let Some(mut end) = self.end.try_lock() else { return Some(Duration::from_millis(10)) };
+        let end = &mut *end;
         let now = Time::now().max(end.head.timeline.clock);
         let wait = end.head.timeline.passes_at(self.timing, time)? - now;
         if wait > Duration::ZERO {
@@ -149,7 +151,7 @@ impl LiveLog {
             self.store(&mut end.spool, &end.head, &TimedRows::new(self.width)).ok();
         }
         let mut tail = self.tail.lock();
-        tail.progress = tail.progress.max(end.head.timeline.progress);
+        (tail.progress, tail.clock) = (tail.progress.max(end.head.timeline.progress), now);
         Some(Duration::ZERO)
     }
 

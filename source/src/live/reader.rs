@@ -37,6 +37,10 @@ impl Log for LiveLog {
         self.timing.pace()
     }
 
+    fn clock(&self) -> Time {
+        self.tail.lock().clock.max(Time::now())
+    }
+
     fn start(&self, work: &StreamWork) -> Result<Start> {
         let start = Start::new(work, self.incarnation, self.position_since(work.since))?;
         let next = self.tail.lock().next;

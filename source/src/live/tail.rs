@@ -20,6 +20,8 @@ pub(super) struct Tail {
     capacity: usize,
     pub next: u64,
     pub progress: Time,
+    /// The stream's clock never shows less than this.
+    pub clock: Time,
     /// When the last row arrived.
     pub arrived: Time,
     /// Why nothing more will come.
@@ -44,6 +46,7 @@ impl Tail {
             capacity,
             next: head.next,
             progress: head.timeline.progress,
+            clock: head.timeline.clock,
             arrived: head.arrived,
             closed: None,
             readers: BTreeMap::new(),

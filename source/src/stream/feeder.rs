@@ -1,11 +1,11 @@
 //! A stream's thread: it takes requests, groups them into passes, and steps each pass in turn.
 
-use super::Stream;
 use super::member::Member;
 use super::pass::Pass;
 use super::run::{Members, Run};
+use super::{Order, Stream};
 use crate::mailbox::{Inbox, Message};
-use eywa_model::{Pace, StreamWork};
+use eywa_model::Pace;
 use std::time::{Duration, Instant};
 
 /// Requests that come within this time of each other share a pass. The wait grows with the number
@@ -23,7 +23,7 @@ struct Feeder<'a> {
     placing: Option<Instant>,
 }
 
-pub(super) fn feed(stream: &Stream, memory: usize, inbox: &Inbox<StreamWork>) {
+pub(super) fn feed(stream: &Stream, memory: usize, inbox: &Inbox<Order>) {
     let (members, passes) = Default::default();
     let mut feeder = Feeder { stream, memory, members, passes, placing: None };
     let mut deadline = None;
@@ -34,10 +34,10 @@ pub(super) fn feed(stream: &Stream, memory: usize, inbox: &Inbox<StreamWork>) {
 }
 
 impl Feeder<'_> {
-    fn take(&mut self, message: Message<StreamWork>) {
+    fn take(&mut self, message: Message<Order>) {
         match message {
-            Message::Open(id, work, replies) => {
-                self.members.insert(id, Member::new(work, replies));
+            Message::Open(id, order, replies) => {
+                self.members.insert(id, Member::new(order, replies));
             }
             Message::Credit(id, credit) => {
                 if let Some(member) = self.members.get_mut(&id) {

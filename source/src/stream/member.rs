@@ -1,7 +1,7 @@
 //! One request's place in a run: its credit, and the batches that wait for more of it.
 
-use super::{Log, Start};
-use eywa_model::{Batch, Diagnostic, Pace, Reply, ReplySink, StreamWork, Time};
+use super::{Log, Order, Start};
+use eywa_model::{Batch, Diagnostic, Pace, Reply, ReplySink, Step, StreamWork, Time};
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
@@ -27,12 +27,14 @@ pub(super) struct Member {
     pub holds_up: bool,
     /// Rows that were lost before its run began.
     dropped: u64,
+    grain: Option<Step>,
     replies: ReplySink,
     credit: u32,
     queue: VecDeque<Queued>,
     bytes: usize,
     span: Option<(Time, Time)>,
-    last_sent: Option<Instant>,
+    /// When the last batch left, and its progress.
+    last_sent: Option<(Instant, Time)>,
     /// Follows the queued batches.
     failure: Option<Diagnostic>,
     finished: bool,
@@ -47,7 +49,7 @@ struct Queued {
 }
 
 impl Member {
-    pub fn new(work: StreamWork, replies: ReplySink) -> Self {
+    pub fn new(Order { work, grain }: Order, replies: ReplySink) -> Self {
         Self {
             work,
             wake: Some(Time::START),
@@ -55,6 +57,7 @@ impl Member {
             delay: Duration::ZERO,
             holds_up: false,
             dropped: 0,
+            grain,
             replies,
             credit: 0,
             queue: VecDeque::new(),
@@ -71,6 +74,7 @@ impl Member {
     }
 
     pub fn wake_at(&mut self, time: Time) {
+        let time = self.grain.map_or(time, |grain| grain.after(time) - eywa_model::Duration(1));
         let told = self.work.resume.filter(|_| self.placed);
         let passed = told.is_some_and(|cursor| cursor.progress > time);
         self.wake = (!passed).then_some(time);
@@ -139,17 +143,19 @@ impl Member {
             batch.clock = live.then(|| log.clock());
             self.bytes -= bytes;
             self.credit -= 1;
-            self.last_sent = Some(Instant::now());
+            self.last_sent = Some((Instant::now(), batch.cursor.progress));
             (self.replies)(Reply::Batch(batch));
         }
         self.send_failure();
     }
 
     fn first_may_leave(&self, live: bool, idle: bool) -> bool {
-        let quiet = || self.last_sent.is_none_or(|sent| sent.elapsed() >= QUIET);
+        let quiet = || self.last_sent.is_none_or(|(sent, _)| sent.elapsed() >= QUIET);
         self.queue.front().is_some_and(|first| {
-            let full = first.bytes >= BATCH_BYTES || first.chunks >= BATCH_CHUNKS;
-            full || self.finished || (idle && (first.news || !live || quiet()))
+            let due = first.chunks >= BATCH_CHUNKS || (idle && (first.news || !live || quiet()));
+            let discreet = (self.grain.zip(self.last_sent))
+                .is_none_or(|(grain, (_, told))| first.batch.cursor.progress >= grain.after(told));
+            first.bytes >= BATCH_BYTES || self.finished || (due && discreet)
         })
     }
 

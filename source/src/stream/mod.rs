@@ -23,10 +23,18 @@ use crate::mailbox::Mailbox;
 use eywa_model::{Description, Offering, ReplySink, StreamWork, Subscription};
 use std::sync::Arc;
 
+/// A work function, and how it is to be delivered.
+pub(crate) struct Order {
+    pub work: StreamWork,
+    /// Batches leave only when progress has reached another of these steps, so that the moments at
+    /// which they leave do not tell when rows came.
+    pub grain: Option<eywa_model::Step>,
+}
+
 pub(crate) struct Stream {
     pub description: Arc<Description>,
     pub log: Arc<dyn Log>,
-    pub mailbox: Arc<Mailbox<StreamWork>>,
+    pub mailbox: Arc<Mailbox<Order>>,
     pub counters: Arc<Counters>,
     /// For each column, the others that its cells are computed from.
     pub inputs: Vec<Vec<usize>>,
@@ -47,12 +55,12 @@ impl Stream {
 
     pub fn open(
         self: Arc<Self>,
-        work: StreamWork,
+        order: Order,
         replies: ReplySink,
         permit: Permit,
         memory: usize,
     ) -> Box<dyn Subscription> {
         let mailbox = self.mailbox.clone();
-        mailbox.open(work, replies, permit, move |inbox| feeder::feed(&self, memory, &inbox))
+        mailbox.open(order, replies, permit, move |inbox| feeder::feed(&self, memory, &inbox))
     }
 }

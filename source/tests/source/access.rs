@@ -170,6 +170,21 @@ fn aggregates_only_counts_a_late_row_but_does_not_show_it() {
 }
 
 #[test]
+fn aggregates_only_tells_nothing_between_the_ends_of_panes() {
+    let rules = rule("1", "streams = ['*']\naggregates = { least_pane = '10s' }");
+    let site = Site::new(&[("node.toml", &rules)]);
+    let (node, mut publisher) = start(&site, Timing::Data { lateness: Duration::ZERO });
+    let totals = work(&node, sum(Expr::Column(1), 20, Select::default()));
+    let asked = Asked::stream(&*node.view(Some(&key("1"))).unwrap(), &totals);
+    send(&mut publisher, [1]);
+    assert_eq!(asked.batch().cursor.progress, at(0));
+    asked.subscription.credit(5);
+    asked.subscription.wake_at(at(2));
+    [3, 0, 12].into_iter().for_each(|n| send(&mut publisher, [n]));
+    assert_eq!(asked.batch().cursor.progress, at(10));
+}
+
+#[test]
 fn a_change_of_the_rules_touches_only_the_keys_that_it_concerns() {
     let all = |digit| rule(digit, "streams = ['*']");
     let site = Site::new(&[("node.toml", &[all("1"), all("2"), all("3")].concat())]);
