@@ -2,14 +2,19 @@
 
 use crate::graph::Graph;
 use crate::stream::Stream;
+use eywa_input::Derived;
 use eywa_model::{Description, Diagnostic, Iri, Reply, Result, Selector};
-use eywa_model::{Subscription, Time};
+use eywa_model::{Subscription, Table, Time};
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// For each column of a table, the others that its cells are made from.
-pub(crate) type Lineage = [Vec<usize>];
+pub(crate) type Lineage = Vec<Vec<usize>>;
+
+pub(crate) fn lineage(table: &Table, derived: &Derived) -> Lineage {
+    (0..table.columns.len()).map(|column| derived.inputs(column)).collect()
+}
 
 /// Takes the replies to a `Find`, each with the entry that it is about.
 pub(crate) type Listener = Box<dyn FnMut(Option<&Entry>, Reply) + Send>;
@@ -43,11 +48,10 @@ impl Entry {
         }
     }
 
-    pub fn lineage(&self, table: usize) -> &Lineage {
+    pub fn lineage(&self, table: usize) -> Option<&Lineage> {
         match self {
-            Self::Stream(stream) => &stream.inputs,
-            // Only the position, which is the first column, is made from others.
-            Self::Graph(graph) => graph.keys.get(table..=table).unwrap_or_default(),
+            Self::Stream(stream) => Some(&stream.lineage),
+            Self::Graph(graph) => graph.lineages.get(table),
         }
     }
 

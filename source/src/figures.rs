@@ -3,6 +3,7 @@
 use crate::stream::Stream;
 use eywa_model::{Duration, Iri};
 use eywa_net::Metrics;
+use parking_lot::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 #[derive(Default)]
@@ -17,6 +18,8 @@ pub(crate) struct Counters {
     pub dropped: Counter,
     /// In microseconds.
     pub lag: Counter,
+    /// Of a recorded file, by the reader that moved last.
+    pub fraction_read: Mutex<Option<f64>>,
 }
 
 /// A stream's figures since its node started.
@@ -54,7 +57,7 @@ impl Counter {
 
 impl StreamFigures {
     pub(crate) fn of(stream: &Stream) -> Self {
-        let Counters { rows, late, ahead, rejected, dropped, lag } = &*stream.counters;
+        let Counters { rows, late, ahead, rejected, dropped, lag, .. } = &*stream.counters;
         Self {
             iri: stream.description.iri.clone(),
             rows: rows.get(),

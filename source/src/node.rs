@@ -1,7 +1,7 @@
 //! A node: built from its file, asked directly or served at brokers.
 
 use crate::access::Access;
-use crate::catalog::{Entry, offered_twice};
+use crate::catalog::{Entry, lineage, offered_twice};
 use crate::figures::{Counters, StreamFigures, add_metrics};
 use crate::graph::Graph;
 use crate::limits::Limits;
@@ -137,7 +137,7 @@ impl Node {
             description: Arc::new(Description { labels, tables: vec![table], mapping, ..general }),
             mailbox: log.mailbox.clone(),
             counters: log.counters.clone(),
-            inputs: Vec::new(),
+            lineage: Vec::new(),
             log: log.clone(),
         })))?;
         Ok(Publisher::new(log, offers.catalog.clone()))
@@ -145,6 +145,12 @@ impl Node {
 
     pub fn figures(&self) -> Vec<StreamFigures> {
         self.0.offers.streams().map(|stream| StreamFigures::of(&stream)).collect()
+    }
+
+    /// How much has been read of the recorded file that is furthest behind, from 0 to 1.
+    pub fn fraction_read(&self) -> Option<f64> {
+        let read = self.0.offers.streams().filter(|stream| stream.mailbox.requests() > 0);
+        read.filter_map(|stream| *stream.counters.fraction_read.lock()).reduce(f64::min)
     }
 
     /// Adds the node's figures to `metrics`.
@@ -170,7 +176,7 @@ impl Inner {
         let eywa_input::Stream { iri, labels, split_by, table, mapping, derived, input, .. } =
             stream;
         let width = table.columns.len();
-        let inputs = (0..width).map(|column| derived.inputs(column)).collect();
+        let lineage = lineage(&table, &derived);
         let (mut mailbox, mut counters) = (Arc::new(Mailbox::new()), Arc::<Counters>::default());
         let log: Arc<dyn Log> = match input {
             Input::File { recording, speed: None, .. } => {
@@ -206,7 +212,7 @@ impl Inner {
         };
         let general = self.describe(iri, &*log, split_by);
         let description = Arc::new(Description { labels, tables: vec![table], mapping, ..general });
-        let stream = Stream { description, log, mailbox, counters, inputs };
+        let stream = Stream { description, log, mailbox, counters, lineage };
         self.offers.catalog.add(Entry::Stream(Arc::new(stream)))
     }
 }

@@ -40,7 +40,7 @@ impl Visible {
         let tables = all.iter().enumerate();
         let tables: Vec<_> = tables
             .filter_map(|(index, table)| {
-                VisibleTable::new(index, table, entry.lineage(index), grant)
+                VisibleTable::new(index, table, entry.lineage(index)?, grant)
             })
             .collect();
         let aggregates = grant.aggregates.as_ref().filter(|_| matches!(entry, Entry::Stream(_)));

@@ -7,6 +7,7 @@ mod table;
 
 pub(crate) use answers::{Question, answer_questions};
 
+use crate::catalog::{Lineage, lineage};
 use eywa_input::{GraphInput, Refresh};
 use eywa_model::{Description, Iri, Offering, Result, Rows, Select};
 use file::FileGraph;
@@ -17,8 +18,8 @@ use table::IndexedTable;
 
 pub(crate) struct Graph {
     pub description: Arc<Description>,
-    /// For each table, the columns that its rows' positions are made from.
-    pub keys: Vec<Vec<usize>>,
+    /// One for each table.
+    pub lineages: Vec<Lineage>,
     refresh: Refresh,
     state: Mutex<State>,
 }
@@ -53,20 +54,23 @@ impl Graph {
             Refresh::Never => false,
             Refresh::Every(_) => true,
         };
-        let (tables, mapping, keys, store) = match input {
+        let (tables, mapping, lineages, store) = match input {
             GraphInput::File(file) => {
                 let (tables, mapping) = (vec![file.table.clone()], file.mapping.clone());
-                (tables, mapping, Vec::new(), Store::File(Box::new(FileGraph::new(file))))
+                let lineage = lineage(&file.table, &file.derived);
+                (tables, mapping, vec![lineage], Store::File(Box::new(FileGraph::new(file))))
             }
             GraphInput::Database(spec) => {
                 let (database, mapping) = database::open(&iri, &spec)?;
-                (database.tables(), mapping, database.keys(), Store::Database(database))
+                // Only the position, which is the first column, is made from others.
+                let lineages = database.keys().into_iter().map(|key| vec![key]).collect();
+                (database.tables(), mapping, lineages, Store::Database(database))
             }
         };
         let general = describe(iri, Offering::Graph { default, may_change });
         Ok(Self {
             description: Arc::new(Description { labels, tables, mapping, ..general }),
-            keys,
+            lineages,
             refresh,
             state: Mutex::new(State { store, version: 0, refreshed: Instant::now() }),
         })

@@ -17,6 +17,7 @@ pub(crate) use log::{Log, Reader, Start, Step, Stretch, incarnation, position_of
 pub(crate) use played::{PlayClock, Played};
 pub(crate) use recorded::Recorded;
 
+use crate::catalog::Lineage;
 use crate::figures::Counters;
 use crate::limits::Permit;
 use crate::mailbox::Mailbox;
@@ -36,8 +37,7 @@ pub(crate) struct Stream {
     pub log: Arc<dyn Log>,
     pub mailbox: Arc<Mailbox<Order>>,
     pub counters: Arc<Counters>,
-    /// For each column, the others that its cells are computed from.
-    pub inputs: Vec<Vec<usize>>,
+    pub lineage: Lineage,
 }
 
 impl Stream {

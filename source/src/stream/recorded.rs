@@ -44,6 +44,7 @@ impl Reader for FileReader {
             self.position = position_of(chunk.rows.rows.row(last)) + 1;
         }
         self.counters.rows.add(chunk.rows.len() as u64);
+        *self.counters.fraction_read.lock() = self.chunks.fraction_read();
         Ok(Step::Read(Stretch::of_file(chunk)))
     }
 
