@@ -38,6 +38,7 @@ impl Feeder<'_> {
         match message {
             Message::Open(id, order, replies) => {
                 self.members.insert(id, Member::new(order, replies));
+                self.plan_placing();
             }
             Message::Credit(id, credit) => {
                 if let Some(member) = self.members.get_mut(&id) {
@@ -63,21 +64,28 @@ impl Feeder<'_> {
         if self.placing.take_if(|placing| *placing <= Instant::now()).is_some() {
             self.place();
         }
-        let passes = self.passes.iter_mut();
-        let again = passes.filter_map(|pass| pass.step(log, &mut self.members, self.memory)).min();
         self.merge_passes();
+        // A file's pass that has not begun waits for the members that could still join it.
+        let gathering = self.placing.is_some() && log.pace() == Pace::Recorded;
+        let passes = self.passes.iter_mut().filter(|pass| !gathering || pass.has_begun());
+        let again = passes.filter_map(|pass| pass.step(log, &mut self.members, self.memory)).min();
+        self.passes.retain(|pass| !pass.is_over());
 
         let mut waiting = false;
         for member in self.members.values_mut().filter(|member| !member.is_running()) {
             member.flush(log, true);
             waiting |= member.needs_place();
         }
-        if waiting && self.placing.is_none() {
-            let gather = if log.pace() == Pace::Recorded { GATHER_FILE } else { GATHER };
-            let crowd = self.passes.len().min(100) as u32 + 1;
-            self.placing = Some(Instant::now() + gather * crowd);
+        if waiting {
+            self.plan_placing();
         }
         again.into_iter().chain(self.placing).min()
+    }
+
+    fn plan_placing(&mut self) {
+        let gather = if self.stream.log.pace() == Pace::Recorded { GATHER_FILE } else { GATHER };
+        let crowd = self.passes.len().min(100) as u32 + 1;
+        self.placing.get_or_insert_with(|| Instant::now() + gather * crowd);
     }
 
     /// Opens one pass for all members that wait for a place.

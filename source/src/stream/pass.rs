@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 /// How long, in all, the readers of a file wait for one that is slower before they leave it behind.
 const PATIENCE: Duration = Duration::from_millis(200);
 /// How often a pass looks for runs that have become equal, in stretches.
-const COMPARE_EVERY: u32 = 16;
+const COMPARE_EVERY: u64 = 16;
 
 pub(super) struct Pass {
     runs: Vec<Run>,
@@ -20,7 +20,7 @@ pub(super) struct Pass {
     incarnation: u64,
     /// Since when it has waited for full members, though others could go on.
     held_up: Option<Instant>,
-    stretches: u32,
+    stretches: u64,
     /// It has read all that there is for now, or all that its members can take.
     resting: bool,
 }
@@ -46,6 +46,10 @@ impl Pass {
 
     pub fn is_over(&self) -> bool {
         self.runs.is_empty()
+    }
+
+    pub fn has_begun(&self) -> bool {
+        self.stretches > 0
     }
 
     /// Keeps only these members, and the runs that have any.
@@ -136,7 +140,7 @@ impl Pass {
                     false
                 }
             });
-            self.stretches = self.stretches.wrapping_add(1);
+            self.stretches += 1;
             if self.stretches.is_multiple_of(COMPARE_EVERY) && self.resting {
                 self.join_equal_runs(members, log);
             }
