@@ -141,7 +141,7 @@ impl Recording {
     fn next_time(&self, file: &mut TableFile) -> Result<Option<Time>> {
         while file.advance()? {
             let (record, decoder) = file.current();
-            let time = decoder.peek_time(record).map_err(|error| error.at(file.place()))?;
+            let time = decoder.load(record).map_err(|error| error.at(file.place()))?;
             if time >= self.0.cut.from {
                 return Ok(time);
             }

@@ -3,6 +3,7 @@
 use super::TimeFormat;
 use super::format::Field;
 use super::number::Numbers;
+use super::time::Minute;
 use crate::text::excerpt;
 use eywa_model::{Diagnostic, Type, Value};
 use foldhash::fast::RandomState;
@@ -34,12 +35,13 @@ pub(crate) struct CellReader {
     hasher: RandomState,
     /// Dates are slow to build, and come in runs.
     last_date: (Vec<u8>, Value),
+    minute: Minute,
 }
 
 impl CellReader {
     pub fn new(kind: Type) -> Self {
-        let (strings, hasher, last_date) = Default::default();
-        Self { needed: true, kind, strings, hasher, last_date }
+        let (strings, hasher, last_date, minute) = Default::default();
+        Self { needed: true, kind, strings, hasher, last_date, minute }
     }
 
     /// Appends the value of a cell that is not empty.
@@ -51,21 +53,25 @@ impl CellReader {
         times: &TimeFormat,
         row: &mut Vec<Value>,
     ) -> Result<(), Fault> {
-        let needed = self.needed;
-        let mut push = |value| row.push(if needed { value } else { Value::Null });
+        // Each arm pushes for itself, because a value that is built first and then copied into
+        // place stalls the processor.
         match self.kind {
-            Type::Integer => push(Value::Int(numbers.integer(text)?)),
-            Type::Double => push(Value::Double(numbers.double(text)?)),
-            Type::Decimal => push(numbers.decimal(text)?.into()),
-            Type::Boolean => push(Value::Bool(boolean(text)?)),
-            Type::DateTime => push(Value::DateTime(times.time(text)?)),
-            Type::Date => push(self.date(text, times)?),
-            Type::String | Type::Any if needed => push(Value::Str(self.string(text)?)),
+            Type::Integer => push(row, self.needed, numbers.integer(text)?, Value::Int),
+            Type::Double => push(row, self.needed, numbers.double(text)?, Value::Double),
+            Type::Decimal => push(row, self.needed, numbers.decimal(text)?, Value::from),
+            Type::Boolean => push(row, self.needed, boolean(text)?, Value::Bool),
+            Type::DateTime => {
+                push(row, self.needed, times.next_time(text, &mut self.minute)?, Value::DateTime)
+            }
+            Type::Date => push(row, self.needed, self.date(text, times)?, Value::clone),
+            Type::String | Type::Any if self.needed => {
+                push(row, true, self.string(text)?, Value::Str)
+            }
             Type::String | Type::Any => {
                 if !text.is_ascii() {
                     utf8(text)?;
                 }
-                push(Value::Null);
+                row.push(Value::Null);
             }
         }
         Ok(())
@@ -89,11 +95,20 @@ impl CellReader {
         Ok(string)
     }
 
-    fn date(&mut self, text: &[u8], times: &TimeFormat) -> Result<Value, Fault> {
+    fn date(&mut self, text: &[u8], times: &TimeFormat) -> Result<&Value, Fault> {
         if self.last_date.0 != text {
             self.last_date = (text.to_vec(), times.date(text)?);
         }
-        Ok(self.last_date.1.clone())
+        Ok(&self.last_date.1)
+    }
+}
+
+#[inline(always)]
+fn push<T>(row: &mut Vec<Value>, needed: bool, cell: T, value: impl FnOnce(T) -> Value) {
+    if needed {
+        row.extend(std::iter::once_with(|| value(cell)));
+    } else {
+        row.extend(std::iter::once_with(Value::default));
     }
 }
 
@@ -123,6 +138,10 @@ impl Fault {
     pub(super) fn explain(self, field: &Field, text: &[u8]) -> Diagnostic {
         let (cell, kind) = (excerpt(text), field.kind);
         let (fault, help) = match self {
+            _ if text.is_empty() => {
+                return Diagnostic::new(format!("this row has no time in `{}`", field.path))
+                    .help("give every row a time, or remove the row");
+            }
             Self::NotUtf8 => return not_utf8(text),
             Self::WrongType => {
                 let article = if kind == Type::Integer { "an" } else { "a" };

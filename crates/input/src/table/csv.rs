@@ -1,8 +1,9 @@
-//! Splits one CSV record into cells. A record with no quote is split where it lies, eight bytes
-//! at a time; any other is copied without its quotes.
+//! Splits one CSV record into cells. A record with no quote is split where it lies, sixteen
+//! bytes at a time; any other is copied without its quotes.
 
 use eywa_model::{Diagnostic, Result};
 use memchr::memchr;
+use wide::u8x16;
 
 /// Where the cells of a record are. One byte stands between each cell and the next.
 #[derive(Clone, Debug, Default)]
@@ -19,12 +20,15 @@ impl Cells {
     }
 
     /// The trimmed text of a cell of the record that was split last.
-    #[inline]
+    #[inline(always)]
     pub fn get<'a>(&'a self, record: &'a [u8], index: usize) -> &'a [u8] {
         let text = if self.copy.is_empty() { record } else { &self.copy };
         let Some(&end) = self.ends.get(index) else { return &[] };
         let start = if index == 0 { 0 } else { self.ends[index - 1] + 1 };
-        text.get(start..end).unwrap_or_default().trim_ascii()
+        match text.get(start..end).unwrap_or_default() {
+            cell @ ([b'!'..=0xff, .., b'!'..=0xff] | [b'!'..=0xff]) => cell,
+            cell => cell.trim_ascii(),
+        }
     }
 
     #[inline]
@@ -40,34 +44,37 @@ impl Cells {
         self.copy.push(0);
     }
 
-    /// Finds at least the first `wanted` cells, or all that there are.
+    pub fn split(&mut self, record: &[u8], separator: u8) -> Result<()> {
+        match self.split_line(record, separator) {
+            Some(length) if length == record.len() => Ok(()),
+            _ => self.split_quoted(record, separator),
+        }
+    }
+
+    /// Splits the first line of a text and gives its length, unless the line has a quote.
     #[inline]
-    pub fn split(&mut self, record: &[u8], separator: u8, wanted: usize) -> Result<()> {
+    pub fn split_line(&mut self, text: &[u8], separator: u8) -> Option<usize> {
         self.clear();
-        let (words, tail) = record.as_chunks::<8>();
-        for (index, word) in words.iter().enumerate() {
-            let word = u64::from_le_bytes(*word);
-            if matches(word, b'"') != 0 {
-                return self.split_quoted(record, separator);
+        let mut at = 0;
+        loop {
+            let block = u8x16::from_array(
+                text[at..].first_chunk().copied().unwrap_or_else(|| padded(&text[at..])),
+            );
+            let equal = |byte| block.simd_eq(u8x16::splat(byte));
+            let stops = (equal(b'\n') | equal(b'\r') | equal(b'"')).to_bitmask();
+            let before_stop = !stops & stops.wrapping_sub(1);
+            let mut separators = equal(separator).to_bitmask() & before_stop;
+            while separators != 0 {
+                self.ends.push(at + separators.trailing_zeros() as usize);
+                separators &= separators - 1;
             }
-            let mut found = matches(word, separator);
-            while found != 0 {
-                self.ends.push(index * 8 + found.trailing_zeros() as usize / 8);
-                found &= found - 1;
+            if stops != 0 {
+                let end = at + stops.trailing_zeros() as usize;
+                self.ends.push(end);
+                return (text.get(end) != Some(&b'"')).then_some(end);
             }
-            if self.ends.len() >= wanted {
-                return Ok(());
-            }
+            at += 16;
         }
-        for (index, &byte) in tail.iter().enumerate() {
-            if byte == separator {
-                self.ends.push(words.len() * 8 + index);
-            } else if byte == b'"' {
-                return self.split_quoted(record, separator);
-            }
-        }
-        self.ends.push(record.len());
-        Ok(())
     }
 
     fn split_quoted(&mut self, mut rest: &[u8], separator: u8) -> Result<()> {
@@ -101,12 +108,11 @@ impl Cells {
     }
 }
 
-/// The high bit of each byte of `word` that equals `byte`.
-#[inline]
-fn matches(word: u64, byte: u8) -> u64 {
-    const LOW: u64 = u64::from_ne_bytes([0x7f; 8]);
-    let difference = word ^ u64::from_ne_bytes([byte; 8]);
-    !(((difference & LOW) + LOW) | difference | LOW)
+/// The last few bytes of a text, filled up with line breaks.
+fn padded(tail: &[u8]) -> [u8; 16] {
+    let mut block = [b'\n'; 16];
+    block[..tail.len()].copy_from_slice(tail);
+    block
 }
 
 /// What may stand between a separator and an opening quote.

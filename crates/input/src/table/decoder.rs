@@ -5,6 +5,7 @@ use super::csv::Cells;
 use super::header::Layout;
 use super::json::{self, Members};
 use super::number::Numbers;
+use super::time::Minute;
 use super::{DecimalMark, Format};
 use crate::text::excerpt;
 use eywa_model::{Diagnostic, Result, Time, Value};
@@ -15,6 +16,9 @@ pub(crate) struct Decoder {
     format: Arc<Format>,
     layout: Layout,
     cells: Cells,
+    /// `cells` are those of the record that `load` gets next.
+    is_split: bool,
+    minute: Minute,
     readers: Vec<CellReader>,
     numbers: Numbers,
 }
@@ -26,6 +30,8 @@ impl Decoder {
             format: Arc::clone(format),
             layout: Layout::default(),
             cells: Cells::default(),
+            is_split: false,
+            minute: Minute::default(),
             readers: format.columns.iter().map(|field| CellReader::new(field.kind)).collect(),
             numbers: Numbers::new(format.decimal),
         }
@@ -63,24 +69,27 @@ impl Decoder {
             || Members::parse(record).map_or(true, |members| members.find(path).is_some())
     }
 
-    /// The record's time, found with the least work.
+    /// Splits the first line of a text for the next `load`, and gives its length, if it is a row
+    /// of CSV with no quotes.
     #[inline]
-    pub fn peek_time(&mut self, record: &[u8]) -> Result<Option<Time>> {
-        if let (Some(separator), Some(&cell)) = (self.layout.separator, self.time_cell()) {
-            self.cells.split(record, separator, cell + 1)?;
-            if let Ok(time) = self.format.times.time(self.cells.get(record, cell)) {
-                return Ok(Some(time));
-            }
-        }
-        self.load(record)
+    pub(super) fn split_ahead(&mut self, text: &[u8]) -> Option<usize> {
+        let length = self.cells.split_line(text, self.layout.separator?)?;
+        self.is_split = !self.layout.is_filler(&text[..length]);
+        self.is_split.then_some(length)
+    }
+
+    pub(super) fn forget_split(&mut self) {
+        self.is_split = false;
     }
 
     /// Finds the record's cells, and gives its time if the table has a time column.
-    #[inline]
+    #[inline(always)]
     pub fn load(&mut self, record: &[u8]) -> Result<Option<Time>> {
         match self.layout.separator {
             Some(separator) => {
-                self.cells.split(record, separator, usize::MAX)?;
+                if !std::mem::take(&mut self.is_split) {
+                    self.cells.split(record, separator)?;
+                }
                 if self.cells.len() != self.layout.width {
                     self.check_width(record)?;
                 }
@@ -91,11 +100,11 @@ impl Decoder {
             return Ok(None);
         };
         let text = self.cells.get(record, cell);
-        self.format.times.time(text).map(Some).map_err(|fault| match text {
-            [] => Diagnostic::new(format!("this row has no time in `{}`", field.path))
-                .help("give every row a time, or remove the row"),
-            _ => fault.explain(field, text),
-        })
+        self.format
+            .times
+            .next_time(text, &mut self.minute)
+            .map(Some)
+            .map_err(|fault| fault.explain(field, text))
     }
 
     /// Appends the declared columns of the record that was loaded last. `levels` are those of
@@ -125,6 +134,7 @@ impl Decoder {
     }
 
     /// Empty cells past the last column do no harm. Any other difference shifts or cuts the row.
+    #[cold]
     fn check_width(&self, record: &[u8]) -> Result<()> {
         let (found, width) = (self.cells.len(), self.layout.width);
         if found > width && (width..found).all(|cell| self.cells.get(record, cell).is_empty()) {
@@ -140,6 +150,7 @@ impl Decoder {
         Err(Diagnostic::new(message).help(help))
     }
 
+    #[inline(never)]
     fn load_json(&mut self, record: &[u8]) -> Result<()> {
         let members = Members::parse(record)?;
         let (mut sought, mut found) = (None, false);

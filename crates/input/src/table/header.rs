@@ -89,7 +89,7 @@ pub(super) fn separator_line(record: &[u8]) -> Option<u8> {
 /// The cells of a record as text, or none if it is not CSV.
 pub(super) fn names(record: &[u8], separator: u8) -> Vec<String> {
     let mut cells = Cells::default();
-    let count = cells.split(record, separator, usize::MAX).map_or(0, |()| cells.len());
+    let count = cells.split(record, separator).map_or(0, |()| cells.len());
     let name = |index| String::from_utf8_lossy(cells.get(record, index)).trim().to_owned();
     (0..count).map(name).collect()
 }

@@ -92,6 +92,18 @@ impl Parser {
     /// Moves to the next row.
     #[inline]
     pub fn advance(&mut self) -> Result<Step> {
+        if self.advance_plain() { Ok(Step::Record) } else { self.advance_any() }
+    }
+
+    /// Finds a line of CSV with no quotes, and its cells, in one pass.
+    #[inline]
+    fn advance_plain(&mut self) -> bool {
+        self.has_layout() && self.records.advance_line(|text| self.decoder.split_ahead(text))
+    }
+
+    #[inline(never)]
+    fn advance_any(&mut self) -> Result<Step> {
+        self.decoder.forget_split();
         loop {
             let State::Rows(framing) = self.state else {
                 match self.find_layout()? {
@@ -174,7 +186,7 @@ pub(super) fn is_json(text: &[u8]) -> bool {
 impl Layout {
     /// Whether a record is an empty row, or the header again, as in files that were joined.
     #[inline]
-    fn is_filler(&self, record: &[u8]) -> bool {
+    pub(super) fn is_filler(&self, record: &[u8]) -> bool {
         let is_blank =
             |&byte: &u8| matches!(byte, b' ' | b'\t' | b'"') || Some(byte) == self.separator;
         (record.iter().all(is_blank) && !record.windows(3).any(|three| three == b"\"\"\""))
@@ -230,8 +242,12 @@ impl TableFile {
     /// Moves to the next row, if there is one.
     #[inline]
     pub fn advance(&mut self) -> Result<bool> {
+        if self.parser.advance_plain() { Ok(true) } else { self.advance_any() }
+    }
+
+    fn advance_any(&mut self) -> Result<bool> {
         loop {
-            match self.parser.advance().map_err(|error| error.at(self.place()))? {
+            match self.parser.advance_any().map_err(|error| error.at(self.place()))? {
                 Step::Record => return Ok(true),
                 Step::End => return Ok(false),
                 Step::Hungry => match self.parser.fill(&mut self.text) {

@@ -99,6 +99,24 @@ impl Records {
         self.breaks_before + 1
     }
 
+    /// The short way to the usual record: a line straight after the current one. `measure` gives
+    /// its length, if it is such a record. Tells whether it moved.
+    #[inline]
+    pub fn advance_line(&mut self, measure: impl FnOnce(&[u8]) -> Option<usize>) -> bool {
+        let ([b'\n', text @ ..] | [b'\r', b'\n', text @ ..]) = self.unread() else { return false };
+        let start = self.unread.end - text.len();
+        let is_whole = |length: &usize| *length < text.len() && *length <= MAX_RECORD;
+        let Some(length) =
+            measure(text).filter(is_whole).filter(|_| !self.after_return && !self.skipping)
+        else {
+            return false;
+        };
+        (self.current, self.unread.start) = (start..start + length, start + length);
+        self.breaks += 1;
+        self.breaks_before = self.breaks;
+        true
+    }
+
     /// Moves to the next record. After an error, the current record is the faulty one's start.
     #[inline]
     pub fn advance(&mut self, framing: Framing) -> Result<Step> {

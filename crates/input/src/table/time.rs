@@ -63,6 +63,11 @@ enum Spelling {
     Pattern(String),
 }
 
+/// The latest ISO time's text up to its minute, and that minute's start. The next time in a
+/// stream usually shares them.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Minute(Option<([u8; 16], i64)>);
+
 /// Microseconds on a wall clock, with that clock's offset in seconds if the text gives it.
 type Reading = (i64, Option<i32>);
 
@@ -102,9 +107,18 @@ impl TimeFormat {
         Self { spelling: Spelling::Pattern(pattern.into()), ..Self::default() }
     }
 
-    #[inline]
     pub fn time(&self, text: &[u8]) -> Result<Time, Fault> {
-        let (wall, offset) = self.read(text)?;
+        self.next_time(text, &mut Minute::default())
+    }
+
+    /// One of a series of times, which share `minute`.
+    #[inline(always)]
+    pub(super) fn next_time(&self, text: &[u8], minute: &mut Minute) -> Result<Time, Fault> {
+        let plain = if matches!(self.spelling, Spelling::Usual) { iso(text, minute) } else { None };
+        let (wall, offset) = match plain {
+            Some(reading) => reading,
+            None => self.read(text)?,
+        };
         let offset = match (offset, &self.zone) {
             (Some(offset), _) => offset,
             (None, None) => 0,
@@ -134,7 +148,6 @@ impl TimeFormat {
     }
 
     /// A table may spell some columns as `time_format` says, and others in a usual way.
-    #[inline]
     fn read(&self, text: &[u8]) -> Result<Reading, Fault> {
         let stated = match &self.spelling {
             Spelling::Usual => None,
@@ -142,7 +155,7 @@ impl TimeFormat {
             Spelling::Serial => serial(text),
             Spelling::Pattern(pattern) => patterned(pattern, text),
         };
-        if let Some(reading) = stated.or_else(|| iso(text)) {
+        if let Some(reading) = stated.or_else(|| iso(text, &mut Minute::default())) {
             return Ok(reading);
         }
         match (&self.spelling, epoch(text)) {
@@ -175,19 +188,33 @@ fn two_digits(tens: u8, ones: u8) -> Option<i64> {
 }
 
 /// `2024-03-01T10:00:00`, with any fraction and offset.
-#[inline]
-fn iso(text: &[u8]) -> Option<Reading> {
-    let (head, mut rest) = text.split_first_chunk::<19>()?;
-    if [head[4], head[7], head[13], head[16]] != *b"--::" || !matches!(head[10], b'T' | b' ') {
+#[inline(always)]
+fn iso(text: &[u8], minute: &mut Minute) -> Option<Reading> {
+    let (head, &[b':', tens, ones, ref rest @ ..]) = text.split_first_chunk()? else { return None };
+    let start = match &minute.0 {
+        Some((known, start)) if known == head => *start,
+        _ => minute.0.insert((*head, minute_start(head)?)).1,
+    };
+    let wall = start + two_digits(tens, ones).filter(|second| *second < 60)? * SECOND;
+    match rest {
+        [] => Some((wall, None)),
+        b"Z" => Some((wall, Some(0))),
+        _ => with_fraction_and_offset(wall, rest),
+    }
+}
+
+fn minute_start(head: &[u8; 16]) -> Option<i64> {
+    if [head[4], head[7], head[13]] != *b"--:" || !matches!(head[10], b'T' | b' ') {
         return None;
     }
     let at = |index: usize| two_digits(head[index], head[index + 1]);
-    let days = days_since_epoch(at(0)? * 100 + at(2)?, at(5)?, at(8)?)?;
-    let (hour, minute, second) = (at(11)?, at(14)?, at(17)?);
-    if (hour > 23 && (hour, minute, second) != (24, 0, 0)) || minute > 59 || second > 59 {
-        return None;
-    }
-    let mut wall = days * DAY + (hour * 3600 + minute * 60 + second) * SECOND;
+    let date = Date::new((at(0)? * 100 + at(2)?) as i16, at(5)? as i8, at(8)? as i8).ok()?;
+    let minutes = at(11)? * 60 + at(14).filter(|minute| *minute < 60)?;
+    // 24:00 is the end of the day.
+    (minutes <= 24 * 60).then_some(wall(date.into())? + minutes * 60 * SECOND)
+}
+
+fn with_fraction_and_offset(mut wall: i64, mut rest: &[u8]) -> Option<Reading> {
     if let [b'.' | b',', b'0'..=b'9', ..] = rest {
         rest = &rest[1..];
         let mut worth = SECOND;
@@ -197,25 +224,7 @@ fn iso(text: &[u8]) -> Option<Reading> {
             rest = more;
         }
     }
-    match rest {
-        [] => Some((wall, None)),
-        b"Z" => Some((wall, Some(0))),
-        _ => Some((wall, offset(rest)?)),
-    }
-}
-
-/// Counts in years that begin in March, so that the leap day comes last.
-#[inline]
-fn days_since_epoch(year: i64, month: i64, day: i64) -> Option<i64> {
-    let is_plain = (1..=12).contains(&month) && (1..=28).contains(&day);
-    if !is_plain {
-        Date::new(year as i16, month as i8, day as i8).ok()?;
-    }
-    // One cycle of 400 years later, every number is positive.
-    let year = (year + 400 - i64::from(month <= 2)) as u32;
-    let day_of_year = (153 * ((month as u32 + 9) % 12) + 2) / 5 + day as u32 - 1;
-    let days = year * 365 + year / 4 - year / 100 + year / 400 + day_of_year;
-    Some(i64::from(days) - 719_468 - 146_097)
+    Some((wall, if rest.is_empty() { None } else { offset(rest)? }))
 }
 
 /// What follows a time: nothing, or its offset in seconds. `None` if it is anything else.
@@ -280,7 +289,8 @@ fn serial(text: &[u8]) -> Option<Reading> {
 }
 
 fn wall(civil: DateTime) -> Option<i64> {
-    Some(Offset::UTC.to_timestamp(civil).ok()?.as_microsecond())
+    const EPOCH: DateTime = civil::datetime(1970, 1, 1, 0, 0, 0, 0);
+    civil.duration_since(EPOCH).as_micros().try_into().ok()
 }
 
 fn patterned(pattern: &str, text: &[u8]) -> Option<Reading> {

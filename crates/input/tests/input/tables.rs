@@ -129,3 +129,17 @@ fn a_broken_row_is_an_error_at_its_line() {
         &["not a JSON object", "d:2"],
     );
 }
+
+#[test]
+fn lines_are_counted_through_a_long_file_with_mixed_line_ends() {
+    let mut random = fastrand::Rng::with_seed(9);
+    let (mut text, mut line) = (String::from("t,name,v\n"), 2);
+    for _ in 0..20_000 {
+        let ends = [("\n", 1), ("\r\n", 1), ("\r", 1), ("\r\n\r\n", 2), ("\n,,\n", 2)];
+        let (end, lines) = random.choice(ends).unwrap();
+        text += &format!("1,{},1{end}", "x".repeat(random.usize(..40)));
+        line += lines;
+    }
+    assert_eq!(Folder::with("d", &text).rows(KEYS).unwrap().len(), 20_000);
+    assert_says(Folder::with("d", text + "1,a,x").rows(KEYS), &[&format!("d:{line}\n")]);
+}
