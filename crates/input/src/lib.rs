@@ -26,3 +26,13 @@ pub use stream::{Input, Stream};
 pub use text::read_text;
 pub use toml::Spanned;
 pub use toml_file::{TomlFile, parse_toml, read_toml};
+
+/// What an input in another crate shares with those here.
+#[cfg(feature = "http")]
+pub mod parts {
+    pub use crate::live::checkpoint::{decode as decode_checkpoint, encode as encode_checkpoint};
+    pub use crate::live::http::{Handler, Listen, Refusal, Server, read_body};
+    pub use crate::live::network::{Identity, Secret, client_tls, runtime};
+    pub use crate::spec::{duration, positive_duration, scalar};
+    pub use crate::table::{declared_type, read_cell};
+}

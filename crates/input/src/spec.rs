@@ -140,7 +140,7 @@ pub(crate) fn in_written_order(
 }
 
 /// The text of a value that may be written with or without quotes.
-pub(crate) fn scalar(value: &Spanned<toml::Value>, file: &TomlFile) -> Result<String> {
+pub fn scalar(value: &Spanned<toml::Value>, file: &TomlFile) -> Result<String> {
     match value.get_ref() {
         toml::Value::String(text) => Ok(text.clone()),
         toml::Value::Datetime(time) => Ok(time.to_string()),
@@ -151,11 +151,11 @@ pub(crate) fn scalar(value: &Spanned<toml::Value>, file: &TomlFile) -> Result<St
     }
 }
 
-pub(crate) fn duration(value: &Spanned<toml::Value>, file: &TomlFile) -> Result<Duration> {
+pub fn duration(value: &Spanned<toml::Value>, file: &TomlFile) -> Result<Duration> {
     eywa_syntax::parse_duration(&scalar(value, file)?).map_err(|error| file.blame(value, error))
 }
 
-pub(crate) fn positive_duration(value: &Spanned<toml::Value>, file: &TomlFile) -> Result<Duration> {
+pub fn positive_duration(value: &Spanned<toml::Value>, file: &TomlFile) -> Result<Duration> {
     Some(duration(value, file)?).filter(|length| *length > Duration::ZERO).ok_or_else(|| {
         file.error(value, "this duration must be longer than zero").help("write one such as \"1s\"")
     })

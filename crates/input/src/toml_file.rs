@@ -51,25 +51,25 @@ impl TomlFile {
         self.path.parent().unwrap_or(Path::new("")).join(relative)
     }
 
-    pub(crate) fn error<T>(&self, at: &Spanned<T>, message: impl Into<String>) -> Diagnostic {
+    pub fn error<T>(&self, at: &Spanned<T>, message: impl Into<String>) -> Diagnostic {
         Diagnostic::new(message).at(self.place(at.span()))
     }
 
     /// Gives an error that has no place of its own the place of a value.
-    pub(crate) fn blame<T>(&self, at: &Spanned<T>, mut error: Diagnostic) -> Diagnostic {
+    pub fn blame<T>(&self, at: &Spanned<T>, mut error: Diagnostic) -> Diagnostic {
         error.place.get_or_insert_with(|| self.place(at.span()));
         error
     }
 
     /// Refuses a key that is present but has no meaning here.
-    pub(crate) fn forbid<T>(&self, value: &Option<Spanned<T>>, key: &str, why: &str) -> Result<()> {
+    pub fn forbid<T>(&self, value: &Option<Spanned<T>>, key: &str, why: &str) -> Result<()> {
         value.as_ref().map_or(Ok(()), |value| {
             Err(self.error(value, format!("`{key}` {why}")).help(format!("remove `{key}`")))
         })
     }
 
     /// The path of a file that must be there already.
-    pub(crate) fn existing(&self, relative: &Spanned<String>) -> Result<PathBuf> {
+    pub fn existing(&self, relative: &Spanned<String>) -> Result<PathBuf> {
         let path = self.resolve(relative.get_ref());
         match path.metadata() {
             Ok(metadata) if metadata.is_file() => Ok(path),

@@ -6,12 +6,12 @@ use serde::de::DeserializeOwned;
 
 const VERSION: u8 = 1;
 
-pub(super) fn encode(state: &impl Serialize) -> Result<Vec<u8>> {
+pub fn encode(state: &impl Serialize) -> Result<Vec<u8>> {
     postcard::to_extend(state, vec![VERSION])
         .map_err(|error| Diagnostic::new(format!("cannot save an input's state: {error}")))
 }
 
-pub(super) fn decode<T: DeserializeOwned>(stored: Option<&[u8]>) -> Option<T> {
+pub fn decode<T: DeserializeOwned>(stored: Option<&[u8]>) -> Option<T> {
     let state = match stored? {
         [] => return None,
         [VERSION, bytes @ ..] => postcard::from_bytes(bytes).ok(),

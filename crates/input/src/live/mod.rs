@@ -1,15 +1,15 @@
 //! Live inputs: rows that arrive while the source runs. Each kind is one module that implements
 //! [`LiveInput`], and hands its text to an [`Intake`].
 
-mod checkpoint;
+pub(crate) mod checkpoint;
 mod follow;
 #[cfg(feature = "http")]
-mod http;
+pub(crate) mod http;
 mod intake;
 #[cfg(feature = "mqtt")]
 mod mqtt;
 #[cfg(any(feature = "http", feature = "mqtt"))]
-mod network;
+pub(crate) mod network;
 mod settings;
 mod stdin;
 

@@ -9,10 +9,11 @@ use tokio::runtime::{Builder, Runtime};
 use tokio_rustls::rustls::crypto::{CryptoProvider, ring};
 use tokio_rustls::rustls::pki_types::pem::{self, PemObject};
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio_rustls::rustls::{ClientConfig, RootCertStore};
 
 /// The environment variable that holds a secret. The secret itself is in no settings or message.
 #[derive(Clone, Debug)]
-pub(super) struct Secret {
+pub struct Secret {
     variable: String,
     place: Place,
 }
@@ -35,7 +36,7 @@ impl Secret {
 
 /// The PEM files by which one side of a TLS connection proves who it is.
 #[derive(Clone, Debug)]
-pub(super) struct Identity {
+pub struct Identity {
     cert: PathBuf,
     key: PathBuf,
 }
@@ -59,7 +60,23 @@ impl Identity {
     }
 }
 
-pub(super) fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
+/// Trusts the certificates in the file `ca`, or else the system's.
+pub fn client_tls(ca: Option<&Path>, identity: Option<&Identity>) -> Result<ClientConfig> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(match ca {
+        Some(path) => certificates(path)?,
+        None => rustls_native_certs::load_native_certs().certs,
+    });
+    let builder = ClientConfig::builder_with_provider(crypto())
+        .with_safe_default_protocol_versions()
+        .map_err(bad_tls)?
+        .with_root_certificates(roots);
+    let Some(identity) = identity else { return Ok(builder.with_no_client_auth()) };
+    let (chain, key) = identity.load()?;
+    builder.with_client_auth_cert(chain, key).map_err(bad_tls)
+}
+
+fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
     CertificateDer::pem_file_iter(path)
         .and_then(Iterator::collect::<Result<Vec<_>, _>>)
         .and_then(|all| if all.is_empty() { Err(pem::Error::NoItemsFound) } else { Ok(all) })
@@ -87,7 +104,7 @@ pub(super) fn bad_tls(error: tokio_rustls::rustls::Error) -> Diagnostic {
 }
 
 /// Runs on the input's own thread, which may therefore block in the sink.
-pub(super) fn runtime() -> Result<Runtime> {
+pub fn runtime() -> Result<Runtime> {
     let runtime = Builder::new_current_thread().enable_all().build();
     runtime.map_err(|error| Diagnostic::new(format!("cannot start a network input: {error}")))
 }

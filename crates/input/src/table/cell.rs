@@ -112,6 +112,15 @@ fn push<T>(row: &mut Vec<Value>, needed: bool, cell: T, value: impl FnOnce(T) ->
     }
 }
 
+/// Reads a cell of the column `name` that stands alone, in the usual spellings.
+#[cfg(feature = "http")]
+pub fn read_cell(name: &str, kind: Type, text: &[u8]) -> Result<Value, Diagnostic> {
+    let (mut numbers, mut row) = (Numbers::new(None), Vec::new());
+    let read = CellReader::new(kind).read(text, &mut numbers, &TimeFormat::default(), &mut row);
+    let field = || Field { name: name.into(), path: name.into(), kind, level: None };
+    read.map(|()| row.pop().unwrap_or_default()).map_err(|fault| fault.explain(&field(), text))
+}
+
 pub(super) fn utf8(text: &[u8]) -> Result<&str, Fault> {
     std::str::from_utf8(text).map_err(|_| Fault::NotUtf8)
 }

@@ -80,7 +80,7 @@ pub(crate) fn undeclared(user: &str, column: &str) -> Diagnostic {
         .help(format!("add {} = \"string\" to `columns`", crate::schema::toml_key(column)))
 }
 
-fn declared_type(name: &Spanned<String>, file: &TomlFile) -> Result<Type> {
+pub fn declared_type(name: &Spanned<String>, file: &TomlFile) -> Result<Type> {
     let text = name.get_ref().trim();
     let bare = text.strip_prefix("xsd:").unwrap_or(text);
     Type::DECLARABLE.into_iter().find(|kind| kind.name().eq_ignore_ascii_case(bare)).ok_or_else(

@@ -16,6 +16,9 @@ mod records;
 mod shape;
 mod time;
 
+#[cfg(feature = "http")]
+pub use {cell::read_cell, format::declared_type};
+
 pub(crate) use cell::CellReader;
 pub(crate) use decoder::Decoder;
 pub(crate) use format::{Field, Format, encoding, undeclared};

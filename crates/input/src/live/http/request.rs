@@ -1,11 +1,12 @@
 //! Checks one request, and answers it once its rows are stored.
 
-use crate::live::intake::{MAX_MESSAGE, Tally};
+use super::{Handler, Refusal, read_body};
+use crate::live::intake::Tally;
 use http::header::{self, HeaderName, HeaderValue};
 use http::uri::Authority;
 use http::{Method, Request, Response, StatusCode};
-use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
-use hyper::body::{Body, Bytes, Incoming};
+use http_body_util::Full;
+use hyper::body::{Bytes, Incoming};
 use serde_json::json;
 use std::net::IpAddr;
 use subtle::ConstantTimeEq;
@@ -13,9 +14,7 @@ use tokio::sync::{mpsc, oneshot};
 
 /// A body, and the way to tell its sender what became of it.
 pub(super) type Post = (Bytes, oneshot::Sender<Tally>);
-type Refusal = (StatusCode, &'static str);
 
-const TOO_LARGE: Refusal = (StatusCode::PAYLOAD_TOO_LARGE, "the body is larger than 1 MiB");
 const STOPPING: Refusal = (StatusCode::SERVICE_UNAVAILABLE, "the source is stopping");
 
 pub(super) struct Gate {
@@ -23,8 +22,8 @@ pub(super) struct Gate {
     pub posts: mpsc::Sender<Post>,
 }
 
-impl Gate {
-    pub async fn answer(&self, request: Request<Incoming>) -> Response<Full<Bytes>> {
+impl Handler for Gate {
+    async fn answer(&self, request: Request<Incoming>) -> Response<Full<Bytes>> {
         let (status, body) = match self.store(request).await {
             Ok(Tally { accepted, first_fault: None, .. }) => {
                 (StatusCode::OK, json!({ "accepted": accepted, "rejected": 0 }))
@@ -52,16 +51,12 @@ impl Gate {
         }
         response
     }
+}
 
+impl Gate {
     async fn store(&self, request: Request<Incoming>) -> Result<Tally, Refusal> {
         self.check(&request)?;
-        let body = Limited::new(request.into_body(), MAX_MESSAGE).collect();
-        let body = match tokio::time::timeout(super::PATIENCE, body).await {
-            Ok(Ok(body)) => body.to_bytes(),
-            Ok(Err(error)) if error.is::<LengthLimitError>() => return Err(TOO_LARGE),
-            Ok(Err(_)) => return Err((StatusCode::BAD_REQUEST, "the body is incomplete")),
-            Err(_) => return Err((StatusCode::REQUEST_TIMEOUT, "the body took too long")),
-        };
+        let body = read_body(request.into_body()).await?;
         let (reply, tally) = oneshot::channel();
         self.posts.send((body, reply)).await.map_err(|_| STOPPING)?;
         tally.await.map_err(|_| STOPPING)
@@ -88,7 +83,6 @@ impl Gate {
             _ if get(header::CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity") => {
                 Err((StatusCode::UNSUPPORTED_MEDIA_TYPE, "send the body uncompressed"))
             }
-            _ if request.body().size_hint().lower() > MAX_MESSAGE as u64 => Err(TOO_LARGE),
             _ => Ok(()),
         }
     }

@@ -11,7 +11,6 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
-use tokio_rustls::rustls::{ClientConfig, RootCertStore};
 use toml::Spanned;
 
 /// The protocol's own limit. A lower one would end the connection on a large message, which the
@@ -84,28 +83,14 @@ impl Settings {
         }
         let ip = self.host.trim_matches(['[', ']']).parse::<IpAddr>();
         if self.has_tls {
-            options.set_transport(Transport::Tls(TlsConfiguration::Rustls(Arc::new(self.tls()?))));
+            let tls = network::client_tls(self.ca.as_deref(), self.identity.as_ref())?;
+            options.set_transport(Transport::Tls(TlsConfiguration::Rustls(Arc::new(tls))));
         } else if self.password.is_some()
             && !ip.map_or(self.host == "localhost", |ip| ip.is_loopback())
         {
             tracing::warn!("the password for {} is sent unencrypted; use mqtts://", self.url);
         }
         Ok(options)
-    }
-
-    fn tls(&self) -> Result<ClientConfig> {
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(match &self.ca {
-            Some(path) => network::certificates(path)?,
-            None => rustls_native_certs::load_native_certs().certs,
-        });
-        let builder = ClientConfig::builder_with_provider(network::crypto())
-            .with_safe_default_protocol_versions()
-            .map_err(network::bad_tls)?
-            .with_root_certificates(roots);
-        let Some(identity) = &self.identity else { return Ok(builder.with_no_client_auth()) };
-        let (chain, key) = identity.load()?;
-        builder.with_client_auth_cert(chain, key).map_err(network::bad_tls)
     }
 }
 
