@@ -1,1 +1,36 @@
-//! An RDF stream processor that runs RSP-QL on flat rows, beside the sensors.
+//! Eywa runs RSP-QL queries over streams of flat rows, and gives the answers that SPARQL would give
+//! if each row were written out as RDF.
+//!
+//! To embed it:
+//!
+//! 1. Choose the [`Sources`]: a [`Node`] reads the streams of a node file in this process, and a
+//!    [`Network`] finds them through brokers.
+//! 2. Read each [`Query`] with [`parse_query`] or [`read_query`], and register it in a [`Session`].
+//! 3. Call [`Session::turn`] in a loop. It waits for rows, and hands over each [`Event`].
+//!
+//! A [`Report`] holds [`Value`]s, and a [`Printer`] writes it in any of the command line's formats.
+//! Parsing and compiling recurse as deeply as a query nests, so run queries that others write on a
+//! thread from [`spawn`].
+//!
+//! ```
+#![doc = include_str!("../examples/embed.rs")]
+//! ```
+
+pub use eywa_broker::{Broker, BrokerOptions};
+pub use eywa_format::{Format, Heading, Printer, Summary, Terms};
+pub use eywa_model::{
+    Description, Diagnostic, Duration, Iri, Marks, Place, Report, Result, Results, Rows, Selector,
+    Sources, Time, Value,
+};
+pub use eywa_net::{ClientOptions, Network, SourceOptions};
+pub use eywa_service::spawn;
+pub use eywa_session::{
+    Event, Explanation, Options, Pushdown, QueryId, Session, Status, explain, find,
+};
+pub use eywa_source::Node;
+pub use eywa_syntax::{Query, parse_query};
+
+/// Reads and parses a query's file.
+pub fn read_query(path: &std::path::Path) -> Result<Query> {
+    parse_query(&eywa_input::read_text(path)?, &path.to_string_lossy())
+}

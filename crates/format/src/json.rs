@@ -14,13 +14,26 @@ pub enum Terms {
     Plain,
 }
 
-pub(crate) struct Json(pub Terms);
+pub(crate) struct Json {
+    terms: Terms,
+    number: Option<u64>,
+}
+
+impl Json {
+    pub fn new(terms: Terms) -> Self {
+        Self { terms, number: None }
+    }
+}
 
 impl Writer for Json {
+    fn number(&mut self, number: Option<u64>) {
+        self.number = number;
+    }
+
     fn report(&mut self, out: &mut Vec<u8>, headings: &[Heading], query: usize, report: &Report) {
         let heading = &headings[query];
         let name = (headings.len() > 1).then_some(&*heading.name);
-        self.0.write(out, &heading.columns, name, None, report);
+        self.terms.write(out, &heading.columns, name, self.number, report);
         out.push(b'\n');
     }
 }

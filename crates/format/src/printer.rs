@@ -22,6 +22,9 @@ pub(crate) trait Writer: Send {
     /// Writes a report of the query `headings[query]`.
     fn report(&mut self, out: &mut Vec<u8>, headings: &[Heading], query: usize, report: &Report);
 
+    /// Takes the number of the report that comes next, if the format has a place for it.
+    fn number(&mut self, _number: Option<u64>) {}
+
     fn finish(&mut self, _out: &mut Vec<u8>, _headings: &[Heading]) {}
 }
 
@@ -46,7 +49,7 @@ impl<W: Write> Printer<W> {
     pub fn new(format: Format, headings: Vec<Heading>, out: W) -> Self {
         let writer: Box<dyn Writer> = match format {
             Format::Table { styled } => Box::new(Table::new(styled)),
-            Format::Json(terms) => Box::new(Json(terms)),
+            Format::Json(terms) => Box::new(Json::new(terms)),
             Format::Csv { changes } => Box::new(Csv::new(changes)),
             Format::Trig => Box::new(Trig::default()),
             Format::Count => Box::new(Count::default()),
@@ -56,6 +59,17 @@ impl<W: Write> Printer<W> {
 
     /// Writes a report of the query with this index among the headings.
     pub fn report(&mut self, query: usize, report: &Report) -> io::Result<()> {
+        self.numbered(query, None, report)
+    }
+
+    /// The same for a report that a service has numbered. The JSON formats show the number.
+    pub fn numbered(
+        &mut self,
+        query: usize,
+        number: Option<u64>,
+        report: &Report,
+    ) -> io::Result<()> {
+        self.writer.number(number);
         let silent = changes(report).all(|(_, results)| results.is_empty());
         if query < self.headings.len() && !(silent && report.marks.is_empty()) {
             self.writer.report(&mut self.pending, &self.headings, query, report);

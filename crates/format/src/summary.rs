@@ -1,14 +1,15 @@
 //! What a stream or a graph offers, in the words of a query.
 
 use crate::names::{printable, short};
-use eywa_model::{Description, Expr, Function, Labels, MappedTriple, Pace, Value};
+use eywa_model::{Description, Expr, Function, MappedTriple, Pace, Value};
 use serde::Serialize;
+use std::collections::BTreeMap;
 use std::fmt;
 
 const RDF_TYPE: &str = "http://www.w3.org/1999/02/22-rdf-syntax-ns#type";
 
 /// A description, made ready to be shown.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
 pub struct Summary {
     pub iri: String,
     /// `stream` or `graph`.
@@ -16,7 +17,7 @@ pub struct Summary {
     /// For a stream: `recorded`, `played` or `live`.
     pub pace: Option<&'static str>,
     pub source: String,
-    pub labels: Labels,
+    pub labels: BTreeMap<String, String>,
     /// Each column's name and type.
     pub columns: Vec<(String, &'static str)>,
     /// The prefixes that the patterns use.

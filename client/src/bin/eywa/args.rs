@@ -1,0 +1,168 @@
+//! The arguments that several subcommands share.
+
+use crate::screen;
+use bytesize::ByteSize;
+use clap::{Args, ValueEnum};
+use eywa::{ClientOptions, Diagnostic, Duration, Format, Network, Node, Options, Place, Pushdown};
+use eywa::{Result, Sources, Terms};
+use eywa_service::Remote;
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// Where the streams are.
+#[derive(Args)]
+#[command(next_help_heading = "Where the streams are")]
+pub struct Origin {
+    /// Read the streams of this node file, in this process
+    #[arg(
+        long,
+        value_name = "FILE",
+        required_unless_present = "brokers",
+        conflicts_with = "brokers"
+    )]
+    pub node: Option<PathBuf>,
+    /// Find the streams through this broker; give it again for more brokers
+    #[arg(long = "broker", value_name = "tcp://HOST:PORT")]
+    pub brokers: Vec<String>,
+    #[command(flatten)]
+    pub network: ClientOptions,
+    #[command(flatten)]
+    wait: Wait,
+}
+
+impl Origin {
+    /// A node file has all its streams at once.
+    pub fn wait(&self) -> Duration {
+        if self.node.is_some() { Duration::ZERO } else { self.wait.wait }
+    }
+
+    pub fn open(&self) -> Result<Arc<dyn Sources>> {
+        Ok(match &self.node {
+            Some(path) => Arc::new(Node::open(path)?),
+            None => Arc::new(Network::connect(&self.brokers, self.network.clone())?),
+        })
+    }
+}
+
+#[derive(Args)]
+pub struct Wait {
+    /// How long to wait for a broker, and for the streams to be offered
+    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = duration)]
+    pub wait: Duration,
+}
+
+/// How a query runs.
+#[derive(Args)]
+#[command(next_help_heading = "How a query runs")]
+pub struct Tuning {
+    /// Report both what appears and what goes
+    #[arg(long)]
+    pub changes: bool,
+    /// Report before a live query's windows have been open for their whole range
+    #[arg(long)]
+    pub partial: bool,
+    /// Go on without a source that has been unreachable for this long
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub max_wait: Option<Duration>,
+    /// How much work goes to the sources: none, projection or all
+    #[arg(long, value_name = "LEVEL", default_value_t = Options::default().pushdown)]
+    pub pushdown: Pushdown,
+    /// Stop a query whose state takes more than this
+    #[arg(long, value_name = "SIZE", default_value_t = ByteSize(Options::default().memory_limit as u64))]
+    memory_limit: ByteSize,
+}
+
+impl Tuning {
+    pub fn memory_limit(&self) -> usize {
+        self.memory_limit.0.try_into().unwrap_or(usize::MAX)
+    }
+
+    pub fn options(&self, origin: &Origin) -> Options {
+        let Self { changes, partial, max_wait, pushdown, .. } = *self;
+        let (wait, memory_limit) = (origin.wait(), self.memory_limit());
+        Options { changes, partial, max_wait, pushdown, wait, memory_limit, ..Options::default() }
+    }
+}
+
+#[derive(Args)]
+pub struct Appearance {
+    /// How reports are written [default: table on a terminal, else jsonl]
+    #[arg(long)]
+    format: Option<FormatName>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum FormatName {
+    /// Aligned columns, with prefixes
+    Table,
+    /// One JSON object for each report, with RDF terms as in SPARQL 1.1 JSON results
+    Jsonl,
+    /// The same with plain JSON values
+    Json,
+    /// One line for each result
+    Csv,
+    /// Timestamped graphs, which Eywa reads back as a stream (for CONSTRUCT)
+    Trig,
+    /// Nothing but the totals, at the end
+    Count,
+}
+
+impl Appearance {
+    pub fn format(&self, changes: bool) -> Format {
+        let usual =
+            if std::io::stdout().is_terminal() { FormatName::Table } else { FormatName::Jsonl };
+        match self.format.unwrap_or(usual) {
+            FormatName::Table => Format::Table { styled: screen::is_styled() },
+            FormatName::Jsonl => Format::Json(Terms::Sparql),
+            FormatName::Json => Format::Json(Terms::Plain),
+            FormatName::Csv => Format::Csv { changes },
+            FormatName::Trig => Format::Trig,
+            FormatName::Count => Format::Count,
+        }
+    }
+}
+
+/// The service to talk to.
+#[derive(Args)]
+#[command(next_help_heading = "The service")]
+pub struct Address {
+    /// The URL of `eywa serve`
+    #[arg(long, value_name = "URL", env = "EYWA_SERVICE", default_value = "http://127.0.0.1:7780")]
+    service: String,
+    #[command(flatten)]
+    token: Token,
+}
+
+impl Address {
+    pub fn open(&self) -> Result<Remote> {
+        Remote::new(&self.service, self.token.read()?)
+    }
+}
+
+#[derive(Args)]
+pub struct Token {
+    /// The file that holds the service's token
+    #[arg(long, value_name = "FILE", env = "EYWA_TOKEN_FILE")]
+    token_file: Option<PathBuf>,
+}
+
+impl Token {
+    pub fn read(&self) -> Result<Option<String>> {
+        let read = |path: &Path| {
+            let text = std::fs::read_to_string(path).map_err(|error| {
+                Diagnostic::new(format!("cannot read the token: {error}")).at(Place::new(
+                    path.display(),
+                    0,
+                    0,
+                ))
+            })?;
+            Ok(text.trim().to_owned())
+        };
+        self.token_file.as_deref().map(read).transpose()
+    }
+}
+
+pub fn duration(text: &str) -> Result<Duration> {
+    eywa_syntax::parse_duration(text)
+}

@@ -1,0 +1,79 @@
+//! The `eywa` command. Each subcommand has a module, with its arguments and its work.
+
+mod args;
+mod demo;
+mod explain;
+mod remote;
+mod run;
+mod screen;
+mod serve;
+mod setup;
+mod streams;
+mod watch;
+
+use clap::{CommandFactory, Parser};
+use screen::Outcome;
+use std::process::ExitCode;
+
+/// Runs RSP-QL queries over streams of flat rows, beside the sensors.
+#[derive(Parser)]
+#[command(name = "eywa", version, after_help = "New here? Try `eywa demo`.")]
+enum Command {
+    /// Play a small generated city, and show a query's live answers
+    Demo(demo::Arguments),
+    /// Write a node file, a mapping and a first query for a CSV or JSON sample
+    Init(setup::Init),
+    /// Run queries, and print their reports
+    Run(run::Arguments),
+    /// Show a query's plan, and what each source is asked to do
+    Explain(explain::Arguments),
+    /// List the streams and graphs on offer, and the patterns that they answer
+    Streams(streams::Arguments),
+    /// Keep registered queries running, across restarts
+    Serve(serve::Arguments),
+    /// Give a query to the service
+    Register(remote::Register),
+    /// List the service's queries
+    List(remote::List),
+    /// Print a registered query's reports as they come
+    Watch(watch::Arguments),
+    /// Stop a registered query, and delete its reports
+    Drop(remote::DropQuery),
+    /// Make a key file for a node, and print its public key
+    Keygen(setup::Keygen),
+    /// Print a script that completes `eywa` commands in a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+fn main() -> ExitCode {
+    let command = Command::parse();
+    screen::start_log(matches!(command, Command::Serve(_)));
+    match eywa::spawn("eywa", || command.run()).map(|thread| thread.join()) {
+        Ok(Ok(outcome)) => screen::exit(outcome),
+        Ok(Err(panic)) => std::panic::resume_unwind(panic),
+        Err(error) => screen::exit(Err(error.into())),
+    }
+}
+
+impl Command {
+    fn run(self) -> Outcome {
+        match self {
+            Self::Demo(arguments) => arguments.run(),
+            Self::Init(arguments) => arguments.run(),
+            Self::Run(arguments) => arguments.run(),
+            Self::Explain(arguments) => arguments.run(),
+            Self::Streams(arguments) => arguments.run(),
+            Self::Serve(arguments) => arguments.run(),
+            Self::Register(arguments) => arguments.run(),
+            Self::List(arguments) => arguments.run(),
+            Self::Watch(arguments) => arguments.run(),
+            Self::Drop(arguments) => arguments.run(),
+            Self::Keygen(arguments) => arguments.run(),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "eywa", &mut script);
+                screen::print(String::from_utf8_lossy(&script))
+            }
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! `eywa register`, `list` and `drop`: managing a service's queries.
+
+use crate::args::{Address, Tuning};
+use crate::screen::{self, Outcome};
+use bytesize::ByteSize;
+use eywa::Diagnostic;
+use eywa_service::{Encoding, QueryInfo, Registration};
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct Register {
+    /// The file of the query
+    query: PathBuf,
+    /// A word or an IRI [default: the name in the REGISTER header, or else the file's]
+    #[arg(long)]
+    name: Option<String>,
+    /// Send each report to mqtt[s]://HOST:PORT/TOPIC or to a webhook's URL; give it again for more
+    #[arg(long = "to", value_name = "URL")]
+    outputs: Vec<String>,
+    /// How reports are written for --to: with plain JSON values, or with RDF terms
+    #[arg(long, default_value = "json", value_parser = ["json", "jsonl"])]
+    format: String,
+    #[command(flatten)]
+    tuning: Tuning,
+    #[command(flatten)]
+    address: Address,
+}
+
+impl Register {
+    pub fn run(self) -> Outcome {
+        let registered = self.address.open()?.register(&Registration {
+            query: eywa_input::read_text(&self.query)?,
+            name: self.name,
+            file: Some(self.query.to_string_lossy().into()),
+            changes: self.tuning.changes,
+            partial: self.tuning.partial,
+            max_wait: self.tuning.max_wait.map(|duration| duration.to_string()),
+            pushdown: Some(self.tuning.pushdown.to_string()),
+            memory_limit: Some(self.tuning.memory_limit()),
+            outputs: self.outputs,
+            format: Some(if self.format == "json" { Encoding::Json } else { Encoding::Jsonl }),
+        })?;
+        registered.health.warnings.into_iter().map(Diagnostic::from).for_each(screen::warning);
+        screen::print(screen::harmless(registered.iri) + "\n")
+    }
+}
+
+#[derive(clap::Args)]
+pub struct List {
+    /// Print one JSON object for each query
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    address: Address,
+}
+
+impl List {
+    pub fn run(self) -> Outcome {
+        let queries = self.address.open()?.list()?;
+        if self.json {
+            let line = |query| screen::print(format!("{}\n", serde_json::json!(query)));
+            return queries.iter().try_for_each(line);
+        }
+        let names = queries.iter().map(|query| query.name.chars().count());
+        let width = names.fold("name".len(), usize::max);
+        let line = |[name, state, reports, rows, late, memory]: [&dyn std::fmt::Display; 6]| {
+            format!(
+                "{name:<width$}  {state:<8}  {reports:>9}  {rows:>11}  {late:>7}  {memory:>10}\n"
+            )
+        };
+        let mut text = line([&"name", &"state", &"reports", &"rows", &"late", &"memory"]);
+        for query in &queries {
+            let QueryInfo { name, last_report, health, .. } = query;
+            let (state, memory) = (health.state.name(), ByteSize(health.memory));
+            text += &line([name, &state, last_report, &health.rows, &health.late, &memory]);
+            text.extend(remarks(query).map(|remark| format!("  {remark}\n")));
+        }
+        screen::print(screen::harmless(text))
+    }
+}
+
+fn remarks(query: &QueryInfo) -> impl Iterator<Item = String> {
+    let error = query.health.error.iter().map(|problem| format!("error: {}", problem.message));
+    let waiting = query.health.waiting_for.iter().map(|iri| format!("waits for <{iri}>"));
+    let outputs = query.outputs.iter().map(|output| {
+        let behind = query.last_report.saturating_sub(output.delivered);
+        let error = output.error.as_ref().map(|error| format!(" ({error})")).unwrap_or_default();
+        format!("to {}: {behind} reports to deliver{error}", output.target)
+    });
+    error.chain(waiting).chain(outputs)
+}
+
+#[derive(clap::Args)]
+pub struct DropQuery {
+    /// The query's name or IRI
+    name: String,
+    #[command(flatten)]
+    address: Address,
+}
+
+impl DropQuery {
+    pub fn run(self) -> Outcome {
+        Ok(self.address.open()?.drop_query(&self.name)?)
+    }
+}

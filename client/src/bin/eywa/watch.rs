@@ -1,0 +1,131 @@
+//! `eywa watch`: a registered query's reports, from its service or from anywhere in the network.
+
+use crate::args::{Address, Appearance, Wait};
+use crate::run::{Audience, check_format};
+use crate::screen::{self, Outcome};
+use eywa::{ClientOptions, Diagnostic, Heading, Network, Sources, Time};
+use eywa_format::Line;
+use eywa_model::{Reply, Request};
+use eywa_service::Published;
+use std::sync::mpsc;
+use std::time::Duration;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The query's name or IRI
+    name: String,
+    /// Begin after the report with this number [default: with the oldest that is kept]
+    #[arg(long, value_name = "NUMBER")]
+    after: Option<u64>,
+    /// Begin with the next report
+    #[arg(long, conflicts_with = "after")]
+    new: bool,
+    /// End after this many reports
+    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u64).range(1..))]
+    reports: Option<u64>,
+    #[command(flatten)]
+    appearance: Appearance,
+    /// Find the reports through this broker, and not over HTTP; give it again for more brokers
+    #[arg(long = "broker", value_name = "tcp://HOST:PORT")]
+    brokers: Vec<String>,
+    #[command(flatten)]
+    wait: Wait,
+    #[command(flatten)]
+    network: ClientOptions,
+    #[command(flatten)]
+    address: Address,
+}
+
+/// Prints each report once, and tells of gaps in their numbers.
+struct Viewer {
+    audience: Audience,
+    columns: Vec<String>,
+    /// The number of the latest report, or 0 before the first.
+    after: u64,
+    remaining: u64,
+}
+
+impl Arguments {
+    pub fn run(self) -> Outcome {
+        if self.brokers.is_empty() { self.over_http() } else { self.over_network() }
+    }
+
+    fn viewer(&self, heading: Heading, after: u64) -> Outcome<Viewer> {
+        let format = self.appearance.format(true);
+        check_format(format, &heading.name, heading.columns == Heading::TRIPLE)?;
+        let (columns, remaining) = (heading.columns.clone(), self.reports.unwrap_or(u64::MAX));
+        Ok(Viewer { audience: Audience::new(format, vec![heading]), columns, after, remaining })
+    }
+
+    fn over_http(self) -> Outcome {
+        let remote = self.address.open()?;
+        let query = remote.get(&self.name)?;
+        let after = if self.new { query.last_report } else { self.after.unwrap_or(0) };
+        let heading =
+            Heading { columns: query.columns, prefixes: query.prefixes, ..Heading::default() };
+        let mut viewer = self.viewer(heading.named(&query.iri), after)?;
+        let mut reports = remote.reports(&self.name, after)?;
+        while viewer.remaining > 0 {
+            match reports.next() {
+                None => break,
+                Some(Ok(line)) => viewer.show(&line)?,
+                Some(Err(broken)) => {
+                    screen::note(format!("{broken}; waiting for it to come back"));
+                    while remote.list().is_err() {
+                        std::thread::sleep(Duration::from_millis(500));
+                    }
+                    reports = remote.reports(&self.name, viewer.after)?;
+                }
+            }
+        }
+        viewer.audience.finish(Ok(()))
+    }
+
+    fn over_network(self) -> Outcome {
+        let since = if self.new { Time::now() } else { Time::START };
+        let network = Network::connect(&self.brokers, self.network.clone())?;
+        let offer = crate::streams::find_one(&network, &self.name, self.wait.wait)?;
+        let Published { heading, work } = Published::new(&offer, since)?;
+        let mut viewer = self.viewer(heading, self.after.unwrap_or(0))?;
+        let (sender, replies) = mpsc::channel();
+        let sink = Box::new(move |reply| drop(sender.send(reply)));
+        let subscription = network.open(Request::Stream(work), sink);
+        subscription.credit(4);
+        while viewer.remaining > 0 {
+            match replies.recv().map_err(|_| Diagnostic::new("the stream was withdrawn"))? {
+                Reply::Batch(batch) => {
+                    let cells = batch.outputs.iter().flat_map(|(_, rows)| rows.rows.cells());
+                    cells.filter_map(|cell| cell.text()).try_for_each(|line| viewer.show(&line))?;
+                    if batch.cursor.progress == Time::END {
+                        break;
+                    }
+                    subscription.credit(1);
+                }
+                Reply::Refused(problem) | Reply::Failed(problem) => return Err(problem.into()),
+                Reply::Unreachable(problem) => screen::note(problem),
+                _ => {}
+            }
+        }
+        viewer.audience.finish(Ok(()))
+    }
+}
+
+impl Viewer {
+    fn show(&mut self, line: &str) -> Outcome {
+        let line = Line::parse(line)?;
+        let number = line.number.unwrap_or(0);
+        if number <= self.after || self.remaining == 0 {
+            return Ok(());
+        }
+        if self.after > 0 && number > self.after + 1 {
+            screen::warning(format!(
+                "reports {} to {} are no longer kept",
+                self.after + 1,
+                number - 1
+            ));
+        }
+        (self.after, self.remaining) = (number, self.remaining - 1);
+        self.audience.report(0, Some(number), &line.into_report(&self.columns)?)?;
+        self.audience.flush()
+    }
+}

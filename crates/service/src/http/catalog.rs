@@ -1,0 +1,46 @@
+//! `/api/streams` and `/api/explain`: what can be asked, and how it would run.
+
+use super::{Failure, Shared};
+use crate::registration::{Problem, Registration};
+use crate::registry::Refusal;
+use axum::Json;
+use axum::extract::State;
+use axum::extract::rejection::JsonRejection;
+use eywa_format::{Heading, Summary};
+use eywa_model::Selector;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+/// Lists the streams and graphs that the sources offer.
+#[utoipa::path(get, path = "/api/streams", responses(
+    (status = 200, description = "All that is offered", body = [Summary]),
+    (status = 503, description = "No broker answers", body = Problem),
+))]
+pub(super) async fn streams(State(registry): Shared) -> Result<Json<Vec<Summary>>, Failure> {
+    let wait = registry.settings.wait;
+    let found = registry.aside(move |sources| eywa_session::find(sources, Selector::All, wait));
+    let found = found.await.map_err(Refusal::Broken)?;
+    Ok(Json(found.iter().map(|description| Summary::new(description)).collect()))
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Plan {
+    /// The plan as a tree, and what each source is asked to do.
+    text: String,
+    columns: Vec<String>,
+    warnings: Vec<Problem>,
+}
+
+/// Checks a query and gives its plan, without running it.
+#[utoipa::path(post, path = "/api/explain", request_body = Registration, responses(
+    (status = 200, description = "The plan", body = Plan),
+    (status = 400, description = "The query cannot run", body = Problem),
+))]
+pub(super) async fn explain(
+    State(registry): Shared,
+    body: Result<Json<Registration>, JsonRejection>,
+) -> Result<Json<Plan>, Failure> {
+    let (query, _, explanation) = registry.explain(&body?.0).await.map_err(Refusal::Invalid)?;
+    let warnings = explanation.warnings.into_iter().map(Into::into).collect();
+    Ok(Json(Plan { text: explanation.text, columns: Heading::new(&query).columns, warnings }))
+}

@@ -1,0 +1,210 @@
+//! The set of registered queries, and the ways to change it.
+
+use crate::entry::Entry;
+use crate::registration::{Health, OutputInfo, Registration, State};
+use crate::runner::{Command, Commands};
+use crate::store::{Store, StoredQuery};
+use crate::{Settings, outputs, publish};
+use eywa_format::Heading;
+use eywa_model::{Diagnostic, Iri, Result, Sources, nearest};
+use eywa_session::{Explanation, Options};
+use eywa_source::Publisher;
+use eywa_syntax::Query;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use tokio::sync::{Mutex, Semaphore, oneshot, watch};
+
+pub(crate) struct Registry {
+    pub sources: Arc<dyn Sources>,
+    pub store: Arc<Store>,
+    pub runner: Commands,
+    pub settings: Settings,
+    /// Held while the store changes too, so that the two always agree.
+    entries: Mutex<BTreeMap<Iri, Arc<Entry>>>,
+    /// Bounds the threads that wait for sources or compile.
+    planners: Arc<Semaphore>,
+}
+
+/// What a query needs in order to start.
+struct Ready {
+    query: Query,
+    options: Options,
+    publisher: Publisher,
+}
+
+/// Why a request was not carried out.
+pub(crate) enum Refusal {
+    Invalid(Diagnostic),
+    Unknown(Diagnostic),
+    Taken(Diagnostic),
+    Broken(Diagnostic),
+}
+
+impl Registry {
+    pub fn new(
+        sources: Arc<dyn Sources>,
+        store: Arc<Store>,
+        runner: Commands,
+        settings: Settings,
+    ) -> Self {
+        let planners = Arc::new(Semaphore::new(8));
+        Self { sources, store, runner, settings, entries: Mutex::default(), planners }
+    }
+
+    /// Starts the queries that were registered when the service last ran.
+    pub async fn restore(&self) -> Result<()> {
+        for stored in self.store.queries().await? {
+            let registration: Registration = serde_json::from_str(&stored.registration)
+                .map_err(|e| Diagnostic::new(format!("<{}> cannot be read: {e}", stored.iri)))?;
+            let copy = registration.clone();
+            let prepared = self.aside(move |_| prepare(&copy)).await;
+            let ready = prepared.and_then(|(query, options)| {
+                let publisher = self.offer(&query, &stored.iri)?;
+                Ok(Ready { query, options, publisher })
+            });
+            let entry = self.start(stored, registration, ready).await;
+            self.entries.lock().await.insert(entry.heading.iri.clone(), entry);
+        }
+        Ok(())
+    }
+
+    /// Runs work that blocks, or needs the deep stack of the parser and the compiler.
+    pub async fn aside<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&dyn Sources) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let permit = self.planners.clone().acquire_owned().await;
+        let (sources, (sender, receiver)) = (self.sources.clone(), oneshot::channel());
+        crate::spawn("planner", move || {
+            let _ = sender.send(work(&*sources));
+            drop(permit);
+        })?;
+        receiver.await.map_err(|_| Diagnostic::new("the planner stopped with no answer"))?
+    }
+
+    pub async fn explain(&self, request: &Registration) -> Result<(Query, Options, Explanation)> {
+        let (wait, request) = (self.settings.wait, request.clone());
+        self.aside(move |sources| {
+            let (query, options) = prepare(&request)?;
+            let options = Options { wait, ..options };
+            let explanation = eywa_session::explain(sources, &query, &options)?;
+            Ok((query, options, explanation))
+        })
+        .await
+    }
+
+    /// Stores and starts a query, if it can run now.
+    pub async fn register(&self, request: Registration) -> Result<Arc<Entry>, Refusal> {
+        let outputs = request.targets().map_err(Refusal::Invalid)?.len();
+        let (query, options, plan) = self.explain(&request).await.map_err(Refusal::Invalid)?;
+        let heading = Heading::new(&query);
+        let Heading { name, iri, .. } = match &request.name {
+            Some(name) => heading.named(name),
+            None => heading,
+        };
+        if matches!(&*name, "" | "." | "..") || name.len() > 1024 {
+            let problem = Diagnostic::new("a query's name is a word or an IRI of up to 1024 bytes");
+            return Err(Refusal::Invalid(problem));
+        }
+        let mut entries = self.entries.lock().await;
+        if entries.contains_key(&iri) {
+            let problem = Diagnostic::new(format!("a query named `{name}` is registered already"));
+            return Err(Refusal::Taken(problem.help("drop it first, or choose another name")));
+        }
+        let publisher = self.offer(&query, &iri).map_err(Refusal::Taken)?;
+        let text = serde_json::json!(request).to_string();
+        let stored = self.store.insert(iri.to_string(), text, outputs).await;
+        let ready = Ready { query, options, publisher };
+        let entry = self.start(stored.map_err(Refusal::Broken)?, request, Ok(ready)).await;
+        let warnings = plan.warnings.into_iter().map(Into::into).collect();
+        entry.health.send_modify(|health| health.warnings = warnings);
+        entries.insert(iri, entry.clone());
+        Ok(entry)
+    }
+
+    fn offer(&self, query: &Query, iri: &str) -> Result<Publisher> {
+        let triples = matches!(query.sparql, spargebra::Query::Construct { .. });
+        publish::offer(&self.settings.node, &Heading::new(query).named(iri), triples)
+    }
+
+    /// A stored query that cannot be made ready is listed as failed, so that it can be dropped.
+    async fn start(
+        &self,
+        stored: StoredQuery,
+        registration: Registration,
+        ready: Result<Ready>,
+    ) -> Arc<Entry> {
+        let heading = ready.as_ref().map(|ready| Heading::new(&ready.query)).unwrap_or_default();
+        let targets = registration.targets().unwrap_or_default();
+        let outputs = targets.iter().zip(stored.delivered).map(|(target, delivered)| {
+            let target = target.to_string();
+            watch::Sender::new(OutputInfo { target, delivered, ..OutputInfo::default() })
+        });
+        let entry = Arc::new(Entry {
+            id: stored.id,
+            heading: heading.named(&stored.iri),
+            registration,
+            since: stored.since,
+            stored: watch::Sender::new(Some(stored.position)),
+            health: watch::Sender::new(Health::default()),
+            outputs: outputs.collect(),
+            publishing: Mutex::default(),
+        });
+        match ready {
+            Ok(Ready { query, options, publisher }) => {
+                let publishing = publish::follow(self.store.clone(), entry.clone(), publisher);
+                *entry.publishing.lock().await = Some(tokio::spawn(publishing));
+                if stored.position.finished {
+                    entry.health.send_modify(|health| health.state = State::Finished);
+                } else {
+                    self.runner.send(Command::Start(entry.clone(), Box::new((query, options))));
+                }
+            }
+            Err(error) => entry.health.send_modify(|health| {
+                (health.state, health.error) = (State::Failed, Some(error.into()));
+            }),
+        }
+        for (index, target) in targets.into_iter().enumerate() {
+            tokio::spawn(outputs::deliver(self.store.clone(), entry.clone(), index, target));
+        }
+        entry
+    }
+
+    pub async fn all(&self) -> Vec<Arc<Entry>> {
+        self.entries.lock().await.values().cloned().collect()
+    }
+
+    pub async fn get(&self, name: &str) -> Result<Arc<Entry>, Refusal> {
+        find(&*self.entries.lock().await, name)
+    }
+
+    /// Stops a query, and deletes its reports.
+    pub async fn remove(&self, name: &str) -> Result<(), Refusal> {
+        let mut entries = self.entries.lock().await;
+        let entry = find(&entries, name)?;
+        self.store.delete(entry.id).await.map_err(Refusal::Broken)?;
+        entries.remove(&entry.heading.iri);
+        entry.stored.send_replace(None);
+        self.runner.send(Command::Drop(entry.id));
+        if let Some(publishing) = entry.publishing.lock().await.take() {
+            let _ = publishing.await;
+        }
+        Ok(())
+    }
+}
+
+fn prepare(registration: &Registration) -> Result<(Query, Options)> {
+    let file = registration.file.as_deref().unwrap_or("query");
+    Ok((eywa_syntax::parse_query(&registration.query, file)?, registration.options()?))
+}
+
+fn find(entries: &BTreeMap<Iri, Arc<Entry>>, name: &str) -> Result<Arc<Entry>, Refusal> {
+    entries.get(&Heading::iri_of(name)).cloned().ok_or_else(|| {
+        let known = nearest(name, entries.values().map(|entry| &*entry.heading.name), 3);
+        let help = match known.is_empty() {
+            true => "the service has no queries".to_owned(),
+            false => format!("the nearest names are: {}", known.join(", ")),
+        };
+        Refusal::Unknown(Diagnostic::new(format!("no query is named `{name}`")).help(help))
+    })
+}

@@ -1,0 +1,49 @@
+#!/usr/bin/env bash
+# Installs `eywa` from the committed Git repository, and from the packages that would be
+# published. Each binary must run the demo in an empty folder, and leave nothing behind.
+#
+#   scripts/check-install.sh [--debug] [--target-dir DIR]
+set -euo pipefail
+
+root=$(cd "$(dirname "$0")/.." && pwd)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+target=$work/target
+profile=release
+while [[ $# -gt 0 ]]; do
+    case $1 in
+    --debug) profile=dev ;;
+    --target-dir) mkdir -p "$2" && target=$(cd "$2" && pwd) && shift ;;
+    *) echo "usage: $0 [--debug] [--target-dir DIR]" >&2 && exit 2 ;;
+    esac
+    shift
+done
+# A package does not carry the workspace's profiles.
+install=(cargo install --profile "$profile" --config profile.dev.debug=false --target-dir "$target")
+
+demo() {
+    mkdir "$1/empty"
+    (cd "$1/empty" && TMPDIR=$PWD "$1/bin/eywa" demo >"$1/demo.txt")
+    grep -q ':Harbour' "$1/demo.txt"
+    rmdir "$1/empty"
+    echo "ok: $2 runs the demo"
+}
+
+"${install[@]}" --locked --root "$work/git" --git "file://$root" eywa
+demo "$work/git" "cargo install --git"
+
+cd "$root"
+cargo package --workspace --no-verify --target-dir "$work/packaged"
+mkdir "$work/crates"
+for crate in "$work"/packaged/package/*.crate; do
+    tar -xzf "$crate" -C "$work/crates"
+done
+# The unpacked packages stand in for those that a registry would have.
+patches=()
+for folder in "$work"/crates/eywa-[a-z]*; do
+    name=$(basename "$folder")
+    patches+=(--config "patch.crates-io.${name%-*}.path='$folder'")
+done
+cd "$work"
+"${install[@]}" "${patches[@]}" --root "$work/package" --path "$work"/crates/eywa-[0-9]*
+demo "$work/package" "the packaged eywa"
