@@ -80,6 +80,7 @@ impl Coarsen {
         batch.cursor = Cursor { replay: 0, next: 0, progress, ..batch.cursor };
         batch.span = batch.span.map(|(first, last)| (floor(first), floor(last)));
         batch.late.iter_mut().for_each(|(due, _)| *due = floor(*due));
+        batch.late.retain(|(due, _)| *due >= self.delivered);
         for (index, rows) in &mut batch.outputs {
             let pane = self.panes.get(*index).copied().unwrap_or_default();
             let mut whole = TimedRows::new(rows.rows.width());

@@ -68,7 +68,7 @@ impl Feeder<'_> {
         // A file's pass that has not begun waits for the members that could still join it.
         let gathering = self.placing.is_some() && log.pace() == Pace::Recorded;
         let passes = self.passes.iter_mut().filter(|pass| !gathering || pass.has_begun());
-        let again = passes.filter_map(|pass| pass.step(log, &mut self.members, self.memory)).min();
+        let again = passes.filter_map(|pass| pass.step(log, &mut self.members)).min();
         self.passes.retain(|pass| !pass.is_over());
 
         let mut waiting = false;
@@ -95,7 +95,7 @@ impl Feeder<'_> {
             match self.stream.log.start(&member.work) {
                 Ok(start) => {
                     member.place(&start);
-                    runs.push(Run::new(*id, &member.work.outputs, start));
+                    runs.push(Run::new(*id, &member.work.outputs, start, self.memory));
                 }
                 Err(error) => member.fail(error),
             }

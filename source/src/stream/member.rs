@@ -103,7 +103,8 @@ impl Member {
 
     pub fn place(&mut self, start: &Start) {
         (self.placed, self.holds_up, self.delay) = (true, false, Duration::ZERO);
-        (self.dropped, self.work.from) = (start.dropped, start.from);
+        // The count comes from a cursor, which a client may have made up.
+        (self.dropped, self.work.from) = (start.dropped.min(u32::MAX.into()), start.from);
     }
 
     /// Queues a batch whose cells take `bytes`. Its span is that of its own stretch.

@@ -12,6 +12,7 @@ mod pass;
 mod played;
 mod recorded;
 mod run;
+mod slices;
 
 pub(crate) use log::{Log, Reader, Start, Step, Stretch, incarnation, position_of};
 pub(crate) use played::{PlayClock, Played};

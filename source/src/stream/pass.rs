@@ -61,10 +61,10 @@ impl Pass {
     }
 
     /// Reads one stretch if it can, and sends what may leave. Says when to call again.
-    pub fn step(&mut self, log: &dyn Log, members: &mut Members, memory: usize) -> Option<Instant> {
+    pub fn step(&mut self, log: &dyn Log, members: &mut Members) -> Option<Instant> {
         let outcome = match self.wait_for_members(log, members) {
             Some(wait) => Ok(wait),
-            None => self.read(log, members, memory),
+            None => self.read(log, members),
         };
         self.resting = !matches!(outcome, Ok(Step::Read(_)));
         let again = match outcome {
@@ -129,11 +129,11 @@ impl Pass {
         None
     }
 
-    fn read(&mut self, log: &dyn Log, members: &mut Members, memory: usize) -> Result<Step> {
+    fn read(&mut self, log: &dyn Log, members: &mut Members) -> Result<Step> {
         let wake = self.members(members).filter_map(|member| member.wake).min();
         let step = self.reader.next(wake)?;
         if let Step::Read(stretch) = &step {
-            self.runs.retain_mut(|run| match run.feed(stretch, members, memory) {
+            self.runs.retain_mut(|run| match run.feed(stretch, members) {
                 Ok(()) => stretch.chunk.progress < Time::END,
                 Err(error) => {
                     fail(std::slice::from_ref(run), members, &error);

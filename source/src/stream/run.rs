@@ -1,11 +1,12 @@
 //! One work function at one place in a log, worked out once for all who asked for it.
 
 use super::member::{Member, hull};
+use super::slices::{rows_at_once, slices};
 use super::{Start, Stretch, position_of};
 use crate::limits::out_of_memory;
 use crate::mailbox::RequestId;
 use eywa_engine::Worker;
-use eywa_model::{Chunk, Cursor, Output, Result, Time, TimedRows};
+use eywa_model::{Batch, Chunk, Cursor, Output, Result, Time, TimedRows};
 use foldhash::HashMap;
 use std::borrow::Cow;
 use std::hash::BuildHasher;
@@ -19,6 +20,9 @@ pub(super) struct Run {
     cursor: Cursor,
     /// A hash of the outputs.
     function: u64,
+    /// The bytes that it may hold.
+    memory: usize,
+    rows_at_once: usize,
 }
 
 /// Runs of equal outputs with equal states give the same batches from now on.
@@ -31,13 +35,15 @@ pub(super) struct State {
 }
 
 impl Run {
-    pub fn new(member: RequestId, outputs: &[Output], start: Start) -> Self {
+    pub fn new(member: RequestId, outputs: &[Output], start: Start, memory: usize) -> Self {
         Self {
             members: vec![member],
             start,
             worker: Worker::new(outputs, start.cursor),
             cursor: start.cursor,
             function: foldhash::fast::FixedState::default().hash_one(outputs),
+            memory,
+            rows_at_once: rows_at_once(outputs, memory),
         }
     }
 
@@ -53,22 +59,24 @@ impl Run {
     }
 
     /// Works through a stretch, and queues the outcome for each member.
-    pub fn feed(&mut self, stretch: &Stretch, members: &mut Members, memory: usize) -> Result<()> {
+    pub fn feed(&mut self, stretch: &Stretch, members: &mut Members) -> Result<()> {
         let chunk = self.visible(stretch);
-        let mut batch = self.worker.feed(&chunk);
+        let (mut batch, mut bytes) = (Batch::default(), 0);
+        for slice in slices(&chunk, self.rows_at_once) {
+            let part = self.worker.feed(&slice);
+            let cells = part.outputs.iter().map(|(_, rows)| rows.rows.memory() + 8 * rows.len());
+            bytes = cells.fold(bytes + size_of_val(part.late.as_slice()), usize::saturating_add);
+            if self.worker.memory().saturating_add(bytes) > self.memory {
+                return Err(out_of_memory(self.memory));
+            }
+            batch.append(part);
+        }
         batch.span = chunk.rows.times.iter().map(|time| (*time, *time)).reduce(hull);
         batch.dropped =
             stretch.lost.end.saturating_sub(stretch.lost.start.max(self.start.cursor.replay));
         self.cursor = batch.cursor;
         if stretch.arrived >= self.start.since {
             self.start.since = Time::START;
-        }
-
-        let outputs = batch.outputs.iter();
-        let cells: usize = outputs.map(|(_, rows)| rows.rows.memory() + 8 * rows.len()).sum();
-        let bytes = cells + size_of_val(batch.late.as_slice());
-        if self.worker.memory().saturating_add(bytes) > memory {
-            return Err(out_of_memory(memory));
         }
         for (id, batch) in self.members.iter().zip(std::iter::repeat_n(batch, self.members.len())) {
             if let Some(member) = members.get_mut(id) {

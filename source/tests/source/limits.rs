@@ -39,6 +39,21 @@ fn a_work_function_past_its_memory_fails_alone() {
 }
 
 #[test]
+fn a_work_function_that_blows_up_its_rows_is_stopped_early() {
+    let site = Site::with_rows(3000, "[limits]\nmemory = '8 MB'");
+    let node = site.open();
+    let padded = |bytes| {
+        let parts = [column(&node, "road"), Expr::Const(Value::string(&"x".repeat(bytes)))];
+        Expr::call(Function::Builtin(Builtin::Concat), parts)
+    };
+    let all = work(&node, select([], vec![padded(4_000_000); 10]));
+    assert!(Asked::stream(&node, &all).failure().contains("8.0 MB"));
+    let n = column(&node, "n");
+    let one = work(&node, select([is(n.clone(), Value::Int(2500))], [padded(1_000_000), n]));
+    assert_eq!(numbers(&Asked::stream(&node, &one).until_end()), [2500]);
+}
+
+#[test]
 fn malformed_work_is_refused_with_the_reason() {
     let site = Site::with_rows(3, "");
     let node = site.open();

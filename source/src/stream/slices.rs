@@ -1,0 +1,57 @@
+//! Cuts a chunk up for a work function that can make much of little, such as one that repeats a
+//! long text in each row. Its memory can then be checked before it has taken all there is.
+
+use super::position_of;
+use eywa_model::{Builtin, Chunk, Expr, Function, Output, Time, TimedRows, Value};
+use std::borrow::Cow;
+
+/// The bytes that an ordinary cell takes, generously.
+const CELL: usize = 128;
+
+/// How many rows `outputs` can take at once, with results that are likely to fit in `memory`.
+pub(super) fn rows_at_once(outputs: &[Output], memory: usize) -> usize {
+    let mut bytes_for_a_row = 1usize;
+    for output in outputs {
+        let filters = output.select.filter.len();
+        for value in output.expressions().skip(filters) {
+            value.walk(&mut |part| bytes_for_a_row = bytes_for_a_row.saturating_add(text(part)));
+        }
+        let aggregates = output.panes.iter().flat_map(|panes| &panes.aggregates);
+        bytes_for_a_row = bytes_for_a_row.saturating_add(aggregates.count() * CELL);
+    }
+    (memory / bytes_for_a_row).max(1)
+}
+
+/// The bytes that one part of an expression can add to its value.
+fn text(part: &Expr) -> usize {
+    match part {
+        Expr::Const(value) => value.memory(),
+        Expr::Call(Function::Replace(_) | Function::Builtin(Builtin::Replace), _) => {
+            Value::MAX_TEXT
+        }
+        Expr::Call(Function::Template(template), _) => {
+            template.prefix.len() + template.holes.iter().map(|(_, text)| text.len()).sum::<usize>()
+        }
+        Expr::Call(Function::Iri(Some(base)), _) => base.len(),
+        Expr::Call(..) | Expr::Column(_) => CELL,
+    }
+}
+
+/// The chunk in slices of about `rows` rows. Only the last one moves progress.
+pub(super) fn slices(chunk: &Chunk, rows: usize) -> Vec<Cow<'_, Chunk>> {
+    if chunk.rows.len() <= rows {
+        return vec![Cow::Borrowed(chunk)];
+    }
+    let empty = || TimedRows::new(chunk.rows.rows.width());
+    let (mut slices, mut slice, mut last) = (Vec::new(), empty(), None);
+    for (time, due, row) in chunk.rows.iter() {
+        let position = position_of(row);
+        if last.replace(position) != Some(position) && slice.len() >= rows {
+            let rows = std::mem::replace(&mut slice, empty());
+            slices.push(Cow::Owned(Chunk { rows, progress: Time::START }));
+        }
+        slice.push(time, due, row.iter().cloned());
+    }
+    slices.push(Cow::Owned(Chunk { rows: slice, progress: chunk.progress }));
+    slices
+}
