@@ -59,7 +59,7 @@ impl<'a> Checker<'a> {
 
     fn operator(&mut self, op: &Op, width_of: &dyn Fn(&Iri, usize) -> Result<usize>) -> Result<()> {
         match op {
-            Op::Window { .. } | Op::Answer { .. } => {
+            Op::Window { .. } | Op::Answer { .. } | Op::Events(..) => {
                 Err(malformed("a plan over graphs may read nothing but their tables"))
             }
             Op::Table { graph, table, select } => self.select(select, width_of(graph, *table)?),
@@ -95,7 +95,8 @@ impl<'a> Checker<'a> {
     fn aggregates(&mut self, aggregates: &[Aggregate], width: usize) -> Result<()> {
         accepted(self.accepts.aggregates, "aggregates")?;
         for Aggregate { function, arguments, .. } in aggregates {
-            if *function != AggregateFunction::CountRows && arguments.len() != 1 {
+            let wanted = if *function == AggregateFunction::Latest { 2 } else { 1 };
+            if *function != AggregateFunction::CountRows && arguments.len() != wanted {
                 return Err(malformed("an aggregate has the wrong number of arguments"));
             }
             arguments.iter().try_for_each(|argument| self.value(argument, width))?;

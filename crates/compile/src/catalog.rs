@@ -2,13 +2,14 @@
 
 use eywa_model::{Description, Diagnostic, Expr, Iri, Mapping, Offering, Op, Pace, Plan, Result};
 use eywa_model::{Select, Selector, Value, Window, nearest};
-use eywa_syntax::{Query, WindowClause};
+use eywa_syntax::Query;
 use foldhash::HashMap;
 use std::sync::Arc;
 
 /// The inputs that a triple pattern is matched in. Their triples together are one set.
 pub(crate) type Scope = Arc<[usize]>;
 
+#[derive(Default)]
 pub(crate) struct Catalog {
     pub inputs: Vec<Input>,
     pub default: Scope,
@@ -37,6 +38,41 @@ impl Input {
         Self { description: description.clone(), window, filter, is_rdf }
     }
 
+    /// A window on a stream that `selector` matches.
+    pub fn of_window(
+        selector: &Selector,
+        mut window: Window,
+        stream: &Arc<Description>,
+    ) -> Result<Self> {
+        let iri = &stream.iri;
+        let (Offering::Stream { .. }, [table]) = (&stream.offering, stream.tables.as_slice())
+        else {
+            return Err(Diagnostic::new(format!("<{iri}> is a graph, and not a stream"))
+                .help(format!("read it with GRAPH <{iri}> {{ … }}")));
+        };
+        if let Window::Count { per: Some(name), .. } = &mut window {
+            *name = table.columns[column_of(stream, name)?].name.clone();
+        }
+        let mut filter = Vec::new();
+        let Selector::Labels(labels) = selector else {
+            return Ok(Self::new(stream, Some(window), filter));
+        };
+        for (key, text) in labels.iter().filter(|(key, text)| stream.labels.get(*key) != Some(text))
+        {
+            if window.range().is_none() {
+                return Err(Diagnostic::new(format!(
+                    "a count window cannot select by the column `{key}`"
+                ))
+                .help(format!("write [ROWS n PER {key}], and pick the value with a FILTER")));
+            }
+            let index = column_of(stream, key)?;
+            let value =
+                Value::parse(text, table.columns[index].kind).unwrap_or(Value::string(text));
+            filter.push(Expr::Column(index).same_term(Expr::Const(value)));
+        }
+        Ok(Self::new(stream, Some(window), filter))
+    }
+
     /// The whole rows of a table.
     pub fn scan(&self, table: usize) -> Plan {
         let width = self.description.tables.get(table).map_or(0, |table| table.columns.len());
@@ -57,7 +93,8 @@ impl Catalog {
         for clause in &query.windows {
             let first = inputs.len();
             for stream in offered.iter().filter(|offer| clause.streams.matches(offer)) {
-                inputs.push(window_input(clause, stream).map_err(|e| e.at(clause.place.clone()))?);
+                let input = Input::of_window(&clause.streams, clause.window.clone(), stream);
+                inputs.push(input.map_err(|error| error.at(clause.place.clone()))?);
             }
             let scope: Scope = (first..inputs.len()).collect();
             if clause.in_default_graph {
@@ -90,6 +127,13 @@ impl Catalog {
         Ok(catalog)
     }
 
+    /// For a query that has no patterns.
+    pub fn of_streams(inputs: Vec<Input>) -> Self {
+        let descriptions =
+            inputs.iter().map(|input| (input.description.iri.clone(), input.description.clone()));
+        Self { descriptions: descriptions.collect(), inputs, ..Self::default() }
+    }
+
     pub fn description(&self, iri: &str) -> Option<&Arc<Description>> {
         self.descriptions.get(iri)
     }
@@ -110,7 +154,8 @@ impl Catalog {
     /// Each window with each of its streams, in the order of the FROM clauses.
     pub fn stream_windows(&self) -> Vec<(Iri, Window)> {
         let window = |input: &Input| Some((input.description.iri.clone(), input.window.clone()?));
-        self.inputs.iter().filter_map(window).collect()
+        let mut seen = foldhash::HashSet::default();
+        self.inputs.iter().filter_map(window).filter(|pair| seen.insert(pair.clone())).collect()
     }
 
     /// Whether one of the streams has a pace that passes the test.
@@ -128,38 +173,12 @@ impl Catalog {
     }
 }
 
-fn window_input(clause: &WindowClause, stream: &Arc<Description>) -> Result<Input> {
-    let iri = &stream.iri;
-    let (Offering::Stream { .. }, [table]) = (&stream.offering, stream.tables.as_slice()) else {
-        return Err(Diagnostic::new(format!("<{iri}> is a graph, and not a stream"))
-            .help(format!("read it with GRAPH <{iri}> {{ … }}")));
-    };
-    let column = |name: &str| {
-        table.column(name).ok_or_else(|| {
-            let known = table.columns.iter().skip(1).map(|column| column.name.as_str());
-            Diagnostic::new(format!("the stream <{iri}> has no column `{name}`"))
-                .help(format!("its nearest columns are {}", nearest(name, known, 3).join(", ")))
-        })
-    };
-    let mut window = clause.window.clone();
-    if let Window::Count { per: Some(name), .. } = &mut window {
-        *name = table.columns[column(name)?].name.clone();
-    }
-    let mut filter = Vec::new();
-    if let Selector::Labels(labels) = &clause.streams {
-        for (key, text) in labels.iter().filter(|(key, text)| stream.labels.get(*key) != Some(text))
-        {
-            if window.range().is_none() {
-                return Err(Diagnostic::new(format!(
-                    "a count window cannot select by the column `{key}`"
-                ))
-                .help(format!("write [ROWS n PER {key}], and pick the value with a FILTER")));
-            }
-            let index = column(key)?;
-            let value =
-                Value::parse(text, table.columns[index].kind).unwrap_or(Value::string(text));
-            filter.push(Expr::Column(index).same_term(Expr::Const(value)));
-        }
-    }
-    Ok(Input::new(stream, Some(window), filter))
+/// The index of a stream's column.
+pub(crate) fn column_of(stream: &Description, name: &str) -> Result<usize> {
+    stream.tables.first().and_then(|table| table.column(name)).ok_or_else(|| {
+        let columns = stream.tables.iter().flat_map(|table| table.columns.iter().skip(1));
+        let near = nearest(name, columns.map(|column| column.name.as_str()), 3).join(", ");
+        Diagnostic::new(format!("the stream <{}> has no column `{name}`", stream.iri))
+            .help(format!("its nearest columns are {near}"))
+    })
 }

@@ -1,8 +1,10 @@
 //! Shows a program as a tree, with where each operator runs, and what each source is asked for.
 
 use crate::Compiled;
-use eywa_model::{Aggregate, AggregateFunction, Expr, Form, Iri, Join, JoinKind, Op, Output, Plan};
-use eywa_model::{Program, Select, Shows, SortKey, Value};
+use eywa_model::{
+    Aggregate, AggregateFunction, Events, Expr, Form, Iri, Join, JoinKind, Op, Output, Plan,
+};
+use eywa_model::{Program, Select, Shows, SortKey, Value, Window};
 use std::fmt::Write;
 
 type Prefixes = [(String, String)];
@@ -28,6 +30,7 @@ pub fn explain(compiled: &Compiled, program: &Program, prefixes: &Prefixes) -> S
     let shows = match program.shows {
         Shows::All => "all results at each instant",
         Shows::Added | Shows::Arrivals => "what is new",
+        Shows::Events => "each new value",
         Shows::Removed => "what has gone",
         Shows::AddedAndRemoved => "what comes and what goes",
     };
@@ -135,6 +138,7 @@ impl Explainer<'_> {
                 AggregateFunction::Avg => "AVG",
                 AggregateFunction::Min => "MIN",
                 AggregateFunction::Max => "MAX",
+                AggregateFunction::Latest => "LATEST",
                 AggregateFunction::Sample => "SAMPLE",
                 AggregateFunction::GroupConcat(_) => "GROUP_CONCAT",
                 AggregateFunction::PartialSum => "partial",
@@ -230,6 +234,12 @@ impl Explainer<'_> {
                     if top.offset > 0 { format!(" after {}", top.offset) } else { String::new() };
                 (format!("keep {limit}{offset}{}", self.order(&top.order, &names)), names)
             }
+            Op::Events(kind, _) => {
+                let mut names: Vec<_> =
+                    inputs.iter().flat_map(|input| input.names.clone()).collect();
+                names.extend(matches!(kind, Events::Window { .. }).then(|| "time".to_owned()));
+                (on_events(*kind), names)
+            }
             Op::Closure { .. } => ("follow one or more steps".to_owned(), names),
         };
         Node { line, names, inputs }
@@ -267,6 +277,20 @@ impl Explainer<'_> {
             }
             _ = writeln!(text, "  its progress");
         }
+    }
+}
+
+fn on_events(kind: Events) -> String {
+    match kind {
+        Events::Pulse(step) => format!("give the value every {}", step.size),
+        Events::Window { range, step } => {
+            format!("window {} on the values of", Window::Stepped { range, step })
+        }
+        Events::Latest { max_age: None } => "join the latest values".to_owned(),
+        Events::Latest { max_age: Some(age) } => {
+            format!("join the latest values that are at most {age} old")
+        }
+        Events::Simultaneous => "join the values of equal time".to_owned(),
     }
 }
 

@@ -1,4 +1,4 @@
-//! Translates RSP-QL through S2SML mappings into plans over rows.
+//! Translates RSP-QL, through S2SML mappings, and OMQ into plans over rows.
 //!
 //! [`compile`] unfolds a query's patterns against the mappings, and settles which static answers
 //! it needs. Once those are known, [`Compiled::split`] divides the rest into a work function for
@@ -9,6 +9,7 @@ mod catalog;
 mod explain;
 mod narrow;
 mod needs;
+mod omq;
 mod relation;
 mod split;
 mod translate;
@@ -20,7 +21,7 @@ pub use split::{KnownRows, Pushdown};
 
 use catalog::Catalog;
 use eywa_model::{Description, Diagnostic, Program, Result};
-use eywa_syntax::Query;
+use eywa_syntax::StandingQuery;
 use std::sync::Arc;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -44,13 +45,17 @@ pub struct Compiled {
 
 /// `offered` must hold a description of everything that [`needs`] names.
 pub fn compile(
-    query: &Query,
+    query: &StandingQuery,
     offered: &[Arc<Description>],
     settings: Settings,
 ) -> Result<Compiled> {
-    let catalog = Catalog::new(query, offered)?;
-    let translate::Translated { mut program, variables, warnings } =
-        translate::translate(query, &catalog, settings)?;
+    let (translate::Translated { mut program, variables, warnings }, catalog) = match query {
+        StandingQuery::RspQl(query) => {
+            let catalog = Catalog::new(query, offered)?;
+            (translate::translate(query, &catalog, settings)?, catalog)
+        }
+        StandingQuery::Omq(query) => omq::translate(query, offered)?,
+    };
     program.plan = narrow::narrow_all(&program.plan);
     program.plan = split::place_static(&program.plan, &catalog, settings.pushdown);
     Ok(Compiled { program, variables, warnings, catalog, settings })

@@ -2,12 +2,18 @@
 
 use crate::algebra::{body, parts};
 use eywa_model::Selector;
-use eywa_syntax::Query;
+use eywa_syntax::{Query, StandingQuery};
 use spargebra::algebra::GraphPattern;
 use spargebra::term::NamedNodePattern;
 
 /// What has to be found before a query can be compiled.
-pub fn needs(query: &Query) -> Vec<Selector> {
+pub fn needs(query: &StandingQuery) -> Vec<Selector> {
+    let query = match query {
+        StandingQuery::RspQl(query) => query,
+        StandingQuery::Omq(query) => {
+            return query.entries.iter().map(|entry| entry.source.clone()).collect();
+        }
+    };
     let mut needs = Needs { query, found: Vec::new() };
     query.windows.iter().for_each(|clause| needs.add(clause.streams.clone()));
     for iri in query.default_graphs.iter().chain(&query.named_graphs) {

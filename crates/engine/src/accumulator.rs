@@ -9,6 +9,10 @@ pub(crate) enum Accumulator {
     Sum(Box<ExactSum>),
     /// Every value with its count, for aggregates that go by term order. No value sorts first.
     Sorted(BTreeMap<Value, i64>),
+    /// Each value after its place in time, with its count.
+    Timeline(BTreeMap<[Value; 2], i64>),
+    /// The last of those, where values only ever come.
+    Last(Option<Box<[Value; 2]>>),
     /// The best value so far, where values only ever come.
     Best(Option<Value>),
     /// Passes on each value's first coming and last going.
@@ -22,6 +26,8 @@ impl Accumulator {
             Function::CountRows | Function::Count => Self::Count(0),
             Function::Sum | Function::Avg | Function::PartialSum => Self::Sum(Box::default()),
             Function::Min | Function::Max | Function::Sample if !retractable => Self::Best(None),
+            Function::Latest if retractable => Self::Timeline(BTreeMap::new()),
+            Function::Latest => Self::Last(None),
             _ => Self::Sorted(BTreeMap::new()),
         };
         if aggregate.distinct {
@@ -42,10 +48,23 @@ impl Accumulator {
             let grown = seen.memory() as isize - memory as isize;
             return grown + if change == 0 { 0 } else { inner.add(aggregate, row, change) };
         }
-        match aggregate.arguments.first() {
-            Some(argument) => self.add_value(&aggregate.function, &argument.peek(row, now), count),
-            None => self.add_value(&aggregate.function, &Value::Null, count),
+        match aggregate.arguments.as_slice() {
+            [value, when] if aggregate.function == Function::Latest => {
+                self.add_dated([when.eval(row, now), value.eval(row, now)], count)
+            }
+            [argument, ..] => self.add_value(&aggregate.function, &argument.peek(row, now), count),
+            [] => self.add_value(&aggregate.function, &Value::Null, count),
         }
+    }
+
+    fn add_dated(&mut self, dated: [Value; 2], count: i64) -> isize {
+        match self {
+            Self::Timeline(values) => return tally(values, dated[1].memory(), dated, count),
+            Self::Last(Some(last)) if dated > **last => **last = dated,
+            Self::Last(last @ None) => *last = Some(dated.into()),
+            _ => {}
+        }
+        0
     }
 
     #[inline]
@@ -65,8 +84,8 @@ impl Accumulator {
                     *best = Some(value.clone());
                 }
             }
-            Self::Sorted(values) => return tally(values, value, count),
-            Self::Distinct(_) => {}
+            Self::Sorted(values) => return tally(values, value.memory(), value.clone(), count),
+            Self::Distinct(_) | Self::Timeline(_) | Self::Last(_) => {}
         }
         0
     }
@@ -77,6 +96,10 @@ impl Accumulator {
             (Self::Sum(sum), Function::Avg) => sum.mean(),
             (Self::Sum(sum), Function::PartialSum) => Value::Sum((**sum).clone().into()),
             (Self::Sum(sum), _) => sum.total(),
+            (Self::Timeline(values), _) => {
+                values.keys().next_back().map(|[_, value]| value.clone()).into()
+            }
+            (Self::Last(last), _) => last.as_ref().map(|last| last[1].clone()).into(),
             (Self::Best(best), _) => best.clone().into(),
             (Self::Distinct(state), _) => state.1.result(function),
             (Self::Sorted(values), Function::GroupConcat(separator)) => {
@@ -98,10 +121,10 @@ impl Accumulator {
 }
 
 #[inline]
-fn tally(values: &mut BTreeMap<Value, i64>, value: &Value, count: i64) -> isize {
+fn tally<K: Ord>(values: &mut BTreeMap<K, i64>, memory: usize, key: K, count: i64) -> isize {
     use std::collections::btree_map::Entry;
-    let memory = (value.memory() + size_of::<(Value, i64)>()) as isize;
-    match values.entry(value.clone()) {
+    let memory = (memory + size_of::<(K, i64)>()) as isize;
+    match values.entry(key) {
         Entry::Vacant(entry) => {
             entry.insert(count);
             memory

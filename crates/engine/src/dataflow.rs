@@ -21,6 +21,8 @@ pub(crate) struct Dataflow {
     /// The nodes that have changes at this instant.
     changed: Vec<NodeId>,
     volatile: Vec<NodeId>,
+    /// The operators that ran at this instant and keep their own time.
+    pub timed: Vec<NodeId>,
 }
 
 pub(crate) struct Node {
@@ -117,7 +119,8 @@ impl Dataflow {
         }
     }
 
-    fn mark(&mut self, id: NodeId) {
+    /// Has an operator run at this instant, input or no input.
+    pub fn mark(&mut self, id: NodeId) {
         self.dirty[id / 64] |= 1 << (id % 64);
     }
 
@@ -136,6 +139,9 @@ impl Dataflow {
                 let inputs = node.inputs.iter().map(|input| &earlier[*input]);
                 let step = Step { now, removals: node.removals, limit };
                 node.has_run = true;
+                if let Operator::Events(_) = operator {
+                    self.timed.push(id);
+                }
                 if operator.step(inputs, step, &mut own[0]).is_err() {
                     own[0] = Changes::new(node.plan.width());
                     overflown.push(id);
@@ -189,12 +195,11 @@ impl Dataflow {
         other.nodes.iter().all(|node| {
             let Some(own) = self.id(&node.plan).map(|id| &self.nodes[id]) else { return true };
             match (&own.state, &node.state) {
-                (State::Time(a), State::Time(b)) => a.agrees_with(b),
+                (State::Time(a), State::Time(b)) => a.agrees_with(b, false),
                 (State::Count(a), State::Count(b)) => a.agrees_with(b),
                 (State::Static(a), State::Static(b)) => a.is_empty() && b.is_empty(),
-                // Two runs of RAND() differ, and the nodes above each have only seen their own.
-                (State::Operator(operator), _) => {
-                    own.has_run && node.has_run && !operator.is_restless()
+                (State::Operator(a), State::Operator(b)) => {
+                    own.has_run && node.has_run && a.agrees_with(b)
                 }
                 _ => false,
             }
@@ -222,6 +227,17 @@ impl Node {
         };
         let (inputs, consumers) = Default::default();
         Self { plan: plan.clone(), state, inputs, consumers, removals: false, has_run: false }
+    }
+
+    /// The next instant at which it changes by itself, or `Time::END`.
+    #[inline]
+    pub fn next_change(&self) -> Time {
+        match &self.state {
+            State::Time(window) => window.next_change(),
+            State::Count(window) => window.next_change(),
+            State::Operator(Operator::Events(timed)) => timed.next_change(),
+            _ => Time::END,
+        }
     }
 
     pub fn memory(&self) -> usize {

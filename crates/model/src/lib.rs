@@ -24,7 +24,8 @@ pub use diagnostic::{Diagnostic, Place, Result, nearest};
 pub use expr::{Arithmetic, Builtin, Comparison, Expr, Function, KeySet, Pattern, Template};
 pub use mapping::{MappedTriple, Mapping, POSITION, origin};
 pub use plan::{
-    Aggregate, AggregateFunction, Join, JoinKind, Op, Output, Panes, Plan, Select, SortKey, Top,
+    Aggregate, AggregateFunction, Events, Join, JoinKind, Op, Output, Panes, Plan, Select, SortKey,
+    Top,
 };
 pub use program::{Form, Program, Shows, TemplateTerm};
 pub use protocol::{

@@ -1,6 +1,6 @@
 //! A compiled query: the client's plan, and how its rows become reports.
 
-use crate::{Duration, Expr, Iri, Plan, SortKey, Window};
+use crate::{Duration, Events, Expr, Iri, Op, Plan, SortKey, Window};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Program {
@@ -46,6 +46,16 @@ pub enum Shows {
     /// As `Added`, for a plan in which every row that comes is a new solution. Nothing then has to
     /// be compared, so the rows need not carry what tells them apart.
     Arrivals,
+    /// As `Arrivals`, for a plan of [`Events`](crate::Events). One that is not reported at its own
+    /// instant is not reported at all.
+    Events,
+}
+
+impl Shows {
+    /// Whether rows that go play no part.
+    pub fn ignores_removals(self) -> bool {
+        matches!(self, Self::Arrivals | Self::Events)
+    }
 }
 
 impl Program {
@@ -54,8 +64,14 @@ impl Program {
         std::iter::once(&self.plan).chain(&self.clocks)
     }
 
-    /// How far before an instant the rows that it shows can lie. `None` with a count window.
+    /// How far before an instant the rows that it shows can lie. `None` with a count window,
+    /// and with operators on events, which may remember any.
     pub fn reach(&self) -> Option<Duration> {
+        let remembers =
+            |op: &Op| matches!(op, Op::Events(Events::Window { .. } | Events::Latest { .. }, _));
+        if self.plan.any(&remembers) {
+            return None;
+        }
         self.windows.iter().try_fold(Duration::ZERO, |reach, (_, window)| match window {
             Window::Sliding { range } => Some(reach.max(*range)),
             Window::Stepped { range, step } => {

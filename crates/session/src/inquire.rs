@@ -7,7 +7,7 @@ use crate::launch::{Registered, Stage};
 use crate::lookup::Lookup;
 use crate::options::Options;
 use eywa_model::{Description, Diagnostic, Duration, Result, Selector, Sources};
-use eywa_syntax::Query;
+use eywa_syntax::StandingQuery;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -37,9 +37,10 @@ pub fn find(
 /// The streams and graphs that a query reads.
 pub fn describe(
     sources: &dyn Sources,
-    query: &Query,
+    query: impl Into<StandingQuery>,
     wait: Duration,
 ) -> Result<Vec<Arc<Description>>> {
+    let query = &query.into();
     let mut lookup = Lookup::new(query, wait);
     let offers = until_done(sources, lookup.deadline, |directory, _, post| {
         lookup.poll(query, directory, post)
@@ -48,15 +49,19 @@ pub fn describe(
 }
 
 /// How a query would run. Its static answers are worked out, since their keys shape the plan.
-pub fn explain(sources: &dyn Sources, query: &Query, options: &Options) -> Result<Explanation> {
-    let mut registered = Registered::new(query.clone(), options.clone());
+pub fn explain(
+    sources: &dyn Sources,
+    query: impl Into<StandingQuery>,
+    options: &Options,
+) -> Result<Explanation> {
+    let mut registered = Registered::new(query.into(), options.clone());
     until_done(sources, registered.lookup.deadline, |directory, answers, post| {
         if let Err(why) = registered.prepare(directory, answers, post) {
             return Some(Err(why));
         }
         let Stage::Ready(compiled, _) = &registered.stage else { return None };
         let program = compiled.split(&|plan| answers.rows(plan, None));
-        let text = eywa_compile::explain(compiled, &program, &query.prefixes);
+        let text = eywa_compile::explain(compiled, &program, registered.query.prefixes());
         Some(Ok(Explanation { text, warnings: compiled.warnings.clone() }))
     })
 }

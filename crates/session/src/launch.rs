@@ -10,7 +10,7 @@ use crate::run::{Emit, Kind, Run};
 use eywa_compile::Compiled;
 use eywa_engine::{Circuit, Live, QueryId, Resume, Terms};
 use eywa_model::{Changes, Duration, Iri, Pace, Plan, Program, Result, Selector, Time};
-use eywa_syntax::Query;
+use eywa_syntax::StandingQuery;
 use foldhash::HashMap;
 use std::time::Instant;
 
@@ -18,7 +18,7 @@ use std::time::Instant;
 const MEMBER_PATIENCE: Duration = Duration::from_secs(5);
 
 pub(crate) struct Registered {
-    pub query: Query,
+    pub query: StandingQuery,
     pub options: Options,
     pub lookup: Lookup,
     pub stage: Stage,
@@ -65,7 +65,7 @@ pub(crate) struct Entrant {
 }
 
 impl Registered {
-    pub fn new(query: Query, options: Options) -> Self {
+    pub fn new(query: StandingQuery, options: Options) -> Self {
         Self {
             lookup: Lookup::new(&query, options.wait),
             stage: Stage::Finding,
@@ -195,11 +195,8 @@ impl Registered {
         let taps = streams.map(|(iri, offer)| {
             let since = self.options.since.unwrap_or_else(|| offer.clock_at(registered));
             let (since, from) = *history.streams.entry(iri.clone()).or_insert((since, joins));
-            let is_named = self
-                .query
-                .windows
-                .iter()
-                .any(|clause| clause.streams == Selector::Iri(iri.clone()));
+            let is_named = self.query.rsp_ql().is_none()
+                || self.query.place_of_streams(&Selector::Iri(iri.clone())).is_some();
             Tap {
                 offer: offer.clone(),
                 since: if offer.description.pace() == Some(Pace::Recorded) {

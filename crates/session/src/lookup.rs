@@ -3,7 +3,7 @@
 use crate::directory::{Directory, Offer};
 use crate::inbox::Post;
 use eywa_model::{Diagnostic, Duration, Iri, Result, Selector, nearest};
-use eywa_syntax::Query;
+use eywa_syntax::StandingQuery;
 use std::collections::BTreeMap;
 use std::time::Instant;
 
@@ -28,7 +28,7 @@ pub(crate) fn after(wait: Duration) -> Instant {
 }
 
 impl Lookup {
-    pub fn new(query: &Query, wait: Duration) -> Self {
+    pub fn new(query: &StandingQuery, wait: Duration) -> Self {
         let (needs, began) = (eywa_compile::needs(query), Instant::now());
         Self { needs, began, deadline: after(wait), has_expired: false, named_found: None }
     }
@@ -36,7 +36,7 @@ impl Lookup {
     /// Asks what has not been asked. `None` while there is more to wait for.
     pub fn poll(
         &mut self,
-        query: &Query,
+        query: &StandingQuery,
         directory: &mut Directory,
         post: &mut Post<'_>,
     ) -> Option<Result<Offers>> {
@@ -56,7 +56,7 @@ impl Lookup {
         &self,
         needs: &[&Selector],
         fresh: Instant,
-        query: &Query,
+        query: &StandingQuery,
         directory: &mut Directory,
         post: &mut Post<'_>,
         offers: &mut Offers,
@@ -66,7 +66,9 @@ impl Lookup {
             let find = directory.get(need).filter(|find| find.is_answered())?;
             let required = matches!(need, Selector::Iri(_) | Selector::Labels(_));
             let likely = **need == Selector::DefaultGraphs
-                && !query.windows.iter().any(|w| w.in_default_graph);
+                && query
+                    .rsp_ql()
+                    .is_some_and(|query| !query.windows.iter().any(|w| w.in_default_graph));
             if find.offers.is_empty() && (required || likely) && !self.has_expired {
                 return None;
             }
@@ -92,13 +94,13 @@ impl Lookup {
     fn unknown(
         &self,
         need: &Selector,
-        query: &Query,
+        query: &StandingQuery,
         directory: &mut Directory,
         post: &mut Post<'_>,
     ) -> Option<Diagnostic> {
         let all = Some(directory.ask(&Selector::All, self.deadline, post))
             .filter(|find| find.is_answered())?;
-        let clause = query.windows.iter().find(|clause| clause.streams == *need);
+        let clause = query.place_of_streams(need);
         let alike = all
             .offers
             .values()
@@ -116,17 +118,13 @@ impl Lookup {
             Selector::Iri(iri) => (
                 format!("<{iri}>"),
                 alike.map(|d| format!("<{}>", d.iri)).collect(),
-                query.place_of(iri),
+                query.rsp_ql()?.place_of(iri),
             ),
             Selector::Labels(labels) => {
                 let known = alike
                     .filter(|d| !d.labels.is_empty())
                     .map(|d| format!("with the labels {}", spell(&d.labels)));
-                (
-                    format!("with the labels {}", spell(labels)),
-                    known.collect(),
-                    clause?.place.clone(),
-                )
+                (format!("with the labels {}", spell(labels)), known.collect(), clause?.clone())
             }
             _ => return None,
         };
@@ -136,6 +134,21 @@ impl Lookup {
             ),
             near => format!("the nearest {kind}s are {}", near.join("; ")),
         };
-        Some(Diagnostic::new(format!("no source offers the {kind} {wanted}")).at(place).help(help))
+        let path = match query {
+            StandingQuery::Omq(query) => query
+                .entries
+                .iter()
+                .find(|entry| entry.source == *need)
+                .map(|entry| format!("{}: ", entry.path)),
+            StandingQuery::RspQl(_) => None,
+        };
+        Some(
+            Diagnostic::new(format!(
+                "{}no source offers the {kind} {wanted}",
+                path.unwrap_or_default()
+            ))
+            .at(place)
+            .help(help),
+        )
     }
 }

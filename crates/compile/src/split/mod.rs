@@ -78,7 +78,7 @@ pub(crate) fn split(
     let needs_clock = |(stream, window): &&(Iri, Window)| {
         let counts = match window {
             Window::Count { .. } => true,
-            Window::Sliding { .. } => shows_every_instant,
+            Window::Sliding { .. } => shows_every_instant && program.shows != Shows::Events,
             Window::Stepped { .. } => false,
         };
         counts && !unfiltered.contains(&(stream, window))

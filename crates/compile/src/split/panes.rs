@@ -32,12 +32,16 @@ impl Splitter<'_> {
             Op::Aggregate { input, keys, aggregates } => {
                 let (mut partials, mut merges) = (Vec::new(), Vec::new());
                 for aggregate in aggregates {
-                    let (partial, merge) = stages(&aggregate.function)?;
-                    let partial = Aggregate::new(partial, aggregate.arguments.clone());
-                    let index =
-                        partials.iter().position(|own| *own == partial).unwrap_or(partials.len());
-                    partials.extend(Some(partial).filter(|_| index == partials.len()));
-                    merges.push(Aggregate::new(merge, [Expr::Column(keys.len() + index)]));
+                    let (parts, merge) = stages(aggregate)?;
+                    let columns = parts.into_iter().map(|partial| {
+                        let index = partials
+                            .iter()
+                            .position(|own| *own == partial)
+                            .unwrap_or(partials.len());
+                        partials.extend(Some(partial).filter(|_| index == partials.len()));
+                        Expr::Column(keys.len() + index)
+                    });
+                    merges.push(Aggregate::new(merge, columns.collect::<Vec<_>>()));
                 }
                 let input = self.partials(input, keys, &partials)?;
                 Some(Plan::new(Op::Aggregate {
@@ -188,11 +192,17 @@ enum Side {
 }
 
 /// What a source computes for an aggregate, and what the client merges those with.
-fn stages(function: &Kind) -> Option<(Kind, Kind)> {
+fn stages(aggregate: &Aggregate) -> Option<(Vec<Aggregate>, Kind)> {
+    let Aggregate { function, arguments, .. } = aggregate;
     Some(match function {
-        Kind::CountRows | Kind::Count => (function.clone(), Kind::Sum),
-        Kind::Sum | Kind::Avg => (Kind::PartialSum, function.clone()),
-        Kind::Min | Kind::Max | Kind::Sample => (function.clone(), function.clone()),
+        Kind::CountRows | Kind::Count => (vec![aggregate.clone()], Kind::Sum),
+        Kind::Sum | Kind::Avg => {
+            (vec![Aggregate::new(Kind::PartialSum, arguments.clone())], function.clone())
+        }
+        Kind::Min | Kind::Max | Kind::Sample => (vec![aggregate.clone()], function.clone()),
+        Kind::Latest => {
+            (vec![aggregate.clone(), Aggregate::new(Kind::Max, arguments.get(1..)?)], Kind::Latest)
+        }
         Kind::GroupConcat(_) | Kind::PartialSum => return None,
     })
 }

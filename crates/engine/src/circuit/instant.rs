@@ -68,17 +68,15 @@ impl Circuit {
 
     #[inline]
     fn next_change(&self, id: NodeId) -> Time {
-        match &self.flow.nodes()[id].state {
-            State::Time(window) => window.next_change(),
-            State::Count(window) => window.next_change(),
-            _ => Time::END,
-        }
+        self.flow.nodes()[id].next_change()
     }
 
     #[inline]
     pub(super) fn schedule_window(&mut self, id: NodeId) {
-        let State::Time(window) = &self.flow.nodes()[id].state else { return };
-        let next = Some(window.next_change()).filter(|time| *time < Time::END);
+        if let State::Count(_) = self.flow.nodes()[id].state {
+            return;
+        }
+        let next = Some(self.next_change(id)).filter(|time| *time < Time::END);
         if std::mem::replace(&mut self.wiring[id].scheduled, next) != next {
             self.agenda.extend(next.map(|time| Reverse((time, Entry::Window(id)))));
         }
@@ -86,9 +84,8 @@ impl Circuit {
 
     #[inline]
     fn move_window(&mut self, id: NodeId, now: Time) {
-        if let (State::Time(window), out) = self.flow.leaf(id) {
-            window.advance(now, out);
-        }
+        let (State::Time(window), out) = self.flow.leaf(id) else { return self.flow.mark(id) };
+        window.advance(now, out);
         self.flow.publish(id);
         self.schedule_window(id);
         for watcher in 0..self.wiring[id].watchers.len() {
@@ -140,6 +137,9 @@ impl Circuit {
     ) -> usize {
         let mut overflown = Vec::new();
         self.flow.run(now, self.memory_limit, &mut overflown);
+        while let Some(id) = self.flow.timed.pop() {
+            self.schedule_window(id);
+        }
         if !overflown.is_empty() {
             let is_hit = |root| overflown.iter().any(|id| self.flow.upstream(root).contains(id));
             failed.extend((0..self.sinks.len()).filter(|index| is_hit(self.sinks[*index].root)));
@@ -167,7 +167,7 @@ impl Circuit {
                     failed.push(index);
                 }
             }
-            (sink.due, sink.listed) = (false, false);
+            sink.end_instant();
             let step = sink.wanted_step(now, unsettled).and_then(|step| match self.gap {
                 Some((from, to)) if (from..to).contains(&step) => sink.step_from(to),
                 _ => Some(step),
@@ -186,7 +186,7 @@ impl Circuit {
             let ends = sink.program.windows.iter().filter_map(|(stream, window)| {
                 Some(self.spans.get(stream)?.1 + window.range().unwrap_or(Duration::ZERO))
             });
-            sink.horizon = ends.max().unwrap_or(Time::START);
+            sink.horizon = ends.max().map_or(Time::START, |end| end + sink.afterlife);
         }
         self.sinks.iter().map(|sink| sink.horizon).max().unwrap_or(Time::START)
     }

@@ -99,7 +99,7 @@ impl Circuit {
         let mut wiring = Vec::new();
         for (index, sink) in self.sinks.iter_mut().enumerate() {
             sink.root =
-                flow.add(&sink.program.plan, sink.program.shows != Shows::Arrivals, &mut pool);
+                flow.add(&sink.program.plan, !sink.program.shows.ignores_removals(), &mut pool);
             let mut used = flow.upstream(sink.root);
             used.extend(sink.program.clocks.iter().map(|clock| flow.add(clock, true, &mut pool)));
             // Copies of a query keep one plan between them.
@@ -107,7 +107,9 @@ impl Circuit {
             wiring.resize_with(flow.nodes().len(), Wiring::default);
             wiring[sink.root].readers.push(index);
             for id in used {
-                if matches!(&flow.nodes()[id].state, State::Time(window) if window.is_sliding()) {
+                if sink.program.shows != Shows::Events
+                    && matches!(&flow.nodes()[id].state, State::Time(window) if window.is_sliding())
+                {
                     wiring[id].watchers.push(index);
                 }
             }

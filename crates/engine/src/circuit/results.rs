@@ -8,7 +8,7 @@ use std::hash::BuildHasher;
 pub(super) struct Gathered {
     /// All rows for `Shows::All`, else their net changes. For `by_triples`, those of the triples.
     bag: Bag,
-    /// For `Shows::Arrivals`, in place of the bag.
+    /// Where removals play no part, in place of the bag.
     arrivals: Rows,
     /// For `by_triples`: how many solutions give each triple.
     triples: Option<Bag>,
@@ -49,7 +49,7 @@ impl Gathered {
                     }
                 }
             }
-            _ if program.shows == Shows::Arrivals => {
+            _ if program.shows.ignores_removals() => {
                 for (row, count) in changes.iter() {
                     repeat(row, count, self.limit, &mut self.arrivals)?;
                 }
@@ -67,7 +67,7 @@ impl Gathered {
         time: Time,
     ) -> Result<(Results, Option<Results>), Overflow> {
         let (rows, removed) = match program.shows {
-            Shows::Arrivals => {
+            Shows::Arrivals | Shows::Events => {
                 let none = Rows::new(self.arrivals.width());
                 (std::mem::replace(&mut self.arrivals, none), None)
             }
@@ -75,16 +75,22 @@ impl Gathered {
             Shows::Removed => (self.rows(program, -1)?, None),
             Shows::AddedAndRemoved => (self.rows(program, 1)?, Some(self.rows(program, -1)?)),
         };
-        if !matches!(program.shows, Shows::All | Shows::Arrivals) {
+        if !matches!(program.shows, Shows::All | Shows::Arrivals | Shows::Events) {
             self.bag.clear();
         }
         Ok((self.shape(program, rows, time), removed.map(|rows| self.shape(program, rows, time))))
     }
 
+    pub fn forget_arrivals(&mut self) {
+        self.arrivals.clear();
+    }
+
     /// Keeps the allocation of results that have been reported.
     #[inline]
     pub fn recycle(&mut self, program: &Program, results: Results) {
-        if let (Shows::Arrivals, Results::Solutions(mut rows)) = (program.shows, results) {
+        if let (Shows::Arrivals | Shows::Events, Results::Solutions(mut rows)) =
+            (program.shows, results)
+        {
             rows.clear();
             self.arrivals = rows;
         }

@@ -4,7 +4,7 @@ use super::results::Gathered;
 use super::{QueryId, Terms};
 use crate::dataflow::NodeId;
 use crate::operator::Overflow;
-use eywa_model::{Batch, Duration, Iri, Marks, Program, Report, Step, Time, Window};
+use eywa_model::{Batch, Duration, Iri, Marks, Program, Report, Shows, Step, Time, Window};
 use std::collections::VecDeque;
 
 pub(super) struct Sink {
@@ -22,6 +22,8 @@ pub(super) struct Sink {
     pub scheduled: Time,
     /// It has no instant after this.
     pub horizon: Time,
+    /// Its plan's, worked out once.
+    pub afterlife: Duration,
     steps: Vec<Step>,
     /// Its steps come after this: its registration, or else its earliest row.
     begin: Time,
@@ -51,6 +53,7 @@ impl Sink {
             has_started: false,
             scheduled: Time::START,
             horizon: Time::END,
+            afterlife: program.plan.afterlife(),
             steps,
             begin: terms.live.map_or(Time::END, |live| live.since),
             full: terms.full_at(&program).unwrap_or(Time::START),
@@ -128,7 +131,16 @@ impl Sink {
     #[inline]
     pub fn owns(&self, now: Time) -> bool {
         let is_step = || now > self.begin && self.steps.iter().any(|step| step.floor(now) == now);
-        (self.due || is_step()) && now <= self.horizon && now >= self.not_before()
+        let has_event = self.program.shows == Shows::Events;
+        (self.due || has_event || is_step()) && now <= self.horizon && now >= self.not_before()
+    }
+
+    #[inline]
+    pub fn end_instant(&mut self) {
+        (self.due, self.listed) = (false, false);
+        if self.program.shows == Shows::Events {
+            self.gathered.forget_arrivals();
+        }
     }
 
     /// Evaluates one of its instants, and hands on the report if there is anything in it.

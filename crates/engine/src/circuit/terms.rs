@@ -40,6 +40,6 @@ impl Terms {
             Window::Stepped { range, step } => Some(step.ceil(since + *range)),
             Window::Count { .. } => None,
         });
-        full.max()
+        Some(full.max()? + program.plan.afterlife())
     }
 }

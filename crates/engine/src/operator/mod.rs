@@ -5,6 +5,7 @@
 
 mod aggregate;
 mod closure;
+mod events;
 mod join;
 mod top;
 mod volatile;
@@ -45,6 +46,7 @@ pub(crate) enum Operator {
     Aggregate(Box<aggregate::Groups>),
     Top(Box<top::Ranking>),
     Closure(Box<closure::Closure>),
+    Events(Box<events::Timed>),
 }
 
 impl Operator {
@@ -55,6 +57,7 @@ impl Operator {
                 return None;
             }
             Op::Union(_) => Self::Concatenate,
+            Op::Events(kind, inputs) => Self::Events(events::Timed::new(*kind, inputs).into()),
             Op::Select(input, select) if select.is_volatile() => {
                 Self::Volatile(volatile::Volatile::new(input.width(), select).into())
             }
@@ -93,6 +96,7 @@ impl Operator {
             Self::Volatile(volatile) => volatile.step(input, step, out)?,
             Self::Join(join) => join.step(input, inputs.next().unwrap_or(input), step, out)?,
             Self::Distinct(seen) => distinct(seen, input, out),
+            Self::Events(timed) => timed.step(std::iter::once(input).chain(inputs), step, out)?,
             Self::Aggregate(groups) => groups.step(input, out),
             Self::Top(ranking) => ranking.step(input, out),
             Self::Closure(closure) => closure.step(input, step, out)?,
@@ -110,12 +114,22 @@ impl Operator {
         matches!(self, Self::Volatile(volatile) if !volatile.is_empty())
     }
 
+    /// Whether an equal operator, whose inputs hold the same rows, would go on as this one does.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Events(own), Self::Events(other)) => own.agrees_with(other),
+            // Two runs of RAND() differ, and the nodes above each have only seen their own.
+            _ => !self.is_restless(),
+        }
+    }
+
     pub fn memory(&self) -> usize {
         match self {
             Self::Concatenate | Self::Select(_) => 0,
             Self::Volatile(volatile) => volatile.memory(),
             Self::Join(join) => join.memory(),
             Self::Distinct(seen) => seen.memory(),
+            Self::Events(timed) => timed.memory(),
             Self::Aggregate(groups) => groups.memory(),
             Self::Top(ranking) => ranking.memory(),
             Self::Closure(closure) => closure.memory(),

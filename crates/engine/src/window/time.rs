@@ -99,21 +99,23 @@ impl TimeWindow {
         self.step.is_none()
     }
 
-    /// Whether both hold the same rows, which will go at the same instants.
-    pub fn agrees_with(&self, other: &Self) -> bool {
+    /// Whether both hold the same rows, which will go at the same instants. With `waiting`, the
+    /// rows that have yet to come count too.
+    pub fn agrees_with(&self, other: &Self, waiting: bool) -> bool {
         let mut difference = Bag::new(self.width + 1);
         for (window, sign) in [(self, 1), (other, -1)] {
             let mut add = |goes: Time, row: &mut dyn Iterator<Item = &Value>| {
                 difference
                     .add(&row.cloned().chain([Value::DateTime(goes)]).collect::<Vec<_>>(), sign);
             };
-            for (index, time) in (0..window.held).filter_map(|i| Some((i, window.ordered.time(i)?)))
-            {
+            let compared = if waiting { window.ordered.len() } else { window.held };
+            for (index, time) in (0..compared).filter_map(|i| Some((i, window.ordered.time(i)?))) {
                 add(window.goes(time), &mut window.ordered.row(index));
             }
-            for ((goes, _), straggler) in window.stragglers.iter().filter(|(_, s)| s.goes.is_none())
+            for ((moves, _), straggler) in
+                window.stragglers.iter().filter(|(_, s)| waiting || s.goes.is_none())
             {
-                add(*goes, &mut straggler.row.iter());
+                add(*moves, &mut straggler.row.iter());
             }
         }
         difference.is_empty()

@@ -5,10 +5,10 @@ mod build;
 mod parts;
 
 pub use parts::{
-    Aggregate, AggregateFunction, Join, JoinKind, Output, Panes, Select, SortKey, Top,
+    Aggregate, AggregateFunction, Events, Join, JoinKind, Output, Panes, Select, SortKey, Top,
 };
 
-use crate::{Expr, Iri, Rows, SourceId, Value, Window};
+use crate::{Duration, Expr, Iri, Rows, SourceId, Value, Window};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
@@ -66,6 +66,8 @@ pub enum Op {
         edges: Plan,
         start: Option<Value>,
     },
+    /// An operator that makes or takes events.
+    Events(Events, Vec<Plan>),
 }
 
 impl Plan {
@@ -105,6 +107,16 @@ impl Plan {
         self.op().inputs().into_iter().for_each(|input| input.walk(visit));
     }
 
+    /// How long after the windows of its streams its own windows can still hold an event.
+    pub fn afterlife(&self) -> Duration {
+        let own = match self.op() {
+            Op::Events(Events::Window { range, .. }, _) => range.0,
+            _ => 0,
+        };
+        let below = self.op().inputs().into_iter().map(Self::afterlife).max().unwrap_or_default();
+        Duration(below.0.saturating_add(own))
+    }
+
     /// Whether this operator or one below it passes the test.
     pub fn any(&self, test: &impl Fn(&Op) -> bool) -> bool {
         test(self.op()) || self.op().inputs().into_iter().any(|input| input.any(test))
@@ -122,7 +134,7 @@ impl Op {
             | Self::Top(input, _)
             | Self::Closure { edges: input, .. } => vec![input],
             Self::Join(join) => vec![&join.left, &join.right],
-            Self::Union(inputs) => inputs.iter().collect(),
+            Self::Union(inputs) | Self::Events(_, inputs) => inputs.iter().collect(),
         }
     }
 
@@ -139,7 +151,7 @@ impl Op {
             | Self::Top(input, _)
             | Self::Closure { edges: input, .. } => vec![input],
             Self::Join(join) => vec![&mut join.left, &mut join.right],
-            Self::Union(inputs) => inputs.iter_mut().collect(),
+            Self::Union(inputs) | Self::Events(_, inputs) => inputs.iter_mut().collect(),
         };
         inputs.into_iter().for_each(|input| *input = replace(input));
         op
@@ -172,6 +184,10 @@ impl Op {
             Self::Union(inputs) => inputs.first().map_or(0, Plan::width),
             Self::Aggregate { keys, aggregates, .. } => keys.len() + aggregates.len(),
             Self::Closure { .. } => 2,
+            Self::Events(kind, inputs) => {
+                let time = usize::from(matches!(kind, Events::Window { .. }));
+                inputs.iter().map(Plan::width).fold(time, usize::saturating_add)
+            }
         }
     }
 

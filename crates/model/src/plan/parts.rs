@@ -1,7 +1,7 @@
 //! The parameters of the operators.
 
 use super::Plan;
-use crate::{Expr, Step, Time, Value};
+use crate::{Duration, Expr, Step, Time, Value};
 use serde::{Deserialize, Serialize};
 
 /// Keeps the rows that pass every filter, and computes new columns from each.
@@ -30,7 +30,7 @@ pub struct Panes {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Aggregate {
     pub function: AggregateFunction,
-    /// One, or any number for `CountRows`.
+    /// One, but two for `Latest` and any number for `CountRows`.
     pub arguments: Vec<Expr>,
     pub distinct: bool,
 }
@@ -49,6 +49,8 @@ pub enum AggregateFunction {
     Sample,
     /// Joins the values in term order, with this separator.
     GroupConcat(String),
+    /// The first argument, of the row in which the second is greatest.
+    Latest,
     /// A [`Value::Sum`], for a later `Sum` or `Avg` to merge.
     PartialSum,
 }
@@ -71,6 +73,21 @@ pub enum JoinKind {
     Left,
     /// Each left row once, with one more column that says whether it has a match.
     Mark,
+}
+
+/// An *event* is a row that comes. That it may go again means nothing, so a plan of events is a
+/// stream in its own right, and OMQ's operators can follow one another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Events {
+    /// At each step, every row of its input is an event.
+    Pulse(Step),
+    /// The events of its input that a stepped window holds, each followed by its time.
+    Window { range: Duration, step: Step },
+    /// For each event of an input, the latest event of every input, once all have one that is at
+    /// most `max_age` old. Events of several inputs at one instant make one.
+    Latest { max_age: Option<Duration> },
+    /// Each combination of one event of every input at the same instant.
+    Simultaneous,
 }
 
 /// ORDER BY with OFFSET and LIMIT. Ties are broken by the term order of the rows.

@@ -70,6 +70,10 @@ impl Session {
                     }
                     _ => {}
                 }
+                // An OMQ entry has found its one stream.
+                if query.query.rsp_ql().is_none() {
+                    continue;
+                }
                 let offers = find
                     .offers
                     .values()

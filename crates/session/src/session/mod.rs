@@ -11,7 +11,7 @@ use crate::options::{Event, Options, Status};
 use crate::run::{Emit, Ending, Run};
 use eywa_engine::QueryId;
 use eywa_model::{Diagnostic, Plan, Selector, Sources};
-use eywa_syntax::Query;
+use eywa_syntax::StandingQuery;
 use foldhash::HashSet;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -66,10 +66,10 @@ impl Session {
     }
 
     /// Adds a query. It starts in a later turn, which also tells of any error.
-    pub fn register(&mut self, query: Query, options: Options) -> QueryId {
+    pub fn register(&mut self, query: impl Into<StandingQuery>, options: Options) -> QueryId {
         let id = QueryId(self.registered);
         self.registered += 1;
-        self.queries.insert(id, Registered::new(query, options));
+        self.queries.insert(id, Registered::new(query.into(), options));
         self.pending.insert(id);
         self.busy = true;
         id

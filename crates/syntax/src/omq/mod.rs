@@ -1,0 +1,118 @@
+//! OMQ: queries in JSON that pick sensors by their labels, and pass their values through numbered
+//! operators.
+
+mod json;
+mod operators;
+mod predicate;
+
+use eywa_model::Selector;
+use eywa_model::{AggregateFunction, Diagnostic, Duration, Events, Expr, Labels, Place, Result};
+use json::Json;
+
+/// The longest query in bytes, the most entries, and the most operators in a row.
+const MAX_LENGTH: usize = 1 << 18;
+const MAX_ENTRIES: usize = 1000;
+const MAX_STAGES: usize = 32;
+
+#[derive(Clone, Debug)]
+pub struct Omq {
+    /// The file's name, for messages.
+    pub file: String,
+    /// At least one.
+    pub entries: Vec<Entry>,
+    /// [`Events::Latest`] or [`Events::Simultaneous`].
+    pub join: Events,
+    /// Over the joined rows, which have one column for each entry.
+    pub stages: Vec<Stage>,
+    /// The names of the columns that it reports.
+    pub columns: Vec<String>,
+}
+
+/// One entry of `select`: a stream of single values.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// Its JSON path, for messages.
+    pub path: String,
+    pub place: Place,
+    /// Always by labels.
+    pub source: Selector,
+    pub column: Option<String>,
+    pub stages: Vec<Stage>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// Of each column.
+    Aggregate {
+        function: AggregateFunction,
+        range: Duration,
+        step: Duration,
+    },
+    /// The new columns.
+    Transform(Vec<Expr>),
+    Filter(Expr),
+}
+
+pub fn parse_omq(text: &str, file: &str) -> Result<Omq> {
+    if text.len() > MAX_LENGTH {
+        return Err(Diagnostic::new(format!("the query is longer than {MAX_LENGTH} bytes"))
+            .at(Place::new(file, 0, 0)));
+    }
+    let root = Json::parse(text, file)?;
+    let ([select, join], numbered) = operators::sort_out(&root, ["select", "join"])?;
+    let select = root.required(select, "select")?;
+    let members = select.members()?;
+    if !(1..=MAX_ENTRIES).contains(&members.len()) {
+        return Err(select.error(format_args!("there must be 1 to {MAX_ENTRIES} entries")));
+    }
+    let (mut entries, mut columns) = (Vec::new(), Vec::new());
+    for (name, json) in members {
+        let ([source, column], numbered) = operators::sort_out(&json, ["source", "column"])?;
+        let (source, mut names) = (json.required(source, "source")?, vec![name]);
+        let stages = operators::stages(&numbered, &mut names)?;
+        if let Some(name) = names.iter().find(|name| columns.contains(*name)) {
+            return Err(json.error(format_args!("two columns are named `{name}`")));
+        }
+        columns.append(&mut names);
+        let column = column.map(|column| column.string()).transpose()?;
+        entries.push(Entry {
+            path: json.path,
+            place: source.place(),
+            source: labels(&source)?,
+            column,
+            stages,
+        });
+    }
+    let join = join.map_or(Ok(Events::Latest { max_age: None }), |join| parse_join(&join))?;
+    let stages = operators::stages(&numbered, &mut columns)?;
+    Ok(Omq { file: file.to_owned(), entries, join, stages, columns })
+}
+
+fn labels(source: &Json<'_>) -> Result<Selector> {
+    let label = |(key, value): (String, Json<'_>)| match value.get() {
+        Some(text) => Ok((key, text)),
+        None if value.get::<f64>().is_some() || value.get::<bool>().is_some() => {
+            Ok((key, value.spelling().to_owned()))
+        }
+        None => Err(value.error("a label's value is a string or a number")),
+    };
+    let labels = source.members()?.into_iter().map(label).collect::<Result<Labels>>()?;
+    if labels.is_empty() {
+        return Err(source.error("there must be at least one label"));
+    }
+    Ok(Selector::Labels(labels))
+}
+
+fn parse_join(join: &Json<'_>) -> Result<Events> {
+    let [column, size] = join.fields([&["join_column"], &["window_size"]])?;
+    let max_age = size.as_ref().map(operators::seconds).transpose()?;
+    match column {
+        None => Ok(Events::Latest { max_age }),
+        Some(column) if column.string()?.eq_ignore_ascii_case("timestamp") => {
+            Ok(Events::Simultaneous)
+        }
+        Some(column) => Err(column
+            .error("values can only be joined by time")
+            .help("write \"timestamp\" for values of equal time, or null for the latest of each")),
+    }
+}
