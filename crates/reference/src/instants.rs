@@ -1,7 +1,7 @@
 //! When a query is evaluated, and what its windows hold then.
 
+use crate::algebra::waits_for_full_windows;
 use crate::dataset::Graph;
-use crate::rewrite::waits_for_full_windows;
 use eywa_model::{Description, Diagnostic, Duration, Offering, POSITION, Pace, Result, Selector};
 use eywa_model::{Step, Time, TimedRows, Value, Window};
 use eywa_syntax::{Query, WindowClause};

@@ -4,6 +4,7 @@
 //! translation or operator with the compiled engine, so the two can be held against each other.
 
 mod aggregate;
+mod algebra;
 mod dataset;
 mod inputs;
 mod instants;

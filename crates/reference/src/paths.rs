@@ -3,7 +3,8 @@
 //! Oxigraph drops the duplicates of `a|b`, and finds no path of length zero from a term that is
 //! not in the graph. So only closures are left to it, and those get that path added.
 
-use crate::rewrite::{Rewriter, table};
+use crate::algebra::table;
+use crate::rewrite::Rewriter;
 use spargebra::algebra::{Expression, GraphPattern, PropertyPathExpression as Path};
 use spargebra::term::{GroundTerm, NamedNodePattern, TermPattern, TriplePattern};
 

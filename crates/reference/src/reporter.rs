@@ -1,14 +1,16 @@
 //! What is reported of each evaluation: all of it, or its difference from the one before.
 
+use crate::algebra::pattern_of;
 use crate::dataset::Dataset;
-use crate::rewrite::{Rewriter, pattern_of};
+use crate::rewrite::Rewriter;
 use crate::solve::{Select, Solutions};
 use eywa_model::{Result, Results, Rows, Time, Value};
 use eywa_syntax::{Operator, Query};
-use foldhash::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet, fast::FixedState};
 use spargebra::Query as Form;
 use spargebra::algebra::GraphPattern;
 use spargebra::term::{TermPattern, TriplePattern};
+use std::hash::BuildHasher;
 
 type Bag = Vec<Vec<Value>>;
 
@@ -24,7 +26,8 @@ pub struct Reporter<'a> {
     unprojected: bool,
     width: usize,
     previous: Bag,
-    blank_nodes: u64,
+    /// How many solutions have been given blank nodes of their own.
+    solutions: u64,
 }
 
 /// Whether a SELECT's pattern, less its modifiers, ends in an aggregation of its own.
@@ -62,7 +65,7 @@ impl<'a> Reporter<'a> {
         let summarises = select.distinct || select.slice.is_some() || is_grouped(&select.pattern);
         let unprojected = query.effective_operator().is_none() && !summarises;
         let width = select.variables.len();
-        Self { query, unprojected, width, previous: Vec::new(), blank_nodes: 0 }
+        Self { query, unprojected, width, previous: Vec::new(), solutions: 0 }
     }
 
     pub fn results(&mut self, dataset: &Dataset, now: Time) -> Result<Results> {
@@ -96,11 +99,14 @@ impl<'a> Reporter<'a> {
         reported
     }
 
-    /// The set of the template's valid triples, with new blank nodes for each solution.
+    /// The set of the template's valid triples, with new blank nodes for each solution. Where sets
+    /// are compared, a solution keeps its blank nodes for as long as it lasts.
     fn construct(&mut self, template: &[TriplePattern], solutions: &Solutions) -> Bag {
+        let operator = self.query.effective_operator();
+        let compared = matches!(operator, Some(Operator::IStream | Operator::DStream));
         let (mut triples, mut seen) = (Vec::new(), HashSet::default());
         for row in &solutions.rows {
-            let mut blanks = HashMap::default();
+            self.solutions += u64::from(!compared);
             for TriplePattern { subject, predicate, object } in template {
                 let terms = [subject.clone(), predicate.clone().into(), object.clone()];
                 let [subject, predicate, object] = terms.map(|term| match term {
@@ -111,11 +117,8 @@ impl<'a> Reporter<'a> {
                         column.map(|column| row[column].clone()).into()
                     }
                     TermPattern::BlankNode(label) => {
-                        let number = blanks.entry(label).or_insert_with(|| {
-                            self.blank_nodes += 1;
-                            self.blank_nodes
-                        });
-                        Value::Blank(format!("constructed{number}").into())
+                        let number = FixedState::default().hash_one((label, row, self.solutions));
+                        Value::Blank(format!("c{number:x}").into())
                     }
                 });
                 let valid = (subject.is_iri() || subject.is_blank()) && predicate.is_iri();

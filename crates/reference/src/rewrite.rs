@@ -1,15 +1,13 @@
 //! Turns a query's pattern into one that Oxigraph answers as SPARQL 1.1 does, at one instant.
 
 use crate::aggregate;
+use crate::algebra::{in_scope, operands, parts, table};
 use crate::dataset::{Dataset, graph_name, to_ground_term, window_name};
 use eywa_model::{Iri, Result, Time, Value};
-use eywa_syntax::Query;
 use oxrdf::{Literal, NamedNode, Variable, vocab::xsd};
 use spareval::QueryEvaluator;
-use spargebra::algebra::{
-    AggregateExpression, Expression, Function, GraphPattern, OrderExpression,
-};
-use spargebra::term::{GroundTerm, NamedNodePattern, TermPattern};
+use spargebra::algebra::{Expression, Function, GraphPattern};
+use spargebra::term::{NamedNodePattern, TermPattern};
 use std::mem::take;
 
 pub struct Rewriter<'a> {
@@ -24,47 +22,8 @@ pub struct Rewriter<'a> {
 }
 
 /// The query's own blank nodes and path middles become variables that no query can spell.
-pub fn is_hidden(variable: &Variable) -> bool {
+fn is_hidden(variable: &Variable) -> bool {
     variable.as_str().starts_with(' ')
-}
-
-pub fn table(variables: Vec<Variable>, bindings: Vec<Vec<Option<GroundTerm>>>) -> GraphPattern {
-    GraphPattern::Values { variables, bindings }
-}
-
-pub fn in_scope(pattern: &GraphPattern) -> Vec<Variable> {
-    let mut variables = Vec::new();
-    pattern.on_in_scope_variable(|variable| {
-        if !variables.contains(variable) {
-            variables.push(variable.clone());
-        }
-    });
-    variables
-}
-
-pub fn pattern_of(query: &Query) -> &GraphPattern {
-    use spargebra::Query::{Ask, Construct, Describe, Select};
-    let (Select { pattern, .. }
-    | Construct { pattern, .. }
-    | Describe { pattern, .. }
-    | Ask { pattern, .. }) = &query.sparql;
-    pattern
-}
-
-/// Whether a window that is not yet full could give a short sum or a false alarm.
-pub fn waits_for_full_windows(query: &Query) -> bool {
-    fn holds(pattern: &mut GraphPattern) -> bool {
-        use GraphPattern::{Group, LeftJoin, Minus};
-        matches!(pattern, Group { .. } | Minus { .. } | LeftJoin { .. }) || {
-            let (inputs, expressions) = parts(pattern);
-            inputs.into_iter().any(holds) || expressions.into_iter().any(has_exists)
-        }
-    }
-    fn has_exists(expression: &mut Expression) -> bool {
-        matches!(expression, Expression::Exists(_))
-            || operands(expression).into_iter().any(has_exists)
-    }
-    holds(&mut pattern_of(query).clone())
 }
 
 impl<'a> Rewriter<'a> {
@@ -214,64 +173,5 @@ impl<'a> Rewriter<'a> {
 fn name_blank(term: &mut TermPattern) {
     if let TermPattern::BlankNode(blank) = term {
         *term = Variable::new_unchecked(format!(" {}", blank.as_str())).into();
-    }
-}
-
-/// A pattern's inputs and expressions.
-fn parts(pattern: &mut GraphPattern) -> (Vec<&mut GraphPattern>, Vec<&mut Expression>) {
-    use GraphPattern as P;
-    match pattern {
-        P::Bgp { .. } | P::Path { .. } | P::Values { .. } => (vec![], vec![]),
-        P::Join { left, right }
-        | P::Lateral { left, right }
-        | P::Union { left, right }
-        | P::Minus { left, right } => (vec![left, right], vec![]),
-        P::LeftJoin { left, right, expression } => {
-            (vec![left, right], expression.iter_mut().collect())
-        }
-        P::Filter { inner, expr: expression } | P::Extend { inner, expression, .. } => {
-            (vec![inner], vec![expression])
-        }
-        P::OrderBy { inner, expression } => {
-            let keys = expression.iter_mut();
-            let keys = keys.map(|(OrderExpression::Asc(key) | OrderExpression::Desc(key))| key);
-            (vec![inner], keys.collect())
-        }
-        P::Group { inner, aggregates, .. } => {
-            let arguments = aggregates.iter_mut().filter_map(|(_, aggregate)| match aggregate {
-                AggregateExpression::FunctionCall { expr, .. } => Some(expr),
-                AggregateExpression::CountSolutions { .. } => None,
-            });
-            (vec![inner], arguments.collect())
-        }
-        P::Graph { inner, .. }
-        | P::Service { inner, .. }
-        | P::Project { inner, .. }
-        | P::Distinct { inner }
-        | P::Reduced { inner }
-        | P::Slice { inner, .. } => (vec![inner], vec![]),
-    }
-}
-
-fn operands(expression: &mut Expression) -> Vec<&mut Expression> {
-    use Expression as E;
-    match expression {
-        E::NamedNode(_) | E::Literal(_) | E::Variable(_) | E::Bound(_) | E::Exists(_) => vec![],
-        E::Or(a, b)
-        | E::And(a, b)
-        | E::Equal(a, b)
-        | E::SameTerm(a, b)
-        | E::Greater(a, b)
-        | E::GreaterOrEqual(a, b)
-        | E::Less(a, b)
-        | E::LessOrEqual(a, b)
-        | E::Add(a, b)
-        | E::Subtract(a, b)
-        | E::Multiply(a, b)
-        | E::Divide(a, b) => vec![a, b],
-        E::UnaryPlus(a) | E::UnaryMinus(a) | E::Not(a) => vec![a],
-        E::If(a, b, c) => vec![a, b, c],
-        E::In(needle, list) => std::iter::once(&mut **needle).chain(list).collect(),
-        E::Coalesce(list) | E::FunctionCall(_, list) => list.iter_mut().collect(),
     }
 }

@@ -1,7 +1,8 @@
 //! Asks Oxigraph for the solutions of a SELECT, then orders and cuts them by term order.
 
+use crate::algebra::in_scope;
 use crate::dataset::to_value;
-use crate::rewrite::{Rewriter, in_scope};
+use crate::rewrite::Rewriter;
 use eywa_model::{Diagnostic, Result, Value};
 use foldhash::HashSet;
 use oxrdf::Variable;
@@ -66,12 +67,13 @@ impl Rewriter<'_> {
         }
         let (width, mut rows) = (variables.len(), self.ask(pattern, columns)?);
         if slice.is_some() || !descending.is_empty() {
+            for key in rows.iter_mut().flat_map(|row| &mut row[width..]) {
+                *key = std::mem::take(key).sort_key();
+            }
             rows.sort_by(|a, b| {
-                let [of_a, of_b] =
-                    [a, b].map(|row| row[width..].iter().cloned().map(Value::sort_key));
-                let keys = of_a.zip(of_b).zip(&descending);
-                let mut keys = keys.map(|((a, b), down)| if *down { b.cmp(&a) } else { a.cmp(&b) });
-                keys.find(|order| order.is_ne()).unwrap_or_else(|| a[..width].cmp(&b[..width]))
+                let keys = a[width..].iter().zip(&b[width..]).zip(&descending);
+                let mut keys = keys.map(|((a, b), down)| if *down { b.cmp(a) } else { a.cmp(b) });
+                keys.find(|order| order.is_ne()).unwrap_or_else(|| a.cmp(b))
             });
             rows.iter_mut().for_each(|row| row.truncate(width));
         }

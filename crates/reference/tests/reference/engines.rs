@@ -1,0 +1,91 @@
+//! Runs queries over real files, on either engine.
+
+use eywa_model::{Diagnostic, Duration, Report, Result};
+use eywa_session::{Event, Options, Pushdown, Session, describe};
+use eywa_source::Node;
+use eywa_syntax::Query;
+use fastrand::Rng;
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::time::Instant;
+
+/// Only a hang takes this long.
+const PATIENCE: std::time::Duration = std::time::Duration::from_secs(120);
+
+pub struct Bench {
+    node: Arc<Node>,
+    _folder: tempfile::TempDir,
+}
+
+/// What the compiled engine made of one query.
+#[derive(Default)]
+pub struct Run {
+    pub reports: Vec<Report>,
+    /// It was stopped before its end.
+    pub dropped: bool,
+}
+
+impl Bench {
+    pub fn new(files: &BTreeMap<String, String>) -> Result<Self> {
+        let folder = tempfile::tempdir().unwrap();
+        for (name, text) in files {
+            std::fs::write(folder.path().join(name), text).unwrap();
+        }
+        Ok(Self { node: Arc::new(Node::open(&folder.path().join("node.toml"))?), _folder: folder })
+    }
+
+    /// Stops after `most` reports.
+    pub fn reference(&self, query: &Query, most: usize) -> Result<Vec<Report>> {
+        let catalog = describe(&*self.node, query, Duration::ZERO)?;
+        let mut reports = Vec::new();
+        eywa_reference::run(query, &catalog, &*self.node, &mut |report| {
+            reports.push(report.clone());
+            if reports.len() < most { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        })?;
+        Ok(reports)
+    }
+
+    /// All queries in one session. Any but the first may come late, or be dropped on the way.
+    pub fn compiled(&self, queries: &[Query], setting: u64) -> Result<Vec<Run>> {
+        let mut rng = Rng::with_seed(setting);
+        let levels = [Pushdown::All, Pushdown::All, Pushdown::Projection, Pushdown::None];
+        let pushdown = levels[rng.usize(..levels.len())];
+        let options = Options { pushdown, wait: Duration::ZERO, ..Options::default() };
+        let mut turn_for = |index: usize| (index > 0 && rng.u8(..4) == 0).then(|| rng.usize(..5));
+        let turns = (0..queries.len()).map(|index| (turn_for(index).unwrap_or(0), turn_for(index)));
+        let turns: Vec<_> = turns.collect();
+
+        let mut session = Session::new(self.node.clone());
+        let mut runs: Vec<_> = queries.iter().map(|_| Run::default()).collect();
+        let (mut ids, mut failure, start) = (vec![None; queries.len()], None, Instant::now());
+        for turn in 0.. {
+            for (index, &(first, length)) in turns.iter().enumerate() {
+                if turn == first {
+                    ids[index] = Some(session.register(queries[index].clone(), options.clone()));
+                } else if let Some(id) =
+                    ids[index].take_if(|_| length.is_some_and(|n| turn > first + n))
+                {
+                    session.drop_query(id);
+                    runs[index].dropped = true;
+                }
+            }
+            if session.is_empty() && turns.iter().all(|(first, _)| *first <= turn) {
+                break;
+            }
+            session.turn(Duration::from_millis(20).to_std(), &mut |id, event| {
+                let index = ids.iter().position(|own| *own == Some(id)).expect("a running query");
+                match event {
+                    Event::Report(report) => runs[index].reports.push(report.clone()),
+                    Event::Failed(error) => failure = Some(error),
+                    Event::Finished => ids[index] = None,
+                    _ => {}
+                }
+            });
+            if start.elapsed() > PATIENCE {
+                return Err(Diagnostic::new("the queries do not end"));
+            }
+        }
+        failure.map_or(Ok(runs), Err)
+    }
+}

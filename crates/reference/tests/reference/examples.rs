@@ -1,0 +1,102 @@
+//! Answers that were worked out from the definitions of windows and of SPARQL.
+
+use crate::engines::Bench;
+use eywa_model::{Report, Results, Value};
+
+const NODE: &str = r#"
+[[stream]]
+iri = "s"
+file = "s.csv"
+mapping = "s.ttl"
+time = "t"
+columns = { k = "string", n = "integer" }
+"#;
+const ROWS: &str = "t,k,n\n1,a,5\n2,b,7\n2,a,5\n4,a,5\n";
+const MAPPING: &str =
+    "_:r :n \"s.n\"^^<http://iot.soton.ac.uk/s2s/s2sml#literalMap> ; :by <{s.k}/> .
+                       :meter :unit :watt .";
+
+fn run(node: &str, head: &str, window: &str, pattern: &str, most: usize) -> Vec<Report> {
+    let files = [("node.toml", node), ("s.csv", ROWS), ("s.ttl", MAPPING)];
+    let bench = Bench::new(&files.map(|(name, text)| (name.into(), text.into())).into()).unwrap();
+    let text =
+        format!("{head} FROM NAMED WINDOW :w ON :s [{window}] {{ WINDOW :w {{ {pattern} }} }}");
+    bench.reference(&eywa_syntax::parse_query(&text, "q.rq").unwrap(), most).unwrap()
+}
+
+/// Each report as its second, a colon and its sorted solutions.
+fn reports(head: &str, window: &str, pattern: &str) -> String {
+    let reports = run(NODE, head, window, pattern, usize::MAX);
+    let shown = reports.into_iter().map(|report| {
+        let mut cells: Vec<_> = match report.results {
+            Results::Solutions(rows) | Results::Triples(rows) => rows.into_cells(),
+            Results::Boolean(answer) => vec![answer.into()],
+        };
+        cells.sort();
+        let cells: Vec<_> = cells.iter().map(Value::to_string).collect();
+        format!("{}:{}", report.time.0 / 1_000_000, cells.join(","))
+    });
+    Vec::from_iter(shown).join(" ").replace("eywa://local/", "")
+}
+
+#[test]
+fn each_kind_of_window_has_its_own_instants_and_rows() {
+    for (window, expected) in [
+        ("RANGE 2s", "1:5 2:17 3:12 4:5 6:0"),
+        ("RANGE 2s STEP 2s", "2:5 4:12 6:5"),
+        ("RANGE 1s STEP 1s", "2:5 3:12 4:0 5:5"),
+        ("RANGE 2s STEP 2s OFFSET 1s", "3:17 5:5"),
+        ("ROWS 2", "1:5 2:12 2:12 4:10"),
+        ("ROWS 2 STEP 3", "2:12"),
+        ("ROWS 1 PER k", "1:5 2:12 2:12 4:12"),
+    ] {
+        assert_eq!(
+            reports("SELECT RSTREAM (SUM(?n) AS ?s)", window, "[] :n ?n"),
+            expected,
+            "{window}"
+        );
+    }
+}
+
+#[test]
+fn what_is_new_sees_a_reading_that_istream_cancels() {
+    for (head, expected) in [
+        ("SELECT ?n", "1:5 2:5,7 4:5"),
+        ("SELECT ISTREAM ?n", "1:5 2:5,7"),
+        ("SELECT DSTREAM ?n", "3:5 4:7 6:5"),
+        ("SELECT DISTINCT ?n", "1:5 2:7"),
+        ("ASK", "1:true 6:false"),
+    ] {
+        assert_eq!(reports(head, "RANGE 2s", "[] :n ?n"), expected, "{head}");
+    }
+}
+
+#[test]
+fn sparql_wins_where_oxigraph_departs_from_it() {
+    for (pattern, expected) in [
+        (":meter :unit|:unit ?x", "2:<watt>,<watt>"),
+        (":absent :unit* ?x", "2:<absent>"),
+        (":meter :unit ?x FILTER(?unbound NOT IN ())", "2:<watt>"),
+        (":meter :unit ?x FILTER EXISTS { ?a :unit ?x MINUS { ?r :n ?n } }", "2:<watt>"),
+        (":meter :unit ?x FILTER EXISTS { ?a :unit ?x MINUS { ?a :unit ?u } }", ""),
+    ] {
+        assert_eq!(reports("SELECT ?x", "ROWS 1 STEP 3", pattern), expected, "{pattern}");
+    }
+}
+
+#[test]
+fn a_live_stream_is_followed_by_its_progress() {
+    // With a row every 20 ms or less, no window is empty once it has been open for its range.
+    let node = format!("{NODE}speed = 100\nloop = true");
+    let reports =
+        run(&node, "SELECT (COUNT(*) > 0 AS ?any)", "RANGE 200ms STEP 10ms", "[] :n ?n", 5);
+    let first = reports[0].time.0;
+    assert_eq!(first % 10_000, 0);
+    for (report, step) in reports.iter().zip(0..) {
+        assert_eq!(report.time.0, first + step * 10_000);
+        assert!(
+            matches!(&report.results, Results::Solutions(rows) if rows.cells() == [true.into()])
+        );
+    }
+    assert_eq!(reports.len(), 5);
+}

@@ -1,0 +1,53 @@
+//! Random nodes and queries. Values come from tiny pools, so that rows, triples and IRIs often
+//! coincide, and queries are made from the mappings' own triples, so that they often match.
+
+mod expression;
+mod node;
+mod pattern;
+mod query;
+
+use fastrand::Rng;
+use std::collections::BTreeMap;
+
+#[derive(Clone)]
+pub struct Case {
+    /// `node.toml` and all that it names.
+    pub files: BTreeMap<String, String>,
+    /// With a space between tokens, so that shrinking can cut there.
+    pub queries: Vec<String>,
+    /// Chooses the push-down level, and which queries are dropped and when.
+    pub setting: u64,
+}
+
+/// What kind of term stands somewhere, so that most expressions are well typed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Sort {
+    Node,
+    Number,
+    Text,
+    Time,
+    Other,
+}
+
+pub fn case(seed: u64) -> Case {
+    let mut rng = Rng::with_seed(seed);
+    let node = node::Node::random(&mut rng);
+    let mut queries = vec![query::random(&mut rng, &node)];
+    while queries.len() < 4 && rng.u8(..4) == 0 {
+        let like = pick(&mut rng, &queries);
+        queries.push(match rng.u8(..4) {
+            0 => like.replace("?v", "?other"),
+            1 => like.replace(" 1 ", " 2 ").replace("<s/a>", "<s/b>"),
+            _ => query::random(&mut rng, &node),
+        });
+    }
+    Case { files: node.files, queries, setting: rng.u64(..) }
+}
+
+fn pick<T: Clone>(rng: &mut Rng, choices: &[T]) -> T {
+    choices[rng.usize(..choices.len())].clone()
+}
+
+fn chance(rng: &mut Rng, percent: u8) -> bool {
+    rng.u8(..100) < percent
+}

@@ -1,0 +1,8 @@
+//! The reference evaluator against worked examples, and the compiled engine against the reference.
+
+mod compare;
+mod engines;
+mod examples;
+mod generate;
+mod property;
+mod shrink;
