@@ -3,6 +3,9 @@
 use crate::generate::Case;
 use std::ops::Range;
 
+/// The stretches of a text's parts that one attempt leaves out.
+type Gaps = Vec<Range<usize>>;
+
 pub fn shrink(mut case: Case, fails: impl Fn(&Case) -> bool) -> Case {
     loop {
         let before = (case.queries.clone(), case.files.clone());
@@ -34,7 +37,7 @@ fn cut(
     fails: impl Fn(&Case) -> bool,
     separator: &str,
     text: impl Fn(&mut Case) -> &mut String,
-    stretches: fn(&[&str], usize) -> Vec<Vec<Range<usize>>>,
+    stretches: fn(&[&str], usize) -> Vec<Gaps>,
 ) -> Case {
     let mut start = 0;
     loop {
@@ -56,12 +59,12 @@ fn cut(
     }
 }
 
-fn single(_: &[&str], start: usize) -> Vec<Vec<Range<usize>>> {
+fn single(_: &[&str], start: usize) -> Vec<Gaps> {
     vec![vec![Range { start, end: start + 1 }]]
 }
 
 /// Runs of a few words and whole brackets, longest first. Then a bracket alone, less what it holds.
-fn bracketed(words: &[&str], start: usize) -> Vec<Vec<Range<usize>>> {
+fn bracketed(words: &[&str], start: usize) -> Vec<Gaps> {
     let (mut ends, mut depth, mut pair) = (Vec::new(), 0, None);
     for (at, word) in words.iter().enumerate().skip(start) {
         let inside = depth > 0;
