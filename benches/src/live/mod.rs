@@ -1,0 +1,14 @@
+//! Queries on streams that are played against the clock: how late each report is, what the nodes
+//! take meanwhile, and whether the answers are right.
+
+mod listener;
+mod play;
+mod trial;
+
+pub use play::Play;
+pub use trial::{Memory, Outcome, Trial, Venue};
+
+/// The system's clock, in microseconds since the epoch.
+pub fn now() -> i64 {
+    eywa_model::Time::now().0
+}

@@ -1,0 +1,126 @@
+//! Q1 on long files: its throughput, the nodes' memory, and the use of a second core.
+
+use super::figure::{Figure, Target};
+use super::traffic::{HOURLY, sum, sums_of};
+use super::{Bench, under};
+use crate::answers::{Tally, check, counts, reports};
+use crate::lab::{self, Finished, Fog, helper};
+use crate::live::{Play, Trial};
+use crate::roads::Roads;
+use crate::statistics::Unit::{Bytes, RowsPerSecond};
+use anyhow::{Result, bail, ensure};
+use std::path::PathBuf;
+use std::process::Command;
+
+/// Q1 over two roads that each give a row a second.
+struct Q1 {
+    query: [PathBuf; 1],
+    node: PathBuf,
+    files: Vec<PathBuf>,
+    rows: f64,
+    solutions: u64,
+}
+
+impl Q1 {
+    fn new(bench: &Bench, rows: u64) -> Result<Self> {
+        let query = bench.city.query(1)?;
+        let mut node = bench.city.node.for_queries(std::slice::from_ref(&query));
+        for entry in &mut node.stream {
+            let id = entry.name().trim_start_matches(char::is_alphabetic).parse()?;
+            (entry.file, entry.every) = (Roads::single(id, rows / 2).file(&bench.lab)?, None);
+        }
+        Ok(Self {
+            query: [query.write(&bench.lab, "queries")?],
+            node: node.write(bench.lab.path(&format!("q1-{rows}.toml")))?,
+            files: node.stream.into_iter().map(|entry| entry.file).collect(),
+            rows: rows as f64,
+            // Five of a full window's nine pairs are new. The first two instants have 1 and 3.
+            solutions: 5 * (rows / 2) - 6,
+        })
+    }
+
+    fn command(&self, bench: &Bench, engine: &str, format: &str) -> Result<Command> {
+        let mut command = bench.lab.embedded(&self.query, &self.node, format)?;
+        command.args(["--engine", engine]);
+        Ok(command)
+    }
+
+    fn check(&self, run: &Finished) -> Result<()> {
+        check(counts(run)?, vec![self.solutions])
+    }
+
+    fn rate(&self, bench: &Bench, engine: &str) -> Result<f64> {
+        Ok(self.rows
+            / bench.cost(self.command(bench, engine, "count")?, |run| self.check(run))?.cpu)
+    }
+}
+
+pub fn throughput(bench: &Bench) -> Result<Vec<Figure>> {
+    let (long, short) = (Q1::new(bench, bench.rows())?, Q1::new(bench, bench.rows() / 200)?);
+    let answers =
+        |engine| reports(bench.lab.run(&mut short.command(bench, engine, "json")?)?.output());
+    ensure!(answers("compiled")? == answers("reference")?, "wrong answers: the engines differ");
+
+    let mut by_hand = helper("q1")?;
+    by_hand.args(&long.files);
+    let by_hand = bench.cost(by_hand, |run| check(run.text()?.trim().parse()?, long.solutions))?;
+    let (eywa, reference) = (long.rate(bench, "compiled")?, short.rate(bench, "reference")?);
+    let figure = || Figure::new("Q1, rows for each CPU second", eywa, RowsPerSecond);
+    Ok(vec![
+        figure().target(Target::AtLeast(1.5e6)),
+        figure()
+            .beside("hand-written loop", long.rows / by_hand.cpu)
+            .target(Target::AtLeastTimes(1.0 / 3.0)),
+        figure().beside("reference evaluator", reference).target(Target::AtLeastTimes(50.0)),
+    ])
+}
+
+pub fn memory(bench: &Bench) -> Result<Vec<Figure>> {
+    let trial = Trial::new(vec![bench.city.query(1)?], Play::at(1000.0), bench.seconds(3));
+    let live = trial.run(&bench.lab, &bench.city)?.peak();
+
+    let q1 = Q1::new(bench, bench.rows())?;
+    let fog = Fog::start(&bench.lab, std::slice::from_ref(&q1.node))?;
+    let client = bench.lab.run(bench.lab.client(&q1.query, "count")?.args(fog.arguments()))?;
+    q1.check(&client)?;
+    let source = fog.sources.first().map(lab::Process::peak).transpose()?;
+
+    let nodes = [
+        ("broker at 1,000 rows a second", live.broker, 6e6),
+        ("source at 1,000 rows a second", live.source, 10e6),
+        ("client at 1,000 rows a second", Some(live.client), 15e6),
+        ("source at full speed", source, 10e6),
+        ("client at full speed", Some(client.peak), 15e6),
+    ];
+    let figure = |(node, peak, most): (_, Option<f64>, _)| {
+        Some(Figure::new(format!("Q1, {node}"), peak?, Bytes).target(Target::AtMost(most)))
+    };
+    Ok(nodes.into_iter().filter_map(figure).collect())
+}
+
+pub fn cores(bench: &Bench) -> Result<Vec<Figure>> {
+    let [first, second, ..] = *lab::cores()? else { bail!("this needs two cores") };
+    let compare = |what, rows: f64, command: Command, check: &dyn Fn(&Finished) -> Result<()>| {
+        let rate = |cores: String| -> Result<f64> {
+            Ok(rows / bench.cost(under("taskset", &["-c".into(), cores], &command), check)?.wall)
+        };
+        let two = Figure::new(what, rate(format!("{first},{second}"))?, RowsPerSecond);
+        anyhow::Ok(
+            two.beside("one core", rate(first.to_string())?).target(Target::AtLeastTimes(1.5)),
+        )
+    };
+
+    let (q1, roads) = (Q1::new(bench, bench.rows())?, Roads::city(bench.rows()));
+    let twin = bench.query("twin", &sum(HOURLY).replace(":traffic", ":twin"))?;
+    let queries = [bench.query("sum", &sum(HOURLY))?, twin];
+    let sums = bench.lab.embedded(&queries, &bench.traffic(&roads)?, "json")?;
+    let one = sums_of(&roads, HOURLY);
+    let both = Tally { results: 2 * one.results, sum: 2 * one.sum };
+    let (rows, joined) = (2.0 * roads.rows() as f64, q1.command(bench, "compiled", "count")?);
+    Ok(vec![
+        compare("Q1 on two cores", q1.rows, joined, &|run| q1.check(run))?,
+        compare("Sums of two streams on two cores", rows, sums, &|run| {
+            check(Tally::of(run)?, both)
+        })?,
+    ])
+}
