@@ -1,0 +1,68 @@
+#!/usr/bin/env python3
+"""Runs queries under seeded kills, restarts and partitions, and checks every answer.
+
+Needs root, for network namespaces, and iproute2, nftables, vde-switch and vde-wirefilter.
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+from hosts import Hosts
+from trial import CLIENT, Trial
+
+
+def passes(binaries: Path, seed: int) -> bool:
+    folder = Path(tempfile.mkdtemp(prefix=f"eywa-faults-{seed}-"))
+    with Hosts(f"eywa-{os.getpid()}-{seed}", folder) as hosts:
+        trial = Trial(binaries, hosts, seed)
+        try:
+            count = trial.run()
+        except (OSError, RuntimeError, subprocess.SubprocessError) as error:
+            print(
+                f"seed {seed} FAILED ({trial}): {error}\n  logs: {folder}", flush=True
+            )
+            return False
+    breaks = (folder / f"{CLIENT}.log").read_text().count("unreachable")
+    print(f"seed {seed} ok ({trial}): {breaks} breaks, {count} solutions", flush=True)
+    shutil.rmtree(folder)
+    return True
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "binaries", type=Path, help="the folder with the three programs"
+    )
+    parser.add_argument(
+        "--seeds", type=int, default=4, help="how many schedules to run"
+    )
+    parser.add_argument(
+        "--first", type=int, default=0, help="the first seed; odd ones are live"
+    )
+    parser.add_argument("--jobs", type=int, default=4, help="how many to run at once")
+    options = parser.parse_args()
+    missing = [
+        tool
+        for tool in ("ip", "nft", "vde_switch", "wirefilter")
+        if not shutil.which(tool)
+    ]
+    if missing or os.geteuid() != 0:
+        parser.error(
+            "run it as root, with iproute2, nftables, vde-switch and vde-wirefilter"
+        )
+    seeds = range(options.first, options.first + options.seeds)
+    with ThreadPoolExecutor(options.jobs) as pool:
+        passed = sum(pool.map(partial(passes, options.binaries.resolve()), seeds))
+    print(f"{passed} of {len(seeds)} schedules gave the undisturbed answers")
+    return passed != len(seeds)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
