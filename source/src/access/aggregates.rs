@@ -50,9 +50,10 @@ fn check_output(output: &Output, only: &AggregatesOnly) -> Result<(), &'static s
     require(filter.all(|test| coarse(test) || presence(test)), "the query filters by a reading")?;
     require(output.select.columns.iter().all(coarse), "the query groups by a reading")?;
     panes.aggregates.iter().try_for_each(|Aggregate { function, arguments, distinct }| {
-        let lists = matches!(function, AggregateFunction::GroupConcat(_));
-        let allowed = |argument| coarse(argument) || (reading(argument) && !lists && !distinct);
-        require(arguments.iter().all(allowed), "the query computes with or lists single readings")
+        use AggregateFunction::{Avg, Count, Max, Min, PartialSum, Sum};
+        let summary = !distinct && matches!(function, Count | Sum | PartialSum | Avg | Min | Max);
+        let allowed = |argument| coarse(argument) || (reading(argument) && summary);
+        require(arguments.iter().all(allowed), "the query computes with or picks single readings")
     })
 }
 

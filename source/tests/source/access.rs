@@ -133,6 +133,11 @@ fn aggregates_only_refuses_all_that_singles_out_a_reading() {
         changed(|panes| panes.step.offset = Duration::from_secs(1)),
         changed(|panes| panes.aggregates[0].function = AggregateFunction::GroupConcat(",".into())),
         total(select([is(n.clone(), Value::Int(7))], [])),
+        changed(|panes| panes.aggregates[0].function = AggregateFunction::Sample),
+        changed(|panes| {
+            let reading = panes.aggregates[0].arguments[0].clone();
+            panes.aggregates[0] = Aggregate::new(AggregateFunction::Latest, vec![reading; 2]);
+        }),
         total(select([seventh], [])),
         total(select([], [n.clone()])),
         total(select([], [position.clone()])),
