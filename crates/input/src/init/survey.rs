@@ -13,6 +13,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 const NULLS: [&str; 10] = ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "-", "NaN", "nan"];
+const ENOUGH_VALUES: u64 = 100;
+/// A longer whole number is a counter or a code.
+const READING_DIGITS: usize = 6;
 /// A number is taken for a time only after 1973.
 const EARLIEST_EPOCH: Time = Time(100_000_000_000_000);
 
@@ -30,6 +33,8 @@ pub(super) struct Surveyed {
     pub path: String,
     pub kind: Type,
     pub is_complete: bool,
+    /// Its numbers are whole, but too few to show that they always are.
+    pub may_have_decimals: bool,
 }
 
 /// One value of `decimal` or `time_format`.
@@ -53,6 +58,7 @@ struct Guess {
 struct Evidence {
     guesses: Vec<Guess>,
     values: u64,
+    longest: usize,
     nulls: BTreeSet<&'static str>,
 }
 
@@ -81,7 +87,15 @@ impl Survey {
             if kind != Type::String {
                 nulls.extend(evidence[index].nulls.iter().copied());
             }
-            columns.push(Surveyed { path, kind, is_complete: is_complete(index) });
+            let Evidence { values, longest, .. } = evidence[index];
+            let may_have_decimals =
+                kind == Type::Integer && values < ENOUGH_VALUES && longest <= READING_DIGITS;
+            columns.push(Surveyed {
+                path,
+                kind,
+                is_complete: is_complete(index),
+                may_have_decimals,
+            });
         }
         if !nulls.is_empty() {
             keys.push(format!("nulls = {:?}", Vec::from_iter(nulls)));
@@ -193,7 +207,7 @@ impl Evidence {
                 .chain(settings)
                 .map(move |setting| Guess::new(kind, setting))
         });
-        Self { guesses: guesses.collect(), values: 0, nulls: BTreeSet::new() }
+        Self { guesses: guesses.collect(), values: 0, longest: 0, nulls: BTreeSet::new() }
     }
 
     fn add(&mut self, text: &str, scratch: &mut Vec<Value>) {
@@ -202,6 +216,7 @@ impl Evidence {
             return;
         }
         self.values += 1;
+        self.longest = self.longest.max(text.len());
         // As a number, a code such as 007 would lose its zeros, and a very long one its last digits.
         let is_digits = text.bytes().all(|byte| byte.is_ascii_digit());
         let is_code = is_digits && ((text.len() > 1 && text.starts_with('0')) || text.len() > 19);

@@ -19,7 +19,7 @@ pub(super) struct Project {
 }
 
 impl Project {
-    pub fn new(name: String, survey: Survey) -> Self {
+    pub fn new(name: String, mut survey: Survey) -> Self {
         let mut names: Vec<String> = Vec::new();
         for column in &survey.columns {
             let mut name = identifier(&column.path, "column");
@@ -42,6 +42,11 @@ impl Project {
             .min()
             .map(|(_, index)| index)
             .filter(|_| names.len() > 1 + usize::from(survey.time.is_some()));
+        for (index, column) in survey.columns.iter_mut().enumerate() {
+            if column.may_have_decimals && sensor != Some(index) {
+                column.kind = Type::Double;
+            }
+        }
         Self { name, survey, names, sensor }
     }
 

@@ -65,7 +65,7 @@ impl Shape {
     }
 
     /// The separator is the one that gives most lines the same number of cells. The header is the
-    /// first line that has that many, and fills most of them.
+    /// first line that has that many, and fills most of them, unless its cells look like data.
     fn of_csv(text: &[u8]) -> Self {
         let first = records(text, Framing::Lines, 1).pop();
         let stated = first.and_then(|(_, line)| header::separator_line(&line));
@@ -91,11 +91,17 @@ impl Shape {
         let most = rows.iter().map(|row| filled(row)).max().unwrap_or_default().min(width);
         let is_full =
             |row: &Vec<String>| row.len().abs_diff(width) <= 1 && 3 * filled(row) > 2 * most;
-        let names = rows.into_iter().find(is_full).unwrap_or_default();
+        let names = rows.iter().find(|row| is_full(row)).cloned().unwrap_or_default();
+        let recurs = rows.iter().filter(|row| **row != names).any(|row| {
+            row.len() == names.len()
+                && row.iter().zip(&names).any(|(cell, name)| cell == name && !name.is_empty())
+        });
         let times = TimeFormat::default();
         let is_data =
             |cell: &String| times.time(cell.as_bytes()) != Err(super::cell::Fault::WrongType);
-        if !names.iter().any(is_data) || names.iter().any(|name| same_name(name, "time")) {
+        if !(recurs || names.iter().any(is_data))
+            || names.iter().any(|name| same_name(name, "time"))
+        {
             return Self { paths: names, headless: None };
         }
         Self {

@@ -26,17 +26,15 @@ fn types_and_keys_come_from_the_whole_sample() {
         ]
     );
     assert!(
-        node.contains("file = \"my data.csv\"") && node.contains("columns.n = \"integer\""),
+        node.contains("file = \"my data.csv\"") && node.contains("columns.code = \"string\""),
         "{node}"
     );
 }
 
 #[test]
 fn one_json_message_is_enough() {
-    let (node, rows) = start(
-        "m.json",
-        "{\n \"id\": \"a\", \"ts\": 1711029900000,\n \"data\": {\"temp\": 21.0}\n}",
-    );
+    let (node, rows) =
+        start("m.json", "{\n \"id\": \"a\", \"ts\": 1711029900000,\n \"data\": {\"temp\": 21}\n}");
     assert_eq!(rows, ["2024-03-21T14:05:00Z|a|2024-03-21T14:05:00Z|21"]);
     assert!(node.contains("columns.data_temp = \"double\""), "{node}");
 }
@@ -53,11 +51,18 @@ fn what_is_ambiguous_stays_text_and_names_its_key() {
 
 #[test]
 fn odd_names_and_missing_headers_still_give_a_project() {
+    assert_eq!(start("d.csv", "a,x\na,y\n").1.len(), 2);
     assert_eq!(start("1.csv", "\"a\"\"> }\",a,温度\nx,1,2\n").1, ["1970-01-01T00:00:00Z|x|1|2"]);
     assert_eq!(
         start("d.csv", "a|1.5\nb|2\n").1,
         ["1970-01-01T00:00:00Z|a|1.5", "1970-01-01T00:00:01Z|b|2"]
     );
+}
+
+#[test]
+fn whole_numbers_are_integers_once_there_are_many() {
+    let (node, _) = start("d.csv", &format!("n\n{}", "1\n".repeat(100)));
+    assert!(node.contains("columns.n = \"integer\""), "{node}");
 }
 
 #[test]

@@ -15,5 +15,6 @@ mod network;
 mod order;
 mod rdf_streams;
 mod sink;
+mod stdin;
 mod support;
 mod tables;
