@@ -1,6 +1,6 @@
 // Finds each room's highest temperature in each minute.
 
-use eywa::{Event, Node, Options, Results, Session, Value};
+use eywa::{Event, Node, Options, Query, Results, Session, Value};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -41,7 +41,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     }
 
     let mut session = Session::new(Arc::new(Node::open(&folder.path().join("node.toml"))?));
-    session.register(eywa::parse_query(QUERY, "highest.rq")?, Options::default());
+    session.register(Query::parse(QUERY, "highest.rq")?, Options::default());
     let mut highest = Vec::new();
     while !session.is_empty() {
         session.turn(Duration::from_secs(1), &mut |_, event| match event {

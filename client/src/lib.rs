@@ -5,7 +5,7 @@
 //!
 //! 1. Choose the [`Sources`]: a [`Node`] reads the streams of a node file in this process, and a
 //!    [`Network`] finds them through brokers.
-//! 2. Read each [`Query`] with [`parse_query`] or [`read_query`], and register it in a [`Session`].
+//! 2. Read each [`Query`] with [`Query::parse`] or [`read_query`], and register it in a [`Session`].
 //! 3. Call [`Session::turn`] in a loop. It waits for rows, and hands over each [`Event`].
 //!
 //! A [`Report`] holds [`Value`]s, and a [`Printer`] writes it in any of the command line's formats.
@@ -28,9 +28,9 @@ pub use eywa_session::{
     Event, Explanation, Options, Pushdown, QueryId, Session, Status, explain, find,
 };
 pub use eywa_source::Node;
-pub use eywa_syntax::{Query, parse_query};
+pub use eywa_syntax::StandingQuery as Query;
 
-/// Reads and parses a query's file.
+/// Reads and parses a query's file: RSP-QL, C-SPARQL, CQELS or OMQ.
 pub fn read_query(path: &std::path::Path) -> Result<Query> {
-    parse_query(&eywa_input::read_text(path)?, &path.to_string_lossy())
+    Query::parse(&eywa_input::read_text(path)?, &path.to_string_lossy())
 }

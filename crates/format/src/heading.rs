@@ -1,7 +1,7 @@
 //! What a query is called, and the columns of its results.
 
 use eywa_model::Iri;
-use eywa_syntax::{BASE, Query};
+use eywa_syntax::{BASE, StandingQuery};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use std::path::Path;
 
@@ -15,6 +15,8 @@ pub struct Heading {
     pub iri: Iri,
     /// The selected variables, or the three parts of a triple, or `boolean`.
     pub columns: Vec<String>,
+    /// Whether it is a CONSTRUCT query.
+    pub triples: bool,
     pub prefixes: Vec<(String, String)>,
 }
 
@@ -23,18 +25,22 @@ impl Heading {
     pub const TRIPLE: [&str; 3] = ["subject", "predicate", "object"];
 
     /// A query is named by its REGISTER header, or else after its file.
-    pub fn new(query: &Query) -> Self {
-        let mut columns = Vec::new();
-        match &query.sparql {
-            spargebra::Query::Select { pattern, .. } => {
-                pattern.on_in_scope_variable(|variable| columns.push(variable.as_str().to_owned()));
-            }
-            spargebra::Query::Ask { .. } => columns.push("boolean".to_owned()),
-            _ => columns.extend(Self::TRIPLE.map(str::to_owned)),
+    pub fn new(query: &StandingQuery) -> Self {
+        let (mut columns, mut triples) = (Vec::new(), false);
+        match query {
+            StandingQuery::Omq(query) => columns.clone_from(&query.columns),
+            StandingQuery::RspQl(query) => match &query.sparql {
+                spargebra::Query::Select { pattern, .. } => {
+                    pattern.on_in_scope_variable(|name| columns.push(name.as_str().to_owned()));
+                }
+                spargebra::Query::Ask { .. } => columns.push("boolean".to_owned()),
+                _ => (columns, triples) = (Self::TRIPLE.map(str::to_owned).into(), true),
+            },
         }
-        let stem = Path::new(&query.file).file_stem().unwrap_or_default().to_string_lossy();
-        let heading = Self { columns, prefixes: query.prefixes.clone(), ..Self::default() };
-        heading.named(query.name.as_deref().unwrap_or(&stem))
+        let stem = Path::new(query.file()).file_stem().unwrap_or_default().to_string_lossy();
+        let heading =
+            Self { columns, triples, prefixes: query.prefixes().into(), ..Self::default() };
+        heading.named(query.name().map_or(&stem, |iri| iri))
     }
 
     /// The same under another name.

@@ -1,7 +1,7 @@
 //! What a stream or a graph offers, in the words of a query.
 
 use crate::names::{printable, short};
-use eywa_model::{Description, Expr, Function, MappedTriple, Pace, Value};
+use eywa_model::{Description, Expr, Function, MappedTriple, Offering, Pace, Value};
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::fmt;
@@ -17,6 +17,7 @@ pub struct Summary {
     /// For a stream: `recorded`, `played` or `live`.
     pub pace: Option<&'static str>,
     pub source: String,
+    /// The value `*` stands for each value of a column that the stream is split by.
     pub labels: BTreeMap<String, String>,
     /// Each column's name and type.
     pub columns: Vec<(String, &'static str)>,
@@ -37,6 +38,10 @@ impl Summary {
         prefixes.retain(|(prefix, _)| {
             terms.iter().flatten().any(|term| term.starts_with(&format!("{prefix}:")))
         });
+        let mut labels = description.labels.clone();
+        if let Offering::Stream { split_by, .. } = &description.offering {
+            labels.extend(split_by.iter().map(|column| (column.clone(), "*".to_owned())));
+        }
         let several = description.tables.len() > 1;
         let columns = description.tables.iter().flat_map(|table| {
             let owner = if several { format!("{}.", table.name) } else { String::new() };
@@ -52,7 +57,7 @@ impl Summary {
                 Pace::Clocked | Pace::Data => "live",
             }),
             source: description.source_name.clone(),
-            labels: description.labels.clone(),
+            labels,
             columns: columns.collect(),
             patterns: terms.iter().map(|terms| format!("{} .", terms.join(" "))).collect(),
             example: example(description, &prefixes, &terms),

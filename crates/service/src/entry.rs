@@ -46,6 +46,8 @@ impl Entry {
             iri: self.heading.iri.to_string(),
             query: self.registration.query.clone(),
             columns: self.heading.columns.clone(),
+            triples: self.heading.triples,
+            changes: self.registration.changes,
             prefixes: self.heading.prefixes.clone(),
             registered: self.since.to_string(),
             last_report: self.last_number(),

@@ -15,12 +15,17 @@ use eywa_source::{NewStream, Node, Publisher, Timing};
 use std::sync::Arc;
 use std::time::Duration;
 
-/// No variable can have this name.
+/// No SPARQL variable can have this name.
 const REPORT: &str = "eywa-report";
+/// Every published stream has this label, whose value says what its query reports.
+const LABEL: &str = "reports";
+const CHANGES: &str = "changes";
 
 /// The reports that a service publishes, as a client finds them.
 pub struct Published {
     pub heading: Heading,
+    /// Whether the query reports what goes, too.
+    pub changes: bool,
     /// Gives one row for each report, whose one cell is a line of the `jsonl` format.
     pub work: StreamWork,
 }
@@ -28,29 +33,34 @@ pub struct Published {
 impl Published {
     /// Asks for the reports that were published at `since` or later.
     pub fn new(description: &Description, since: Time) -> Result<Self> {
-        let Description { iri, source, tables, mapping, .. } = description;
-        let found = tables.first().and_then(|table| Some((table, table.column(REPORT)?)));
+        let Description { iri, source, labels, tables, mapping, .. } = description;
+        let found = tables.first().and_then(|table| {
+            Some((table, table.columns.iter().rposition(|column| column.name == REPORT)?))
+        });
         let (table, report) = found.ok_or_else(|| {
             Diagnostic::new(format!("<{iri}> is not the output of a registered query"))
                 .help("`eywa streams --example IRI` gives a query that reads any stream")
         })?;
-        let columns = table.columns[1..report].iter().map(|column| column.name.clone()).collect();
-        let heading = Heading { columns, prefixes: mapping.prefixes.clone(), ..Heading::default() };
+        let columns =
+            table.columns[..report].iter().skip(1).map(|column| column.name.clone()).collect();
+        let (triples, prefixes) = (!mapping.triples.is_empty(), mapping.prefixes.clone());
+        let changes = labels.get(LABEL).is_some_and(|reports| reports == CHANGES);
+        let heading = Heading { columns, triples, prefixes, ..Heading::default() };
         let line = Expr::Column(report);
         let select = Select { filter: vec![line.clone().bound()], columns: vec![line] };
         let outputs = vec![Output { select, panes: None }];
         let (stream, source, from) = (iri.clone(), *source, Time::START);
         let work = StreamWork { stream, source, outputs, since, from, resume: None };
-        Ok(Self { heading: heading.named(iri), work })
+        Ok(Self { heading: heading.named(iri), changes, work })
     }
 }
 
-pub(crate) fn offer(node: &Node, heading: &Heading, triples: bool) -> Result<Publisher> {
+pub(crate) fn offer(node: &Node, heading: &Heading, changes: bool) -> Result<Publisher> {
     let columns = heading.columns.iter().map(|name| Column::new(name, Type::Any));
-    let mapping = if triples { Mapping::identity() } else { Mapping::default() };
+    let mapping = if heading.triples { Mapping::identity() } else { Mapping::default() };
     node.publish(NewStream {
         iri: heading.iri.clone(),
-        labels: Labels::new(),
+        labels: Labels::from([(LABEL.into(), if changes { CHANGES } else { "results" }.into())]),
         split_by: Vec::new(),
         table: Table::new("results", columns.chain([Column::new(REPORT, Type::String)])),
         mapping: Mapping { prefixes: heading.prefixes.clone(), ..mapping },

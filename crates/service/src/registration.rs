@@ -54,6 +54,10 @@ pub struct QueryInfo {
     pub query: String,
     /// The selected variables, the three parts of a triple, or `boolean`.
     pub columns: Vec<String>,
+    /// Whether it is a CONSTRUCT query.
+    pub triples: bool,
+    /// Whether it reports what goes, too.
+    pub changes: bool,
     /// Each prefix of the query, and its IRI.
     pub prefixes: Vec<(String, String)>,
     pub registered: String,

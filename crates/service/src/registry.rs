@@ -6,10 +6,10 @@ use crate::runner::{Command, Commands};
 use crate::store::{Store, StoredQuery};
 use crate::{Settings, outputs, publish};
 use eywa_format::Heading;
-use eywa_model::{Diagnostic, Iri, Result, Sources, nearest};
+use eywa_model::{Diagnostic, Duration, Iri, Result, Selector, Sources, nearest};
 use eywa_session::{Explanation, Options};
 use eywa_source::Publisher;
-use eywa_syntax::Query;
+use eywa_syntax::StandingQuery;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use tokio::sync::{Mutex, Semaphore, oneshot, watch};
@@ -27,7 +27,7 @@ pub(crate) struct Registry {
 
 /// What a query needs in order to start.
 struct Ready {
-    query: Query,
+    query: StandingQuery,
     options: Options,
     publisher: Publisher,
 }
@@ -59,7 +59,9 @@ impl Registry {
             let copy = registration.clone();
             let prepared = self.aside(move |_| prepare(&copy)).await;
             let ready = prepared.and_then(|(query, options)| {
-                let publisher = self.offer(&query, &stored.iri)?;
+                let heading = Heading::new(&query).named(&stored.iri);
+                let publisher =
+                    publish::offer(&self.settings.node, &heading, registration.changes)?;
                 Ok(Ready { query, options, publisher })
             });
             let entry = self.start(stored, registration, ready).await;
@@ -82,7 +84,10 @@ impl Registry {
         receiver.await.map_err(|_| Diagnostic::new("the planner stopped with no answer"))?
     }
 
-    pub async fn explain(&self, request: &Registration) -> Result<(Query, Options, Explanation)> {
+    pub async fn explain(
+        &self,
+        request: &Registration,
+    ) -> Result<(StandingQuery, Options, Explanation)> {
         let (wait, request) = (self.settings.wait, request.clone());
         self.aside(move |sources| {
             let (query, options) = prepare(&request)?;
@@ -98,10 +103,11 @@ impl Registry {
         let outputs = request.targets().map_err(Refusal::Invalid)?.len();
         let (query, options, plan) = self.explain(&request).await.map_err(Refusal::Invalid)?;
         let heading = Heading::new(&query);
-        let Heading { name, iri, .. } = match &request.name {
+        let heading = match &request.name {
             Some(name) => heading.named(name),
             None => heading,
         };
+        let Heading { name, iri, .. } = heading.clone();
         if matches!(&*name, "" | "." | "..") || name.len() > 1024 {
             let problem = Diagnostic::new("a query's name is a word or an IRI of up to 1024 bytes");
             return Err(Refusal::Invalid(problem));
@@ -111,7 +117,10 @@ impl Registry {
             let problem = Diagnostic::new(format!("a query named `{name}` is registered already"));
             return Err(Refusal::Taken(problem.help("drop it first, or choose another name")));
         }
-        let publisher = self.offer(&query, &iri).map_err(Refusal::Taken)?;
+        let publisher = self.offer(&heading, request.changes).await.map_err(|problem| {
+            let message = format!("the reports cannot be published: {}", problem.message);
+            Refusal::Taken(Diagnostic::new(message).help("give the query another name with --name"))
+        })?;
         let text = serde_json::json!(request).to_string();
         let stored = self.store.insert(iri.to_string(), text, outputs).await;
         let ready = Ready { query, options, publisher };
@@ -122,9 +131,21 @@ impl Registry {
         Ok(entry)
     }
 
-    fn offer(&self, query: &Query, iri: &str) -> Result<Publisher> {
-        let triples = matches!(query.sparql, spargebra::Query::Construct { .. });
-        publish::offer(&self.settings.node, &Heading::new(query).named(iri), triples)
+    /// Offers a new query's stream, under an IRI that no other stream has.
+    async fn offer(&self, heading: &Heading, changes: bool) -> Result<Publisher> {
+        let (selector, own) = (Selector::Iri(heading.iri.clone()), self.settings.node.clone());
+        let others = self.aside(|sources| eywa_session::find(sources, selector, Duration::ZERO));
+        // The offer of a query that was just dropped here may not have been withdrawn yet.
+        if others.await?.iter().any(|offer| offer.source != own.id()) {
+            return Err(Diagnostic::new(format!("<{}> is offered already", heading.iri)));
+        }
+        let publisher = publish::offer(&own, heading, changes)?;
+        if publisher.checkpoint().is_none() {
+            return Ok(publisher);
+        }
+        // This spool has outlived the store that knew its query.
+        publisher.discard();
+        publish::offer(&own, heading, changes)
     }
 
     /// A stored query that cannot be made ready is listed as failed, so that it can be dropped.
@@ -193,9 +214,9 @@ impl Registry {
     }
 }
 
-fn prepare(registration: &Registration) -> Result<(Query, Options)> {
+fn prepare(registration: &Registration) -> Result<(StandingQuery, Options)> {
     let file = registration.file.as_deref().unwrap_or("query");
-    Ok((eywa_syntax::parse_query(&registration.query, file)?, registration.options()?))
+    Ok((StandingQuery::parse(&registration.query, file)?, registration.options()?))
 }
 
 fn find(entries: &BTreeMap<Iri, Arc<Entry>>, name: &str) -> Result<Arc<Entry>, Refusal> {

@@ -10,7 +10,7 @@ use crate::store::{Append, Position, Store};
 use eywa_format::{Heading, Terms};
 use eywa_model::{Diagnostic, Report, Result, Sources, Time};
 use eywa_session::{Event, Options, QueryId, Session};
-use eywa_syntax::Query;
+use eywa_syntax::StandingQuery;
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
@@ -31,7 +31,7 @@ const HEARTBEAT: eywa_model::Duration = eywa_model::Duration::from_millis(500);
 const FOR_EVER: eywa_model::Duration = eywa_model::Duration::from_secs(50 * 365 * 86_400);
 
 pub(crate) enum Command {
-    Start(Arc<Entry>, Box<(Query, Options)>),
+    Start(Arc<Entry>, Box<(StandingQuery, Options)>),
     Drop(i64),
 }
 
@@ -57,7 +57,7 @@ struct Runner {
 
 struct Job {
     entry: Arc<Entry>,
-    query: Query,
+    query: StandingQuery,
     options: Options,
     /// Includes the `lines`, which are not stored yet.
     position: Position,

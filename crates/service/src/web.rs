@@ -7,7 +7,10 @@ use ureq::typestate::AgentScope;
 use url::Url;
 
 /// Chooses the cryptography for TLS, unless the program that embeds Eywa has chosen already.
-#[expect(deprecated, reason = "it lacks post-quantum key exchange, but builds for any Raspberry Pi")]
+#[expect(
+    deprecated,
+    reason = "it lacks post-quantum key exchange, but builds for any Raspberry Pi"
+)]
 pub(crate) fn prepare_tls() {
     let _ = rustls::crypto::ring::default_provider().install_default();
 }

@@ -38,9 +38,14 @@ impl Origin {
     }
 
     pub fn open(&self) -> Result<Arc<dyn Sources>> {
-        Ok(match &self.node {
-            Some(path) => Arc::new(Node::open(path)?),
-            None => Arc::new(Network::connect(&self.brokers, self.network.clone())?),
+        Ok(self.open_with_node()?.0)
+    }
+
+    /// The sources, and their node if it is in this process.
+    pub fn open_with_node(&self) -> Result<(Arc<dyn Sources>, Option<Node>)> {
+        Ok(match self.node.as_deref().map(Node::open).transpose()? {
+            Some(node) => (Arc::new(node.clone()), Some(node)),
+            None => (Arc::new(Network::connect(&self.brokers, self.network.clone())?), None),
         })
     }
 }

@@ -1,8 +1,10 @@
 //! The `eywa` command. Each subcommand has a module, with its arguments and its work.
 
 mod args;
+mod audience;
 mod demo;
 mod explain;
+mod meter;
 mod remote;
 mod run;
 mod screen;

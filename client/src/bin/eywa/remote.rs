@@ -4,7 +4,7 @@ use crate::args::{Address, Tuning};
 use crate::screen::{self, Outcome};
 use bytesize::ByteSize;
 use eywa::Diagnostic;
-use eywa_service::{Encoding, QueryInfo, Registration};
+use eywa_service::{Encoding, QueryInfo, Registration, State};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -72,7 +72,10 @@ impl List {
         for query in &queries {
             let QueryInfo { name, last_report, health, .. } = query;
             let (state, memory) = (health.state.name(), ByteSize(health.memory));
-            text += &line([name, &state, last_report, &health.rows, &health.late, &memory]);
+            text += &line(match health.state {
+                State::Running => [name, &state, last_report, &health.rows, &health.late, &memory],
+                _ => [name, &state, last_report, &"-", &"-", &"-"],
+            });
             text.extend(remarks(query).map(|remark| format!("  {remark}\n")));
         }
         screen::print(screen::harmless(text))

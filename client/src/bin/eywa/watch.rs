@@ -1,12 +1,12 @@
 //! `eywa watch`: a registered query's reports, from its service or from anywhere in the network.
 
 use crate::args::{Address, Appearance, Wait};
-use crate::run::{Audience, check_format};
+use crate::audience::{Audience, check_format};
 use crate::screen::{self, Outcome};
 use eywa::{ClientOptions, Diagnostic, Heading, Network, Sources, Time};
 use eywa_format::Line;
 use eywa_model::{Reply, Request};
-use eywa_service::Published;
+use eywa_service::{Published, QueryInfo};
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -50,9 +50,9 @@ impl Arguments {
         if self.brokers.is_empty() { self.over_http() } else { self.over_network() }
     }
 
-    fn viewer(&self, heading: Heading, after: u64) -> Outcome<Viewer> {
-        let format = self.appearance.format(true);
-        check_format(format, &heading.name, heading.columns == Heading::TRIPLE)?;
+    fn viewer(&self, heading: Heading, changes: bool, after: u64) -> Outcome<Viewer> {
+        let format = self.appearance.format(changes);
+        check_format(format, &heading)?;
         let (columns, remaining) = (heading.columns.clone(), self.reports.unwrap_or(u64::MAX));
         Ok(Viewer { audience: Audience::new(format, vec![heading]), columns, after, remaining })
     }
@@ -61,9 +61,9 @@ impl Arguments {
         let remote = self.address.open()?;
         let query = remote.get(&self.name)?;
         let after = if self.new { query.last_report } else { self.after.unwrap_or(0) };
-        let heading =
-            Heading { columns: query.columns, prefixes: query.prefixes, ..Heading::default() };
-        let mut viewer = self.viewer(heading.named(&query.iri), after)?;
+        let QueryInfo { columns, triples, prefixes, .. } = query;
+        let heading = Heading { columns, triples, prefixes, ..Heading::default() };
+        let mut viewer = self.viewer(heading.named(&query.iri), query.changes, after)?;
         let mut reports = remote.reports(&self.name, after)?;
         while viewer.remaining > 0 {
             match reports.next() {
@@ -85,8 +85,8 @@ impl Arguments {
         let since = if self.new { Time::now() } else { Time::START };
         let network = Network::connect(&self.brokers, self.network.clone())?;
         let offer = crate::streams::find_one(&network, &self.name, self.wait.wait)?;
-        let Published { heading, work } = Published::new(&offer, since)?;
-        let mut viewer = self.viewer(heading, self.after.unwrap_or(0))?;
+        let Published { heading, changes, work } = Published::new(&offer, since)?;
+        let mut viewer = self.viewer(heading, changes, self.after.unwrap_or(0))?;
         let (sender, replies) = mpsc::channel();
         let sink = Box::new(move |reply| drop(sender.send(reply)));
         let subscription = network.open(Request::Stream(work), sink);

@@ -2,10 +2,11 @@
 
 mod city;
 
-use crate::run::{Audience, compiled};
+use crate::audience::Audience;
+use crate::run::compiled;
 use crate::screen::{self, BOLD, Outcome, PLAIN};
 use city::{City, QUERY};
-use eywa::{Format, Heading, Options};
+use eywa::{Format, Heading, Options, Query};
 use std::path::PathBuf;
 
 const CYAN: &str = "\x1b[36m";
@@ -41,11 +42,12 @@ impl Arguments {
             city.broker.address(),
             highlighted(QUERY),
         ))?;
-        let query = eywa::parse_query(QUERY, "districts.rq")?;
+        let query = Query::parse(QUERY, "districts.rq")?;
         let format = Format::Table { styled: screen::is_styled() };
         let mut audience = Audience::new(format, vec![Heading::new(&query)]);
         let options = Options::default();
-        let ran = compiled(city.connect()?, vec![query], &options, &mut audience, self.reports);
+        let ran =
+            compiled(city.connect()?, None, vec![query], &options, &mut audience, self.reports);
         audience.finish(ran)?;
         screen::print(format!(
             "\n{BOLD}What to try next{PLAIN}\n\n  \

@@ -1,0 +1,10 @@
+//! The `eywa` command as users run it, with real processes and sockets.
+
+mod api;
+mod commands;
+mod mistakes;
+mod network;
+#[cfg(feature = "outside-tests")]
+mod outside;
+mod service;
+mod support;
