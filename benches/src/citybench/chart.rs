@@ -97,15 +97,16 @@ pub fn dots(
     names: &[&str],
     rows: &[(String, Vec<Option<f64>>)],
 ) -> Markup {
-    const LEFT: f64 = 185.0;
+    let longest = rows.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
+    let left = 24.0 + 6.0 * longest as f64;
     let values = || rows.iter().flat_map(|(_, values)| values).flatten().copied();
-    let (x, bottom) = (Axis::of(unit, values(), (LEFT, RIGHT)), 14.0 + 20.0 * rows.len() as f64);
+    let (x, bottom) = (Axis::of(unit, values(), (left, RIGHT)), 14.0 + 20.0 * rows.len() as f64);
     let drawing = html! {
         (x.across(bottom, |tick| unit.show(tick)))
         @for (index, (label, values)) in rows.iter().enumerate() {
             @let y = 20.0 + 20.0 * index as f64;
-            line x1=(LEFT) x2=(RIGHT) y1=(y) y2=(y) {}
-            text x=(LEFT - 10.0) y=(y + 4.0) text-anchor="end" { (label) }
+            line x1=(left) x2=(RIGHT) y1=(y) y2=(y) {}
+            text x=(left - 10.0) y=(y + 4.0) text-anchor="end" { (label) }
             // Later dots are smaller, so that equal values do not hide each other.
             @for ((value, colour), radius) in values.iter().zip(COLOURS).zip([6.0, 4.5, 3.0]) {
                 @if let Some(value) = *value {

@@ -55,7 +55,7 @@ struct Streams {
     #[command(flatten)]
     city: CityOptions,
     /// The rows that each stream gives in a second. Windows hold as many rows as they do at 1
-    #[arg(long, default_value_t = 20, value_parser = value_parser!(u32).range(1..=1_000_000))]
+    #[arg(long, default_value_t = 10, value_parser = value_parser!(u32).range(1..=1_000_000))]
     rate: u32,
     /// Among how many sources the streams are dealt out
     #[arg(long, default_value_t = 1, value_parser = value_parser!(u8).range(1..=32))]

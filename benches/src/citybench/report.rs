@@ -88,7 +88,7 @@ fn introduction(results: &Results, experiment: Experiment) -> String {
         }
         Experiment::Copies => "One client runs all the copies, and prints each one's reports.",
         Experiment::Streams => {
-            "Each window holds three rows, so each further stream triples the solutions."
+            "Each window holds three rows, so each further stream about triples the solutions."
         }
         Experiment::Placement => {
             "A single node plays the streams in the client's process. In the fog, the push-down \

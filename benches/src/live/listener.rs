@@ -10,7 +10,7 @@ use std::process::Command;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
-pub(super) struct Listener {
+pub struct Listener {
     pub client: Process,
     lines: Receiver<Result<Heard>>,
     /// Each report, and when it was read.

@@ -2,11 +2,14 @@
 //! take meanwhile, and whether the answers are right.
 
 mod listener;
+mod outcome;
 mod play;
 mod trial;
 
+pub use listener::Listener;
+pub use outcome::{Memory, Outcome};
 pub use play::Play;
-pub use trial::{Memory, Outcome, Trial, Venue};
+pub use trial::{Trial, Venue};
 
 /// The system's clock, in microseconds since the epoch.
 pub fn now() -> i64 {

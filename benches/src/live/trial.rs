@@ -1,21 +1,21 @@
 //! One timed run of some queries, checked against an embedded run over the same rows.
 
 use super::listener::Listener;
+use super::outcome::{Memory, Outcome, compare};
 use super::{Play, now};
 use crate::answers::{self, Bag, Key};
-use crate::city::{City, Query};
+use crate::city::{City, Node, Query};
 use crate::lab::{Fog, Lab};
-use crate::statistics::quantile;
-use anyhow::{Result, ensure};
-use serde::Serialize;
+use anyhow::{Result, bail, ensure};
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-/// How long a client may take to start, or to deliver what was due, before it has failed.
-const PATIENCE: Duration = Duration::from_secs(30);
-/// How long to wait for the first report of a query that may have nothing to say.
-const FIRST_REPORT: Duration = Duration::from_secs(10);
+/// How long a client may take to start, or to give its next report, before it has failed.
+const PATIENCE: Duration = Duration::from_secs(60);
+/// How long to wait for a first report before looking whether any was due.
+const FIRST_REPORT: Duration = Duration::from_secs(3);
 /// How long to wait at the end for a client that may be overloaded.
 const GRACE: Duration = Duration::from_secs(1);
 const MEMORY_SAMPLES: u32 = 40;
@@ -42,29 +42,6 @@ pub struct Trial {
     pub may_fall_behind: bool,
 }
 
-#[derive(Serialize)]
-pub struct Outcome {
-    /// For each report, the seconds into the trial at which it was due, and how late it was.
-    pub latencies: Vec<(f64, f64)>,
-    pub memory: Vec<Memory>,
-    /// What the sources sent before the measuring began, and then in each second.
-    pub setup_bytes: Option<f64>,
-    pub bytes_a_second: Option<f64>,
-    pub results: u64,
-    /// The reports that had not come by the end.
-    pub unanswered: usize,
-}
-
-/// Resident bytes, so many seconds into the trial.
-#[derive(Clone, Copy, Default, Serialize)]
-pub struct Memory {
-    pub at: f64,
-    pub client: f64,
-    pub broker: Option<f64>,
-    /// Of the largest source.
-    pub source: Option<f64>,
-}
-
 impl Venue {
     pub fn elsewhere(lab: &Lab, play: Play, arguments: Vec<String>) -> Result<Self> {
         Ok(Self::Elsewhere { starts: starts(lab, play, &arguments)?, arguments })
@@ -82,40 +59,37 @@ impl Trial {
         let scaled: Vec<_> = self.queries.iter().map(|q| q.scaled(self.play.period)).collect();
         let queries = write(lab, &scaled)?;
         let (fog, mut listener, starts) = self.start(lab, &node, &queries)?;
+        let embedded = |times: Range<i64>| -> Result<BTreeMap<Key, Bag>> {
+            let rows = times.start - self.filling()..=times.end;
+            let recorded = self.play.record(lab, &node, &starts, rows)?;
+            let run = lab.run(&mut lab.embedded(&queries, &recorded, "json")?)?;
+            let mut reports = answers::reports(run.output())?;
+            reports.retain(|(time, _), _| times.contains(time));
+            Ok(reports)
+        };
 
-        // Once its windows are full, a query no longer shows when it was registered.
-        let widest = self.queries.iter().map(Query::widest).max().unwrap_or(0);
-        let filling = (widest + 1) * self.play.period;
-        let began = listener.wait(FIRST_REPORT, |heard| heard.spans.len() >= queries.len())?;
-        let first = listener.spans.values().map(|span| span.0).max().filter(|_| began);
-        let from = (first.unwrap_or(0) + filling).max(now());
+        let from = (self.first_report(&mut listener, embedded)? + self.filling()).max(now());
+        let times = from..from + i64::try_from(self.duration.as_micros())?;
         listener.wait(until(from), |_| false)?;
-
         let sent = || fog.as_ref().map(Fog::sent).transpose();
         let (setup_bytes, counted_from) = (sent()?, now());
         let memory = self.watch(&mut listener, fog.as_ref(), from)?;
         let bytes = sent()?.zip(setup_bytes).map(|(all, setup)| all - setup);
         let bytes_a_second = bytes.map(|bytes| bytes / seconds(now() - counted_from));
 
-        let to = from + i64::try_from(self.duration.as_micros())?;
-        let recorded = self.play.record(lab, &node, &starts, from - filling..=to)?;
         // The embedded run would slow down the reports that are still on their way.
-        let behind = |heard: &Listener| heard.spans.values().any(|span| span.1 < to);
-        listener.wait(GRACE, |heard| !behind(heard))?;
+        listener.wait(GRACE, |heard| heard.spans.values().all(|span| span.1 >= times.end))?;
         let stopped = now();
         if self.may_fall_behind {
             listener.client.stop();
         }
-        let embedded = lab.run(&mut lab.embedded(&queries, &recorded, "json")?)?;
-        let mut expected = answers::reports(embedded.output())?;
-        expected.retain(|(time, _), _| (from..to).contains(time));
-        if !self.may_fall_behind {
-            let all = |heard: &Listener| expected.keys().all(|key| self.find(heard, key).is_some());
-            ensure!(listener.wait(PATIENCE, all)?, "wrong answers: reports are missing");
+        let expected = embedded(times.clone())?;
+        if let Some(((last, _), _)) = expected.last_key_value().filter(|_| !self.may_fall_behind) {
+            self.catch_up(&mut listener, &expected, *last)?;
         }
 
-        let heard = listener.reports.iter().filter(|((time, _), _)| (from..to).contains(time));
-        let heard = heard.map(|((time, query), report)| ((*time, self.name(query)), *report));
+        let heard = listener.reports.into_iter().filter(|((time, _), _)| times.contains(time));
+        let heard = heard.map(|((time, query), report)| ((time, self.name(&query)), report));
         let read = compare(&heard.collect(), &expected)?;
         let latency = |((due, _), read): (&Key, &Option<i64>)| {
             (seconds(due - from), seconds(read.unwrap_or(stopped) - due))
@@ -130,10 +104,50 @@ impl Trial {
         })
     }
 
+    /// The microseconds after which a query's answers no longer show when it was registered.
+    fn filling(&self) -> i64 {
+        (self.queries.iter().map(Query::widest).max().unwrap_or(0) + 1) * self.play.period
+    }
+
+    /// The time by which every query has reported, or else is seen to have nothing to report.
+    fn first_report(
+        &self,
+        listener: &mut Listener,
+        embedded: impl Fn(Range<i64>) -> Result<BTreeMap<Key, Bag>>,
+    ) -> Result<i64> {
+        let began = Instant::now();
+        while began.elapsed() < PATIENCE {
+            let since = now();
+            if listener.wait(FIRST_REPORT, |heard| heard.spans.len() >= self.queries.len())? {
+                return Ok(listener.spans.values().map(|span| span.0).max().unwrap_or(since));
+            }
+            if embedded(since..now())?.is_empty() {
+                return Ok(since);
+            }
+        }
+        bail!("the client gave no first report in {PATIENCE:?}: try a lower --rate")
+    }
+
+    /// Waits for all the expected reports. A slow client is no wrong one, as long as it moves on.
+    fn catch_up(
+        &self,
+        listener: &mut Listener,
+        expected: &BTreeMap<Key, Bag>,
+        last: i64,
+    ) -> Result<()> {
+        let due = |heard: &Listener| heard.reports.range(..(last + 1, String::new())).count();
+        while !expected.keys().all(|key| self.has(listener, key)) {
+            let before = due(listener);
+            let moved = listener.wait(PATIENCE, |heard| due(heard) > before)?;
+            ensure!(moved, "wrong answers: reports are missing");
+        }
+        Ok(())
+    }
+
     fn start(
         &self,
         lab: &Lab,
-        node: &crate::city::Node,
+        node: &Node,
         queries: &[PathBuf],
     ) -> Result<(Option<Fog>, Listener, Vec<i64>)> {
         let export = || self.play.export(lab, node, &lab.path("played"));
@@ -178,48 +192,10 @@ impl Trial {
         if self.queries.len() == 1 { String::new() } else { heard.to_owned() }
     }
 
-    fn find<'a>(&self, heard: &'a Listener, (time, query): &Key) -> Option<&'a (Bag, i64)> {
-        let of_time = heard.reports.range((*time, query.clone())..(time + 1, String::new()));
-        of_time.take(1).find(|((_, name), _)| self.name(name) == *query).map(|(_, report)| report)
+    fn has(&self, heard: &Listener, (time, query): &Key) -> bool {
+        let mut of_time = heard.reports.range((*time, query.clone())..(time + 1, String::new()));
+        of_time.next().is_some_and(|((_, name), _)| self.name(name) == *query)
     }
-}
-
-impl Outcome {
-    /// A quantile of the latencies, in seconds.
-    pub fn latency(&self, share: f64) -> Option<f64> {
-        quantile(&self.latencies.iter().map(|(_, latency)| *latency).collect::<Vec<_>>(), share)
-    }
-
-    /// The most that each node held.
-    pub fn peak(&self) -> Memory {
-        let most = |a: Option<f64>, b| a.into_iter().chain(b).reduce(f64::max);
-        self.memory.iter().fold(Memory::default(), |peak, sample| Memory {
-            at: sample.at,
-            client: peak.client.max(sample.client),
-            broker: most(peak.broker, sample.broker),
-            source: most(peak.source, sample.source),
-        })
-    }
-}
-
-/// When each expected report was read. Only the last ones may be missing.
-fn compare(
-    heard: &BTreeMap<Key, (Bag, i64)>,
-    expected: &BTreeMap<Key, Bag>,
-) -> Result<Vec<Option<i64>>> {
-    let mut latest = BTreeMap::new();
-    for (key @ (time, query), (bag, _)) in heard {
-        let (due, at) = (expected.get(key), eywa_model::Time(*time));
-        ensure!(due == Some(bag), "wrong answers: {query} at {at} gave {bag:?}, not {due:?}");
-        latest.insert(query, *time);
-    }
-    let read = |key @ (time, query): &Key| {
-        let read = heard.get(key).map(|(_, read)| *read);
-        let skipped = read.is_none() && latest.get(query).is_some_and(|latest| latest > time);
-        ensure!(!skipped, "wrong answers: {query} has no report at {}", eywa_model::Time(*time));
-        Ok(read)
-    };
-    expected.keys().map(read).collect()
 }
 
 /// Asks the sources' metronomes when they started.
@@ -238,33 +214,4 @@ fn until(time: i64) -> Duration {
 
 fn seconds(micros: i64) -> f64 {
     micros as f64 / 1e6
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn reports(values: &[(u8, u8)]) -> BTreeMap<Key, Bag> {
-        let line = |(second, n): &(u8, u8)| {
-            format!("{{\"time\":\"1970-01-01T00:00:0{second}Z\",\"bindings\":[{{\"n\":{n}}}]}}\n")
-        };
-        answers::reports(values.iter().map(line).collect::<String>().as_bytes()).unwrap()
-    }
-
-    fn against_three(values: &[(u8, u8)]) -> Result<Vec<Option<i64>>> {
-        let heard = reports(values).into_iter().map(|(key, bag)| (key, (bag, 7))).collect();
-        compare(&heard, &reports(&[(1, 1), (2, 2), (3, 3)]))
-    }
-
-    #[test]
-    fn a_client_that_is_behind_lacks_only_the_last_reports() {
-        assert_eq!(against_three(&[(1, 1), (2, 2)]).unwrap(), [Some(7), Some(7), None]);
-    }
-
-    #[test]
-    fn a_changed_added_or_skipped_report_is_wrong() {
-        assert!(against_three(&[(1, 1), (2, 9)]).is_err());
-        assert!(against_three(&[(1, 1), (2, 2), (3, 3), (4, 4)]).is_err());
-        assert!(against_three(&[(1, 1), (3, 3)]).is_err());
-    }
 }

@@ -6,6 +6,7 @@
 mod figure;
 mod footprint;
 mod latency;
+mod omq;
 mod q1;
 mod sharing;
 mod sums;
@@ -83,6 +84,10 @@ enum Name {
     LateCopies,
     /// Memory with 1,000 different queries
     Different,
+    /// 1 to 1,000 of the OMQ paper's q11 to q13
+    Omq,
+    /// Traffic with five copies each of the OMQ paper's q21 to q25
+    OmqCopies,
 }
 
 /// What every measurement works with.
@@ -156,6 +161,8 @@ impl Bench {
             Name::Copies => sharing::copies(self),
             Name::LateCopies => sharing::late_copies(self),
             Name::Different => sharing::different(self),
+            Name::Omq => omq::throughput(self),
+            Name::OmqCopies => omq::copies(self),
         }
     }
 

@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 
 const COPIES: usize = 20;
 /// Traffic counts as flat within this factor.
-const FLAT: Target = Target::AtMostTimes(1.1);
+pub const FLAT: Target = Target::AtMostTimes(1.1);
 
 pub fn having(bench: &Bench) -> Result<Vec<Figure>> {
     let roads = Roads::city(bench.rows());

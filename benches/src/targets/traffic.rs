@@ -29,6 +29,8 @@ iri = "{iri}"
 file = "{name}.csv"
 mapping = "traffic.ttl"
 time = "TIMESTAMP"
+labels = {{ stream = "{iri}" }}
+split_by = "REPORT_ID"
 columns = {{ REPORT_ID = "integer", vehicleCount = "integer", avgMeasuredTime = "integer" }}
 "#
             )
