@@ -123,18 +123,20 @@ impl Project {
         format!(
             "PREFIX sosa: <http://www.w3.org/ns/sosa/>
 
+REGISTER RSTREAM :{stream}_summary AS
 SELECT ?sensor (COUNT(?value) AS ?readings){average}
-FROM NAMED WINDOW :w ON :{} [RANGE {step} STEP {step}]
+FROM NAMED WINDOW :w ON :{stream} [RANGE {step} STEP {step}]
 WHERE {{
   WINDOW :w {{
     ?observation sosa:madeBySensor ?sensor ;
-      sosa:observedProperty :{} ;
+      sosa:observedProperty :{property} ;
       sosa:hasSimpleResult ?value .
   }}
 }}
 GROUP BY ?sensor
 ",
-            self.name, self.names[column]
+            stream = self.name,
+            property = self.names[column]
         )
     }
 
