@@ -6,7 +6,7 @@
 use crate::catalog::{Catalog, Input, column_of};
 use crate::translate::Translated;
 use eywa_model::{Aggregate, AggregateFunction, Description, Diagnostic, Duration, Events, Expr};
-use eywa_model::{Form, Offering, Op, POSITION, Plan, Program, Result, Shows, Step, Window};
+use eywa_model::{Form, Offering, Op, POSITION, Plan, Program, Result, Shows, Step, Type, Window};
 use eywa_syntax::{Entry, Omq, Stage};
 use std::sync::Arc;
 
@@ -88,11 +88,12 @@ fn value_column(entry: &Entry, stream: &Description) -> Result<usize> {
     }
     let splits = |name: &str| matches!(&stream.offering, Offering::Stream { split_by, .. } if split_by.iter().any(|own| own.eq_ignore_ascii_case(name)));
     let columns = stream.tables.iter().flat_map(|table| table.columns.iter().skip(1));
-    match *columns
-        .map(|column| column.name.as_str())
-        .filter(|name| !splits(name))
-        .collect::<Vec<_>>()
-    {
+    let mut columns: Vec<_> = columns.filter(|column| !splits(&column.name)).collect();
+    // A reading's own time is not its value.
+    if columns.iter().any(|column| column.kind != Type::DateTime) {
+        columns.retain(|column| column.kind != Type::DateTime);
+    }
+    match *columns.iter().map(|column| column.name.as_str()).collect::<Vec<_>>() {
         [only] => column_of(stream, only),
         ref names => {
             Err(Diagnostic::new(format!("the stream <{}> has {} columns", stream.iri, names.len()))

@@ -48,7 +48,7 @@ impl Builtin {
         if !self.arity().contains(&arguments.len()) || !arguments.iter().all(|a| a.is_bound()) {
             return Value::Null;
         }
-        if arguments.iter().map(|argument| argument.memory()).sum::<usize>() > Value::MAX_TEXT {
+        if arguments.iter().any(|argument| argument.memory() > Value::MAX_TEXT) {
             return Value::Null;
         }
         self.apply_natively(arguments).unwrap_or_else(|| {

@@ -89,7 +89,16 @@ fn call(function: &Function, arguments: &[Expr], row: &[Value], now: Time) -> Va
         }
         (Function::Builtin(builtin), [a]) => builtin.apply(&[&a.peek(row, now)]),
         (Function::Builtin(builtin), _) => {
-            let values: Vec<_> = values().collect();
+            // Stops at once where the arguments are too long together, so that they never all exist.
+            let mut memory = 0;
+            let fits = |value: &Cow<'_, Value>| {
+                memory += value.memory();
+                memory <= Value::MAX_TEXT
+            };
+            let values: Vec<_> = values().take_while(fits).collect();
+            if values.len() < arguments.len() {
+                return Value::Null;
+            }
             builtin.apply(&values.iter().map(AsRef::as_ref).collect::<Vec<_>>())
         }
         (Function::Cast(datatype), [a]) => builtin::cast(&a.peek(row, now), datatype),

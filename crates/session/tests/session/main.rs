@@ -1,0 +1,8 @@
+//! Queries on real nodes, as a program that embeds Eywa sees them.
+
+mod changing;
+mod live;
+mod omq;
+mod pushdown;
+mod rig;
+mod sharing;

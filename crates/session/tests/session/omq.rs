@@ -1,0 +1,87 @@
+//! The expected values are worked out by hand from `ROWS`.
+
+use crate::rig::{Rig, file_node};
+use eywa_session::{Options, Pushdown};
+
+const ROWS: &str = "1,a,10 2,b,1 3,a,30 3,b,2 4,a, 11,a,10 12,a,30 13,b,4 45,b,5";
+
+/// `$a` and `$b` stand for the sources of the two sensors.
+fn run(select: &str, rest: &str) -> Result<Vec<String>, String> {
+    let select = select
+        .replace("$a", r#""source": {"sensor": "a"}"#)
+        .replace("$b", r#""source": {"sensor": "b"}"#);
+    let (_folder, node) = file_node(ROWS, "split_by = 'sensor'\nlabels = { kind = 'meter' }", &[]);
+    let mut rig = Rig::new(node);
+    let [pushed, plain] = [Pushdown::All, Pushdown::None].map(|pushdown| {
+        let options = Options { pushdown, wait: Default::default(), ..Options::default() };
+        let query = rig.register(&format!(r#"{{"select": {{{select}}} {rest}}}"#), options);
+        rig.finish(query)
+    });
+    assert_eq!(pushed, plain);
+    pushed
+}
+
+fn aggregation(number: u8, function: &str, size: u8) -> String {
+    format!(r#""{number}-aggregation": {{"function": "{function}", "window_size": {size}}}"#)
+}
+
+#[test]
+fn an_aggregation_gives_a_value_at_each_step_but_none_for_an_empty_window() {
+    let of = |function, source| {
+        run(&format!(r#""x": {{{source}, {}}}"#, aggregation(1, function, 10)), "").unwrap()
+    };
+    assert_eq!(of("mean", "$a"), ["10: 20", "20: 20"]);
+    assert_eq!(of("count", "$a"), ["10: 2", "20: 2"]);
+    assert_eq!(of("sum", "$b"), ["10: 3", "20: 4", "50: 5"]);
+    assert_eq!(of("min", "$b"), ["10: 1", "20: 4", "50: 5"]);
+    let latest =
+        r#""x": {$a, "1-aggregate": {"function": "latest", "window_size": 11, "output_rate": 6}}"#;
+    assert_eq!(run(latest, "").unwrap(), ["6: 30", "12: 10", "18: 30"]);
+}
+
+#[test]
+fn operators_run_in_the_order_of_their_numbers() {
+    let entry = r#""x": {$a, "10-filter": {"predicates": "x > 30"}, "9-transform": {"func": "percentage", "args": [40]}}"#;
+    assert_eq!(run(entry, "").unwrap(), ["3: 75", "12: 75"]);
+}
+
+#[test]
+fn a_join_takes_the_latest_of_each_or_those_of_equal_time() {
+    let join = |how| run(r#""a": {$a}, "b": {$b}"#, &format!(r#", "join": {{{how}}}"#)).unwrap();
+    assert_eq!(
+        join(r#""join_column": null"#),
+        ["2: 10 1", "3: 30 2", "11: 10 2", "12: 30 2", "13: 30 4", "45: 30 5"]
+    );
+    assert_eq!(join(r#""window_size": 8"#), ["2: 10 1", "3: 30 2", "11: 10 2", "13: 30 4"]);
+    assert_eq!(join(r#""join_column": "timestamp""#), ["3: 30 2"]);
+}
+
+#[test]
+fn and_binds_tighter_than_or_in_a_string_and_in_a_list() {
+    for predicates in
+        [r#""b == 5 | a < 20 & b >= 2""#, r#"["b = 5", "|", ["a", "<", 20], "&", "b >= 2"]"#]
+    {
+        let filter = format!(r#", "1-filter": {{"predicates": {predicates}}}"#);
+        assert_eq!(run(r#""a": {$a}, "b": {$b}"#, &filter).unwrap(), ["11: 10 2", "45: 30 5"]);
+    }
+}
+
+#[test]
+fn joined_aggregates_can_be_aggregated_again() {
+    let sum = aggregation(1, "sum", 10);
+    let after = format!(r#", "2-transform": {{"func": "mean"}}, {}"#, aggregation(3, "max", 30));
+    // The joined means are 21.5 at 10 s, 22 at 20 s, and 22.5 at 50 s.
+    assert_eq!(
+        run(&format!(r#""a": {{$a, {sum}}}, "b": {{$b, {sum}}}"#), &after).unwrap(),
+        ["30: 22", "60: 22.5"]
+    );
+}
+
+#[test]
+fn labels_that_match_nothing_get_the_path_and_the_candidates() {
+    let error = run(r#""x": {"source": {"kind": "metre"}}"#, "").unwrap_err();
+    assert!(
+        error.starts_with("$.select.x: no source offers") && error.contains(r#"kind = "meter""#),
+        "{error}"
+    );
+}

@@ -1,0 +1,106 @@
+use crate::rig::{Meter, Rig, at, attentive, file_node, work_functions};
+use eywa_model::Duration;
+use eywa_session::Options;
+use eywa_source::{Node, Timing};
+
+fn values(variable: &str, filter: &str) -> String {
+    format!(
+        "SELECT RSTREAM ?{variable} FROM NAMED WINDOW :w ON :s [RANGE 2s STEP 1s]
+         WHERE {{ WINDOW :w {{ ?r :value ?{variable} {filter} }} }}"
+    )
+}
+
+#[test]
+fn queries_that_start_together_share_one_work_function_whatever_their_names() {
+    let node = Node::empty("node", None).unwrap();
+    let (mut meter, mut rig) = (Meter::on(&node, "s", Timing::Told), Rig::new(node.clone()));
+    let queries = ["a", "b", "c"].map(|variable| rig.register(&values(variable, ""), attentive()));
+    rig.until(|_| work_functions(&node) > 0);
+    meter.read(Some(at(1)), "a", 7);
+    meter.progress(at(3));
+    rig.reach(queries[0], at(3));
+    assert_eq!(work_functions(&node), 1);
+    assert_eq!(rig.session.status(queries[2]).unwrap().rows, 1);
+}
+
+#[test]
+fn dropping_a_query_frees_its_work_and_leaves_the_others_as_they_were() {
+    let node = Node::empty("node", None).unwrap();
+    let (mut meter, mut rig) = (Meter::on(&node, "s", Timing::Told), Rig::new(node.clone()));
+    let [kept, dropped] = ["FILTER (?v < 5)", "FILTER (?v > 5)"]
+        .map(|filter| rig.register(&values("v", filter), attentive()));
+    rig.until(|_| work_functions(&node) > 0);
+    meter.read(Some(at(1)), "a", 1);
+    meter.progress(at(2).next());
+    rig.reach(kept, at(2).next());
+    rig.session.drop_query(dropped);
+    meter.read(Some(at(3)), "a", 9);
+    meter.read(Some(at(3)), "a", 3);
+    meter.progress(at(6));
+    rig.reach(kept, at(6));
+    assert_eq!(rig.session.status(kept).unwrap().rows, 2, "the 9 has no reader");
+    let lines: Vec<_> = rig.logs[&kept].reports.iter().map(crate::rig::line).collect();
+    assert_eq!(lines, ["2: 1", "3: 1", "4: 3", "5: 3"]);
+    rig.session.drop_query(kept);
+    rig.until(|_| work_functions(&node) == 0);
+}
+
+#[test]
+fn a_later_query_sees_no_earlier_row_and_then_comes_to_share_the_work() {
+    let (_folder, node) = file_node("0,a,1 1,a,1", "speed = 50\nloop = true", &[]);
+    let mut rig = Rig::new(node.clone());
+    let count = "SELECT (COUNT(*) AS ?n) FROM NAMED WINDOW :w ON :s [RANGE 200ms STEP 100ms] WHERE { WINDOW :w { ?r :value ?v } }";
+    let first = rig.start(count);
+    rig.until(|rig| !rig.logs[&first].reports.is_empty());
+    let second = rig.start_with(count, Options { partial: true, ..Options::default() });
+    rig.until(|rig| !rig.logs[&second].reports.is_empty());
+    rig.until(|_| work_functions(&node) == 1);
+    let merged = rig.logs[&second].reports.len();
+    rig.until(|rig| rig.logs[&second].reports.len() > merged + 2);
+
+    let count_of = |report: &eywa_model::Report| {
+        crate::rig::solutions(&report.results).parse::<i64>().unwrap()
+    };
+    assert!(count_of(&rig.logs[&second].reports[0]) <= 5);
+    for log in rig.logs.values() {
+        assert!(log.reports.iter().all(|report| report.marks.partial || count_of(report) == 10));
+        assert!(
+            log.reports
+                .windows(2)
+                .all(|pair| pair[1].time - pair[0].time == Duration::from_millis(100))
+        );
+    }
+}
+
+#[test]
+fn a_query_past_its_memory_limit_fails_alone() {
+    let rows: Vec<_> = (0..300).map(|n| format!("1,a,{n}")).collect();
+    let (_folder, node) = file_node(&rows.join(" "), "", &[]);
+    let mut rig = Rig::new(node);
+    let over = |pattern| {
+        format!(
+            "SELECT (MAX(?a + ?b) AS ?m) FROM NAMED WINDOW :w ON :s [RANGE 1s] WHERE {{ WINDOW :w {{ {pattern} }} }}"
+        )
+    };
+    let options = Options { memory_limit: 1 << 20, ..Options::default() };
+    let greedy = rig.register(&over("[] :value ?a . [] :value ?b"), options.clone());
+    let modest = rig.register(&over("[] :value ?a, ?b"), options);
+    assert!(rig.finish(greedy).unwrap_err().contains("memory limit"));
+    assert_eq!(rig.finish(modest).unwrap(), ["1: 598", "2: "]);
+}
+
+#[test]
+fn a_query_that_a_source_stops_takes_no_other_with_it() {
+    let rows: Vec<_> = (0..5000).map(|n| format!("1,s{n},1")).collect();
+    let (_folder, node) = file_node(&rows.join(" "), "[limits]\nmemory = '300 kB'", &[]);
+    let mut rig = Rig::new(node);
+    let sum = |group| {
+        format!(
+            "SELECT (SUM(?v) AS ?sum) FROM NAMED WINDOW :w ON :s [RANGE 5s STEP 5s] WHERE {{ WINDOW :w {{ ?r :sensor ?s ; :value ?v }} }} {group}"
+        )
+    };
+    let [greedy, modest] =
+        ["GROUP BY ?s", ""].map(|group| rig.register(&sum(group), Options::default()));
+    assert!(rig.finish(greedy).unwrap_err().contains("memory"));
+    assert_eq!(rig.finish(modest).unwrap(), ["5: 5000"]);
+}
