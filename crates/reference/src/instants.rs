@@ -22,7 +22,7 @@ struct Cut {
     clause: usize,
     stream: usize,
     window: Window,
-    /// The cells by which a label picks rows out of the stream.
+    /// The cells by which a label picks rows out. The other rows still make instants.
     labels: Vec<(usize, String)>,
     per: Option<usize>,
     /// What has arrived and may yet be shown.
@@ -104,7 +104,7 @@ impl Instants {
             let position = row.get(POSITION).cloned().unwrap_or_default();
             let element = self.pending.entry((due, stream, position));
             element.or_insert(Element { time, due, rows: Vec::new() }).rows.push(row.to_vec());
-            for cut in self.cuts.iter().filter(|cut| cut.stream == stream && cut.takes(row)) {
+            for cut in self.cuts.iter().filter(|cut| cut.stream == stream) {
                 let range = cut.window.range().unwrap_or(Duration::ZERO);
                 self.horizon = self.horizon.max(time + range).max(due);
             }
@@ -148,7 +148,7 @@ impl Instants {
         }
         for cut in &mut self.cuts {
             let arrived: Vec<_> = (self.entering.iter())
-                .filter(|(stream, element)| *stream == cut.stream && cut.takes(&element.rows[0]))
+                .filter(|(stream, element)| *stream == cut.stream)
                 .map(|(_, element)| Rc::clone(element))
                 .collect();
             match cut.window {
@@ -190,6 +190,7 @@ impl Instants {
         let mut graphs: Vec<_> = (0..self.clauses).map(|_| Graph::default()).collect();
         for cut in &self.cuts {
             let rows = cut.shown.iter().flat_map(|element| &element.rows).map(Vec::as_slice);
+            let rows = rows.filter(|row| cut.takes(row));
             graphs[cut.clause].write_out(&self.streams[cut.stream].mapping, 0, rows);
         }
         graphs
@@ -232,9 +233,6 @@ impl Cut {
     /// Adds an element if this is a count window, and says whether that closes it.
     fn count(&mut self, element: &Rc<Element>) -> bool {
         let Window::Count { rows, step, .. } = self.window else { return false };
-        if !self.takes(&element.rows[0]) {
-            return false;
-        }
         self.kept.push(Rc::clone(element));
         let key = |element: &Element| self.per.and_then(|per| element.rows[0].get(per).cloned());
         let alike = || (0..self.kept.len()).filter(|&at| key(&self.kept[at]) == key(element));

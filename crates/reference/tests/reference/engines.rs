@@ -1,6 +1,7 @@
 //! Runs queries over real files, on either engine.
 
-use eywa_model::{Diagnostic, Duration, Report, Result};
+use crate::trickle::Trickle;
+use eywa_model::{Diagnostic, Duration, Report, Result, Sources};
 use eywa_session::{Event, Options, Pushdown, Session, describe};
 use eywa_source::Node;
 use eywa_syntax::Query;
@@ -52,11 +53,14 @@ impl Bench {
         let levels = [Pushdown::All, Pushdown::All, Pushdown::Projection, Pushdown::None];
         let pushdown = levels[rng.usize(..levels.len())];
         let options = Options { pushdown, wait: Duration::ZERO, ..Options::default() };
-        let mut turn_for = |index: usize| (index > 0 && rng.u8(..4) == 0).then(|| rng.usize(..5));
+        let mut turn_for = |index: usize| (index > 0 && rng.u8(..4) == 0).then(|| rng.usize(..10));
         let turns = (0..queries.len()).map(|index| (turn_for(index).unwrap_or(0), turn_for(index)));
         let turns: Vec<_> = turns.collect();
 
-        let mut session = Session::new(self.node.clone());
+        let node: Arc<dyn Sources> = self.node.clone();
+        let piece = Duration::from_millis(rng.i64(1..6) * 250);
+        let mut session =
+            Session::new(if rng.bool() { node } else { Arc::new(Trickle { node, piece }) });
         let mut runs: Vec<_> = queries.iter().map(|_| Run::default()).collect();
         let (mut ids, mut failure, start) = (vec![None; queries.len()], None, Instant::now());
         for turn in 0.. {

@@ -6,3 +6,4 @@ mod examples;
 mod generate;
 mod property;
 mod shrink;
+mod trickle;

@@ -33,11 +33,16 @@ pub fn case(seed: u64) -> Case {
     let mut rng = Rng::with_seed(seed);
     let node = node::Node::random(&mut rng);
     let mut queries = vec![query::random(&mut rng, &node)];
-    while queries.len() < 4 && rng.u8(..4) == 0 {
+    while queries.len() < 4 && chance(&mut rng, 30) {
         let like = pick(&mut rng, &queries);
-        queries.push(match rng.u8(..4) {
+        queries.push(match rng.u8(..6) {
             0 => like.replace("?v", "?other"),
             1 => like.replace(" 1 ", " 2 ").replace("<s/a>", "<s/b>"),
+            2 => like
+                .replace("RANGE 3s", "RANGE 2s")
+                .replace("STEP 2s", "STEP 1s")
+                .replace("ROWS 2", "ROWS 3"),
+            3 => like.replace("RSTREAM", "DSTREAM").replace("SUM(", "MAX(").replace(" > ", " < "),
             _ => query::random(&mut rng, &node),
         });
     }

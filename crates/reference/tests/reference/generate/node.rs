@@ -125,7 +125,7 @@ impl Node {
         format!(
             "iri = \"{name}\"\nfile = \"{name}.csv\"\nmapping = \"{name}.ttl\"\n{}\
              columns = {{ {columns}t = \"dateTime\" }}\nderived.m = \"{}\"\n",
-            if is_stream { "time = \"t\"\n" } else { "" },
+            if is_stream { "time = \"t\"\nsplit_by = \"j\"\n" } else { "" },
             pick(rng, &["?n * 2", "2 / ?n", "IF(?b, ?n, ?x)"]),
         )
     }

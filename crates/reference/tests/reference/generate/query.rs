@@ -27,15 +27,18 @@ pub struct Writer<'a> {
     pub variables: Vec<Variable>,
     /// How many more groups of triples may be joined, which bounds the answer's size.
     pub budget: usize,
+    /// Mostly a flat pattern with aggregates over stepped windows, which sources can work out.
+    summary: bool,
 }
 
 pub fn random(rng: &mut Rng, node: &Node) -> String {
-    let budget = pick(rng, &[1, 2, 2, 3, 3, 4]);
+    let summary = chance(rng, 20);
+    let budget = if summary { pick(rng, &[1, 1, 2]) } else { pick(rng, &[1, 2, 2, 3, 3, 4, 5]) };
     let (windows, graphs, variables) = (Vec::new(), Vec::new(), Vec::new());
-    let mut writer = Writer { rng, windows, graphs, variables, budget };
+    let mut writer = Writer { rng, windows, graphs, variables, budget, summary };
     let from = writer.dataset(node);
     let operator = pick(writer.rng, &["", "", "", "RSTREAM", "RSTREAM", "ISTREAM", "DSTREAM"]);
-    let (pattern, scope) = writer.group(None, 3);
+    let (pattern, scope) = writer.group(None, if summary { 1 } else { 3 });
     let (head, tail) = match writer.rng.u8(..100) {
         ..6 => (format!("ASK {operator}"), String::new()),
         6..18 => writer.construct(operator, &scope),
@@ -76,6 +79,8 @@ impl Writer<'_> {
             let (streams, shapes) = if !window.contains("PER") && self.chance(12) {
                 let marked = node.streams.iter().filter(|stream| stream.marked);
                 ("LABELS(kind=\"marked\")".into(), all_shapes(marked))
+            } else if !stream.is_rdf && window.contains("RANGE") && self.chance(8) {
+                ("LABELS(j=\"b\")".into(), all_shapes(node.streams.iter().filter(|s| !s.is_rdf)))
             } else {
                 (format!(":{}", stream.name), stream.shapes)
             };
@@ -115,7 +120,8 @@ impl Writer<'_> {
         let range = pick(self.rng, &["1s", "1500ms", "2s", "3s", "3s", "4s", "6s"]);
         let step = pick(self.rng, &["1s", "2s", "2s", "3s", "5s"]);
         let rows = self.rng.u8(1..5);
-        match self.rng.u8(..20) {
+        let kinds = if self.summary && self.chance(80) { 7..14 } else { 0..20 };
+        match self.rng.u8(kinds) {
             ..7 => format!("RANGE {range}"),
             7..12 => format!("RANGE {range} STEP {step}"),
             12 => format!("RANGE {range} TUMBLING"),
@@ -134,7 +140,7 @@ impl Writer<'_> {
 
     /// What follows SELECT, what follows its pattern, and the variables that it selects.
     pub fn select(&mut self, scope: &[Variable]) -> (String, String, Vec<Variable>) {
-        let grouped = self.chance(35);
+        let grouped = self.chance(if self.summary { 90 } else { 30 });
         let (mut head, mut tail, mut selected) = match grouped {
             true => self.grouping(scope),
             false if scope.is_empty() || self.chance(25) => {
