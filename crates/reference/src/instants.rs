@@ -148,7 +148,7 @@ impl Instants {
         }
         for cut in &mut self.cuts {
             let arrived: Vec<_> = (self.entering.iter())
-                .filter(|(stream, element)| *stream == cut.stream)
+                .filter(|(stream, _)| *stream == cut.stream)
                 .map(|(_, element)| Rc::clone(element))
                 .collect();
             match cut.window {

@@ -4,8 +4,8 @@
 //! and go while windows are half full.
 
 use eywa_model::{Batch, Duration, Reply, ReplySink, Request, Sources, Subscription};
-use eywa_model::{Time, TimedRows};
-use std::collections::VecDeque;
+use eywa_model::{Cursor, Time, TimedRows};
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex};
 
 pub struct Trickle {
@@ -26,16 +26,22 @@ struct Trickling {
 }
 
 impl Sources for Trickle {
-    fn open(&self, request: Request, replies: ReplySink) -> Box<dyn Subscription> {
-        if !matches!(request, Request::Stream(_)) {
-            return self.node.open(request, replies);
-        }
+    fn open(&self, mut request: Request, replies: ReplySink) -> Box<dyn Subscription> {
+        let Request::Stream(work) = &mut request else { return self.node.open(request, replies) };
+        // The pieces' cursors are made up, so only their progress says where to go on.
+        let start = work.resume.take().map_or(Time::START, |cursor| cursor.progress);
         let queue = Arc::new(Mutex::new(Queue { replies, waiting: VecDeque::new(), credit: 0 }));
-        let (shared, piece) = (queue.clone(), self.piece);
+        let (shared, piece, mut outputs) = (queue.clone(), self.piece, Vec::new());
         let sink = move |reply| {
             let mut queue = shared.lock().unwrap();
             match reply {
-                Reply::Batch(batch) => queue.waiting.extend(pieces(batch, piece).map(Reply::Batch)),
+                Reply::Batch(mut batch) if batch.cursor.progress < Time::END => {
+                    outputs.append(&mut batch.outputs);
+                }
+                Reply::Batch(mut batch) => {
+                    batch.outputs.splice(..0, outputs.drain(..));
+                    queue.waiting.extend(pieces(batch, start, piece).map(Reply::Batch));
+                }
                 other => queue.waiting.push_back(other),
             }
             queue.send();
@@ -68,25 +74,23 @@ impl Queue {
     }
 }
 
-fn pieces(batch: Batch, length: Duration) -> impl Iterator<Item = Batch> {
+/// Cuts a whole stream's batch, from `start` on.
+fn pieces(batch: Batch, start: Time, length: Duration) -> impl Iterator<Item = Batch> {
     let mut ends = Vec::new();
     if let Some((first, last)) = batch.span {
-        let first_row = batch.outputs.iter().flat_map(|(_, rows)| &rows.times).min();
-        let times =
-            std::iter::successors(first_row.map(|row| first.max(*row)), |t| Some(*t + length));
-        ends.extend(times.take_while(|time| *time <= last && *time < batch.cursor.progress));
+        let times = std::iter::successors(Some(first), |time| Some(*time + length));
+        ends.extend(times.take_while(|time| *time <= last).filter(|time| *time > start));
     }
-    let starts = std::iter::once(Time::START).chain(ends.clone());
+    let starts = std::iter::once(start).chain(ends.clone());
     starts.zip(ends.into_iter().chain([Time::END])).map(move |(start, end)| {
-        let mut piece = batch.clone();
-        piece.cursor.progress = piece.cursor.progress.min(end);
-        for (_, rows) in &mut piece.outputs {
-            let whole = std::mem::replace(rows, TimedRows::new(rows.rows.width()));
+        let mut outputs = BTreeMap::new();
+        for (index, whole) in &batch.outputs {
             for (time, due, row) in whole.iter().filter(|(_, due, _)| (start..end).contains(due)) {
+                let rows = outputs.entry(*index).or_insert(TimedRows::new(row.len()));
                 rows.push(time, due, row.iter().cloned());
             }
         }
-        piece.outputs.retain(|(_, rows)| !rows.is_empty());
-        piece
+        let cursor = Cursor { progress: end, ..batch.cursor };
+        Batch { outputs: Vec::from_iter(outputs), cursor, span: batch.span, ..Batch::default() }
     })
 }
