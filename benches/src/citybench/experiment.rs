@@ -89,7 +89,12 @@ impl Plan<'_> {
     ) -> Result<Record> {
         let name = format!("{}: {case}", experiment.title());
         progress.set_message(name.clone());
-        let outcome = trial.run(self.lab, self.city).context(name)?;
+        let outcome = trial.run(self.lab, self.city).context(match self.venue {
+            Venue::Elsewhere { .. } => {
+                format!("{name} (--data, --rate and --sources must be as for `eywa-bench sources`)")
+            }
+            _ => name,
+        })?;
         progress.inc(1);
         Ok(Record { experiment, case: case.into(), run, rate: trial.play.rate(), outcome })
     }

@@ -136,10 +136,11 @@ impl Trial {
         last: i64,
     ) -> Result<()> {
         let due = |heard: &Listener| heard.reports.range(..(last + 1, String::new())).count();
+        let past = |heard: &Listener| heard.spans.values().map(|span| span.1).min() > Some(last);
         while !expected.keys().all(|key| self.has(listener, key)) {
             let before = due(listener);
-            let moved = listener.wait(PATIENCE, |heard| due(heard) > before)?;
-            ensure!(moved, "wrong answers: reports are missing");
+            listener.wait(PATIENCE, |heard| due(heard) > before || past(heard))?;
+            ensure!(due(listener) > before, "wrong answers: reports are missing");
         }
         Ok(())
     }
