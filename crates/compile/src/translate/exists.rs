@@ -11,6 +11,22 @@ use eywa_model::{Expr, Function, Iri, Plan, Result, Value};
 use spargebra::algebra::{Expression, GraphPattern};
 use spargebra::term::Variable;
 
+/// The key of an outer variable that has no value.
+const NO_VALUE: Expr = Expr::Const(Value::Node { origin: 0, position: -1 });
+
+impl Context<'_> {
+    /// The test that, in a row of `relation`, `var` does not stand for an outer value.
+    pub(super) fn is_free(&self, var: &str, relation: &Relation) -> Expr {
+        let is_key = |key: &&Binding| key.var.split_once('=').is_some_and(|(_, of)| of == var);
+        match self.seed.and_then(|seed| Some((seed.get(var)?, seed.bindings.iter().rfind(is_key)?)))
+        {
+            None => Expr::TRUE,
+            Some((outer, _)) if outer.certain => Expr::FALSE,
+            Some((_, key)) => relation.expr(&key.var).same_term(NO_VALUE),
+        }
+    }
+}
+
 /// What a relation's rows are, in the variables that a seed made from it carries along.
 pub(super) struct Keys(Relation);
 
@@ -122,7 +138,6 @@ impl Translator<'_> {
     /// The distinct solutions of `outer` in `vars`. Beside each variable they have a key that holds
     /// its outer value for good, or a mark that it had none.
     pub(super) fn seed(&mut self, outer: &Relation, vars: &[Var]) -> (Keys, Relation) {
-        const NO_VALUE: Expr = Expr::Const(Value::Node { origin: 0, position: -1 });
         let mut seed = outer.clone();
         seed.bindings.retain(|binding| vars.contains(&binding.var));
         let mut keys = Relation::new(outer.plan.clone());
@@ -131,7 +146,7 @@ impl Translator<'_> {
             let key = |expr: Expr| {
                 if own.certain { expr } else { Expr::call(Function::Coalesce, [expr, NO_VALUE]) }
             };
-            let var = self.own_variable();
+            let var = format!("{}={}", self.own_variable(), own.var);
             keys = keys.bind(&var, key(own.expr.clone()), true);
             distinct = distinct.bind(var, key(carried.expr), true);
         }

@@ -240,15 +240,16 @@ impl Translator<'_> {
     fn minus(&mut self, mut left: Relation, right: &Relation, context: &Context<'_>) -> Relation {
         self.needs_all_of(right);
         let (mut tests, _) = left.pair(right);
-        // An outer variable of an EXISTS stands for a constant, so it gives the sides no overlap.
-        let is_constant =
-            |var: &str| context.seed.and_then(|seed| seed.get(var)).is_some_and(|own| own.certain);
         let overlap = |own: &Binding| {
-            let other =
-                right.get(&own.var).filter(|_| is_named(&own.var) && !is_constant(&own.var))?;
-            let other_bound = other.expr.renumber(|column| column + left.plan.width()).bound();
-            let both = Expr::call(Function::And, [own.expr.clone().bound(), other_bound]);
-            Some(if own.certain && other.certain { Expr::TRUE } else { both })
+            let other = right.get(&own.var).filter(|_| is_named(&own.var))?;
+            // An outer value of an EXISTS is a constant, and gives the sides no overlap.
+            let mut all = vec![context.is_free(&own.var, &left)];
+            all.extend((!own.certain).then(|| own.expr.clone().bound()));
+            all.extend(
+                (!other.certain)
+                    .then(|| other.expr.renumber(|column| column + left.plan.width()).bound()),
+            );
+            Some(Expr::call(Function::And, all))
         };
         let overlaps: Vec<_> = left.bindings.iter().filter_map(overlap).collect();
         if !overlaps.contains(&Expr::TRUE) {
