@@ -53,7 +53,7 @@ fn streams_plans_and_mistakes_are_described() {
     assert_eq!((status, &problem.parse::<Value>().unwrap()["line"]), (400, &json!(3)));
 
     let api = get("/api/openapi.json");
-    assert_eq!(api["paths"].as_object().unwrap().len(), 7);
+    assert_eq!(api["paths"].as_object().unwrap().len(), 8);
     for reference in api.to_string().split("\"$ref\":\"#").skip(1) {
         let pointer = reference.split('"').next().unwrap();
         assert!(api.pointer(pointer).is_some(), "{pointer}");
@@ -93,5 +93,6 @@ fn a_token_is_checked_and_is_needed_with_tls_beyond_loopback() {
         [1, 1, 0].map(Some)
     );
     let status = |path| call(&format!("{url}{path}"), &[], None).0;
-    assert_eq!((status("/metrics"), status("/health")), (401, 200));
+    assert_eq!(["/metrics", "/api/network", "/console/other"].map(status), [401; 3]);
+    assert_eq!(["/health", "/", "/console/main.js"].map(status), [200; 3]);
 }

@@ -56,7 +56,8 @@ impl Guard {
         let valid = given.is_some_and(|(scheme, given)| {
             scheme.eq_ignore_ascii_case(b"Bearer ") && given.ct_eq(token.as_bytes()).into()
         });
-        if valid || request.uri().path() == "/health" {
+        let path = request.uri().path();
+        if valid || path == "/health" || super::console::has(path) {
             return Ok(());
         }
         let problem = Diagnostic::new("the request does not have the service's token")

@@ -1,8 +1,11 @@
-//! The HTTP API, and its description in OpenAPI.
+//! The HTTP API, its description in OpenAPI, and the console.
 
 mod catalog;
+mod console;
 mod guard;
 mod monitor;
+mod network;
+mod pulse;
 mod queries;
 mod server;
 
@@ -35,6 +38,7 @@ const LARGEST_REQUEST: usize = 2 << 20;
         queries::reports,
         catalog::streams,
         catalog::explain,
+        network::network,
         monitor::health,
         monitor::metrics,
     ),
@@ -48,11 +52,12 @@ type Shared = axum::extract::State<Arc<Registry>>;
 struct Failure(StatusCode, Diagnostic);
 
 fn router(registry: Arc<Registry>, guard: guard::Guard) -> Router {
-    Router::new()
+    console::routes()
         .route("/api/queries", get(queries::list).post(queries::register))
         .route("/api/queries/{name}", get(queries::show).delete(queries::remove))
         .route("/api/queries/{name}/reports", get(queries::reports))
         .route("/api/streams", get(catalog::streams))
+        .route("/api/network", get(network::network))
         .route("/api/explain", post(catalog::explain))
         .route("/api/openapi.json", get(description))
         .route("/health", get(monitor::health))

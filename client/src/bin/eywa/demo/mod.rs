@@ -1,12 +1,15 @@
 //! `eywa demo`: a broker, three sources and a client, over real sockets on loopback.
 
 mod city;
+mod console;
 
 use crate::audience::Audience;
 use crate::run::compiled;
 use crate::screen::{self, BOLD, Outcome, PLAIN};
 use city::{City, QUERY};
 use eywa::{Format, Heading, Options, Query};
+use eywa_service::HttpSettings;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
 const CYAN: &str = "\x1b[36m";
@@ -19,10 +22,20 @@ pub struct Arguments {
     /// Write the city's files to this new folder, and run nothing
     #[arg(long, value_name = "FOLDER")]
     save: Option<PathBuf>,
+    /// Keep the city running behind the web console
+    #[arg(long, conflicts_with_all = ["reports", "save"])]
+    console: bool,
+    /// Where the console listens, on loopback
+    #[arg(long, value_name = "IP:PORT", requires = "console")]
+    #[arg(default_value_t = HttpSettings::default().address)]
+    http: SocketAddr,
 }
 
 impl Arguments {
     pub fn run(self) -> Outcome {
+        if self.console {
+            return console::run(self.http);
+        }
         if let Some(folder) = &self.save {
             city::save(folder)?;
             let folder = crate::setup::quoted(&folder.to_string_lossy());
@@ -51,6 +64,7 @@ impl Arguments {
         audience.finish(ran)?;
         screen::print(format!(
             "\n{BOLD}What to try next{PLAIN}\n\n  \
+             {CYAN}eywa demo --console{PLAIN}     watch the city in a browser, and write your own queries\n  \
              {CYAN}eywa demo --save city{PLAIN}   keep these files, change the query and see its plan\n  \
              {CYAN}eywa init data.csv{PLAIN}      get a node file, a mapping and a query for your own data\n  \
              {CYAN}eywa --help{PLAIN}             see all commands\n"

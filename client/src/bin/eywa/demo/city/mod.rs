@@ -42,7 +42,7 @@ const TICKS: u32 = 120;
 pub struct City {
     _sources: Vec<eywa_net::Server>,
     pub broker: Broker,
-    _folder: TempDir,
+    pub folder: TempDir,
 }
 
 impl City {
@@ -58,7 +58,7 @@ impl City {
                 .serve(&brokers, SourceOptions::default())
         };
         let sources = NODES.into_iter().map(source).collect::<Result<_>>()?;
-        Ok(Self { _sources: sources, broker, _folder: folder })
+        Ok(Self { _sources: sources, broker, folder })
     }
 
     pub fn connect(&self) -> Result<Arc<dyn Sources>> {

@@ -1,0 +1,155 @@
+// The console as a person uses it, in headless Chromium against real nodes. Run it with check.sh.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { folder, photograph, visit, write } from "./support.js";
+
+const LIMIT = { timeout: 240_000 };
+const ANY_PORT = "--http 127.0.0.1:0";
+const TOKEN = "0123456789abcdef";
+const MARKUP = "<img src=x onerror=alert(1)><b>hall</b>";
+
+/** @param {string} more */
+const rooms = (more) => ({
+  "node.toml": `name = "<i>attic</i>"
+    [[stream]]
+    iri = "rooms"
+    stdin = true
+    mapping = "rooms.ttl"
+    columns = { room = "string", temp = "integer" }
+    ${more}`,
+  "rooms.ttl": `@prefix : <eywa://local/> .
+    @prefix s2sml: <http://iot.soton.ac.uk/s2s/s2sml#> .
+    _:row :room "rooms.room"^^s2sml:literalMap ; :temp "rooms.temp"^^s2sml:literalMap .`,
+  token: TOKEN,
+});
+
+/** @type {(select: string, window: string, more?: string) => string} */
+const query = (select, window, more = "") =>
+  `${select}\nFROM NAMED WINDOW :w ON :rooms [${window}]\n` +
+  `WHERE { WINDOW :w { [] :room ?room ; :temp ?temp } ${more} }`;
+
+test("the demo shows its network, plan, table and chart", LIMIT, async (t) => {
+  const url = await folder(t)(`eywa demo --console ${ANY_PORT}`).address();
+  const { page, faults, sees, headers } = await visit(t, url);
+  assert.match(headers["content-security-policy"], /default-src 'none'; script-src 'self';/);
+  // Eight roads, four garages and one station each send two rows a second.
+  await sees("#network summary", /^traffic16 rows\/s$/);
+  await sees("#network summary", /^parking8 rows\/s$/);
+  await sees("#network summary", /^weather2 rows\/s$/);
+  await sees("#plan .at-source", /^select road, speed.*traffic$/);
+  await sees("#plan .step:not(.at-source)", /^group by.*client$/);
+  await sees("#table td", ":Harbour");
+  await sees("#legend", /:Airport\d+:Campus\d+:Harbour\d+:OldTown\d+/);
+  await page.locator("#network summary", { hasText: "parking" }).click();
+  await sees("#network dt", "free");
+  if (process.env.SCREENSHOTS) await page.locator("#table tbody").nth(24).waitFor({ timeout: 0 });
+  await photograph(page, "demo");
+
+  await page.getByRole("button", { name: "RSP-QL example" }).click();
+  await page.getByRole("button", { name: "Register" }).click();
+  await sees("#table td", "TownHall");
+  await page.getByRole("button", { name: "OMQ example" }).click();
+  await page.getByRole("button", { name: "Replace" }).click();
+  await sees("#table th", "mean");
+  await sees("#legend", /mean[\d.]+/);
+  await photograph(page, "omq");
+  await page.getByRole("button", { name: "Drop" }).click();
+  await sees("#queries", /^districtsrunning$/);
+  assert.deepEqual(faults, []);
+});
+
+test("an error is marked at its word, until it is mended", LIMIT, async (t) => {
+  const url = await folder(t, rooms(""))(`eywa serve --node node.toml ${ANY_PORT}`).address();
+  const { page, faults, sees } = await visit(t, url);
+  await sees("#network summary", "rooms");
+  await photograph(page, "empty");
+  /** @type {(text: string, problem: RegExp, word: string) => Promise<void>} */
+  const check = async (text, problem, word) => {
+    await write(page, text);
+    await sees("#problems .bad", problem);
+    const mark = page.locator("#editor .mark.bad");
+    await mark.waitFor();
+    const token = page.locator("#editor .ace_line span", { hasText: word });
+    const [marked, expected] = [await mark.boundingBox(), await token.boundingBox()];
+    assert.ok(marked && expected);
+    for (const side of /** @type {const} */ (["x", "y", "width"])) {
+      assert.ok(Math.abs(marked[side] - expected[side]) < 4, JSON.stringify([marked, expected]));
+    }
+  };
+  const good = query("SELECT ?temp", "RANGE 5s STEP 5s");
+  await check(good.replace(":temp", "nope:temp"), /^Line 3, column 38: /, "nope:temp");
+  await photograph(page, "error");
+  const omq = `{"select": {"t": {"source": {},\n "1-aggregation": {"function": "meen", "window_size": 5}}}}`;
+  await check(omq, /^Line 2, .*unknown function/, "meen");
+
+  await write(page, good);
+  await sees("#verdict", "can run");
+  await page.locator("#editor .mark").waitFor({ state: "detached" });
+  assert.equal(await page.locator("#problems").textContent(), "");
+  assert.deepEqual(faults, []);
+});
+
+test("sensor text stays text, and changes and late rows are shown", LIMIT, async (t) => {
+  const run = folder(t, rooms(`time = "time"\nlateness = "0s"`));
+  const service = run(`eywa serve --node node.toml ${ANY_PORT}`);
+  const { page, faults, sees } = await visit(t, await service.address());
+  await write(page, query("SELECT ?room ?temp", "ROWS 1 PER room", "FILTER(?temp > 30)"));
+  await page.getByLabel("Name").fill("hot");
+  await page.getByLabel("Changes").check();
+  await page.getByRole("button", { name: "Register" }).click();
+  await sees("#queries", "running");
+  /** @type {(time: number, room: string, temp: number) => unknown} */
+  const send = (time, room, temp) =>
+    service.stdin.write(`${JSON.stringify({ time, room, temp })}\n`);
+  send(10, MARKUP, 35);
+  send(20, "lab", 31);
+  send(30, MARKUP, 20);
+  send(40, "lab", 32);
+  await sees("#table .added", MARKUP);
+  await sees("#table .removed", MARKUP);
+  await sees("#legend", MARKUP);
+  await sees("#network h3", "<i>attic</i>");
+  await sees("#plan .place", "<i>attic</i>");
+  send(15, "lab", 33);
+  send(50, "lab", 34);
+  await sees("#table .badge", "1 late row");
+  await photograph(page, "marks");
+  assert.equal(await page.locator("main img, b, i").count(), 0);
+  assert.deepEqual(faults, []);
+});
+
+test("it asks for the token, and shows a source and a service that go", LIMIT, async (t) => {
+  const run = folder(t, rooms(`clock = "source"\ntime = "time"`));
+  const broker = await run("eywa-broker --listen 127.0.0.1:0").address();
+  const source = run(`eywa-source node.toml --broker ${broker}`);
+  const serve = `eywa serve --broker ${broker} --token-file token`;
+  const service = run(`${serve} ${ANY_PORT}`);
+  const url = await service.address();
+  const { page, faults, sees } = await visit(t, url);
+  await page.getByLabel("Token", { exact: true }).fill("wrong");
+  await page.keyboard.press("Enter");
+  await sees("dialog", "That is not the token.");
+  await photograph(page, "token");
+  await page.getByLabel("Token", { exact: true }).fill(TOKEN);
+  await page.keyboard.press("Enter");
+  await sees("#network summary", "0 rows/s");
+
+  const counting = query("SELECT (COUNT(*) AS ?n)", "RANGE 1h STEP 1s");
+  const registered = await page.request.post(`${url}/api/queries`, {
+    headers: { authorization: `Bearer ${TOKEN}` },
+    data: { name: "count", query: counting, partial: true, max_wait: "1s" },
+  });
+  assert.equal(registered.status(), 201);
+  await sees("#table .badge", "partial");
+  await source.stop("SIGKILL");
+  await sees("#network .figure.bad", /unreachable|withdrawn/);
+  await sees("#table .badge", "missing <rooms>");
+  await photograph(page, "missing");
+
+  await service.stop("SIGKILL");
+  await sees("#connection", "the service does not answer");
+  run(`${serve} --http ${new URL(url).host}`);
+  await sees("#connection", "connected");
+  assert.deepEqual(faults, []);
+});
