@@ -2,7 +2,7 @@
 # Builds Eywa for a Raspberry Pi 2 or later with a 32-bit system. See docs/raspberry-pi.md.
 #
 #   build.sh             all three programs
-#   build.sh --minimal   only a source, without MQTT, HTTP and databases
+#   build.sh --minimal   only a source, optimised for size, without MQTT, HTTP and databases
 #
 # Where rustup cannot add the target, set RUST_SRC to the `library` folder of the toolchain's
 # source, and the standard library is built too.
@@ -15,7 +15,10 @@ built=${CARGO_TARGET_DIR:-target}/$target/release
 
 case "$*" in
 "") programs=(eywa eywa-source eywa-broker) options=() folder=target/pi ;;
---minimal) programs=(eywa-source) options=(--no-default-features) folder=target/pi-minimal ;;
+--minimal)
+    programs=(eywa-source) options=(--no-default-features) folder=target/pi-minimal
+    export CARGO_PROFILE_RELEASE_{LTO=fat,CODEGEN_UNITS=1,OPT_LEVEL=s}
+    ;;
 *)
     echo "usage: $0 [--minimal]" >&2
     exit 2

@@ -149,6 +149,6 @@ impl Calls {
             _ => format!("{address} (no answer)"),
         });
         Diagnostic::new(format!("no broker at {}", each.collect::<Vec<_>>().join(" or ")))
-            .help("start one with `eywa-broker --listen HOST:PORT`, or check `--broker`")
+            .help("start one with `eywa-broker --listen HOST:PORT`, or check `--broker` and `--key`")
     }
 }
