@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { setTimeout as delay } from "node:timers/promises";
 import { folder, photograph, visit, write } from "./support.js";
 
 const LIMIT = { timeout: 240_000 };
@@ -54,6 +55,8 @@ test("the demo shows its network, plan, table and chart", LIMIT, async (t) => {
   await sees("#table th", "mean");
   await sees("#legend", /mean[\d.]+/);
   await photograph(page, "omq");
+  await page.setViewportSize({ width: 420, height: 2100 });
+  await photograph(page, "narrow");
   await page.getByRole("button", { name: "Drop" }).click();
   await sees("#queries", /^districtsrunning$/);
   assert.deepEqual(faults, []);
@@ -90,6 +93,37 @@ test("an error is marked at its word, until it is mended", LIMIT, async (t) => {
   assert.deepEqual(faults, []);
 });
 
+test("a source counts rows only while a page is open", LIMIT, async (t) => {
+  const url = await folder(t, rooms(""))(`eywa serve --node node.toml ${ANY_PORT}`).address();
+  /** @param {number} count */
+  const hasWork = async (count) => {
+    const metrics = async () => (await fetch(`${url}/metrics`, { signal: t.signal })).text();
+    while (!(await metrics()).includes(`eywa_source_work_functions ${count}\n`)) await delay(100);
+  };
+  const { page } = await visit(t, url);
+  await hasWork(1);
+  await page.close();
+  await hasWork(0);
+});
+
+test("ASK and CONSTRUCT have a table, and no chart without a number", LIMIT, async (t) => {
+  const service = folder(t, rooms(""))(`eywa serve --node node.toml ${ANY_PORT}`);
+  const { page, faults, sees } = await visit(t, await service.address());
+  for (const [name, form, row] of [
+    ["ask", "ASK", "true"],
+    ["copy", "CONSTRUCT { :house :has ?room }", "<house><has>lab"],
+  ]) {
+    await write(page, query(form, "ROWS 1"));
+    await page.getByLabel("Name").fill(name);
+    await page.getByRole("button", { name: "Register" }).click();
+    await sees("#queries", `${name}running`);
+    service.stdin.write(`{"room": "lab", "temp": 20}\n`.repeat(2));
+    await sees("#table tr", row);
+    assert.ok(await page.locator("#chart").isHidden());
+  }
+  assert.deepEqual(faults, []);
+});
+
 test("sensor text stays text, and changes and late rows are shown", LIMIT, async (t) => {
   const run = folder(t, rooms(`time = "time"\nlateness = "0s"`));
   const service = run(`eywa serve --node node.toml ${ANY_PORT}`);
@@ -119,37 +153,51 @@ test("sensor text stays text, and changes and late rows are shown", LIMIT, async
   assert.deepEqual(faults, []);
 });
 
-test("it asks for the token, and shows a source and a service that go", LIMIT, async (t) => {
-  const run = folder(t, rooms(`clock = "source"\ntime = "time"`));
-  const broker = await run("eywa-broker --listen 127.0.0.1:0").address();
-  const source = run(`eywa-source node.toml --broker ${broker}`);
-  const serve = `eywa serve --broker ${broker} --token-file token`;
-  const service = run(`${serve} ${ANY_PORT}`);
-  const url = await service.address();
-  const { page, faults, sees } = await visit(t, url);
-  await page.getByLabel("Token", { exact: true }).fill("wrong");
-  await page.keyboard.press("Enter");
-  await sees("dialog", "That is not the token.");
-  await photograph(page, "token");
-  await page.getByLabel("Token", { exact: true }).fill(TOKEN);
-  await page.keyboard.press("Enter");
-  await sees("#network summary", "0 rows/s");
+test(
+  "it asks for the token, and follows a source and a service that go and return",
+  LIMIT,
+  async (t) => {
+    const run = folder(t, rooms(`clock = "source"\ntime = "time"`));
+    const broker = await run("eywa-broker --listen 127.0.0.1:0").address();
+    const source = run(`eywa-source node.toml --broker ${broker}`);
+    const serve = `eywa serve --broker ${broker} --token-file token`;
+    const service = run(`${serve} ${ANY_PORT}`);
+    const url = await service.address();
+    const { page, faults, sees } = await visit(t, url);
+    await page.getByLabel("Token", { exact: true }).fill("wrong");
+    await page.keyboard.press("Enter");
+    await sees("dialog", "That is not the token.");
+    await photograph(page, "token");
+    await page.getByLabel("Token", { exact: true }).fill(TOKEN);
+    await page.keyboard.press("Enter");
+    await sees("#network summary", "0 rows/s");
 
-  const counting = query("SELECT (COUNT(*) AS ?n)", "RANGE 1h STEP 1s");
-  const registered = await page.request.post(`${url}/api/queries`, {
-    headers: { authorization: `Bearer ${TOKEN}` },
-    data: { name: "count", query: counting, partial: true, max_wait: "1s" },
-  });
-  assert.equal(registered.status(), 201);
-  await sees("#table .badge", "partial");
-  await source.stop("SIGKILL");
-  await sees("#network .figure.bad", /unreachable|withdrawn/);
-  await sees("#table .badge", "missing <rooms>");
-  await photograph(page, "missing");
+    const counting = query("SELECT (COUNT(*) AS ?n)", "RANGE 1h STEP 1s");
+    const registered = await page.request.post(`${url}/api/queries`, {
+      headers: { authorization: `Bearer ${TOKEN}` },
+      data: { name: "count", query: counting, partial: true, max_wait: "1s" },
+    });
+    assert.equal(registered.status(), 201);
+    await sees("#table .badge", "partial");
+    await source.stop("SIGKILL");
+    await sees("#network .figure.bad", /unreachable|withdrawn/);
+    await sees("#table .badge", "missing <rooms>");
+    await photograph(page, "missing");
 
-  await service.stop("SIGKILL");
-  await sees("#connection", "the service does not answer");
-  run(`${serve} --http ${new URL(url).host}`);
-  await sees("#connection", "connected");
-  assert.deepEqual(faults, []);
-});
+    run(`eywa-source node.toml --broker ${broker}`);
+    await sees("#network summary", "rooms0 rows/s");
+
+    await service.stop("SIGKILL");
+    await sees("#connection", "the service does not answer");
+    const shown = await page.locator("#table tbody").count();
+    run(`${serve} --http ${new URL(url).host}`);
+    await sees("#connection", "connected");
+    await page
+      .locator("#table tbody")
+      .nth(shown + 3)
+      .waitFor();
+    const times = await page.locator("#table time").allTextContents();
+    assert.equal(new Set(times).size, times.length);
+    assert.deepEqual(faults, []);
+  },
+);

@@ -100,8 +100,14 @@ class Terminal:
 def check_alerts(terminal: Terminal) -> None:
     """A report that is made after the last reading shows that no more alerts are on their way."""
     later = terminal.query("averages")["last_report"] + 1
-    terminal.wait("a later report", lambda: terminal.query("averages")["last_report"] >= later)
-    alerts = [json.loads(line) for line in terminal.read().splitlines() if '"query":"hot"' in line]
+    terminal.wait(
+        "a later report", lambda: terminal.query("averages")["last_report"] >= later
+    )
+    alerts = [
+        json.loads(line)
+        for line in terminal.read().splitlines()
+        if '"query":"hot"' in line
+    ]
     attic = [{"sensor": "eywa://local/sensor/attic"}]
     seen = [(alert["bindings"], alert.get("removed", [])) for alert in alerts]
     if seen != [(attic, []), ([], attic)] or terminal.query("hot")["last_report"] != 2:
@@ -113,11 +119,17 @@ def main() -> None:
         sys.exit(__doc__)
     mqtt, http = free_ports()
     ports = {"1884": str(mqtt), "7780": str(http)}
-    page = PAGE.read_text().replace("eywa serve --node", "eywa serve --http 127.0.0.1:7780 --node")
+    page = PAGE.read_text().replace(
+        "eywa serve --node", "eywa serve --http 127.0.0.1:7780 --node"
+    )
     page = re.sub("|".join(ports), lambda port: ports[port[0]], page)
-    *steps, (_, stop) = re.findall(r"^```(\w+)\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
+    *steps, (_, stop) = re.findall(
+        r"^```(\w+)\n(.*?)^```", page, re.MULTILINE | re.DOTALL
+    )
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        terminal = Terminal(Path(folder), Path(sys.argv[1]).resolve(), f"http://127.0.0.1:{http}")
+        terminal = Terminal(
+            Path(folder), Path(sys.argv[1]).resolve(), f"http://127.0.0.1:{http}"
+        )
         with contextlib.closing(terminal):
             for language, block in steps:
                 if language == "sh":

@@ -76,6 +76,8 @@ export class Chart {
     if (JSON.stringify(drawn) !== JSON.stringify(labels)) {
       this.#erase();
       this.#plot = new uPlot(this.#options(labels), [[], ...labels.map(() => [])], this.#frame);
+      // The new legend has taken some of the room.
+      this.#plot.setSize(this.#size());
     }
     const values = labels.map((label) => times.map((time) => lines.get(label)?.get(time) ?? null));
     this.#plot?.setData([times, ...values]);

@@ -126,7 +126,8 @@ async function register() {
     // A query that cannot run must not cost the one that does.
     await post("api/explain", registration);
     const outputs = old.outputs.map((output) => `\nNothing more is sent to ${output.target}.`);
-    if (!confirm(`Replace ${old.name}? Its reports are deleted.${outputs.join("")}`)) return;
+    if (!confirm(`Replace ${old.name}? Its reports and options are lost.${outputs.join("")}`))
+      return;
     await request(queryPath(old.name), { method: "DELETE" });
   }
   chosen = name.value = (await post("api/queries", registration)).name;

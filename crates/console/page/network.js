@@ -105,14 +105,14 @@ function describe(summary, name, start) {
 }
 
 /**
- * The moving mean of the stream's first number.
+ * The moving mean of the stream's last numeric column.
  * @param {Summary} summary
  */
 function omqExample({ labels, columns }) {
   const fixed = Object.entries(labels).filter(([, value]) => value !== "*");
   const isReading = (/** @type {string[]} */ [name, type]) =>
     ["integer", "decimal", "double"].includes(type) && labels[name] !== "*";
-  const column = columns.find(isReading)?.[0];
+  const column = columns.findLast(isReading)?.[0];
   if (!column || fixed.length === 0) return null;
   const aggregation = { function: "mean", window_size: 5, output_rate: 1 };
   const mean = { source: Object.fromEntries(fixed), column, "1-aggregation": aggregation };

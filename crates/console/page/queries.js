@@ -65,7 +65,7 @@ function figuresOf({ last_report, rows, late, memory, outputs }) {
 /** @param {Query} query */
 function troublesOf({ error, waiting_for, outputs, prefixes }) {
   const warnings = [
-    ...waiting_for.map((iri) => `Waiting for ${shorten(iri, prefixes)}, which cannot be reached.`),
+    ...waiting_for.map((iri) => `${shorten(iri, prefixes)} cannot be reached.`),
     ...outputs.flatMap(({ target, error, lost }) => [
       ...(error ? [`${target}: ${error}`] : []),
       ...(lost > 0 ? [`${target} has lost ${count(lost, "report")}.`] : []),
