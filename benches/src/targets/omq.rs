@@ -26,8 +26,7 @@ pub fn throughput(bench: &Bench) -> Result<Vec<Figure>> {
     let hours: Vec<_> = (0..roads.roads).map(|road| roads.summaries(road, HOURLY)).collect();
     let (mut random, mut files, mut expected) = (Rng::with_seed(11), Vec::new(), Tally::default());
     let mut figures = Vec::new();
-    let counts = [1, 10, 100, bench.size(1000, 101)];
-    for count in counts {
+    for count in [1, 10, 100, 1000].into_iter().take(bench.size(4, 3)) {
         for number in files.len()..count {
             let (kind, chosen) = (11 + number % 3, random.choose_multiple(0..hours.len(), 10));
             let ids = chosen.iter().map(|road| roads.first_id + *road as u64);
