@@ -1,6 +1,8 @@
 //! Answers that were worked out from the definitions of windows and of SPARQL.
 
+use crate::compare::{Verdict, compare};
 use crate::engines::Bench;
+use crate::generate::Case;
 use eywa_model::{Report, Results, Value};
 
 const NODE: &str = r#"
@@ -16,17 +18,26 @@ const MAPPING: &str =
     "_:r :n \"s.n\"^^<http://iot.soton.ac.uk/s2s/s2sml#literalMap> ; :by <{s.k}/> .
                        :meter :unit :watt .";
 
-fn run(node: &str, head: &str, window: &str, pattern: &str, most: usize) -> Vec<Report> {
+fn case(node: &str, head: &str, window: &str, pattern: &str) -> Case {
     let files = [("node.toml", node), ("s.csv", ROWS), ("s.ttl", MAPPING)];
-    let bench = Bench::new(&files.map(|(name, text)| (name.into(), text.into())).into()).unwrap();
-    let text =
+    let files = files.map(|(name, text)| (name.into(), text.into())).into();
+    let query =
         format!("{head} FROM NAMED WINDOW :w ON :s [{window}] {{ WINDOW :w {{ {pattern} }} }}");
-    bench.reference(&eywa_syntax::parse_query(&text, "q.rq").unwrap(), most).unwrap()
+    Case { files, queries: vec![query], setting: 0 }
 }
 
-/// Each report as its second, a colon and its sorted solutions.
+fn run(case: &Case, most: usize) -> Vec<Report> {
+    let query = eywa_syntax::parse_query(&case.queries[0], "q.rq").unwrap();
+    Bench::new(&case.files).unwrap().reference(&query, most).unwrap()
+}
+
+/// Each report as its second, a colon and its sorted solutions. Both engines must give them.
 fn reports(head: &str, window: &str, pattern: &str) -> String {
-    let reports = run(NODE, head, window, pattern, usize::MAX);
+    let case = case(NODE, head, window, pattern);
+    if let Verdict::Differ(why) | Verdict::Failed(why) | Verdict::Invalid(why) = compare(&case) {
+        panic!("{}\n{why}", case.queries[0]);
+    }
+    let reports = run(&case, usize::MAX);
     let shown = reports.into_iter().map(|report| {
         let mut cells: Vec<_> = match report.results {
             Results::Solutions(rows) | Results::Triples(rows) => rows.into_cells(),
@@ -85,11 +96,22 @@ fn sparql_wins_where_oxigraph_departs_from_it() {
 }
 
 #[test]
+fn minus_within_exists_knows_whether_an_outer_variable_has_a_value() {
+    for (pattern, expected) in [
+        ("{} UNION { ?r :n 7 } FILTER EXISTS { ?r :n ?n MINUS {} }", "2:1,1"),
+        ("?r :by <b/> OPTIONAL { ?r :n ?n } FILTER EXISTS { MINUS { ?other :n ?n } }", "2:1"),
+        ("{} UNION { ?r :n 7 } FILTER EXISTS { ?r :n 7 MINUS { ?r :by ?k } }", "2:1"),
+    ] {
+        assert_eq!(reports("SELECT (1 AS ?one)", "ROWS 2 STEP 3", pattern), expected, "{pattern}");
+    }
+}
+
+#[test]
 fn a_live_stream_is_followed_by_its_progress() {
     // With a row every 20 ms or less, no window is empty once it has been open for its range.
     let node = format!("{NODE}speed = 100\nloop = true");
     let reports =
-        run(&node, "SELECT (COUNT(*) > 0 AS ?any)", "RANGE 200ms STEP 10ms", "[] :n ?n", 5);
+        run(&case(&node, "SELECT (COUNT(*) > 0 AS ?any)", "RANGE 200ms STEP 10ms", "[] :n ?n"), 5);
     let first = reports[0].time.0;
     assert_eq!(first % 10_000, 0);
     for (report, step) in reports.iter().zip(0..) {
