@@ -35,6 +35,8 @@ mod mailbox;
 mod node;
 mod node_file;
 mod offers;
+#[cfg(feature = "onem2m")]
+mod onem2m;
 mod spool;
 mod stream;
 

@@ -21,7 +21,10 @@ use std::sync::Arc;
 
 /// Streams and graphs, and the work functions over them. Clones are the same node.
 #[derive(Clone)]
-pub struct Node(Arc<Inner>);
+pub struct Node(Arc<Inner>, #[expect(dead_code, reason = "it is only dropped")] Option<Helpers>);
+
+/// What publishes to the node by itself. It holds the node, so `Inner` cannot hold it.
+type Helpers = Arc<dyn Send + Sync>;
 
 struct Inner {
     offers: Arc<Offers>,
@@ -53,7 +56,7 @@ impl Node {
         let offers = Arc::new(Offers::new(id, name.to_owned(), Limits::default()));
         let spool = spool.map(|directory| SpoolSettings::new(directory.to_owned()));
         let access = Access::new(offers.clone());
-        Ok(Self(Arc::new(Inner { offers, access, spool, inputs: Inputs::default() })))
+        Ok(Self(Arc::new(Inner { offers, access, spool, inputs: Inputs::default() }), None))
     }
 
     fn load(path: &Path, stays: bool) -> Result<Self> {
@@ -82,7 +85,13 @@ impl Node {
         if stays {
             node.offers.play_clock.start();
         }
-        Ok(Self(Arc::new(node)))
+        let node = Self(Arc::new(node), None);
+        #[cfg(feature = "onem2m")]
+        let node = {
+            let connectors = crate::onem2m::connect(&node, &spec.onem2m, &file)?;
+            Self(node.0, Some(Arc::new(connectors)))
+        };
+        Ok(node)
     }
 
     pub fn id(&self) -> SourceId {
@@ -91,6 +100,11 @@ impl Node {
 
     pub fn name(&self) -> &str {
         &self.0.offers.name
+    }
+
+    /// `None` for a node that writes nothing to disk.
+    pub fn spool_directory(&self) -> Option<&Path> {
+        self.0.spool.as_ref().map(|spool| spool.directory.as_path())
     }
 
     /// Offers the node at these brokers, until the server is dropped.

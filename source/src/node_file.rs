@@ -13,6 +13,8 @@ pub(crate) struct NodeFile {
     pub name: Option<String>,
     pub stream: Vec<StreamSpec>,
     pub graph: Vec<GraphSpec>,
+    #[cfg(feature = "onem2m")]
+    pub onem2m: Vec<eywa_onem2m::Spec>,
     pub limits: Limits,
     pub spool: SpoolSpec,
     pub access: Vec<RuleSpec>,

@@ -121,6 +121,12 @@ impl LiveLog {
         stored
     }
 
+    /// Leaves a gap in the positions before the next commit.
+    pub(super) fn lose(&self, rows: u64) {
+        self.end.lock().head.next += rows;
+        self.counters.dropped.add(rows);
+    }
+
     fn store(&self, spool: &mut Option<Spool>, head: &Head, rows: &TimedRows) -> Result<()> {
         let Some(spool) = spool else { return Ok(()) };
         spool.append(head, rows).map_err(|error| {

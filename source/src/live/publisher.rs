@@ -1,6 +1,7 @@
 //! A live stream whose rows come from code.
 
 use super::log::LiveLog;
+use super::rejects::Rejects;
 use super::timeline::Timing;
 use super::writer::Writer;
 use crate::catalog::Catalog;
@@ -22,12 +23,14 @@ pub struct NewStream {
 /// Adds rows to a stream. Dropping it withdraws the stream, and leaves its spool for the next time.
 pub struct Publisher {
     writer: Writer,
+    rejects: Rejects,
     catalog: Catalog,
 }
 
 impl Publisher {
     pub(crate) fn new(log: Arc<LiveLog>, catalog: Catalog) -> Self {
-        Self { writer: Writer::new(log, None), catalog }
+        let rejects = Rejects::new(log.segments.as_ref().map(|files| files.directory().to_owned()));
+        Self { writer: Writer::new(log, None), rejects, catalog }
     }
 
     /// Adds rows that share one position, such as the triples of one element. They are as wide as
@@ -38,6 +41,17 @@ impl Publisher {
             return Err(self.writer.wrong_width());
         }
         self.writer.push(time, &mut rows.into_cells())
+    }
+
+    /// Logs, counts and keeps a message that is no row.
+    pub fn reject(&mut self, raw: &[u8], why: &Diagnostic) {
+        let LiveLog { iri, counters, .. } = &*self.writer.log;
+        self.rejects.keep(iri, raw, why, counters.rejected.add(1));
+    }
+
+    /// Counts rows that will never come. The next commit shows them to readers as dropped.
+    pub fn lose(&mut self, rows: u64) {
+        self.writer.log.lose(rows);
     }
 
     /// Promises that no row after the next commit is before `time`. [`Time::END`] ends the stream.

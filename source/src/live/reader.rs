@@ -3,6 +3,7 @@
 
 use super::log::LiveLog;
 use super::tail::Commit;
+use super::timeline::Timing;
 use crate::spool::SpoolReader;
 use crate::stream::{Log, Reader, Start, Step, Stretch};
 use eywa_model::{Chunk, Cursor, Duration, Pace, Result, StreamWork, Time, TimedRows};
@@ -42,7 +43,10 @@ impl Log for LiveLog {
     }
 
     fn start(&self, work: &StreamWork) -> Result<Start> {
-        let start = Start::new(work, self.incarnation, self.position_since(work.since))?;
+        let mut start = Start::new(work, self.incarnation, self.position_since(work.since))?;
+        if self.timing == Timing::Confirmed {
+            start.from = start.from.max(work.since);
+        }
         let next = self.tail.lock().next;
         if start.cursor.next <= next {
             return Ok(start);

@@ -20,6 +20,9 @@ pub enum Timing {
     Data { lateness: Duration },
     /// Only [`Publisher::progress`](crate::Publisher::progress).
     Told,
+    /// As `Told`, but close behind the clock. Rows may be fetched long after their time, so a query
+    /// sees those whose time is after its registration.
+    Confirmed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,7 +38,7 @@ pub(crate) struct Timeline {
 impl Timing {
     pub(super) fn pace(self) -> Pace {
         match self {
-            Self::Arrival | Self::Clocked { .. } => Pace::Clocked,
+            Self::Arrival | Self::Clocked { .. } | Self::Confirmed => Pace::Clocked,
             Self::Data { .. } | Self::Told => Pace::Data,
         }
     }
@@ -53,7 +56,7 @@ impl Timeline {
             Timing::Clocked { lateness } => {
                 Some(self.newest.map_or(lateness, |(time, arrived)| arrived - (time - lateness)))
             }
-            Timing::Data { .. } | Timing::Told => None,
+            Timing::Data { .. } | Timing::Told | Timing::Confirmed => None,
         }
     }
 
@@ -94,7 +97,7 @@ impl Timeline {
             // Passing the stamp lets its instant be evaluated at once.
             Timing::Arrival => time.next(),
             Timing::Clocked { lateness } | Timing::Data { lateness } => counted - lateness,
-            Timing::Told => Time::START,
+            Timing::Told | Timing::Confirmed => Time::START,
         };
         self.progress = self.progress.max(reached);
         (time, due)

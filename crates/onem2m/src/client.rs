@@ -1,0 +1,233 @@
+//! Requests to the configured CSE, and to no other host: redirects and proxies are not followed,
+//! and a remote CSE is reached through this one.
+
+use crate::address::{Address, Cse, encoded};
+use crate::resource::{Instance, Resource, stamp};
+use crate::settings::Settings;
+use eywa_input::parts::client_tls;
+use eywa_model::{Diagnostic, Time};
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
+use http::{Method, Request};
+use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use hyper::body::Bytes;
+use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::client::legacy::{self, connect::HttpConnector};
+use hyper_util::rt::TokioExecutor;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::fmt;
+use std::rc::Rc;
+use std::time::Duration;
+use tokio::sync::Semaphore;
+
+const MAX_ANSWER: usize = 4 << 20;
+const PATIENCE: Duration = Duration::from_secs(30);
+/// For each CSE, so that one that hangs holds up no other.
+pub(crate) const AT_ONCE: usize = 4;
+pub(crate) const RELEASE: &str = "3";
+
+pub(crate) const NOT_FOUND: u32 = 4004;
+pub(crate) const NO_PRIVILEGE: u32 = 4103;
+pub(crate) const CONFLICT: u32 = 4105;
+
+pub(crate) type Answer<T> = Result<T, Failure>;
+
+#[derive(Debug)]
+pub(crate) enum Failure {
+    /// With oneM2M's response status code.
+    Refused(u32, String),
+    /// The answer is beyond the limit here, or the CSE has cut it short.
+    TooLarge,
+    Other(String),
+}
+
+pub(crate) struct Client {
+    http: legacy::Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
+    server: String,
+    originator: String,
+    token: Option<String>,
+    turns: RefCell<BTreeMap<String, Rc<Semaphore>>>,
+}
+
+/// Where a request goes.
+#[derive(Clone, Copy)]
+pub(crate) enum Target<'a> {
+    /// A name or an ID on the configured CSE, for use before that CSE's own ID is known.
+    Local(&'a str),
+    At(&'a Address),
+}
+
+impl Client {
+    pub fn new(settings: &Settings) -> eywa_model::Result<Self> {
+        let tls = client_tls(settings.ca.as_deref(), settings.identity.as_ref())?;
+        let connector = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http();
+        Ok(Self {
+            http: legacy::Client::builder(TokioExecutor::new())
+                .build(connector.enable_http1().build()),
+            server: settings.server.clone(),
+            originator: settings.originator.clone(),
+            token: settings.token.as_ref().map(|token| token.read()).transpose()?,
+            turns: RefCell::default(),
+        })
+    }
+
+    pub async fn retrieve<R: Resource>(&self, target: Target<'_>) -> Answer<R> {
+        member(&self.send(Method::GET, target, "", None).await?, R::KEY)
+    }
+
+    pub async fn create<R: Resource>(&self, parent: Target<'_>, attributes: Value) -> Answer<R> {
+        let body = (format!("application/json;ty={}", R::TYPE), json!({ R::KEY: attributes }));
+        member(&self.send(Method::POST, parent, "", Some(body)).await?, R::KEY)
+    }
+
+    /// Moves the time at which the CSE deletes a resource by itself.
+    pub async fn prolong<R: Resource>(&self, address: &Address, until: Time) -> Answer<()> {
+        let body = ("application/json".into(), json!({ R::KEY: { "et": stamp(until) } }));
+        self.send(Method::PUT, Target::At(address), "", Some(body)).await.map(drop)
+    }
+
+    pub async fn delete(&self, address: &Address) -> Answer<()> {
+        optional(self.send(Method::DELETE, Target::At(address), "", None).await).map(drop)
+    }
+
+    /// The resources of one type on a CSE that meet all the `criteria`, in order.
+    pub async fn discover<R: Resource>(
+        &self,
+        cse: &Cse,
+        criteria: &[(&str, &str)],
+    ) -> Answer<Vec<Address>> {
+        let mut query = format!("?fu=1&drt=1&ty={}", R::TYPE);
+        query.extend(criteria.iter().map(|(key, value)| format!("&{key}={}", encoded(value))));
+        let answer = self.send(Method::GET, Target::At(&cse.root()), &query, None).await?;
+        let found: Vec<String> = member(&answer, "m2m:uril")?;
+        let mut found: Vec<_> = found.iter().filter_map(|text| cse.resolve(text)).collect();
+        found.sort();
+        found.dedup();
+        Ok(found)
+    }
+
+    /// The instances of a container that were made after one time, up to and including another.
+    pub async fn instances(
+        &self,
+        container: &Address,
+        after: Time,
+        until: Option<Time>,
+    ) -> Answer<Vec<Instance>> {
+        #[derive(Deserialize)]
+        struct Children {
+            #[serde(rename = "m2m:cin", default)]
+            instances: Vec<Instance>,
+        }
+        let bound = |key, time| format!("&{key}={}", encoded(&stamp(time)));
+        let query = format!(
+            "?fu=2&rcn=4&ty={}&lvl=1{}{}",
+            Instance::TYPE,
+            bound("cra", after),
+            until.map(|until| bound("crb", until.next())).unwrap_or_default()
+        );
+        let answer = self.send(Method::GET, Target::At(container), &query, None).await?;
+        member::<Children>(&answer, "m2m:cnt").map(|children| children.instances)
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        target: Target<'_>,
+        query: &str,
+        body: Option<(String, Value)>,
+    ) -> Answer<Bytes> {
+        let (cse, path) = match target {
+            Target::Local(name) => (String::new(), format!("/{}", encoded(name))),
+            Target::At(address) => (address.cse.id.clone(), address.to_string()),
+        };
+        let mut request = Request::builder()
+            .method(method)
+            .uri(format!("{}{path}{query}", self.server))
+            .header("X-M2M-Origin", &self.originator)
+            .header("X-M2M-RI", format!("{:032x}", fastrand::u128(..)))
+            .header("X-M2M-RVI", RELEASE)
+            .header(ACCEPT, "application/json");
+        if let Some(token) = &self.token {
+            request = request.header(AUTHORIZATION, format!("Bearer {token}"));
+        }
+        let request = match body {
+            Some((kind, body)) => request.header(CONTENT_TYPE, kind).body(body.to_string().into()),
+            None => request.body(Full::default()),
+        };
+        let request = request.map_err(|error| other(&error))?;
+        let new = || Rc::new(Semaphore::new(AT_ONCE));
+        let turns = self.turns.borrow_mut().entry(cse).or_insert_with(new).clone();
+        let _turn = turns.acquire().await;
+        let silent = |_| Failure::Other(format!("no answer came in {}s", PATIENCE.as_secs()));
+        tokio::time::timeout(PATIENCE, self.exchange(request)).await.map_err(silent)?
+    }
+
+    async fn exchange(&self, request: Request<Full<Bytes>>) -> Answer<Bytes> {
+        let response = self.http.request(request).await.map_err(|error| other(&error))?;
+        let (head, body) = response.into_parts();
+        let body = match Limited::new(body, MAX_ANSWER).collect().await {
+            Ok(body) => body.to_bytes(),
+            Err(error) if error.is::<LengthLimitError>() => return Err(Failure::TooLarge),
+            Err(error) => return Err(other(&*error)),
+        };
+        let number = |name| head.headers.get(name)?.to_str().ok()?.parse::<u32>().ok();
+        match number("X-M2M-RSC") {
+            Some(2000..3000) if number("X-M2M-CTS") == Some(1) => Err(Failure::TooLarge),
+            Some(2000..3000) => Ok(body),
+            Some(code) => Err(Failure::Refused(code, member(&body, "m2m:dbg").unwrap_or_default())),
+            None => Err(Failure::Other(format!("the answer, {}, is not oneM2M's", head.status))),
+        }
+    }
+}
+
+/// `None` for a resource that does not exist.
+pub(crate) fn optional<T>(answer: Answer<T>) -> Answer<Option<T>> {
+    match answer {
+        Err(Failure::Refused(NOT_FOUND, _)) => Ok(None),
+        answer => answer.map(Some),
+    }
+}
+
+fn member<T: DeserializeOwned>(body: &[u8], key: &str) -> Answer<T> {
+    let unreadable = |why: String| Failure::Other(format!("the answer cannot be read: {why}"));
+    let malformed = |error: serde_json::Error| unreadable(excerpt(&error.to_string()));
+    let members: BTreeMap<String, &RawValue> = serde_json::from_slice(body).map_err(malformed)?;
+    let member = members.get(key).ok_or_else(|| unreadable(format!("it has no `{key}`")))?;
+    serde_json::from_str(member.get()).map_err(malformed)
+}
+
+/// A CSE's words go into logs, so they are kept short and on one line.
+fn excerpt(text: &str) -> String {
+    text.chars().filter(|c| !c.is_control()).take(200).collect()
+}
+
+/// The innermost cause is the one that a person can act on.
+fn other(error: &(dyn Error + 'static)) -> Failure {
+    let causes = std::iter::successors(Some(error), |&error| error.source());
+    Failure::Other(causes.last().unwrap_or(error).to_string())
+}
+
+impl Failure {
+    /// Says what could not be done, and why.
+    pub fn explain(&self, attempt: impl fmt::Display) -> Diagnostic {
+        let failed = |why: &str| Diagnostic::new(format!("cannot {attempt}: {why}"));
+        match self {
+            Self::Refused(code, text) => {
+                let error = failed(&format!("the CSE answers {code} ({})", excerpt(text)));
+                match *code {
+                    NO_PRIVILEGE => error.help("allow the originator in an access control policy"),
+                    _ => error,
+                }
+            }
+            Self::TooLarge => {
+                failed(&format!("the answer is cut short, or over {} MiB", MAX_ANSWER >> 20))
+            }
+            Self::Other(why) => failed(why).help("check `url`, and that the CSE runs"),
+        }
+    }
+}

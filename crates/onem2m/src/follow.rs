@@ -1,0 +1,220 @@
+//! Turns one container's instances into rows, for as long as a query reads its stream.
+//!
+//! Progress moves only on evidence that nothing earlier is missing: an instance that is next in
+//! order, or the container's own state. So an outage holds reports back, and makes no row late.
+
+use crate::address::Address;
+use crate::client::{Answer, Failure, Target};
+use crate::connector::{Context, TICK};
+use crate::content::Content;
+use crate::host::Outlet;
+use crate::notifications::MAX_WAITING;
+use crate::resource::{Container, Instance};
+use crate::sequence::Sequence;
+use crate::subscription;
+use eywa_input::parts::{decode_checkpoint, encode_checkpoint};
+use eywa_model::{Duration, Result, Rows, Time, Value};
+use std::cell::RefCell;
+use std::rc::Rc;
+use tokio::sync::mpsc::Receiver;
+use tokio::time::{Instant, sleep, timeout_at};
+
+/// How long a notification waits for those before it.
+const REORDER: Duration = Duration::from_millis(250);
+/// How long a subscription stays for the next query.
+const LINGER: Duration = Duration::from_secs(2);
+/// A fetch is not split into shorter stretches than this.
+const SHORTEST: Duration = Duration::from_millis(1);
+
+pub(crate) type SharedOutlet = Rc<RefCell<Box<dyn Outlet>>>;
+
+pub(crate) struct Follower {
+    context: Rc<Context>,
+    container: Address,
+    content: Content,
+    outlet: SharedOutlet,
+    sequence: Sequence,
+    /// Notified out of order.
+    held: Vec<Instance>,
+    is_cut_off: bool,
+}
+
+impl Follower {
+    /// Goes on from the stream's checkpoint, or else, or with `skips`, from now.
+    pub fn new(
+        context: Rc<Context>,
+        container: Address,
+        content: Content,
+        outlet: SharedOutlet,
+        skips: bool,
+    ) -> Self {
+        let stored = decode_checkpoint(outlet.borrow().checkpoint().as_deref());
+        let mut sequence = stored.unwrap_or_else(|| Sequence::new(Time::now()));
+        if skips {
+            sequence.skip_to(Time::now());
+        }
+        Self { context, container, content, outlet, sequence, held: Vec::new(), is_cut_off: false }
+    }
+
+    pub async fn run(mut self) {
+        let (context, container) = (self.context.clone(), self.container.clone());
+        let (endpoint, notified) = match context.notifications.expect() {
+            Ok(expected) => expected,
+            Err(error) => return context.warnings.warn(error),
+        };
+        let outlet = self.outlet.clone();
+        self.commit(Time::START);
+        tokio::select! {
+            () = subscription::keep(&context, &container, &endpoint.url) => {}
+            () = self.read(notified) => {}
+            () = until_unread(&outlet) => {}
+        }
+        self.sequence.is_paused = true;
+        self.commit(Time::START);
+        subscription::remove(&context, &container).await;
+    }
+
+    async fn read(&mut self, mut notified: Receiver<Instance>) {
+        let (mut check_at, pause) = (Instant::now(), self.context.settings.check.to_std());
+        loop {
+            self.held.truncate(MAX_WAITING);
+            let is_due = Instant::now() >= check_at
+                || timeout_at(check_at, notified.recv_many(&mut self.held, MAX_WAITING))
+                    .await
+                    .is_err();
+            if is_due {
+                let checked = self.check().await;
+                self.report(checked);
+                check_at = Instant::now() + pause;
+            } else if self.take_notified() && self.held.is_empty() {
+                check_at = Instant::now() + pause;
+            } else if !self.held.is_empty() && !self.is_cut_off {
+                check_at = check_at.min(Instant::now() + REORDER.to_std());
+            }
+        }
+    }
+
+    /// Commits the held instances that are next in order, and tells whether there were any.
+    fn take_notified(&mut self) -> bool {
+        let before = self.sequence.progress();
+        self.held.sort_by_key(|instance| instance.state);
+        for instance in std::mem::take(&mut self.held) {
+            if self.sequence.is_due(&instance) {
+                self.push(&instance);
+            } else {
+                self.held.push(instance);
+            }
+        }
+        let has_moved = self.sequence.progress() > before;
+        if has_moved {
+            self.commit(Time::START);
+        }
+        has_moved
+    }
+
+    /// Asks the container whether anything is missing, and fetches it.
+    async fn check(&mut self) -> Answer<()> {
+        let asked = Time::now();
+        let container: Container =
+            self.context.client.retrieve(Target::At(&self.container)).await?;
+        let missing = self.sequence.missing_after(&container);
+        if let Some(after) = missing.or(self.held.first().map(|_| self.sequence.fetch_from())) {
+            self.fetch(&container, after).await?;
+            self.sequence.has_fetched(&container);
+        }
+        self.sequence.is_paused = false;
+        self.commit(asked - self.context.settings.lateness);
+        Ok(())
+    }
+
+    /// A stretch of time with too many instances is halved, since CSEs do not page reliably.
+    async fn fetch(&mut self, container: &Container, after: Time) -> Answer<()> {
+        let is_full = container.capacity.is_some() && container.count >= container.capacity;
+        let mut may_have_lost = !self.sequence.is_paused && (is_full || self.sequence.has_recent());
+        let mut stretches = vec![(after, None)];
+        while let Some((after, until)) = stretches.pop() {
+            let end = until.unwrap_or_else(|| Time::now().max(after));
+            match self.context.client.instances(&self.container, after, until).await {
+                Ok(mut instances) => {
+                    // While the CSE holds an instance that has had its row, it holds all later.
+                    may_have_lost &= instances.iter().all(|found| self.sequence.is_new(found));
+                    let is_within =
+                        |held: &mut Instance| until.is_none_or(|_| held.created.0 <= end);
+                    instances.extend(self.held.extract_if(.., is_within));
+                    instances.sort_by_key(|instance| (instance.created.0, instance.state));
+                    for instance in &instances {
+                        if may_have_lost {
+                            self.lose(self.sequence.gap_before(instance).unwrap_or_default());
+                        }
+                        self.push(instance);
+                    }
+                    self.commit(Time::START);
+                }
+                Err(Failure::TooLarge) if end - after > SHORTEST => {
+                    let middle = after + Duration((end - after).0 / 2);
+                    stretches.extend([(middle, until), (after, Some(middle))]);
+                }
+                Err(Failure::TooLarge) if until.is_some() => {
+                    self.lose(1);
+                    self.sequence.pass(end);
+                    may_have_lost = false;
+                }
+                Err(failure) => return Err(failure),
+            }
+        }
+        Ok(())
+    }
+
+    fn push(&mut self, instance: &Instance) {
+        let Some(time) = self.sequence.admit(instance) else { return };
+        let (content, mut outlet) = (instance.content.as_deref(), self.outlet.borrow_mut());
+        let pushed = self.content.cell(content).and_then(|value| {
+            let mut rows = Rows::new(3);
+            rows.push([Value::Null, value, Value::DateTime(instance.created.0)]);
+            outlet.push(time, rows)
+        });
+        if let Err(why) = pushed {
+            outlet.reject(content.map_or("", |json| json.get()).as_bytes(), &why);
+        }
+    }
+
+    fn lose(&mut self, count: u64) {
+        // A CSE's count is not to be trusted with the stream's positions.
+        let count = count.min(u32::MAX.into());
+        if count > 0 {
+            let container = &self.container;
+            tracing::warn!("{count} readings of {container} are deleted, or too large to fetch");
+            self.outlet.borrow_mut().lose(count);
+        }
+    }
+
+    /// Nothing is missing before `confirmed`, or before the last row.
+    fn commit(&mut self, confirmed: Time) {
+        let progress = confirmed.max(self.sequence.progress()).min(Time::now());
+        let commit = |checkpoint: Vec<u8>| self.outlet.borrow_mut().commit(progress, &checkpoint);
+        let committed: Result<()> = encode_checkpoint(&self.sequence).and_then(commit);
+        committed.unwrap_or_else(|error| self.context.warnings.warn(error));
+    }
+
+    fn report(&mut self, checked: Answer<()>) {
+        let container = &self.container;
+        match (std::mem::replace(&mut self.is_cut_off, checked.is_err()), checked) {
+            (false, Err(failure)) => {
+                let why = failure.explain(format_args!("read {container}"));
+                tracing::warn!("queries wait: {why}");
+            }
+            (true, Ok(())) => tracing::info!("{container} is read again"),
+            _ => {}
+        }
+    }
+}
+
+async fn until_unread(outlet: &SharedOutlet) {
+    let mut last_read = Instant::now();
+    while last_read.elapsed() < LINGER.to_std() {
+        sleep(TICK).await;
+        if outlet.borrow().is_read() {
+            last_read = Instant::now();
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Takes notifications. Each subscription has a URL of its own that ends in a secret, and a body
+//! is read only once that secret is right.
+
+use crate::resource::Instance;
+use eywa_input::parts::{Handler, Refusal, read_body};
+use eywa_model::{Diagnostic, Result};
+use http::header::{CONNECTION, HeaderValue};
+use http::{Method, Request, Response, StatusCode};
+use http_body_util::Full;
+use hyper::body::{Bytes, Incoming};
+use parking_lot::Mutex;
+use serde::Deserialize;
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use subtle::ConstantTimeEq;
+use tokio::sync::mpsc;
+
+/// So many instances with so much content may wait for one container. Others are fetched.
+pub(crate) const MAX_WAITING: usize = 256;
+const MAX_CONTENT: usize = 16 << 10;
+const FOREIGN: Refusal = (StatusCode::FORBIDDEN, "this source has no such subscription");
+
+pub(crate) struct Notifications {
+    url: String,
+    next: AtomicUsize,
+    expected: Mutex<BTreeMap<usize, (String, mpsc::Sender<Instance>)>>,
+}
+
+/// The URL of one subscription. Notifications to it are refused once this is dropped.
+pub(crate) struct Endpoint<'a> {
+    pub url: String,
+    number: usize,
+    notifications: &'a Notifications,
+}
+
+#[derive(Deserialize)]
+struct Body {
+    #[serde(rename = "m2m:sgn")]
+    notification: Notification,
+}
+
+/// A request to verify the subscription has no event.
+#[derive(Deserialize)]
+struct Notification {
+    #[serde(rename = "nev")]
+    event: Option<Event>,
+}
+
+#[derive(Deserialize)]
+struct Event {
+    #[serde(rename = "rep")]
+    child: Option<Child>,
+}
+
+#[derive(Deserialize)]
+struct Child {
+    #[serde(rename = "m2m:cin")]
+    instance: Option<Instance>,
+}
+
+impl Notifications {
+    pub fn new(url: String) -> Self {
+        Self { url, next: AtomicUsize::new(0), expected: Mutex::default() }
+    }
+
+    pub fn expect(&self) -> Result<(Endpoint<'_>, mpsc::Receiver<Instance>)> {
+        let (number, secret) = (self.next.fetch_add(1, Ordering::Relaxed), unguessable()?);
+        let url = format!("{}/{number}/{secret}", self.url);
+        let (sender, receiver) = mpsc::channel(MAX_WAITING);
+        self.expected.lock().insert(number, (secret, sender));
+        Ok((Endpoint { url, number, notifications: self }, receiver))
+    }
+
+    fn addressee(&self, path: &str) -> Option<mpsc::Sender<Instance>> {
+        let mut names = path.rsplit('/');
+        let (given, number) = (names.next()?, names.next()?.parse().ok()?);
+        let expected = self.expected.lock();
+        let (secret, sender) = expected.get(&number)?;
+        bool::from(given.as_bytes().ct_eq(secret.as_bytes())).then(|| sender.clone())
+    }
+
+    async fn take(&self, request: Request<Incoming>) -> Result<(), Refusal> {
+        let addressee = self.addressee(request.uri().path());
+        let addressee = addressee.filter(|_| request.method() == Method::POST).ok_or(FOREIGN)?;
+        let body = read_body(request.into_body()).await?;
+        let Body { notification } = serde_json::from_slice(&body)
+            .map_err(|_| (StatusCode::BAD_REQUEST, "the body is not a notification in JSON"))?;
+        let instance = notification.event.and_then(|event| event.child?.instance);
+        let size = |instance: &Instance| {
+            instance.id.len() + instance.content.as_ref().map_or(0, |json| json.get().len())
+        };
+        if let Some(instance) = instance.filter(|instance| size(instance) <= MAX_CONTENT) {
+            addressee.try_send(instance).ok();
+        }
+        Ok(())
+    }
+}
+
+impl Handler for Notifications {
+    async fn answer(&self, request: Request<Incoming>) -> Response<Full<Bytes>> {
+        let mut response = Response::new(Full::default());
+        if let Some(id) = request.headers().get("X-M2M-RI") {
+            response.headers_mut().insert("X-M2M-RI", id.clone());
+        }
+        let code = match self.take(request).await {
+            Ok(()) => 2000,
+            Err((status, why)) => {
+                (*response.status_mut(), *response.body_mut()) = (status, why.into());
+                // A stranger must not hold one of the few connections.
+                response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+                if status == StatusCode::FORBIDDEN { 4103 } else { 4000 }
+            }
+        };
+        response.headers_mut().insert("X-M2M-RSC", code.into());
+        response
+    }
+}
+
+impl Drop for Endpoint<'_> {
+    fn drop(&mut self) {
+        self.notifications.expected.lock().remove(&self.number);
+    }
+}
+
+/// 128 bits from the system's generator.
+pub(crate) fn unguessable() -> Result<String> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes)
+        .map_err(|error| Diagnostic::new(format!("cannot make a secret: {error}")))?;
+    Ok(hex::encode(bytes))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_opens_only_its_own_subscription_and_only_while_that_stands() {
+        let notifications = Notifications::new(String::new());
+        let [first, second] = [(); 2].map(|()| notifications.expect().unwrap().0);
+        let url = first.url.clone();
+        assert!(notifications.addressee(&url).is_some());
+        for foreign in ["/", "/0/", &url[..url.len() - 1], &second.url.replacen("/1/", "/0/", 1)] {
+            assert!(notifications.addressee(foreign).is_none(), "{foreign}");
+        }
+        drop(first);
+        assert!(notifications.addressee(&url).is_none());
+    }
+}

@@ -1,0 +1,211 @@
+//! Puts one container's instances in order, and lets each through once.
+//!
+//! A container counts its changes, and an instance carries that count, its state. So an instance
+//! whose state is the next has none missing before it. After any other gap only the CSE can say
+//! what is missing. Instances are told apart by their IDs, since fetches overlap each other and
+//! the notifications. This is stored with the rows, so a restart changes nothing.
+
+use crate::resource::{Container, Instance};
+use eywa_model::{Duration, Time, origin};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+
+/// How far a fetch reaches back behind the newest instance. A CSE may store instances in another
+/// order than it stamps them in, or stamp them in whole seconds.
+const OVERLAP: Duration = Duration::from_secs(2);
+const MAX_RECENT: usize = 4096;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Sequence {
+    /// Where the first fetch begins, by the source's clock.
+    start: Time,
+    /// What was made up to this time, by the CSE's clock, is dealt with.
+    horizon: Time,
+    /// The times and hashed IDs of the instances after the horizon that have been let through.
+    recent: BTreeSet<(Time, u64)>,
+    /// The container's hashed ID. One that is made anew counts its states anew.
+    container: u64,
+    state: Option<u64>,
+    /// The container's state at the last fetch.
+    fetched: Option<u64>,
+    /// The time of the last row.
+    last: Time,
+    /// No query has needed the container since the last row.
+    pub is_paused: bool,
+}
+
+impl Sequence {
+    pub fn new(start: Time) -> Self {
+        Self {
+            start: start - OVERLAP,
+            horizon: Time::START,
+            recent: BTreeSet::new(),
+            container: 0,
+            state: None,
+            fetched: None,
+            last: Time::START,
+            is_paused: false,
+        }
+    }
+
+    /// Passes over the instances that were made before `start`.
+    pub fn skip_to(&mut self, start: Time) {
+        let horizon = self.recent.last().map_or(self.horizon, |(newest, _)| *newest);
+        *self = Self { horizon, last: self.last, ..Self::new(start) };
+    }
+
+    /// No row to come is before this.
+    pub fn progress(&self) -> Time {
+        if self.last == Time::START { Time::START } else { self.last.next() }
+    }
+
+    /// Whether an instance can be dealt with before a fetch.
+    pub fn is_due(&self, instance: &Instance) -> bool {
+        self.gap_before(instance) == Some(0) || !self.is_new(instance)
+    }
+
+    /// How many changes of the container lie between the last instance and this one.
+    pub fn gap_before(&self, instance: &Instance) -> Option<u64> {
+        Some(instance.state?.saturating_sub(self.state?).saturating_sub(1))
+    }
+
+    pub fn is_new(&self, instance: &Instance) -> bool {
+        // The state still rises when the CSE's clock has been set back.
+        let is_later = self.state.is_some() && instance.state > self.state;
+        (instance.created.0 > self.horizon || is_later) && !self.recent.contains(&key(instance))
+    }
+
+    pub fn has_recent(&self) -> bool {
+        !self.recent.is_empty()
+    }
+
+    /// The time of an instance's row, unless it has had one. Rows have rising times.
+    pub fn admit(&mut self, instance: &Instance) -> Option<Time> {
+        if !self.is_new(instance) {
+            return None;
+        }
+        self.state = self.state.max(instance.state);
+        self.recent.insert(key(instance));
+        self.pass(instance.created.0 - OVERLAP);
+        if self.recent.len() > MAX_RECENT {
+            self.pass(self.recent.first()?.0);
+        }
+        self.last = instance.created.0.max(self.last.next());
+        Some(self.last)
+    }
+
+    /// Gives up on what was made up to `time`.
+    pub fn pass(&mut self, time: Time) {
+        self.horizon = self.horizon.max(time);
+        while self.recent.first().is_some_and(|(oldest, _)| *oldest <= self.horizon) {
+            self.recent.pop_first();
+        }
+    }
+
+    /// The time after which to fetch, unless the container shows that nothing is missing.
+    pub fn missing_after(&mut self, container: &Container) -> Option<Time> {
+        let id = origin(&[&container.id]);
+        if std::mem::replace(&mut self.container, id) != id {
+            (self.state, self.fetched) = (None, None);
+        }
+        (self.state.is_none() || container.state != self.state).then(|| self.fetch_from())
+    }
+
+    pub fn fetch_from(&self) -> Time {
+        if self.has_recent() { self.horizon } else { self.horizon.max(self.start) }
+    }
+
+    /// Notes a whole fetch. A CSE may count an instance just before it can be fetched, so a state
+    /// that no instance accounts for is believed only the second time.
+    pub fn has_fetched(&mut self, container: &Container) {
+        if std::mem::replace(&mut self.fetched, container.state) == container.state {
+            self.state = self.state.max(container.state);
+        }
+    }
+}
+
+fn key(instance: &Instance) -> (Time, u64) {
+    (instance.created.0, origin(&[&instance.id]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::resource::Stamp;
+
+    fn at(millis: i64) -> Time {
+        Time(millis * 1000)
+    }
+
+    fn instance(state: u64, millis: i64) -> Instance {
+        let (id, created) = (format!("{state}@{millis}"), Stamp(at(millis)));
+        Instance { id, created, state: Some(state), content: None }
+    }
+
+    fn container(id: &str, state: u64) -> Container {
+        Container { id: id.into(), labels: None, state: Some(state), count: None, capacity: None }
+    }
+
+    /// Has let through the instance with the state 1, made at 10 s.
+    fn begun() -> Sequence {
+        let mut sequence = Sequence::new(at(9_000));
+        assert_eq!(sequence.missing_after(&container("c", 1)), Some(at(7_000)));
+        assert_eq!(sequence.admit(&instance(1, 10_000)), Some(at(10_000)));
+        sequence
+    }
+
+    #[test]
+    fn an_instance_waits_for_the_one_before_it() {
+        let (mut sequence, second, third) = (begun(), instance(2, 10_100), instance(3, 10_200));
+        assert!(!sequence.is_due(&third) && sequence.is_due(&second));
+        sequence.admit(&second);
+        assert!(sequence.is_due(&third));
+    }
+
+    #[test]
+    fn no_instance_counts_twice_even_across_a_restart() {
+        let mut sequence = begun();
+        sequence.admit(&instance(2, 20_000));
+        let stored = eywa_input::parts::encode_checkpoint(&sequence).unwrap();
+        let mut sequence: Sequence = eywa_input::parts::decode_checkpoint(Some(&stored)).unwrap();
+        assert_eq!(sequence.missing_after(&container("c", 3)), Some(at(18_000)));
+        let again = [instance(1, 10_000), instance(2, 20_000), instance(3, 21_000)];
+        assert_eq!(again.map(|instance| sequence.admit(&instance)), [None, None, Some(at(21_000))]);
+        assert_eq!(sequence.missing_after(&container("c", 3)), None);
+    }
+
+    #[test]
+    fn times_rise_though_the_cse_stamps_alike_or_goes_back() {
+        let mut sequence = begun();
+        assert_eq!(sequence.admit(&instance(2, 10_000)), Some(Time(10_000_001)));
+        assert_eq!(sequence.admit(&instance(3, 500)), Some(Time(10_000_002)));
+        assert_eq!(sequence.admit(&instance(3, 500)), None);
+    }
+
+    #[test]
+    fn a_change_that_is_no_instance_stops_being_fetched_for() {
+        let (mut sequence, relabelled) = (begun(), container("c", 2));
+        for _ in 0..2 {
+            assert!(sequence.missing_after(&relabelled).is_some());
+            sequence.has_fetched(&relabelled);
+        }
+        assert_eq!(sequence.missing_after(&relabelled), None);
+        assert!(sequence.is_due(&instance(3, 11_000)));
+    }
+
+    #[test]
+    fn a_container_that_is_made_anew_is_fetched_though_its_state_is_the_same() {
+        let mut sequence = begun();
+        assert!(sequence.missing_after(&container("other", 1)).is_some());
+        assert_eq!(sequence.admit(&instance(1, 30_000)), Some(at(30_000)));
+    }
+
+    #[test]
+    fn skipping_ahead_repeats_nothing() {
+        let mut sequence = begun();
+        sequence.skip_to(at(10_500));
+        assert_eq!(sequence.admit(&instance(1, 10_000)), None);
+        sequence.skip_to(at(99_000));
+        assert_eq!(sequence.fetch_from(), at(97_000));
+    }
+}

@@ -1,0 +1,70 @@
+//! The source's subscription to a container. All of one source's have the same name and label, so
+//! it finds them again after a crash, and a lease ends those of a source that never comes back.
+
+use crate::address::{Address, Cse};
+use crate::client::{Answer, CONFLICT, Failure, Target, optional};
+use crate::connector::Context;
+use crate::resource::{Subscription, stamp};
+use eywa_model::Time;
+use serde_json::json;
+
+/// The `notificationEventType` of a new child, and the `notificationContentType` that carries it.
+const CHILD_CREATED: u8 = 3;
+const ALL_ATTRIBUTES: u8 = 1;
+
+/// Keeps a subscription in place until the future is dropped.
+pub(crate) async fn keep(context: &Context, container: &Address, url: &str) {
+    let (mut is_made, mut has_warned) = (false, false);
+    loop {
+        match renew(context, container, url, is_made).await {
+            Ok(()) => (is_made, has_warned) = (true, false),
+            Err(_) if has_warned => {}
+            Err(failure) => {
+                has_warned = true;
+                let why = failure.explain(format_args!("subscribe to {container}"));
+                tracing::warn!("polling every {}: {why}", context.settings.check);
+            }
+        }
+        tokio::time::sleep(context.settings.renewal()).await;
+    }
+}
+
+async fn renew(context: &Context, container: &Address, url: &str, is_made: bool) -> Answer<()> {
+    let Context { client, subscriber, settings, .. } = context;
+    let (own, until) = (container.child(subscriber), Time::now() + settings.lease);
+    if is_made && optional(client.prolong::<Subscription>(&own, until).await)?.is_some() {
+        return Ok(());
+    }
+    let attributes = json!({
+        "rn": subscriber,
+        "lbl": [subscriber],
+        "nu": [url],
+        "nct": ALL_ATTRIBUTES,
+        "enc": { "net": [CHILD_CREATED] },
+        "et": stamp(until),
+    });
+    let create = || client.create::<Subscription>(Target::At(container), attributes.clone());
+    match create().await {
+        // An earlier one is left, with a secret that is no longer taken.
+        Err(Failure::Refused(CONFLICT, _)) => {
+            client.delete(&own).await?;
+            create().await.map(drop)
+        }
+        answer => answer.map(drop),
+    }
+}
+
+/// If this fails, the next scan finds the subscription and tries again.
+pub(crate) async fn remove(context: &Context, container: &Address) {
+    if let Err(failure) = context.client.delete(&container.child(&context.subscriber)).await {
+        context.warnings.warn(failure.explain(format_args!("unsubscribe from {container}")));
+    }
+}
+
+/// The containers on a CSE that have a subscription of this source.
+pub(crate) async fn find(context: &Context, cse: &Cse) -> Answer<Vec<Address>> {
+    let name = context.subscriber.as_str();
+    let found = context.client.discover::<Subscription>(cse, &[("lbl", name)]).await?;
+    let own = found.iter().filter(|address| address.name() == name);
+    Ok(own.map(Address::parent).take(context.settings.max_containers).collect())
+}

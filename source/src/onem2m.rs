@@ -1,0 +1,59 @@
+//! Lets a oneM2M input publish the containers that it finds.
+
+use crate::{NewStream, Node, Publisher, Timing};
+use eywa_input::TomlFile;
+use eywa_model::{Diagnostic, Result, Rows, SourceId, Time};
+use eywa_onem2m::{Connector, Host, Offer, Outlet, Settings, Spec};
+use std::path::Path;
+
+/// Checks all entries before any of them speaks to a CSE.
+pub(crate) fn connect(node: &Node, specs: &[Spec], file: &TomlFile) -> Result<Vec<Connector>> {
+    let settings: Vec<_> = specs.iter().map(|s| Settings::new(s, file)).collect::<Result<_>>()?;
+    settings.into_iter().map(|settings| Connector::start(settings, node.clone())).collect()
+}
+
+impl Host for Node {
+    fn id(&self) -> SourceId {
+        self.id()
+    }
+
+    fn directory(&self) -> Option<&Path> {
+        self.spool_directory()
+    }
+
+    fn offer(&self, Offer { iri, labels, table, mapping }: Offer) -> Result<Box<dyn Outlet>> {
+        let (split_by, timing) = (Vec::new(), Timing::Confirmed);
+        Ok(Box::new(self.publish(NewStream { iri, labels, split_by, table, mapping, timing })?))
+    }
+}
+
+impl Outlet for Publisher {
+    fn is_read(&self) -> bool {
+        self.is_read()
+    }
+
+    fn push(&mut self, time: Time, rows: Rows) -> Result<()> {
+        self.push(Some(time), rows)
+    }
+
+    fn reject(&mut self, raw: &[u8], why: &Diagnostic) {
+        self.reject(raw, why);
+    }
+
+    fn lose(&mut self, rows: u64) {
+        self.lose(rows);
+    }
+
+    fn commit(&mut self, progress: Time, checkpoint: &[u8]) -> Result<()> {
+        self.progress(progress);
+        self.commit(Some(checkpoint))
+    }
+
+    fn checkpoint(&self) -> Option<Vec<u8>> {
+        self.checkpoint()
+    }
+
+    fn discard(self: Box<Self>) {
+        (*self).discard();
+    }
+}
