@@ -1,7 +1,9 @@
 """Real oneM2M servers, and the requests that sensors and their owners would send them."""
 
+import hmac
 import http.client
 import json
+import ssl
 import subprocess
 import sys
 import time
@@ -12,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 ADMIN = "CAdmin"
+TOKEN = "open-sesame"
 RESOURCE_TYPES = {"acp": 1, "ae": 2, "cnt": 3, "cin": 4}
 RETRIEVE_AND_DISCOVER = 2 + 32
 CREATE = 1
@@ -34,9 +37,19 @@ def wait_for(what: str, holds: Callable[[], object], seconds: float = 60) -> Non
 
 
 def send(
-    port: int, method: str, path: str, headers: dict[str, str], body: str | None = None
+    port: int,
+    method: str,
+    path: str,
+    headers: dict[str, str],
+    body: str | None = None,
+    certificate: Path | None = None,
 ) -> tuple[int, bytes]:
-    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=20)
+    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
+    if certificate:
+        context = ssl.create_default_context(cafile=certificate)
+        connection = http.client.HTTPSConnection(
+            "127.0.0.1", port, timeout=60, context=context
+        )
     try:
         connection.request(method, path, body, headers)
         response = connection.getresponse()
@@ -49,10 +62,18 @@ class Cse:
     """An ACME server: an infrastructure node, or a middle node that registers with one."""
 
     def __init__(
-        self, folder: Path, kind: str, port: int, registrar: "Cse | None" = None
+        self,
+        folder: Path,
+        kind: str,
+        port: int,
+        registrar: "Cse | None" = None,
+        certificate: Path | None = None,
     ) -> None:
         self.id, self.name, self.port = f"id-{kind}", f"cse-{kind}", port
-        self.url = f"http://127.0.0.1:{port}/{self.name}"
+        self.certificate = certificate
+        self.url = (
+            f"{'https' if certificate else 'http'}://127.0.0.1:{port}/{self.name}"
+        )
         self.folder = folder / self.name
         self.folder.mkdir()
         settings = f"""
@@ -74,6 +95,19 @@ class Cse:
             registrarCsePort={registrar.port}
             registrarCseID={registrar.id}
             registrarCseName={registrar.name}
+            """
+        if certificate:
+            tokens = self.folder / "tokens"
+            tokens.write_text(hmac.new(b"salt", TOKEN.encode(), "sha256").hexdigest())
+            settings += f"""
+            [cse.security]
+            secret=salt
+            [http.security]
+            useTLS=true
+            caCertificateFile={certificate}
+            caPrivateKeyFile={certificate.with_suffix(".key")}
+            enableTokenAuth=true
+            tokenAuthFile={tokens}
             """
         settings += """
             [cse.registration]
@@ -111,8 +145,12 @@ class Cse:
             "Accept": "application/json",
             "Content-Type": "application/json" + (f";ty={ty}" if ty else ""),
         }
+        if self.certificate:
+            headers["Authorization"] = f"Bearer {TOKEN}"
         text = None if body is None else json.dumps(body)
-        status, answer = send(self.port, method, f"/{self.name}{path}", headers, text)
+        status, answer = send(
+            self.port, method, f"/{self.name}{path}", headers, text, self.certificate
+        )
         assert status < 300, f"{method} {path}: {status} {answer!r}"
         return json.loads(answer) if answer else None
 
@@ -133,13 +171,14 @@ class Cse:
         """The containers that have a subscription, once for each."""
         return [path.rsplit("/", 1)[0] for path in self.discover("ty=23")]
 
-    def admit(self, originators: list[str]) -> None:
+    def admit(self, originators: list[str], may_subscribe: bool = True) -> None:
         """Makes the policy under which sources read containers and subscribe to them."""
-        rule = {"acor": originators, "acop": RETRIEVE_AND_DISCOVER + CREATE}
+        rule = {
+            "acor": originators,
+            "acop": RETRIEVE_AND_DISCOVER + CREATE * may_subscribe,
+        }
         own = {"acr": [{"acor": [ADMIN], "acop": 63}]}
-        self.policy: str = self.create(
-            "", "acp", rn="eywa", pv={"acr": [rule]}, pvs=own
-        )["ri"]
+        self.policy: str = self.create("", "acp", pv={"acr": [rule]}, pvs=own)["ri"]
 
     def application(self, name: str) -> None:
         self.create("", "ae", f"C{name}", rn=name, api="Nsensor", rr=False, srv=["3"])

@@ -18,10 +18,12 @@ from pathlib import Path
 
 import life
 import paper
+import secure
 from deployment import Deployment
 
 CASES: dict[str, Callable[[Deployment], Iterator[str]]] = {
     "life": life.check,
+    "secure": secure.check,
     "cloud": lambda deployment: paper.check(deployment, has_edge=False),
     "edge": lambda deployment: paper.check(deployment, has_edge=True),
 }

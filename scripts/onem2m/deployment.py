@@ -58,8 +58,8 @@ class Deployment:
         self.binaries, self.folder = binaries, folder
         self.broker = f"127.0.0.1:{port + 2}"
         self.processes: list[Process] = []
-        self.servers = [Cse(folder, "in", port)]
-        self.infrastructure = self.servers[0]
+        self.port = port
+        self.servers: list[Cse] = []
         self.start("eywa-broker", "--listen", self.broker)
 
     def __enter__(self) -> Self:
@@ -70,10 +70,14 @@ class Deployment:
             process.kill()
             process.wait()
 
-    def register_middle_node(self) -> tuple[Cse, Cse]:
-        top = self.infrastructure
-        wait_for("the infrastructure node answers", top.is_up)
-        middle = Cse(self.folder, "mn", top.port + 1, top)
+    def infrastructure_node(self, certificate: Path | None = None) -> Cse:
+        self.servers.append(Cse(self.folder, "in", self.port, certificate=certificate))
+        wait_for("the infrastructure node answers", self.servers[0].is_up)
+        return self.servers[0]
+
+    def both_nodes(self) -> tuple[Cse, Cse]:
+        top = self.infrastructure_node()
+        middle = Cse(self.folder, "mn", self.port + 1, top)
         self.servers.append(middle)
         wait_for(
             "the middle node is registered",

@@ -25,7 +25,12 @@ class Watch:
     """An RSP-QL query that reports each reading of a container, and what it should report."""
 
     def __init__(
-        self, deployment: Deployment, cse: Cse, path: str, node: Path | None = None
+        self,
+        deployment: Deployment,
+        cse: Cse,
+        path: str,
+        node: Path | None = None,
+        subscribes: bool = True,
     ) -> None:
         self.cse, self.path = cse, path
         self.expected: list[tuple[datetime, object]] = []
@@ -42,12 +47,18 @@ class Watch:
             """
         name = f"{len(deployment.processes)}.rq"
         self.client: Process = deployment.run(deployment.file(name, query), node=node)
-        wait_for(f"{path} is subscribed to", lambda: path in cse.subscribed())
+        if subscribes:
+            wait_for(f"{path} is subscribed to", lambda: path in cse.subscribed())
 
     def write(self, *values: object) -> None:
         self.expected += [
             (self.cse.write(self.path, str(value)), value) for value in values
         ]
+
+    def provoke(self, listener: "Watch") -> bool:
+        """Writes a reading, and tells whether the listener has reported any yet."""
+        self.write(0)
+        return bool(listener.client.reports())
 
     def settle(self) -> None:
         """Each reading must come once, in order, at the time that the CSE made it."""
@@ -79,7 +90,7 @@ def subscription(cse: Cse, container: str) -> tuple[str, str]:
 
 
 def check(deployment: Deployment) -> Iterator[str]:
-    top, middle = deployment.register_middle_node()
+    top, middle = deployment.both_nodes()
     top.admit(["Ceywa"])
     middle.admit([f"/{top.id}/Ceywa"])
     top.application("home")
@@ -110,6 +121,7 @@ def check(deployment: Deployment) -> Iterator[str]:
         "unit": "m/s",
     }
     assert not top.subscribed() and not middle.subscribed()
+    wait_for("the CSE is claimed", lambda: top.discover("lbl=eywa:source"))
     yield "containers are offered with their labels, and none is subscribed to"
 
     middle.container("/pier/box", [])
@@ -139,12 +151,7 @@ def check(deployment: Deployment) -> Iterator[str]:
         Watch(deployment, middle, "/pier/wind"),
         Watch(deployment, middle, "/pier/wind"),
     )
-
-    def other_hears() -> bool:
-        wind.write(0)
-        return bool(other.client.reports())
-
-    wait_for("the second query stands", other_hears)
+    wait_for("the second query stands", lambda: wind.provoke(other))
     assert middle.subscribed() == ["/pier/wind"] and not top.subscribed()
     other.client.stop()
     yield "two queries share one subscription"

@@ -19,8 +19,8 @@ NODES = range(1, 5)
 NEEDED = [("temp", 1), ("temp", 3)] + [
     (kind, n) for kind in ("cpu", "memory") for n in NODES
 ]
-# The first means come after 60 s.
-SECONDS = 72
+# The seconds until the windows of q24 are full, and for which readings are made.
+FILLED, SECONDS = 65, 76
 
 Readings = dict[str, list[tuple[datetime, float]]]
 
@@ -49,17 +49,18 @@ def joined(readings: Readings, names: list[str]) -> list[Report]:
     return list(rows.items())
 
 
-def steps(after: datetime, until: datetime, seconds: int) -> Iterator[datetime]:
-    first = (math.floor(after.timestamp()) // seconds + 1) * seconds
-    for second in range(first, math.floor(until.timestamp()) + 1, seconds):
+def steps(start: datetime, end: datetime, seconds: int) -> Iterator[datetime]:
+    """As a stepped window, this includes its start and not its end."""
+    first = math.ceil(start.timestamp() / seconds) * seconds
+    for second in range(first, math.ceil(end.timestamp()), seconds):
         yield datetime.fromtimestamp(second, UTC)
 
 
 def means(readings: Readings, at: datetime) -> dict[str, float]:
-    after = at - timedelta(seconds=60)
+    start = at - timedelta(seconds=60)
     names = [f"cpu{node}" for node in NODES]
     return {
-        name: fmean(v for t, v in readings[name] if after < t <= at) for name in names
+        name: fmean(v for t, v in readings[name] if start <= t < at) for name in names
     }
 
 
@@ -95,9 +96,9 @@ def compare(query: str, found: list[Report], expected: list[Report]) -> None:
 
 
 def check(deployment: Deployment, has_edge: bool) -> Iterator[str]:
-    top, middle = deployment.register_middle_node()
-    top.admit([ADMIN])
-    middle.admit(["Ceywa", f"/{top.id}/{ADMIN}"])
+    top, middle = deployment.both_nodes()
+    top.admit([ADMIN, f"/{middle.id}/{ADMIN}"])
+    middle.admit([ADMIN, f"/{top.id}/{ADMIN}"])
     home = {node: top if node <= 2 else middle for node in NODES}
     for node in NODES:
         install(home[node], node)
@@ -111,12 +112,16 @@ def check(deployment: Deployment, has_edge: bool) -> Iterator[str]:
     )
     wait_for("the cloud offers all streams", lambda: servers() == {"cloud": 12})
     if has_edge:
-        edge = deployment.source(deployment.node_file("edge", middle, 'lease = "15s"'))
+        edge = deployment.source(
+            deployment.node_file(
+                "edge", middle, f'originator = "{ADMIN}"\nlease = "15s"'
+            )
+        )
         wait_for(
             "the edge takes its streams over",
             lambda: servers() == {"cloud": 6, "edge": 6},
         )
-        yield "a source beside the middle node takes its streams over"
+        yield "a source beside the middle node takes its streams over, and no others"
 
     client = deployment.run(*QUERIES)
     needed = sorted(f"/node{node}/{kind}" for kind, node in NEEDED)
@@ -136,11 +141,11 @@ def check(deployment: Deployment, has_edge: bool) -> Iterator[str]:
         return any(at > end for at, _ in client.reports(query))
 
     wait_for("the means are reported", lambda: has_passed("q23") and has_passed("q24"))
-    full = began + timedelta(seconds=60)
+    full = began + timedelta(seconds=FILLED)
     for query, expected in calculate(readings, full, end).items():
         found = client.reports(query)
         if query in ("q23", "q24"):
-            found = [(at, row) for at, row in found if full < at <= end]
+            found = [(at, row) for at, row in found if full <= at < end]
         compare(query, found, expected)
         yield f"{query} gives the {len(expected)} right reports"
     assert not client.marks(), client.marks()

@@ -227,7 +227,9 @@ impl Failure {
             Self::TooLarge => {
                 failed(&format!("the answer is cut short, or over {} MiB", MAX_ANSWER >> 20))
             }
-            Self::Other(why) => failed(why).help("check `url`, and that the CSE runs"),
+            Self::Other(why) => {
+                failed(why).help("check that the CSE runs, and `url`, `ca` and `token_env`")
+            }
         }
     }
 }

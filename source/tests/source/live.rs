@@ -220,3 +220,16 @@ fn a_spool_has_one_user_one_version_and_one_set_of_columns() {
     std::fs::write(spool_files(&site).pop().unwrap(), b"EYWASPOOL\x09").unwrap();
     assert!(publish("n").err().unwrap().message.contains("version 9"));
 }
+
+#[test]
+fn a_confirmed_stream_hides_rows_from_before_the_query_and_shows_what_is_lost() {
+    let node = Node::empty("test", None).unwrap();
+    let mut publisher = node.publish(new_stream(Timing::Confirmed, "n")).unwrap();
+    let asked = Asked::stream(&node, &StreamWork { since: at(5), ..counts(&node) });
+    send(&mut publisher, [4, 5]);
+    publisher.lose(2);
+    send(&mut publisher, [8]);
+    end(&mut publisher);
+    let all = asked.until_end();
+    assert_eq!((numbers(&all), all.dropped), (vec![5, 8], 2));
+}
