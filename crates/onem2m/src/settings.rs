@@ -12,6 +12,9 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::path::PathBuf;
 
+/// A spooled stream holds two open files, and a process may usually have 1024.
+const MAX_CONTAINERS: usize = 400;
+
 type Key<T> = Option<Spanned<T>>;
 
 /// An `[[onem2m]]` entry. [`Settings::new`] checks it.
@@ -111,7 +114,7 @@ impl Settings {
             check: period(&spec.check, 1)?,
             lateness: lateness.unwrap_or(Duration::from_secs(2)),
             lease: period(&spec.lease, 600)?,
-            max_containers: spec.max_containers.unwrap_or(1000),
+            max_containers: spec.max_containers.unwrap_or(MAX_CONTAINERS),
             token: Secret::new(&spec.token_env, file),
             ca: spec.ca.as_ref().map(|ca| file.existing(ca)).transpose()?,
             identity: Identity::new(&spec.cert, &spec.key, file)?,
