@@ -2,7 +2,8 @@
 
 use crate::Compiled;
 use eywa_model::{
-    Aggregate, AggregateFunction, Events, Expr, Form, Iri, Join, JoinKind, Op, Output, Plan,
+    Aggregate, AggregateFunction, Events, Expr, Form, Function, Iri, Join, JoinKind, Op, Output,
+    Plan,
 };
 use eywa_model::{Program, Select, Shows, SortKey, Value, Window};
 use std::fmt::Write;
@@ -200,6 +201,7 @@ impl Explainer<'_> {
             ),
             Op::Table { graph, table, select } => {
                 let (line, names) = self.select(select, &self.table(graph, *table));
+                let names = by_predicate(select, names);
                 (format!("from {} {line}", self.iri(graph)), names)
             }
             Op::Answer { graph, .. } => {
@@ -207,11 +209,21 @@ impl Explainer<'_> {
             }
             Op::Window { stream, window, output } => {
                 let (line, names) = self.output(stream, output);
+                let names = by_predicate(&output.select, names);
                 let line = format!("on source {}: {line}", self.source(stream));
                 inputs.push(Node { line, names: Vec::new(), inputs: Vec::new() });
                 (format!("window {window} on {}", self.iri(stream)), names)
             }
-            Op::Select(_, select) => self.select(select, &names),
+            Op::Select(_, select) => {
+                let (line, names) = self.select(select, &names);
+                // Leaving out columns is not worth a line.
+                if select.filter.is_empty()
+                    && select.columns.iter().all(|column| matches!(column, Expr::Column(_)))
+                {
+                    return Node { names, ..inputs.remove(0) };
+                }
+                (line, names)
+            }
             Op::Join(join) => self.join(join, &names, &inputs[1].names),
             Op::Union(_) => ("union".to_owned(), names),
             Op::Distinct(_) => ("distinct".to_owned(), names),
@@ -278,6 +290,24 @@ impl Explainer<'_> {
             _ = writeln!(text, "  its progress");
         }
     }
+}
+
+/// In a table of triples every column is a subject or an object, so the predicate names them better.
+fn by_predicate(select: &Select, names: Vec<String>) -> Vec<String> {
+    let predicate = select.filter.iter().find_map(|test| match test {
+        Expr::Call(Function::SameTerm, pair)
+            if let [Expr::Column(_), Expr::Const(Value::Iri(iri))] = &**pair =>
+        {
+            (pair[0] == Expr::Column(2)).then(|| iri.rsplit(['#', '/', ':']).next())?
+        }
+        _ => None,
+    });
+    let rename = |name: String| match (predicate, name.as_str()) {
+        (Some(predicate), "subject") => format!("^{predicate}"),
+        (Some(predicate), "object") => predicate.to_owned(),
+        _ => name,
+    };
+    names.into_iter().map(rename).collect()
 }
 
 fn on_events(kind: Events) -> String {

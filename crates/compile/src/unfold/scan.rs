@@ -82,6 +82,10 @@ impl<'a> Unfolder<'a> {
                     Slot::Var(var) if let Some(binding) = relation.get(var) => binding.expr.clone(),
                     Slot::Var(var) => {
                         relation = relation.bind(var, term.clone(), true);
+                        if self.catalog.inputs[candidate.input].is_rdf {
+                            continue;
+                        }
+                        // The triple is only there if its cells have values.
                         term.clone()
                     }
                 };

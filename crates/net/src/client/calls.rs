@@ -148,7 +148,8 @@ impl Calls {
             Status::Down(reason) => format!("{address} ({reason})"),
             _ => format!("{address} (no answer)"),
         });
-        Diagnostic::new(format!("no broker at {}", each.collect::<Vec<_>>().join(" or ")))
-            .help("start one with `eywa-broker --listen HOST:PORT`, or check `--broker` and `--key`")
+        Diagnostic::new(format!("no broker at {}", each.collect::<Vec<_>>().join(" or "))).help(
+            "start one with `eywa-broker --listen HOST:PORT`, or check `--broker` and `--key`",
+        )
     }
 }
