@@ -12,6 +12,7 @@ FROM read_csv(?) GROUP BY ALL
 """
 
 database = duckdb.connect(config={"threads": 1})
+database.execute("SET enable_progress_bar = false")
 # The first query with a parameter loads Python modules, which is no part of the work.
 database.execute("SELECT ?", [1]).fetchall()
 began = time.process_time()
