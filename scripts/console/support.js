@@ -100,7 +100,7 @@ export async function photograph(page, name) {
   if (!pictures) return;
   for (const colorScheme of /** @type {const} */ (["dark", "light"])) {
     await page.emulateMedia({ colorScheme });
-    await page.evaluate(() => new Promise(requestAnimationFrame));
+    await page.evaluate("new Promise(requestAnimationFrame)");
     await page.screenshot({ path: join(pictures, `${name}-${colorScheme}.png`) });
   }
 }

@@ -54,7 +54,7 @@ function stateOf({ state, waiting_for, outputs }) {
 /** @param {Query} query */
 function figuresOf({ last_report, rows, late, memory, outputs }) {
   return [
-    count(last_report, "report"),
+    ...(last_report > 0 ? [`report ${last_report}`] : []),
     `${count(rows, "row")} read`,
     ...(late > 0 ? [`${late} late`] : []),
     `${Math.ceil(memory / 1024).toLocaleString("en")} KiB of state`,
