@@ -30,6 +30,19 @@ const query = (select, window, more = "") =>
   `${select}\nFROM NAMED WINDOW :w ON :rooms [${window}]\n` +
   `WHERE { WINDOW :w { [] :room ?room ; :temp ?temp } ${more} }`;
 
+/**
+ * Whether the error's mark lies on this word. It runs in the page, between two of Ace's redraws.
+ * @param {string} word
+ */
+function isMarked(word) {
+  const { document } = globalThis;
+  const tokens = [...document.querySelectorAll("#editor .ace_line span")];
+  const token = tokens.find((span) => span.textContent?.includes(word))?.getBoundingClientRect();
+  const mark = document.querySelector("#editor .mark.bad")?.getBoundingClientRect();
+  const sides = /** @type {const} */ (["x", "y", "width"]);
+  return sides.every((side) => mark && token && Math.abs(mark[side] - token[side]) < 4);
+}
+
 test("the demo shows its network, plan, table and chart", LIMIT, async (t) => {
   const url = await folder(t)(`eywa demo --console ${ANY_PORT}`).address();
   const { page, faults, sees, headers } = await visit(t, url);
@@ -71,14 +84,7 @@ test("an error is marked at its word, until it is mended", LIMIT, async (t) => {
   const check = async (text, problem, word) => {
     await write(page, text);
     await sees("#problems .bad", problem);
-    const mark = page.locator("#editor .mark.bad");
-    await mark.waitFor();
-    const token = page.locator("#editor .ace_line span", { hasText: word });
-    const [marked, expected] = [await mark.boundingBox(), await token.boundingBox()];
-    assert.ok(marked && expected);
-    for (const side of /** @type {const} */ (["x", "y", "width"])) {
-      assert.ok(Math.abs(marked[side] - expected[side]) < 4, JSON.stringify([marked, expected]));
-    }
+    while (!(await page.evaluate(isMarked, word))) await delay(100, null, { signal: t.signal });
   };
   const good = query("SELECT ?temp", "RANGE 5s STEP 5s");
   await check(good.replace(":temp", "nope:temp"), /^Line 3, column 38: /, "nope:temp");
