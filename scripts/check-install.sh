@@ -19,7 +19,19 @@ while [[ $# -gt 0 ]]; do
     shift
 done
 # A package does not carry the workspace's profiles.
-install=(cargo install --profile "$profile" --config profile.dev.debug=false --target-dir "$target")
+build=(--profile "$profile" --config profile.dev.debug=false --target-dir "$target")
+
+# Cargo takes a build of Eywa's crates from one place for that from another, so only the builds of
+# their dependencies may stay in the target folder.
+forget() { cargo clean --quiet --workspace --manifest-path "$root/Cargo.toml" "${build[@]}"; }
+
+install_eywa() {
+    forget
+    local status=0
+    cargo install "${build[@]}" "$@" || status=$?
+    forget
+    return "$status"
+}
 
 demo() {
     mkdir "$1/empty"
@@ -29,7 +41,7 @@ demo() {
     echo "ok: $2 runs the demo"
 }
 
-"${install[@]}" --locked --root "$work/git" --git "file://$root" eywa
+install_eywa --locked --root "$work/git" --git "file://$root" eywa
 demo "$work/git" "cargo install --git"
 
 cd "$root"
@@ -45,5 +57,5 @@ for folder in "$work"/crates/eywa-[a-z]*; do
     patches+=(--config "patch.crates-io.${name%-*}.path='$folder'")
 done
 cd "$work"
-"${install[@]}" "${patches[@]}" --root "$work/package" --path "$work"/crates/eywa-[0-9]*
+install_eywa "${patches[@]}" --root "$work/package" --path "$work"/crates/eywa-[0-9]*
 demo "$work/package" "the packaged eywa"

@@ -71,6 +71,15 @@ fn a_cell_of_the_wrong_type() {
 }
 
 #[test]
+fn neither_or_both_of_a_node_and_a_broker() {
+    for place in ["", "--node node.toml --broker tcp://127.0.0.1:0"] {
+        let ran = Folder::new().run(&format!("eywa run levels.rq {place}"));
+        assert_eq!(ran.code, Some(2));
+        assert_has(&ran.err, &["--node", "--broker"]);
+    }
+}
+
+#[test]
 fn no_broker_at_the_address() {
     // A socket that nobody serves keeps the port from other tests.
     let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();

@@ -2,7 +2,7 @@
 
 use crate::screen;
 use bytesize::ByteSize;
-use clap::{Args, ValueEnum};
+use clap::{ArgGroup, Args, ValueEnum};
 use eywa::{ClientOptions, Diagnostic, Duration, Format, Network, Node, Options, Place, Pushdown};
 use eywa::{Result, Sources, Terms};
 use eywa_service::Remote;
@@ -13,14 +13,10 @@ use std::sync::Arc;
 /// Where the streams are.
 #[derive(Args)]
 #[command(next_help_heading = "Where the streams are")]
+#[command(group = ArgGroup::new("place").args(["node", "brokers"]).required(true))]
 pub struct Origin {
     /// Read the streams of this node file, in this process
-    #[arg(
-        long,
-        value_name = "FILE",
-        required_unless_present = "brokers",
-        conflicts_with = "brokers"
-    )]
+    #[arg(long, value_name = "FILE")]
     pub node: Option<PathBuf>,
     /// Find the streams through this broker; give it again for more brokers
     #[arg(long = "broker", value_name = "tcp://HOST:PORT")]
