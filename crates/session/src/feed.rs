@@ -2,8 +2,9 @@
 
 use crate::directory::Offer;
 use crate::inbox::{Line, Post, Ticket};
+use crate::trunk::{BUDGET, weight};
 use eywa_engine::Circuit;
-use eywa_model::{Batch, Description, Diagnostic, Duration, Expr, Function, Iri, Offering, Op};
+use eywa_model::{Batch, Description, Diagnostic, Duration, Iri, Offering, Op};
 use eywa_model::{Output, Pace, Plan, Request, Step, StreamWork, Time, Window};
 use foldhash::HashMap;
 use std::collections::VecDeque;
@@ -75,17 +76,6 @@ impl Offer {
 impl Feed {
     /// Work functions for all `leaves` of one stream: one, unless that would pass a source's limits.
     pub fn open_all(tap: &Tap, leaves: Vec<Plan>, post: &mut Post<'_>) -> Vec<Self> {
-        const BUDGET: usize = 1 << 16;
-        let weight = |output: &Output| {
-            let mut weight = 32 * (1 + output.width());
-            let mut add = |part: &Expr| match part {
-                Expr::Call(Function::Matches(_) | Function::Replace(_), _) => weight += 1024,
-                Expr::Call(Function::InSet(keys), _) => weight += keys.iter().len(),
-                _ => weight += 1,
-            };
-            output.expressions().for_each(|expr| expr.walk(&mut add));
-            weight
-        };
         let mut bundles = vec![(Vec::<Output>::new(), Vec::<Vec<Plan>>::new())];
         let (mut places, mut spent) = (HashMap::default(), 0);
         for leaf in &leaves {

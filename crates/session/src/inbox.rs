@@ -1,5 +1,6 @@
 //! One queue for the replies to all requests.
 
+use crate::trunk::Trunks;
 use eywa_model::{Reply, Request, Sources, Subscription};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Instant;
@@ -21,8 +22,14 @@ pub(crate) struct Line {
 }
 
 pub(crate) struct Inbox {
-    sender: Sender<Option<Letter>>,
+    mailbox: Mailbox,
     receiver: Receiver<Option<Letter>>,
+    trunks: Trunks,
+}
+
+/// The inbox's address, as sources get it.
+pub(crate) struct Mailbox {
+    sender: Sender<Option<Letter>>,
     issued: u64,
 }
 
@@ -46,33 +53,56 @@ impl Waker {
 impl Inbox {
     pub fn new() -> Self {
         let (sender, receiver) = mpsc::channel();
-        Self { sender, receiver, issued: 0 }
+        Self { mailbox: Mailbox { sender, issued: 0 }, receiver, trunks: Trunks::new() }
     }
 
     pub fn waker(&self) -> Waker {
-        Waker(self.sender.clone())
+        Waker(self.mailbox.sender.clone())
+    }
+}
+
+impl Mailbox {
+    fn issue(&mut self) -> Ticket {
+        self.issued += 1;
+        Ticket(self.issued)
     }
 
-    /// The letters that are there, after waiting for the first until `deadline`, or for good.
-    pub fn take(&self, deadline: Option<Instant>) -> Vec<Letter> {
-        /// Beyond this many, the rest wait for the next turn.
-        const MOST: usize = 1024;
-        let first = match deadline {
-            Some(deadline) => {
-                self.receiver.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok()
-            }
-            None => self.receiver.recv().ok(),
-        };
-        first.into_iter().chain(self.receiver.try_iter()).take(MOST).flatten().collect()
+    pub fn open(&mut self, sources: &dyn Sources, request: Request) -> Line {
+        let (ticket, sender) = (self.issue(), self.sender.clone());
+        let deliver =
+            move |reply| _ = sender.send(Some(Letter { ticket, reply, arrived: Instant::now() }));
+        Line { ticket, subscription: sources.open(request, Box::new(deliver)) }
     }
 }
 
 impl Post<'_> {
+    /// Work on a stream, and what is asked of it, only reaches the source with a `flush`.
     pub fn open(&mut self, request: Request) -> Line {
-        self.inbox.issued += 1;
-        let (ticket, sender) = (Ticket(self.inbox.issued), self.inbox.sender.clone());
-        let deliver =
-            move |reply| _ = sender.send(Some(Letter { ticket, reply, arrived: Instant::now() }));
-        Line { ticket, subscription: self.sources.open(request, Box::new(deliver)) }
+        match request {
+            Request::Stream(work) => self.inbox.trunks.branch(self.inbox.mailbox.issue(), work),
+            request => self.inbox.mailbox.open(self.sources, request),
+        }
+    }
+
+    pub fn flush(&mut self) {
+        self.inbox.trunks.flush(self.sources, &mut self.inbox.mailbox);
+    }
+
+    /// The letters that are there, after waiting for the first until `deadline`, or for good.
+    pub fn take(&mut self, deadline: Option<Instant>) -> Vec<Letter> {
+        /// Beyond this many, the rest wait for the next turn.
+        const MOST: usize = 1024;
+        let Inbox { mailbox, receiver, trunks } = self.inbox;
+        let first = match deadline {
+            Some(deadline) => {
+                receiver.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok()
+            }
+            None => receiver.recv().ok(),
+        };
+        let mut letters = Vec::new();
+        for letter in first.into_iter().chain(receiver.try_iter()).take(MOST).flatten() {
+            trunks.sort(letter, self.sources, mailbox, &mut letters);
+        }
+        letters
     }
 }

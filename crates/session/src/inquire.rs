@@ -81,7 +81,8 @@ fn until_done<T>(
         {
             return result;
         }
-        for letter in inbox.take(alarm).into_iter().filter_map(|letter| directory.deliver(letter)) {
+        let letters = Post { sources, inbox: &mut inbox }.take(alarm);
+        for letter in letters.into_iter().filter_map(|letter| directory.deliver(letter)) {
             if let News::Unreachable(_, why) = answers.deliver(letter) {
                 return Err(why);
             }

@@ -14,6 +14,7 @@ mod lookup;
 mod options;
 mod run;
 mod session;
+mod trunk;
 
 pub use eywa_compile::Pushdown;
 pub use eywa_engine::QueryId;

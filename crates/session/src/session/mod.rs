@@ -27,6 +27,8 @@ pub struct Session {
     /// The queries that are in no run yet.
     pending: BTreeSet<QueryId>,
     runs: Vec<Run>,
+    /// The run that got the last letter.
+    recent: usize,
     directory: Directory,
     answers: Answers,
     merging: merge::Merging,
@@ -54,6 +56,7 @@ impl Session {
             queries: BTreeMap::new(),
             pending: BTreeSet::new(),
             runs: Vec::new(),
+            recent: 0,
             directory: Directory::default(),
             answers: Answers::default(),
             merging: merge::Merging::default(),
@@ -79,6 +82,7 @@ impl Session {
     pub fn drop_query(&mut self, id: QueryId) {
         self.queries.remove(&id);
         self.sweep();
+        post!(self).flush();
     }
 
     /// Whether no query is left.
@@ -108,7 +112,8 @@ impl Session {
             }
             on_event(id, event);
         };
-        for letter in self.inbox.take(self.next_alarm(timeout)) {
+        let alarm = self.next_alarm(timeout);
+        for letter in post!(self).take(alarm) {
             self.deliver(letter, emit);
         }
         self.busy = false;
@@ -122,6 +127,7 @@ impl Session {
             ended.iter().for_each(|id| _ = self.queries.remove(id));
             self.sweep();
         }
+        post!(self).flush();
     }
 
     fn next_alarm(&self, timeout: Duration) -> Option<Instant> {
@@ -146,8 +152,11 @@ impl Session {
     }
 
     fn deliver(&mut self, letter: Letter, emit: &mut Emit<'_>) {
-        if let Some(run) = self.runs.iter_mut().find(|run| run.takes(letter.ticket)) {
-            return run.deliver(letter, emit);
+        // A trunk's letters come in the order of the runs, so the search starts where it last ended.
+        let mut indexes = (self.recent..self.runs.len()).chain(0..self.recent.min(self.runs.len()));
+        if let Some(index) = indexes.find(|index| self.runs[*index].takes(letter.ticket)) {
+            self.recent = index;
+            return self.runs[index].deliver(letter, emit);
         }
         if self.answers.takes(letter.ticket) {
             return match self.answers.deliver(letter) {

@@ -73,6 +73,30 @@ fn a_later_query_sees_no_earlier_row_and_then_comes_to_share_the_work() {
 }
 
 #[test]
+fn a_stream_is_received_once_for_queries_on_different_streams_and_none_holds_up_another() {
+    let node = Node::empty("node", None).unwrap();
+    let [mut meter, mut slow] = ["s", "slow"].map(|name| Meter::on(&node, name, Timing::Told));
+    let mut rig = Rig::new(node.clone());
+    let alone = rig.register(&values("v", ""), attentive());
+    let beside =
+        values("v", "").replace("WHERE", "FROM NAMED WINDOW :x ON :slow [RANGE 2s STEP 1s] WHERE");
+    let beside = rig.register(&beside, attentive());
+    rig.until(|_| slow.0.is_read() && meter.0.is_read());
+    assert_eq!(work_functions(&node), 2);
+    for second in 1..=80 {
+        meter.read(Some(at(second)), "a", second);
+        meter.progress(at(second + 1));
+        rig.reach(alone, at(second + 1));
+    }
+    assert_eq!(work_functions(&node), 3, "the query that waits has been cut off");
+    meter.progress(eywa_model::Time::END);
+    slow.progress(eywa_model::Time::END);
+    let reports = rig.finish(alone).unwrap();
+    assert_eq!((reports.len(), reports[79].as_str()), (81, "81: 79 | 80"));
+    assert_eq!(rig.finish(beside).unwrap(), reports);
+}
+
+#[test]
 fn a_query_past_its_memory_limit_fails_alone() {
     let rows: Vec<_> = (0..300).map(|n| format!("1,a,{n}")).collect();
     let (_folder, node) = file_node(&rows.join(" "), "", &[]);
