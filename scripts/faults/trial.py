@@ -93,8 +93,8 @@ class Trial:
         if status := self.processes[CLIENT].wait():
             raise RuntimeError(f"the client ended with status {status}")
         for host in BROKERS + SOURCES:
-            if self.processes[host].poll() is not None:
-                raise RuntimeError(f"{host} ended by itself")
+            if (ended := self.processes[host].poll()) is not None:
+                raise RuntimeError(f"{host} ended by itself, with status {ended}")
         times = [at for at, _ in got]
         if times != sorted(times):
             raise RuntimeError("the times of the reports go back")
@@ -106,9 +106,11 @@ class Trial:
         return len(got)
 
     def disturb(self, reading: int, writing: int) -> None:
-        began = time.monotonic()
+        """Counts turns and not the clock, so that a busy machine still passes all the rows."""
+        turns = 0
         for step in self.steps:
-            while time.monotonic() - began < step.at:
+            while turns * TURN < step.at:
+                turns += 1
                 self.append(writing)
                 self.read(reading)
                 time.sleep(TURN)
