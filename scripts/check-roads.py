@@ -51,11 +51,14 @@ labels = {{ sensor_type = "traffic" }}
 
 
 def run(eywa: Path, query: Path, *where: str | Path) -> Answers:
-    command = [eywa, "run", query, *where, "--format", "jsonl"]
-    output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, timeout=300)
+    command: list[str | Path] = [eywa, "run", query, *where, "--format", "jsonl"]
+    output = subprocess.run(
+        command, check=True, stdout=subprocess.PIPE, text=True, timeout=300
+    )
     reports = [json.loads(line) for line in output.stdout.splitlines()]
     return [
-        {"time": report["time"]} | {name: float(term["value"]) for name, term in solution.items()}
+        {"time": report["time"]}
+        | {name: float(term["value"]) for name, term in solution.items()}
         for report in reports
         for solution in report["bindings"]
     ]
@@ -75,14 +78,16 @@ def hourly_sums(rows: Rows, roads: list[str]) -> dict[str, dict[str, int]]:
 def check_omq(eywa: Path, folder: Path, rows: Rows) -> None:
     busy = Counter(row["REPORT_ID"] for row in rows if int(row["vehicleCount"]) > 0)
     roads = random.Random(1).sample([road for road, _ in busy.most_common(300)], 10)
-    q11 = {"1-aggregation": {"function": "sum", "window_size": 3600}}
+    q11: dict[str, object] = {"1-aggregation": {"function": "sum", "window_size": 3600}}
     q12 = q11 | {"2-transform": {"func": "percentage", "args": [100]}}
     q13 = q12 | {"3-filter": {"predicates": "x > 0"}}
     for name, operators, least in [("q11", q11, 0), ("q12", q12, 0), ("q13", q13, 1)]:
-        select = {road: {"source": {"REPORT_ID": road}} | operators for road in roads}
+        select = {road: {"source": {"REPORT_ID": road}, **operators} for road in roads}
         query = folder / f"{name}.json"
-        query.write_text(json.dumps({"select": select, "join": {"join_column": "timestamp"}}))
-        expected = [
+        query.write_text(
+            json.dumps({"select": select, "join": {"join_column": "timestamp"}})
+        )
+        expected: Answers = [
             {"time": end, **sums}
             for end, sums in hourly_sums(rows, roads).items()
             if len(sums) == len(roads) and min(sums.values()) >= least
@@ -104,13 +109,20 @@ def check_labels(binaries: Path, folder: Path, rows: Rows) -> None:
     with ExitStack() as running:
 
         def start(*command: str | Path) -> None:
-            process = running.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL))
+            process = running.enter_context(
+                subprocess.Popen(command, stderr=subprocess.DEVNULL)
+            )
             running.callback(process.kill)
 
         start(binaries / "eywa-broker", "--listen", broker)
         for number in range(SOURCES):
-            node, roads = folder / f"source{number}.toml", sorted(by_road)[number::SOURCES]
-            node.write_text("".join(stream(road, folder / f"{road}.csv") for road in roads))
+            node, roads = (
+                folder / f"source{number}.toml",
+                sorted(by_road)[number::SOURCES],
+            )
+            node.write_text(
+                "".join(stream(road, folder / f"{road}.csv") for road in roads)
+            )
             start(binaries / "eywa-source", node, "--broker", broker)
         wait_for_streams(binaries / "eywa", broker, len(by_road))
         for name, text in [("partials", MEAN_OVER_ALL_ROADS), ("rows", OVER_ALL_ROADS)]:
@@ -126,9 +138,21 @@ def check_labels(binaries: Path, folder: Path, rows: Rows) -> None:
 def wait_for_streams(eywa: Path, broker: str, count: int) -> None:
     deadline = time.monotonic() + 120
     while time.monotonic() < deadline:
-        command = [eywa, "streams", "--broker", broker, "--label", "sensor_type=traffic"]
-        listed = subprocess.run(command, check=False, capture_output=True, text=True).stdout
-        if len({word for word in listed.split() if "example.org/traffic/" in word}) >= count:
+        command = [
+            str(eywa),
+            "streams",
+            "--broker",
+            broker,
+            "--label",
+            "sensor_type=traffic",
+        ]
+        listed = subprocess.run(
+            command, check=False, capture_output=True, text=True
+        ).stdout
+        if (
+            len({word for word in listed.split() if "example.org/traffic/" in word})
+            >= count
+        ):
             return
     sys.exit(f"the sources never offered all {count} streams")
 
@@ -148,7 +172,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "traffic.ttl").write_text(MAPPING)
-        (folder / "combined.toml").write_text(stream("all", data, 'split_by = "REPORT_ID"'))
+        (folder / "combined.toml").write_text(
+            stream("all", data, 'split_by = "REPORT_ID"')
+        )
         check_omq(binaries / "eywa", folder, rows)
         check_labels(binaries, folder, rows)
 

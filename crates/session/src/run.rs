@@ -69,7 +69,7 @@ impl Run {
         }
         let tickets = feeds.iter().map(Feed::ticket).zip(0..).collect();
         let (began, size) =
-            (taps.iter().map(|tap| tap.since).max().unwrap_or_default(), circuit.queries().len());
+            (taps.iter().map(|tap| tap.since).max().unwrap_or_default(), circuit.queries().count());
         Self {
             kind,
             circuit,
@@ -247,7 +247,7 @@ impl Run {
         let read: HashSet<&Plan> = self.circuit.leaves().collect();
         self.feeds.retain_mut(|feed| feed.retain(|leaf| read.contains(leaf), post));
         self.tickets = self.feeds.iter().map(Feed::ticket).zip(0..).collect();
-        (self.size, self.has_work) = (self.circuit.queries().len(), true);
+        (self.size, self.has_work) = (self.circuit.queries().count(), true);
     }
 
     pub fn status(&self, query: QueryId) -> Status {

@@ -161,8 +161,7 @@ impl Circuit {
         for index in self.listed.drain(..) {
             let sink = &mut self.sinks[index];
             if sink.owns(now) && !failed.contains(&index) {
-                let id = sink.id;
-                let report = |report: &_| emit(id, Outcome::Report(report));
+                let report = |id, report: &_| emit(id, Outcome::Report(report));
                 if sink.evaluate(now, &self.missing, report).is_err() {
                     failed.push(index);
                 }
@@ -207,12 +206,16 @@ impl Circuit {
         }
         failed.sort_unstable();
         failed.dedup();
-        let ids: Vec<_> = failed.iter().map(|index| self.sinks[*index].id).collect();
-        for (index, id) in failed.into_iter().zip(&ids) {
+        let ids: Vec<_> =
+            failed.iter().flat_map(|index| self.sinks[*index].queries.clone()).collect();
+        for index in failed {
             let limit = self.sinks[index].terms.memory_limit;
             let error = Diagnostic::new(format!("the query needs more than its memory limit of {limit} bytes"))
                 .help("narrow its windows, tie its patterns together by a variable, or raise --memory-limit");
-            emit(*id, Outcome::Failed(error));
+            self.sinks[index]
+                .queries
+                .iter()
+                .for_each(|id| emit(*id, Outcome::Failed(error.clone())));
         }
         self.remove(|id| ids.contains(&id));
     }

@@ -70,10 +70,23 @@ struct Wiring {
 
 impl Circuit {
     pub fn new(queries: impl IntoIterator<Item = (QueryId, Program, Terms)>) -> Self {
-        let sinks = queries.into_iter().map(|(id, program, terms)| Sink::new(id, program, terms));
+        let (mut sinks, mut by_plan) = (Vec::<Sink>::new(), HashMap::<Plan, Vec<usize>>::default());
+        for (id, program, terms) in queries {
+            let alike = by_plan.entry(program.plan.clone()).or_default();
+            match alike
+                .iter()
+                .find(|index| sinks[**index].program == program && sinks[**index].terms == terms)
+            {
+                Some(copy) => sinks[*copy].queries.push(id),
+                None => {
+                    alike.push(sinks.len());
+                    sinks.push(Sink::new(id, program, terms));
+                }
+            }
+        }
         let mut circuit = Self {
             flow: Dataflow::default(),
-            sinks: sinks.collect(),
+            sinks,
             wiring: Vec::new(),
             agenda: BinaryHeap::new(),
             counters: Vec::new(),
@@ -102,7 +115,7 @@ impl Circuit {
                 flow.add(&sink.program.plan, !sink.program.shows.ignores_removals(), &mut pool);
             let mut used = flow.upstream(sink.root);
             used.extend(sink.program.clocks.iter().map(|clock| flow.add(clock, true, &mut pool)));
-            // Copies of a query keep one plan between them.
+            // Equal plans are kept once.
             sink.program.plan = flow.nodes()[sink.root].plan.clone();
             wiring.resize_with(flow.nodes().len(), Wiring::default);
             wiring[sink.root].readers.push(index);
@@ -155,7 +168,8 @@ impl Circuit {
     pub fn remove(&mut self, is_removed: impl Fn(QueryId) -> bool) {
         let mut pool = Pool::default();
         let instants = self.dissolve(&mut pool);
-        self.sinks.retain(|sink| !is_removed(sink.id));
+        self.sinks.iter_mut().for_each(|sink| sink.queries.retain(|id| !is_removed(*id)));
+        self.sinks.retain(|sink| !sink.queries.is_empty());
         self.rebuild(pool, instants);
     }
 
@@ -174,8 +188,8 @@ impl Circuit {
         agree
     }
 
-    pub fn queries(&self) -> impl ExactSizeIterator<Item = QueryId> {
-        self.sinks.iter().map(|sink| sink.id)
+    pub fn queries(&self) -> impl Iterator<Item = QueryId> {
+        self.sinks.iter().flat_map(|sink| sink.queries.iter().copied())
     }
 
     /// The `Window` and `Answer` plans that it has to be fed.
@@ -266,7 +280,10 @@ impl Circuit {
 
     /// The bytes that a query holds, with all that it shares.
     pub fn memory(&self, query: QueryId) -> usize {
-        self.sinks.iter().find(|sink| sink.id == query).map_or(0, |sink| self.memory_of(sink))
+        self.sinks
+            .iter()
+            .find(|sink| sink.queries.contains(&query))
+            .map_or(0, |sink| self.memory_of(sink))
     }
 
     fn memory_of(&self, sink: &Sink) -> usize {

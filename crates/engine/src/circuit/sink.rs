@@ -8,7 +8,10 @@ use eywa_model::{Batch, Duration, Iri, Marks, Program, Report, Shows, Step, Time
 use std::collections::VecDeque;
 
 pub(super) struct Sink {
+    /// Names it for good, also when the query with this number has been dropped.
     pub id: QueryId,
+    /// The copies of one query that it reports for.
+    pub queries: Vec<QueryId>,
     pub program: Program,
     pub terms: Terms,
     pub root: NodeId,
@@ -46,6 +49,7 @@ impl Sink {
         }
         Self {
             id,
+            queries: vec![id],
             root: 0,
             gathered: Gathered::new(&program, terms.memory_limit),
             due: false,
@@ -149,7 +153,7 @@ impl Sink {
         &mut self,
         now: Time,
         missing: &[Iri],
-        emit: impl FnOnce(&Report),
+        mut emit: impl FnMut(QueryId, &Report),
     ) -> Result<(), Overflow> {
         self.has_started = true;
         let marks = self.marks(now, missing);
@@ -162,7 +166,7 @@ impl Sink {
             && report.removed.as_ref().is_none_or(|removed| removed.is_empty())
             && report.marks.is_empty();
         if !is_empty && self.terms.resume.is_none_or(|resume| now >= resume.at) {
-            emit(&report);
+            self.queries.iter().for_each(|id| emit(*id, &report));
         }
         self.gathered.recycle(&self.program, report.results);
         Ok(())

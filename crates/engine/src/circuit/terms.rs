@@ -2,7 +2,7 @@
 
 use eywa_model::{Program, Time, Window};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Terms {
     /// `None` where only rows move time on.
     pub live: Option<Live>,
@@ -12,7 +12,7 @@ pub struct Terms {
 }
 
 /// For a query with a stream that follows a clock.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Live {
     /// When it was registered.
     pub since: Time,
@@ -23,7 +23,7 @@ pub struct Live {
 }
 
 /// For a query that takes over from an earlier run of itself, and is fed old rows again.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Resume {
     /// The earlier run has reported all instants before this.
     pub at: Time,

@@ -62,7 +62,7 @@ impl Session {
             }
             (first.hold, first.has_work) = (None, true);
         }
-        self.runs.retain(|run| run.circuit.queries().len() > 0);
+        self.runs.retain(|run| run.circuit.queries().count() > 0);
     }
 }
 

@@ -202,7 +202,7 @@ impl Session {
         };
         let run = &mut self.runs[index];
         query.leave(run);
-        if run.circuit.queries().len() == 1 {
+        if run.circuit.queries().count() == 1 {
             self.runs.remove(index);
         } else {
             run.circuit.remove(|own| own == id);
@@ -261,7 +261,7 @@ impl Session {
                     Ending::Finished => emit(id, Event::Finished),
                     // An error with a place lies in the stream, and any query would meet it again.
                     Ending::Failed(why)
-                        if run.circuit.queries().len() == 1 || why.place.is_some() =>
+                        if run.circuit.queries().count() == 1 || why.place.is_some() =>
                     {
                         emit(id, Event::Failed(why.clone()));
                     }
@@ -280,7 +280,7 @@ impl Session {
             if run.circuit.queries().any(is_gone) {
                 run.circuit.remove(is_gone);
             }
-            if run.size != run.circuit.queries().len() {
+            if run.size != run.circuit.queries().count() {
                 run.tidy(post!(self));
             }
         }
