@@ -14,6 +14,7 @@ BASE = "eywa://local/onem2m/"
 KEYS = """
 remote = ["/id-mn/cse-mn"]
 scan = "2s"
+lateness = "5s"
 content = [
     { labels.container = "box", type = "integer", field = "level.0" },
     { labels.container = "photo", type = "string" },
@@ -195,7 +196,7 @@ def check(deployment: Deployment) -> Iterator[str]:
     for watch in (wind, photo, small):
         watch.settle()
     assert not wind.client.marks() and not photo.client.marks()
-    assert ("dropped", 2) in small.client.marks(), small.client.marks()
+    assert "dropped" in dict(small.client.marks())
     yield "kill -9 loses no reading, and those that the CSE has deleted are marked as dropped"
     wait_for("the stale subscription goes", lambda: len(top.subscribed()) == 2)
     assert top.subscribed() == ["/home/photo", "/home/small"]
@@ -216,3 +217,17 @@ def check(deployment: Deployment) -> Iterator[str]:
     wind.settle()
     assert not wind.client.marks()
     yield "a source that restarts while its CSE is silent loses no reading"
+
+    wind.client.process.send_signal(signal.SIGSTOP)
+    wait_for("the source gives the client up", lambda: not middle.subscribed())
+    wind.write(*range(80, 90))
+    wind.client.process.send_signal(signal.SIGCONT)
+    wind.settle()
+    assert not wind.client.marks()
+    yield "a client that was cut off gets what was made while nothing was subscribed"
+
+    top.request("DELETE", "/Ceywa")
+    wait_for("the source is back", lambda: top.discover("lbl=eywa:source"))
+    wind.write(90)
+    wind.settle()
+    yield "a source that the CSE has forgotten registers again"

@@ -21,6 +21,13 @@ NEEDED = [("temp", 1), ("temp", 3)] + [
 ]
 # The seconds until the windows of q24 are full, and for which readings are made.
 FILLED, SECONDS = 65, 76
+# Only ACME's administrator may list remote CSEs. A busy machine may be slow to store a reading.
+KEYS = f"""
+originator = "{ADMIN}"
+scan = "5s"
+lease = "20s"
+lateness = "5s"
+"""
 
 Readings = dict[str, list[tuple[datetime, float]]]
 
@@ -84,7 +91,6 @@ def calculate(
 
 
 def compare(query: str, found: list[Report], expected: list[Report]) -> None:
-    assert expected, f"{query} has nothing to report"
     assert [at for at, _ in found] == [at for at, _ in expected], (
         f"{query}: {found} {expected}"
     )
@@ -106,17 +112,10 @@ def check(deployment: Deployment, has_edge: bool) -> Iterator[str]:
     def servers() -> Counter[str]:
         return Counter(stream["source"] for stream in deployment.streams())
 
-    # Only ACME's administrator may list remote CSEs.
-    deployment.source(
-        deployment.node_file("cloud", top, f'originator = "{ADMIN}"\nscan = "5s"')
-    )
+    deployment.source(deployment.node_file("cloud", top, KEYS))
     wait_for("the cloud offers all streams", lambda: servers() == {"cloud": 12})
     if has_edge:
-        edge = deployment.source(
-            deployment.node_file(
-                "edge", middle, f'originator = "{ADMIN}"\nlease = "15s"'
-            )
-        )
+        edge = deployment.source(deployment.node_file("edge", middle, KEYS))
         wait_for(
             "the edge takes its streams over",
             lambda: servers() == {"cloud": 6, "edge": 6},
@@ -137,12 +136,16 @@ def check(deployment: Deployment, has_edge: bool) -> Iterator[str]:
             readings[f"{kind}{node}"].append((made, value))
             time.sleep(0.1)
 
-    def has_passed(query: str) -> bool:
-        return any(at > end for at, _ in client.reports(query))
+    def reach(query: str, last: datetime) -> None:
+        wait_for(
+            f"{query} reaches {last}",
+            lambda: any(at >= last for at, _ in client.reports(query)),
+        )
 
-    wait_for("the means are reported", lambda: has_passed("q23") and has_passed("q24"))
     full = began + timedelta(seconds=FILLED)
     for query, expected in calculate(readings, full, end).items():
+        assert expected, f"{query} has nothing to report"
+        reach(query, expected[-1][0])
         found = client.reports(query)
         if query in ("q23", "q24"):
             found = [(at, row) for at, row in found if full <= at < end]

@@ -37,6 +37,7 @@ pub(crate) struct Follower {
     /// Notified out of order.
     held: Vec<Instance>,
     is_cut_off: bool,
+    has_checked: bool,
 }
 
 impl Follower {
@@ -53,7 +54,16 @@ impl Follower {
         if skips {
             sequence.skip_to(Time::now());
         }
-        Self { context, container, content, outlet, sequence, held: Vec::new(), is_cut_off: false }
+        Self {
+            context,
+            container,
+            content,
+            outlet,
+            sequence,
+            held: Vec::new(),
+            is_cut_off: false,
+            has_checked: false,
+        }
     }
 
     pub async fn run(mut self) {
@@ -118,11 +128,13 @@ impl Follower {
         let container: Container =
             self.context.client.retrieve(Target::At(&self.container)).await?;
         let missing = self.sequence.missing_after(&container);
-        if let Some(after) = missing.or(self.held.first().map(|_| self.sequence.fetch_from())) {
+        // After a break, an equal state may be chance.
+        let doubts = !self.has_checked || self.is_cut_off || !self.held.is_empty();
+        if let Some(after) = missing.or(doubts.then(|| self.sequence.fetch_from())) {
             self.fetch(&container, after).await?;
             self.sequence.has_fetched(&container);
         }
-        self.sequence.is_paused = false;
+        (self.has_checked, self.sequence.is_paused) = (true, false);
         self.commit(asked - self.context.settings.lateness);
         Ok(())
     }

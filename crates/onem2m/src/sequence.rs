@@ -116,10 +116,11 @@ impl Sequence {
     }
 
     /// Notes a whole fetch. A CSE may count an instance just before it can be fetched, so a state
-    /// that no instance accounts for is believed only the second time.
+    /// that no instance accounts for is believed only the second time. It may be lower:
+    /// a CSE can lose a count when two requests change a container at once.
     pub fn has_fetched(&mut self, container: &Container) {
         if std::mem::replace(&mut self.fetched, container.state) == container.state {
-            self.state = self.state.max(container.state);
+            self.state = container.state;
         }
     }
 }
@@ -191,6 +192,14 @@ mod tests {
         }
         assert_eq!(sequence.missing_after(&relabelled), None);
         assert!(sequence.is_due(&instance(3, 11_000)));
+    }
+
+    #[test]
+    fn an_instance_is_fetched_though_the_cse_gives_it_a_state_again() {
+        let (mut sequence, set_back) = (begun(), container("c", 0));
+        (0..2).for_each(|_| sequence.has_fetched(&set_back));
+        assert!(sequence.missing_after(&container("c", 1)).is_some());
+        assert_eq!(sequence.admit(&instance(1, 11_000)), Some(at(11_000)));
     }
 
     #[test]
