@@ -166,7 +166,29 @@ impl<'a> Rewriter<'a> {
             Expression::In(_, list) if list.is_empty() => *expression = Literal::from(false).into(),
             _ => {}
         }
-        operands(expression).into_iter().try_for_each(|operand| self.expression(operand))
+        operands(expression).into_iter().try_for_each(|operand| self.expression(operand))?;
+        if let Some(exact) = as_sparql_says(expression) {
+            *expression = exact;
+        }
+        Ok(())
+    }
+}
+
+/// Oxigraph orders an IRI or a blank node against itself, and rounds negative halves down.
+fn as_sparql_says(expression: &Expression) -> Option<Expression> {
+    use Expression::*;
+    let call = |function, of: &Expression| Box::new(FunctionCall(function, vec![of.clone()]));
+    let same = || Box::new(expression.clone());
+    match expression {
+        Less(a, _) | LessOrEqual(a, _) | Greater(a, _) | GreaterOrEqual(a, _) => {
+            Some(If(call(Function::IsLiteral, a), same(), Coalesce(Vec::new()).into()))
+        }
+        FunctionCall(Function::Round, of) if let [x] = of.as_slice() => {
+            let fraction = Subtract(x.clone().into(), call(Function::Floor, x));
+            let is_half = Equal(fraction.into(), Box::new(oxrdf::Literal::from(0.5f32).into()));
+            Some(If(is_half.into(), call(Function::Ceil, x), same()))
+        }
+        _ => None,
     }
 }
 

@@ -70,6 +70,8 @@ impl Builtin {
             (Self::Abs, [Int(int)]) => int.checked_abs().map(Int).into(),
             (Self::Abs, [Double(double)]) => Double(double.abs()),
             (Self::Ceil | Self::Floor | Self::Round, [Int(int)]) => Int(*int),
+            (Self::Round, [Double(double)]) => Double(round(*double)),
+            (Self::Round, [Value::Float(float)]) => Value::Float(round((*float).into()) as f32),
             (Self::Ceil, [Double(double)]) => Double(double.ceil()),
             (Self::Floor, [Double(double)]) => Double(double.floor()),
             (Self::StrLen, [Str(text)]) => Int(text.chars().count() as i64),
@@ -107,6 +109,11 @@ impl Builtin {
     }
 }
 
+/// A half goes up, also below zero.
+fn round(number: f64) -> f64 {
+    if number - number.floor() == 0.5 { number.ceil() } else { number.round() }
+}
+
 pub(super) fn cast(value: &Value, datatype: &str) -> Value {
     if value.datatype() == Some(datatype) && !matches!(value, Value::Literal(_)) {
         return value.clone();
@@ -137,4 +144,21 @@ pub(super) fn evaluate_slowly(
     let result =
         QueryEvaluator::new().evaluate_expression(&expression, variables.iter().zip(terms));
     result.map(|term| Value::from_term(term.as_ref())).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Builtin, Comparison, Value};
+
+    #[test]
+    fn a_half_rounds_up() {
+        for (number, rounded) in [(-2.5, -2.0), (2.5, 3.0), (-2.6, -3.0), (-0.5, -0.0)] {
+            assert_eq!(Builtin::Round.apply(&[&Value::Double(number)]), Value::Double(rounded));
+        }
+    }
+
+    #[test]
+    fn an_iri_has_no_order_even_with_itself() {
+        assert_eq!(Comparison::LessOrEqual.apply(&Value::iri("urn:a"), &Value::iri("urn:a")), None);
+    }
 }

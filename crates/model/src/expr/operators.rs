@@ -72,6 +72,7 @@ impl Comparison {
             (Value::Str(_), Value::Str(_))
             | (Value::DateTime(_), Value::DateTime(_))
             | (Value::Bool(_), Value::Bool(_)) => Some(self.admits(a.cmp(b))),
+            _ if self != Self::Equal && !(a.is_literal() && b.is_literal()) => None,
             (Value::Literal(_), _) | (_, Value::Literal(_)) => self.apply_slowly(a, b),
             _ if self == Self::Equal => Some(a == b),
             _ => self.apply_slowly(a, b),
