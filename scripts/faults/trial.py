@@ -76,8 +76,8 @@ class Trial:
             return instant(last[0]) if last else 0
 
         wait_until("the first report", lambda: newest_report() > 0)
-        # Earlier windows began before the query did.
-        first = reports(self.output)[0][0] + city.LONGEST_RANGE
+        # Each source joins at its own moment, and only now have they all surely done so.
+        first = city.START + self.written + city.LONGEST_RANGE
         self.disturb(reading=-1, writing=LIVE_ROWS)
         last = city.START + self.written
         wait_until("the query to catch up", lambda: newest_report() > last)
