@@ -1,5 +1,6 @@
 //! Ways to look through the parsed SPARQL.
 
+use eywa_model::{Value, prefixed};
 use eywa_syntax::Query;
 use spargebra::algebra::{AggregateExpression, Expression, GraphPattern, OrderExpression};
 
@@ -10,6 +11,17 @@ pub(crate) fn body(query: &Query) -> &GraphPattern {
     | Describe { pattern, .. }
     | Ask { pattern, .. }) = &query.sparql;
     pattern
+}
+
+/// A term as a query with these prefixes would spell it.
+pub(crate) fn abbreviate(value: &Value, prefixes: &[(String, String)]) -> String {
+    match value {
+        Value::Iri(iri) if &**iri == "http://www.w3.org/1999/02/22-rdf-syntax-ns#type" => {
+            "a".to_owned()
+        }
+        Value::Iri(iri) => prefixed(iri, prefixes),
+        _ => value.to_string(),
+    }
 }
 
 /// Whether the pattern, or one anywhere within it, passes the test.

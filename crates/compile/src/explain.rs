@@ -1,6 +1,7 @@
 //! Shows a program as a tree, with where each operator runs, and what each source is asked for.
 
 use crate::Compiled;
+use crate::algebra::abbreviate;
 use eywa_model::{
     Aggregate, AggregateFunction, Events, Expr, Form, Function, Iri, Join, JoinKind, Op, Output,
     Plan,
@@ -9,20 +10,6 @@ use eywa_model::{Program, Select, Shows, SortKey, Value, Window};
 use std::fmt::Write;
 
 type Prefixes = [(String, String)];
-
-/// A term as a query with these prefixes would spell it.
-pub(crate) fn abbreviate(value: &Value, prefixes: &Prefixes) -> String {
-    let Value::Iri(iri) = value else { return value.to_string() };
-    let is_plain =
-        |local: &&str| local.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '-'));
-    let short = |(prefix, base): &(String, String)| {
-        Some(format!("{prefix}:{}", iri.strip_prefix(base).filter(is_plain)?))
-    };
-    match &**iri {
-        "http://www.w3.org/1999/02/22-rdf-syntax-ns#type" => "a".to_owned(),
-        _ => prefixes.iter().find_map(short).unwrap_or_else(|| value.to_string()),
-    }
-}
 
 /// `program` is a split of `compiled`.
 pub fn explain(compiled: &Compiled, program: &Program, prefixes: &Prefixes) -> String {

@@ -31,6 +31,9 @@ pub struct Settings {
     pub changes: bool,
     /// Report before the windows are full.
     pub partial: bool,
+    /// Queries share the answers of a graph that is read only once if this is equal. So one that
+    /// is registered later gets the database as it is then.
+    pub edition: u64,
 }
 
 pub struct Compiled {
@@ -57,7 +60,7 @@ pub fn compile(
         StandingQuery::Omq(query) => omq::translate(query, offered)?,
     };
     program.plan = narrow::narrow_all(&program.plan);
-    program.plan = split::place_static(&program.plan, &catalog, settings.pushdown);
+    program.plan = split::place_static(&program.plan, &catalog, settings);
     Ok(Compiled { program, variables, warnings, catalog, settings })
 }
 

@@ -5,8 +5,12 @@
 
 use crate::catalog::{Catalog, Input, column_of};
 use crate::translate::Translated;
-use eywa_model::{Aggregate, AggregateFunction, Description, Diagnostic, Duration, Events, Expr};
-use eywa_model::{Form, Offering, Op, POSITION, Plan, Program, Result, Shows, Step, Type, Window};
+use eywa_model::{
+    Aggregate, AggregateFunction, Column, Description, Diagnostic, Duration, Events, Expr,
+};
+use eywa_model::{
+    Form, Offering, Op, POSITION, Plan, Program, Result, Selector, Shows, Step, Type, Value, Window,
+};
 use eywa_syntax::{Entry, Omq, Stage};
 use std::sync::Arc;
 
@@ -54,10 +58,10 @@ fn entry_plan(entry: &Entry, offered: &[Arc<Description>]) -> Result<(Input, Pla
         _ => MOMENT,
     };
     let input = Input::of_window(&entry.source, window, stream)?;
+    let column = value_column(entry, stream)?;
+    check_types(entry, stream, column)?;
     // The position goes along, for `latest`.
-    let rows = input
-        .scan(0)
-        .project(vec![Expr::Column(value_column(entry, stream)?), Expr::Column(POSITION)]);
+    let rows = input.scan(0).project(vec![Expr::Column(column), Expr::Column(POSITION)]);
     let rows = before.iter().fold(with_values(&rows, 1), |rows, stage| select(&rows, stage, 1));
     let (events, rest) = match rest {
         [Stage::Aggregate { function, step, .. }, rest @ ..] => {
@@ -100,6 +104,40 @@ fn value_column(entry: &Entry, stream: &Description) -> Result<usize> {
                 .help(format!("add \"column\", with one of: {}", names.join(", "))))
         }
     }
+}
+
+/// Refuses what the columns' types show can never give a value.
+fn check_types(entry: &Entry, stream: &Description, value: usize) -> Result<()> {
+    let column = |index: usize| &stream.tables[0].columns[index];
+    if let Selector::Labels(labels) = &entry.source {
+        for (key, text) in labels.iter().filter(|(key, text)| stream.labels.get(*key) != Some(text))
+        {
+            let kind = column(column_of(stream, key)?).kind;
+            if kind != Type::Any && Value::parse(text, kind).is_none() {
+                return Err(Diagnostic::new(format!(
+                    "the column `{key}` has the type {kind}, and is never {text:?}"
+                )));
+            }
+        }
+    }
+    let Column { name, kind } = column(value);
+    let computes = matches!(
+        entry.stages.iter().find(|stage| !matches!(stage, Stage::Filter(_))),
+        Some(
+            Stage::Transform(_)
+                | Stage::Aggregate {
+                    function: AggregateFunction::Sum | AggregateFunction::Avg,
+                    ..
+                }
+        )
+    );
+    if computes && !matches!(kind, Type::Integer | Type::Decimal | Type::Double | Type::Any) {
+        return Err(Diagnostic::new(format!(
+            "the column `{name}` has the type {kind}, and its operators need numbers"
+        ))
+        .help("name another \"column\", or declare this one as a number in the node file"));
+    }
+    Ok(())
 }
 
 fn steps(size: Duration) -> Step {

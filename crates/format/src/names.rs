@@ -17,24 +17,10 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     shown.into()
 }
 
-/// The shortest prefixed name of `iri`, or else `<iri>`. SPARQL accepts either.
-pub(crate) fn short(iri: &str, prefixes: &[(String, String)]) -> String {
-    let is_local = |name: &str| {
-        !name.starts_with(['-', '.'])
-            && !name.ends_with('.')
-            && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-' | '.'))
-    };
-    let names = prefixes.iter().filter_map(|(prefix, namespace)| {
-        let name = iri.strip_prefix(namespace).filter(|name| is_local(name))?;
-        Some(format!("{prefix}:{name}"))
-    });
-    names.min_by_key(String::len).unwrap_or_else(|| format!("<{iri}>"))
-}
-
 /// A cell of a table. Literals go without quotes or datatype.
 pub(crate) fn cell(value: &Value, prefixes: &[(String, String)]) -> String {
     let text = match (value, value.blank_label()) {
-        (Value::Iri(iri), _) => short(iri, prefixes),
+        (Value::Iri(iri), _) => eywa_model::prefixed(iri, prefixes),
         (_, Some(label)) => format!("_:{label}"),
         _ => {
             let text = value.text().unwrap_or_default();

@@ -1,6 +1,6 @@
 //! What a stream or a graph offers, in the words of a query.
 
-use crate::names::{printable, short};
+use crate::names::printable;
 use eywa_model::{Description, Expr, Function, MappedTriple, Offering, Pace, Value};
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -112,7 +112,9 @@ impl<'a> Namer<'a> {
 
     fn term(&mut self, table: usize, term: &'a Expr) -> String {
         match term {
-            Expr::Const(Value::Iri(iri)) => return short(iri, &self.description.mapping.prefixes),
+            Expr::Const(Value::Iri(iri)) => {
+                return eywa_model::prefixed(iri, &self.description.mapping.prefixes);
+            }
             Expr::Const(value) => return value.to_string(),
             _ => {}
         }

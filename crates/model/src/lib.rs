@@ -9,6 +9,7 @@ mod expr;
 mod mapping;
 mod nesting;
 mod plan;
+mod prefixes;
 mod program;
 mod protocol;
 mod report;
@@ -27,6 +28,7 @@ pub use plan::{
     Aggregate, AggregateFunction, Events, Join, JoinKind, Op, Output, Panes, Plan, Select, SortKey,
     Top,
 };
+pub use prefixes::prefixed;
 pub use program::{Form, Program, Shows, TemplateTerm};
 pub use protocol::{
     Batch, Chunk, Cursor, GraphWork, Reply, ReplySink, Request, Selector, Sources, StreamWork,

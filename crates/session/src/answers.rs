@@ -49,7 +49,7 @@ impl Answers {
     pub fn poll(&mut self, leaves: &[Plan], post: &mut Post<'_>) -> Option<Result<()>> {
         let mut complete = true;
         for leaf in leaves {
-            let Op::Answer { graph, source, plan } = leaf.op() else { continue };
+            let Op::Answer { graph, source, plan, .. } = leaf.op() else { continue };
             let answer = self.answers.entry(leaf.clone()).or_insert_with(|| {
                 let line = post.open(Request::Graph(GraphWork {
                     graph: graph.clone(),
@@ -108,7 +108,7 @@ impl Answers {
                 answer.failure = Some(why.clone());
                 News::Failed(leaf, why)
             }
-            Reply::Unreachable(why) if answer.contents.is_none() => News::Unreachable(leaf, why),
+            Reply::Unreachable(why) => News::Unreachable(leaf, why),
             _ => News::None,
         }
     }

@@ -19,6 +19,8 @@ pub(crate) struct Tap {
     pub from: Time,
     /// How long to wait for its source before going on without it.
     pub patience: Option<Duration>,
+    /// The query has it by its labels, and can do without it.
+    pub is_member: bool,
     /// Its source is known to be gone.
     pub missing: bool,
 }
@@ -33,6 +35,9 @@ pub(crate) struct Feed {
     /// The run goes on without it.
     pub missing: bool,
     pub patience: Option<Duration>,
+    pub is_member: bool,
+    /// When its source came back from its last outage.
+    pub returned: Option<Instant>,
     pub failure: Option<Diagnostic>,
     /// Its `resume` follows the batches.
     work: StreamWork,
@@ -118,6 +123,8 @@ impl Feed {
             unreachable: tap.missing.then(Instant::now),
             missing: tap.missing,
             patience: tap.patience,
+            is_member: tap.is_member,
+            returned: None,
             failure: None,
             line: post.open(Request::Stream(work.clone())),
             work,
@@ -237,6 +244,12 @@ impl Feed {
     /// After an outage, all has to be asked again.
     pub fn reached(&mut self) {
         (self.unreachable, self.missing, self.asked) = (None, false, None);
+        self.returned = Some(Instant::now());
+    }
+
+    /// Whether it fills a window that passes the test.
+    pub fn fills(&self, test: impl Fn(&Plan) -> bool) -> bool {
+        self.leaves.iter().flatten().any(test)
     }
 
     /// Stops filling the windows that fail the test. Returns whether the feed is still of use.

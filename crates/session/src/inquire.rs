@@ -54,7 +54,7 @@ pub fn explain(
     query: impl Into<StandingQuery>,
     options: &Options,
 ) -> Result<Explanation> {
-    let mut registered = Registered::new(query.into(), options.clone());
+    let mut registered = Registered::new(query.into(), options.clone(), 0);
     until_done(sources, registered.lookup.deadline, |directory, answers, post| {
         if let Err(why) = registered.prepare(directory, answers, post) {
             return Some(Err(why));
@@ -62,7 +62,7 @@ pub fn explain(
         let Stage::Ready(compiled, _) = &registered.stage else { return None };
         let program = compiled.split(&|plan| answers.rows(plan, None));
         let text = eywa_compile::explain(compiled, &program, registered.query.prefixes());
-        Some(Ok(Explanation { text, warnings: compiled.warnings.clone() }))
+        Some(Ok(Explanation { text, warnings: registered.warnings(compiled, answers) }))
     })
 }
 

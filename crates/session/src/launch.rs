@@ -7,9 +7,11 @@ use crate::inbox::Post;
 use crate::lookup::{Lookup, Offers};
 use crate::options::{Event, Options};
 use crate::run::{Emit, Kind, Run};
-use eywa_compile::Compiled;
+use eywa_compile::{Compiled, Settings};
 use eywa_engine::{Circuit, Live, QueryId, Resume, Terms};
-use eywa_model::{Changes, Duration, Iri, Pace, Plan, Program, Result, Selector, Time};
+use eywa_model::{
+    Changes, Diagnostic, Duration, Iri, Op, Pace, Place, Plan, Program, Result, Selector, Time,
+};
 use eywa_syntax::StandingQuery;
 use foldhash::HashMap;
 use std::time::Instant;
@@ -31,6 +33,8 @@ pub(crate) struct Registered {
     pub history: History,
     /// The last claim of a second source that it has warned of.
     pub warned: Option<String>,
+    /// See [`Settings::edition`].
+    edition: u64,
 }
 
 pub(crate) enum Stage {
@@ -46,6 +50,8 @@ pub(crate) struct History {
     pub has_started: bool,
     /// For each stream: its source's clock at registration, and when the stream joined the query.
     pub streams: HashMap<Iri, (Time, Time)>,
+    /// When it was registered, by the clocks of the streams that it then had.
+    pub since: Option<Time>,
     pub missing: Vec<Iri>,
     /// The instants before this have been reported.
     pub reported: Option<Time>,
@@ -65,7 +71,7 @@ pub(crate) struct Entrant {
 }
 
 impl Registered {
-    pub fn new(query: StandingQuery, options: Options) -> Self {
+    pub fn new(query: StandingQuery, options: Options, edition: u64) -> Self {
         Self {
             lookup: Lookup::new(&query, options.wait),
             stage: Stage::Finding,
@@ -74,6 +80,7 @@ impl Registered {
             keyed_plan: None,
             history: History { reported: options.resume_from, ..History::default() },
             warned: None,
+            edition,
             query,
             options,
         }
@@ -111,7 +118,29 @@ impl Registered {
 
     pub fn compile(&self) -> Result<Compiled> {
         let offered: Vec<_> = self.offers.values().map(|offer| offer.description.clone()).collect();
-        eywa_compile::compile(&self.query, &offered, self.options.settings())
+        let Options { pushdown, changes, partial, .. } = self.options;
+        eywa_compile::compile(
+            &self.query,
+            &offered,
+            Settings { pushdown, changes, partial, edition: self.edition },
+        )
+    }
+
+    /// The compiler's warnings, and one for each graph whose patterns find nothing.
+    pub fn warnings(&self, compiled: &Compiled, answers: &Answers) -> Vec<Diagnostic> {
+        let mut warnings = compiled.warnings.clone();
+        for leaf in
+            self.answers.iter().filter(|leaf| answers.contents(leaf).is_some_and(Changes::is_empty))
+        {
+            let Op::Answer { graph, .. } = leaf.op() else { continue };
+            let warning = Diagnostic::new(format!("patterns over the graph <{graph}> match nothing in it"))
+                .at(Place::new(self.query.file(), 0, 0))
+                .help("check their spelling, and that those meant for a stream stand inside WINDOW; `eywa explain` shows them");
+            if !warnings.contains(&warning) {
+                warnings.push(warning);
+            }
+        }
+        warnings
     }
 
     /// Notes where its run is, so that another can take over from there.
@@ -143,8 +172,9 @@ impl Registered {
         let mut taps = self.taps(registered);
         let follows_clock =
             |tap: &&Tap| matches!(tap.offer.description.pace(), Some(Pace::Played | Pace::Clocked));
-        let founders = taps.iter().filter(follows_clock).filter(|tap| tap.from == Time::START);
-        let live = founders.map(|tap| tap.since).max().map(|since| Live {
+        let latest = taps.iter().filter(follows_clock).map(|tap| tap.since).max();
+        self.history.since = self.history.since.or(latest);
+        let live = self.history.since.map(|since| Live {
             since,
             partial: self.options.partial,
             beside_recorded: !taps.iter().all(|tap| follows_clock(&tap)),
@@ -164,7 +194,9 @@ impl Registered {
             taps.iter_mut().for_each(|tap| tap.from = tap.from.max(from.unwrap_or(Time::START)));
         }
         if !std::mem::replace(&mut self.history.has_started, true) {
-            compiled.warnings.iter().for_each(|warning| emit(id, Event::Warning(warning.clone())));
+            self.warnings(compiled, answers)
+                .into_iter()
+                .for_each(|warning| emit(id, Event::Warning(warning)));
             let first_report = terms
                 .full_at(&program)
                 .filter(|full| !self.options.partial && Some(*full) > self.history.reported);
@@ -206,6 +238,7 @@ impl Registered {
                 },
                 from,
                 patience: self.options.max_wait.or((!is_named).then_some(MEMBER_PATIENCE)),
+                is_member: !is_named,
                 missing: history.missing.contains(iri),
             }
         });

@@ -1,6 +1,6 @@
 //! What a caller says about a query, and hears of it.
 
-use eywa_compile::{Pushdown, Settings};
+use eywa_compile::Pushdown;
 use eywa_model::{Diagnostic, Duration, Iri, Report, Time};
 
 #[derive(Clone, Debug)]
@@ -39,12 +39,6 @@ impl Default for Options {
             resume_from: None,
             heartbeat: None,
         }
-    }
-}
-
-impl Options {
-    pub(crate) fn settings(&self) -> Settings {
-        Settings { pushdown: self.pushdown, changes: self.changes, partial: self.partial }
     }
 }
 

@@ -164,8 +164,39 @@ impl Run {
         if self.has_work {
             return None;
         }
-        let failure = self.feeds.iter().find_map(|feed| feed.failure.clone());
-        failure.map(Ending::Failed).or((limit == Time::END).then_some(Ending::Finished))
+        match self.feeds.iter().position(|feed| feed.failure.is_some() && !feed.missing) {
+            Some(failed) => self.do_without(failed, emit).err().map(Ending::Failed),
+            None => (limit == Time::END).then_some(Ending::Finished),
+        }
+    }
+
+    /// Goes on without a feed that has failed, if that is one member among others.
+    fn do_without(&mut self, index: usize, emit: &mut Emit<'_>) -> Result<(), Diagnostic> {
+        let feed = &self.feeds[index];
+        let Some(why) = feed.failure.clone() else { return Ok(()) };
+        let is_other = |other: &Feed| {
+            other.is_member && other.failure.is_none() && other.stream() != feed.stream()
+        };
+        // An error with no place may lie in one query's part of the work, which it shows alone.
+        let is_shared = why.place.is_none() && self.circuit.queries().count() > 1;
+        if !feed.is_member || is_shared || !self.feeds.iter().any(is_other) {
+            return Err(why);
+        }
+        let message = format!(
+            "going on without <{}> from source {}: {}",
+            feed.stream(),
+            feed.description.source_name,
+            why.message
+        );
+        let warning = Diagnostic { message, ..why };
+        self.circuit.queries().for_each(|id| emit(id, Event::Warning(warning.clone())));
+        (self.feeds[index].missing, self.has_work) = (true, true);
+        Ok(())
+    }
+
+    /// The feed that counts for a stream.
+    pub fn lead(&self, stream: &Iri) -> Option<&Feed> {
+        self.feeds.iter().find(|feed| feed.leads && feed.stream() == stream)
     }
 
     /// The least progress of its streams, and the clock that it must not get ahead of. A played
@@ -238,6 +269,7 @@ impl Run {
             }
         }
         self.reach = self.reach.max(other.reach);
+        self.rows = self.rows.max(other.rows);
         self.tidy(post);
         true
     }
@@ -245,7 +277,19 @@ impl Run {
     /// Frees the work that its circuit no longer reads.
     pub fn tidy(&mut self, post: &mut Post<'_>) {
         let read: HashSet<&Plan> = self.circuit.leaves().collect();
-        self.feeds.retain_mut(|feed| feed.retain(|leaf| read.contains(leaf), post));
+        // A lead with nothing left to fill hands over to a feed of its stream that has.
+        let is_read = |leaf: &Plan| read.contains(leaf);
+        for lead in 0..self.feeds.len() {
+            let own = &self.feeds[lead];
+            let is_heir = |feed: &Feed| feed.stream() == own.stream() && feed.fills(is_read);
+            if own.leads
+                && !own.fills(is_read)
+                && let Some(heir) = self.feeds.iter().position(is_heir)
+            {
+                (self.feeds[lead].leads, self.feeds[heir].leads) = (false, true);
+            }
+        }
+        self.feeds.retain_mut(|feed| feed.retain(is_read, post));
         self.tickets = self.feeds.iter().map(Feed::ticket).zip(0..).collect();
         (self.size, self.has_work) = (self.circuit.queries().count(), true);
     }

@@ -103,11 +103,19 @@ impl Trunks {
 
     /// Opens the new work, and passes on what runs have asked since the last time.
     pub fn flush(&mut self, sources: &dyn Sources, mailbox: &mut Mailbox) {
+        // Old work ends first, so that a source at its limit has room for what takes its place.
+        let (old, new) =
+            self.orders.try_iter().partition(|(ticket, _)| self.homes.contains_key(ticket));
+        self.obey(old, sources, mailbox);
         for (work, branches) in bundle(std::mem::take(&mut self.new)) {
             self.plant(work, branches, sources, mailbox);
         }
+        self.obey(new, sources, mailbox);
+    }
+
+    fn obey(&mut self, orders: Vec<(Ticket, Order)>, sources: &dyn Sources, mailbox: &mut Mailbox) {
         let mut touched = Vec::new();
-        for (ticket, order) in self.orders.try_iter() {
+        for (ticket, order) in orders {
             let Some(trunk) = self.homes.get(&ticket).and_then(|home| self.trunks.get_mut(home))
             else {
                 continue;
@@ -162,7 +170,8 @@ impl Trunks {
         if trunk.branches.is_empty() {
             self.trunks.remove(&ticket);
         } else if can_restart && std::mem::take(&mut trunk.has_shrunk) && trunk.has_idle_output() {
-            if let Some(Trunk { work, branches, .. }) = self.trunks.remove(&ticket) {
+            if let Some(Trunk { line, work, branches, .. }) = self.trunks.remove(&ticket) {
+                drop(line);
                 self.plant(work, branches, sources, mailbox);
             }
         } else {

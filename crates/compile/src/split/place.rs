@@ -1,9 +1,9 @@
 //! Hands each static part of a plan to the source that holds its graphs.
 
-use super::Pushdown;
 use super::divide::{Allowed, divide, drop_position_guard};
+use crate::Settings;
 use crate::catalog::Catalog;
-use eywa_model::{Iri, Op, Plan, SourceId};
+use eywa_model::{Iri, Op, Plan, SourceId, Table};
 
 /// Where a plan can run as a whole.
 #[derive(Clone, PartialEq, Eq)]
@@ -39,18 +39,24 @@ impl Home {
     }
 }
 
-pub(crate) fn place_static(plan: &Plan, catalog: &Catalog, pushdown: Pushdown) -> Plan {
+pub(crate) fn place_static(plan: &Plan, catalog: &Catalog, settings: Settings) -> Plan {
+    let pushdown = settings.pushdown;
     let descend =
-        || Plan::new(plan.op().map_inputs(|input| place_static(input, catalog, pushdown)));
+        || Plan::new(plan.op().map_inputs(|input| place_static(input, catalog, settings)));
     let Home::Source(source) = Home::of(plan, catalog) else { return descend() };
-    let answer = |graph: &Iri, plan| Plan::new(Op::Answer { graph: graph.clone(), source, plan });
+    let edition = if catalog.may_change(plan) { 0 } else { settings.edition };
+    let answer =
+        |graph: &Iri, plan| Plan::new(Op::Answer { graph: graph.clone(), source, edition, plan });
     if let Op::Table { graph, table, select } = plan.op() {
         let tables = catalog.description(graph).map_or(&[][..], |description| &description.tables);
         let (width, mut select) =
             (tables.get(*table).map_or(0, |table| table.columns.len()), select.clone());
         drop_position_guard(&mut select);
+        let allowed = Allowed::new(catalog, graph, pushdown);
+        // Unfiltered, every pattern needs the same triples, and they then travel once.
+        let is_whole = !allowed.filters && *tables == [Table::triples()];
         let (select, local) =
-            divide(select, width, Allowed::new(catalog, graph, pushdown), Vec::new());
+            divide(select, width, allowed, (1..width).filter(|_| is_whole).collect());
         return answer(graph, Plan::new(Op::Table { graph: graph.clone(), table: *table, select }))
             .select(local);
     }

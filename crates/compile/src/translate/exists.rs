@@ -5,9 +5,9 @@
 //! translated over a *seed*, the distinct outer solutions, which each of its rows then carries.
 
 use super::{Context, Translator};
-use crate::algebra::{any_part, children, has_exists, parts, walk_expression};
+use crate::algebra::{any_part, children, has_exists, walk_expression};
 use crate::relation::{Binding, Relation, Var};
-use eywa_model::{Expr, Function, Iri, Plan, Result, Value};
+use eywa_model::{Expr, Function, Iri, JoinKind, Op, Plan, Result, Value};
 use spargebra::algebra::{Expression, GraphPattern};
 use spargebra::term::Variable;
 
@@ -141,7 +141,8 @@ impl Translator<'_> {
         let mut seed = outer.clone();
         seed.bindings.retain(|binding| vars.contains(&binding.var));
         let mut keys = Relation::new(outer.plan.clone());
-        let mut distinct = seed.distinct();
+        let (columns, bindings) = seed.compact();
+        let mut distinct = Relation { plan: at_least(&seed.plan, columns).distinct(), bindings };
         for (own, carried) in seed.bindings.iter().zip(distinct.bindings.clone()) {
             let key = |expr: Expr| {
                 if own.certain { expr } else { Expr::call(Function::Coalesce, [expr, NO_VALUE]) }
@@ -152,6 +153,40 @@ impl Translator<'_> {
         }
         (Keys(keys), distinct)
     }
+}
+
+/// At least the rows that `columns` has in `plan`. A seed may have more, and by leaving out earlier
+/// marks and their seeds, a row of EXISTS does not double the plan with each.
+fn at_least(plan: &Plan, columns: Vec<Expr>) -> Plan {
+    match plan.op() {
+        Op::Select(input, select)
+            if !input.op().inputs().is_empty()
+                && columns.iter().all(|column| select.can_absorb(column)) =>
+        {
+            at_least(input, columns.iter().map(|column| column.through(&select.columns)).collect())
+        }
+        Op::Join(join)
+            if join.kind != JoinKind::Inner
+                && columns
+                    .iter()
+                    .flat_map(Expr::columns)
+                    .all(|column| column < join.left.width()) =>
+        {
+            at_least(&join.left, columns)
+        }
+        _ => plan.project(columns),
+    }
+}
+
+/// Adds every variable that the expression spells.
+pub(super) fn mentions_in(expression: &Expression, vars: &mut Vec<Var>) {
+    walk_expression(expression, &mut |part| match part {
+        Expression::Variable(variable) | Expression::Bound(variable) => {
+            vars.push(variable.as_str().to_owned())
+        }
+        Expression::Exists(pattern) => mentions(pattern, vars),
+        _ => {}
+    });
 }
 
 fn ignores_outer_values(pattern: &GraphPattern) -> bool {
@@ -174,13 +209,7 @@ fn mentions(pattern: &GraphPattern, vars: &mut Vec<Var>) {
     if inner.len() < 2 {
         pattern.on_in_scope_variable(|variable| vars.push(variable.as_str().to_owned()));
     }
-    for expression in expressions {
-        walk_expression(expression, &mut |part| {
-            if let Expression::Variable(variable) | Expression::Bound(variable) = part {
-                vars.push(variable.as_str().to_owned());
-            }
-        });
-    }
+    expressions.into_iter().for_each(|expression| mentions_in(expression, vars));
     if let GraphPattern::Service {
         name: spargebra::term::NamedNodePattern::Variable(name), ..
     } = pattern
@@ -189,5 +218,5 @@ fn mentions(pattern: &GraphPattern, vars: &mut Vec<Var>) {
     }
     vars.sort_unstable();
     vars.dedup();
-    parts(pattern).into_iter().for_each(|part| mentions(part, vars));
+    inner.into_iter().for_each(|part| mentions(part, vars));
 }

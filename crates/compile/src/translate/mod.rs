@@ -37,7 +37,7 @@ pub(crate) fn translate(
         Some(_) => error,
         None => error.at(Place::new(&query.file, 0, 0)),
     })?;
-    Ok(Translated { program, variables, warnings: translator.observed.warnings(query) })
+    Ok(Translated { program, variables, warnings: translator.observed.warnings(query, catalog) })
 }
 
 struct Translator<'a> {

@@ -25,6 +25,8 @@ impl Translator<'_> {
         context: &Context<'_>,
     ) -> Result<Relation> {
         use GraphPattern::*;
+        // `GRAPH ?g` and `WINDOW ?w` translate what they hold once for each name.
+        self.unfolder.spend(1000)?;
         let relation = match pattern {
             Graph { name: NamedNodePattern::Variable(name), inner } => {
                 self.for_each_scope(name, &self.catalog.named_graphs, inner, context)?
@@ -228,7 +230,8 @@ impl Translator<'_> {
         }
         // The test needs operators of its own. So the pairs that pass are worked out beforehand,
         // once for each distinct left solution, and joined back to those.
-        let vars: Vec<_> = left.bindings.iter().map(|binding| binding.var.clone()).collect();
+        let mut vars: Vec<_> = right.bindings.iter().map(|binding| binding.var.clone()).collect();
+        super::exists::mentions_in(test, &mut vars);
         let (keyed, seed) = self.seed(&left, &vars);
         let passing = self.filter(seed.join(&right), test, context)?;
         let tests = keyed.keys_agree(&passing);

@@ -1,24 +1,29 @@
 //! Warns of what is legal but seldom meant.
 
-use crate::algebra::walk_expression;
-use crate::explain::abbreviate;
+use crate::algebra::{abbreviate, any_part, body, children, walk_expression};
+use crate::catalog::Catalog;
 use crate::unfold::{Atom, Fate, Slot};
 use eywa_model::{Diagnostic, Expr, Place, Value};
 use eywa_syntax::Query;
-use spargebra::algebra::{AggregateExpression, AggregateFunction, Expression};
-use spargebra::term::Variable;
+use spargebra::algebra::{AggregateExpression, AggregateFunction, Expression, GraphPattern};
+use spargebra::term::{NamedNodePattern, Variable};
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 
 type Slots = [Slot; 3];
 
 #[derive(Default)]
 pub(super) struct Observed {
     fates: Vec<(Slots, Fate)>,
+    /// The inputs that some pattern is matched in.
+    read: foldhash::HashSet<usize>,
     /// Each aggregate's name, with a pattern under it whose equal readings count once.
     collapsed: Vec<(String, Slots)>,
 }
 
 impl Observed {
     pub fn note(&mut self, atoms: &[Atom], fates: &[Fate]) {
+        self.read.extend(atoms.iter().flat_map(|atom| atom.scope.iter()));
         self.fates.extend(atoms.iter().map(|atom| atom.slots.clone()).zip(fates.iter().copied()));
     }
 
@@ -64,7 +69,7 @@ impl Observed {
         }
     }
 
-    pub fn warnings(&self, query: &Query) -> Vec<Diagnostic> {
+    pub fn warnings(&self, query: &Query, catalog: &Catalog) -> Vec<Diagnostic> {
         // Under `GRAPH ?g` a pattern is tried in several places, and one match is enough.
         let is_failure = |fate: &Fate| matches!(fate, Fate::NoMatch | Fate::NoJoin);
         let matched: foldhash::HashSet<_> = self
@@ -91,8 +96,71 @@ impl Observed {
             .help("a window is a set of triples; to count every row, map its reading to a blank node")
         });
         let mut seen = foldhash::HashSet::default();
-        unmatched.chain(collapsed).filter(|warning| seen.insert(warning.message.clone())).collect()
+        let all = self
+            .idle_windows(query, catalog)
+            .chain(unmatched)
+            .chain(collapsed)
+            .chain(unbound_variables(query));
+        all.filter(|warning| seen.insert(warning.message.clone())).collect()
     }
+
+    /// The windows that give the query no triple.
+    fn idle_windows(&self, query: &Query, catalog: &Catalog) -> impl Iterator<Item = Diagnostic> {
+        query.windows.iter().filter_map(|clause| {
+            let scope = catalog.window(&clause.name).ok()?;
+            let mut streams = scope.iter().map(|input| &catalog.inputs[*input].description);
+            let warning = if !scope.iter().any(|input| self.read.contains(input)) {
+                let name = abbreviate(&Value::Iri(clause.name.clone()), &query.prefixes);
+                Diagnostic::new(format!("no pattern reads the window {name}"))
+                    .help(format!("put its patterns inside WINDOW {name} {{ … }}"))
+            } else {
+                let stream = streams.find(|stream| stream.mapping.triples.is_empty())?;
+                Diagnostic::new(format!(
+                    "the stream <{}> has no mapping, so it has no triples",
+                    stream.iri
+                ))
+                .help("add `mapping` to its node file, or ask for its columns in OMQ")
+            };
+            Some(warning.at(clause.place.clone()))
+        })
+    }
+}
+
+/// The variables that the query selects or computes with, and gives a value nowhere.
+fn unbound_variables(query: &Query) -> Vec<Diagnostic> {
+    let (bound, used) = (RefCell::new(BTreeSet::new()), RefCell::new(BTreeSet::new()));
+    any_part(body(query), &|part| {
+        let (mut bound, mut used) = (bound.borrow_mut(), used.borrow_mut());
+        match part {
+            GraphPattern::Extend { variable, .. }
+            | GraphPattern::Graph { name: NamedNodePattern::Variable(variable), .. }
+            | GraphPattern::Service { name: NamedNodePattern::Variable(variable), .. } => {
+                _ = bound.insert(variable.clone())
+            }
+            GraphPattern::Group { aggregates, .. } => {
+                bound.extend(aggregates.iter().map(|(variable, _)| variable.clone()))
+            }
+            GraphPattern::Project { variables, .. } => used.extend(variables.iter().cloned()),
+            _ if children(part).0.is_empty() => {
+                part.on_in_scope_variable(|variable| _ = bound.insert(variable.clone()))
+            }
+            _ => {}
+        }
+        for expression in children(part).1 {
+            walk_expression(expression, &mut |part| {
+                if let Expression::Variable(variable) = part {
+                    used.insert(variable.clone());
+                }
+            });
+        }
+        false
+    });
+    let warn = |variable: &Variable| {
+        Diagnostic::new(format!("nothing gives {variable} a value"))
+            .at(Place::new(&query.file, 0, 0))
+            .help("check its spelling")
+    };
+    used.into_inner().difference(&bound.into_inner()).map(warn).collect()
 }
 
 fn show(slots: &Slots, query: &Query) -> String {

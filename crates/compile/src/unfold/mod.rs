@@ -97,7 +97,7 @@ impl<'a> Unfolder<'a> {
     /// Counts work against the limit.
     pub fn spend(&mut self, steps: usize) -> Result<()> {
         self.steps = self.steps.saturating_add(steps);
-        if self.steps > MAX_STEPS { Err(too_large()) } else { Ok(()) }
+        within(self.steps, MAX_STEPS, "steps of matching")
     }
 
     fn candidates(&mut self, atom: &Atom) -> Result<Open<'a>> {
@@ -195,9 +195,7 @@ impl<'a> Unfolder<'a> {
                 let parts = self.solve(narrowed, constants)?;
                 let branch = join_all(parts, self)?;
                 size = size.saturating_add(branch.plan.size());
-                if size > Plan::MAX_SIZE {
-                    return Err(too_large());
-                }
+                within(size, Plan::MAX_SIZE, PARTS)?;
                 branches.push(branch);
             }
         }
@@ -211,23 +209,21 @@ impl<'a> Unfolder<'a> {
         let plan = &relation.plan;
         self.spend(plan.width() * 16 + relation.bindings.len().pow(2) / 8 + plan.size() / 4)?;
         let deepest = plan.op().expressions().into_iter().map(Expr::depth).max().unwrap_or(0);
-        if plan.size() > Plan::MAX_SIZE
-            || plan.depth() + HEADROOM > Plan::MAX_DEPTH
-            || deepest > Expr::MAX_DEPTH
-        {
-            return Err(too_large());
-        }
+        within(plan.size(), Plan::MAX_SIZE, PARTS)?;
+        within(plan.depth() + HEADROOM, Plan::MAX_DEPTH, "levels of operators")?;
+        within(deepest, Expr::MAX_DEPTH, "levels in an expression")?;
         Ok(relation)
     }
 }
 
-fn too_large() -> Diagnostic {
-    Diagnostic::new(format!(
-        "the query unfolds into too large a plan: the limits are {} operators and expressions, {} levels, and {MAX_STEPS} steps of matching",
-        Plan::MAX_SIZE,
-        Plan::MAX_DEPTH
-    ))
-    .help("name the predicates where they are variables, or split the query")
+const PARTS: &str = "operators and expressions";
+
+fn within(count: usize, limit: usize, what: &str) -> Result<()> {
+    if count <= limit {
+        return Ok(());
+    }
+    Err(Diagnostic::new(format!("the query unfolds into too large a plan: more than {limit} {what}"))
+        .help("split the query, or use constants in place of variables for predicates, graphs and windows"))
 }
 
 impl Slot {

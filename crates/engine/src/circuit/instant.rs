@@ -2,6 +2,7 @@
 
 use super::{Circuit, Entry, Outcome, QueryId};
 use crate::dataflow::{NodeId, State};
+use crate::operator::MAX_COPIES;
 use eywa_model::{Diagnostic, Duration, Time};
 use std::cmp::Reverse;
 
@@ -210,7 +211,7 @@ impl Circuit {
             failed.iter().flat_map(|index| self.sinks[*index].queries.clone()).collect();
         for index in failed {
             let limit = self.sinks[index].terms.memory_limit;
-            let error = Diagnostic::new(format!("the query needs more than its memory limit of {limit} bytes"))
+            let error = Diagnostic::new(format!("the query needs more than its memory limit of {limit} bytes, or more than {MAX_COPIES} copies of one solution"))
                 .help("narrow its windows, tie its patterns together by a variable, or raise --memory-limit");
             self.sinks[index]
                 .queries

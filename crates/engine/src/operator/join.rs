@@ -3,7 +3,7 @@
 //! Each change meets the other side as it is at that moment, and is then applied to its own side.
 //! Rows that go are taken before rows that come, so an inner join never pairs the two.
 
-use super::{Overflow, Step};
+use super::{MAX_COPIES, Overflow, Step};
 use crate::row_map::{RowMap, Slot};
 use eywa_model::{Changes, Expr, JoinKind, Value};
 
@@ -82,7 +82,11 @@ impl Join {
                 }
             }
         }
-        Ok(())
+        if out.counts.iter().any(|count| count.unsigned_abs() > MAX_COPIES) {
+            Err(Overflow)
+        } else {
+            Ok(())
+        }
     }
 
     #[inline]

@@ -15,7 +15,10 @@ pub(crate) use top::compare_rows;
 use crate::row_map::Bag;
 use eywa_model::{Changes, Op, Select, Time, Value};
 
-/// An operator's output at one instant outgrew the memory limit. Its state is then of no use.
+/// The most copies of one row that a join may give. It leaves counts room to be added up.
+pub(crate) const MAX_COPIES: u64 = 1 << 48;
+
+/// An operator's output at one instant outgrew the memory limit, or [`MAX_COPIES`]. Its state is then of no use.
 pub(crate) struct Overflow;
 
 /// The circumstances of one step.

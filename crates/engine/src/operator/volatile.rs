@@ -3,10 +3,12 @@
 
 use super::{Overflow, Step};
 use crate::row_map::Bag;
-use eywa_model::{Changes, Select};
+use eywa_model::{Changes, Expr, Function, Select, Value};
 
 pub(crate) struct Volatile {
     select: Select,
+    /// Each copy of a row then has to draw for itself, and counts against the memory limit.
+    is_random: bool,
     input: Bag,
     given: Changes,
 }
@@ -14,18 +16,29 @@ pub(crate) struct Volatile {
 impl Volatile {
     pub fn new(width: usize, select: &Select) -> Self {
         let given = Changes::new(select.columns.len());
-        Self { select: select.clone(), input: Bag::new(width), given }
+        let mut is_random = false;
+        for expr in select.expressions() {
+            expr.walk(&mut |part| {
+                is_random |= matches!(part, Expr::Call(function, _) if function.is_volatile() && *function != Function::Now);
+            });
+        }
+        Self { is_random, select: select.clone(), input: Bag::new(width), given }
     }
 
     pub fn step(&mut self, input: &Changes, step: Step, out: &mut Changes) -> Result<(), Overflow> {
         self.input.add_all(input, 1);
         self.given.iter().for_each(|(row, count)| out.push_slice(row, -count));
         self.given.clear();
+        let mut draws = step.limit / size_of::<Value>();
         for (row, count) in self.input.iter() {
-            // Each copy of a row draws its own random number.
-            for _ in 0..*count {
+            let (times, copies) = if self.is_random { (*count, 1) } else { (1, *count) };
+            draws = usize::try_from(times)
+                .ok()
+                .and_then(|times| draws.checked_sub(times))
+                .ok_or(Overflow)?;
+            for _ in 0..times {
                 if self.select.keeps(row, step.now) {
-                    self.given.push(self.select.project(row, step.now), 1);
+                    self.given.push(self.select.project(row, step.now), copies);
                     step.check(&self.given)?;
                 }
             }

@@ -36,9 +36,11 @@ pub enum Op {
         select: Select,
     },
     /// The answer of a plan over tables, which their source works out. `graph` is one of theirs.
+    /// Answers that were taken at different times, and are not kept up to date, differ in `edition`.
     Answer {
         graph: Iri,
         source: SourceId,
+        edition: u64,
         plan: Plan,
     },
     /// The rows of a work function's output that a window holds. For a count window the output

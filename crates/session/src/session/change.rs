@@ -7,14 +7,11 @@
 use super::{Session, post};
 use crate::inbox::Post;
 use crate::launch::{Stage, start_runs};
-use crate::options::Event;
+
 use crate::run::{Emit, Run};
 use eywa_engine::QueryId;
-use eywa_model::{Changes, Plan, Selector};
-use std::time::{Duration, Instant};
-
-/// Sources often start together, and one handover then serves for all of them.
-const CALM: Duration = Duration::from_millis(250);
+use eywa_model::{Changes, Plan};
+use std::time::Instant;
 
 impl Session {
     pub(super) fn change_answer(&mut self, leaf: &Plan, changes: &Changes, emit: &mut Emit<'_>) {
@@ -48,59 +45,6 @@ impl Session {
         self.answers.apply(leaf, changes);
     }
 
-    pub(super) fn schedule_review(&mut self) {
-        self.review.get_or_insert_with(|| Instant::now() + CALM);
-    }
-
-    /// Lets running queries read the streams and graphs that have come to match them, and warns
-    /// of a second source for something that they read.
-    pub(super) fn review_offers(&mut self, emit: &mut Emit<'_>) {
-        let mut grown = Vec::new();
-        for (id, query) in
-            self.queries.iter_mut().filter(|(_, query)| matches!(query.stage, Stage::Running))
-        {
-            let mut new = Vec::new();
-            for (need, find) in
-                query.lookup.needs.iter().filter_map(|need| Some((need, self.directory.get(need)?)))
-            {
-                match find.check_claims() {
-                    Err(clash) if query.warned.as_ref() != Some(&clash.message) => {
-                        query.warned = Some(clash.message.clone());
-                        emit(*id, Event::Warning(clash.help("the query goes on with the source that it began with; stop the other")));
-                    }
-                    _ => {}
-                }
-                // An OMQ entry has found its one stream.
-                if query.query.rsp_ql().is_none() {
-                    continue;
-                }
-                let offers = find
-                    .offers
-                    .values()
-                    .filter(|offer| !query.offers.contains_key(&offer.description.iri));
-                new.extend(
-                    offers
-                        .filter(|offer| {
-                            *need != Selector::All || offer.description.pace().is_none()
-                        })
-                        .cloned(),
-                );
-            }
-            let before = query.offers.len();
-            for offer in new {
-                let iri = offer.description.iri.clone();
-                if query.offers.entry(iri.clone()).or_insert(offer).description.pace().is_some() {
-                    emit(*id, Event::Notice(format!("<{iri}> now matches, and joins the query")));
-                }
-            }
-            grown.extend((query.offers.len() > before).then_some(*id));
-        }
-        for id in grown {
-            self.take_out(id);
-            self.relaunch(id, emit);
-        }
-    }
-
     pub(super) fn retry_alone(&mut self, id: QueryId, run: &Run, emit: &mut Emit<'_>) {
         if let Some(query) = self.queries.get_mut(&id) {
             query.leave(run);
@@ -110,7 +54,7 @@ impl Session {
     }
 
     /// Compiles a query that has left its run anew, and sends it through the stages again.
-    fn relaunch(&mut self, id: QueryId, emit: &mut Emit<'_>) {
+    pub(super) fn relaunch(&mut self, id: QueryId, emit: &mut Emit<'_>) {
         let Some(query) = self.queries.get_mut(&id) else { return };
         match query.compile() {
             Ok(compiled) => {

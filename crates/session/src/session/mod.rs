@@ -1,6 +1,7 @@
 //! A set of standing queries, and the loop that serves them.
 
 mod change;
+mod members;
 mod merge;
 
 use crate::answers::{Answers, News};
@@ -10,7 +11,7 @@ use crate::launch::{Registered, Stage, start_runs};
 use crate::options::{Event, Options, Status};
 use crate::run::{Emit, Ending, Run};
 use eywa_engine::QueryId;
-use eywa_model::{Diagnostic, Plan, Selector, Sources};
+use eywa_model::{Diagnostic, Plan, Reply, Selector, Sources};
 use eywa_syntax::StandingQuery;
 use foldhash::HashSet;
 use std::collections::{BTreeMap, BTreeSet};
@@ -37,6 +38,7 @@ pub struct Session {
     /// There is work to do before anything more comes in.
     busy: bool,
     registered: u64,
+    turns: u64,
     inbox: Inbox,
     // Last, so that every subscription ends before its sources do.
     sources: Arc<dyn Sources>,
@@ -63,6 +65,7 @@ impl Session {
             review: None,
             busy: false,
             registered: 0,
+            turns: 0,
             inbox: Inbox::new(),
             sources,
         }
@@ -72,7 +75,7 @@ impl Session {
     pub fn register(&mut self, query: impl Into<StandingQuery>, options: Options) -> QueryId {
         let id = QueryId(self.registered);
         self.registered += 1;
-        self.queries.insert(id, Registered::new(query.into(), options));
+        self.queries.insert(id, Registered::new(query.into(), options, self.turns));
         self.pending.insert(id);
         self.busy = true;
         id
@@ -116,7 +119,7 @@ impl Session {
         for letter in post!(self).take(alarm) {
             self.deliver(letter, emit);
         }
-        self.busy = false;
+        (self.busy, self.turns) = (false, self.turns + 1);
         if self.review.take_if(|review| *review <= Instant::now()).is_some() {
             self.review_offers(emit);
         }
@@ -156,6 +159,9 @@ impl Session {
         let mut indexes = (self.recent..self.runs.len()).chain(0..self.recent.min(self.runs.len()));
         if let Some(index) = indexes.find(|index| self.runs[*index].takes(letter.ticket)) {
             self.recent = index;
+            if matches!(letter.reply, Reply::Reachable) {
+                self.schedule_review();
+            }
             return self.runs[index].deliver(letter, emit);
         }
         if self.answers.takes(letter.ticket) {
@@ -163,7 +169,10 @@ impl Session {
                 News::None => {}
                 News::Changed(leaf, changes) => self.change_answer(&leaf, &changes, emit),
                 News::Unreachable(leaf, why) => {
-                    let notice = format!("waiting for static data: {}", why.message);
+                    let notice = format!(
+                        "static data cannot be read, or read again, for now: {}",
+                        why.message
+                    );
                     self.users(&leaf)
                         .into_iter()
                         .for_each(|id| emit(id, Event::Notice(notice.clone())));

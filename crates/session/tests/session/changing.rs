@@ -120,3 +120,40 @@ fn two_sources_that_claim_one_iri_are_reported() {
     assert!(error.contains("north") && error.contains("south"), "{error}");
     assert!(rig.logs[&running].end.is_none());
 }
+
+#[test]
+fn a_member_that_fails_is_left_out_with_a_warning() {
+    let columns = "columns = { sensor = 'string', value = 'integer' }";
+    let other = format!(
+        "labels.kind = 'meter'\n[[stream]]\niri = 'bad'\nfile = 'bad.csv'\nmapping = 's.ttl'\ntime = 'time'\n{columns}\nlabels.kind = 'meter'"
+    );
+    let (_folder, node) =
+        file_node("1,a,7", &other, &[("bad.csv", "time,sensor,value\n1,b,oops\n")]);
+    let mut rig = Rig::new(node);
+    let query = rig.start(BY_LABEL);
+    assert_eq!(rig.finish(query).unwrap(), ["10: 7", "20: 7"]);
+    let log = &rig.logs[&query];
+    assert!(
+        log.remarks[0].contains("without <eywa://local/bad>")
+            && log.remarks[0].contains("bad.csv:2"),
+        "{:?}",
+        log.remarks
+    );
+    assert_eq!(log.reports[0].marks.missing, ["eywa://local/bad".into()]);
+}
+
+#[test]
+fn dropping_a_query_at_a_sources_limit_leaves_the_other_running() {
+    let (_folder, node) =
+        file_node("0,a,1 1,b,2", "speed = 50\nloop = true\n[limits]\nwork_functions = 1", &[]);
+    let mut rig = Rig::new(node);
+    let [kept, dropped] = [":a", ":b"].map(|sensor| {
+        let text = format!("SELECT ?r FROM NAMED WINDOW :w ON :s [RANGE 1s] {{ WINDOW :w {{ ?r :sensor {sensor} }} }}");
+        rig.register(&text, Options::default())
+    });
+    rig.until(|rig| !rig.logs[&kept].reports.is_empty());
+    rig.session.drop_query(dropped);
+    let before = rig.logs[&kept].reports.len();
+    rig.until(|rig| rig.logs[&kept].reports.len() > before + 5 || rig.logs[&kept].end.is_some());
+    assert_eq!(rig.logs[&kept].end, None);
+}

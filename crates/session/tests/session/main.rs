@@ -1,6 +1,7 @@
 //! Queries on real nodes, as a program that embeds Eywa sees them.
 
 mod changing;
+mod limits;
 mod live;
 mod omq;
 mod pushdown;
