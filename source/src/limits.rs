@@ -61,13 +61,14 @@ impl Limits {
         self.standing.load(Ordering::Relaxed)
     }
 
-    pub fn permit(&self) -> Result<Permit> {
+    /// A place at the source called `source`, for work over the stream or graph `iri`.
+    pub fn permit(&self, source: &str, iri: &str) -> Result<Permit> {
         let limit = self.work_functions;
         let take = |standing| (standing < limit).then_some(standing + 1);
         match self.standing.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take) {
             Ok(_) => Ok(Permit(self.standing.clone())),
             Err(_) => Err(Diagnostic::new(format!(
-                "the source already runs {limit} work functions, which is its limit"
+                "the source `{source}` cannot take on <{iri}>: it is at its limit of {limit} work functions"
             ))
             .help("stop another query, or raise `work_functions` in the source's [limits]")),
         }

@@ -51,7 +51,7 @@ impl Offers {
         self.check_source(work.source, &work.stream)?;
         let stream = self.catalog.stream(&work.stream)?;
         check::outputs(&work.outputs, stream.width(), &stream.description.accepts)?;
-        let permit = self.limits.permit()?;
+        let permit = self.limits.permit(&self.name, &work.stream)?;
         if stream.log.pace() != Pace::Recorded {
             self.play_clock.start();
         }
@@ -69,7 +69,7 @@ impl Offers {
         let graph = |iri: &Iri| Ok((iri.clone(), self.catalog.graph(iri)?));
         let graphs: BTreeMap<_, _> =
             graphs_of(&work.plan).into_iter().map(graph).collect::<Result<_>>()?;
-        Ok((Question { plan: work.plan, graphs }, self.limits.permit()?))
+        Ok((Question { plan: work.plan, graphs }, self.limits.permit(&self.name, &work.graph)?))
     }
 
     fn check_source(&self, source: SourceId, iri: &str) -> Result<()> {

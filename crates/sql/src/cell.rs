@@ -1,6 +1,7 @@
 //! A value as the database holds it, and the RDF term that it stands for.
 
 use eywa_model::{Type, Value};
+use std::fmt;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Cell {
@@ -56,6 +57,19 @@ impl Cell {
             Self::Real(real) => hash(2, &real.to_le_bytes()),
             Self::Text(text) => hash(3, text.as_bytes()),
             Self::Bytes(bytes) => hash(4, bytes),
+        }
+    }
+}
+
+/// For the log: short, and with control characters escaped.
+impl fmt::Display for Cell {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Null => f.write_str("NULL"),
+            Self::Int(int) => write!(f, "{int}"),
+            Self::Real(real) => write!(f, "{real:?}"),
+            Self::Text(text) => write!(f, "{:?}", format!("{text:.60}")),
+            Self::Bytes(bytes) => write!(f, "{} bytes", bytes.len()),
         }
     }
 }

@@ -2,6 +2,8 @@
 //!
 //! A collation can only make more strings equal, so strings are tested for equality and never for
 //! order. Arithmetic and functions stay here. Constants go as parameters, never as text.
+//! A cell that does not fit its column has no value, and no test here stands for one that keeps
+//! such a row, so it does not matter how the database compares it.
 
 use crate::cell::Cell;
 use crate::dialect::Dialect;

@@ -2,12 +2,14 @@
 
 use crate::cell::Cell;
 use crate::condition::Condition;
+use crate::dialect::Dialect;
 use crate::driver::{Connection, Target};
 use crate::schema::{self, SqlTable};
 use eywa_model::{Diagnostic, Expr, POSITION, Result, Rows, Select, Table, Time, Value};
 use foldhash::HashMap;
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 /// The tables of a database that one mapping uses. It holds no connection.
 pub struct Database {
@@ -20,6 +22,7 @@ pub struct Database {
 pub struct Snapshot {
     connection: Connection,
     tables: Arc<[SqlTable]>,
+    warnings: Vec<Diagnostic>,
 }
 
 impl Database {
@@ -48,7 +51,11 @@ impl Database {
     }
 
     pub fn snapshot(&self) -> Result<Snapshot> {
-        Ok(Snapshot { connection: self.target.connect()?, tables: self.tables.clone() })
+        Ok(Snapshot {
+            connection: self.target.connect()?,
+            tables: self.tables.clone(),
+            warnings: Vec::new(),
+        })
     }
 }
 
@@ -58,14 +65,17 @@ impl Snapshot {
         let table =
             self.tables.get(table).ok_or_else(|| Diagnostic::new("there is no such table"))?;
         let mut needed: BTreeSet<_> = select.expressions().flat_map(Expr::columns).collect();
-        let key: &[String] = if needed.remove(&POSITION) { &table.key.selected } else { &[] };
+        let dialect = self.connection.dialect;
+        // In SQLite any cell may be a misfit, whose warning names the row, and the key comes free.
+        let keyed =
+            needed.remove(&POSITION) || (dialect == Dialect::Sqlite && !table.key.may_repeat);
+        let key: &[String] = if keyed { &table.key.selected } else { &[] };
         let readings = needed.iter().filter_map(|column| Some((*column, table.reading(*column)?)));
         let readings: Vec<_> = readings.collect();
 
         let selected = readings.iter().map(|(_, reading)| &reading.selected).chain(key);
         let selected: Vec<_> = selected.map(String::as_str).collect();
         let selected = if selected.is_empty() { "NULL".to_owned() } else { selected.join(", ") };
-        let dialect = self.connection.dialect;
         let condition = Condition::new(dialect, table, &Expr::conjuncts(select.filter.clone()));
         let (name, clause) = (dialect.quote(&table.table.name), condition.clause());
 
@@ -74,10 +84,16 @@ impl Snapshot {
         let mut positions = Positions { repeats: table.key.may_repeat.then(HashMap::default) };
         let sql = format!("SELECT {selected} FROM {name}{clause}");
         self.connection.fetch(&sql, &condition.parameters, &mut |cells| {
+            let key = cells.get(readings.len()..).unwrap_or_default();
             for ((column, reading), cell) in readings.iter().zip(cells) {
-                row[*column] = cell.value(reading.kind).ok_or_else(|| misfit(table, *column))?;
+                row[*column] = cell.value(reading.kind).unwrap_or_else(|| {
+                    if !reading.warned.swap(true, Ordering::Relaxed) {
+                        self.warnings.push(misfit(table, *column, key, cell));
+                    }
+                    Value::Null
+                });
             }
-            row[POSITION] = positions.of(cells.get(readings.len()..).unwrap_or_default());
+            row[POSITION] = positions.of(key);
             if select.keeps(&row, Time::default()) {
                 let cells = select.project(&row, Time::default());
                 found.push(cells.inspect(|cell| bytes = bytes.saturating_add(cell.memory())));
@@ -89,6 +105,16 @@ impl Snapshot {
             }
         })?;
         Ok(found)
+    }
+
+    /// The first cell that did not fit, for each column that no earlier scan has warned of.
+    pub fn take_warnings(&mut self) -> Vec<Diagnostic> {
+        std::mem::take(&mut self.warnings)
+    }
+
+    /// Whether a scan has failed for a reason that may pass, such as a lock or a lost connection.
+    pub fn was_interrupted(&self) -> bool {
+        self.connection.was_interrupted()
     }
 }
 
@@ -118,11 +144,18 @@ impl Positions {
     }
 }
 
-fn misfit(table: &SqlTable, column: usize) -> Diagnostic {
+fn misfit(table: &SqlTable, column: usize, key: &[Cell], cell: &Cell) -> Diagnostic {
+    let parts = table.key.selected.iter().zip(key).map(|(name, cell)| format!("{name} = {cell}"));
+    let row = match parts.collect::<Vec<_>>().join(" and ") {
+        parts if parts.is_empty() || table.key.may_repeat => String::new(),
+        parts => format!(" where {parts}"),
+    };
     let (table, column) = (&table.table.name, &table.table.columns[column]);
     let (name, kind) = (&column.name, column.kind);
-    Diagnostic::new(format!("the column `{table}.{name}` holds a value that is no {kind}"))
-        .help("correct the value, or map a view that converts the column")
+    Diagnostic::new(format!(
+        "`{table}.{name}` holds {cell}{row}, which is no {kind}; such cells have no value"
+    ))
+    .help("correct the value, or map a view that converts the column")
 }
 
 fn too_large(table: &SqlTable) -> Diagnostic {

@@ -1,6 +1,7 @@
 //! All that differs in the SQL of the two databases.
 
 use eywa_model::Type;
+use std::sync::atomic::AtomicBool;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Dialect {
@@ -15,6 +16,8 @@ pub(crate) struct Reading {
     pub selected: String,
     /// An expression that the database compares as Eywa compares the cells, or more leniently.
     pub compared: Option<String>,
+    /// Whether a cell that does not fit `kind` has been reported.
+    pub warned: AtomicBool,
 }
 
 impl Dialect {
@@ -112,7 +115,12 @@ fn sqlite_reading(name: String, declared: &str) -> Reading {
     ];
     let kind = kinds.iter().find(|(parts, _)| has(parts)).map_or(Type::Any, |(_, kind)| *kind);
     let comparable = matches!(kind, Type::Integer | Type::Double | Type::String);
-    Reading { kind, compared: comparable.then(|| name.clone()), selected: name }
+    Reading {
+        kind,
+        compared: comparable.then(|| name.clone()),
+        selected: name,
+        warned: false.into(),
+    }
 }
 
 fn postgres_reading(name: String, sql_type: &str) -> Reading {
@@ -129,5 +137,5 @@ fn postgres_reading(name: String, sql_type: &str) -> Reading {
         "text" | "varchar" => (Type::String, text, Some(name)),
         _ => (Type::String, text.clone(), Some(text)),
     };
-    Reading { kind, selected, compared }
+    Reading { kind, selected, compared, warned: false.into() }
 }

@@ -5,7 +5,7 @@ use super::{Graph, Snapshot};
 use crate::catalog::not_offered;
 use crate::mailbox::{Inbox, Message, RequestId};
 use eywa_engine::{Tables, answer, difference};
-use eywa_model::{Changes, Iri, Plan, Reply, ReplySink, Result, Rows, Select, Value};
+use eywa_model::{Changes, Diagnostic, Iri, Plan, Reply, ReplySink, Result, Rows, Select, Value};
 use foldhash::HashMap;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -14,6 +14,8 @@ use std::time::{Duration, Instant};
 
 /// How often the graphs that someone follows are looked at.
 const POLL: Duration = Duration::from_millis(500);
+/// How soon a database that was out of reach is tried again, if no refresh comes first.
+const RETRY: Duration = Duration::from_secs(5);
 /// A part of an answer is full at this many bytes of cells.
 const PART_BYTES: usize = 128 << 10;
 
@@ -25,10 +27,18 @@ pub(crate) struct Question {
 
 struct Answered {
     question: Question,
-    /// Those of the graphs when the plan was last answered.
+    /// Those of the graphs when the plan was last tried.
     versions: Vec<u64>,
+    /// Set while the answer is older than `versions`.
+    retry: Option<Instant>,
     answer: Arc<Changes>,
     askers: usize,
+}
+
+struct Failure {
+    error: Diagnostic,
+    /// A database was out of reach, so the same question may be answered later.
+    may_pass: bool,
 }
 
 struct Asker {
@@ -102,36 +112,51 @@ impl Answers {
 
     /// The present answer, for one more asker.
     fn ask(&mut self, question: Question) -> Result<Arc<Changes>> {
-        let versions = question.versions();
+        let versions = question.graphs.values().map(|graph| graph.readable_version());
+        let versions = versions.collect::<Result<Vec<_>>>()?;
         if let Some(known) = self.answered.get_mut(&question.plan) {
             let unseen = question.graphs.values().any(|graph| graph.changes_unseen());
-            if unseen || known.versions != versions {
-                known.renew(versions, self.memory)?;
+            if unseen || known.retry.is_some() || known.versions != versions {
+                known.renew(versions, self.memory).map_err(|failure| failure.error)?;
             }
             known.askers += 1;
             return Ok(known.answer.clone());
         }
-        let answer = Arc::new(question.answer(self.memory)?);
+        let answer = Arc::new(question.answer(self.memory).map_err(|failure| failure.error)?);
         let plan = question.plan.clone();
-        let answered = Answered { question, versions, answer: answer.clone(), askers: 1 };
+        let answered =
+            Answered { question, versions, retry: None, answer: answer.clone(), askers: 1 };
         self.answered.insert(plan, answered);
         Ok(answer)
     }
 
     fn follow_changes(&mut self) {
         let mut present = BTreeMap::new();
-        for known in self.answered.values_mut() {
+        self.answered.retain(|plan, known| {
             let version = |(iri, graph): (&Iri, &Arc<Graph>)| {
                 *present.entry(iri.clone()).or_insert_with(|| graph.version())
             };
             let versions: Vec<_> = known.question.graphs.iter().map(version).collect();
-            if versions != known.versions
-                && let Err(error) = known.renew(versions.clone(), self.memory)
-            {
-                tracing::warn!("keeping the last answer from a graph: {error}");
-                known.versions = versions;
+            let due = known.retry.is_some_and(|retry| retry <= Instant::now());
+            if versions == known.versions && !due {
+                return true;
             }
-        }
+            match known.renew(versions.clone(), self.memory) {
+                Ok(()) => true,
+                Err(Failure { error, may_pass: true }) => {
+                    tracing::warn!("running queries keep the last answer from a graph: {error}");
+                    (known.versions, known.retry) = (versions, Some(Instant::now() + RETRY));
+                    true
+                }
+                Err(Failure { error, may_pass: false }) => {
+                    tracing::warn!("a query cannot follow the change of a graph: {error}");
+                    for (_, mut asker) in self.askers.extract_if(|_, asker| asker.plan == *plan) {
+                        (asker.replies)(Reply::Failed(error.clone()));
+                    }
+                    false
+                }
+            }
+        });
         self.askers.values_mut().for_each(|asker| asker.send(&self.answered));
     }
 }
@@ -141,24 +166,25 @@ impl Question {
         self.graphs.values().any(|graph| graph.may_change())
     }
 
-    fn versions(&self) -> Vec<u64> {
-        self.graphs.values().map(|graph| graph.version()).collect()
-    }
-
-    fn answer(&self, memory: usize) -> Result<Changes> {
+    fn answer(&self, memory: usize) -> Result<Changes, Failure> {
         let graphs = self.graphs.iter().map(|(iri, graph)| Ok((iri.clone(), graph.snapshot()?)));
-        let graphs = RefCell::new(graphs.collect::<Result<_>>()?);
-        answer(&self.plan, &Snapshots { graphs, memory }, memory)
+        let graphs = graphs.collect::<Result<_>>();
+        let graphs = RefCell::new(graphs.map_err(|error| Failure { error, may_pass: true })?);
+        let snapshots = Snapshots { graphs, memory };
+        answer(&self.plan, &snapshots, memory).map_err(|error| {
+            let may_pass = snapshots.graphs.borrow().values().any(Snapshot::was_interrupted);
+            Failure { error, may_pass }
+        })
     }
 }
 
 impl Answered {
-    fn renew(&mut self, versions: Vec<u64>, memory: usize) -> Result<()> {
+    fn renew(&mut self, versions: Vec<u64>, memory: usize) -> Result<(), Failure> {
         let answer = self.question.answer(memory)?;
         if answer != *self.answer {
             self.answer = Arc::new(answer);
         }
-        self.versions = versions;
+        (self.versions, self.retry) = (versions, None);
         Ok(())
     }
 }

@@ -2,7 +2,7 @@
 
 use super::table::IndexedTable;
 use eywa_input::GraphFile;
-use eywa_model::Result;
+use eywa_model::{Diagnostic, Result};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,11 +16,13 @@ pub(super) struct FileGraph {
     table: Option<Arc<IndexedTable>>,
     /// Of the version that was last tried. `None` also stands for a file that is gone.
     fingerprint: Option<u64>,
+    /// Why that version could not be loaded. `table` is then the last good one.
+    pub fault: Option<Diagnostic>,
 }
 
 impl FileGraph {
     pub fn new(file: GraphFile) -> Self {
-        Self { file, table: None, fingerprint: None }
+        Self { file, table: None, fingerprint: None, fault: None }
     }
 
     pub fn table(&mut self) -> Result<Arc<IndexedTable>> {
@@ -53,12 +55,13 @@ impl FileGraph {
         self.fingerprint = seen;
         match loaded {
             Ok(rows) => {
-                self.table = Some(Arc::new(IndexedTable::new(rows)));
+                (self.table, self.fault) = (Some(Arc::new(IndexedTable::new(rows))), None);
                 true
             }
             Err(error) => {
                 let path = self.file.path().display();
-                tracing::warn!("keeping the last good version of {path}: {error}");
+                tracing::warn!("running queries keep the last good version of {path}: {error}");
+                self.fault = Some(error);
                 false
             }
         }

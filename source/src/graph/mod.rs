@@ -9,7 +9,7 @@ pub(crate) use answers::{Question, answer_questions};
 
 use crate::catalog::{Lineage, lineage};
 use eywa_input::{GraphInput, Refresh};
-use eywa_model::{Description, Iri, Offering, Result, Rows, Select};
+use eywa_model::{Description, Diagnostic, Iri, Offering, Result, Rows, Select};
 use file::FileGraph;
 use parking_lot::Mutex;
 use std::sync::Arc;
@@ -82,6 +82,23 @@ impl Graph {
 
     /// Looks for a change, and gives the present version.
     fn version(&self) -> u64 {
+        self.look(false)
+    }
+
+    /// The same for a new asker, for whom the last good version of a broken file will not do.
+    fn readable_version(&self) -> Result<u64> {
+        let version = self.look(self.fault().is_some());
+        self.fault().map_or(Ok(version), Err)
+    }
+
+    fn fault(&self) -> Option<Diagnostic> {
+        match &self.state.lock().store {
+            Store::File(file) => file.fault.clone(),
+            Store::Database(_) => None,
+        }
+    }
+
+    fn look(&self, reload: bool) -> u64 {
         let state = &mut *self.state.lock();
         let due = match self.refresh {
             Refresh::Every(period) => state.refreshed.elapsed() >= period.to_std(),
@@ -91,7 +108,7 @@ impl Graph {
             state.refreshed = Instant::now();
         }
         let changed = match &mut state.store {
-            Store::File(file) => self.may_change() && file.reload(due),
+            Store::File(file) => self.may_change() && file.reload(due || reload),
             Store::Database(_) => due,
         };
         state.version += u64::from(changed);
@@ -115,7 +132,15 @@ impl Snapshot {
     fn scan(&mut self, table: usize, select: &Select, memory: usize) -> Result<Rows> {
         match self {
             Self::File(only) => only.scan(select, memory),
-            Self::Database(snapshot) => snapshot.scan(table, select, memory),
+            Self::Database(snapshot) => {
+                let rows = snapshot.scan(table, select, memory);
+                snapshot.take_warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
+                rows
+            }
         }
+    }
+
+    fn was_interrupted(&self) -> bool {
+        matches!(self, Self::Database(snapshot) if snapshot.was_interrupted())
     }
 }

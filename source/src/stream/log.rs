@@ -56,7 +56,8 @@ pub(crate) struct Start {
     pub cursor: Cursor,
     pub since: Time,
     pub from: Time,
-    /// The rows that it missed, because the log was begun anew.
+    /// The rows that it is known to have missed, because the log was begun anew. Nothing tells what
+    /// the old log held after the cursor, so one row stands for that gap if none is known.
     pub dropped: u64,
 }
 

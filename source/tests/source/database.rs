@@ -69,3 +69,21 @@ fn a_hidden_key_hides_the_position_and_a_hidden_table_is_gone() {
     assert_eq!(ask(1).answer(), [name("loop", 1)]);
     assert!(ask(POSITION).refusal().contains("not offered"));
 }
+
+#[test]
+fn a_running_request_outlasts_an_outage_but_not_the_loss_of_its_table() {
+    let site = site("refresh = '10ms'");
+    let node = site.open();
+    let ask = || Asked::new(&node, table(&node, Select::of_columns([1])));
+    let running = ask();
+    assert_eq!(running.answer(), [name("ann", 1)]);
+    std::fs::rename(site.path("city.db"), site.path("away.db")).unwrap();
+    assert!(ask().failure().contains("city.db"));
+    // Long enough for a refresh, which sends nothing.
+    assert!(running.replies.recv_timeout(std::time::Duration::from_secs(1)).is_err());
+    std::fs::rename(site.path("away.db"), site.path("city.db")).unwrap();
+    execute(&site, "UPDATE owner SET name = 'bo'");
+    assert_eq!(running.answer(), [name("ann", -1), name("bo", 1)]);
+    execute(&site, "DROP TABLE owner");
+    assert!(running.failure().contains("no such table"));
+}

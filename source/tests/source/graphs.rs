@@ -36,14 +36,14 @@ fn a_large_answer_comes_in_parts() {
 }
 
 #[test]
-fn a_changed_file_sends_the_difference_and_a_broken_one_nothing() {
+fn a_changed_file_sends_the_difference_and_a_broken_one_fails_only_new_requests() {
     let site = site("", "<urn:a> <urn:p> 1, 2 .");
     let node = site.open();
     let ask = || Asked::new(&node, table(&node, Select::of_columns([3])));
     let running = ask();
     assert_eq!(running.answer(), objects(&[(1, 1), (2, 1)]));
     site.write("g.ttl", "<urn:a> <urn:p> 7, ");
-    assert_eq!(ask().answer(), objects(&[(1, 1), (2, 1)]));
+    assert!(ask().failure().contains("g.ttl"));
     site.write("g.ttl", "<urn:a> <urn:p> 2, 30 .");
     assert_eq!(running.answer(), objects(&[(1, -1), (30, 1)]));
     site.write("g.ttl", "<urn:a> <urn:p> 400000 .");
@@ -61,4 +61,20 @@ fn a_graph_that_is_never_refreshed_stays_as_it_was_loaded() {
     assert_eq!(ask(), objects(&[(1, 1)]));
     site.write("g.ttl", "<urn:a> <urn:p> 22 .");
     assert_eq!(ask(), objects(&[(1, 1)]));
+}
+
+#[test]
+fn a_graph_that_outgrows_the_memory_fails_running_and_new_requests() {
+    let site = site("[limits]\nmemory = '50 kB'", "<urn:a> <urn:p> 1 .");
+    let node = site.open();
+    let ask = || Asked::new(&node, table(&node, Select::of_columns([3])));
+    let ones = select([is(Expr::Column(3), Value::Int(1))], [Expr::Column(3)]);
+    let (running, modest) = (ask(), Asked::new(&node, table(&node, ones)));
+    assert_eq!([running.answer(), modest.answer()], [objects(&[(1, 1)]), objects(&[(1, 1)])]);
+    site.write("g.ttl", &String::from_iter((2..9000).map(|n| format!("<urn:a> <urn:p> {n} .\n"))));
+    assert!(running.failure().contains("50.0 kB"));
+    assert!(ask().failure().contains("50.0 kB"));
+    assert_eq!(modest.answer(), objects(&[(1, -1)]));
+    site.write("g.ttl", "<urn:a> <urn:p> 22 .");
+    assert_eq!(ask().answer(), objects(&[(22, 1)]));
 }

@@ -21,9 +21,25 @@ fn a_work_function_past_the_limit_is_refused_until_another_ends() {
     let node = site.open();
     let rows = work(&node, Select::of_columns([POSITION]));
     let first = Asked::stream(&node, &rows);
-    assert!(Asked::stream(&node, &rows).refusal().contains("work_functions"));
+    let refusal = Asked::stream(&node, &rows).refusal();
+    assert!(["work_functions", "`node`", STREAM].iter().all(|part| refusal.contains(part)));
     drop(first);
-    assert_eq!(numbers(&Asked::stream(&node, &rows).until_end()).len(), 3);
+    for _ in 0..100 {
+        drop(Asked::stream(&node, &rows));
+        assert_eq!(numbers(&Asked::stream(&node, &rows).until_end()).len(), 3);
+    }
+}
+
+#[test]
+fn a_refusal_at_the_limit_names_the_graph() {
+    let node = format!("[[graph]]\niri = '{GRAPH}'\nfile = 'g.ttl'\n[limits]\nwork_functions = 1");
+    let site = Site::new(&[("node.toml", &node), ("g.ttl", "<urn:a> <urn:p> 1 .")]);
+    let node = site.open();
+    let ask = || Asked::new(&node, table(&node, Select::of_columns([3])));
+    let first = ask();
+    assert!(ask().refusal().contains(GRAPH));
+    drop(first);
+    assert_eq!(ask().answer().len(), 1);
 }
 
 #[test]

@@ -64,6 +64,7 @@ fn a_query_goes_on_when_its_source_plays_the_file_anew() {
     let before = Asked::stream(&node, &positions).until(|all| times(all).len() >= 5);
     let resumed = StreamWork { resume: Some(before.cursor), ..positions };
     let after = Asked::stream(&site.open(), &resumed).until(|all| !all.outputs.is_empty());
-    assert!(times(&after)[0] >= before.cursor.progress && after.dropped > 0);
+    assert!(times(&after)[0] >= before.cursor.progress);
+    assert_eq!(after.dropped, 1, "no row is known to be lost, and the gap is marked");
     assert!(numbers(&after)[0] > *numbers(&before).last().unwrap());
 }

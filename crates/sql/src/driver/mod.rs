@@ -34,10 +34,15 @@ trait Driver: sqlx::Database {
     const DIALECT: Dialect;
 
     fn cell(row: &Self::Row, index: usize) -> sqlx::Result<Cell>;
+
+    /// Whether an error's code blames the statement or the data, so that waiting will not help.
+    fn is_lasting(code: &str) -> bool;
 }
 
 trait Session {
     fn fetch(&mut self, sql: &str, parameters: &[Cell], each: EachRow<'_>) -> Result<()>;
+
+    fn was_interrupted(&self) -> bool;
 }
 
 struct Open<D: Driver> {
@@ -45,6 +50,7 @@ struct Open<D: Driver> {
     runtime: Runtime,
     /// What messages call the database.
     name: String,
+    interrupted: bool,
 }
 
 impl Target {
@@ -79,7 +85,8 @@ impl Target {
             let connected =
                 runtime.block_on(connect).map_err(|_| failed(&name, "it does not answer"))?;
             let connection = Some(connected.map_err(|error| failed(&name, error))?);
-            let mut session = Open::<D> { connection, runtime, name: name.clone() };
+            let mut session =
+                Open::<D> { connection, runtime, name: name.clone(), interrupted: false };
             session.fetch(D::DIALECT.begin(), &[], &mut |_| Ok(()))?;
             Ok(Connection { dialect: D::DIALECT, session: Box::new(session) })
         }))
@@ -93,6 +100,11 @@ impl Target {
 impl Connection {
     pub fn fetch(&mut self, sql: &str, parameters: &[Cell], each: EachRow<'_>) -> Result<()> {
         self.session.fetch(sql, parameters, each)
+    }
+
+    /// Whether a statement has failed for a reason that may pass.
+    pub fn was_interrupted(&self) -> bool {
+        self.session.was_interrupted()
     }
 
     pub fn fetch_all(&mut self, sql: &str, parameters: &[Cell]) -> Result<Vec<Vec<Cell>>> {
@@ -114,7 +126,7 @@ where
     for<'q> String: Encode<'q, D> + Type<D>,
 {
     fn fetch(&mut self, sql: &str, parameters: &[Cell], each: EachRow<'_>) -> Result<()> {
-        let Self { connection, runtime, name } = self;
+        let Self { connection, runtime, name, interrupted } = self;
         let connection = connection.as_mut().ok_or_else(|| failed(name, "it is closed"))?;
         // Names in the text are quoted, and all values are parameters.
         let query =
@@ -125,7 +137,12 @@ where
             });
         let read = async {
             let mut rows = query.fetch(connection);
-            while let Some(row) = rows.try_next().await.map_err(|error| failed(name, error))? {
+            let mut fail = |error: sqlx::Error| {
+                let code = error.as_database_error().and_then(|error| error.code());
+                *interrupted = !code.is_some_and(|code| D::is_lasting(&code));
+                failed(name, error)
+            };
+            while let Some(row) = rows.try_next().await.map_err(&mut fail)? {
                 let cells = (0..row.len()).map(|index| D::cell(&row, index));
                 each(
                     &cells
@@ -136,7 +153,12 @@ where
             Ok(())
         };
         let timed = runtime.block_on(async { tokio::time::timeout(STATEMENT_TIME, read).await });
+        *interrupted |= timed.is_err();
         timed.map_err(|_| failed(name, "a statement took more than a minute"))?
+    }
+
+    fn was_interrupted(&self) -> bool {
+        self.interrupted
     }
 }
 

@@ -42,4 +42,9 @@ impl Driver for Postgres {
             _ => row.try_get(index).map(Cell::Text),
         }
     }
+
+    /// The classes "data exception" and "syntax error or access rule violation".
+    fn is_lasting(code: &str) -> bool {
+        code.starts_with("22") || code.starts_with("42")
+    }
 }

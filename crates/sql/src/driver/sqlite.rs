@@ -25,7 +25,14 @@ impl Driver for Sqlite {
             "INTEGER" => row.try_get_unchecked(index).map(Cell::Int),
             "REAL" => row.try_get_unchecked(index).map(Cell::Real),
             "BLOB" => row.try_get_unchecked(index).map(Cell::Bytes),
-            _ => row.try_get_unchecked(index).map(Cell::Text),
+            // SQLite does not check that a text is UTF-8.
+            _ => (row.try_get_unchecked(index).map(Cell::Text))
+                .or_else(|_| row.try_get_unchecked(index).map(Cell::Bytes)),
         }
+    }
+
+    /// SQLITE_ERROR, as for a table that is gone. A lock or a damaged file has another code.
+    fn is_lasting(code: &str) -> bool {
+        code == "1"
     }
 }

@@ -1,5 +1,5 @@
 use crate::city::{self, scan, wanted};
-use eywa_model::{Select, Type, Value};
+use eywa_model::{Expr, Select, Type, Value};
 use eywa_sql::Database;
 use sqlx::{AssertSqlSafe, ConnectOptions, sqlite::SqliteConnectOptions};
 
@@ -44,8 +44,7 @@ fn odd_names_stay_names() {
 
 #[test]
 fn mistakes_are_named() {
-    let rows = "INSERT INTO sensor (lanes) VALUES ('many');";
-    let (directory, url) = create(&[SENSOR, rows].concat());
+    let (directory, url) = create(SENSOR);
     let error =
         |url: &str, wanted: Vec<_>| Database::open(url, None, &wanted).err().unwrap().to_string();
     assert!(error(&url, wanted("sensr", &["id"])).contains("the nearest is `sensor`"));
@@ -54,7 +53,41 @@ fn mistakes_are_named() {
     let absent = directory.path().join("absent.db");
     assert!(error(&format!("sqlite:{}", absent.display()), city::sensors()).contains("absent.db"));
     assert!(!absent.exists());
-    let mut snapshot = Database::open(&url, None, &city::sensors()).unwrap().snapshot().unwrap();
-    let misfit = snapshot.scan(0, &Select::of_columns([3]), city::MEMORY).unwrap_err();
-    assert!(misfit.message.contains("`sensor.lanes` holds a value that is no integer"));
+}
+
+#[test]
+fn a_cell_that_does_not_fit_has_no_value_whatever_the_filter() {
+    let misfits = "INSERT INTO sensor VALUES (8, x'00', 'n/a', 'tall', 'soon'),
+        (9, CAST(x'ff' AS TEXT), 2.5, x'01', 1.5);";
+    let (_directory, url) = create(&[SENSOR, city::ROWS, misfits].concat());
+    let database = Database::open(&url, None, &city::sensors()).unwrap();
+    let warnings = || {
+        let mut snapshot = database.snapshot().unwrap();
+        snapshot.scan(0, &Select::of_columns([3]), city::MEMORY).unwrap();
+        Vec::from_iter(snapshot.take_warnings().into_iter().map(|warning| warning.message))
+    };
+    let expected = r#"`sensor.lanes` holds "n/a" where rowid = 8, which is no integer"#;
+    assert_eq!(warnings(), [format!("{expected}; such cells have no value")]);
+    assert!(warnings().is_empty());
+    for row in &scan(&database, &[], &[1, 2, 3, 4, 5])[7..] {
+        assert_eq!(row[1..], [const { Value::Null }; 4]);
+    }
+    let without_lanes = scan(&database, &[Expr::Column(3).bound().negated()], &[1]);
+    assert_eq!(without_lanes, [3, 8, 9].map(|id| [Value::Int(id)]));
+    city::the_where_clause_changes_no_answer(&database);
+}
+
+#[test]
+fn a_damaged_file_is_an_interruption_and_a_lost_table_is_not() {
+    let (_directory, url) = create(SENSOR);
+    let database = Database::open(&url, None, &city::sensors()).unwrap();
+    for (contents, interrupted) in [("half a copy".repeat(100), true), (String::new(), false)] {
+        let mut snapshot = database.snapshot().unwrap();
+        let path = url.strip_prefix("sqlite:").unwrap();
+        let whole = std::fs::read(path).unwrap();
+        std::fs::write(path, contents).unwrap();
+        assert!(snapshot.scan(0, &Select::of_columns([1]), city::MEMORY).is_err());
+        assert_eq!(snapshot.was_interrupted(), interrupted);
+        std::fs::write(path, whole).unwrap();
+    }
 }
