@@ -7,7 +7,7 @@ use spareval::{AggregateFunctionAccumulator, QueryEvaluator};
 use spargebra::algebra::{AggregateExpression, AggregateFunction, Expression};
 
 /// Stands for an argument with no value, at which Oxigraph would give the aggregate up.
-const NO_VALUE: &str = "no value";
+pub const NO_VALUE: &str = "no value";
 
 /// Replaces the aggregate with one of this module, and teaches that to the `evaluator`.
 pub fn replace(aggregate: &mut AggregateExpression, evaluator: &mut QueryEvaluator) {

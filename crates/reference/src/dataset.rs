@@ -166,14 +166,16 @@ fn named_blank(name: &str) -> Option<Value> {
 }
 
 pub fn to_term(value: &Value) -> Option<Term> {
-    blank_name(value).map(|name| BlankNode::new_unchecked(name).into()).or_else(|| value.to_term())
+    blank_name(value)
+        .map(|name| BlankNode::new_unchecked(name).into())
+        .or_else(|| value.to_operand())
 }
 
 /// For VALUES, which takes no blank node: one travels there as an IRI.
 pub fn to_ground_term(value: &Value) -> Option<GroundTerm> {
     match blank_name(value) {
         Some(name) => Some(NamedNode::new_unchecked(name).into()),
-        None => value.to_term()?.try_into().ok(),
+        None => value.to_operand()?.try_into().ok(),
     }
 }
 

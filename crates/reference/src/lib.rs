@@ -11,6 +11,7 @@ mod instants;
 mod paths;
 mod reporter;
 mod rewrite;
+mod shared;
 mod solve;
 
 use eywa_model::{Description, Diagnostic, Marks, Report, Result, Sources};

@@ -1,8 +1,8 @@
 //! Turns a query's pattern into one that Oxigraph answers as SPARQL 1.1 does, at one instant.
 
-use crate::aggregate;
 use crate::algebra::{in_scope, operands, parts, table};
 use crate::dataset::{Dataset, graph_name, to_ground_term, window_name};
+use crate::{aggregate, shared};
 use eywa_model::{Iri, Result, Time, Value};
 use oxrdf::{Literal, NamedNode, Variable, vocab::xsd};
 use spareval::QueryEvaluator;
@@ -23,7 +23,7 @@ pub struct Rewriter<'a> {
 
 /// The query's own blank nodes and path middles become variables that no query can spell.
 fn is_hidden(variable: &Variable) -> bool {
-    variable.as_str().starts_with(' ')
+    variable.as_str().starts_with(' ') || variable.as_str().starts_with("_:")
 }
 
 impl<'a> Rewriter<'a> {
@@ -79,6 +79,11 @@ impl<'a> Rewriter<'a> {
                 inputs.into_iter().try_for_each(|input| self.pattern(input))?;
                 expressions.into_iter().try_for_each(|expression| self.expression(expression))?;
             }
+        }
+        if let GraphPattern::Filter { expr, .. }
+        | GraphPattern::LeftJoin { expression: Some(expr), .. } = pattern
+        {
+            shared::as_condition(expr, &mut self.evaluator);
         }
         if let GraphPattern::Minus { left, right } = pattern
             && self.open_exists > 0
@@ -170,6 +175,7 @@ impl<'a> Rewriter<'a> {
         if let Some(exact) = as_sparql_says(expression) {
             *expression = exact;
         }
+        shared::replace(expression, self.now, &mut self.evaluator);
         Ok(())
     }
 }
@@ -194,6 +200,6 @@ fn as_sparql_says(expression: &Expression) -> Option<Expression> {
 
 fn name_blank(term: &mut TermPattern) {
     if let TermPattern::BlankNode(blank) = term {
-        *term = Variable::new_unchecked(format!(" {}", blank.as_str())).into();
+        *term = Variable::new_unchecked(blank.to_string()).into();
     }
 }

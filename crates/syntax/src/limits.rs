@@ -69,6 +69,11 @@ pub const EXPRESSION_SIZE: Limit = Limit {
     problem: "large: with each IN written out, an expression has more than {} parts",
     help: USE_BIND,
 };
+pub const BNODE_VARIABLES: Limit = Limit {
+    most: 100_000,
+    problem: "large: its calls of BNODE see more than {} variables in all",
+    help: SPLIT,
+};
 
 impl Limit {
     /// Refuses a `count` past the limit, at the byte `offset` of the text.

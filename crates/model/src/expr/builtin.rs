@@ -1,8 +1,8 @@
-//! SPARQL's named functions and casts. The common cases are done here, the rest by `spareval`.
+//! SPARQL's named functions. The common cases are done here, the rest by `spareval`.
 
 use crate::Value;
-use oxrdf::vocab::xsd;
-use oxrdf::{NamedNode, Variable};
+use oxrdf::Variable;
+use oxrdf::vocab::rdf;
 use serde::{Deserialize, Serialize};
 use spareval::QueryEvaluator;
 use spargebra::algebra::Function;
@@ -32,8 +32,7 @@ macro_rules! builtins {
 }
 
 builtins! {
-    0..=0 => Rand Uuid StrUuid;
-    0..=1 => BNode;
+    0..=0 => Rand Uuid StrUuid BNode;
     0..=usize::MAX => Concat;
     1..=1 => Str Lang Datatype Abs Ceil Floor Round StrLen UCase LCase EncodeForUri Year Month Day
         Hours Minutes Seconds Timezone Tz Md5 Sha1 Sha256 Sha384 Sha512 IsIri IsBlank IsLiteral
@@ -67,6 +66,11 @@ impl Builtin {
             (Self::IsLiteral, [value]) => value.is_literal().into(),
             (Self::IsNumeric, [value]) => value.is_numeric().into(),
             (Self::Datatype, [value]) => value.datatype().map(Value::iri).into(),
+            (Self::StrDt, [Str(text), Value::Iri(datatype)])
+                if **datatype != *rdf::LANG_STRING.as_str() =>
+            {
+                Value::typed(text, datatype)
+            }
             (Self::Abs, [Int(int)]) => int.checked_abs().map(Int).into(),
             (Self::Abs, [Double(double)]) => Double(double.abs()),
             (Self::Ceil | Self::Floor | Self::Round, [Int(int)]) => Int(*int),
@@ -114,27 +118,12 @@ fn round(number: f64) -> f64 {
     if number - number.floor() == 0.5 { number.ceil() } else { number.round() }
 }
 
-pub(super) fn cast(value: &Value, datatype: &str) -> Value {
-    if value.datatype() == Some(datatype) && !matches!(value, Value::Literal(_)) {
-        return value.clone();
-    }
-    if datatype == xsd::DOUBLE.as_str() {
-        match value {
-            Value::Str(text) => return Value::parse(text, crate::Type::Double).into(),
-            _ if value.is_numeric() => return value.as_double().map(Value::Double).into(),
-            _ => {}
-        }
-    }
-    let function = Function::Custom(NamedNode::new_unchecked(datatype));
-    evaluate_slowly(&[value], |arguments| Expression::FunctionCall(function, arguments))
-}
-
 /// Has `spareval` evaluate the expression that `build` makes of one variable for each argument.
 pub(super) fn evaluate_slowly(
     arguments: &[&Value],
     build: impl FnOnce(Vec<Expression>) -> Expression,
 ) -> Value {
-    let Some(terms) = arguments.iter().map(|value| value.to_term()).collect::<Option<Vec<_>>>()
+    let Some(terms) = arguments.iter().map(|value| value.to_operand()).collect::<Option<Vec<_>>>()
     else {
         return Value::Null;
     };

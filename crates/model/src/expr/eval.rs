@@ -1,6 +1,6 @@
 //! Evaluates an expression on one row.
 
-use super::{Arithmetic, Expr, Function, builtin, operators};
+use super::{Arithmetic, Builtin, Expr, Function, cast, operators};
 use crate::{Time, Value};
 use std::borrow::Cow;
 
@@ -87,6 +87,10 @@ fn call(function: &Function, arguments: &[Expr], row: &[Value], now: Time) -> Va
         (Function::Replace(pattern), [a, b]) => {
             pattern.replace(&a.peek(row, now), &b.peek(row, now)).into()
         }
+        (Function::Builtin(Builtin::BNode), [label, ..]) => match *label.peek(row, now) {
+            Value::Str(_) => solution_node(values(), now),
+            _ => Value::Null,
+        },
         (Function::Builtin(builtin), [a]) => builtin.apply(&[&a.peek(row, now)]),
         (Function::Builtin(builtin), _) => {
             // Stops at once where the arguments are too long together, so that they never all exist.
@@ -101,7 +105,7 @@ fn call(function: &Function, arguments: &[Expr], row: &[Value], now: Time) -> Va
             }
             builtin.apply(&values.iter().map(AsRef::as_ref).collect::<Vec<_>>())
         }
-        (Function::Cast(datatype), [a]) => builtin::cast(&a.peek(row, now), datatype),
+        (Function::Cast(datatype), [a]) => cast::cast(&a.peek(row, now), datatype),
         _ => Value::Null,
     }
 }
@@ -117,6 +121,14 @@ fn connective(decisive: bool, arguments: &[Expr], row: &[Value], now: Time) -> O
         }
     }
     result
+}
+
+/// The node of `BNODE("label")`. After the label, the parser puts what tells the solution apart.
+fn solution_node<'a>(arguments: impl Iterator<Item = Cow<'a, Value>>, now: Time) -> Value {
+    let mut hasher = xxhash_rust::xxh3::Xxh3::with_seed(now.0 as u64);
+    arguments.for_each(|value| hasher.update(format!("{value}\n").as_bytes()));
+    let hash = hasher.digest128();
+    Value::Node { origin: (hash >> 64) as u64, position: hash as i64 & i64::MAX }
 }
 
 /// In the layout of a UUID.

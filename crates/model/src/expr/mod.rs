@@ -1,7 +1,9 @@
 //! Expressions over the cells of a row, with SPARQL's rules. An error gives `Value::Null`.
 
 mod builtin;
+mod cast;
 mod conjunct;
+mod decimal;
 mod display;
 mod eval;
 mod key_set;

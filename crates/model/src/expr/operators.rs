@@ -1,6 +1,7 @@
 //! Comparison and arithmetic. Numbers, strings and UTC times are done here, the rest by `spareval`.
 
 use super::builtin::evaluate_slowly;
+use super::decimal;
 use crate::Value;
 use oxsdatatypes::{Decimal, Float};
 use serde::{Deserialize, Serialize};
@@ -135,13 +136,13 @@ impl Arithmetic {
                 Self::Add => a.checked_add(b).map(Value::Int).into(),
                 Self::Subtract => a.checked_sub(b).map(Value::Int).into(),
                 Self::Multiply => a.checked_mul(b).map(Value::Int).into(),
-                Self::Divide => Decimal::from(a).checked_div(b).into(),
+                Self::Divide => decimal::divide_integers(a, b).into(),
             },
             Some(Numbers::Decimals(a, b)) => match self {
                 Self::Add => a.checked_add(b).into(),
                 Self::Subtract => a.checked_sub(b).into(),
-                Self::Multiply => a.checked_mul(b).into(),
-                Self::Divide => a.checked_div(b).into(),
+                Self::Multiply => decimal::multiply(a, b).into(),
+                Self::Divide => decimal::divide(a, b).into(),
             },
             None => {
                 let operator = match self {

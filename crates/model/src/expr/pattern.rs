@@ -51,15 +51,24 @@ impl Pattern {
 
     pub(super) fn replace(&self, value: &Value, replacement: &Value) -> Option<Value> {
         let (text, Value::Str(replacement)) = (string_of(value)?, replacement) else { return None };
+        let regex = self.regex().filter(|regex| !regex.is_match(""))?;
+        let pieces = match self.flags.contains('q') {
+            true => vec![Piece::Text(replacement)],
+            false => pieces(replacement, regex.captures_len() - 1)?,
+        };
         let (mut replaced, mut done) = (String::new(), 0);
-        let groups = replacement.matches('$').count();
-        for found in self.regex()?.captures_iter(&text) {
+        for found in regex.captures_iter(&text) {
             let whole = found.get(0)?;
-            if replaced.len().saturating_add(whole.len().saturating_mul(groups)) > Value::MAX_TEXT {
-                return None;
-            }
             replaced.push_str(&text[done..whole.start()]);
-            found.expand(replacement, &mut replaced);
+            for piece in &pieces {
+                replaced.push_str(match *piece {
+                    Piece::Text(text) => text,
+                    Piece::Group(number) => found.get(number).map_or("", |group| group.as_str()),
+                });
+                if replaced.len() > Value::MAX_TEXT {
+                    return None;
+                }
+            }
             done = whole.end();
         }
         replaced.push_str(&text[done..]);
@@ -68,6 +77,38 @@ impl Pattern {
             None => Value::string(&replaced),
         })
     }
+}
+
+enum Piece<'a> {
+    Text(&'a str),
+    Group(usize),
+}
+
+/// Reads a replacement by XPath's rules, for a pattern with this many `groups`.
+fn pieces(mut rest: &str, groups: usize) -> Option<Vec<Piece<'_>>> {
+    let mut pieces = Vec::new();
+    while !rest.is_empty() {
+        let (piece, length) = if let Some(escaped) = rest.strip_prefix('\\') {
+            (Piece::Text(escaped.get(..1).filter(|mark| matches!(*mark, "\\" | "$"))?), 2)
+        } else if let Some(after) = rest.strip_prefix('$') {
+            // A digit that would name a group past both the last and the ninth is text.
+            let (mut number, mut digits) = (0, 0);
+            for digit in after.bytes().take_while(u8::is_ascii_digit) {
+                let longer = number * 10 + usize::from(digit - b'0');
+                if longer > groups.max(9) {
+                    break;
+                }
+                (number, digits) = (longer, digits + 1);
+            }
+            (digits > 0).then_some((Piece::Group(number), 1 + digits))?
+        } else {
+            let length = rest.find(['\\', '$']).unwrap_or(rest.len());
+            (Piece::Text(&rest[..length]), length)
+        };
+        pieces.push(piece);
+        rest = &rest[length..];
+    }
+    Some(pieces)
 }
 
 /// The text of a string, with or without a language.

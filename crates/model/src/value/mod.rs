@@ -1,11 +1,13 @@
 //! A cell: an RDF term in native form. Each term has one form, so equal values are the same term.
 
+mod number;
 mod order;
 mod sum;
 mod term;
 
 pub use sum::ExactSum;
 pub use term::Literal;
+pub(crate) use term::XSD;
 
 use crate::Time;
 use oxsdatatypes::Decimal;
@@ -105,6 +107,7 @@ impl Value {
         match self {
             Self::Bool(boolean) => Some(*boolean),
             Self::Str(text) => Some(!text.is_empty()),
+            Self::Literal(literal) => literal.is_ill_typed().then_some(false),
             _ => self.as_double().map(|number| number != 0.0 && !number.is_nan()),
         }
     }

@@ -1,19 +1,21 @@
 //! Between values and RDF terms. Literals of the XSD value types are made canonical on the way in.
 
-use super::Value;
+use super::{Value, number};
 use crate::{Time, Type};
 use oxrdf::vocab::{rdf, xsd};
 use oxrdf::{BlankNode, LiteralRef, NamedNode, NamedNodeRef, Term, TermRef};
 use oxsdatatypes::{
-    Boolean, Date, DateTime, DayTimeDuration, Decimal, Double, Duration, Float, GDay, GMonth,
-    GMonthDay, GYear, GYearMonth, YearMonthDuration,
+    Boolean, Date, DateTime, DayTimeDuration, Decimal, Duration, GDay, GMonth, GMonthDay, GYear,
+    GYearMonth, YearMonthDuration,
 };
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 use std::str::FromStr;
 use std::sync::{Arc, LazyLock};
 
-const XSD: &str = "http://www.w3.org/2001/XMLSchema#";
+pub(crate) const XSD: &str = "http://www.w3.org/2001/XMLSchema#";
+/// Stands before a datatype that `spareval` is not to know. No IRI has a space.
+const DISGUISE: &str = "ill-typed ";
 
 /// A literal that has no native form. Its fields are in the order in which they sort.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -23,6 +25,15 @@ pub struct Literal {
     pub(super) moment: Option<i64>,
     pub(super) lexical: Box<str>,
     pub(super) language: Option<Box<str>>,
+}
+
+impl Literal {
+    /// Whether it claims to be a number or a boolean, and is none.
+    pub(super) fn is_ill_typed(&self) -> bool {
+        self.datatype
+            .strip_prefix(XSD)
+            .is_some_and(|name| number::is_ill_typed(&self.lexical, name))
+    }
 }
 
 impl Value {
@@ -37,7 +48,10 @@ impl Value {
     pub fn from_literal(literal: LiteralRef<'_>) -> Self {
         match literal.language() {
             Some(language) => Self::tagged(literal.value(), language),
-            None => Self::typed(literal.value(), literal.datatype().as_str()),
+            None => {
+                let datatype = literal.datatype().as_str();
+                Self::typed(literal.value(), datatype.strip_prefix(DISGUISE).unwrap_or(datatype))
+            }
         }
     }
 
@@ -62,7 +76,7 @@ impl Value {
         Self::parse_xsd(lexical, kind.name())
     }
 
-    fn parse_xsd(lexical: &str, name: &str) -> Option<Self> {
+    pub(crate) fn parse_xsd(lexical: &str, name: &str) -> Option<Self> {
         fn canonical<T: FromStr + ToString>(
             lexical: &str,
             name: &str,
@@ -78,12 +92,9 @@ impl Value {
         match name {
             "string" => Some(Self::string(lexical)),
             "boolean" => Some(Self::Bool(lexical.parse::<Boolean>().ok()?.into())),
-            "integer" | "long" | "int" | "short" | "byte" | "unsignedLong" | "unsignedInt"
-            | "unsignedShort" | "unsignedByte" | "positiveInteger" | "negativeInteger"
-            | "nonPositiveInteger" | "nonNegativeInteger" => lexical.parse().ok().map(Self::Int),
             "decimal" => lexical.parse::<Decimal>().ok().map(Self::from),
-            "float" => Some(Self::Float(lexical.parse::<Float>().ok()?.into())),
-            "double" => Some(Self::Double(lexical.parse::<Double>().ok()?.into())),
+            "float" => Some(Self::Float(number::floating(lexical)?)),
+            "double" => Some(Self::Double(number::floating(lexical)?)),
             "dateTime" | "dateTimeStamp" => lexical.parse().ok().map(date_time),
             "date" => canonical(lexical, name, midnight),
             "time" => canonical(lexical, name, of_day),
@@ -97,7 +108,7 @@ impl Value {
             "gMonth" => canonical::<GMonth>(lexical, name, |_| None),
             "gMonthDay" => canonical::<GMonthDay>(lexical, name, |_| None),
             "gDay" => canonical::<GDay>(lexical, name, |_| None),
-            _ => None,
+            _ => number::integer(lexical, name).map(Self::Int),
         }
     }
 
@@ -147,6 +158,18 @@ impl Value {
                 oxrdf::Literal::new_typed_literal(text, NamedNode::new_unchecked(datatype)).into()
             }
         })
+    }
+
+    /// The term to hand to `spareval`, which would take `"300"^^xsd:byte` for a number.
+    /// [`from_term`](Self::from_term) gives the value back.
+    pub fn to_operand(&self) -> Option<Term> {
+        match self {
+            Self::Literal(literal) if literal.is_ill_typed() => {
+                let datatype = NamedNode::new_unchecked(format!("{DISGUISE}{}", literal.datatype));
+                Some(oxrdf::Literal::new_typed_literal(&*literal.lexical, datatype).into())
+            }
+            _ => self.to_term(),
+        }
     }
 
     /// The time of an `xsd:dateTime`, to the microsecond. Without a zone it is UTC.

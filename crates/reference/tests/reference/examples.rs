@@ -32,7 +32,7 @@ fn run(case: &Case, most: usize) -> Vec<Report> {
 }
 
 /// Each report as its second, a colon and its sorted solutions. Both engines must give them.
-fn reports(head: &str, window: &str, pattern: &str) -> String {
+pub fn reports(head: &str, window: &str, pattern: &str) -> String {
     let case = case(NODE, head, window, pattern);
     if let Verdict::Differ(why) | Verdict::Failed(why) | Verdict::Invalid(why) = compare(&case) {
         panic!("{}\n{why}", case.queries[0]);

@@ -3,6 +3,7 @@
 mod compare;
 mod engines;
 mod examples;
+mod functions;
 mod generate;
 mod property;
 mod shrink;

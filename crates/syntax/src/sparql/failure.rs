@@ -1,7 +1,7 @@
 //! Says where and why the parser failed, in the user's text and in few words.
 
 use super::words::AGGREGATES;
-use super::write;
+use super::{culprit, write};
 use crate::token::{Kind, Token};
 use crate::{Text, excerpt};
 use eywa_model::Diagnostic;
@@ -14,10 +14,13 @@ const WIDE_GAP: &str = "                ";
 /// A rule beyond the grammar: a part of the parser's message, then the message and help to show.
 type Rule = (&'static str, &'static str, &'static str);
 
+const UNGROUPED: &str = "a variable that is unbound";
+const REBOUND: &str = "BIND is overriding";
+
 /// The parser checks these at the end of a group or of the query.
 const GROUP_RULES: &[Rule] = &[
     (
-        "a variable that is unbound",
+        UNGROUPED,
         "the SELECT that ends here uses a variable that is neither grouped nor aggregated",
         "add it to GROUP BY, or put it in an aggregate such as SAMPLE",
     ),
@@ -33,7 +36,7 @@ const GROUP_RULES: &[Rule] = &[
         "list the grouped variables and the aggregates",
     ),
     (
-        "BIND is overriding",
+        REBOUND,
         "a BIND in the group that ends here gives a name that the group has already used",
         "choose a new name, or compare with FILTER",
     ),
@@ -69,9 +72,18 @@ pub fn explain(text: Text, tokens: &[Token], parser: &SparqlParser) -> Diagnosti
     let ends_group = after.first().is_none_or(|token| token.is("}"));
     let cuts = [(ends_group.then_some(before), GROUP_RULES), (tokens.get(..=index), TOKEN_RULES)];
     for (cut, rules) in cuts {
-        let complaint = cut.map(|cut| complaint(write(cut, " ").0.trim_end())).unwrap_or_default();
-        if let Some((_, message, help)) = rules.iter().find(|rule| complaint.contains(rule.0)) {
-            return text.error(start, *message).help(*help);
+        let Some(cut) = cut else { continue };
+        let about = |tokens: &[Token]| complaint(write(tokens, " ").0.trim_end());
+        let complaint = about(cut);
+        if let Some((sign, message, help)) = rules.iter().find(|rule| complaint.contains(rule.0)) {
+            let suspects = match *sign {
+                UNGROUPED => culprit::selected(cut),
+                REBOUND => culprit::bound(cut),
+                _ => Vec::new(),
+            };
+            let culprit = culprit::find(cut, &suspects, |mended| about(mended).contains(sign));
+            let name = culprit.map(|variable| format!(": {}", excerpt(&variable.text)));
+            return text.error(start, format!("{message}{}", name.unwrap_or_default())).help(*help);
         }
     }
     let spelt = |token: &Token| excerpt(&text.content[token.start..token.end]);

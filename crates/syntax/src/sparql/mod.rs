@@ -3,9 +3,11 @@
 //! The tokens are checked and measured, spelt so that the parser reads them as SPARQL 1.1 says,
 //! and parsed. Then the algebra is tidied.
 
+mod culprit;
 mod effort;
 mod failure;
 mod respell;
+mod solution;
 mod tidy;
 mod words;
 

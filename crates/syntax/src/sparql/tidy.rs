@@ -1,11 +1,16 @@
-//! One pass over the parsed algebra: it balances runs of `||` and `&&`, restores `WINDOW ?w`, and
-//! refuses what is too deep or too large for those who walk it later.
+//! One pass over the parsed algebra: it balances runs of `||` and `&&`, restores `WINDOW ?w`, hands
+//! `BNODE("label")` its solution as further arguments, and refuses what is too deep or too large for
+//! those who walk it later.
 
+use super::solution;
 use crate::limits;
 use crate::token::{Kind, Token};
 use eywa_model::Result;
 use spargebra::Query;
-use spargebra::algebra::{AggregateExpression, Expression, GraphPattern, OrderExpression};
+use spargebra::algebra::{
+    AggregateExpression, Expression, Function, GraphPattern, OrderExpression,
+};
+use spargebra::term::Literal;
 use std::mem::{replace, take};
 
 pub fn tidy(mut query: Query, tokens: &[Token]) -> Result<Query> {
@@ -13,7 +18,8 @@ pub fn tidy(mut query: Query, tokens: &[Token]) -> Result<Query> {
     | Query::Construct { pattern, .. }
     | Query::Describe { pattern, .. }
     | Query::Ask { pattern, .. }) = &mut query;
-    Walk { patterns: 0 }.pattern(pattern, 1)?;
+    let has_bnode = tokens.iter().any(|token| token.is_any(&["BNODE"]));
+    Walk { has_bnode, ..Walk::default() }.pattern(pattern, 1, false)?;
     if tokens.iter().take(3).any(|token| token.is("*")) {
         order_as_written(pattern, tokens);
     }
@@ -39,12 +45,25 @@ fn order_as_written(pattern: &mut GraphPattern, tokens: &[Token]) {
     }
 }
 
+#[derive(Default)]
 struct Walk {
     patterns: usize,
+    has_bnode: bool,
+    /// A number for the place in the query, then the variables of the solutions there.
+    solution: Vec<Expression>,
+    places: i64,
+    /// How many arguments all BNODEs have been given.
+    added: usize,
 }
 
 impl Walk {
-    fn pattern(&mut self, pattern: &mut GraphPattern, depth: usize) -> Result<()> {
+    /// With `same_solutions`, the pattern around this one has its solutions.
+    fn pattern(
+        &mut self,
+        pattern: &mut GraphPattern,
+        depth: usize,
+        same_solutions: bool,
+    ) -> Result<()> {
         use GraphPattern as P;
         limits::DEPTH.allows(depth)?;
         if let P::Graph { inner, .. } = pattern
@@ -52,6 +71,13 @@ impl Walk {
         {
             *silent = false;
             *pattern = take(inner);
+        }
+        let keeps = solution::keeps_solutions(pattern);
+        let evaluates = keeps || matches!(pattern, P::LeftJoin { .. } | P::Group { .. });
+        if self.has_bnode && evaluates && !(keeps && same_solutions) {
+            self.places += 1;
+            self.solution = solution::variables(pattern);
+            self.solution.insert(0, Literal::from(self.places).into());
         }
         let (inputs, expressions): (Vec<&mut Box<_>>, Vec<&mut Expression>) = match pattern {
             P::Bgp { patterns } => return self.count(patterns.len()),
@@ -90,7 +116,7 @@ impl Walk {
         for expression in expressions {
             self.expression(expression, depth, 1)?;
         }
-        inputs.into_iter().try_for_each(|input| self.pattern(input, depth + 1))
+        inputs.into_iter().try_for_each(|input| self.pattern(input, depth + 1, keeps))
     }
 
     fn count(&mut self, patterns: usize) -> Result<()> {
@@ -106,7 +132,18 @@ impl Walk {
         let mut size = 1;
         let operands: Vec<&mut Expression> = match whole {
             E::NamedNode(_) | E::Literal(_) | E::Variable(_) | E::Bound(_) => vec![],
-            E::Exists(pattern) => return self.pattern(pattern, above + depth + 1).map(|()| 1),
+            E::Exists(pattern) => {
+                let outer = take(&mut self.solution);
+                self.pattern(pattern, above + depth + 1, false)?;
+                self.solution = outer;
+                vec![]
+            }
+            E::FunctionCall(Function::BNode, arguments) if !arguments.is_empty() => {
+                self.added += self.solution.len();
+                limits::BNODE_VARIABLES.allows(self.added)?;
+                arguments.extend(self.solution.iter().cloned());
+                arguments.iter_mut().collect()
+            }
             E::Or(..) | E::And(..) => {
                 let join = if matches!(whole, E::Or(..)) { E::Or } else { E::And };
                 let mut run = take_run(whole);

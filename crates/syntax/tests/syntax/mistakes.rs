@@ -41,7 +41,9 @@ fn a_syntax_error_points_at_its_token() {
 #[test]
 fn a_broken_rule_of_sparql_is_named() {
     for (query, expected) in [
-        ("SELECT ?a (COUNT(*) AS ?n) FROM… { ?a :p ?b } GROUP BY ?b»", "neither grouped"),
+        ("SELECT ?a (COUNT(*) AS ?n) FROM… { ?a :p ?b } GROUP BY ?b»", "nor aggregated: ?a"),
+        ("SELECT ?b (SUM(?a) + ?c AS ?n) FROM… { ?a ?c ?b } GROUP BY ?b»", "nor aggregated: ?c"),
+        ("SELECT * FROM… { ?a :p ?b BIND(1 AS ?c) BIND(2 AS ?b) BIND(3 AS ?d) »}", "used: ?b"),
         ("ASK FROM… { { SELECT * { ?a :p ?b } GROUP BY ?b »} }", "cannot be grouped"),
         ("ASK FROM… { ?a :p ?b BIND(1 AS ?b) »}", "a BIND in the group"),
         ("ASK FROM… { VALUES (?a ?b) { (1) »} }", "one value for each variable"),

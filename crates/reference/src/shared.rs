@@ -1,0 +1,79 @@
+//! The operators on which Oxigraph departs from SPARQL. Both engines use the model's code for them,
+//! so worked examples check them and the property test does not.
+
+use crate::aggregate::NO_VALUE;
+use crate::dataset::{to_term, to_value};
+use eywa_model::{Arithmetic, Builtin, Expr, Function, Time, Value};
+use oxrdf::{NamedNode, Term};
+use spareval::QueryEvaluator;
+use spargebra::algebra::{self, Expression};
+use std::mem::take;
+
+/// Where `expression` is such an operator, replaces it with a function that `evaluator` is taught.
+pub fn replace(expression: &mut Expression, now: Time, evaluator: &mut QueryEvaluator) {
+    use algebra::Function as F;
+    let both = |a: &Expression, b: &Expression| vec![a.clone(), b.clone()];
+    let (function, arguments) = match expression {
+        Expression::Literal(literal) => {
+            let value = Value::from_literal(literal.as_ref());
+            if let Some(Term::Literal(operand)) = value.to_operand() {
+                *literal = operand;
+            }
+            return;
+        }
+        Expression::Not(a) | Expression::If(a, ..) => return as_condition(a, evaluator),
+        Expression::And(a, b) | Expression::Or(a, b) => {
+            as_condition(a, evaluator);
+            return as_condition(b, evaluator);
+        }
+        Expression::Multiply(a, b) => (Function::Arithmetic(Arithmetic::Multiply), both(a, b)),
+        Expression::Divide(a, b) => (Function::Arithmetic(Arithmetic::Divide), both(a, b)),
+        Expression::FunctionCall(function, arguments) => match function {
+            F::Custom(datatype) => (Function::Cast(datatype.as_str().into()), take(arguments)),
+            F::BNode if !arguments.is_empty() => {
+                let no_value = Expression::from(NamedNode::new_unchecked(NO_VALUE));
+                let or_none = |argument| Expression::Coalesce(vec![argument, no_value.clone()]);
+                (Function::Builtin(Builtin::BNode), arguments.drain(..).map(or_none).collect())
+            }
+            F::Replace => (Function::Builtin(Builtin::Replace), take(arguments)),
+            F::StrDt => (Function::Builtin(Builtin::StrDt), take(arguments)),
+            F::Datatype => (Function::Builtin(Builtin::Datatype), take(arguments)),
+            _ => return,
+        },
+        _ => return,
+    };
+    *expression = call(format!("{function:?}"), arguments, evaluator, move |values| {
+        Expr::Call(function.clone(), values.into_iter().map(Expr::Const).collect()).eval(&[], now)
+    });
+}
+
+/// Oxigraph gives an ill-typed number no effective boolean value.
+pub fn as_condition(expression: &mut Expression, evaluator: &mut QueryEvaluator) {
+    use Expression as E;
+    if let E::Variable(_)
+    | E::Literal(_)
+    | E::If(..)
+    | E::Coalesce(_)
+    | E::FunctionCall(algebra::Function::Custom(_), _) = expression
+    {
+        let truth = |values: Vec<Value>| values.first().and_then(Value::truth).into();
+        *expression = call("truth".into(), vec![expression.clone()], evaluator, truth);
+    }
+}
+
+fn call(
+    name: String,
+    arguments: Vec<Expression>,
+    evaluator: &mut QueryEvaluator,
+    function: impl Fn(Vec<Value>) -> Value + Send + Sync + 'static,
+) -> Expression {
+    let name = NamedNode::new_unchecked(name);
+    *evaluator = take(evaluator).with_custom_function(name.clone(), move |terms| {
+        let value = |term: &Term| match term {
+            Term::NamedNode(iri) if *iri == NO_VALUE => Value::Null,
+            _ => to_value(term),
+        };
+        to_term(&function(terms.iter().map(value).collect()))
+    });
+    Expression::FunctionCall(algebra::Function::Custom(name), arguments)
+}
