@@ -147,6 +147,12 @@ impl Sink {
         }
     }
 
+    /// Whether an earlier run has reported this instant.
+    #[inline]
+    fn is_silent(&self, now: Time) -> bool {
+        self.terms.resume.is_some_and(|resume| now < resume.at)
+    }
+
     /// Evaluates one of its instants, and hands on the report if there is anything in it.
     #[inline]
     pub fn evaluate(
@@ -165,7 +171,7 @@ impl Sink {
         let is_empty = report.results.is_empty()
             && report.removed.as_ref().is_none_or(|removed| removed.is_empty())
             && report.marks.is_empty();
-        if !is_empty && self.terms.resume.is_none_or(|resume| now >= resume.at) {
+        if !is_empty && !self.is_silent(now) {
             self.queries.iter().for_each(|id| emit(*id, &report));
         }
         self.gathered.recycle(&self.program, report.results);
@@ -179,11 +185,13 @@ impl Sink {
             marks.missing = missing.to_vec();
         }
         while let Some((_, count)) = self.late.pop_front_if(|(due, _)| *due <= now) {
-            marks.late += count;
+            marks.late = marks.late.saturating_add(count);
         }
+        // What a replay lacks has to show in a report that somebody sees.
+        let is_silent = self.is_silent(now);
         self.dropped.retain(|(until, count)| {
-            marks.dropped += count;
-            now < *until
+            marks.dropped = marks.dropped.saturating_add(*count);
+            now < *until || is_silent
         });
         marks
     }
