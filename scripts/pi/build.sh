@@ -2,6 +2,7 @@
 # Builds Eywa for a Raspberry Pi 2 or later with a 32-bit system. See docs/raspberry-pi.md.
 #
 #   build.sh             all three programs
+#   build.sh --debug     the same, unoptimised and quick to build, for tests
 #   build.sh --minimal   only a source, optimised for size, without MQTT, HTTP and databases
 #
 # Where rustup cannot add the target, set RUST_SRC to the `library` folder of the toolchain's
@@ -12,15 +13,20 @@ target=armv7-unknown-linux-gnueabihf
 minimal_limit=8000000
 cd "$(dirname "$0")/../.."
 built=${CARGO_TARGET_DIR:-target}/$target/release
+profile=release
 
 case "$*" in
 "") programs=(eywa eywa-source eywa-broker) options=() folder=target/pi ;;
+--debug)
+    programs=(eywa eywa-source eywa-broker) options=() folder=target/pi-debug
+    profile=dev built=${built%/release}/debug
+    ;;
 --minimal)
     programs=(eywa-source) options=(--no-default-features) folder=target/pi-minimal
-    export CARGO_PROFILE_RELEASE_{LTO=fat,CODEGEN_UNITS=1,OPT_LEVEL=s}
+    export CARGO_PROFILE_RELEASE_OPT_LEVEL=s
     ;;
 *)
-    echo "usage: $0 [--minimal]" >&2
+    echo "usage: $0 [--debug | --minimal]" >&2
     exit 2
     ;;
 esac
@@ -40,7 +46,7 @@ elif ! rustup target add "$target"; then
     exit 1
 fi
 
-cargo build --release --target "$target" "${options[@]}" "${programs[@]/#/--package=}"
+cargo build --profile "$profile" --target "$target" "${options[@]}" "${programs[@]/#/--package=}"
 
 mkdir -p "$folder"
 for program in "${programs[@]}"; do
