@@ -191,7 +191,8 @@ fn as_sparql_says(expression: &Expression) -> Option<Expression> {
         }
         FunctionCall(Function::Round, of) if let [x] = of.as_slice() => {
             let fraction = Subtract(x.clone().into(), call(Function::Floor, x));
-            let is_half = Equal(fraction.into(), Box::new(oxrdf::Literal::from(0.5f32).into()));
+            let half = oxrdf::Literal::new_typed_literal("0.5", xsd::DECIMAL);
+            let is_half = Equal(fraction.into(), Box::new(half.into()));
             Some(If(is_half.into(), call(Function::Ceil, x), same()))
         }
         _ => None,
