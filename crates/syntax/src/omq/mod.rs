@@ -108,11 +108,25 @@ fn parse_join(join: &Json<'_>) -> Result<Events> {
     let max_age = size.as_ref().map(operators::seconds).transpose()?;
     match column {
         None => Ok(Events::Latest { max_age }),
-        Some(column) if column.string()?.eq_ignore_ascii_case("timestamp") => {
-            Ok(Events::Simultaneous)
-        }
+        Some(column) if column.string()?.eq_ignore_ascii_case("timestamp") => match size {
+            None => Ok(Events::Simultaneous),
+            Some(size) => Err(size
+                .error("values of equal time need no window")
+                .help("remove window_size, or set join_column to null for the latest of each")),
+        },
         Some(column) => Err(column
             .error("values can only be joined by time")
             .help("write \"timestamp\" for values of equal time, or null for the latest of each")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_join_by_timestamp_takes_no_window() {
+        let text = r#"{"select": {"a": {"source": {"k": "v"}}},
+            "join": {"join_column": "timestamp", "window_size": 5}}"#;
+        let error = super::parse_omq(text, "q.json").unwrap_err().to_string();
+        assert!(error.starts_with("$.join.window_size: values of equal time"), "{error}");
     }
 }
