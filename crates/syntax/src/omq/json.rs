@@ -43,11 +43,9 @@ impl<'a> Json<'a> {
         let raw = serde_json::from_str(whole).map_err(|error| {
             let message = error.to_string();
             let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
-            Diagnostic::new(format!("the query is not valid JSON: {cause}")).at(Place::new(
-                file,
-                error.line() as u64,
-                error.column() as u64,
-            ))
+            Diagnostic::new(format!("the query is not valid JSON: {cause}"))
+                .at(Place::new(file, error.line() as u64, error.column() as u64))
+                .help("it must be one object, with no comments, and no comma before `}` or `]`")
         })?;
         Ok(Self { file, whole, raw, path: "$".to_owned() })
     }
