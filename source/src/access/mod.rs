@@ -66,7 +66,9 @@ impl Access {
     pub fn view(&self, key: Option<&Key>) -> Option<Arc<dyn Sources>> {
         let mut state = self.state.lock();
         if let Err(error) = self.reload(&mut state) {
-            tracing::error!("the access rules stay as they were: {error}");
+            // The change may have been meant to revoke a key.
+            tracing::error!("no key is admitted until the node file is mended: {error}");
+            state.views.clear();
         }
         match key {
             Some(key) => Some(state.views.get(key)?.clone()),
@@ -101,7 +103,11 @@ impl Access {
             let new = || Arc::new(View { offers: self.offers.clone(), grants: grants.into() });
             (key, unchanged.unwrap_or_else(new))
         };
-        state.views = grants.into_iter().map(view).collect();
+        let views: BTreeMap<_, _> = grants.into_iter().map(view).collect();
+        for key in state.views.keys().filter(|key| !views.contains_key(key)) {
+            tracing::info!("revoked the key {key}: no access rule lists it now");
+        }
+        state.views = views;
         Ok(())
     }
 }

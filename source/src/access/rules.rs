@@ -11,7 +11,7 @@ use serde::Deserialize;
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct RuleSpec {
-    keys: Spanned<Vec<Key>>,
+    keys: Option<Spanned<Vec<Key>>>,
     #[serde(default)]
     streams: Vec<Spanned<String>>,
     #[serde(default)]
@@ -64,16 +64,19 @@ impl RuleSpec {
             columns: self.columns.as_deref().map(texts),
             aggregates: aggregates.transpose()?,
         };
-        if grant.streams.is_empty() && grant.graphs.is_empty() {
+        if let Some(keys) = &self.keys
+            && grant.streams.is_empty()
+            && grant.graphs.is_empty()
+        {
             return Err(Diagnostic::new("the rule allows nothing")
-                .at(file.place(self.keys.span()))
+                .at(file.place(keys.span()))
                 .help("list IRIs in `streams` or `graphs`; [\"*\"] stands for all"));
         }
         // A mistake in a name only ever allows less, and a stream may yet be published.
         for warning in self.warnings(&grant, file, catalog) {
             tracing::warn!("{warning}");
         }
-        Ok((self.keys.into_inner(), grant))
+        Ok((self.keys.map(Spanned::into_inner).unwrap_or_default(), grant))
     }
 
     fn warnings(&self, grant: &Grant, file: &TomlFile, catalog: &Catalog) -> Vec<Diagnostic> {

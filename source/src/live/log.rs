@@ -4,7 +4,7 @@ use super::tail::{Commit, Tail};
 use super::timeline::{LEASE, Timeline, Timing};
 use crate::figures::Counters;
 use crate::mailbox::Mailbox;
-use crate::spool::{Head, Segments, Spool, SpoolSettings};
+use crate::spool::{Head, Reach, Segments, Spool, SpoolSettings};
 use crate::stream::{Order, incarnation};
 use eywa_link::Throttle;
 use eywa_model::{Diagnostic, Duration, Iri, Result, Table, Time, TimedRows, origin};
@@ -92,18 +92,21 @@ impl LiveLog {
         let mut end = self.end.lock();
         self.check_open()?;
         let mut head = end.head.clone();
-        head.first = head.next;
+        (head.first, head.earlier) = (head.next, head.reach);
         let rows = stamp(&mut head.timeline, &mut head.next);
         head.timeline.clock = head.timeline.clock.max(Time::now());
         head.timeline.lease(self.timing);
         head.arrived = head.timeline.clock;
+        if let Some(greatest) = rows.times.iter().max() {
+            head.reach.extend(head.arrived, *greatest);
+        }
         head.checkpoint = checkpoint.map(<[u8]>::to_vec).or(head.checkpoint);
         let stored = self.store(&mut end.spool, &head, &rows);
 
         let mut tail = self.tail.lock();
         (tail.next, tail.progress, tail.arrived) =
             (head.next, head.timeline.progress, head.arrived);
-        tail.clock = head.timeline.clock;
+        (tail.clock, tail.reach) = (head.timeline.clock, head.reach);
         match stored {
             Ok(()) if rows.is_empty() => {}
             Ok(()) => tail.push(Commit::new(&head, rows)),
@@ -123,7 +126,12 @@ impl LiveLog {
 
     /// Leaves a gap in the positions before the next commit.
     pub(super) fn lose(&self, rows: u64) {
-        self.end.lock().head.next += rows;
+        let head = &mut self.end.lock().head;
+        head.next += rows;
+        if rows > 0 {
+            let now = Time::now().max(head.timeline.clock);
+            head.reach.extend(now, now);
+        }
         self.counters.dropped.add(rows);
     }
 
@@ -153,6 +161,7 @@ impl LiveLog {
         if now > end.head.timeline.leased {
             end.head.timeline.lease(self.timing);
             (end.head.first, end.head.arrived) = (end.head.next, now);
+            end.head.earlier = end.head.reach;
             // Time goes on though the disk is full, or no report could say that it is.
             self.store(&mut end.spool, &end.head, &TimedRows::new(self.width)).ok();
         }
@@ -211,6 +220,8 @@ fn first_head(iri: &str, table: &Table, timing: Timing, last: Option<Head>) -> H
             arrived,
             timeline,
             checkpoint,
+            earlier: Reach::default(),
+            reach: Reach::default(),
         };
     };
     if head.incarnation >> 32 != incarnation >> 32 {

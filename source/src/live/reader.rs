@@ -4,7 +4,7 @@
 use super::log::LiveLog;
 use super::tail::Commit;
 use super::timeline::Timing;
-use crate::spool::SpoolReader;
+use crate::spool::{Reach, SpoolReader};
 use crate::stream::{Log, Reader, Start, Step, Stretch};
 use eywa_model::{Chunk, Cursor, Duration, Pace, Result, StreamWork, Time, TimedRows};
 use std::sync::Arc;
@@ -22,14 +22,24 @@ struct LiveReader {
 }
 
 impl LiveLog {
-    /// A position before all rows that arrived at `since` or later. If some of those may be gone,
-    /// it lies before the oldest that is left, so that the reader sees a gap.
-    fn position_since(&self, since: Time) -> u64 {
+    /// A position before all kept rows that arrived at `since` or later. If others may be gone,
+    /// also how far those reach.
+    fn position_since(&self, since: Time) -> Result<(u64, Reach)> {
         let tail = self.tail.lock();
-        let spooled = || self.segments.as_ref().map_or(Err(None), |files| files.before(since));
-        let found = tail.arrived_since(since).map_or_else(spooled, Ok);
-        let before = |oldest: Option<u64>| oldest.unwrap_or(tail.first()).saturating_sub(1);
-        found.unwrap_or_else(before).max(self.origin)
+        let spooled = || self.segments.as_ref()?.before(since).filter(|at| *at >= self.origin);
+        if let Some(position) = tail.arrived_since(since).or_else(spooled) {
+            return Ok((position, Reach::default()));
+        }
+        let (first, earlier) = (tail.first(), tail.earlier());
+        drop(tail);
+        let spool = self.spool_reader().filter(|_| first > self.origin);
+        let oldest = spool.map(|mut spool| spool.read(self.origin)).transpose()?.flatten();
+        let oldest = oldest.filter(|(head, _)| head.first < first);
+        Ok(oldest.map_or((first, earlier), |(head, _)| (head.first, head.earlier)))
+    }
+
+    fn spool_reader(&self) -> Option<SpoolReader> {
+        Some(SpoolReader::new(self.segments.clone()?, self.incarnation, self.width))
     }
 }
 
@@ -43,9 +53,14 @@ impl Log for LiveLog {
     }
 
     fn start(&self, work: &StreamWork) -> Result<Start> {
-        let mut start = Start::new(work, self.incarnation, self.position_since(work.since))?;
+        let (position, gone) = self.position_since(work.since)?;
+        let mut start = Start::new(work, self.incarnation, position)?;
         if self.timing == Timing::Confirmed {
             start.from = start.from.max(work.since);
+        }
+        // One row stands for those that are gone. With a cursor, the reader counts them itself.
+        if work.resume.is_none_or(|old| old.next == 0) && gone.concerns(start.since, start.from) {
+            start.dropped = start.dropped.max(1);
         }
         let next = self.tail.lock().next;
         if start.cursor.next <= next {
@@ -66,8 +81,7 @@ impl Log for LiveLog {
         if let Some(start_input) = starter {
             start_input();
         }
-        let reader = |segments| SpoolReader::new(segments, self.incarnation, self.width);
-        let spool = self.segments.clone().map(reader);
+        let spool = self.spool_reader();
         Ok(Box::new(LiveReader { log: self, id, position, told: Time::START, spool }))
     }
 
@@ -88,7 +102,7 @@ impl LiveReader {
         Ok(found.map(|(head, rows)| Commit::new(&head, rows)))
     }
 
-    fn take(&mut self, Commit { first, next, mut stretch }: Commit) -> Step {
+    fn take(&mut self, Commit { first, next, mut stretch, .. }: Commit) -> Step {
         if first > self.position {
             let (chunk, lost) = (stretch.chunk.clone(), self.position..first);
             stretch = Arc::new(Stretch { chunk, arrived: stretch.arrived, lost });
@@ -113,7 +127,7 @@ impl Reader for LiveReader {
         if self.position < next || progress > self.told || wake.is_some_and(|at| progress > at) {
             let chunk = Chunk { rows: TimedRows::new(self.log.width), progress };
             let stretch = Arc::new(Stretch { chunk, arrived: Time::START, lost: 0..0 });
-            return Ok(self.take(Commit { first: next, next, stretch }));
+            return Ok(self.take(Commit { first: next, next, earlier: Reach::default(), stretch }));
         }
         if let Some(why) = closed {
             return Err(why);

@@ -1,6 +1,6 @@
 //! The newest commits of a live stream, in memory, for the readers that keep up.
 
-use crate::spool::Head;
+use crate::spool::{Head, Reach};
 use crate::stream::Stretch;
 use eywa_model::{Chunk, Diagnostic, Time, TimedRows};
 use std::collections::{BTreeMap, VecDeque};
@@ -11,6 +11,8 @@ use std::sync::Arc;
 pub(super) struct Commit {
     pub first: u64,
     pub next: u64,
+    /// Of the rows before `first`.
+    pub earlier: Reach,
     pub stretch: Arc<Stretch>,
 }
 
@@ -19,6 +21,8 @@ pub(super) struct Tail {
     bytes: usize,
     capacity: usize,
     pub next: u64,
+    /// Of the rows before `next`.
+    pub reach: Reach,
     pub progress: Time,
     /// The stream's clock never shows less than this.
     pub clock: Time,
@@ -34,7 +38,7 @@ impl Commit {
     pub fn new(head: &Head, rows: TimedRows) -> Self {
         let chunk = Chunk { rows, progress: head.timeline.progress };
         let stretch = Arc::new(Stretch { chunk, arrived: head.arrived, lost: 0..0 });
-        Self { first: head.first, next: head.next, stretch }
+        Self { first: head.first, next: head.next, earlier: head.earlier, stretch }
     }
 }
 
@@ -45,6 +49,7 @@ impl Tail {
             bytes: 0,
             capacity,
             next: head.next,
+            reach: head.reach,
             progress: head.timeline.progress,
             clock: head.timeline.clock,
             arrived: head.arrived,
@@ -75,6 +80,11 @@ impl Tail {
     /// The first position that it holds, or would hold next.
     pub fn first(&self) -> u64 {
         self.commits.front().map_or(self.next, |(oldest, _)| oldest.first)
+    }
+
+    /// Of the rows before [`Self::first`].
+    pub fn earlier(&self) -> Reach {
+        self.commits.front().map_or(self.reach, |(oldest, _)| oldest.earlier)
     }
 
     /// The first commit with rows at or after `position`.

@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 /// How far the clock may run before that is logged again.
 pub(super) const LEASE: Duration = Duration::from_secs(2);
 
+/// A row that is further ahead of the clock has a wrong time, or is in another time zone.
+pub(super) const FAR_AHEAD: Duration = Duration::from_secs(60);
+
 /// What moves a live stream's progress.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Timing {
@@ -88,7 +91,11 @@ impl Timeline {
         let time = time.filter(|_| timing != Timing::Arrival);
         let time = time.unwrap_or(self.clock.max(self.progress));
         let due = time.max(self.progress);
-        // A row from the future counts as one of now, so that it makes no other late.
+        // Such a row says nothing about how far the stream has come.
+        if timing != Timing::Arrival && time - self.clock > FAR_AHEAD {
+            return (time, due);
+        }
+        // A row that is a little ahead counts as one of now, so that it makes no other late.
         let counted = time.min(self.clock);
         if self.newest.is_none_or(|(newest, _)| counted > newest) {
             self.newest = Some((counted, self.clock));
@@ -134,7 +141,18 @@ mod tests {
         let mut timeline = Timeline::new();
         assert_eq!(timeline.admit(CLOCKED, Some(at(3700)), at(100)), (at(3700), at(3700)));
         assert_eq!(timeline.admit(CLOCKED, Some(at(100)), at(101)), (at(100), at(100)));
-        assert_eq!(timeline.progress, at(99));
+        assert_eq!(timeline.progress, at(98));
+    }
+
+    #[test]
+    fn a_row_far_ahead_leaves_the_rest_of_a_history_on_time() {
+        for timing in [CLOCKED, Timing::Data { lateness: Duration::from_secs(2) }] {
+            let mut timeline = Timeline::new();
+            for time in [50, 99_000, 51, 53].map(at) {
+                assert_eq!(timeline.admit(timing, Some(time), at(1000)), (time, time));
+            }
+            assert_eq!(timeline.progress, at(51));
+        }
     }
 
     #[test]

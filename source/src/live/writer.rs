@@ -1,14 +1,11 @@
 //! Gathers a live stream's rows for one commit, then stamps, numbers and counts them.
 
 use super::log::LiveLog;
-use super::timeline::Timeline;
+use super::timeline::{FAR_AHEAD, Timeline, Timing};
 use eywa_input::Derived;
 use eywa_link::Throttle;
-use eywa_model::{Diagnostic, Duration, POSITION, Result, Rows, Time, TimedRows, Value};
+use eywa_model::{Diagnostic, POSITION, Result, Rows, Time, TimedRows, Value};
 use std::sync::Arc;
-
-/// A row that is further ahead of the clock is probably in another time zone.
-const FAR_AHEAD: Duration = Duration::from_secs(60);
 
 pub(super) struct Writer {
     pub log: Arc<LiveLog>,
@@ -104,12 +101,16 @@ impl Writer {
         counters.lag.set((clock - time).0.max(0).cast_unsigned());
         if due > time {
             let count = counters.late.add(1);
+            let hint = match self.log.timing {
+                Timing::Clocked { .. } => ", or set clock = \"data\" to feed in history",
+                _ => "",
+            };
             self.late_warnings.warn(format_args!(
                 "a row of <{iri}> for {time} is late: progress was at {due} ({count} so far). \
-                 Raise `lateness`, or set clock = \"data\" to feed in history"
+                 Raise `lateness`{hint}"
             ));
         }
-        if time - clock > FAR_AHEAD && self.log.timing != super::Timing::Told {
+        if time - clock > FAR_AHEAD && self.log.timing != Timing::Told {
             let count = counters.ahead.add(1);
             self.ahead_warnings.warn(format_args!(
                 "a row of <{iri}> for {time} is ahead of the clock, {clock}, and waits \

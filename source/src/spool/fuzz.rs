@@ -24,7 +24,20 @@ fn commit(rng: &mut Rng, first: u64) -> (Head, TimedRows) {
     }
     let (timeline, checkpoint) = (Timeline::new(), rng.bool().then(|| vec![rng.u8(..); 9]));
     let arrived = Time(first as i64);
-    (Head { incarnation: 7, origin: 0, first, next, arrived, timeline, checkpoint }, rows)
+    (
+        Head {
+            earlier: Default::default(),
+            reach: Default::default(),
+            incarnation: 7,
+            origin: 0,
+            first,
+            next,
+            arrived,
+            timeline,
+            checkpoint,
+        },
+        rows,
+    )
 }
 
 fn mutate(rng: &mut Rng, bytes: &mut Vec<u8>) {

@@ -13,7 +13,7 @@ use std::io;
 use xxhash_rust::xxh3::xxh3_64;
 
 pub(super) const MAGIC: &[u8] = b"EYWASPOOL";
-pub(super) const VERSION: u8 = 1;
+pub(super) const VERSION: u8 = 2;
 const FRAME_HEADER: usize = 16;
 
 /// All that is needed to go on after one commit.
@@ -28,6 +28,24 @@ pub(crate) struct Head {
     pub arrived: Time,
     pub timeline: Timeline,
     pub checkpoint: Option<Vec<u8>>,
+    /// Of all rows before `first`, and of all before `next`, whether or not they are still kept.
+    pub earlier: Reach,
+    pub reach: Reach,
+}
+
+/// The last arrival and the greatest time of some rows. It tells whom their loss concerns.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Reach(Option<(Time, Time)>);
+
+impl Reach {
+    pub fn extend(&mut self, arrived: Time, time: Time) {
+        let (last, greatest) = self.0.unwrap_or((arrived, time));
+        self.0 = Some((last.max(arrived), greatest.max(time)));
+    }
+
+    pub fn concerns(self, since: Time, from: Time) -> bool {
+        self.0.is_some_and(|(arrived, time)| arrived >= since && time >= from)
+    }
 }
 
 /// The intact frames of a file, in order.

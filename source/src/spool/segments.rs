@@ -83,12 +83,11 @@ impl Segments {
         Ok(None)
     }
 
-    /// A position before all rows that arrived at `since` or later, or else `Err` of the first
-    /// position that is left.
-    pub fn before(&self, since: Time) -> Result<u64, Option<u64>> {
+    /// A position before all rows that arrived at `since` or later, unless some may be gone.
+    pub fn before(&self, since: Time) -> Option<u64> {
         let list = self.list.lock();
         let earlier = list.iter().rfind(|segment| segment.arrived < since);
-        earlier.map(|segment| segment.first).ok_or(list.front().map(|oldest| oldest.first))
+        earlier.map(|segment| segment.first)
     }
 }
 

@@ -203,3 +203,25 @@ fn a_change_of_the_rules_touches_only_the_keys_that_it_concerns() {
     eventually(|| view("1").is_none());
     assert!(node.view(None).is_none());
 }
+
+#[test]
+fn a_rule_without_keys_admits_nobody_and_spares_the_other_rules() {
+    let all = |digit| rule(digit, "streams = ['*']");
+    let site = Site::new(&[("node.toml", &(all("1") + &all("2")))]);
+    let node = site.open();
+    site.write("node.toml", &(all("1").replace("keys", "# keys") + &all("2")));
+    eventually(|| node.view(Some(&key("1"))).is_none());
+    assert!(node.view(Some(&key("2"))).is_some());
+}
+
+#[test]
+fn rules_that_cannot_be_read_admit_nobody_until_they_are_mended() {
+    let rules = rule("1", "streams = ['*']");
+    let site = Site::new(&[("node.toml", &rules)]);
+    let node = site.open();
+    site.write("node.toml", &format!("{rules}\n[[acc"));
+    eventually(|| node.view(Some(&key("1"))).is_none());
+    assert!(node.view(None).is_none());
+    site.write("node.toml", &rules);
+    eventually(|| node.view(Some(&key("1"))).is_some());
+}

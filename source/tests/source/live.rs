@@ -233,3 +233,46 @@ fn a_confirmed_stream_hides_rows_from_before_the_query_and_shows_what_is_lost() 
     let all = asked.until_end();
     assert_eq!((numbers(&all), all.dropped), (vec![5, 8], 2));
 }
+
+/// A time after all that has arrived, and before all that will.
+fn moment() -> Time {
+    let moment = Time::now().next();
+    eventually(|| Time::now() > moment);
+    moment
+}
+
+fn dropped(node: &Node, since: Time, from: Time) -> u64 {
+    Asked::stream(node, &StreamWork { since, from, ..counts(node) }).until_end().dropped
+}
+
+#[test]
+fn a_fresh_query_is_told_of_rows_that_rolled_out_only_if_it_asks_for_them() {
+    let site = site("size = '64 kB'\nsync = false");
+    let (node, mut publisher) = start(&site, HISTORY);
+    send_in_hundreds(&mut publisher, 0..30_000);
+    drop((publisher, node));
+    let (node, mut publisher) = start(&site, HISTORY);
+    end(&mut publisher);
+    let all = Asked::stream(&node, &counts(&node)).until_end();
+    let oldest = numbers(&all)[0];
+    assert!(oldest > 0 && all.dropped > 0);
+    assert!(dropped(&node, Time::START, at(oldest - 1)) > 0);
+    assert_eq!(dropped(&node, Time::START, at(oldest)), 0);
+    assert_eq!(dropped(&node, moment(), Time::START), 0);
+}
+
+#[test]
+fn a_fresh_query_is_told_of_rows_with_other_columns_only_if_it_asks_for_them() {
+    let site = site("");
+    let (node, mut publisher) = start(&site, HISTORY);
+    send(&mut publisher, [1]);
+    let before = moment();
+    send(&mut publisher, [2]);
+    let after = moment();
+    drop(publisher);
+    let mut publisher = node.publish(new_stream(HISTORY, "other")).unwrap();
+    send(&mut publisher, [3]);
+    end(&mut publisher);
+    assert!(dropped(&node, before, at(2)) > 0);
+    assert_eq!((dropped(&node, after, Time::START), dropped(&node, before, at(3))), (0, 0));
+}
