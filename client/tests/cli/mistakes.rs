@@ -104,3 +104,10 @@ fn a_sum_over_triples_with_no_blank_node_is_a_warning() {
     assert_eq!(ran.code, Some(0));
     assert_has(&ran.err, &["warning: ", "SUM"]);
 }
+
+#[test]
+fn a_failed_query_prints_no_csv_header() {
+    let ran =
+        Folder::new().edit("levels.rq", ":rooms", ":roms").run(&format!("{RUN} --format csv"));
+    assert_eq!((ran.code, ran.out.as_str()), (Some(1), ""));
+}

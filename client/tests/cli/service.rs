@@ -144,3 +144,22 @@ fn a_webhook_gets_every_report_in_order_despite_failures_and_a_kill() {
     expect(9).send(StatusCode::OK).unwrap();
     expect(1).send(StatusCode::OK).unwrap();
 }
+
+#[test]
+fn a_query_whose_stored_output_cannot_be_read_is_listed_as_failed() {
+    let (folder, hook) = (Folder::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let (service, url) = folder.serve("--node node.toml");
+    let address = hook.local_addr().unwrap();
+    folder.output(&format!("eywa register levels.rq --to http://{address}/ --service {url}"));
+    drop(service);
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        use sqlx::{ConnectOptions, Connection, sqlite::SqliteConnectOptions};
+        let options = SqliteConnectOptions::new().filename(folder.path().join("eywa.db"));
+        let mut store = options.connect().await.unwrap();
+        let spoil = "UPDATE queries SET registration = replace(registration, '\"http:', '\"odd:')";
+        sqlx::query(spoil).execute(&mut store).await.unwrap();
+        store.close().await.unwrap();
+    });
+    let (_service, url) = folder.serve("--node node.toml");
+    assert_has(&folder.output(&format!("eywa list --service {url}")), &["levels", "failed"]);
+}

@@ -57,7 +57,7 @@ impl Registry {
             let registration: Registration = serde_json::from_str(&stored.registration)
                 .map_err(|e| Diagnostic::new(format!("<{}> cannot be read: {e}", stored.iri)))?;
             let copy = registration.clone();
-            let prepared = self.aside(move |_| prepare(&copy)).await;
+            let prepared = self.aside(move |_| copy.targets().and_then(|_| prepare(&copy))).await;
             let ready = prepared.and_then(|(query, options)| {
                 let heading = Heading::new(&query).named(&stored.iri);
                 let publisher =
@@ -156,6 +156,7 @@ impl Registry {
         ready: Result<Ready>,
     ) -> Arc<Entry> {
         let heading = ready.as_ref().map(|ready| Heading::new(&ready.query)).unwrap_or_default();
+        // Outputs that cannot be read have made `ready` an error.
         let targets = registration.targets().unwrap_or_default();
         let outputs = targets.iter().zip(stored.delivered).map(|(target, delivered)| {
             let target = target.to_string();

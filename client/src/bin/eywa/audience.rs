@@ -54,8 +54,11 @@ impl Audience {
     }
 
     /// Ends the output. A query that failed makes the command fail, even if the pipe has closed.
-    pub fn finish(self, outcome: Outcome) -> Outcome {
-        match outcome.and_then(|()| Ok(self.printer.finish().map(drop)?)) {
+    pub fn finish(mut self, outcome: Outcome) -> Outcome {
+        // A CSV header alone would pass for an answer with no results.
+        let is_cut = self.failed && matches!(self.format, Format::Csv { .. });
+        let end = || if is_cut { self.printer.flush() } else { self.printer.finish().map(drop) };
+        match outcome.and_then(|()| Ok(end()?)) {
             Ok(()) | Err(Stop::Closed) if self.failed => Err(Stop::Reported),
             outcome => outcome,
         }

@@ -12,7 +12,10 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-const NULLS: [&str; 10] = ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "-", "NaN", "nan"];
+const NULLS: [&str; 16] = [
+    "NA", "N/A", "n/a", "NULL", "null", "None", "-", "NaN", "nan", "#N/A", "#DIV/0!", "#VALUE!",
+    "#REF!", "#NAME?", "#NUM!", "#NULL!",
+];
 const ENOUGH_VALUES: u64 = 100;
 /// A longer whole number is a counter or a code.
 const READING_DIGITS: usize = 6;
@@ -33,6 +36,7 @@ pub(super) struct Surveyed {
     pub path: String,
     pub kind: Type,
     pub is_complete: bool,
+    pub is_time_like: bool,
     /// Its numbers are whole, but too few to show that they always are.
     pub may_have_decimals: bool,
 }
@@ -59,6 +63,9 @@ struct Evidence {
     guesses: Vec<Guess>,
     values: u64,
     longest: usize,
+    /// How many of the first values are dates or times of day, with nothing else between them.
+    times: u64,
+    has_time_of_day: bool,
     nulls: BTreeSet<&'static str>,
 }
 
@@ -79,6 +86,18 @@ impl Survey {
             (!is_number || is_named).then_some((rank, last - first))
         });
         let time = times.min().map(|((.., index), span)| (index, span));
+        let has_only_days =
+            time.is_none_or(|(index, _)| evidence[index].kind(chosen) == Type::Date);
+        if let Some(index) =
+            evidence.iter().position(|field| field.has_time_of_day).filter(|_| has_only_days)
+        {
+            let advice = format!(
+                "{:?} holds times of day, which the rows' time leaves out: join the date and the time of day in one column, and run `init` again",
+                paths[index]
+            );
+            tracing::warn!("{advice}");
+            keys.push(format!("# {advice}."));
+        }
         let mut nulls = BTreeSet::new();
         let mut columns = Vec::new();
         for (index, path) in paths.into_iter().enumerate() {
@@ -94,6 +113,7 @@ impl Survey {
                 path,
                 kind,
                 is_complete: is_complete(index),
+                is_time_like: evidence[index].times > 0,
                 may_have_decimals,
             });
         }
@@ -121,18 +141,31 @@ fn gather(path: &Path, paths: &[String], headless: Option<u8>) -> Result<(Vec<Ev
     let mut file = TableFile::open(path, Decoder::new(&Arc::new(format)))?;
     let mut evidence: Vec<_> = paths.iter().map(|_| Evidence::new()).collect();
     let (mut rows, mut row, mut scratch) = (0, Vec::new(), Vec::new());
+    let mut footer = None;
     while file.advance()? {
         let (record, decoder) = file.current();
         let read = decoder.load(record).and_then(|_| decoder.row(record, &[], &mut row));
-        read.map_err(|error| {
-            error.at(file.place()).help("give a sample in UTF-8 whose rows are all whole")
-        })?;
+        let help = match read.is_err() && str::from_utf8(record).is_err() {
+            true => Shape::ENCODING_HELP,
+            false => "give a sample whose rows are all whole",
+        };
+        read.map_err(|error| error.at(file.place()).help(help))?;
+        footer = None;
         for (cell, evidence) in row.drain(..).zip(&mut evidence) {
             if let Value::Str(text) = cell {
                 evidence.add(&text, &mut scratch);
+                if rows > 1 && evidence.times == rows && evidence.values > rows {
+                    footer = Some((crate::text::excerpt(text.as_bytes()), file.place()));
+                }
             }
         }
         rows += 1;
+    }
+    if let Some((cell, place)) = footer {
+        let message = format!("the last row has `{cell}` where all the others have a time");
+        return Err(Diagnostic::new(message)
+            .at(place)
+            .help("remove the row if it is a total, or correct its time"));
     }
     if rows == 0 {
         return Err(Diagnostic::new(format!(
@@ -207,13 +240,26 @@ impl Evidence {
                 .chain(settings)
                 .map(move |setting| Guess::new(kind, setting))
         });
-        Self { guesses: guesses.collect(), values: 0, longest: 0, nulls: BTreeSet::new() }
+        Self {
+            guesses: guesses.collect(),
+            values: 0,
+            longest: 0,
+            times: 0,
+            has_time_of_day: false,
+            nulls: BTreeSet::new(),
+        }
     }
 
     fn add(&mut self, text: &str, scratch: &mut Vec<Value>) {
         if let Some(null) = NULLS.into_iter().find(|null| *null == text) {
             self.nulls.insert(null);
             return;
+        }
+        if self.times == self.values {
+            let is_date = Shape::is_date(text);
+            let is_time_of_day = !is_date && Shape::is_time_of_day(text);
+            self.has_time_of_day |= is_time_of_day;
+            self.times += u64::from(is_date || is_time_of_day);
         }
         self.values += 1;
         self.longest = self.longest.max(text.len());

@@ -35,7 +35,9 @@ impl Project {
             });
             // A bare `id` that is a number usually counts the rows.
             let is_numbered = column.kind == Type::Integer && word.is_some() && name != "id";
-            let can_name = column.is_complete && (column.kind == Type::String || is_numbered);
+            let can_name = column.is_complete
+                && !column.is_time_like
+                && (column.kind == Type::String || is_numbered);
             can_name.then_some((word.unwrap_or(usize::MAX), index))
         });
         let sensor = sensors

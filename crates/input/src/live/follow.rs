@@ -13,6 +13,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 const POLL: Duration = Duration::from_millis(50);
+/// An open quote may hold back the lines after it for this many idle looks.
+const QUOTE_POLLS: u32 = 20;
 /// A file is known by its number and by this much of its start.
 const HEAD: u64 = 1024;
 /// The decoder looks at this many bytes for a byte-order mark.
@@ -74,7 +76,15 @@ impl Follow {
         let siblings = fs::read_dir(self.path.with_file_name(".")).into_iter().flatten().flatten();
         let mut paths = [self.path.clone()].into_iter().chain(siblings.map(|entry| entry.path()));
         match paths.find(|path| mark.is_of(path)) {
-            Some(path) => self.begin(&path).and_then(|()| self.skip(mark.line)),
+            Some(path) => {
+                for missed in rotated_since(&path, &self.path) {
+                    let (path, missed) = (self.path.display(), missed.display());
+                    tracing::warn!(
+                        "{path} may have been rotated more than once while the source was down; the rows in {missed} are not read"
+                    );
+                }
+                self.begin(&path).and_then(|()| self.skip(mark.line))
+            }
             None => {
                 let path = self.path.display();
                 tracing::warn!(
@@ -174,10 +184,20 @@ impl Follow {
 impl LiveInput for Follow {
     fn run(mut self: Box<Self>, sink: &mut dyn RowSink) -> Result<()> {
         self.deliver(sink)?;
+        let mut stalled = 0;
         while !sink.is_closed() {
             match self.poll().map_err(|error| text::unreadable(&self.path, &error))? {
                 Step::Record => self.deliver(sink)?,
-                Step::Hungry => std::thread::sleep(POLL),
+                Step::Hungry if stalled == QUOTE_POLLS => {
+                    stalled = 0;
+                    self.intake.parser.set_impatient(true);
+                    self.deliver(sink)?;
+                    self.intake.parser.set_impatient(false);
+                }
+                Step::Hungry => {
+                    stalled = if self.intake.parser.holds_a_line() { stalled + 1 } else { 0 };
+                    std::thread::sleep(POLL);
+                }
                 Step::End => {
                     self.intake.parser.end();
                     self.deliver(sink)?;
@@ -199,6 +219,24 @@ impl Mark {
     }
 }
 
+/// The files that seem to have had the `followed` name after the `marked` one. Names and times
+/// cannot prove that they belong to this stream, so they are not read.
+fn rotated_since(marked: &Path, followed: &Path) -> Vec<PathBuf> {
+    let modified = |path: &Path| fs::metadata(path).and_then(|file| file.modified()).ok();
+    let pattern = |path: &Path| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        name.trim_end_matches(".gz").replace(char::is_numeric, "")
+    };
+    let is_missed = |path: &PathBuf| {
+        marked != followed
+            && ![marked.file_name(), followed.file_name()].contains(&path.file_name())
+            && pattern(path) == pattern(marked)
+            && modified(path) >= modified(marked)
+    };
+    let siblings = fs::read_dir(followed.with_file_name(".")).into_iter().flatten().flatten();
+    siblings.map(|entry| entry.path()).filter(is_missed).collect()
+}
+
 /// Checks the columns of a file that has rows already.
 pub(super) fn check(path: &Path, format: &Arc<Format>) -> Result<()> {
     if crate::rdf::is_rdf(path)
@@ -211,7 +249,8 @@ pub(super) fn check(path: &Path, format: &Arc<Format>) -> Result<()> {
     let mut start = Vec::new();
     let read = File::open(path).and_then(|file| file.take(HEAD).read_to_end(&mut start));
     let has_lines = read.is_ok() && start.trim_ascii().contains(&b'\n');
-    if has_lines { TableFile::check(path, format) } else { Ok(()) }
+    let is_torn_json = !start.starts_with(b"{") && start.windows(2).any(|pair| pair == b"\n{");
+    if has_lines && !is_torn_json { TableFile::check(path, format) } else { Ok(()) }
 }
 
 /// The length and digest of a file's first bytes.
@@ -232,4 +271,21 @@ fn number(metadata: &Metadata) -> u64 {
     let age =
         metadata.created().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
     age.map_or(0, |age| age.as_nanos() as u64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_middle_file_of_two_rotations_is_found() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = |name| folder.path().join(name);
+        for (age, name) in (0..).zip(["log.3", "log.2", "log.1", "log", "other.1"]) {
+            let time = std::time::UNIX_EPOCH + Duration::from_secs(age);
+            File::create(path(name)).unwrap().set_modified(time).unwrap();
+        }
+        assert_eq!(rotated_since(&path("log.2"), &path("log")), [path("log.1")]);
+        assert!(rotated_since(&path("log.1"), &path("log")).is_empty());
+    }
 }

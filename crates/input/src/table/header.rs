@@ -72,6 +72,19 @@ impl HeaderSearch {
         None
     }
 
+    /// A text of one cell is more likely a value than a misspelt header.
+    pub fn blame_bare_value(&mut self, record: &[u8]) {
+        if let (1, Some(((0, 1), _, fault)), Ok(_)) =
+            (self.lines, &mut self.best, str::from_utf8(record))
+        {
+            let text = excerpt(record);
+            *fault = Diagnostic::new(format!("`{text}` is neither JSON nor CSV with a header"))
+                .help(
+                    "for bare values, name their column with the `header` key: header = [\"NAME\"]",
+                );
+        }
+    }
+
     pub fn is_exhausted(&self) -> bool {
         self.lines >= MAX_TITLE_LINES
     }

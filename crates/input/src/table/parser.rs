@@ -1,6 +1,7 @@
 //! Walks through the rows of a file or a message, past its title, header and empty rows.
 
 use super::header::{HeaderSearch, Layout, separator_line};
+use super::json::Members;
 use super::records::{Framing, Records, Step};
 use super::{Decoder, Format};
 use crate::text::{self, Text};
@@ -59,6 +60,16 @@ impl Parser {
 
     pub fn end(&mut self) {
         self.records.end();
+    }
+
+    /// Whether a whole line waits to be read, as it does behind an open quote.
+    pub fn holds_a_line(&self) -> bool {
+        self.records.next_line().is_some()
+    }
+
+    /// While this is set, a quote that is still open ends its row at the first line break.
+    pub fn set_impatient(&mut self, is_impatient: bool) {
+        self.records.is_impatient = is_impatient;
     }
 
     /// Whether the header, if there is one, has been read.
@@ -123,7 +134,21 @@ impl Parser {
         let format = Arc::clone(self.decoder.format());
         let State::Header(search) = &mut self.state else { return self.start(&format) };
         let separator = format.separator.or(search.separator).unwrap_or(b',');
-        let step = self.records.advance(Framing::Csv(separator))?;
+        // Live text may begin with a torn line or a greeting, which must not make it CSV for ever.
+        if self.endless && self.records.next_line().is_some_and(|line| Members::parse(line).is_ok())
+        {
+            if let Some((_, line, _)) = search.best.take() {
+                self.header_line = Some(line);
+                return Err(Diagnostic::new("the text before the first JSON object is not a row"));
+            }
+            self.begin_rows(Layout::json(&format));
+            return Ok(Step::Record);
+        }
+        let framing = if self.endless { Framing::EndlessCsv } else { Framing::Csv };
+        let step = self.records.advance(framing(separator))?;
+        if step == Step::End {
+            search.blame_bare_value(self.records.current());
+        }
         if step == Step::Record
             && let Some(layout) = search.offer(&format, self.records.current(), self.records.line())
         {

@@ -45,6 +45,8 @@ pub(super) struct Records {
     /// The rest of an overlong line is still to come, and is to be dropped.
     skipping: bool,
     ended: bool,
+    /// An open quote in endless CSV holds back no line.
+    pub is_impatient: bool,
 }
 
 impl Records {
@@ -89,6 +91,13 @@ impl Records {
         &self.buffer[self.unread.clone()]
     }
 
+    /// The next line that is not blank, if all of it has come.
+    pub fn next_line(&self) -> Option<&[u8]> {
+        let text = self.unread().trim_ascii_start();
+        let last = (self.ended && !text.is_empty()).then_some(text);
+        memchr2(b'\n', b'\r', text).map(|end| &text[..end]).or(last)
+    }
+
     #[inline]
     pub fn current(&self) -> &[u8] {
         &self.buffer[self.current.clone()]
@@ -128,7 +137,8 @@ impl Records {
         let found = match framing {
             Framing::Csv(separator) => csv_end(text, separator),
             Framing::EndlessCsv(separator) => csv_end(text, separator).or_else(|| {
-                memchr::memchr_iter(b'\n', text).nth(MAX_OPEN_LINES).map(|end| (end, true))
+                let open_lines = if self.is_impatient { 0 } else { MAX_OPEN_LINES };
+                memchr::memchr_iter(b'\n', text).nth(open_lines).map(|end| (end, true))
             }),
             Framing::Objects if text.starts_with(b"{") => object_end(text),
             Framing::Objects | Framing::Lines => {

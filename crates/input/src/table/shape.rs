@@ -26,6 +26,20 @@ pub(crate) struct Shape {
 }
 
 impl Shape {
+    pub const ENCODING_HELP: &str = "give `init` a copy in UTF-8; the node file can then name the \
+        original, with the `encoding` key, as in encoding = \"windows-1252\"";
+
+    /// Whether a cell is a date, with or without a time of day, even an ambiguous one.
+    pub fn is_date(cell: &str) -> bool {
+        (cell.contains(':') || (cell.len() >= 8 && cell.matches(['-', '/', '.']).count() == 2))
+            && TimeFormat::default().time(cell.as_bytes()) != Err(super::cell::Fault::WrongType)
+    }
+
+    pub fn is_time_of_day(cell: &str) -> bool {
+        cell.contains(':')
+            && TimeFormat::default().time(format!("2000-01-01 {cell}").as_bytes()).is_ok()
+    }
+
     pub fn of(path: &Path) -> Result<Self> {
         let mut start = Vec::new();
         let read = text::open(path, None)?.take(MAX_RECORD as u64).read_to_end(&mut start);
@@ -34,7 +48,7 @@ impl Shape {
             if is_json(&start) { Self::of_json(&start, path)? } else { Self::of_csv(&start) };
         if shape.paths.iter().any(|name| name.contains(['\0', char::REPLACEMENT_CHARACTER])) {
             return Err(Diagnostic::new(format!("{} is not UTF-8 text", path.display()))
-                .help("save the sample as CSV or JSON in UTF-8"));
+                .help(Self::ENCODING_HELP));
         }
         if shape.headless.is_none() {
             shape.paths.truncate(MAX_FIELDS);

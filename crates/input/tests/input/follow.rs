@@ -91,3 +91,28 @@ fn utf_16_is_followed_across_half_a_character() {
     assert_eq!(running.rows(2), ["1", "2"]);
     running.stop().1.unwrap();
 }
+
+#[test]
+fn a_bad_first_line_does_not_make_json_lines_csv() {
+    for first in ["21.5}", "booting"] {
+        let folder = Folder::new();
+        let running = Running::start(&folder.live(KEYS), Log::default());
+        append(&folder, "log", format!("{first}\n{{\"n\":1}}\n{{\"n\":2}}\n"));
+        running.rows(2);
+        let log = running.stop().0;
+        assert_eq!((log.rejected.len(), log.rejected[0].0.as_str()), (1, first));
+        append(&folder, "log", "{\"n\":3}\n");
+        let running = Running::start(&folder.live(KEYS), log);
+        assert_eq!(running.rows(3), ["1", "2", "3"]);
+        running.stop().1.unwrap();
+    }
+}
+
+#[test]
+fn a_stray_quote_is_given_up_when_the_file_is_idle() {
+    let folder = Folder::with("log", "n,s\n");
+    let running = Running::start(&folder.live(KEYS), Log::default());
+    append(&folder, "log", "1,\"torn\n2,a\n3,a\n");
+    assert_eq!(running.rows(2), ["2", "3"]);
+    assert_eq!(running.stop().0.rejected.len(), 1);
+}

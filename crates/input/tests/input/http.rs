@@ -31,7 +31,7 @@ fn a_post_is_answered_once_its_rows_are_durable() {
     }
     let answer = post(port, "Host: [::1]:1", "n\nx\n5");
     assert!(answer.starts_with("422") && answer.contains("\"accepted\":1"), "{answer}");
-    assert!(post(port, "Host: localhost", "hello").contains("no column `n`"));
+    assert!(post(port, "Host: localhost", "hello").contains("neither JSON nor CSV"));
     let log = running.wait(|_| true);
     assert_eq!((log.rows.join(" ").as_str(), log.durable, log.rejected.len()), ("1 2 3 4 5", 5, 2));
     running.stop().1.unwrap();

@@ -73,3 +73,29 @@ fn nothing_is_overwritten() {
     assert_eq!(read_text(&folder.path("d.rq")).unwrap(), "mine");
     assert!(!folder.path("node.toml").exists());
 }
+
+#[test]
+fn a_time_of_day_is_not_the_sensor() {
+    let folder =
+        Folder::with("d.csv", "Tag;Zeit;Raum;n\n21.03.2024;14:05;Bad;1\n21.03.2024;14:06;Bad;2\n");
+    let paths = init(&folder.path("d.csv"), &folder.path("")).unwrap();
+    assert!(read_text(&paths[0]).unwrap().contains("\"Zeit\" holds times of day"));
+    assert!(read_text(&paths[1]).unwrap().contains("sensor/{d.Raum}"));
+}
+
+#[test]
+fn a_spreadsheets_errors_are_nulls() {
+    let (node, rows) = start("d.csv", "n\n1.5\n#N/A\n#DIV/0!\n");
+    assert!(node.contains("nulls = [\"#DIV/0!\", \"#N/A\"]") && rows.len() == 3, "{node}");
+}
+
+#[test]
+fn a_total_and_another_encoding_are_refused_with_the_way_out() {
+    let refused = |sample: &[u8], parts: &[&str]| {
+        let folder = Folder::with("d.csv", sample);
+        assert_says(init(&folder.path("d.csv"), &folder.path("")), parts);
+    };
+    refused(b"time,n\n2024-03-01 10:00,1\n2024-03-01 10:01,2\nTotal,3\n", &["`Total`", "d.csv:4"]);
+    refused(b"room;\xb0C\nBad;1\n", &["`encoding`"]);
+    refused(b"room;n\nK\xfcche;1\n", &["`encoding`"]);
+}

@@ -143,3 +143,13 @@ fn lines_are_counted_through_a_long_file_with_mixed_line_ends() {
     assert_eq!(Folder::with("d", &text).rows(KEYS).unwrap().len(), 20_000);
     assert_says(Folder::with("d", text + "1,a,x").rows(KEYS), &[&format!("d:{line}\n")]);
 }
+
+#[test]
+fn a_bare_value_names_the_header_key() {
+    let rows =
+        Folder::with("d.csv", "21.5").rows("file = 'd.csv'\nevery = '1s'\ncolumns.n = 'double'");
+    crate::support::assert_says(
+        rows,
+        &["`21.5` is neither JSON nor CSV with a header", "`header`"],
+    );
+}
