@@ -5,6 +5,7 @@
 
 mod derived;
 mod graph;
+mod host;
 mod init;
 mod live;
 mod rdf;
@@ -26,6 +27,8 @@ pub use stream::{Input, Stream};
 pub use text::read_text;
 pub use toml::Spanned;
 pub use toml_file::{TomlFile, parse_toml, read_toml};
+
+pub use host::is_loopback;
 
 /// What an input in another crate shares with those here.
 #[cfg(feature = "http")]

@@ -9,7 +9,6 @@ use eywa_model::{Duration, Iri, Labels, Place, Result};
 use http::Uri;
 use serde::Deserialize;
 use std::collections::BTreeMap;
-use std::net::IpAddr;
 use std::path::PathBuf;
 
 /// A spooled stream holds two open files, and a process may usually have 1024.
@@ -186,8 +185,7 @@ impl<'a> Url<'a> {
             if uri.authority()?.as_str() != host {
                 uri.port_u16()?;
             }
-            let ip = host.trim_matches(['[', ']']).parse::<IpAddr>();
-            let is_loopback = ip.map_or(host == "localhost", |ip| ip.is_loopback());
+            let is_loopback = eywa_input::is_loopback(host);
             Some(Self { text, path: uri.path().into(), has_tls, is_loopback })
         };
         parts().ok_or_else(|| {

@@ -29,7 +29,7 @@ impl Remote {
         })?;
         if token.is_some()
             && url.scheme() == "http"
-            && !url.host_str().is_some_and(web::is_loopback)
+            && !url.host_str().is_some_and(eywa_input::is_loopback)
         {
             let problem = Diagnostic::new(format!("the token would go to {url} unencrypted"));
             return Err(problem.help("use https://"));

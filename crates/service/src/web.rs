@@ -1,6 +1,5 @@
 //! What the service's HTTP clients and its server have in common.
 
-use std::net::IpAddr;
 use ureq::config::ConfigBuilder;
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::typestate::AgentScope;
@@ -13,12 +12,6 @@ use url::Url;
 )]
 pub(crate) fn prepare_tls() {
     let _ = rustls::crypto::ring::default_provider().install_default();
-}
-
-/// Whether a URL's host can only be this machine.
-pub(crate) fn is_loopback(host: &str) -> bool {
-    let address = host.trim_start_matches('[').trim_end_matches(']').parse::<IpAddr>();
-    host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.is_loopback())
 }
 
 /// A client that trusts the system's certificates and follows no redirect.

@@ -4,12 +4,12 @@
 //! or, if the page's own name was pointed at loopback, that name as its Host. Both are refused.
 
 use super::Failure;
-use crate::web::is_loopback;
 use axum::extract::{Request, State};
 use axum::http::header::{self, HeaderValue};
 use axum::http::{StatusCode, uri::Authority};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use eywa_input::is_loopback;
 use eywa_model::Diagnostic;
 use std::sync::Arc;
 use subtle::ConstantTimeEq;

@@ -8,7 +8,7 @@ use http::{Method, Request, Response, StatusCode};
 use http_body_util::Full;
 use hyper::body::{Bytes, Incoming};
 use serde_json::json;
-use std::net::IpAddr;
+
 use subtle::ConstantTimeEq;
 use tokio::sync::{mpsc, oneshot};
 
@@ -96,8 +96,5 @@ fn bears(authorization: &str, token: &str) -> bool {
 }
 
 fn is_loopback(host: &str) -> bool {
-    host.parse::<Authority>().is_ok_and(|authority| {
-        let ip = authority.host().trim_matches(['[', ']']).parse::<IpAddr>();
-        ip.map_or(authority.host().eq_ignore_ascii_case("localhost"), |ip| ip.is_loopback())
-    })
+    host.parse::<Authority>().is_ok_and(|authority| crate::is_loopback(authority.host()))
 }

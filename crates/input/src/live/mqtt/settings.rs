@@ -7,7 +7,6 @@ use crate::table::{Format, same_name, undeclared};
 use crate::toml_file::TomlFile;
 use eywa_model::{Diagnostic, Place, Result};
 use rumqttc::{MqttOptions, QoS, TlsConfiguration, Transport};
-use std::net::IpAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -81,13 +80,10 @@ impl Settings {
             let password = self.password.as_ref().map(Secret::read).transpose()?;
             options.set_credentials(username, password.unwrap_or_default());
         }
-        let ip = self.host.trim_matches(['[', ']']).parse::<IpAddr>();
         if self.has_tls {
             let tls = network::client_tls(self.ca.as_deref(), self.identity.as_ref())?;
             options.set_transport(Transport::Tls(TlsConfiguration::Rustls(Arc::new(tls))));
-        } else if self.password.is_some()
-            && !ip.map_or(self.host == "localhost", |ip| ip.is_loopback())
-        {
+        } else if self.password.is_some() && !crate::is_loopback(&self.host) {
             tracing::warn!("the password for {} is sent unencrypted; use mqtts://", self.url);
         }
         Ok(options)
