@@ -22,5 +22,5 @@ pub(crate) fn agent(url: &Url) -> ConfigBuilder<AgentScope> {
         .http_status_as_error(false)
         .max_redirects(0)
         .user_agent(concat!("eywa/", env!("CARGO_PKG_VERSION")));
-    if url.host_str().is_some_and(is_loopback) { config.proxy(None) } else { config }
+    if url.host_str().is_some_and(eywa_input::is_loopback) { config.proxy(None) } else { config }
 }

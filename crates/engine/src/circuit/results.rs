@@ -41,7 +41,7 @@ impl Gathered {
             (Some(triples), Form::Construct { template, .. }) => {
                 for (row, count) in changes.iter() {
                     // A solution keeps its blank nodes for as long as it lasts.
-                    for triple in instantiate(template, row, digest(row), 0) {
+                    for triple in instantiate(template, row, digest(&row[..program.identity]), 0) {
                         let before = triples.add(&triple, count);
                         if (before > 0) != (before.saturating_add(count) > 0) {
                             self.bag.add(&triple, count.signum());

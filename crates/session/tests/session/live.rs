@@ -89,3 +89,17 @@ fn a_century_of_silence_has_no_steps_to_go_through() {
     let query = rig.start("SELECT ?v FROM NAMED WINDOW :w ON :s [RANGE 1ms STEP 1ms] WHERE { WINDOW :w { ?r :value ?v } }");
     assert_eq!(rig.finish(query).unwrap(), ["0.001: 1", "3000000000.001: 2"]);
 }
+
+#[test]
+fn a_constructed_blank_node_is_not_new_for_a_change_in_its_sort_key() {
+    let (_folder, node) = file_node("1,a,1 2,a,2", "", &[]);
+    let mut rig = Rig::new(node);
+    let query = rig.start(
+        "CONSTRUCT ISTREAM { [] :saw ?v } FROM NAMED WINDOW :w ON :s [RANGE 5s]
+         WHERE { WINDOW :w { ?r :value ?v } } ORDER BY NOW()",
+    );
+    rig.until(|rig| rig.logs[&query].end.is_some());
+    let reports = rig.logs[&query].reports.iter();
+    let sizes: Vec<_> = reports.map(|report| (report.time, report.results.len())).collect();
+    assert_eq!(sizes, [(at(1), 1), (at(2), 1)]);
+}
