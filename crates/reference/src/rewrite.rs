@@ -85,6 +85,12 @@ impl<'a> Rewriter<'a> {
         {
             shared::as_condition(expr, &mut self.evaluator);
         }
+        // Oxigraph would let an EXISTS see the variables of a pattern that its group is joined with.
+        let is_group = matches!(pattern, GraphPattern::Group { .. });
+        if self.open_exists == 0 && !is_group && parts(pattern).1.into_iter().any(has_exists) {
+            let variables = in_scope(pattern);
+            *pattern = GraphPattern::Project { inner: take(pattern).into(), variables };
+        }
         if let GraphPattern::Minus { left, right } = pattern
             && self.open_exists > 0
         {
@@ -197,6 +203,10 @@ fn as_sparql_says(expression: &Expression) -> Option<Expression> {
         }
         _ => None,
     }
+}
+
+fn has_exists(expression: &mut Expression) -> bool {
+    matches!(expression, Expression::Exists(_)) || operands(expression).into_iter().any(has_exists)
 }
 
 fn name_blank(term: &mut TermPattern) {

@@ -87,6 +87,10 @@ fn sparql_wins_where_oxigraph_departs_from_it() {
     for (pattern, expected) in [
         (":meter :unit|:unit ?x", "2:<watt>,<watt>"),
         (":absent :unit* ?x", "2:<absent>"),
+        (
+            ":meter :unit ?x { ?a :none ?b } UNION { :meter :unit ?u FILTER EXISTS { ?r :n ?x } }",
+            "2:<watt>",
+        ),
         (":meter :unit ?x FILTER(?unbound NOT IN ())", "2:<watt>"),
         (":meter :unit ?x FILTER EXISTS { ?a :unit ?x MINUS { ?r :n ?n } }", "2:<watt>"),
         (":meter :unit ?x FILTER EXISTS { ?a :unit ?x MINUS { ?a :unit ?u } }", ""),
