@@ -1,6 +1,6 @@
 //! The terms on which a query runs, apart from what it asks.
 
-use eywa_model::{Program, Time, Window};
+use eywa_model::{Duration, Program, Time, Window};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Terms {
@@ -35,11 +35,14 @@ impl Terms {
     /// When a live query that needs full windows has them.
     pub fn full_at(&self, program: &Program) -> Option<Time> {
         let since = self.live.filter(|_| program.needs_full_windows)?.since;
+        let afterlife = program.plan.afterlife();
         let full = program.windows.iter().filter_map(|(_, window)| match window {
             Window::Sliding { range } => Some(since + *range),
+            // A window over its results has steps of its own, which may come sooner.
+            Window::Stepped { range, .. } if afterlife > Duration::ZERO => Some(since + *range),
             Window::Stepped { range, step } => Some(step.ceil(since + *range)),
             Window::Count { .. } => None,
         });
-        Some(full.max()? + program.plan.afterlife())
+        Some(full.max()? + afterlife)
     }
 }

@@ -1,7 +1,8 @@
 //! The expected values are worked out by hand from `ROWS`.
 
-use crate::rig::{Rig, file_node};
+use crate::rig::{Meter, Rig, at, file_node};
 use eywa_session::{Options, Pushdown};
+use eywa_source::{Node, Timing};
 
 const ROWS: &str = "1,a,10 2,b,1 3,a,30 3,b,2 4,a, 11,a,10 12,a,30 13,b,4 45,b,5";
 
@@ -84,4 +85,17 @@ fn labels_that_match_nothing_get_the_path_and_the_candidates() {
         error.starts_with("$.select.x: no source offers") && error.contains(r#"kind = "meter""#),
         "{error}"
     );
+}
+
+#[test]
+fn a_live_mean_of_means_begins_once_both_windows_have_been_open_for_their_size() {
+    let node = Node::empty("node", None).unwrap();
+    let (_meter, mut rig) = (Meter::on(&node, "s", Timing::Arrival), Rig::new(node));
+    let (first, second) = (aggregation(1, "mean", 60), aggregation(2, "mean", 5));
+    let text = format!(
+        r#"{{"select": {{"x": {{"source": {{"kind": "meter"}}, "column": "value", {first}, {second}}}}}}}"#
+    );
+    let query =
+        rig.start_with(&text, Options { since: Some(at(4_000_000_001)), ..Options::default() });
+    assert_eq!(rig.logs[&query].first_report, Some(at(4_000_000_066)));
 }
