@@ -85,6 +85,12 @@ impl<'a> Rewriter<'a> {
         {
             shared::as_condition(expr, &mut self.evaluator);
         }
+        // Oxigraph's optimiser would hand the outer left side's values to an inner OPTIONAL, FILTER or BIND.
+        if matches!(pattern, GraphPattern::LeftJoin { .. })
+            && parts(pattern).0.pop().is_some_and(looks_at_bindings)
+        {
+            self.evaluator = take(&mut self.evaluator).without_optimizations();
+        }
         // Oxigraph would let an EXISTS see the variables of a pattern that its group is joined with.
         let is_group = matches!(pattern, GraphPattern::Group { .. });
         if self.open_exists == 0 && !is_group && parts(pattern).1.into_iter().any(has_exists) {
@@ -203,6 +209,12 @@ fn as_sparql_says(expression: &Expression) -> Option<Expression> {
         }
         _ => None,
     }
+}
+
+fn looks_at_bindings(pattern: &mut GraphPattern) -> bool {
+    use GraphPattern::{Extend, Filter, LeftJoin};
+    matches!(pattern, LeftJoin { .. } | Filter { .. } | Extend { .. })
+        || parts(pattern).0.into_iter().any(looks_at_bindings)
 }
 
 fn has_exists(expression: &mut Expression) -> bool {

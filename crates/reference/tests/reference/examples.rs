@@ -88,6 +88,14 @@ fn sparql_wins_where_oxigraph_departs_from_it() {
         (":meter :unit|:unit ?x", "2:<watt>,<watt>"),
         (":absent :unit* ?x", "2:<absent>"),
         (
+            "?m :unit ?x OPTIONAL { WINDOW ?in { FILTER(BOUND(?x)) } } FILTER(!BOUND(?in))",
+            "2:<watt>",
+        ),
+        (
+            "?m :unit ?x OPTIONAL { ?a :unit ?u OPTIONAL { ?b :unit ?m } } FILTER(!BOUND(?u))",
+            "2:<watt>",
+        ),
+        (
             ":meter :unit ?x { ?a :none ?b } UNION { :meter :unit ?u FILTER EXISTS { ?r :n ?x } }",
             "2:<watt>",
         ),
