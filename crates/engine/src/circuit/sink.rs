@@ -35,6 +35,8 @@ pub(super) struct Sink {
     late: VecDeque<(Time, u64)>,
     /// Each loss of rows, with the last instant whose windows it can touch.
     dropped: Vec<(Time, u64)>,
+    /// A loss has not been in any report yet.
+    has_untold_loss: bool,
 }
 
 impl Sink {
@@ -63,6 +65,7 @@ impl Sink {
             full: terms.full_at(&program).unwrap_or(Time::START),
             late: VecDeque::new(),
             dropped: Vec::new(),
+            has_untold_loss: false,
             program,
             terms,
         }
@@ -97,6 +100,7 @@ impl Sink {
         if batch.dropped > 0 {
             let until = batch.cursor.progress + self.program.reach().unwrap_or_default();
             self.dropped.push((until, batch.dropped));
+            self.has_untold_loss = true;
             instants.extend(self.step_from(frontier.max(self.begin.next())));
         }
         instants
@@ -163,14 +167,21 @@ impl Sink {
     ) -> Result<(), Overflow> {
         self.has_started = true;
         let marks = self.marks(now, missing);
-        if self.gathered.is_empty() && marks.is_empty() {
+        // Every row can be an instant, so with no steps a loss alone makes only one report.
+        let tells_loss = self.has_untold_loss || !self.steps.is_empty();
+        self.has_untold_loss &= self.is_silent(now);
+        let is_marked = marks.partial
+            || marks.late > 0
+            || !marks.missing.is_empty()
+            || (marks.dropped > 0 && tells_loss);
+        if self.gathered.is_empty() && !is_marked {
             return Ok(());
         }
         let (results, removed) = self.gathered.take(&self.program, now)?;
         let report = Report { time: now, results, removed, marks };
         let is_empty = report.results.is_empty()
             && report.removed.as_ref().is_none_or(|removed| removed.is_empty())
-            && report.marks.is_empty();
+            && !is_marked;
         if !is_empty && !self.is_silent(now) {
             self.queries.iter().for_each(|id| emit(*id, &report));
         }
