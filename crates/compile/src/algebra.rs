@@ -1,17 +1,8 @@
 //! Ways to look through the parsed SPARQL.
 
 use eywa_model::{Value, prefixed};
-use eywa_syntax::Query;
-use spargebra::algebra::{AggregateExpression, Expression, GraphPattern, OrderExpression};
 
-pub(crate) fn body(query: &Query) -> &GraphPattern {
-    use spargebra::Query::*;
-    let (Select { pattern, .. }
-    | Construct { pattern, .. }
-    | Describe { pattern, .. }
-    | Ask { pattern, .. }) = &query.sparql;
-    pattern
-}
+use spargebra::algebra::{AggregateExpression, Expression, GraphPattern, OrderExpression};
 
 /// A term as a query with these prefixes would spell it.
 pub(crate) fn abbreviate(value: &Value, prefixes: &[(String, String)]) -> String {

@@ -1,6 +1,6 @@
 //! Finds out which streams and graphs a query reads.
 
-use crate::algebra::{body, parts};
+use crate::algebra::parts;
 use eywa_model::Selector;
 use eywa_syntax::{Query, StandingQuery};
 use spargebra::algebra::GraphPattern;
@@ -19,7 +19,7 @@ pub fn needs(query: &StandingQuery) -> Vec<Selector> {
     for iri in query.default_graphs.iter().chain(&query.named_graphs) {
         needs.add(Selector::Iri(iri.clone()));
     }
-    needs.pattern(body(query), true);
+    needs.pattern(query.pattern(), true);
     needs.found
 }
 

@@ -1,6 +1,5 @@
 //! What is reported of each evaluation: all of it, or its difference from the one before.
 
-use crate::algebra::pattern_of;
 use crate::dataset::Dataset;
 use crate::rewrite::Rewriter;
 use crate::solve::{Select, Solutions};
@@ -61,7 +60,7 @@ fn to_rows(bag: &Bag, width: usize) -> Rows {
 
 impl<'a> Reporter<'a> {
     pub fn new(query: &'a Query) -> Self {
-        let select = Select::of(pattern_of(query).clone());
+        let select = Select::of(query.pattern().clone());
         let summarises = select.distinct || select.slice.is_some() || is_grouped(&select.pattern);
         let unprojected = query.effective_operator().is_none() && !summarises;
         let width = select.variables.len();
@@ -69,7 +68,7 @@ impl<'a> Reporter<'a> {
     }
 
     pub fn results(&mut self, dataset: &Dataset, now: Time) -> Result<Results> {
-        let pattern = pattern_of(self.query).clone();
+        let pattern = self.query.pattern().clone();
         let Solutions { variables, rows } =
             Rewriter::new(dataset, now).solve(pattern, self.unprojected)?;
         Ok(match &self.query.sparql {

@@ -1,9 +1,10 @@
 //! Turns a query's pattern into one that Oxigraph answers as SPARQL 1.1 does, at one instant.
 
-use crate::algebra::{in_scope, operands, parts, table};
+use crate::algebra::{in_scope, table};
 use crate::dataset::{Dataset, graph_name, to_ground_term, window_name};
 use crate::{aggregate, shared};
 use eywa_model::{Iri, Result, Time, Value};
+use eywa_syntax::{operands, parts};
 use oxrdf::{Literal, NamedNode, Variable, vocab::xsd};
 use spareval::QueryEvaluator;
 use spargebra::algebra::{Expression, Function, GraphPattern};

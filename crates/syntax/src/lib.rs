@@ -16,6 +16,7 @@ mod standing;
 mod stream;
 mod text;
 mod token;
+mod walk;
 
 pub use duration::parse_duration;
 pub use expression::parse_expression;
@@ -26,5 +27,6 @@ pub use omq::{Entry, Omq, Stage, parse_omq};
 pub use query::{BASE, Operator, Query, WindowClause};
 pub use standing::StandingQuery;
 pub use stream::parse_query;
+pub use walk::{operands, parts};
 
 use text::{Text, excerpt};

@@ -1,6 +1,7 @@
 //! A parsed query: plain SPARQL, and the stream clauses that were lifted out of it.
 
 use eywa_model::{Iri, Place, Selector, Window};
+use spargebra::algebra::GraphPattern;
 
 /// What relative IRIs, and the prefix `:` when it is not declared, resolve against.
 pub const BASE: &str = "eywa://local/";
@@ -49,6 +50,16 @@ pub struct WindowClause {
 }
 
 impl Query {
+    /// Its WHERE clause, under the solution modifiers.
+    pub fn pattern(&self) -> &GraphPattern {
+        use spargebra::Query::{Ask, Construct, Describe, Select};
+        let (Select { pattern, .. }
+        | Construct { pattern, .. }
+        | Describe { pattern, .. }
+        | Ask { pattern, .. }) = &self.sparql;
+        pattern
+    }
+
     /// Where the query first spells `iri`, or else just its file.
     pub fn place_of(&self, iri: &str) -> Place {
         let mention = self.mentions.iter().find(|(mentioned, _)| **mentioned == *iri);

@@ -3,7 +3,7 @@
 use super::pattern::slot;
 use super::{Context, Translator};
 use crate::Settings;
-use crate::algebra::{any_part, body, children, has_exists};
+use crate::algebra::{any_part, children, has_exists};
 use crate::catalog::Scope;
 use crate::relation::{Binding, Columns, Relation};
 use crate::unfold::Slot;
@@ -131,7 +131,7 @@ impl Translator<'_> {
 
     /// The whole query, and the names of the variables that it selects.
     pub(super) fn program(&mut self, settings: Settings) -> Result<(Program, Vec<String>)> {
-        let clauses = Clauses::of(body(self.query));
+        let clauses = Clauses::of(self.query.pattern());
         let context = Context { scope: self.catalog.default.clone(), seed: None };
         let operator = self.query.effective_operator();
         let mut shows = match operator {

@@ -1,6 +1,6 @@
 //! Warns of what is legal but seldom meant.
 
-use crate::algebra::{abbreviate, any_part, body, children, walk_expression};
+use crate::algebra::{abbreviate, any_part, children, walk_expression};
 use crate::catalog::Catalog;
 use crate::unfold::{Atom, Fate, Slot};
 use eywa_model::{Diagnostic, Expr, Place, Value};
@@ -129,7 +129,7 @@ impl Observed {
 /// The variables that the query selects or computes with, and gives a value nowhere.
 fn unbound_variables(query: &Query) -> Vec<Diagnostic> {
     let (bound, used) = (RefCell::new(BTreeSet::new()), RefCell::new(BTreeSet::new()));
-    any_part(body(query), &|part| {
+    any_part(query.pattern(), &|part| {
         let (mut bound, mut used) = (bound.borrow_mut(), used.borrow_mut());
         match part {
             GraphPattern::Extend { variable, .. }

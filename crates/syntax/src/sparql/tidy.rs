@@ -3,13 +3,11 @@
 //! those who walk it later.
 
 use super::solution;
-use crate::limits;
 use crate::token::{Kind, Token};
+use crate::{limits, operands, parts};
 use eywa_model::Result;
 use spargebra::Query;
-use spargebra::algebra::{
-    AggregateExpression, Expression, Function, GraphPattern, OrderExpression,
-};
+use spargebra::algebra::{Expression, Function, GraphPattern};
 use spargebra::term::Literal;
 use std::mem::{replace, take};
 
@@ -79,39 +77,10 @@ impl Walk {
             self.solution = solution::variables(pattern);
             self.solution.insert(0, Literal::from(self.places).into());
         }
-        let (inputs, expressions): (Vec<&mut Box<_>>, Vec<&mut Expression>) = match pattern {
+        let (inputs, expressions) = match pattern {
             P::Bgp { patterns } => return self.count(patterns.len()),
             P::Path { .. } => return self.count(1),
-            P::Values { .. } => return Ok(()),
-            P::Join { left, right }
-            | P::Lateral { left, right }
-            | P::Union { left, right }
-            | P::Minus { left, right } => (vec![left, right], vec![]),
-            P::LeftJoin { left, right, expression } => {
-                (vec![left, right], expression.iter_mut().collect())
-            }
-            P::Filter { inner, expr: expression } | P::Extend { inner, expression, .. } => {
-                (vec![inner], vec![expression])
-            }
-            P::OrderBy { inner, expression } => {
-                let keys = expression.iter_mut();
-                let keys = keys.map(|(OrderExpression::Asc(key) | OrderExpression::Desc(key))| key);
-                (vec![inner], keys.collect())
-            }
-            P::Group { inner, aggregates, .. } => {
-                let arguments =
-                    aggregates.iter_mut().filter_map(|(_, aggregate)| match aggregate {
-                        AggregateExpression::FunctionCall { expr, .. } => Some(expr),
-                        AggregateExpression::CountSolutions { .. } => None,
-                    });
-                (vec![inner], arguments.collect())
-            }
-            P::Graph { inner, .. }
-            | P::Service { inner, .. }
-            | P::Project { inner, .. }
-            | P::Distinct { inner }
-            | P::Reduced { inner }
-            | P::Slice { inner, .. } => (vec![inner], vec![]),
+            _ => parts(pattern),
         };
         for expression in expressions {
             self.expression(expression, depth, 1)?;
@@ -130,8 +99,7 @@ impl Walk {
         limits::EXPRESSION_DEPTH.allows(depth)?;
         limits::DEPTH.allows(above + depth)?;
         let mut size = 1;
-        let operands: Vec<&mut Expression> = match whole {
-            E::NamedNode(_) | E::Literal(_) | E::Variable(_) | E::Bound(_) => vec![],
+        let below = match whole {
             E::Exists(pattern) => {
                 let outer = take(&mut self.solution);
                 self.pattern(pattern, above + depth + 1, false)?;
@@ -162,21 +130,9 @@ impl Walk {
                     .min(1 << 30);
                 list.iter_mut().collect()
             }
-            E::Equal(a, b)
-            | E::SameTerm(a, b)
-            | E::Greater(a, b)
-            | E::GreaterOrEqual(a, b)
-            | E::Less(a, b)
-            | E::LessOrEqual(a, b)
-            | E::Add(a, b)
-            | E::Subtract(a, b)
-            | E::Multiply(a, b)
-            | E::Divide(a, b) => vec![a, b],
-            E::UnaryPlus(a) | E::UnaryMinus(a) | E::Not(a) => vec![a],
-            E::If(a, b, c) => vec![a, b, c],
-            E::Coalesce(list) | E::FunctionCall(_, list) => list.iter_mut().collect(),
+            _ => operands(whole),
         };
-        for operand in operands {
+        for operand in below {
             size += self.expression(operand, above, depth + 1)?;
             limits::EXPRESSION_SIZE.allows(size)?;
         }
