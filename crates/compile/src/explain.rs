@@ -178,8 +178,7 @@ impl Explainer<'_> {
     }
 
     fn node(&self, plan: &Plan) -> Node {
-        let mut inputs: Vec<_> =
-            plan.op().inputs().into_iter().map(|input| self.node(input)).collect();
+        let mut inputs: Vec<_> = plan.op().inputs().map(|input| self.node(input)).collect();
         let names = inputs.first().map(|input| input.names.clone()).unwrap_or_default();
         let (line, names) = match plan.op() {
             Op::Values(rows) => (

@@ -14,11 +14,14 @@ fn narrow(plan: &Plan, wanted: &[usize]) -> Plan {
             let columns: Vec<_> =
                 wanted.iter().map(|column| select.columns[*column].clone()).collect();
             let used = Used::by(columns.iter().chain(&select.filter));
-            let select = Select {
+            let narrowed = narrow(input, &used.0);
+            if wanted.len() == plan.width() && narrowed == *input {
+                return plan.clone();
+            }
+            narrowed.select(Select {
                 filter: used.renumber_all(&select.filter),
                 columns: used.renumber_all(&columns),
-            };
-            narrow(input, &used.0).select(select)
+            })
         }
         Op::Union(inputs) => {
             Plan::union(wanted.len(), inputs.iter().map(|input| narrow(input, wanted)))
@@ -34,7 +37,7 @@ fn narrow(plan: &Plan, wanted: &[usize]) -> Plan {
             }))
         }
         Op::Join(join) => narrow_join(join, wanted),
-        op => pick(Plan::new(op.map_inputs(narrow_all))),
+        _ => pick(plan.map_inputs(narrow_all)),
     }
 }
 

@@ -48,9 +48,7 @@ fn evaluate(plan: &Plan, tables: &dyn Tables, step: Step) -> Result<Changes> {
             let right = evaluate(&restricted_right(join, &left), tables, step)?;
             vec![left, right]
         }
-        op => {
-            op.inputs().iter().map(|input| evaluate(input, tables, step)).collect::<Result<_>>()?
-        }
+        op => op.inputs().map(|input| evaluate(input, tables, step)).collect::<Result<_>>()?,
     };
     let mut operator = Operator::new(plan.op())
         .ok_or_else(|| Diagnostic::new("a plan over graphs may only read tables"))?;

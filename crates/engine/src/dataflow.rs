@@ -64,7 +64,7 @@ impl Dataflow {
         (node.inputs, node.consumers, node.removals) = (Vec::new(), Vec::new(), false);
         if let State::Operator(operator) = &node.state {
             let (inputs, removals) = (plan.op().inputs(), !operator.is_stateless());
-            node.inputs = inputs.into_iter().map(|input| self.add(input, removals, pool)).collect();
+            node.inputs = inputs.map(|input| self.add(input, removals, pool)).collect();
         }
         let id = self.nodes.len();
         node.inputs.iter().for_each(|input| self.nodes[*input].consumers.push(id));

@@ -103,9 +103,9 @@ impl View {
             }
             return Ok(Plan::new(Op::Table { graph: graph.clone(), table: table.index, select }));
         }
-        let inputs = plan.op().inputs().into_iter().map(|input| self.translate(input, censor));
+        let inputs = plan.op().inputs().map(|input| self.translate(input, censor));
         let mut inputs = inputs.collect::<Result<Vec<_>>>()?.into_iter();
-        Ok(Plan::new(plan.op().map_inputs(|old| inputs.next().unwrap_or_else(|| old.clone()))))
+        Ok(plan.map_inputs(|old| inputs.next().unwrap_or_else(|| old.clone())))
     }
 }
 

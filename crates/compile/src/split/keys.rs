@@ -21,25 +21,20 @@ fn has_window(plan: &Plan) -> bool {
 }
 
 fn descend(plan: &Plan, fixed_rows: &KnownRows<'_>) -> Plan {
-    if !has_window(plan) {
-        return plan.clone();
-    }
-    let mut op = plan.op().map_inputs(|input| descend(input, fixed_rows));
-    if let Op::Join(join) = &mut op
-        && !join.keys.is_empty()
+    let plan = plan.map_inputs(|input| descend(input, fixed_rows));
+    let mut join = match plan.op() {
+        Op::Join(join) if !join.keys.is_empty() && has_window(&plan) => join.clone(),
+        _ => return plan,
+    };
+    let keys = join.keys.iter();
+    if let Some(rows) = fixed_rows(&join.left) {
+        let among = keys.filter_map(|(own, other)| Expr::among(other, own, &rows));
+        join.right = join.right.filter(among.collect());
+    } else if join.kind == JoinKind::Inner
+        && let Some(rows) = fixed_rows(&join.right)
     {
-        let keys = join.keys.iter();
-        if let Some(rows) = fixed_rows(&join.left) {
-            join.right = join
-                .right
-                .filter(keys.filter_map(|(own, other)| Expr::among(other, own, &rows)).collect());
-        } else if join.kind == JoinKind::Inner
-            && let Some(rows) = fixed_rows(&join.right)
-        {
-            join.left = join
-                .left
-                .filter(keys.filter_map(|(other, own)| Expr::among(other, own, &rows)).collect());
-        }
+        let among = keys.filter_map(|(other, own)| Expr::among(other, own, &rows));
+        join.left = join.left.filter(among.collect());
     }
-    Plan::new(op)
+    Plan::new(Op::Join(join))
 }

@@ -123,9 +123,7 @@ impl Splitter<'_> {
         }
         match plan.op() {
             Op::Answer { .. } => plan.clone(),
-            op => self
-                .in_panes(op)
-                .unwrap_or_else(|| Plan::new(op.map_inputs(|input| self.split(input)))),
+            op => self.in_panes(op).unwrap_or_else(|| plan.map_inputs(|input| self.split(input))),
         }
     }
 

@@ -23,7 +23,7 @@ impl Home {
             }
             Op::Window { .. } | Op::Answer { .. } => Self::Client,
             Op::Select(_, select) if select.is_volatile() => Self::Client,
-            op => op.inputs().into_iter().fold(Self::Anywhere, |home, input| match home {
+            op => op.inputs().fold(Self::Anywhere, |home, input| match home {
                 Self::Client => home,
                 _ => home.with(Self::of(input, catalog)),
             }),
@@ -41,8 +41,7 @@ impl Home {
 
 pub(crate) fn place_static(plan: &Plan, catalog: &Catalog, settings: Settings) -> Plan {
     let pushdown = settings.pushdown;
-    let descend =
-        || Plan::new(plan.op().map_inputs(|input| place_static(input, catalog, settings)));
+    let descend = || plan.map_inputs(|input| place_static(input, catalog, settings));
     let Home::Source(source) = Home::of(plan, catalog) else { return descend() };
     let edition = if catalog.may_change(plan) { 0 } else { settings.edition };
     let answer =

@@ -160,8 +160,7 @@ impl Translator<'_> {
 fn at_least(plan: &Plan, columns: Vec<Expr>) -> Plan {
     match plan.op() {
         Op::Select(input, select)
-            if !input.op().inputs().is_empty()
-                && columns.iter().all(|column| select.can_absorb(column)) =>
+            if input.depth() > 1 && columns.iter().all(|column| select.can_absorb(column)) =>
         {
             at_least(input, columns.iter().map(|column| column.through(&select.columns)).collect())
         }

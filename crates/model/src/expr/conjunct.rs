@@ -14,8 +14,10 @@ impl Expr {
         if conjuncts.contains(&Self::FALSE) {
             return vec![Self::FALSE];
         }
-        let mut seen = foldhash::HashSet::default();
-        conjuncts.retain(|conjunct| conjunct.is_volatile() || seen.insert(conjunct.clone()));
+        if conjuncts.len() > 1 {
+            let mut seen = foldhash::HashSet::default();
+            conjuncts.retain(|conjunct| conjunct.is_volatile() || seen.insert(conjunct.clone()));
+        }
         conjuncts
     }
 }

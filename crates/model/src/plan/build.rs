@@ -32,6 +32,13 @@ impl Plan {
         (0..self.width()).map(Expr::Column).collect()
     }
 
+    /// Whether these are its own columns, in their order.
+    fn is_whole(&self, columns: &[Expr]) -> bool {
+        let is_own =
+            |(index, column): (usize, &Expr)| matches!(column, Expr::Column(own) if *own == index);
+        columns.len() == self.width() && columns.iter().enumerate().all(is_own)
+    }
+
     #[must_use]
     pub fn select(&self, select: Select) -> Self {
         self.filter(select.filter).project(select.columns)
@@ -39,7 +46,7 @@ impl Plan {
 
     #[must_use]
     pub fn project(&self, columns: Vec<Expr>) -> Self {
-        if columns == self.columns() {
+        if self.is_whole(&columns) {
             return self.clone();
         }
         let outer = Select { filter: Vec::new(), columns };
@@ -101,7 +108,7 @@ impl Plan {
             Op::Aggregate { input, keys, .. } if !keys.is_empty() => {
                 let (on_keys, rest) = split_at(conjuncts, keys.len());
                 let input = input.filter(on_keys.iter().map(|test| test.through(keys)).collect());
-                Self::new(self.op().map_inputs(|_| input.clone())).guard(rest)
+                self.map_inputs(|_| input.clone()).guard(rest)
             }
             Op::Join(join) if join.kind == JoinKind::Inner => join.clone().and(conjuncts),
             Op::Join(join) => {
@@ -156,7 +163,7 @@ impl Plan {
     fn under(&self, select: Select) -> Self {
         if self.is_empty() {
             Self::empty(select.columns.len())
-        } else if select.filter.is_empty() && select.columns == self.columns() {
+        } else if select.filter.is_empty() && self.is_whole(&select.columns) {
             self.clone()
         } else {
             Self::new(Op::Select(self.clone(), select))

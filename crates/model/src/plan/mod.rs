@@ -80,8 +80,8 @@ impl Plan {
     /// The operator as it is, with no rewriting.
     pub fn new(op: Op) -> Self {
         let own = op.expressions().into_iter().map(Expr::size).sum::<usize>() + 1;
-        let size = op.inputs().iter().fold(own, |sum, input| sum.saturating_add(input.size()));
-        let depth = 1 + op.inputs().iter().map(|input| input.depth()).max().unwrap_or(0);
+        let size = op.inputs().fold(own, |sum, input| sum.saturating_add(input.size()));
+        let depth = 1 + op.inputs().map(Self::depth).max().unwrap_or(0);
         let hash = foldhash::fast::FixedState::default().hash_one(&op);
         Self(Arc::new(Node { width: op.width(), op, size, depth, hash }))
     }
@@ -103,10 +103,22 @@ impl Plan {
         self.0.depth
     }
 
+    /// The same operator over other inputs, with no rewriting. What stays as it is, is not copied.
+    #[must_use]
+    pub fn map_inputs(&self, replace: impl FnMut(&Self) -> Self) -> Self {
+        let inputs: Vec<_> = self.op().inputs().map(replace).collect();
+        if inputs.iter().zip(self.op().inputs()).all(|(new, old)| Arc::ptr_eq(&new.0, &old.0)) {
+            return self.clone();
+        }
+        let mut op = self.op().clone();
+        op.inputs_mut().into_iter().zip(inputs).for_each(|(old, new)| *old = new);
+        Self::new(op)
+    }
+
     /// Visits this plan and all below it.
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
         visit(self);
-        self.op().inputs().into_iter().for_each(|input| input.walk(visit));
+        self.op().inputs().for_each(|input| input.walk(visit));
     }
 
     /// How long after the windows of its streams its own windows can still hold an event.
@@ -115,36 +127,34 @@ impl Plan {
             Op::Events(Events::Window { range, .. }, _) => range.0,
             _ => 0,
         };
-        let below = self.op().inputs().into_iter().map(Self::afterlife).max().unwrap_or_default();
+        let below = self.op().inputs().map(Self::afterlife).max().unwrap_or_default();
         Duration(below.0.saturating_add(own))
     }
 
     /// Whether this operator or one below it passes the test.
     pub fn any(&self, test: &impl Fn(&Op) -> bool) -> bool {
-        test(self.op()) || self.op().inputs().into_iter().any(|input| input.any(test))
+        test(self.op()) || self.op().inputs().any(|input| input.any(test))
     }
 }
 
 impl Op {
-    pub fn inputs(&self) -> Vec<&Plan> {
-        match self {
-            Self::Values(_) | Self::Table { .. } | Self::Window { .. } => Vec::new(),
+    pub fn inputs(&self) -> impl Iterator<Item = &Plan> {
+        let (first, last) = match self {
+            Self::Values(_) | Self::Table { .. } | Self::Window { .. } => (&[][..], None),
             Self::Answer { plan: input, .. }
             | Self::Select(input, _)
             | Self::Distinct(input)
             | Self::Aggregate { input, .. }
             | Self::Top(input, _)
-            | Self::Closure { edges: input, .. } => vec![input],
-            Self::Join(join) => vec![&join.left, &join.right],
-            Self::Union(inputs) | Self::Events(_, inputs) => inputs.iter().collect(),
-        }
+            | Self::Closure { edges: input, .. } => (&[][..], Some(input)),
+            Self::Join(join) => (std::slice::from_ref(&join.left), Some(&join.right)),
+            Self::Union(inputs) | Self::Events(_, inputs) => (&inputs[..], None),
+        };
+        first.iter().chain(last)
     }
 
-    /// The same operator over other inputs.
-    #[must_use]
-    pub fn map_inputs(&self, mut replace: impl FnMut(&Plan) -> Plan) -> Self {
-        let mut op = self.clone();
-        let inputs = match &mut op {
+    fn inputs_mut(&mut self) -> Vec<&mut Plan> {
+        match self {
             Self::Values(_) | Self::Table { .. } | Self::Window { .. } => Vec::new(),
             Self::Answer { plan: input, .. }
             | Self::Select(input, _)
@@ -154,9 +164,7 @@ impl Op {
             | Self::Closure { edges: input, .. } => vec![input],
             Self::Join(join) => vec![&mut join.left, &mut join.right],
             Self::Union(inputs) | Self::Events(_, inputs) => inputs.iter_mut().collect(),
-        };
-        inputs.into_iter().for_each(|input| *input = replace(input));
-        op
+        }
     }
 
     /// The operator's own expressions.
