@@ -1,11 +1,11 @@
 //! One work function at a source, and the windows that its outputs fill.
 
 use crate::directory::Offer;
-use crate::inbox::{Line, Post, Ticket};
-use crate::trunk::{BUDGET, weight};
+use crate::inbox::{Post, Ticket};
+use crate::trunk::{BUDGET, Handle, weight};
 use eywa_engine::Circuit;
 use eywa_model::{Batch, Description, Diagnostic, Duration, Iri, Offering, Op};
-use eywa_model::{Output, Pace, Plan, Request, Step, StreamWork, Time, Window};
+use eywa_model::{Output, Pace, Plan, Step, StreamWork, Time, Window};
 use foldhash::HashMap;
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -39,18 +39,27 @@ pub(crate) struct Feed {
     /// When its source came back from its last outage.
     pub returned: Option<Instant>,
     pub failure: Option<Diagnostic>,
-    /// Its `resume` follows the batches.
-    work: StreamWork,
-    /// The windows of each output.
+    since: Time,
+    progress: Time,
+    stage: Stage,
+    /// The windows of each output. One that has none has been given up.
     leaves: Vec<Vec<Plan>>,
     /// The steps at which the source has panes to close.
     pane_steps: Vec<Step>,
-    line: Line,
+    branch: Handle,
     /// The progress of each batch that the circuit has not got through.
     unread: VecDeque<Time>,
     owed: u32,
     asked: Option<Time>,
     clock: Clock,
+}
+
+#[derive(Clone, Copy)]
+enum Stage {
+    NoRow,
+    /// The time of the stream's first row, which the circuit has not got past.
+    FirstRow(Time),
+    Settled,
 }
 
 /// A source's clock, as last seen.
@@ -116,8 +125,9 @@ impl Feed {
         let work =
             StreamWork { stream, source, outputs, since: tap.since, from: tap.from, resume: None };
         let reading = (tap.offer.clock_at(tap.offer.arrived), tap.offer.arrived);
-        let mut feed = Self {
-            pace: description.pace().unwrap_or(Pace::Recorded),
+        let pace = description.pace().unwrap_or(Pace::Recorded);
+        let feed = Self {
+            pace,
             description,
             leads,
             unreachable: tap.missing.then(Instant::now),
@@ -126,32 +136,19 @@ impl Feed {
             is_member: tap.is_member,
             returned: None,
             failure: None,
-            line: post.open(Request::Stream(work.clone())),
-            work,
+            branch: post.branch(work, pace),
+            since: tap.since,
+            progress: Time::START,
+            stage: Stage::NoRow,
+            pane_steps: pane_steps(&leaves),
             leaves,
-            pane_steps: Vec::new(),
             unread: VecDeque::new(),
             owed: 0,
             asked: None,
             clock: Clock { seen: reading, best: reading },
         };
-        feed.start();
+        feed.branch.credit(feed.credit_window());
         feed
-    }
-
-    fn start(&mut self) {
-        self.pane_steps.clear();
-        for leaf in self.leaves.iter().flatten() {
-            if let Op::Window { window: Window::Stepped { step, .. }, output, .. } = leaf.op()
-                && output.panes.is_some()
-                && !self.pane_steps.contains(step)
-            {
-                self.pane_steps.push(*step);
-            }
-        }
-        self.unread.clear();
-        (self.owed, self.asked) = (0, None);
-        self.line.subscription.credit(self.credit_window());
     }
 
     /// How many batches may be on their way or unread. A live stream's are mostly small.
@@ -160,7 +157,7 @@ impl Feed {
     }
 
     pub fn ticket(&self) -> Ticket {
-        self.line.ticket
+        self.branch.ticket
     }
 
     pub fn stream(&self) -> &Iri {
@@ -168,7 +165,7 @@ impl Feed {
     }
 
     pub fn progress(&self) -> Time {
-        self.work.resume.map_or(Time::START, |cursor| cursor.progress)
+        self.progress
     }
 
     /// Its source's clock, for a stream that follows it.
@@ -206,10 +203,12 @@ impl Feed {
             (batch.late, batch.dropped) = (Vec::new(), 0);
         }
         circuit.observe(&self.description.iri, batch);
-        batch.cursor.progress = batch.cursor.progress.max(self.progress());
-        self.work.resume = Some(batch.cursor);
-        self.unread.push_back(batch.cursor.progress);
-        self.asked = self.asked.filter(|asked| *asked >= batch.cursor.progress);
+        if let (Stage::NoRow, Some((first, _))) = (self.stage, batch.span) {
+            self.stage = Stage::FirstRow(first);
+        }
+        self.progress = self.progress.max(batch.cursor.progress);
+        self.unread.push_back(self.progress);
+        self.asked = self.asked.filter(|asked| *asked >= self.progress);
     }
 
     /// When its credit runs low: the time that the circuit has to get past to free it.
@@ -228,15 +227,19 @@ impl Feed {
             self.owed += 1;
         }
         if self.owed * 2 >= self.credit_window() {
-            self.line.subscription.credit(std::mem::take(&mut self.owed));
+            self.branch.credit(std::mem::take(&mut self.owed));
         }
         if self.pace == Pace::Recorded {
             return;
         }
-        let closing = self.pane_steps.iter().map(|step| step.ceil(progress.max(self.work.since)));
+        if matches!(self.stage, Stage::FirstRow(first) if first < frontier) {
+            self.stage = Stage::Settled;
+            self.branch.settle();
+        }
+        let closing = self.pane_steps.iter().map(|step| step.ceil(progress.max(self.since)));
         let wanted = wanted.map(|wanted| wanted.max(progress)).into_iter().chain(closing).min();
         if let Some(time) = wanted.filter(|time| self.asked.is_none_or(|asked| *time < asked)) {
-            self.line.subscription.wake_at(time);
+            self.branch.wake_at(time);
             self.asked = wanted;
         }
     }
@@ -253,28 +256,28 @@ impl Feed {
     }
 
     /// Stops filling the windows that fail the test. Returns whether the feed is still of use.
-    pub fn retain(&mut self, is_kept: impl Fn(&Plan) -> bool, post: &mut Post<'_>) -> bool {
-        self.leaves.iter_mut().for_each(|leaves| leaves.retain(&is_kept));
-        let unused = self.leaves.iter().filter(|leaves| leaves.is_empty()).count();
-        if unused == self.leaves.len() && !self.leads {
-            return false;
-        }
-        // To go on with fewer outputs, the source has to find the cursor's place in a file, or
-        // replay its open panes from a log that may have let go of their rows.
-        let worth_it = match self.pace {
-            Pace::Recorded => unused * 2 >= self.leaves.len(),
-            Pace::Played => true,
-            Pace::Clocked | Pace::Data => {
-                self.work.resume.is_none_or(|cursor| cursor.replay == cursor.next)
+    pub fn retain(&mut self, is_kept: impl Fn(&Plan) -> bool) -> bool {
+        let in_use = self.leaves.iter_mut().enumerate().filter(|(_, leaves)| !leaves.is_empty());
+        for (output, leaves) in in_use {
+            leaves.retain(&is_kept);
+            if leaves.is_empty() {
+                self.branch.give_up(output);
             }
-        };
-        if unused > 0 && worth_it && self.progress() < Time::END {
-            let mut in_use = self.leaves.iter().map(|leaves| !leaves.is_empty());
-            self.work.outputs.retain(|_| in_use.next().unwrap_or(false));
-            self.leaves.retain(|leaves| !leaves.is_empty());
-            self.line = post.open(Request::Stream(self.work.clone()));
-            self.start();
         }
-        true
+        self.pane_steps = pane_steps(&self.leaves);
+        self.leads || self.fills(|_| true)
     }
+}
+
+fn pane_steps(leaves: &[Vec<Plan>]) -> Vec<Step> {
+    let mut steps = Vec::new();
+    for leaf in leaves.iter().flatten() {
+        if let Op::Window { window: Window::Stepped { step, .. }, output, .. } = leaf.op()
+            && output.panes.is_some()
+            && !steps.contains(step)
+        {
+            steps.push(*step);
+        }
+    }
+    steps
 }

@@ -1,7 +1,7 @@
 //! One queue for the replies to all requests.
 
-use crate::trunk::Trunks;
-use eywa_model::{Reply, Request, Sources, Subscription};
+use crate::trunk::{Handle, Trunks};
+use eywa_model::{Pace, Reply, Request, Sources, StreamWork, Subscription};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Instant;
 
@@ -76,12 +76,13 @@ impl Mailbox {
 }
 
 impl Post<'_> {
-    /// Work on a stream, and what is asked of it, only reaches the source with a `flush`.
     pub fn open(&mut self, request: Request) -> Line {
-        match request {
-            Request::Stream(work) => self.inbox.trunks.branch(self.inbox.mailbox.issue(), work),
-            request => self.inbox.mailbox.open(self.sources, request),
-        }
+        self.inbox.mailbox.open(self.sources, request)
+    }
+
+    /// Work on a stream, and what is asked of it, only reaches the source with a `flush`.
+    pub fn branch(&mut self, work: StreamWork, pace: Pace) -> Handle {
+        self.inbox.trunks.branch(self.inbox.mailbox.issue(), work, pace)
     }
 
     pub fn flush(&mut self) {

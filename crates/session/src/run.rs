@@ -257,25 +257,25 @@ impl Run {
     }
 
     /// Takes over a later run of its kind, if their windows agree.
-    pub fn absorb(&mut self, other: &mut Self, post: &mut Post<'_>) -> bool {
+    pub fn absorb(&mut self, other: &mut Self) -> bool {
         let own: HashSet<Plan> = self.circuit.leaves().cloned().collect();
         if !self.circuit.absorb(&mut other.circuit) {
             return false;
         }
         for mut feed in other.feeds.drain(..) {
             feed.leads = false;
-            if feed.retain(|leaf| !own.contains(leaf), post) {
+            if feed.retain(|leaf| !own.contains(leaf)) {
                 self.feeds.push(feed);
             }
         }
         self.reach = self.reach.max(other.reach);
         self.rows = self.rows.max(other.rows);
-        self.tidy(post);
+        self.tidy();
         true
     }
 
     /// Frees the work that its circuit no longer reads.
-    pub fn tidy(&mut self, post: &mut Post<'_>) {
+    pub fn tidy(&mut self) {
         let read: HashSet<&Plan> = self.circuit.leaves().collect();
         // A lead with nothing left to fill hands over to a feed of its stream that has.
         let is_read = |leaf: &Plan| read.contains(leaf);
@@ -289,7 +289,7 @@ impl Run {
                 (self.feeds[lead].leads, self.feeds[heir].leads) = (false, true);
             }
         }
-        self.feeds.retain_mut(|feed| feed.retain(is_read, post));
+        self.feeds.retain_mut(|feed| feed.retain(is_read));
         self.tickets = self.feeds.iter().map(Feed::ticket).zip(0..).collect();
         (self.size, self.has_work) = (self.circuit.queries().count(), true);
     }

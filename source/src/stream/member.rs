@@ -11,8 +11,9 @@ const BATCH_BYTES: usize = 64 << 10;
 const BATCH_CHUNKS: usize = 32;
 /// A member with this many bytes waiting takes no more.
 const QUEUE_BYTES: usize = 4 * BATCH_BYTES;
-/// How old a client's idea of a live stream's progress may get while rows are filtered out.
-const QUIET: Duration = Duration::from_secs(1);
+/// How old a client's cursor may get while a live stream has no rows for it. A client that needs
+/// progress asks for it, and a batch with none but that costs most of what one with a row does.
+const QUIET: Duration = Duration::from_secs(10);
 
 pub(super) struct Member {
     /// Its `resume` is the cursor after the last queued batch.

@@ -3,8 +3,7 @@
 //! It cannot do so at once, for it must not see the rows from before its registration. When those
 //! have left the windows, both runs stop at one instant, and merge if their windows agree.
 
-use super::{Session, post};
-use crate::inbox::Post;
+use super::Session;
 use crate::run::Run;
 use eywa_model::Time;
 use std::time::{Duration, Instant};
@@ -53,7 +52,7 @@ impl Session {
         let mut meeting = self.runs.iter_mut().filter(|run| run.hold.is_some());
         if let Some(first) = meeting.next() {
             for later in meeting {
-                if !first.absorb(later, post!(self)) {
+                if !first.absorb(later) {
                     // Count windows may never agree, so tries become ever rarer.
                     later.ripe =
                         later.circuit.frontier() + (later.circuit.frontier() - later.began);

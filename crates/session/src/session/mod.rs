@@ -215,7 +215,7 @@ impl Session {
             self.runs.remove(index);
         } else {
             run.circuit.remove(|own| own == id);
-            run.tidy(post!(self));
+            run.tidy();
         }
     }
 
@@ -290,7 +290,7 @@ impl Session {
                 run.circuit.remove(is_gone);
             }
             if run.size != run.circuit.queries().count() {
-                run.tidy(post!(self));
+                run.tidy();
             }
         }
         let answers: HashSet<_> = self.queries.values().flat_map(|query| &query.answers).collect();

@@ -3,83 +3,51 @@
 //! Runs on different sets of streams cannot be one, since each waits for its own streams. But the
 //! work functions that they open together, and that have an output in common, go to the source as
 //! one *trunk*, and each run is a *branch* of it. A trunk goes at the pace of its fastest branch.
-//! One that falls behind is cut off, and goes on by itself from the same cursor.
+//! One that falls behind is cut off, and goes on by itself from the same cursor. A trunk with
+//! outputs that no branch takes any more starts again without them. Work that is opened later
+//! joins a live trunk by a *graft*.
+
+mod graft;
+mod handle;
+mod shoot;
+
+pub(crate) use handle::Handle;
+pub(crate) use shoot::{BUDGET, weight};
 
 use crate::inbox::{Letter, Line, Mailbox, Ticket};
-use eywa_model::{Batch, Expr, Function, Output, Reply, Request, Sources, StreamWork};
-use eywa_model::{Subscription, Time};
+use eywa_model::{Pace, Reply, Request, Sources, StreamWork, Time};
 use foldhash::HashMap;
+use graft::Grafts;
+use handle::Order;
+use shoot::{Branch, Shoot, bundle};
 use std::sync::mpsc::{self, Receiver, Sender};
 
-/// The [`weight`] of the outputs of one work function. It keeps within what a source accepts.
-pub(crate) const BUDGET: usize = 1 << 16;
 /// How many batches a branch may get beyond its credit before it is cut off.
 const SLACK: i64 = 16;
-
-pub(crate) fn weight(output: &Output) -> usize {
-    let mut weight = 32 * (1 + output.width());
-    let mut add = |part: &Expr| match part {
-        Expr::Call(Function::Matches(_) | Function::Replace(_), _) => weight += 1024,
-        Expr::Call(Function::InSet(keys), _) => weight += keys.iter().len(),
-        _ => weight += 1,
-    };
-    output.expressions().for_each(|expr| expr.walk(&mut add));
-    weight
-}
 
 pub(crate) struct Trunks {
     trunks: HashMap<Ticket, Trunk>,
     /// The trunk of each branch.
     homes: HashMap<Ticket, Ticket>,
     /// The branches that have no trunk yet.
-    new: Vec<(StreamWork, Branch)>,
+    new: Vec<Shoot>,
+    grafts: Grafts,
     sender: Sender<(Ticket, Order)>,
     orders: Receiver<(Ticket, Order)>,
 }
 
 struct Trunk {
     line: Line,
-    /// Its `resume` follows the batches.
-    work: StreamWork,
-    branches: Vec<Branch>,
+    shoot: Shoot,
     /// The credit that the source has.
     granted: i64,
     asked: Option<Time>,
-    /// A branch has left, so some outputs may have no taker.
+    /// Some outputs may have lost their last taker.
     has_shrunk: bool,
-}
-
-struct Branch {
-    ticket: Ticket,
-    /// For each of its outputs, the trunk's.
-    outputs: Vec<usize>,
-    credit: i64,
-    wake: Option<Time>,
-}
-
-enum Order {
-    Credit(u32),
-    Wake(Time),
-    Drop,
-}
-
-/// A run's end of a branch.
-struct Handle(Ticket, Sender<(Ticket, Order)>);
-
-impl Subscription for Handle {
-    fn credit(&self, replies: u32) {
-        _ = self.1.send((self.0, Order::Credit(replies)));
-    }
-
-    fn wake_at(&self, time: Time) {
-        _ = self.1.send((self.0, Order::Wake(time)));
-    }
-}
-
-impl Drop for Handle {
-    fn drop(&mut self) {
-        _ = self.1.send((self.0, Order::Drop));
-    }
+    /// Its last reply was a batch.
+    flows: bool,
+    /// Its source has dropped no row from this position on.
+    intact_from: u64,
 }
 
 impl Trunks {
@@ -89,16 +57,18 @@ impl Trunks {
             trunks: HashMap::default(),
             homes: HashMap::default(),
             new: Vec::new(),
+            grafts: Grafts::default(),
             sender,
             orders,
         }
     }
 
     /// The work starts with the next [`flush`](Self::flush).
-    pub fn branch(&mut self, ticket: Ticket, work: StreamWork) -> Line {
-        let outputs = (0..work.outputs.len()).collect();
-        self.new.push((work, Branch { ticket, outputs, credit: 0, wake: None }));
-        Line { ticket, subscription: Box::new(Handle(ticket, self.sender.clone())) }
+    pub fn branch(&mut self, ticket: Ticket, work: StreamWork, pace: Pace) -> Handle {
+        let outputs = (0..work.outputs.len()).map(Some).collect();
+        let branches = vec![Branch { ticket, outputs, credit: 0, wake: None, wants_from: None }];
+        self.new.push(Shoot { work, pace, branches });
+        Handle { ticket, sender: self.sender.clone() }
     }
 
     /// Opens the new work, and passes on what runs have asked since the last time.
@@ -107,10 +77,11 @@ impl Trunks {
         let (old, new) =
             self.orders.try_iter().partition(|(ticket, _)| self.homes.contains_key(ticket));
         self.obey(old, sources, mailbox);
-        for (work, branches) in bundle(std::mem::take(&mut self.new)) {
-            self.plant(work, branches, sources, mailbox);
+        for shoot in bundle(std::mem::take(&mut self.new)) {
+            self.plant(shoot, sources, mailbox);
         }
         self.obey(new, sources, mailbox);
+        self.graft();
     }
 
     fn obey(&mut self, orders: Vec<(Ticket, Order)>, sources: &dyn Sources, mailbox: &mut Mailbox) {
@@ -120,17 +91,23 @@ impl Trunks {
             else {
                 continue;
             };
-            let Some(index) = trunk.branches.iter().position(|branch| branch.ticket == ticket)
-            else {
+            let branches = &mut trunk.shoot.branches;
+            let Some(index) = branches.iter().position(|branch| branch.ticket == ticket) else {
                 continue;
             };
             touched.push(trunk.line.ticket);
+            trunk.has_shrunk |= matches!(order, Order::GiveUp(_) | Order::Drop);
             match order {
-                Order::Credit(replies) => trunk.branches[index].credit += i64::from(replies),
-                Order::Wake(time) => trunk.branches[index].wake = Some(time),
+                Order::Credit(replies) => branches[index].credit += i64::from(replies),
+                Order::Wake(time) => branches[index].wake = Some(time),
+                Order::GiveUp(output) => branches[index].outputs[output] = None,
+                // A source that gives only aggregates hides its positions, as 0.
+                Order::Settle => {
+                    let next = trunk.shoot.work.resume.map(|at| at.next);
+                    branches[index].wants_from = next.filter(|next| *next > 0);
+                }
                 Order::Drop => {
-                    trunk.branches.swap_remove(index);
-                    trunk.has_shrunk = true;
+                    branches.swap_remove(index);
                     self.homes.remove(&ticket);
                 }
             }
@@ -139,40 +116,37 @@ impl Trunks {
         touched.into_iter().for_each(|ticket| self.tend(ticket, sources, mailbox));
     }
 
-    /// Opens a trunk with those outputs of `work` that the branches take.
-    fn plant(
-        &mut self,
-        mut work: StreamWork,
-        mut branches: Vec<Branch>,
-        sources: &dyn Sources,
-        mailbox: &mut Mailbox,
-    ) {
-        let (offered, mut places) = (std::mem::take(&mut work.outputs), HashMap::default());
-        for output in branches.iter_mut().flat_map(|branch| &mut branch.outputs) {
-            *output = *places.entry(&offered[*output]).or_insert_with(|| {
-                work.outputs.push(offered[*output].clone());
-                work.outputs.len() - 1
-            });
-        }
-        let line = mailbox.open(sources, Request::Stream(work.clone()));
-        self.homes.extend(branches.iter().map(|branch| (branch.ticket, line.ticket)));
-        let mut trunk = Trunk { line, work, branches, granted: 0, asked: None, has_shrunk: false };
+    /// Opens a trunk with those outputs that the branches take.
+    fn plant(&mut self, mut shoot: Shoot, sources: &dyn Sources, mailbox: &mut Mailbox) {
+        shoot.trim();
+        let line = mailbox.open(sources, Request::Stream(shoot.work.clone()));
+        self.homes.extend(shoot.branches.iter().map(|branch| (branch.ticket, line.ticket)));
+        self.grafts.enter(line.ticket, &shoot);
+        let intact_from = shoot.work.resume.map_or(0, |at| at.next);
+        let (granted, asked, has_shrunk, flows) = (0, None, false, false);
+        let mut trunk = Trunk { line, shoot, granted, asked, has_shrunk, flows, intact_from };
         trunk.prompt();
         self.trunks.insert(trunk.line.ticket, trunk);
+    }
+
+    /// Ends a trunk's work at the source.
+    fn fell(&mut self, ticket: Ticket) -> Option<Shoot> {
+        let Trunk { shoot, .. } = self.trunks.remove(&ticket)?;
+        self.grafts.leave(ticket, &shoot);
+        Some(shoot)
     }
 
     /// Brings the source up to date with what the trunk's branches want.
     fn tend(&mut self, ticket: Ticket, sources: &dyn Sources, mailbox: &mut Mailbox) {
         let Some(trunk) = self.trunks.get_mut(&ticket) else { return };
-        // With no pane open, starting again needs nothing that the source may have let go of.
-        let can_restart =
-            trunk.work.resume.is_none_or(|at| at.replay == at.next && at.progress < Time::END);
-        if trunk.branches.is_empty() {
-            self.trunks.remove(&ticket);
-        } else if can_restart && std::mem::take(&mut trunk.has_shrunk) && trunk.has_idle_output() {
-            if let Some(Trunk { line, work, branches, .. }) = self.trunks.remove(&ticket) {
-                drop(line);
-                self.plant(work, branches, sources, mailbox);
+        if trunk.shoot.branches.is_empty() {
+            self.fell(ticket);
+        } else if trunk.shoot.can_restart()
+            && std::mem::take(&mut trunk.has_shrunk)
+            && trunk.shoot.gains_by_restart()
+        {
+            if let Some(shoot) = self.fell(ticket) {
+                self.plant(shoot, sources, mailbox);
             }
         } else {
             trunk.prompt();
@@ -189,21 +163,24 @@ impl Trunks {
     ) {
         let Some(trunk) = self.trunks.get_mut(&letter.ticket) else { return out.push(letter) };
         let Letter { ticket, reply, arrived } = letter;
-        let is_shared = trunk.branches.len() > 1;
+        trunk.flows = matches!(reply, Reply::Batch(_));
+        let shoot = &mut trunk.shoot;
+        let is_shared = shoot.branches.len() > 1;
         let cut: Vec<_> = match reply {
             Reply::Batch(batch) => {
-                trunk.share(batch, &mut |ticket, batch| {
+                trunk.granted -= 1;
+                if batch.dropped > 0 {
+                    trunk.intact_from = batch.cursor.next;
+                }
+                let may_cut = is_shared && batch.cursor.progress < Time::END;
+                shoot.share(batch, &mut |ticket, batch| {
                     out.push(Letter { ticket, reply: Reply::Batch(batch), arrived })
                 });
-                let has_ended = trunk.work.resume.is_some_and(|at| at.progress == Time::END);
-                trunk
-                    .branches
-                    .extract_if(.., |branch| is_shared && !has_ended && branch.credit < -SLACK)
-                    .collect()
+                shoot.branches.extract_if(.., |branch| may_cut && branch.credit < -SLACK).collect()
             }
             // The cause may lie in one branch's outputs.
             Reply::Refused(_) | Reply::Failed(_) if is_shared => {
-                std::mem::take(&mut trunk.branches)
+                std::mem::take(&mut shoot.branches)
             }
             reply => {
                 trunk.asked = None;
@@ -212,83 +189,33 @@ impl Trunks {
                     reply: reply.clone(),
                     arrived,
                 };
-                return out.extend(trunk.branches.iter().map(copy));
+                return out.extend(shoot.branches.iter().map(copy));
             }
         };
         if !cut.is_empty() {
             trunk.has_shrunk = true;
-            let work = trunk.work.clone();
-            cut.into_iter()
-                .for_each(|branch| self.plant(work.clone(), vec![branch], sources, mailbox));
+            let (work, pace) = (shoot.work.clone(), shoot.pace);
+            for branch in cut {
+                let alone = Shoot { work: work.clone(), pace, branches: vec![branch] };
+                self.plant(alone, sources, mailbox);
+            }
         }
         self.tend(ticket, sources, mailbox);
     }
 }
 
 impl Trunk {
-    fn has_idle_output(&self) -> bool {
-        let taken: foldhash::HashSet<_> =
-            self.branches.iter().flat_map(|branch| &branch.outputs).collect();
-        taken.len() < self.work.outputs.len()
-    }
-
     fn prompt(&mut self) {
-        let credit = self.branches.iter().map(|branch| branch.credit).max().unwrap_or(0);
+        let branches = &self.shoot.branches;
+        let credit = branches.iter().map(|branch| branch.credit).max().unwrap_or(0);
         if let Ok(more @ 1..) = u32::try_from(credit - self.granted) {
             self.line.subscription.credit(more);
             self.granted = credit;
         }
-        let wake = self.branches.iter().filter_map(|branch| branch.wake).min();
+        let wake = branches.iter().filter_map(|branch| branch.wake).min();
         if let Some(time) = wake.filter(|_| wake != self.asked) {
             self.line.subscription.wake_at(time);
         }
         self.asked = wake;
     }
-
-    /// Gives each branch the batch, with its own outputs under its own numbers.
-    fn share(&mut self, mut batch: Batch, give: &mut impl FnMut(Ticket, Batch)) {
-        self.work.resume = Some(batch.cursor);
-        self.granted -= 1;
-        for branch in &mut self.branches {
-            branch.credit -= 1;
-            branch.wake = branch.wake.filter(|wake| *wake >= batch.cursor.progress);
-        }
-        if let [only] = self.branches.as_slice()
-            && only.outputs.iter().copied().eq(0..self.work.outputs.len())
-        {
-            return give(only.ticket, batch);
-        }
-        let rows: HashMap<_, _> = std::mem::take(&mut batch.outputs).into_iter().collect();
-        for branch in &self.branches {
-            let own = branch.outputs.iter().enumerate();
-            let outputs = own.filter_map(|(own, output)| Some((own, rows.get(output)?.clone())));
-            give(branch.ticket, Batch { outputs: outputs.collect(), ..batch.clone() });
-        }
-    }
-}
-
-/// Puts together the branches that read the same rows and have an output in common.
-fn bundle(new: Vec<(StreamWork, Branch)>) -> Vec<(StreamWork, Vec<Branch>)> {
-    let mut bundles = Vec::<(StreamWork, Vec<Branch>, usize)>::new();
-    let mut holders = HashMap::<_, HashMap<Output, usize>>::default();
-    for (mut work, mut branch) in new {
-        let outputs = std::mem::take(&mut work.outputs);
-        let holders = holders.entry(work.clone()).or_default();
-        let added = |bundle: usize| -> usize {
-            outputs.iter().filter(|output| holders.get(output) != Some(&bundle)).map(weight).sum()
-        };
-        let mut candidates = outputs.iter().filter_map(|output| holders.get(output).copied());
-        let index = candidates.find(|bundle| bundles[*bundle].2 + added(*bundle) <= BUDGET);
-        let index = index.unwrap_or_else(|| {
-            bundles.push((work, Vec::new(), 0));
-            bundles.len() - 1
-        });
-        let (work, branches, spent) = &mut bundles[index];
-        *spent += added(index);
-        branch.outputs.iter_mut().for_each(|output| *output += work.outputs.len());
-        holders.extend(outputs.iter().map(|output| (output.clone(), index)));
-        work.outputs.extend(outputs);
-        branches.push(branch);
-    }
-    bundles.into_iter().map(|(work, branches, _)| (work, branches)).collect()
 }

@@ -1,6 +1,7 @@
 //! Queries on real nodes, as a program that embeds Eywa sees them.
 
 mod changing;
+mod grafting;
 mod limits;
 mod live;
 mod omq;
