@@ -6,7 +6,6 @@ mod outcome;
 mod play;
 mod trial;
 
-pub use listener::Listener;
 pub use outcome::{Memory, Outcome};
 pub use play::Play;
 pub use trial::{Trial, Venue};

@@ -3,6 +3,7 @@
 //! A measurement fails if its answers are wrong. A target that is missed is only shown, since
 //! times depend on the machine.
 
+mod counts;
 mod figure;
 mod footprint;
 mod latency;
@@ -36,6 +37,9 @@ pub struct Arguments {
     /// A Python that has the package duckdb [default: leave DuckDB out]
     #[arg(long, value_name = "PROGRAM")]
     python: Option<PathBuf>,
+    /// The OMQ paper's trafficCombined.csv, for `omq` [default: a generated day]
+    #[arg(long, value_name = "FILE")]
+    roads: Option<PathBuf>,
     /// Print the table as Markdown
     #[arg(long)]
     markdown: bool,
@@ -96,6 +100,7 @@ struct Bench {
     city: City,
     quick: bool,
     python: Option<PathBuf>,
+    roads: Option<PathBuf>,
 }
 
 /// The least that a command took in several runs, in seconds, and its greatest peak in bytes.
@@ -110,7 +115,7 @@ impl Arguments {
     pub fn run(self) -> Result<()> {
         let lab = Lab::new(self.lab)?;
         let city = City::new(&lab, self.city)?;
-        let bench = Bench { lab, city, quick: self.quick, python: self.python };
+        let bench = Bench { lab, city, quick: self.quick, python: self.python, roads: self.roads };
         let names = if self.names.is_empty() { Name::value_variants() } else { &self.names };
         let (mut figures, mut failed) = (Vec::new(), Vec::new());
         let progress = crate::progress(names.len());

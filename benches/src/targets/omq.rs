@@ -1,48 +1,57 @@
 //! The queries of the OMQ paper (Widya, Yustiawan and Kwon, 2018).
 
 use super::Bench;
+use super::counts::Counts;
 use super::figure::{Figure, Target};
-use super::sharing::FLAT;
+use super::sharing::{Heard, listen};
 use super::traffic::HOURLY;
-use crate::answers::{Tally, check};
+use crate::answers::Tally;
 use crate::lab::Fog;
-use crate::live::Listener;
 use crate::roads::Roads;
-use crate::statistics::Unit::{Bytes, RowsPerSecond};
-use anyhow::{Result, ensure};
+use crate::statistics::Unit::{Bytes, RowsPerSecond, Seconds};
+use anyhow::{Context, Result, ensure};
+use eywa_session::{Options, Session};
+use eywa_syntax::StandingQuery;
 use fastrand::Rng;
 use serde_json::{Map, Value, json};
-use std::collections::BTreeMap;
+use std::panic::resume_unwind;
 use std::path::PathBuf;
+use std::thread::ScopedJoinHandle;
 use std::time::Duration;
 
 const MACHINES: [u8; 4] = [1, 2, 3, 4];
 const GAUGES: [&str; 3] = ["temperature", "cpu", "memory"];
 
-/// q11, q12 and q13 take turns, each on ten random roads of a city like Aarhus.
+/// q11, q12 and q13 take turns, each on ten random roads.
 pub fn throughput(bench: &Bench) -> Result<Vec<Figure>> {
-    let roads = Roads { roads: 449, rounds: bench.rows() / 449, every: 300, ..Roads::city(0) };
-    let node = bench.traffic(&roads)?;
-    let hours: Vec<_> = (0..roads.roads).map(|road| roads.summaries(road, HOURLY)).collect();
-    let (mut random, mut files, mut expected) = (Rng::with_seed(11), Vec::new(), Tally::default());
+    let generated = Roads { roads: 449, rounds: 223, every: 300, ..Roads::city(0) };
+    let day = bench.roads.clone().map_or_else(|| generated.file(&bench.lab), Ok)?;
+    let day = Counts::read(&day).with_context(|| format!("cannot read {}", day.display()))?;
+    let laps = bench.rows().div_ceil(day.rows());
+    let (once, long) = (day.node(bench, 1)?, day.node(bench, laps)?);
+    let hours = day.hourly_sums();
+    let roads: Vec<_> = hours.keys().copied().collect();
+    let (mut random, mut files, mut a_lap) = (Rng::with_seed(11), Vec::new(), Tally::default());
     let mut figures = Vec::new();
     for count in [1, 10, 100, 1000].into_iter().take(bench.size(4, 3)) {
         for number in files.len()..count {
-            let (kind, chosen) = (11 + number % 3, random.choose_multiple(0..hours.len(), 10));
-            let ids = chosen.iter().map(|road| roads.first_id + *road as u64);
-            let query = hourly_sums(kind, ids).to_string();
+            let (kind, chosen) = (11 + number % 3, random.choose_multiple(roads.clone(), 10));
+            let query = hourly_sums(kind, chosen.iter().copied()).to_string();
             files.push(bench.lab.write(&format!("omq/q{kind}-{number}.json"), &query)?);
-            for hour in 0..roads.rounds.div_ceil(HOURLY.range / roads.every) as usize {
-                let sums = || chosen.iter().filter_map(|road| Some(hours[*road].get(hour)?.sum));
-                if kind != 13 || sums().all(|sum| sum > 0) {
-                    expected.add(sums().sum());
+            for hour in hours[&chosen[0]].keys() {
+                let sum = |road| hours[road].get(hour).filter(|sum| kind != 13 || **sum > 0);
+                if let Some(sum) = chosen.iter().map(sum).sum() {
+                    a_lap.add(sum);
                 }
             }
         }
-        let rate = roads.rows() as f64 / bench.timed(&files, &node, expected)?.cpu;
+        let expected = Tally { results: laps * a_lap.results, sum: laps * a_lap.sum };
+        let rate = (laps * day.rows()) as f64 / bench.timed(&files, &long, expected)?.cpu;
         let what = format!("{count} of q11 to q13, rows for each CPU second");
         figures.push(Figure::new(what, rate, RowsPerSecond).target(Target::AtLeast(500e3)));
     }
+    let what = format!("{} of them, registered and run on {} rows, CPU", files.len(), day.rows());
+    figures.push(Figure::new(what, bench.timed(&files, &once, a_lap)?.cpu, Seconds));
     Ok(figures)
 }
 
@@ -65,43 +74,61 @@ fn hourly_sums(kind: usize, roads: impl Iterator<Item = u64>) -> Value {
     json!({ "select": roads.map(entry).collect::<Map<_, _>>(), "join": { "join_column": "timestamp" } })
 }
 
-/// Two networks run side by side: one with each query once, and one with five copies of each.
+/// Four networks run side by side: with one copy of each query or five, registered at once or not.
 pub fn copies(bench: &Bench) -> Result<Vec<Figure>> {
-    let (lab, node) = (&bench.lab, [gauges(bench)?]);
-    let start = |copies| -> Result<(Fog, Listener)> {
-        let mut files = Vec::new();
-        for (name, query) in machine_queries() {
-            for copy in 1..=copies {
-                files.push(lab.write(&format!("omq/{name}-{copy}.json"), &query.to_string())?);
-            }
-        }
-        let (fog, mut client) = (Fog::start(lab, &node)?, lab.client(&files, "json")?);
-        // The means are over a minute, which would be long to wait for.
-        let mut listener =
-            Listener::start(lab, client.arg("--partial").args(fog.arguments()), false)?;
-        let all =
-            listener.wait(Duration::from_secs(60), |heard| heard.spans.len() == files.len())?;
-        ensure!(all, "wrong answers: only {:?} have reported", listener.spans.keys());
-        Ok((fog, listener))
-    };
-    let ((one, _client), (five, mut listener)) = (start(1)?, start(5)?);
-    let before = [one.sent()?, five.sent()?];
-    // Ten seconds hold a whole number of every step.
-    listener.wait(bench.seconds(10), |_| false)?;
-    let (once, copied) = (one.sent()? - before[0], five.sent()? - before[1]);
+    let node = &gauges(bench)?;
+    let ways = [("at once", Duration::ZERO), ("one by one", Duration::from_millis(130))];
+    std::thread::scope(|scope| {
+        let trials = ways.map(|(way, apart)| {
+            (way, [1, 5].map(|copies| scope.spawn(move || sent(bench, node, copies, apart))))
+        });
+        let join =
+            |trial: ScopedJoinHandle<'_, _>| trial.join().unwrap_or_else(|why| resume_unwind(why));
+        let figures = trials.into_iter().map(|(way, trials)| {
+            let [one, five]: [Result<f64>; 2] = trials.map(join);
+            let what = format!("Sent for five copies each of q21 to q25, registered {way}");
+            // A pane's exact sum takes a byte more or less, by the readings that fall into it.
+            Ok(Figure::new(what, five?, Bytes)
+                .beside("one of each", one?)
+                .target(Target::AtMostTimes(1.01)))
+        });
+        figures.collect()
+    })
+}
 
-    // Copies may start one instant apart, and then their windows differ for a minute.
-    let mut answers = BTreeMap::<_, Vec<_>>::new();
-    for ((time, query), (bag, _)) in &listener.reports {
-        let kind = query.split('-').next().unwrap_or_default();
-        answers
-            .entry((kind, time, listener.spans.get(query).map(|span| span.0)))
-            .or_default()
-            .push(bag);
+/// The bytes of ten seconds, which hold a whole number of every step.
+fn sent(bench: &Bench, node: &PathBuf, copies: usize, apart: Duration) -> Result<f64> {
+    let fog = Fog::start(&bench.lab, std::slice::from_ref(node))?;
+    let (mut session, mut ids) = (Session::new(Fog::connect(&fog.address)?), Vec::new());
+    for (name, query) in machine_queries() {
+        for _ in 0..copies {
+            // The means are over a minute, which would be long to wait for.
+            let options = Options { partial: true, ..Options::default() };
+            ids.push(session.register(StandingQuery::parse(&query.to_string(), name)?, options));
+            listen(&mut session, apart)?;
+        }
     }
-    answers.values().flat_map(|bags| bags.windows(2)).try_for_each(|two| check(two[0], two[1]))?;
-    let figure = Figure::new("Sent for five copies each of q21 to q25", copied, Bytes);
-    Ok(vec![figure.beside("one of each", once).target(FLAT)])
+    // By then each copy has had a whole pane of five seconds.
+    listen(&mut session, bench.seconds(12))?;
+    // Counting begins and ends between two readings, each of which q21 reports.
+    let has_q21 = |heard: Heard| heard.values().any(|reports| reports.contains_key(&ids[0]));
+    let mut tries = (0..100).map(|_| listen(&mut session, Duration::from_millis(50)).map(has_q21));
+    tries.find(|heard| !matches!(heard, Ok(false))).context("wrong answers: q21 is silent")??;
+    listen(&mut session, Duration::from_millis(400))?;
+    let before = fog.sent()?;
+    let heard = listen(&mut session, Duration::from_secs(bench.size(10, 5)))?;
+    let sent = fog.sent()? - before;
+
+    for ((name, _), ids) in machine_queries().iter().zip(ids.chunks(copies)) {
+        let of = |id| heard.values().filter_map(|reports| reports.get(id)).collect::<Vec<_>>();
+        // A later copy's mean leaves out the readings from before its time.
+        let may_differ = !apart.is_zero() && ["q23", "q24"].contains(name);
+        for id in ids {
+            ensure!(!of(id).is_empty(), "wrong answers: a copy of {name} is silent");
+            ensure!(may_differ || of(id) == of(&ids[0]), "wrong answers: copies of {name} differ");
+        }
+    }
+    Ok(sent)
 }
 
 /// A node on which each gauge of each machine gives a reading a second.

@@ -11,13 +11,13 @@ use crate::roads::Roads;
 use crate::statistics::Unit::{Bytes, Seconds};
 use anyhow::{Context, Result, ensure};
 use eywa_model::{Results, Time};
-use eywa_session::{Event, Options, Session};
+use eywa_session::{Event, Options, QueryId, Session};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 const COPIES: usize = 20;
 /// Traffic counts as flat within this factor.
-pub const FLAT: Target = Target::AtMostTimes(1.1);
+const FLAT: Target = Target::AtMostTimes(1.1);
 
 pub fn having(bench: &Bench) -> Result<Vec<Figure>> {
     let roads = Roads::city(bench.rows());
@@ -86,7 +86,8 @@ pub fn late_copies(bench: &Bench) -> Result<Vec<Figure>> {
         let sent = fog.sent()? - before;
         // The first and the last instant may have been cut by the listening.
         let whole: Vec<_> = reports.values().skip(1).rev().skip(1).collect();
-        let agree = |all: &&Vec<_>| all.len() == copies && all.iter().all(|one| *one == all[0]);
+        let agree =
+            |all: &&BTreeMap<_, _>| all.len() == copies && all.values().min() == all.values().max();
         ensure!(!whole.is_empty() && whole.iter().all(agree), "wrong answers: the copies differ");
         Ok(sent / reports.len() as f64)
     };
@@ -97,16 +98,18 @@ pub fn late_copies(bench: &Bench) -> Result<Vec<Figure>> {
     ])
 }
 
-/// The sorted solutions of each report at each time.
-fn listen(session: &mut Session, duration: Duration) -> Result<BTreeMap<Time, Vec<Vec<String>>>> {
-    let (began, mut reports, mut failure) = (Instant::now(), BTreeMap::<_, Vec<_>>::new(), Ok(()));
+/// The sorted solutions of each query at each time.
+pub type Heard = BTreeMap<Time, BTreeMap<QueryId, Vec<String>>>;
+
+pub fn listen(session: &mut Session, duration: Duration) -> Result<Heard> {
+    let (began, mut reports, mut failure) = (Instant::now(), Heard::new(), Ok(()));
     while let Some(left) = duration.checked_sub(began.elapsed()) {
-        session.turn(left, &mut |_, event| match event {
+        session.turn(left, &mut |id, event| match event {
             Event::Report(report) => {
                 if let Results::Solutions(rows) = &report.results {
                     let mut rows: Vec<_> = rows.iter().map(|row| format!("{row:?}")).collect();
                     rows.sort();
-                    reports.entry(report.time).or_default().push(rows);
+                    reports.entry(report.time).or_default().insert(id, rows);
                 }
             }
             Event::Failed(problem) => failure = Err(problem),

@@ -20,8 +20,12 @@ impl Bench {
     /// A node with the streams `:traffic` and `:twin`, which each read the roads' file.
     pub(super) fn traffic(&self, roads: &Roads) -> Result<PathBuf> {
         roads.file(&self.lab)?;
+        self.traffic_in(&roads.name())
+    }
+
+    /// The same for the file `name.csv`.
+    pub(super) fn traffic_in(&self, name: &str) -> Result<PathBuf> {
         self.lab.write("traffic.ttl", MAPPING)?;
-        let name = roads.name();
         let stream = |iri| {
             format!(
                 r#"[[stream]]
