@@ -1,6 +1,7 @@
 //! A file that another program appends to, and may rotate: by renaming it, or by cutting it short.
 
 use super::intake::{Intake, Tally};
+use super::rotation::{Rotated, rotated_since};
 use super::{LiveInput, RowSink, checkpoint};
 use crate::table::{Format, Step, TableFile};
 use crate::text::{self, Text};
@@ -25,6 +26,8 @@ pub(super) struct Follow {
     intake: Intake,
     open: Option<Open>,
     mark: Mark,
+    /// The files to read between the open one and `path`, the last first.
+    between: Vec<PathBuf>,
 }
 
 struct Open {
@@ -58,7 +61,8 @@ impl Follow {
         intake: Intake,
         stored: Option<&[u8]>,
     ) -> Result<Self> {
-        let mut follow = Self { path: path.to_owned(), intake, open: None, mark: Mark::default() };
+        let (open, mark, between) = Default::default();
+        let mut follow = Self { path: path.to_owned(), intake, open, mark, between };
         let started = match checkpoint::decode::<Mark>(stored) {
             Some(mark) if mark.head.0 > 0 => follow.resume(&mark),
             None if !from_start => follow.begin(path).and_then(|()| follow.skip(u64::MAX)),
@@ -77,7 +81,9 @@ impl Follow {
         let mut paths = [self.path.clone()].into_iter().chain(siblings.map(|entry| entry.path()));
         match paths.find(|path| mark.is_of(path)) {
             Some(path) => {
-                for missed in rotated_since(&path, &self.path) {
+                let Rotated { sure, doubtful } = rotated_since(&path, &self.path);
+                self.between = sure;
+                for missed in doubtful {
                     let (path, missed) = (self.path.display(), missed.display());
                     tracing::warn!(
                         "{path} may have been rotated more than once while the source was down; the rows in {missed} are not read"
@@ -109,6 +115,17 @@ impl Follow {
             let text = text::decode(Growing(Arc::clone(&file)), self.intake.format.encoding);
             self.intake.parser.restart();
             self.open = Some(Open { file, text });
+        }
+        Ok(())
+    }
+
+    /// Leaves the open file for the next that was rotated away, if there is one.
+    fn move_on(&mut self) -> io::Result<()> {
+        (self.open, self.mark) = (None, Mark::default());
+        while self.open.is_none()
+            && let Some(path) = self.between.pop()
+        {
+            self.begin(&path)?;
         }
         Ok(())
     }
@@ -147,7 +164,8 @@ impl Follow {
             return Ok(Step::End);
         }
         // The writer has left a renamed file once it writes to the new one.
-        let is_left = !is_named && named.is_some_and(|named| named.len() > 0);
+        let has_successor = !self.between.is_empty() || named.is_some_and(|named| named.len() > 0);
+        let is_left = !is_named && has_successor;
         Ok(if self.read()? {
             Step::Record
         } else if is_left {
@@ -201,7 +219,7 @@ impl LiveInput for Follow {
                 Step::End => {
                     self.intake.parser.end();
                     self.deliver(sink)?;
-                    (self.open, self.mark) = (None, Mark::default());
+                    self.move_on().map_err(|error| text::unreadable(&self.path, &error))?;
                     self.deliver(sink)?;
                 }
             }
@@ -217,24 +235,6 @@ impl Mark {
             .is_ok_and(|metadata| metadata.is_file() && number(&metadata) == self.number)
             && has_head().is_ok_and(|head| head == self.head)
     }
-}
-
-/// The files that seem to have had the `followed` name after the `marked` one. Names and times
-/// cannot prove that they belong to this stream, so they are not read.
-fn rotated_since(marked: &Path, followed: &Path) -> Vec<PathBuf> {
-    let modified = |path: &Path| fs::metadata(path).and_then(|file| file.modified()).ok();
-    let pattern = |path: &Path| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        name.trim_end_matches(".gz").replace(char::is_numeric, "")
-    };
-    let is_missed = |path: &PathBuf| {
-        marked != followed
-            && ![marked.file_name(), followed.file_name()].contains(&path.file_name())
-            && pattern(path) == pattern(marked)
-            && modified(path) >= modified(marked)
-    };
-    let siblings = fs::read_dir(followed.with_file_name(".")).into_iter().flatten().flatten();
-    siblings.map(|entry| entry.path()).filter(is_missed).collect()
 }
 
 /// Checks the columns of a file that has rows already.
@@ -271,21 +271,4 @@ fn number(metadata: &Metadata) -> u64 {
     let age =
         metadata.created().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
     age.map_or(0, |age| age.as_nanos() as u64)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_middle_file_of_two_rotations_is_found() {
-        let folder = tempfile::tempdir().unwrap();
-        let path = |name| folder.path().join(name);
-        for (age, name) in (0..).zip(["log.3", "log.2", "log.1", "log", "other.1"]) {
-            let time = std::time::UNIX_EPOCH + Duration::from_secs(age);
-            File::create(path(name)).unwrap().set_modified(time).unwrap();
-        }
-        assert_eq!(rotated_since(&path("log.2"), &path("log")), [path("log.1")]);
-        assert!(rotated_since(&path("log.1"), &path("log")).is_empty());
-    }
 }

@@ -10,6 +10,7 @@ mod intake;
 mod mqtt;
 #[cfg(any(feature = "http", feature = "mqtt"))]
 pub(crate) mod network;
+mod rotation;
 mod settings;
 mod stdin;
 

@@ -69,6 +69,26 @@ fn a_restart_goes_on_where_it_stopped_even_in_a_renamed_file() {
 }
 
 #[test]
+fn the_files_of_several_rotations_are_read_in_order() {
+    let folder = Folder::with("log", "n,s\n");
+    let live = folder.live(KEYS);
+    let running = Running::start(&live, Log::default());
+    append(&folder, "log", "1,a\n");
+    running.rows(1);
+    let log = running.stop().0;
+    append(&folder, "log", "2,a\n");
+    for (older, next) in [(4, "n\n3\n"), (3, ""), (2, "n\n4\n"), (1, "n\n5\n")] {
+        let time = std::time::SystemTime::now() - std::time::Duration::from_secs(60 * older);
+        fs::File::open(folder.path("log")).unwrap().set_modified(time).unwrap();
+        fs::rename(folder.path("log"), folder.path(&format!("log.{older}"))).unwrap();
+        append(&folder, "log", next);
+    }
+    let running = Running::start(&live, log);
+    assert_eq!(running.rows(5), ["1", "2", "3", "4", "5"]);
+    running.stop().1.unwrap();
+}
+
+#[test]
 fn a_bad_line_is_rejected_alone() {
     let folder = Folder::with("log", "n,s\n");
     let running = Running::start(&folder.live(KEYS), Log::default());
