@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 pub struct Counts {
     header: StringRecord,
     time_column: usize,
+    /// In the order of time, as a stream gives them.
     rows: Vec<Count>,
     /// Tells the files of one `--dir` apart.
     digest: u64,
@@ -40,7 +41,8 @@ impl Counts {
         let rows = reader.records().zip(2..);
         let rows =
             rows.map(|(cells, line)| count(cells?).with_context(|| format!("in line {line}")));
-        let rows = rows.collect::<Result<Vec<_>>>()?;
+        let mut rows = rows.collect::<Result<Vec<_>>>()?;
+        rows.sort_by_key(|row| row.time);
         ensure!(!rows.is_empty(), "it has no rows");
         Ok(Self { header, time_column, rows, digest: xxhash_rust::xxh3::xxh3_64(&bytes) })
     }
@@ -59,7 +61,7 @@ impl Counts {
         roads
     }
 
-    /// A node with the rows in their order, `laps` times. Laps share no hour.
+    /// A node with the rows `laps` times. Laps share no hour.
     pub fn node(&self, bench: &Bench, laps: u64) -> Result<PathBuf> {
         let name = format!("counts-{:016x}-{laps}", self.digest);
         bench.lab.generated(&format!("{name}.csv"), |path| self.write(path, laps))?;
@@ -67,9 +69,8 @@ impl Counts {
     }
 
     fn write(&self, path: &Path, laps: u64) -> Result<()> {
-        let times = || self.rows.iter().map(|row| row.time);
-        let (first, last) = times().min().zip(times().max()).context("there are no rows")?;
-        let hours = last.duration_since(first).round(Unit::Hour)?.as_hours() + 2;
+        let (first, last) = self.rows.first().zip(self.rows.last()).context("there are no rows")?;
+        let hours = last.time.duration_since(first.time).round(Unit::Hour)?.as_hours() + 2;
         let mut out = csv::Writer::from_path(path)?;
         out.write_record(&self.header)?;
         for lap in 0..laps.cast_signed() {

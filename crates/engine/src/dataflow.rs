@@ -7,8 +7,11 @@ use crate::operator::{Operator, Step};
 use crate::window::{CountWindow, TimeWindow};
 use eywa_model::{Changes, Op, Plan, Time, Window};
 use foldhash::{HashMap, HashSet};
+use smallvec::SmallVec;
 
 pub(crate) type NodeId = usize;
+/// Most nodes have one or two. In a large graph, a list on the heap costs a cache miss at each step.
+type Neighbours = SmallVec<[NodeId; 2]>;
 
 #[derive(Default)]
 pub(crate) struct Dataflow {
@@ -28,8 +31,8 @@ pub(crate) struct Dataflow {
 pub(crate) struct Node {
     pub plan: Plan,
     pub state: State,
-    inputs: Vec<NodeId>,
-    consumers: Vec<NodeId>,
+    inputs: Neighbours,
+    consumers: Neighbours,
     /// Some consumer looks at the rows that go.
     removals: bool,
     has_run: bool,
@@ -61,7 +64,7 @@ impl Dataflow {
             return *id;
         }
         let mut node = pool.remove(plan).unwrap_or_else(|| Node::new(plan));
-        (node.inputs, node.consumers, node.removals) = (Vec::new(), Vec::new(), false);
+        (node.inputs, node.consumers, node.removals) = Default::default();
         if let State::Operator(operator) = &node.state {
             let (inputs, removals) = (plan.op().inputs(), !operator.is_stateless());
             node.inputs = inputs.map(|input| self.add(input, removals, pool)).collect();
