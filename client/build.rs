@@ -1,0 +1,3 @@
+fn main() -> std::io::Result<()> {
+    eywa_layout::order_code()
+}
