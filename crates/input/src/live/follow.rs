@@ -26,8 +26,8 @@ pub(super) struct Follow {
     intake: Intake,
     open: Option<Open>,
     mark: Mark,
-    /// The files to read between the open one and `path`, the last first.
-    between: Vec<PathBuf>,
+    /// What is left to read after an outage, the last first. They are open, since names can shift.
+    behind: Vec<File>,
 }
 
 struct Open {
@@ -61,8 +61,8 @@ impl Follow {
         intake: Intake,
         stored: Option<&[u8]>,
     ) -> Result<Self> {
-        let (open, mark, between) = Default::default();
-        let mut follow = Self { path: path.to_owned(), intake, open, mark, between };
+        let (open, mark, behind) = Default::default();
+        let mut follow = Self { path: path.to_owned(), intake, open, mark, behind };
         let started = match checkpoint::decode::<Mark>(stored) {
             Some(mark) if mark.head.0 > 0 => follow.resume(&mark),
             None if !from_start => follow.begin(path).and_then(|()| follow.skip(u64::MAX)),
@@ -82,7 +82,10 @@ impl Follow {
         match paths.find(|path| mark.is_of(path)) {
             Some(path) => {
                 let Rotated { sure, doubtful } = rotated_since(&path, &self.path);
-                self.between = sure;
+                let next = (path != self.path).then_some(&self.path);
+                for path in next.into_iter().chain(&sure) {
+                    self.behind.extend(open_if_there(path)?);
+                }
                 for missed in doubtful {
                     let (path, missed) = (self.path.display(), missed.display());
                     tracing::warn!(
@@ -94,7 +97,7 @@ impl Follow {
             None => {
                 let path = self.path.display();
                 tracing::warn!(
-                    "{path} was replaced while the source was down; rows at the end of the old file may be missing"
+                    "{path} was replaced or compressed while the source was down; the end of the old file, and any file that was rotated away since, are not read"
                 );
                 Ok(())
             }
@@ -104,11 +107,11 @@ impl Follow {
     /// Opens a file at its start, if it is there and has something to read.
     fn begin(&mut self, path: &Path) -> io::Result<()> {
         (self.open, self.mark) = (None, Mark::default());
-        let file = match File::open(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
-            file => Arc::new(file?),
-        };
-        let metadata = file.metadata()?;
+        open_if_there(path)?.map_or(Ok(()), |file| self.begin_in(file))
+    }
+
+    fn begin_in(&mut self, file: File) -> io::Result<()> {
+        let (metadata, file) = (file.metadata()?, Arc::new(file));
         if metadata.len() >= LEAST {
             self.mark = Mark { number: number(&metadata), head: head(&file, HEAD)?, line: 0 };
             (&*file).rewind()?;
@@ -123,9 +126,9 @@ impl Follow {
     fn move_on(&mut self) -> io::Result<()> {
         (self.open, self.mark) = (None, Mark::default());
         while self.open.is_none()
-            && let Some(path) = self.between.pop()
+            && let Some(file) = self.behind.pop()
         {
-            self.begin(&path)?;
+            self.begin_in(file)?;
         }
         Ok(())
     }
@@ -164,8 +167,8 @@ impl Follow {
             return Ok(Step::End);
         }
         // The writer has left a renamed file once it writes to the new one.
-        let has_successor = !self.between.is_empty() || named.is_some_and(|named| named.len() > 0);
-        let is_left = !is_named && has_successor;
+        let mut later = self.behind.iter().filter_map(|file| file.metadata().ok()).chain(named);
+        let is_left = !is_named && later.any(|file| file.len() > 0);
         Ok(if self.read()? {
             Step::Record
         } else if is_left {
@@ -251,6 +254,13 @@ pub(super) fn check(path: &Path, format: &Arc<Format>) -> Result<()> {
     let has_lines = read.is_ok() && start.trim_ascii().contains(&b'\n');
     let is_torn_json = !start.starts_with(b"{") && start.windows(2).any(|pair| pair == b"\n{");
     if has_lines && !is_torn_json { TableFile::check(path, format) } else { Ok(()) }
+}
+
+fn open_if_there(path: &Path) -> io::Result<Option<File>> {
+    match File::open(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        file => file.map(Some),
+    }
 }
 
 /// The length and digest of a file's first bytes.
