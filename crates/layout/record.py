@@ -54,9 +54,10 @@ SCENES = [
 ]
 
 
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
+def free_ports(count: int) -> list[int]:
+    with ExitStack() as stack:
+        probes = (socket.create_server(("127.0.0.1", 0)) for _ in range(count))
+        return [stack.enter_context(probe).getsockname()[1] for probe in probes]
 
 
 def rows(count: int) -> str:
@@ -132,7 +133,7 @@ class Stage:
         ).strip()
 
     def play(self, scene: Scene) -> None:
-        listen, metrics, north, south = (free_port() for _ in range(4))
+        listen, metrics, north, south = free_ports(4)
         node = stream("north", scene.rows.format(port=north))
         node += stream("south", scene.rows.format(port=south)) + GRAPH * scene.graph
         address = f"127.0.0.1:{listen}"

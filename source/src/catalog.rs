@@ -131,6 +131,8 @@ impl Subscription for Finder {
     fn credit(&self, _: u32) {}
 
     fn wake_at(&self, _: Time) {}
+
+    fn give_up(&self, _: Vec<usize>) {}
 }
 
 impl Drop for Finder {

@@ -19,6 +19,7 @@ pub(crate) enum Message<W> {
     Open(RequestId, W, ReplySink),
     Credit(RequestId, u32),
     WakeAt(RequestId, Time),
+    GiveUp(RequestId, Vec<usize>),
     Close(RequestId),
     /// The input has something new.
     Nudge,
@@ -138,6 +139,10 @@ impl<W: Send> Subscription for Handle<W> {
     fn wake_at(&self, time: Time) {
         self.send(Message::WakeAt(self.id, time));
     }
+
+    fn give_up(&self, outputs: Vec<usize>) {
+        self.send(Message::GiveUp(self.id, outputs));
+    }
 }
 
 impl<W> Drop for Handle<W> {
@@ -150,4 +155,6 @@ impl Subscription for Finished {
     fn credit(&self, _: u32) {}
 
     fn wake_at(&self, _: Time) {}
+
+    fn give_up(&self, _: Vec<usize>) {}
 }

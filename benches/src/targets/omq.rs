@@ -116,11 +116,13 @@ fn sent(bench: &Bench, node: &PathBuf, copies: usize, apart: Duration) -> Result
     tries.find(|heard| !matches!(heard, Ok(false))).context("wrong answers: q21 is silent")??;
     listen(&mut session, Duration::from_millis(400))?;
     let before = fog.sent()?;
-    let heard = listen(&mut session, Duration::from_secs(bench.size(10, 5)))?;
+    let heard = listen(&mut session, Duration::from_secs(10))?;
     let sent = fog.sent()? - before;
 
+    // The first and the last instant may have been cut by the listening.
+    let whole: Vec<_> = heard.values().skip(1).rev().skip(1).collect();
     for ((name, _), ids) in machine_queries().iter().zip(ids.chunks(copies)) {
-        let of = |id| heard.values().filter_map(|reports| reports.get(id)).collect::<Vec<_>>();
+        let of = |id| whole.iter().filter_map(|reports| reports.get(id)).collect::<Vec<_>>();
         // A later copy's mean leaves out the readings from before its time.
         let may_differ = !apart.is_zero() && ["q23", "q24"].contains(name);
         for id in ids {

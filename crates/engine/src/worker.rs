@@ -93,6 +93,20 @@ impl Worker {
         needed
     }
 
+    /// Stops the outputs that fail the test, and frees their panes. The others keep their numbers.
+    pub fn retain(&mut self, is_kept: impl Fn(usize) -> bool) {
+        self.unindexed.retain(|number| is_kept(*number));
+        self.indexes.retain_mut(|(_, wanting)| {
+            wanting.retain(|_, numbers| {
+                numbers.retain(|number| is_kept(*number));
+                !numbers.is_empty()
+            });
+            !wanting.is_empty()
+        });
+        let stopped = self.outputs.iter_mut().enumerate().filter(|(number, _)| !is_kept(*number));
+        stopped.for_each(|(_, running)| running.panes.clear());
+    }
+
     /// Takes the next stretch of the log. The batch has no clock and nothing dropped.
     pub fn feed(&mut self, chunk: &Chunk) -> Batch {
         let mut late: Vec<(Time, u64)> = Vec::new();

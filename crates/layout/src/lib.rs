@@ -12,8 +12,17 @@ use std::{env, fs, io};
 
 const LIST: &str = "hot-functions.txt";
 /// Which of these functions run depends on timing, so no recording has them all.
-const LIKELY: [&str; 7] =
-    ["*eywa_link*", "*eywa_net*", "*omq_tokio*", "*fanring*", "_ZN5tokio*", "*parking_lot*", "_R*"];
+const LIKELY: [&str; 9] = [
+    "*eywa_link*",
+    "*eywa_net*",
+    "*omq_tokio*",
+    "*fanring*",
+    "_ZN5tokio*",
+    "*parking_lot*",
+    "*3std3sys4sync*",
+    "*3std6thread*",
+    "*4core3fmt*",
+];
 /// Shrinks the table of relocations, which the loader reads whole. It needs glibc 2.36.
 const PACK: &str = "-Wl,-z,pack-relative-relocs";
 

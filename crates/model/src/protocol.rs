@@ -24,6 +24,9 @@ pub trait Subscription: Send {
     /// Asks a live stream for a batch as soon as its progress has passed `time`, even with no row
     /// in it. This replaces the time that was asked for before.
     fn wake_at(&self, time: Time);
+
+    /// Stops these outputs of a work function over a stream. The others keep their numbers.
+    fn give_up(&self, outputs: Vec<usize>);
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -139,6 +142,14 @@ pub struct Cursor {
 }
 
 impl Batch {
+    /// The bytes of its rows and counts.
+    pub fn memory(&self) -> usize {
+        let rows = self
+            .outputs
+            .iter()
+            .map(|(_, rows)| rows.rows.memory() + size_of::<Time>() * rows.len());
+        rows.fold(size_of_val(self.late.as_slice()), usize::saturating_add)
+    }
     /// Adds the batch that the same work function made next.
     pub fn append(&mut self, later: Self) {
         let known = self.outputs.len();

@@ -41,7 +41,7 @@ pub(crate) struct Feed {
     pub failure: Option<Diagnostic>,
     since: Time,
     progress: Time,
-    stage: Stage,
+    first_row: FirstRow,
     /// The windows of each output. One that has none has been given up.
     leaves: Vec<Vec<Plan>>,
     /// The steps at which the source has panes to close.
@@ -55,11 +55,11 @@ pub(crate) struct Feed {
 }
 
 #[derive(Clone, Copy)]
-enum Stage {
-    NoRow,
-    /// The time of the stream's first row, which the circuit has not got past.
-    FirstRow(Time),
-    Settled,
+enum FirstRow {
+    Awaited,
+    At(Time),
+    /// The circuit has got past it.
+    Passed,
 }
 
 /// A source's clock, as last seen.
@@ -136,10 +136,10 @@ impl Feed {
             is_member: tap.is_member,
             returned: None,
             failure: None,
-            branch: post.branch(work, pace),
+            branch: post.branch(work),
             since: tap.since,
             progress: Time::START,
-            stage: Stage::NoRow,
+            first_row: FirstRow::Awaited,
             pane_steps: pane_steps(&leaves),
             leaves,
             unread: VecDeque::new(),
@@ -203,8 +203,8 @@ impl Feed {
             (batch.late, batch.dropped) = (Vec::new(), 0);
         }
         circuit.observe(&self.description.iri, batch);
-        if let (Stage::NoRow, Some((first, _))) = (self.stage, batch.span) {
-            self.stage = Stage::FirstRow(first);
+        if let (FirstRow::Awaited, Some((first, _))) = (self.first_row, batch.span) {
+            self.first_row = FirstRow::At(first);
         }
         self.progress = self.progress.max(batch.cursor.progress);
         self.unread.push_back(self.progress);
@@ -232,8 +232,8 @@ impl Feed {
         if self.pace == Pace::Recorded {
             return;
         }
-        if matches!(self.stage, Stage::FirstRow(first) if first < frontier) {
-            self.stage = Stage::Settled;
+        if matches!(self.first_row, FirstRow::At(first) if first < frontier) {
+            self.first_row = FirstRow::Passed;
             self.branch.settle();
         }
         let closing = self.pane_steps.iter().map(|step| step.ceil(progress.max(self.since)));

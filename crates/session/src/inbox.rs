@@ -1,7 +1,7 @@
 //! One queue for the replies to all requests.
 
 use crate::trunk::{Handle, Trunks};
-use eywa_model::{Pace, Reply, Request, Sources, StreamWork, Subscription};
+use eywa_model::{Reply, Request, Sources, StreamWork, Subscription};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Instant;
 
@@ -81,8 +81,8 @@ impl Post<'_> {
     }
 
     /// Work on a stream, and what is asked of it, only reaches the source with a `flush`.
-    pub fn branch(&mut self, work: StreamWork, pace: Pace) -> Handle {
-        self.inbox.trunks.branch(self.inbox.mailbox.issue(), work, pace)
+    pub fn branch(&mut self, work: StreamWork) -> Handle {
+        self.inbox.trunks.branch(self.inbox.mailbox.issue(), work)
     }
 
     pub fn flush(&mut self) {

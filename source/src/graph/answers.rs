@@ -106,7 +106,7 @@ impl Answers {
                     }
                 }
             }
-            Message::WakeAt(..) | Message::Nudge => {}
+            Message::WakeAt(..) | Message::GiveUp(..) | Message::Nudge => {}
         }
     }
 

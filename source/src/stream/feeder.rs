@@ -21,11 +21,13 @@ struct Feeder<'a> {
     passes: Vec<Pass>,
     /// When the members that have no place get one.
     placing: Option<Instant>,
+    /// Some run may have outputs that none of its members wants.
+    has_shrunk: bool,
 }
 
 pub(super) fn feed(stream: &Stream, memory: usize, inbox: &Inbox<Order>) {
     let (members, passes) = Default::default();
-    let mut feeder = Feeder { stream, memory, members, passes, placing: None };
+    let mut feeder = Feeder { stream, memory, members, passes, placing: None, has_shrunk: false };
     let mut deadline = None;
     while let Some(messages) = inbox.wait(deadline) {
         messages.for_each(|message| feeder.take(message));
@@ -50,7 +52,14 @@ impl Feeder<'_> {
                     member.wake_at(time);
                 }
             }
+            Message::GiveUp(id, outputs) => {
+                if let Some(member) = self.members.get_mut(&id) {
+                    member.give_up(outputs);
+                    self.has_shrunk = true;
+                }
+            }
             Message::Close(id) => {
+                self.has_shrunk = true;
                 self.members.remove(&id);
                 self.passes.iter_mut().for_each(|pass| pass.retain(|member| *member != id));
             }
@@ -63,6 +72,10 @@ impl Feeder<'_> {
         let log = &*self.stream.log;
         if self.placing.take_if(|placing| *placing <= Instant::now()).is_some() {
             self.place();
+            self.has_shrunk = true;
+        }
+        if std::mem::take(&mut self.has_shrunk) {
+            self.passes.iter_mut().for_each(|pass| pass.narrow(&self.members));
         }
         self.merge_passes();
         // A file's pass that has not begun waits for the members that could still join it.

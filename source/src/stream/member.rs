@@ -2,7 +2,7 @@
 
 use super::{Log, Order, Start};
 use eywa_model::{Batch, Diagnostic, Pace, Reply, ReplySink, Step, StreamWork, Time};
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::time::{Duration, Instant};
 
 /// A batch is full at this many bytes of cells.
@@ -20,6 +20,8 @@ pub(super) struct Member {
     pub work: StreamWork,
     /// The progress whose passing the client waits for.
     pub wake: Option<Time>,
+    /// The outputs that its client no longer wants.
+    pub given_up: BTreeSet<usize>,
     /// Whether a run works for it.
     pub placed: bool,
     /// How long others have waited for it in its present run.
@@ -54,6 +56,7 @@ impl Member {
         Self {
             work,
             wake: Some(Time::START),
+            given_up: BTreeSet::new(),
             placed: false,
             delay: Duration::ZERO,
             holds_up: false,
@@ -84,6 +87,11 @@ impl Member {
         }
     }
 
+    pub fn give_up(&mut self, outputs: Vec<usize>) {
+        let count = self.work.outputs.len();
+        self.given_up.extend(outputs.into_iter().filter(|output| *output < count));
+    }
+
     pub fn is_full(&self) -> bool {
         self.bytes >= QUEUE_BYTES
     }
@@ -109,7 +117,11 @@ impl Member {
     }
 
     /// Queues a batch whose cells take `bytes`. Its span is that of its own stretch.
-    pub fn push(&mut self, mut batch: Batch, bytes: usize) {
+    pub fn push(&mut self, mut batch: Batch, mut bytes: usize) {
+        if !self.given_up.is_empty() {
+            batch.outputs.retain(|(output, _)| !self.given_up.contains(output));
+            bytes = batch.memory();
+        }
         let progress = batch.cursor.progress;
         let woken = self.wake.take_if(|wake| progress > *wake).is_some();
         let first_row = self.span.is_none() && batch.span.is_some();

@@ -60,6 +60,11 @@ impl Pass {
         });
     }
 
+    /// Stops working out what no member wants any more.
+    pub fn narrow(&mut self, members: &Members) {
+        self.runs.iter_mut().for_each(|run| run.narrow(members));
+    }
+
     /// Reads one stretch if it can, and sends what may leave. Says when to call again.
     pub fn step(&mut self, log: &dyn Log, members: &mut Members) -> Option<Instant> {
         let outcome = match self.wait_for_members(log, members) {

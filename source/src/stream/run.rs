@@ -9,6 +9,7 @@ use eywa_engine::Worker;
 use eywa_model::{Batch, Chunk, Cursor, Output, Result, Time, TimedRows};
 use foldhash::HashMap;
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 
 pub(super) type Members = HashMap<RequestId, Member>;
@@ -20,6 +21,8 @@ pub(super) struct Run {
     cursor: Cursor,
     /// A hash of the outputs.
     function: u64,
+    /// Those that it no longer works out.
+    given_up: BTreeSet<usize>,
     /// The bytes that it may hold.
     memory: usize,
     rows_at_once: usize,
@@ -29,6 +32,7 @@ pub(super) struct Run {
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct State {
     function: u64,
+    given_up: BTreeSet<usize>,
     cursor: Cursor,
     since: Time,
     from: Time,
@@ -42,6 +46,7 @@ impl Run {
             worker: Worker::new(outputs, start.cursor),
             cursor: start.cursor,
             function: foldhash::fast::FixedState::default().hash_one(outputs),
+            given_up: BTreeSet::new(),
             memory,
             rows_at_once: rows_at_once(outputs, memory),
         }
@@ -55,7 +60,25 @@ impl Run {
     pub fn state(&self, in_order: bool) -> State {
         let passed = in_order && self.cursor.progress >= self.start.from;
         let from = if passed { Time::START } else { self.start.from };
-        State { function: self.function, cursor: self.cursor, since: self.start.since, from }
+        State {
+            function: self.function,
+            given_up: self.given_up.clone(),
+            cursor: self.cursor,
+            since: self.start.since,
+            from,
+        }
+    }
+
+    /// Stops the outputs that all its members have given up.
+    pub fn narrow(&mut self, members: &Members) {
+        let mut sets =
+            self.members.iter().filter_map(|id| members.get(id)).map(|member| &member.given_up);
+        let Some(first) = sets.next() else { return };
+        let common = sets.fold(first.clone(), |common, set| &common & set);
+        if common != self.given_up {
+            self.worker.retain(|output| !common.contains(&output));
+            self.given_up = common;
+        }
     }
 
     /// Works through a stretch, and queues the outcome for each member.
@@ -64,8 +87,7 @@ impl Run {
         let (mut batch, mut bytes) = (Batch::default(), 0);
         for slice in slices(&chunk, self.rows_at_once) {
             let part = self.worker.feed(&slice);
-            let cells = part.outputs.iter().map(|(_, rows)| rows.rows.memory() + 8 * rows.len());
-            bytes = cells.fold(bytes + size_of_val(part.late.as_slice()), usize::saturating_add);
+            bytes = part.memory().saturating_add(bytes);
             if self.worker.memory().saturating_add(bytes) > self.memory {
                 return Err(out_of_memory(self.memory));
             }

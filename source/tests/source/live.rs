@@ -276,3 +276,25 @@ fn a_fresh_query_is_told_of_rows_with_other_columns_only_if_it_asks_for_them() {
     assert!(dropped(&node, before, at(2)) > 0);
     assert_eq!((dropped(&node, after, Time::START), dropped(&node, before, at(3))), (0, 0));
 }
+
+#[test]
+fn an_output_that_one_asker_gives_up_stops_for_that_one_alone_and_then_holds_no_pane() {
+    let node = Node::empty("test", None).unwrap();
+    let mut publisher = node.publish(new_stream(HISTORY, "n")).unwrap();
+    let mut work = counts(&node);
+    work.outputs.insert(0, sum(Expr::Column(1), 10, Select::default()));
+    let [quitter, stayer] = [(); 2].map(|()| Asked::stream(&node, &work));
+    let outputs = |batch: Batch| Vec::from_iter(batch.outputs.iter().map(|(output, _)| *output));
+    quitter.subscription.give_up(vec![0, 99]);
+    send(&mut publisher, 0..15);
+    assert_eq!(outputs(quitter.until(|all| all.cursor.progress >= at(12))), [1]);
+    assert_eq!(numbers(&stayer.until(|all| all.cursor.progress >= at(12))), [45]);
+
+    drop(stayer);
+    let mut later = 15..;
+    eventually(|| {
+        send(&mut publisher, later.next());
+        let cursor = quitter.until(|all| !all.outputs.is_empty()).cursor;
+        cursor.replay == cursor.next
+    });
+}

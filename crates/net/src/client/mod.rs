@@ -53,6 +53,7 @@ enum Command {
     Open(Box<Request>, ReplySink),
     Credit(u32),
     WakeAt(Time),
+    GiveUp(Vec<usize>),
     Close,
 }
 
@@ -121,6 +122,10 @@ impl Subscription for Handle {
 
     fn wake_at(&self, time: Time) {
         self.send(Command::WakeAt(time));
+    }
+
+    fn give_up(&self, outputs: Vec<usize>) {
+        self.send(Command::GiveUp(outputs));
     }
 }
 

@@ -61,6 +61,7 @@ impl State {
             (Command::Open(request, sink), _) => self.open(id, *request, sink),
             (Command::Credit(replies), Some((_, work))) => work.credit(&self.hub, replies),
             (Command::WakeAt(time), Some((_, work))) => work.wake_at(&self.hub, time),
+            (Command::GiveUp(outputs), Some((_, work))) => work.give_up(&self.hub, outputs),
             (Command::Close, _) => {
                 if let Some((topic, work)) = self.works.remove(&id) {
                     work.close(&self.hub);

@@ -1,7 +1,7 @@
 //! A work function at its source, kept going across breaks in the link.
 //!
 //! All that is needed to start it again is here: the last cursor that the caller got, the credit
-//! that it has not used, and the time at which it wants waking.
+//! that it has not used, the time at which it wants waking, and the outputs that it has given up.
 
 use super::answer::Answer;
 use crate::wire::{Assembly, Order, Part, RequestId};
@@ -21,6 +21,7 @@ pub struct Work {
     credit: u32,
     granted: u32,
     wake: Option<Time>,
+    given_up: Vec<usize>,
     assembly: Assembly,
     answer: Answer,
 }
@@ -37,7 +38,8 @@ impl Work {
     pub fn new(id: RequestId, request: Request, sink: ReplySink) -> Self {
         let (place, assembly, answer) =
             (Place::New(Instant::now()), Assembly::default(), Answer::default());
-        Self { id, request, sink, place, credit: 0, granted: 0, wake: None, assembly, answer }
+        let (credit, granted, wake, given_up) = Default::default();
+        Self { id, request, sink, place, credit, granted, wake, given_up, assembly, answer }
     }
 
     /// Starts at this source, unless it runs already.
@@ -50,6 +52,9 @@ impl Work {
         (self.place, self.granted, self.assembly) = (Place::At(link), 0, Assembly::default());
         self.answer.restart();
         self.order(hub, Order::Open(encode(&self.request)));
+        if !self.given_up.is_empty() {
+            self.order(hub, Order::GiveUp(self.given_up.clone()));
+        }
         self.wake.into_iter().for_each(|time| self.order(hub, Order::WakeAt(time)));
         self.credit(hub, 0);
     }
@@ -66,6 +71,11 @@ impl Work {
     pub fn wake_at(&mut self, hub: &Hub, time: Time) {
         self.wake = Some(time);
         self.order(hub, Order::WakeAt(time));
+    }
+
+    pub fn give_up(&mut self, hub: &Hub, outputs: Vec<usize>) {
+        self.given_up.extend(&outputs);
+        self.order(hub, Order::GiveUp(outputs));
     }
 
     /// Takes a part that came in a frame of `bytes`.

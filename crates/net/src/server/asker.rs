@@ -81,6 +81,7 @@ impl Asker {
                 self.lend(hub, id);
             }
             (Order::WakeAt(time), Some(standing)) => standing.subscription.wake_at(time),
+            (Order::GiveUp(outputs), Some(standing)) => standing.subscription.give_up(outputs),
             (Order::Close, _) => drop(self.requests.remove(&id)),
             _ => {}
         }

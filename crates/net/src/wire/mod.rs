@@ -30,6 +30,7 @@ pub enum Order {
     Credit(u32),
     WakeAt(Time),
     Close,
+    GiveUp(Vec<usize>),
 }
 
 pub type ToSource = (RequestId, Order);

@@ -24,6 +24,7 @@ pub struct Job {
 pub enum Order {
     Credit(u32),
     WakeAt(Time),
+    GiveUp(Vec<usize>),
     Dropped,
 }
 
@@ -111,6 +112,10 @@ impl Subscription for Handle {
 
     fn wake_at(&self, time: Time) {
         self.0.send(Order::WakeAt(time)).ok();
+    }
+
+    fn give_up(&self, outputs: Vec<usize>) {
+        self.0.send(Order::GiveUp(outputs)).ok();
     }
 }
 

@@ -70,6 +70,7 @@ fn after_a_break_work_resumes_with_its_cursor_credit_and_time() {
     relay.forward_to(network.address());
     let asked = ask(&network, stream());
     asked.subscription.wake_at(Time(70));
+    asked.subscription.give_up(vec![3]);
     asked.subscription.credit(3);
     let mut job = node.job();
     job.send(batch(4, "a"));
@@ -82,7 +83,8 @@ fn after_a_break_work_resumes_with_its_cursor_credit_and_time() {
     let mut job = node.job();
     let resumed = StreamWork { resume: Some(cursor(4)), ..work("ex:s", 1) };
     assert_eq!(job.request, Request::Stream(resumed));
-    assert_eq!([job.order(), job.order()], [Order::WakeAt(Time(70)), Order::Credit(2)]);
+    let orders = [Order::GiveUp(vec![3]), Order::WakeAt(Time(70)), Order::Credit(2)];
+    assert_eq!([job.order(), job.order(), job.order()], orders);
     job.send(batch(5, "b"));
     assert_eq!([asked.next(), asked.next()], [Reply::Reachable, batch(5, "b")]);
 }

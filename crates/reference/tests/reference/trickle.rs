@@ -61,6 +61,8 @@ impl Subscription for Trickling {
 
     /// A recorded stream never waits for its clock.
     fn wake_at(&self, _: Time) {}
+
+    fn give_up(&self, _: Vec<usize>) {}
 }
 
 impl Queue {

@@ -3,34 +3,32 @@
 //! Runs on different sets of streams cannot be one, since each waits for its own streams. But the
 //! work functions that they open together, and that have an output in common, go to the source as
 //! one *trunk*, and each run is a *branch* of it. A trunk goes at the pace of its fastest branch.
-//! One that falls behind is cut off, and goes on by itself from the same cursor. A trunk with
-//! outputs that no branch takes any more starts again without them. Work that is opened later
-//! joins a live trunk by a *graft*.
+//! One that falls far behind is cut off, and goes on by itself from the same cursor. Work that is
+//! opened later joins a live trunk by a *graft*.
 
+mod branch;
+mod bundle;
 mod graft;
 mod handle;
-mod shoot;
 
+pub(crate) use bundle::{BUDGET, weight};
 pub(crate) use handle::Handle;
-pub(crate) use shoot::{BUDGET, weight};
 
 use crate::inbox::{Letter, Line, Mailbox, Ticket};
-use eywa_model::{Pace, Reply, Request, Sources, StreamWork, Time};
+use branch::Branch;
+use bundle::{Bundle, gather};
+use eywa_model::{Reply, Request, Sources, StreamWork, Time};
 use foldhash::HashMap;
 use graft::Grafts;
 use handle::Order;
-use shoot::{Branch, Shoot, bundle};
 use std::sync::mpsc::{self, Receiver, Sender};
-
-/// How many batches a branch may get beyond its credit before it is cut off.
-const SLACK: i64 = 16;
 
 pub(crate) struct Trunks {
     trunks: HashMap<Ticket, Trunk>,
     /// The trunk of each branch.
     homes: HashMap<Ticket, Ticket>,
     /// The branches that have no trunk yet.
-    new: Vec<Shoot>,
+    new: Vec<Bundle>,
     grafts: Grafts,
     sender: Sender<(Ticket, Order)>,
     orders: Receiver<(Ticket, Order)>,
@@ -38,9 +36,11 @@ pub(crate) struct Trunks {
 
 struct Trunk {
     line: Line,
-    shoot: Shoot,
+    bundle: Bundle,
+    /// For each output, whether the source still sends it.
+    sent: Vec<bool>,
     /// The credit that the source has.
-    granted: i64,
+    granted: u32,
     asked: Option<Time>,
     /// Some outputs may have lost their last taker.
     has_shrunk: bool,
@@ -64,10 +64,9 @@ impl Trunks {
     }
 
     /// The work starts with the next [`flush`](Self::flush).
-    pub fn branch(&mut self, ticket: Ticket, work: StreamWork, pace: Pace) -> Handle {
-        let outputs = (0..work.outputs.len()).map(Some).collect();
-        let branches = vec![Branch { ticket, outputs, credit: 0, wake: None, wants_from: None }];
-        self.new.push(Shoot { work, pace, branches });
+    pub fn branch(&mut self, ticket: Ticket, work: StreamWork) -> Handle {
+        let branches = vec![Branch::new(ticket, work.outputs.len())];
+        self.new.push(Bundle { work, branches });
         Handle { ticket, sender: self.sender.clone() }
     }
 
@@ -76,36 +75,32 @@ impl Trunks {
         // Old work ends first, so that a source at its limit has room for what takes its place.
         let (old, new) =
             self.orders.try_iter().partition(|(ticket, _)| self.homes.contains_key(ticket));
-        self.obey(old, sources, mailbox);
-        for shoot in bundle(std::mem::take(&mut self.new)) {
-            self.plant(shoot, sources, mailbox);
+        self.obey(old);
+        for bundle in gather(std::mem::take(&mut self.new)) {
+            self.plant(bundle, sources, mailbox);
         }
-        self.obey(new, sources, mailbox);
+        self.obey(new);
         self.graft();
     }
 
-    fn obey(&mut self, orders: Vec<(Ticket, Order)>, sources: &dyn Sources, mailbox: &mut Mailbox) {
+    fn obey(&mut self, orders: Vec<(Ticket, Order)>) {
         let mut touched = Vec::new();
         for (ticket, order) in orders {
             let Some(trunk) = self.homes.get(&ticket).and_then(|home| self.trunks.get_mut(home))
             else {
                 continue;
             };
-            let branches = &mut trunk.shoot.branches;
+            let branches = &mut trunk.bundle.branches;
             let Some(index) = branches.iter().position(|branch| branch.ticket == ticket) else {
                 continue;
             };
             touched.push(trunk.line.ticket);
             trunk.has_shrunk |= matches!(order, Order::GiveUp(_) | Order::Drop);
             match order {
-                Order::Credit(replies) => branches[index].credit += i64::from(replies),
+                Order::Credit(replies) => branches[index].grant(replies),
                 Order::Wake(time) => branches[index].wake = Some(time),
                 Order::GiveUp(output) => branches[index].outputs[output] = None,
-                // A source that gives only aggregates hides its positions, as 0.
-                Order::Settle => {
-                    let next = trunk.shoot.work.resume.map(|at| at.next);
-                    branches[index].wants_from = next.filter(|next| *next > 0);
-                }
+                Order::Settle => self.grafts.settle(trunk, index),
                 Order::Drop => {
                     branches.swap_remove(index);
                     self.homes.remove(&ticket);
@@ -113,43 +108,37 @@ impl Trunks {
             }
         }
         touched.dedup();
-        touched.into_iter().for_each(|ticket| self.tend(ticket, sources, mailbox));
+        touched.into_iter().for_each(|ticket| self.tend(ticket));
     }
 
     /// Opens a trunk with those outputs that the branches take.
-    fn plant(&mut self, mut shoot: Shoot, sources: &dyn Sources, mailbox: &mut Mailbox) {
-        shoot.trim();
-        let line = mailbox.open(sources, Request::Stream(shoot.work.clone()));
-        self.homes.extend(shoot.branches.iter().map(|branch| (branch.ticket, line.ticket)));
-        self.grafts.enter(line.ticket, &shoot);
-        let intact_from = shoot.work.resume.map_or(0, |at| at.next);
-        let (granted, asked, has_shrunk, flows) = (0, None, false, false);
-        let mut trunk = Trunk { line, shoot, granted, asked, has_shrunk, flows, intact_from };
+    fn plant(&mut self, mut bundle: Bundle, sources: &dyn Sources, mailbox: &mut Mailbox) {
+        bundle.trim();
+        let line = mailbox.open(sources, Request::Stream(bundle.work.clone()));
+        self.homes.extend(bundle.branches.iter().map(|branch| (branch.ticket, line.ticket)));
+
+        let intact_from = bundle.work.resume.map_or(0, |at| at.next);
+        let (granted, asked, has_shrunk, flows) = Default::default();
+        let sent = vec![true; bundle.work.outputs.len()];
+        let mut trunk =
+            Trunk { line, bundle, sent, granted, asked, has_shrunk, flows, intact_from };
         trunk.prompt();
+        self.grafts.enter(&trunk);
         self.trunks.insert(trunk.line.ticket, trunk);
     }
 
     /// Ends a trunk's work at the source.
-    fn fell(&mut self, ticket: Ticket) -> Option<Shoot> {
-        let Trunk { shoot, .. } = self.trunks.remove(&ticket)?;
-        self.grafts.leave(ticket, &shoot);
-        Some(shoot)
+    fn fell(&mut self, ticket: Ticket) -> Option<Bundle> {
+        let trunk = self.trunks.remove(&ticket)?;
+        self.grafts.leave(&trunk);
+        Some(trunk.bundle)
     }
 
     /// Brings the source up to date with what the trunk's branches want.
-    fn tend(&mut self, ticket: Ticket, sources: &dyn Sources, mailbox: &mut Mailbox) {
-        let Some(trunk) = self.trunks.get_mut(&ticket) else { return };
-        if trunk.shoot.branches.is_empty() {
-            self.fell(ticket);
-        } else if trunk.shoot.can_restart()
-            && std::mem::take(&mut trunk.has_shrunk)
-            && trunk.shoot.gains_by_restart()
-        {
-            if let Some(shoot) = self.fell(ticket) {
-                self.plant(shoot, sources, mailbox);
-            }
-        } else {
-            trunk.prompt();
+    fn tend(&mut self, ticket: Ticket) {
+        match self.trunks.get_mut(&ticket) {
+            Some(trunk) if !trunk.bundle.branches.is_empty() => trunk.prompt(),
+            _ => drop(self.fell(ticket)),
         }
     }
 
@@ -164,23 +153,26 @@ impl Trunks {
         let Some(trunk) = self.trunks.get_mut(&letter.ticket) else { return out.push(letter) };
         let Letter { ticket, reply, arrived } = letter;
         trunk.flows = matches!(reply, Reply::Batch(_));
-        let shoot = &mut trunk.shoot;
-        let is_shared = shoot.branches.len() > 1;
+        let bundle = &mut trunk.bundle;
+        let is_shared = bundle.branches.len() > 1;
         let cut: Vec<_> = match reply {
             Reply::Batch(batch) => {
-                trunk.granted -= 1;
+                trunk.granted = trunk.granted.saturating_sub(1);
                 if batch.dropped > 0 {
                     trunk.intact_from = batch.cursor.next;
                 }
                 let may_cut = is_shared && batch.cursor.progress < Time::END;
-                shoot.share(batch, &mut |ticket, batch| {
+                bundle.share(batch, &mut |ticket, batch| {
                     out.push(Letter { ticket, reply: Reply::Batch(batch), arrived })
                 });
-                shoot.branches.extract_if(.., |branch| may_cut && branch.credit < -SLACK).collect()
+                bundle
+                    .branches
+                    .extract_if(.., |branch| may_cut && branch.is_too_far_behind())
+                    .collect()
             }
             // The cause may lie in one branch's outputs.
             Reply::Refused(_) | Reply::Failed(_) if is_shared => {
-                std::mem::take(&mut shoot.branches)
+                std::mem::take(&mut bundle.branches)
             }
             reply => {
                 trunk.asked = None;
@@ -189,27 +181,36 @@ impl Trunks {
                     reply: reply.clone(),
                     arrived,
                 };
-                return out.extend(shoot.branches.iter().map(copy));
+                return out.extend(bundle.branches.iter().map(copy));
             }
         };
         if !cut.is_empty() {
             trunk.has_shrunk = true;
-            let (work, pace) = (shoot.work.clone(), shoot.pace);
+            let work = bundle.work.clone();
             for branch in cut {
-                let alone = Shoot { work: work.clone(), pace, branches: vec![branch] };
+                let alone = Bundle { work: work.clone(), branches: vec![branch] };
                 self.plant(alone, sources, mailbox);
             }
         }
-        self.tend(ticket, sources, mailbox);
+        self.tend(ticket);
     }
 }
 
 impl Trunk {
     fn prompt(&mut self) {
-        let branches = &self.shoot.branches;
+        if std::mem::take(&mut self.has_shrunk) {
+            let taken = self.bundle.taken();
+            let idle: Vec<_> =
+                (0..taken.len()).filter(|at| self.sent[*at] && !taken[*at]).collect();
+            if !idle.is_empty() {
+                self.line.subscription.give_up(idle);
+            }
+            self.sent = taken;
+        }
+        let branches = &self.bundle.branches;
         let credit = branches.iter().map(|branch| branch.credit).max().unwrap_or(0);
-        if let Ok(more @ 1..) = u32::try_from(credit - self.granted) {
-            self.line.subscription.credit(more);
+        if credit > self.granted {
+            self.line.subscription.credit(credit - self.granted);
             self.granted = credit;
         }
         let wake = branches.iter().filter_map(|branch| branch.wake).min();

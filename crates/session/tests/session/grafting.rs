@@ -103,3 +103,27 @@ fn dropping_a_query_leaves_the_others_on_one_work_function() {
     assert_eq!(work_functions(&node), 2, "one for each stream");
     assert_eq!([kept, beside].map(|query| lines(&rig, query)), [["2: a 7"]; 2]);
 }
+
+#[test]
+fn a_query_that_trails_a_little_keeps_the_work_function_that_a_later_one_has_joined() {
+    let node = Node::empty("node", None).unwrap();
+    let [mut meter, mut slow] = ["s", "slow"].map(|name| Meter::on(&node, name, Timing::Told));
+    let (mut rig, text) = (Rig::new(node.clone()), sums("RANGE 10s STEP 10s"));
+    let beside = text.replace("WHERE", "FROM NAMED WINDOW :x ON :slow [RANGE 10s STEP 10s] WHERE");
+    let trailing = rig.start_with(&beside, from_now());
+    let leading = rig.start_with(&text, from_now());
+    for second in 0..200 {
+        meter.read(Some(at(second)), "a", 1);
+        meter.progress(at(second + 1));
+        rig.reach(leading, at(second + 1));
+        if second < 20 {
+            slow.progress(at(second + 1));
+            rig.reach(trailing, at(second + 1));
+        }
+        assert!(second < 20 || work_functions(&node) == 2, "at {second} s");
+    }
+    [&mut meter, &mut slow].into_iter().for_each(|meter| meter.progress(Time::END));
+    let reports = rig.finish(leading).unwrap();
+    assert_eq!((reports.len(), reports[19].as_str()), (20, "200: a 10"));
+    assert_eq!(rig.finish(trailing).unwrap(), reports);
+}

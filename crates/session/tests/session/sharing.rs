@@ -77,22 +77,24 @@ fn a_stream_is_received_once_for_queries_on_different_streams_and_none_holds_up_
     let node = Node::empty("node", None).unwrap();
     let [mut meter, mut slow] = ["s", "slow"].map(|name| Meter::on(&node, name, Timing::Told));
     let mut rig = Rig::new(node.clone());
-    let alone = rig.register(&values("v", ""), attentive());
-    let beside =
-        values("v", "").replace("WHERE", "FROM NAMED WINDOW :x ON :slow [RANGE 2s STEP 1s] WHERE");
+    let bulky = values("v", "; :sensor ?s")
+        .replace("RSTREAM ?v", "RSTREAM ?v (STRLEN(CONCAT(STR(?s), STR(RAND()))) > 0 AS ?b)");
+    let alone = rig.register(&bulky, attentive());
+    let beside = bulky.replace("WHERE", "FROM NAMED WINDOW :x ON :slow [RANGE 2s STEP 1s] WHERE");
     let beside = rig.register(&beside, attentive());
     rig.until(|_| slow.0.is_read() && meter.0.is_read());
     assert_eq!(work_functions(&node), 2);
     for second in 1..=80 {
-        meter.read(Some(at(second)), "a", second);
+        meter.read(Some(at(second)), &"a".repeat(100_000), second);
         meter.progress(at(second + 1));
         rig.reach(alone, at(second + 1));
+        assert!(second > 25 || work_functions(&node) == 2, "a little behind, it still shares");
     }
     assert_eq!(work_functions(&node), 3, "the query that waits has been cut off");
     meter.progress(eywa_model::Time::END);
     slow.progress(eywa_model::Time::END);
     let reports = rig.finish(alone).unwrap();
-    assert_eq!((reports.len(), reports[79].as_str()), (81, "81: 79 | 80"));
+    assert_eq!((reports.len(), reports[79].as_str()), (81, "81: 79 true | 80 true"));
     assert_eq!(rig.finish(beside).unwrap(), reports);
 }
 

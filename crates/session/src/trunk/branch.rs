@@ -1,0 +1,53 @@
+//! One run's share of a trunk.
+
+use crate::inbox::Ticket;
+use eywa_model::{Batch, Time};
+use std::collections::VecDeque;
+
+/// The bytes that a branch may get beyond its credit. Its own work function would have held no more
+/// for it, in full batches and at the source. So it is cut off no sooner than it would be left behind.
+const SLACK: usize = 2_500_000;
+
+pub(super) struct Branch {
+    pub ticket: Ticket,
+    /// For each of its outputs that it has not given up, the trunk's.
+    pub outputs: Vec<Option<usize>>,
+    pub credit: u32,
+    pub wake: Option<Time>,
+    /// It wants every row from this position on. Earlier ones may have come before its time.
+    pub wants_from: Option<u64>,
+    /// The bytes of each batch that it got without credit, and their sum.
+    debts: VecDeque<usize>,
+    debt: usize,
+}
+
+impl Branch {
+    pub fn new(ticket: Ticket, outputs: usize) -> Self {
+        let (credit, wake, wants_from, debts, debt) = Default::default();
+        let outputs = (0..outputs).map(Some).collect();
+        Self { ticket, outputs, credit, wake, wants_from, debts, debt }
+    }
+
+    pub fn grant(&mut self, batches: u32) {
+        let paid = self.debts.len().min(batches as usize);
+        self.debt -= self.debts.drain(..paid).sum::<usize>();
+        self.credit += batches - paid as u32;
+    }
+
+    /// Takes note of a batch that it gets.
+    pub fn charge(&mut self, batch: &Batch) {
+        self.wake.take_if(|wake| *wake < batch.cursor.progress);
+        if let Some(left) = self.credit.checked_sub(1) {
+            self.credit = left;
+        } else {
+            // A run keeps the progress of each batch, and this the size.
+            let bytes = batch.memory() + size_of::<(Time, usize)>();
+            self.debts.push_back(bytes);
+            self.debt += bytes;
+        }
+    }
+
+    pub fn is_too_far_behind(&self) -> bool {
+        self.debt > SLACK
+    }
+}
