@@ -30,6 +30,7 @@ MOST_STRAYS = 0.03
 HEADER = "time,meter,state,watts,rating\n"
 PLAYED = 'file = "rows.csv"\nevery = "1s"\nspeed = 1000.0\nloop = true'
 RECORDED = 'file = "rows.csv"\ntime = "time"'
+UNSORTED = RECORDED.replace("rows", "reversed")
 GRAPH = '[[graph]]\niri = "rooms"\nfile = "rooms.ttl"\ndefault = true\n'
 
 
@@ -48,6 +49,7 @@ class Scene:
 SCENES = [
     Scene(RECORDED, "pairs.rq", "csv"),
     Scene(PLAYED, "pairs.rq", "json", metrics=True),
+    Scene(UNSORTED, "pairs.rq", "jsonl"),
     Scene(PLAYED, "rooms.rq", "table", graph=True, keys=True),
     Scene("http = {{ listen = {port} }}", "mean.json", "jsonl"),
     Scene(RECORDED, "rooms.rq", "jsonl", graph=True, embedded=True),
@@ -60,12 +62,12 @@ def free_ports(count: int) -> list[int]:
         return [stack.enter_context(probe).getsockname()[1] for probe in probes]
 
 
-def rows(count: int) -> str:
+def rows(numbers: range) -> str:
     def row(n: int) -> str:
         time = datetime.fromtimestamp(1_700_000_000 + n / 10, UTC)
         return f"{time:%FT%T.%f},{n % 3},on,{n * 37 % 900 / 4},{n % 7 * 100}\n"
 
-    return HEADER + "".join(map(row, range(count)))
+    return HEADER + "".join(map(row, numbers))
 
 
 def stream(side: str, source: str) -> str:
@@ -94,7 +96,8 @@ class Stage:
     def __init__(self, binaries: Path, folder: Path) -> None:
         self.binaries, self.folder = binaries, folder
         shutil.copytree(HERE / "scenes", folder)
-        (folder / "rows.csv").write_text(rows(20_000))
+        (folder / "rows.csv").write_text(rows(range(20_000)))
+        (folder / "reversed.csv").write_text(rows(range(20_000, 0, -1)))
 
     @contextmanager
     def running(self, program: str, *words: str) -> Iterator[subprocess.Popen[bytes]]:
@@ -165,7 +168,7 @@ class Stage:
                     fetch(north, "/", '{"meter": 1, "watts": 21.5, "rating": 100}')
             if scene.metrics:
                 fetch(metrics, "/metrics")
-            if scene.rows == RECORDED:
+            if scene.rows in (RECORDED, UNSORTED):
                 process.wait(300)
             else:
                 # The source has to wait for its client, beats, and then loses it.

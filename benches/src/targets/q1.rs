@@ -23,15 +23,20 @@ struct Q1 {
 
 impl Q1 {
     fn new(bench: &Bench, rows: u64) -> Result<Self> {
+        Self::over(bench, rows, true)
+    }
+
+    fn over(bench: &Bench, rows: u64, sorted: bool) -> Result<Self> {
         let query = bench.city.query(1)?;
         let mut node = bench.city.node.for_queries(std::slice::from_ref(&query));
         for entry in &mut node.stream {
             let id = entry.name().trim_start_matches(char::is_alphabetic).parse()?;
-            (entry.file, entry.every) = (Roads::single(id, rows / 2).file(&bench.lab)?, None);
+            let roads = Roads { sorted, ..Roads::single(id, rows / 2) };
+            (entry.file, entry.every) = (roads.file(&bench.lab)?, None);
         }
         Ok(Self {
             query: [query.write(&bench.lab, "queries")?],
-            node: node.write(bench.lab.path(&format!("q1-{rows}.toml")))?,
+            node: node.write(bench.lab.path(&format!("q1-{rows}-{sorted}.toml")))?,
             files: node.stream.into_iter().map(|entry| entry.file).collect(),
             rows: rows as f64,
             // Five of a full window's nine pairs are new. The first two instants have 1 and 3.
@@ -79,18 +84,22 @@ pub fn memory(bench: &Bench) -> Result<Vec<Figure>> {
     let trial = Trial::new(vec![bench.city.query(1)?], Play::at(1000.0), bench.seconds(3));
     let live = trial.run(&bench.lab, &bench.city)?.peak();
 
-    let q1 = Q1::new(bench, bench.rows())?;
-    let fog = Fog::start(&bench.lab, std::slice::from_ref(&q1.node))?;
-    let client = bench.lab.run(bench.lab.client(&q1.query, "count")?.args(fog.arguments()))?;
-    q1.check(&client)?;
-    let source = fog.sources.first().map(lab::Process::peak).transpose()?;
+    let peaks = |q1: Q1| {
+        let fog = Fog::start(&bench.lab, std::slice::from_ref(&q1.node))?;
+        let client = bench.lab.run(bench.lab.client(&q1.query, "count")?.args(fog.arguments()))?;
+        q1.check(&client)?;
+        anyhow::Ok((fog.sources.first().map(lab::Process::peak).transpose()?, client.peak))
+    };
+    let (source, client) = peaks(Q1::new(bench, bench.rows())?)?;
+    let (sorting, _) = peaks(Q1::over(bench, 40_000, false)?)?;
 
     let nodes = [
         ("broker at 1,000 rows a second", live.broker, 6e6),
         ("source at 1,000 rows a second", live.source, 10e6),
         ("client at 1,000 rows a second", Some(live.client), 15e6),
         ("source at full speed", source, 10e6),
-        ("client at full speed", Some(client.peak), 15e6),
+        ("source that sorts shuffled files", sorting, 10e6),
+        ("client at full speed", Some(client), 15e6),
     ];
     let figure = |(node, peak, most): (_, Option<f64>, _)| {
         Some(Figure::new(format!("Q1, {node}"), peak?, Bytes).target(Target::AtMost(most)))

@@ -11,6 +11,8 @@ use tempfile::SpooledTempFile;
 /// What records are sorted by: a time or a hash, and then their order in the file.
 pub(crate) type SortKey = (i64, u64);
 
+/// Runs begin small and grow with the file, so that only a large one takes the most memory.
+const FIRST_RUN_BYTES: usize = 128 << 10;
 const RUN_BYTES: usize = 2 << 20;
 const FAN_IN: usize = 256;
 const BUFFER: usize = 16 << 10;
@@ -57,7 +59,11 @@ impl Sorter {
     pub fn push(&mut self, key: SortKey, record: &[u8]) -> Result<()> {
         self.index.push((key, self.bytes.len()..self.bytes.len() + record.len()));
         self.bytes.extend_from_slice(record);
-        if self.bytes.len() + size_of_val(self.index.as_slice()) >= self.run_bytes {
+        let room = usize::try_from(self.runs.written / 16)
+            .unwrap_or(usize::MAX)
+            .max(FIRST_RUN_BYTES)
+            .min(self.run_bytes);
+        if self.bytes.len() + size_of_val(self.index.as_slice()) >= room {
             self.write_run().map_err(no_room)?;
         }
         Ok(())
