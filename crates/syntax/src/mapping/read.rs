@@ -137,6 +137,11 @@ impl<'a> Document<'a> {
             Some(other) => Err(Diagnostic::new(format!("S2SML has no `{}`", excerpt(other)))
                 .at(self.place_of(datatype))
                 .help("a cell's value is \"table.column\"^^s2sml:literalMap")),
+            None if datatype.ends_with("literalMap") => {
+                Err(Diagnostic::new(format!("<{}> is not in S2SML's namespace", excerpt(datatype)))
+                    .at(self.place_of(datatype))
+                    .help(format!("write @prefix s2sml: <{S2SML}> .")))
+            }
             None if literal.language().is_some() => {
                 Ok(Part::Constant(Value::from_literal(literal.as_ref())))
             }

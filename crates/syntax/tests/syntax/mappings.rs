@@ -77,6 +77,7 @@ fn a_broken_mapping_names_the_cause_and_the_line() {
         ("<http://e.org/{meter.name> e:p 1 .", "do not pair up"),
         ("<http://e.org/{name}> e:p 1 .", "does not name a cell"),
         ("e:a e:p \"meter.name\"^^m:literalmap .", "S2SML has no `literalmap`"),
+        ("e:a e:p \"meter.name\"^^e:literalMap .", "is not in S2SML's namespace"),
         ("<urn:{meter.name}> e:in <urn:{room.id}> .", "two tables"),
         ("<urn:{rom.id}> e:p 1 .", "the nearest is `Room`"),
         ("_:r a e:Room .", "belongs to no table"),
