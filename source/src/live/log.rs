@@ -236,6 +236,6 @@ fn first_head(iri: &str, table: &Table, timing: Timing, last: Option<Head>) -> H
     } else {
         std::thread::sleep((leased - now).to_std());
     }
-    head.timeline.tick(timing, leased);
+    head.timeline.resume(timing);
     head
 }

@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 /// How far the clock may run before that is logged again.
 pub(super) const LEASE: Duration = Duration::from_secs(2);
 
+/// How long an input has, after a restart, to bring the rows that it was given in the meantime.
+const CATCH_UP: Duration = Duration::from_secs(2);
+
 /// A row that is further ahead of the clock has a wrong time, or is in another time zone.
 pub(super) const FAR_AHEAD: Duration = Duration::from_secs(60);
 
@@ -36,6 +39,18 @@ pub(crate) struct Timeline {
     pub(super) leased: Time,
     /// The newest row's time, and the clock when it arrived.
     newest: Option<(Time, Time)>,
+    #[serde(skip)]
+    pause: Pause,
+}
+
+/// After a restart the clock moves progress no further at first, or all that backlog would be late.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Pause {
+    #[default]
+    None,
+    /// It begins with the next look at the clock.
+    Due,
+    Until(Time),
 }
 
 impl Timing {
@@ -49,7 +64,13 @@ impl Timing {
 
 impl Timeline {
     pub fn new() -> Self {
-        Self { progress: Time::START, clock: Time::START, leased: Time::START, newest: None }
+        Self {
+            progress: Time::START,
+            clock: Time::START,
+            leased: Time::START,
+            newest: None,
+            pause: Pause::None,
+        }
     }
 
     /// How far progress trails the clock, if it follows it.
@@ -66,14 +87,28 @@ impl Timeline {
     /// Moves on to `now`. A clock that has been set back stands still until it has caught up.
     pub(super) fn tick(&mut self, timing: Timing, now: Time) {
         self.clock = self.clock.max(now);
-        if let Some(trail) = self.trail(timing) {
+        self.pause = match self.pause {
+            Pause::Due => Pause::Until(self.clock + CATCH_UP),
+            Pause::Until(end) if end <= self.clock => Pause::None,
+            pause => pause,
+        };
+        if let (Some(trail), Pause::None) = (self.trail(timing), self.pause) {
             self.progress = self.progress.max(self.clock - trail);
+        }
+    }
+
+    /// Goes on after a restart, from the last clock that a client may know of.
+    pub(super) fn resume(&mut self, timing: Timing) {
+        self.tick(timing, self.leased);
+        if matches!(timing, Timing::Clocked { .. }) {
+            self.pause = Pause::Due;
         }
     }
 
     /// What the clock must show for progress to pass `time` with no further row.
     pub(super) fn passes_at(&self, timing: Timing, time: Time) -> Option<Time> {
-        self.trail(timing).map(|trail| time.next() + trail)
+        let earliest = if let Pause::Until(end) = self.pause { end } else { Time::START };
+        self.trail(timing).map(|trail| earliest.max(time.next() + trail))
     }
 
     /// Takes a row that came at `arrived`, and gives its time and its due time.
@@ -134,6 +169,25 @@ mod tests {
         assert_eq!(timeline.progress, at(103));
         assert_eq!(timeline.passes_at(CLOCKED, at(110)), Some(at(122).next()));
         assert_eq!(timeline.admit(CLOCKED, Some(at(99)), at(116)), (at(99), at(104)));
+    }
+
+    #[test]
+    fn rows_from_the_time_of_an_outage_are_not_late_and_a_silent_stream_still_moves_on() {
+        let mut timeline = Timeline::new();
+        timeline.admit(CLOCKED, Some(at(100)), at(100));
+        timeline.lease(CLOCKED);
+        timeline.resume(CLOCKED);
+        timeline.tick(CLOCKED, at(500));
+        assert_eq!(
+            (timeline.progress, timeline.passes_at(CLOCKED, at(200))),
+            (at(100), Some(at(502)))
+        );
+        let mut silent = timeline;
+        silent.tick(CLOCKED, at(502));
+        assert_eq!(silent.progress, at(500));
+        for time in [101, 300, 499].map(at) {
+            assert_eq!(timeline.admit(CLOCKED, Some(time), at(501)), (time, time));
+        }
     }
 
     #[test]
