@@ -226,6 +226,15 @@ def check(deployment: Deployment) -> Iterator[str]:
     assert not wind.client.marks()
     yield "a client that was cut off gets what was made while nothing was subscribed"
 
+    middle.process.send_signal(signal.SIGSTOP)
+    wait_for(
+        "the query hears of it", lambda: "oneM2M server" in wind.client.log.read_text()
+    )
+    middle.process.send_signal(signal.SIGCONT)
+    wind.write(91)
+    wind.settle()
+    yield "a query says that it waits for a silent CSE, and then goes on"
+
     top.request("DELETE", "/Ceywa")
     wait_for("the source is back", lambda: top.discover("lbl=eywa:source"))
     wind.write(90)

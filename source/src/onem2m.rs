@@ -44,6 +44,10 @@ impl Outlet for Publisher {
         self.lose(rows);
     }
 
+    fn set_outage(&mut self, why: Option<Diagnostic>) {
+        self.set_outage(why);
+    }
+
     fn commit(&mut self, progress: Time, checkpoint: &[u8]) -> Result<()> {
         self.progress(progress);
         self.commit(Some(checkpoint))

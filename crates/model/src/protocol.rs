@@ -96,8 +96,8 @@ pub enum Reply {
     Refused(Diagnostic),
     /// The work met an error. Nothing follows.
     Failed(Diagnostic),
-    /// The way to the source, or for a `Find` to any broker, is down. The request stands, and
-    /// goes on after `Reachable` with nothing lost and nothing twice.
+    /// The way to the source, or from there to its input, or for a `Find` to any broker, is down.
+    /// The request stands, and goes on after `Reachable` or a batch, with nothing lost and nothing twice.
     Unreachable(Diagnostic),
     Reachable,
 }

@@ -13,7 +13,7 @@ use crate::resource::{Container, Instance};
 use crate::sequence::Sequence;
 use crate::subscription;
 use eywa_input::parts::{decode_checkpoint, encode_checkpoint};
-use eywa_model::{Duration, Result, Rows, Time, Value};
+use eywa_model::{Diagnostic, Duration, Result, Rows, Time, Value};
 use std::cell::RefCell;
 use std::rc::Rc;
 use tokio::sync::mpsc::Receiver;
@@ -79,6 +79,7 @@ impl Follower {
             () = self.read(notified) => {}
             () = until_unread(&outlet) => {}
         }
+        outlet.borrow_mut().set_outage(None);
         self.sequence.is_paused = true;
         self.commit(Time::START);
         subscription::remove(&context, &container).await;
@@ -214,8 +215,15 @@ impl Follower {
             (false, Err(failure)) => {
                 let why = failure.explain(format_args!("read {container}"));
                 tracing::warn!("queries wait: {why}");
+                // The cause may name addresses that are no business of a client's.
+                let why =
+                    Diagnostic::new("it cannot read its oneM2M server; its log has the cause");
+                self.outlet.borrow_mut().set_outage(Some(why));
             }
-            (true, Ok(())) => tracing::info!("{container} is read again"),
+            (true, Ok(())) => {
+                tracing::info!("{container} is read again");
+                self.outlet.borrow_mut().set_outage(None);
+            }
             _ => {}
         }
     }

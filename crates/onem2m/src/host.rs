@@ -36,6 +36,9 @@ pub trait Outlet {
     /// Tells readers that so many rows before the next commit are gone.
     fn lose(&mut self, rows: u64);
 
+    /// Tells readers why no row comes for now, or with `None` that rows can come again.
+    fn set_outage(&mut self, why: Option<Diagnostic>);
+
     /// Stores the rows pushed so far, the progress after them and the checkpoint: all or nothing.
     fn commit(&mut self, progress: Time, checkpoint: &[u8]) -> Result<()>;
 

@@ -59,6 +59,14 @@ impl Publisher {
         self.writer.progress(time);
     }
 
+    /// Tells readers why progress stands still for now, or with `None` that it moves again. To
+    /// them the stream is then unreachable, as it is when the whole source is.
+    pub fn set_outage(&mut self, why: Option<Diagnostic>) {
+        let log = &self.writer.log;
+        log.tail.lock().outage = why;
+        log.mailbox.nudge();
+    }
+
     /// Spools what was pushed, together with the `checkpoint` if there is one, and then shows it
     /// to readers. After an error the rows count as dropped, and the old checkpoint stands.
     pub fn commit(&mut self, checkpoint: Option<&[u8]>) -> Result<()> {

@@ -6,7 +6,7 @@ use super::tail::Commit;
 use super::timeline::Timing;
 use crate::spool::{Reach, SpoolReader};
 use crate::stream::{Log, Reader, Start, Step, Stretch};
-use eywa_model::{Chunk, Cursor, Duration, Pace, Result, StreamWork, Time, TimedRows};
+use eywa_model::{Chunk, Cursor, Diagnostic, Duration, Pace, Result, StreamWork, Time, TimedRows};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -83,6 +83,10 @@ impl Log for LiveLog {
         }
         let spool = self.spool_reader();
         Ok(Box::new(LiveReader { log: self, id, position, told: Time::START, spool }))
+    }
+
+    fn outage(&self) -> Option<Diagnostic> {
+        self.tail.lock().outage.clone()
     }
 
     fn waits_for_readers(&self) -> bool {

@@ -28,6 +28,8 @@ pub(super) struct Tail {
     pub clock: Time,
     /// When the last row arrived.
     pub arrived: Time,
+    /// Why nothing comes for now.
+    pub outage: Option<Diagnostic>,
     /// Why nothing more will come.
     pub closed: Option<Diagnostic>,
     /// The position of each reader.
@@ -53,6 +55,7 @@ impl Tail {
             progress: head.timeline.progress,
             clock: head.timeline.clock,
             arrived: head.arrived,
+            outage: None,
             closed: None,
             readers: BTreeMap::new(),
         }

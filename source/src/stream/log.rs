@@ -22,6 +22,11 @@ pub(crate) trait Log: Send + Sync {
         columns: &[bool],
     ) -> Result<Box<dyn Reader>>;
 
+    /// Why its progress stands still, while its input is cut off.
+    fn outage(&self) -> Option<Diagnostic> {
+        None
+    }
+
     /// Whether the input waits for the slowest reader, since its rows cannot be read again.
     fn waits_for_readers(&self) -> bool {
         false

@@ -38,6 +38,8 @@ pub(super) struct Member {
     span: Option<(Time, Time)>,
     /// When the last batch left, and its progress.
     last_sent: Option<(Instant, Time)>,
+    /// Its client has been told that the input is cut off, and has had no batch since.
+    knows_of_outage: bool,
     /// Follows the queued batches.
     failure: Option<Diagnostic>,
     finished: bool,
@@ -68,6 +70,7 @@ impl Member {
             bytes: 0,
             span: None,
             last_sent: None,
+            knows_of_outage: false,
             failure: None,
             finished: false,
         }
@@ -152,13 +155,22 @@ impl Member {
     /// Sends what the credit allows: the full batches, and the last one too if the input is `idle`.
     pub fn flush(&mut self, log: &dyn Log, idle: bool) {
         let live = log.pace() != Pace::Recorded;
+        let outage = if idle && self.is_running() { log.outage() } else { None };
+        // A client takes any batch for the end of an outage, so none is kept for later.
+        self.queue.back_mut().into_iter().for_each(|last| last.news |= outage.is_some());
         while self.credit > 0 && self.first_may_leave(live, idle) {
             let Some(Queued { mut batch, bytes, .. }) = self.queue.pop_front() else { break };
             batch.clock = live.then(|| log.clock());
             self.bytes -= bytes;
             self.credit -= 1;
             self.last_sent = Some((Instant::now(), batch.cursor.progress));
+            self.knows_of_outage = false;
             (self.replies)(Reply::Batch(batch));
+        }
+        if idle
+            && std::mem::replace(&mut self.knows_of_outage, outage.is_some()) != outage.is_some()
+        {
+            (self.replies)(outage.map_or(Reply::Reachable, Reply::Unreachable));
         }
         self.send_failure();
     }

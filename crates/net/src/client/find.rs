@@ -91,7 +91,7 @@ impl Find {
                     (self.sink)(Reply::Offer(offer));
                 }
             }
-            Part::Offer(_) | Part::Rows(..) => {}
+            Part::Offer(_) | Part::Rows(..) | Part::Unreachable(_) | Part::Reachable => {}
             Part::Withdrawn(gone) => {
                 self.withdraw(|iri, by| *iri == gone && by == Holder::Link(link))
             }

@@ -91,6 +91,8 @@ impl Work {
                     Err(reason) => self.end(hub, Reply::Failed(reason)),
                 }
             }
+            Part::Unreachable(reason) => (self.sink)(Reply::Unreachable(reason)),
+            Part::Reachable => (self.sink)(Reply::Reachable),
             Part::Refused(reason) => self.end(hub, Reply::Refused(reason)),
             Part::Failed(reason) => self.end(hub, Reply::Failed(reason)),
             _ => {

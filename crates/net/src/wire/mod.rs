@@ -56,6 +56,9 @@ pub enum Part {
     Rows(Vec<(usize, Block)>, Option<End>),
     Refused(Diagnostic),
     Failed(Diagnostic),
+    /// The source's own way to a stream or a graph is down.
+    Unreachable(Diagnostic),
+    Reachable,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

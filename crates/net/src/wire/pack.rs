@@ -26,8 +26,8 @@ fn parts(reply: Reply) -> Vec<Part> {
         Reply::Withdrawn { iri, .. } => Part::Withdrawn(iri),
         Reply::Refused(reason) => Part::Refused(reason),
         Reply::Failed(reason) => Part::Failed(reason),
-        // The client speaks only of its own link. To it, a node that waits is a silent one.
-        Reply::Unreachable(_) | Reply::Reachable => return Vec::new(),
+        Reply::Unreachable(reason) => Part::Unreachable(reason),
+        Reply::Reachable => Part::Reachable,
         Reply::Batch(mut batch) => {
             for (output, rows) in std::mem::take(&mut batch.outputs) {
                 let times: Vec<i64> = rows.times.into_iter().map(|time| time.0).collect();
