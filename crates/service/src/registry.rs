@@ -179,6 +179,7 @@ impl Registry {
                 if stored.position.finished {
                     entry.health.send_modify(|health| health.state = State::Finished);
                 } else {
+                    let options = eywa_session::Options { members: stored.members, ..options };
                     self.runner.send(Command::Start(entry.clone(), Box::new((query, options))));
                 }
             }

@@ -62,6 +62,8 @@ struct Job {
     /// Includes the `lines`, which are not stored yet.
     position: Position,
     lines: Vec<String>,
+    /// Those in `options` are not stored yet.
+    has_new_members: bool,
     stored: Position,
     stored_at: Instant,
     /// How many of the coming reports at the position's time are stored already.
@@ -143,6 +145,7 @@ impl Runner {
                     options,
                     position,
                     lines: Vec::new(),
+                    has_new_members: false,
                     stored: position,
                     stored_at: Instant::now(),
                     repeats: 0,
@@ -193,7 +196,12 @@ impl Runner {
             return;
         }
         let appends: Vec<_> = (jobs.iter())
-            .map(|job| Append { id: job.entry.id, lines: &job.lines, position: job.position })
+            .map(|job| Append {
+                id: job.entry.id,
+                lines: &job.lines,
+                position: job.position,
+                members: job.has_new_members.then_some(&job.options.members),
+            })
             .collect();
         while let Err(error) = self.runtime.block_on(self.store.append(&appends)) {
             if self.trouble.send_replace(Some(error.clone())).is_none() {
@@ -207,6 +215,7 @@ impl Runner {
         self.trouble.send_replace(None);
         for job in &mut jobs {
             (job.lines, job.stored, job.stored_at) = (Vec::new(), job.position, Instant::now());
+            job.has_new_members = false;
             if job.position.finished {
                 job.entry.health.send_modify(|health| health.state = State::Finished);
             }
@@ -233,6 +242,10 @@ impl Job {
                 (health.state, health.error) = (State::Running, None);
                 health.first_report = first_report.map(|time| time.to_string());
             }),
+            Event::Members(members) => {
+                self.has_new_members |= self.options.members != members;
+                self.options.members = members.to_vec();
+            }
             Event::Warning(warning) => {
                 tracing::warn!("{name}: {warning}");
                 health.send_modify(|health| {
@@ -283,6 +296,7 @@ impl Job {
 
     fn has_news(&self) -> bool {
         !self.lines.is_empty()
+            || self.has_new_members
             || self.position.finished
             || self.stored_at.elapsed() >= CHECKPOINT && self.stored != self.position
     }

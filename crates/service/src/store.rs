@@ -3,13 +3,15 @@
 //! A query's reports and its [`Position`] change in one transaction. So after a crash the position
 //! says exactly which reports to make again, and no reader has seen one that is not stored.
 
-use eywa_model::{Diagnostic, Place, Result, Time};
+use eywa_model::{Diagnostic, Iri, Place, Result, Time};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteLockingMode, SqliteSynchronous};
 use sqlx::{Connection, Row, SqliteConnection, query, query_as, query_scalar};
 use std::path::{Path, PathBuf};
 use tokio::sync::Mutex;
 
-const VERSION: i64 = 1;
+/// Each takes a store from one version to the next. An empty file has the version 0.
+const MIGRATIONS: [&str; 2] = [include_str!("schema/1.sql"), include_str!("schema/2.sql")];
+const VERSION: i64 = MIGRATIONS.len() as i64;
 /// Reports that an output has not delivered may take this many times the usual room.
 const BACKLOG: i64 = 16;
 
@@ -38,6 +40,8 @@ pub(crate) struct StoredQuery {
     pub position: Position,
     /// For each output, the latest report that it has delivered.
     pub delivered: Vec<u64>,
+    /// The streams that its labels have matched.
+    pub members: Vec<Iri>,
 }
 
 /// A query's new reports, of which the last has the position's number.
@@ -45,6 +49,8 @@ pub(crate) struct Append<'a> {
     pub id: i64,
     pub lines: &'a [String],
     pub position: Position,
+    /// If they have changed.
+    pub members: Option<&'a [Iri]>,
 }
 
 impl Store {
@@ -153,7 +159,7 @@ impl Store {
     }
 
     async fn append_one(&self, db: &mut SqliteConnection, append: &Append<'_>) -> sqlx::Result<()> {
-        let Append { id, lines, position } = append;
+        let Append { id, lines, position, members } = append;
         let size: i64 = lines.iter().map(|line| line.len() as i64).sum();
         let update = "UPDATE queries SET last_number = ?, progress = ?, at_progress = ?, \
             finished = ?, bytes = bytes + ? WHERE id = ? RETURNING bytes";
@@ -166,6 +172,16 @@ impl Store {
             .bind(id);
         // With no row, the query was dropped while its reports were being made.
         let Some(bytes) = update.fetch_all(&mut *db).await?.pop() else { return Ok(()) };
+        if let Some(members) = members {
+            query("DELETE FROM members WHERE query = ?").bind(id).execute(&mut *db).await?;
+            for member in *members {
+                query("INSERT INTO members VALUES (?, ?)")
+                    .bind(id)
+                    .bind(&**member)
+                    .execute(&mut *db)
+                    .await?;
+            }
+        }
         let first = position.last_number.cast_signed() + 1 - lines.len() as i64;
         let mut start = bytes - size;
         // Trimming comes first, so that the newest reports stay however large they are.
@@ -218,13 +234,17 @@ impl Store {
     }
 }
 
-/// Makes the tables in an empty file, and gives the file's version.
+/// Makes the tables in an empty file or brings them up to date, and gives the file's version.
 async fn prepare(db: &mut SqliteConnection) -> sqlx::Result<i64> {
     let mut db = db.begin_with("BEGIN EXCLUSIVE").await?;
     let tables: i64 =
         query_scalar("SELECT count(*) FROM sqlite_schema").fetch_one(&mut *db).await?;
-    if tables == 0 {
-        sqlx::raw_sql(include_str!("schema.sql")).execute(&mut *db).await?;
+    let found: i64 = query_scalar("PRAGMA user_version").fetch_one(&mut *db).await?;
+    // Tables with no version are another program's.
+    if tables == 0 || found > 0 {
+        for migration in MIGRATIONS.into_iter().skip(found.try_into().unwrap_or(usize::MAX)) {
+            sqlx::raw_sql(migration).execute(&mut *db).await?;
+        }
     }
     let version = query_scalar("PRAGMA user_version").fetch_one(&mut *db).await?;
     db.commit().await?;
@@ -234,6 +254,8 @@ async fn prepare(db: &mut SqliteConnection) -> sqlx::Result<i64> {
 async fn load(db: &mut SqliteConnection, id: i64) -> sqlx::Result<StoredQuery> {
     let row = query("SELECT * FROM queries WHERE id = ?").bind(id).fetch_one(&mut *db).await?;
     let outputs = query_scalar("SELECT delivered FROM outputs WHERE query = ? ORDER BY position");
+    let members = query_scalar("SELECT iri FROM members WHERE query = ? ORDER BY iri");
+    let members: Vec<String> = members.bind(id).fetch_all(&mut *db).await?;
     Ok(StoredQuery {
         id,
         iri: row.try_get("iri")?,
@@ -245,6 +267,7 @@ async fn load(db: &mut SqliteConnection, id: i64) -> sqlx::Result<StoredQuery> {
             at_progress: row.try_get("at_progress")?,
             finished: row.try_get("finished")?,
         },
+        members: members.iter().map(|iri| iri.as_str().into()).collect(),
         delivered: outputs.bind(id).fetch_all(db).await?,
     })
 }
@@ -257,7 +280,10 @@ mod tests {
     async fn oldest_after(store: &Store, id: i64, numbers: std::ops::RangeInclusive<u64>) -> u64 {
         for last_number in numbers {
             let position = Position { last_number, ..Position::default() };
-            store.append(&[Append { id, lines: &["x".repeat(10)], position }]).await.unwrap();
+            store
+                .append(&[Append { id, lines: &["x".repeat(10)], position, members: None }])
+                .await
+                .unwrap();
         }
         store.reports(id, 0).await.unwrap()[0].0
     }
@@ -288,14 +314,41 @@ mod tests {
     }
 
     #[tokio::test]
+    async fn a_store_of_version_1_opens_whole_and_then_keeps_members() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("db");
+        let options = SqliteConnectOptions::new().filename(&path).create_if_missing(true);
+        let mut old = SqliteConnection::connect_with(&options).await.unwrap();
+        let rows = "INSERT INTO queries VALUES (4, 'urn:a', '{}', 5, 1, 3, 9, 1, 0);
+            INSERT INTO reports VALUES (4, 1, 0, 'one'); INSERT INTO outputs VALUES (4, 0, 1);";
+        for sql in [MIGRATIONS[0], rows] {
+            sqlx::raw_sql(sql).execute(&mut old).await.unwrap();
+        }
+        old.close().await.unwrap();
+
+        let store = Store::open(&path, 1000).await.unwrap();
+        let StoredQuery { id, position, delivered, members, .. } =
+            store.queries().await.unwrap().remove(0);
+        assert_eq!((position.progress, delivered, members), (Some(Time(9)), vec![1], vec![]));
+        assert_eq!(store.reports(id, 0).await.unwrap(), [(1, "one".to_owned())]);
+        for members in [&["urn:b".into(), "urn:c".into()][..], &["urn:c".into()]] {
+            store
+                .append(&[Append { id, lines: &[], position, members: Some(members) }])
+                .await
+                .unwrap();
+            assert_eq!(store.queries().await.unwrap()[0].members, members);
+        }
+    }
+
+    #[tokio::test]
     async fn a_store_in_use_or_of_another_version_is_refused() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("db");
         let store = Store::open(&path, 1000).await.unwrap();
         assert!(Store::open(&path, 1000).await.err().unwrap().message.contains("locked"));
         let mut connection = store.connection.into_inner();
-        query("PRAGMA user_version = 2").execute(&mut connection).await.unwrap();
+        query("PRAGMA user_version = 99").execute(&mut connection).await.unwrap();
         connection.close().await.unwrap();
-        assert!(Store::open(&path, 1000).await.err().unwrap().message.contains("version is 2"));
+        assert!(Store::open(&path, 1000).await.err().unwrap().message.contains("version is 99"));
     }
 }

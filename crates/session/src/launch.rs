@@ -129,6 +129,11 @@ impl Registered {
     /// The compiler's warnings, and one for each graph whose patterns find nothing.
     pub fn warnings(&self, compiled: &Compiled, answers: &Answers) -> Vec<Diagnostic> {
         let mut warnings = compiled.warnings.clone();
+        // Where windows are in the default graph, their patterns are tried on its graphs too.
+        if self.query.rsp_ql().is_some_and(|query| query.windows.iter().any(|w| w.in_default_graph))
+        {
+            return warnings;
+        }
         for leaf in
             self.answers.iter().filter(|leaf| answers.contents(leaf).is_some_and(Changes::is_empty))
         {
@@ -193,6 +198,7 @@ impl Registered {
             terms.resume = Some(Resume { at, had_started: from.is_some() });
             taps.iter_mut().for_each(|tap| tap.from = tap.from.max(from.unwrap_or(Time::START)));
         }
+        let absent = self.note_members(&taps, &mut |members| emit(id, Event::Members(members)));
         if !std::mem::replace(&mut self.history.has_started, true) {
             self.warnings(compiled, answers)
                 .into_iter()
@@ -213,11 +219,28 @@ impl Registered {
             .collect();
         let kind = Kind {
             streams: taps.iter().map(stream).collect(),
+            absent,
             count_windows,
             heartbeat: self.options.heartbeat,
         };
         self.stage = Stage::Running;
         Entrant { id, program, terms, kind, taps, alone: self.history.alone }
+    }
+
+    /// Brings its members up to date. Returns those that no source has offered in this session.
+    fn note_members(&mut self, taps: &[Tap], tell: &mut dyn FnMut(&[Iri])) -> Vec<Iri> {
+        let known = &mut self.options.members;
+        let absent: Vec<_> =
+            known.iter().filter(|iri| !self.offers.contains_key(*iri)).cloned().collect();
+        let present =
+            taps.iter().filter(|tap| tap.is_member).map(|tap| tap.offer.description.iri.clone());
+        let mut members: Vec<_> = present.chain(absent.clone()).collect();
+        members.sort_unstable();
+        if !members.is_empty() {
+            tell(&members);
+        }
+        *known = members;
+        absent
     }
 
     fn taps(&mut self, registered: Instant) -> Vec<Tap> {

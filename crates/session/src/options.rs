@@ -21,6 +21,9 @@ pub struct Options {
     pub since: Option<Time>,
     /// Fill the windows again from the sources' logs, and report only from this instant on.
     pub resume_from: Option<Time>,
+    /// The streams that its labels matched in an earlier run. Reports mark as missing those of them
+    /// that nobody offers.
+    pub members: Vec<Iri>,
     /// Ask live streams for their progress this often, so that [`Status::time`] moves on even
     /// while the query has no instant to wait for.
     pub heartbeat: Option<Duration>,
@@ -37,6 +40,7 @@ impl Default for Options {
             memory_limit: 1 << 30,
             since: None,
             resume_from: None,
+            members: Vec::new(),
             heartbeat: None,
         }
     }
@@ -52,6 +56,8 @@ pub enum Event<'a> {
         /// When its windows will be full, if it waits for that.
         first_report: Option<Time>,
     },
+    /// The streams that its labels match, missing or not. It is told whenever they may have changed.
+    Members(&'a [Iri]),
     Warning(Diagnostic),
     /// News for whoever watches: whom it waits for, and when it goes on.
     Notice(String),

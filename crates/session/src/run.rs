@@ -14,6 +14,8 @@ pub(crate) type Emit<'a> = dyn FnMut(QueryId, Event<'_>) + 'a;
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Kind {
     pub streams: Vec<(Iri, SourceId, Option<Duration>)>,
+    /// Members of an earlier run that nobody offers.
+    pub absent: Vec<Iri>,
     pub count_windows: Vec<(Iri, Window)>,
     pub heartbeat: Option<Duration>,
 }
@@ -242,7 +244,7 @@ impl Run {
 
     /// The streams that it goes on without.
     pub fn missing(&self) -> impl Iterator<Item = &Iri> {
-        self.feeds.iter().filter(|feed| feed.missing).map(Feed::stream)
+        self.feeds.iter().filter(|feed| feed.missing).map(Feed::stream).chain(&self.kind.absent)
     }
 
     /// The present, as its streams have it. A change to static data counts from then on.

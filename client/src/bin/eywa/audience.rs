@@ -29,7 +29,7 @@ impl Audience {
                     "{label}the windows are filling; the first report is at {time}"
                 ));
             }
-            Event::Started { .. } | Event::Finished => {}
+            Event::Started { .. } | Event::Members(_) | Event::Finished => {}
             Event::Notice(notice) => screen::note(format!("{label}{notice}")),
             Event::Warning(problem) => screen::warning(format!("{label}{problem}")),
             Event::Failed(problem) => {
@@ -55,8 +55,9 @@ impl Audience {
 
     /// Ends the output. A query that failed makes the command fail, even if the pipe has closed.
     pub fn finish(mut self, outcome: Outcome) -> Outcome {
-        // A CSV header alone would pass for an answer with no results.
-        let is_cut = self.failed && matches!(self.format, Format::Csv { .. });
+        // A CSV header alone, or a count of nothing, would pass for an answer with no results.
+        let is_one_count = self.format == Format::Count && self.labels.len() == 1;
+        let is_cut = self.failed && (is_one_count || matches!(self.format, Format::Csv { .. }));
         let end = || if is_cut { self.printer.flush() } else { self.printer.finish().map(drop) };
         match outcome.and_then(|()| Ok(end()?)) {
             Ok(()) | Err(Stop::Closed) if self.failed => Err(Stop::Reported),

@@ -259,6 +259,7 @@ impl Circuit {
     pub fn set_missing(&mut self, streams: Vec<Iri>) {
         if self.missing != streams {
             self.missing = streams;
+            self.sinks.iter_mut().for_each(|sink| sink.has_untold_loss = true);
             self.wake_all(self.frontier);
         }
     }

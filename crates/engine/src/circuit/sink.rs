@@ -35,8 +35,8 @@ pub(super) struct Sink {
     late: VecDeque<(Time, u64)>,
     /// Each loss of rows, with the last instant whose windows it can touch.
     dropped: Vec<(Time, u64)>,
-    /// A loss has not been in any report yet.
-    has_untold_loss: bool,
+    /// A loss of rows, or of a stream, has not been in any report yet.
+    pub has_untold_loss: bool,
 }
 
 impl Sink {
@@ -172,8 +172,7 @@ impl Sink {
         self.has_untold_loss &= self.is_silent(now);
         let is_marked = marks.partial
             || marks.late > 0
-            || !marks.missing.is_empty()
-            || (marks.dropped > 0 && tells_loss);
+            || (tells_loss && (marks.dropped > 0 || !marks.missing.is_empty()));
         if self.gathered.is_empty() && !is_marked {
             return Ok(());
         }

@@ -134,6 +134,7 @@ fn apply(change: Move, query: &mut Registered) -> Option<String> {
         }
         Move::Doubtful => return None,
     };
+    query.options.members.retain(|member| *member != iri);
     query.history.streams.remove(&iri);
     query.history.missing.retain(|missing| *missing != iri);
     notice.map(|notice| format!("<{iri}> {notice}"))

@@ -157,3 +157,54 @@ fn dropping_a_query_at_a_sources_limit_leaves_the_other_running() {
     rig.until(|rig| rig.logs[&kept].reports.len() > before + 5 || rig.logs[&kept].end.is_some());
     assert_eq!(rig.logs[&kept].end, None);
 }
+
+fn missing(rig: &Rig, query: eywa_session::QueryId) -> Vec<String> {
+    let reports = rig.logs[&query].reports.iter();
+    reports
+        .map(|report| format!("{} without {}", line(report), report.marks.missing.len()))
+        .collect()
+}
+
+#[test]
+fn a_member_whose_input_is_cut_off_is_missing_until_it_is_back() {
+    let broker = Broker::start("127.0.0.1:0", BrokerOptions::default()).unwrap();
+    let (brokers, node) = ([broker.address().to_owned()], Node::empty("node", None).unwrap());
+    let [mut sound, mut cut] = ["sound", "cut"].map(|name| Meter::on(&node, name, Timing::Told));
+    let _server = node.serve(&brokers, SourceOptions::default()).unwrap();
+    let mut rig = Rig::new(Network::connect(&brokers, ClientOptions::default()).unwrap());
+    let options = Options { max_wait: Some(Duration::from_millis(100)), ..attentive() };
+    let query = rig.start_with(BY_LABEL, options);
+    cut.0.set_outage(Some(eywa_model::Diagnostic::new("no answer")));
+    sound.read(Some(at(1)), "a", 1);
+    sound.progress(at(11));
+    rig.reach(query, at(11));
+    cut.0.set_outage(None);
+    rig.until(|rig| rig.logs[&query].remarks.iter().any(|remark| remark.contains("reached again")));
+    sound.progress(at(21));
+    cut.read(Some(at(12)), "a", 20);
+    cut.progress(at(21));
+    rig.reach(query, at(21));
+    assert_eq!(missing(&rig, query), ["10: 1 without 1", "20: 21 without 0"]);
+}
+
+#[test]
+fn a_member_of_an_earlier_run_is_missing_until_it_is_offered_and_that_is_told_once() {
+    let node = Node::empty("node", None).unwrap();
+    let (mut here, mut rig) = (Meter::on(&node, "here", Timing::Told), Rig::new(node.clone()));
+    let text = "SELECT ?v FROM NAMED WINDOW :w ON LABELS(kind = 'meter') [RANGE 9s] WHERE { WINDOW :w { ?r :value ?v } FILTER (?v > 1 || RAND() > 1) }";
+    let query =
+        rig.start_with(text, Options { members: vec!["eywa://local/away".into()], ..attentive() });
+    assert_eq!(rig.logs[&query].members, ["eywa://local/away".into(), "eywa://local/here".into()]);
+    [1, 0, 3]
+        .into_iter()
+        .zip(1..)
+        .for_each(|(value, second)| here.read(Some(at(second)), "a", value));
+    here.progress(at(4));
+    rig.reach(query, at(4));
+    let mut away = Meter::on(&node, "away", Timing::Told);
+    rig.until(|_| away.0.is_read());
+    away.read(Some(at(5)), "a", 5);
+    [&mut here, &mut away].into_iter().for_each(|meter| meter.progress(at(6)));
+    rig.reach(query, at(6));
+    assert_eq!(missing(&rig, query), ["1:  without 1", "3: 3 without 1", "5: 5 without 0"]);
+}

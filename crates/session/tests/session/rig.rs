@@ -22,6 +22,7 @@ pub struct Rig {
 pub struct Log {
     pub started: bool,
     pub first_report: Option<Time>,
+    pub members: Vec<eywa_model::Iri>,
     pub reports: Vec<Report>,
     /// Warnings and notices.
     pub remarks: Vec<String>,
@@ -63,6 +64,7 @@ impl Rig {
                     Event::Started { first_report, .. } => {
                         (log.started, log.first_report) = (true, first_report)
                     }
+                    Event::Members(members) => log.members = members.to_vec(),
                     Event::Warning(warning) => log.remarks.push(warning.to_string()),
                     Event::Notice(notice) => log.remarks.push(notice),
                     Event::Report(report) => log.reports.push(report.clone()),
