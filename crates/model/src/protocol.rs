@@ -150,6 +150,7 @@ impl Batch {
             .map(|(_, rows)| rows.rows.memory() + size_of::<Time>() * rows.len());
         rows.fold(size_of_val(self.late.as_slice()), usize::saturating_add)
     }
+
     /// Adds the batch that the same work function made next.
     pub fn append(&mut self, later: Self) {
         let known = self.outputs.len();

@@ -98,7 +98,10 @@ impl Follower {
                 self.report(checked);
                 check_at = Instant::now() + pause;
             } else if self.take_notified() && self.held.is_empty() {
-                check_at = Instant::now() + pause;
+                // Only a check ends an outage, so none is put off then.
+                if !self.is_cut_off {
+                    check_at = Instant::now() + pause;
+                }
             } else if !self.held.is_empty() && !self.is_cut_off {
                 check_at = check_at.min(Instant::now() + REORDER.to_std());
             }

@@ -236,7 +236,7 @@ impl Registered {
             taps.iter().filter(|tap| tap.is_member).map(|tap| tap.offer.description.iri.clone());
         let mut members: Vec<_> = present.chain(absent.clone()).collect();
         members.sort_unstable();
-        if !members.is_empty() {
+        if !members.is_empty() || self.history.has_started {
             tell(&members);
         }
         *known = members;
@@ -249,7 +249,10 @@ impl Registered {
         let streams = self.offers.iter().filter(|(_, offer)| offer.description.pace().is_some());
         let taps = streams.map(|(iri, offer)| {
             let since = self.options.since.unwrap_or_else(|| offer.clock_at(registered));
-            let (since, from) = *history.streams.entry(iri.clone()).or_insert((since, joins));
+            // A member of an earlier run has rows in the windows already.
+            let joins = || if self.options.members.contains(iri) { Time::START } else { joins };
+            let (since, from) =
+                *history.streams.entry(iri.clone()).or_insert_with(|| (since, joins()));
             let is_named = self.query.rsp_ql().is_none()
                 || self.query.place_of_streams(&Selector::Iri(iri.clone())).is_some();
             Tap {

@@ -303,7 +303,7 @@ impl Run {
             late: self.late,
             memory: self.circuit.memory(query),
             time: Some(self.circuit.frontier()).filter(|time| *time > Time::START),
-            waiting_for: away.map(|feed| feed.stream().clone()).collect(),
+            waiting_for: away.map(Feed::stream).chain(&self.kind.absent).cloned().collect(),
         }
     }
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 /// How far the clock may run before that is logged again.
 pub(super) const LEASE: Duration = Duration::from_secs(2);
+const SHORTEST_LEASE: Duration = Duration::from_millis(100);
 
 /// How long an input has, after a restart, to bring the rows that it was given in the meantime.
 const CATCH_UP: Duration = Duration::from_secs(2);
@@ -147,7 +148,13 @@ impl Timeline {
 
     /// Renews the lease, for a commit that is about to be logged.
     pub(super) fn lease(&mut self, timing: Timing) {
-        self.leased = self.clock + self.trail(timing).map_or(Duration::ZERO, |_| LEASE);
+        let lease = match timing {
+            Timing::Arrival => LEASE,
+            // After a restart progress is that of the lease's end, which must make no row late.
+            Timing::Clocked { lateness } => lateness.clamp(SHORTEST_LEASE, LEASE),
+            Timing::Data { .. } | Timing::Told | Timing::Confirmed => Duration::ZERO,
+        };
+        self.leased = self.clock + lease;
     }
 }
 
@@ -188,6 +195,16 @@ mod tests {
         for time in [101, 300, 499].map(at) {
             assert_eq!(timeline.admit(CLOCKED, Some(time), at(501)), (time, time));
         }
+    }
+
+    #[test]
+    fn a_short_lateness_makes_no_row_late_that_follows_a_crash() {
+        let (timing, mut timeline) =
+            (Timing::Clocked { lateness: Duration::from_millis(500) }, Timeline::new());
+        timeline.admit(timing, Some(at(100)), at(100));
+        timeline.lease(timing);
+        timeline.resume(timing);
+        assert_eq!(timeline.admit(timing, Some(at(100)), at(500)), (at(100), at(100)));
     }
 
     #[test]

@@ -155,7 +155,8 @@ impl Member {
     /// Sends what the credit allows: the full batches, and the last one too if the input is `idle`.
     pub fn flush(&mut self, log: &dyn Log, idle: bool) {
         let live = log.pace() != Pace::Recorded;
-        let outage = if idle && self.is_running() { log.outage() } else { None };
+        let listens = idle && self.is_running();
+        let outage = if listens { log.outage() } else { None };
         // A client takes any batch for the end of an outage, so none is kept for later.
         self.queue.back_mut().into_iter().for_each(|last| last.news |= outage.is_some());
         while self.credit > 0 && self.first_may_leave(live, idle) {
@@ -167,7 +168,7 @@ impl Member {
             self.knows_of_outage = false;
             (self.replies)(Reply::Batch(batch));
         }
-        if idle
+        if listens
             && std::mem::replace(&mut self.knows_of_outage, outage.is_some()) != outage.is_some()
         {
             (self.replies)(outage.map_or(Reply::Reachable, Reply::Unreachable));

@@ -56,7 +56,7 @@ pub enum Part {
     Rows(Vec<(usize, Block)>, Option<End>),
     Refused(Diagnostic),
     Failed(Diagnostic),
-    /// The source's own way to a stream or a graph is down.
+    /// The source's own way to a stream's input is down.
     Unreachable(Diagnostic),
     Reachable,
 }

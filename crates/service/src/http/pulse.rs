@@ -134,6 +134,7 @@ impl Pulse {
                     return self.trouble = Some((Condition::Ended, None));
                 }
                 Reply::Batch(batch) => {
+                    self.trouble = None;
                     self.count(&batch);
                     subscription.credit(1);
                 }

@@ -1,7 +1,8 @@
 //! Keeps the streams and graphs of running queries in step with what sources offer.
 
-use super::Session;
+use super::{Session, post};
 use crate::directory::{Directory, Find, Offer};
+use crate::inbox::Post;
 use crate::launch::{Registered, Stage};
 use crate::options::Event;
 use crate::run::{Emit, Run};
@@ -31,6 +32,12 @@ impl Session {
     pub(super) fn review_offers(&mut self, emit: &mut Emit<'_>) {
         let mut moves = Vec::new();
         for run in &self.runs {
+            for iri in &run.kind.absent {
+                let need = Selector::Iri(iri.clone());
+                if self.directory.get(&need).is_none() {
+                    self.directory.ask(&need, Instant::now(), post!(self));
+                }
+            }
             for id in run.circuit.queries() {
                 let Some(query) =
                     self.queries.get_mut(&id).filter(|query| matches!(query.stage, Stage::Running))
@@ -96,6 +103,15 @@ fn moves_of(query: &Registered, run: &Run, directory: &Directory) -> Vec<Move> {
             moves.extend(joins.then(|| Move::Joins(offer.clone())));
         }
     }
+    for iri in &run.kind.absent {
+        let mut offers = directory
+            .get(&Selector::Iri(iri.clone()))
+            .into_iter()
+            .flat_map(|find| find.offers.values());
+        let is_relabelled =
+            offers.any(|offer| !finds.iter().any(|(need, _)| need.matches(&offer.description)));
+        moves.extend(is_relabelled.then(|| Move::Leaves(iri.clone())));
+    }
     // A member whose source is back, and does not offer it for these labels, has changed them.
     for (iri, own) in query.offers.iter().filter(|_| finds.iter().all(|(_, find)| find.settled)) {
         let key = (iri.clone(), own.description.source);
@@ -126,11 +142,16 @@ fn apply(change: Move, query: &mut Registered) -> Option<String> {
         Move::Joins(offer) => {
             let (iri, is_stream) =
                 (offer.description.iri.clone(), offer.description.pace().is_some());
-            query.offers.insert(iri.clone(), offer);
+            let is_new = query.offers.insert(iri.clone(), offer).is_none();
+            if is_new && query.options.members.contains(&iri) {
+                query.history.missing.retain(|missing| *missing != iri);
+                return Some(format!("<{iri}> can be reached again"));
+            }
             (iri, is_stream.then_some("now matches, and joins the query"))
         }
         Move::Leaves(iri) => {
-            (query.offers.remove_entry(&iri)?.0, Some("no longer matches, and leaves the query"))
+            query.offers.remove(&iri);
+            (iri, Some("no longer matches, and leaves the query"))
         }
         Move::Doubtful => return None,
     };

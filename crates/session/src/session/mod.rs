@@ -297,8 +297,11 @@ impl Session {
         self.answers.retain(|leaf| answers.contains(leaf));
         let needs: HashSet<_> =
             self.queries.values().flat_map(|query| &query.lookup.needs).collect();
+        let absent: HashSet<_> = self.runs.iter().flat_map(|run| &run.kind.absent).collect();
         self.directory.retain(|need| {
-            needs.contains(need) || (*need == Selector::All && !self.pending.is_empty())
+            needs.contains(need)
+                || matches!(need, Selector::Iri(iri) if absent.contains(iri))
+                || (*need == Selector::All && !self.pending.is_empty())
         });
     }
 }

@@ -208,3 +208,22 @@ fn a_member_of_an_earlier_run_is_missing_until_it_is_offered_and_that_is_told_on
     rig.reach(query, at(6));
     assert_eq!(missing(&rig, query), ["1:  without 1", "3: 3 without 1", "5: 5 without 0"]);
 }
+
+#[test]
+fn a_member_of_an_earlier_run_comes_back_with_its_rows_or_leaves_if_it_has_other_labels() {
+    let (_folder, node) = file_node("1,a,1", "", &[]);
+    let (mut here, mut rig) = (Meter::on(&node, "here", Timing::Told), Rig::new(node.clone()));
+    let members = vec!["eywa://local/away".into(), "eywa://local/s".into()];
+    let query = rig.start_with(BY_LABEL, Options { members, ..attentive() });
+    here.read(Some(at(1)), "a", 1);
+    here.progress(at(11));
+    rig.until(|rig| rig.logs[&query].members.len() == 2);
+    rig.reach(query, at(11));
+    assert_eq!(rig.session.status(query).unwrap().waiting_for, ["eywa://local/away".into()]);
+    let mut away = Meter::on(&node, "away", Timing::Told);
+    rig.until(|_| away.0.is_read());
+    away.read(Some(at(2)), "a", 20);
+    [&mut here, &mut away].into_iter().for_each(|meter| meter.progress(at(21)));
+    rig.reach(query, at(21));
+    assert_eq!(missing(&rig, query).last().unwrap(), "20: 21 without 0");
+}
