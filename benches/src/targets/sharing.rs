@@ -103,7 +103,7 @@ pub type Heard = BTreeMap<Time, BTreeMap<QueryId, Vec<String>>>;
 
 pub fn listen(session: &mut Session, duration: Duration) -> Result<Heard> {
     let (began, mut reports, mut failure) = (Instant::now(), Heard::new(), Ok(()));
-    while let Some(left) = duration.checked_sub(began.elapsed()) {
+    while let Some(left) = duration.checked_sub(began.elapsed()).filter(|left| !left.is_zero()) {
         session.turn(left, &mut |id, event| match event {
             Event::Report(report) => {
                 if let Results::Solutions(rows) = &report.results {
