@@ -1,7 +1,7 @@
 //! Takes a registered query from its text to a place in a run.
 
 use crate::answers::{Answers, leaves_of};
-use crate::directory::Directory;
+use crate::directory::{Directory, Offer};
 use crate::feed::Tap;
 use crate::inbox::Post;
 use crate::lookup::{Lookup, Offers};
@@ -10,7 +10,8 @@ use crate::run::{Emit, Kind, Run};
 use eywa_compile::{Compiled, Settings};
 use eywa_engine::{Circuit, Live, QueryId, Resume, Terms};
 use eywa_model::{
-    Changes, Diagnostic, Duration, Iri, Op, Pace, Place, Plan, Program, Result, Selector, Time,
+    Changes, Diagnostic, Duration, Iri, Op, Pace, Place, Plan, Program, Result, Selector, SourceId,
+    Time,
 };
 use eywa_syntax::StandingQuery;
 use foldhash::HashMap;
@@ -58,6 +59,24 @@ pub(crate) struct History {
     pub earliest_row: Option<Time>,
     /// A source stopped work that it shared. Alone, it shows whether the cause was its own.
     pub alone: bool,
+}
+
+/// The moment at which the queries that start together count as registered.
+pub(crate) struct Moment {
+    at: Instant,
+    /// Each offer of a stream gives a slightly different clock, and only equal ones share work.
+    clocks: HashMap<(Iri, SourceId), Time>,
+}
+
+impl Moment {
+    pub fn new(at: Instant) -> Self {
+        Self { at, clocks: HashMap::default() }
+    }
+
+    fn clock_of(&mut self, offer: &Offer) -> Time {
+        let stream = (offer.description.iri.clone(), offer.description.source);
+        *self.clocks.entry(stream).or_insert_with(|| offer.clock_at(self.at))
+    }
 }
 
 /// A query as it enters a run.
@@ -157,13 +176,13 @@ impl Registered {
         history.missing = run.missing().cloned().collect();
     }
 
-    /// Splits the plan, and settles where each stream is read from. `registered` is when the
-    /// queries that start together count as registered. `change` is one that the run will get next.
+    /// Splits the plan, and settles where each stream is read from. `change` is one that
+    /// the run will get next.
     pub fn enter(
         &mut self,
         id: QueryId,
         compiled: &Compiled,
-        registered: Instant,
+        registered: &mut Moment,
         answers: &Answers,
         change: Option<(&Plan, &Changes)>,
         emit: &mut Emit<'_>,
@@ -243,12 +262,12 @@ impl Registered {
         absent
     }
 
-    fn taps(&mut self, registered: Instant) -> Vec<Tap> {
+    fn taps(&mut self, registered: &mut Moment) -> Vec<Tap> {
         let history = &mut self.history;
         let joins = history.reported.filter(|_| history.has_started).unwrap_or(Time::START);
         let streams = self.offers.iter().filter(|(_, offer)| offer.description.pace().is_some());
         let taps = streams.map(|(iri, offer)| {
-            let since = self.options.since.unwrap_or_else(|| offer.clock_at(registered));
+            let since = self.options.since.unwrap_or_else(|| registered.clock_of(offer));
             // A member of an earlier run has rows in the windows already.
             let joins = || if self.options.members.contains(iri) { Time::START } else { joins };
             let (since, from) =

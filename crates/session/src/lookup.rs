@@ -48,7 +48,11 @@ impl Lookup {
             return Some(Err(error));
         }
         // A source that was slow to start has its default graphs too, so those are asked for last.
-        let found = *self.named_found.get_or_insert_with(Instant::now);
+        let found = if named.is_empty() {
+            self.began
+        } else {
+            *self.named_found.get_or_insert_with(Instant::now)
+        };
         Some(self.gather(&others, found, query, directory, post, &mut offers)?.map(|()| offers))
     }
 

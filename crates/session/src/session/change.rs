@@ -6,7 +6,7 @@
 
 use super::{Session, post};
 use crate::inbox::Post;
-use crate::launch::{Stage, start_runs};
+use crate::launch::{Moment, Stage, start_runs};
 
 use crate::run::{Emit, Run};
 use eywa_engine::QueryId;
@@ -16,7 +16,7 @@ use std::time::Instant;
 impl Session {
     pub(super) fn change_answer(&mut self, leaf: &Plan, changes: &Changes, emit: &mut Emit<'_>) {
         let (now, change) = (Instant::now(), Some((leaf, changes)));
-        let mut entrants = Vec::new();
+        let (mut moment, mut entrants) = (Moment::new(now), Vec::new());
         for id in self.users(leaf) {
             // Keys that the change adds must pass the sources' filters too.
             let Some(query) =
@@ -32,9 +32,9 @@ impl Session {
             if compiled.split(&|plan| self.answers.rows(plan, change)).plan != *plan {
                 self.take_out(id);
                 let query = self.queries.get_mut(&id);
-                entrants.extend(
-                    query.map(|query| query.enter(id, &compiled, now, &self.answers, change, emit)),
-                );
+                entrants.extend(query.map(|query| {
+                    query.enter(id, &compiled, &mut moment, &self.answers, change, emit)
+                }));
             }
         }
         self.runs.extend(start_runs(entrants, &self.answers, post!(self)));

@@ -7,7 +7,7 @@ mod merge;
 use crate::answers::{Answers, News};
 use crate::directory::Directory;
 use crate::inbox::{Inbox, Letter, Post, Waker};
-use crate::launch::{Registered, Stage, start_runs};
+use crate::launch::{Moment, Registered, Stage, start_runs};
 use crate::options::{Event, Options, Status};
 use crate::run::{Emit, Ending, Run};
 use eywa_engine::QueryId;
@@ -240,14 +240,21 @@ impl Session {
             return;
         }
         let registered = ready.iter().map(|(_, began)| *began).min().unwrap_or_else(Instant::now);
-        let mut entrants = Vec::new();
+        let (mut registered, mut entrants) = (Moment::new(registered), Vec::new());
         for (id, _) in ready {
             self.pending.remove(&id);
             if let Some(query) = self.queries.get_mut(&id)
                 && let Stage::Ready(compiled, _) =
                     std::mem::replace(&mut query.stage, Stage::Running)
             {
-                entrants.push(query.enter(id, &compiled, registered, &self.answers, None, emit));
+                entrants.push(query.enter(
+                    id,
+                    &compiled,
+                    &mut registered,
+                    &self.answers,
+                    None,
+                    emit,
+                ));
             }
         }
         self.runs.extend(start_runs(entrants, &self.answers, post!(self)));

@@ -24,6 +24,20 @@ fn queries_that_start_together_share_one_work_function_whatever_their_names() {
 }
 
 #[test]
+fn queries_that_start_together_share_their_work_however_they_found_the_stream() {
+    let broker = eywa_broker::Broker::start("127.0.0.1:0", Default::default()).unwrap();
+    let (brokers, node) = ([broker.address().to_owned()], Node::empty("node", None).unwrap());
+    let mut meter = Meter::on(&node, "s", Timing::Told);
+    let _server = node.serve(&brokers, Default::default()).unwrap();
+    let mut rig = Rig::new(eywa_net::Network::connect(&brokers, Default::default()).unwrap());
+    let queries = [":s", "LABELS(kind = 'meter')"]
+        .map(|stream| rig.register(&values("v", "").replace(":s", stream), attentive()));
+    meter.progress(at(3));
+    queries.into_iter().for_each(|query| rig.reach(query, at(3)));
+    assert_eq!(work_functions(&node), 1);
+}
+
+#[test]
 fn dropping_a_query_frees_its_work_and_leaves_the_others_as_they_were() {
     let node = Node::empty("node", None).unwrap();
     let (mut meter, mut rig) = (Meter::on(&node, "s", Timing::Told), Rig::new(node.clone()));
