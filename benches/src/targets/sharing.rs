@@ -103,13 +103,14 @@ pub type Heard = BTreeMap<Time, BTreeMap<QueryId, Vec<String>>>;
 
 pub fn listen(session: &mut Session, duration: Duration) -> Result<Heard> {
     let (began, mut reports, mut failure) = (Instant::now(), Heard::new(), Ok(()));
+    let mut repeats = false;
     while let Some(left) = duration.checked_sub(began.elapsed()).filter(|left| !left.is_zero()) {
         session.turn(left, &mut |id, event| match event {
             Event::Report(report) => {
                 if let Results::Solutions(rows) = &report.results {
                     let mut rows: Vec<_> = rows.iter().map(|row| format!("{row:?}")).collect();
                     rows.sort();
-                    reports.entry(report.time).or_default().insert(id, rows);
+                    repeats |= reports.entry(report.time).or_default().insert(id, rows).is_some();
                 }
             }
             Event::Failed(problem) => failure = Err(problem),
@@ -117,5 +118,6 @@ pub fn listen(session: &mut Session, duration: Duration) -> Result<Heard> {
         });
         pause(Duration::ZERO)?;
     }
+    ensure!(!repeats, "wrong answers: a query reported one instant twice");
     Ok(failure.map(|()| reports)?)
 }

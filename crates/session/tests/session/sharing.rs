@@ -1,7 +1,9 @@
 use crate::rig::{Meter, Rig, at, attentive, file_node, work_functions};
-use eywa_model::Duration;
+use eywa_model::{Duration, Reply, ReplySink, Request, Sources, Subscription};
 use eywa_session::Options;
 use eywa_source::{Node, Timing};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 fn values(variable: &str, filter: &str) -> String {
     format!(
@@ -143,4 +145,42 @@ fn a_query_that_a_source_stops_takes_no_other_with_it() {
         ["GROUP BY ?s", ""].map(|group| rig.register(&sum(group), Options::default()));
     assert!(rig.finish(greedy).unwrap_err().contains("memory"));
     assert_eq!(rig.finish(modest).unwrap(), ["5: 5000"]);
+}
+
+/// A node that counts the rows which leave it.
+struct Counted(Node, Arc<AtomicUsize>);
+
+impl Sources for Counted {
+    fn open(&self, request: Request, mut replies: ReplySink) -> Box<dyn Subscription> {
+        let sent = self.1.clone();
+        let count = move |reply| {
+            if let Reply::Batch(batch) = &reply {
+                sent.fetch_add(batch.outputs.iter().map(|(_, rows)| rows.len()).sum(), Relaxed);
+            }
+            replies(reply);
+        };
+        self.0.open(request, Box::new(count))
+    }
+}
+
+#[test]
+fn the_source_stops_sending_what_only_a_dropped_query_read() {
+    let (node, sent) = (Node::empty("node", None).unwrap(), Arc::<AtomicUsize>::default());
+    let mut meter = Meter::on(&node, "s", Timing::Told);
+    let mut rig = Rig::new(Counted(node, sent.clone()));
+    let [kept, dropped] = ["FILTER (?v < 5)", "FILTER (?v > 5)"]
+        .map(|filter| rig.register(&values("v", filter), attentive()));
+    meter.progress(at(1));
+    rig.reach(kept, at(1));
+    rig.session.drop_query(dropped);
+    // A step that was under way at the source may still send its progress, but not the next.
+    for second in [2, 3] {
+        meter.progress(at(second));
+        rig.reach(kept, at(second));
+    }
+    meter.read(Some(at(3)), "a", 9);
+    meter.read(Some(at(3)), "a", 3);
+    meter.progress(at(6));
+    rig.reach(kept, at(6));
+    assert_eq!(sent.load(Relaxed), 1);
 }
