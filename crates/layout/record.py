@@ -8,7 +8,6 @@ It plays a few small scenes under Valgrind, which tells each function that ran. 
 same scenes use are listed together, so a node touches little of what only other kinds of node need.
 """
 
-import os
 import shutil
 import signal
 import socket
@@ -27,6 +26,15 @@ HERE = Path(__file__).resolve().parent
 LISTS = {"eywa-source": "source", "eywa": "client"}
 # Which functions run depends a little on timing.
 MOST_STRAYS = 0.03
+CALLGRIND = [
+    "valgrind",
+    "--quiet",
+    "--tool=callgrind",
+    "--demangle=no",
+    "--fair-sched=yes",
+    "--compress-strings=no",
+    "--separate-recs=1",
+]
 HEADER = "time,meter,state,watts,rating\n"
 PLAYED = 'file = "rows.csv"\nevery = "1s"\nspeed = 1000.0\nloop = true'
 RECORDED = 'file = "rows.csv"\ntime = "time"'
@@ -103,15 +111,12 @@ class Stage:
     def running(self, program: str, *words: str) -> Iterator[subprocess.Popen[bytes]]:
         command = [str(self.binaries / program), *words]
         if program in LISTS:
-            command[:0] = ["valgrind", "--quiet", "--tool=callgrind", "--demangle=no"]
-            command[4:4] = ["--compress-strings=no", "--separate-recs=1"]
-            command[4:4] = ["--fair-sched=yes", f"--callgrind-out-file={program}.ran"]
-        environment = os.environ | {"XDG_STATE_HOME": str(self.folder)}
+            command = [*CALLGRIND, f"--callgrind-out-file={program}.ran", *command]
         with (
             (self.folder / f"{program}.out").open("w") as out,
             (self.folder / f"{program}.log").open("w") as log,
             subprocess.Popen(
-                command, cwd=self.folder, env=environment, stdout=out, stderr=log
+                command, cwd=self.folder, stdout=out, stderr=log
             ) as process,
         ):
             try:

@@ -144,10 +144,7 @@ pub struct Cursor {
 impl Batch {
     /// The bytes of its rows and counts.
     pub fn memory(&self) -> usize {
-        let rows = self
-            .outputs
-            .iter()
-            .map(|(_, rows)| rows.rows.memory() + size_of::<Time>() * rows.len());
+        let rows = self.outputs.iter().map(|(_, rows)| rows.memory());
         rows.fold(size_of_val(self.late.as_slice()), usize::saturating_add)
     }
 

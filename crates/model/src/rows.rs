@@ -172,6 +172,11 @@ pub struct TimedRows {
 }
 
 impl TimedRows {
+    /// The bytes of its cells and times.
+    pub fn memory(&self) -> usize {
+        self.rows.memory() + size_of::<Time>() * self.len()
+    }
+
     pub const fn new(width: usize) -> Self {
         Self { rows: Rows::new(width), times: Vec::new(), late: Vec::new() }
     }

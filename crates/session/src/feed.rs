@@ -125,9 +125,8 @@ impl Feed {
         let work =
             StreamWork { stream, source, outputs, since: tap.since, from: tap.from, resume: None };
         let reading = (tap.offer.clock_at(tap.offer.arrived), tap.offer.arrived);
-        let pace = description.pace().unwrap_or(Pace::Recorded);
         let feed = Self {
-            pace,
+            pace: description.pace().unwrap_or(Pace::Recorded),
             description,
             leads,
             unreachable: tap.missing.then(Instant::now),

@@ -149,8 +149,7 @@ impl Registered {
     pub fn warnings(&self, compiled: &Compiled, answers: &Answers) -> Vec<Diagnostic> {
         let mut warnings = compiled.warnings.clone();
         // Where windows are in the default graph, their patterns are tried on its graphs too.
-        if self.query.rsp_ql().is_some_and(|query| query.windows.iter().any(|w| w.in_default_graph))
-        {
+        if self.query.rsp_ql().is_some_and(|query| query.has_default_window()) {
             return warnings;
         }
         for leaf in

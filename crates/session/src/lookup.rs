@@ -70,9 +70,7 @@ impl Lookup {
             let find = directory.get(need).filter(|find| find.is_answered())?;
             let required = matches!(need, Selector::Iri(_) | Selector::Labels(_));
             let likely = **need == Selector::DefaultGraphs
-                && query
-                    .rsp_ql()
-                    .is_some_and(|query| !query.windows.iter().any(|w| w.in_default_graph));
+                && query.rsp_ql().is_some_and(|query| !query.has_default_window());
             if find.offers.is_empty() && (required || likely) && !self.has_expired {
                 return None;
             }

@@ -50,6 +50,11 @@ pub struct WindowClause {
 }
 
 impl Query {
+    /// Whether patterns outside any WINDOW can match a stream, as in C-SPARQL.
+    pub fn has_default_window(&self) -> bool {
+        self.windows.iter().any(|window| window.in_default_graph)
+    }
+
     /// Its WHERE clause, under the solution modifiers.
     pub fn pattern(&self) -> &GraphPattern {
         use spargebra::Query::{Ask, Construct, Describe, Select};

@@ -62,8 +62,7 @@ impl Tail {
     }
 
     pub fn push(&mut self, commit: Commit) {
-        let rows = &commit.stretch.chunk.rows;
-        let bytes = rows.rows.memory() + 8 * rows.len() + 2 * size_of::<Stretch>();
+        let bytes = commit.stretch.chunk.rows.memory() + 2 * size_of::<Stretch>();
         self.bytes += bytes;
         self.commits.push_back((commit, bytes));
     }

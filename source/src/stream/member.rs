@@ -158,7 +158,9 @@ impl Member {
         let listens = idle && self.is_running();
         let outage = if listens { log.outage() } else { None };
         // A client takes any batch for the end of an outage, so none is kept for later.
-        self.queue.back_mut().into_iter().for_each(|last| last.news |= outage.is_some());
+        if let Some(last) = self.queue.back_mut() {
+            last.news |= outage.is_some();
+        }
         while self.credit > 0 && self.first_may_leave(live, idle) {
             let Some(Queued { mut batch, bytes, .. }) = self.queue.pop_front() else { break };
             batch.clock = live.then(|| log.clock());

@@ -22,7 +22,6 @@ pub(crate) fn weight(output: &Output) -> usize {
 pub(super) struct Bundle {
     /// Its `resume` follows the batches.
     pub work: StreamWork,
-
     pub branches: Vec<Branch>,
 }
 
