@@ -2,7 +2,7 @@
 
 use eywa_model::{
     Accepts, Aggregate, AggregateFunction, Builtin, Diagnostic, Expr, Function, Iri, Op, Output,
-    Plan, Result, Select,
+    Plan, Result, Select, Stage,
 };
 use std::collections::HashSet;
 
@@ -21,7 +21,7 @@ struct Checker<'a> {
 /// Checks the outputs of a work function over a stream whose table has `width` columns.
 pub(crate) fn outputs(outputs: &[Output], width: usize, accepts: &Accepts) -> Result<()> {
     let mut checker = Checker::new(accepts);
-    let columns = outputs.iter().map(|output| output.width().max(1)).sum();
+    let columns = outputs.iter().map(|output| output.scan_width().max(1)).sum();
     at_most(columns, MAX_COLUMNS, "columns")?;
     for output in outputs {
         checker.select(&output.select, width)?;
@@ -31,6 +31,7 @@ pub(crate) fn outputs(outputs: &[Output], width: usize, accepts: &Accepts) -> Re
             }
             checker.aggregates(&panes.aggregates, width)?;
         }
+        checker.stages(output)?;
     }
     Ok(())
 }
@@ -79,6 +80,39 @@ impl<'a> Checker<'a> {
                 top.order.iter().try_for_each(|key| self.value(&key.expr, input.width()))
             }
             Op::Values(_) | Op::Union(_) | Op::Distinct(_) | Op::Closure { .. } => Ok(()),
+        }
+    }
+
+    /// Stages may make many values of one row before their memory is looked at. So each value is a
+    /// single cell, and nothing makes it longer.
+    fn stages(&mut self, output: &Output) -> Result<()> {
+        let Some(first) = output.stages.first() else { return Ok(()) };
+        at_most(output.stages.len(), Stage::MAX, "operators in a row")?;
+        let is_series = output.panes.is_some() && output.select.columns.is_empty();
+        if !is_series || first.aggregation().is_none() {
+            return Err(malformed("its stages do not begin by merging panes"));
+        }
+        if Stage::within_spread(&output.stages) < output.stages.len() {
+            return Err(too_many(Stage::MAX_SPREAD, "values for one row"));
+        }
+        output.stages.iter().try_for_each(|stage| self.stage(stage))
+    }
+
+    fn stage(&mut self, stage: &Stage) -> Result<()> {
+        use AggregateFunction::{Avg, Count, Latest, Max, Min, Sum};
+        match stage {
+            Stage::Filter(test) => self.filter(std::slice::from_ref(test), 1),
+            Stage::Transform(columns) => match columns.as_slice() {
+                [value] if is_arithmetic(value) => self.value(value, 1),
+                _ => Err(malformed("a transform must be arithmetic that gives one value")),
+            },
+            Stage::Aggregate(own) if own.range.0 <= 0 || own.step.0 <= 0 => {
+                Err(malformed("a window of its stages has no length"))
+            }
+            Stage::Aggregate(own) => match own.function {
+                Avg | Count | Latest | Max | Min | Sum => Ok(()),
+                _ => Err(malformed("a stage has an aggregate that is not one of OMQ's")),
+            },
         }
     }
 
@@ -146,12 +180,21 @@ fn accepted(allowed: bool, operator: &str) -> Result<()> {
         .help(format!("add \"{operator}\" to `operators` in the source's [limits]")))
 }
 
-fn at_most(count: usize, limit: usize, what: &str) -> Result<()> {
-    if count <= limit {
-        return Ok(());
+fn is_arithmetic(expr: &Expr) -> bool {
+    match expr {
+        Expr::Call(Function::Arithmetic(_), arguments) => arguments.iter().all(is_arithmetic),
+        Expr::Call(..) => false,
+        Expr::Const(_) | Expr::Column(_) => true,
     }
-    Err(Diagnostic::new(format!("the work function has more than {limit} {what}"))
-        .help("make the query smaller, or run it with `--pushdown projection`"))
+}
+
+fn at_most(count: usize, limit: usize, what: &str) -> Result<()> {
+    if count <= limit { Ok(()) } else { Err(too_many(limit, what)) }
+}
+
+fn too_many(limit: impl std::fmt::Display, what: &str) -> Diagnostic {
+    Diagnostic::new(format!("the work function has more than {limit} {what}"))
+        .help("make the query smaller, or run it with `--pushdown projection`")
 }
 
 pub(crate) fn malformed(why: &str) -> Diagnostic {

@@ -6,7 +6,7 @@ use eywa_model::{
     Aggregate, AggregateFunction, Events, Expr, Form, Function, Iri, Join, JoinKind, Op, Output,
     Plan,
 };
-use eywa_model::{Program, Select, Shows, SortKey, Value, Window};
+use eywa_model::{Program, Select, Shows, SortKey, Stage, Value, Window};
 use std::fmt::Write;
 
 type Prefixes = [(String, String)];
@@ -144,7 +144,28 @@ impl Explainer<'_> {
         (format!("select {list}{}", self.condition(" where", &select.filter, names)), columns)
     }
 
-    fn output(&self, stream: &Iri, output: &Output) -> (String, Vec<String>) {
+    /// A line for its scan and one for each stage, and the names of its columns.
+    fn output(&self, stream: &Iri, output: &Output) -> (Vec<String>, Vec<String>) {
+        let (line, mut names) = self.scan(stream, output);
+        let mut lines = vec![line];
+        for stage in &output.stages {
+            lines.push(match stage {
+                Stage::Aggregate(aggregation) => {
+                    names.resize(2, "time".to_owned());
+                    names = self.aggregates(&[aggregation.of_column(0, 1)], &names);
+                    format!("then {} over {}", names.join(", "), aggregation.window())
+                }
+                Stage::Transform(columns) => {
+                    names = self.show_all(columns, &names);
+                    format!("then {}", names.join(", "))
+                }
+                Stage::Filter(test) => format!("then keep where {}", self.show(test, &names)),
+            });
+        }
+        (lines, names)
+    }
+
+    fn scan(&self, stream: &Iri, output: &Output) -> (String, Vec<String>) {
         let table = self.table(stream, 0);
         let (line, mut names) = self.select(&output.select, &table);
         let Some(panes) = &output.panes else { return (line, names) };
@@ -194,11 +215,16 @@ impl Explainer<'_> {
                 (format!("static answer, worked out on source {}", self.source(graph)), names)
             }
             Op::Window { stream, window, output } => {
-                let (line, names) = self.output(stream, output);
+                let (lines, names) = self.output(stream, output);
                 let names = by_predicate(&output.select, names);
-                let line = format!("on source {}: {line}", self.source(stream));
-                inputs.push(Node { line, names: Vec::new(), inputs: Vec::new() });
-                (format!("window {window} on {}", self.iri(stream)), names)
+                inputs.extend(lines.iter().map(|line| {
+                    let line = format!("on source {}: {line}", self.source(stream));
+                    Node { line, names: Vec::new(), inputs: Vec::new() }
+                }));
+                match self.iri(stream) {
+                    iri if output.stages.is_empty() => (format!("window {window} on {iri}"), names),
+                    iri => (format!("each value from {iri}"), names),
+                }
             }
             Op::Select(_, select) => {
                 let (line, names) = self.select(select, &names);
@@ -269,7 +295,7 @@ impl Explainer<'_> {
                 let line = if times_only {
                     "the time of every row".to_owned()
                 } else {
-                    self.output(stream, output).0
+                    self.output(stream, output).0.join("\n    ")
                 };
                 _ = writeln!(text, "  {line}");
             }

@@ -37,7 +37,8 @@ pub struct Settings {
 }
 
 pub struct Compiled {
-    /// Its static parts are `Answer`s already, but its windows still hold whole rows.
+    /// Its static parts are `Answer`s already, but its windows still hold whole rows, unless they
+    /// have stages.
     pub program: Program,
     /// The names of a SELECT's variables.
     pub variables: Vec<String>,
@@ -57,7 +58,7 @@ pub fn compile(
             let catalog = Catalog::new(query, offered)?;
             (translate::translate(query, &catalog, settings)?, catalog)
         }
-        StandingQuery::Omq(query) => omq::translate(query, offered)?,
+        StandingQuery::Omq(query) => omq::translate(query, offered, settings.pushdown)?,
     };
     program.plan = narrow::narrow_all(&program.plan);
     program.plan = split::place_static(&program.plan, &catalog, settings);

@@ -1,75 +1,63 @@
 //! Translates an OMQ query into a plan of events.
 //!
 //! An entry's filters and transforms, up to its first aggregation, are a select over its stream's
-//! rows, and that aggregation is a stepped window. So they reach the source as RSP-QL's would.
+//! rows, and that aggregation is a stepped window. So they reach the source as RSP-QL's would. The
+//! operators from there on go along as the stages of that output.
 
 use crate::catalog::{Catalog, Input, column_of};
+use crate::split::{Pushdown, Splitter};
 use crate::translate::Translated;
-use eywa_model::{
-    Aggregate, AggregateFunction, Column, Description, Diagnostic, Duration, Events, Expr,
-};
-use eywa_model::{
-    Form, Offering, Op, POSITION, Plan, Program, Result, Selector, Shows, Step, Type, Value, Window,
-};
-use eywa_syntax::{Entry, Omq, Stage};
+use eywa_model::{AggregateFunction, Aggregation, Column, Description, Diagnostic, Expr, Offering};
+use eywa_model::{Op, POSITION, Plan, Program, Result, Selector, Stage, Type, Value, Window};
+use eywa_syntax::{Entry, Omq};
 use std::sync::Arc;
-
-/// A window in which each row only comes, as an event.
-const MOMENT: Window = Window::Sliding { range: Duration(1) };
 
 pub(crate) fn translate(
     query: &Omq,
     offered: &[Arc<Description>],
+    pushdown: Pushdown,
 ) -> Result<(Translated, Catalog)> {
-    let (mut inputs, mut plans) = (Vec::new(), Vec::new());
-    for entry in &query.entries {
-        let (input, plan) = entry_plan(entry, offered).map_err(|error| {
+    let bound = query.entries.iter().map(|entry| {
+        bind(entry, offered).map_err(|error| {
             Diagnostic { message: format!("{}: {}", entry.path, error.message), ..error }
                 .at(entry.place.clone())
-        })?;
-        inputs.push(input);
-        plans.push(plan);
-    }
+        })
+    });
+    let (inputs, columns): (Vec<_>, Vec<_>) = bound.collect::<Result<_>>()?;
+    let catalog = Catalog::of_streams(inputs);
+    let splitter = Splitter { catalog: &catalog, pushdown };
+    let entries = query.entries.iter().zip(&catalog.inputs).zip(columns);
+    let mut plans: Vec<_> = entries
+        .map(|((entry, input), column)| entry_plan(&entry.stages, input, column, &splitter))
+        .collect();
     let joined =
         if plans.len() == 1 { plans.remove(0) } else { Plan::new(Op::Events(query.join, plans)) };
-    let plan = query.stages.iter().fold(joined, on_events);
-    let (catalog, columns) = (Catalog::of_streams(inputs), query.columns.len());
-    let program = Program {
-        needs_full_windows: plan.any(&|op| matches!(op, Op::Aggregate { .. })),
-        plan,
-        form: Form::Select { columns },
-        shows: Shows::Events,
-        identity: columns,
-        order: Vec::new(),
-        windows: catalog.stream_windows(),
-        clocks: Vec::new(),
-    };
+    let plan = query.stages.iter().fold(joined, Plan::then);
+    let program = Program::of_events(plan, catalog.stream_windows());
     Ok((Translated { program, variables: query.columns.clone(), warnings: Vec::new() }, catalog))
 }
 
-fn entry_plan(entry: &Entry, offered: &[Arc<Description>]) -> Result<(Input, Plan)> {
+/// The window on an entry's stream, and the column that holds its value.
+fn bind(entry: &Entry, offered: &[Arc<Description>]) -> Result<(Input, usize)> {
     let stream = only_match(entry, offered)?;
-    let first = entry.stages.iter().position(|stage| matches!(stage, Stage::Aggregate { .. }));
-    let (before, rest) = entry.stages.split_at(first.unwrap_or(entry.stages.len()));
-    let window = match rest.first() {
-        Some(Stage::Aggregate { range, step, .. }) => {
-            Window::Stepped { range: *range, step: steps(*step) }
-        }
-        _ => MOMENT,
-    };
-    let input = Input::of_window(&entry.source, window, stream)?;
+    let first = entry.stages.iter().find_map(Stage::aggregation);
+    let input =
+        Input::of_window(&entry.source, first.map_or(Window::MOMENT, Aggregation::window), stream)?;
     let column = value_column(entry, stream)?;
     check_types(entry, stream, column)?;
+    Ok((input, column))
+}
+
+fn entry_plan(stages: &[Stage], input: &Input, column: usize, splitter: &Splitter<'_>) -> Plan {
+    let first = stages.iter().position(|stage| stage.aggregation().is_some());
+    let (before, stages) = stages.split_at(first.unwrap_or(stages.len()));
     // The position goes along, for `latest`.
     let rows = input.scan(0).project(vec![Expr::Column(column), Expr::Column(POSITION)]);
-    let rows = before.iter().fold(with_values(&rows, 1), |rows, stage| select(&rows, stage, 1));
-    let (events, rest) = match rest {
-        [Stage::Aggregate { function, step, .. }, rest @ ..] => {
-            (aggregate(rows, function, *step), rest)
-        }
-        _ => (rows.project(vec![Expr::Column(0)]), rest),
-    };
-    Ok((input, rest.iter().fold(events, on_events)))
+    let rows = before.iter().fold(rows.with_values(1), |rows, stage| rows.stage(stage, 1));
+    let [first, later @ ..] = stages else { return rows.project(vec![Expr::Column(0)]) };
+    let (events, rest) =
+        splitter.in_stages(&rows, stages).unwrap_or_else(|| (rows.stage(first, 1), later));
+    rest.iter().fold(events, Plan::then)
 }
 
 fn only_match<'a>(entry: &Entry, offered: &'a [Arc<Description>]) -> Result<&'a Arc<Description>> {
@@ -125,10 +113,10 @@ fn check_types(entry: &Entry, stream: &Description, value: usize) -> Result<()> 
         entry.stages.iter().find(|stage| !matches!(stage, Stage::Filter(_))),
         Some(
             Stage::Transform(_)
-                | Stage::Aggregate {
+                | Stage::Aggregate(Aggregation {
                     function: AggregateFunction::Sum | AggregateFunction::Avg,
                     ..
-                }
+                })
         )
     );
     if computes && !matches!(kind, Type::Integer | Type::Decimal | Type::Double | Type::Any) {
@@ -138,53 +126,4 @@ fn check_types(entry: &Entry, stream: &Description, value: usize) -> Result<()> 
         .help("name another \"column\", or declare this one as a number in the node file"));
     }
     Ok(())
-}
-
-fn steps(size: Duration) -> Step {
-    Step { size, offset: Duration::ZERO }
-}
-
-/// The rows that have a value in each of their first `values` columns.
-fn with_values(rows: &Plan, values: usize) -> Plan {
-    rows.filter((0..values).map(|column| Expr::Column(column).bound()).collect())
-}
-
-/// A filter or a transform over the first `values` columns. Any others stay behind them.
-fn select(rows: &Plan, stage: &Stage, values: usize) -> Plan {
-    match stage {
-        Stage::Filter(test) => rows.filter(vec![test.clone()]),
-        Stage::Transform(columns) => {
-            with_values(&rows.project([columns, &rows.columns()[values..]].concat()), columns.len())
-        }
-        Stage::Aggregate { .. } => rows.clone(),
-    }
-}
-
-fn on_events(events: Plan, stage: &Stage) -> Plan {
-    let Stage::Aggregate { function, range, step } = stage else {
-        return select(&events, stage, events.width());
-    };
-    aggregate(
-        Plan::new(Op::Events(Events::Window { range: *range, step: steps(*step) }, vec![events])),
-        function,
-        *step,
-    )
-}
-
-/// An event at each step at which the window has rows. Their last column puts them in order.
-fn aggregate(window: Plan, function: &AggregateFunction, step: Duration) -> Plan {
-    let values = window.width() - 1;
-    let of_column = |column| match function {
-        AggregateFunction::Latest => {
-            Aggregate::new(function.clone(), [column, values].map(Expr::Column))
-        }
-        _ => Aggregate::new(function.clone(), [Expr::Column(column)]),
-    };
-    let groups = Plan::new(Op::Aggregate {
-        input: window,
-        keys: vec![Expr::TRUE],
-        aggregates: (0..values).map(of_column).collect(),
-    });
-    let results = with_values(&groups.project((1..=values).map(Expr::Column).collect()), values);
-    Plan::new(Op::Events(Events::Pulse(steps(step)), vec![results]))
 }

@@ -25,8 +25,8 @@ pub use diagnostic::{Diagnostic, Place, Result, nearest};
 pub use expr::{Arithmetic, Builtin, Comparison, Expr, Function, KeySet, Pattern, Template};
 pub use mapping::{MappedTriple, Mapping, POSITION, origin};
 pub use plan::{
-    Aggregate, AggregateFunction, Events, Join, JoinKind, Op, Output, Panes, Plan, Select, SortKey,
-    Top,
+    Aggregate, AggregateFunction, Aggregation, Events, Join, JoinKind, Op, Output, Panes, Plan,
+    Select, SortKey, Stage, Top,
 };
 pub use prefixes::prefixed;
 pub use program::{Form, Program, Shows, TemplateTerm};

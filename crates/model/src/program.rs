@@ -59,25 +59,44 @@ impl Shows {
 }
 
 impl Program {
+    /// Reports each event of `plan`, with all its columns.
+    pub fn of_events(plan: Plan, windows: Vec<(Iri, Window)>) -> Self {
+        let aggregates = |op: &Op| match op {
+            Op::Window { output, .. } => !output.stages.is_empty(),
+            _ => matches!(op, Op::Aggregate { .. }),
+        };
+        Self {
+            needs_full_windows: plan.any(&aggregates),
+            form: Form::Select { columns: plan.width() },
+            shows: Shows::Events,
+            identity: plan.width(),
+            order: Vec::new(),
+            clocks: Vec::new(),
+            windows,
+            plan,
+        }
+    }
+
     /// The plan and the clocks.
     pub fn roots(&self) -> impl Iterator<Item = &Plan> {
         std::iter::once(&self.plan).chain(&self.clocks)
     }
 
-    /// How far before an instant the rows that it shows can lie. `None` with a count window,
-    /// and with operators on events, which may remember any.
+    /// How far before an instant the rows that reach it through time windows can lie.
+    pub fn span(&self) -> Duration {
+        let spans = self.windows.iter().map(|(_, window)| match window {
+            Window::Sliding { range } => range.0,
+            Window::Stepped { range, step } => range.0.saturating_add(step.size.0),
+            Window::Count { .. } => 0,
+        });
+        Duration(spans.max().unwrap_or(0).saturating_add(self.plan.afterlife().0))
+    }
+
+    /// How far before an instant all rows that it shows can lie. `None` with a count window, and
+    /// with a join of the latest events, which may remember any.
     pub fn reach(&self) -> Option<Duration> {
-        let remembers =
-            |op: &Op| matches!(op, Op::Events(Events::Window { .. } | Events::Latest { .. }, _));
-        if self.plan.any(&remembers) {
-            return None;
-        }
-        self.windows.iter().try_fold(Duration::ZERO, |reach, (_, window)| match window {
-            Window::Sliding { range } => Some(reach.max(*range)),
-            Window::Stepped { range, step } => {
-                Some(reach.max(Duration(range.0.saturating_add(step.size.0))))
-            }
-            Window::Count { .. } => None,
-        })
+        let remembers = self.plan.any(&|op| matches!(op, Op::Events(Events::Latest { .. }, _)));
+        let counts = self.windows.iter().any(|(_, window)| window.range().is_none());
+        (!remembers && !counts).then(|| self.span())
     }
 }

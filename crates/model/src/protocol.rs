@@ -134,7 +134,7 @@ pub struct Batch {
 pub struct Cursor {
     /// Names the log. For a file it is a fingerprint, so that a changed file is noticed.
     pub incarnation: u64,
-    /// The first position that a pane which has not been sent still needs.
+    /// The first position that a pane or a value which has not been sent still needs.
     pub replay: u64,
     /// The first position that the work function has not seen.
     pub next: u64,

@@ -23,6 +23,9 @@ pub struct Step {
 }
 
 impl Window {
+    /// Each row only comes, as an event.
+    pub const MOMENT: Self = Self::Sliding { range: Duration(1) };
+
     /// The range of a time window.
     pub fn range(&self) -> Option<Duration> {
         match self {

@@ -48,7 +48,7 @@ impl Published {
         let heading = Heading { columns, triples, prefixes, ..Heading::default() };
         let line = Expr::Column(report);
         let select = Select { filter: vec![line.clone().bound()], columns: vec![line] };
-        let outputs = vec![Output { select, panes: None }];
+        let outputs = vec![Output::from(select)];
         let (stream, source, from) = (iri.clone(), *source, Time::START);
         let work = StreamWork { stream, source, outputs, since, from, resume: None };
         Ok(Self { heading: heading.named(iri), changes, work })

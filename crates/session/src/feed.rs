@@ -4,7 +4,7 @@ use crate::directory::Offer;
 use crate::inbox::{Post, Ticket};
 use crate::trunk::{BUDGET, Handle, weight};
 use eywa_engine::Circuit;
-use eywa_model::{Batch, Description, Diagnostic, Duration, Iri, Offering, Op};
+use eywa_model::{Batch, Cursor, Description, Diagnostic, Duration, Iri, Offering, Op};
 use eywa_model::{Output, Pace, Plan, Step, StreamWork, Time, Window};
 use foldhash::HashMap;
 use std::collections::VecDeque;
@@ -47,8 +47,11 @@ pub(crate) struct Feed {
     /// The steps at which the source has panes to close.
     pane_steps: Vec<Step>,
     branch: Handle,
-    /// The progress of each batch that the circuit has not got through.
-    unread: VecDeque<Time>,
+    /// The cursor of each batch that the circuit has not got through, and of the last that it has.
+    unread: VecDeque<Cursor>,
+    read: Option<Cursor>,
+    /// Its work function has had every row since this cursor.
+    whole_since: Option<Cursor>,
     owed: u32,
     asked: Option<Time>,
     clock: Clock,
@@ -89,11 +92,20 @@ impl Offer {
 
 impl Feed {
     /// Work functions for all `leaves` of one stream: one, unless that would pass a source's limits.
-    pub fn open_all(tap: &Tap, leaves: Vec<Plan>, post: &mut Post<'_>) -> Vec<Self> {
+    pub fn open_all(tap: &Tap, leaves: &[Plan], post: &mut Post<'_>) -> Vec<Self> {
+        let windows = leaves.iter().filter_map(|leaf| match leaf.op() {
+            Op::Window { output, .. } => Some((output, leaf)),
+            _ => None,
+        });
+        // Outputs share their panes only within a work function, so those that can stand together.
+        let (mut windows, mut ranks) = (windows.collect::<Vec<_>>(), HashMap::default());
+        windows.sort_by_cached_key(|(output, _)| {
+            let next = ranks.len();
+            *ranks.entry(output.scan()).or_insert(next)
+        });
         let mut bundles = vec![(Vec::<Output>::new(), Vec::<Vec<Plan>>::new())];
         let (mut places, mut spent) = (HashMap::default(), 0);
-        for leaf in &leaves {
-            let Op::Window { output, .. } = leaf.op() else { continue };
+        for (output, leaf) in windows {
             let (bundle, index) = *places.entry(output).or_insert_with(|| {
                 if spent > 0 && spent + weight(output) > BUDGET {
                     bundles.push(Default::default());
@@ -142,6 +154,8 @@ impl Feed {
             pane_steps: pane_steps(&leaves),
             leaves,
             unread: VecDeque::new(),
+            read: None,
+            whole_since: None,
             owed: 0,
             asked: None,
             clock: Clock { seen: reading, best: reading },
@@ -203,16 +217,20 @@ impl Feed {
         }
         circuit.observe(&self.description.iri, batch);
         if let (FirstRow::Awaited, Some((first, _))) = (self.first_row, batch.span) {
-            self.first_row = FirstRow::At(first);
+            (self.first_row, self.whole_since) = (FirstRow::At(first), Some(batch.cursor));
+        }
+        if batch.dropped > 0 {
+            self.whole_since = self.whole_since.and(Some(batch.cursor));
         }
         self.progress = self.progress.max(batch.cursor.progress);
-        self.unread.push_back(self.progress);
+        self.unread.push_back(Cursor { progress: self.progress, ..batch.cursor });
         self.asked = self.asked.filter(|asked| *asked >= self.progress);
     }
 
     /// When its credit runs low: the time that the circuit has to get past to free it.
     pub fn backlog(&self) -> Option<Time> {
-        self.unread.back().copied().filter(|_| self.unread.len() as u32 * 2 >= self.credit_window())
+        let is_low = self.unread.len() as u32 * 2 >= self.credit_window();
+        self.unread.back().filter(|_| is_low).map(|last| last.progress)
     }
 
     /// Gives credit for the batches that the circuit has got through, and asks a live source for
@@ -222,8 +240,8 @@ impl Feed {
         if progress == Time::END {
             return;
         }
-        while self.unread.pop_front_if(|progress| *progress <= frontier).is_some() {
-            self.owed += 1;
+        while let Some(cursor) = self.unread.pop_front_if(|first| first.progress <= frontier) {
+            (self.read, self.owed) = (Some(cursor), self.owed + 1);
         }
         if self.owed * 2 >= self.credit_window() {
             self.branch.credit(std::mem::take(&mut self.owed));
@@ -252,6 +270,21 @@ impl Feed {
     /// Whether it fills a window that passes the test.
     pub fn fills(&self, test: impl Fn(&Plan) -> bool) -> bool {
         self.leaves.iter().flatten().any(test)
+    }
+
+    /// Its leaves whose windows are at the source.
+    pub fn staged(&self) -> impl Iterator<Item = &Plan> {
+        let leaves = self.leaves.iter().flatten();
+        leaves.filter(
+            |leaf| matches!(leaf.op(), Op::Window { output, .. } if !output.stages.is_empty()),
+        )
+    }
+
+    /// Whether it has had every row that counts in what the circuit of `other` has yet to get through.
+    pub fn has_seen_all_of(&self, other: &Self) -> bool {
+        self.whole_since.zip(other.read).is_some_and(|(since, read)| {
+            since.incarnation == read.incarnation && since.next <= read.replay
+        })
     }
 
     /// Stops filling the windows that fail the test. Returns whether the feed is still of use.

@@ -306,8 +306,7 @@ pub(crate) fn start_runs(
     }
     let start = |group: Vec<Entrant>| {
         let (kind, taps, alone) = (group[0].kind.clone(), group[0].taps.clone(), group[0].alone);
-        let reach =
-            group.iter().filter_map(|entrant| entrant.program.reach()).max().unwrap_or_default();
+        let reach = group.iter().map(|entrant| entrant.program.span()).max().unwrap_or_default();
         let resumed =
             group.iter().filter_map(|entrant| entrant.terms.resume).map(|resume| resume.at);
         let ripe = taps.iter().map(|tap| tap.since + reach).chain(resumed).max().filter(|_| !alone);

@@ -23,7 +23,7 @@ pub(crate) struct Kind {
 pub(crate) struct Run {
     pub kind: Kind,
     pub circuit: Circuit,
-    /// How far before an instant the rows that it shows can lie.
+    /// How far before an instant the rows in its time windows can lie.
     pub reach: Duration,
     /// Its sources' clock when it began.
     pub began: Time,
@@ -67,7 +67,7 @@ impl Run {
         let mut feeds = Vec::new();
         for tap in taps {
             let leaves = by_stream.remove(&tap.offer.description.iri).unwrap_or_default();
-            feeds.extend(Feed::open_all(tap, leaves, post));
+            feeds.extend(Feed::open_all(tap, &leaves, post));
         }
         let tickets = feeds.iter().map(Feed::ticket).zip(0..).collect();
         let (began, size) =
@@ -261,7 +261,7 @@ impl Run {
     /// Takes over a later run of its kind, if their windows agree.
     pub fn absorb(&mut self, other: &mut Self) -> bool {
         let own: HashSet<Plan> = self.circuit.leaves().cloned().collect();
-        if !self.circuit.absorb(&mut other.circuit) {
+        if !self.sources_agree(other) || !self.circuit.absorb(&mut other.circuit) {
             return false;
         }
         for mut feed in other.feeds.drain(..) {
@@ -274,6 +274,18 @@ impl Run {
         self.rows = self.rows.max(other.rows);
         self.tidy();
         true
+    }
+
+    /// Whether the windows that sources hold for both runs have the same rows. Those cannot be
+    /// compared, so each must hold only rows that the other has seen too.
+    fn sources_agree(&self, other: &Self) -> bool {
+        let own = self.feeds.iter().flat_map(|feed| feed.staged().map(move |leaf| (leaf, feed)));
+        let (own, is_ripe): (HashMap<_, _>, _) =
+            (own.collect(), self.circuit.frontier() > self.ripe);
+        other.feeds.iter().all(|feed| {
+            let mut twins = feed.staged().filter_map(|leaf| own.get(leaf));
+            twins.all(|twin| is_ripe && twin.has_seen_all_of(feed) && feed.has_seen_all_of(twin))
+        })
     }
 
     /// Frees the work that its circuit no longer reads.

@@ -6,7 +6,7 @@ use super::tail::Commit;
 use super::timeline::Timing;
 use crate::spool::{Reach, SpoolReader};
 use crate::stream::{Log, Reader, Start, Step, Stretch};
-use eywa_model::{Chunk, Cursor, Diagnostic, Duration, Pace, Result, StreamWork, Time, TimedRows};
+use eywa_model::{Cursor, Diagnostic, Duration, Pace, Result, StreamWork, Time};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -129,8 +129,7 @@ impl Reader for LiveReader {
             return Ok(self.take(commit));
         }
         if self.position < next || progress > self.told || wake.is_some_and(|at| progress > at) {
-            let chunk = Chunk { rows: TimedRows::new(self.log.width), progress };
-            let stretch = Arc::new(Stretch { chunk, arrived: Time::START, lost: 0..0 });
+            let stretch = Stretch::of_progress(self.log.width, progress);
             return Ok(self.take(Commit { first: next, next, earlier: Reach::default(), stretch }));
         }
         if let Some(why) = closed {

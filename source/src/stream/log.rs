@@ -1,6 +1,7 @@
 //! What all kinds of stream have in common: rows and progress, addressed by position.
 
-use eywa_model::{Chunk, Cursor, Diagnostic, POSITION, Pace, Result, StreamWork, Time, Value};
+use eywa_model::{Chunk, Cursor, Diagnostic, POSITION, Pace, Result, StreamWork, Time};
+use eywa_model::{TimedRows, Value};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -70,6 +71,12 @@ impl Stretch {
     /// Rows that every work function sees, whenever it began.
     pub fn of_file(chunk: Chunk) -> Arc<Self> {
         Arc::new(Self { chunk, arrived: Time::END, lost: 0..0 })
+    }
+
+    /// No rows, of a table with `width` columns.
+    pub fn of_progress(width: usize, progress: Time) -> Arc<Self> {
+        let chunk = Chunk { rows: TimedRows::new(width), progress };
+        Arc::new(Self { chunk, arrived: Time::START, lost: 0..0 })
     }
 }
 

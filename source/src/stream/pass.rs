@@ -2,7 +2,7 @@
 
 use super::member::Member;
 use super::run::{Members, Run};
-use super::{Log, Reader, Step, Stream};
+use super::{Log, Reader, Step, Stream, Stretch};
 use crate::mailbox::RequestId;
 use eywa_model::{Diagnostic, Pace, Result, Time};
 use foldhash::HashMap;
@@ -50,6 +50,11 @@ impl Pass {
 
     pub fn has_begun(&self) -> bool {
         self.stretches > 0
+    }
+
+    /// Some run is not through with the last stretch.
+    fn is_behind(&self) -> bool {
+        self.runs.iter().any(Run::is_behind)
     }
 
     /// Keeps only these members, and the runs that have any.
@@ -135,11 +140,16 @@ impl Pass {
     }
 
     fn read(&mut self, log: &dyn Log, members: &mut Members) -> Result<Step> {
-        let wake = self.members(members).filter_map(|member| member.wake).min();
-        let step = self.reader.next(wake)?;
+        let step = if self.is_behind() {
+            Step::Read(Stretch::of_progress(self.columns.len(), Time::START))
+        } else {
+            let asked = self.members(members).filter_map(|member| member.wake);
+            let wake = asked.chain(self.runs.iter().filter_map(Run::next_instant)).min();
+            self.reader.next(wake)?
+        };
         if let Step::Read(stretch) = &step {
             self.runs.retain_mut(|run| match run.feed(stretch, members) {
-                Ok(()) => stretch.chunk.progress < Time::END,
+                Ok(()) => !run.is_over(),
                 Err(error) => {
                     fail(std::slice::from_ref(run), members, &error);
                     false
@@ -162,6 +172,8 @@ impl Pass {
         if level
             && !self.is_over()
             && !other.is_over()
+            && !self.is_behind()
+            && !other.is_behind()
             && !self.members(members).chain(other.members(members)).any(Member::is_full)
         {
             self.runs.append(&mut other.runs);

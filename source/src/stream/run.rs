@@ -56,6 +56,20 @@ impl Run {
         self.worker.columns(width)
     }
 
+    /// See [`Worker::is_behind`].
+    pub fn is_behind(&self) -> bool {
+        self.worker.is_behind()
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.cursor.progress == Time::END
+    }
+
+    /// See [`Worker::next_instant`].
+    pub fn next_instant(&self) -> Option<Time> {
+        self.worker.next_instant()
+    }
+
     /// `in_order` says that the stream has no late rows, so `from` stops mattering once passed.
     pub fn state(&self, in_order: bool) -> State {
         let passed = in_order && self.cursor.progress >= self.start.from;

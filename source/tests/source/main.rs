@@ -10,4 +10,5 @@ mod played;
 #[cfg(unix)]
 mod process;
 mod recorded;
+mod stages;
 mod support;

@@ -13,6 +13,8 @@ pub(super) struct Allowed {
     pub expressions: bool,
     pub aggregates: bool,
     pub joins: bool,
+    /// Windows over its panes. A key that may read only aggregates gets none.
+    pub stages: bool,
 }
 
 impl Allowed {
@@ -27,6 +29,7 @@ impl Allowed {
             expressions: accepts.is_some_and(|accepts| accepts.expressions),
             aggregates: accepts.is_some_and(|accepts| accepts.aggregates),
             joins: accepts.is_some_and(|accepts| accepts.joins),
+            stages: accepts.is_some_and(|accepts| accepts.aggregates && accepts.only.is_none()),
         }
     }
 

@@ -4,6 +4,7 @@ mod divide;
 mod keys;
 mod panes;
 mod place;
+mod stages;
 
 pub use keys::KnownRows;
 pub(crate) use place::{Home, place_static};
@@ -91,9 +92,9 @@ pub(crate) fn split(
     Program { plan, clocks, ..program.clone() }
 }
 
-struct Splitter<'a> {
-    catalog: &'a Catalog,
-    pushdown: Pushdown,
+pub(crate) struct Splitter<'a> {
+    pub catalog: &'a Catalog,
+    pub pushdown: Pushdown,
 }
 
 /// A window of whole rows, and what the query selects from them.
@@ -110,7 +111,8 @@ impl<'p> Scan<'p> {
             Op::Select(rows, select) if !select.is_volatile() => (rows, select.clone()),
             _ => (plan, Select::of_columns(0..plan.width())),
         };
-        let Op::Window { stream, window, .. } = rows.op() else { return None };
+        let Op::Window { stream, window, output } = rows.op() else { return None };
+        output.stages.is_empty().then_some(())?;
         divide::drop_position_guard(&mut select);
         Some(Self { stream, window, width: rows.width(), select })
     }

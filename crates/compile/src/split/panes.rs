@@ -32,7 +32,7 @@ impl Splitter<'_> {
             Op::Aggregate { input, keys, aggregates } => {
                 let (mut partials, mut merges) = (Vec::new(), Vec::new());
                 for aggregate in aggregates {
-                    let (parts, merge) = stages(aggregate)?;
+                    let (parts, merge) = halves(aggregate)?;
                     let columns = parts.into_iter().map(|partial| {
                         let index = partials
                             .iter()
@@ -94,7 +94,7 @@ impl Splitter<'_> {
         }
     }
 
-    fn scan_partials(
+    pub(super) fn scan_partials(
         &self,
         scan: Scan<'_>,
         keys: &[Expr],
@@ -120,7 +120,7 @@ impl Splitter<'_> {
         let size = greatest_common_divisor(*range, step.size);
         let step = Step { size, offset: Duration(step.offset.0.rem_euclid(size.0)) };
         let select = Select { filter: scan.select.filter, columns: sent.0 };
-        let output = Output { select, panes: Some(Panes { step, aggregates }) };
+        let output = Output { select, panes: Some(Panes { step, aggregates }), stages: Vec::new() };
         Some(
             Plan::new(Op::Window {
                 stream: scan.stream.clone(),
@@ -192,7 +192,7 @@ enum Side {
 }
 
 /// What a source computes for an aggregate, and what the client merges those with.
-fn stages(aggregate: &Aggregate) -> Option<(Vec<Aggregate>, Kind)> {
+pub(super) fn halves(aggregate: &Aggregate) -> Option<(Vec<Aggregate>, Kind)> {
     let Aggregate { function, arguments, .. } = aggregate;
     Some(match function {
         Kind::CountRows | Kind::Count => (vec![aggregate.clone()], Kind::Sum),

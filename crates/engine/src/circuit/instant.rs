@@ -192,7 +192,7 @@ impl Circuit {
     }
 
     fn past_memory_limit(&self) -> Vec<usize> {
-        let shared: usize = self.flow.nodes().iter().map(|node| node.memory()).sum();
+        let shared = self.total_memory();
         let is_past = |index: &usize| {
             let sink = &self.sinks[*index];
             let limit = sink.terms.memory_limit;

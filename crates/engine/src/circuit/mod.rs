@@ -279,6 +279,11 @@ impl Circuit {
         }
     }
 
+    /// The bytes of all its windows and operators.
+    pub fn total_memory(&self) -> usize {
+        self.flow.nodes().iter().map(|node| node.memory()).sum()
+    }
+
     /// The bytes that a query holds, with all that it shares.
     pub fn memory(&self, query: QueryId) -> usize {
         self.sinks

@@ -98,7 +98,7 @@ impl Sink {
             instants.extend(if self.slides_over(stream) { Some(due) } else { self.step_from(due) });
         }
         if batch.dropped > 0 {
-            let until = batch.cursor.progress + self.program.reach().unwrap_or_default();
+            let until = batch.cursor.progress + self.program.span();
             self.dropped.push((until, batch.dropped));
             self.has_untold_loss = true;
             instants.extend(self.step_from(frontier.max(self.begin.next())));

@@ -3,10 +3,12 @@
 
 mod build;
 mod parts;
+mod stage;
 
 pub use parts::{
     Aggregate, AggregateFunction, Events, Join, JoinKind, Output, Panes, Select, SortKey, Top,
 };
+pub use stage::{Aggregation, Stage};
 
 use crate::{Duration, Expr, Iri, Rows, SourceId, Value, Window};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -44,7 +46,8 @@ pub enum Op {
         plan: Plan,
     },
     /// The rows of a work function's output that a window holds. For a count window the output
-    /// has no filter, and starts with the position and then any PER column.
+    /// has no filter, and starts with the position and then any PER column. An output with stages
+    /// has been through its windows at the source, and has [`Window::MOMENT`] here.
     Window {
         stream: Iri,
         window: Window,
@@ -125,6 +128,7 @@ impl Plan {
     pub fn afterlife(&self) -> Duration {
         let own = match self.op() {
             Op::Events(Events::Window { range, .. }, _) => range.0,
+            Op::Window { output, .. } => Stage::reach(output.stages.get(1..).unwrap_or_default()).0,
             _ => 0,
         };
         let below = self.op().inputs().map(Self::afterlife).max().unwrap_or_default();

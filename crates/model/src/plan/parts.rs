@@ -1,6 +1,6 @@
 //! The parameters of the operators.
 
-use super::Plan;
+use super::{Plan, Stage};
 use crate::{Duration, Expr, Step, Time, Value};
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +16,9 @@ pub struct Select {
 pub struct Output {
     pub select: Select,
     pub panes: Option<Panes>,
+    /// Makes a series of single values of the panes, each with the time of its step. The first is
+    /// an aggregation that merges them.
+    pub stages: Vec<Stage>,
 }
 
 /// Groups the selected rows by pane and by all their columns. Each group gives one row, with the
@@ -133,9 +136,20 @@ impl Select {
 
 impl Output {
     pub fn width(&self) -> usize {
+        if self.stages.is_empty() { self.scan_width() } else { 1 }
+    }
+
+    /// The columns that its select and its panes make.
+    pub fn scan_width(&self) -> usize {
         self.select.columns.len() + self.panes.as_ref().map_or(0, |panes| panes.aggregates.len())
     }
 
+    /// All of it that looks at the stream's rows. Outputs with stages that agree in this share it.
+    pub fn scan(&self) -> (&Select, Option<&Panes>) {
+        (&self.select, self.panes.as_ref())
+    }
+
+    /// Those over the stream's table.
     pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
         let aggregates = self.panes.iter().flat_map(|panes| &panes.aggregates);
         self.select.expressions().chain(aggregates.flat_map(|aggregate| &aggregate.arguments))
@@ -144,7 +158,7 @@ impl Output {
 
 impl From<Select> for Output {
     fn from(select: Select) -> Self {
-        Self { select, panes: None }
+        Self { select, ..Self::default() }
     }
 }
 

@@ -1,7 +1,7 @@
 //! One run's share of a trunk.
 
 use crate::inbox::Ticket;
-use eywa_model::{Batch, Time};
+use eywa_model::{Batch, Cursor, Time};
 use std::collections::VecDeque;
 
 /// The bytes that a branch may get beyond its credit. Its own work function would have held no more
@@ -40,8 +40,8 @@ impl Branch {
         if let Some(left) = self.credit.checked_sub(1) {
             self.credit = left;
         } else {
-            // A run keeps the progress of each batch, and this the size.
-            let bytes = batch.memory() + size_of::<(Time, usize)>();
+            // A run keeps the cursor of each batch, and this the size.
+            let bytes = batch.memory() + size_of::<(Cursor, usize)>();
             self.debts.push_back(bytes);
             self.debt += bytes;
         }

@@ -2,20 +2,22 @@
 
 use super::Branch;
 use crate::inbox::Ticket;
-use eywa_model::{Batch, Expr, Function, Output, StreamWork};
+use eywa_model::{Batch, Expr, Function, Output, Stage, StreamWork};
 use foldhash::HashMap;
+use std::hash::BuildHasher;
 
 /// The [`weight`] of the outputs of one work function. It keeps within what a source accepts.
 pub(crate) const BUDGET: usize = 1 << 16;
 
 pub(crate) fn weight(output: &Output) -> usize {
-    let mut weight = 32 * (1 + output.width());
+    let mut weight = 32 * (1 + output.scan_width());
     let mut add = |part: &Expr| match part {
         Expr::Call(Function::Matches(_) | Function::Replace(_), _) => weight += 1024,
         Expr::Call(Function::InSet(keys), _) => weight += keys.iter().len(),
         _ => weight += 1,
     };
-    output.expressions().for_each(|expr| expr.walk(&mut add));
+    let staged = output.stages.iter().flat_map(Stage::expressions);
+    output.expressions().chain(staged).for_each(|expr| expr.walk(&mut add));
     weight
 }
 
@@ -66,17 +68,20 @@ impl Bundle {
     }
 }
 
-/// Puts together the branches that read the same rows and have an output in common.
+/// Puts together the branches that read the same rows and have a scan in common.
 pub(super) fn gather(new: Vec<Bundle>) -> Vec<Bundle> {
     let mut bundles = Vec::<(Bundle, usize)>::new();
-    let mut holders = HashMap::<_, HashMap<Output, usize>>::default();
+    let mut by_rows = HashMap::<_, (HashMap<Output, usize>, HashMap<u64, usize>)>::default();
     for Bundle { mut work, mut branches } in new {
         let outputs = std::mem::take(&mut work.outputs);
-        let holders = holders.entry(work.clone()).or_default();
+        let (holders, scanners) = by_rows.entry(work.clone()).or_default();
         let added = |bundle: usize| -> usize {
             outputs.iter().filter(|output| holders.get(output) != Some(&bundle)).map(weight).sum()
         };
-        let mut candidates = outputs.iter().filter_map(|output| holders.get(output).copied());
+        let scan = |output: &Output| foldhash::fast::FixedState::default().hash_one(output.scan());
+        let held = outputs.iter().filter_map(|output| holders.get(output));
+        let scanned = outputs.iter().filter_map(|output| scanners.get(&scan(output)));
+        let mut candidates = held.chain(scanned).copied();
         let index = candidates.find(|bundle| bundles[*bundle].1 + added(*bundle) <= BUDGET);
         let index = index.unwrap_or_else(|| {
             bundles.push((Bundle { work, branches: Vec::new() }, 0));
@@ -87,6 +92,7 @@ pub(super) fn gather(new: Vec<Bundle>) -> Vec<Bundle> {
         for output in branches.iter_mut().flat_map(|branch| &mut branch.outputs).flatten() {
             *output += bundle.work.outputs.len();
         }
+        scanners.extend(outputs.iter().map(|output| (scan(output), index)));
         holders.extend(outputs.iter().map(|output| (output.clone(), index)));
         bundle.work.outputs.extend(outputs);
         bundle.branches.append(&mut branches);

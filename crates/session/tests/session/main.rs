@@ -8,3 +8,4 @@ mod omq;
 mod pushdown;
 mod rig;
 mod sharing;
+mod stages;

@@ -5,14 +5,12 @@ mod json;
 mod operators;
 mod predicate;
 
-use eywa_model::Selector;
-use eywa_model::{AggregateFunction, Diagnostic, Duration, Events, Expr, Labels, Place, Result};
+use eywa_model::{Diagnostic, Events, Labels, Place, Result, Selector, Stage};
 use json::Json;
 
-/// The longest query in bytes, the most entries, and the most operators in a row.
+/// The longest query in bytes, and the most entries.
 const MAX_LENGTH: usize = 1 << 18;
 const MAX_ENTRIES: usize = 1000;
-const MAX_STAGES: usize = 32;
 
 #[derive(Clone, Debug)]
 pub struct Omq {
@@ -38,19 +36,6 @@ pub struct Entry {
     pub source: Selector,
     pub column: Option<String>,
     pub stages: Vec<Stage>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Stage {
-    /// Of each column.
-    Aggregate {
-        function: AggregateFunction,
-        range: Duration,
-        step: Duration,
-    },
-    /// The new columns.
-    Transform(Vec<Expr>),
-    Filter(Expr),
 }
 
 pub fn parse_omq(text: &str, file: &str) -> Result<Omq> {

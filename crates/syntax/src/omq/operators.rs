@@ -1,8 +1,9 @@
 //! The numbered operators: `1-aggregation`, `2-transform`, `3-filter`.
 
 use super::json::Json;
-use super::{MAX_STAGES, Stage, predicate};
-use eywa_model::{AggregateFunction, Arithmetic, Duration, Expr, Function, Result, Value};
+use super::predicate;
+use eywa_model::{AggregateFunction, Aggregation, Arithmetic, Duration, Expr, Function};
+use eywa_model::{Result, Stage, Value};
 
 const KINDS: [&str; 4] = ["aggregation", "aggregate", "transform", "filter"];
 
@@ -32,9 +33,11 @@ pub(super) fn sort_out<'a, const N: usize>(
                     "two operators have the number {number}, so their order is not known"
                 )));
             }
-            Some(_) if numbered.len() == MAX_STAGES => {
-                return Err(value
-                    .error(format_args!("there may be at most {MAX_STAGES} operators in a row")));
+            Some(_) if numbered.len() == Stage::MAX => {
+                return Err(value.error(format_args!(
+                    "there may be at most {} operators in a row",
+                    Stage::MAX
+                )));
             }
             Some((number, kind)) => _ = numbered.insert(number, (kind.to_owned(), value)),
             None => {
@@ -93,11 +96,8 @@ fn aggregation(json: &Json<'_>) -> Result<Stage> {
         return Err(function.unknown("function", &name, &functions.map(|(name, _)| name)));
     };
     let range = seconds(&json.required(size, "window_size")?)?;
-    Ok(Stage::Aggregate {
-        function: found.clone(),
-        range,
-        step: rate.as_ref().map_or(Ok(range), seconds)?,
-    })
+    let step = rate.as_ref().map_or(Ok(range), seconds)?;
+    Ok(Stage::Aggregate(Aggregation { function: found.clone(), range, step }))
 }
 
 fn transform(json: &Json<'_>, names: &mut Vec<String>) -> Result<Stage> {

@@ -23,14 +23,13 @@ pub(super) fn parse(json: &Json<'_>, names: &[(&str, usize)]) -> Result<Expr> {
     })?;
     let all = |comparisons: Vec<Spelt<'_>>| {
         let tests = comparisons.into_iter().map(|spelt| comparison(spelt, json, names));
-        Ok(Expr::call(Function::And, tests.collect::<Result<Vec<_>>>()?))
+        Ok(joined(Function::And, tests.collect::<Result<_>>()?))
     };
-    let mut alternatives = alternatives.into_iter().map(all).collect::<Result<Vec<_>>>()?;
-    Ok(if alternatives.len() == 1 {
-        alternatives.remove(0)
-    } else {
-        Expr::call(Function::Or, alternatives)
-    })
+    Ok(joined(Function::Or, alternatives.into_iter().map(all).collect::<Result<_>>()?))
+}
+
+fn joined(by: Function, mut tests: Vec<Expr>) -> Expr {
+    if tests.len() == 1 { tests.remove(0) } else { Expr::call(by, tests) }
 }
 
 /// A list of predicates, and a comparison that is a list itself, read as their words in a row.

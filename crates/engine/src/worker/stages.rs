@@ -1,0 +1,125 @@
+//! The outputs that go on from their panes: they run in one circuit, as they would on a client.
+//! So those that begin alike share their panes, and their operators as far as they agree.
+
+use super::scan::Scan;
+use crate::circuit::{Circuit, Outcome, QueryId, Terms};
+use eywa_model::{Duration, Op, Output, Plan, Program, Results, Stage, Time, TimedRows};
+use std::collections::BTreeMap;
+
+pub(super) struct Stages {
+    /// Each output is a query, under its number.
+    circuit: Circuit,
+    takers: Vec<Taker>,
+    inputs: BTreeMap<usize, Input>,
+    /// The values before this had been delivered when it started.
+    delivered: Time,
+    /// The circuit's, when it last changed.
+    memory: usize,
+}
+
+/// An output.
+struct Taker {
+    number: usize,
+    scan: usize,
+    window: Plan,
+    reach: Duration,
+}
+
+/// What the outputs of one scan need of it.
+#[derive(Default)]
+struct Input {
+    windows: Vec<Plan>,
+    reach: Duration,
+}
+
+impl Stages {
+    /// `outputs` come with their numbers, and with those of their scans in `scans`.
+    pub fn new(outputs: &[(usize, &Output, usize)], scans: &[Scan], delivered: Time) -> Self {
+        let (mut takers, mut queries) = (Vec::new(), Vec::new());
+        for &(number, Output { stages, .. }, scan) in outputs {
+            let [first @ Stage::Aggregate(aggregation), rest @ ..] = &**stages else { continue };
+            let (window, output) = (aggregation.window(), scans[scan].output.clone());
+            let window = Plan::new(Op::Window { stream: "".into(), window, output });
+            let plan = rest.iter().fold(window.stage(first, 1), Plan::then);
+            // The source keeps the limit, over all that a work function holds.
+            let terms = Terms { live: None, resume: None, memory_limit: usize::MAX };
+            queries.push((QueryId(number as u64), Program::of_events(plan, Vec::new()), terms));
+            takers.push(Taker { number, scan, window, reach: Stage::reach(stages) });
+        }
+        let (circuit, inputs) = (Circuit::new(queries), inputs(&takers));
+        Self { circuit, takers, inputs, delivered, memory: 0 }
+    }
+
+    /// Whether some output takes the panes of this scan.
+    pub fn takes(&self, scan: usize) -> bool {
+        self.inputs.contains_key(&scan)
+    }
+
+    pub fn retain(&mut self, is_kept: impl Fn(usize) -> bool) {
+        if self.takers.extract_if(.., |taker| !is_kept(taker.number)).count() > 0 {
+            self.circuit.remove(|id| !is_kept(id.0 as usize));
+            (self.inputs, self.memory) = (inputs(&self.takers), self.circuit.total_memory());
+        }
+    }
+
+    /// Works out the values before `progress`, or as many as one batch should hold. Returns how
+    /// far it got.
+    pub fn advance(
+        &mut self,
+        scans: &mut [Scan],
+        progress: Time,
+        out: &mut BTreeMap<usize, TimedRows>,
+    ) -> Time {
+        let mut has_changed = false;
+        for (scan, input) in &self.inputs {
+            let Some(panes) = scans[*scan].flush(progress) else { continue };
+            input.windows.iter().for_each(|window| self.circuit.push_rows(window, &panes));
+            has_changed = true;
+        }
+        let (mut reached, delivered) = (progress, self.delivered);
+        // At the very end a circuit would stop by its streams' rows, of which this one is not told.
+        let end = progress.min(Time::END - Duration(1));
+        if self.circuit.next_instant().is_some_and(|next| next < end) {
+            let is_through = self.circuit.advance(end, &mut |id, outcome| {
+                if let Outcome::Report(report) = outcome
+                    && let Results::Solutions(values) = &report.results
+                    && report.time >= delivered
+                {
+                    let rows = out.entry(id.0 as usize).or_insert_with(|| TimedRows::new(1));
+                    values
+                        .iter()
+                        .for_each(|row| rows.push(report.time, report.time, row.iter().cloned()));
+                }
+            });
+            reached = if is_through { progress } else { self.circuit.frontier() };
+            has_changed = true;
+        }
+        if has_changed {
+            self.memory = self.circuit.total_memory();
+        }
+        self.inputs.iter().for_each(|(scan, input)| scans[*scan].release(input.reach, reached));
+        reached
+    }
+
+    /// The first time at which it may have a value, if no more rows come.
+    pub fn next_instant(&self, scans: &[Scan]) -> Option<Time> {
+        let closing = self.inputs.keys().filter_map(|scan| scans[*scan].next_close());
+        closing.chain(self.circuit.next_instant()).min()
+    }
+
+    pub fn memory(&self) -> usize {
+        self.memory
+    }
+}
+
+fn inputs(takers: &[Taker]) -> BTreeMap<usize, Input> {
+    let mut inputs = BTreeMap::<usize, Input>::new();
+    for Taker { scan, window, reach, .. } in takers {
+        let input = inputs.entry(*scan).or_default();
+        input.reach = input.reach.max(*reach);
+        if !input.windows.contains(window) {
+            input.windows.push(window.clone());
+        }
+    }
+    inputs
+}

@@ -1,0 +1,205 @@
+//! The operators of an OMQ entry run at its source, and that changes no answer.
+
+use crate::rig::{Meter, Rig, at, attentive, file_node, line, work_functions};
+use eywa_model::{Duration, Time};
+use eywa_session::{Options, Pushdown, explain};
+use eywa_source::{Node, Timing};
+use eywa_syntax::StandingQuery;
+use fastrand::Rng;
+
+const PERCENT: &str = r#"transform": {"func": "percentage", "args": [40]}"#;
+
+fn window(function: &str, size: impl ToString, rate: impl ToString) -> String {
+    let (size, rate) = (size.to_string(), rate.to_string());
+    format!(
+        r#"aggregation": {{"function": "{function}", "window_size": {size}, "output_rate": {rate}}}"#
+    )
+}
+
+fn above(least: u8) -> String {
+    format!(r#"filter": {{"predicates": "x > {least}"}}"#)
+}
+
+/// A query with an entry for each list of operators.
+fn query(entries: &[&[&str]], join: &str) -> String {
+    let entry = |(name, operators): (usize, &&[&str])| {
+        let numbered = operators.iter().zip(1..).map(|(text, n)| format!(r#", "{n}-{text}"#));
+        let operators: String = numbered.collect();
+        format!(r#""e{name}": {{"source": {{"kind": "meter"}}, "column": "value"{operators}}}"#)
+    };
+    let entries: Vec<_> = entries.iter().enumerate().map(entry).collect();
+    format!(r#"{{"select": {{{}}}, "join": {{{join}}}}}"#, entries.join(", "))
+}
+
+/// What the source does after making its panes.
+fn stages(operators: &[&str], limits: &str) -> Vec<String> {
+    let (_folder, node) = file_node("1,a,1", &format!("labels.kind = 'meter'\n{limits}"), &[]);
+    let query = StandingQuery::parse(&query(&[operators], ""), "query").unwrap();
+    let text = explain(&node, query, &Options::default()).unwrap().text;
+    let work = text.lines().skip_while(|line| !line.starts_with("Work function"));
+    work.filter_map(|line| Some(line.trim().strip_prefix("then ")?.to_owned())).collect()
+}
+
+#[test]
+fn all_operators_of_an_entry_go_to_the_source() {
+    assert_eq!(
+        stages(&[&window("count", 90, 60), PERCENT, &above(3), &window("max", 600, 600)], ""),
+        [
+            "SUM(COUNT(value)) over [RANGE 90s STEP 1m]",
+            "((100 * SUM(COUNT(value))) / 40)",
+            "keep where (((100 * SUM(COUNT(value))) / 40) > 3)",
+            "MAX(((100 * SUM(COUNT(value))) / 40)) over [RANGE 10m STEP 10m]",
+        ]
+    );
+}
+
+#[test]
+fn the_client_merges_panes_only_where_that_is_all_and_costs_no_more_traffic() {
+    let count = |size, rate| stages(&[&window("mean", size, rate)], "").len();
+    assert_eq!([count(60, 2), count(60, 60), count(61, 60), count(5, 60)], [0, 1, 1, 1]);
+    assert_eq!(stages(&[&window("mean", 60, 2), &above(3)], "").len(), 2);
+}
+
+#[test]
+fn the_client_goes_on_from_the_first_operator_that_the_source_would_refuse() {
+    let (hourly, no_expressions) =
+        (window("sum", 3600, 3600), "[limits]\noperators = ['filters', 'aggregates']");
+    assert_eq!(stages(&[&hourly, &above(3), PERCENT, &above(5)], no_expressions).len(), 2);
+    assert_eq!(stages(&[&hourly, &window("sum", 10_000, 1), &above(3)], "").len(), 3);
+    assert_eq!(stages(&[&hourly, &window("sum", 10_001, 1), &above(3)], "").len(), 1);
+}
+
+/// A second at which all steps meet. It lies so far ahead of the clock that runs try to merge at
+/// once, while their windows still differ.
+fn ahead() -> i64 {
+    (Time::now().0 / 12_000_000 + 5) * 12
+}
+
+fn random_query(random: &mut Rng) -> String {
+    let operator = |random: &mut Rng| match random.u8(..5) {
+        0 => PERCENT.to_owned(),
+        1 => above(random.u8(..8)),
+        _ => {
+            let function = random.choice(["mean", "sum", "count", "min", "max", "latest"]).unwrap();
+            window(function, random.choice([2, 3, 4, 9]).unwrap(), random.u8(2..5))
+        }
+    };
+    let entry = |random: &mut Rng| (0..random.u8(1..5)).map(|_| operator(random)).collect();
+    let entries: Vec<Vec<String>> = (0..random.u8(1..3)).map(|_| entry(random)).collect();
+    let entries: Vec<Vec<_>> = entries.iter().map(|e| e.iter().map(|s| &**s).collect()).collect();
+    let join = random.choice(["", r#""window_size": 5"#, r#""join_column": "timestamp""#]).unwrap();
+    query(&entries.iter().map(Vec::as_slice).collect::<Vec<_>>(), join)
+}
+
+/// Each query is held against itself on whole rows, in a session of its own.
+#[test]
+fn answers_equal_those_of_the_client_alone_with_late_rows_and_as_queries_come_and_go() {
+    let mut reports = 0;
+    for seed in 0..16 {
+        let (mut random, node) = (Rng::with_seed(seed), Node::empty("node", None).unwrap());
+        let (mut meter, mut shared) = (Meter::on(&node, "s", Timing::Told), Rig::new(node.clone()));
+        let texts: Vec<_> = (0..4).map(|_| random_query(&mut random)).collect();
+        let mut queries = Vec::new();
+        let begin = ahead();
+        for second in begin..begin + 60 {
+            if second < begin + 30 && (second == begin || random.u8(..5) == 0) {
+                let options = Options { since: Some(Time::now()), ..attentive() };
+                for text in random.choose_multiple(&texts, 2) {
+                    let mut alone = Rig::new(node.clone());
+                    let plain = Options { pushdown: Pushdown::None, ..options.clone() };
+                    let ids =
+                        [shared.register(text, options.clone()), alone.start_with(text, plain)];
+                    queries.push((ids, alone, text));
+                }
+            }
+            if queries.len() > 2 && random.u8(..12) == 0 {
+                shared.session.drop_query(queries.remove(random.usize(..queries.len())).0[0]);
+            }
+            for _ in 0..random.u8(..3) {
+                let late = if random.u8(..6) == 0 { random.i64(1..8) } else { 0 };
+                meter.read(Some(at(second - late)), "a", random.i64(0..10));
+            }
+            meter.progress(at(second + 1));
+            for ([id, own], alone, _) in &mut queries {
+                shared.reach(*id, at(second + 1));
+                alone.reach(*own, at(second + 1));
+            }
+        }
+        meter.progress(Time::END);
+        for ([id, own], mut alone, text) in queries {
+            let expected = alone.finish(own).unwrap();
+            assert_eq!(shared.finish(id).unwrap(), expected, "seed {seed}: {text}");
+            reports += expected.len();
+        }
+    }
+    assert!(reports > 1000, "{reports}");
+}
+
+#[test]
+fn a_later_query_shares_a_window_at_the_source_once_the_earlier_rows_have_left_it() {
+    let node = Node::empty("node", None).unwrap();
+    let (mut meter, mut rig) = (Meter::on(&node, "s", Timing::Told), Rig::new(node.clone()));
+    let sums: &[&str] = &[&window("sum", 8, 2), &above(0)];
+    let from_now = || Options { since: Some(Time::now()), ..attentive() };
+    let begin = at(ahead());
+    let mut read = |rig: &mut Rig, second: i64, value| {
+        let (time, progress) = [second, second + 1].map(|s| begin + Duration::from_secs(s)).into();
+        meter.read(Some(time), "a", value);
+        meter.progress(progress);
+        let queries: Vec<_> = rig.logs.keys().copied().collect();
+        queries.into_iter().for_each(|query| rig.reach(query, progress));
+    };
+    let first = rig.start_with(&query(&[sums], ""), from_now());
+    read(&mut rig, 0, 1000);
+    // Its second entry keeps the whole work function from being shared.
+    let second = rig.start_with(&query(&[sums, &[&above(5)]], r#""window_size": 1"#), from_now());
+    read(&mut rig, 1, 1);
+    let pause = |rig: &mut Rig| {
+        let until = std::time::Instant::now() + std::time::Duration::from_millis(600);
+        rig.until(|_| std::time::Instant::now() > until);
+    };
+    pause(&mut rig);
+    read(&mut rig, 2, 10);
+    let values = |rig: &Rig, query| {
+        let lines = rig.logs[&query].reports.iter().map(line);
+        lines.map(|line| line.split_once(": ").unwrap().1.to_owned()).collect::<Vec<_>>()
+    };
+    assert_eq!([first, second].map(|query| values(&rig, query)), [["1001"], ["1 10"]]);
+
+    // Merged runs count their rows together.
+    let is_merged = |rig: &Rig| {
+        let [first, second] = [first, second].map(|query| rig.session.status(query).unwrap());
+        first.rows == second.rows
+    };
+    let mut next = 3;
+    while next < 12 || !is_merged(&rig) {
+        read(&mut rig, next, 6);
+        next += 1;
+    }
+    let sent = rig.session.status(first).unwrap().rows;
+    (0..10).for_each(|more| read(&mut rig, next + more, 1));
+    assert_eq!(rig.session.status(first).unwrap().rows - sent, 5, "one value for each step");
+    assert_eq!(work_functions(&node), 2);
+}
+
+#[test]
+fn a_later_copy_comes_to_share_the_work_function() {
+    let node = Node::empty("node", None).unwrap();
+    let (mut meter, mut rig) = (Meter::on(&node, "s", Timing::Told), Rig::new(node.clone()));
+    let text = query(&[&[&window("sum", 6, 2), PERCENT]], "");
+    let (mut queries, mut work) = (Vec::new(), Vec::new());
+    for second in 0..10 {
+        if second < 2 {
+            queries
+                .push(rig.start_with(&text, Options { since: Some(Time::now()), ..attentive() }));
+        }
+        meter.read(Some(at(second)), "a", 2);
+        meter.progress(at(second + 1));
+        queries.iter().for_each(|query| rig.reach(*query, at(second + 1)));
+        work.push(work_functions(&node));
+    }
+    assert_eq!((work[5], work[9]), (2, 1));
+    let lines = |query| rig.logs[&query].reports.iter().map(line).collect::<Vec<_>>();
+    assert_eq!(lines(queries[0]), ["2: 10", "4: 20", "6: 30", "8: 30"]);
+    assert_eq!(lines(queries[1]), ["2: 5", "4: 15", "6: 25", "8: 30"]);
+}

@@ -1,0 +1,150 @@
+//! Outputs that go on from their panes.
+
+use crate::live::{end, send, start};
+use crate::support::*;
+use AggregateFunction::{Count, Max, Sum};
+use eywa_model::*;
+use eywa_source::Timing;
+
+fn window(function: AggregateFunction, range: i64, step: i64) -> Stage {
+    let [range, step] = [range, step].map(Duration::from_secs);
+    Stage::Aggregate(Aggregation { function, range, step })
+}
+
+fn above(least: i64) -> Stage {
+    let pair = [Expr::Column(0), Expr::Const(Value::Int(least))];
+    Stage::Filter(Expr::call(Function::Compare(Comparison::Greater), pair))
+}
+
+/// Stages over the sums of `of` in panes of so many seconds.
+fn staged(of: Expr, pane: i64, stages: impl Into<Vec<Stage>>) -> Output {
+    Output { stages: stages.into(), ..sum(of, pane, Select::default()) }
+}
+
+/// Takes each batch from a new request, as after an outage.
+fn in_pieces(sources: &dyn Sources, mut work: StreamWork) -> (Batch, usize) {
+    let (mut all, mut pieces) = (Batch::default(), 0);
+    while all.cursor.progress < Time::END {
+        all.append(Asked::stream(sources, &work).batch());
+        (work.resume, pieces) = (Some(all.cursor), pieces + 1);
+    }
+    (all, pieces)
+}
+
+#[test]
+fn only_the_values_that_pass_all_stages_are_sent() {
+    let site = Site::with_rows(30, "");
+    let node = site.open();
+    let sums = staged(column(&node, "n"), 10, [window(Sum, 20, 10), above(200)]);
+    // The sums at 10 s to 40 s are 45, 190, 390 and 245.
+    let all = Asked::stream(&node, &work(&node, sums)).until_end();
+    assert_eq!((times(&all), numbers(&all)), (vec![at(30), at(40)], vec![390, 245]));
+}
+
+#[test]
+fn resuming_after_every_batch_gives_each_value_once_and_from_whole_windows() {
+    let site = Site::with_rows(9000, "");
+    let node = site.open();
+    let n = column(&node, "n");
+    let mut work =
+        work(&node, staged(n.clone(), 1, [window(Sum, 2000, 1), window(Max, 1500, 500)]));
+    work.outputs.extend([staged(n.clone(), 1, [window(Sum, 3, 1)]), sum(n, 7, Select::default())]);
+    let (whole, (all, pieces)) = (Asked::stream(&node, &work).until_end(), in_pieces(&node, work));
+    assert!(pieces > 3, "{pieces}");
+    assert_eq!(all.outputs, whole.outputs);
+    let sum_before = |end: i64| (end - 2000..end).filter(|n| (0..9000).contains(n)).sum::<i64>();
+    let greatest = |step: i64| (step * 500 - 1500..step * 500).map(sum_before).max().unwrap();
+    assert_eq!(numbers(&all), Vec::from_iter((1..=24).map(greatest)));
+}
+
+#[test]
+fn a_few_rows_with_many_values_come_in_batches_that_can_be_resumed() {
+    let site = Site::new(&[("node.toml", "[limits]\nmemory = '1 MB'")]);
+    let (node, mut publisher) = start(&site, Timing::Data { lateness: Duration::ZERO });
+    // One commit, with a row in it that is late for its pane.
+    send(&mut publisher, (0..12).map(|n| n * 10_000).chain([109_990]));
+    end(&mut publisher);
+    let mut work = work(&node, staged(Expr::Column(1), 1, [window(Count, 10_000, 1)]));
+    work.outputs.push(sum(Expr::Column(1), 10, Select::default()));
+    let (all, pieces) = in_pieces(&node, work);
+    assert!(pieces > 5, "{pieces}");
+    assert_eq!(times(&all), Vec::from_iter((1..=120_000).map(at)));
+    let has_late_row = |second| (110_000..=119_990).contains(&second);
+    assert_eq!(
+        numbers(&all),
+        Vec::from_iter((1..=120_000).map(|s| 1 + i64::from(has_late_row(s))))
+    );
+    assert_eq!((all.outputs[1].1.len(), all.late), (13, vec![(at(110_000), 1)]));
+}
+
+#[test]
+fn a_restart_refills_the_windows_from_the_spool_with_their_late_rows() {
+    let site = Site::new(&[("node.toml", "")]);
+    let timing = Timing::Data { lateness: Duration::ZERO };
+    let (node, mut publisher) = start(&site, timing);
+    let mut sums = work(&node, staged(Expr::Column(1), 10, [window(Sum, 30, 10), above(0)]));
+    [1, 12, 25, 3, 31].into_iter().for_each(|n| send(&mut publisher, [n]));
+    let before = Asked::stream(&node, &sums).until(|all| all.cursor.progress == at(31));
+    assert_eq!(numbers(&before), [1, 13, 41]);
+    drop((publisher, node));
+
+    let (node, mut publisher) = start(&site, timing);
+    send(&mut publisher, [14]);
+    end(&mut publisher);
+    sums.resume = Some(before.cursor);
+    let after = Asked::stream(&node, &sums).until_end();
+    assert_eq!((numbers(&after), after.dropped), (vec![82, 56, 31], 0));
+}
+
+#[test]
+fn a_value_is_sent_when_its_time_comes_though_nobody_asks_and_no_row_follows() {
+    let site = Site::new(&[("node.toml", "")]);
+    let (node, mut publisher) = start(&site, Timing::Arrival);
+    let asked = Asked::stream(&node, &work(&node, staged(Expr::Column(1), 1, [window(Sum, 2, 1)])));
+    send(&mut publisher, [7]);
+    assert_eq!(numbers(&asked.until(|all| numbers(all).len() == 2)), [7, 7]);
+}
+
+#[test]
+fn an_output_that_is_given_up_no_longer_holds_the_cursor_back() {
+    let site = Site::new(&[("node.toml", "")]);
+    let (node, mut publisher) = start(&site, Timing::Data { lateness: Duration::ZERO });
+    let mut work = work(&node, staged(Expr::Column(1), 10, [window(Sum, 10, 10)]));
+    work.outputs.push(staged(Expr::Column(1), 10, [window(Sum, 1000, 10)]));
+    let asked = Asked::stream(&node, &work);
+    let mut rows_to_replay = |n| {
+        send(&mut publisher, [n]);
+        asked.subscription.wake_at(at(n - 1));
+        let all = asked.until(|all| all.cursor.progress == at(n));
+        (all.cursor.next - all.cursor.replay, numbers(&all))
+    };
+    assert_eq!([1, 11, 21].map(&mut rows_to_replay), [(1, vec![]), (2, vec![1]), (3, vec![11])]);
+    asked.subscription.give_up(vec![1]);
+    rows_to_replay(22);
+    assert_eq!(rows_to_replay(31), (1, vec![43]));
+}
+
+#[test]
+fn stages_that_are_malformed_or_ruled_out_are_refused_with_the_reason() {
+    let site = Site::with_rows(3, "[limits]\noperators = ['aggregates', 'expressions']");
+    let node = site.open();
+    let after_sum = |stage| staged(Expr::Column(2), 1, [window(Sum, 1, 1), stage]);
+    let twice = Expr::call(Function::Builtin(Builtin::Concat), vec![Expr::Column(0); 2]);
+    let cases = [
+        (staged(Expr::Column(2), 1, [above(0)]), "begin by merging panes"),
+        (Output { panes: None, ..after_sum(window(Sum, 1, 1)) }, "begin by merging panes"),
+        (staged(Expr::Column(2), 1, vec![window(Sum, 1, 1); 33]), "32 operators"),
+        (after_sum(window(Sum, 10_001, 1)), "10000 values for one row"),
+        (after_sum(window(Sum, 1, 0)), "values for one row"),
+        (after_sum(window(Sum, 0, 1)), "no length"),
+        (after_sum(window(AggregateFunction::GroupConcat(",".into()), 1, 1)), "not one of"),
+        (after_sum(Stage::Transform(vec![twice])), "must be arithmetic"),
+        (after_sum(Stage::Transform(vec![Expr::Column(0); 2])), "one value"),
+        (after_sum(Stage::Transform(vec![Expr::Column(1)])), "column 1 of 1"),
+        (after_sum(above(0)), "not accept filters"),
+    ];
+    for (output, reason) in cases {
+        let refusal = Asked::stream(&node, &work(&node, output)).refusal();
+        assert!(refusal.contains(reason), "{refusal}");
+    }
+}
