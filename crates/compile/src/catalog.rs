@@ -26,8 +26,8 @@ pub(crate) struct Catalog {
 pub(crate) struct Input {
     pub description: Arc<Description>,
     pub window: Option<Window>,
-    /// What a label of a `split_by` column asks of the rows.
-    filter: Vec<Expr>,
+    /// What the rows must pass, such as the label of a `split_by` column.
+    pub filter: Vec<Expr>,
     /// Its rows are triples already.
     pub is_rdf: bool,
 }

@@ -41,10 +41,11 @@ pub(crate) fn translate(
 fn bind(entry: &Entry, offered: &[Arc<Description>]) -> Result<(Input, usize)> {
     let stream = only_match(entry, offered)?;
     let first = entry.stages.iter().find_map(Stage::aggregation);
-    let input =
+    let mut input =
         Input::of_window(&entry.source, first.map_or(Window::MOMENT, Aggregation::window), stream)?;
     let column = value_column(entry, stream)?;
     check_types(entry, stream, column)?;
+    input.filter.push(Expr::Column(column).bound());
     Ok((input, column))
 }
 
@@ -53,7 +54,7 @@ fn entry_plan(stages: &[Stage], input: &Input, column: usize, splitter: &Splitte
     let (before, stages) = stages.split_at(first.unwrap_or(stages.len()));
     // The position goes along, for `latest`.
     let rows = input.scan(0).project(vec![Expr::Column(column), Expr::Column(POSITION)]);
-    let rows = before.iter().fold(rows.with_values(1), |rows, stage| rows.stage(stage, 1));
+    let rows = before.iter().fold(rows, |rows, stage| rows.stage(stage, 1));
     let [first, later @ ..] = stages else { return rows.project(vec![Expr::Column(0)]) };
     let (events, rest) =
         splitter.in_stages(&rows, stages).unwrap_or_else(|| (rows.stage(first, 1), later));

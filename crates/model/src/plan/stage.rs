@@ -116,8 +116,7 @@ impl Plan {
     }
 
     /// The rows that have a value in each of their first `values` columns.
-    #[must_use]
-    pub fn with_values(&self, values: usize) -> Self {
+    fn with_values(&self, values: usize) -> Self {
         self.filter((0..values).map(|column| Expr::Column(column).bound()).collect())
     }
 }

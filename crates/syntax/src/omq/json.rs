@@ -1,21 +1,26 @@
 //! JSON values that know their path and their place, so that every error can give both.
 
 use eywa_model::{Diagnostic, Place, Result, nearest};
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde::Deserialize;
+use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
+use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::fmt;
 
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 pub(super) struct Json<'a> {
     file: &'a str,
     whole: &'a str,
     /// A part of `whole`.
-    raw: &'a RawValue,
-    pub path: String,
+    raw: &'a str,
 }
 
 /// An object's members in the order written, with any that repeat a key.
-struct Members<'a>(Vec<(String, &'a RawValue)>);
+struct Members<'a>(Vec<(Key<'a>, &'a RawValue)>);
+
+#[derive(Deserialize)]
+struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
 
 impl<'de> Deserialize<'de> for Members<'de> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -40,40 +45,60 @@ impl<'de> Visitor<'de> for Members<'de> {
 
 impl<'a> Json<'a> {
     pub fn parse(whole: &'a str, file: &'a str) -> Result<Self> {
-        let raw = serde_json::from_str(whole).map_err(|error| {
+        let raw: &RawValue = serde_json::from_str(whole).map_err(|error| {
             let message = error.to_string();
             let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
             Diagnostic::new(format!("the query is not valid JSON: {cause}"))
                 .at(Place::new(file, error.line() as u64, error.column() as u64))
                 .help("it must be one object, with no comments, and no comma before `}` or `]`")
         })?;
-        Ok(Self { file, whole, raw, path: "$".to_owned() })
+        Ok(Self { file, whole, raw: raw.get() })
+    }
+
+    fn part(&self, raw: &'a RawValue) -> Self {
+        Self { raw: raw.get(), ..*self }
     }
 
     pub fn place(&self) -> Place {
         Place::of_offset(
             self.file,
             self.whole,
-            self.raw.get().as_ptr().addr() - self.whole.as_ptr().addr(),
+            self.raw.as_ptr().addr() - self.whole.as_ptr().addr(),
         )
     }
 
+    /// Found by going down from the root, since only an error needs it.
+    fn path(&self) -> String {
+        let (mut path, mut at) = ("$".to_owned(), Self { raw: self.whole, ..*self });
+        let holds_it = |(_, part): &(String, Self)| {
+            part.raw.as_bytes().as_ptr_range().contains(&self.raw.as_ptr())
+        };
+        loop {
+            let members = at.get::<Members<'a>>().into_iter().flat_map(|members| members.0);
+            let members = members.map(|(Key(key), raw)| (format!(".{key}"), self.part(raw)));
+            let items = at.items().into_iter().flatten().enumerate();
+            let items = items.map(|(index, item)| (format!("[{index}]"), item));
+            let Some((step, part)) = members.chain(items).find(holds_it) else { return path };
+            (path, at) = (path + &step, part);
+        }
+    }
+
     pub fn error(&self, message: impl fmt::Display) -> Diagnostic {
-        Diagnostic::new(format!("{}: {message}", self.path)).at(self.place())
+        Diagnostic::new(format!("{}: {message}", self.path())).at(self.place())
     }
 
     /// The value as a `T`, if it is one.
     pub fn get<T: Deserialize<'a>>(&self) -> Option<T> {
-        serde_json::from_str(self.raw.get()).ok()
+        serde_json::from_str(self.raw).ok()
     }
 
     pub fn is_null(&self) -> bool {
-        self.raw.get() == "null"
+        self.raw == "null"
     }
 
     /// The value as it is spelt, for a number.
     pub fn spelling(&self) -> &'a str {
-        self.raw.get()
+        self.raw
     }
 
     pub fn string(&self) -> Result<String> {
@@ -81,26 +106,16 @@ impl<'a> Json<'a> {
     }
 
     pub fn items(&self) -> Option<Vec<Self>> {
-        let items = self.get::<Vec<&RawValue>>()?.into_iter().enumerate();
-        Some(
-            items
-                .map(|(index, raw)| Self { raw, path: format!("{}[{index}]", self.path), ..*self })
-                .collect(),
-        )
+        Some(self.get::<Vec<&RawValue>>()?.into_iter().map(|raw| self.part(raw)).collect())
     }
 
-    pub fn members(&self) -> Result<Vec<(String, Self)>> {
+    pub fn members(&self) -> Result<Vec<(Cow<'a, str>, Self)>> {
         let Members(members) = self.get().ok_or_else(|| self.error("this must be an object"))?;
-        let mut seen = std::collections::HashSet::new();
-        let member = |(key, raw): (String, &'a RawValue)| {
-            let value = Self { raw, path: format!("{}.{key}", self.path), ..*self };
-            if seen.insert(key.clone()) {
-                Ok((key, value))
-            } else {
-                Err(value.error("this key is given twice"))
-            }
-        };
-        members.into_iter().map(member).collect()
+        let mut seen = BTreeSet::new();
+        if let Some((_, raw)) = members.iter().find(|(Key(key), _)| !seen.insert(&**key)) {
+            return Err(self.part(raw).error("this key is given twice"));
+        }
+        Ok(members.into_iter().map(|(Key(key), raw)| (key, self.part(raw))).collect())
     }
 
     /// The object's value for each of `keys`, of which each lists its spellings. No other key may
@@ -110,7 +125,7 @@ impl<'a> Json<'a> {
         for (key, value) in self.members()? {
             let index = keys.iter().position(|spellings| spellings.contains(&&*key));
             let index = index.ok_or_else(|| value.unknown("key", &key, &keys.concat()))?;
-            if found[index].replace(value.clone()).is_some() {
+            if found[index].replace(value).is_some() {
                 return Err(value.error("this key is given twice, in two spellings"));
             }
         }

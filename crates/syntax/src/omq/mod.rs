@@ -7,6 +7,7 @@ mod predicate;
 
 use eywa_model::{Diagnostic, Events, Labels, Place, Result, Selector, Stage};
 use json::Json;
+use std::borrow::Cow;
 
 /// The longest query in bytes, and the most entries.
 const MAX_LENGTH: usize = 1 << 18;
@@ -53,7 +54,7 @@ pub fn parse_omq(text: &str, file: &str) -> Result<Omq> {
     let (mut entries, mut columns) = (Vec::new(), Vec::new());
     for (name, json) in members {
         let ([source, column], numbered) = operators::sort_out(&json, ["source", "column"])?;
-        let (source, mut names) = (json.required(source, "source")?, vec![name]);
+        let (source, mut names) = (json.required(source, "source")?, vec![name.to_string()]);
         let stages = operators::stages(&numbered, &mut names)?;
         if let Some(name) = names.iter().find(|name| columns.contains(*name)) {
             return Err(json.error(format_args!("two columns are named `{name}`")));
@@ -61,7 +62,7 @@ pub fn parse_omq(text: &str, file: &str) -> Result<Omq> {
         columns.append(&mut names);
         let column = column.map(|column| column.string()).transpose()?;
         entries.push(Entry {
-            path: json.path,
+            path: format!("$.select.{name}"),
             place: source.place(),
             source: labels(&source)?,
             column,
@@ -74,10 +75,10 @@ pub fn parse_omq(text: &str, file: &str) -> Result<Omq> {
 }
 
 fn labels(source: &Json<'_>) -> Result<Selector> {
-    let label = |(key, value): (String, Json<'_>)| match value.get() {
-        Some(text) => Ok((key, text)),
+    let label = |(key, value): (Cow<'_, str>, Json<'_>)| match value.get() {
+        Some(text) => Ok((key.into_owned(), text)),
         None if value.get::<f64>().is_some() || value.get::<bool>().is_some() => {
-            Ok((key, value.spelling().to_owned()))
+            Ok((key.into_owned(), value.spelling().to_owned()))
         }
         None => Err(value.error("a label's value is a string or a number")),
     };

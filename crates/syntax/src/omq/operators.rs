@@ -8,7 +8,7 @@ use eywa_model::{Result, Stage, Value};
 const KINDS: [&str; 4] = ["aggregation", "aggregate", "transform", "filter"];
 
 /// Operators by their kinds, in the order of their numbers.
-type Numbered<'a> = Vec<(String, Json<'a>)>;
+type Numbered<'a> = Vec<(&'static str, Json<'a>)>;
 
 /// An object's values for `keys`, and its operators.
 pub(super) fn sort_out<'a, const N: usize>(
@@ -24,26 +24,20 @@ pub(super) fn sort_out<'a, const N: usize>(
         let operator = key
             .split_once('-')
             .and_then(|(number, kind)| Some((number.parse::<u64>().ok()?, kind)));
-        match operator {
-            Some((_, kind)) if !KINDS.contains(&kind) => {
-                return Err(value.unknown("operator", kind, &KINDS));
-            }
-            Some((number, _)) if numbered.contains_key(&number) => {
-                return Err(value.error(format_args!(
-                    "two operators have the number {number}, so their order is not known"
-                )));
-            }
-            Some(_) if numbered.len() == Stage::MAX => {
-                return Err(value.error(format_args!(
-                    "there may be at most {} operators in a row",
-                    Stage::MAX
-                )));
-            }
-            Some((number, kind)) => _ = numbered.insert(number, (kind.to_owned(), value)),
-            None => {
-                let known = [&keys[..], &["1-aggregation", "1-transform", "1-filter"]].concat();
-                return Err(value.unknown("key", &key, &known));
-            }
+        let Some((number, kind)) = operator else {
+            let known = [&keys[..], &["1-aggregation", "1-transform", "1-filter"]].concat();
+            return Err(value.unknown("key", &key, &known));
+        };
+        let known = KINDS.into_iter().find(|own| *own == kind);
+        let kind = known.ok_or_else(|| value.unknown("operator", kind, &KINDS))?;
+        if numbered.insert(number, (kind, value)).is_some() {
+            return Err(value.error(format_args!(
+                "two operators have the number {number}, so their order is not known"
+            )));
+        }
+        if numbered.len() > Stage::MAX {
+            let most = Stage::MAX;
+            return Err(value.error(format_args!("there may be at most {most} operators in a row")));
         }
     }
     Ok((fields, numbered.into_values().collect()))
@@ -52,7 +46,7 @@ pub(super) fn sort_out<'a, const N: usize>(
 /// The stages over columns with these `names`, which follow what transforms make of them.
 pub(super) fn stages(numbered: &Numbered<'_>, names: &mut Vec<String>) -> Result<Vec<Stage>> {
     let first_name = names.first().filter(|_| names.len() == 1).cloned();
-    let stage = |(kind, json): &(String, Json<'_>)| match kind.as_str() {
+    let stage = |(kind, json): &(&str, Json<'_>)| match *kind {
         "transform" => transform(json, names),
         "filter" => {
             let [predicates] = json.fields([&["predicates"]])?;
@@ -185,6 +179,14 @@ mod tests {
         );
         assert!(error(r#""1-filter": {"predicates": "y > 1"}"#).contains("unknown name `y`"));
         assert!(error(r#""1-filter": {"predicates": "x >"}"#).contains("cannot read"));
+        assert!(
+            error(r#""1-transform": {"func": "percentage", "args": [0]}"#)
+                .starts_with("$.select.a.1-transform.args[0]: ")
+        );
+        assert!(
+            error(r#""1-f\u0069lter": {"predicates": ["x > 1", ["x", {}]]}"#)
+                .starts_with("$.select.a.1-filter.predicates[1][1]: ")
+        );
         assert!(error(r#""1-filter": {}, "01-filter": {}"#).contains("the number 1"));
         assert!(error(r#""source": {"k": "w"}"#).contains("given twice"));
     }
