@@ -21,7 +21,8 @@ ROOMS = "".join(
 
 # Each shows a lost or repeated row, and each leaves other state at the sources.
 QUERIES = {
-    "panes": """
+    "panes": PREFIX
+    + """
         SELECT ?room (SUM(?watts) AS ?sum) (COUNT(*) AS ?rows)
         FROM NAMED WINDOW :a ON ex:a [RANGE 150s STEP 50s]
         FROM NAMED WINDOW :b ON ex:b [RANGE 150s STEP 50s]
@@ -30,7 +31,18 @@ QUERIES = {
           UNION { WINDOW :b { ?r ex:meter ?meter ; ex:watts ?watts } }
           GRAPH ex:rooms { ?meter ex:room ?room }
         } GROUP BY ?room""",
-    "join": """
+    "stages": """
+        { "select": {
+            "a": { "source": { "name": "a" }, "column": "watts",
+              "1-aggregation": { "function": "sum", "window_size": 90, "output_rate": 10 },
+              "2-filter": { "predicates": "x > 43000" },
+              "3-aggregation": { "function": "mean", "window_size": 60, "output_rate": 20 } },
+            "b": { "source": { "name": "b" }, "column": "watts",
+              "1-aggregation": { "function": "mean", "window_size": 70, "output_rate": 20 },
+              "2-transform": { "func": "percentage", "args": [1000] } } },
+          "join": { "join_column": "timestamp" } }""",
+    "join": PREFIX
+    + """
         SELECT ?meter ?x ?y
         FROM NAMED WINDOW :a ON ex:a [RANGE 20s]
         FROM NAMED WINDOW :b ON ex:b [RANGE 20s]
@@ -39,7 +51,8 @@ QUERIES = {
           WINDOW :b { ?s ex:meter ?meter ; ex:watts ?y }
           FILTER(?x < 100 && ?y < 50)
         }""",
-    "sums": """
+    "sums": PREFIX
+    + """
         SELECT ?meter (SUM(?watts) AS ?sum) (MAX(?watts) AS ?most)
         FROM NAMED WINDOW :a ON ex:a [RANGE 70s STEP 70s]
         WHERE { WINDOW :a { ?r ex:meter ?meter ; ex:watts ?watts } } GROUP BY ?meter""",
@@ -60,6 +73,7 @@ def stream(name: str, reading: str) -> str:
     return (
         f'[[stream]]\niri = "http://example.org/{name}"\n{reading}\nmapping = "meter.ttl"\n'
         'time = "time"\ncolumns = { meter = "integer", watts = "integer" }\n'
+        f'labels = {{ name = "{name}" }}\n'
     )
 
 

@@ -36,7 +36,8 @@ class Trial:
         )
         seeded = random.Random(seed)
         self.live = seed % 2 == 1
-        self.query = seeded.choice(list(city.QUERIES))
+        # Any four seeds from a multiple of four run every query, and eight run each both ways.
+        self.query = list(city.QUERIES)[(seed + seed // 4) % len(city.QUERIES)]
         self.delay = seeded.choice([0, 0, 5, 40])
         self.steps = schedule.draw(seeded, HOSTS, survivor=CLIENT)
         self.keys: dict[str, str] = {}
@@ -150,7 +151,7 @@ class Trial:
             "all.toml": "".join(recorded) + city.GRAPH,
             "a.csv": city.HEADER,
             "b.csv": city.HEADER,
-            "query.rq": city.PREFIX + city.QUERIES[self.query],
+            "query.rq": city.QUERIES[self.query],
             "schedule.txt": "".join(f"{step}\n" for step in self.steps),
         }
         for name, text in files.items():
