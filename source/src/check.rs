@@ -1,8 +1,8 @@
 //! The checks that a work function passes before it runs. It may come from anyone.
 
 use eywa_model::{
-    Accepts, Aggregate, AggregateFunction, Builtin, Diagnostic, Expr, Function, Iri, Op, Output,
-    Plan, Result, Select, Stage,
+    Accepts, Aggregate, AggregateFunction, Builtin, Diagnostic, Duration, Expr, Function, Iri, Op,
+    Output, Plan, Result, Select, Stage,
 };
 use std::collections::HashSet;
 
@@ -88,9 +88,13 @@ impl<'a> Checker<'a> {
     fn stages(&mut self, output: &Output) -> Result<()> {
         let Some(first) = output.stages.first() else { return Ok(()) };
         at_most(output.stages.len(), Stage::MAX, "operators in a row")?;
-        let is_series = output.panes.is_some() && output.select.columns.is_empty();
-        if !is_series || first.aggregation().is_none() {
-            return Err(malformed("its stages do not begin by merging panes"));
+        let merges =
+            output.panes.as_ref().zip(first.aggregation()).is_some_and(|(panes, first)| {
+                let is_whole = |length: &Duration| length.0 % panes.step.size.0 == 0;
+                [first.range, first.step, panes.step.offset].iter().all(is_whole)
+            });
+        if !merges || !output.select.columns.is_empty() {
+            return Err(malformed("its stages do not begin by merging whole panes"));
         }
         if Stage::within_spread(&output.stages) < output.stages.len() {
             return Err(too_many(Stage::MAX_SPREAD, "values for one row"));

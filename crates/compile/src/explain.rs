@@ -222,7 +222,9 @@ impl Explainer<'_> {
                     Node { line, names: Vec::new(), inputs: Vec::new() }
                 }));
                 match self.iri(stream) {
-                    iri if output.stages.is_empty() => (format!("window {window} on {iri}"), names),
+                    iri if *window != Window::MOMENT => {
+                        (format!("window {window} on {iri}"), names)
+                    }
                     iri => (format!("each value from {iri}"), names),
                 }
             }
@@ -242,10 +244,12 @@ impl Explainer<'_> {
             Op::Aggregate { keys, aggregates, .. } => {
                 let (keys, aggregates) =
                     (self.show_all(keys, &names), self.aggregates(aggregates, &names));
+                // OMQ groups by a constant, so that an empty window has no group.
+                let shown = if keys == ["true"] { &[] } else { &*keys };
                 (
                     format!(
                         "group{}{}",
-                        clause(" by", &keys, ", "),
+                        clause(" by", shown, ", "),
                         clause(":", &aggregates, ", ")
                     ),
                     [keys, aggregates].concat(),

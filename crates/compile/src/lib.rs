@@ -27,6 +27,8 @@ use std::sync::Arc;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Settings {
     pub pushdown: Pushdown,
+    /// The client merges the panes of OMQ entries, and runs what follows.
+    pub without_stages: bool,
     /// Report both what comes and what goes.
     pub changes: bool,
     /// Report before the windows are full.
@@ -58,7 +60,7 @@ pub fn compile(
             let catalog = Catalog::new(query, offered)?;
             (translate::translate(query, &catalog, settings)?, catalog)
         }
-        StandingQuery::Omq(query) => omq::translate(query, offered, settings.pushdown)?,
+        StandingQuery::Omq(query) => omq::translate(query, offered, settings)?,
     };
     program.plan = narrow::narrow_all(&program.plan);
     program.plan = split::place_static(&program.plan, &catalog, settings);

@@ -4,28 +4,26 @@
 //! rows, and that aggregation is a stepped window. So they reach the source as RSP-QL's would. The
 //! operators from there on go along as the stages of that output.
 
+use crate::Settings;
 use crate::catalog::{Catalog, Input, column_of};
-use crate::split::{Pushdown, Splitter};
+use crate::split::Splitter;
 use crate::translate::Translated;
 use eywa_model::{AggregateFunction, Aggregation, Column, Description, Diagnostic, Expr, Offering};
-use eywa_model::{Op, POSITION, Plan, Program, Result, Selector, Stage, Type, Value, Window};
+use eywa_model::{
+    Function, Op, POSITION, Plan, Program, Result, Selector, Stage, Type, Value, Window,
+};
 use eywa_syntax::{Entry, Omq};
 use std::sync::Arc;
 
 pub(crate) fn translate(
     query: &Omq,
     offered: &[Arc<Description>],
-    pushdown: Pushdown,
+    settings: Settings,
 ) -> Result<(Translated, Catalog)> {
-    let bound = query.entries.iter().map(|entry| {
-        bind(entry, offered).map_err(|error| {
-            Diagnostic { message: format!("{}: {}", entry.path, error.message), ..error }
-                .at(entry.place.clone())
-        })
-    });
+    let bound = query.entries.iter().map(|entry| bind(entry, offered));
     let (inputs, columns): (Vec<_>, Vec<_>) = bound.collect::<Result<_>>()?;
     let catalog = Catalog::of_streams(inputs);
-    let splitter = Splitter { catalog: &catalog, pushdown };
+    let splitter = Splitter { catalog: &catalog, settings };
     let entries = query.entries.iter().zip(&catalog.inputs).zip(columns);
     let mut plans: Vec<_> = entries
         .map(|((entry, input), column)| entry_plan(&entry.stages, input, column, &splitter))
@@ -39,12 +37,20 @@ pub(crate) fn translate(
 
 /// The window on an entry's stream, and the column that holds its value.
 fn bind(entry: &Entry, offered: &[Arc<Description>]) -> Result<(Input, usize)> {
-    let stream = only_match(entry, offered)?;
+    let in_entry = |key: &'static str| {
+        move |error: Diagnostic| {
+            Diagnostic { message: format!("{}{key}: {}", entry.path, error.message), ..error }
+                .at(entry.place.clone())
+        }
+    };
+    let stream = only_match(entry, offered).map_err(in_entry(".source"))?;
     let first = entry.stages.iter().find_map(Stage::aggregation);
-    let mut input =
-        Input::of_window(&entry.source, first.map_or(Window::MOMENT, Aggregation::window), stream)?;
-    let column = value_column(entry, stream)?;
-    check_types(entry, stream, column)?;
+    let window = first.map_or(Window::MOMENT, Aggregation::window);
+    let mut input = check_labels(entry, stream)
+        .and_then(|()| Input::of_window(&entry.source, window, stream))
+        .map_err(in_entry(".source"))?;
+    let column = value_column(entry, stream).map_err(in_entry(".column"))?;
+    check_operators(&entry.stages, &stream.tables[0].columns[column]).map_err(in_entry(""))?;
     input.filter.push(Expr::Column(column).bound());
     Ok((input, column))
 }
@@ -95,36 +101,67 @@ fn value_column(entry: &Entry, stream: &Description) -> Result<usize> {
     }
 }
 
-/// Refuses what the columns' types show can never give a value.
-fn check_types(entry: &Entry, stream: &Description, value: usize) -> Result<()> {
-    let column = |index: usize| &stream.tables[0].columns[index];
-    if let Selector::Labels(labels) = &entry.source {
-        for (key, text) in labels.iter().filter(|(key, text)| stream.labels.get(*key) != Some(text))
-        {
-            let kind = column(column_of(stream, key)?).kind;
-            if kind != Type::Any && Value::parse(text, kind).is_none() {
-                return Err(Diagnostic::new(format!(
-                    "the column `{key}` has the type {kind}, and is never {text:?}"
-                )));
-            }
+/// Refuses a value that a `split_by` column's type cannot have.
+fn check_labels(entry: &Entry, stream: &Description) -> Result<()> {
+    let Selector::Labels(labels) = &entry.source else { return Ok(()) };
+    for (key, text) in labels.iter().filter(|(key, text)| stream.labels.get(*key) != Some(text)) {
+        let column = column_of(stream, key)?;
+        let kind = stream.tables[0].columns[column].kind;
+        if kind != Type::Any && Value::parse(text, kind).is_none() {
+            return Err(Diagnostic::new(format!(
+                "the column `{key}` has the type {kind}, and is never {text:?}"
+            )));
         }
     }
-    let Column { name, kind } = column(value);
-    let computes = matches!(
-        entry.stages.iter().find(|stage| !matches!(stage, Stage::Filter(_))),
-        Some(
-            Stage::Transform(_)
-                | Stage::Aggregate(Aggregation {
-                    function: AggregateFunction::Sum | AggregateFunction::Avg,
-                    ..
-                })
-        )
-    );
-    if computes && !matches!(kind, Type::Integer | Type::Decimal | Type::Double | Type::Any) {
-        return Err(Diagnostic::new(format!(
+    Ok(())
+}
+
+/// Refuses operators that the column's type shows can never give a value.
+fn check_operators(stages: &[Stage], Column { name, kind }: &Column) -> Result<()> {
+    use AggregateFunction::{Avg, Count, Sum};
+    let is_numeric = matches!(kind, Type::Integer | Type::Decimal | Type::Double);
+    let mut is_number = Some(is_numeric).filter(|_| *kind != Type::Any);
+    let needs_numbers = || {
+        Diagnostic::new(format!(
             "the column `{name}` has the type {kind}, and its operators need numbers"
         ))
-        .help("name another \"column\", or declare this one as a number in the node file"));
+        .help("name another \"column\", or declare this one as a number in the node file")
+    };
+    for stage in stages {
+        match stage {
+            Stage::Transform(_) | Stage::Aggregate(Aggregation { function: Sum | Avg, .. })
+                if is_number == Some(false) =>
+            {
+                return Err(needs_numbers());
+            }
+            Stage::Transform(_)
+            | Stage::Aggregate(Aggregation { function: Sum | Avg | Count, .. }) => {
+                is_number = Some(true)
+            }
+            Stage::Aggregate(_) => {}
+            Stage::Filter(test) => match is_number.and_then(|is_number| misfit(test, is_number)) {
+                Some(constant) if constant.is_numeric() => return Err(needs_numbers()),
+                Some(constant) => {
+                    let text = constant.text().unwrap_or_default();
+                    return Err(Diagnostic::new(format!(
+                        "a filter compares a number with {text:?}"
+                    ))
+                    .help("write a number, without quotes"));
+                }
+                None => {}
+            },
+        }
     }
     Ok(())
+}
+
+/// A constant in `test` that is a number where the value is none, or the other way round.
+fn misfit(test: &Expr, is_number: bool) -> Option<&Value> {
+    let Expr::Call(function, arguments) = test else { return None };
+    arguments.iter().find_map(|argument| match (function, argument) {
+        (Function::Compare(_), Expr::Const(constant)) => {
+            Some(constant).filter(|constant| constant.is_numeric() != is_number)
+        }
+        _ => misfit(argument, is_number),
+    })
 }

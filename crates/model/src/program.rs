@@ -61,10 +61,7 @@ impl Shows {
 impl Program {
     /// Reports each event of `plan`, with all its columns.
     pub fn of_events(plan: Plan, windows: Vec<(Iri, Window)>) -> Self {
-        let aggregates = |op: &Op| match op {
-            Op::Window { output, .. } => !output.stages.is_empty(),
-            _ => matches!(op, Op::Aggregate { .. }),
-        };
+        let aggregates = |op: &Op| op.has_stages() || matches!(op, Op::Aggregate { .. });
         Self {
             needs_full_windows: plan.any(&aggregates),
             form: Form::Select { columns: plan.width() },

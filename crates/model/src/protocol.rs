@@ -92,7 +92,8 @@ pub enum Reply {
         changes: Changes,
         complete: bool,
     },
-    /// The source does not accept the request. Nothing follows.
+    /// The source does not accept the request, or the work has outgrown its limits. A smaller one
+    /// may do. Nothing follows.
     Refused(Diagnostic),
     /// The work met an error. Nothing follows.
     Failed(Diagnostic),
@@ -127,6 +128,8 @@ pub struct Batch {
     pub late: Vec<(Time, u64)>,
     /// How many rows the source had to drop from this stretch.
     pub dropped: u64,
+    /// The stream has no more rows, though progress may yet have to get through its last windows.
+    pub has_ended: bool,
 }
 
 /// How far a work function has come. With the stream's log, that is all its state.
@@ -163,6 +166,7 @@ impl Batch {
         self.clock = later.clock.or(self.clock);
         self.late.extend(later.late);
         self.dropped += later.dropped;
+        self.has_ended = later.has_ended;
     }
 }
 

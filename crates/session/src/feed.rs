@@ -28,7 +28,7 @@ pub(crate) struct Tap {
 pub(crate) struct Feed {
     pub description: Arc<Description>,
     pub pace: Pace,
-    /// Of a stream's feeds in one run, only this one counts late rows and the like.
+    /// Of a stream's feeds in one run, only this one counts late rows.
     pub leads: bool,
     /// Since when its source cannot be reached.
     pub unreachable: Option<Instant>,
@@ -38,7 +38,9 @@ pub(crate) struct Feed {
     pub is_member: bool,
     /// When its source came back from its last outage.
     pub returned: Option<Instant>,
-    pub failure: Option<Diagnostic>,
+    pub failure: Option<Failure>,
+    /// See [`Batch::has_ended`].
+    pub has_ended: bool,
     since: Time,
     progress: Time,
     first_row: FirstRow,
@@ -55,6 +57,14 @@ pub(crate) struct Feed {
     owed: u32,
     asked: Option<Time>,
     clock: Clock,
+}
+
+/// Why a source has stopped a work function.
+#[derive(Clone)]
+pub(crate) struct Failure {
+    pub why: Diagnostic,
+    /// The cause lies in the work, so less of it may do. Otherwise any query would meet it again.
+    pub is_refusal: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -147,6 +157,7 @@ impl Feed {
             is_member: tap.is_member,
             returned: None,
             failure: None,
+            has_ended: false,
             branch: post.branch(work),
             since: tap.since,
             progress: Time::START,
@@ -213,7 +224,12 @@ impl Feed {
                 .for_each(|leaf| circuit.push_rows(leaf, rows));
         }
         if !self.leads {
-            (batch.late, batch.dropped) = (Vec::new(), 0);
+            batch.late.clear();
+        }
+        // Each replays from its own cursor, so it can lose rows that the lead does not.
+        if batch.dropped > 0 {
+            let leaves: Vec<_> = self.leaves.iter().flatten().collect();
+            circuit.lose(batch, (!self.leads).then_some(&leaves));
         }
         circuit.observe(&self.description.iri, batch);
         if let (FirstRow::Awaited, Some((first, _))) = (self.first_row, batch.span) {
@@ -222,6 +238,7 @@ impl Feed {
         if batch.dropped > 0 {
             self.whole_since = self.whole_since.and(Some(batch.cursor));
         }
+        self.has_ended |= batch.has_ended;
         self.progress = self.progress.max(batch.cursor.progress);
         self.unread.push_back(Cursor { progress: self.progress, ..batch.cursor });
         self.asked = self.asked.filter(|asked| *asked >= self.progress);
@@ -274,10 +291,7 @@ impl Feed {
 
     /// Its leaves whose windows are at the source.
     pub fn staged(&self) -> impl Iterator<Item = &Plan> {
-        let leaves = self.leaves.iter().flatten();
-        leaves.filter(
-            |leaf| matches!(leaf.op(), Op::Window { output, .. } if !output.stages.is_empty()),
-        )
+        self.leaves.iter().flatten().filter(|leaf| leaf.op().has_stages())
     }
 
     /// Whether it has had every row that counts in what the circuit of `other` has yet to get through.

@@ -59,6 +59,8 @@ pub(crate) struct History {
     pub earliest_row: Option<Time>,
     /// A source stopped work that it shared. Alone, it shows whether the cause was its own.
     pub alone: bool,
+    /// A source refused it with its windows there.
+    pub without_stages: bool,
 }
 
 /// The moment at which the queries that start together count as registered.
@@ -138,11 +140,9 @@ impl Registered {
     pub fn compile(&self) -> Result<Compiled> {
         let offered: Vec<_> = self.offers.values().map(|offer| offer.description.clone()).collect();
         let Options { pushdown, changes, partial, .. } = self.options;
-        eywa_compile::compile(
-            &self.query,
-            &offered,
-            Settings { pushdown, changes, partial, edition: self.edition },
-        )
+        let (edition, without_stages) = (self.edition, self.history.without_stages);
+        let settings = Settings { pushdown, without_stages, changes, partial, edition };
+        eywa_compile::compile(&self.query, &offered, settings)
     }
 
     /// The compiler's warnings, and one for each graph whose patterns find nothing.

@@ -125,7 +125,7 @@ impl Lookup {
             Selector::Labels(labels) => {
                 let known = alike
                     .filter(|d| !d.labels.is_empty())
-                    .map(|d| format!("with the labels {}", spell(&d.labels)));
+                    .map(|d| format!("one with the labels {}", spell(&d.labels)));
                 (format!("with the labels {}", spell(labels)), known.collect(), clause?.clone())
             }
             _ => return None,
@@ -141,7 +141,7 @@ impl Lookup {
                 .entries
                 .iter()
                 .find(|entry| entry.source == *need)
-                .map(|entry| format!("{}: ", entry.path)),
+                .map(|entry| format!("{}.source: ", entry.path)),
             StandingQuery::RspQl(_) => None,
         };
         Some(

@@ -1,6 +1,6 @@
 //! A circuit with the work functions that feed it.
 
-use crate::feed::{Feed, Tap};
+use crate::feed::{Failure, Feed, Tap};
 use crate::inbox::{Letter, Post, Ticket};
 use crate::options::{Event, Status};
 use eywa_engine::{Circuit, Outcome, QueryId};
@@ -46,7 +46,7 @@ pub(crate) struct Run {
 pub(crate) enum Ending {
     Finished,
     /// A source has stopped one of its work functions.
-    Failed(Diagnostic),
+    Failed(Failure),
 }
 
 impl Run {
@@ -123,7 +123,8 @@ impl Run {
                     why.message
                 ));
             }
-            Reply::Refused(why) | Reply::Failed(why) => feed.failure = Some(why),
+            Reply::Refused(why) => feed.failure = Some(Failure { why, is_refusal: true }),
+            Reply::Failed(why) => feed.failure = Some(Failure { why, is_refusal: false }),
             _ => {}
         }
         if let Some(notice) = notice.filter(|_| feed.leads) {
@@ -173,17 +174,18 @@ impl Run {
     }
 
     /// Goes on without a feed that has failed, if that is one member among others.
-    fn do_without(&mut self, index: usize, emit: &mut Emit<'_>) -> Result<(), Diagnostic> {
+    fn do_without(&mut self, index: usize, emit: &mut Emit<'_>) -> Result<(), Failure> {
         let feed = &self.feeds[index];
-        let Some(why) = feed.failure.clone() else { return Ok(()) };
+        let Some(failure) = feed.failure.clone() else { return Ok(()) };
         let is_other = |other: &Feed| {
             other.is_member && other.failure.is_none() && other.stream() != feed.stream()
         };
-        // An error with no place may lie in one query's part of the work, which it shows alone.
-        let is_shared = why.place.is_none() && self.circuit.queries().count() > 1;
+        // A refusal may be of one query's part of the work, which it shows alone.
+        let is_shared = failure.is_refusal && self.circuit.queries().count() > 1;
         if !feed.is_member || is_shared || !self.feeds.iter().any(is_other) {
-            return Err(why);
+            return Err(failure);
         }
+        let why = failure.why;
         let message = format!(
             "going on without <{}> from source {}: {}",
             feed.stream(),
@@ -209,7 +211,7 @@ impl Run {
             if !feed.missing {
                 progress = progress.min(feed.progress());
             }
-            if feed.missing || feed.pace == Pace::Played {
+            if feed.missing || (feed.pace == Pace::Played && !feed.has_ended) {
                 clock = clock.max(feed.clock(now));
             }
         }

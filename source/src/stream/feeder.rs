@@ -5,7 +5,7 @@ use super::pass::Pass;
 use super::run::{Members, Run};
 use super::{Order, Stream};
 use crate::mailbox::{Inbox, Message};
-use eywa_model::Pace;
+use eywa_model::{Pace, Reply};
 use std::time::{Duration, Instant};
 
 /// Requests that come within this time of each other share a pass. The wait grows with the number
@@ -110,7 +110,7 @@ impl Feeder<'_> {
                     member.place(&start);
                     runs.push(Run::new(*id, &member.work.outputs, start, self.memory));
                 }
-                Err(error) => member.fail(error),
+                Err(error) => member.stop(Reply::Failed(error)),
             }
         }
         self.passes.extend(Pass::open(runs, self.stream, &mut self.members));

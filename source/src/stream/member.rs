@@ -1,7 +1,7 @@
 //! One request's place in a run: its credit, and the batches that wait for more of it.
 
 use super::{Log, Order, Start};
-use eywa_model::{Batch, Diagnostic, Pace, Reply, ReplySink, Step, StreamWork, Time};
+use eywa_model::{Batch, Pace, Reply, ReplySink, Step, StreamWork, Time};
 use std::collections::{BTreeSet, VecDeque};
 use std::time::{Duration, Instant};
 
@@ -41,7 +41,7 @@ pub(super) struct Member {
     /// Its client has been told that the input is cut off, and has had no batch since.
     knows_of_outage: bool,
     /// Follows the queued batches.
-    failure: Option<Diagnostic>,
+    failure: Option<Reply>,
     finished: bool,
 }
 
@@ -146,9 +146,12 @@ impl Member {
         }
     }
 
-    pub fn fail(&mut self, error: Diagnostic) {
-        tracing::debug!("a work function over <{}> failed: {error}", self.work.stream);
-        (self.failure, self.finished) = (Some(error), true);
+    /// Ends the work with this last reply.
+    pub fn stop(&mut self, reply: Reply) {
+        if let Reply::Failed(why) | Reply::Refused(why) = &reply {
+            tracing::debug!("a work function over <{}> failed: {why}", self.work.stream);
+        }
+        (self.failure, self.finished) = (Some(reply), true);
         self.send_failure();
     }
 
@@ -189,8 +192,8 @@ impl Member {
     }
 
     fn send_failure(&mut self) {
-        if let Some(error) = self.failure.take_if(|_| self.queue.is_empty()) {
-            (self.replies)(Reply::Failed(error));
+        if let Some(reply) = self.failure.take_if(|_| self.queue.is_empty()) {
+            (self.replies)(reply);
         }
     }
 }

@@ -4,7 +4,7 @@ use super::member::Member;
 use super::run::{Members, Run};
 use super::{Log, Reader, Step, Stream, Stretch};
 use crate::mailbox::RequestId;
-use eywa_model::{Diagnostic, Pace, Result, Time};
+use eywa_model::{Pace, Reply, Result, Time};
 use foldhash::HashMap;
 use std::time::{Duration, Instant};
 
@@ -37,7 +37,7 @@ impl Pass {
             columns.iter_mut().zip(needed).for_each(|(column, needed)| *column |= needed);
         }
         let opened = stream.log.clone().read(position, from, &columns);
-        let reader = opened.map_err(|error| fail(&runs, members, &error)).ok()?;
+        let reader = opened.map_err(|error| stop(&runs, members, &Reply::Failed(error))).ok()?;
         let (held_up, stretches, resting) = (None, 0, false);
         let mut pass = Self { runs, reader, columns, incarnation, held_up, stretches, resting };
         pass.join_equal_runs(members, &*stream.log);
@@ -72,8 +72,12 @@ impl Pass {
 
     /// Reads one stretch if it can, and sends what may leave. Says when to call again.
     pub fn step(&mut self, log: &dyn Log, members: &mut Members) -> Option<Instant> {
-        let outcome = match self.wait_for_members(log, members) {
+        // A full member stops only the reading. Its client may be waiting for a run that is behind.
+        let wait =
+            if self.can_catch_up(members) { None } else { self.wait_for_members(log, members) };
+        let outcome = match wait {
             Some(wait) => Ok(wait),
+            None if self.is_behind() => Ok(self.catch_up(members)),
             None => self.read(log, members),
         };
         self.resting = !matches!(outcome, Ok(Step::Read(_)));
@@ -81,7 +85,7 @@ impl Pass {
             Ok(Step::Read(_)) => Some(Instant::now()),
             Ok(Step::Wait(until)) => until,
             Err(error) => {
-                fail(&std::mem::take(&mut self.runs), members, &error);
+                stop(&std::mem::take(&mut self.runs), members, &Reply::Failed(error));
                 Some(Instant::now())
             }
         };
@@ -139,22 +143,23 @@ impl Pass {
         None
     }
 
+    fn can_catch_up(&self, members: &Members) -> bool {
+        self.runs.iter().any(|run| run.can_catch_up(members))
+    }
+
+    /// Takes the runs that are behind a batch further.
+    fn catch_up(&mut self, members: &mut Members) -> Step {
+        let nothing = Stretch::of_progress(self.columns.len(), Time::START);
+        self.runs.retain_mut(|run| !run.can_catch_up(members) || feed(run, &nothing, members));
+        Step::Read(nothing)
+    }
+
     fn read(&mut self, log: &dyn Log, members: &mut Members) -> Result<Step> {
-        let step = if self.is_behind() {
-            Step::Read(Stretch::of_progress(self.columns.len(), Time::START))
-        } else {
-            let asked = self.members(members).filter_map(|member| member.wake);
-            let wake = asked.chain(self.runs.iter().filter_map(Run::next_instant)).min();
-            self.reader.next(wake)?
-        };
+        let asked = self.members(members).filter_map(|member| member.wake);
+        let wake = asked.chain(self.runs.iter().filter_map(Run::next_instant)).min();
+        let step = self.reader.next(wake)?;
         if let Step::Read(stretch) = &step {
-            self.runs.retain_mut(|run| match run.feed(stretch, members) {
-                Ok(()) => !run.is_over(),
-                Err(error) => {
-                    fail(std::slice::from_ref(run), members, &error);
-                    false
-                }
-            });
+            self.runs.retain_mut(|run| feed(run, stretch, members));
             self.stretches += 1;
             if self.stretches.is_multiple_of(COMPARE_EVERY) && self.resting {
                 self.join_equal_runs(members, log);
@@ -198,10 +203,21 @@ impl Pass {
     }
 }
 
-fn fail(runs: &[Run], members: &mut Members, error: &Diagnostic) {
+/// Returns whether the run goes on.
+fn feed(run: &mut Run, stretch: &Stretch, members: &mut Members) -> bool {
+    match run.feed(stretch, members) {
+        Ok(()) => !run.is_over(),
+        Err(too_large) => {
+            stop(std::slice::from_ref(run), members, &Reply::Refused(too_large));
+            false
+        }
+    }
+}
+
+fn stop(runs: &[Run], members: &mut Members, reply: &Reply) {
     for id in runs.iter().flat_map(|run| &run.members) {
         if let Some(member) = members.get_mut(id) {
-            member.fail(error.clone());
+            member.stop(reply.clone());
         }
     }
 }

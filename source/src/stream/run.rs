@@ -23,6 +23,8 @@ pub(super) struct Run {
     function: u64,
     /// Those that it no longer works out.
     given_up: BTreeSet<usize>,
+    /// The position after the last rows that it has missed.
+    gap: Option<u64>,
     /// The bytes that it may hold.
     memory: usize,
     rows_at_once: usize,
@@ -34,6 +36,8 @@ pub(super) struct State {
     function: u64,
     given_up: BTreeSet<usize>,
     cursor: Cursor,
+    /// A gap in the rows that it still holds.
+    gap: Option<u64>,
     since: Time,
     from: Time,
 }
@@ -47,6 +51,7 @@ impl Run {
             cursor: start.cursor,
             function: foldhash::fast::FixedState::default().hash_one(outputs),
             given_up: BTreeSet::new(),
+            gap: None,
             memory,
             rows_at_once: rows_at_once(outputs, memory),
         }
@@ -59,6 +64,12 @@ impl Run {
     /// See [`Worker::is_behind`].
     pub fn is_behind(&self) -> bool {
         self.worker.is_behind()
+    }
+
+    /// It is behind, and its members have room for another batch.
+    pub fn can_catch_up(&self, members: &Members) -> bool {
+        self.is_behind()
+            && !self.members.iter().filter_map(|id| members.get(id)).any(Member::is_full)
     }
 
     pub fn is_over(&self) -> bool {
@@ -78,6 +89,7 @@ impl Run {
             function: self.function,
             given_up: self.given_up.clone(),
             cursor: self.cursor,
+            gap: self.gap.filter(|gap| *gap > self.cursor.replay),
             since: self.start.since,
             from,
         }
@@ -95,7 +107,7 @@ impl Run {
         }
     }
 
-    /// Works through a stretch, and queues the outcome for each member.
+    /// Works through a stretch, and queues the outcome for each member. It fails only for memory.
     pub fn feed(&mut self, stretch: &Stretch, members: &mut Members) -> Result<()> {
         let chunk = self.visible(stretch);
         let (mut batch, mut bytes) = (Batch::default(), 0);
@@ -111,6 +123,9 @@ impl Run {
         batch.dropped =
             stretch.lost.end.saturating_sub(stretch.lost.start.max(self.start.cursor.replay));
         self.cursor = batch.cursor;
+        if batch.dropped > 0 {
+            self.gap = Some(stretch.lost.end);
+        }
         if stretch.arrived >= self.start.since {
             self.start.since = Time::START;
         }

@@ -50,7 +50,7 @@ fn a_work_function_past_its_memory_fails_alone() {
     let greedy = work(&node, sum(n.clone(), 100_000, select([], [n.clone()])));
     let modest = work(&node, sum(n, 100_000, Select::default()));
     let [greedy, modest] = [greedy, modest].map(|work| Asked::stream(&node, &work));
-    assert!(greedy.failure().contains("300.0 kB"));
+    assert!(greedy.later_refusal().contains("300.0 kB"));
     assert_eq!(numbers(&modest.until_end()), [199_990_000]);
 }
 
@@ -63,7 +63,7 @@ fn a_work_function_that_blows_up_its_rows_is_stopped_early() {
         Expr::call(Function::Builtin(Builtin::Concat), parts)
     };
     let all = work(&node, select([], vec![padded(4_000_000); 10]));
-    assert!(Asked::stream(&node, &all).failure().contains("8.0 MB"));
+    assert!(Asked::stream(&node, &all).later_refusal().contains("8.0 MB"));
     let n = column(&node, "n");
     let one = work(&node, select([is(n.clone(), Value::Int(2500))], [padded(1_000_000), n]));
     assert_eq!(numbers(&Asked::stream(&node, &one).until_end()), [2500]);

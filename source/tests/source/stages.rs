@@ -78,6 +78,33 @@ fn a_few_rows_with_many_values_come_in_batches_that_can_be_resumed() {
 }
 
 #[test]
+fn copies_of_an_output_count_towards_the_size_of_a_batch() {
+    let site = Site::with_rows(1, "[limits]\nmemory = '4 MB'");
+    let node = site.open();
+    let mut work = work(&node, staged(column(&node, "n"), 1, [window(Count, 2000, 1)]));
+    work.outputs = vec![work.outputs[0].clone(); 100];
+    let all = Asked::stream(&node, &work).until_end();
+    assert_eq!(Vec::from_iter(all.outputs.iter().map(|(_, rows)| rows.len())), [2000; 100]);
+}
+
+#[test]
+fn a_full_reader_that_the_input_waits_for_keeps_no_other_from_finishing_its_windows() {
+    let node = format!(
+        "[[stream]]\niri = '{STREAM}'\nfollow = 's.csv'\nclock = 'data'\ntime = 't'\n\
+         columns = {{ n = 'integer' }}"
+    );
+    let site = Site::new(&[("node.toml", &node), ("s.csv", "t,n\n0,1\n20000,1\n")]);
+    let node = site.open();
+    let counts = |ranges: std::ops::Range<i64>| {
+        let count = |range| staged(Expr::Column(1), 1, [window(Count, range, 1)]);
+        StreamWork { outputs: ranges.map(count).collect(), ..work(&node, Output::default()) }
+    };
+    let [_stalled, heavy] =
+        [9000..9002, 9000..9012].map(|ranges| Asked::stream(&node, &counts(ranges)));
+    assert_eq!(numbers(&heavy.until(|all| all.cursor.progress > at(10_000))), [1; 9000]);
+}
+
+#[test]
 fn a_restart_refills_the_windows_from_the_spool_with_their_late_rows() {
     let site = Site::new(&[("node.toml", "")]);
     let timing = Timing::Data { lateness: Duration::ZERO };
@@ -131,9 +158,10 @@ fn stages_that_are_malformed_or_ruled_out_are_refused_with_the_reason() {
     let after_sum = |stage| staged(Expr::Column(2), 1, [window(Sum, 1, 1), stage]);
     let twice = Expr::call(Function::Builtin(Builtin::Concat), vec![Expr::Column(0); 2]);
     let cases = [
-        (staged(Expr::Column(2), 1, [above(0)]), "begin by merging panes"),
-        (Output { panes: None, ..after_sum(window(Sum, 1, 1)) }, "begin by merging panes"),
+        (staged(Expr::Column(2), 1, [above(0)]), "merging whole panes"),
+        (Output { panes: None, ..after_sum(window(Sum, 1, 1)) }, "merging whole panes"),
         (staged(Expr::Column(2), 1, vec![window(Sum, 1, 1); 33]), "32 operators"),
+        (staged(Expr::Column(2), 2, [window(Sum, 3, 2)]), "merging whole panes"),
         (after_sum(window(Sum, 10_001, 1)), "10000 values for one row"),
         (after_sum(window(Sum, 1, 0)), "values for one row"),
         (after_sum(window(Sum, 0, 1)), "no length"),

@@ -91,6 +91,16 @@ impl Asked {
         self.until(|batch| batch.cursor.progress == Time::END)
     }
 
+    /// The first reply that is no batch.
+    fn last_word(&self) -> Reply {
+        loop {
+            match self.reply() {
+                Reply::Batch(batch) if batch.cursor.progress < Time::END => {}
+                other => return other,
+            }
+        }
+    }
+
     pub fn refusal(&self) -> String {
         match self.reply() {
             Reply::Refused(why) => why.to_string(),
@@ -98,13 +108,18 @@ impl Asked {
         }
     }
 
+    /// Of work that has begun.
+    pub fn later_refusal(&self) -> String {
+        match self.last_word() {
+            Reply::Refused(why) => why.to_string(),
+            other => panic!("{other:?} is no refusal"),
+        }
+    }
+
     pub fn failure(&self) -> String {
-        loop {
-            match self.reply() {
-                Reply::Failed(why) => return why.to_string(),
-                Reply::Batch(batch) if batch.cursor.progress < Time::END => {}
-                other => panic!("{other:?} is no failure"),
-            }
+        match self.last_word() {
+            Reply::Failed(why) => why.to_string(),
+            other => panic!("{other:?} is no failure"),
         }
     }
 

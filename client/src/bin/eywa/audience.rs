@@ -26,7 +26,7 @@ impl Audience {
             Event::Report(report) => return self.report(query, None, report),
             Event::Started { first_report: Some(time), .. } => {
                 screen::note(format!(
-                    "{label}the windows are filling; the first report is at {time}"
+                    "{label}the windows are filling; no report comes before {time}"
                 ));
             }
             Event::Started { .. } | Event::Members(_) | Event::Finished => {}

@@ -58,7 +58,7 @@ pub(crate) fn split(
     settings: Settings,
     known: &KnownRows<'_>,
 ) -> Program {
-    let splitter = Splitter { catalog, pushdown: settings.pushdown };
+    let splitter = Splitter { catalog, settings };
     let plan = match settings.pushdown {
         Pushdown::All => splitter.split(&keys::restrict(&program.plan, catalog, known)),
         _ => splitter.split(&program.plan),
@@ -94,7 +94,7 @@ pub(crate) fn split(
 
 pub(crate) struct Splitter<'a> {
     pub catalog: &'a Catalog,
-    pub pushdown: Pushdown,
+    pub settings: Settings,
 }
 
 /// A window of whole rows, and what the query selects from them.
@@ -130,7 +130,7 @@ impl Splitter<'_> {
     }
 
     fn allowed(&self, stream: &str) -> Allowed {
-        Allowed::new(self.catalog, stream, self.pushdown)
+        Allowed::new(self.catalog, stream, self.settings.pushdown)
     }
 
     fn split_scan(&self, Scan { stream, window, width, select }: Scan<'_>) -> Plan {

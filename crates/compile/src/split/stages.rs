@@ -15,7 +15,7 @@ impl Splitter<'_> {
         let scan = Scan::of(rows)?;
         let allowed = self.allowed(scan.stream);
         let is_accepted = |stage: &&Stage| match stage {
-            Stage::Aggregate(_) => allowed.stages,
+            Stage::Aggregate(_) => allowed.stages && !self.settings.without_stages,
             Stage::Transform(_) => allowed.expressions,
             Stage::Filter(_) => allowed.filters,
         };

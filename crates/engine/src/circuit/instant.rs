@@ -156,11 +156,12 @@ impl Circuit {
                 }
             }
         }
-        let work = 1 + self.listed.len() + self.flow.finish_instant();
+        let mut work = 1 + self.flow.finish_instant();
         let unsettled = !self.missing.is_empty() || self.flow.is_restless();
         self.listed.sort_unstable();
         for index in self.listed.drain(..) {
             let sink = &mut self.sinks[index];
+            work += sink.queries.len();
             if sink.owns(now) && !failed.contains(&index) {
                 let report = |id, report: &_| emit(id, Outcome::Report(report));
                 if sink.evaluate(now, &self.missing, report).is_err() {

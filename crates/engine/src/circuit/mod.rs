@@ -14,7 +14,7 @@ pub use terms::{Live, Resume, Terms};
 use crate::dataflow::{Dataflow, NodeId, Pool, State};
 use eywa_model::{Batch, Changes, Diagnostic, Iri, Op, Plan, Program, Report, Shows, Time};
 use eywa_model::{TimedRows, Window};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use sink::Sink;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -241,16 +241,30 @@ impl Circuit {
             new_first = Some(first).filter(|first| *first < span.0);
             *span = (span.0.min(first), span.1.max(last));
         }
-        if new_first.is_none() && batch.late.is_empty() && batch.dropped == 0 {
+        if new_first.is_none() && batch.late.is_empty() {
             return;
         }
         for (index, sink) in self.sinks.iter_mut().enumerate() {
             let first = new_first.map(|time| sink.see_first_row(stream, time)).unwrap_or_default();
-            let instants = sink.see_losses(stream, batch, self.frontier).into_iter();
+            let instants = sink.see_late(stream, &batch.late, self.frontier).into_iter();
             for time in
                 instants.chain(first.into_iter().flatten()).filter(|time| *time >= self.frontier)
             {
                 self.agenda.push(Reverse((time, Entry::Sink(index))));
+            }
+        }
+    }
+
+    /// Marks reports for the rows that a batch has dropped. Of a stream's work functions one counts
+    /// for all queries. Another gives its `leaves`, and its count may be of the same rows.
+    pub fn lose(&mut self, batch: &Batch, leaves: Option<&[&Plan]>) {
+        let hit: Option<HashSet<_>> =
+            leaves.map(|leaves| leaves.iter().filter_map(|leaf| self.flow.id(leaf)).collect());
+        for (index, sink) in self.sinks.iter_mut().enumerate() {
+            if hit.as_ref().is_none_or(|hit| !hit.is_disjoint(&self.flow.upstream(sink.root))) {
+                sink.see_loss(batch, hit.is_some());
+                let step = sink.step_from(self.frontier);
+                self.agenda.extend(step.map(|step| Reverse((step, Entry::Sink(index)))));
             }
         }
     }

@@ -33,10 +33,17 @@ pub(super) struct Sink {
     /// When its time windows have been open for their whole range, if it has to wait for that.
     full: Time,
     late: VecDeque<(Time, u64)>,
-    /// Each loss of rows, with the last instant whose windows it can touch.
-    dropped: Vec<(Time, u64)>,
+    dropped: Vec<Loss>,
     /// A loss of rows, or of a stream, has not been in any report yet.
     pub has_untold_loss: bool,
+}
+
+struct Loss {
+    rows: u64,
+    /// The last instant whose windows it can touch.
+    until: Time,
+    /// Others may count the same rows.
+    overlaps: bool,
 }
 
 impl Sink {
@@ -89,21 +96,22 @@ impl Sink {
         [row, self.step_from(self.begin.next())].map(|at| at.filter(|_| !self.has_started))
     }
 
-    /// Notes a batch's late and dropped rows. Returns the instants at which to report them.
-    pub fn see_losses(&mut self, stream: &Iri, batch: &Batch, frontier: Time) -> Vec<Time> {
+    /// Notes late rows. Returns the instants at which to report them.
+    pub fn see_late(&mut self, stream: &Iri, late: &[(Time, u64)], frontier: Time) -> Vec<Time> {
         let mut instants = Vec::new();
-        for &(due, count) in &batch.late {
+        for &(due, count) in late {
             let due = due.max(frontier);
             self.late.insert(self.late.partition_point(|(at, _)| *at <= due), (due, count));
             instants.extend(if self.slides_over(stream) { Some(due) } else { self.step_from(due) });
         }
-        if batch.dropped > 0 {
-            let until = batch.cursor.progress + self.program.span();
-            self.dropped.push((until, batch.dropped));
-            self.has_untold_loss = true;
-            instants.extend(self.step_from(frontier.max(self.begin.next())));
-        }
         instants
+    }
+
+    /// Notes a batch's dropped rows.
+    pub fn see_loss(&mut self, batch: &Batch, overlaps: bool) {
+        let until = batch.cursor.progress + self.program.span();
+        self.dropped.push(Loss { rows: batch.dropped, until, overlaps });
+        self.has_untold_loss = true;
     }
 
     fn slides_over(&self, stream: &Iri) -> bool {
@@ -139,7 +147,7 @@ impl Sink {
     #[inline]
     pub fn owns(&self, now: Time) -> bool {
         let is_step = || now > self.begin && self.steps.iter().any(|step| step.floor(now) == now);
-        let has_event = self.program.shows == Shows::Events;
+        let has_event = self.program.shows == Shows::Events && !self.gathered.is_empty();
         (self.due || has_event || is_step()) && now <= self.horizon && now >= self.not_before()
     }
 
@@ -199,10 +207,16 @@ impl Sink {
         }
         // What a replay lacks has to show in a report that somebody sees.
         let is_silent = self.is_silent(now);
-        self.dropped.retain(|(until, count)| {
-            marks.dropped = marks.dropped.saturating_add(*count);
-            now < *until || is_silent
+        let mut overlapping = 0;
+        self.dropped.retain(|loss| {
+            if loss.overlaps {
+                overlapping = loss.rows.max(overlapping);
+            } else {
+                marks.dropped = marks.dropped.saturating_add(loss.rows);
+            }
+            now < loss.until || is_silent
         });
+        marks.dropped = marks.dropped.max(overlapping);
         marks
     }
 }

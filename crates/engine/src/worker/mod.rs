@@ -158,8 +158,8 @@ impl Worker {
         self.cursor.next = self.cursor.next.max(self.unread);
         self.cursor.progress = self.cursor.progress.max(self.reached);
         self.cursor.replay = self.scans.iter().filter_map(Scan::replay).fold(self.unread, u64::min);
-        let outputs = outputs.into_iter().collect();
-        Batch { outputs, cursor: self.cursor, span: self.span, late, clock: None, dropped: 0 }
+        let (outputs, has_ended) = (outputs.into_iter().collect(), self.told == Time::END);
+        Batch { outputs, cursor: self.cursor, span: self.span, late, has_ended, ..Batch::default() }
     }
 
     #[inline]

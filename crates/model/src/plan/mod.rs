@@ -171,6 +171,11 @@ impl Op {
         }
     }
 
+    /// Whether it is a window whose output has stages.
+    pub fn has_stages(&self) -> bool {
+        matches!(self, Self::Window { output, .. } if !output.stages.is_empty())
+    }
+
     /// The operator's own expressions.
     pub fn expressions(&self) -> Vec<&Expr> {
         match self {

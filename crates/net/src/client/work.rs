@@ -88,6 +88,9 @@ impl Work {
                 match self.assembly.add(&self.request, (blocks, end), bytes) {
                     Ok(Some(reply)) => self.deliver(hub, reply),
                     Ok(None) => {}
+                    Err(reason) if self.assembly.is_too_large() => {
+                        self.end(hub, Reply::Refused(reason))
+                    }
                     Err(reason) => self.end(hub, Reply::Failed(reason)),
                 }
             }

@@ -41,11 +41,15 @@ impl Assembly {
         }))
     }
 
+    pub fn is_too_large(&self) -> bool {
+        self.memory > MAX_REPLY
+    }
+
     fn append(&mut self, output: usize, mut more: TimedRows) -> Result<()> {
         let memory = more.rows.cells().iter().map(|cell| cell.memory());
         let memory = memory.fold(more.len() * size_of::<Time>(), usize::saturating_add);
         self.memory = self.memory.saturating_add(memory);
-        if self.memory > MAX_REPLY {
+        if self.is_too_large() {
             let megabytes = MAX_REPLY >> 20;
             let message = format!("the source sent more than {megabytes} MiB of rows at once");
             return Err(Diagnostic::new(message).help("ask for fewer groups or columns"));

@@ -15,7 +15,7 @@ pub fn frames(id: RequestId, reply: Reply) -> Vec<Vec<u8>> {
     }
     let megabytes = MAX_FRAME >> 20;
     let message = format!("a row or a description is larger than the {megabytes} MiB of a message");
-    vec![frame(Part::Failed(Diagnostic::new(message).help("leave the large column out")))]
+    vec![frame(Part::Refused(Diagnostic::new(message).help("leave the large column out")))]
 }
 
 fn parts(reply: Reply) -> Vec<Part> {

@@ -42,7 +42,7 @@ fn assemble(request: &Request, frames: &[Vec<u8>]) -> Result<Option<Reply>> {
             Some(ToClient::Reply(_, Part::Rows(blocks, end))) => {
                 assembly.add(request, (blocks, end), frame.len())?
             }
-            Some(ToClient::Reply(_, Part::Failed(reason))) => return Err(reason),
+            Some(ToClient::Reply(_, Part::Refused(reason))) => return Err(reason),
             _ => None,
         };
     }

@@ -8,9 +8,10 @@ use super::{Session, post};
 use crate::inbox::Post;
 use crate::launch::{Moment, Stage, start_runs};
 
+use crate::options::Event;
 use crate::run::{Emit, Run};
 use eywa_engine::QueryId;
-use eywa_model::{Changes, Plan};
+use eywa_model::{Changes, Diagnostic, Plan};
 use std::time::Instant;
 
 impl Session {
@@ -45,12 +46,27 @@ impl Session {
         self.answers.apply(leaf, changes);
     }
 
-    pub(super) fn retry_alone(&mut self, id: QueryId, run: &Run, emit: &mut Emit<'_>) {
-        if let Some(query) = self.queries.get_mut(&id) {
-            query.leave(run);
+    /// Asks less of a source that has refused a run's work: first only this query's, and then that
+    /// with its windows on the client.
+    pub(super) fn retry_with_less(
+        &mut self,
+        id: QueryId,
+        run: &Run,
+        why: &Diagnostic,
+        emit: &mut Emit<'_>,
+    ) {
+        let Some(query) = self.queries.get_mut(&id) else { return };
+        if run.circuit.queries().count() > 1 {
             query.history.alone = true;
-            self.relaunch(id, emit);
+        } else if run.circuit.leaves().any(|leaf| leaf.op().has_stages()) {
+            query.history.without_stages = true;
+            let notice = format!("the client finishes its aggregations, since {}", why.message);
+            emit(id, Event::Notice(notice));
+        } else {
+            return emit(id, Event::Failed(why.clone()));
         }
+        query.leave(run);
+        self.relaunch(id, emit);
     }
 
     /// Compiles a query that has left its run anew, and sends it through the stages again.

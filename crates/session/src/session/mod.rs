@@ -6,6 +6,7 @@ mod merge;
 
 use crate::answers::{Answers, News};
 use crate::directory::Directory;
+use crate::feed::Failure;
 use crate::inbox::{Inbox, Letter, Post, Waker};
 use crate::launch::{Moment, Registered, Stage, start_runs};
 use crate::options::{Event, Options, Status};
@@ -275,13 +276,10 @@ impl Session {
             for id in run.circuit.queries() {
                 match &ending {
                     Ending::Finished => emit(id, Event::Finished),
-                    // An error with a place lies in the stream, and any query would meet it again.
-                    Ending::Failed(why)
-                        if run.circuit.queries().count() == 1 || why.place.is_some() =>
-                    {
-                        emit(id, Event::Failed(why.clone()));
+                    Ending::Failed(Failure { why, is_refusal: true }) => {
+                        self.retry_with_less(id, &run, why, emit)
                     }
-                    Ending::Failed(_) => self.retry_alone(id, &run, emit),
+                    Ending::Failed(Failure { why, .. }) => emit(id, Event::Failed(why.clone())),
                 }
             }
         }

@@ -82,9 +82,25 @@ fn joined_aggregates_can_be_aggregated_again() {
 fn labels_that_match_nothing_get_the_path_and_the_candidates() {
     let error = run(r#""x": {"source": {"kind": "metre"}}"#, "").unwrap_err();
     assert!(
-        error.starts_with("$.select.x: no source offers") && error.contains(r#"kind = "meter""#),
+        error.starts_with("$.select.x.source: no source offers")
+            && error.contains(r#"kind = "meter""#),
         "{error}"
     );
+}
+
+#[test]
+fn a_filter_that_compares_text_with_a_number_is_refused() {
+    let filtered = |column, before: &str, predicates| {
+        let filter = format!(r#""2-filter": {{"predicates": "{predicates}"}}"#);
+        run(&format!(r#""x": {{$b, "column": "{column}", {before}{filter}}}"#), "")
+    };
+    let error = filtered("sensor", "", "x = 'b' | x > 5").unwrap_err();
+    assert!(error.starts_with("$.select.x: the column `sensor` has the type string"), "{error}");
+    let error = filtered("value", "", "x != '5'").unwrap_err();
+    assert!(error.contains(r#"compares a number with "5""#), "{error}");
+    let counted = aggregation(1, "count", 10) + ",";
+    assert_eq!(filtered("sensor", &counted, "x > 1").unwrap(), ["10: 2"]);
+    assert!(filtered("valve", "", "x > 1").unwrap_err().starts_with("$.select.x.column: "));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The operators of an OMQ entry run at its source, and that changes no answer.
 
 use crate::rig::{Meter, Rig, at, attentive, file_node, line, work_functions};
-use eywa_model::{Duration, Time};
+use eywa_model::{Duration, Reply, ReplySink, Request, Sources, Subscription, Time};
 use eywa_session::{Options, Pushdown, explain};
 use eywa_source::{Node, Timing};
 use eywa_syntax::StandingQuery;
@@ -202,4 +202,64 @@ fn a_later_copy_comes_to_share_the_work_function() {
     let lines = |query| rig.logs[&query].reports.iter().map(line).collect::<Vec<_>>();
     assert_eq!(lines(queries[0]), ["2: 10", "4: 20", "6: 30", "8: 30"]);
     assert_eq!(lines(queries[1]), ["2: 5", "4: 15", "6: 25", "8: 30"]);
+}
+
+#[test]
+fn a_window_too_large_for_the_source_goes_on_at_the_client() {
+    let rows: Vec<_> = (0..6000).map(|second| format!("{second},a,{}", second % 7)).collect();
+    let more = "labels.kind = 'meter'\n[limits]\nmemory = '300 kB'";
+    let (_folder, node) = file_node(&rows.join(" "), more, &[]);
+    let mut rig = Rig::new(node);
+    let text = query(&[&[&window("sum", 5001, 100), PERCENT]], "");
+    let [pushed, plain] = [Pushdown::All, Pushdown::None].map(|pushdown| {
+        let query = rig.register(&text, Options { pushdown, ..Options::default() });
+        (rig.finish(query).unwrap(), rig.logs[&query].remarks.concat())
+    });
+    assert_eq!((pushed.0.len(), &pushed.0), (110, &plain.0));
+    assert!(pushed.1.contains("the client finishes its aggregations"), "{}", pushed.1);
+}
+
+#[test]
+fn a_played_file_that_has_ended_flushes_its_windows_however_many_values_they_give() {
+    let (_folder, node) = file_node("0,a,1 1,a,2", "labels.kind = 'meter'\nspeed = 5", &[]);
+    let (mut rig, hours) = (Rig::new(node), window("sum", 9000, 1));
+    let text = query(&[&[&hours, PERCENT], &[&hours, &above(0)], &[&hours, &above(1)]], "");
+    let query = rig.register(&text, Options { partial: true, ..Options::default() });
+    assert!(rig.finish(query).unwrap().len() >= 9000);
+}
+
+/// A node on which each work function but the first loses five rows from its first batch.
+struct Lossy(Node, std::sync::atomic::AtomicBool);
+
+impl Sources for Lossy {
+    fn open(&self, request: Request, mut replies: ReplySink) -> Box<dyn Subscription> {
+        let mut loses = matches!(request, Request::Stream(_))
+            && self.1.swap(true, std::sync::atomic::Ordering::Relaxed);
+        let lose = move |mut reply| {
+            if let Reply::Batch(batch) = &mut reply
+                && std::mem::take(&mut loses)
+            {
+                batch.dropped = 5;
+            }
+            replies(reply);
+        };
+        self.0.open(request, Box::new(lose))
+    }
+}
+
+#[test]
+fn a_loss_in_any_work_function_marks_the_steps_of_the_queries_that_it_feeds() {
+    let (_folder, node) = file_node("1,a,2 11,a,3", "labels.kind = 'meter'", &[]);
+    let mut rig = Rig::new(Lossy(node, false.into()));
+    // Each filter is over half of what one work function takes.
+    let queries = [0, 1].map(|least| {
+        let predicates = vec![format!("x>{least}"); 12_000].join("|");
+        let filter = format!(r#"filter": {{"predicates": "{predicates}"}}"#);
+        rig.register(&query(&[&[&window("sum", 10, 10), &filter]], ""), Options::default())
+    });
+    let marks = queries.map(|query| {
+        assert_eq!(rig.finish(query).unwrap(), ["10: 2", "20: 3"]);
+        Vec::from_iter(rig.logs[&query].reports.iter().map(|report| report.marks.dropped))
+    });
+    assert_eq!(marks, [[0, 0], [5, 5]]);
 }
