@@ -221,9 +221,12 @@ fn a_window_too_large_for_the_source_goes_on_at_the_client() {
 
 #[test]
 fn a_played_file_that_has_ended_flushes_its_windows_however_many_values_they_give() {
-    let (_folder, node) = file_node("0,a,1 1,a,2", "labels.kind = 'meter'\nspeed = 5", &[]);
+    let (_folder, node) = file_node("0,a,100 1,a,200", "labels.kind = 'meter'\nspeed = 5", &[]);
     let (mut rig, hours) = (Rig::new(node), window("sum", 9000, 1));
-    let text = query(&[&[&hours, PERCENT], &[&hours, &above(0)], &[&hours, &above(1)]], "");
+    // They give more batches than a client has credit for.
+    let filters: Vec<_> = (0..100).map(above).collect();
+    let entries: Vec<_> = filters.iter().map(|filter| [&*hours, filter]).collect();
+    let text = query(&entries.iter().map(|entry| &entry[..]).collect::<Vec<_>>(), "");
     let query = rig.register(&text, Options { partial: true, ..Options::default() });
     assert!(rig.finish(query).unwrap().len() >= 9000);
 }
