@@ -60,7 +60,7 @@ impl Session {
             query.history.alone = true;
         } else if run.circuit.leaves().any(|leaf| leaf.op().has_stages()) {
             query.history.without_stages = true;
-            let notice = format!("the client finishes its aggregations, since {}", why.message);
+            let notice = format!("trying again with the windows on the client: {}", why.message);
             emit(id, Event::Notice(notice));
         } else {
             return emit(id, Event::Failed(why.clone()));

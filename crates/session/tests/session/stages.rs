@@ -216,7 +216,7 @@ fn a_window_too_large_for_the_source_goes_on_at_the_client() {
         (rig.finish(query).unwrap(), rig.logs[&query].remarks.concat())
     });
     assert_eq!((pushed.0.len(), &pushed.0), (110, &plain.0));
-    assert!(pushed.1.contains("the client finishes its aggregations"), "{}", pushed.1);
+    assert!(pushed.1.contains("with the windows on the client"), "{}", pushed.1);
 }
 
 #[test]
