@@ -24,8 +24,8 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 LISTS = {"eywa-source": "source", "eywa": "client"}
-# Which functions run depends a little on timing.
-MOST_STRAYS = 0.03
+# Which functions run depends a little on timing. One in a hundred already costs a megabyte or two.
+MOST_STRAYS = 0.005
 CALLGRIND = [
     "valgrind",
     "--quiet",
