@@ -46,7 +46,7 @@ GRAPH = '[[graph]]\niri = "rooms"\nfile = "rooms.ttl"\ndefault = true\n'
 class Scene:
     # The keys of each stream's input.
     rows: str
-    query: str
+    queries: str
     output: str
     graph: bool = False
     keys: bool = False
@@ -59,6 +59,7 @@ SCENES = [
     Scene(PLAYED, "pairs.rq", "json", metrics=True),
     Scene(UNSORTED, "pairs.rq", "jsonl"),
     Scene(PLAYED, "rooms.rq", "table", graph=True, keys=True),
+    Scene(PLAYED, "pairs.rq pairs.rq rooms.rq rooms.rq", "json", graph=True),
     Scene("http = {{ listen = {port} }}", "mean.json", "jsonl"),
     Scene(RECORDED, "rooms.rq", "jsonl", graph=True, embedded=True),
 ]
@@ -146,7 +147,7 @@ class Stage:
         node += stream("south", scene.rows.format(port=south)) + GRAPH * scene.graph
         address = f"127.0.0.1:{listen}"
         broker, source = ["--listen", address], ["node.toml"]
-        client = ["run", scene.query, "--format", scene.output, "--wait", "60s"]
+        client = ["run", *scene.queries.split(), "--format", scene.output, "--wait=60s"]
         if scene.keys:
             keys = {name: self.key(name) for name in ("broker", "source", "client")}
             (self.folder / "allow").write_text("\n".join(keys.values()))
