@@ -221,11 +221,11 @@ impl Explainer<'_> {
                     let line = format!("on source {}: {line}", self.source(stream));
                     Node { line, names: Vec::new(), inputs: Vec::new() }
                 }));
-                match self.iri(stream) {
-                    iri if *window != Window::MOMENT => {
-                        (format!("window {window} on {iri}"), names)
-                    }
-                    iri => (format!("each value from {iri}"), names),
+                let iri = self.iri(stream);
+                if *window == Window::MOMENT {
+                    (format!("each value from {iri}"), names)
+                } else {
+                    (format!("window {window} on {iri}"), names)
                 }
             }
             Op::Select(_, select) => {

@@ -6,7 +6,8 @@
 //!
 //! - a [`Worker`] runs a work function over a stream, at its source;
 //! - [`answer`] works out a plan over static tables once;
-//! - a [`Circuit`] runs the client's part of standing queries, instant by instant.
+//! - a [`Circuit`] runs the client's part of standing queries, instant by instant, and a worker's
+//!   stages.
 
 mod accumulator;
 mod answer;

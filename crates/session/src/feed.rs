@@ -230,13 +230,11 @@ impl Feed {
         if batch.dropped > 0 {
             let leaves: Vec<_> = self.leaves.iter().flatten().collect();
             circuit.lose(batch, (!self.leads).then_some(&leaves));
+            self.whole_since = self.whole_since.and(Some(batch.cursor));
         }
         circuit.observe(&self.description.iri, batch);
         if let (FirstRow::Awaited, Some((first, _))) = (self.first_row, batch.span) {
             (self.first_row, self.whole_since) = (FirstRow::At(first), Some(batch.cursor));
-        }
-        if batch.dropped > 0 {
-            self.whole_since = self.whole_since.and(Some(batch.cursor));
         }
         self.has_ended |= batch.has_ended;
         self.progress = self.progress.max(batch.cursor.progress);

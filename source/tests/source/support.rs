@@ -102,18 +102,12 @@ impl Asked {
     }
 
     pub fn refusal(&self) -> String {
-        match self.reply() {
-            Reply::Refused(why) => why.to_string(),
-            other => panic!("{other:?} is no refusal"),
-        }
+        reason(self.reply())
     }
 
     /// Of work that has begun.
     pub fn later_refusal(&self) -> String {
-        match self.last_word() {
-            Reply::Refused(why) => why.to_string(),
-            other => panic!("{other:?} is no refusal"),
-        }
+        reason(self.last_word())
     }
 
     pub fn failure(&self) -> String {
@@ -137,6 +131,13 @@ impl Asked {
                 return rows;
             }
         }
+    }
+}
+
+fn reason(refusal: Reply) -> String {
+    match refusal {
+        Reply::Refused(why) => why.to_string(),
+        other => panic!("{other:?} is no refusal"),
     }
 }
 
