@@ -38,12 +38,15 @@ export function folder(test, files = {}) {
     const stop = (/** @type {NodeJS.Signals} */ signal = "SIGTERM") => (child.kill(signal), closed);
     running.push(stop);
     let output = "";
-    /** The first address that it prints. @type {Promise<string>} */
+    // The service may log its broker's address before its own.
+    const scheme = program === "eywa-broker" ? "tcp" : "http";
+    const own = new RegExp(String.raw`${scheme}://127\.0\.0\.1:\d+(?=\D)`);
+    /** Where it listens. @type {Promise<string>} */
     const address = new Promise((resolve) => {
       for (const pipe of [child.stdout, child.stderr]) {
         pipe.on("data", (chunk) => {
           output += stripVTControlCharacters(String(chunk));
-          const found = /(?:http|tcp):\/\/127\.0\.0\.1:\d+(?=\D)/.exec(output);
+          const found = own.exec(output);
           if (found) resolve(found[0]);
         });
       }
