@@ -12,7 +12,7 @@ use std::time::Instant;
 /// The engine recurses over plans and expressions. Pages that are never touched cost nothing.
 const STACK: usize = 8 << 20;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct RequestId(u64);
 
 pub(crate) enum Message<W> {

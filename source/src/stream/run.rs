@@ -156,3 +156,38 @@ impl Run {
         Cow::Owned(Chunk { rows: visible, progress: *progress })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use eywa_model::{Aggregate, AggregateFunction, Duration, Panes, Select, Step, Value};
+
+    #[test]
+    fn a_run_that_missed_rows_equals_one_that_had_them_only_once_their_pane_has_closed() {
+        let step = Step { size: Duration(10), offset: Duration::ZERO };
+        let aggregates = vec![Aggregate::new(AggregateFunction::CountRows, [])];
+        let outputs =
+            [Output { panes: Some(Panes { step, aggregates }), ..Select::default().into() }];
+        let cursor = Cursor { incarnation: 1, replay: 0, next: 0, progress: Time::START };
+        let start = Start { cursor, since: Time::START, from: Time::START, dropped: 0 };
+        let [mut whole, mut gapped] =
+            [(); 2].map(|()| Run::new(RequestId::default(), &outputs, start, 1 << 20));
+        // The row n has the time n.
+        let feed = |run: &mut Run, n: i64, lost| {
+            let mut rows = TimedRows::new(1);
+            rows.push(Time(n), Time(n), [Value::Int(n)]);
+            let chunk = Chunk { rows, progress: Time(n) };
+            run.feed(&Stretch { chunk, arrived: Time::END, lost }, &mut Members::default())
+                .unwrap();
+        };
+        (0..9).for_each(|n| feed(&mut whole, n, 0..0));
+        feed(&mut gapped, 0, 0..0);
+        feed(&mut gapped, 8, 1..8);
+        assert_eq!(whole.cursor, gapped.cursor);
+        assert!(whole.state(true) != gapped.state(true));
+        for run in [&mut whole, &mut gapped] {
+            (9..12).for_each(|n| feed(run, n, 0..0));
+        }
+        assert!(whole.state(true) == gapped.state(true));
+    }
+}

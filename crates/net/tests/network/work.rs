@@ -153,6 +153,23 @@ fn refusals_and_rows_that_were_not_asked_for_end_the_work() {
 }
 
 #[test]
+fn a_batch_too_large_for_the_client_is_a_refusal_so_that_less_can_be_asked() {
+    let (broker, node) = (broker(), Node::new(1, &["ex:s"]));
+    let _source = source(&node, &addresses(&[&broker]));
+    let network = client(&addresses(&[&broker]));
+    let asked = ask(&network, stream());
+    asked.subscription.credit(1);
+    let mut job = node.job();
+    assert_eq!(job.order(), Order::Credit(1));
+    // Equal texts travel once for each block, so the link's own limits are far off.
+    let (mut rows, text) = (TimedRows::new(1), Value::string(&"x".repeat(10_000)));
+    (0..30_000).for_each(|_| rows.push(Time(1), Time(1), [text.clone()]));
+    job.send(Reply::Batch(Batch { outputs: vec![(0, rows)], ..Batch::default() }));
+    let Reply::Refused(reason) = asked.news() else { panic!("not refused") };
+    assert!(reason.message.contains("256 MiB"), "{reason}");
+}
+
+#[test]
 fn a_plan_at_the_limit_of_nesting_arrives_and_a_deeper_one_is_refused() {
     let test = || {
         let (broker, node) = (broker(), Node::new(1, &["ex:s"]));

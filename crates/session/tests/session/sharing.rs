@@ -1,5 +1,5 @@
 use crate::rig::{Meter, Rig, at, attentive, file_node, work_functions};
-use eywa_model::{Duration, Reply, ReplySink, Request, Sources, Subscription};
+use eywa_model::{Diagnostic, Duration, Reply, ReplySink, Request, Sources, Subscription};
 use eywa_session::Options;
 use eywa_source::{Node, Timing};
 use std::sync::Arc;
@@ -183,4 +183,36 @@ fn the_source_stops_sending_what_only_a_dropped_query_read() {
     meter.progress(at(6));
     rig.reach(kept, at(6));
     assert_eq!(sent.load(Relaxed), 1);
+}
+
+/// A node that answers its first work function with this reply, and runs all later ones.
+struct FailsOnce(Node, std::sync::Mutex<Option<Reply>>);
+
+impl Sources for FailsOnce {
+    fn open(&self, request: Request, mut replies: ReplySink) -> Box<dyn Subscription> {
+        let is_work = matches!(request, Request::Stream(_));
+        let Some(failure) = self.1.lock().unwrap().take_if(|_| is_work) else {
+            return self.0.open(request, replies);
+        };
+        replies(failure);
+        self.0.open(request, Box::new(drop))
+    }
+}
+
+#[test]
+fn after_a_refusal_each_query_tries_alone_but_a_failure_ends_all_that_shared_the_work() {
+    let outcomes = |reply: fn(Diagnostic) -> Reply| {
+        let (_folder, node) = file_node("1,a,2 2,a,3", "", &[]);
+        let mut rig = Rig::new(FailsOnce(node, Some(reply(Diagnostic::new("why"))).into()));
+        let queries = ["SUM", "MAX"].map(|function| {
+            let text = format!(
+                "SELECT ({function}(?v) AS ?n) FROM NAMED WINDOW :w ON :s [RANGE 5s STEP 5s]
+                 {{ WINDOW :w {{ [] :value ?v }} }}"
+            );
+            rig.register(&text, Options::default())
+        });
+        queries.map(|query| rig.finish(query).map(|lines| lines.concat()))
+    };
+    assert_eq!(outcomes(Reply::Refused), [Ok("5: 5".into()), Ok("5: 3".into())]);
+    assert_eq!(outcomes(Reply::Failed), [Err("why".into()), Err("why".into())]);
 }
