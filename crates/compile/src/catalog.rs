@@ -54,11 +54,7 @@ impl Input {
             *name = table.columns[column_of(stream, name)?].name.clone();
         }
         let mut filter = Vec::new();
-        let Selector::Labels(labels) = selector else {
-            return Ok(Self::new(stream, Some(window), filter));
-        };
-        for (key, text) in labels.iter().filter(|(key, text)| stream.labels.get(*key) != Some(text))
-        {
+        for (key, text) in selector.column_labels(stream) {
             if window.range().is_none() {
                 return Err(Diagnostic::new(format!(
                     "a count window cannot select by the column `{key}`"

@@ -44,7 +44,7 @@ pub enum Selector {
     /// The stream or graph with this name.
     Iri(Iri),
     /// The streams that have all these labels. A key in `split_by` matches any value.
-    Labels(Labels),
+    Labels(Arc<Labels>),
     /// The graphs with `default = true`.
     DefaultGraphs,
     All,
@@ -171,6 +171,19 @@ impl Batch {
 }
 
 impl Selector {
+    pub fn labels(labels: impl IntoIterator<Item = (String, String)>) -> Self {
+        Self::Labels(Arc::new(labels.into_iter().collect()))
+    }
+
+    /// The labels that pick rows of a stream that it matches: each a `split_by` column and its value.
+    pub fn column_labels<'a>(
+        &'a self,
+        stream: &'a Description,
+    ) -> impl Iterator<Item = (&'a String, &'a String)> {
+        let labels = if let Self::Labels(labels) = self { Some(labels.iter()) } else { None };
+        labels.into_iter().flatten().filter(|(key, text)| stream.labels.get(*key) != Some(text))
+    }
+
     pub fn matches(&self, description: &Description) -> bool {
         use crate::Offering::{Graph, Stream};
         match (self, &description.offering) {

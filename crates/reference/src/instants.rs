@@ -2,7 +2,7 @@
 
 use crate::algebra::waits_for_full_windows;
 use crate::dataset::Graph;
-use eywa_model::{Description, Diagnostic, Duration, Offering, POSITION, Pace, Result, Selector};
+use eywa_model::{Description, Diagnostic, Duration, Offering, POSITION, Pace, Result};
 use eywa_model::{Step, Time, TimedRows, Value, Window};
 use eywa_syntax::{Query, WindowClause};
 use std::collections::{BTreeMap, VecDeque};
@@ -212,10 +212,8 @@ impl Cut {
             })
         };
         let mut labels = Vec::new();
-        if let Selector::Labels(wanted) = &clause.streams {
-            for (key, value) in wanted.iter().filter(|(k, v)| of.labels.get(*k) != Some(*v)) {
-                labels.push((column(key)?, value.clone()));
-            }
+        for (key, value) in clause.streams.column_labels(of) {
+            labels.push((column(key)?, value.clone()));
         }
         let per = match &clause.window {
             Window::Count { per: Some(name), .. } => Some(column(name)?),

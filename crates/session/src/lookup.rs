@@ -141,7 +141,7 @@ impl Lookup {
                 .entries
                 .iter()
                 .find(|entry| entry.source == *need)
-                .map(|entry| format!("{}.source: ", entry.path)),
+                .map(|entry| format!("{}.source: ", entry.spot.path)),
             StandingQuery::RspQl(_) => None,
         };
         Some(

@@ -52,7 +52,7 @@ impl StandingQuery {
                 query.windows.iter().find(|own| own.streams == *selector).map(|own| &own.place)
             }
             Self::Omq(query) => {
-                query.entries.iter().find(|own| own.source == *selector).map(|own| &own.place)
+                query.entries.iter().find(|own| own.source == *selector).map(|own| &own.spot.place)
             }
         }
     }

@@ -59,7 +59,7 @@ fn a_rule_for_a_stream_admits_no_graph() {
 fn a_rule_for_a_graph_reveals_no_stream_by_name_or_label() {
     let (_site, node, view) = with_rule("graphs = ['*']");
     assert_eq!(Asked::new(&*view, table(&node, Select::of_columns([0]))).answer().len(), 40);
-    let labels = Selector::Labels([("city".to_owned(), "aarhus".to_owned())].into());
+    let labels = Selector::labels([("city".to_owned(), "aarhus".to_owned())]);
     assert_eq!((find(&node, labels.clone()).len(), find(&*view, labels).len()), (1, 0));
     let hidden = work(&node, Select::of_columns([99]));
     let absent = StreamWork { stream: "http://e.org/x".into(), ..hidden.clone() };

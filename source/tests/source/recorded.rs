@@ -10,7 +10,7 @@ fn counts(node: &Node) -> StreamWork {
 fn streams_are_found_by_name_and_by_label() {
     let site = Site::with_rows(1, "labels = { city = 'aarhus' }");
     let node = site.open();
-    let labels = |city: &str| Selector::Labels([("city".to_owned(), city.to_owned())].into());
+    let labels = |city: &str| Selector::labels([("city".to_owned(), city.to_owned())]);
     assert_eq!(find(&node, labels("aarhus"))[0].pace(), Some(Pace::Recorded));
     assert!(find(&node, labels("oslo")).is_empty());
     assert!(find(&node, Selector::Iri("http://e.org/s2".into())).is_empty());

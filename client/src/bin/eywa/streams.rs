@@ -31,7 +31,7 @@ impl Arguments {
         }
         let selector = match self.labels.is_empty() {
             true => Selector::All,
-            false => Selector::Labels(self.labels.into_iter().collect()),
+            false => Selector::labels(self.labels),
         };
         let mut found = eywa::find(&*sources, selector, wait)?;
         found.sort_by_key(|offer| (offer.pace().is_none(), offer.iri.clone()));

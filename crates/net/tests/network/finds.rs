@@ -19,7 +19,7 @@ fn a_search_settles_with_the_sources_of_every_broker() {
     let network = client(&brokers);
     assert_eq!(ask(&network, find("ex:Data1")).offers(), ["ex:Data1@1", "ex:Data1@2"]);
     assert_eq!(ask(&network, find("ex:Data")).offers(), [""; 0]);
-    let labels = Selector::Labels([("name".into(), "ex:other".into())].into());
+    let labels = Selector::labels([("name".into(), "ex:other".into())]);
     assert_eq!(ask(&network, Request::Find(labels)).offers(), ["ex:other@3"]);
     assert_eq!(ask(&network, all()).offers().len(), 4);
 }

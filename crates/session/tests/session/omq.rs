@@ -95,12 +95,36 @@ fn a_filter_that_compares_text_with_a_number_is_refused() {
         run(&format!(r#""x": {{$b, "column": "{column}", {before}{filter}}}"#), "")
     };
     let error = filtered("sensor", "", "x = 'b' | x > 5").unwrap_err();
-    assert!(error.starts_with("$.select.x: the column `sensor` has the type string"), "{error}");
+    let expected = "$.select.x: a filter compares the string column `sensor` with a number";
+    assert!(error.starts_with(expected), "{error}");
+    let error = filtered("sensor", "", "x = true").unwrap_err();
+    assert!(error.contains("`sensor` with the boolean true"), "{error}");
     let error = filtered("value", "", "x != '5'").unwrap_err();
-    assert!(error.contains(r#"compares a number with "5""#), "{error}");
+    assert!(error.contains(r#"compares a number with the text "5""#), "{error}");
     let counted = aggregation(1, "count", 10) + ",";
     assert_eq!(filtered("sensor", &counted, "x > 1").unwrap(), ["10: 2"]);
     assert!(filtered("valve", "", "x > 1").unwrap_err().starts_with("$.select.x.column: "));
+}
+
+#[test]
+fn types_are_checked_after_the_join_too() {
+    let after = |operators: &str| {
+        run(r#""a": {$a}, "b": {$b, "column": "sensor"}"#, &format!(", {operators}"))
+    };
+    let filter = |predicates| format!(r#""7-filter": {{"predicates": "{predicates}"}}"#);
+    let refused = [
+        (r#""1-transform": {"func": "sum"}"#.to_owned(), "$.1-transform: an operator needs"),
+        (aggregation(2, "mean", 10), "$.2-aggregation: an operator needs"),
+        (filter("a > 1 & b != 1"), "$.7-filter: a filter compares the string column"),
+        (aggregation(2, "max", 10) + "," + &filter("a = b"), "$.7-filter: a filter compares a"),
+    ];
+    for (operators, expected) in refused {
+        let error = after(&operators).unwrap_err();
+        assert!(error.starts_with(expected) && error.contains("in $.select.b"), "{error}");
+    }
+    assert_eq!(after(&filter("a < 20 & b = 'b'")).unwrap(), ["2: 10 b", "11: 10 b"]);
+    let counted = aggregation(2, "count", 10) + "," + &filter("a = b & b > 2");
+    assert_eq!(after(&counted).unwrap(), ["20: 3 3"]);
 }
 
 #[test]

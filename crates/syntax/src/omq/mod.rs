@@ -22,7 +22,7 @@ pub struct Omq {
     /// [`Events::Latest`] or [`Events::Simultaneous`].
     pub join: Events,
     /// Over the joined rows, which have one column for each entry.
-    pub stages: Vec<Stage>,
+    pub stages: Vec<(Stage, Spot)>,
     /// The names of the columns that it reports.
     pub columns: Vec<String>,
 }
@@ -30,13 +30,27 @@ pub struct Omq {
 /// One entry of `select`: a stream of single values.
 #[derive(Clone, Debug)]
 pub struct Entry {
-    /// Its JSON path, for messages.
-    pub path: String,
-    pub place: Place,
+    pub spot: Spot,
     /// Always by labels.
     pub source: Selector,
     pub column: Option<String>,
     pub stages: Vec<Stage>,
+}
+
+/// Where a part of a query stands, for messages.
+#[derive(Clone, Debug)]
+pub struct Spot {
+    /// Its JSON path.
+    pub path: String,
+    pub place: Place,
+}
+
+impl Spot {
+    /// Says that `error` lies here. `key` continues the path.
+    pub fn blame(&self, key: &str, error: Diagnostic) -> Diagnostic {
+        let message = format!("{}{key}: {}", self.path, error.message);
+        Diagnostic { message, ..error }.at(self.place.clone())
+    }
 }
 
 pub fn parse_omq(text: &str, file: &str) -> Result<Omq> {
@@ -51,7 +65,7 @@ pub fn parse_omq(text: &str, file: &str) -> Result<Omq> {
     if !(1..=MAX_ENTRIES).contains(&members.len()) {
         return Err(select.error(format_args!("there must be 1 to {MAX_ENTRIES} entries")));
     }
-    let (mut entries, mut columns) = (Vec::new(), Vec::new());
+    let (mut entries, mut columns) = (Vec::with_capacity(members.len()), Vec::new());
     for (name, json) in members {
         let ([source, column], numbered) = operators::sort_out(&json, ["source", "column"])?;
         let (source, mut names) = (json.required(source, "source")?, vec![name.to_string()]);
@@ -62,15 +76,16 @@ pub fn parse_omq(text: &str, file: &str) -> Result<Omq> {
         columns.append(&mut names);
         let column = column.map(|column| column.string()).transpose()?;
         entries.push(Entry {
-            path: format!("$.select.{name}"),
-            place: source.place(),
+            spot: Spot { path: format!("$.select.{name}"), place: source.place() },
             source: labels(&source)?,
             column,
             stages,
         });
     }
     let join = join.map_or(Ok(Events::Latest { max_age: None }), |join| parse_join(&join))?;
-    let stages = operators::stages(&numbered, &mut columns)?;
+    let spots =
+        numbered.iter().map(|(key, json)| Spot { path: format!("$.{key}"), place: json.place() });
+    let stages = operators::stages(&numbered, &mut columns)?.into_iter().zip(spots).collect();
     Ok(Omq { file: file.to_owned(), entries, join, stages, columns })
 }
 
@@ -86,7 +101,7 @@ fn labels(source: &Json<'_>) -> Result<Selector> {
     if labels.is_empty() {
         return Err(source.error("there must be at least one label"));
     }
-    Ok(Selector::Labels(labels))
+    Ok(Selector::Labels(labels.into()))
 }
 
 fn parse_join(join: &Json<'_>) -> Result<Events> {

@@ -4,11 +4,12 @@ use super::json::Json;
 use super::predicate;
 use eywa_model::{AggregateFunction, Aggregation, Arithmetic, Duration, Expr, Function};
 use eywa_model::{Result, Stage, Value};
+use std::borrow::Cow;
 
 const KINDS: [&str; 4] = ["aggregation", "aggregate", "transform", "filter"];
 
-/// Operators by their kinds, in the order of their numbers.
-type Numbered<'a> = Vec<(&'static str, Json<'a>)>;
+/// Operators by their keys, in the order of their numbers.
+type Numbered<'a> = Vec<(Cow<'a, str>, Json<'a>)>;
 
 /// An object's values for `keys`, and its operators.
 pub(super) fn sort_out<'a, const N: usize>(
@@ -28,9 +29,10 @@ pub(super) fn sort_out<'a, const N: usize>(
             let known = [&keys[..], &["1-aggregation", "1-transform", "1-filter"]].concat();
             return Err(value.unknown("key", &key, &known));
         };
-        let known = KINDS.into_iter().find(|own| *own == kind);
-        let kind = known.ok_or_else(|| value.unknown("operator", kind, &KINDS))?;
-        if numbered.insert(number, (kind, value)).is_some() {
+        if !KINDS.contains(&kind) {
+            return Err(value.unknown("operator", kind, &KINDS));
+        }
+        if numbered.insert(number, (key, value)).is_some() {
             return Err(value.error(format_args!(
                 "two operators have the number {number}, so their order is not known"
             )));
@@ -46,9 +48,9 @@ pub(super) fn sort_out<'a, const N: usize>(
 /// The stages over columns with these `names`, which follow what transforms make of them.
 pub(super) fn stages(numbered: &Numbered<'_>, names: &mut Vec<String>) -> Result<Vec<Stage>> {
     let first_name = names.first().filter(|_| names.len() == 1).cloned();
-    let stage = |(kind, json): &(&str, Json<'_>)| match *kind {
-        "transform" => transform(json, names),
-        "filter" => {
+    let stage = |(key, json): &(Cow<'_, str>, Json<'_>)| match key.split_once('-') {
+        Some((_, "transform")) => transform(json, names),
+        Some((_, "filter")) => {
             let [predicates] = json.fields([&["predicates"]])?;
             let mut known: Vec<_> = names.iter().map(String::as_str).zip(0..).collect();
             if names.len() == 1 {

@@ -231,7 +231,7 @@ impl<'a, 't> Lifter<'a, 't> {
                 ));
             }
             if !cursor.eat(&[","]) {
-                return cursor.expect(")", LABELS).map(|()| Selector::Labels(labels));
+                return cursor.expect(")", LABELS).map(|()| Selector::Labels(labels.into()));
             }
         }
     }

@@ -71,7 +71,7 @@ fn a_window_can_choose_its_streams_by_label() {
     );
     let labels = [("sensor_type", "traffic"), ("the city", "Århus")];
     let labels = labels.map(|(key, value)| (key.into(), value.into()));
-    assert_eq!(query.windows[0].streams, Selector::Labels(labels.into()));
+    assert_eq!(query.windows[0].streams, Selector::labels(labels));
 }
 
 #[test]

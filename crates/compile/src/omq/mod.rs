@@ -4,16 +4,17 @@
 //! rows, and that aggregation is a stepped window. So they reach the source as RSP-QL's would. The
 //! operators from there on go along as the stages of that output.
 
+mod types;
+
 use crate::Settings;
 use crate::catalog::{Catalog, Input, column_of};
 use crate::split::Splitter;
 use crate::translate::Translated;
-use eywa_model::{AggregateFunction, Aggregation, Column, Description, Diagnostic, Expr, Offering};
-use eywa_model::{
-    Function, Op, POSITION, Plan, Program, Result, Selector, Stage, Type, Value, Window,
-};
+use eywa_model::{Aggregation, Description, Diagnostic, Expr, Offering, Op, POSITION, Plan};
+use eywa_model::{Program, Result, Stage, Type, Value, Window};
 use eywa_syntax::{Entry, Omq};
 use std::sync::Arc;
+use types::Known;
 
 pub(crate) fn translate(
     query: &Omq,
@@ -22,6 +23,7 @@ pub(crate) fn translate(
 ) -> Result<(Translated, Catalog)> {
     let bound = query.entries.iter().map(|entry| bind(entry, offered));
     let (inputs, columns): (Vec<_>, Vec<_>) = bound.collect::<Result<_>>()?;
+    check_types(query, &inputs, &columns)?;
     let catalog = Catalog::of_streams(inputs);
     let splitter = Splitter { catalog: &catalog, settings };
     let entries = query.entries.iter().zip(&catalog.inputs).zip(columns);
@@ -30,19 +32,14 @@ pub(crate) fn translate(
         .collect();
     let joined =
         if plans.len() == 1 { plans.remove(0) } else { Plan::new(Op::Events(query.join, plans)) };
-    let plan = query.stages.iter().fold(joined, Plan::then);
+    let plan = query.stages.iter().fold(joined, |plan, (stage, _)| plan.then(stage));
     let program = Program::of_events(plan, catalog.stream_windows());
     Ok((Translated { program, variables: query.columns.clone(), warnings: Vec::new() }, catalog))
 }
 
 /// The window on an entry's stream, and the column that holds its value.
 fn bind(entry: &Entry, offered: &[Arc<Description>]) -> Result<(Input, usize)> {
-    let in_entry = |key: &'static str| {
-        move |error: Diagnostic| {
-            Diagnostic { message: format!("{}{key}: {}", entry.path, error.message), ..error }
-                .at(entry.place.clone())
-        }
-    };
+    let in_entry = |key: &'static str| move |error| entry.spot.blame(key, error);
     let stream = only_match(entry, offered).map_err(in_entry(".source"))?;
     let first = entry.stages.iter().find_map(Stage::aggregation);
     let window = first.map_or(Window::MOMENT, Aggregation::window);
@@ -50,9 +47,24 @@ fn bind(entry: &Entry, offered: &[Arc<Description>]) -> Result<(Input, usize)> {
         .and_then(|()| Input::of_window(&entry.source, window, stream))
         .map_err(in_entry(".source"))?;
     let column = value_column(entry, stream).map_err(in_entry(".column"))?;
-    check_operators(&entry.stages, &stream.tables[0].columns[column]).map_err(in_entry(""))?;
     input.filter.push(Expr::Column(column).bound());
     Ok((input, column))
+}
+
+fn check_types(query: &Omq, inputs: &[Input], columns: &[usize]) -> Result<()> {
+    let mut joined = Vec::new();
+    for ((entry, input), column) in query.entries.iter().zip(inputs).zip(columns) {
+        let column = &input.description.tables[0].columns[*column];
+        let mut values = vec![Known::of_column(entry, column)];
+        for stage in &entry.stages {
+            types::check(stage, &mut values).map_err(|error| entry.spot.blame("", error))?;
+        }
+        joined.append(&mut values);
+    }
+    for (stage, spot) in &query.stages {
+        types::check(stage, &mut joined).map_err(|error| spot.blame("", error))?;
+    }
+    Ok(())
 }
 
 fn entry_plan(stages: &[Stage], input: &Input, column: usize, splitter: &Splitter<'_>) -> Plan {
@@ -103,10 +115,8 @@ fn value_column(entry: &Entry, stream: &Description) -> Result<usize> {
 
 /// Refuses a value that a `split_by` column's type cannot have.
 fn check_labels(entry: &Entry, stream: &Description) -> Result<()> {
-    let Selector::Labels(labels) = &entry.source else { return Ok(()) };
-    for (key, text) in labels.iter().filter(|(key, text)| stream.labels.get(*key) != Some(text)) {
-        let column = column_of(stream, key)?;
-        let kind = stream.tables[0].columns[column].kind;
+    for (key, text) in entry.source.column_labels(stream) {
+        let kind = stream.tables[0].columns[column_of(stream, key)?].kind;
         if kind != Type::Any && Value::parse(text, kind).is_none() {
             return Err(Diagnostic::new(format!(
                 "the column `{key}` has the type {kind}, and is never {text:?}"
@@ -114,54 +124,4 @@ fn check_labels(entry: &Entry, stream: &Description) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// Refuses operators that the column's type shows can never give a value.
-fn check_operators(stages: &[Stage], Column { name, kind }: &Column) -> Result<()> {
-    use AggregateFunction::{Avg, Count, Sum};
-    let is_numeric = matches!(kind, Type::Integer | Type::Decimal | Type::Double);
-    let mut is_number = Some(is_numeric).filter(|_| *kind != Type::Any);
-    let needs_numbers = || {
-        Diagnostic::new(format!(
-            "the column `{name}` has the type {kind}, and its operators need numbers"
-        ))
-        .help("name another \"column\", or declare this one as a number in the node file")
-    };
-    for stage in stages {
-        match stage {
-            Stage::Transform(_) | Stage::Aggregate(Aggregation { function: Sum | Avg, .. })
-                if is_number == Some(false) =>
-            {
-                return Err(needs_numbers());
-            }
-            Stage::Transform(_)
-            | Stage::Aggregate(Aggregation { function: Sum | Avg | Count, .. }) => {
-                is_number = Some(true)
-            }
-            Stage::Aggregate(_) => {}
-            Stage::Filter(test) => match is_number.and_then(|is_number| misfit(test, is_number)) {
-                Some(constant) if constant.is_numeric() => return Err(needs_numbers()),
-                Some(constant) => {
-                    let text = constant.text().unwrap_or_default();
-                    return Err(Diagnostic::new(format!(
-                        "a filter compares a number with {text:?}"
-                    ))
-                    .help("write a number, without quotes"));
-                }
-                None => {}
-            },
-        }
-    }
-    Ok(())
-}
-
-/// A constant in `test` that is a number where the value is none, or the other way round.
-fn misfit(test: &Expr, is_number: bool) -> Option<&Value> {
-    let Expr::Call(function, arguments) = test else { return None };
-    arguments.iter().find_map(|argument| match (function, argument) {
-        (Function::Compare(_), Expr::Const(constant)) => {
-            Some(constant).filter(|constant| constant.is_numeric() != is_number)
-        }
-        _ => misfit(argument, is_number),
-    })
 }
