@@ -183,9 +183,12 @@ class Cse:
     def application(self, name: str) -> None:
         self.create("", "ae", f"C{name}", rn=name, api="Nsensor", rr=False, srv=["3"])
 
-    def container(self, path: str, labels: list[str], capacity: int = 1000) -> None:
+    def container(
+        self, path: str, labels: list[str], capacity: int = 1000, **limits: int
+    ) -> None:
         parent, name = path.rsplit("/", 1)
         labelled: dict[str, Any] = {"lbl": labels} if labels else {}
+        labelled |= limits
         self.create(
             parent, "cnt", rn=name, acpi=[self.policy], mni=capacity, **labelled
         )

@@ -17,12 +17,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import life
+import losses
 import paper
 import secure
 from deployment import Deployment
 
 CASES: dict[str, Callable[[Deployment], Iterator[str]]] = {
     "life": life.check,
+    "losses": losses.check,
     "secure": secure.check,
     "cloud": lambda deployment: paper.check(deployment, has_edge=False),
     "edge": lambda deployment: paper.check(deployment, has_edge=True),

@@ -10,6 +10,7 @@ use crate::streams::Streams;
 use crate::survey::Survey;
 use eywa_link::Throttle;
 use eywa_model::{Diagnostic, Result, origin};
+use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::{Arc, mpsc::SyncSender};
 use std::thread::JoinHandle;
@@ -39,6 +40,7 @@ pub(crate) struct Context {
     pub subscriber: String,
     pub stays: bool,
     pub warnings: Throttle,
+    has_scanned: Cell<bool>,
 }
 
 impl Connector {
@@ -146,6 +148,7 @@ impl Context {
             client: Client::new(&settings)?,
             subscriber: format!("eywa-{:016x}", origin(&[&owner, &settings.url()])),
             warnings: Throttle::default(),
+            has_scanned: Cell::default(),
             settings,
             notifications,
             stays,
@@ -163,6 +166,14 @@ impl Context {
     async fn scan(&self) -> Result<Survey> {
         let survey = Survey::take(self, &self.register().await?.cse).await;
         survey.troubles.iter().for_each(|trouble| self.warnings.warn(trouble));
+        if !self.has_scanned.replace(true)
+            && survey.containers.is_empty()
+            && survey.troubles.is_empty()
+        {
+            let (url, originator) = (self.settings.url(), &self.settings.originator);
+            let none = Diagnostic::new(format!("{url} shows no container to {originator}"));
+            tracing::warn!("{}", none.help("allow the originator in an access control policy"));
+        }
         Ok(survey)
     }
 }

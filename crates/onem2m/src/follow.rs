@@ -50,20 +50,17 @@ impl Follower {
         skips: bool,
     ) -> Self {
         let stored = decode_checkpoint(outlet.borrow().checkpoint().as_deref());
+        let has_skipped = skips && stored.is_some();
         let mut sequence = stored.unwrap_or_else(|| Sequence::new(Time::now()));
         if skips {
             sequence.skip_to(Time::now());
         }
-        Self {
-            context,
-            container,
-            content,
-            outlet,
-            sequence,
-            held: Vec::new(),
-            is_cut_off: false,
-            has_checked: false,
-        }
+        let (held, is_cut_off, has_checked) = Default::default();
+        let mut follower =
+            Self { context, container, content, outlet, sequence, held, is_cut_off, has_checked };
+        // One reading stands for those that were passed over.
+        follower.lose(has_skipped.into(), follower.sequence.fetch_from());
+        follower
     }
 
     pub async fn run(mut self) {
@@ -128,39 +125,52 @@ impl Follower {
 
     /// Asks the container whether anything is missing, and fetches it.
     async fn check(&mut self) -> Answer<()> {
-        let asked = Time::now();
+        let confirmed = Time::now() - self.context.settings.lateness;
         let container: Container =
             self.context.client.retrieve(Target::At(&self.container)).await?;
         let missing = self.sequence.missing_after(&container);
         // After a break, an equal state may be chance.
         let doubts = !self.has_checked || self.is_cut_off || !self.held.is_empty();
         if let Some(after) = missing.or(doubts.then(|| self.sequence.fetch_from())) {
-            self.fetch(&container, after).await?;
+            let may_have_lost = container.may_have_deleted() || self.sequence.has_recent();
+            self.fetch(&container, after, may_have_lost).await?;
+            if doubts && may_have_lost && container.count == Some(0) {
+                let expired = self.sequence.pass_empty(&container);
+                self.lose(expired, confirmed);
+            }
             self.sequence.has_fetched(&container);
         }
         (self.has_checked, self.sequence.is_paused) = (true, false);
-        self.commit(asked - self.context.settings.lateness);
+        self.commit(confirmed);
         Ok(())
     }
 
     /// A stretch of time with too many instances is halved, since CSEs do not page reliably.
-    async fn fetch(&mut self, container: &Container, after: Time) -> Answer<()> {
-        let is_full = container.capacity.is_some() && container.count >= container.capacity;
-        let mut may_have_lost = !self.sequence.is_paused && (is_full || self.sequence.has_recent());
+    async fn fetch(
+        &mut self,
+        container: &Container,
+        after: Time,
+        mut may_have_lost: bool,
+    ) -> Answer<()> {
         let mut stretches = vec![(after, None)];
+        let begin = after;
         while let Some((after, until)) = stretches.pop() {
+            let is_whole = (after, until) == (begin, None);
             let end = until.unwrap_or_else(|| Time::now().max(after));
             match self.context.client.instances(&self.container, after, until).await {
                 Ok(mut instances) => {
-                    // While the CSE holds an instance that has had its row, it holds all later.
-                    may_have_lost &= instances.iter().all(|found| self.sequence.is_new(found));
+                    // While the CSE holds an instance from before the new ones, it holds all later.
+                    let holds_older = is_whole && container.count > Some(instances.len() as u64);
+                    may_have_lost &=
+                        !holds_older && instances.iter().all(|found| self.sequence.is_new(found));
                     let is_within =
                         |held: &mut Instance| until.is_none_or(|_| held.created.0 <= end);
                     instances.extend(self.held.extract_if(.., is_within));
                     instances.sort_by_key(|instance| (instance.created.0, instance.state));
                     for instance in &instances {
                         if may_have_lost {
-                            self.lose(self.sequence.gap_before(instance).unwrap_or_default());
+                            let gap = self.sequence.gap_before(instance).unwrap_or_default();
+                            self.lose(gap, instance.created.0);
                         }
                         self.push(instance);
                     }
@@ -171,8 +181,8 @@ impl Follower {
                     stretches.extend([(middle, until), (after, Some(middle))]);
                 }
                 Err(Failure::TooLarge) if until.is_some() => {
-                    self.lose(1);
                     self.sequence.pass(end);
+                    self.lose(1, end);
                     may_have_lost = false;
                 }
                 Err(failure) => return Err(failure),
@@ -194,14 +204,20 @@ impl Follower {
         }
     }
 
-    fn lose(&mut self, count: u64) {
-        // A CSE's count is not to be trusted with the stream's positions.
-        let count = count.min(u32::MAX.into());
-        if count > 0 {
-            let container = &self.container;
-            tracing::warn!("{count} readings of {container} are deleted, or too large to fetch");
-            self.outlet.borrow_mut().lose(count);
+    /// Marks the reports of the queries that want readings from before this time.
+    fn lose(&mut self, count: u64, before: Time) {
+        if count == 0 {
+            return;
         }
+        // A CSE's count is not to be trusted with the stream's positions.
+        let (count, container) = (count.min(u32::MAX.into()), &self.container);
+        if !self.sequence.is_paused {
+            tracing::warn!("{count} readings of {container} are deleted, or too large to fetch");
+        }
+        // The gap stands between two commits, whose times tell readers whom it concerns.
+        self.commit(Time::START);
+        self.outlet.borrow_mut().lose(count);
+        self.commit(before);
     }
 
     /// Nothing is missing before `confirmed`, or before the last row.

@@ -42,8 +42,11 @@ resources! {
         "ri" id: String,
         "lbl" labels: Option<Vec<String>>,
         "st" state: Option<u64>,
+        "ct" created: Option<Stamp>,
         "cni" count: Option<u64>,
-        "mni" capacity: Option<u64>,
+        "mni" max_count: Option<u64>,
+        "mbs" max_bytes: Option<u64>,
+        "mia" max_age: Option<u64>,
     }
     Instance = 4 "m2m:cin" {
         "ri" id: String,
@@ -62,6 +65,14 @@ resources! {
         "dcse" descendants: Option<Vec<String>>,
     }
     Subscription = 23 "m2m:sub" {}
+}
+
+impl Container {
+    /// Whether one of its limits may have made it delete instances.
+    pub fn may_have_deleted(&self) -> bool {
+        let is_full = self.max_count.is_some() && self.count >= self.max_count;
+        is_full || self.max_bytes.is_some() || self.max_age.is_some()
+    }
 }
 
 /// A time in UTC such as `20240301T072054,991853`.

@@ -13,6 +13,9 @@ use std::collections::BTreeSet;
 /// How far a fetch reaches back behind the newest instance. A CSE may store instances in another
 /// order than it stamps them in, or stamp them in whole seconds.
 const OVERLAP: Duration = Duration::from_secs(2);
+/// A container that is younger is read from its first instance. A query over labels may have been
+/// waiting for it since before a scan found it.
+const YOUNG: Duration = Duration::from_secs(600);
 const MAX_RECENT: usize = 4096;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -44,7 +47,7 @@ impl Sequence {
             state: None,
             fetched: None,
             last: Time::START,
-            is_paused: false,
+            is_paused: true,
         }
     }
 
@@ -106,13 +109,23 @@ impl Sequence {
     pub fn missing_after(&mut self, container: &Container) -> Option<Time> {
         let id = origin(&[&container.id]);
         if std::mem::replace(&mut self.container, id) != id {
-            (self.state, self.fetched) = (None, None);
+            let created = container.created.map(|created| created.0);
+            let young = created.filter(|created| *created > self.start - YOUNG);
+            self.start = young.map_or(self.start, |created| self.start.min(created - OVERLAP));
+            (self.state, self.fetched) = (young.map(|_| 0), None);
         }
         (self.state.is_none() || container.state != self.state).then(|| self.fetch_from())
     }
 
     pub fn fetch_from(&self) -> Time {
         if self.has_recent() { self.horizon } else { self.horizon.max(self.start) }
+    }
+
+    /// Passes over the changes of a container that holds no instance, and counts them.
+    pub fn pass_empty(&mut self, container: &Container) -> u64 {
+        let Some((own, its)) = self.state.zip(container.state) else { return 0 };
+        self.state = Some(own.max(its));
+        its.saturating_sub(own)
     }
 
     /// Notes a whole fetch. A CSE may count an instance just before it can be fetched, so a state
@@ -144,7 +157,7 @@ mod tests {
     }
 
     fn container(id: &str, state: u64) -> Container {
-        Container { id: id.into(), labels: None, state: Some(state), count: None, capacity: None }
+        serde_json::from_value(serde_json::json!({ "ri": id, "st": state })).unwrap()
     }
 
     /// Has let through the instance with the state 1, made at 10 s.
@@ -207,6 +220,24 @@ mod tests {
         let mut sequence = begun();
         assert!(sequence.missing_after(&container("other", 1)).is_some());
         assert_eq!(sequence.admit(&instance(1, 30_000)), Some(at(30_000)));
+    }
+
+    #[test]
+    fn only_a_young_container_is_read_from_its_first_instance() {
+        let begin = |created| {
+            let mut sequence = Sequence::new(at(1_000_000));
+            let container = Container { created: Some(Stamp(at(created))), ..container("c", 9) };
+            (sequence.missing_after(&container), sequence.gap_before(&instance(4, 990_000)))
+        };
+        assert_eq!(begin(970_000), (Some(at(968_000)), Some(3)));
+        assert_eq!(begin(5_000), (Some(at(998_000)), None));
+    }
+
+    #[test]
+    fn instances_that_have_all_expired_count_once() {
+        let mut sequence = begun();
+        assert_eq!([7, 7].map(|state| sequence.pass_empty(&container("c", state))), [6, 0]);
+        assert!(sequence.is_due(&instance(8, 20_000)));
     }
 
     #[test]

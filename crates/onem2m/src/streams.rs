@@ -74,6 +74,7 @@ impl<H: Host> Streams<H> {
             // A CSE that is no longer registered may only be restarting.
             let has_left = survey.troubles.is_empty() && stream.last_read.elapsed() > RECALL;
             !survey.containers.contains_key(address)
+                && !survey.left_out.contains(address)
                 && (survey.settled.contains(&address.cse.id) || has_left)
         };
         for (address, stream) in self.offered.extract_if(.., is_gone).collect::<Vec<_>>() {

@@ -16,7 +16,9 @@ const MAX_CSES: usize = 1000;
 #[derive(Default)]
 pub(crate) struct Survey {
     pub containers: BTreeMap<Address, Labels>,
-    /// The IDs of the CSEs on which this source serves nothing but `containers`.
+    /// Those that there was no room to describe.
+    pub left_out: BTreeSet<Address>,
+    /// The IDs of the CSEs on which this source has no other container to serve.
     pub settled: BTreeSet<String>,
     /// The containers on which this source has a subscription.
     pub subscribed: Vec<Address>,
@@ -116,8 +118,8 @@ impl Survey {
         let describers = wanted().flat_map(labels::describers).filter(|at| all.contains(at));
         let mut metadata = BTreeMap::new();
         for describer in describers.collect::<BTreeSet<_>>() {
-            let latest = readable::<Instance>(client, &describer.child("la")).await;
-            if let Some(content) = optional(latest)?.flatten().and_then(|latest| latest.content) {
+            let latest = readable::<Instance>(client, &describer.child("la")).await?;
+            if let Some(content) = latest.and_then(|latest| latest.content) {
                 metadata.insert(describer, labels::of_metadata(&content));
             }
         }
@@ -136,9 +138,9 @@ impl Survey {
             let (id, left_out) = (&cse.id, streams.len() - room);
             let error = format!("{left_out} containers of the CSE {id} are not offered");
             self.troubles.push(Diagnostic::new(error).help("raise `max_containers`"));
-        } else {
-            self.settled.insert(cse.id.clone());
         }
+        self.left_out.extend(streams.into_iter().skip(room).cloned());
+        self.settled.insert(cse.id.clone());
         Ok(())
     }
 
@@ -160,10 +162,10 @@ async fn remotes(client: &Client, cse: &Cse) -> Answer<Vec<Remote>> {
     Ok(remotes)
 }
 
-/// `None` for what the originator may discover but not read.
+/// `None` for what the originator may discover but not read, and for what has just been deleted.
 async fn readable<R: Resource>(client: &Client, address: &Address) -> Answer<Option<R>> {
     match client.retrieve(Target::At(address)).await {
         Err(Failure::Refused(NO_PRIVILEGE, _)) => Ok(None),
-        answer => answer.map(Some),
+        answer => optional(answer),
     }
 }

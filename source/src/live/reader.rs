@@ -109,7 +109,11 @@ impl LiveReader {
     fn take(&mut self, Commit { first, next, mut stretch, .. }: Commit) -> Step {
         if first > self.position {
             let (chunk, lost) = (stretch.chunk.clone(), self.position..first);
-            stretch = Arc::new(Stretch { chunk, arrived: stretch.arrived, lost });
+            let lost_before = match self.log.timing {
+                Timing::Confirmed => chunk.rows.times.first().copied().unwrap_or(chunk.progress),
+                _ => Time::END,
+            };
+            stretch = Arc::new(Stretch { chunk, arrived: stretch.arrived, lost, lost_before });
         }
         self.position = self.position.max(next);
         self.told = self.told.max(stretch.chunk.progress);

@@ -39,7 +39,7 @@ pub(super) struct Tail {
 impl Commit {
     pub fn new(head: &Head, rows: TimedRows) -> Self {
         let chunk = Chunk { rows, progress: head.timeline.progress };
-        let stretch = Arc::new(Stretch { chunk, arrived: head.arrived, lost: 0..0 });
+        let stretch = Arc::new(Stretch::new(chunk, head.arrived));
         Self { first: head.first, next: head.next, earlier: head.earlier, stretch }
     }
 }

@@ -28,7 +28,7 @@ pub enum Timing {
     /// Only [`Publisher::progress`](crate::Publisher::progress).
     Told,
     /// As `Told`, but close behind the clock. Rows may be fetched long after their time, so a query
-    /// sees those whose time is after its registration.
+    /// sees those whose time is after its registration. They come in order, and so do their losses.
     Confirmed,
 }
 

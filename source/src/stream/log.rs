@@ -54,6 +54,8 @@ pub(crate) struct Stretch {
     pub arrived: Time,
     /// The positions just before the chunk whose rows are lost.
     pub lost: std::ops::Range<u64>,
+    /// The times of those rows are before this.
+    pub lost_before: Time,
 }
 
 /// The part of a log that a work function sees.
@@ -68,15 +70,20 @@ pub(crate) struct Start {
 }
 
 impl Stretch {
+    /// One that follows on the last with no row lost.
+    pub fn new(chunk: Chunk, arrived: Time) -> Self {
+        Self { chunk, arrived, lost: 0..0, lost_before: Time::END }
+    }
+
     /// Rows that every work function sees, whenever it began.
     pub fn of_file(chunk: Chunk) -> Arc<Self> {
-        Arc::new(Self { chunk, arrived: Time::END, lost: 0..0 })
+        Arc::new(Self::new(chunk, Time::END))
     }
 
     /// No rows, of a table with `width` columns.
     pub fn of_progress(width: usize, progress: Time) -> Arc<Self> {
         let chunk = Chunk { rows: TimedRows::new(width), progress };
-        Arc::new(Self { chunk, arrived: Time::START, lost: 0..0 })
+        Arc::new(Self::new(chunk, Time::START))
     }
 }
 

@@ -120,8 +120,10 @@ impl Run {
             batch.append(part);
         }
         batch.span = chunk.rows.times.iter().map(|time| (*time, *time)).reduce(hull);
-        batch.dropped =
-            stretch.lost.end.saturating_sub(stretch.lost.start.max(self.start.cursor.replay));
+        if stretch.lost_before > self.start.from {
+            let first = stretch.lost.start.max(self.start.cursor.replay);
+            batch.dropped = stretch.lost.end.saturating_sub(first);
+        }
         self.cursor = batch.cursor;
         if batch.dropped > 0 {
             self.gap = Some(stretch.lost.end);
@@ -177,7 +179,7 @@ mod tests {
             let mut rows = TimedRows::new(1);
             rows.push(Time(n), Time(n), [Value::Int(n)]);
             let chunk = Chunk { rows, progress: Time(n) };
-            run.feed(&Stretch { chunk, arrived: Time::END, lost }, &mut Members::default())
+            run.feed(&Stretch { lost, ..Stretch::new(chunk, Time::END) }, &mut Members::default())
                 .unwrap();
         };
         (0..9).for_each(|n| feed(&mut whole, n, 0..0));

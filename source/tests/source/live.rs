@@ -226,6 +226,8 @@ fn a_confirmed_stream_hides_rows_from_before_the_query_and_shows_what_is_lost() 
     let node = Node::empty("test", None).unwrap();
     let mut publisher = node.publish(new_stream(Timing::Confirmed, "n")).unwrap();
     let asked = Asked::stream(&node, &StreamWork { since: at(5), ..counts(&node) });
+    send(&mut publisher, [1]);
+    publisher.lose(7);
     send(&mut publisher, [4, 5]);
     publisher.lose(2);
     send(&mut publisher, [8]);
