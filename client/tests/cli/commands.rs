@@ -97,6 +97,8 @@ fn streams_shows_patterns_and_an_example_that_runs() {
         &["<http://example.org/rooms>", "floor=1", "level (integer)", "?node :level ?level ."],
     );
     assert_eq!(folder.output("eywa streams --node node.toml --label floor=2"), "");
+    let twice = folder.run("eywa streams --node node.toml --label floor=2 --label floor=1");
+    assert_has(&twice.err, &["`floor` is given twice"]);
     let example = folder.output("eywa streams --node node.toml --example http://example.org/rooms");
     folder.write("example.rq", example);
     let printed = folder.output("eywa run example.rq --node node.toml --format json");

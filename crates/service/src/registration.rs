@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Registration {
-    /// The query's text.
+    /// The query's text. An OMQ query goes in as a string, too.
     pub query: String,
     /// A word or an IRI. By default, the name in the REGISTER header, or else the file's.
     pub name: Option<String>,

@@ -3,6 +3,7 @@
 use crate::args::Origin;
 use crate::screen::{self, Outcome};
 use eywa::{Description, Diagnostic, Duration, Heading, Result, Selector, Sources, Summary};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 #[derive(clap::Args)]
@@ -28,6 +29,11 @@ impl Arguments {
             let none =
                 || Diagnostic::new(format!("<{iri}> is no stream with a mapping of its rows"));
             return screen::print(screen::harmless(example.ok_or_else(none)?));
+        }
+        let mut keys = BTreeSet::new();
+        if let Some((key, _)) = self.labels.iter().find(|(key, _)| !keys.insert(key)) {
+            let twice = Diagnostic::new(format!("the label `{key}` is given twice"));
+            return Err(twice.help("a stream has one value for a key, and must match all").into());
         }
         let selector = match self.labels.is_empty() {
             true => Selector::All,
