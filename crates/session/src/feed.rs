@@ -1,11 +1,11 @@
 //! One work function at a source, and the windows that its outputs fill.
 
 use crate::directory::Offer;
-use crate::inbox::{Post, Ticket};
+use crate::inbox::{Letter, Post, Ticket};
 use crate::trunk::{BUDGET, Handle, weight};
 use eywa_engine::Circuit;
 use eywa_model::{Batch, Cursor, Description, Diagnostic, Duration, Iri, Offering, Op};
-use eywa_model::{Output, Pace, Plan, Step, StreamWork, Time, Window};
+use eywa_model::{Output, Pace, Plan, Reply, Step, StreamWork, Time, Window};
 use foldhash::HashMap;
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -17,11 +17,15 @@ pub(crate) struct Tap {
     pub offer: Offer,
     pub since: Time,
     pub from: Time,
+    /// When it joined the query. Its earlier rows enter the windows then.
+    pub joined: Time,
     /// How long to wait for its source before going on without it.
     pub patience: Option<Duration>,
     /// The query has it by its labels, and can do without it.
     pub is_member: bool,
-    /// Its source is known to be gone.
+    /// The query's last run could not reach it.
+    pub is_away: bool,
+    /// That run went on without it.
     pub missing: bool,
 }
 
@@ -36,12 +40,14 @@ pub(crate) struct Feed {
     pub missing: bool,
     pub patience: Option<Duration>,
     pub is_member: bool,
-    /// When its source came back from its last outage.
-    pub returned: Option<Instant>,
+    /// What a member's source has sent since it came back. It may have other labels now, so this
+    /// waits until it is known whether the stream is still offered for them.
+    pub held: Vec<Letter>,
     pub failure: Option<Failure>,
     /// See [`Batch::has_ended`].
     pub has_ended: bool,
     since: Time,
+    joined: Time,
     progress: Time,
     first_row: FirstRow,
     /// The windows of each output. One that has none has been given up.
@@ -85,9 +91,12 @@ struct Clock {
 }
 
 fn run_on((time, arrived): (Time, Instant), now: Instant) -> Time {
-    time + Duration(
-        now.saturating_duration_since(arrived).as_micros().try_into().unwrap_or(i64::MAX),
-    )
+    time + between(arrived, now)
+}
+
+/// Zero if `to` is the earlier.
+fn between(from: Instant, to: Instant) -> Duration {
+    Duration(to.saturating_duration_since(from).as_micros().try_into().unwrap_or(i64::MAX))
 }
 
 impl Offer {
@@ -97,6 +106,11 @@ impl Offer {
             Offering::Stream { clock, .. } => run_on((clock, self.arrived), now),
             Offering::Graph { .. } => Time::START,
         }
+    }
+
+    /// The source's clock at a moment that may be long before the offer.
+    pub fn clock_back_at(&self, then: Instant) -> Time {
+        self.clock_at(then) - between(then, self.arrived)
     }
 }
 
@@ -151,15 +165,16 @@ impl Feed {
             pace: description.pace().unwrap_or(Pace::Recorded),
             description,
             leads,
-            unreachable: tap.missing.then(Instant::now),
+            unreachable: (tap.missing || tap.is_away).then(Instant::now),
             missing: tap.missing,
             patience: tap.patience,
             is_member: tap.is_member,
-            returned: None,
+            held: Vec::new(),
             failure: None,
             has_ended: false,
             branch: post.branch(work),
             since: tap.since,
+            joined: tap.joined,
             progress: Time::START,
             first_row: FirstRow::Awaited,
             pane_steps: pane_steps(&leaves),
@@ -221,7 +236,7 @@ impl Feed {
             let leaves = self.leaves.get(*output).into_iter().flatten();
             leaves
                 .filter(|leaf| leaf.width() == rows.rows.width())
-                .for_each(|leaf| circuit.push_rows(leaf, rows));
+                .for_each(|leaf| circuit.push_rows(leaf, rows, self.joined));
         }
         if !self.leads {
             batch.late.clear();
@@ -276,10 +291,21 @@ impl Feed {
         }
     }
 
+    /// Whether this letter ends an outage.
+    pub fn is_back(&self, letter: &Letter) -> bool {
+        self.unreachable.is_some() && matches!(letter.reply, Reply::Batch(_) | Reply::Reachable)
+    }
+
     /// After an outage, all has to be asked again.
     pub fn reached(&mut self) {
         (self.unreachable, self.missing, self.asked) = (None, false, None);
-        self.returned = Some(Instant::now());
+    }
+
+    /// Since when its source has been back, while its letters are held.
+    pub fn returned(&self) -> Option<Instant> {
+        let is_away = |letter: &&Letter| matches!(letter.reply, Reply::Unreachable(_));
+        let since_last_outage = self.held.iter().rev().take_while(|letter| !is_away(letter));
+        since_last_outage.last().map(|letter| letter.arrived)
     }
 
     /// Whether it fills a window that passes the test.

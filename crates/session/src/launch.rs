@@ -48,11 +48,13 @@ pub(crate) enum Stage {
 
 #[derive(Default)]
 pub(crate) struct History {
-    pub has_started: bool,
+    /// When it counts as registered, once it has started.
+    pub registered: Option<Instant>,
     /// For each stream: its source's clock at registration, and when the stream joined the query.
     pub streams: HashMap<Iri, (Time, Time)>,
     /// When it was registered, by the clocks of the streams that it then had.
     pub since: Option<Time>,
+    pub away: Vec<Iri>,
     pub missing: Vec<Iri>,
     /// The instants before this have been reported.
     pub reported: Option<Time>,
@@ -172,6 +174,7 @@ impl Registered {
         history.reported =
             history.reported.max(Some(run.circuit.frontier()).filter(|time| *time > Time::START));
         history.earliest_row = history.earliest_row.or(run.circuit.earliest_row());
+        history.away = run.away().cloned().collect();
         history.missing = run.missing().cloned().collect();
     }
 
@@ -214,10 +217,11 @@ impl Registered {
                 .map(|reach| at - reach - Duration(1))
                 .filter(|from| began.is_some_and(|began| began < *from));
             terms.resume = Some(Resume { at, had_started: from.is_some() });
-            taps.iter_mut().for_each(|tap| tap.from = tap.from.max(from.unwrap_or(Time::START)));
+            taps.iter_mut().for_each(|tap| tap.from = from.unwrap_or(Time::START));
         }
         let absent = self.note_members(&taps, &mut |members| emit(id, Event::Members(members)));
-        if !std::mem::replace(&mut self.history.has_started, true) {
+        if self.history.registered.is_none() {
+            self.history.registered = Some(registered.at);
             self.warnings(compiled, answers)
                 .into_iter()
                 .for_each(|warning| emit(id, Event::Warning(warning)));
@@ -254,7 +258,7 @@ impl Registered {
             taps.iter().filter(|tap| tap.is_member).map(|tap| tap.offer.description.iri.clone());
         let mut members: Vec<_> = present.chain(absent.clone()).collect();
         members.sort_unstable();
-        if !members.is_empty() || self.history.has_started {
+        if !members.is_empty() || self.history.registered.is_some() {
             tell(&members);
         }
         *known = members;
@@ -263,13 +267,16 @@ impl Registered {
 
     fn taps(&mut self, registered: &mut Moment) -> Vec<Tap> {
         let history = &mut self.history;
-        let joins = history.reported.filter(|_| history.has_started).unwrap_or(Time::START);
+        let joins =
+            history.reported.filter(|_| history.registered.is_some()).unwrap_or(Time::START);
         let streams = self.offers.iter().filter(|(_, offer)| offer.description.pace().is_some());
         let taps = streams.map(|(iri, offer)| {
-            let since = self.options.since.unwrap_or_else(|| registered.clock_of(offer));
+            let earlier = history.registered.map(|registered| offer.clock_back_at(registered));
+            let since =
+                self.options.since.or(earlier).unwrap_or_else(|| registered.clock_of(offer));
             // A member of an earlier run has rows in the windows already.
             let joins = || if self.options.members.contains(iri) { Time::START } else { joins };
-            let (since, from) =
+            let (since, joined) =
                 *history.streams.entry(iri.clone()).or_insert_with(|| (since, joins()));
             let is_named = self.query.rsp_ql().is_none()
                 || self.query.place_of_streams(&Selector::Iri(iri.clone())).is_some();
@@ -280,9 +287,11 @@ impl Registered {
                 } else {
                     since
                 },
-                from,
+                from: Time::START,
+                joined,
                 patience: self.options.max_wait.or((!is_named).then_some(MEMBER_PATIENCE)),
                 is_member: !is_named,
+                is_away: !is_named && history.away.contains(iri),
                 missing: history.missing.contains(iri),
             }
         });
@@ -298,7 +307,8 @@ pub(crate) fn start_runs(
 ) -> Vec<Run> {
     let (mut groups, mut indexes) = (Vec::<Vec<Entrant>>::new(), HashMap::default());
     for entrant in entrants {
-        let starts: Vec<_> = entrant.taps.iter().map(|tap| (tap.since, tap.from)).collect();
+        let starts: Vec<_> =
+            entrant.taps.iter().map(|tap| (tap.since, tap.from, tap.joined)).collect();
         let key = (entrant.kind.clone(), starts, entrant.alone.then_some(entrant.id));
         let index = *indexes.entry(key).or_insert(groups.len());
         groups.resize_with(groups.len().max(index + 1), Vec::new);

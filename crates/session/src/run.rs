@@ -93,14 +93,34 @@ impl Run {
         self.tickets.contains_key(&ticket)
     }
 
-    pub fn deliver(&mut self, letter: Letter, emit: &mut Emit<'_>) {
-        let Some(feed) = self.tickets.get(&letter.ticket).map(|index| &mut self.feeds[*index])
-        else {
-            return;
-        };
+    /// Returns whether the letter is held until [`admit`](Self::admit).
+    pub fn deliver(&mut self, letter: Letter, emit: &mut Emit<'_>) -> bool {
+        let Some(&index) = self.tickets.get(&letter.ticket) else { return false };
+        let feed = &mut self.feeds[index];
+        let is_held = !feed.held.is_empty() || (feed.is_member && feed.is_back(&letter));
+        if is_held {
+            feed.held.push(letter);
+        } else {
+            self.read(index, letter, emit);
+        }
+        is_held
+    }
+
+    /// Reads the held letters of the streams that pass the test.
+    pub fn admit(&mut self, is_member: impl Fn(&Iri) -> bool, emit: &mut Emit<'_>) {
+        for index in 0..self.feeds.len() {
+            let feed = &mut self.feeds[index];
+            if !feed.held.is_empty() && is_member(feed.stream()) {
+                let letters = std::mem::take(&mut feed.held);
+                letters.into_iter().for_each(|letter| self.read(index, letter, emit));
+            }
+        }
+    }
+
+    fn read(&mut self, feed: usize, letter: Letter, emit: &mut Emit<'_>) {
+        let feed = &mut self.feeds[feed];
         self.has_work = true;
-        let is_back = matches!(letter.reply, Reply::Batch(_) | Reply::Reachable)
-            && feed.unreachable.is_some();
+        let is_back = feed.is_back(&letter);
         let mut notice = is_back.then(|| format!("<{}> can be reached again", feed.stream()));
         if is_back {
             feed.reached();
@@ -207,8 +227,11 @@ impl Run {
     /// file promises progress into the future, and a missing stream is taken to follow its clock.
     fn progress(&self, now: Instant) -> (Time, Option<Time>) {
         let (mut progress, mut clock) = (Time::END, None);
+        // With no member to go on with, and no clock, there is only waiting.
+        let stands_still =
+            self.feeds.iter().all(|feed| feed.missing && feed.is_member && feed.pace == Pace::Data);
         for feed in self.feeds.iter().filter(|feed| feed.progress() < Time::END) {
-            if !feed.missing {
+            if !feed.missing || stands_still {
                 progress = progress.min(feed.progress());
             }
             if feed.missing || (feed.pace == Pace::Played && !feed.has_ended) {
@@ -247,6 +270,27 @@ impl Run {
     /// The streams that it goes on without.
     pub fn missing(&self) -> impl Iterator<Item = &Iri> {
         self.feeds.iter().filter(|feed| feed.missing).map(Feed::stream).chain(&self.kind.absent)
+    }
+
+    /// Goes on without the feeds that pass the test, with no more waiting.
+    pub fn give_up_on(&mut self, test: impl Fn(&Feed) -> bool) {
+        for feed in self.feeds.iter_mut().filter(|feed| !feed.missing && test(feed)) {
+            (feed.patience, self.has_work) = (Some(Duration::ZERO), true);
+        }
+    }
+
+    /// The streams that cannot be reached, while its time windows may still hold rows of theirs.
+    pub fn fading(&self) -> impl Iterator<Item = &Iri> {
+        let frontier = self.circuit.frontier();
+        let has_rows = move |feed: &Feed| {
+            feed.progress() > Time::START && frontier < feed.progress() + self.reach
+        };
+        self.away().filter(move |iri| self.lead(iri).is_some_and(has_rows))
+    }
+
+    /// The streams that cannot be reached.
+    pub fn away(&self) -> impl Iterator<Item = &Iri> {
+        self.feeds.iter().filter(|feed| feed.leads && feed.unreachable.is_some()).map(Feed::stream)
     }
 
     /// The present, as its streams have it. A change to static data counts from then on.
@@ -311,13 +355,12 @@ impl Run {
     }
 
     pub fn status(&self, query: QueryId) -> Status {
-        let away = self.feeds.iter().filter(|feed| feed.leads && feed.unreachable.is_some());
         Status {
             rows: self.rows,
             late: self.late,
             memory: self.circuit.memory(query),
             time: Some(self.circuit.frontier()).filter(|time| *time > Time::START),
-            waiting_for: away.map(Feed::stream).chain(&self.kind.absent).cloned().collect(),
+            waiting_for: self.away().chain(&self.kind.absent).cloned().collect(),
         }
     }
 }

@@ -208,12 +208,12 @@ impl Circuit {
         self.spans.values().map(|(first, _)| *first).min()
     }
 
-    /// Queues the rows of a `Window` leaf's output.
-    pub fn push_rows(&mut self, leaf: &Plan, rows: &TimedRows) {
+    /// Queues the rows of a `Window` leaf's output. Those from before `due` count as late until then.
+    pub fn push_rows(&mut self, leaf: &Plan, rows: &TimedRows, due: Time) {
         let Some(id) = self.flow.id(leaf) else { return };
         match self.flow.leaf(id).0 {
-            State::Time(window) => window.push(rows, self.frontier),
-            State::Count(window) => window.push(rows, self.frontier),
+            State::Time(window) => window.push(rows, due.max(self.frontier)),
+            State::Count(window) => window.push(rows, due.max(self.frontier)),
             _ => {}
         }
         self.schedule_window(id);

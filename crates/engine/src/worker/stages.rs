@@ -73,7 +73,10 @@ impl Stages {
         let mut has_changed = false;
         for (scan, input) in &self.inputs {
             let Some(panes) = scans[*scan].flush(progress) else { continue };
-            input.windows.iter().for_each(|window| self.circuit.push_rows(window, &panes));
+            input
+                .windows
+                .iter()
+                .for_each(|window| self.circuit.push_rows(window, &panes, Time::START));
             has_changed = true;
         }
         let (mut reached, delivered) = (progress, self.delivered);

@@ -93,13 +93,16 @@ impl Find {
             }
             Part::Offer(_) | Part::Rows(..) | Part::Unreachable(_) | Part::Reachable => {}
             Part::Withdrawn(gone) => {
-                self.withdraw(|iri, by| *iri == gone && by == Holder::Link(link))
+                self.withdraw(|(iri, _), by| *iri == gone && by == Holder::Link(link))
             }
             Part::Refused(reason) | Part::Failed(reason) => {
                 log.warn(format_args!("a source did not say what it offers: {reason}"));
                 self.awaited.remove(&link);
             }
-            Part::Settled => drop(self.awaited.remove(&link)),
+            Part::Settled => {
+                self.awaited.remove(&link);
+                self.regain(link, source);
+            }
         }
     }
 
@@ -119,14 +122,22 @@ impl Find {
         }
     }
 
+    /// Withdraws what a source that is back on `link` has not offered again. Searches are asked
+    /// before work is, so the caller hears of it before any more rows of such a stream.
+    pub fn regain(&mut self, link: LinkId, source: SourceId) {
+        if !self.awaited.contains(&link) {
+            self.withdraw(|(_, own), by| *own == source && matches!(by, Holder::LostAt(_)));
+        }
+    }
+
     pub fn expire(&mut self) {
         self.withdraw(
             |_, holder| matches!(holder, Holder::LostAt(lost) if lost.elapsed() >= GRACE),
         );
     }
 
-    fn withdraw(&mut self, gone: impl Fn(&Iri, Holder) -> bool) {
-        for ((iri, source), _) in self.offers.extract_if(.., |(iri, _), by| gone(iri, *by)) {
+    fn withdraw(&mut self, gone: impl Fn(&(Iri, SourceId), Holder) -> bool) {
+        for ((iri, source), _) in self.offers.extract_if(.., |name, by| gone(name, *by)) {
             self.record -= cost(&iri);
             (self.sink)(Reply::Withdrawn { iri, source });
         }

@@ -155,6 +155,7 @@ impl State {
             if peer.serves(&find.request, *topic) {
                 find.ask(&self.hub, link, peer);
             }
+            peer.identity.into_iter().for_each(|(_, source)| find.regain(link, source));
         }
         for (topic, work) in self.works.values_mut() {
             if peer.serves(&work.request, *topic) {

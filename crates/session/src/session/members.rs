@@ -2,6 +2,7 @@
 
 use super::{Session, post};
 use crate::directory::{Directory, Find, Offer};
+use crate::feed::Feed;
 use crate::inbox::Post;
 use crate::launch::{Registered, Stage};
 use crate::options::Event;
@@ -18,7 +19,7 @@ enum Move {
     /// It is new, or takes the place of one with its IRI.
     Joins(Offer),
     Leaves(Iri),
-    /// It may have left. That shows in a moment.
+    /// It may have left, or its rows have yet to leave the windows. That is looked at again.
     Doubtful,
 }
 
@@ -31,7 +32,15 @@ impl Session {
     /// of a second source for something that a query reads.
     pub(super) fn review_offers(&mut self, emit: &mut Emit<'_>) {
         let mut moves = Vec::new();
-        for run in &self.runs {
+        for run in &mut self.runs {
+            let queries: Vec<_> =
+                run.circuit.queries().filter_map(|id| self.queries.get(&id)).collect();
+            let is_wanted =
+                |iri: &Iri| queries.iter().any(|query| is_offered(iri, query, &self.directory));
+            run.give_up_on(|feed| {
+                feed.returned().is_some_and(is_overdue) && !is_wanted(feed.stream())
+            });
+            let fading: Vec<_> = run.fading().filter(|iri| !is_wanted(iri)).cloned().collect();
             for iri in &run.kind.absent {
                 let need = Selector::Iri(iri.clone());
                 if self.directory.get(&need).is_none() {
@@ -47,14 +56,16 @@ impl Session {
                 if let Some(clash) = new_clash(query, &self.directory) {
                     emit(id, Event::Warning(clash));
                 }
-                moves.push((id, moves_of(query, run, &self.directory)));
+                moves.push((id, moves_of(query, run, &fading, &self.directory)));
             }
         }
         for (id, mut moves) in moves {
             if moves.extract_if(.., |own| matches!(own, Move::Doubtful)).count() > 0 {
                 self.schedule_review();
             }
-            if moves.is_empty() {
+            // The last members stay, as missing, until another stream has the labels.
+            if moves.is_empty() || self.queries.get(&id).is_some_and(|query| empties(&moves, query))
+            {
                 continue;
             }
             self.take_out(id);
@@ -62,13 +73,34 @@ impl Session {
             for notice in moves.into_iter().filter_map(|own| apply(own, query)) {
                 emit(id, Event::Notice(notice));
             }
-            if query.offers.values().any(|offer| offer.description.pace().is_some()) {
-                self.relaunch(id, emit);
-            } else {
-                self.fail(id, Diagnostic::new("no stream has the query's labels any more"), emit);
-            }
+            self.relaunch(id, emit);
+        }
+        for run in &mut self.runs {
+            let queries: Vec<_> =
+                run.circuit.queries().filter_map(|id| self.queries.get(&id)).collect();
+            run.admit(
+                |iri| queries.iter().all(|query| is_offered(iri, query, &self.directory)),
+                emit,
+            );
         }
     }
+}
+
+/// Whether the source that the query reads a stream from offers it for what the query asks.
+fn is_offered(iri: &Iri, query: &Registered, directory: &Directory) -> bool {
+    let Some(own) = query.offers.get(iri) else { return false };
+    let key = (iri.clone(), own.description.source);
+    let needs = query.lookup.needs.iter().filter(|need| **need != Selector::All);
+    needs.filter_map(|need| directory.get(need)).any(|find| find.offers.contains_key(&key))
+}
+
+/// Whether the moves would leave the query with no stream.
+fn empties(moves: &[Move], query: &Registered) -> bool {
+    let streams = query.offers.values().filter(|offer| offer.description.pace().is_some());
+    let leaves = |own: &&Move| matches!(own, Move::Leaves(iri) if query.offers.contains_key(iri));
+    let joins =
+        |own: &Move| matches!(own, Move::Joins(offer) if offer.description.pace().is_some());
+    !moves.iter().any(joins) && moves.iter().filter(leaves).count() == streams.count()
 }
 
 fn new_clash(query: &mut Registered, directory: &Directory) -> Option<Diagnostic> {
@@ -78,7 +110,12 @@ fn new_clash(query: &mut Registered, directory: &Directory) -> Option<Diagnostic
         .then(|| clash.help("the query goes on with the source that it began with; stop the other"))
 }
 
-fn moves_of(query: &Registered, run: &Run, directory: &Directory) -> Vec<Move> {
+fn is_overdue(returned: Instant) -> bool {
+    returned.elapsed() >= GRACE
+}
+
+/// The members in `fading` stay for now, so that their rows go as any others do.
+fn moves_of(query: &Registered, run: &Run, fading: &[Iri], directory: &Directory) -> Vec<Move> {
     // An OMQ entry has found its one stream.
     let needs = query
         .lookup
@@ -113,14 +150,10 @@ fn moves_of(query: &Registered, run: &Run, directory: &Directory) -> Vec<Move> {
         moves.extend(is_relabelled.then(|| Move::Leaves(iri.clone())));
     }
     // A member whose source is back, and does not offer it for these labels, has changed them.
-    for (iri, own) in query.offers.iter().filter(|_| finds.iter().all(|(_, find)| find.settled)) {
-        let key = (iri.clone(), own.description.source);
-        if finds.is_empty() || finds.iter().any(|(_, find)| find.offers.contains_key(&key)) {
-            continue;
-        }
-        let back = run.lead(iri).filter(|feed| feed.is_member && feed.unreachable.is_none());
-        if let Some(returned) = back.and_then(|feed| feed.returned) {
-            moves.push(if returned.elapsed() < GRACE {
+    for iri in run.away().filter(|_| finds.iter().all(|(_, find)| find.settled)) {
+        let returned = run.lead(iri).and_then(Feed::returned);
+        if let Some(returned) = returned.filter(|_| !is_offered(iri, query, directory)) {
+            moves.push(if !is_overdue(returned) || fading.contains(iri) {
                 Move::Doubtful
             } else {
                 Move::Leaves(iri.clone())
@@ -147,16 +180,19 @@ fn apply(change: Move, query: &mut Registered) -> Option<String> {
                 query.history.missing.retain(|missing| *missing != iri);
                 return Some(format!("<{iri}> can be reached again"));
             }
-            (iri, is_stream.then_some("now matches, and joins the query"))
+            let notice =
+                if is_new { "now matches, and joins the query" } else { "is offered anew" };
+            (iri, is_stream.then_some(notice))
         }
         Move::Leaves(iri) => {
             query.offers.remove(&iri);
+            query.history.streams.remove(&iri);
             (iri, Some("no longer matches, and leaves the query"))
         }
         Move::Doubtful => return None,
     };
     query.options.members.retain(|member| *member != iri);
-    query.history.streams.remove(&iri);
+    query.history.away.retain(|away| *away != iri);
     query.history.missing.retain(|missing| *missing != iri);
     notice.map(|notice| format!("<{iri}> {notice}"))
 }

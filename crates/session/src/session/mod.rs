@@ -12,7 +12,7 @@ use crate::launch::{Moment, Registered, Stage, start_runs};
 use crate::options::{Event, Options, Status};
 use crate::run::{Emit, Ending, Run};
 use eywa_engine::QueryId;
-use eywa_model::{Diagnostic, Plan, Reply, Selector, Sources};
+use eywa_model::{Diagnostic, Plan, Selector, Sources};
 use eywa_syntax::StandingQuery;
 use foldhash::HashSet;
 use std::collections::{BTreeMap, BTreeSet};
@@ -160,10 +160,10 @@ impl Session {
         let mut indexes = (self.recent..self.runs.len()).chain(0..self.recent.min(self.runs.len()));
         if let Some(index) = indexes.find(|index| self.runs[*index].takes(letter.ticket)) {
             self.recent = index;
-            if matches!(letter.reply, Reply::Reachable) {
+            if self.runs[index].deliver(letter, emit) {
                 self.schedule_review();
             }
-            return self.runs[index].deliver(letter, emit);
+            return;
         }
         if self.answers.takes(letter.ticket) {
             return match self.answers.deliver(letter) {

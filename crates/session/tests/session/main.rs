@@ -4,6 +4,7 @@ mod changing;
 mod grafting;
 mod limits;
 mod live;
+mod members;
 mod omq;
 mod pushdown;
 mod rig;

@@ -124,6 +124,10 @@ pub struct Meter(pub Publisher);
 
 impl Meter {
     pub fn on(node: &Node, name: &str, timing: Timing) -> Self {
+        Self::of_kind(node, name, timing, "meter")
+    }
+
+    pub fn of_kind(node: &Node, name: &str, timing: Timing, kind: &str) -> Self {
         let table = Table::new(
             "t",
             [Column::new("sensor", Type::String), Column::new("value", Type::Integer)],
@@ -132,7 +136,7 @@ impl Meter {
         let mapping = parse_mapping(MAPPING, "mapping", &iri, std::slice::from_ref(&table), false)
             .ok()
             .unwrap();
-        let labels = [("kind".to_owned(), "meter".to_owned())].into();
+        let labels = [("kind".to_owned(), kind.to_owned())].into();
         Self(
             node.publish(NewStream {
                 iri: iri.into(),
