@@ -53,9 +53,14 @@ def check(deployment: Deployment) -> Iterator[str]:
     for _ in range(3):
         cse.request("DELETE", "/home/emptied/ol")
     source = deployment.source(node)
-    wait_for("the empty container's loss is marked", lambda: is_marked(emptied))
-    tight.settle()
-    assert is_marked(tight) and not is_marked(small)
+    wait_for(
+        "the loss is seen", lambda: "emptied are deleted" in source.log.read_text()
+    )
+    emptied.write(4)
+    for watch in (tight, emptied):
+        watch.settle()
+        assert is_marked(watch)
+    assert not is_marked(small)
     yield "a loss is marked where a container is limited in bytes, or has been emptied"
 
     small.client.process.send_signal(signal.SIGSTOP)

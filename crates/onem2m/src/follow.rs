@@ -11,7 +11,7 @@ use crate::host::Outlet;
 use crate::notifications::MAX_WAITING;
 use crate::resource::{Container, Instance};
 use crate::sequence::Sequence;
-use crate::subscription;
+use crate::subscription::{self, Attempts};
 use eywa_input::parts::{decode_checkpoint, encode_checkpoint};
 use eywa_model::{Diagnostic, Duration, Result, Rows, Time, Value};
 use std::cell::RefCell;
@@ -23,6 +23,8 @@ use tokio::time::{Instant, sleep, timeout_at};
 const REORDER: Duration = Duration::from_millis(250);
 /// How long a subscription stays for the next query.
 const LINGER: Duration = Duration::from_secs(2);
+/// The longest wait before a CSE that has failed is asked again.
+const RETRY: std::time::Duration = std::time::Duration::from_secs(1);
 /// A fetch is not split into shorter stretches than this.
 const SHORTEST: Duration = Duration::from_millis(1);
 
@@ -37,7 +39,13 @@ pub(crate) struct Follower {
     /// Notified out of order.
     held: Vec<Instance>,
     is_cut_off: bool,
-    has_checked: bool,
+    attempts: Rc<Attempts>,
+    /// What `attempts` showed before the last check that went through.
+    checked: Option<u64>,
+    /// A little before it began. A query that is older has been cut off, and one that is not is new.
+    began: Time,
+    /// The container's state when it began, once it has been seen.
+    first_state: Option<Option<u64>>,
 }
 
 impl Follower {
@@ -55,9 +63,21 @@ impl Follower {
         if skips {
             sequence.skip_to(Time::now());
         }
-        let (held, is_cut_off, has_checked) = Default::default();
-        let mut follower =
-            Self { context, container, content, outlet, sequence, held, is_cut_off, has_checked };
+        let began = Time::now() - context.settings.lateness.max(LINGER);
+        let (held, is_cut_off, attempts, checked, first_state) = Default::default();
+        let mut follower = Self {
+            context,
+            container,
+            content,
+            outlet,
+            sequence,
+            held,
+            is_cut_off,
+            attempts,
+            checked,
+            began,
+            first_state,
+        };
         // One reading stands for those that were passed over.
         follower.lose(has_skipped.into(), follower.sequence.fetch_from());
         follower
@@ -69,10 +89,10 @@ impl Follower {
             Ok(expected) => expected,
             Err(error) => return context.warnings.warn(error),
         };
-        let outlet = self.outlet.clone();
+        let (outlet, attempts) = (self.outlet.clone(), self.attempts.clone());
         self.commit(Time::START);
         tokio::select! {
-            () = subscription::keep(&context, &container, &endpoint.url) => {}
+            () = subscription::keep(&context, &container, &endpoint.url, &attempts) => {}
             () = self.read(notified) => {}
             () = until_unread(&outlet) => {}
         }
@@ -93,7 +113,7 @@ impl Follower {
             if is_due {
                 let checked = self.check().await;
                 self.report(checked);
-                check_at = Instant::now() + pause;
+                check_at = Instant::now() + if self.is_cut_off { pause.min(RETRY) } else { pause };
             } else if self.take_notified() && self.held.is_empty() {
                 // Only a check ends an outage, so none is put off then.
                 if !self.is_cut_off {
@@ -107,6 +127,9 @@ impl Follower {
 
     /// Commits the held instances that are next in order, and tells whether there were any.
     fn take_notified(&mut self) -> bool {
+        if !self.trusts_states() {
+            return false;
+        }
         let before = self.sequence.progress();
         self.held.sort_by_key(|instance| instance.state);
         for instance in std::mem::take(&mut self.held) {
@@ -123,24 +146,31 @@ impl Follower {
         has_moved
     }
 
+    /// A CSE may lose count of an instance that comes while a subscription is being made.
+    fn trusts_states(&self) -> bool {
+        self.checked.is_some() && self.checked == self.attempts.finished()
+    }
+
     /// Asks the container whether anything is missing, and fetches it.
     async fn check(&mut self) -> Answer<()> {
         let confirmed = Time::now() - self.context.settings.lateness;
+        let attempts = self.attempts.finished();
         let container: Container =
             self.context.client.retrieve(Target::At(&self.container)).await?;
+        let is_as_found = *self.first_state.get_or_insert(container.state) == container.state;
         let missing = self.sequence.missing_after(&container);
         // After a break, an equal state may be chance.
-        let doubts = !self.has_checked || self.is_cut_off || !self.held.is_empty();
+        let doubts = !self.trusts_states() || self.is_cut_off || !self.held.is_empty();
         if let Some(after) = missing.or(doubts.then(|| self.sequence.fetch_from())) {
             let may_have_lost = container.may_have_deleted() || self.sequence.has_recent();
             self.fetch(&container, after, may_have_lost).await?;
-            if doubts && may_have_lost && container.count == Some(0) {
-                let expired = self.sequence.pass_empty(&container);
-                self.lose(expired, confirmed);
+            let unexplained = self.sequence.has_fetched(&container);
+            if may_have_lost && container.count == Some(0) {
+                self.lose(unexplained, if is_as_found { self.began } else { confirmed });
             }
-            self.sequence.has_fetched(&container);
         }
-        (self.has_checked, self.sequence.is_paused) = (true, false);
+        self.checked = attempts;
+        self.sequence.is_paused = false;
         self.commit(confirmed);
         Ok(())
     }
@@ -170,7 +200,10 @@ impl Follower {
                     for instance in &instances {
                         if may_have_lost {
                             let gap = self.sequence.gap_before(instance).unwrap_or_default();
-                            self.lose(gap, instance.created.0);
+                            // What went while nobody read is no loss to the query that reads now.
+                            let resumed =
+                                if self.sequence.is_paused { self.began } else { Time::END };
+                            self.lose(gap, instance.created.0.min(resumed));
                         }
                         self.push(instance);
                     }

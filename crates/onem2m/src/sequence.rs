@@ -121,20 +121,17 @@ impl Sequence {
         if self.has_recent() { self.horizon } else { self.horizon.max(self.start) }
     }
 
-    /// Passes over the changes of a container that holds no instance, and counts them.
-    pub fn pass_empty(&mut self, container: &Container) -> u64 {
-        let Some((own, its)) = self.state.zip(container.state) else { return 0 };
-        self.state = Some(own.max(its));
-        its.saturating_sub(own)
-    }
-
     /// Notes a whole fetch. A CSE may count an instance just before it can be fetched, so a state
     /// that no instance accounts for is believed only the second time. It may be lower:
     /// a CSE can lose a count when two requests change a container at once.
-    pub fn has_fetched(&mut self, container: &Container) {
-        if std::mem::replace(&mut self.fetched, container.state) == container.state {
-            self.state = container.state;
+    ///
+    /// Returns how many changes it has now given up on finding an instance for.
+    pub fn has_fetched(&mut self, container: &Container) -> u64 {
+        if std::mem::replace(&mut self.fetched, container.state) != container.state {
+            return 0;
         }
+        let before = std::mem::replace(&mut self.state, container.state);
+        container.state.zip(before).map_or(0, |(now, before)| now.saturating_sub(before))
     }
 }
 
@@ -210,7 +207,7 @@ mod tests {
     #[test]
     fn an_instance_is_fetched_though_the_cse_gives_it_a_state_again() {
         let (mut sequence, set_back) = (begun(), container("c", 0));
-        (0..2).for_each(|_| sequence.has_fetched(&set_back));
+        (0..2).for_each(|_| _ = sequence.has_fetched(&set_back));
         assert!(sequence.missing_after(&container("c", 1)).is_some());
         assert_eq!(sequence.admit(&instance(1, 11_000)), Some(at(11_000)));
     }
@@ -236,7 +233,7 @@ mod tests {
     #[test]
     fn instances_that_have_all_expired_count_once() {
         let mut sequence = begun();
-        assert_eq!([7, 7].map(|state| sequence.pass_empty(&container("c", state))), [6, 0]);
+        assert_eq!([7, 7, 7].map(|state| sequence.has_fetched(&container("c", state))), [0, 6, 0]);
         assert!(sequence.is_due(&instance(8, 20_000)));
     }
 

@@ -7,16 +7,35 @@ use crate::connector::Context;
 use crate::resource::{Subscription, stamp};
 use eywa_model::Time;
 use serde_json::json;
+use std::cell::Cell;
 
 /// The `notificationEventType` of a new child, and the `notificationContentType` that carries it.
 const CHILD_CREATED: u8 = 3;
 const ALL_ATTRIBUTES: u8 = 1;
 
+/// Counts the beginnings and the ends of attempts to make a subscription.
+#[derive(Default)]
+pub(crate) struct Attempts(Cell<u64>);
+
+impl Attempts {
+    /// How many there have been, unless one is under way.
+    pub fn finished(&self) -> Option<u64> {
+        self.0.get().is_multiple_of(2).then(|| self.0.get() / 2)
+    }
+
+    async fn count<T>(&self, attempt: impl Future<Output = T>) -> T {
+        self.0.update(|count| count + 1);
+        let outcome = attempt.await;
+        self.0.update(|count| count + 1);
+        outcome
+    }
+}
+
 /// Keeps a subscription in place until the future is dropped.
-pub(crate) async fn keep(context: &Context, container: &Address, url: &str) {
+pub(crate) async fn keep(context: &Context, container: &Address, url: &str, attempts: &Attempts) {
     let (mut is_made, mut has_warned) = (false, false);
     loop {
-        match renew(context, container, url, is_made).await {
+        match attempts.count(renew(context, container, url, is_made)).await {
             Ok(()) => (is_made, has_warned) = (true, false),
             Err(_) if has_warned => {}
             Err(failure) => {

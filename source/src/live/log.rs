@@ -104,11 +104,13 @@ impl LiveLog {
         let stored = self.store(&mut end.spool, &head, &rows);
 
         let mut tail = self.tail.lock();
+        // Even with no rows, the commit after a gap tells when that was.
+        let is_kept = !rows.is_empty() || head.first > tail.next;
         (tail.next, tail.progress, tail.arrived) =
             (head.next, head.timeline.progress, head.arrived);
         (tail.clock, tail.reach) = (head.timeline.clock, head.reach);
         match stored {
-            Ok(()) if rows.is_empty() => {}
+            Ok(()) if !is_kept => {}
             Ok(()) => tail.push(Commit::new(&head, rows)),
             Err(_) => {
                 self.counters.dropped.add(head.next - head.first);

@@ -89,7 +89,7 @@ impl Tail {
         self.commits.front().map_or(self.reach, |(oldest, _)| oldest.earlier)
     }
 
-    /// The first commit with rows at or after `position`.
+    /// The first commit that ends after `position`.
     pub fn after(&self, position: u64) -> Option<Commit> {
         let index = self.commits.partition_point(|(commit, _)| commit.next <= position);
         self.commits.get(index).map(|(commit, _)| commit.clone())

@@ -96,7 +96,7 @@ impl SpoolReader {
         Self { segments, incarnation, width, frames: Frames::default() }
     }
 
-    /// The first intact commit with rows at or after `position`.
+    /// The first intact commit that ends after `position`. After a gap, it may have no rows.
     pub fn read(&mut self, position: u64) -> Result<Option<(Head, TimedRows)>> {
         if let Some(found) = self.read_on(position) {
             return Ok(Some(found));
@@ -119,7 +119,7 @@ impl SpoolReader {
         loop {
             let (head, bytes) = self.frames.next()?;
             if head.incarnation == self.incarnation
-                && head.next > position.max(head.first)
+                && head.next > position
                 && let Some(rows) = record::rows(&head, bytes, self.width)
             {
                 return Some((head, rows));

@@ -236,6 +236,27 @@ fn a_confirmed_stream_hides_rows_from_before_the_query_and_shows_what_is_lost() 
     assert_eq!((numbers(&all), all.dropped), (vec![5, 8], 2));
 }
 
+#[test]
+fn a_loss_that_a_confirmed_stream_dates_concerns_only_earlier_queries_also_after_a_restart() {
+    let site = site("");
+    let (node, mut publisher) = start(&site, Timing::Confirmed);
+    send(&mut publisher, [1]);
+    publisher.lose(3);
+    publisher.progress(at(4));
+    publisher.commit(None).unwrap();
+    send(&mut publisher, [9]);
+    let dropped = |node: &Node| {
+        [2, 5].map(|since| {
+            let work = StreamWork { since: at(since), ..counts(node) };
+            Asked::stream(node, &work).until(|all| numbers(all) == [9]).dropped
+        })
+    };
+    assert_eq!(dropped(&node), [3, 0]);
+    drop((publisher, node));
+    let (node, _publisher) = start(&site, Timing::Confirmed);
+    assert_eq!(dropped(&node), [3, 0]);
+}
+
 /// A time after all that has arrived, and before all that will.
 fn moment() -> Time {
     let moment = Time::now().next();
