@@ -96,6 +96,11 @@ fn check_comparisons(test: &Expr, values: &[Known<'_>]) -> Result<()> {
     let help = match (a, b) {
         (Known::Cell(entry, _), Known::Number | Known::Cell(..))
         | (Known::Number, Known::Cell(entry, _)) => change_column(entry),
+        (Known::Cell(entry, column), _) | (_, Known::Cell(entry, column))
+            if matches!(column.kind, Type::DateTime | Type::Date) =>
+        {
+            format!("a filter cannot spell a time: {}", change_column(entry))
+        }
         _ => "a filter takes text in quotes, and numbers, true and false without".to_owned(),
     };
     Err(Diagnostic::new(format!("a filter compares {a} with {b}")).help(help))
