@@ -58,6 +58,8 @@ pub(crate) struct History {
     pub missing: Vec<Iri>,
     /// The instants before this have been reported.
     pub reported: Option<Time>,
+    /// See [`Circuit::results`].
+    pub results: Option<Changes>,
     pub earliest_row: Option<Time>,
     /// A source stopped work that it shared. Alone, it shows whether the cause was its own.
     pub alone: bool,
@@ -90,6 +92,7 @@ pub(crate) struct Entrant {
     terms: Terms,
     kind: Kind,
     taps: Vec<Tap>,
+    results: Option<Changes>,
     alone: bool,
 }
 
@@ -169,8 +172,9 @@ impl Registered {
     }
 
     /// Notes where its run is, so that another can take over from there.
-    pub fn leave(&mut self, run: &Run) {
+    pub fn leave(&mut self, id: QueryId, run: &Run) {
         let history = &mut self.history;
+        history.results = run.circuit.results(id);
         history.reported =
             history.reported.max(Some(run.circuit.frontier()).filter(|time| *time > Time::START));
         history.earliest_row = history.earliest_row.or(run.circuit.earliest_row());
@@ -205,7 +209,9 @@ impl Registered {
             partial: self.options.partial,
             beside_recorded: !taps.iter().all(|tap| follows_clock(&tap)),
         });
-        let mut terms = Terms { live, resume: None, memory_limit: self.options.memory_limit };
+        let (memory_limit, has_members) =
+            (self.options.memory_limit, taps.iter().any(|tap| tap.is_member));
+        let mut terms = Terms { live, resume: None, memory_limit, keeps_results: has_members };
         if let Some(at) = self.history.reported {
             // Well into the run, the rows that its windows hold are all that has to be replayed.
             let began = terms
@@ -231,7 +237,12 @@ impl Registered {
             emit(id, Event::Started { variables: &compiled.variables, first_report });
         }
         let stream = |tap: &Tap| {
-            (tap.offer.description.iri.clone(), tap.offer.description.source, tap.patience)
+            (
+                tap.offer.description.iri.clone(),
+                tap.offer.description.source,
+                tap.patience,
+                tap.is_member,
+            )
         };
         let count_windows = program
             .windows
@@ -246,7 +257,8 @@ impl Registered {
             heartbeat: self.options.heartbeat,
         };
         self.stage = Stage::Running;
-        Entrant { id, program, terms, kind, taps, alone: self.history.alone }
+        let (results, alone) = (self.history.results.take(), self.history.alone);
+        Entrant { id, program, terms, kind, taps, results, alone }
     }
 
     /// Brings its members up to date. Returns those that no source has offered in this session.
@@ -314,15 +326,18 @@ pub(crate) fn start_runs(
         groups.resize_with(groups.len().max(index + 1), Vec::new);
         groups[index].push(entrant);
     }
-    let start = |group: Vec<Entrant>| {
+    let start = |mut group: Vec<Entrant>| {
         let (kind, taps, alone) = (group[0].kind.clone(), group[0].taps.clone(), group[0].alone);
         let reach = group.iter().map(|entrant| entrant.program.span()).max().unwrap_or_default();
         let resumed =
             group.iter().filter_map(|entrant| entrant.terms.resume).map(|resume| resume.at);
         let ripe = taps.iter().map(|tap| tap.since + reach).chain(resumed).max().filter(|_| !alone);
+        let earlier = group.iter_mut().filter_map(|own| Some((own.id, own.results.take()?)));
+        let earlier: HashMap<_, _> = earlier.collect();
         let mut circuit = Circuit::new(
             group.into_iter().map(|entrant| (entrant.id, entrant.program, entrant.terms)),
         );
+        circuit.follow_on(earlier);
         for leaf in circuit.leaves().cloned().collect::<Vec<_>>() {
             if let Some(contents) = answers.contents(&leaf) {
                 circuit.push_answer(&leaf, contents, Time::START);

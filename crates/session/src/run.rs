@@ -13,7 +13,8 @@ pub(crate) type Emit<'a> = dyn FnMut(QueryId, Event<'_>) + 'a;
 /// What queries must have in common to be in one run.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Kind {
-    pub streams: Vec<(Iri, SourceId, Option<Duration>)>,
+    /// With each one's patience, and whether it is a member.
+    pub streams: Vec<(Iri, SourceId, Option<Duration>, bool)>,
     /// Members of an earlier run that nobody offers.
     pub absent: Vec<Iri>,
     pub count_windows: Vec<(Iri, Window)>,
@@ -270,22 +271,6 @@ impl Run {
     /// The streams that it goes on without.
     pub fn missing(&self) -> impl Iterator<Item = &Iri> {
         self.feeds.iter().filter(|feed| feed.missing).map(Feed::stream).chain(&self.kind.absent)
-    }
-
-    /// Goes on without the feeds that pass the test, with no more waiting.
-    pub fn give_up_on(&mut self, test: impl Fn(&Feed) -> bool) {
-        for feed in self.feeds.iter_mut().filter(|feed| !feed.missing && test(feed)) {
-            (feed.patience, self.has_work) = (Some(Duration::ZERO), true);
-        }
-    }
-
-    /// The streams that cannot be reached, while its time windows may still hold rows of theirs.
-    pub fn fading(&self) -> impl Iterator<Item = &Iri> {
-        let frontier = self.circuit.frontier();
-        let has_rows = move |feed: &Feed| {
-            feed.progress() > Time::START && frontier < feed.progress() + self.reach
-        };
-        self.away().filter(move |iri| self.lead(iri).is_some_and(has_rows))
     }
 
     /// The streams that cannot be reached.

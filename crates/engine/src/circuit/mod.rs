@@ -203,6 +203,22 @@ impl Circuit {
         self.frontier
     }
 
+    /// What the reports of a query add up to, if they tell what goes and its terms say to keep that.
+    pub fn results(&self, query: QueryId) -> Option<Changes> {
+        self.sinks.iter().find(|sink| sink.queries.contains(&query))?.gathered.results()
+    }
+
+    /// Has resumed queries report first how they differ from the results of their earlier runs.
+    pub fn follow_on(&mut self, mut earlier: HashMap<QueryId, Changes>) {
+        for (index, sink) in self.sinks.iter_mut().enumerate() {
+            if let Some((results, resume)) = earlier.remove(&sink.id).zip(sink.terms.resume) {
+                sink.gathered.follow_on(results);
+                let first = sink.step_from(resume.at).unwrap_or(resume.at);
+                self.agenda.push(Reverse((first, Entry::Sink(index))));
+            }
+        }
+    }
+
     /// The time of the earliest row of all its streams.
     pub fn earliest_row(&self) -> Option<Time> {
         self.spans.values().map(|(first, _)| *first).min()

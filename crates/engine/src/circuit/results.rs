@@ -1,5 +1,6 @@
 //! Gathers the changes of a query's plan between two of its instants, and makes results of them.
 
+use super::Terms;
 use crate::operator::{Overflow, compare_rows};
 use crate::row_map::Bag;
 use eywa_model::{Changes, Form, Program, Results, Rows, Shows, TemplateTerm, Time, Value};
@@ -12,20 +13,50 @@ pub(super) struct Gathered {
     arrivals: Rows,
     /// For `by_triples`: how many solutions give each triple.
     triples: Option<Bag>,
+    /// The sum of the changes that have been taken. See [`Terms::keeps_results`].
+    taken: Option<Bag>,
+    /// What an earlier run has reported, until this one's first report.
+    earlier: Option<Changes>,
     /// Tells apart the blank nodes of the reports at one time.
     reports: (Time, u64),
     limit: usize,
 }
 
 impl Gathered {
-    pub fn new(program: &Program, limit: usize) -> Self {
+    pub fn new(program: &Program, terms: &Terms) -> Self {
         let by_triples = matches!(program.form, Form::Construct { by_triples: true, .. });
+        let width = if by_triples { 3 } else { program.plan.width() };
+        // Only these have no hidden columns, which another plan might spell differently.
+        let shows_removals = matches!(program.shows, Shows::Removed | Shows::AddedAndRemoved);
         Self {
-            bag: Bag::new(if by_triples { 3 } else { program.plan.width() }),
+            bag: Bag::new(width),
+            taken: (terms.keeps_results && shows_removals).then(|| Bag::new(width)),
+            earlier: None,
             arrivals: Rows::new(program.plan.width()),
             triples: by_triples.then(|| Bag::new(3)),
             reports: Default::default(),
-            limit,
+            limit: terms.memory_limit,
+        }
+    }
+
+    /// What has been reported, in sum.
+    pub fn results(&self) -> Option<Changes> {
+        self.earlier.clone().or_else(|| self.taken.as_ref().map(Bag::to_changes))
+    }
+
+    pub fn follow_on(&mut self, earlier: Changes) {
+        let fits = |taken: &Bag| taken.to_changes().rows.width() == earlier.rows.width();
+        self.earlier = self.taken.as_ref().is_some_and(fits).then_some(earlier);
+    }
+
+    /// Ends a replay: what it has taken in silence becomes a change from what was really reported.
+    #[inline]
+    pub fn catch_up(&mut self) {
+        if let Some((earlier, taken)) = self.earlier.take().zip(self.taken.as_mut()) {
+            self.bag.add_all(&taken.to_changes(), 1);
+            self.bag.add_all(&earlier, -1);
+            taken.clear();
+            taken.add_all(&earlier, 1);
         }
     }
 
@@ -76,6 +107,9 @@ impl Gathered {
             Shows::AddedAndRemoved => (self.rows(program, 1)?, Some(self.rows(program, -1)?)),
         };
         if !matches!(program.shows, Shows::All | Shows::Arrivals | Shows::Events) {
+            if let Some(taken) = &mut self.taken {
+                self.bag.iter().for_each(|(row, count)| _ = taken.add(row, *count));
+            }
             self.bag.clear();
         }
         Ok((self.shape(program, rows, time), removed.map(|rows| self.shape(program, rows, time))))
@@ -144,7 +178,7 @@ impl Gathered {
     pub fn memory(&self) -> usize {
         self.bag.memory()
             + size_of_val(self.arrivals.cells())
-            + self.triples.as_ref().map_or(0, Bag::memory)
+            + self.triples.iter().chain(&self.taken).map(Bag::memory).sum::<usize>()
     }
 }
 

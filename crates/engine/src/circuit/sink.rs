@@ -60,7 +60,7 @@ impl Sink {
             id,
             queries: vec![id],
             root: 0,
-            gathered: Gathered::new(&program, terms.memory_limit),
+            gathered: Gathered::new(&program, &terms),
             due: false,
             listed: false,
             has_started: false,
@@ -181,6 +181,9 @@ impl Sink {
         let is_marked = marks.partial
             || marks.late > 0
             || (tells_loss && (marks.dropped > 0 || !marks.missing.is_empty()));
+        if !self.is_silent(now) {
+            self.gathered.catch_up();
+        }
         if self.gathered.is_empty() && !is_marked {
             return Ok(());
         }

@@ -9,6 +9,8 @@ pub struct Terms {
     pub resume: Option<Resume>,
     /// The most bytes that its windows and operators may hold.
     pub memory_limit: usize,
+    /// A later run may not get the same rows, so it has to be told what this one has reported.
+    pub keeps_results: bool,
 }
 
 /// For a query with a stream that follows a clock.

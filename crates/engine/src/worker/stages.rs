@@ -42,7 +42,8 @@ impl Stages {
             let window = Plan::new(Op::Window { stream: "".into(), window, output });
             let plan = rest.iter().fold(window.stage(first, 1), Plan::then);
             // The source keeps the limit, over all that a work function holds.
-            let terms = Terms { live: None, resume: None, memory_limit: usize::MAX };
+            let terms =
+                Terms { live: None, resume: None, memory_limit: usize::MAX, keeps_results: false };
             queries.push((QueryId(number as u64), Program::of_events(plan, Vec::new()), terms));
             takers.push(Taker { number, scan, window, reach: Stage::reach(stages) });
         }

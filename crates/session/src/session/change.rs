@@ -65,7 +65,7 @@ impl Session {
         } else {
             return emit(id, Event::Failed(why.clone()));
         }
-        query.leave(run);
+        query.leave(id, run);
         self.relaunch(id, emit);
     }
 

@@ -19,7 +19,7 @@ enum Move {
     /// It is new, or takes the place of one with its IRI.
     Joins(Offer),
     Leaves(Iri),
-    /// It may have left, or its rows have yet to leave the windows. That is looked at again.
+    /// It may have left. That shows in a moment.
     Doubtful,
 }
 
@@ -32,15 +32,7 @@ impl Session {
     /// of a second source for something that a query reads.
     pub(super) fn review_offers(&mut self, emit: &mut Emit<'_>) {
         let mut moves = Vec::new();
-        for run in &mut self.runs {
-            let queries: Vec<_> =
-                run.circuit.queries().filter_map(|id| self.queries.get(&id)).collect();
-            let is_wanted =
-                |iri: &Iri| queries.iter().any(|query| is_offered(iri, query, &self.directory));
-            run.give_up_on(|feed| {
-                feed.returned().is_some_and(is_overdue) && !is_wanted(feed.stream())
-            });
-            let fading: Vec<_> = run.fading().filter(|iri| !is_wanted(iri)).cloned().collect();
+        for run in &self.runs {
             for iri in &run.kind.absent {
                 let need = Selector::Iri(iri.clone());
                 if self.directory.get(&need).is_none() {
@@ -56,7 +48,7 @@ impl Session {
                 if let Some(clash) = new_clash(query, &self.directory) {
                     emit(id, Event::Warning(clash));
                 }
-                moves.push((id, moves_of(query, run, &fading, &self.directory)));
+                moves.push((id, moves_of(query, run, &self.directory)));
             }
         }
         for (id, mut moves) in moves {
@@ -110,12 +102,7 @@ fn new_clash(query: &mut Registered, directory: &Directory) -> Option<Diagnostic
         .then(|| clash.help("the query goes on with the source that it began with; stop the other"))
 }
 
-fn is_overdue(returned: Instant) -> bool {
-    returned.elapsed() >= GRACE
-}
-
-/// The members in `fading` stay for now, so that their rows go as any others do.
-fn moves_of(query: &Registered, run: &Run, fading: &[Iri], directory: &Directory) -> Vec<Move> {
+fn moves_of(query: &Registered, run: &Run, directory: &Directory) -> Vec<Move> {
     // An OMQ entry has found its one stream.
     let needs = query
         .lookup
@@ -153,7 +140,7 @@ fn moves_of(query: &Registered, run: &Run, fading: &[Iri], directory: &Directory
     for iri in run.away().filter(|_| finds.iter().all(|(_, find)| find.settled)) {
         let returned = run.lead(iri).and_then(Feed::returned);
         if let Some(returned) = returned.filter(|_| !is_offered(iri, query, directory)) {
-            moves.push(if !is_overdue(returned) || fading.contains(iri) {
+            moves.push(if returned.elapsed() < GRACE {
                 Move::Doubtful
             } else {
                 Move::Leaves(iri.clone())

@@ -211,7 +211,7 @@ impl Session {
             return;
         };
         let run = &mut self.runs[index];
-        query.leave(run);
+        query.leave(id, run);
         if run.circuit.queries().count() == 1 {
             self.runs.remove(index);
         } else {

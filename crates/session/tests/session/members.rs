@@ -1,8 +1,8 @@
 //! Streams that join and leave a window over labels.
 
-use crate::rig::{Meter, Rig, at, attentive};
+use crate::rig::{Meter, Rig, at, attentive, solutions};
 use eywa_broker::{Broker, BrokerOptions};
-use eywa_model::{Duration, Time};
+use eywa_model::{Duration, Report, Results, Time};
 use eywa_net::{ClientOptions, Network, Server, SourceOptions};
 use eywa_session::{Options, QueryId};
 use eywa_source::{Node, Timing};
@@ -59,13 +59,18 @@ impl City {
         (node.serve(&brokers, SourceOptions::default()).unwrap(), meter)
     }
 
-    fn sum(&self, window: &str, max_wait: Duration) -> (Rig, QueryId) {
+    fn client(&self) -> Rig {
         let brokers = [self.broker.address().to_owned()];
-        let mut rig = Rig::new(Network::connect(&brokers, ClientOptions::default()).unwrap());
-        let options = Options { max_wait: Some(max_wait), ..attentive() };
-        let query = rig.start_with(&over_meters("(SUM(?v) AS ?n)", window), options);
-        (rig, query)
+        Rig::new(Network::connect(&brokers, ClientOptions::default()).unwrap())
     }
+}
+
+fn waiting(millis: i64) -> Options {
+    Options { max_wait: Some(Duration::from_millis(millis)), ..attentive() }
+}
+
+fn sum() -> String {
+    over_meters("(SUM(?v) AS ?n)", "RANGE 10s STEP 10s")
 }
 
 fn read_until(meter: &mut Meter, value: i64, second: i64) {
@@ -74,12 +79,12 @@ fn read_until(meter: &mut Meter, value: i64, second: i64) {
 }
 
 #[test]
-fn a_member_that_comes_back_with_other_labels_adds_no_row_and_leaves_after_its_earlier_ones() {
+fn a_member_that_comes_back_with_other_labels_adds_no_row() {
     let city = City::new();
     let [mut staying, mut changing] =
         ["staying", "changing"].map(|name| city.source(name, "meter"));
-    let (mut rig, query) = city.sum("RANGE 20s STEP 10s", Duration::from_secs(600));
-    rig.until(|_| staying.1.0.is_read() && changing.1.0.is_read());
+    let mut rig = city.client();
+    let query = rig.start_with(&sum(), waiting(600_000));
     read_until(&mut staying.1, 1, 10);
     read_until(&mut changing.1, 20, 10);
     rig.reach(query, at(11));
@@ -87,20 +92,61 @@ fn a_member_that_comes_back_with_other_labels_adds_no_row_and_leaves_after_its_e
     let mut changed = city.source("changing", "other");
     read_until(&mut changed.1, 9000, 20);
     read_until(&mut staying.1, 2, 20);
-    rig.reach(query, at(21));
-    read_until(&mut staying.1, 4, 40);
     hear(&mut rig, query, "changing> no longer matches");
     staying.1.progress(Time::END);
-    assert_eq!(rig.finish(query).unwrap(), ["10: 21", "20: 23", "30: 2", "40: 4", "50: 4"]);
-    let missing = rig.logs[&query].reports.iter().map(|report| report.marks.missing.len());
-    assert_eq!(Vec::from_iter(missing), [0, 1, 1, 1, 0]);
+    assert_eq!(rig.finish(query).unwrap(), ["10: 21", "20: 2"]);
+}
+
+#[test]
+fn a_query_that_names_a_stream_goes_on_with_it_beside_one_that_had_it_by_its_labels() {
+    let city = City::new();
+    let (mut only, mut rig) = (city.source("only", "meter"), city.client());
+    let texts = [sum(), sum().replace("LABELS(kind = 'meter')", ":only")];
+    let [by_label, named] = texts.map(|text| rig.register(&text, waiting(600_000)));
+    rig.until(|rig| rig.logs.values().all(|log| log.started));
+    read_until(&mut only.1, 1, 10);
+    [by_label, named].into_iter().for_each(|query| rig.reach(query, at(11)));
+    drop(only);
+    let mut changed = city.source("only", "other");
+    read_until(&mut changed.1, 9000, 20);
+    rig.reach(named, at(21));
+    assert_eq!([by_label, named].map(|query| rig.logs[&query].reports.len()), [1, 2]);
+}
+
+#[test]
+fn what_is_reported_as_come_is_reported_as_gone_though_a_handover_lacks_its_stream() {
+    for window in ["RANGE 100s", "RANGE 100s STEP 1s", "LAST"] {
+        let city = City::new();
+        let [mut staying, mut dying] = ["staying", "dying"].map(|name| city.source(name, "meter"));
+        let (mut rig, options) = (city.client(), Options { changes: true, ..waiting(100) });
+        let query = rig.start_with(&over_meters("?v", window), options);
+        read_until(&mut staying.1, 1, 10);
+        read_until(&mut dying.1, 20, 10);
+        rig.reach(query, at(11));
+        drop(dying);
+        hear(&mut rig, query, "going on without");
+        let mut late = city.source("late", "meter");
+        hear(&mut rig, query, "late> now matches");
+        read_until(&mut late.1, 300, 20);
+        staying.1.progress(at(21));
+        rig.reach(query, at(21));
+        let all = |part: fn(&Report) -> Option<&Results>| {
+            let parts = rig.logs[&query].reports.iter().filter_map(part).map(solutions);
+            parts.filter(|text| !text.is_empty()).collect::<Vec<_>>().join(" | ")
+        };
+        let (came, gone) = (all(|own| Some(&own.results)), all(|own| own.removed.as_ref()));
+        let mut came: Vec<_> = came.split(" | ").collect();
+        came.sort_unstable();
+        assert_eq!((came, &*gone), (vec!["1", "20", "300"], "20"), "{window}");
+    }
 }
 
 #[test]
 fn a_query_whose_only_member_has_changed_its_labels_waits_for_another() {
     let city = City::new();
     let mut only = city.source("only", "meter");
-    let (mut rig, query) = city.sum("RANGE 10s STEP 10s", Duration::from_millis(100));
+    let mut rig = city.client();
+    let query = rig.start_with(&sum(), waiting(100));
     read_until(&mut only.1, 1, 10);
     rig.reach(query, at(11));
     drop(only);
