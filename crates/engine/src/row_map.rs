@@ -32,6 +32,10 @@ impl<T: Default> RowMap<T> {
         }
     }
 
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
     pub fn len(&self) -> usize {
         self.table.len()
     }

@@ -51,6 +51,11 @@ impl Duration {
         Self(seconds.saturating_mul(1_000_000))
     }
 
+    /// For time that has passed.
+    pub fn from_std(length: std::time::Duration) -> Self {
+        Self(length.as_micros().try_into().unwrap_or(i64::MAX))
+    }
+
     /// For sleeping and time-outs. A negative length gives zero.
     pub fn to_std(self) -> std::time::Duration {
         std::time::Duration::from_micros(self.0.max(0).unsigned_abs())

@@ -36,7 +36,7 @@ pub(crate) struct Follower {
     content: Content,
     outlet: SharedOutlet,
     sequence: Sequence,
-    /// Notified out of order.
+    /// Notified out of order, or while the container's states are in doubt.
     held: Vec<Instance>,
     is_cut_off: bool,
     attempts: Rc<Attempts>,

@@ -91,12 +91,7 @@ struct Clock {
 }
 
 fn run_on((time, arrived): (Time, Instant), now: Instant) -> Time {
-    time + between(arrived, now)
-}
-
-/// Zero if `to` is the earlier.
-fn between(from: Instant, to: Instant) -> Duration {
-    Duration(to.saturating_duration_since(from).as_micros().try_into().unwrap_or(i64::MAX))
+    time + Duration::from_std(now.saturating_duration_since(arrived))
 }
 
 impl Offer {
@@ -110,7 +105,7 @@ impl Offer {
 
     /// The source's clock at a moment that may be long before the offer.
     pub fn clock_back_at(&self, then: Instant) -> Time {
-        self.clock_at(then) - between(then, self.arrived)
+        self.clock_at(then) - Duration::from_std(self.arrived.saturating_duration_since(then))
     }
 }
 

@@ -136,21 +136,14 @@ impl Lookup {
             ),
             near => format!("the nearest {kind}s are {}", near.join("; ")),
         };
-        let path = match query {
-            StandingQuery::Omq(query) => query
-                .entries
-                .iter()
-                .find(|entry| entry.source == *need)
-                .map(|entry| format!("{}.source: ", entry.spot.path)),
+        let error = Diagnostic::new(format!("no source offers the {kind} {wanted}")).help(help);
+        let entry = match query {
+            StandingQuery::Omq(query) => query.entries.iter().find(|entry| entry.source == *need),
             StandingQuery::RspQl(_) => None,
         };
-        Some(
-            Diagnostic::new(format!(
-                "{}no source offers the {kind} {wanted}",
-                path.unwrap_or_default()
-            ))
-            .at(place)
-            .help(help),
-        )
+        Some(match entry {
+            Some(entry) => entry.spot.blame(".source", error),
+            None => error.at(place),
+        })
     }
 }

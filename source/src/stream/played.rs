@@ -66,7 +66,7 @@ impl PlayClock {
 
     fn now(&self) -> Time {
         self.0.get().map_or_else(Time::now, |(start, instant)| {
-            *start + Duration(instant.elapsed().as_micros().try_into().unwrap_or(i64::MAX))
+            *start + Duration::from_std(instant.elapsed())
         })
     }
 }

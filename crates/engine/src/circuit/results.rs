@@ -45,7 +45,7 @@ impl Gathered {
     }
 
     pub fn follow_on(&mut self, earlier: Changes) {
-        let fits = |taken: &Bag| taken.to_changes().rows.width() == earlier.rows.width();
+        let fits = |taken: &Bag| taken.width() == earlier.rows.width();
         self.earlier = self.taken.as_ref().is_some_and(fits).then_some(earlier);
     }
 
