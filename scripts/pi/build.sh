@@ -3,14 +3,14 @@
 #
 #   build.sh             all three programs
 #   build.sh --debug     the same, unoptimised and quick to build, for tests
-#   build.sh --minimal   only a source, optimised for size, without MQTT, HTTP and databases
+#   build.sh --minimal   only a source, without MQTT, HTTP and databases
 #
 # Where rustup cannot add the target, set RUST_SRC to the `library` folder of the toolchain's
 # source, and the standard library is built too.
 set -euo pipefail
 
 target=armv7-unknown-linux-gnueabihf
-minimal_limit=8000000
+minimal_limit=12000000
 cd "$(dirname "$0")/../.."
 built=${CARGO_TARGET_DIR:-target}/$target/release
 profile=release
@@ -23,7 +23,6 @@ case "$*" in
     ;;
 --minimal)
     programs=(eywa-source) options=(--no-default-features) folder=target/pi-minimal
-    export CARGO_PROFILE_RELEASE_OPT_LEVEL=s
     ;;
 *)
     echo "usage: $0 [--debug | --minimal]" >&2

@@ -1,3 +1,0 @@
-fn main() -> std::io::Result<()> {
-    eywa_layout::order_code()
-}
