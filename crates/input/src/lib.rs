@@ -20,7 +20,7 @@ mod toml_file;
 pub use derived::Derived;
 pub use graph::{Database, Graph, GraphFile, GraphInput, Refresh};
 pub use init::init;
-pub use live::{Clock, Live, LiveInput, RowSink};
+pub use live::{Clock, Contact, Envelope, Live, LiveInput, RowSink};
 pub use recording::{Chunks, Recording};
 pub use spec::{GraphSpec, StreamSpec};
 pub use stream::{Input, Stream};

@@ -4,7 +4,7 @@ use super::log::LiveLog;
 use super::rejects::Rejects;
 use super::writer::Writer;
 use crate::mailbox::spawn;
-use eywa_input::{Derived, Live, LiveInput, RowSink};
+use eywa_input::{Contact, Derived, Envelope, Live, LiveInput, RowSink};
 use eywa_model::{Diagnostic, Result, Time, Value};
 use std::sync::Arc;
 use std::time::Duration;
@@ -63,7 +63,7 @@ impl Sink {
 }
 
 impl RowSink for Sink {
-    fn push(&mut self, time: Option<Time>, row: &mut [Value]) -> Result<()> {
+    fn push(&mut self, time: Option<Time>, row: &mut [Value], _: Envelope<'_>) -> Result<()> {
         self.writer.push(time, row)
     }
 
@@ -74,7 +74,7 @@ impl RowSink for Sink {
         if durable { committed } else { Ok(()) }
     }
 
-    fn reject(&mut self, raw: &[u8], why: Diagnostic) {
+    fn reject(&mut self, raw: &[u8], why: Diagnostic, _: Envelope<'_>) {
         let LiveLog { iri, counters, .. } = &*self.writer.log;
         self.rejects.keep(iri, raw, &why, counters.rejected.add(1));
     }
@@ -82,6 +82,10 @@ impl RowSink for Sink {
     fn is_temporary(&self) -> bool {
         self.writer.log.segments.is_none()
     }
+
+    fn contact(&mut self, _: Contact) {}
+
+    fn ping_with(&mut self, _: Box<dyn Fn() + Send + Sync>) {}
 
     fn is_closed(&self) -> bool {
         self.writer.log.is_closed()

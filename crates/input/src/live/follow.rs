@@ -2,7 +2,7 @@
 
 use super::intake::{Intake, Tally};
 use super::rotation::{Rotated, rotated_since};
-use super::{LiveInput, RowSink, checkpoint};
+use super::{Envelope, LiveInput, RowSink, checkpoint};
 use crate::table::{Format, Step, TableFile};
 use crate::text::{self, Text};
 use eywa_model::{Diagnostic, Result};
@@ -195,7 +195,8 @@ impl Follow {
     fn deliver(&mut self, sink: &mut dyn RowSink) -> Result<()> {
         let mut tally = Tally::default();
         if self.open.is_some() {
-            self.intake.drain(&[], &|| self.path.display().to_string(), sink, &mut tally)?;
+            let name = || self.path.display().to_string();
+            self.intake.drain(Envelope::default(), &name, sink, &mut tally);
         }
         self.mark.line = self.mark.line.max(tally.last_line);
         sink.commit(Some(&checkpoint::encode(&self.mark)?), false)

@@ -1,6 +1,6 @@
 //! Passes the rows in some text to a sink, and rejects those that cannot be read.
 
-use super::RowSink;
+use super::{Envelope, RowSink};
 use crate::table::{Decoder, Format, Parser, Step};
 use eywa_model::{Diagnostic, Place, Result, Time, Value};
 use std::sync::Arc;
@@ -32,36 +32,33 @@ impl Intake {
         Self { parser, format, width, row: Vec::new(), has_warned: false }
     }
 
-    /// Takes every whole row that the parser holds. `levels` are those of a message's topic,
-    /// and `name` is what an error calls the text.
+    /// Takes every whole row that the parser holds. `name` is what an error calls the text.
     pub fn drain(
         &mut self,
-        levels: &[&str],
+        from: Envelope<'_>,
         name: &dyn Fn() -> String,
         sink: &mut dyn RowSink,
         tally: &mut Tally,
-    ) -> Result<()> {
+    ) {
+        let levels: Vec<_> = from.topic.map_or(Vec::new(), |topic| topic.split('/').collect());
         loop {
             let row = match self.parser.advance() {
-                Ok(Step::Record) => self.decode(levels),
+                Ok(Step::Record) => self.decode(&levels),
                 Ok(Step::Hungry) => {
                     self.warn_of_header(name);
-                    return Ok(());
+                    return;
                 }
-                Ok(Step::End) => return Ok(()),
+                Ok(Step::End) => return,
                 Err(fault) => Err(fault),
             };
             tally.last_line = self.parser.line();
-            match row {
-                Ok(time) => {
-                    sink.push(time, &mut self.row)?;
-                    tally.accepted += 1;
-                }
+            match row.and_then(|time| sink.push(time, &mut self.row, from)) {
+                Ok(()) => tally.accepted += 1,
                 Err(fault) => {
                     let fault = fault.at(Place::new(name(), self.parser.line(), 0));
                     tally.first_fault.get_or_insert_with(|| fault.clone());
                     tally.rejected += 1;
-                    sink.reject(self.parser.abandon(), fault);
+                    sink.reject(self.parser.abandon(), fault, from);
                 }
             }
         }
@@ -72,22 +69,22 @@ impl Intake {
     pub fn message(
         &mut self,
         body: &[u8],
-        levels: &[&str],
+        from: Envelope<'_>,
         name: &dyn Fn() -> String,
         sink: &mut dyn RowSink,
-    ) -> Result<Tally> {
+    ) -> Tally {
         let mut tally = Tally::default();
         if body.len() > MAX_MESSAGE {
             let fault =
                 Diagnostic::new(format!("this message is larger than {} MiB", MAX_MESSAGE >> 20));
-            sink.reject(&body[..MAX_MESSAGE], fault.at(Place::new(name(), 0, 0)));
-            return Ok(tally);
+            sink.reject(&body[..MAX_MESSAGE], fault.at(Place::new(name(), 0, 0)), from);
+            return tally;
         }
         let marked = encoding_rs::Encoding::for_bom(body).map(|(encoding, _)| encoding);
         let decoded = marked.or(self.format.encoding).map(|encoding| encoding.decode(body).0);
         self.parser.load(decoded.as_deref().map_or(body, str::as_bytes));
-        self.drain(levels, name, sink, &mut tally)?;
-        Ok(tally)
+        self.drain(from, name, sink, &mut tally);
+        tally
     }
 
     /// Passes over the current row just as `drain` would, and gives its line.

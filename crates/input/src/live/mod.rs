@@ -12,15 +12,17 @@ mod mqtt;
 pub(crate) mod network;
 mod rotation;
 mod settings;
+mod sink;
 mod stdin;
 
 pub(crate) use settings::{HttpSpec, MqttSpec};
+pub use sink::{Contact, Envelope, RowSink};
 
 use crate::schema::Schema;
 use crate::spec::StreamSpec;
 use crate::table::Format;
 use crate::toml_file::TomlFile;
-use eywa_model::{Diagnostic, Result, Time, Value};
+use eywa_model::Result;
 use intake::Intake;
 use serde::Deserialize;
 use std::path::PathBuf;
@@ -40,29 +42,6 @@ pub enum Clock {
 pub trait LiveInput: Send {
     /// Blocks until the input ends, the sink closes, or either fails for good.
     fn run(self: Box<Self>, sink: &mut dyn RowSink) -> Result<()>;
-}
-
-/// Where a live input puts its rows.
-pub trait RowSink: Send {
-    /// Takes a row of the table's full width, whose position and derived cells are null. It may
-    /// take the cells out, and it may block.
-    fn push(&mut self, time: Option<Time>, row: &mut [Value]) -> Result<()>;
-
-    /// Publishes the rows pushed so far. A checkpoint replaces the stored one together with them,
-    /// and is for the next [`Live::open`]. With `durable` the input is about to acknowledge the
-    /// rows to their sender, so they must be on disk first.
-    fn commit(&mut self, checkpoint: Option<&[u8]>, durable: bool) -> Result<()>;
-
-    /// Takes text that is not a row.
-    fn reject(&mut self, raw: &[u8], why: Diagnostic);
-
-    /// Asked twice a second or more, except while standard input is silent.
-    fn is_closed(&self) -> bool;
-
-    /// Whether checkpoints end with the process, so that no sender should keep rows for later.
-    fn is_temporary(&self) -> bool {
-        false
-    }
 }
 
 /// The checked settings of a live input.

@@ -1,7 +1,7 @@
 //! Standard input. The stream ends when it does.
 
 use super::intake::{Intake, Tally};
-use super::{LiveInput, RowSink};
+use super::{Envelope, LiveInput, RowSink};
 use crate::text;
 use eywa_model::{Diagnostic, Result};
 
@@ -20,7 +20,7 @@ impl LiveInput for Stdin {
                 intake.parser.end();
             }
             let mut tally = Tally::default();
-            intake.drain(&[], &|| "standard input".into(), sink, &mut tally)?;
+            intake.drain(Envelope::default(), &|| "standard input".into(), sink, &mut tally);
             sink.commit(None, false)?;
             match tally.first_fault {
                 Some(fault) if !intake.parser.has_layout() => return Err(fault),

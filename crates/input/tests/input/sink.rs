@@ -1,7 +1,7 @@
 //! Runs a live input on a thread, and shows what it commits.
 
 use crate::support::line;
-use eywa_input::{Live, RowSink};
+use eywa_input::{Contact, Envelope, Live, RowSink};
 use eywa_model::{Diagnostic, Result, Time, Value};
 use std::sync::{Arc, Condvar, Mutex};
 use std::thread::JoinHandle;
@@ -26,7 +26,7 @@ type Shared = Arc<(Mutex<Log>, Condvar)>;
 struct Sink(Shared, Vec<String>);
 
 impl RowSink for Sink {
-    fn push(&mut self, time: Option<Time>, row: &mut [Value]) -> Result<()> {
+    fn push(&mut self, time: Option<Time>, row: &mut [Value], _: Envelope<'_>) -> Result<()> {
         self.1.push(time.map(|time| format!("{time}|")).unwrap_or_default() + &line(row));
         Ok(())
     }
@@ -44,9 +44,13 @@ impl RowSink for Sink {
         crash.map_or(Ok(()), |_| Err(Diagnostic::new("crashed")))
     }
 
-    fn reject(&mut self, raw: &[u8], why: Diagnostic) {
+    fn reject(&mut self, raw: &[u8], why: Diagnostic, _: Envelope<'_>) {
         self.0.0.lock().unwrap().rejected.push((String::from_utf8_lossy(raw).into(), why));
     }
+
+    fn contact(&mut self, _: Contact) {}
+
+    fn ping_with(&mut self, _: Box<dyn Fn() + Send + Sync>) {}
 
     fn is_closed(&self) -> bool {
         self.0.0.lock().unwrap().closed

@@ -9,7 +9,7 @@ pub use server::{Handler, Listen, Refusal, Server, read_body};
 pub(super) use settings::Settings;
 
 use super::intake::Intake;
-use super::{LiveInput, RowSink, network};
+use super::{Envelope, LiveInput, RowSink, network};
 use eywa_model::{Diagnostic, Result};
 use request::Gate;
 use server::MAX_CONNECTIONS;
@@ -44,7 +44,7 @@ impl Http {
             }
             let mut answers = Vec::new();
             for (body, reply) in group.drain(..) {
-                answers.push((self.intake.message(&body, &[], &name, sink)?, reply));
+                answers.push((self.intake.message(&body, Envelope::default(), &name, sink), reply));
             }
             sink.commit(None, true)?;
             // A sender that has hung up needs no answer.

@@ -9,7 +9,7 @@ mod settings;
 pub(super) use settings::Settings;
 
 use super::intake::Intake;
-use super::{LiveInput, RowSink, checkpoint, network};
+use super::{Envelope, LiveInput, RowSink, checkpoint, network};
 use crate::text::excerpt;
 use eywa_model::{Diagnostic, Result, origin};
 use rumqttc::{
@@ -174,9 +174,10 @@ impl Mqtt {
         if message.retain && !takes_retained {
             return Ok(());
         }
-        let levels: Vec<_> = message.topic.split('/').collect();
+        let from = Envelope { topic: Some(&message.topic), retained: message.retain };
         let name = || format!("topic {}", excerpt(message.topic.as_bytes()));
-        self.intake.message(&message.payload, &levels, &name, sink).map(drop)
+        self.intake.message(&message.payload, from, &name, sink);
+        Ok(())
     }
 
     /// Commits the group, and gives the messages that may now be acknowledged.
