@@ -2,10 +2,11 @@
 //! ends with the last, so an idle node runs none.
 
 use crate::limits::Permit;
+use eywa_clock::{Receiver, Sender, channel};
 use eywa_model::{Diagnostic, Reply, ReplySink, Result, Subscription, Time};
 use parking_lot::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::sync::mpsc::RecvTimeoutError;
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
@@ -49,7 +50,7 @@ pub(crate) fn finish(mut replies: ReplySink, reply: Reply) -> Box<dyn Subscripti
 }
 
 pub(crate) fn spawn(name: &str, run: impl FnOnce() + Send + 'static) -> Result<()> {
-    match std::thread::Builder::new().name(name.into()).stack_size(STACK).spawn(run) {
+    match eywa_clock::spawn(name, STACK, run) {
         Ok(_) => Ok(()),
         Err(error) => Err(Diagnostic::new(format!("the source cannot start a thread: {error}"))),
     }
@@ -111,14 +112,9 @@ impl<W> Inbox<W> {
     pub fn wait(&self, deadline: Option<Instant>) -> Option<impl Iterator<Item = Message<W>>> {
         /// A flood of messages must leave time for the work.
         const AT_ONCE: usize = 4096;
-        let first = match deadline {
-            Some(deadline) => {
-                match self.0.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
-                    Err(RecvTimeoutError::Disconnected) => return None,
-                    received => received.ok(),
-                }
-            }
-            None => Some(self.0.recv().ok()?),
+        let first = match self.0.recv_until(deadline) {
+            Err(RecvTimeoutError::Disconnected) => return None,
+            received => received.ok(),
         };
         Some(first.into_iter().chain(self.0.try_iter().take(AT_ONCE)))
     }

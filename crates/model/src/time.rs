@@ -22,9 +22,12 @@ impl Time {
     /// After every row: the progress of a stream that has ended.
     pub const END: Self = Self(i64::MAX);
 
-    /// The system's clock.
+    /// The wall clock: the system's, unless a simulator stands in.
     pub fn now() -> Self {
-        Self(jiff::Timestamp::now().as_microsecond())
+        match eywa_clock::wall().duration_since(std::time::UNIX_EPOCH) {
+            Ok(after) => Self(0) + Duration::from_std(after),
+            Err(before) => Self(0) - Duration::from_std(before.duration()),
+        }
     }
 
     /// The next microsecond.

@@ -37,7 +37,7 @@ impl Directory {
             self.selectors.insert(line.ticket, selector.clone());
             let find = Find {
                 line,
-                opened: Instant::now(),
+                opened: eywa_clock::instant(),
                 offers: BTreeMap::new(),
                 settled: false,
                 trouble: None,

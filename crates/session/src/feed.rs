@@ -160,7 +160,7 @@ impl Feed {
             pace: description.pace().unwrap_or(Pace::Recorded),
             description,
             leads,
-            unreachable: (tap.missing || tap.is_away).then(Instant::now),
+            unreachable: (tap.missing || tap.is_away).then(eywa_clock::instant),
             missing: tap.missing,
             patience: tap.patience,
             is_member: tap.is_member,

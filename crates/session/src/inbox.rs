@@ -1,8 +1,8 @@
 //! One queue for the replies to all requests.
 
 use crate::trunk::{Handle, Trunks};
+use eywa_clock::{Receiver, Sender};
 use eywa_model::{Reply, Request, Sources, StreamWork, Subscription};
-use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Instant;
 
 /// Names one request. A reply to a request that has been dropped finds no taker.
@@ -52,7 +52,7 @@ impl Waker {
 
 impl Inbox {
     pub fn new() -> Self {
-        let (sender, receiver) = mpsc::channel();
+        let (sender, receiver) = eywa_clock::channel();
         Self { mailbox: Mailbox { sender, issued: 0 }, receiver, trunks: Trunks::new() }
     }
 
@@ -69,8 +69,9 @@ impl Mailbox {
 
     pub fn open(&mut self, sources: &dyn Sources, request: Request) -> Line {
         let (ticket, sender) = (self.issue(), self.sender.clone());
-        let deliver =
-            move |reply| _ = sender.send(Some(Letter { ticket, reply, arrived: Instant::now() }));
+        let deliver = move |reply| {
+            _ = sender.send(Some(Letter { ticket, reply, arrived: eywa_clock::instant() }))
+        };
         Line { ticket, subscription: sources.open(request, Box::new(deliver)) }
     }
 }
@@ -94,12 +95,7 @@ impl Post<'_> {
         /// Beyond this many, the rest wait for the next turn.
         const MOST: usize = 1024;
         let Inbox { mailbox, receiver, trunks } = self.inbox;
-        let first = match deadline {
-            Some(deadline) => {
-                receiver.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok()
-            }
-            None => receiver.recv().ok(),
-        };
+        let first = receiver.recv_until(deadline).ok();
         let mut letters = Vec::new();
         for letter in first.into_iter().chain(receiver.try_iter()).take(MOST).flatten() {
             trunks.sort(letter, self.sources, mailbox, &mut letters);

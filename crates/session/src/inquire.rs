@@ -23,11 +23,11 @@ pub fn find(
     selector: Selector,
     wait: Duration,
 ) -> Result<Vec<Arc<Description>>> {
-    let (began, deadline) = (Instant::now(), crate::lookup::after(wait));
+    let (began, deadline) = (eywa_clock::instant(), crate::lookup::after(wait));
     until_done(sources, deadline, |directory, _, post| {
         let find = Some(directory.ask(&selector, began, post)).filter(|find| find.is_answered())?;
         match &find.trouble {
-            _ if find.offers.is_empty() && Instant::now() < deadline => None,
+            _ if find.offers.is_empty() && eywa_clock::instant() < deadline => None,
             Some(trouble) if find.offers.is_empty() => Some(Err(trouble.clone())),
             _ => Some(Ok(find.offers.values().map(|offer| offer.description.clone()).collect())),
         }
@@ -75,7 +75,7 @@ fn until_done<T>(
     let (mut inbox, mut directory, mut answers) =
         (Inbox::new(), Directory::default(), Answers::default());
     loop {
-        let alarm = Some(deadline).filter(|deadline| *deadline > Instant::now());
+        let alarm = Some(deadline).filter(|deadline| *deadline > eywa_clock::instant());
         if let Some(result) =
             poll(&mut directory, &mut answers, &mut Post { sources, inbox: &mut inbox })
         {

@@ -132,7 +132,7 @@ impl Registered {
                 let loaded = answers.poll(&leaves, post).transpose()?;
                 self.answers = leaves.iter().map(|leaf| answers.shared(leaf)).collect();
                 if loaded.is_some() {
-                    Stage::Ready(compiled, Instant::now())
+                    Stage::Ready(compiled, eywa_clock::instant())
                 } else {
                     Stage::Loading(compiled)
                 }

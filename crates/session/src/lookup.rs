@@ -24,12 +24,12 @@ pub(crate) struct Lookup {
 /// The moment at which a wait that begins now is over.
 pub(crate) fn after(wait: Duration) -> Instant {
     // Far enough to mean "for good", and near enough for every platform's clock.
-    Instant::now() + wait.min(Duration::from_secs(1 << 30)).to_std()
+    eywa_clock::instant() + wait.min(Duration::from_secs(1 << 30)).to_std()
 }
 
 impl Lookup {
     pub fn new(query: &StandingQuery, wait: Duration) -> Self {
-        let (needs, began) = (eywa_compile::needs(query), Instant::now());
+        let (needs, began) = (eywa_compile::needs(query), eywa_clock::instant());
         Self { needs, began, deadline: after(wait), has_expired: false, named_found: None }
     }
 
@@ -40,7 +40,7 @@ impl Lookup {
         directory: &mut Directory,
         post: &mut Post<'_>,
     ) -> Option<Result<Offers>> {
-        self.has_expired = Instant::now() >= self.deadline;
+        self.has_expired = eywa_clock::instant() >= self.deadline;
         let (named, others): (Vec<_>, Vec<_>) =
             self.needs.iter().partition(|need| matches!(need, Selector::Iri(_)));
         let mut offers = Offers::new();
@@ -51,7 +51,7 @@ impl Lookup {
         let found = if named.is_empty() {
             self.began
         } else {
-            *self.named_found.get_or_insert_with(Instant::now)
+            *self.named_found.get_or_insert_with(eywa_clock::instant)
         };
         Some(self.gather(&others, found, query, directory, post, &mut offers)?.map(|()| offers))
     }

@@ -53,7 +53,7 @@ impl Access {
         let mut state = self.state.lock();
         self.apply(&mut state, file, rules)?;
         let path = file.path().to_owned();
-        state.file = Some(RulesFile { path, text: None, read: Instant::now() });
+        state.file = Some(RulesFile { path, text: None, read: eywa_clock::instant() });
         Ok(())
     }
 
@@ -78,10 +78,11 @@ impl Access {
     }
 
     fn reload(&self, state: &mut State) -> Result<()> {
-        let Some(file) = state.file.as_mut().filter(|file| file.read.elapsed() >= RELOAD) else {
+        let Some(file) = state.file.as_mut().filter(|file| eywa_clock::since(file.read) >= RELOAD)
+        else {
             return Ok(());
         };
-        file.read = Instant::now();
+        file.read = eywa_clock::instant();
         let text = read_text(&file.path);
         let hash = eywa_model::origin(&[text.as_deref().unwrap_or_default()]);
         if file.text.replace(hash) == Some(hash) {

@@ -68,11 +68,11 @@ pub(crate) fn answer_questions(memory: usize, inbox: &Inbox<Question>) {
     let mut poll = None;
     while let Some(messages) = inbox.wait(poll) {
         messages.for_each(|message| answers.take(message));
-        if poll.take_if(|poll| *poll <= Instant::now()).is_some() {
+        if poll.take_if(|poll| *poll <= eywa_clock::instant()).is_some() {
             answers.follow_changes();
         }
         if poll.is_none() && answers.answered.values().any(|known| known.question.may_change()) {
-            poll = Some(Instant::now() + POLL);
+            poll = Some(eywa_clock::instant() + POLL);
         }
     }
 }
@@ -137,7 +137,7 @@ impl Answers {
                 *present.entry(iri.clone()).or_insert_with(|| graph.version())
             };
             let versions: Vec<_> = known.question.graphs.iter().map(version).collect();
-            let due = known.retry.is_some_and(|retry| retry <= Instant::now());
+            let due = known.retry.is_some_and(|retry| retry <= eywa_clock::instant());
             if versions == known.versions && !due {
                 return true;
             }
@@ -145,7 +145,7 @@ impl Answers {
                 Ok(()) => true,
                 Err(Failure { error, may_pass: true }) => {
                     tracing::warn!("running queries keep the last answer from a graph: {error}");
-                    (known.versions, known.retry) = (versions, Some(Instant::now() + RETRY));
+                    (known.versions, known.retry) = (versions, Some(eywa_clock::instant() + RETRY));
                     true
                 }
                 Err(Failure { error, may_pass: false }) => {

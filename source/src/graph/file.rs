@@ -42,7 +42,7 @@ impl FileGraph {
         }
         let settled = seen == self.fingerprint
             || (0..SETTLE_TRIES).any(|_| {
-                std::thread::sleep(SETTLE);
+                eywa_clock::sleep(SETTLE);
                 std::mem::replace(&mut seen, fingerprint()) == seen
             });
         if !settled {

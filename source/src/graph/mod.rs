@@ -72,7 +72,7 @@ impl Graph {
             description: Arc::new(Description { labels, tables, mapping, ..general }),
             lineages,
             refresh,
-            state: Mutex::new(State { store, version: 0, refreshed: Instant::now() }),
+            state: Mutex::new(State { store, version: 0, refreshed: eywa_clock::instant() }),
         })
     }
 
@@ -101,11 +101,11 @@ impl Graph {
     fn look(&self, reload: bool) -> u64 {
         let state = &mut *self.state.lock();
         let due = match self.refresh {
-            Refresh::Every(period) => state.refreshed.elapsed() >= period.to_std(),
+            Refresh::Every(period) => eywa_clock::since(state.refreshed) >= period.to_std(),
             Refresh::OnChange | Refresh::Never => false,
         };
         if due {
-            state.refreshed = Instant::now();
+            state.refreshed = eywa_clock::instant();
         }
         let changed = match &mut state.store {
             Store::File(file) => self.may_change() && file.reload(due || reload),

@@ -70,7 +70,7 @@ impl Feeder<'_> {
     /// Does what can be done now, and says when there will be more.
     fn step(&mut self) -> Option<Instant> {
         let log = &*self.stream.log;
-        if self.placing.take_if(|placing| *placing <= Instant::now()).is_some() {
+        if self.placing.take_if(|placing| *placing <= eywa_clock::instant()).is_some() {
             self.place();
             self.has_shrunk = true;
         }
@@ -98,7 +98,7 @@ impl Feeder<'_> {
     fn plan_placing(&mut self) {
         let gather = if self.stream.log.pace() == Pace::Recorded { GATHER_FILE } else { GATHER };
         let crowd = self.passes.len().min(100) as u32 + 1;
-        self.placing.get_or_insert_with(|| Instant::now() + gather * crowd);
+        self.placing.get_or_insert_with(|| eywa_clock::instant() + gather * crowd);
     }
 
     /// Opens one pass for all members that wait for a place.

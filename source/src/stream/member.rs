@@ -169,7 +169,7 @@ impl Member {
             batch.clock = live.then(|| log.clock());
             self.bytes -= bytes;
             self.credit -= 1;
-            self.last_sent = Some((Instant::now(), batch.cursor.progress));
+            self.last_sent = Some((eywa_clock::instant(), batch.cursor.progress));
             self.knows_of_outage = false;
             (self.replies)(Reply::Batch(batch));
         }
@@ -182,7 +182,7 @@ impl Member {
     }
 
     fn first_may_leave(&self, live: bool, idle: bool) -> bool {
-        let quiet = || self.last_sent.is_none_or(|(sent, _)| sent.elapsed() >= QUIET);
+        let quiet = || self.last_sent.is_none_or(|(sent, _)| eywa_clock::since(sent) >= QUIET);
         self.queue.front().is_some_and(|first| {
             let due = first.chunks >= BATCH_CHUNKS || (idle && (first.news || !live || quiet()));
             let discreet = (self.grain.zip(self.last_sent))

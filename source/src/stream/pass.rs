@@ -82,11 +82,11 @@ impl Pass {
         };
         self.resting = !matches!(outcome, Ok(Step::Read(_)));
         let again = match outcome {
-            Ok(Step::Read(_)) => Some(Instant::now()),
+            Ok(Step::Read(_)) => Some(eywa_clock::instant()),
             Ok(Step::Wait(until)) => until,
             Err(error) => {
                 stop(&std::mem::take(&mut self.runs), members, &Reply::Failed(error));
-                Some(Instant::now())
+                Some(eywa_clock::instant())
             }
         };
         for id in self.runs.iter().flat_map(|run| &run.members) {
@@ -106,7 +106,7 @@ impl Pass {
     fn wait_for_members(&mut self, log: &dyn Log, members: &mut Members) -> Option<Step> {
         let recorded = log.pace() == Pace::Recorded;
         let wants = |member: &Member| if recorded { member.is_hungry() } else { !member.is_full() };
-        let waited = self.held_up.take().map_or(Duration::ZERO, |since| since.elapsed());
+        let waited = self.held_up.take().map_or(Duration::ZERO, eywa_clock::since);
         if !self.members(members).any(wants) {
             return Some(Step::Wait(None));
         }
@@ -131,7 +131,7 @@ impl Pass {
             return None;
         }
         if longest < patience {
-            let now = *self.held_up.insert(Instant::now());
+            let now = *self.held_up.insert(eywa_clock::instant());
             return Some(Step::Wait(Some(now + (patience - longest))));
         }
         self.retain(|id| {

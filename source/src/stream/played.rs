@@ -61,12 +61,12 @@ struct Player {
 impl PlayClock {
     /// Starts the clock, unless it runs already.
     pub fn start(&self) -> Time {
-        self.0.get_or_init(|| (Time::now(), Instant::now())).0
+        self.0.get_or_init(|| (Time::now(), eywa_clock::instant())).0
     }
 
     fn now(&self) -> Time {
         self.0.get().map_or_else(Time::now, |(start, instant)| {
-            *start + Duration::from_std(instant.elapsed())
+            *start + Duration::from_std(eywa_clock::since(*instant))
         })
     }
 }
@@ -207,7 +207,7 @@ impl Reader for Player {
     fn next(&mut self, _: Option<Time>) -> Result<Step> {
         let (due, now) = (self.next_time()?, self.log.clock.now());
         if due > now && due == self.told {
-            return Ok(Step::Wait(Instant::now().checked_add((due - now).to_std())));
+            return Ok(Step::Wait(eywa_clock::instant().checked_add((due - now).to_std())));
         }
         let rows = self.play(now);
         self.log.counters.rows.add(rows.len() as u64);

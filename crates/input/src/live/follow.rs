@@ -218,7 +218,7 @@ impl LiveInput for Follow {
                 }
                 Step::Hungry => {
                     stalled = if self.intake.parser.holds_a_line() { stalled + 1 } else { 0 };
-                    std::thread::sleep(POLL);
+                    eywa_clock::sleep(POLL);
                 }
                 Step::End => {
                     self.intake.parser.end();

@@ -12,11 +12,10 @@ use crate::options::Event;
 use crate::run::{Emit, Run};
 use eywa_engine::QueryId;
 use eywa_model::{Changes, Diagnostic, Plan};
-use std::time::Instant;
 
 impl Session {
     pub(super) fn change_answer(&mut self, leaf: &Plan, changes: &Changes, emit: &mut Emit<'_>) {
-        let (now, change) = (Instant::now(), Some((leaf, changes)));
+        let (now, change) = (eywa_clock::instant(), Some((leaf, changes)));
         let (mut moment, mut entrants) = (Moment::new(now), Vec::new());
         for id in self.users(leaf) {
             // Keys that the change adds must pass the sources' filters too.

@@ -8,7 +8,7 @@ use crate::launch::{Registered, Stage};
 use crate::options::Event;
 use crate::run::{Emit, Run};
 use eywa_model::{Description, Diagnostic, Iri, Selector};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// Sources often start together, and one handover then serves for all of them.
 const CALM: Duration = Duration::from_millis(250);
@@ -25,7 +25,7 @@ enum Move {
 
 impl Session {
     pub(super) fn schedule_review(&mut self) {
-        self.review.get_or_insert_with(|| Instant::now() + CALM);
+        self.review.get_or_insert_with(|| eywa_clock::instant() + CALM);
     }
 
     /// Hands over the queries whose labels or default graphs now match something else, and warns
@@ -36,7 +36,7 @@ impl Session {
             for iri in &run.kind.absent {
                 let need = Selector::Iri(iri.clone());
                 if self.directory.get(&need).is_none() {
-                    self.directory.ask(&need, Instant::now(), post!(self));
+                    self.directory.ask(&need, eywa_clock::instant(), post!(self));
                 }
             }
             for id in run.circuit.queries() {
@@ -140,7 +140,7 @@ fn moves_of(query: &Registered, run: &Run, directory: &Directory) -> Vec<Move> {
     for iri in run.away().filter(|_| finds.iter().all(|(_, find)| find.settled)) {
         let returned = run.lead(iri).and_then(Feed::returned);
         if let Some(returned) = returned.filter(|_| !is_offered(iri, query, directory)) {
-            moves.push(if returned.elapsed() < GRACE {
+            moves.push(if eywa_clock::since(returned) < GRACE {
                 Move::Doubtful
             } else {
                 Move::Leaves(iri.clone())

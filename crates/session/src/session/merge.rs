@@ -31,7 +31,7 @@ impl Session {
         if self.runs.len() < 2 && self.merging.meeting.is_none() {
             return;
         }
-        let now = Instant::now();
+        let now = eywa_clock::instant();
         match self.merging.meeting {
             None if self.merging.next_meeting.is_none_or(|next| next <= now) => {
                 self.merging.meeting = call_meeting(&mut self.runs).map(|at| (at, now + PATIENCE));

@@ -121,7 +121,7 @@ impl Session {
             self.deliver(letter, emit);
         }
         (self.busy, self.turns) = (false, self.turns + 1);
-        if self.review.take_if(|review| *review <= Instant::now()).is_some() {
+        if self.review.take_if(|review| *review <= eywa_clock::instant()).is_some() {
             self.review_offers(emit);
         }
         self.launch(emit);
@@ -135,7 +135,7 @@ impl Session {
     }
 
     fn next_alarm(&self, timeout: Duration) -> Option<Instant> {
-        let now = Instant::now();
+        let now = eywa_clock::instant();
         if self.busy || self.runs.iter().any(|run| run.has_work) {
             return Some(now);
         }
@@ -235,12 +235,13 @@ impl Session {
                 _ => {}
             }
         }
-        if first_ready
-            .is_none_or(|first| ready.len() < self.pending.len() && first.elapsed() < COMPANY)
-        {
+        if first_ready.is_none_or(|first| {
+            ready.len() < self.pending.len() && eywa_clock::since(first) < COMPANY
+        }) {
             return;
         }
-        let registered = ready.iter().map(|(_, began)| *began).min().unwrap_or_else(Instant::now);
+        let registered =
+            ready.iter().map(|(_, began)| *began).min().unwrap_or_else(eywa_clock::instant);
         let (mut registered, mut entrants) = (Moment::new(registered), Vec::new());
         for (id, _) in ready {
             self.pending.remove(&id);
@@ -266,7 +267,7 @@ impl Session {
     fn advance(&mut self, emit: &mut Emit<'_>) {
         let mut index = 0;
         while let Some(run) = self.runs.get_mut(index) {
-            let now = Instant::now();
+            let now = eywa_clock::instant();
             let is_due = run.has_work || run.alarm.is_some_and(|alarm| alarm <= now);
             let Some(ending) = is_due.then(|| run.advance(now, emit)).flatten() else {
                 index += 1;
