@@ -185,8 +185,13 @@ impl<'a> Rewriter<'a> {
             _ => {}
         }
         operands(expression).into_iter().try_for_each(|operand| self.expression(operand))?;
+        let of_times = shared::comparison_of_times(expression, &mut self.evaluator);
         if let Some(exact) = as_sparql_says(expression) {
             *expression = exact;
+        }
+        if let Some((is_time, comparison)) = of_times {
+            let otherwise = expression.clone().into();
+            *expression = Expression::If(is_time.into(), comparison.into(), otherwise);
         }
         shared::replace(expression, self.now, &mut self.evaluator);
         Ok(())

@@ -3,7 +3,7 @@
 
 use crate::aggregate::NO_VALUE;
 use crate::dataset::{to_term, to_value};
-use eywa_model::{Arithmetic, Builtin, Expr, Function, Time, Value};
+use eywa_model::{Arithmetic, Builtin, Comparison, Expr, Function, Time, Value};
 use oxrdf::{NamedNode, Term};
 use spareval::QueryEvaluator;
 use spargebra::algebra::{self, Expression};
@@ -31,8 +31,6 @@ pub fn replace(expression: &mut Expression, now: Time, evaluator: &mut QueryEval
         Expression::FunctionCall(function, arguments) => match function {
             F::Custom(datatype) => (Function::Cast(datatype.as_str().into()), take(arguments)),
             F::BNode if !arguments.is_empty() => {
-                let no_value = Expression::from(NamedNode::new_unchecked(NO_VALUE));
-                let or_none = |argument| Expression::Coalesce(vec![argument, no_value.clone()]);
                 (Function::Builtin(Builtin::BNode), arguments.drain(..).map(or_none).collect())
             }
             F::Replace => (Function::Builtin(Builtin::Replace), take(arguments)),
@@ -45,6 +43,51 @@ pub fn replace(expression: &mut Expression, now: Time, evaluator: &mut QueryEval
     *expression = call(format!("{function:?}"), arguments, evaluator, move |values| {
         Expr::Call(function.clone(), values.into_iter().map(Expr::Const).collect()).eval(&[], now)
     });
+}
+
+/// For a comparison that may be between dates or times: a test of whether it is, and the comparison
+/// to make then. Oxigraph takes two such values to be unequal where it cannot tell, and does not
+/// put a `dateTime` with no zone in UTC.
+pub fn comparison_of_times(
+    expression: &Expression,
+    evaluator: &mut QueryEvaluator,
+) -> Option<(Expression, Expression)> {
+    use Expression as E;
+    use std::slice::from_ref;
+    let (how, left, rights) = match expression {
+        E::Equal(a, b) => (Comparison::Equal, &**a, from_ref(&**b)),
+        E::Less(a, b) => (Comparison::Less, &**a, from_ref(&**b)),
+        E::LessOrEqual(a, b) => (Comparison::LessOrEqual, &**a, from_ref(&**b)),
+        E::Greater(a, b) => (Comparison::Greater, &**a, from_ref(&**b)),
+        E::GreaterOrEqual(a, b) => (Comparison::GreaterOrEqual, &**a, from_ref(&**b)),
+        E::In(a, list) => (Comparison::Equal, &**a, list.as_slice()),
+        _ => return None,
+    };
+    let may_be_time = |operand: &Expression| match operand {
+        E::Literal(literal) => Value::from_literal(literal.as_ref()).is_on_calendar(),
+        other => !matches!(other, E::NamedNode(_)),
+    };
+    if !may_be_time(left) || !rights.iter().any(may_be_time) {
+        return None;
+    }
+    let is_time = call("is a time".into(), vec![left.clone()], evaluator, |values| {
+        values.iter().all(Value::is_on_calendar).into()
+    });
+    let operands = [left].into_iter().chain(rights).cloned().map(or_none).collect();
+    let with_any = call(format!("{how:?}"), operands, evaluator, move |values| {
+        let answers: Vec<_> =
+            values[1..].iter().map(|right| how.apply(&values[0], right)).collect();
+        if answers.contains(&Some(true)) {
+            return true.into();
+        }
+        (!answers.contains(&None)).then_some(false).into()
+    });
+    Some((is_time, with_any))
+}
+
+/// Lets an argument with no value reach a function, which Oxigraph would otherwise not call.
+fn or_none(argument: Expression) -> Expression {
+    Expression::Coalesce(vec![argument, NamedNode::new_unchecked(NO_VALUE).into()])
 }
 
 /// Oxigraph gives an ill-typed number no effective boolean value.

@@ -82,10 +82,12 @@ pub fn tokenize(text: Text<'_>, in_expression: bool) -> Result<Vec<Token<'_>>> {
     let mut rest = skip_space(text.content);
     while !rest.is_empty() {
         let start = text.content.len() - rest.len();
-        // In `?a<?b&&?c>1`, what looks like an IRI is two comparisons.
-        let compares = open.in_expression && tokens.last().is_some_and(Token::ends_operand);
         let (after, (spelling, kind)) =
-            next_token(rest, compares).map_err(|_| unreadable(text, start, rest))?;
+            next_token(rest).map_err(|_| unreadable(text, start, rest))?;
+        let expects_operator = open.in_expression && tokens.last().is_some_and(Token::ends_operand);
+        if kind == Kind::Iri && expects_operator {
+            return Err(iri_for_operator(text, start, spelling));
+        }
         let Bracket { in_expression, in_clauses, .. } = open;
         let (end, depth) = (start + spelling.len(), outer.len());
         let mut token =
@@ -137,6 +139,16 @@ fn mismatch(text: Text, token: &Token, open: Bracket) -> eywa_model::Diagnostic 
     error.help(format!("the bracket at line {line}, column {column} needs its `{closer}` first"))
 }
 
+/// SPARQL always takes the longest token, so `?a<?b&&?c>1` holds an IRI and no comparison.
+fn iri_for_operator(text: Text, start: usize, iri: &str) -> eywa_model::Diagnostic {
+    let help = match iri {
+        "<>" => "\"not equal\" is written `!=`",
+        _ => "to compare, put a space after the `<`; between arguments, put a comma",
+    };
+    text.error(start, format!("SPARQL reads `{}` as an IRI, which cannot stand here", excerpt(iri)))
+        .help(help)
+}
+
 fn unreadable(text: Text, start: usize, rest: &str) -> eywa_model::Diagnostic {
     match rest.chars().next().unwrap_or_default() {
         '"' | '\'' => text
@@ -155,9 +167,9 @@ fn skip_space(input: &str) -> &str {
     skipped.map_or(input, |(rest, _)| rest)
 }
 
-fn next_token(input: &str, compares: bool) -> IResult<&str, (&str, Kind)> {
+fn next_token(input: &str) -> IResult<&str, (&str, Kind)> {
     let alphanumeric = |c: char| c.is_ascii_alphanumeric();
-    let in_iri = |c: char| !compares && c > ' ' && !"<>\"{}|^`".contains(c);
+    let in_iri = |c: char| c > ' ' && !"<>\"{}|^`".contains(c);
     let pairs = alt((tag("^^"), tag("||"), tag("&&"), tag("!="), tag("<="), tag(">=")));
     let subtags = many0_count((char('-'), take_while1(alphanumeric)));
     nom::combinator::consumed(alt((

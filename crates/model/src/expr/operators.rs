@@ -2,7 +2,7 @@
 
 use super::builtin::evaluate_slowly;
 use super::decimal;
-use crate::Value;
+use crate::{Type, Value};
 use oxsdatatypes::{Decimal, Float};
 use serde::{Deserialize, Serialize};
 use sparopt::algebra::Expression;
@@ -74,10 +74,23 @@ impl Comparison {
             | (Value::DateTime(_), Value::DateTime(_))
             | (Value::Bool(_), Value::Bool(_)) => Some(self.admits(a.cmp(b))),
             _ if self != Self::Equal && !(a.is_literal() && b.is_literal()) => None,
+            _ if a.is_on_calendar() && a.datatype() == b.datatype() => self.apply_to_times(a, b),
             (Value::Literal(_), _) | (_, Value::Literal(_)) => self.apply_slowly(a, b),
             _ if self == Self::Equal => Some(a == b),
             _ => self.apply_slowly(a, b),
         }
+    }
+
+    /// A `dateTime` with no zone is in UTC. Any other value with no zone may be in any zone, so XSD
+    /// gives it no order against a zoned one that is within 14 hours. Then it is also unknown
+    /// whether the two are equal, where `spareval` would say that they are not.
+    fn apply_to_times(self, a: &Value, b: &Value) -> Option<bool> {
+        let (a, b) = (&with_utc_as_default(a), &with_utc_as_default(b));
+        let holds = self.apply_slowly(a, b)?;
+        if self == Self::Equal && !holds {
+            Self::Less.apply_slowly(a, b)?;
+        }
+        Some(holds)
     }
 
     #[inline]
@@ -186,6 +199,16 @@ impl Arithmetic {
             Self::Divide => "/",
         }
     }
+}
+
+/// Puts a `dateTime` that has no zone in UTC, and leaves every other value as it is.
+fn with_utc_as_default(value: &Value) -> Value {
+    if let (Value::Literal(_), Some(_), Some(text)) = (value, value.as_time(), value.text())
+        && let Some(in_utc) = Value::parse(&format!("{text}Z"), Type::DateTime)
+    {
+        return in_utc;
+    }
+    value.clone()
 }
 
 fn unary_slowly(operator: fn(Box<Expression>) -> Expression, value: &Value) -> Value {

@@ -6,7 +6,7 @@ use oxrdf::vocab::{rdf, xsd};
 use oxrdf::{BlankNode, LiteralRef, NamedNode, NamedNodeRef, Term, TermRef};
 use oxsdatatypes::{
     Boolean, Date, DateTime, DayTimeDuration, Decimal, Duration, GDay, GMonth, GMonthDay, GYear,
-    GYearMonth, YearMonthDuration,
+    GYearMonth, TimezoneOffset, YearMonthDuration,
 };
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
@@ -172,6 +172,14 @@ impl Value {
         }
     }
 
+    /// Whether its type is that of a date, a time or a part of a date: one that may have a zone.
+    pub fn is_on_calendar(&self) -> bool {
+        const TYPES: [&str; 8] =
+            ["dateTime", "date", "time", "gYear", "gYearMonth", "gMonth", "gMonthDay", "gDay"];
+        let name = self.datatype().and_then(|datatype| datatype.strip_prefix(XSD));
+        name.is_some_and(|name| TYPES.contains(&name))
+    }
+
     /// The time of an `xsd:dateTime`, to the microsecond. Without a zone it is UTC.
     pub fn as_time(&self) -> Option<Time> {
         match self {
@@ -191,7 +199,8 @@ fn other(lexical: &str, datatype: &str, moment: Option<i64>) -> Value {
 
 /// Native only where that loses neither a zone nor a digit.
 fn date_time(value: DateTime) -> Value {
-    let (lexical, moment) = (value.to_string(), micros_since_epoch(value));
+    let lexical = value.to_string();
+    let moment = value.adjust(Some(TimezoneOffset::UTC)).and_then(micros_since_epoch);
     match moment.map(Time) {
         Some(time) if time.to_string() == lexical => Value::DateTime(time),
         _ => other(&lexical, xsd::DATE_TIME.as_str(), moment),

@@ -84,6 +84,43 @@ fn casts_follow_xsd() {
 }
 
 #[test]
+fn a_date_with_no_zone_may_be_in_any_zone() {
+    check(&[
+        ("'2024-03-01'^^xsd:date != '2024-03-01Z'^^xsd:date", "UNDEF"),
+        ("'2024-03-01+02:00'^^xsd:date = '2024-03-01'^^xsd:date", "UNDEF"),
+        ("'2024-03-01'^^xsd:date <= '2024-03-01Z'^^xsd:date", "UNDEF"),
+        ("'2024-03-01'^^xsd:date != '2024-03-02Z'^^xsd:date", "true"),
+        ("'2024-03-01'^^xsd:date = '2024-03-01'^^xsd:date", "true"),
+        ("'2024-03-01'^^xsd:date != '2024-03-01T00:00:00Z'^^xsd:dateTime", "true"),
+        ("'2024-03-01'^^xsd:date NOT IN ('2024-03-01Z'^^xsd:date, 1)", "UNDEF"),
+        ("'2024-03-01'^^xsd:date IN (1/0, '2024-03-01'^^xsd:date)", "true"),
+        ("'10:00:00'^^xsd:time != '11:00:00Z'^^xsd:time", "UNDEF"),
+        ("'2024'^^xsd:gYear != '2024Z'^^xsd:gYear", "UNDEF"),
+        ("'2024'^^xsd:gYear != '2025Z'^^xsd:gYear", "true"),
+        ("'--03-01'^^xsd:gMonthDay != '--03-01Z'^^xsd:gMonthDay", "UNDEF"),
+        ("'P1M'^^xsd:duration != 'P30D'^^xsd:duration", "true"),
+    ]);
+}
+
+#[test]
+fn a_date_time_with_no_zone_is_in_utc() {
+    let time = |text: &str| format!("'2024-03-01T{text}'^^xsd:dateTime");
+    for (a, operator, b, expected) in [
+        ("10:00:00", "=", "10:00:00Z", "true"),
+        ("10:00:00", "!=", "11:00:00+01:00", "false"),
+        ("10:00:00", "!=", "10:00:00+01:00", "true"),
+        ("10:00:01Z", ">", "10:00:00", "true"),
+        ("10:00:00.0000001", ">", "10:00:00Z", "true"),
+    ] {
+        check(&[(&format!("{} {operator} {}", time(a), time(b)), expected)]);
+    }
+    let (local, zoned) = (time("10:00:00"), time("11:00:00+01:00"));
+    let join = format!("VALUES ?a {{ {local} }} VALUES ?b {{ {zoned} }} FILTER(?a = ?b) ?r :n 7");
+    let head = "PREFIX xsd: <http://www.w3.org/2001/XMLSchema#> SELECT (COUNT(*) AS ?n)";
+    assert_eq!(reports(head, "ROWS 2 STEP 3", &join), "2:1");
+}
+
+#[test]
 fn an_ill_typed_number_is_no_number_and_is_false() {
     check(&[
         ("isNumeric('127'^^xsd:byte)", "true"),

@@ -11,7 +11,7 @@ fn expressions_follow_sparqls_grammar() {
         ("?watts +1*2", Value::Int(14)),
         ("?watts / 4e0 * 2", Value::Double(6.0)),
         ("xsd:double(STRBEFORE(?name, ',')) # a comment", Value::Double(7.0)),
-        ("1<?watts&&?watts>2", Value::Bool(true)),
+        ("1<?watts && ?watts>2", Value::Bool(true)),
         ("IF (TRUE, CONCAT ('a', ?name), 0)", Value::string("a7,5")),
         ("?name + 1", Value::Null),
         ("NOW()", Value::DateTime(Time(9))),
