@@ -1,7 +1,8 @@
 //! Starts a broker, and keeps its list of keys fresh.
 
 use crate::table::Table;
-use eywa_link::{Error, Hub, KeyList, Limits, MAX_CONTROL_FRAME, MAX_TOPICS, Meter, Metrics};
+use eywa_http::Metrics;
+use eywa_link::{Error, Hub, KeyList, Limits, MAX_CONTROL_FRAME, MAX_TOPICS, Meter};
 use eywa_link::{Result, Secret, Worker, ticks};
 use std::path::PathBuf;
 use std::sync::Arc;

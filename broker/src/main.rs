@@ -2,7 +2,8 @@
 
 use clap::Parser;
 use eywa_broker::{Broker, BrokerOptions};
-use eywa_link::{DEFAULT_BROKER, MetricsServer, Result, on_signal};
+use eywa_http::Monitor;
+use eywa_link::{DEFAULT_BROKER, Error, Result, on_signal};
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 use std::sync::{Arc, mpsc};
@@ -44,7 +45,10 @@ fn run(Arguments { listen, options, metrics }: Arguments) -> Result<()> {
     on_signal(move || drop(running))?;
     let broker = Arc::new(Broker::start(&listen, options)?);
     let watched = broker.clone();
-    let serve = |address: String| MetricsServer::start(&address, move || watched.metrics());
+    let serve = |address: String| {
+        Monitor::start(&address, move || watched.metrics(), || None)
+            .map_err(|error| Error::new(error.to_string()).help(Monitor::HELP))
+    };
     let _metrics = metrics.map(serve).transpose()?;
     tracing::info!("listening on {}", broker.address());
     stopped.recv().unwrap_or_default();

@@ -1,8 +1,8 @@
 //! What a node counts about its streams.
 
 use crate::stream::Stream;
+use eywa_http::{Metrics, Sample};
 use eywa_model::{Duration, Iri};
-use eywa_net::Metrics;
 use parking_lot::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -71,16 +71,28 @@ impl StreamFigures {
     }
 }
 
+/// A metric's name, its meaning, and its value for a stream.
+type Metric = (&'static str, &'static str, fn(&StreamFigures) -> Sample);
+
+const METRICS: &[Metric] = &[
+    ("eywa_source_rows_total", "Rows that arrived or were read.", |s| s.rows.into()),
+    ("eywa_source_late_rows_total", "Rows behind progress.", |s| s.late.into()),
+    ("eywa_source_ahead_rows_total", "Rows over a minute early.", |s| s.ahead.into()),
+    ("eywa_source_rejected_total", "Messages that were no rows.", |s| s.rejected.into()),
+    ("eywa_source_dropped_rows_total", "Rows not spooled.", |s| s.dropped.into()),
+    ("eywa_source_lag_milliseconds", "The age of the last row on arrival.", |s| {
+        (s.lag.0.unsigned_abs() / 1000).into()
+    }),
+];
+
 pub(crate) fn add_metrics(metrics: Metrics, streams: &[StreamFigures], standing: usize) -> Metrics {
-    let total = |figure: fn(&StreamFigures) -> u64| streams.iter().map(figure).sum();
-    let lag = streams.iter().map(|stream| stream.lag.0.unsigned_abs() / 1000).max().unwrap_or(0);
-    metrics
-        .counter("eywa_source_rows_total", "Rows that arrived or were read.", total(|s| s.rows))
-        .counter("eywa_source_late_rows_total", "Rows behind progress.", total(|s| s.late))
-        .counter("eywa_source_ahead_rows_total", "Rows over a minute early.", total(|s| s.ahead))
-        .counter("eywa_source_rejected_total", "Messages that were no rows.", total(|s| s.rejected))
-        .counter("eywa_source_dropped_rows_total", "Rows not spooled.", total(|s| s.dropped))
-        .gauge("eywa_source_lag_milliseconds", "The greatest age of a last row on arrival.", lag)
-        .gauge("eywa_source_streams", "Streams on offer.", streams.len() as u64)
-        .gauge("eywa_source_work_functions", "Work functions that stand.", standing as u64)
+    let metrics = METRICS.iter().fold(metrics, |metrics, (name, help, sample)| {
+        let samples = streams.iter().map(|stream| (&stream.iri, sample(stream)));
+        metrics.with_each(name, help, "stream", samples)
+    });
+    metrics.with("eywa_source_streams", "Streams on offer.", streams.len()).with(
+        "eywa_source_work_functions",
+        "Work functions that stand.",
+        standing,
+    )
 }

@@ -1,7 +1,8 @@
 //! `eywa-source`: offers the streams and graphs of a node file at brokers.
 
 use clap::Parser;
-use eywa_model::Result;
+use eywa_http::Monitor;
+use eywa_model::{Diagnostic, Result};
 use eywa_net::SourceOptions;
 use eywa_source::Node;
 use std::io::Write;
@@ -46,7 +47,10 @@ fn run(Arguments { node, brokers, metrics, network }: Arguments) -> Result<()> {
         let (node, server) = (node.clone(), server.clone());
         move || node.metrics(server.metrics())
     };
-    let _metrics = metrics.map(|address| eywa_net::serve_metrics(&address, figures)).transpose()?;
+    let _metrics = metrics
+        .map(|address| Monitor::start(&address, figures, || None))
+        .transpose()
+        .map_err(|error| Diagnostic::new(error.to_string()).help(Monitor::HELP))?;
     tracing::info!("the source {} has started", node.name());
     stopped.recv().ok();
     tracing::info!("the source {} is stopping", node.name());

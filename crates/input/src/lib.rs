@@ -5,7 +5,6 @@
 
 mod derived;
 mod graph;
-mod host;
 mod init;
 mod live;
 mod rdf;
@@ -28,14 +27,14 @@ pub use text::read_text;
 pub use toml::Spanned;
 pub use toml_file::{TomlFile, parse_toml, read_toml};
 
-pub use host::is_loopback;
+pub use eywa_http::is_loopback;
 
 /// What an input in another crate shares with those here.
 #[cfg(feature = "http")]
 pub mod parts {
     pub use crate::live::checkpoint::{decode as decode_checkpoint, encode as encode_checkpoint};
-    pub use crate::live::http::{Handler, Listen, Refusal, Server, read_body};
-    pub use crate::live::network::{Identity, Secret, client_tls, runtime};
+    pub use crate::live::http::Listen;
+    pub use crate::live::network::{Identity, Secret, runtime};
     pub use crate::spec::{duration, positive_duration, scalar};
     pub use crate::table::{declared_type, read_cell};
 }

@@ -4,8 +4,9 @@
 //! lost. Sending never waits, so one slow peer holds up no other.
 
 use crate::socket::{self, Context, Notice, Outbox};
-use crate::{Address, Key, Metrics, Result, Secret};
+use crate::{Address, Key, Result, Secret};
 use bytes::Bytes;
+use eywa_http::Metrics;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -60,9 +61,9 @@ impl Meter {
     pub fn metrics(&self) -> Metrics {
         let Traffic { sent, received } = self.traffic();
         Metrics::default()
-            .counter("eywa_sent_bytes_total", "Bytes of messages sent.", sent)
-            .counter("eywa_received_bytes_total", "Bytes of messages received.", received)
-            .gauge("eywa_links", "Links that are up.", self.links.load(Relaxed))
+            .with("eywa_sent_bytes_total", "Bytes of messages sent.", sent)
+            .with("eywa_received_bytes_total", "Bytes of messages received.", received)
+            .with("eywa_links", "Links that are up.", self.links.load(Relaxed))
     }
 }
 

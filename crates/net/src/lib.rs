@@ -11,6 +11,6 @@ mod topic;
 mod wire;
 
 pub use client::{ClientOptions, Network};
-pub use eywa_link::{DEFAULT_BROKER, Key, Metrics, MetricsServer, Traffic};
-pub use node::{keygen, on_signal, public_key, serve_metrics};
+pub use eywa_link::{DEFAULT_BROKER, Key, Traffic};
+pub use node::{keygen, on_signal, public_key};
 pub use server::{Served, Server, SourceOptions, Views, serve};

@@ -1,6 +1,6 @@
 //! What any node's command needs, with its errors as diagnostics.
 
-use eywa_link::{Address, Error, Key, Metrics, MetricsServer, Secret};
+use eywa_link::{Address, Error, Key, Secret};
 use eywa_model::{Diagnostic, Result};
 use std::path::Path;
 
@@ -17,14 +17,6 @@ pub fn public_key(path: &Path) -> Result<Key> {
 /// Calls `handler` at the first SIGINT or SIGTERM. A second one ends the process at once.
 pub fn on_signal(handler: impl FnOnce() + Send + 'static) -> Result<()> {
     eywa_link::on_signal(handler).map_err(diagnostic)
-}
-
-/// Serves `/health` and `/metrics` on a loopback address.
-pub fn serve_metrics(
-    address: &str,
-    metrics: impl Fn() -> Metrics + Send + 'static,
-) -> Result<MetricsServer> {
-    MetricsServer::start(address, metrics).map_err(diagnostic)
 }
 
 pub(crate) fn diagnostic(Error { message, help }: Error) -> Diagnostic {

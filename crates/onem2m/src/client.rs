@@ -1,18 +1,16 @@
-//! Requests to the configured CSE, and to no other host: redirects and proxies are not followed,
-//! and a remote CSE is reached through this one.
+//! Requests to the configured CSE, and to no other host: redirects are not followed, and a
+//! remote CSE is reached through this one.
 
 use crate::address::{Address, Cse, encoded};
 use crate::resource::{Instance, Resource, stamp};
 use crate::settings::Settings;
-use eywa_input::parts::client_tls;
+use axum::body::Bytes;
+use axum::http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
+use axum::http::{Method, Request, Uri};
+use eywa_http::{Proxy, root_cause};
+use eywa_input::parts::Identity;
 use eywa_model::{Diagnostic, Time};
-use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
-use http::{Method, Request};
-use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
-use hyper::body::Bytes;
-use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::client::legacy::{self, connect::HttpConnector};
-use hyper_util::rt::TokioExecutor;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
@@ -47,7 +45,7 @@ pub(crate) enum Failure {
 }
 
 pub(crate) struct Client {
-    http: legacy::Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
+    http: eywa_http::Client,
     server: String,
     originator: String,
     token: Option<String>,
@@ -64,11 +62,15 @@ pub(crate) enum Target<'a> {
 
 impl Client {
     pub fn new(settings: &Settings) -> eywa_model::Result<Self> {
-        let tls = client_tls(settings.ca.as_deref(), settings.identity.as_ref())?;
-        let connector = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http();
+        let open = || {
+            let server: Uri = settings.server.parse().map_err(std::io::Error::other)?;
+            let identity = settings.identity.as_ref().map(Identity::files);
+            let proxy = Proxy::beyond_loopback(&server)?;
+            eywa_http::Client::new(&server, proxy, settings.ca.as_deref(), identity)
+        };
         Ok(Self {
-            http: legacy::Client::builder(TokioExecutor::new())
-                .build(connector.enable_http1().build()),
+            http: open()
+                .map_err(|error| Diagnostic::new(error.to_string()).at(settings.place.clone()))?,
             server: settings.server.clone(),
             originator: settings.originator.clone(),
             token: settings.token.as_ref().map(|token| token.read()).transpose()?,
@@ -157,7 +159,7 @@ impl Client {
         }
         let request = match body {
             Some((kind, body)) => request.header(CONTENT_TYPE, kind).body(body.to_string().into()),
-            None => request.body(Full::default()),
+            None => request.body(Bytes::new()),
         };
         let request = request.map_err(|error| other(&error))?;
         let new = || Rc::new(Semaphore::new(AT_ONCE));
@@ -167,8 +169,8 @@ impl Client {
         tokio::time::timeout(PATIENCE, self.exchange(request)).await.map_err(silent)?
     }
 
-    async fn exchange(&self, request: Request<Full<Bytes>>) -> Answer<Bytes> {
-        let response = self.http.request(request).await.map_err(|error| other(&error))?;
+    async fn exchange(&self, request: Request<Bytes>) -> Answer<Bytes> {
+        let response = self.http.send(request).await.map_err(|error| other(&error))?;
         let (head, body) = response.into_parts();
         let body = match Limited::new(body, MAX_ANSWER).collect().await {
             Ok(body) => body.to_bytes(),
@@ -206,10 +208,8 @@ fn excerpt(text: &str) -> String {
     text.chars().filter(|c| !c.is_control()).take(200).collect()
 }
 
-/// The innermost cause is the one that a person can act on.
 fn other(error: &(dyn Error + 'static)) -> Failure {
-    let causes = std::iter::successors(Some(error), |&error| error.source());
-    Failure::Other(causes.last().unwrap_or(error).to_string())
+    Failure::Other(root_cause(error))
 }
 
 impl Failure {

@@ -138,9 +138,9 @@ async fn keep_claim(context: Rc<Context>) {
 impl Context {
     fn open(settings: Settings, host: &impl Host) -> Result<Self> {
         let server = settings.listen.bind()?;
-        let url = settings.notify_url.clone().unwrap_or_else(|| server.url.clone());
+        let url = settings.notify_url.clone().unwrap_or_else(|| server.url());
         let notifications = Arc::new(Notifications::new(url));
-        server.spawn(notifications.clone())?;
+        notifications.clone().listen(server)?;
         let stays = host.directory().is_some();
         // Several runs of one node file may read a container at once, beside its source.
         let owner = if stays { host.id().0.to_string() } else { unguessable()? };

@@ -2,28 +2,28 @@
 //! is read only once that secret is right.
 
 use crate::resource::Instance;
-use eywa_input::parts::{Handler, Refusal, read_body};
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::http::{Method, StatusCode};
+use axum::response::{IntoResponse, Response};
+use eywa_http::{Access, Guard, Limits, Refusal, Server, Token, read_body};
 use eywa_model::{Diagnostic, Result};
-use http::header::{CONNECTION, HeaderValue};
-use http::{Method, Request, Response, StatusCode};
-use http_body_util::Full;
-use hyper::body::{Bytes, Incoming};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use subtle::ConstantTimeEq;
 use tokio::sync::mpsc;
 
 /// So many instances with so much content may wait for one container. Others are fetched.
 pub(crate) const MAX_WAITING: usize = 256;
 const MAX_CONTENT: usize = 16 << 10;
-const FOREIGN: Refusal = (StatusCode::FORBIDDEN, "this source has no such subscription");
+const MAX_BODY: usize = 1 << 20;
 
 pub(crate) struct Notifications {
     url: String,
     next: AtomicUsize,
-    expected: Mutex<BTreeMap<usize, (String, mpsc::Sender<Instance>)>>,
+    expected: Mutex<BTreeMap<usize, (Token, mpsc::Sender<Instance>)>>,
 }
 
 /// The URL of one subscription. Notifications to it are refused once this is dropped.
@@ -63,9 +63,20 @@ impl Notifications {
         Self { url, next: AtomicUsize::new(0), expected: Mutex::default() }
     }
 
+    /// Takes notifications for as long as the current runtime runs.
+    pub fn listen(self: Arc<Self>, server: Server) -> Result<()> {
+        let guard = Guard { access: Access::SecretPaths, serves_pages: false, refuse };
+        let serving =
+            server.serve(Router::new().fallback(answer).with_state(self), guard, Limits::BRIEF);
+        let failed = |error| Diagnostic::new(format!("cannot listen for notifications: {error}"));
+        tokio::spawn(serving.map_err(failed)?);
+        Ok(())
+    }
+
     pub fn expect(&self) -> Result<(Endpoint<'_>, mpsc::Receiver<Instance>)> {
         let (number, secret) = (self.next.fetch_add(1, Ordering::Relaxed), unguessable()?);
         let url = format!("{}/{number}/{secret}", self.url);
+        let secret = Token::new(secret).map_err(|weak| Diagnostic::new(weak.to_string()))?;
         let (sender, receiver) = mpsc::channel(MAX_WAITING);
         self.expected.lock().insert(number, (secret, sender));
         Ok((Endpoint { url, number, notifications: self }, receiver))
@@ -76,15 +87,19 @@ impl Notifications {
         let (given, number) = (names.next()?, names.next()?.parse().ok()?);
         let expected = self.expected.lock();
         let (secret, sender) = expected.get(&number)?;
-        bool::from(given.as_bytes().ct_eq(secret.as_bytes())).then(|| sender.clone())
+        secret.matches(given.as_bytes()).then(|| sender.clone())
     }
 
-    async fn take(&self, request: Request<Incoming>) -> Result<(), Refusal> {
+    async fn take(&self, request: Request) -> Result<(), Refusal> {
         let addressee = self.addressee(request.uri().path());
-        let addressee = addressee.filter(|_| request.method() == Method::POST).ok_or(FOREIGN)?;
-        let body = read_body(request.into_body()).await?;
-        let Body { notification } = serde_json::from_slice(&body)
-            .map_err(|_| (StatusCode::BAD_REQUEST, "the body is not a notification in JSON"))?;
+        let addressee =
+            addressee.filter(|_| request.method() == Method::POST).ok_or_else(|| {
+                Refusal::new(StatusCode::FORBIDDEN, "this source has no such subscription")
+            })?;
+        let body = read_body(request.into_body(), MAX_BODY).await?;
+        let Body { notification } = serde_json::from_slice(&body).map_err(|_| {
+            Refusal::new(StatusCode::BAD_REQUEST, "the body is not a notification in JSON")
+        })?;
         let instance = notification.event.and_then(|event| event.child?.instance);
         let size = |instance: &Instance| {
             instance.id.len() + instance.content.as_ref().map_or(0, |json| json.get().len())
@@ -96,24 +111,21 @@ impl Notifications {
     }
 }
 
-impl Handler for Notifications {
-    async fn answer(&self, request: Request<Incoming>) -> Response<Full<Bytes>> {
-        let mut response = Response::new(Full::default());
-        if let Some(id) = request.headers().get("X-M2M-RI") {
-            response.headers_mut().insert("X-M2M-RI", id.clone());
-        }
-        let code = match self.take(request).await {
-            Ok(()) => 2000,
-            Err((status, why)) => {
-                (*response.status_mut(), *response.body_mut()) = (status, why.into());
-                // A stranger must not hold one of the few connections.
-                response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
-                if status == StatusCode::FORBIDDEN { 4103 } else { 4000 }
-            }
-        };
-        response.headers_mut().insert("X-M2M-RSC", code.into());
-        response
+async fn answer(State(notifications): State<Arc<Notifications>>, request: Request) -> Response {
+    let id = request.headers().get("X-M2M-RI").cloned();
+    let mut response = match notifications.take(request).await {
+        Ok(()) => [("X-M2M-RSC", "2000")].into_response(),
+        Err(refusal) => refuse(refusal),
+    };
+    if let Some(id) = id {
+        response.headers_mut().insert("X-M2M-RI", id);
     }
+    response
+}
+
+fn refuse(refusal: Refusal) -> Response {
+    let code = if refusal.status == StatusCode::FORBIDDEN { "4103" } else { "4000" };
+    ([("X-M2M-RSC", code)], refusal).into_response()
 }
 
 impl Drop for Endpoint<'_> {

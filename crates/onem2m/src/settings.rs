@@ -2,11 +2,11 @@
 
 use crate::address::{Cse, last_name};
 use crate::content::Content;
+use axum::http::Uri;
 use eywa_input::parts::{Identity, Listen, Secret};
 use eywa_input::parts::{declared_type, duration, positive_duration, scalar};
 use eywa_input::{Spanned, TomlFile};
 use eywa_model::{Duration, Iri, Labels, Place, Result};
-use http::Uri;
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -185,7 +185,7 @@ impl<'a> Url<'a> {
             if uri.authority()?.as_str() != host {
                 uri.port_u16()?;
             }
-            let is_loopback = eywa_input::is_loopback(host);
+            let is_loopback = eywa_http::is_loopback(host);
             Some(Self { text, path: uri.path().into(), has_tls, is_loopback })
         };
         parts().ok_or_else(|| {

@@ -4,7 +4,7 @@ use crate::args::{Origin, Token};
 use crate::screen::Outcome;
 use bytesize::ByteSize;
 use eywa::{Diagnostic, Network, Node, SourceOptions, Sources};
-use eywa_net::Metrics;
+use eywa_http::Metrics;
 use eywa_service::{HttpSettings, Service, Settings};
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -76,6 +76,6 @@ impl Arguments {
 fn traffic(network: &Network) -> Metrics {
     let traffic = network.traffic();
     Metrics::default()
-        .counter("eywa_client_sent_bytes_total", "Bytes sent to other nodes.", traffic.sent)
-        .counter("eywa_client_received_bytes_total", "Bytes from other nodes.", traffic.received)
+        .with("eywa_client_sent_bytes_total", "Bytes sent to other nodes.", traffic.sent)
+        .with("eywa_client_received_bytes_total", "Bytes from other nodes.", traffic.received)
 }

@@ -53,14 +53,9 @@ fn web_pages_and_large_bodies_are_refused() {
 }
 
 #[test]
-fn a_token_is_checked() {
-    let (running, port) = start(&Folder::new(), &format!(", token_env = '{}'", SECRET.0));
-    let bearing =
-        |token| post(port, &format!("Host: gateway\r\nAuthorization: Bearer {token}"), "n\n1");
-    assert!(post(port, "Host: localhost", "n\n1").starts_with("401"));
-    assert!(bearing("wrong").starts_with("401"));
-    assert!(bearing(SECRET.1).starts_with("200"));
-    assert_eq!(running.stop().0.rows, ["1"]);
+fn a_short_token_is_refused() {
+    let live = Folder::new().live(&format!("http = {{ listen = 0, token_env = '{}' }}", SECRET.0));
+    assert_says(live.open(None).map(drop), &["16 or more", "node.toml:3"]);
 }
 
 #[test]

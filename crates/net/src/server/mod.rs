@@ -5,7 +5,8 @@ mod catalogue;
 mod state;
 
 use crate::node::{broker_addresses, diagnostic, secret};
-use eywa_link::{Hub, Key, Meter, Metrics, Traffic, Worker};
+use eywa_http::Metrics;
+use eywa_link::{Hub, Key, Meter, Traffic, Worker};
 use eywa_model::{Result, SourceId, Sources};
 use state::State;
 use std::path::PathBuf;

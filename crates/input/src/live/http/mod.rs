@@ -1,28 +1,27 @@
 //! Rows that are posted over HTTP. Bodies that wait together are committed together, and each is
 //! answered once it is on disk.
 
+mod listen;
 mod request;
-mod server;
 mod settings;
 
-pub use server::{Handler, Listen, Refusal, Server, read_body};
+pub use listen::Listen;
 pub(super) use settings::Settings;
 
 use super::intake::Intake;
 use super::{Envelope, LiveInput, RowSink, network};
+use eywa_http::{Limits, Server, Token};
 use eywa_model::{Diagnostic, Result};
-use request::Gate;
-use server::MAX_CONNECTIONS;
-use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
+const LIMITS: Limits = Limits::BRIEF;
 const TICK: Duration = Duration::from_millis(400);
 
 pub(super) struct Http {
     server: Server,
-    token: Option<String>,
+    token: Option<Token>,
     intake: Intake,
 }
 
@@ -32,12 +31,14 @@ impl Http {
     }
 
     async fn take_posts(mut self, sink: &mut dyn RowSink) -> Result<()> {
-        tracing::info!("taking rows at {}/", self.server.url);
-        let (posts, mut waiting) = mpsc::channel(MAX_CONNECTIONS);
-        self.server.spawn(Arc::new(Gate { token: self.token, posts }))?;
+        tracing::info!("taking rows at {}/", self.server.url());
+        let (posts, mut waiting) = mpsc::channel(LIMITS.connections);
+        let serving = self.server.serve(request::router(posts), request::guard(self.token), LIMITS);
+        let failed = |error| Diagnostic::new(format!("cannot listen for HTTP: {error}"));
+        tokio::spawn(serving.map_err(failed)?);
         let (mut group, name) = (Vec::new(), || "the request".to_owned());
         while !sink.is_closed() {
-            match timeout(TICK, waiting.recv_many(&mut group, MAX_CONNECTIONS)).await {
+            match timeout(TICK, waiting.recv_many(&mut group, LIMITS.connections)).await {
                 Ok(0) => return Err(Diagnostic::new("the HTTP listener has stopped")),
                 Ok(_) => {}
                 Err(_) => continue,

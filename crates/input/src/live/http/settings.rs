@@ -4,6 +4,7 @@ use super::Listen;
 use crate::live::HttpSpec;
 use crate::live::network::{Identity, Secret};
 use crate::toml_file::TomlFile;
+use eywa_http::Token;
 use eywa_model::Result;
 
 #[derive(Clone, Debug)]
@@ -19,7 +20,7 @@ impl Settings {
         Ok(Self { listen: Listen::new(&spec.listen, token.is_some(), identity, file)?, token })
     }
 
-    pub fn token(&self) -> Result<Option<String>> {
-        self.token.as_ref().map(Secret::read).transpose()
+    pub fn token(&self) -> Result<Option<Token>> {
+        self.token.as_ref().map(Secret::token).transpose()
     }
 }
