@@ -62,12 +62,13 @@ async fn run(mut table: Table, mut allowed: Option<KeyList>) {
     let mut ticks = ticks(Duration::from_secs(1));
     loop {
         tokio::select! {
-            (link, event) = table.hub.next() => table.handle(link, event),
+            biased;
             _ = ticks.tick(), if allowed.is_some() => {
                 if let Some(allowed) = &mut allowed && !allowed.reload().is_empty() {
                     table.hub.admit(allowed.keys());
                 }
             }
+            (link, event) = table.hub.next() => table.handle(link, event),
         }
     }
 }

@@ -1,7 +1,8 @@
 //! Starting a thread, and blocking it.
 
-use crate::{Receiver, Work, channel, current, enter, instant};
+use crate::{Signal, Work, current, enter, instant};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::{Duration, Instant};
 use std::{io, thread};
@@ -9,8 +10,23 @@ use std::{io, thread};
 /// Waits for a thread's end. Dropping it lets the thread go on.
 pub struct JoinHandle {
     thread: thread::JoinHandle<()>,
-    /// The thread holds the sender, and never sends.
-    ended: Receiver<()>,
+    end: Arc<End>,
+}
+
+#[derive(Default)]
+struct End {
+    has_come: AtomicBool,
+    signal: Signal,
+}
+
+/// Tells of the thread's end when it is dropped, which a panic does too.
+struct Running(Arc<End>);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.0.has_come.store(true, Ordering::Release);
+        self.0.signal.notify();
+    }
 }
 
 /// Starts a thread that inherits the clock, with a stack of `stack` bytes.
@@ -19,7 +35,8 @@ pub fn spawn(
     stack: usize,
     work: impl FnOnce() + Send + 'static,
 ) -> io::Result<JoinHandle> {
-    let (running, ended) = channel();
+    let end = Arc::<End>::default();
+    let running = Running(end.clone());
     let mut work: Work = Box::new(move || {
         let _running = running;
         work();
@@ -32,13 +49,13 @@ pub fn spawn(
         });
     }
     let thread = thread::Builder::new().name(name.into()).stack_size(stack).spawn(work)?;
-    Ok(JoinHandle { thread, ended })
+    Ok(JoinHandle { thread, end })
 }
 
 impl JoinHandle {
     /// Waits until the thread has ended. The error is that of its panic.
     pub fn join(self) -> thread::Result<()> {
-        self.ended.recv().ok();
+        self.end.signal.wait(None, || self.end.has_come.load(Ordering::Acquire).then_some(()));
         self.thread.join()
     }
 

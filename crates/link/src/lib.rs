@@ -20,5 +20,6 @@ pub use frame::{VERSION, decode, encode};
 pub use hub::{Event, Hub, Limits, LinkId, Meter, Traffic};
 pub use key::{Key, Secret};
 pub use key_list::KeyList;
+pub use socket::transport::{Connection, Transport, use_transport};
 pub use throttle::Throttle;
 pub use worker::{Worker, on_signal, ticks};

@@ -13,9 +13,9 @@ pub struct Throttle(Mutex<Option<Instant>>);
 impl Throttle {
     pub fn warn(&self, warning: impl Display) {
         if let Ok(mut last) = self.0.lock()
-            && last.is_none_or(|last| last.elapsed() >= PAUSE)
+            && last.is_none_or(|last| eywa_clock::since(last) >= PAUSE)
         {
-            *last = Some(Instant::now());
+            *last = Some(eywa_clock::instant());
             tracing::warn!("{warning}");
         }
     }

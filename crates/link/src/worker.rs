@@ -1,8 +1,8 @@
 //! A thread with a runtime of its own, so that callers stay synchronous.
 
+use crate::socket::transport;
 use crate::{Error, Result};
-use std::sync::mpsc;
-use std::thread::{self, JoinHandle};
+use eywa_clock::JoinHandle;
 use std::time::Duration;
 use tokio::sync::oneshot;
 use tokio::time::{Interval, MissedTickBehavior};
@@ -13,7 +13,7 @@ const STACK: usize = 32 << 20;
 /// Dropping it ends the work, and closes its sockets.
 pub struct Worker {
     stop: Option<oneshot::Sender<()>>,
-    thread: Option<JoinHandle<()>>,
+    thread: Option<JoinHandle>,
 }
 
 impl Worker {
@@ -24,26 +24,32 @@ impl Worker {
     ) -> Result<(Self, T)> {
         let failed = |error| Error::new(format!("cannot start a thread: {error}"));
         let (stop, stopped) = oneshot::channel();
-        let (ready, prepared) = mpsc::channel();
+        let (ready, prepared) = eywa_clock::channel();
+        let transport = transport::current();
         let run = move || {
+            let work = async {
+                match prepare().await {
+                    Ok((result, work)) => {
+                        drop(ready.send(Ok(result)));
+                        tokio::select! { biased; _ = stopped => {}, () = work => {} }
+                    }
+                    Err(error) => drop(ready.send(Err(error))),
+                }
+            };
+            if let Some(transport) = transport {
+                transport::use_transport(transport);
+                return eywa_clock::block_on(work);
+            }
             let runtime = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
                 Ok(runtime) => runtime,
                 Err(error) => return drop(ready.send(Err(failed(error)))),
             };
-            runtime.block_on(async {
-                match prepare().await {
-                    Ok((result, work)) => {
-                        drop(ready.send(Ok(result)));
-                        tokio::select! { () = work => {}, _ = stopped => {} }
-                    }
-                    Err(error) => drop(ready.send(Err(error))),
-                }
-            });
+            runtime.block_on(work);
             // A name that is being looked up must not hold up the end.
             runtime.shutdown_background();
         };
-        let thread = thread::Builder::new().name(name.into()).stack_size(STACK).spawn(run);
-        let worker = Self { stop: Some(stop), thread: Some(thread.map_err(failed)?) };
+        let thread = eywa_clock::spawn(name, STACK, run).map_err(failed)?;
+        let worker = Self { stop: Some(stop), thread: Some(thread) };
         let result = prepared.recv().map_err(|_| Error::new(format!("{name} did not start")))?;
         Ok((worker, result?))
     }
@@ -52,8 +58,7 @@ impl Worker {
 impl Drop for Worker {
     fn drop(&mut self) {
         self.stop = None;
-        let other = |thread: &JoinHandle<()>| thread.thread().id() != thread::current().id();
-        drop(self.thread.take().filter(other).map(JoinHandle::join));
+        drop(self.thread.take().filter(|thread| !thread.is_current()).map(JoinHandle::join));
     }
 }
 

@@ -4,10 +4,10 @@
 //! frames were lost, and gives up after a refused handshake.
 
 use super::outbox::Departures;
-use super::{Context, LEASE, Outbox, check_version, options};
+use super::{CLOSED, Context, LEASE, NO_ANSWER, Outbox, check_version, options, transport};
 use crate::{Address, Event, Limits, LinkId};
 use omq_tokio::{CurvePublicKey, MonitorEvent, MonitorStream, PeerIdent, PeerInfo};
-use omq_tokio::{ReconnectPolicy, Socket, SocketType};
+use omq_tokio::{Message, ReconnectPolicy, Socket, SocketType};
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,7 +15,6 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 const LEAST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
-const CLOSED: &str = "the connection was closed";
 const NO_HANDSHAKE: &str = "the handshake failed: a key may be wrong, missing or not listed";
 
 pub(crate) fn dial(
@@ -40,9 +39,9 @@ pub(crate) fn dial(
             sleep(pause).await;
         }
     };
-    tokio::spawn(async {
-        tokio::select! { () = attempts => {}, _ = closed => {} }
-    });
+    tokio::spawn(eywa_clock::carry(async {
+        tokio::select! { biased; _ = closed => {}, () = attempts => {} }
+    }));
     (link, outbox)
 }
 
@@ -53,6 +52,9 @@ async fn attempt(
     limits: Limits,
     departures: &mut Departures,
 ) -> Result<Infallible, String> {
+    if let Some(transport) = &context.transport {
+        return transport::attempt(context, &**transport, link, address, departures).await;
+    }
     // The library reports a failed connection by announcing its next attempt, which never comes.
     let mut options = options(limits).reconnect(ReconnectPolicy::Fixed(LEASE * 100));
     if let (Some(secret), Some(key)) = (&context.secret, address.key) {
@@ -64,16 +66,17 @@ async fn attempt(
         socket.connect(address.to_string().as_str()).await.map_err(|error| error.to_string())?;
         change(&mut monitor).await
     };
-    let peer = timeout(LEASE, connect).await.map_err(|_| "it does not answer")??;
+    let peer = timeout(LEASE, connect).await.map_err(|_| NO_ANSWER)??;
     let local = match peer.diagnostics.local_address {
         Some(PeerIdent::Socket(local)) => Some(local.into()),
         _ => None,
     };
+    let send = |frame| socket.send(Message::single(frame));
     departures.clear();
     context.tell(link, Event::Up { key: address.key, local }).await;
     tokio::select! {
         biased;
-        () = departures.run(context, link, |message| socket.send(message)) => Err(CLOSED.into()),
+        () = departures.run(context, link, send) => Err(CLOSED.into()),
         ended = receive(context, link, &socket, limits) => ended,
         ended = change(&mut monitor) => Err(ended.err().unwrap_or_else(|| CLOSED.into())),
     }

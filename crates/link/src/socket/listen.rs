@@ -1,6 +1,6 @@
 //! Links that peers make to this node.
 
-use super::{Context, Notice, Outbox, check_version, options};
+use super::{CLOSED, Context, Notice, Outbox, check_version, options, transport};
 use crate::{Address, Error, Event, Key, Limits, LinkId, Result, VERSION};
 use omq_tokio::{Authenticator, ConnectionStatus, CurveServerOptions, Identity, IdentitySocket};
 use omq_tokio::{Message, PeerPublicKey, Socket, SocketType};
@@ -18,6 +18,9 @@ pub(crate) async fn listen(
     limits: Limits,
     admitted: Admitted,
 ) -> Result<Address> {
+    if let Some(transport) = context.transport.clone() {
+        return transport::listen(context, &*transport, address);
+    }
     let mut options = options(limits).router_mandatory(true);
     if let Some(rate) = limits.rate {
         options = options.recv_rate_limit(rate, rate);
@@ -113,7 +116,7 @@ impl Listener {
         }
         for (connection, link) in gone {
             self.links.remove(&connection);
-            self.context.tell(link, Event::Down("the connection was closed".into())).await;
+            self.context.tell(link, Event::Down(CLOSED.into())).await;
         }
         Some(())
     }
@@ -129,7 +132,7 @@ impl Listener {
         let (outbox, mut departures, closed) = Outbox::new();
         let (context, socket) = (self.context.clone(), self.socket.clone());
         tokio::spawn(async move {
-            let send = |message| socket.send_to(identity.clone(), message);
+            let send = |frame| socket.send_to(identity.clone(), Message::single(frame));
             tokio::select! { () = departures.run(&context, link, send) => {}, _ = closed => {} }
             drop(socket.disconnect_peer(connection_id).await);
         });

@@ -3,6 +3,7 @@
 mod dial;
 mod listen;
 mod outbox;
+pub(crate) mod transport;
 
 pub(crate) use dial::dial;
 pub(crate) use listen::listen;
@@ -14,12 +15,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 use tokio::sync::mpsc;
+use transport::Transport;
 
 const HEARTBEAT: Duration = Duration::from_secs(2);
 /// A link on which nothing has been heard for this long is down.
 const LEASE: Duration = Duration::from_secs(6);
 /// ZeroMQ counts its queues in messages, so they are short.
 const QUEUE: u32 = 8;
+const CLOSED: &str = "the connection was closed";
+const NO_ANSWER: &str = "it does not answer";
 
 pub(crate) enum Notice {
     Accepted(Outbox, Option<Key>),
@@ -29,6 +33,8 @@ pub(crate) enum Notice {
 /// What the tasks of one hub share.
 pub(crate) struct Context {
     secret: Option<Secret>,
+    /// What stands in for ZeroMQ, if anything does.
+    transport: Option<Arc<dyn Transport>>,
     notices: mpsc::Sender<(LinkId, Notice)>,
     last_link: AtomicU64,
     log: Throttle,
@@ -37,7 +43,8 @@ pub(crate) struct Context {
 impl Context {
     pub fn new(secret: Option<Secret>) -> (Arc<Self>, mpsc::Receiver<(LinkId, Notice)>) {
         let (notices, receiver) = mpsc::channel(QUEUE as usize);
-        let context = Self { secret, notices, last_link: 0.into(), log: Throttle::default() };
+        let (transport, log) = (transport::current(), Throttle::default());
+        let context = Self { secret, transport, notices, last_link: 0.into(), log };
         (Arc::new(context), receiver)
     }
 

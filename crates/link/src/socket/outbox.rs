@@ -2,7 +2,6 @@
 
 use super::Context;
 use crate::{Event, LinkId};
-use omq_tokio::Message;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use tokio::sync::{mpsc, oneshot};
@@ -51,15 +50,15 @@ impl Departures {
     }
 
     /// Sends until that fails.
-    pub async fn run<Sent: Future<Output = omq_tokio::Result<()>>>(
+    pub async fn run<Failure, Sent: Future<Output = Result<(), Failure>>>(
         &mut self,
         context: &Context,
         link: LinkId,
-        send: impl Fn(Message) -> Sent,
+        send: impl Fn(Vec<u8>) -> Sent,
     ) {
         while let Some(frame) = self.frames.recv().await {
             let size = frame.len();
-            if send(Message::single(frame)).await.is_err() {
+            if send(frame).await.is_err() {
                 return;
             }
             let before = self.backlog.fetch_sub(size, Relaxed);

@@ -50,7 +50,7 @@ impl Find {
             awaited: BTreeSet::new(),
             offers: BTreeMap::new(),
             record: 0,
-            has_broker: (false, Instant::now()),
+            has_broker: (false, eywa_clock::instant()),
             settled: false,
             unreachable: false,
         }
@@ -118,7 +118,7 @@ impl Find {
         if self.asked.remove(&link).is_some() {
             self.awaited.remove(&link);
             let held = self.offers.values_mut().filter(|holder| **holder == Holder::Link(link));
-            held.for_each(|holder| *holder = Holder::LostAt(Instant::now()));
+            held.for_each(|holder| *holder = Holder::LostAt(eywa_clock::instant()));
         }
     }
 
@@ -132,7 +132,7 @@ impl Find {
 
     pub fn expire(&mut self) {
         self.withdraw(
-            |_, holder| matches!(holder, Holder::LostAt(lost) if lost.elapsed() >= GRACE),
+            |_, holder| matches!(holder, Holder::LostAt(lost) if eywa_clock::since(lost) >= GRACE),
         );
     }
 
@@ -147,9 +147,9 @@ impl Find {
     pub fn advance(&mut self, heard: Heard, calls: &Calls) {
         let has_broker = heard != Heard::NoBroker;
         if self.has_broker.0 != has_broker {
-            self.has_broker = (has_broker, Instant::now());
+            self.has_broker = (has_broker, eywa_clock::instant());
         }
-        let waited = self.has_broker.1.elapsed();
+        let waited = eywa_clock::since(self.has_broker.1);
         if !has_broker {
             if waited >= WAIT_FOR_BROKER && !std::mem::replace(&mut self.unreachable, true) {
                 (self.sink)(Reply::Unreachable(calls.no_broker()));

@@ -48,10 +48,12 @@ impl State {
     pub async fn run(mut self, mut commands: mpsc::UnboundedReceiver<(RequestId, Command)>) {
         let mut ticks = ticks(TICK);
         loop {
+            // Commands mostly answer replies, so they cannot keep the links waiting for long.
             tokio::select! {
+                biased;
+                _ = ticks.tick() => self.chores(),
                 Some((id, command)) = commands.recv() => self.command(id, command),
                 (link, event) = self.hub.next() => self.event(link, event),
-                _ = ticks.tick() => self.chores(),
             }
         }
     }

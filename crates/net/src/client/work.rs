@@ -37,7 +37,7 @@ enum Place {
 impl Work {
     pub fn new(id: RequestId, request: Request, sink: ReplySink) -> Self {
         let (place, assembly, answer) =
-            (Place::New(Instant::now()), Assembly::default(), Answer::default());
+            (Place::New(eywa_clock::instant()), Assembly::default(), Answer::default());
         let (credit, granted, wake, given_up) = Default::default();
         Self { id, request, sink, place, credit, granted, wake, given_up, assembly, answer }
     }
@@ -134,7 +134,7 @@ impl Work {
     }
 
     pub fn expire(&mut self) {
-        if matches!(self.place, Place::New(since) if since.elapsed() >= WAIT_FOR_SOURCE) {
+        if matches!(self.place, Place::New(since) if eywa_clock::since(since) >= WAIT_FOR_SOURCE) {
             self.wait("it has not connected");
         }
     }

@@ -5,7 +5,7 @@ use super::{Served, catalogue};
 use crate::wire::{MAX_FRAME, ToClient};
 use eywa_link::{Address, Error, Event, FromBroker, Hub, Key, Limits, LinkId, MAX_CALL, Name};
 use eywa_link::{MAX_CONTROL_FRAME, Result, Throttle, ToBroker, Topic, decode, encode, ticks};
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::sync::mpsc;
@@ -35,8 +35,8 @@ pub struct State {
     name: Name,
     /// `None` until the node has told them all.
     topics: Option<Vec<Topic>>,
-    brokers: HashMap<LinkId, Broker>,
-    askers: HashMap<LinkId, Asker>,
+    brokers: BTreeMap<LinkId, Broker>,
+    askers: BTreeMap<LinkId, Asker>,
     notices: Notices,
     log: Throttle,
 }
@@ -53,15 +53,15 @@ impl State {
         served: Served,
         addresses: Vec<Address>,
     ) -> Result<impl Future<Output = ()>> {
-        let mut brokers = HashMap::new();
+        let mut brokers = BTreeMap::new();
         for address in addresses {
             brokers.insert(
                 hub.keep(&address, BROKER)?,
-                Broker { address, seen: Some(Instant::now()) },
+                Broker { address, seen: Some(eywa_clock::instant()) },
             );
         }
         let (notices, receiver) = mpsc::unbounded_channel();
-        let (name, askers, log) = (Name(fastrand::u64(..)), HashMap::new(), Throttle::default());
+        let (name, askers, log) = (Name(fastrand::u64(..)), BTreeMap::new(), Throttle::default());
         Ok(Self { hub, served, name, topics: None, brokers, askers, notices, log }.run(receiver))
     }
 
@@ -69,7 +69,10 @@ impl State {
         let _catalogue = catalogue::follow(&*self.served.node, None, self.notices.clone());
         let mut ticks = ticks(TICK);
         loop {
+            // Credit limits the notices, so they cannot keep the links waiting for long.
             tokio::select! {
+                biased;
+                _ = ticks.tick() => self.review(),
                 Some(notice) = notices.recv() => self.notice(notice),
                 (link, event) = self.hub.next() => {
                     if self.brokers.contains_key(&link) {
@@ -82,7 +85,6 @@ impl State {
                         notices.try_recv().into_iter().for_each(|notice| self.notice(notice));
                     }
                 }
-                _ = ticks.tick() => self.review(),
             }
         }
     }
@@ -116,11 +118,11 @@ impl State {
         match event {
             Event::Up { .. } => {
                 tracing::info!("connected to the broker at {}", broker.address);
-                broker.seen = Some(Instant::now());
+                broker.seen = Some(eywa_clock::instant());
                 self.subscribe(link);
             }
             Event::Down(reason) => {
-                if broker.seen.take_if(|seen| seen.elapsed() >= TICK).is_some() {
+                if broker.seen.take_if(|seen| eywa_clock::since(*seen) >= TICK).is_some() {
                     tracing::warn!("waiting for the broker at {}: {reason}", broker.address);
                 }
             }
@@ -195,7 +197,7 @@ impl State {
             let view = (self.served.views)(asker.address.key.as_ref());
             view.is_none_or(|view| !Arc::ptr_eq(&view, &asker.view))
         };
-        for (link, _) in self.askers.extract_if(|_, asker| changed(asker)) {
+        for (link, _) in self.askers.extract_if(.., |_, asker| changed(asker)) {
             self.hub.close(link);
         }
     }
