@@ -1,14 +1,16 @@
 //! A file that another program appends to, and may rotate: by renaming it, or by cutting it short.
+//! A file that takes its place and begins with all that was read is a copy, and is read on from there.
 
+use super::growing::{Growing, Likeness, Prefix};
 use super::intake::{Intake, Tally};
-use super::rotation::{Rotated, rotated_since};
+use super::rotation::{Rotated, is_rotation_of, rotated_since};
 use super::{Envelope, LiveInput, RowSink, checkpoint};
 use crate::table::{Format, Step, TableFile};
 use crate::text::{self, Text};
 use eywa_model::{Diagnostic, Result};
 use serde::{Deserialize, Serialize};
 use std::fs::{self, File, Metadata};
-use std::io::{self, ErrorKind, Read, Seek};
+use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,7 +18,11 @@ use std::time::Duration;
 const POLL: Duration = Duration::from_millis(50);
 /// An open quote may hold back the lines after it for this many idle looks.
 const QUOTE_POLLS: u32 = 20;
-/// A file is known by its number and by this much of its start.
+/// A file that may become a copy is waited for during this many looks, and again each time that it
+/// has grown by this many bytes.
+const COPY_POLLS: u32 = 40;
+const COPY_STRIDE: u64 = 16 << 10;
+/// This much of a file's start tells whether it has rows.
 const HEAD: u64 = 1024;
 /// The decoder looks at this many bytes for a byte-order mark.
 const LEAST: u64 = 3;
@@ -28,29 +34,29 @@ pub(super) struct Follow {
     mark: Mark,
     /// What is left to read after an outage, the last first. They are open, since names can shift.
     behind: Vec<File>,
+    copy_wait: CopyWait,
 }
 
 struct Open {
-    file: Arc<File>,
+    file: Growing,
     text: Text,
+}
+
+/// How long a file that may become a copy has had about this length.
+#[derive(Default)]
+struct CopyWait {
+    length: u64,
+    polls: u32,
 }
 
 /// The checkpoint: which file is being read, and how far.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Mark {
     number: u64,
-    head: (u64, u64),
+    /// What has been read of it, or at least the start of that.
+    prefix: Prefix,
     /// Rows that start on this line or before have been taken.
     line: u64,
-}
-
-/// A file whose end is not the end of its text.
-struct Growing(Arc<File>);
-
-impl Read for Growing {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        Some(self.0.read(buffer)?).filter(|count| *count > 0).ok_or(ErrorKind::WouldBlock.into())
-    }
 }
 
 impl Follow {
@@ -61,10 +67,10 @@ impl Follow {
         intake: Intake,
         stored: Option<&[u8]>,
     ) -> Result<Self> {
-        let (open, mark, behind) = Default::default();
-        let mut follow = Self { path: path.to_owned(), intake, open, mark, behind };
+        let (open, mark, behind, copy_wait) = Default::default();
+        let mut follow = Self { path: path.to_owned(), intake, open, mark, behind, copy_wait };
         let started = match checkpoint::decode::<Mark>(stored) {
-            Some(mark) if mark.head.0 > 0 => follow.resume(&mark),
+            Some(mark) if mark.prefix.length > 0 => follow.resume(&mark),
             None if !from_start => follow.begin(path).and_then(|()| follow.skip(u64::MAX)),
             _ => Ok(()),
         };
@@ -75,11 +81,12 @@ impl Follow {
         Ok(follow)
     }
 
-    /// Goes on in the marked file, which may have been renamed meanwhile.
+    /// Goes on in the marked file, which may have been renamed or replaced by a copy meanwhile.
     fn resume(&mut self, mark: &Mark) -> io::Result<()> {
-        let siblings = fs::read_dir(self.path.with_file_name(".")).into_iter().flatten().flatten();
-        let mut paths = [self.path.clone()].into_iter().chain(siblings.map(|entry| entry.path()));
-        match paths.find(|path| mark.is_of(path)) {
+        let marked = self.find(mark.number).filter(|path| mark.begins(path));
+        let is_settled = |path: &PathBuf| *path == self.path || is_rotation_of(path, &self.path);
+        let has_copy = !marked.as_ref().is_some_and(is_settled) && mark.begins(&self.path);
+        match if has_copy { Some(self.path.clone()) } else { marked } {
             Some(path) => {
                 let Rotated { sure, doubtful } = rotated_since(&path, &self.path);
                 let next = (path != self.path).then_some(&self.path);
@@ -111,11 +118,10 @@ impl Follow {
     }
 
     fn begin_in(&mut self, file: File) -> io::Result<()> {
-        let (metadata, file) = (file.metadata()?, Arc::new(file));
+        let (metadata, file) = (file.metadata()?, Growing::new(file));
         if metadata.len() >= LEAST {
-            self.mark = Mark { number: number(&metadata), head: head(&file, HEAD)?, line: 0 };
-            (&*file).rewind()?;
-            let text = text::decode(Growing(Arc::clone(&file)), self.intake.format.encoding);
+            self.mark = Mark { number: number(&metadata), ..Mark::default() };
+            let text = text::decode(file.clone(), self.intake.format.encoding);
             self.intake.parser.restart();
             self.open = Some(Open { file, text });
         }
@@ -124,7 +130,7 @@ impl Follow {
 
     /// Leaves the open file for the next that was rotated away, if there is one.
     fn move_on(&mut self) -> io::Result<()> {
-        (self.open, self.mark) = (None, Mark::default());
+        (self.open, self.mark, self.copy_wait) = Default::default();
         while self.open.is_none()
             && let Some(file) = self.behind.pop()
         {
@@ -160,43 +166,57 @@ impl Follow {
             self.begin(&self.path.clone())?;
         }
         let Some(open) = &self.open else { return Ok(Step::Hungry) };
-        let (length, offset) = (open.file.metadata()?.len(), (&*open.file).stream_position()?);
         let named = fs::metadata(&self.path).ok();
         let is_named = named.as_ref().is_some_and(|named| number(named) == self.mark.number);
-        if length < offset || (is_named && length > offset && !self.keeps_its_head()?) {
-            return Ok(Step::End);
+        if !open.file.is_intact()? {
+            return if is_named { self.meet_successor() } else { Ok(Step::End) };
         }
         // The writer has left a renamed file once it writes to the new one.
         let mut later = self.behind.iter().filter_map(|file| file.metadata().ok()).chain(named);
         let is_left = !is_named && later.any(|file| file.len() > 0);
-        Ok(if self.read()? {
-            Step::Record
-        } else if is_left {
-            Step::End
+        if self.read()? {
+            self.copy_wait = CopyWait::default();
+            return Ok(Step::Record);
+        }
+        let is_rotated = |path: PathBuf| is_rotation_of(&path, &self.path);
+        if !is_left {
+            Ok(Step::Hungry)
+        } else if !self.behind.is_empty() || self.find(self.mark.number).is_some_and(is_rotated) {
+            Ok(Step::End)
         } else {
-            Step::Hungry
-        })
+            self.meet_successor()
+        }
     }
 
-    /// Notices a file that was cut short and has grown again since the last look.
-    fn keeps_its_head(&mut self) -> io::Result<bool> {
-        let Ok(mut file) = File::open(&self.path) else { return Ok(true) };
-        if number(&file.metadata()?) != self.mark.number {
-            return Ok(true);
+    /// Reads on in what now stands under the followed name, if that is a copy of what was read.
+    fn meet_successor(&mut self) -> io::Result<Step> {
+        let (Some(open), Some(file)) = (&self.open, open_if_there(&self.path)?) else {
+            return Ok(Step::Hungry);
+        };
+        match open.file.compare(&file)? {
+            Likeness::Copy => {
+                self.mark.number = number(&file.metadata()?);
+                open.file.go_on_in(file);
+                Ok(Step::Record)
+            }
+            Likeness::Shorter(length) if self.copy_wait.goes_on(length) => Ok(Step::Hungry),
+            Likeness::Shorter(_) | Likeness::Other => Ok(Step::End),
         }
-        let is_kept = head(&file, self.mark.head.0)? == self.mark.head;
-        if is_kept && self.mark.head.0 < HEAD {
-            file.rewind()?;
-            self.mark.head = head(&file, HEAD)?;
-        }
-        Ok(is_kept)
+    }
+
+    /// The name that the file with this number has in the followed one's folder.
+    fn find(&self, wanted: u64) -> Option<PathBuf> {
+        let siblings = fs::read_dir(self.path.with_file_name(".")).into_iter().flatten().flatten();
+        let mut paths = [self.path.clone()].into_iter().chain(siblings.map(|entry| entry.path()));
+        paths.find(|path| fs::metadata(path).is_ok_and(|it| it.is_file() && number(&it) == wanted))
     }
 
     fn deliver(&mut self, sink: &mut dyn RowSink) -> Result<()> {
         let mut tally = Tally::default();
-        if self.open.is_some() {
+        if let Some(open) = &self.open {
             let name = || self.path.display().to_string();
             self.intake.drain(Envelope::default(), &name, sink, &mut tally);
+            self.mark.prefix = open.file.prefix();
         }
         self.mark.line = self.mark.line.max(tally.last_line);
         sink.commit(Some(&checkpoint::encode(&self.mark)?), false)
@@ -233,11 +253,20 @@ impl LiveInput for Follow {
 }
 
 impl Mark {
-    fn is_of(&self, path: &Path) -> bool {
-        let has_head = || File::open(path).and_then(|file| head(&file, self.head.0));
-        fs::metadata(path)
-            .is_ok_and(|metadata| metadata.is_file() && number(&metadata) == self.number)
-            && has_head().is_ok_and(|head| head == self.head)
+    fn begins(&self, path: &Path) -> bool {
+        File::open(path).and_then(|file| self.prefix.begins(&file)).unwrap_or(false)
+    }
+}
+
+impl CopyWait {
+    /// Counts a look at a file of this length, and tells whether to wait on. To wait for an empty
+    /// file holds up no row.
+    fn goes_on(&mut self, length: u64) -> bool {
+        if length == 0 || length.abs_diff(self.length) >= COPY_STRIDE {
+            *self = Self { length, polls: 0 };
+        }
+        self.polls += 1;
+        self.polls <= COPY_POLLS
     }
 }
 
@@ -262,13 +291,6 @@ fn open_if_there(path: &Path) -> io::Result<Option<File>> {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         file => file.map(Some),
     }
-}
-
-/// The length and digest of a file's first bytes.
-fn head(file: &File, most: u64) -> io::Result<(u64, u64)> {
-    let mut bytes = Vec::new();
-    file.take(most).read_to_end(&mut bytes)?;
-    Ok((bytes.len() as u64, xxhash_rust::xxh3::xxh3_64(&bytes)))
 }
 
 /// Stays the same when the file is renamed.

@@ -3,6 +3,7 @@
 
 pub(crate) mod checkpoint;
 mod follow;
+mod growing;
 #[cfg(feature = "http")]
 pub(crate) mod http;
 mod intake;

@@ -15,7 +15,6 @@ pub(super) struct Rotated {
 /// The files that are named like the `marked` one but for their digits, and were written after it.
 pub(super) fn rotated_since(marked: &Path, followed: &Path) -> Rotated {
     let modified = |path: &Path| fs::metadata(path).and_then(|file| file.modified()).ok();
-    let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let pattern = |path: &Path| name(path).trim_end_matches(".gz").replace(char::is_numeric, "");
     let is_between = |path: &PathBuf| {
         marked != followed
@@ -34,6 +33,17 @@ pub(super) fn rotated_since(marked: &Path, followed: &Path) -> Rotated {
         siblings.map(|entry| entry.path()).filter(is_between).partition(is_sure);
     sure.sort_by_cached_key(|path| Reverse(modified(path)));
     Rotated { sure, doubtful }
+}
+
+/// Whether a name is one that rotation gives, with a number or a date, as `log.1` is after `log`.
+/// Editors and rsync call the old file `log~` or `log.bak` when they put a copy in its place.
+pub(super) fn is_rotation_of(path: &Path, followed: &Path) -> bool {
+    let digits = |path: &Path| name(path).matches(char::is_numeric).count();
+    digits(path) > digits(followed) && !name(path).ends_with('~')
+}
+
+fn name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 #[cfg(test)]

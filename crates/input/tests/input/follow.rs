@@ -136,3 +136,94 @@ fn a_stray_quote_is_given_up_when_the_file_is_idle() {
     assert_eq!(running.rows(2), ["2", "3"]);
     assert_eq!(running.stop().0.rejected.len(), 1);
 }
+
+/// The ways in which programs put new text under the followed name.
+const REPLACEMENTS: [fn(&Folder, &str); 3] = [
+    |folder, text| {
+        folder.write(".log.tmp", text);
+        fs::rename(folder.path(".log.tmp"), folder.path("log")).unwrap();
+    },
+    |folder, text| {
+        fs::rename(folder.path("log"), folder.path("log~")).unwrap();
+        folder.write("log", text);
+    },
+    |folder, text| folder.write("log", text),
+];
+
+fn numbers(last: usize) -> Vec<String> {
+    (1..=last).map(|number| number.to_string()).collect()
+}
+
+/// Follows `old`, replaces it by `new` while running or stopped, and gives the rows up to `-1`.
+fn rows_across(old: &str, new: &str, replace: fn(&Folder, &str), restarts: bool) -> Vec<String> {
+    let folder = Folder::new();
+    let live = folder.live(KEYS);
+    let mut running = Running::start(&live, Log::default());
+    append(&folder, "log", old);
+    running.rows(old.matches('\n').count() - 1);
+    if restarts {
+        let log = running.stop().0;
+        replace(&folder, new);
+        running = Running::start(&live, log);
+    } else {
+        replace(&folder, new);
+    }
+    running.wait(|log| log.rows.last().is_some_and(|row| row == "-1"));
+    running.stop().0.rows
+}
+
+#[test]
+fn a_longer_copy_adds_only_its_new_rows() {
+    for (replace, restarts) in REPLACEMENTS.into_iter().flat_map(|it| [(it, false), (it, true)]) {
+        for count in [2, 30_000] {
+            // The last line is not yet whole when the copy is made.
+            let old = format!("n\n{}\n-", numbers(count).join("\n"));
+            let rows = rows_across(&old, &format!("{old}1\n"), replace, restarts);
+            assert!(rows == [numbers(count), vec!["-1".to_owned()]].concat(), "{count} {restarts}");
+        }
+    }
+}
+
+#[test]
+fn a_new_file_that_begins_alike_is_read_from_its_start() {
+    for (replace, restarts) in REPLACEMENTS.into_iter().flat_map(|it| [(it, false), (it, true)]) {
+        for header in ["n,s".to_owned(), format!("n,{}", "s".repeat(3000))] {
+            let (old, new) = (format!("{header}\n1,\n2,\n"), format!("{header}\n1,\n3,\n-1,\n"));
+            assert_eq!(rows_across(&old, &new, replace, restarts), ["1", "2", "1", "3", "-1"]);
+        }
+    }
+}
+
+#[test]
+fn the_file_after_a_rotation_is_new_even_if_its_rows_are_the_same() {
+    let rotate = |folder: &Folder, text: &str| {
+        fs::rename(folder.path("log"), folder.path("log.1")).unwrap();
+        folder.write("log", text);
+    };
+    for restarts in [false, true] {
+        assert_eq!(rows_across("n\n1\n", "n\n1\n-1\n", rotate, restarts), ["1", "1", "-1"]);
+    }
+}
+
+#[test]
+fn a_copy_that_is_written_slowly_is_waited_for() {
+    let write_slowly = |folder: &Folder, text: &str| {
+        folder.write("log", &text[..4]);
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        append(folder, "log", &text[4..]);
+    };
+    assert_eq!(rows_across("n\n1\n2\n", "n\n1\n2\n-1\n", write_slowly, false), ["1", "2", "-1"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_checkpoint_that_knows_only_the_start_of_the_file_goes_on() {
+    let text = format!("n\n{}\n", numbers(1000).join("\n"));
+    let folder = Folder::with("log", &text);
+    let number = std::os::unix::fs::MetadataExt::ino(&fs::metadata(folder.path("log")).unwrap());
+    let start = (1024_u64, xxhash_rust::xxh3::xxh3_64(&text.as_bytes()[..1024]));
+    let checkpoint = postcard::to_extend(&(number, start, 1000_u64), vec![1]).ok();
+    let running = Running::start(&folder.live(KEYS), Log { checkpoint, ..Log::default() });
+    assert_eq!(running.rows(1), ["1000"]);
+    running.stop().1.unwrap();
+}

@@ -8,6 +8,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(not(feature = "outside-tests"), allow(dead_code))]
 pub struct Log {
     pub rows: Vec<String>,
     pub rejected: Vec<(String, Diagnostic)>,
@@ -18,7 +19,24 @@ pub struct Log {
     /// The next commit of rows fails, after storing them or not, as if the process died there.
     pub crash: Option<bool>,
     pub has_ended: bool,
-    closed: bool,
+    /// The news of the link, but for `Heard`, which is counted.
+    pub contacts: Vec<Contact>,
+    pub heard: usize,
+    pub is_temporary: bool,
+    /// While this is set, a commit of rows blocks, as it does when a reader pauses.
+    pub is_paused: bool,
+    pub ping: Option<Ping>,
+    pub closed: bool,
+}
+
+#[derive(Clone)]
+#[cfg_attr(not(feature = "outside-tests"), allow(dead_code))]
+pub struct Ping(pub Arc<dyn Fn() + Send + Sync>);
+
+impl std::fmt::Debug for Ping {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Ping")
+    }
 }
 
 type Shared = Arc<(Mutex<Log>, Condvar)>;
@@ -32,7 +50,8 @@ impl RowSink for Sink {
     }
 
     fn commit(&mut self, checkpoint: Option<&[u8]>, durable: bool) -> Result<()> {
-        let mut log = self.0.0.lock().unwrap();
+        let blocks = |log: &mut Log| log.is_paused && !self.1.is_empty();
+        let mut log = self.0.1.wait_while(self.0.0.lock().unwrap(), blocks).unwrap();
         let crash = log.crash.filter(|_| !self.1.is_empty());
         if crash != Some(false) {
             log.rows.append(&mut self.1);
@@ -48,9 +67,24 @@ impl RowSink for Sink {
         self.0.0.lock().unwrap().rejected.push((String::from_utf8_lossy(raw).into(), why));
     }
 
-    fn contact(&mut self, _: Contact) {}
+    fn contact(&mut self, news: Contact) {
+        let mut log = self.0.0.lock().unwrap();
+        if news == Contact::Heard {
+            assert!(self.1.is_empty(), "rows before `Heard` are not committed");
+            log.heard += 1;
+        } else {
+            log.contacts.push(news);
+        }
+        self.0.1.notify_all();
+    }
 
-    fn ping_with(&mut self, _: Box<dyn Fn() + Send + Sync>) {}
+    fn ping_with(&mut self, ping: Box<dyn Fn() + Send + Sync>) {
+        self.0.0.lock().unwrap().ping = Some(Ping(ping.into()));
+    }
+
+    fn is_temporary(&self) -> bool {
+        self.0.0.lock().unwrap().is_temporary
+    }
 
     fn is_closed(&self) -> bool {
         self.0.0.lock().unwrap().closed
@@ -63,7 +97,8 @@ impl Running {
     /// Goes on from an earlier run's log.
     pub fn start(live: &Live, earlier: Log) -> Self {
         let input = live.open(earlier.checkpoint.as_deref()).unwrap();
-        let log = Log { rows: earlier.rows, checkpoint: earlier.checkpoint, ..Log::default() };
+        let Log { rows, checkpoint, is_temporary, .. } = earlier;
+        let log = Log { rows, checkpoint, is_temporary, ..Log::default() };
         let shared = Shared::new((Mutex::new(log), Condvar::new()));
         let mut sink = Sink(shared.clone(), Vec::new());
         let run = move || {
@@ -91,6 +126,7 @@ impl Running {
 
     pub fn edit(&self, change: impl FnOnce(&mut Log)) {
         change(&mut self.0.0.lock().unwrap());
+        self.0.1.notify_all();
     }
 
     pub fn stop(self) -> (Log, Result<()>) {

@@ -1,61 +1,59 @@
-//! Messages of an MQTT topic, by MQTT 3.1.1.
+//! Messages of an MQTT topic.
 //!
-//! Messages are committed in groups: all that have arrived when the connection falls idle. At
-//! QoS 1 a group is acknowledged only after that, and the MQTT broker keeps the session while the
-//! source is away, so no message is lost between the two.
+//! At QoS 1 the MQTT broker keeps a session while the source is away, and holds each message until
+//! it is acknowledged. This module connects to that session, again and again. A `Conversation` is
+//! one connection, and `Session` is what the checkpoint knows of the broker's side.
 
+mod conversation;
+mod link;
+mod session;
 mod settings;
+mod unconfirmed;
 
 pub(super) use settings::Settings;
 
 use super::intake::Intake;
-use super::{Envelope, LiveInput, RowSink, checkpoint, network};
-use crate::text::excerpt;
-use eywa_model::{Diagnostic, Result, origin};
-use rumqttc::{
-    AsyncClient, ConnectReturnCode, ConnectionError, Event, EventLoop, MqttOptions, Packet, PubAck,
-    Publish, QoS, SubscribeReasonCode,
-};
-use serde::{Deserialize, Serialize};
-use std::collections::VecDeque;
+use super::{Contact, LiveInput, RowSink, network};
+use conversation::Conversation;
+use eywa_model::{Diagnostic, Result};
+use eywa_mqtt::{Address, Connection, Endpoint, Error, Retention};
+use link::{Link, PingRequests};
+use session::{Home, Session};
+use std::sync::Arc;
 use std::time::Duration;
+use tokio::runtime::Runtime;
 use tokio::time::{sleep, timeout};
 
-const MAX_GROUP: usize = 4096;
-/// At least this many messages are remembered, to know them if they are sent again.
-const RECENT: usize = 64;
+/// How often a waiting input looks whether its sink has closed.
 const TICK: Duration = Duration::from_millis(400);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+/// How long it may take to end a session.
+const FAREWELL: Duration = Duration::from_secs(3);
+/// The session of a temporary sink outlasts a short break, but not a process that was killed.
+const TEMPORARY: Retention = Retention::Seconds(60);
 
 pub(super) struct Mqtt {
     settings: Settings,
-    options: MqttOptions,
+    endpoint: Endpoint,
     intake: Intake,
     session: Session,
-    /// The messages taken since the last commit, and those of them that await acknowledgement.
-    taken: usize,
-    unacknowledged: Vec<u16>,
-    /// What the log last said about the connection.
-    trouble: Option<String>,
+    /// What the sink was last told is wrong with the link.
+    trouble: Option<Diagnostic>,
     has_connected: bool,
-}
-
-/// The checkpoint.
-#[derive(Serialize, Deserialize)]
-struct Session {
-    /// Of the settings. Other settings need another session, or the old topic would come too.
-    digest: u64,
-    id: u64,
-    /// Retained messages come again with each subscription, and count only with the first.
-    has_subscribed: bool,
-    /// Digests of the latest committed messages, whose acknowledgements may not have arrived.
-    recent: VecDeque<u64>,
+    has_warned_of_topic: bool,
 }
 
 /// Why a connection ended.
 enum Lapse {
-    Lost(String),
+    Lost(Error),
     Fatal(Diagnostic),
+}
+
+impl From<Error> for Lapse {
+    fn from(error: Error) -> Self {
+        Self::Lost(error)
+    }
 }
 
 impl From<Diagnostic> for Lapse {
@@ -64,181 +62,161 @@ impl From<Diagnostic> for Lapse {
     }
 }
 
+impl LiveInput for Mqtt {
+    fn run(mut self: Box<Self>, sink: &mut dyn RowSink) -> Result<()> {
+        if sink.is_temporary() {
+            // The node file's id may be that of a running source, which would lose its messages.
+            self.settings.client_id = None;
+        }
+        let requests = Arc::new(PingRequests::default());
+        let asker = requests.clone();
+        sink.ping_with(Box::new(move || asker.ask()));
+        let runtime = network::runtime()?;
+        let outcome = self.stay_connected(&runtime, &requests, sink);
+        if sink.is_temporary() && self.has_connected && self.settings.is_acknowledged {
+            let ended = runtime.block_on(end_session(&self.endpoint, &self.home().client_id));
+            ended.unwrap_or_else(|error| tracing::debug!("the session is left to expire: {error}"));
+        }
+        // A name that is still being looked up must not hold up the end.
+        runtime.shutdown_background();
+        outcome
+    }
+}
+
 impl Mqtt {
     pub fn open(settings: &Settings, intake: Intake, stored: Option<&[u8]>) -> Result<Self> {
-        let digest = origin(&[&settings.url, &settings.filter]);
-        let session = checkpoint::decode::<Session>(stored).filter(|old| old.digest == digest);
-        let session = session.unwrap_or_else(|| Session {
-            digest,
-            id: fastrand::u64(..),
-            has_subscribed: false,
-            recent: VecDeque::new(),
-        });
-        let client_id = settings.client_id.clone().unwrap_or(format!("eywa{:016x}", session.id));
         Ok(Self {
-            options: settings.options(&client_id)?,
+            endpoint: settings.endpoint()?,
+            session: Session::restore(stored, settings),
             settings: settings.clone(),
             intake,
-            session,
-            taken: 0,
-            unacknowledged: Vec::new(),
             trouble: None,
             has_connected: false,
+            has_warned_of_topic: false,
         })
     }
 
-    async fn stay_connected(&mut self, sink: &mut dyn RowSink) -> Result<()> {
-        sink.commit(Some(&checkpoint::encode(&self.session)?), true)?;
-        let mut pause = TICK / 4;
+    fn stay_connected(
+        &mut self,
+        runtime: &Runtime,
+        requests: &PingRequests,
+        sink: &mut dyn RowSink,
+    ) -> Result<()> {
+        // The client id is stored before the broker makes a session for it.
+        self.save(sink, true)?;
+        let mut pause = SHORTEST_PAUSE;
         while !sink.is_closed() {
-            let cause = match self.converse(sink).await {
+            let ended = self.connect(runtime, sink).and_then(|connection| {
+                let Some(connection) = connection else { return Ok(()) };
+                let version = connection.version;
+                Link::hold(connection, runtime, requests, |link, receiver| {
+                    Conversation::new(self, link, version, sink).run(receiver)
+                })
+            });
+            let cause = match ended {
                 Ok(()) => break,
                 Err(Lapse::Fatal(error)) => return Err(error),
                 Err(Lapse::Lost(cause)) => cause,
             };
-            self.commit(sink)?;
-            pause = if self.trouble.is_none() { TICK / 4 } else { LONGEST_PAUSE.min(pause * 2) };
-            if self.trouble.as_ref() != Some(&cause) {
-                tracing::warn!("no connection to {}, trying again: {cause}", self.settings.url);
-                self.trouble = Some(cause);
-            }
-            unless_closed(sink, sleep(pause)).await;
-        }
-        if sink.is_temporary() && self.has_connected && self.settings.client_id.is_none() {
-            self.end_session().await;
+            pause = if self.trouble.is_none() { SHORTEST_PAUSE } else { pause * 2 };
+            pause = pause.min(LONGEST_PAUSE);
+            self.tell_lost(self.no_connection(&cause), sink);
+            runtime.block_on(unless_closed(sink, async { sleep(pause).await }));
         }
         Ok(())
     }
 
-    /// One connection, until the sink closes or the connection fails.
-    async fn converse(&mut self, sink: &mut dyn RowSink) -> Result<(), Lapse> {
-        let (client, mut connection) = AsyncClient::new(self.options.clone(), 1);
-        connection.network_options.set_tcp_nodelay(true);
-        let Some(connected) = unless_closed(sink, connection.poll()).await else { return Ok(()) };
-        connected.map_err(|error| self.lapse(&error))?;
-        self.has_connected = true;
-        let subscribed = client.try_subscribe(&self.settings.filter, self.settings.qos);
-        subscribed.map_err(|error| Lapse::Lost(error.to_string()))?;
-        let takes_retained = !self.session.has_subscribed;
-        while !sink.is_closed() {
-            // Rows are never held back to wait for more.
-            let event = match self.taken {
-                0 => timeout(TICK, connection.poll()).await.ok(),
-                MAX_GROUP.. => None,
-                _ => {
-                    tokio::select! { biased; event = connection.poll() => Some(event), () = async {} => None }
-                }
-            };
-            match event.transpose().map_err(|error| self.lapse(&error))? {
-                Some(Event::Incoming(Packet::Publish(message))) => {
-                    self.take(&message, takes_retained, sink)?
-                }
-                Some(Event::Incoming(Packet::SubAck(answer))) => {
-                    self.subscribed(&answer.return_codes, sink)?
-                }
-                Some(_) => {}
-                None => acknowledge(&mut connection, self.commit(sink)?).await?,
-            }
-        }
-        acknowledge(&mut connection, self.commit(sink)?).await
-    }
-
-    fn subscribed(&mut self, answer: &[SubscribeReasonCode], sink: &mut dyn RowSink) -> Result<()> {
-        let Settings { url, filter, place, .. } = &self.settings;
-        if answer.contains(&SubscribeReasonCode::Failure) {
-            return Err(Diagnostic::new(format!("{url} refuses a subscription to `{filter}`"))
-                .at(place.clone())
-                .help("check the topic, and the MQTT broker's access rules"));
-        }
-        (self.session.has_subscribed, self.trouble) = (true, None);
-        sink.commit(Some(&checkpoint::encode(&self.session)?), false)?;
-        tracing::info!("subscribed to `{filter}` at {url}");
-        Ok(())
-    }
-
-    fn take(
+    /// Connects to the session that the settings name. Gives nothing if the sink closes first.
+    fn connect(
         &mut self,
-        message: &Publish,
-        takes_retained: bool,
+        runtime: &Runtime,
         sink: &mut dyn RowSink,
-    ) -> Result<()> {
-        self.taken += 1;
-        if message.qos != QoS::AtMostOnce {
-            self.unacknowledged.push(message.pkid);
-            let digest = digest(message);
-            if message.dup && self.session.recent.contains(&digest) {
-                return Ok(());
+    ) -> Result<Option<Connection>, Lapse> {
+        let home = self.home();
+        let retention = match (self.settings.is_acknowledged, sink.is_temporary()) {
+            (false, _) => Retention::None,
+            (true, true) => TEMPORARY,
+            (true, false) => Retention::Forever,
+        };
+        loop {
+            let version = self.session.version();
+            let connecting = self.endpoint.connect(&home.client_id, retention, version);
+            let Some(connected) = runtime.block_on(unless_closed(sink, connecting)) else {
+                return Ok(None);
+            };
+            let connection = connected.map_err(|error| self.refusal(error, sink))?;
+            self.has_connected = true;
+            let orphan = self.session.connected(&home, connection.session_present);
+            self.save(sink, self.settings.is_acknowledged)?;
+            if orphan.is_none() && self.session.version() == version {
+                return Ok(Some(connection));
             }
-            self.session.recent.push_back(digest);
+            // The orphan's URL may lead to this same broker, so the connection is made anew after.
+            drop(connection);
+            if let Some(orphan) = orphan {
+                runtime.block_on(self.end_orphan(&orphan));
+            }
         }
-        if message.retain && !takes_retained {
-            return Ok(());
-        }
-        let from = Envelope { topic: Some(&message.topic), retained: message.retain };
-        let name = || format!("topic {}", excerpt(message.topic.as_bytes()));
-        self.intake.message(&message.payload, from, &name, sink);
-        Ok(())
     }
 
-    /// Commits the group, and gives the messages that may now be acknowledged.
-    fn commit(&mut self, sink: &mut dyn RowSink) -> Result<Vec<u16>> {
-        let (taken, ids) =
-            (std::mem::take(&mut self.taken), std::mem::take(&mut self.unacknowledged));
-        if !ids.is_empty() {
-            let recent = &mut self.session.recent;
-            recent.drain(..recent.len().saturating_sub(RECENT.max(2 * ids.len())));
-            sink.commit(Some(&checkpoint::encode(&self.session)?), true)?;
-        } else if taken > 0 {
-            sink.commit(None, false)?;
+    /// Ends the session of earlier settings, for which its broker would go on keeping messages.
+    async fn end_orphan(&self, orphan: &Home) {
+        let Home { url, client_id } = orphan;
+        let Some(address) = Address::parse(url) else { return };
+        let ended = match self.settings.endpoint_at(address) {
+            Ok(endpoint) => end_session(&endpoint, client_id).await.map_err(|it| it.to_string()),
+            Err(error) => Err(error.message),
+        };
+        match ended {
+            Ok(()) => tracing::info!("ended the earlier session at {url}"),
+            Err(error) => tracing::warn!(
+                "{url} may still keep messages for the client id `{client_id}`, which is no longer \
+                 used ({error}). To end that, connect there once with that id and a clean session"
+            ),
         }
-        Ok(ids)
     }
 
-    /// A refusal at the start is a mistake in the settings. A later one may pass.
-    fn lapse(&self, error: &ConnectionError) -> Lapse {
-        use ConnectReturnCode::{BadClientId, BadUserNamePassword, NotAuthorized};
+    fn home(&self) -> Home {
+        Home::new(&self.settings, self.session.id)
+    }
+
+    fn save(&self, sink: &mut dyn RowSink, durable: bool) -> Result<()> {
+        sink.commit(Some(&self.session.encode()?), durable)
+    }
+
+    fn tell_lost(&mut self, why: Diagnostic, sink: &mut dyn RowSink) {
+        if self.trouble.as_ref() != Some(&why) {
+            tracing::warn!("{}; trying again", why.message);
+            self.trouble = Some(why.clone());
+            sink.contact(Contact::Lost(why));
+        }
+    }
+
+    fn no_connection(&self, cause: &Error) -> Diagnostic {
+        Diagnostic::new(format!("no connection to {}: {cause}", self.settings.url))
+            .help("check that the MQTT broker runs, and can be reached from the source")
+    }
+
+    /// A denial at the start is a mistake in the settings. A later one may pass.
+    fn refusal(&self, error: Error, sink: &dyn RowSink) -> Lapse {
+        let Settings { url, place, .. } = &self.settings;
+        let help = if sink.is_temporary() {
+            "check `username` and `password_env`. Without a spool, the client id is a random one"
+        } else {
+            "check `username`, `password_env` and `client_id`"
+        };
         match error {
-            ConnectionError::ConnectionRefused(
-                BadClientId | BadUserNamePassword | NotAuthorized,
-            ) if !self.has_connected => {
-                Diagnostic::new(format!("{} does not let this source in", self.settings.url))
-                    .at(self.settings.place.clone())
-                    .help("check `username`, `password_env` and `client_id`")
-                    .into()
+            Error::Refused(reason) if reason.is_denial() && !self.has_connected => {
+                let message = format!("{url} does not let this source in: {reason}");
+                Lapse::Fatal(Diagnostic::new(message).at(place.clone()).help(help))
             }
-            _ => Lapse::Lost(error.to_string()),
-        }
-    }
-
-    /// Connects with a clean session, so that the MQTT broker keeps no messages for nobody.
-    async fn end_session(&mut self) {
-        self.options.set_clean_session(true);
-        let mut connection = EventLoop::new(self.options.clone(), 1);
-        if !matches!(timeout(TICK, connection.poll()).await, Ok(Ok(_))) {
-            tracing::debug!("could not end the session at {}", self.settings.url);
+            _ => Lapse::Lost(error),
         }
     }
 }
 
-impl LiveInput for Mqtt {
-    fn run(mut self: Box<Self>, sink: &mut dyn RowSink) -> Result<()> {
-        network::runtime()?.block_on(self.stay_connected(sink))
-    }
-}
-
-/// Writes to the connection itself, because the client's queue makes a system call for each.
-async fn acknowledge(connection: &mut EventLoop, ids: Vec<u16>) -> Result<(), Lapse> {
-    let Some(network) = connection.network.as_mut().filter(|_| !ids.is_empty()) else {
-        return Ok(());
-    };
-    let write = async {
-        for id in ids {
-            network.write(Packet::PubAck(PubAck::new(id))).await?;
-        }
-        network.flush().await
-    };
-    let written = timeout(LONGEST_PAUSE, write).await.map_err(|error| error.to_string());
-    written.and_then(|written| written.map_err(|error| error.to_string())).map_err(Lapse::Lost)
+async fn end_session(endpoint: &Endpoint, client_id: &str) -> Result<(), Error> {
+    timeout(FAREWELL, endpoint.end_session(client_id)).await.unwrap_or(Err(Error::Silent))
 }
 
 async fn unless_closed<T>(sink: &dyn RowSink, work: impl Future<Output = T>) -> Option<T> {
@@ -249,9 +227,4 @@ async fn unless_closed<T>(sink: &dyn RowSink, work: impl Future<Output = T>) -> 
         }
     }
     None
-}
-
-fn digest(message: &Publish) -> u64 {
-    let seed = origin(&[&message.topic]) ^ u64::from(message.pkid);
-    xxhash_rust::xxh3::xxh3_64_with_seed(&message.payload, seed)
 }

@@ -1,70 +1,28 @@
 //! Messages through a real Mosquitto.
 
+mod breaks;
+mod mosquitto;
+mod sessions;
+mod wire;
+
 use crate::network::{SECRET, certify, free_port, run};
 use crate::sink::{Log, Running};
 use crate::support::{Folder, assert_says};
-use eywa_input::Live;
-use std::io::{BufRead, BufReader};
-use std::process::{Child, Command, Stdio};
+use eywa_input::{Contact, Live};
+use mosquitto::Mosquitto;
 
-struct Mosquitto {
-    folder: Folder,
-    port: u16,
-    process: Child,
+/// For each time that the link was made, whether the broker had forgotten messages.
+fn made(log: &Log) -> Vec<bool> {
+    let forgotten = |news: &Contact| match news {
+        Contact::Made { forgotten } => Some(*forgotten),
+        _ => None,
+    };
+    log.contacts.iter().filter_map(forgotten).collect()
 }
 
-impl Mosquitto {
-    fn start(folder: Folder, port: u16, settings: &str) -> Self {
-        // As root it would otherwise change to a user who cannot read the folder.
-        let settings = format!("user root\nlistener {port} 127.0.0.1\n{settings}\n");
-        folder.write("mosquitto.conf", settings);
-        let installed =
-            ["/usr/sbin/mosquitto"].into_iter().find(|path| std::fs::exists(path).unwrap());
-        let mut command = Command::new(installed.unwrap_or("mosquitto"));
-        command.args(["-c", "mosquitto.conf"]).current_dir(folder.path("")).stderr(Stdio::piped());
-        let mut process = command.spawn().unwrap();
-        let mut log = BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
-        assert!(log.any(|line| line.ends_with("running")));
-        std::thread::spawn(|| log.count());
-        Self { folder, port, process }
-    }
-
-    fn open(port: u16) -> Self {
-        Self::start(Folder::new(), port, "allow_anonymous true")
-    }
-
-    fn live(&self) -> Live {
-        let mqtt = format!(
-            "mqtt = {{ url = 'mqtt://127.0.0.1:{}', topic = 'home/{{room}}/#' }}",
-            self.port
-        );
-        self.folder.live(&format!("{mqtt}\ncolumns = {{ room = 'string', n = 'integer' }}"))
-    }
-
-    fn publish(&self, arguments: &str) {
-        run(
-            &self.folder,
-            "mosquitto_pub",
-            &format!("-h localhost -p {} -q 1 {arguments}", self.port),
-        );
-    }
-
-    fn publish_number(&self, number: u32) {
-        self.publish(&format!("-t home/a -m {{\"n\":{number}}}"));
-    }
-}
-
-impl Drop for Mosquitto {
-    fn drop(&mut self) {
-        self.process.kill().unwrap();
-        self.process.wait().unwrap();
-    }
-}
-
-/// The input commits once before it connects, and again when it has subscribed.
 fn subscribe(live: &Live, earlier: Log) -> Running {
     let running = Running::start(live, earlier);
-    running.wait(|log| log.commits >= 2);
+    running.wait(|log| log.heard > 0);
     running
 }
 
@@ -117,10 +75,10 @@ fn it_subscribes_again_when_mosquitto_comes_back() {
     let running = subscribe(&mosquitto.live(), Log::default());
     drop(mosquitto);
     let mosquitto = Mosquitto::open(port);
-    running.wait(|log| log.commits >= 3);
+    running.wait(|log| made(log).len() == 2);
     mosquitto.publish_number(1);
     assert_eq!(running.rows(1), ["a|1"]);
-    running.stop().1.unwrap();
+    assert_eq!(made(&running.stop().0), [false, true]);
 }
 
 #[test]

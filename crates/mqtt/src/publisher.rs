@@ -1,0 +1,121 @@
+//! Publishes to one topic at QoS 1, and tells what the broker made of each message.
+
+use crate::{Connection, Endpoint, Error, Packet, Reason, Retention, Version};
+use mqtt_proto::TopicName;
+use std::time::Duration;
+use tokio::time::{Instant, timeout, timeout_at};
+
+/// The most messages that are sent before the first of them is answered.
+const WINDOW: usize = 64;
+/// How long the broker may take to answer.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+pub struct Publisher {
+    connection: Connection,
+    topic: TopicName,
+    /// It starts at one and doubles while the broker takes all. So after a failure the first
+    /// message goes alone: no later one overtakes it, and a refusal can only be about it.
+    window: usize,
+    next_ping: Instant,
+}
+
+/// What became of the first messages in a list.
+#[derive(Debug)]
+pub enum Verdict {
+    /// The broker has taken so many.
+    Taken(usize),
+    /// The broker refuses the first, and would refuse that one again.
+    Unfit(Reason),
+    /// The broker refuses the first for now.
+    Refused(Reason),
+}
+
+impl Publisher {
+    pub async fn connect(endpoint: &Endpoint, client_id: &str, topic: &str) -> Result<Self, Error> {
+        let topic = topic.try_into().map_err(|_| Error::Unsendable("not a topic".to_owned()))?;
+        let connection = endpoint.connect(client_id, Retention::None, Version::V5).await?;
+        if !connection.limits.has_qos_1 {
+            let why = "the MQTT broker has no QoS 1, so it cannot say that it took a message";
+            return Err(Error::Unsendable(why.to_owned()));
+        }
+        let next_ping = Instant::now() + connection.ping_interval;
+        Ok(Self { connection, topic, window: 1, next_ping })
+    }
+
+    /// Sends the first of `payloads`, and maybe more. Those that the verdict does not cover are to
+    /// be sent again. After an error, the publisher is of no more use.
+    pub async fn publish(
+        &mut self,
+        payloads: impl IntoIterator<Item = &[u8]>,
+    ) -> Result<Verdict, Error> {
+        let Connection { sender, limits, .. } = &mut self.connection;
+        let mut ids = Vec::new();
+        for payload in payloads.into_iter().take(self.window.min(limits.in_flight)) {
+            match sender.publish(&self.topic, payload, limits.packet_size) {
+                Some(id) => ids.push(id),
+                None if ids.is_empty() => return Ok(Verdict::Unfit(Reason::TOO_LARGE)),
+                None => break,
+            }
+        }
+        sender.flush().await?;
+        let mut answers = vec![None; ids.len()];
+        let answered = timeout(PATIENCE, self.collect(&ids, &mut answers)).await;
+        let taken = answers.iter().take_while(|it| it.is_some_and(Reason::is_success)).count();
+        self.window = if taken == ids.len() { WINDOW.min(self.window * 2) } else { 1 };
+        match (answered.unwrap_or(Err(Error::Silent)), answers.first()) {
+            _ if taken > 0 => Ok(Verdict::Taken(taken)),
+            (_, Some(&Some(reason))) if is_lasting(reason) => Ok(Verdict::Unfit(reason)),
+            (_, Some(&Some(reason))) => Ok(Verdict::Refused(reason)),
+            (Err(Error::Dismissed(reason)), _) if ids.len() == 1 && is_lasting(reason) => {
+                Ok(Verdict::Unfit(reason))
+            }
+            (answered, _) => answered.map(|()| Verdict::Taken(0)),
+        }
+    }
+
+    /// Keeps the connection open while there is nothing to publish, and returns when it breaks.
+    /// It may be cancelled at any point.
+    pub async fn idle(&mut self) -> Error {
+        loop {
+            if let Err(error) = self.listen().await {
+                return error;
+            }
+        }
+    }
+
+    async fn listen(&mut self) -> Result<(), Error> {
+        let Connection { receiver, sender, ping_interval, .. } = &mut self.connection;
+        while receiver.packet()?.is_some() {}
+        if let Ok(filled) = timeout_at(self.next_ping, receiver.fill()).await {
+            return filled;
+        }
+        if sender.pings() > receiver.pongs() + 2 {
+            return Err(Error::Silent);
+        }
+        sender.ping();
+        self.next_ping = Instant::now() + *ping_interval;
+        sender.flush().await
+    }
+
+    /// Waits for the answer to each of the messages with these ids.
+    async fn collect(&mut self, ids: &[u16], answers: &mut [Option<Reason>]) -> Result<(), Error> {
+        let receiver = &mut self.connection.receiver;
+        while answers.contains(&None) {
+            match receiver.packet()? {
+                Some(Packet::Published { id, reason }) => {
+                    if let Some(index) = ids.iter().position(|sent| *sent == id) {
+                        answers[index] = Some(reason);
+                    }
+                }
+                Some(_) => {}
+                None => receiver.fill().await?,
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Whether a refusal is about the message itself.
+fn is_lasting(reason: Reason) -> bool {
+    matches!(reason, Reason::TOO_LARGE | Reason::BAD_PAYLOAD)
+}
