@@ -81,7 +81,7 @@ impl Tally {
     /// Of a run with `--format json`. Each report's sum is rounded.
     pub fn of(run: &Finished) -> Result<Self> {
         let mut tally = Self::default();
-        for text in run.output().lines() {
+        for text in run.output()?.lines() {
             let text = text?;
             let line = Line::parse(&text)?;
             tally.results += line.bindings.len() as u64;
@@ -104,11 +104,13 @@ pub fn reports(output: impl BufRead) -> Result<BTreeMap<Key, Bag>> {
 
 /// The number of results of each query in a run with `--format count`.
 pub fn counts(run: &Finished) -> Result<Vec<u64>> {
-    let count = |line: &str| {
-        let count = line.split_once(" result").and_then(|(start, _)| start.rsplit(' ').next());
-        count.and_then(|count| count.parse().ok()).context(format!("this is no total: {line}"))
-    };
     run.text()?.lines().map(count).collect()
+}
+
+/// The number of results in one line of `--format count`.
+pub fn count(line: &str) -> Result<u64> {
+    let count = line.split_once(" result").and_then(|(start, _)| start.rsplit(' ').next());
+    count.and_then(|count| count.parse().ok()).context(format!("this is no total: {line}"))
 }
 
 pub fn check<T: PartialEq + Debug>(got: T, expected: T) -> Result<()> {

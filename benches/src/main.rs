@@ -4,8 +4,11 @@ mod answers;
 mod baseline;
 mod city;
 mod citybench;
+mod everyday;
+mod figure;
 mod lab;
 mod live;
+mod results;
 mod roads;
 mod statistics;
 mod table;
@@ -23,6 +26,8 @@ use std::process::ExitCode;
 enum Command {
     /// Repeat the Eywa paper's CityBench experiments, and write a report with charts
     Citybench(citybench::Arguments),
+    /// Time everyday queries beside DuckDB and Polars, and compare their answers
+    Everyday(everyday::Arguments),
     /// Write folders for sources on other machines, for `citybench --broker`
     Sources(citybench::Export),
     /// Measure each of Eywa's targets beside its baseline
@@ -44,6 +49,7 @@ enum Helper {
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Citybench(arguments) => arguments.run(),
+        Command::Everyday(arguments) => arguments.run(),
         Command::Sources(export) => export.run(),
         Command::Targets(arguments) => arguments.run(),
         Command::Helper(helper) => helper.run(),

@@ -39,6 +39,11 @@ pub fn quantile(values: &[f64], share: f64) -> Option<f64> {
     values.get(rank.saturating_sub(1)).copied()
 }
 
+pub fn geometric_mean(values: &[f64]) -> Option<f64> {
+    let logarithms = values.iter().map(|value| value.ln());
+    (!values.is_empty()).then(|| (logarithms.sum::<f64>() / values.len() as f64).exp())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -49,6 +54,12 @@ mod tests {
         let found = [0.5, 0.99, 1.0].map(|share| quantile(&values, share));
         assert_eq!(found, [Some(100.0), Some(198.0), Some(200.0)]);
         assert_eq!(quantile(&[], 0.5), None);
+    }
+
+    #[test]
+    fn a_ratio_and_its_inverse_cancel_in_the_geometric_mean() {
+        assert!((geometric_mean(&[0.25, 4.0, 8.0]).unwrap() - 2.0).abs() < 1e-12);
+        assert_eq!(geometric_mean(&[]), None);
     }
 
     #[test]

@@ -1,5 +1,10 @@
 //! Rows of text as a table. The first row is the header.
 
+/// As Markdown, or with aligned columns.
+pub fn show(rows: &[Vec<String>], as_markdown: bool) -> String {
+    if as_markdown { markdown(rows) } else { aligned(rows) }
+}
+
 pub fn aligned(rows: &[Vec<String>]) -> String {
     let width = |column| rows.iter().filter_map(|row| row.get(column)).map(length).max();
     let widths: Vec<_> = (0..).map_while(width).collect();

@@ -3,7 +3,7 @@
 mod fog;
 mod process;
 
-pub use fog::Fog;
+pub use fog::{Anonymous, Fog};
 pub use process::{Finished, Process};
 
 use anyhow::{Context, Result, ensure};
@@ -98,8 +98,17 @@ impl Lab {
     }
 
     pub fn run(&self, command: &mut Command) -> Result<Finished> {
+        self.watch(command, |_| Ok(()))
+    }
+
+    /// Runs a command, and calls `watch` every few milliseconds. An error there ends the process.
+    pub fn watch(
+        &self,
+        command: &mut Command,
+        watch: impl FnMut(&Process) -> Result<()>,
+    ) -> Result<Finished> {
         self.announce(command);
-        Process::run(command, &self.dir)
+        Process::run(command, &self.dir, watch)
     }
 
     fn announce(&self, command: &Command) {

@@ -5,7 +5,7 @@ use anyhow::{Context, Result, bail, ensure};
 use std::fs::File;
 use std::io::{self, BufReader, Seek};
 use std::path::Path;
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 use tempfile::NamedTempFile;
 use wait4::Wait4;
@@ -35,23 +35,21 @@ impl Process {
         Self::spawn(command.stdout(Stdio::piped()), dir)
     }
 
-    pub(super) fn run(command: &mut Command, dir: &Path) -> Result<Finished> {
-        let (mut output, began) = (tempfile::tempfile_in(dir)?, Instant::now());
+    pub(super) fn run(
+        command: &mut Command,
+        dir: &Path,
+        mut watch: impl FnMut(&Self) -> Result<()>,
+    ) -> Result<Finished> {
+        let (output, began) = (tempfile::tempfile_in(dir)?, Instant::now());
         let mut process = Self::spawn(command.stdout(output.try_clone()?), dir)?;
         // The peak that `wait4` gives is never below the parent's, so it is read from `/proc`.
         let mut peak = 0.0;
-        let ended = loop {
-            if let Some(ended) = process.child.try_wait4()? {
-                break ended;
-            }
+        let (status, cpu) = process.wait(|process| {
             peak = process.peak().unwrap_or(peak);
-            pause(POLL)?;
-        };
-        process.reaped = true;
+            watch(process)
+        })?;
         let wall = began.elapsed().as_secs_f64();
-        ensure!(ended.status.success(), process.failure(ended.status));
-        output.rewind()?;
-        let cpu = (ended.rusage.utime + ended.rusage.stime).as_secs_f64();
+        ensure!(status.success(), process.failure(status));
         Ok(Finished { cpu, wall, peak, output })
     }
 
@@ -94,7 +92,30 @@ impl Process {
         }
     }
 
-    fn failure(&self, status: std::process::ExitStatus) -> String {
+    /// Ends the process, and gives the CPU seconds of its whole life, more finely than `cpu`.
+    pub fn end(mut self) -> Result<f64> {
+        self.check()?;
+        self.child.kill()?;
+        Ok(self.wait(|_| Ok(()))?.1)
+    }
+
+    /// Calls `meanwhile` until the process has ended, and gives its status and its CPU seconds.
+    fn wait(
+        &mut self,
+        mut meanwhile: impl FnMut(&Self) -> Result<()>,
+    ) -> Result<(ExitStatus, f64)> {
+        loop {
+            if let Some(ended) = self.child.try_wait4()? {
+                self.reaped = true;
+                let cpu = ended.rusage.utime + ended.rusage.stime;
+                return Ok((ended.status, cpu.as_secs_f64()));
+            }
+            meanwhile(self)?;
+            pause(POLL)?;
+        }
+    }
+
+    fn failure(&self, status: ExitStatus) -> String {
         let log = read(self.log.path()).unwrap_or_default();
         format!("{} ended ({status}):\n{}", self.name, log.trim_end())
     }
@@ -102,6 +123,11 @@ impl Process {
     /// In bytes.
     pub fn resident(&self) -> Result<f64> {
         self.memory("VmRSS")
+    }
+
+    /// The resident bytes that no file backs: heap and stacks, without the program's code.
+    pub fn anonymous(&self) -> Result<f64> {
+        self.memory("RssAnon")
     }
 
     /// The most bytes that were resident so far.
@@ -130,12 +156,14 @@ impl Drop for Process {
 }
 
 impl Finished {
-    pub fn output(&self) -> BufReader<&File> {
-        BufReader::new(&self.output)
+    /// Reads what the process printed, from its start.
+    pub fn output(&self) -> Result<BufReader<&File>> {
+        (&self.output).rewind()?;
+        Ok(BufReader::with_capacity(1 << 16, &self.output))
     }
 
     pub fn text(&self) -> Result<String> {
-        Ok(io::read_to_string(self.output())?)
+        Ok(io::read_to_string(self.output()?)?)
     }
 }
 

@@ -1,6 +1,7 @@
 //! What a trial found, and the comparison of its reports with those that were expected.
 
 use crate::answers::{Bag, Key};
+use crate::lab::Anonymous;
 use crate::statistics::quantile;
 use anyhow::{Result, ensure};
 use serde::Serialize;
@@ -27,6 +28,7 @@ pub struct Memory {
     pub broker: Option<f64>,
     /// Of the largest source.
     pub source: Option<f64>,
+    pub anonymous: Anonymous,
 }
 
 impl Outcome {
@@ -43,6 +45,7 @@ impl Outcome {
             client: peak.client.max(sample.client),
             broker: most(peak.broker, sample.broker),
             source: most(peak.source, sample.source),
+            anonymous: peak.anonymous.max(sample.anonymous),
         })
     }
 }

@@ -5,7 +5,7 @@ use super::outcome::{Memory, Outcome, compare};
 use super::{Play, now};
 use crate::answers::{self, Bag, Key};
 use crate::city::{City, Node, Query};
-use crate::lab::{Fog, Lab};
+use crate::lab::{Anonymous, Fog, Lab};
 use anyhow::{Result, bail, ensure};
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -63,7 +63,7 @@ impl Trial {
             let rows = times.start - self.filling()..=times.end;
             let recorded = self.play.record(lab, &node, &starts, rows)?;
             let run = lab.run(&mut lab.embedded(&queries, &recorded, "json")?)?;
-            let mut reports = answers::reports(run.output())?;
+            let mut reports = answers::reports(run.output()?)?;
             reports.retain(|(time, _), _| times.contains(time));
             Ok(reports)
         };
@@ -183,6 +183,7 @@ impl Trial {
                 client: listener.client.resident()?,
                 broker: fog.map(|fog| fog.broker.resident()).transpose()?,
                 source: fog.map(Fog::source_resident).transpose()?,
+                anonymous: Anonymous::of(&listener.client, fog)?,
             })
         };
         (0..=MEMORY_SAMPLES).map(sample).collect()

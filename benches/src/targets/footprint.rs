@@ -1,8 +1,8 @@
 //! What nodes take when nothing should cost anything: while idle, and after queries have gone.
 
 use super::Bench;
-use super::figure::{Figure, Target};
 use crate::city::Query;
+use crate::figure::{Figure, Target};
 use crate::lab::{Fog, Process, helper, pause};
 use crate::live::Play;
 use crate::statistics::Unit::{Bytes, Share};

@@ -1,10 +1,10 @@
 //! How long a user waits: for a report, and for a query to start.
 
 use super::Bench;
-use super::figure::{Figure, Target};
 use crate::answers::{check, counts};
 use crate::baseline::hop;
 use crate::city::Query;
+use crate::figure::{Figure, Target};
 use crate::lab::{Fog, pause};
 use crate::live::{Play, Trial};
 use crate::statistics::{Unit::Seconds, quantile};

@@ -3,13 +3,14 @@
 //! A measurement fails if its answers are wrong. A target that is missed is only shown, since
 //! times depend on the machine.
 
+mod cliffs;
 mod counts;
-mod figure;
 mod footprint;
 mod latency;
 mod omq;
 mod q1;
 mod sharing;
+mod state;
 mod sums;
 mod traffic;
 mod wire;
@@ -17,10 +18,10 @@ mod wire;
 pub use footprint::churn_client;
 
 use crate::city::{City, CityOptions};
+use crate::figure::{self, Figure};
 use crate::lab::{self, Finished, Lab, LabOptions};
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
-use figure::Figure;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::Command;
@@ -60,6 +61,12 @@ enum Name {
     Sum,
     /// Windows that are 1,000 times wider
     Width,
+    /// NOW(), a sliding mean, OFFSET and GROUP_CONCAT in windows that are 100 times wider
+    Cliffs,
+    /// Memory with a million groups
+    Groups,
+    /// Memory with a graph of a million triples, for one query and for 20
+    Graph,
     /// Ten times the rows
     Rows,
     /// An unsorted file that is larger than the memory allowed
@@ -152,6 +159,9 @@ impl Bench {
             Name::Q1 => q1::throughput(self),
             Name::Sum => sums::tumbling(self),
             Name::Width => sums::width(self),
+            Name::Cliffs => cliffs::measure(self),
+            Name::Groups => state::groups(self),
+            Name::Graph => state::graph(self),
             Name::Rows => sums::rows(self),
             Name::Unsorted => sums::unsorted(self),
             Name::Silence => sums::silence(self),

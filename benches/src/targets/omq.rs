@@ -2,10 +2,10 @@
 
 use super::Bench;
 use super::counts::Counts;
-use super::figure::{Figure, Target};
 use super::sharing::{Heard, listen};
 use super::traffic::HOURLY;
 use crate::answers::Tally;
+use crate::figure::{Figure, Target};
 use crate::lab::Fog;
 use crate::roads::Roads;
 use crate::statistics::Unit::{Bytes, RowsPerSecond, Seconds};

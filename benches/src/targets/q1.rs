@@ -1,16 +1,21 @@
 //! Q1 on long files: its throughput, the nodes' memory, and the use of a second core.
 
-use super::figure::{Figure, Target};
 use super::traffic::{HOURLY, sum, sums_of};
 use super::{Bench, under};
 use crate::answers::{Tally, check, counts, reports};
-use crate::lab::{self, Finished, Fog, helper};
-use crate::live::{Play, Trial};
+use crate::figure::{Figure, Target};
+use crate::lab::{self, Anonymous, Finished, Fog, helper};
+use crate::live::{Memory, Play, Trial};
 use crate::roads::Roads;
 use crate::statistics::Unit::{Bytes, RowsPerSecond};
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use std::path::PathBuf;
 use std::process::Command;
+
+/// The most bytes that a node may take on Q1.
+const ANONYMOUS: f64 = 4e6;
+const SOURCE_RESIDENT: f64 = 16e6;
+const CLIENT_RESIDENT: f64 = 20e6;
 
 /// Q1 over two roads that each give a row a second.
 struct Q1 {
@@ -54,6 +59,27 @@ impl Q1 {
         check(counts(run)?, vec![self.solutions])
     }
 
+    /// The most that each node holds while the files go through a source at full speed.
+    fn peaks(&self, bench: &Bench) -> Result<Memory> {
+        let fog = Fog::start(&bench.lab, std::slice::from_ref(&self.node))?;
+        let mut command = bench.lab.client(&self.query, "count")?;
+        // Linux keeps no peak of anonymous memory, so it is sampled. A client that has just ended
+        // gives no sample.
+        let mut samples = Vec::new();
+        let client = bench.lab.watch(command.args(fog.arguments()), |client| {
+            samples.extend(Anonymous::of(client, Some(&fog)));
+            Ok(())
+        })?;
+        self.check(&client)?;
+        let anonymous = samples.into_iter().reduce(Anonymous::max);
+        Ok(Memory {
+            anonymous: anonymous.context("no sample of the nodes' memory could be read")?,
+            client: client.peak,
+            source: fog.sources.first().map(lab::Process::peak).transpose()?,
+            ..Memory::default()
+        })
+    }
+
     fn rate(&self, bench: &Bench, engine: &str) -> Result<f64> {
         Ok(self.rows
             / bench.cost(self.command(bench, engine, "count")?, |run| self.check(run))?.cpu)
@@ -63,16 +89,21 @@ impl Q1 {
 pub fn throughput(bench: &Bench) -> Result<Vec<Figure>> {
     let (long, short) = (Q1::new(bench, bench.rows())?, Q1::new(bench, bench.rows() / 200)?);
     let answers =
-        |engine| reports(bench.lab.run(&mut short.command(bench, engine, "json")?)?.output());
+        |engine| reports(bench.lab.run(&mut short.command(bench, engine, "json")?)?.output()?);
     ensure!(answers("compiled")? == answers("reference")?, "wrong answers: the engines differ");
 
     let mut by_hand = helper("q1")?;
     by_hand.args(&long.files);
     let by_hand = bench.cost(by_hand, |run| check(run.text()?.trim().parse()?, long.solutions))?;
     let (eywa, reference) = (long.rate(bench, "compiled")?, short.rate(bench, "reference")?);
+    let printed = bench.cost(long.command(bench, "compiled", "json")?, |run| {
+        check(reports(run.output()?)?.values().map(|bag| bag.results).sum(), long.solutions)
+    })?;
     let figure = || Figure::new("Q1, rows for each CPU second", eywa, RowsPerSecond);
     Ok(vec![
-        figure().target(Target::AtLeast(1.5e6)),
+        figure().target(Target::AtLeast(5e6)),
+        Figure::new("Q1 printed, rows for each CPU second", long.rows / printed.cpu, RowsPerSecond)
+            .target(Target::AtLeast(2e6)),
         figure()
             .beside("hand-written loop", long.rows / by_hand.cpu)
             .target(Target::AtLeastTimes(1.0 / 3.0)),
@@ -84,27 +115,25 @@ pub fn memory(bench: &Bench) -> Result<Vec<Figure>> {
     let trial = Trial::new(vec![bench.city.query(1)?], Play::at(1000.0), bench.seconds(3));
     let live = trial.run(&bench.lab, &bench.city)?.peak();
 
-    let peaks = |q1: Q1| {
-        let fog = Fog::start(&bench.lab, std::slice::from_ref(&q1.node))?;
-        let client = bench.lab.run(bench.lab.client(&q1.query, "count")?.args(fog.arguments()))?;
-        q1.check(&client)?;
-        anyhow::Ok((fog.sources.first().map(lab::Process::peak).transpose()?, client.peak))
-    };
-    let (source, client) = peaks(Q1::new(bench, bench.rows())?)?;
-    let (sorting, _) = peaks(Q1::over(bench, 40_000, false)?)?;
+    let (fast, sorting) = (Q1::new(bench, bench.rows())?, Q1::over(bench, 40_000, false)?);
+    let (fast, sorting) = (fast.peaks(bench)?, sorting.peaks(bench)?);
 
-    let nodes = [
-        ("broker at 1,000 rows a second", live.broker, 6e6),
-        ("source at 1,000 rows a second", live.source, 10e6),
-        ("client at 1,000 rows a second", Some(live.client), 15e6),
-        ("source at full speed", source, 10e6),
-        ("source that sorts shuffled files", sorting, 10e6),
-        ("client at full speed", Some(client), 15e6),
-    ];
-    let figure = |(node, peak, most): (_, Option<f64>, _)| {
-        Some(Figure::new(format!("Q1, {node}"), peak?, Bytes).target(Target::AtMost(most)))
+    let mut figures = Vec::new();
+    let mut add = |node: &str, anonymous: f64, resident: Option<(f64, f64)>| {
+        let figure = |kind, bytes| Figure::new(format!("Q1, {node}, {kind}"), bytes, Bytes);
+        figures.push(figure("anonymous", anonymous).target(Target::AtMost(ANONYMOUS)));
+        let judged = |(bytes, most)| figure("resident", bytes).target(Target::AtMost(most));
+        figures.extend(resident.map(judged));
     };
-    Ok(nodes.into_iter().filter_map(figure).collect())
+    for (pace, peak) in [("at 1,000 rows a second", live), ("at full speed", fast)] {
+        let Anonymous { broker, source, client } = peak.anonymous;
+        add(&format!("broker {pace}"), broker, None);
+        add(&format!("source {pace}"), source, peak.source.zip(Some(SOURCE_RESIDENT)));
+        add(&format!("client {pace}"), client, Some((peak.client, CLIENT_RESIDENT)));
+    }
+    let node = "source that sorts shuffled files";
+    add(node, sorting.anonymous.source, sorting.source.zip(Some(SOURCE_RESIDENT)));
+    Ok(figures)
 }
 
 pub fn cores(bench: &Bench) -> Result<Vec<Figure>> {

@@ -1,10 +1,10 @@
 //! What one more query costs.
 
 use super::Bench;
-use super::figure::{Figure, Target};
 use super::traffic::{HOURLY, sum};
 use crate::answers::Tally;
 use crate::city::Query;
+use crate::figure::{Figure, Target};
 use crate::lab::{Fog, pause};
 use crate::live::{Outcome, Play, Trial};
 use crate::roads::Roads;

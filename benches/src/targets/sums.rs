@@ -1,10 +1,10 @@
 //! Grouped aggregates over files: their speed, and how it goes with the window and the file.
 
-use super::figure::{Figure, Target};
 use super::traffic::{HOURLY, grouped, sum, sums_of};
 use super::{Bench, Cost, under};
 use crate::answers::{Tally, check};
 use crate::baseline::DUCKDB_SUM;
+use crate::figure::{Figure, Target};
 use crate::lab::helper;
 use crate::roads::{Roads, Window};
 use crate::statistics::Unit::{Bytes, Seconds};

@@ -1,9 +1,9 @@
 //! The bytes that a source sends for a query, beside the size of its file.
 
 use super::Bench;
-use super::figure::{Figure, Target};
 use super::traffic::grouped;
 use crate::answers::{Tally, check, reports};
+use crate::figure::{Figure, Target};
 use crate::lab::{Finished, Fog};
 use crate::roads::{Roads, Window};
 use crate::statistics::Unit::Bytes;
@@ -42,7 +42,7 @@ pub fn bytes(bench: &Bench) -> Result<Vec<Figure>> {
     let mut embedded = lab.embedded(&[bench.query("mean", &text)?], &node, "json")?;
     let embedded = lab.run(embedded.args(["--pushdown", "none"]))?;
     ensure!(
-        reports(run.output())? == reports(embedded.output())?,
+        reports(run.output()?)? == reports(embedded.output()?)?,
         "wrong answers: the means differ"
     );
     let (filter, run) = sent("filter", ONE_IN_1000)?;

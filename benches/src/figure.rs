@@ -91,7 +91,7 @@ pub fn table(figures: &[Figure], markdown: bool) -> String {
     let header = ["Name", "Work", "Measured", "Baseline", "Target", "Met"].map(String::from);
     let rows = [header].into_iter().chain(figures.iter().map(Figure::cells));
     let rows: Vec<_> = rows.map(Vec::from).collect();
-    if markdown { table::markdown(&rows) } else { table::aligned(&rows) }
+    table::show(&rows, markdown)
 }
 
 #[cfg(test)]
