@@ -152,14 +152,8 @@ fn a_query_whose_stored_output_cannot_be_read_is_listed_as_failed() {
     let address = hook.local_addr().unwrap();
     folder.output(&format!("eywa register levels.rq --to http://{address}/ --service {url}"));
     drop(service);
-    tokio::runtime::Runtime::new().unwrap().block_on(async {
-        use sqlx::{ConnectOptions, Connection, sqlite::SqliteConnectOptions};
-        let options = SqliteConnectOptions::new().filename(folder.path().join("eywa.db"));
-        let mut store = options.connect().await.unwrap();
-        let spoil = "UPDATE queries SET registration = replace(registration, '\"http:', '\"odd:')";
-        sqlx::query(spoil).execute(&mut store).await.unwrap();
-        store.close().await.unwrap();
-    });
+    let spoil = "UPDATE queries SET registration = replace(registration, '\"http:', '\"odd:')";
+    rusqlite::Connection::open(folder.path().join("eywa.db")).unwrap().execute(spoil, []).unwrap();
     let (_service, url) = folder.serve("--node node.toml");
     assert_has(&folder.output(&format!("eywa list --service {url}")), &["levels", "failed"]);
 }

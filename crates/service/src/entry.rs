@@ -1,7 +1,8 @@
 //! A registered query, as the runner, the readers and the outputs share it.
 
-use crate::registration::{Encoding, Health, OutputInfo, QueryInfo, Registration};
-use crate::store::{Position, Store};
+use crate::outputs::OutputHandle;
+use crate::registration::{Encoding, Health, QueryInfo, Registration};
+use crate::store::{Position, Readership, Store};
 use eywa_format::{Heading, Line};
 use eywa_model::{Result, Time};
 use std::sync::Arc;
@@ -16,9 +17,9 @@ pub(crate) struct Entry {
     /// Every report up to here is in the store. `None` once the query is dropped.
     pub stored: watch::Sender<Option<Position>>,
     pub health: watch::Sender<Health>,
-    pub outputs: Vec<watch::Sender<OutputInfo>>,
+    pub outputs: Vec<OutputHandle>,
     /// Publishes the reports, and ends once the dropped query's stream is withdrawn.
-    pub publishing: Mutex<Option<JoinHandle<()>>>,
+    pub publishing: Mutex<Option<JoinHandle<Option<()>>>>,
 }
 
 /// Reads a query's reports in order, and waits for more.
@@ -36,12 +37,32 @@ impl Entry {
         self.stored.borrow().map_or(0, |position| position.last_number)
     }
 
-    pub fn is_dropped(&self) -> bool {
-        self.stored.borrow().is_none()
+    /// Waits until the query is dropped.
+    pub async fn dropped(&self) {
+        self.stored.subscribe().wait_for(Option::is_none).await.ok();
     }
 
-    pub fn info(&self) -> QueryInfo {
-        QueryInfo {
+    /// Writes stored reports in another encoding.
+    pub fn encode(
+        &self,
+        mut reports: Vec<(u64, String)>,
+        encoding: Encoding,
+    ) -> Result<Vec<(u64, String)>> {
+        if encoding != Encoding::Jsonl {
+            let Heading { name, columns, .. } = &self.heading;
+            for (number, line) in &mut reports {
+                let report = Line::parse(line)?.into_report(columns)?;
+                *line = encoding.terms().numbered(columns, name, *number, &report);
+            }
+        }
+        Ok(reports)
+    }
+
+    pub async fn info(&self, store: &Store) -> Result<QueryInfo> {
+        let deliveries =
+            if self.outputs.is_empty() { Vec::new() } else { store.deliveries(self.id).await? };
+        let outputs = self.outputs.iter().zip(deliveries);
+        Ok(QueryInfo {
             name: self.heading.name.clone(),
             iri: self.heading.iri.to_string(),
             query: self.registration.query.clone(),
@@ -52,8 +73,8 @@ impl Entry {
             registered: self.since.to_string(),
             last_report: self.last_number(),
             health: self.health.borrow().clone(),
-            outputs: self.outputs.iter().map(|output| output.borrow().clone()).collect(),
-        }
+            outputs: outputs.map(|(output, delivery)| output.info(delivery)).collect(),
+        })
     }
 }
 
@@ -72,17 +93,10 @@ impl Reader {
             if last <= after {
                 return Ok(None);
             }
-            let mut reports = self.store.reports(self.entry.id, after).await?;
-            if self.encoding != Encoding::Jsonl {
-                let Heading { name, columns, .. } = &self.entry.heading;
-                for (number, line) in &mut reports {
-                    let report = Line::parse(line)?.into_report(columns)?;
-                    *line = self.encoding.terms().numbered(columns, name, *number, &report);
-                }
-            }
+            let reports = self.store.reports(self.entry.id, after, Readership::Watchers).await?;
             self.after = reports.last().map_or(last, |(number, _)| *number);
             if !reports.is_empty() {
-                return Ok(Some(reports));
+                return self.entry.encode(reports, self.encoding).map(Some);
             }
         }
     }

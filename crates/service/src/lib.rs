@@ -14,10 +14,12 @@ mod remote;
 mod runner;
 mod service;
 mod store;
-mod web;
+mod tasks;
 
 pub use http::HttpSettings;
+pub use outputs::{OutputInfo, Selection, SetAside};
 pub use publish::Published;
-pub use registration::{Encoding, Health, OutputInfo, Problem, QueryInfo, Registration, State};
+pub use registration::{Encoding, Health, Problem, QueryInfo, Registration, State};
 pub use remote::{Remote, Reports};
-pub use service::{Service, Settings, spawn};
+pub use service::{Core, Service, Settings};
+pub use tasks::spawn;

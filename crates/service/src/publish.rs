@@ -5,7 +5,8 @@
 //! and marks, for those who watch.
 
 use crate::entry::Entry;
-use crate::store::Store;
+use crate::store::{Readership, Store};
+use crate::tasks::blocking;
 use eywa_format::{Heading, Line};
 use eywa_model::{
     Column, Description, Diagnostic, Expr, Labels, Mapping, Output, Result, Results, Rows, Select,
@@ -77,7 +78,7 @@ pub(crate) async fn follow(store: Arc<Store>, entry: Arc<Entry>, mut publisher: 
         let Some(position) = *stored.borrow_and_update() else { break };
         let step = async {
             if after < position.last_number {
-                let reports = store.reports(entry.id, after).await?;
+                let reports = store.reports(entry.id, after, Readership::Watchers).await?;
                 if reports.is_empty() {
                     after = position.last_number;
                 }
@@ -91,7 +92,7 @@ pub(crate) async fn follow(store: Arc<Store>, entry: Arc<Entry>, mut publisher: 
             if let Some(progress) = progress.filter(|_| after >= position.last_number) {
                 publisher.progress(progress);
             }
-            tokio::task::block_in_place(|| publisher.commit(Some(&after.to_be_bytes())))
+            blocking(|| publisher.commit(Some(&after.to_be_bytes())))
         };
         match step.await {
             Ok(()) if after < position.last_number => {}

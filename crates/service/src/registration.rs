@@ -1,6 +1,6 @@
 //! What a user asks the service to run, and what the service says about it.
 
-use crate::outputs::Target;
+use crate::outputs::{OutputInfo, Target};
 use eywa_format::Terms;
 use eywa_model::{Diagnostic, Result};
 use eywa_session::Options;
@@ -98,19 +98,6 @@ pub enum State {
     Finished,
     /// It met an error, and will be tried again.
     Failed,
-}
-
-/// How an output is doing.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
-pub struct OutputInfo {
-    /// The URL, without the parts that may be secret.
-    pub target: String,
-    /// The number of the latest report that the receiver has acknowledged.
-    pub delivered: u64,
-    /// Reports that were deleted before they could be delivered, since the service started.
-    pub lost: u64,
-    /// Why the latest attempt failed.
-    pub error: Option<String>,
 }
 
 /// An error or a warning.

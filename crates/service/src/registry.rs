@@ -1,9 +1,11 @@
 //! The set of registered queries, and the ways to change it.
 
 use crate::entry::Entry;
-use crate::registration::{Health, OutputInfo, Registration, State};
+use crate::outputs::OutputHandle;
+use crate::registration::{Health, QueryInfo, Registration, State};
 use crate::runner::{Command, Commands};
 use crate::store::{Store, StoredQuery};
+use crate::tasks::{self, Tasks};
 use crate::{Settings, outputs, publish};
 use eywa_format::Heading;
 use eywa_model::{Diagnostic, Duration, Iri, Result, Selector, Sources, nearest};
@@ -19,6 +21,7 @@ pub(crate) struct Registry {
     pub store: Arc<Store>,
     pub runner: Commands,
     pub settings: Settings,
+    pub tasks: Tasks,
     /// Held while the store changes too, so that the two always agree.
     entries: Mutex<BTreeMap<Iri, Arc<Entry>>>,
     /// Bounds the threads that wait for sources or compile.
@@ -48,7 +51,8 @@ impl Registry {
         settings: Settings,
     ) -> Self {
         let planners = Arc::new(Semaphore::new(8));
-        Self { sources, store, runner, settings, entries: Mutex::default(), planners }
+        let (tasks, entries) = Default::default();
+        Self { sources, store, runner, settings, tasks, entries, planners }
     }
 
     /// Starts the queries that were registered when the service last ran.
@@ -77,7 +81,7 @@ impl Registry {
     ) -> Result<T> {
         let permit = self.planners.clone().acquire_owned().await;
         let (sources, (sender, receiver)) = (self.sources.clone(), oneshot::channel());
-        crate::spawn("planner", move || {
+        tasks::thread("planner", move || {
             let _ = sender.send(work(&*sources));
             drop(permit);
         })?;
@@ -122,7 +126,7 @@ impl Registry {
             Refusal::Taken(Diagnostic::new(message).help("give the query another name with --name"))
         })?;
         let text = serde_json::json!(request).to_string();
-        let stored = self.store.insert(iri.to_string(), text, outputs).await;
+        let stored = self.store.insert(&iri, &text, outputs).await;
         let ready = Ready { query, options, publisher };
         let entry = self.start(stored.map_err(Refusal::Broken)?, request, Ok(ready)).await;
         let warnings = plan.warnings.into_iter().map(Into::into).collect();
@@ -158,10 +162,6 @@ impl Registry {
         let heading = ready.as_ref().map(|ready| Heading::new(&ready.query)).unwrap_or_default();
         // Outputs that cannot be read have made `ready` an error.
         let targets = registration.targets().unwrap_or_default();
-        let outputs = targets.iter().zip(stored.delivered).map(|(target, delivered)| {
-            let target = target.to_string();
-            watch::Sender::new(OutputInfo { target, delivered, ..OutputInfo::default() })
-        });
         let entry = Arc::new(Entry {
             id: stored.id,
             heading: heading.named(&stored.iri),
@@ -169,13 +169,13 @@ impl Registry {
             since: stored.since,
             stored: watch::Sender::new(Some(stored.position)),
             health: watch::Sender::new(Health::default()),
-            outputs: outputs.collect(),
+            outputs: targets.into_iter().map(OutputHandle::new).collect(),
             publishing: Mutex::default(),
         });
         match ready {
             Ok(Ready { query, options, publisher }) => {
                 let publishing = publish::follow(self.store.clone(), entry.clone(), publisher);
-                *entry.publishing.lock().await = Some(tokio::spawn(publishing));
+                *entry.publishing.lock().await = Some(self.tasks.spawn(publishing));
                 if stored.position.finished {
                     entry.health.send_modify(|health| health.state = State::Finished);
                 } else {
@@ -187,32 +187,47 @@ impl Registry {
                 (health.state, health.error) = (State::Failed, Some(error.into()));
             }),
         }
-        for (index, target) in targets.into_iter().enumerate() {
-            tokio::spawn(outputs::deliver(self.store.clone(), entry.clone(), index, target));
+        for position in 0..entry.outputs.len() {
+            self.tasks.spawn(outputs::deliver(self.store.clone(), entry.clone(), position));
         }
         entry
     }
 
-    pub async fn all(&self) -> Vec<Arc<Entry>> {
-        self.entries.lock().await.values().cloned().collect()
+    pub async fn info(&self, entry: &Entry) -> Result<QueryInfo, Refusal> {
+        entry.info(&self.store).await.map_err(Refusal::Broken)
+    }
+
+    pub async fn list(&self) -> Result<Vec<QueryInfo>, Refusal> {
+        let entries: Vec<_> = self.entries.lock().await.values().cloned().collect();
+        let mut queries = Vec::new();
+        for entry in entries {
+            queries.push(self.info(&entry).await?);
+        }
+        Ok(queries)
     }
 
     pub async fn get(&self, name: &str) -> Result<Arc<Entry>, Refusal> {
         find(&*self.entries.lock().await, name)
     }
 
-    /// Stops a query, and deletes its reports.
-    pub async fn remove(&self, name: &str) -> Result<(), Refusal> {
+    /// Stops a query, and deletes its reports. Gives the count of those that were not delivered.
+    pub async fn remove(&self, name: &str) -> Result<u64, Refusal> {
         let mut entries = self.entries.lock().await;
         let entry = find(&entries, name)?;
-        self.store.delete(entry.id).await.map_err(Refusal::Broken)?;
+        let undelivered = self.store.delete(entry.id).await.map_err(Refusal::Broken)?;
         entries.remove(&entry.heading.iri);
         entry.stored.send_replace(None);
         self.runner.send(Command::Drop(entry.id));
         if let Some(publishing) = entry.publishing.lock().await.take() {
             let _ = publishing.await;
         }
-        Ok(())
+        if undelivered > 0 {
+            tracing::warn!(
+                "{} is dropped with {undelivered} undelivered reports",
+                entry.heading.name
+            );
+        }
+        Ok(undelivered)
     }
 }
 

@@ -6,18 +6,17 @@
 
 use crate::entry::Entry;
 use crate::registration::State;
-use crate::store::{Append, Position, Store};
+use crate::store::{Append, NewReport, Position, Store};
+use eywa_clock::{Receiver, Sender, instant, since};
 use eywa_format::{Heading, Terms};
-use eywa_model::{Diagnostic, Report, Result, Sources, Time};
+use eywa_model::{Diagnostic, Marks, Report, Result, Sources, Time};
 use eywa_session::{Event, Options, QueryId, Session};
 use eywa_syntax::StandingQuery;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, mpsc};
-use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
-use tokio::runtime::Handle;
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
 
 /// How often health is brought up to date, and a store that fails is tried again.
 const TICK: Duration = Duration::from_millis(250);
@@ -38,7 +37,7 @@ pub(crate) enum Command {
 /// The way to the runner's thread.
 #[derive(Clone)]
 pub(crate) struct Commands {
-    sender: mpsc::Sender<Command>,
+    sender: Sender<Command>,
     wake: Arc<dyn Fn() + Send + Sync>,
     stopped: Arc<AtomicBool>,
     trouble: watch::Receiver<Option<Diagnostic>>,
@@ -47,10 +46,9 @@ pub(crate) struct Commands {
 struct Runner {
     session: Session,
     store: Arc<Store>,
-    runtime: Handle,
     stopped: Arc<AtomicBool>,
     trouble: watch::Sender<Option<Diagnostic>>,
-    running: HashMap<QueryId, Job>,
+    running: BTreeMap<QueryId, Job>,
     /// Failed queries, and when each is tried again.
     resting: Vec<(Instant, Job)>,
 }
@@ -59,9 +57,9 @@ struct Job {
     entry: Arc<Entry>,
     query: StandingQuery,
     options: Options,
-    /// Includes the `lines`, which are not stored yet.
+    /// Includes the `reports`, which are not stored yet.
     position: Position,
-    lines: Vec<String>,
+    reports: Vec<NewReport>,
     /// Those in `options` are not stored yet.
     has_new_members: bool,
     stored: Position,
@@ -91,33 +89,36 @@ impl Commands {
         self.stopped.store(true, Ordering::Relaxed);
         (self.wake)();
     }
+
+    /// Waits until the runner has ended.
+    pub async fn ended(&self) {
+        self.trouble.clone().wait_for(|_| false).await.ok();
+    }
 }
 
-pub(crate) fn start(
-    sources: Arc<dyn Sources>,
-    store: Arc<Store>,
-    runtime: Handle,
-) -> Result<(Commands, JoinHandle<()>)> {
-    let (ready, commands) = mpsc::channel();
-    let thread = crate::spawn("runner", move || {
+pub(crate) async fn start(sources: Arc<dyn Sources>, store: Arc<Store>) -> Result<Commands> {
+    let (ready, commands) = oneshot::channel();
+    crate::tasks::thread("runner", move || {
         let (session, stopped) = (Session::new(sources), Arc::new(AtomicBool::new(false)));
-        let ((sender, receiver), (trouble, troubles)) = (mpsc::channel(), watch::channel(None));
+        let ((sender, receiver), (trouble, troubles)) =
+            (eywa_clock::channel(), watch::channel(None));
         let waker = session.waker();
         let wake = Arc::new(move || waker.wake());
-        let _ = ready.send(Commands { sender, wake, stopped: stopped.clone(), trouble: troubles });
-        let (running, resting) = Default::default();
-        Runner { session, store, runtime, stopped, trouble, running, resting }.run(&receiver);
+        let commands = Commands { sender, wake, stopped: stopped.clone(), trouble: troubles };
+        if ready.send(commands).is_ok() {
+            let (running, resting) = Default::default();
+            Runner { session, store, stopped, trouble, running, resting }.run(&receiver);
+        }
     })?;
-    let commands = commands.recv().map_err(|_| Diagnostic::new("the runner did not start"))?;
-    Ok((commands, thread))
+    commands.await.map_err(|_| Diagnostic::new("the runner did not start"))
 }
 
 impl Runner {
-    fn run(mut self, commands: &mpsc::Receiver<Command>) {
-        let mut measured = Instant::now();
+    fn run(mut self, commands: &Receiver<Command>) {
+        let mut measured = instant();
         while !self.stopped.load(Ordering::Relaxed) {
             commands.try_iter().for_each(|command| self.obey(command));
-            let now = Instant::now();
+            let now = instant();
             let due: Vec<_> = self.resting.extract_if(.., |(at, _)| *at <= now).collect();
             due.into_iter().for_each(|(_, job)| self.launch(job));
 
@@ -126,8 +127,8 @@ impl Runner {
                     job.note(event);
                 }
             });
-            let tick = measured.elapsed() >= TICK;
-            measured = if tick { Instant::now() } else { measured };
+            let tick = since(measured) >= TICK;
+            measured = if tick { instant() } else { measured };
             self.measure(tick);
             self.commit();
             self.retire();
@@ -144,10 +145,10 @@ impl Runner {
                     query,
                     options,
                     position,
-                    lines: Vec::new(),
+                    reports: Vec::new(),
                     has_new_members: false,
                     stored: position,
-                    stored_at: Instant::now(),
+                    stored_at: instant(),
                     repeats: 0,
                     failed: false,
                     retry: FIRST_RETRY,
@@ -155,7 +156,7 @@ impl Runner {
             }
             Command::Drop(dropped) => {
                 self.resting.retain(|(_, job)| job.entry.id != dropped);
-                for (id, _) in self.running.extract_if(|_, job| job.entry.id == dropped) {
+                for (id, _) in self.running.extract_if(.., |_, job| job.entry.id == dropped) {
                     self.session.drop_query(id);
                 }
             }
@@ -173,7 +174,7 @@ impl Runner {
 
     /// Updates the progress and health of the queries that have reported, or of `all`.
     fn measure(&mut self, all: bool) {
-        for (id, job) in self.running.iter_mut().filter(|(_, job)| all || !job.lines.is_empty()) {
+        for (id, job) in self.running.iter_mut().filter(|(_, job)| all || !job.reports.is_empty()) {
             let Some(status) = self.session.status(*id) else { continue };
             let progress = status.time.filter(|time| ![Time::START, Time::END].contains(time));
             progress.inspect(|time| job.advance(*time));
@@ -198,23 +199,23 @@ impl Runner {
         let appends: Vec<_> = (jobs.iter())
             .map(|job| Append {
                 id: job.entry.id,
-                lines: &job.lines,
+                reports: &job.reports,
                 position: job.position,
                 members: job.has_new_members.then_some(&job.options.members),
             })
             .collect();
-        while let Err(error) = self.runtime.block_on(self.store.append(&appends)) {
+        while let Err(error) = eywa_clock::block_on(self.store.append(&appends)) {
             if self.trouble.send_replace(Some(error.clone())).is_none() {
                 tracing::error!("all queries wait, because {error}");
             }
             if self.stopped.load(Ordering::Relaxed) {
                 return;
             }
-            std::thread::sleep(TICK);
+            eywa_clock::sleep(TICK);
         }
         self.trouble.send_replace(None);
         for job in &mut jobs {
-            (job.lines, job.stored, job.stored_at) = (Vec::new(), job.position, Instant::now());
+            (job.reports, job.stored, job.stored_at) = (Vec::new(), job.position, instant());
             job.has_new_members = false;
             if job.position.finished {
                 job.entry.health.send_modify(|health| health.state = State::Finished);
@@ -224,9 +225,11 @@ impl Runner {
     }
 
     fn retire(&mut self) {
-        for (_, mut job) in self.running.extract_if(|_, job| job.failed || job.position.finished) {
+        for (_, mut job) in
+            self.running.extract_if(.., |_, job| job.failed || job.position.finished)
+        {
             if job.failed {
-                let due = Instant::now() + job.retry;
+                let due = instant() + job.retry;
                 job.retry = (job.retry * 2).min(LAST_RETRY);
                 self.resting.push((due, job));
             }
@@ -269,10 +272,9 @@ impl Job {
     }
 
     fn number(&mut self, report: &Report) {
-        if report.results.is_empty()
-            && report.removed.as_ref().is_none_or(|removed| removed.is_empty())
-            && report.marks.is_empty()
-        {
+        let has_results = !report.results.is_empty()
+            || report.removed.as_ref().is_some_and(|removed| !removed.is_empty());
+        if !has_results && report.marks.is_empty() {
             return;
         }
         self.advance(report.time);
@@ -284,7 +286,9 @@ impl Job {
         self.position.last_number += 1;
         self.position.at_progress += 1;
         let Heading { name, columns, .. } = &self.entry.heading;
-        self.lines.push(Terms::Sparql.numbered(columns, name, self.position.last_number, report));
+        let line = Terms::Sparql.numbered(columns, name, self.position.last_number, report);
+        let only_partial = Marks { partial: false, ..report.marks.clone() }.is_empty();
+        self.reports.push(NewReport { line, is_for_outputs: has_results || !only_partial });
     }
 
     /// Notes that no later report has an earlier time.
@@ -295,10 +299,10 @@ impl Job {
     }
 
     fn has_news(&self) -> bool {
-        !self.lines.is_empty()
+        !self.reports.is_empty()
             || self.has_new_members
             || self.position.finished
-            || self.stored_at.elapsed() >= CHECKPOINT && self.stored != self.position
+            || since(self.stored_at) >= CHECKPOINT && self.stored != self.position
     }
 
     fn announce(&self) {

@@ -2,22 +2,22 @@
 
 use crate::http::{self, HttpSettings};
 use crate::registry::Registry;
-use crate::runner::{self, Commands};
+use crate::runner;
 use crate::store::Store;
+use crate::tasks::{blocking, no_thread};
+use axum::Router;
 use eywa_http::Metrics;
-use eywa_model::{Diagnostic, Duration, Result, Sources};
+use eywa_model::{Duration, Result, Sources};
 use eywa_source::Node;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::thread::JoinHandle;
-use tokio::runtime::Runtime;
+use tokio::runtime::{Builder, Runtime};
 
 pub struct Settings {
     /// The SQLite file that holds the queries and their reports.
     pub store: PathBuf,
     /// How many bytes of reports to keep for each query.
     pub keep: u64,
-    pub http: HttpSettings,
     /// How long a new query waits for its streams to be offered.
     pub wait: Duration,
     /// Offers each query's reports as a stream.
@@ -29,25 +29,27 @@ pub struct Settings {
 /// A running service. Dropping it stops it, and its queries go on when it is next started.
 pub struct Service {
     url: String,
-    runner: Option<(Commands, JoinHandle<()>)>,
-    runtime: Option<Runtime>,
+    running: Option<(Core, Runtime)>,
 }
 
+/// All of a service but its socket and its runtime: the store, the queries and their outputs.
+/// Dropping it makes them stop, and [`stop`](Self::stop) also waits for that.
+pub struct Core(Arc<Registry>);
+
 impl Service {
-    pub fn start(sources: Arc<dyn Sources>, settings: Settings) -> Result<Self> {
-        settings.http.check()?;
-        crate::web::prepare_tls();
-        let runtime =
-            tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+    pub fn start(
+        sources: Arc<dyn Sources>,
+        settings: Settings,
+        http: HttpSettings,
+    ) -> Result<Self> {
+        let guard = http.guard()?;
+        let runtime = Builder::new_multi_thread().worker_threads(2).enable_all().build();
         let runtime = runtime.map_err(no_thread)?;
-        let handle = runtime.handle().clone();
-        let store = Arc::new(handle.block_on(Store::open(&settings.store, settings.keep))?);
-        let (commands, thread) = runner::start(sources.clone(), store.clone(), handle.clone())?;
-        let registry = Arc::new(Registry::new(sources, store, commands.clone(), settings));
-        let runner = Some((commands, thread));
-        let mut service = Self { url: String::new(), runner, runtime: Some(runtime) };
-        handle.block_on(registry.restore())?;
-        service.url = handle.block_on(http::listen(registry))?;
+        let core = runtime.block_on(Core::start(sources, settings))?;
+        let url = runtime.block_on(async { http.listen(guard, core.router(), &core.0.tasks) });
+        // After an error, dropping `service` stops what has started.
+        let mut service = Self { url: String::new(), running: Some((core, runtime)) };
+        service.url = url?;
         Ok(service)
     }
 
@@ -59,29 +61,44 @@ impl Service {
 
 impl Drop for Service {
     fn drop(&mut self) {
-        if let Some((commands, thread)) = self.runner.take() {
-            commands.stop();
-            let _ = thread.join();
-        }
-        // A webhook that is slow to answer is not waited for: its report is sent again.
-        if let Some(runtime) = self.runtime.take() {
-            runtime.shutdown_timeout(std::time::Duration::from_secs(1));
+        if let Some((core, runtime)) = self.running.take() {
+            runtime.block_on(core.stop());
+            // A name that is being looked up must not hold up the end.
+            runtime.shutdown_background();
         }
     }
 }
 
-/// Starts a thread whose stack is deep enough for any query that the parser accepts.
-pub fn spawn<T: Send + 'static>(
-    name: &str,
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<JoinHandle<T>> {
-    std::thread::Builder::new()
-        .name(name.into())
-        .stack_size(64 << 20)
-        .spawn(work)
-        .map_err(no_thread)
+impl Core {
+    /// Opens the store, and starts its queries. The tasks run on the current runtime.
+    pub async fn start(sources: Arc<dyn Sources>, settings: Settings) -> Result<Self> {
+        let store = Arc::new(blocking(|| Store::open(&settings.store, settings.keep))?);
+        let runner = runner::start(sources.clone(), store.clone()).await?;
+        let core = Self(Arc::new(Registry::new(sources, store, runner, settings)));
+        core.0.restore().await?;
+        Ok(core)
+    }
+
+    /// The HTTP API and the console, with no guard before them.
+    pub fn router(&self) -> Router {
+        http::router(self.0.clone())
+    }
+
+    /// Ends the queries and all tasks, and closes the store. A receiver that is slow to answer is
+    /// not waited for: its report is sent again after the next start.
+    pub async fn stop(self) {
+        let Registry { runner, tasks, store, .. } = &*self.0;
+        runner.stop();
+        runner.ended().await;
+        tasks.stop();
+        tasks.ended().await;
+        store.close().await;
+    }
 }
 
-fn no_thread(error: std::io::Error) -> Diagnostic {
-    Diagnostic::new(format!("cannot start a thread: {error}"))
+impl Drop for Core {
+    fn drop(&mut self) {
+        self.0.runner.stop();
+        self.0.tasks.stop();
+    }
 }

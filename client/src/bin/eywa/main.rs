@@ -6,6 +6,7 @@ mod demo;
 mod explain;
 mod meter;
 mod remote;
+mod resend;
 mod run;
 mod screen;
 mod serve;
@@ -39,6 +40,8 @@ enum Command {
     List(remote::List),
     /// Print a registered query's reports as they come
     Watch(watch::Arguments),
+    /// Send again, list or discard the reports that an output refused for good
+    Resend(resend::Arguments),
     /// Stop a registered query, and delete its reports
     Drop(remote::DropQuery),
     /// Make a key file for a node, and print its public key
@@ -69,6 +72,7 @@ impl Command {
             Self::Register(arguments) => arguments.run(),
             Self::List(arguments) => arguments.run(),
             Self::Watch(arguments) => arguments.run(),
+            Self::Resend(arguments) => arguments.run(),
             Self::Drop(arguments) => arguments.run(),
             Self::Keygen(arguments) => arguments.run(),
             Self::Completions { shell } => {

@@ -4,7 +4,7 @@ use crate::args::{Address, Tuning};
 use crate::screen::{self, Outcome};
 use bytesize::ByteSize;
 use eywa::Diagnostic;
-use eywa_service::{Encoding, QueryInfo, Registration, State};
+use eywa_service::{Encoding, OutputInfo, QueryInfo, Registration, State};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -85,12 +85,27 @@ impl List {
 fn remarks(query: &QueryInfo) -> impl Iterator<Item = String> {
     let error = query.health.error.iter().map(|problem| format!("error: {}", problem.message));
     let waiting = query.health.waiting_for.iter().map(|iri| format!("waits for <{iri}>"));
-    let outputs = query.outputs.iter().map(|output| {
-        let behind = query.last_report.saturating_sub(output.delivered);
-        let error = output.error.as_ref().map(|error| format!(" ({error})")).unwrap_or_default();
-        format!("to {}: {behind} reports to deliver{error}", output.target)
+    error
+        .chain(waiting)
+        .chain(query.outputs.iter().flat_map(|output| output_remarks(query, output)))
+}
+
+fn output_remarks(query: &QueryInfo, output: &OutputInfo) -> Vec<String> {
+    let mut state = format!("to {}: {} to deliver", output.target, reports(output.pending, ""));
+    if output.lost > 0 {
+        state += &format!(", {} lost", output.lost);
+    }
+    state.extend(output.error.iter().map(|error| format!(" ({error})")));
+    let out_of_step = output.out_of_step.then(|| {
+        let count = reports(output.set_aside, "");
+        format!("  out of step, with {count} set aside: see `eywa resend {} --list`", query.name)
     });
-    error.chain(waiting).chain(outputs)
+    [state].into_iter().chain(out_of_step).collect()
+}
+
+/// A count of reports in words. `kind` is empty, or an adjective and a space.
+pub fn reports(count: u64, kind: &str) -> String {
+    format!("{count} {kind}report{}", if count == 1 { "" } else { "s" })
 }
 
 #[derive(clap::Args)]
@@ -103,6 +118,10 @@ pub struct DropQuery {
 
 impl DropQuery {
     pub fn run(self) -> Outcome {
-        Ok(self.address.open()?.drop_query(&self.name)?)
+        let undelivered = self.address.open()?.drop_query(&self.name)?;
+        if undelivered > 0 {
+            screen::note(format!("discarded {}", reports(undelivered, "undelivered ")));
+        }
+        Ok(())
     }
 }

@@ -5,6 +5,7 @@ use crate::screen::Outcome;
 use bytesize::ByteSize;
 use eywa::{Diagnostic, Network, Node, SourceOptions, Sources};
 use eywa_http::Metrics;
+use eywa_http::tls::Identity;
 use eywa_service::{HttpSettings, Service, Settings};
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -50,11 +51,11 @@ impl Arguments {
             None => Arc::new(node.clone()),
         };
         let metrics = Box::new(move || network.as_deref().map(traffic).unwrap_or_default());
-        let tls = self.tls_cert.zip(self.tls_key);
+        let tls = self.tls_cert.zip(self.tls_key).map(|(cert, key)| Identity { cert, key });
         let http = HttpSettings { address: self.http, token: self.token.read()?, tls };
         let (store, keep, wait) = (self.store, self.keep.0, self.origin.wait());
-        let settings = Settings { store, keep, http, wait, metrics, node: node.clone() };
-        let service = Service::start(sources, settings)?;
+        let settings = Settings { store, keep, wait, metrics, node: node.clone() };
+        let service = Service::start(sources, settings, http)?;
         // The server stops first, so that readers see the service go away and not its streams.
         let options = SourceOptions { key: options.key.clone() };
         let _server = (!brokers.is_empty()).then(|| node.serve(brokers, options)).transpose()?;

@@ -1,18 +1,19 @@
 //! `/api/streams` and `/api/explain`: what can be asked, and how it would run.
 
+use super::extract::Posted;
+use super::openapi::BadRegistration;
 use super::{Failure, Shared};
 use crate::registration::{Problem, Registration};
 use crate::registry::Refusal;
 use axum::Json;
 use axum::extract::State;
-use axum::extract::rejection::JsonRejection;
 use eywa_format::{Heading, Summary};
 use eywa_model::Selector;
 use serde::Serialize;
 use utoipa::ToSchema;
 
 /// Lists the streams and graphs that the sources offer.
-#[utoipa::path(get, path = "/api/streams", responses(
+#[utoipa::path(get, path = "/api/streams", tag = "streams", responses(
     (status = 200, description = "All that is offered", body = [Summary]),
     (status = 503, description = "No broker answers", body = Problem),
 ))]
@@ -32,15 +33,15 @@ pub(super) struct Plan {
 }
 
 /// Checks a query and gives its plan, without running it.
-#[utoipa::path(post, path = "/api/explain", request_body = Registration, responses(
+#[utoipa::path(post, path = "/api/explain", tag = "queries", request_body = Registration, responses(
     (status = 200, description = "The plan", body = Plan),
-    (status = 400, description = "The query cannot run", body = Problem),
+    BadRegistration,
 ))]
 pub(super) async fn explain(
     State(registry): Shared,
-    body: Result<Json<Registration>, JsonRejection>,
+    Posted(request): Posted<Registration>,
 ) -> Result<Json<Plan>, Failure> {
-    let (query, _, explanation) = registry.explain(&body?.0).await.map_err(Refusal::Invalid)?;
+    let (query, _, explanation) = registry.explain(&request).await.map_err(Refusal::Invalid)?;
     let warnings = explanation.warnings.into_iter().map(Into::into).collect();
     Ok(Json(Plan { text: explanation.text, columns: Heading::new(&query).columns, warnings }))
 }

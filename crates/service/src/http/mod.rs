@@ -2,80 +2,60 @@
 
 mod catalog;
 mod console;
-mod guard;
+mod extract;
 mod monitor;
 mod network;
+mod openapi;
 mod pulse;
 mod queries;
 mod server;
+mod set_aside;
 
+pub(crate) use queries::DISCARDED_REPORTS;
 pub use server::HttpSettings;
-pub(crate) use server::listen;
+pub(crate) use set_aside::Chosen;
 
 use crate::registration::Problem;
 use crate::registry::{Refusal, Registry};
-use axum::extract::DefaultBodyLimit;
-use axum::extract::rejection::{JsonRejection, QueryRejection};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
-use axum::{Json, Router, middleware};
+use axum::routing::{MethodRouter, get, post};
+use axum::{Json, Router};
 use eywa_model::Diagnostic;
 use std::sync::Arc;
-use utoipa::OpenApi;
-use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
-
-const LARGEST_REQUEST: usize = 2 << 20;
-
-#[derive(OpenApi)]
-#[openapi(
-    info(title = "Eywa", description = "Registers stream queries, and serves their reports."),
-    paths(
-        queries::list,
-        queries::register,
-        queries::show,
-        queries::remove,
-        queries::reports,
-        catalog::streams,
-        catalog::explain,
-        network::network,
-        monitor::health,
-        monitor::metrics,
-    ),
-    security((), ("token" = [])),
-)]
-struct Api;
 
 type Shared = axum::extract::State<Arc<Registry>>;
 
 /// Every answer that is not a success: a status and a [`Problem`].
 struct Failure(StatusCode, Diagnostic);
 
-fn router(registry: Arc<Registry>, guard: guard::Guard) -> Router {
-    console::routes()
-        .route("/api/queries", get(queries::list).post(queries::register))
-        .route("/api/queries/{name}", get(queries::show).delete(queries::remove))
-        .route("/api/queries/{name}/reports", get(queries::reports))
-        .route("/api/streams", get(catalog::streams))
-        .route("/api/network", get(network::network))
-        .route("/api/explain", post(catalog::explain))
-        .route("/api/openapi.json", get(description))
-        .route("/health", get(monitor::health))
-        .route("/metrics", get(monitor::metrics))
-        .fallback(async || {
-            let problem = Diagnostic::new("no such path").help("see /api/openapi.json");
-            Failure(StatusCode::NOT_FOUND, problem)
-        })
-        .layer(DefaultBodyLimit::max(LARGEST_REQUEST))
-        .layer(middleware::from_fn_with_state(Arc::new(guard), guard::check))
-        .with_state(registry)
+/// Every path of the API. A test holds this list against the description.
+fn routes() -> Vec<(&'static str, MethodRouter<Arc<Registry>>)> {
+    vec![
+        ("/api/queries", get(queries::list).post(queries::register)),
+        ("/api/queries/{name}", get(queries::show).delete(queries::remove)),
+        ("/api/queries/{name}/reports", get(queries::reports)),
+        ("/api/queries/{name}/set-aside", get(set_aside::inspect).delete(set_aside::discard)),
+        ("/api/queries/{name}/set-aside/resend", post(set_aside::resend)),
+        ("/api/streams", get(catalog::streams)),
+        ("/api/network", get(network::network)),
+        ("/api/explain", post(catalog::explain)),
+        ("/api/openapi.json", get(openapi::describe)),
+        ("/health", get(monitor::health)),
+        ("/metrics", get(monitor::metrics)),
+    ]
 }
 
-async fn description() -> Json<utoipa::openapi::OpenApi> {
-    let mut api = Api::openapi();
-    let token = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-    api.components.get_or_insert_default().add_security_scheme("token", token);
-    Json(api)
+pub(crate) fn router(registry: Arc<Registry>) -> Router {
+    let astray = |status, message| {
+        async move || Failure(status, Diagnostic::new(message).help("see /api/openapi.json"))
+    };
+    routes()
+        .into_iter()
+        .fold(console::routes(), |router, (path, methods)| router.route(path, methods))
+        .method_not_allowed_fallback(astray(StatusCode::METHOD_NOT_ALLOWED, "no such method here"))
+        .fallback(astray(StatusCode::NOT_FOUND, "no such path"))
+        .with_state(registry)
 }
 
 impl IntoResponse for Failure {
@@ -95,14 +75,8 @@ impl From<Refusal> for Failure {
     }
 }
 
-impl From<JsonRejection> for Failure {
-    fn from(rejection: JsonRejection) -> Self {
-        Self(rejection.status(), Diagnostic::new(rejection.body_text()))
-    }
-}
-
-impl From<QueryRejection> for Failure {
-    fn from(rejection: QueryRejection) -> Self {
-        Self(rejection.status(), Diagnostic::new(rejection.body_text()))
+impl From<eywa_http::Refusal> for Failure {
+    fn from(refusal: eywa_http::Refusal) -> Self {
+        Self(refusal.status, Diagnostic::new(refusal.message))
     }
 }

@@ -1,5 +1,6 @@
 //! `/health` and `/metrics`.
 
+use super::openapi::NoStore;
 use super::{Failure, Shared};
 use crate::registration::{Problem, QueryInfo, State as QueryState};
 use crate::registry::Refusal;
@@ -27,10 +28,7 @@ const METRICS: &[Metric] = &[
     (
         "eywa_query_undelivered_reports",
         "Reports that its slowest output has yet to deliver.",
-        |query| {
-            let delivered = query.outputs.iter().map(|output| output.delivered).min()?;
-            Some(query.last_report.saturating_sub(delivered).into())
-        },
+        |query| query.outputs.iter().map(|output| output.pending).max().map(Sample::Whole),
     ),
     (
         "eywa_query_lost_reports_total",
@@ -40,7 +38,7 @@ const METRICS: &[Metric] = &[
 ];
 
 /// Says whether the service can store reports. It needs no token.
-#[utoipa::path(get, path = "/health", security(()), responses(
+#[utoipa::path(get, path = "/health", tag = "service", security(()), responses(
     (status = 200, description = "All is well", body = String),
     (status = 503, description = "All queries wait", body = Problem),
 ))]
@@ -49,15 +47,16 @@ pub(super) async fn health(State(registry): Shared) -> Result<&'static str, Fail
     trouble.map_or(Ok("ok\n"), |message| Err(Refusal::Broken(Diagnostic::new(message)).into()))
 }
 
-/// Gives the service's figures in Prometheus's text format.
-#[utoipa::path(get, path = "/metrics", responses(
-    (status = 200, description = "The figures", body = String),
+/// Gives the service's figures as OpenMetrics text, which Prometheus reads.
+#[utoipa::path(get, path = "/metrics", tag = "service", responses(
+    (status = 200, description = "The figures", content_type = "application/openmetrics-text", body = String),
+    NoStore,
 ))]
-pub(super) async fn metrics(State(registry): Shared) -> Metrics {
-    let queries: Vec<_> = registry.all().await.iter().map(|entry| entry.info()).collect();
+pub(super) async fn metrics(State(registry): Shared) -> Result<Metrics, Failure> {
+    let queries = registry.list().await?;
     let metrics = registry.settings.node.metrics((registry.settings.metrics)());
-    METRICS.iter().fold(metrics, |metrics, (name, help, sample)| {
+    Ok(METRICS.iter().fold(metrics, |metrics, (name, help, sample)| {
         let samples = queries.iter().filter_map(|query| Some((&query.name, sample(query)?)));
         metrics.with_each(name, help, "query", samples)
-    })
+    }))
 }

@@ -28,12 +28,12 @@ pub(super) struct Network {
 }
 
 /// Sends the state of the streams and graphs once a second, as server-sent events.
-#[utoipa::path(get, path = "/api/network", responses(
+#[utoipa::path(get, path = "/api/network", tag = "streams", responses(
     (status = 200, description = "Each event's data", content_type = "text/event-stream", body = Network),
 ))]
 pub(super) async fn network(State(registry): Shared) -> impl IntoResponse {
     let (sender, receiver) = watch::channel(Network::default());
-    tokio::spawn(Survey::new(registry.sources.clone()).run(sender));
+    registry.tasks.spawn(Survey::new(registry.sources.clone()).run(sender));
     Sse::new(stream::unfold(receiver, async |mut receiver| {
         receiver.changed().await.ok()?;
         let event = Event::default().json_data(&*receiver.borrow_and_update());
@@ -64,12 +64,13 @@ impl Survey {
         seconds.reset();
         loop {
             tokio::select! {
+                biased;
+                () = reader.closed() => return,
+                _ = seconds.tick() => drop(reader.send(self.read())),
                 Some(reply) = self.replies.recv() => match reply {
                     Reply::Settled => seconds.reset_immediately(),
                     reply => self.hear(reply),
                 },
-                _ = seconds.tick() => drop(reader.send(self.read())),
-                () = reader.closed() => return,
             }
         }
     }

@@ -3,13 +3,14 @@
 //! The source counts the rows of each second in an ordinary work function. So this works on any
 //! source, obeys its access rules, and moves no rows.
 
+use eywa_clock::{Receiver, instant, since};
 use eywa_model::{Aggregate, AggregateFunction, Batch, Description, Duration, Offering, Output};
 use eywa_model::{
     Pace, Panes, Reply, Request, Sources, Step, StreamWork, Subscription, Time, Value,
 };
 use serde::Serialize;
 use std::collections::BTreeMap;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 use std::time::Instant;
 use utoipa::ToSchema;
 
@@ -55,7 +56,7 @@ enum Condition {
 
 pub(super) struct Pulse {
     offer: Arc<Description>,
-    work: Option<(Box<dyn Subscription>, mpsc::Receiver<Reply>)>,
+    work: Option<(Box<dyn Subscription>, Receiver<Reply>)>,
     /// What is wrong, and why.
     trouble: Option<(Condition, Option<String>)>,
     withdrawn: Option<Instant>,
@@ -76,7 +77,7 @@ impl Pulse {
     /// Starts counting at `sources`, if they are given and the stream's source would do it.
     pub fn new(offer: Arc<Description>, sources: Option<&dyn Sources>) -> Self {
         let work = sources.zip(counting(&offer)).map(|(sources, work)| {
-            let (sender, replies) = mpsc::channel();
+            let (sender, replies) = eywa_clock::channel();
             let sink = Box::new(move |reply| drop(sender.send(reply)));
             let subscription = sources.open(Request::Stream(work), sink);
             subscription.credit(CREDIT);
@@ -92,13 +93,13 @@ impl Pulse {
 
     pub fn withdraw(&mut self) {
         self.trouble = Some((Condition::Withdrawn, None));
-        (self.work, self.withdrawn) = (None, Some(Instant::now()));
+        (self.work, self.withdrawn) = (None, Some(instant()));
     }
 
     /// A sensor that has gone is news for a while. The reports of a dropped query are not.
     pub fn is_forgotten(&self) -> bool {
         let is_query = self.offer.labels.contains_key("reports");
-        self.withdrawn.is_some_and(|at| is_query || at.elapsed() > REMEMBERED.to_std())
+        self.withdrawn.is_some_and(|at| is_query || since(at) > REMEMBERED.to_std())
     }
 
     pub fn read(&mut self) -> Reading {
@@ -110,7 +111,7 @@ impl Pulse {
             Some(Pace::Clocked | Pace::Data) => Condition::Live,
         };
         let (state, problem) = self.trouble.clone().unwrap_or((well, None));
-        let idle = self.last_row.map(|at| at.elapsed());
+        let idle = self.last_row.map(since);
         // The time of a stream that only its rows move stands still when they stop.
         let has_stopped = idle.is_some_and(|idle| idle > SPAN.to_std());
         let rate = if has_stopped { Some(0.0) } else { self.counts.rate() };
@@ -158,7 +159,7 @@ impl Pulse {
         self.late = batch.late.iter().fold(self.late, |sum, (_, late)| sum.saturating_add(*late));
         for (second, _, row) in batch.outputs.iter().flat_map(|(_, rows)| rows.iter()) {
             self.counts.add(second, row.first().and_then(Value::as_double).unwrap_or(0.0));
-            self.last_row = Some(Instant::now());
+            self.last_row = Some(instant());
         }
         if batch.cursor.progress > Time::START {
             self.counts.advance(batch.cursor.progress);

@@ -1,14 +1,17 @@
-//! The listening socket, which goes beyond loopback only with a token and TLS.
+//! The listening socket, and who may use it.
 
-use super::guard::Guard;
-use crate::registry::Registry;
-use axum_server::tls_rustls::RustlsConfig;
-use eywa_model::{Diagnostic, Place, Result};
-use std::net::{Ipv4Addr, SocketAddr, TcpListener};
-use std::path::PathBuf;
-use std::sync::Arc;
+use super::Failure;
+use crate::tasks::Tasks;
+use axum::Router;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use eywa_http::tls::Identity;
+use eywa_http::{Access, Guard, Limits, Refusal, Server, Token, WeakToken, check_exposure};
+use eywa_model::{Diagnostic, Result};
+use std::net::{Ipv4Addr, SocketAddr};
 
-const SHORTEST_TOKEN: usize = 16;
+/// Each reader of events holds a connection for as long as it reads.
+const LIMITS: Limits = Limits { connections: 512, half_close: false };
 
 /// Where the API listens, and for whom.
 #[derive(Clone)]
@@ -16,8 +19,7 @@ pub struct HttpSettings {
     pub address: SocketAddr,
     /// What requests must send as their bearer token.
     pub token: Option<String>,
-    /// The PEM files of the certificate chain and of its key.
-    pub tls: Option<(PathBuf, PathBuf)>,
+    pub tls: Option<Identity>,
 }
 
 impl Default for HttpSettings {
@@ -27,45 +29,48 @@ impl Default for HttpSettings {
 }
 
 impl HttpSettings {
-    pub(crate) fn check(&self) -> Result<()> {
-        if !self.address.ip().is_loopback() && (self.token.is_none() || self.tls.is_none()) {
-            let message =
-                format!("{} is beyond loopback, so it needs a token and TLS", self.address);
-            return Err(
-                Diagnostic::new(message).help("give --token-file, --tls-cert and --tls-key")
-            );
-        }
-        let is_weak = |token: &String| {
-            token.len() < SHORTEST_TOKEN || !token.bytes().all(|byte| byte.is_ascii_graphic())
+    /// Fails for settings that are not safe.
+    pub(crate) fn guard(&self) -> Result<Guard> {
+        check_exposure(self.address, self.token.is_some(), self.tls.is_some()).map_err(
+            |exposed| {
+                Diagnostic::new(exposed.to_string())
+                    .help("give --token-file, --tls-cert and --tls-key")
+            },
+        )?;
+        let access = match self.token.clone().map(Token::new) {
+            None => Access::Loopback,
+            Some(Ok(token)) => Access::Bearer { token, is_public },
+            Some(Err(weak)) => return Err(Diagnostic::new(weak.to_string()).help(WeakToken::HELP)),
         };
-        if self.token.as_ref().is_some_and(is_weak) {
-            let message = format!("a token is {SHORTEST_TOKEN} or more visible ASCII characters");
-            return Err(Diagnostic::new(message).help("make one with `openssl rand -hex 32`"));
+        Ok(Guard { access, serves_pages: true, refuse })
+    }
+
+    /// Serves `router` as one of the `tasks`, and gives its URL.
+    pub(crate) fn listen(&self, guard: Guard, router: Router, tasks: &Tasks) -> Result<String> {
+        let failed = |error| {
+            Diagnostic::new(format!("cannot listen on {}: {error}", self.address))
+                .help("choose another address with --http")
+        };
+        let mut server = Server::bind(self.address).map_err(failed)?;
+        if let Some(identity) = &self.tls {
+            server = server.with_tls(identity).map_err(|error| {
+                Diagnostic::new(error.to_string()).help("check --tls-cert and --tls-key")
+            })?;
         }
-        Ok(())
+        let url = server.url();
+        tasks.spawn(server.serve(router, guard, LIMITS).map_err(failed)?);
+        Ok(url)
     }
 }
 
-/// Serves the API for as long as the runtime lasts, and gives its URL.
-pub(crate) async fn listen(registry: Arc<Registry>) -> Result<String> {
-    let HttpSettings { address, token, tls } = registry.settings.http.clone();
-    let failed = |error| {
-        Diagnostic::new(format!("cannot listen on {address}: {error}"))
-            .help("choose another address with --http")
-    };
-    let listener = TcpListener::bind(address).map_err(failed)?;
-    listener.set_nonblocking(true).map_err(failed)?;
-    let scheme = if tls.is_some() { "https" } else { "http" };
-    let url = format!("{scheme}://{}", listener.local_addr().map_err(failed)?);
-    let app = super::router(registry, Guard { scheme, token }).into_make_service();
-    if let Some((chain, key)) = tls {
-        let config = RustlsConfig::from_pem_file(&chain, &key).await.map_err(|error| {
-            Diagnostic::new(format!("cannot use the certificate and its key: {error}"))
-                .at(Place::new(chain.display(), 0, 0))
-        })?;
-        tokio::spawn(axum_server::from_tcp_rustls(listener, config).map_err(failed)?.serve(app));
-    } else {
-        tokio::spawn(axum_server::from_tcp(listener).map_err(failed)?.serve(app));
+fn is_public(path: &str) -> bool {
+    path == "/health" || super::console::has(path)
+}
+
+fn refuse(refusal: Refusal) -> Response {
+    let Failure(status, mut problem) = refusal.into();
+    if status == StatusCode::UNAUTHORIZED {
+        problem = problem.help("give `eywa` the service's token with --token-file");
     }
-    Ok(url)
+    Failure(status, problem).into_response()
 }

@@ -1,24 +1,44 @@
 //! Sends a query's reports elsewhere: in order, and at least once.
 //!
-//! An output is a reader of the store that notes there what its receiver has acknowledged. So it
-//! goes on where it was after any failure, and a slow receiver holds up nothing else.
+//! An output is a reader of the store that notes there what its receiver has taken. So it goes on
+//! where it was after any failure, and a slow receiver holds up nothing else. Each kind of output
+//! is one module that implements [`Output`].
 
+mod courier;
 mod mqtt;
+mod state;
 mod webhook;
 
-use crate::entry::{Entry, Reader};
-use crate::registration::Encoding;
+pub(crate) use state::OutputHandle;
+pub use state::{OutputInfo, Selection, SetAside};
+
+use crate::entry::Entry;
 use crate::store::Store;
+use courier::Courier;
 use eywa_model::{Diagnostic, Result};
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 use url::Url;
 
-const FIRST_RETRY: Duration = Duration::from_millis(250);
-const LAST_RETRY: Duration = Duration::from_secs(30);
 /// How long a receiver may take to acknowledge.
 const PATIENCE: Duration = Duration::from_secs(30);
+
+/// The way to one receiver. It connects and reconnects when it has something to send.
+trait Output {
+    /// Sends the first of `reports`, and may send more. `Ok(n)` says that the receiver took the
+    /// first `n`, which is at least 1. An error is about the first report.
+    async fn send(&mut self, reports: &[&str]) -> Result<usize, Failure>;
+}
+
+/// Why a report was not delivered.
+#[derive(Debug, PartialEq, Eq)]
+enum Failure {
+    /// It may pass with time. `after` is how long the receiver has asked to be left alone.
+    Retry { why: String, after: Option<Duration> },
+    /// The receiver will never take this report.
+    Refused(String),
+}
 
 #[derive(Clone)]
 pub(crate) enum Target {
@@ -26,12 +46,10 @@ pub(crate) enum Target {
     Webhook(Url),
 }
 
-/// The reports that one output has yet to deliver.
-struct Backlog<'a> {
-    store: &'a Store,
-    entry: &'a Entry,
-    index: usize,
-    reader: Reader,
+impl Failure {
+    fn retry(why: impl fmt::Display) -> Self {
+        Self::Retry { why: why.to_string(), after: None }
+    }
 }
 
 impl Target {
@@ -60,45 +78,18 @@ impl fmt::Display for Target {
     }
 }
 
-/// Runs until the query is dropped, or has finished and all its reports are delivered.
-pub(crate) async fn deliver(store: Arc<Store>, entry: Arc<Entry>, index: usize, target: Target) {
-    let Some(info) = entry.outputs.get(index) else { return };
-    let encoding = entry.registration.format.unwrap_or(Encoding::Json);
-    let mut pause = FIRST_RETRY;
-    while !entry.is_dropped() {
-        let before = info.borrow().delivered;
-        let reader = Reader::new(store.clone(), entry.clone(), before, encoding);
-        let mut backlog = Backlog { store: &store, entry: &entry, index, reader };
-        let sent = match &target {
-            Target::Mqtt(topic) => mqtt::send(topic, &mut backlog).await,
-            Target::Webhook(url) => webhook::send(url, &mut backlog).await,
-        };
-        let Err(error) = sent else { return };
-        if info.borrow().error.is_none() {
-            tracing::warn!("{}: will try {target} again: {error}", entry.heading.name);
+/// Runs the query's output at `position` until the query is dropped.
+pub(crate) async fn deliver(store: Arc<Store>, entry: Arc<Entry>, position: usize) {
+    let courier = Courier::new(&store, &entry, position);
+    let delivering = async {
+        match entry.outputs[position].target.clone() {
+            Target::Mqtt(topic) => courier.run(mqtt::Publisher::new(topic)).await,
+            Target::Webhook(url) => courier.run(webhook::Webhook::new(url)).await,
         }
-        info.send_modify(|info| info.error = Some(error.message));
-        pause = if info.borrow().delivered > before { FIRST_RETRY } else { pause };
-        tokio::time::sleep(pause).await;
-        pause = (pause * 2).min(LAST_RETRY);
+    };
+    tokio::select! {
+        biased;
+        () = entry.dropped() => {}
+        () = delivering => {}
     }
-}
-
-impl Backlog<'_> {
-    /// Notes that the receiver has the `count` reports up to the one with this number.
-    async fn acknowledge(&self, number: u64, count: usize) -> Result<()> {
-        self.store.set_delivered(self.entry.id, self.index, number).await?;
-        self.entry.outputs[self.index].send_modify(|info| {
-            let lost = number.saturating_sub(info.delivered + count as u64);
-            if lost > 0 {
-                tracing::error!("{lost} reports were too old to keep for {}", info.target);
-            }
-            (info.delivered, info.lost, info.error) = (number, info.lost + lost, None);
-        });
-        Ok(())
-    }
-}
-
-fn failed(error: impl fmt::Display) -> Diagnostic {
-    Diagnostic::new(error.to_string())
 }

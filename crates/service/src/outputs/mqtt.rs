@@ -1,13 +1,9 @@
 //! Publishes each report to an MQTT topic at QoS 1. The broker's PUBACK acknowledges it.
 
-use super::{Backlog, PATIENCE, failed};
-use eywa_model::Result;
+use super::{Failure, Output, PATIENCE};
 use percent_encoding::percent_decode_str;
 use rumqttc::{AsyncClient, Event, EventLoop, MqttOptions, Packet, QoS, Transport};
-use rustls_platform_verifier::ConfigVerifierExt;
-use std::convert::Infallible;
 use std::fmt;
-use tokio::sync::mpsc;
 use url::Url;
 
 /// The most that MQTT allows.
@@ -41,7 +37,7 @@ impl Topic {
         })
     }
 
-    fn options(&self) -> Result<MqttOptions> {
+    fn options(&self) -> Result<MqttOptions, Failure> {
         let id = format!("eywa{:016x}", fastrand::u64(..));
         let mut options = MqttOptions::new(id, &self.host, self.port);
         options.set_max_packet_size(1024, LARGEST_PACKET);
@@ -49,7 +45,7 @@ impl Topic {
             options.set_credentials(user, password);
         }
         if self.tls {
-            let config = rustls::ClientConfig::with_platform_verifier().map_err(failed)?;
+            let config = eywa_http::tls::client_config(None, None).map_err(Failure::retry)?;
             options.set_transport(Transport::tls_with_config(config.into()));
         }
         Ok(options)
@@ -63,44 +59,35 @@ impl fmt::Display for Topic {
     }
 }
 
-pub(super) async fn send(topic: &Topic, backlog: &mut Backlog<'_>) -> Result<()> {
-    let (client, events) = AsyncClient::new(topic.options()?, 64);
-    let (acknowledged, mut acknowledgements) = mpsc::unbounded_channel();
-    let info = &backlog.entry.outputs[backlog.index];
-    let connected = || info.send_modify(|info| info.error = None);
-    let publish = async {
-        while let Some(reports) = backlog.reader.next().await? {
-            let (count, last) = (reports.len(), reports.last().map_or(0, |(number, _)| *number));
-            for (_, line) in reports {
-                client.publish(&topic.name, QoS::AtLeastOnce, false, line).await.map_err(failed)?;
-            }
-            for _ in 0..count {
-                let acknowledgement = tokio::time::timeout(PATIENCE, acknowledgements.recv());
-                acknowledgement
-                    .await
-                    .map_err(|_| failed("the MQTT broker does not acknowledge"))?;
-            }
-            backlog.acknowledge(last, count).await?;
-        }
-        Ok(())
-    };
-    tokio::select! {
-        done = publish => done,
-        Err(broken) = drive(events, acknowledged, connected) => Err(broken),
+pub(super) struct Publisher {
+    topic: Topic,
+    link: Option<(AsyncClient, EventLoop)>,
+}
+
+impl Publisher {
+    pub fn new(topic: Topic) -> Self {
+        Self { topic, link: None }
     }
 }
 
-/// Keeps the connection going until it breaks.
-async fn drive(
-    mut events: EventLoop,
-    acknowledged: mpsc::UnboundedSender<()>,
-    connected: impl Fn(),
-) -> Result<Infallible> {
-    loop {
-        match events.poll().await.map_err(failed)? {
-            Event::Incoming(Packet::PubAck(_)) => acknowledged.send(()).map_err(failed)?,
-            Event::Incoming(Packet::ConnAck(_)) => connected(),
-            _ => {}
-        }
+impl Output for Publisher {
+    async fn send(&mut self, reports: &[&str]) -> Result<usize, Failure> {
+        let (client, mut events) = match self.link.take() {
+            Some(link) => link,
+            None => AsyncClient::new(self.topic.options()?, 1),
+        };
+        let publish = client.publish(&self.topic.name, QoS::AtLeastOnce, false, reports[0]);
+        publish.await.map_err(Failure::retry)?;
+        let acknowledged = async {
+            while !matches!(
+                events.poll().await.map_err(Failure::retry)?,
+                Event::Incoming(Packet::PubAck(_))
+            ) {}
+            Ok(1)
+        };
+        let silent = |_| Failure::retry("the MQTT broker does not acknowledge");
+        let taken = tokio::time::timeout(PATIENCE, acknowledged).await.map_err(silent)??;
+        self.link = Some((client, events));
+        Ok(taken)
     }
 }

@@ -15,12 +15,12 @@ pub fn run(address: SocketAddr) -> Outcome {
     let settings = Settings {
         store: city.folder.path().join("eywa.db"),
         keep: 4 << 20,
-        http: HttpSettings { address, ..HttpSettings::default() },
         wait: Duration::from_secs(3),
         node: node.clone(),
         metrics: Box::new(Default::default),
     };
-    let service = Service::start(city.connect()?, settings)?;
+    let http = HttpSettings { address, ..HttpSettings::default() };
+    let service = Service::start(city.connect()?, settings, http)?;
     let _server = node.serve(&[city.broker.address().to_owned()], SourceOptions::default())?;
     let name = Some("districts".to_owned());
     let registration = Registration { query: QUERY.to_owned(), name, ..Registration::default() };

@@ -1,0 +1,78 @@
+//! The shape of a report, which `eywa-format` writes by hand.
+
+#![expect(dead_code, reason = "these types only describe")]
+
+use serde::Serialize;
+use std::collections::BTreeMap;
+use utoipa::ToSchema;
+
+/// What a query reports at one instant. A mark is there only where it applies.
+#[derive(ToSchema)]
+pub(in crate::http) struct Report {
+    /// The instant.
+    time: String,
+    /// The query's name.
+    query: String,
+    /// The report's place among the query's.
+    number: u64,
+    /// The solutions of a SELECT query. A variable with no value is left out.
+    #[schema(nullable = false)]
+    bindings: Option<Vec<BTreeMap<String, Term>>>,
+    /// The triples of a CONSTRUCT query, each with `subject`, `predicate` and `object`.
+    #[schema(nullable = false)]
+    triples: Option<Vec<BTreeMap<String, Term>>>,
+    /// The answer of an ASK query.
+    #[schema(nullable = false)]
+    boolean: Option<bool>,
+    #[schema(nullable = false)]
+    removed: Option<Removed>,
+    /// A time window has not been open for its whole range.
+    #[schema(nullable = false)]
+    partial: Option<bool>,
+    /// The rows that arrived behind their stream's progress since the previous report.
+    #[schema(nullable = false)]
+    late: Option<u64>,
+    /// The rows that were lost, and that this report's windows may have held.
+    #[schema(nullable = false)]
+    dropped: Option<u64>,
+    /// The streams that the report was made without.
+    #[schema(nullable = false)]
+    missing: Option<Vec<String>>,
+    /// The streams that the query has been waiting for for a minute.
+    #[schema(nullable = false)]
+    waiting: Option<Vec<String>>,
+}
+
+/// What went at this instant, in a query that reports changes.
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+enum Removed {
+    Results(Vec<BTreeMap<String, Term>>),
+    Answer(bool),
+}
+
+/// An RDF term in the format `jsonl`, or a plain value in the format `json`.
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+enum Term {
+    Rdf(RdfTerm),
+    Text(String),
+    Number(f64),
+    Boolean(bool),
+}
+
+/// A term as in SPARQL 1.1 JSON results.
+#[derive(Serialize, ToSchema)]
+struct RdfTerm {
+    /// `uri`, `bnode` or `literal`.
+    #[schema(rename = "type")]
+    kind: String,
+    /// The IRI, the label or the lexical form.
+    value: String,
+    /// The IRI of a literal's datatype, unless it is a string.
+    #[schema(nullable = false)]
+    datatype: Option<String>,
+    /// A string's language.
+    #[schema(rename = "xml:lang", nullable = false)]
+    language: Option<String>,
+}

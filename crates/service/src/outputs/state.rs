@@ -1,0 +1,95 @@
+//! What the service says about an output, and about the reports that it has set aside.
+
+use super::Target;
+use crate::store::Delivery;
+use serde::{Deserialize, Serialize};
+use tokio::sync::{Notify, watch};
+use utoipa::{IntoParams, ToSchema};
+
+/// What an output's task shares with the API. Its counts are in the store.
+pub(crate) struct OutputHandle {
+    pub target: Target,
+    /// Why the latest attempt failed, while it is being tried again.
+    pub failure: watch::Sender<Option<String>>,
+    /// Tells the task that reports were queued to be sent again.
+    pub queued: Notify,
+}
+
+/// How an output is doing.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct OutputInfo {
+    /// The URL, without the parts that may be secret.
+    pub target: String,
+    /// The number of the latest report that the receiver took.
+    pub delivered: u64,
+    /// The reports that wait to be sent for the first time, or are being tried again.
+    pub pending: u64,
+    /// The reports that were deleted before they could be delivered.
+    pub lost: u64,
+    /// The reports that the receiver refused for good, and that are kept for `eywa resend`.
+    pub set_aside: u64,
+    /// How many of those are queued to be sent again.
+    pub queued: u64,
+    /// Whether any report is set aside, so that the receiver has only a part of the results.
+    pub out_of_step: bool,
+    /// Whether the latest attempt failed, and will be repeated.
+    pub retrying: bool,
+    /// Why that attempt failed, or else why the latest report that is set aside was refused.
+    pub error: Option<String>,
+}
+
+/// A report that an output's receiver refused for good.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct SetAside {
+    /// It grows with each report that is set aside. Give it as `after` to read on.
+    pub id: i64,
+    /// The output's place among the query's, from 1.
+    pub output: u8,
+    /// The report's number.
+    pub number: u64,
+    /// When it was last refused.
+    #[schema(format = DateTime)]
+    pub refused_at: String,
+    /// What the receiver answered.
+    pub cause: String,
+    /// Whether it is queued to be sent again.
+    pub queued: bool,
+    /// The report, exactly as it was sent.
+    pub message: String,
+}
+
+/// Chooses among the reports that are set aside. By default it takes them all.
+#[derive(Clone, Copy, Debug, Default, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub struct Selection {
+    /// Only those of the output at this place among the query's, from 1.
+    pub output: Option<i64>,
+    /// Only the report with this number.
+    pub number: Option<i64>,
+}
+
+impl OutputHandle {
+    pub fn new(target: Target) -> Self {
+        Self { target, failure: watch::Sender::default(), queued: Notify::new() }
+    }
+
+    pub fn info(&self, delivery: Delivery) -> OutputInfo {
+        let Delivery { delivered, pending, lost, set_aside, queued, last_refusal, .. } = delivery;
+        // Once nothing is left to send, nothing is tried again.
+        let failure = self.failure.borrow().clone().filter(|_| pending + queued > 0);
+        let refusal =
+            last_refusal.map(|(number, why)| format!("report {number} is set aside: {why}"));
+        OutputInfo {
+            target: self.target.to_string(),
+            delivered,
+            pending,
+            lost,
+            set_aside,
+            queued,
+            out_of_step: set_aside > 0,
+            retrying: failure.is_some(),
+            error: failure.or(refusal),
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! The service's tasks and threads. They inherit its clock, and the tasks end when it stops.
+
+use eywa_model::{Diagnostic, Result};
+use tokio::runtime::{Handle, RuntimeFlavor};
+use tokio::sync::watch;
+use tokio::task::JoinHandle;
+
+/// Deep enough for any query that the parser accepts. Only the pages in use are resident.
+const STACK: usize = 64 << 20;
+
+/// Says whether the service is stopping. Each task holds a receiver until it ends.
+#[derive(Clone, Default)]
+pub(crate) struct Tasks(watch::Sender<bool>);
+
+impl Tasks {
+    /// The task gives `None` if the service stops first.
+    pub fn spawn<T: Send + 'static>(
+        &self,
+        task: impl Future<Output = T> + Send + 'static,
+    ) -> JoinHandle<Option<T>> {
+        let mut stopping = self.0.subscribe();
+        tokio::spawn(eywa_clock::carry(async move {
+            tokio::select! {
+                biased;
+                _ = stopping.wait_for(|stopping| *stopping) => None,
+                output = task => Some(output),
+            }
+        }))
+    }
+
+    pub fn stop(&self) {
+        self.0.send_replace(true);
+    }
+
+    pub async fn ended(&self) {
+        self.0.closed().await;
+    }
+}
+
+/// Does work that waits for the disk. On a runtime with several threads, another one takes over
+/// this thread's tasks meanwhile.
+pub(crate) fn blocking<T>(work: impl FnOnce() -> T) -> T {
+    match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
+        Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(work),
+        _ => work(),
+    }
+}
+
+/// Starts one of the service's own threads, which may parse and compile queries.
+pub(crate) fn thread(name: &str, work: impl FnOnce() + Send + 'static) -> Result<()> {
+    eywa_clock::spawn(name, STACK, work).map(drop).map_err(no_thread)
+}
+
+/// Starts a thread whose stack is deep enough for any query that the parser accepts.
+pub fn spawn<T: Send + 'static>(
+    name: &str,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<std::thread::JoinHandle<T>> {
+    std::thread::Builder::new().name(name.into()).stack_size(STACK).spawn(work).map_err(no_thread)
+}
+
+pub(crate) fn no_thread(error: std::io::Error) -> Diagnostic {
+    Diagnostic::new(format!("cannot start a thread: {error}"))
+}
