@@ -10,6 +10,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 use std::cmp::Reverse;
 use std::fmt::Write;
+use std::ops::Range;
 use std::path::PathBuf;
 
 const NODE: &str = r#"[[stream]]
@@ -24,6 +25,8 @@ const MAPPING: &str = r#"@prefix : <eywa://local/> .
 
 [] :at "series.at"^^s2sml:literalMap ; :value "series.value"^^s2sml:literalMap .
 "#;
+/// The narrow window's range in seconds.
+const NARROW: usize = 20;
 const ROWS: &str = "WINDOW :w { ?r :at ?at ; :value ?value }";
 
 /// A row a second. Most values are from 10 to 19, and one in 100 is a spike.
@@ -34,8 +37,6 @@ type Expected = Vec<(usize, Value)>;
 
 struct Cliff {
     what: &'static str,
-    /// The narrow window's range in seconds.
-    range: usize,
     query: fn(usize) -> String,
     expected: fn(&Series, usize) -> Result<Expected>,
 }
@@ -43,7 +44,6 @@ struct Cliff {
 const CLIFFS: [Cliff; 4] = [
     Cliff {
         what: "The sum of the rows since NOW() - 10 s",
-        range: 20,
         query: |range| {
             format!(
                 "PREFIX xsd: <http://www.w3.org/2001/XMLSchema#>
@@ -51,11 +51,12 @@ SELECT (SUM(?value) AS ?sum) FROM NAMED WINDOW :w ON :series [RANGE {range}s]
 WHERE {{ {ROWS} FILTER(?at > NOW() - \"PT10S\"^^xsd:dayTimeDuration) }}"
             )
         },
-        expected: |series, _| Ok(series.changes(10, |held| Some(json!({ "sum": sum(held) })))),
+        expected: |series, _| {
+            series.changes(10, |held| Ok(Some(json!({ "sum": sum(&series.0[held]) }))))
+        },
     },
     Cliff {
         what: "The rows above three times the sliding mean",
-        range: 20,
         query: |range| {
             format!(
                 "SELECT ISTREAM ?at ?value FROM NAMED WINDOW :w ON :series [RANGE {range}s]
@@ -70,29 +71,22 @@ WHERE {{
     },
     Cliff {
         what: "The sliding median, by OFFSET",
-        range: 20,
         query: |range| {
             format!(
-                "SELECT ?value FROM NAMED WINDOW :w ON :series [RANGE {range}s]
-WHERE {{ {ROWS} }} ORDER BY DESC(?value) LIMIT 1 OFFSET {}",
+                "SELECT ?at ?value FROM NAMED WINDOW :w ON :series [RANGE {range}s]
+WHERE {{ {ROWS} }} ORDER BY DESC(?value) ?at LIMIT 1 OFFSET {}",
                 range / 2
             )
         },
-        expected: |series, range| {
-            Ok(series.changes(range, |held| {
-                let mut held = (held.len() > range / 2).then(|| held.to_vec())?;
-                let (_, median, _) = held.select_nth_unstable_by_key(range / 2, |v| Reverse(*v));
-                Some(json!({ "value": median }))
-            }))
-        },
+        expected: Series::medians,
     },
     Cliff {
-        what: "GROUP_CONCAT in a tumbling window",
-        range: 100,
+        what: "A sliding GROUP_CONCAT that HAVING passes once an hour",
         query: |range| {
             format!(
                 "SELECT (GROUP_CONCAT(STR(?at)) AS ?all)
-FROM NAMED WINDOW :w ON :series [RANGE {range}s STEP {range}s] WHERE {{ {ROWS} }}"
+FROM NAMED WINDOW :w ON :series [RANGE {range}s] WHERE {{ {ROWS} }}
+HAVING (MINUTES(MAX(?at)) = 1 && SECONDS(MAX(?at)) = 0)"
             )
         },
         expected: Series::concatenated,
@@ -102,7 +96,7 @@ FROM NAMED WINDOW :w ON :series [RANGE {range}s STEP {range}s] WHERE {{ {ROWS} }
 pub fn measure(bench: &Bench) -> Result<Vec<Figure>> {
     let series = Series::new(bench.size(50_000, 500));
     let node = series.write(bench)?;
-    let times = bench.size(100, 2);
+    let wide = NARROW * bench.size(100, 2);
     let cpu = |(number, cliff): (usize, &Cliff), range| -> Result<f64> {
         let mut lines = String::new();
         for (second, result) in (cliff.expected)(&series, range)? {
@@ -115,10 +109,9 @@ pub fn measure(bench: &Bench) -> Result<Vec<Figure>> {
         });
         Ok(cost?.cpu)
     };
-    let compare = |numbered @ (_, Cliff { what, range, .. }): (usize, &Cliff)| {
-        let what = format!("{what}, over {} s, CPU", range * times);
-        Ok(Figure::new(what, cpu(numbered, range * times)?, Seconds)
-            .beside(format!("over {range} s"), cpu(numbered, *range)?)
+    let compare = |numbered @ (_, Cliff { what, .. }): (usize, &Cliff)| {
+        Ok(Figure::new(format!("{what}, over {wide} s, CPU"), cpu(numbered, wide)?, Seconds)
+            .beside(format!("over {NARROW} s"), cpu(numbered, NARROW)?)
             .target(Target::AtMostTimes(3.0)))
     };
     CLIFFS.iter().enumerate().map(compare).collect()
@@ -143,17 +136,32 @@ impl Series {
     }
 
     /// Each instant of a window with no step, with the numbers of the rows that it holds then.
-    fn windows(&self, range: usize) -> impl Iterator<Item = (usize, std::ops::Range<usize>)> {
+    fn windows(&self, range: usize) -> impl Iterator<Item = (usize, Range<usize>)> {
         let rows = self.0.len();
         (0..rows + range).map(move |now| (now, (now + 1).saturating_sub(range)..rows.min(now + 1)))
     }
 
     /// What a query reports that has at most one result at each instant.
-    fn changes(&self, range: usize, result: impl Fn(&[u64]) -> Option<Value>) -> Expected {
-        let results = self.windows(range).map(|(now, held)| (now, result(&self.0[held])));
-        let mut results: Vec<_> = results.collect();
+    fn changes(
+        &self,
+        range: usize,
+        result: impl Fn(Range<usize>) -> Result<Option<Value>>,
+    ) -> Result<Expected> {
+        let results = self.windows(range).map(|(now, held)| Ok((now, result(held)?)));
+        let mut results = results.collect::<Result<Vec<_>>>()?;
         results.dedup_by(|(_, next), (_, previous)| next == previous);
-        results.into_iter().filter_map(|(now, result)| Some((now, result?))).collect()
+        Ok(results.into_iter().filter_map(|(now, result)| Some((now, result?))).collect())
+    }
+
+    fn medians(&self, range: usize) -> Result<Expected> {
+        self.changes(range, |held| {
+            let mut ranked: Vec<_> = held.map(|row| (Reverse(self.0[row]), row)).collect();
+            if ranked.len() <= range / 2 {
+                return Ok(None);
+            }
+            let (_, (Reverse(value), row), _) = ranked.select_nth_unstable(range / 2);
+            Ok(Some(json!({ "at": time(*row)?, "value": value })))
+        })
     }
 
     fn spikes(&self, range: usize) -> Result<Expected> {
@@ -170,14 +178,13 @@ impl Series {
     }
 
     fn concatenated(&self, range: usize) -> Result<Expected> {
-        let seconds: Vec<_> = (0..self.0.len()).collect();
-        let closing =
-            |second: usize| (START as usize + second + 1).next_multiple_of(range) - START as usize;
-        let window = |held: &[usize]| {
-            let times = held.iter().copied().map(time).collect::<Result<Vec<_>>>()?;
-            Ok((closing(held[0]), json!({ "all": times.join(" ") })))
-        };
-        seconds.chunk_by(|a, b| closing(*a) == closing(*b)).map(window).collect()
+        self.changes(range, |held| {
+            if held.clone().next_back().is_none_or(|newest| newest % 3600 != 60) {
+                return Ok(None);
+            }
+            let times = held.map(time).collect::<Result<Vec<_>>>()?;
+            Ok(Some(json!({ "all": times.join(" ") })))
+        })
     }
 }
 
