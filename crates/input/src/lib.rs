@@ -23,6 +23,7 @@ pub use live::{Clock, Contact, Envelope, Live, LiveInput, RowSink};
 pub use recording::{Chunks, Recording};
 pub use spec::{GraphSpec, StreamSpec};
 pub use stream::{Input, Stream};
+pub use table::read_cell;
 pub use text::read_text;
 pub use toml::Spanned;
 pub use toml_file::{TomlFile, parse_toml, read_toml};
@@ -36,5 +37,5 @@ pub mod parts {
     pub use crate::live::http::Listen;
     pub use crate::live::network::{Identity, Secret, runtime};
     pub use crate::spec::{duration, positive_duration, scalar};
-    pub use crate::table::{declared_type, read_cell};
+    pub use crate::table::declared_type;
 }

@@ -1,6 +1,6 @@
 //! From a container to a stream's table and mapping, and from an instance's content to a cell.
 
-use eywa_input::parts::read_cell;
+use eywa_input::read_cell;
 use eywa_model::{Column, Diagnostic, Iri, Mapping, Result, Table, Type, Value};
 use eywa_syntax::{MappingError, parse_mapping};
 use serde_json::value::RawValue;

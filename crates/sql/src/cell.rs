@@ -12,7 +12,17 @@ pub(crate) enum Cell {
     Bytes(Vec<u8>),
 }
 
+/// SQLite's own functions take a number up to this one for a Julian day, and not for seconds.
+const LAST_JULIAN_DAY: f64 = 5_373_484.5;
+const DECIMAL_PLACES: usize = 18;
+
 impl Cell {
+    /// A database may not have checked that its text is UTF-8.
+    pub fn of_text(bytes: &[u8]) -> Self {
+        str::from_utf8(bytes)
+            .map_or_else(|_| Self::Bytes(bytes.into()), |text| Self::Text(text.into()))
+    }
+
     /// The cell as a value of its column's type, unless it is none.
     pub fn value(&self, kind: Type) -> Option<Value> {
         match (self, kind) {
@@ -21,17 +31,17 @@ impl Cell {
             // SQLite's own import of a CSV file leaves this for an empty cell of any type.
             (Self::Text(text), _) if text.is_empty() => Some(Value::Null),
             (Self::Text(text), Type::DateTime) => date_time(text),
-            (Self::Text(text), Type::Boolean | Type::Date | Type::Decimal) => {
-                Value::parse(text, kind)
-            }
+            (Self::Text(text), Type::Boolean | Type::Date) => Value::parse(text, kind),
+            (Self::Text(text), Type::Decimal) => decimal(text),
             (Self::Int(int), Type::Integer | Type::Any) => Some(Value::Int(*int)),
             (Self::Int(int), Type::Double) => Some(Value::Double(*int as f64)),
             (Self::Int(int), Type::Boolean | Type::Decimal) => Value::parse(&int.to_string(), kind),
-            (Self::Int(seconds), Type::DateTime) => {
-                Some(Value::DateTime(eywa_model::Time(seconds.checked_mul(1_000_000)?)))
+            (Self::Int(int), Type::DateTime) => since_epoch(&int.to_string()),
+            (Self::Real(real), Type::DateTime) if *real > LAST_JULIAN_DAY => {
+                since_epoch(&real.to_string())
             }
             (Self::Real(real), Type::Double | Type::Any) => Some(Value::Double(*real)),
-            (Self::Real(real), Type::Decimal) => Value::parse(&real.to_string(), kind),
+            (Self::Real(real), Type::Decimal) => decimal(&real.to_string()),
             (Self::Bytes(bytes), Type::Any) => {
                 let hex: String = bytes.iter().map(|byte| format!("{byte:02X}")).collect();
                 Some(Value::typed(&hex, "http://www.w3.org/2001/XMLSchema#hexBinary"))
@@ -80,4 +90,16 @@ fn date_time(text: &str) -> Option<Value> {
     let completed = ["", "Z", ":00Z", "T00:00:00Z"].into_iter().map(|rest| text.clone() + rest);
     let mut times = completed.filter_map(|text| Value::parse(&text, Type::DateTime)?.as_time());
     times.next().map(Value::DateTime)
+}
+
+/// The number's digits tell its unit, as in a file.
+fn since_epoch(number: &str) -> Option<Value> {
+    eywa_input::read_cell("", Type::DateTime, number.as_bytes()).ok()
+}
+
+/// Places beyond those that a decimal keeps are cut off, as they are in a quotient.
+fn decimal(text: &str) -> Option<Value> {
+    let end = text.find('.').map_or(text.len(), |point| point + 1 + DECIMAL_PLACES);
+    let (kept, cut) = text.split_at_checked(end).unwrap_or((text, ""));
+    Value::parse(kept, Type::Decimal).filter(|_| cut.bytes().all(|byte| byte.is_ascii_digit()))
 }

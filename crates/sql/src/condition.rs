@@ -18,14 +18,22 @@ const EXACT: f64 = (1u64 << 52) as f64;
 
 pub(crate) struct Condition<'a> {
     dialect: Dialect,
+    /// A string with a character beyond this one may not be in the database's encoding.
+    last_character: char,
     table: &'a SqlTable,
     tests: Vec<String>,
     pub parameters: Vec<Cell>,
 }
 
 impl<'a> Condition<'a> {
-    pub fn new(dialect: Dialect, table: &'a SqlTable, filter: &[Expr]) -> Self {
-        let mut condition = Self { dialect, table, tests: Vec::new(), parameters: Vec::new() };
+    pub fn new(
+        dialect: Dialect,
+        last_character: char,
+        table: &'a SqlTable,
+        filter: &[Expr],
+    ) -> Self {
+        let mut condition =
+            Self { dialect, last_character, table, tests: Vec::new(), parameters: Vec::new() };
         let is_bound = |test: &&Expr| matches!(test, Expr::Call(Function::Bound, _));
         let (presence, others): (Vec<_>, Vec<_>) = filter.iter().partition(is_bound);
         others.into_iter().chain(presence).for_each(|test| condition.add(test));
@@ -76,7 +84,7 @@ impl<'a> Condition<'a> {
         let mut values: Vec<_> = values.into_iter().collect();
         values.sort_unstable();
         values.dedup();
-        let parameters = values.into_iter().map(|value| parameter(kind, value));
+        let parameters = values.into_iter().map(|value| self.parameter(kind, value));
         match parameters.collect::<Option<Vec<_>>>() {
             Some(one) if one.len() == 1 => self.push_typed(cell, "=", kind, one),
             Some(many) if many.len() > 1 => self.push_typed(cell, "IN", kind, many),
@@ -97,7 +105,7 @@ impl<'a> Condition<'a> {
         // A single float would round the cell before comparing.
         let number =
             value.as_double().filter(|n| n.abs() < EXACT && !matches!(value, Value::Float(_)));
-        match (parameter(kind, value), kind, number) {
+        match (self.parameter(kind, value), kind, number) {
             (Some(same), _, _) => self.push_typed(cell, operator, kind, vec![same]),
             (None, Type::Double, Some(number)) => {
                 self.push(cell, operator, vec![Cell::Real(number)])
@@ -133,19 +141,22 @@ impl<'a> Condition<'a> {
         });
         self.parameters.extend(parameters);
     }
-}
 
-/// A value of the column's own type, if the database can take it.
-fn parameter(kind: Type, value: &Value) -> Option<Cell> {
-    match (kind, value) {
-        (Type::Integer, Value::Int(int)) => Some(Cell::Int(*int)),
-        (Type::Double, Value::Double(double)) if double.abs() < EXACT => Some(Cell::Real(*double)),
-        (Type::String, Value::Str(text)) if !text.contains('\0') => {
-            Some(Cell::Text(text.to_string()))
+    /// A value of the column's own type, if the database can take it.
+    fn parameter(&self, kind: Type, value: &Value) -> Option<Cell> {
+        let can_hold = |character| ('\u{1}'..=self.last_character).contains(&character);
+        match (kind, value) {
+            (Type::Integer, Value::Int(int)) => Some(Cell::Int(*int)),
+            (Type::Double, Value::Double(double)) if double.abs() < EXACT => {
+                Some(Cell::Real(*double))
+            }
+            (Type::String, Value::Str(text)) if text.chars().all(can_hold) => {
+                Some(Cell::Text(text.to_string()))
+            }
+            (Type::DateTime, Value::DateTime(time)) if time.civil()?.year() > 0 => {
+                Some(Cell::Text(time.to_string()))
+            }
+            _ => None,
         }
-        (Type::DateTime, Value::DateTime(time)) if time.civil()?.year() > 0 => {
-            Some(Cell::Text(time.to_string()))
-        }
-        _ => None,
     }
 }

@@ -34,10 +34,7 @@ impl Database {
         wanted: &[(String, Vec<String>)],
     ) -> Result<Self> {
         let target = Target::parse(url, password)?;
-        // The caller may be in an asynchronous runtime, where another cannot start.
-        let read = || schema::read(&mut target.connect()?, wanted);
-        let tables = std::thread::scope(|scope| scope.spawn(read).join())
-            .map_err(|_| Diagnostic::new("the database's driver has failed"))??;
+        let tables = schema::read(&mut target.connect()?, wanted)?;
         Ok(Self { target, tables: tables.into() })
     }
 
@@ -76,7 +73,8 @@ impl Snapshot {
         let selected = readings.iter().map(|(_, reading)| &reading.selected).chain(key);
         let selected: Vec<_> = selected.map(String::as_str).collect();
         let selected = if selected.is_empty() { "NULL".to_owned() } else { selected.join(", ") };
-        let condition = Condition::new(dialect, table, &Expr::conjuncts(select.filter.clone()));
+        let filter = Expr::conjuncts(select.filter.clone());
+        let condition = Condition::new(dialect, self.connection.last_character(), table, &filter);
         let (name, clause) = (dialect.quote(&table.table.name), condition.clause());
 
         let mut row = vec![Value::Null; table.table.columns.len()];

@@ -37,14 +37,6 @@ impl Dialect {
         }
     }
 
-    /// Makes all that follows see the data of one moment.
-    pub fn begin(self) -> &'static str {
-        match self {
-            Self::Sqlite => "BEGIN",
-            Self::Postgres => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
-        }
-    }
-
     /// Lists each table and view, and whether its rows have an address.
     pub fn tables(self) -> &'static str {
         match self {

@@ -1,18 +1,13 @@
 use crate::support::*;
 use eywa_model::*;
-use sqlx::{ConnectOptions, sqlite::SqliteConnectOptions};
 
 const MAPPING: &str = "@prefix m: <http://iot.soton.ac.uk/s2s/s2sml#> .
     _:s <urn:name> \"sensor.name\"^^m:literalMap ; <urn:id> \"sensor.id\"^^m:literalMap .
     <urn:kind/{sensor.name}> a <urn:Kind> .
     <urn:owner/{owner.name}> a <urn:Owner> .";
 
-fn execute(site: &Site, sql: &'static str) {
-    let options = SqliteConnectOptions::new().filename(site.path("city.db"));
-    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-        let mut connection = options.create_if_missing(true).connect().await.unwrap();
-        sqlx::raw_sql(sql).execute(&mut connection).await.unwrap();
-    });
+fn execute(site: &Site, sql: &str) {
+    rusqlite::Connection::open(site.path("city.db")).unwrap().execute_batch(sql).unwrap();
 }
 
 fn site(more: &str) -> Site {

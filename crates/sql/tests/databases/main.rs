@@ -3,6 +3,12 @@
 #[cfg(any(feature = "sqlite", feature = "outside-tests"))]
 mod city;
 #[cfg(feature = "outside-tests")]
+mod login;
+#[cfg(feature = "outside-tests")]
 mod postgres;
+#[cfg(feature = "outside-tests")]
+mod server;
 #[cfg(feature = "sqlite")]
 mod sqlite;
+#[cfg(feature = "sqlite")]
+mod wal;

@@ -1,79 +1,21 @@
-//! Each test starts a server of its own, which listens only on a socket in its directory.
+//! Scans of a real PostgreSQL server, directly and through PgBouncer.
 
 use crate::city::{self, scan, wanted};
-use eywa_model::{Select, Type, Value};
+use crate::server::{PASSWORD, Server};
+use eywa_model::{Expr, Function, KeySet, Select, Type, Value};
 use eywa_sql::Database;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::{Path, PathBuf};
-use std::process::Command;
 
-const PASSWORD: &str = "s3cret/@#";
 const SENSOR: &str = r#"
     CREATE COLLATION anycase (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
     CREATE TABLE sensor (id int PRIMARY KEY, "propId" text COLLATE anycase, lanes bigint,
         height float8, seen timestamptz, secret text DEFAULT 'x');"#;
-
-struct Server(tempfile::TempDir);
-
-impl Server {
-    fn start(sql: &str) -> Self {
-        let server = Self(tempfile::tempdir().unwrap());
-        let directory = server.0.path();
-        std::fs::set_permissions(directory, PermissionsExt::from_mode(0o777)).unwrap();
-        std::fs::write(directory.join("password"), PASSWORD).unwrap();
-        let init = ["-D", "data", "-U", "eywa", "--pwfile=password", "-A", "scram-sha-256"];
-        server.run("initdb", &[&init[..], &["--no-sync", "--no-locale", "-E", "UTF8"]].concat());
-        let place = directory.display();
-        let options = format!("-k {place} -h '' -F -c log_statement=all -c timezone=UTC");
-        server.run("pg_ctl", &["start", "-w", "-D", "data", "-l", "log", "-o", &options]);
-        server.run("psql", &[&server.url(), "-X", "-c", sql]);
-        server
-    }
-
-    /// PostgreSQL refuses to run as root.
-    fn command(&self, program: &str) -> Command {
-        let mut command = Command::new(installed(program));
-        if self.0.path().metadata().unwrap().uid() == 0 {
-            command = Command::new("runuser");
-            command.args(["-u", "nobody", "--"]).arg(installed(program));
-        }
-        command.current_dir(self.0.path()).env("PGPASSWORD", PASSWORD);
-        command
-    }
-
-    fn run(&self, program: &str, arguments: &[&str]) {
-        let output = self.command(program).args(arguments).output().unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    }
-
-    fn url(&self) -> String {
-        format!("postgres:///postgres?host={}&user=eywa", self.0.path().display())
-    }
-
-    fn open(&self, wanted: &[(String, Vec<String>)]) -> Database {
-        Database::open(&self.url(), Some(PASSWORD), wanted).unwrap()
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        self.command("pg_ctl").args(["stop", "-D", "data", "-m", "immediate"]).output().ok();
-    }
-}
-
-/// Debian keeps the server's programs off the path.
-fn installed(program: &str) -> PathBuf {
-    let versions = Path::new("/usr/lib/postgresql").read_dir().into_iter().flatten().flatten();
-    let paths = versions.map(|version| version.path().join("bin").join(program));
-    paths.filter(|path| path.exists()).max().unwrap_or_else(|| program.into())
-}
 
 #[test]
 fn scans_follow_sparql_and_constants_reach_the_database_as_parameters() {
     let server = Server::start(&[SENSOR, city::ROWS].concat());
     let database = server.open(&city::sensors());
     scan(&database, &[city::prop_is("p1")], &[3]);
-    let log = std::fs::read_to_string(server.0.path().join("log")).unwrap();
+    let log = server.log();
     let expected = r#"SELECT "propId"::text, "lanes"::int8 FROM "sensor" WHERE "propId" = $1"#;
     assert!(log.contains(expected) && log.contains("$1 = 'p1'"), "{log}");
     city::answers_are_sparqls(&database);
@@ -121,5 +63,69 @@ fn a_password_in_the_url_is_refused_and_not_repeated() {
         let url = format!("postgres://{start}{host}");
         let error = Database::open(&url, None, &[]).err().unwrap().to_string();
         assert!(error.contains("password_env") && !error.contains("hunter2"), "{error}");
+    }
+}
+
+#[test]
+fn a_numeric_is_cut_off_after_eighteen_places() {
+    let server = Server::start(
+        "CREATE VIEW s AS SELECT n / 3.0 AS v FROM (VALUES (-2), (1), (1e-30), (1e30), ('NaN')) t (n)",
+    );
+    let expected = ["none", "none", "-0.666666666666666666", "0", "0.333333333333333333"];
+    let expected = expected.map(|text| [Value::from(Value::parse(text, Type::Decimal))]);
+    assert_eq!(scan(&server.open(&wanted("s", &["v"])), &[], &[1]), expected);
+}
+
+#[test]
+fn text_that_the_databases_encoding_lacks_matches_nothing() {
+    let server = Server::start("");
+    for encoding in ["LATIN1", "WIN1252", "SQL_ASCII"] {
+        server.sql(
+            "postgres",
+            &format!(r#"CREATE DATABASE "{encoding}" ENCODING {encoding} TEMPLATE template0"#),
+        );
+        server.sql(encoding, r"CREATE TABLE s (v text); INSERT INTO s VALUES ('Århus'), (convert_from('\xff', 'SQL_ASCII'))");
+        let url = format!("{}&dbname={encoding}", server.url());
+        let database = Database::open(&url, Some(PASSWORD), &wanted("s", &["v"])).unwrap();
+        let among = |towns: &[&str]| {
+            let keys = KeySet::from_iter(towns.iter().map(|town| vec![Value::string(town)]));
+            scan(&database, &[Expr::call(Function::InSet(keys.into()), [Expr::Column(1)])], &[1])
+        };
+        assert_eq!(among(&["Århus"]), [[Value::string("Århus")]], "{encoding}");
+        assert_eq!(among(&["Århus", "Łódź"]), [[Value::string("Århus")]], "{encoding}");
+        assert!(among(&["Łódź"]).is_empty(), "{encoding}");
+        assert_eq!(scan(&database, &[], &[1]).len(), 2, "{encoding}");
+    }
+}
+
+#[test]
+fn a_locked_table_is_an_interruption_that_leaves_no_backend_waiting() {
+    let server = Server::start("CREATE TABLE s (v int); INSERT INTO s VALUES (7)");
+    let database = server.open(&wanted("s", &["v"]));
+    server.sql("postgres", "BEGIN; LOCK TABLE s; PREPARE TRANSACTION 'holder'");
+    let mut snapshot = database.snapshot().unwrap();
+    let error = snapshot.scan(0, &Select::of_columns([1]), city::MEMORY).unwrap_err();
+    assert!(error.message.contains("lock timeout") && snapshot.was_interrupted(), "{error}");
+    assert_eq!(server.sql("postgres", "SELECT count(*) FROM pg_locks WHERE NOT granted"), "0");
+    server.sql("postgres", "ROLLBACK PREPARED 'holder'");
+    assert_eq!(scan(&database, &[], &[1]), [[Value::Int(7)]]);
+
+    server.sql("postgres", "DROP TABLE s");
+    let mut snapshot = database.snapshot().unwrap();
+    snapshot.scan(0, &Select::of_columns([1]), city::MEMORY).unwrap_err();
+    assert!(!snapshot.was_interrupted());
+}
+
+#[test]
+fn pgbouncer_needs_no_settings_and_keeps_its_connection() {
+    let server = Server::start(
+        &[SENSOR, city::ROWS, "CREATE VIEW me AS SELECT pg_backend_pid() AS pid"].concat(),
+    );
+    for mode in ["session", "transaction"] {
+        let pooler = server.pooler(mode);
+        let open = |wanted: &[_]| Database::open(&pooler.url, Some(PASSWORD), wanted).unwrap();
+        let me = open(&wanted("me", &["pid"]));
+        assert_eq!(scan(&me, &[], &[1]), scan(&me, &[], &[1]), "{mode}");
+        city::answers_are_sparqls(&open(&city::sensors()));
     }
 }

@@ -1,7 +1,7 @@
 use crate::city::{self, scan, wanted};
 use eywa_model::{Expr, Select, Type, Value};
 use eywa_sql::Database;
-use sqlx::{AssertSqlSafe, ConnectOptions, sqlite::SqliteConnectOptions};
+use rusqlite::Connection;
 
 const SENSOR: &str = "CREATE TABLE sensor (id INTEGER PRIMARY KEY, propId TEXT COLLATE NOCASE,
     lanes INT, height REAL, seen DATETIME, secret TEXT AS ('x'));";
@@ -9,11 +9,7 @@ const SENSOR: &str = "CREATE TABLE sensor (id INTEGER PRIMARY KEY, propId TEXT C
 fn create(sql: &str) -> (tempfile::TempDir, String) {
     let directory = tempfile::tempdir().unwrap();
     let path = directory.path().join("city 100%?.db");
-    let options = SqliteConnectOptions::new().filename(&path).create_if_missing(true);
-    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-        let mut connection = options.connect().await.unwrap();
-        sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut connection).await.unwrap();
-    });
+    Connection::open(&path).unwrap().execute_batch(sql).unwrap();
     (directory, format!("sqlite:{}", path.display()))
 }
 
@@ -89,5 +85,30 @@ fn a_damaged_file_is_an_interruption_and_a_lost_table_is_not() {
         assert!(snapshot.scan(0, &Select::of_columns([1]), city::MEMORY).is_err());
         assert_eq!(snapshot.was_interrupted(), interrupted);
         std::fs::write(path, whole).unwrap();
+    }
+}
+
+#[test]
+fn a_number_is_a_time_by_its_digits_and_a_decimal_keeps_eighteen_places() {
+    let (_directory, url) = create(
+        "CREATE TABLE s (t TIMESTAMP, d DECIMAL);
+         INSERT INTO s VALUES (1711029900, 1.5), (1711029900250, 0.0001234567890123456),
+             (1711029900250000, 1e-30), (1711029900250000000, 2), (1711029900.25, 1e30),
+             (2460391.0868, '0.5000000000000000000x');",
+    );
+    let database = Database::open(&url, None, &wanted("s", &["t", "d"])).unwrap();
+    let expected = [
+        ("2024-03-21T14:05:00Z", "1.5"),
+        ("2024-03-21T14:05:00.25Z", "0.000123456789012345"),
+        ("2024-03-21T14:05:00.25Z", "0"),
+        ("2024-03-21T14:05:00.25Z", "2"),
+        ("2024-03-21T14:05:00.25Z", "none"),
+        ("none", "none"),
+    ];
+    let rows = scan(&database, &[], &[0, 1, 2]);
+    assert_eq!(rows.len(), expected.len());
+    for (row, (time, decimal)) in rows.iter().zip(expected) {
+        let expected = [Value::parse(time, Type::DateTime), Value::parse(decimal, Type::Decimal)];
+        assert_eq!(row[1..], expected.map(Value::from));
     }
 }

@@ -1,0 +1,199 @@
+//! PostgreSQL, on the messages of `postgres-protocol`. The statements cast every column to one of
+//! three types.
+//!
+//! Nothing outlasts the transaction: statements have no names, and settings are local. So a pooler
+//! such as PgBouncer can hand the server's connection to another client afterwards.
+
+mod link;
+mod login;
+mod password_file;
+mod settings;
+mod tls;
+
+use super::{EachRow, Failure, LOCK_TIME, STATEMENT_TIME, Session, Target};
+use crate::cell::Cell;
+use crate::dialect::Dialect;
+use bytes::BytesMut;
+use eywa_model::{Diagnostic, Result};
+use fallible_iterator::FallibleIterator;
+use link::{Link, ServerError};
+use postgres_protocol::message::backend::{DataRowBody, Message};
+use postgres_protocol::message::frontend;
+use postgres_protocol::{IsNull, Oid, types};
+use settings::Settings;
+use std::io;
+use std::time::Duration;
+
+/// For connecting, and for the word from a server whose own time limit has passed.
+const ANSWER_TIME: Duration = Duration::from_secs(10);
+
+const INT8: Oid = 20;
+const TEXT: Oid = 25;
+const FLOAT8: Oid = 701;
+/// The code for the binary format of parameters and cells.
+const BINARY: i16 = 1;
+
+struct Transaction {
+    link: Link,
+    last_character: char,
+    /// Whether all that the server has to say has been read.
+    is_idle: bool,
+}
+
+pub(super) fn target(url: &str, password: Option<&str>) -> Result<Target> {
+    let settings = Settings::new(url, password, &|variable| std::env::var(variable).ok())?;
+    let name = format!("{}:{}/{}", settings.host, settings.port, settings.database);
+    let connect = move || -> Result<Box<dyn Session>, Failure> {
+        Ok(Box::new(Transaction::begin(&settings)?))
+    };
+    Ok(Target { dialect: Dialect::Postgres, name, connect: Box::new(connect) })
+}
+
+impl Transaction {
+    fn begin(settings: &Settings) -> Result<Self, Failure> {
+        let link = login::connect(settings).map_err(Failure::Passing)?;
+        let (last_character, client_encoding) = match link.server_encoding.as_str() {
+            "UTF8" => (char::MAX, "UTF8"),
+            // Such a database holds any bytes, and would fail a whole scan over one that is not UTF-8.
+            "SQL_ASCII" => (char::MAX, "SQL_ASCII"),
+            "LATIN1" => ('\u{FF}', "UTF8"),
+            _ => ('\u{7F}', "UTF8"),
+        };
+        // The server must keep the time limits itself: while it waits or works, it does not notice
+        // that its client has gone.
+        let begin = format!(
+            "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; \
+             SET LOCAL statement_timeout = {}; SET LOCAL lock_timeout = {}; \
+             SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO, MDY'; \
+             SET LOCAL extra_float_digits = 2; SET LOCAL client_encoding = '{client_encoding}'",
+            STATEMENT_TIME.as_millis(),
+            LOCK_TIME.as_millis(),
+        );
+        let mut transaction = Self { link, last_character, is_idle: true };
+        transaction.execute(&begin)?;
+        Ok(transaction)
+    }
+
+    /// Runs statements that give no rows.
+    fn execute(&mut self, sql: &str) -> Result<(), Failure> {
+        self.link.allow(ANSWER_TIME);
+        self.exchange(|out| frontend::query(sql, out), &mut |_| Ok(()))
+    }
+
+    /// Sends a request, and reads until the server is ready for the next.
+    fn exchange(
+        &mut self,
+        request: impl FnOnce(&mut BytesMut) -> io::Result<()>,
+        each: EachRow<'_>,
+    ) -> Result<(), Failure> {
+        if !std::mem::replace(&mut self.is_idle, false) {
+            return Err(Failure::passing("an earlier statement was broken off"));
+        }
+        self.link.send(request)?;
+        let (mut types, mut cells) = (Vec::new(), Vec::new());
+        loop {
+            match self.link.receive()? {
+                Message::RowDescription(row) => {
+                    types = row.fields().map(|field| Ok(field.type_oid())).collect()?;
+                }
+                Message::DataRow(row) => {
+                    read_cells(&row, &types, &mut cells)?;
+                    each(&cells).map_err(Failure::Caller)?;
+                }
+                Message::ErrorResponse(error) => {
+                    // After a fatal error the server closes the connection instead.
+                    self.is_idle = matches!(self.link.receive(), Ok(Message::ReadyForQuery(_)));
+                    return Err(ServerError::new(&error).into());
+                }
+                Message::ReadyForQuery(_) => {
+                    self.is_idle = true;
+                    return Ok(());
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+impl Session for Transaction {
+    fn fetch(&mut self, sql: &str, parameters: &[Cell], each: EachRow<'_>) -> Result<(), Failure> {
+        self.link.allow(STATEMENT_TIME + ANSWER_TIME);
+        self.exchange(|out| write_statement(sql, parameters, out), each)
+    }
+
+    fn last_character(&self) -> char {
+        self.last_character
+    }
+}
+
+impl Drop for Transaction {
+    /// Says goodbye, so that the server logs no broken connection and a pooler can keep its own.
+    fn drop(&mut self) {
+        if self.execute("ROLLBACK").is_ok() {
+            let terminate = |out: &mut BytesMut| {
+                frontend::terminate(out);
+                Ok(())
+            };
+            self.link.send(terminate).ok();
+        }
+    }
+}
+
+fn write_statement(sql: &str, parameters: &[Cell], out: &mut BytesMut) -> io::Result<()> {
+    let type_of = |cell: &Cell| match cell {
+        Cell::Int(_) => INT8,
+        Cell::Real(_) => FLOAT8,
+        _ => TEXT,
+    };
+    let write = |cell: &Cell, out: &mut BytesMut| {
+        match cell {
+            Cell::Int(int) => types::int8_to_sql(*int, out),
+            Cell::Real(real) => types::float8_to_sql(*real, out),
+            other => types::text_to_sql(other.text(), out),
+        }
+        Ok(IsNull::No)
+    };
+    frontend::parse("", sql, parameters.iter().map(type_of), out)?;
+    frontend::bind("", "", [BINARY], parameters, write, [BINARY], out)
+        .map_err(|_| io::Error::other("the parameters of a statement are too large"))?;
+    frontend::describe(b'P', "", out)?;
+    frontend::execute("", 0, out)?;
+    frontend::sync(out);
+    Ok(())
+}
+
+fn read_cells(row: &DataRowBody, types: &[Oid], cells: &mut Vec<Cell>) -> io::Result<()> {
+    cells.clear();
+    let mut ranges = row.ranges();
+    for kind in types {
+        let range = ranges.next()?.ok_or_else(|| io::Error::other("a row lacks a cell"))?;
+        cells.push(match (range.and_then(|range| row.buffer().get(range)), *kind) {
+            (None, _) => Cell::Null,
+            (Some(bytes), INT8) => {
+                Cell::Int(types::int8_from_sql(bytes).map_err(io::Error::other)?)
+            }
+            (Some(bytes), FLOAT8) => {
+                Cell::Real(types::float8_from_sql(bytes).map_err(io::Error::other)?)
+            }
+            (Some(bytes), _) => Cell::of_text(bytes),
+        });
+    }
+    Ok(())
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::passing(error)
+    }
+}
+
+impl From<ServerError> for Failure {
+    fn from(error: ServerError) -> Self {
+        // These are the classes "data exception" and "syntax error or access rule violation".
+        if error.code.starts_with("22") || error.code.starts_with("42") {
+            Self::Lasting(Diagnostic::new(error.message))
+        } else {
+            Self::passing(error.message)
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! SQLite, where each cell has a type of its own.
+
+mod file;
+
+use super::{EachRow, Failure, STATEMENT_TIME, Session, Target};
+use crate::cell::Cell;
+use crate::dialect::Dialect;
+use eywa_model::{Diagnostic, Result};
+use file::OpenFile;
+use rusqlite::types::{ToSqlOutput, ValueRef};
+use rusqlite::{ErrorCode, ffi, params_from_iter};
+use std::path::PathBuf;
+use std::time::Instant;
+
+/// How many steps of SQLite's virtual machine lie between two looks at the clock.
+const STEPS_BETWEEN_CHECKS: i32 = 10_000;
+
+pub(super) fn target(name: &str, password: Option<&str>) -> Result<Target> {
+    if password.is_some() {
+        return Err(Diagnostic::new("an SQLite file has no password").help("remove `password_env`"));
+    }
+    let path = PathBuf::from(name);
+    let connect = move || -> Result<Box<dyn Session>, Failure> {
+        let file = OpenFile::new(&path)?;
+        file.connection.execute_batch("BEGIN")?;
+        Ok(Box::new(file))
+    };
+    Ok(Target { dialect: Dialect::Sqlite, name: name.to_owned(), connect: Box::new(connect) })
+}
+
+impl Session for OpenFile {
+    fn fetch(&mut self, sql: &str, parameters: &[Cell], each: EachRow<'_>) -> Result<(), Failure> {
+        let outcome = run(&mut self.connection, sql, parameters, each);
+        // If the file has changed, neither the rows nor an error can be believed.
+        self.check_unchanged()?;
+        outcome
+    }
+}
+
+fn run(
+    connection: &mut rusqlite::Connection,
+    sql: &str,
+    parameters: &[Cell],
+    each: EachRow<'_>,
+) -> Result<(), Failure> {
+    let deadline = Instant::now() + STATEMENT_TIME;
+    connection.progress_handler(STEPS_BETWEEN_CHECKS, Some(move || Instant::now() > deadline))?;
+    let mut statement = connection.prepare(sql)?;
+    let (width, mut cells) = (statement.column_count(), Vec::new());
+    let mut rows = statement.query(params_from_iter(parameters.iter().map(parameter)))?;
+    while let Some(row) = rows.next()? {
+        cells.clear();
+        for index in 0..width {
+            cells.push(cell(row.get_ref(index)?));
+        }
+        each(&cells).map_err(Failure::Caller)?;
+    }
+    Ok(())
+}
+
+fn parameter(cell: &Cell) -> ToSqlOutput<'_> {
+    ToSqlOutput::Borrowed(match cell {
+        Cell::Null => ValueRef::Null,
+        Cell::Int(int) => ValueRef::Integer(*int),
+        Cell::Real(real) => ValueRef::Real(*real),
+        Cell::Text(text) => ValueRef::Text(text.as_bytes()),
+        Cell::Bytes(bytes) => ValueRef::Blob(bytes),
+    })
+}
+
+fn cell(value: ValueRef<'_>) -> Cell {
+    match value {
+        ValueRef::Null => Cell::Null,
+        ValueRef::Integer(int) => Cell::Int(int),
+        ValueRef::Real(real) => Cell::Real(real),
+        ValueRef::Text(bytes) => Cell::of_text(bytes),
+        ValueRef::Blob(bytes) => Cell::Bytes(bytes.to_vec()),
+    }
+}
+
+impl From<rusqlite::Error> for Failure {
+    fn from(error: rusqlite::Error) -> Self {
+        use rusqlite::Error::{SqlInputError, SqliteFailure};
+        let (code, why) = match error {
+            SqlInputError { error: code, msg, .. } | SqliteFailure(code, Some(msg)) => (code, msg),
+            other => return Self::passing(other),
+        };
+        match code.code {
+            ErrorCode::OperationInterrupted => Self::passing("a statement took more than a minute"),
+            // This is the code for a table that is gone. A lock or a damaged file has another.
+            _ if code.extended_code == ffi::SQLITE_ERROR => Self::Lasting(Diagnostic::new(why)),
+            _ => Self::passing(why),
+        }
+    }
+}
