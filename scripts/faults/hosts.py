@@ -1,8 +1,11 @@
 """Test hosts: network namespaces on one bridge, with no route to anywhere else."""
 
+import ctypes
+import socket
 import subprocess
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
@@ -72,11 +75,24 @@ class Hosts(ExitStack):
         self.callback(end, process)
         return process
 
+    def connect(self, host: str, port: int) -> socket.socket:
+        """Connects within a host, on its loopback. A socket stays in the namespace of the thread
+        that made it."""
+
+        def within() -> socket.socket:
+            with Path("/run/netns", self.namespace(host)).open() as namespace:
+                if ctypes.CDLL(None).setns(namespace.fileno(), 0) != 0:
+                    raise OSError(f"cannot enter the namespace of {host}")
+            return socket.create_connection(("127.0.0.1", port), PATIENCE)
+
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(within).result()
+
     def filter(self, host: str, rule: str) -> None:
         """Applies an nftables rule to all that enters or leaves a host. "" lifts it."""
         chains = "".join(
-            f"chain {hook} {{\ntype filter hook {hook} priority 0;\n{rule}\n}}\n"
-            for hook in ("input", "output")
+            f"chain {hook} {{\ntype filter hook {hook} priority 0;\n{side} lo accept\n{rule}\n}}\n"
+            for hook, side in (("input", "iif"), ("output", "oif"))
         )
         script = (
             f"table ip faults\ndelete table ip faults\ntable ip faults {{\n{chains}}}\n"

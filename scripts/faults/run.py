@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs queries under seeded kills, restarts and partitions, and checks every answer.
 
-Needs root, for network namespaces, and iproute2, nftables, vde-switch and vde-wirefilter.
+Needs root, for network namespaces, and iproute2, nftables, vde-switch, vde-wirefilter and Mosquitto.
 """
 
 import argparse
@@ -44,7 +44,10 @@ def main() -> int:
         "--seeds", type=int, default=4, help="how many schedules to run"
     )
     parser.add_argument(
-        "--first", type=int, default=0, help="the first seed; odd ones are live"
+        "--first",
+        type=int,
+        default=0,
+        help="the first seed; any four in a row run every kind of input",
     )
     parser.add_argument("--jobs", type=int, default=4, help="how many to run at once")
     options = parser.parse_args()
@@ -60,7 +63,7 @@ def main() -> int:
     seeds = range(options.first, options.first + options.seeds)
     with ThreadPoolExecutor(options.jobs) as pool:
         passed = sum(pool.map(partial(passes, options.binaries.resolve()), seeds))
-    print(f"{passed} of {len(seeds)} schedules gave the undisturbed answers")
+    print(f"{passed} of {len(seeds)} schedules gave the right answers")
     return passed != len(seeds)
 
 

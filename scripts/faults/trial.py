@@ -1,29 +1,27 @@
-"""One query, two brokers and two sources, each on its own host, under one schedule of faults."""
+"""One query, two brokers and two sources, and maybe Mosquitto, each on its own host, under one
+schedule of faults."""
 
-import json
 import os
 import random
+import shutil
 import signal
 import subprocess
 import time
-from datetime import datetime
 from pathlib import Path
 
+import answers
 import city
+import feeds
 import schedule
+from feeds import MOSQUITTO
 from hosts import Hosts, Process, wait_until
 
 BROKERS = ["east", "west"]
 SOURCES = ["a", "b"]
 CLIENT = "client"
-HOSTS = [*BROKERS, *SOURCES, CLIENT]
+NODES = [*BROKERS, *SOURCES, CLIENT]
 
-RECORDED_ROWS = 100_000
-# A live stream gets this many rows in each turn of the schedule's loop.
-LIVE_ROWS = 25
 TURN = 0.05
-
-Report = tuple[float, bytes]
 
 
 class Trial:
@@ -35,84 +33,93 @@ class Trial:
             seed,
         )
         seeded = random.Random(seed)
-        self.live = seed % 2 == 1
-        # Any four seeds from a multiple of four run every query, and eight run each both ways.
-        self.query = list(city.QUERIES)[(seed + seed // 4) % len(city.QUERIES)]
+        # Any four seeds from a multiple of four run every input and every query, and sixteen run
+        # each query on each input.
+        self.feed = feeds.KINDS[seed % len(feeds.KINDS)](hosts, SOURCES, seed)
+        queries = list(city.queries(self.feed.scale).items())
+        self.query, self.text = queries[(seed + seed // 4) % len(queries)]
+        self.names = [MOSQUITTO, *NODES] if isinstance(self.feed, feeds.Mqtt) else NODES
         self.delay = seeded.choice([0, 0, 5, 40])
-        self.steps = schedule.draw(seeded, HOSTS, survivor=CLIENT)
+        self.steps = schedule.draw(seeded, self.names, CLIENT, self.feed.ordeal)
         self.keys: dict[str, str] = {}
         self.processes: dict[str, Process] = {}
-        self.written = 0
         self.output = bytearray()
+        self.has_forgotten = False
 
     def __str__(self) -> str:
-        kind = "live" if self.live else "recorded"
-        return f"{kind}, {self.query}, {len(self.steps) // 2} faults, {self.delay} ms delay"
+        faults = f"{len(self.steps) // 2} faults"
+        if self.has_forgotten:
+            faults += ", sessions lost"
+        return f"{self.feed}, {self.query}, {faults}, {self.delay} ms delay"
 
     def run(self) -> int:
-        """Gives the number of reports that were compared."""
-        self.hosts.create(HOSTS)
+        """Gives the number of solutions that were compared."""
+        self.hosts.create(self.names)
         if self.delay:
             self.hosts.delay(CLIENT, self.delay, self.delay // 2)
         self.write_files()
-        for host in HOSTS:
+        for host in self.names:
             self.start(host)
-        return self.run_live() if self.live else self.run_recorded()
+        return (
+            self.run_recorded()
+            if type(self.feed) is feeds.Recorded
+            else self.run_live()
+        )
 
     def run_recorded(self) -> int:
         expected = self.undisturbed()
         wait_until("the first report", lambda: self.read(1) and bool(self.output))
         # Reading slowly holds the sources back, so that the faults meet them in mid-file.
-        share = int(len(expected) * 0.8 * TURN / self.steps[-1].at)
-        self.disturb(reading=share, writing=0)
+        self.disturb(reading=int(len(expected) * 0.8 * TURN / self.steps[-1].at))
         wait_until("the end of the query", lambda: not self.read())
-        return self.compare(reports(self.output), reports(expected))
+        self.check_processes()
+        got = answers.solutions(self.output)
+        answers.compare(got, answers.solutions(expected), may_lose=False)
+        return len(got)
 
     def run_live(self) -> int:
         def newest_report() -> float:
-            self.append(LIVE_ROWS)
+            self.feed.turn()
             if not self.read():
                 raise RuntimeError("the client ended")
             last = self.output.rsplit(b"\n", 2)[-2:-1]
-            return instant(last[0]) if last else 0
+            return answers.instant(last[0]) if last else 0
 
+        longest = self.feed.scale.longest
         wait_until("the first report", lambda: newest_report() > 0)
         # Each source joins at its own moment, and only now have they all surely done so.
-        first = city.START + self.written + city.LONGEST_RANGE
-        self.disturb(reading=-1, writing=LIVE_ROWS)
-        last = city.START + self.written
+        first = self.feed.now() + longest
+        wait_until(
+            "full windows", lambda: newest_report() > 0 and self.feed.now() > first
+        )
+        self.disturb(reading=-1)
+        last = self.feed.now() + longest
         wait_until("the query to catch up", lambda: newest_report() > last)
         self.processes[CLIENT].send_signal(signal.SIGTERM)
         wait_until("the client to end", lambda: not self.read())
+        self.check_processes()
+        (self.folder / "reports.jsonl").write_bytes(self.output)
         got, expected = (
-            [report for report in reports(output) if first < report[0] <= last]
+            [it for it in answers.solutions(output) if first < it.at <= last]
             for output in (self.output, self.undisturbed())
         )
-        return self.compare(got, expected)
-
-    def compare(self, got: list[Report], expected: list[Report]) -> int:
-        if status := self.processes[CLIENT].wait():
-            raise RuntimeError(f"the client ended with status {status}")
-        for host in BROKERS + SOURCES:
-            if (ended := self.processes[host].poll()) is not None:
-                raise RuntimeError(f"{host} ended by itself, with status {ended}")
-        times = [at for at, _ in got]
-        if times != sorted(times):
-            raise RuntimeError("the times of the reports go back")
-        if not got or sorted(got) != sorted(expected):
-            odd = min(set(got) ^ set(expected), default=None)
-            raise RuntimeError(
-                f"{len(got)} reports for {len(expected)}; the first odd one: {odd}"
-            )
+        answers.compare(got, expected, self.has_forgotten)
         return len(got)
 
-    def disturb(self, reading: int, writing: int) -> None:
+    def check_processes(self) -> None:
+        if status := self.processes[CLIENT].wait():
+            raise RuntimeError(f"the client ended with status {status}")
+        for host, process in self.processes.items():
+            if host != CLIENT and (ended := process.poll()) is not None:
+                raise RuntimeError(f"{host} ended by itself, with status {ended}")
+
+    def disturb(self, reading: int) -> None:
         """Counts turns and not the clock, so that a busy machine still passes all the rows."""
         turns = 0
         for step in self.steps:
             while turns * TURN < step.at:
                 turns += 1
-                self.append(writing)
+                self.feed.turn()
                 self.read(reading)
                 time.sleep(TURN)
             self.apply(step)
@@ -123,43 +130,55 @@ class Trial:
             self.hosts.filter(
                 step.host, schedule.FILTERS[step.fault] if step.begins else ""
             )
-        elif step.fault == "pause":
+            return
+        if step.begins:
+            self.feed.stopped[step.host] = step.fault
+        else:
+            del self.feed.stopped[step.host]
+        if step.fault == "pause":
             process.send_signal(signal.SIGSTOP if step.begins else signal.SIGCONT)
         elif step.begins:
             process.send_signal(
                 signal.SIGKILL if step.fault == "kill" else signal.SIGTERM
             )
         elif process.wait(timeout=30) in (0, -signal.SIGKILL, -signal.SIGTERM):
+            if (step.host, step.fault) == (MOSQUITTO, "kill"):
+                # What it saved at an earlier stop is out of date. It starts with no sessions.
+                (self.folder / "mosquitto.db").unlink(missing_ok=True)
+                self.has_forgotten = True
             self.start(step.host)
         else:
             raise RuntimeError(f"{step.host} ended with status {process.returncode}")
 
     def write_files(self) -> None:
         self.keys = {
-            host: self.eywa("keygen", f"{host}.key").decode().strip() for host in HOSTS
+            host: self.eywa("keygen", f"{host}.key").decode().strip() for host in NODES
         }
-        reading = (
-            'follow = "{}.csv"\nclock = "data"' if self.live else 'file = "{}.csv"'
-        )
         access = f'[[access]]\nkeys = ["{self.keys[CLIENT]}"]\nstreams = ["*"]\ngraphs = ["*"]\n'
         recorded = [city.stream(name, f'file = "{name}.csv"') for name in SOURCES]
         files = {
             "allow": "\n".join(self.keys.values()),
             "trust": "\n".join(f"{self.keys[source]} *" for source in SOURCES),
-            "a.toml": city.stream("a", reading.format("a")) + access,
-            "b.toml": city.stream("b", reading.format("b")) + city.GRAPH + access,
+            "a.toml": city.stream("a", self.feed.keys("a")) + access,
+            "b.toml": city.stream("b", self.feed.keys("b")) + city.GRAPH + access,
             "all.toml": "".join(recorded) + city.GRAPH,
             "a.csv": city.HEADER,
             "b.csv": city.HEADER,
-            "query.rq": city.QUERIES[self.query],
+            "query.rq": self.text,
             "schedule.txt": "".join(f"{step}\n" for step in self.steps),
         }
         for name, text in files.items():
             (self.folder / name).write_text(text)
         city.write_shared(self.folder)
-        self.append(0 if self.live else RECORDED_ROWS)
+        self.feed.prepare()
 
     def start(self, host: str) -> None:
+        if host == MOSQUITTO:
+            mosquitto = shutil.which("mosquitto") or "/usr/sbin/mosquitto"
+            self.processes[host] = self.hosts.start(
+                host, [mosquitto, "-c", "mosquitto.conf"]
+            )
+            return
         options = [f"--key={host}.key"]
         if host in BROKERS:
             program, options = (
@@ -183,12 +202,6 @@ class Trial:
             os.set_blocking(process.stdout.fileno(), False)
         self.processes[host] = process
 
-    def append(self, count: int) -> None:
-        for salt, name in enumerate(SOURCES, 2 * self.seed):
-            with (self.folder / f"{name}.csv").open("a") as file:
-                file.write(city.rows(salt, range(self.written, self.written + count)))
-        self.written += count
-
     def read(self, size: int = -1) -> bool:
         """Takes up to `size` bytes of what the client has written. False at their end."""
         pipe = self.processes[CLIENT].stdout
@@ -203,18 +216,3 @@ class Trial:
         with (self.folder / "eywa.log").open("ab") as log:
             command = [str(self.binaries / "eywa"), *arguments]
             return subprocess.check_output(command, cwd=self.folder, stderr=log)
-
-
-def instant(line: bytes | bytearray) -> float:
-    return datetime.fromisoformat(json.loads(line)["time"]).timestamp()
-
-
-def reports(output: bytes | bytearray) -> list[Report]:
-    """One for each solution, since a line may hold any number of those of its instant."""
-    found = []
-    for line in output.split(b"\n")[:-1]:
-        report = json.loads(line)
-        at = datetime.fromisoformat(report.pop("time")).timestamp()
-        for solution in report.pop("bindings") or [None]:
-            found.append((at, json.dumps([solution, report], sort_keys=True).encode()))
-    return found

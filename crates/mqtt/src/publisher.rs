@@ -44,14 +44,11 @@ impl Publisher {
 
     /// Sends the first of `payloads`, and maybe more. Those that the verdict does not cover are to
     /// be sent again. After an error, the publisher is of no more use.
-    pub async fn publish(
-        &mut self,
-        payloads: impl IntoIterator<Item = &[u8]>,
-    ) -> Result<Verdict, Error> {
+    pub async fn publish(&mut self, payloads: &[&str]) -> Result<Verdict, Error> {
         let Connection { sender, limits, .. } = &mut self.connection;
         let mut ids = Vec::new();
-        for payload in payloads.into_iter().take(self.window.min(limits.in_flight)) {
-            match sender.publish(&self.topic, payload, limits.packet_size) {
+        for payload in payloads.iter().take(self.window.min(limits.in_flight)) {
+            match sender.publish(&self.topic, payload.as_bytes(), limits.packet_size) {
                 Some(id) => ids.push(id),
                 None if ids.is_empty() => return Ok(Verdict::Unfit(Reason::TOO_LARGE)),
                 None => break,
