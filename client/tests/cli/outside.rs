@@ -48,6 +48,57 @@ fn reports_reach_an_mqtt_broker_that_was_down_over_tls_with_a_password() {
     assert_eq!(column(&folder.output(&format!("{subscribe} -C 4")), "level"), [5, -7, 9, 1]);
 }
 
+/// Starts Mosquitto with these settings, and gives its port.
+fn mosquitto(folder: &Folder, settings: &str) -> (Process, u16) {
+    let (user, port) = (folder.output("id -un"), free_port());
+    let listener = format!("listener {port} 127.0.0.1\nallow_anonymous true\n");
+    folder.write("mosquitto.conf", format!("user {user}{listener}{settings}\n"));
+    let broker = folder.start("mosquitto -v -c mosquitto.conf");
+    broker.logged("running");
+    (broker, port)
+}
+
+/// Sends the levels to a topic. Gives the service, its URL, and a subscriber to so many reports.
+fn publish_levels(
+    folder: &Folder,
+    broker: &Process,
+    port: u16,
+    count: u8,
+) -> (Process, String, Process) {
+    let subscriber =
+        folder.start(&format!("mosquitto_sub -h 127.0.0.1 -p {port} -t levels -q 1 -C {count}"));
+    broker.logged("Sending SUBACK");
+    let (service, url) = folder.serve("--node node.toml");
+    let topic = format!("mqtt://127.0.0.1:{port}/levels");
+    folder.output(&format!("eywa register levels.rq --to {topic} --service {url}"));
+    (service, url, subscriber)
+}
+
+#[test]
+fn a_report_that_an_mqtt_broker_forbids_is_sent_again_until_it_is_allowed() {
+    let folder = Folder::new();
+    folder.write("acl", "topic read levels\n");
+    let (broker, port) = mosquitto(&folder, "acl_file acl");
+    let (service, _, subscriber) = publish_levels(&folder, &broker, port, 4);
+    service.logged("refuses the report: not authorized");
+    folder.write("acl", "topic readwrite levels\n");
+    broker.signal("HUP");
+    assert_eq!(column(&subscriber.end().out, "level"), [5, -7, 9, 1]);
+}
+
+#[test]
+fn a_report_that_is_too_large_for_an_mqtt_broker_is_set_aside() {
+    // Mosquitto announces the first limit when a client connects, and tells the second in a PUBACK.
+    for limit in ["max_packet_size 1000", "message_size_limit 1000"] {
+        let folder = Folder::new();
+        folder.edit("rooms.csv", "hall", &"x".repeat(2000));
+        let (broker, port) = mosquitto(&folder, limit);
+        let (_service, url, subscriber) = publish_levels(&folder, &broker, port, 3);
+        assert_eq!(column(&subscriber.end().out, "level"), [5, 9, 1]);
+        assert_has(&folder.output(&format!("eywa list --service {url}")), &["too large"]);
+    }
+}
+
 #[test]
 fn the_api_is_served_over_tls_to_those_who_trust_its_certificate() {
     let folder = Folder::new();

@@ -16,6 +16,9 @@ pub struct Publisher {
     /// It starts at one and doubles while the broker takes all. So after a failure the first
     /// message goes alone: no later one overtakes it, and a refusal can only be about it.
     window: usize,
+    /// The size of the largest payload that was taken. None is sent behind a larger one: if that
+    /// were refused for its size, those behind it would be delivered now, and then again.
+    proven_size: usize,
     next_ping: Instant,
 }
 
@@ -39,7 +42,7 @@ impl Publisher {
             return Err(Error::Unsendable(why.to_owned()));
         }
         let next_ping = Instant::now() + connection.ping_interval;
-        Ok(Self { connection, topic, window: 1, next_ping })
+        Ok(Self { connection, topic, window: 1, proven_size: 0, next_ping })
     }
 
     /// Sends the first of `payloads`, and maybe more. Those that the verdict does not cover are to
@@ -53,12 +56,17 @@ impl Publisher {
                 None if ids.is_empty() => return Ok(Verdict::Unfit(Reason::TOO_LARGE)),
                 None => break,
             }
+            if payload.len() > self.proven_size {
+                break;
+            }
         }
         sender.flush().await?;
         let mut answers = vec![None; ids.len()];
         let answered = timeout(PATIENCE, self.collect(&ids, &mut answers)).await;
         let taken = answers.iter().take_while(|it| it.is_some_and(Reason::is_success)).count();
         self.window = if taken == ids.len() { WINDOW.min(self.window * 2) } else { 1 };
+        let sizes = payloads[..taken].iter().map(|payload| payload.len());
+        self.proven_size = sizes.fold(self.proven_size, usize::max);
         match (answered.unwrap_or(Err(Error::Silent)), answers.first()) {
             _ if taken > 0 => Ok(Verdict::Taken(taken)),
             (_, Some(&Some(reason))) if is_lasting(reason) => Ok(Verdict::Unfit(reason)),

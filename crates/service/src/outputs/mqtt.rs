@@ -1,21 +1,31 @@
-//! Publishes each report to an MQTT topic at QoS 1. The broker's PUBACK acknowledges it.
+//! Publishes each report to an MQTT topic at QoS 1. A PUBACK that says so delivers it.
 
-use super::{Failure, Output, PATIENCE};
+use super::{Failure, Output};
+use eywa_mqtt::{Address, Endpoint, Verdict};
 use percent_encoding::percent_decode_str;
-use rumqttc::{AsyncClient, Event, EventLoop, MqttOptions, Packet, QoS, Transport};
 use std::fmt;
+use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
 use url::Url;
-
-/// The most that MQTT allows.
-const LARGEST_PACKET: usize = 268_435_455;
 
 #[derive(Clone)]
 pub(crate) struct Topic {
-    tls: bool,
-    host: String,
-    port: u16,
-    login: Option<(String, String)>,
+    address: Address,
+    login: Option<(String, Option<String>)>,
     name: String,
+}
+
+pub(super) struct Publisher {
+    topic: Topic,
+    /// It is made at the first report, and remembers which version the broker speaks.
+    endpoint: Option<Endpoint>,
+    idle: Option<Idle>,
+}
+
+/// A connection between reports, which a task keeps alive. Dropping this ends the task.
+struct Idle {
+    stop: oneshot::Sender<()>,
+    task: JoinHandle<Option<eywa_mqtt::Publisher>>,
 }
 
 impl Topic {
@@ -26,68 +36,84 @@ impl Topic {
         if name.is_empty() || name.len() > 1024 || name.contains(['+', '#', '\0']) || extra {
             return Err("it must end in a topic, with no wildcard".to_owned());
         }
-        let tls = url.scheme() == "mqtts";
-        let login = (decode(url.username()), decode(url.password().unwrap_or_default()));
+        let (scheme, host) = (url.scheme(), url.host_str().unwrap_or_default());
+        let address = Address::parse(&format!("{scheme}://{host}")).ok_or("it names no host")?;
+        let login = (decode(url.username()), url.password().map(decode));
         Ok(Self {
-            tls,
-            host: url.host_str().ok_or("it has no host")?.to_owned(),
-            port: url.port().unwrap_or(if tls { 8883 } else { 1883 }),
+            address: Address { port: url.port().unwrap_or(address.port), ..address },
             login: Some(login).filter(|(user, _)| !user.is_empty()),
             name,
         })
     }
 
-    fn options(&self) -> Result<MqttOptions, Failure> {
-        let id = format!("eywa{:016x}", fastrand::u64(..));
-        let mut options = MqttOptions::new(id, &self.host, self.port);
-        options.set_max_packet_size(1024, LARGEST_PACKET);
-        if let Some((user, password)) = &self.login {
-            options.set_credentials(user, password);
+    fn endpoint(&self) -> Result<Endpoint, Failure> {
+        let tls = || eywa_http::tls::client_config(None, None);
+        let mut endpoint = Endpoint::new(self.address.clone(), tls).map_err(Failure::retry)?;
+        if let Some((user, password)) = self.login.clone() {
+            endpoint.log_in_as(user, password);
         }
-        if self.tls {
-            let config = eywa_http::tls::client_config(None, None).map_err(Failure::retry)?;
-            options.set_transport(Transport::tls_with_config(config.into()));
-        }
-        Ok(options)
+        Ok(endpoint)
     }
 }
 
 impl fmt::Display for Topic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let scheme = if self.tls { "mqtts" } else { "mqtt" };
-        write!(f, "{scheme}://{}:{}/{}", self.host, self.port, self.name)
+        write!(f, "{}/{}", self.address, self.name)
     }
-}
-
-pub(super) struct Publisher {
-    topic: Topic,
-    link: Option<(AsyncClient, EventLoop)>,
 }
 
 impl Publisher {
     pub fn new(topic: Topic) -> Self {
-        Self { topic, link: None }
+        Self { topic, endpoint: None, idle: None }
+    }
+
+    /// The last connection if it is still up, or else a new one.
+    async fn connection(&mut self) -> Result<eywa_mqtt::Publisher, Failure> {
+        if let Some(idle) = self.idle.take()
+            && let Some(connection) = idle.end().await
+        {
+            return Ok(connection);
+        }
+        let endpoint = match &mut self.endpoint {
+            Some(endpoint) => endpoint,
+            none => none.insert(self.topic.endpoint()?),
+        };
+        let client_id = format!("eywa{:016x}", fastrand::u64(..));
+        let connecting = eywa_mqtt::Publisher::connect(endpoint, &client_id, &self.topic.name);
+        connecting.await.map_err(Failure::retry)
     }
 }
 
 impl Output for Publisher {
     async fn send(&mut self, reports: &[&str]) -> Result<usize, Failure> {
-        let (client, mut events) = match self.link.take() {
-            Some(link) => link,
-            None => AsyncClient::new(self.topic.options()?, 1),
-        };
-        let publish = client.publish(&self.topic.name, QoS::AtLeastOnce, false, reports[0]);
-        publish.await.map_err(Failure::retry)?;
-        let acknowledged = async {
-            while !matches!(
-                events.poll().await.map_err(Failure::retry)?,
-                Event::Incoming(Packet::PubAck(_))
-            ) {}
-            Ok(1)
-        };
-        let silent = |_| Failure::retry("the MQTT broker does not acknowledge");
-        let taken = tokio::time::timeout(PATIENCE, acknowledged).await.map_err(silent)??;
-        self.link = Some((client, events));
-        Ok(taken)
+        let mut connection = self.connection().await?;
+        let verdict = connection.publish(reports).await.map_err(Failure::retry)?;
+        self.idle = Some(Idle::begin(connection));
+        let refusal = |reason| format!("the MQTT broker refuses the report: {reason}");
+        match verdict {
+            Verdict::Taken(count) => Ok(count),
+            Verdict::Unfit(reason) => Err(Failure::Refused(refusal(reason))),
+            Verdict::Refused(reason) => Err(Failure::retry(refusal(reason))),
+        }
+    }
+}
+
+impl Idle {
+    fn begin(mut connection: eywa_mqtt::Publisher) -> Self {
+        let (stop, stopped) = oneshot::channel();
+        let task = tokio::spawn(eywa_clock::carry(async move {
+            tokio::select! {
+                biased;
+                _ = connection.idle() => None,
+                _ = stopped => Some(connection),
+            }
+        }));
+        Self { stop, task }
+    }
+
+    /// Gives the connection back, unless it has broken.
+    async fn end(self) -> Option<eywa_mqtt::Publisher> {
+        drop(self.stop);
+        self.task.await.ok()?
     }
 }
