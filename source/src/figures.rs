@@ -1,8 +1,8 @@
 //! What a node counts about its streams.
 
-use crate::stream::Stream;
+use crate::stream::{Condition, Stream};
 use eywa_http::{Metrics, Sample};
-use eywa_model::{Duration, Iri};
+use eywa_model::{Diagnostic, Duration, Iri};
 use parking_lot::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -38,6 +38,12 @@ pub struct StreamFigures {
     /// How old the last live row was when it arrived.
     pub lag: Duration,
     pub work_functions: usize,
+    /// What keeps its answers from being right or current.
+    pub problem: Option<Diagnostic>,
+    /// Its input is cut off, or has failed.
+    pub is_cut_off: bool,
+    /// Its input has stopped for good.
+    pub has_failed: bool,
 }
 
 impl Counter {
@@ -58,7 +64,11 @@ impl Counter {
 impl StreamFigures {
     pub(crate) fn of(stream: &Stream) -> Self {
         let Counters { rows, late, ahead, rejected, dropped, lag, .. } = &*stream.counters;
+        let Condition { outage, problem, failure, .. } = stream.log.condition();
         Self {
+            is_cut_off: failure.is_some() || outage.is_some(),
+            has_failed: failure.is_some(),
+            problem: failure.or(outage).or(problem),
             iri: stream.description.iri.clone(),
             rows: rows.get(),
             late: late.get(),

@@ -41,5 +41,5 @@ mod spool;
 mod stream;
 
 pub use figures::StreamFigures;
-pub use live::{NewStream, Publisher, Timing};
+pub use live::{NewStream, OpenInput, Publisher, Timing};
 pub use node::Node;

@@ -5,14 +5,14 @@ use crate::catalog::{Entry, lineage, offered_twice};
 use crate::figures::{Counters, StreamFigures, add_metrics};
 use crate::graph::Graph;
 use crate::limits::Limits;
-use crate::live::{self, Keeping, LiveLog, NewStream, Publisher, Timing};
+use crate::live::{self, Keeping, LiveLog, NewStream, OpenInput, Publisher, Rules, Timing};
 use crate::mailbox::Mailbox;
 use crate::node_file::NodeFile;
 use crate::offers::Offers;
 use crate::spool::SpoolSettings;
 use crate::stream::{Log, Played, Recorded, Stream};
 use eywa_http::Metrics;
-use eywa_input::{Clock, Input, read_toml};
+use eywa_input::{Clock, DEFAULT_MAX_LAG, Input, Supply, read_toml};
 use eywa_model::{Description, Diagnostic, Iri, Offering, Place, ReplySink, Request, Result};
 use eywa_model::{SourceId, Sources, Subscription, origin};
 use eywa_net::{Key, Served, Server, SourceOptions};
@@ -36,7 +36,7 @@ struct Inner {
 
 /// The logs that inputs write to. They close with the node.
 #[derive(Default)]
-struct Inputs(Vec<Arc<LiveLog>>);
+struct Inputs(parking_lot::Mutex<Vec<Arc<LiveLog>>>);
 
 impl Node {
     /// A node for the queries of this process. It writes nothing to disk, and its played files and
@@ -136,6 +136,18 @@ impl Node {
 
     /// Adds a live stream. If it was published before with the same columns, its spool goes on.
     pub fn publish(&self, stream: NewStream) -> Result<Publisher> {
+        Ok(Publisher::new(self.offer(stream, None)?, self.0.offers.catalog.clone()))
+    }
+
+    /// Adds a live stream whose rows come from an input of your own. It runs on a thread until the
+    /// node is dropped.
+    pub fn attach(&self, stream: NewStream, supply: Supply, open: OpenInput) -> Result<()> {
+        let log = self.offer(stream, Some(supply))?;
+        self.0.inputs.0.lock().push(log.clone());
+        live::start_input(&log, open)
+    }
+
+    fn offer(&self, stream: NewStream, supply: Option<Supply>) -> Result<Arc<LiveLog>> {
         let Inner { offers, spool, .. } = &*self.0;
         if offers.catalog.get(&stream.iri).is_some() {
             return Err(offered_twice(&stream.iri));
@@ -144,8 +156,8 @@ impl Node {
             return Err(Diagnostic::new("a table needs its position").help("use `Table::new`"));
         }
         let keeping = spool.as_ref().map_or(Keeping::Newest, Keeping::Spool);
-        let log =
-            Arc::new(LiveLog::open(stream.iri.clone(), &stream.table, stream.timing, keeping)?);
+        let rules = Rules { timing: stream.timing, max_lag: DEFAULT_MAX_LAG, supply };
+        let log = Arc::new(LiveLog::open(stream.iri.clone(), &stream.table, None, rules, keeping)?);
         let NewStream { iri, labels, split_by, table, mapping, .. } = stream;
         let general = self.0.describe(iri, &*log, split_by);
         offers.catalog.add(Entry::Stream(Arc::new(Stream {
@@ -155,7 +167,7 @@ impl Node {
             lineage: Vec::new(),
             log: log.clone(),
         })))?;
-        Ok(Publisher::new(log, offers.catalog.clone()))
+        Ok(log)
     }
 
     pub fn figures(&self) -> Vec<StreamFigures> {
@@ -208,18 +220,21 @@ impl Inner {
                 speed,
                 looped,
             }),
-            Input::Live { live, has_time, lateness, clock } => {
+            Input::Live { live, has_time, lateness, max_lag, clock } => {
                 let timing = match clock {
                     _ if !has_time => Timing::Arrival,
                     Clock::Source => Timing::Clocked { lateness },
                     Clock::Data => Timing::Data { lateness },
                 };
                 let keeping = self.spool.as_ref().map_or(Keeping::UntilRead, Keeping::Spool);
-                let log = Arc::new(LiveLog::open(iri.clone(), &table, timing, keeping)?);
-                self.inputs.0.push(log.clone());
+                let rules = Rules { timing, max_lag, supply: Some(live.supply()) };
+                let log =
+                    Arc::new(LiveLog::open(iri.clone(), &table, Some(derived), rules, keeping)?);
+                self.inputs.0.lock().push(log.clone());
+                let open = Box::new(move |checkpoint: Option<&[u8]>| live.open(checkpoint));
                 match self.spool {
-                    Some(_) => live::start_input(&log, live, derived)?,
-                    None => live::start_input_when_read(&log, live, derived),
+                    Some(_) => live::start_input(&log, open)?,
+                    None => live::start_input_when_read(&log, open),
                 }
                 (mailbox, counters) = (log.mailbox.clone(), log.counters.clone());
                 log
@@ -234,7 +249,10 @@ impl Inner {
 
 impl Drop for Inputs {
     fn drop(&mut self) {
-        self.0.iter().for_each(|log| log.close(Diagnostic::new("the source has stopped")));
+        self.0
+            .get_mut()
+            .iter()
+            .for_each(|log| log.close(Diagnostic::new("the source has stopped")));
     }
 }
 

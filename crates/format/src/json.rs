@@ -57,6 +57,11 @@ impl Terms {
         put!(out, "{{\"time\":\"{}\"", report.time);
         query.inspect(|query| member(out, "query", query));
         number.inspect(|number| member(out, "number", number));
+        // An empty list would say that there are no results.
+        if !report.marks.waiting.is_empty() {
+            marks(out, &report.marks);
+            return out.push(b'}');
+        }
         let key = match report.results {
             Results::Solutions(_) => Some("bindings"),
             Results::Triples(_) => Some("triples"),
@@ -106,8 +111,10 @@ fn marks(out: &mut Vec<u8>, marks: &Marks) {
             member(out, key, &count);
         }
     }
-    if !marks.missing.is_empty() {
-        member(out, "missing", &marks.missing);
+    for (key, streams) in [("missing", &marks.missing), ("waiting", &marks.waiting)] {
+        if !streams.is_empty() {
+            member(out, key, streams);
+        }
     }
 }
 

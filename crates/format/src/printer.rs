@@ -100,7 +100,9 @@ pub fn describe_marks(marks: &Marks) -> String {
     let partial = marks.partial.then(|| "partial".to_owned());
     let counts = [partial, count(marks.late, "late"), count(marks.dropped, "dropped")];
     let missing = marks.missing.iter().map(|iri| format!("without <{}>", crate::printable(iri)));
-    counts.into_iter().flatten().chain(missing).collect::<Vec<_>>().join(", ")
+    let waiting =
+        marks.waiting.iter().map(|iri| format!("waiting for <{}>", crate::printable(iri)));
+    counts.into_iter().flatten().chain(missing).chain(waiting).collect::<Vec<_>>().join(", ")
 }
 
 /// What went and then what came, each with its sign.

@@ -23,6 +23,8 @@ pub struct Line {
     dropped: u64,
     #[serde(default)]
     missing: Vec<Iri>,
+    #[serde(default)]
+    waiting: Vec<Iri>,
 }
 
 type Solution = BTreeMap<String, Term>;
@@ -71,8 +73,13 @@ impl Line {
             Removed::Boolean(answer) => Results::Boolean(Some(*answer)),
             Removed::Rows(solutions) => of_rows(solutions),
         });
-        let Self { partial, late, dropped, missing, .. } = self;
-        Ok(Report { time, results, removed, marks: Marks { partial, late, dropped, missing } })
+        let Self { partial, late, dropped, missing, waiting, .. } = self;
+        Ok(Report {
+            time,
+            results,
+            removed,
+            marks: Marks { partial, late, dropped, missing, waiting },
+        })
     }
 }
 

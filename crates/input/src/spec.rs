@@ -74,6 +74,7 @@ entries! {
         stdin: bool,
         follow: String,
         lateness: toml::Value,
+        max_lag: toml::Value,
         clock: Clock,
     }
     /// A `[[graph]]` entry. [`Graph::new`](crate::Graph::new) checks it.

@@ -12,6 +12,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 const DEFAULT_LATENESS: Duration = Duration::from_secs(2);
+pub const DEFAULT_MAX_LAG: Duration = Duration::from_secs(30 * 60);
 
 #[derive(Clone, Debug)]
 pub struct Stream {
@@ -32,7 +33,7 @@ pub enum Input {
     /// With a `speed` the file is played, and otherwise it is recorded.
     File { recording: Recording, speed: Option<f64>, looped: bool },
     /// Without `has_time` the source stamps each row on arrival.
-    Live { live: Live, has_time: bool, lateness: Duration, clock: Clock },
+    Live { live: Live, has_time: bool, lateness: Duration, max_lag: Duration, clock: Clock },
 }
 
 impl Stream {
@@ -81,6 +82,7 @@ fn check_one_input(spec: &StreamSpec, file: &TomlFile) -> Result<()> {
 fn file_input(spec: &StreamSpec, path: PathBuf, file: &TomlFile) -> Result<(Schema, Input)> {
     let keys = spec.common();
     file.forbid(&spec.lateness, "lateness", "applies only to a live input")?;
+    file.forbid(&spec.max_lag, "max_lag", "applies only to a live input")?;
     file.forbid(&spec.clock, "clock", "applies only to a live input")?;
     let format = Arc::new(Format::new(&keys, &spec.time, file)?);
     let (schema, content) = match RdfFile::new(&path, &keys, file)? {
@@ -157,12 +159,18 @@ fn live_input(spec: &StreamSpec, file: &TomlFile) -> Result<(Schema, Input)> {
     let has_time = spec.time.is_some();
     if !has_time {
         file.forbid(&spec.lateness, "lateness", "needs a `time` column")?;
+        file.forbid(&spec.max_lag, "max_lag", "needs a `time` column")?;
         file.forbid(&spec.clock, "clock", "needs a `time` column")?;
     }
     let is_history = has_time && value(&spec.stdin) == Some(true);
     let clock = value(&spec.clock).unwrap_or(if is_history { Clock::Data } else { Clock::Source });
     let lateness = spec.lateness.as_ref().map(|length| spec::duration(length, file)).transpose()?;
     let lateness = lateness.unwrap_or(DEFAULT_LATENESS);
+    if clock == Clock::Data {
+        file.forbid(&spec.max_lag, "max_lag", "does not apply with clock = \"data\"")?;
+    }
+    let max_lag = spec.max_lag.as_ref().map(|length| spec::duration(length, file)).transpose()?;
+    let max_lag = max_lag.unwrap_or(DEFAULT_MAX_LAG);
     let (live, schema) = Live::new(spec, clock, file)?;
-    Ok((schema, Input::Live { live, has_time, lateness, clock }))
+    Ok((schema, Input::Live { live, has_time, lateness, max_lag, clock }))
 }

@@ -31,7 +31,7 @@ pub use plan::{
 pub use prefixes::prefixed;
 pub use program::{Form, Program, Shows, TemplateTerm};
 pub use protocol::{
-    Batch, Chunk, Cursor, GraphWork, Reply, ReplySink, Request, Selector, Sources, StreamWork,
+    Batch, Chunk, Cursor, Gap, GraphWork, Reply, ReplySink, Request, Selector, Sources, StreamWork,
     Subscription,
 };
 pub use report::{Marks, Report, Results};

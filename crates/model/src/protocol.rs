@@ -101,6 +101,20 @@ pub enum Reply {
     /// The request stands, and goes on after `Reachable` or a batch, with nothing lost and nothing twice.
     Unreachable(Diagnostic),
     Reachable,
+    /// What is wrong with a stream whose rows flow, or that nothing is any more. `Unreachable`
+    /// ends a problem too, and the source tells it again if it still holds afterwards.
+    Problem(Option<Diagnostic>),
+}
+
+/// A stretch of a live stream's time in which its input was cut off, at a cost to the answers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Gap {
+    pub from: Time,
+    pub to: Time,
+    /// Its rows were stamped when they finally arrived, so they count in the wrong windows.
+    pub is_stamped: bool,
+    /// Its rows are lost, in an unknown number.
+    pub is_lost: bool,
 }
 
 /// A stretch of a stream's log, as a source gives it to a work function.
@@ -128,6 +142,10 @@ pub struct Batch {
     pub late: Vec<(Time, u64)>,
     /// How many rows the source had to drop from this stretch.
     pub dropped: u64,
+    /// The breaks that ended in this stretch. After a replay, one may come again.
+    pub gaps: Vec<Gap>,
+    /// The time at which the stream last started anew, because a wrong clock had come back.
+    pub rewound: Option<Time>,
     /// The stream has no more rows, though progress may yet have to get through its last windows.
     pub has_ended: bool,
 }
@@ -166,6 +184,8 @@ impl Batch {
         self.clock = later.clock.or(self.clock);
         self.late.extend(later.late);
         self.dropped += later.dropped;
+        self.gaps.extend(later.gaps);
+        self.rewound = later.rewound.or(self.rewound);
         self.has_ended = later.has_ended;
     }
 }

@@ -30,8 +30,10 @@ pub struct Marks {
     pub late: u64,
     /// Rows that a source had to drop, and that this report's windows may have held.
     pub dropped: u64,
-    /// Streams that the report was made without.
+    /// Streams that the report was made without, or whose rows may be in the wrong windows.
     pub missing: Vec<Iri>,
+    /// Streams that the query has waited a minute for. Such a report is no evaluation.
+    pub waiting: Vec<Iri>,
 }
 
 impl Results {

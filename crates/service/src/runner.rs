@@ -260,6 +260,12 @@ impl Job {
             }
             Event::Notice(notice) => tracing::info!("{name}: {notice}"),
             Event::Report(report) => self.number(report),
+            Event::Rewound { at, .. } => {
+                if Some(at) < self.position.progress {
+                    (self.position.progress, self.position.at_progress, self.repeats) =
+                        (Some(at), 0, 0);
+                }
+            }
             Event::Finished => self.position.finished = true,
             Event::Failed(error) => {
                 tracing::error!("{name} is tried again in {:?}, because {error}", self.retry);
@@ -277,14 +283,17 @@ impl Job {
         if !has_results && report.marks.is_empty() {
             return;
         }
-        self.advance(report.time);
-        if self.repeats > 0 {
-            self.repeats -= 1;
-            return;
+        // A report that only says whom the query waits for is not made again after a restart.
+        if report.marks.waiting.is_empty() {
+            self.advance(report.time);
+            if self.repeats > 0 {
+                self.repeats -= 1;
+                return;
+            }
+            self.retry = FIRST_RETRY;
+            self.position.at_progress += 1;
         }
-        self.retry = FIRST_RETRY;
         self.position.last_number += 1;
-        self.position.at_progress += 1;
         let Heading { name, columns, .. } = &self.entry.heading;
         let line = Terms::Sparql.numbered(columns, name, self.position.last_number, report);
         let only_partial = Marks { partial: false, ..report.marks.clone() }.is_empty();

@@ -11,6 +11,17 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Instant;
 
+/// A clock that is this far from where it was heading has been set.
+const JUMP: Duration = Duration::from_secs(60);
+
+/// How a wrong clock that has come back concerns a run.
+pub(crate) enum Rewind {
+    /// This stream's time has started anew at this time.
+    Stream(Iri, Time),
+    /// Its queries were registered under the wrong clock, and the time is now this.
+    Registration(Time),
+}
+
 /// A stream of a run, and where the run starts to read it.
 #[derive(Clone)]
 pub(crate) struct Tap {
@@ -27,6 +38,10 @@ pub(crate) struct Tap {
     pub is_away: bool,
     /// That run went on without it.
     pub missing: bool,
+    /// The instants before this have been reported.
+    pub reported: Time,
+    /// The last [`Batch::rewound`] that the query has followed.
+    pub rewound: Option<Time>,
 }
 
 pub(crate) struct Feed {
@@ -44,10 +59,14 @@ pub(crate) struct Feed {
     /// waits until it is known whether the stream is still offered for them.
     pub held: Vec<Letter>,
     pub failure: Option<Failure>,
+    /// Why it cannot be reached, or what is wrong with its rows.
+    pub problem: Option<Diagnostic>,
     /// See [`Batch::has_ended`].
     pub has_ended: bool,
     since: Time,
     joined: Time,
+    reported: Time,
+    rewound: Option<Time>,
     progress: Time,
     first_row: FirstRow,
     /// The windows of each output. One that has none has been given up.
@@ -166,6 +185,9 @@ impl Feed {
             is_member: tap.is_member,
             held: Vec::new(),
             failure: None,
+            problem: None,
+            reported: tap.reported,
+            rewound: tap.rewound,
             has_ended: false,
             branch: post.branch(work),
             since: tap.since,
@@ -207,6 +229,19 @@ impl Feed {
         matches!(self.pace, Pace::Played | Pace::Clocked).then(|| run_on(self.clock.seen, now))
     }
 
+    /// The time to which the run has to go back, if this batch shows that it has followed a wrong clock.
+    pub fn rewind_for(&self, batch: &Batch) -> Option<Rewind> {
+        let clock = batch.clock.filter(|_| self.pace != Pace::Played)?;
+        let is_future = |time: Time| time > clock + JUMP && time < Time::END;
+        let rewound = batch.rewound.filter(|_| batch.rewound != self.rewound);
+        match rewound.filter(|_| is_future(self.progress.max(self.reported))) {
+            Some(to) => Some(Rewind::Stream(self.stream().clone(), to)),
+            // A source's clock may be stale, so the client's own has to say so too.
+            None => (is_future(self.since) && self.since > Time::now() + JUMP)
+                .then(|| Rewind::Registration(clock.min(Time::now()))),
+        }
+    }
+
     /// Hands a batch's rows to the windows.
     pub fn take(
         &mut self,
@@ -215,8 +250,6 @@ impl Feed {
         reach: Duration,
         circuit: &mut Circuit,
     ) {
-        /// A clock that is this far ahead of where it was heading has been set.
-        const JUMP: Duration = Duration::from_secs(60);
         if let Some(clock) = batch.clock {
             let expected = run_on(self.clock.best, arrived);
             if clock > expected + JUMP && self.pace == Pace::Clocked {
@@ -293,7 +326,7 @@ impl Feed {
 
     /// After an outage, all has to be asked again.
     pub fn reached(&mut self) {
-        (self.unreachable, self.missing, self.asked) = (None, false, None);
+        (self.unreachable, self.missing, self.asked, self.problem) = (None, false, None, None);
     }
 
     /// Since when its source has been back, while its letters are held.

@@ -2,7 +2,7 @@
 
 use crate::answers::{Answers, leaves_of};
 use crate::directory::{Directory, Offer};
-use crate::feed::Tap;
+use crate::feed::{Rewind, Tap};
 use crate::inbox::Post;
 use crate::lookup::{Lookup, Offers};
 use crate::options::{Event, Options};
@@ -34,6 +34,8 @@ pub(crate) struct Registered {
     pub history: History,
     /// The last claim of a second source that it has warned of.
     pub warned: Option<String>,
+    /// Since when it has waited for a stream, and whether a report has said so.
+    pub waiting: Option<(Instant, bool)>,
     /// See [`Settings::edition`].
     edition: u64,
 }
@@ -61,6 +63,8 @@ pub(crate) struct History {
     /// See [`Circuit::results`].
     pub results: Option<Changes>,
     pub earliest_row: Option<Time>,
+    /// For each stream, the last time at which it started anew and the query followed.
+    pub rewound: HashMap<Iri, Time>,
     /// A source stopped work that it shared. Alone, it shows whether the cause was its own.
     pub alone: bool,
     /// A source refused it with its windows there.
@@ -106,6 +110,7 @@ impl Registered {
             keyed_plan: None,
             history: History { reported: options.resume_from, ..History::default() },
             warned: None,
+            waiting: None,
             edition,
             query,
             options,
@@ -182,6 +187,26 @@ impl Registered {
         history.missing = run.missing().cloned().collect();
     }
 
+    /// Takes its time back to the present. Gives the time from which it reports, and since when it
+    /// now counts as registered.
+    pub fn rewind(&mut self, rewind: &Rewind) -> (Time, Time) {
+        let history = &mut self.history;
+        let (at, since) = match rewind {
+            Rewind::Stream(stream, at) => {
+                history.rewound.insert(stream.clone(), *at);
+                (*at, *at - Duration(1))
+            }
+            Rewind::Registration(now) => (*now, *now),
+        };
+        history.reported = history.reported.map(|reported| reported.min(at));
+        history.since = history.since.map(|old| old.min(since));
+        self.options.since = self.options.since.map(|old| old.min(since));
+        for (registered, joined) in history.streams.values_mut() {
+            (*registered, *joined) = (since.min(*registered), at.min(*joined));
+        }
+        (history.reported.unwrap_or(at), since)
+    }
+
     /// Splits the plan, and settles where each stream is read from. `change` is one that
     /// the run will get next.
     pub fn enter(
@@ -211,7 +236,9 @@ impl Registered {
         });
         let (memory_limit, has_members) =
             (self.options.memory_limit, taps.iter().any(|tap| tap.is_member));
-        let mut terms = Terms { live, resume: None, memory_limit, keeps_results: has_members };
+        // Members come and go, and time can start anew.
+        let keeps_results = has_members || live.is_some();
+        let mut terms = Terms { live, resume: None, memory_limit, keeps_results };
         if let Some(at) = self.history.reported {
             // Well into the run, the rows that its windows hold are all that has to be replayed.
             let began = terms
@@ -305,6 +332,8 @@ impl Registered {
                 is_member: !is_named,
                 is_away: !is_named && history.away.contains(iri),
                 missing: history.missing.contains(iri),
+                reported: history.reported.unwrap_or(Time::START),
+                rewound: history.rewound.get(iri).copied(),
             }
         });
         taps.collect()
@@ -320,7 +349,7 @@ pub(crate) fn start_runs(
     let (mut groups, mut indexes) = (Vec::<Vec<Entrant>>::new(), HashMap::default());
     for entrant in entrants {
         let starts: Vec<_> =
-            entrant.taps.iter().map(|tap| (tap.since, tap.from, tap.joined)).collect();
+            entrant.taps.iter().map(|tap| (tap.since, tap.from, tap.joined, tap.rewound)).collect();
         let key = (entrant.kind.clone(), starts, entrant.alone.then_some(entrant.id));
         let index = *indexes.entry(key).or_insert(groups.len());
         groups.resize_with(groups.len().max(index + 1), Vec::new);

@@ -62,6 +62,12 @@ pub enum Event<'a> {
     /// News for whoever watches: whom it waits for, and when it goes on.
     Notice(String),
     Report(&'a Report),
+    /// A wrong clock has come back, so the query's time goes back too. It reports from `at` on,
+    /// and counts as registered at `since` if that is earlier than before.
+    Rewound {
+        at: Time,
+        since: Time,
+    },
     /// Its streams have ended, and every window is flushed.
     Finished,
     Failed(Diagnostic),
@@ -77,6 +83,8 @@ pub struct Status {
     pub memory: usize,
     /// No later report has an earlier time.
     pub time: Option<Time>,
-    /// The streams whose sources cannot be reached.
+    /// The streams that cannot be reached, or that nobody offers.
     pub waiting_for: Vec<Iri>,
+    /// Why a stream cannot be reached, or what is wrong with its rows.
+    pub problems: Vec<(Iri, Diagnostic)>,
 }

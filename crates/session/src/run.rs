@@ -1,6 +1,6 @@
 //! A circuit with the work functions that feed it.
 
-use crate::feed::{Failure, Feed, Tap};
+use crate::feed::{Failure, Feed, Rewind, Tap};
 use crate::inbox::{Letter, Post, Ticket};
 use crate::options::{Event, Status};
 use eywa_engine::{Circuit, Outcome, QueryId};
@@ -39,6 +39,7 @@ pub(crate) struct Run {
     /// When it has something to do even if nothing comes in.
     pub alarm: Option<Instant>,
     feeds: Vec<Feed>,
+    rewind: Option<Rewind>,
     tickets: HashMap<Ticket, usize>,
     rows: u64,
     late: u64,
@@ -48,6 +49,7 @@ pub(crate) enum Ending {
     Finished,
     /// A source has stopped one of its work functions.
     Failed(Failure),
+    Rewound(Rewind),
 }
 
 impl Run {
@@ -84,6 +86,7 @@ impl Run {
             has_work: true,
             alarm: None,
             feeds,
+            rewind: None,
             tickets,
             rows: 0,
             late: 0,
@@ -128,21 +131,23 @@ impl Run {
         }
         match letter.reply {
             Reply::Batch(mut batch) => {
+                self.rewind = self.rewind.take().or_else(|| feed.rewind_for(&batch));
                 feed.take(&mut batch, letter.arrived, self.reach, &mut self.circuit);
                 self.rows += batch.outputs.iter().map(|(_, rows)| rows.len() as u64).sum::<u64>();
                 self.late =
                     batch.late.iter().fold(self.late, |sum, (_, count)| sum.saturating_add(*count));
             }
-            Reply::Unreachable(why)
-                if feed.unreachable.is_none() && feed.progress() < Time::END =>
-            {
-                feed.unreachable = Some(letter.arrived);
-                let source = &feed.description.source_name;
-                notice = Some(format!(
-                    "waiting for <{}> from source {source}: {}",
-                    feed.stream(),
-                    why.message
-                ));
+            Reply::Unreachable(why) if feed.progress() < Time::END => {
+                let (stream, source) = (feed.stream(), &feed.description.source_name);
+                let news = format!("waiting for <{stream}> from source {source}: {}", why.message);
+                notice = feed.unreachable.is_none().then_some(news);
+                feed.unreachable.get_or_insert(letter.arrived);
+                feed.problem = Some(why);
+            }
+            Reply::Problem(problem) => {
+                let news = |why: &Diagnostic| format!("<{}>: {}", feed.stream(), why.message);
+                notice = problem.as_ref().filter(|_| feed.problem.is_none()).map(news);
+                feed.problem = problem;
             }
             Reply::Refused(why) => feed.failure = Some(Failure { why, is_refusal: true }),
             Reply::Failed(why) => feed.failure = Some(Failure { why, is_refusal: false }),
@@ -159,6 +164,9 @@ impl Run {
 
     /// Evaluates what the streams' progress allows, and asks the sources for more.
     pub fn advance(&mut self, now: Instant, emit: &mut Emit<'_>) -> Option<Ending> {
+        if let Some(rewind) = self.rewind.take() {
+            return Some(Ending::Rewound(rewind));
+        }
         let impatience = self.give_up_on_missing(now, emit);
         let (progress, clock) = self.progress(now);
         let limit =
@@ -228,9 +236,7 @@ impl Run {
     /// file promises progress into the future, and a missing stream is taken to follow its clock.
     fn progress(&self, now: Instant) -> (Time, Option<Time>) {
         let (mut progress, mut clock) = (Time::END, None);
-        // With no member to go on with, and no clock, there is only waiting.
-        let stands_still =
-            self.feeds.iter().all(|feed| feed.missing && feed.is_member && feed.pace == Pace::Data);
+        let stands_still = self.stands_still();
         for feed in self.feeds.iter().filter(|feed| feed.progress() < Time::END) {
             if !feed.missing || stands_still {
                 progress = progress.min(feed.progress());
@@ -240,6 +246,18 @@ impl Run {
             }
         }
         (progress, clock)
+    }
+
+    /// With no member to go on with, and no clock, there is only waiting.
+    fn stands_still(&self) -> bool {
+        self.feeds.iter().all(|feed| feed.missing && feed.is_member && feed.pace == Pace::Data)
+    }
+
+    /// The streams without which it cannot go on.
+    pub fn awaited(&self) -> impl Iterator<Item = &Iri> {
+        let is_awaited =
+            |feed: &&Feed| feed.unreachable.is_some() && (!feed.missing || self.stands_still());
+        self.feeds.iter().filter(|feed| feed.leads).filter(is_awaited).map(Feed::stream)
     }
 
     /// Goes on without the streams that have been away too long. Returns when the next one has.
@@ -346,6 +364,9 @@ impl Run {
             memory: self.circuit.memory(query),
             time: Some(self.circuit.frontier()).filter(|time| *time > Time::START),
             waiting_for: self.away().chain(&self.kind.absent).cloned().collect(),
+            problems: (self.feeds.iter().filter(|feed| feed.leads))
+                .filter_map(|feed| Some((feed.stream().clone(), feed.problem.clone()?)))
+                .collect(),
         }
     }
 }

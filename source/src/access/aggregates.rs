@@ -82,6 +82,9 @@ impl Coarsen {
         let progress = floor(batch.cursor.progress);
         batch.cursor = Cursor { replay: 0, next: 0, progress, ..batch.cursor };
         batch.span = batch.span.map(|(first, last)| (floor(first), floor(last)));
+        for gap in &mut batch.gaps {
+            (gap.from, gap.to) = (floor(gap.from), self.least.ceil(gap.to));
+        }
         batch.late.iter_mut().for_each(|(due, _)| *due = floor(*due));
         batch.late.retain(|(due, _)| *due >= self.delivered);
         for (index, rows) in &mut batch.outputs {

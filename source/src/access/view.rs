@@ -126,6 +126,10 @@ impl Censor {
                     *error = Diagnostic::new(format!("the source cannot go on with <{iri}>"))
                         .help("the source's log has the cause");
                 }
+                (Reply::Problem(Some(problem)), Some(_), _) => {
+                    *problem = Diagnostic::new("its rows or their times are wrong")
+                        .help("the source's log has the cause");
+                }
                 _ => {}
             }
             replies(reply);

@@ -1,38 +1,46 @@
 //! Runs a live input on a thread of its own, and gives its rows to the stream's log.
 
 use super::log::LiveLog;
-use super::rejects::Rejects;
 use super::writer::Writer;
 use crate::mailbox::spawn;
-use eywa_input::{Contact, Derived, Envelope, Live, LiveInput, RowSink};
+use eywa_input::{Contact, Envelope, LiveInput, RowSink};
 use eywa_model::{Diagnostic, Result, Time, Value};
 use std::sync::Arc;
 use std::time::Duration;
 
 /// How long an input rests after the spool could not take its rows.
 const RETRY: Duration = Duration::from_secs(1);
+/// How often the stream's clock is read, so that a pause of the process shows.
+const TICK: Duration = Duration::from_millis(500);
+
+/// Opens an input, which goes on from the checkpoint that it is given.
+pub type OpenInput = Box<dyn FnMut(Option<&[u8]>) -> Result<Box<dyn LiveInput>> + Send>;
 
 struct Sink {
     writer: Writer,
-    rejects: Rejects,
     /// The input was told that the spool failed.
     refused: bool,
 }
 
 /// Opens the input and starts reading it.
-pub(crate) fn start_input(log: &Arc<LiveLog>, live: Live, derived: Derived) -> Result<()> {
-    let input = live.open(log.checkpoint().as_deref())?;
-    let rejects = Rejects::new(log.segments.as_ref().map(|files| files.directory().to_owned()));
-    let sink = Sink { writer: Writer::new(log.clone(), Some(derived)), rejects, refused: false };
-    spawn("eywa-input", move || sink.run(&live, input))
+pub(crate) fn start_input(log: &Arc<LiveLog>, mut open: OpenInput) -> Result<()> {
+    let input = open(log.checkpoint().as_deref())?;
+    let sink = Sink { writer: Writer::new(log.clone()), refused: false };
+    let log = log.clone();
+    spawn("eywa-time", move || {
+        while log.keep_time().is_ok() {
+            eywa_clock::sleep(TICK);
+        }
+    })?;
+    spawn("eywa-input", move || sink.run(open, input))
 }
 
 /// Leaves the input alone until a work function reads the stream.
-pub(crate) fn start_input_when_read(log: &Arc<LiveLog>, live: Live, derived: Derived) {
+pub(crate) fn start_input_when_read(log: &Arc<LiveLog>, open: OpenInput) {
     let weak = Arc::downgrade(log);
     *log.starter.lock() = Some(Box::new(move || {
         if let Some(log) = weak.upgrade()
-            && let Err(error) = start_input(&log, live, derived)
+            && let Err(error) = start_input(&log, open)
         {
             log.close(error);
         }
@@ -40,12 +48,12 @@ pub(crate) fn start_input_when_read(log: &Arc<LiveLog>, live: Live, derived: Der
 }
 
 impl Sink {
-    fn run(mut self, live: &Live, input: Box<dyn LiveInput>) {
+    fn run(mut self, mut open: OpenInput, input: Box<dyn LiveInput>) {
         let log = self.writer.log.clone();
         let mut outcome = input.run(&mut self);
         while outcome.is_err() && std::mem::take(&mut self.refused) && !log.is_closed() {
-            std::thread::sleep(RETRY);
-            outcome = live.open(log.checkpoint().as_deref()).and_then(|input| input.run(&mut self));
+            eywa_clock::sleep(RETRY);
+            outcome = open(log.checkpoint().as_deref()).and_then(|input| input.run(&mut self));
         }
         if log.is_closed() {
             return;
@@ -56,15 +64,14 @@ impl Sink {
         // A failure of the spool has been logged, and shows in the reports.
         self.writer.commit(None).ok();
         if let Err(error) = outcome {
-            tracing::error!("the input of <{}> has stopped: {error}", log.iri);
-            log.close(error);
+            log.fail(error);
         }
     }
 }
 
 impl RowSink for Sink {
-    fn push(&mut self, time: Option<Time>, row: &mut [Value], _: Envelope<'_>) -> Result<()> {
-        self.writer.push(time, row)
+    fn push(&mut self, time: Option<Time>, row: &mut [Value], from: Envelope<'_>) -> Result<()> {
+        self.writer.push(time, row, from)
     }
 
     /// Only a sender that waits for an acknowledgement can do anything about a failure.
@@ -74,18 +81,21 @@ impl RowSink for Sink {
         if durable { committed } else { Ok(()) }
     }
 
-    fn reject(&mut self, raw: &[u8], why: Diagnostic, _: Envelope<'_>) {
-        let LiveLog { iri, counters, .. } = &*self.writer.log;
-        self.rejects.keep(iri, raw, &why, counters.rejected.add(1));
+    fn reject(&mut self, raw: &[u8], why: Diagnostic, from: Envelope<'_>) {
+        self.writer.reject(raw, &why, from);
+    }
+
+    fn contact(&mut self, news: Contact) {
+        self.writer.log.contact(news);
+    }
+
+    fn ping_with(&mut self, ping: Box<dyn Fn() + Send + Sync>) {
+        *self.writer.log.ping.lock() = Some(ping);
     }
 
     fn is_temporary(&self) -> bool {
         self.writer.log.segments.is_none()
     }
-
-    fn contact(&mut self, _: Contact) {}
-
-    fn ping_with(&mut self, _: Box<dyn Fn() + Send + Sync>) {}
 
     fn is_closed(&self) -> bool {
         self.writer.log.is_closed()

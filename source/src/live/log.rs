@@ -1,19 +1,27 @@
-//! A live stream's log. Nothing is shown to a reader before it is in the spool.
+//! A live stream's log, as its writer and its readers share it. Nothing is shown to a reader before
+//! it is in the spool.
 
-use super::tail::{Commit, Tail};
-use super::timeline::{LEASE, Timeline, Timing};
+use super::arrivals::Arrivals;
+use super::clock::{Reading, StreamClock};
+use super::end::End;
+use super::rejects::Rejects;
+use super::tail::Tail;
+use super::watermark::{LEASE, Rules, Timeline, Timing, Wait};
 use crate::figures::Counters;
 use crate::mailbox::Mailbox;
-use crate::spool::{Head, Reach, Segments, Spool, SpoolSettings};
+use crate::spool::{Head, Segments, Spool, SpoolSettings};
 use crate::stream::{Order, incarnation};
-use eywa_link::Throttle;
-use eywa_model::{Diagnostic, Duration, Iri, Result, Table, Time, TimedRows, origin};
-use parking_lot::{Condvar, Mutex};
+use eywa_clock::Signal;
+use eywa_input::{Contact, Derived};
+use eywa_model::{Diagnostic, Duration, Iri, Result, Table, Time, origin};
+use parking_lot::Mutex;
 use std::sync::Arc;
 
 /// The bytes of rows that stay in memory, with a spool behind them and without.
 const TAIL_BEFORE_SPOOL: usize = 256 << 10;
 const TAIL_ALONE: usize = 4 << 20;
+/// How soon a reader looks again at a log that is busy.
+const BUSY: Duration = Duration::from_millis(10);
 
 /// Where a live stream keeps its rows.
 #[derive(Clone, Copy)]
@@ -35,46 +43,65 @@ pub(crate) struct LiveLog {
     pub(super) origin: u64,
     pub(super) segments: Option<Arc<Segments>>,
     pub(super) until_read: bool,
-    /// Locked before `tail`, and held while the disk is waited for.
+    pub(super) derived: Option<Derived>,
+    pub(super) rejects: Rejects,
+    pub(super) clock: Mutex<StreamClock>,
+    /// Locked before `tail` and `clock`, and held while the disk is waited for.
     end: Mutex<End>,
     pub(super) tail: Mutex<Tail>,
     /// Signalled when a reader moves on.
-    pub(super) room: Condvar,
+    pub(super) room: Signal,
     /// Starts an input that waits for its first reader.
     pub(super) starter: Mutex<Option<Box<dyn FnOnce() + Send>>>,
-    spool_warnings: Throttle,
-}
-
-/// The writing end.
-struct End {
-    /// The last commit's, with the timeline as it is now.
-    head: Head,
-    spool: Option<Spool>,
+    /// Has the input ask its server for a sign of life.
+    pub(super) ping: Mutex<Option<Box<dyn Fn() + Send + Sync>>>,
 }
 
 impl LiveLog {
-    pub fn open(iri: Iri, table: &Table, timing: Timing, keeping: Keeping<'_>) -> Result<Self> {
+    pub fn open(
+        iri: Iri,
+        table: &Table,
+        derived: Option<Derived>,
+        rules: Rules,
+        keeping: Keeping<'_>,
+    ) -> Result<Self> {
         let (spool, last) = match keeping {
             Keeping::Spool(settings) => Spool::open(settings, &iri).map(|(s, l)| (Some(s), l))?,
             Keeping::Newest | Keeping::UntilRead => (None, None),
         };
-        let head = first_head(&iri, table, timing, last);
+        let head = first_head(&iri, table, last);
+        // Stamps have to lie beyond the progress that the last run may have told.
+        let rest = head.timeline.leased - Time::now();
+        if rules.timing == Timing::Arrival && rest <= LEASE {
+            eywa_clock::sleep(rest.to_std());
+        }
         let capacity = if spool.is_some() { TAIL_BEFORE_SPOOL } else { TAIL_ALONE };
+        let segments = spool.as_ref().map(|spool| spool.segments.clone());
+        let counters = Arc::<Counters>::default();
+        let clock = StreamClock::new(head.timeline.clock, Time::now(), eywa_clock::instant());
+        let end = End::new(&iri, head, rules, spool, &counters);
         Ok(Self {
+            rejects: Rejects::new(
+                &iri,
+                segments.as_ref().map(|files| files.directory()),
+                &counters,
+            ),
             iri,
             width: table.columns.len(),
-            timing,
-            counters: Arc::default(),
+            timing: rules.timing,
+            counters,
             mailbox: Arc::new(Mailbox::new()),
-            incarnation: head.incarnation,
-            origin: head.origin,
-            segments: spool.as_ref().map(|spool| spool.segments.clone()),
+            incarnation: end.head.incarnation,
+            origin: end.head.origin,
+            segments,
             until_read: matches!(keeping, Keeping::UntilRead),
-            tail: Mutex::new(Tail::new(&head, capacity)),
-            end: Mutex::new(End { head, spool }),
-            room: Condvar::new(),
+            derived,
+            clock: Mutex::new(clock),
+            tail: Mutex::new(Tail::new(&end.head, end.watermark.line.progress, capacity)),
+            end: Mutex::new(end),
+            room: Signal::default(),
             starter: Mutex::new(None),
-            spool_warnings: Throttle::default(),
+            ping: Mutex::new(None),
         })
     }
 
@@ -82,94 +109,102 @@ impl LiveLog {
         self.end.lock().head.checkpoint.clone()
     }
 
-    /// Logs the rows that `stamp` gives their times and positions, and shows them to readers.
-    /// Rows that cannot be stored leave a gap in the positions, by which readers count them.
-    pub(super) fn commit(
-        &self,
-        checkpoint: Option<&[u8]>,
-        stamp: impl FnOnce(&mut Timeline, &mut u64) -> TimedRows,
-    ) -> Result<()> {
+    pub(super) fn read_clock(&self) -> Reading {
+        let mut clock = self.clock.lock();
+        clock.read(Time::now(), eywa_clock::instant())
+    }
+
+    /// Does some work at the writing end, with its clock up to date, and shows readers the outcome.
+    fn write<T>(&self, work: impl FnOnce(&mut End) -> T) -> Result<T> {
         let mut end = self.end.lock();
         self.check_open()?;
-        let mut head = end.head.clone();
-        (head.first, head.earlier) = (head.next, head.reach);
-        let rows = stamp(&mut head.timeline, &mut head.next);
-        head.timeline.clock = head.timeline.clock.max(Time::now());
-        head.timeline.lease(self.timing);
-        head.arrived = head.timeline.clock;
-        if let Some(greatest) = rows.times.iter().max() {
-            head.reach.extend(head.arrived, *greatest);
-        }
-        head.checkpoint = checkpoint.map(<[u8]>::to_vec).or(head.checkpoint);
-        let stored = self.store(&mut end.spool, &head, &rows);
+        end.look(self);
+        let outcome = work(&mut end);
+        end.log_gaps(self);
+        end.show(self);
+        Ok(outcome)
+    }
 
-        let mut tail = self.tail.lock();
-        // Even with no rows, the commit after a gap tells when that was.
-        let is_kept = !rows.is_empty() || head.first > tail.next;
-        (tail.next, tail.progress, tail.arrived) =
-            (head.next, head.timeline.progress, head.arrived);
-        (tail.clock, tail.reach) = (head.timeline.clock, head.reach);
-        match stored {
-            Ok(()) if !is_kept => {}
-            Ok(()) => tail.push(Commit::new(&head, rows)),
-            Err(_) => {
-                self.counters.dropped.add(head.next - head.first);
-                head.checkpoint = end.head.checkpoint.take();
-            }
-        }
-        end.head = head;
-        drop(end);
-        self.mailbox.nudge();
-        while !tail.shrink(self.until_read) && tail.closed.is_none() {
-            self.room.wait(&mut tail);
-        }
+    /// Logs rows, and shows them to readers. `told` is the progress that the writer promises.
+    pub(super) fn commit(
+        &self,
+        arrivals: Arrivals,
+        told: Option<Time>,
+        checkpoint: Option<&[u8]>,
+    ) -> Result<()> {
+        self.release_waiting(false)?;
+        let stored = self.write(|end| end.commit(self, arrivals, told, checkpoint))?;
+        self.wait_for_room();
         stored
+    }
+
+    /// Lets in the rows that were set aside, if their time has come or the stream `ends`.
+    fn release_waiting(&self, ends: bool) -> Result<()> {
+        while self.tail.lock().has_waiting && self.write(|end| end.release(self, ends))? {
+            self.wait_for_room();
+        }
+        Ok(())
+    }
+
+    /// An input that waits here reads nothing. So its clock is left alone, and a long wait counts
+    /// as a pause.
+    fn wait_for_room(&self) {
+        self.room.wait(None, || {
+            let mut tail = self.tail.lock();
+            tail.is_full = !tail.shrink(self.until_read) && tail.closed.is_none();
+            (!tail.is_full).then_some(())
+        });
+    }
+
+    pub(super) fn contact(&self, news: Contact) {
+        let heard = self.write(|end| match news {
+            Contact::Lost(why) => end.watermark.cut(why),
+            Contact::Made { forgotten } => end.watermark.connect(forgotten),
+            Contact::Heard if end.watermark.hear() => self.mailbox.nudge(),
+            Contact::Heard => {}
+        });
+        // A stream that is closed has no progress to hold.
+        heard.ok();
+    }
+
+    /// Notes why the last messages were all rejected, or that they were not.
+    pub(super) fn set_rejection(&self, why: Option<Diagnostic>) {
+        self.write(|end| end.health.rejection = why).ok();
+    }
+
+    /// Looks at the clock for an input that brings nothing. Fails once the stream is closed.
+    pub(super) fn keep_time(&self) -> Result<()> {
+        if self.tail.lock().is_full {
+            return Ok(());
+        }
+        self.write(|_| ())?;
+        self.release_waiting(false)
     }
 
     /// Leaves a gap in the positions before the next commit.
     pub(super) fn lose(&self, rows: u64) {
-        let head = &mut self.end.lock().head;
-        head.next += rows;
-        if rows > 0 {
-            let now = Time::now().max(head.timeline.clock);
-            head.reach.extend(now, now);
-        }
-        self.counters.dropped.add(rows);
-    }
-
-    fn store(&self, spool: &mut Option<Spool>, head: &Head, rows: &TimedRows) -> Result<()> {
-        let Some(spool) = spool else { return Ok(()) };
-        spool.append(head, rows).map_err(|error| {
-            let (iri, directory) = (&self.iri, spool.directory().display());
-            let error = Diagnostic::new(format!("cannot spool <{iri}> in {directory}: {error}"))
-                .help("make room on the disk; until then, new rows are dropped");
-            self.spool_warnings.warn(&error);
-            error
-        })
+        self.write(|end| end.lose(self, rows)).ok();
     }
 
     /// Moves progress on by the clock if that makes it pass `time`. Otherwise gives the wait until
-    /// it would, unless only a commit can bring that about.
+    /// it would, unless only the input can bring that about.
     pub(super) fn advance(&self, time: Time) -> Option<Duration> {
         // A commit that is under way may hold earlier rows. Readers are not kept waiting for it.
-        let Some(mut end) = self.end.try_lock() else { return Some(Duration::from_millis(10)) };
-        let end = &mut *end;
-        let now = Time::now().max(end.head.timeline.clock);
-        let wait = end.head.timeline.passes_at(self.timing, time)? - now;
-        if wait > Duration::ZERO {
-            return Some(wait);
+        let end = self.end.try_lock().filter(|_| !self.tail.lock().is_full);
+        let Some(mut end) = end else { return Some(BUSY) };
+        end.look(self);
+        let wait = end.advance(self, time);
+        end.show(self);
+        drop(end);
+        match wait {
+            Wait::Over => Some(Duration::ZERO),
+            Wait::Clock(wait) => Some(wait),
+            Wait::Ping => {
+                self.ping.lock().iter().for_each(|ping| ping());
+                None
+            }
+            Wait::Input => None,
         }
-        end.head.timeline.tick(self.timing, now);
-        if now > end.head.timeline.leased {
-            end.head.timeline.lease(self.timing);
-            (end.head.first, end.head.arrived) = (end.head.next, now);
-            end.head.earlier = end.head.reach;
-            // Time goes on though the disk is full, or no report could say that it is.
-            self.store(&mut end.spool, &end.head, &TimedRows::new(self.width)).ok();
-        }
-        let mut tail = self.tail.lock();
-        (tail.progress, tail.clock) = (tail.progress.max(end.head.timeline.progress), now);
-        Some(Duration::ZERO)
     }
 
     fn check_open(&self) -> Result<()> {
@@ -188,56 +223,59 @@ impl LiveLog {
 
     /// Ends the stream for this run of the node. After a restart, its input may have more.
     pub(super) fn finish(&self) {
+        self.release_waiting(true).ok();
+        let end = self.end.lock();
         self.tail.lock().progress = Time::END;
+        drop(end);
         self.mailbox.nudge();
+    }
+
+    /// Closes a stream whose input has failed for good.
+    pub(super) fn fail(&self, why: Diagnostic) {
+        tracing::error!("the input of <{}> has stopped: {why}", self.iri);
+        self.tail.lock().has_failed = true;
+        self.close(why);
     }
 
     /// Takes no more rows, and frees the spool for another node. Readers fail with `why` once they
     /// have read what there is.
     pub fn close(&self, why: Diagnostic) {
         let mut end = self.end.lock();
-        end.spool = None;
+        end.close(self);
         self.tail.lock().closed.get_or_insert(why);
         drop(end);
         self.starter.lock().take();
-        self.room.notify_all();
+        self.room.notify();
         self.mailbox.nudge();
     }
 }
 
 /// Goes on from the `last` commit, or begins a log.
-fn first_head(iri: &str, table: &Table, timing: Timing, last: Option<Head>) -> Head {
+fn first_head(iri: &str, table: &Table, last: Option<Head>) -> Head {
     let names = table.columns.iter().flat_map(|column| [&*column.name, column.kind.name()]);
     let now = Time::now();
     let incarnation = incarnation(origin(&names.collect::<Vec<_>>()), now);
     let Some(mut head) = last else {
         // Counting from the clock keeps positions rising, even if a spool is lost.
         let origin = now.0.max(1).cast_unsigned();
-        let (timeline, arrived, checkpoint) = (Timeline::new(), Time::START, None);
+        let (checkpoint, earlier, reach, notes) = Default::default();
+        let (first, next, arrived, timeline) = (origin, origin, Time::START, Timeline::new());
         return Head {
             incarnation,
             origin,
-            first: origin,
-            next: origin,
+            first,
+            next,
             arrived,
             timeline,
             checkpoint,
-            earlier: Reach::default(),
-            reach: Reach::default(),
+            earlier,
+            reach,
+            notes,
         };
     };
     if head.incarnation >> 32 != incarnation >> 32 {
         tracing::warn!("the columns of <{iri}> have changed, so its spooled rows are not replayed");
         (head.incarnation, head.origin) = (incarnation, head.next);
     }
-    let leased = head.timeline.leased;
-    if leased - now > LEASE {
-        tracing::warn!(
-            "the clock is behind the spool of <{iri}>: time stands still until {leased}"
-        );
-    } else {
-        std::thread::sleep((leased - now).to_std());
-    }
-    head.timeline.resume(timing);
     head
 }

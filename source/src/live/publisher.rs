@@ -1,10 +1,10 @@
 //! A live stream whose rows come from code.
 
 use super::log::LiveLog;
-use super::rejects::Rejects;
-use super::timeline::Timing;
+use super::watermark::Timing;
 use super::writer::Writer;
 use crate::catalog::Catalog;
+use eywa_input::Envelope;
 use eywa_model::{Diagnostic, Iri, Labels, Mapping, Result, Rows, Table, Time};
 use std::sync::Arc;
 
@@ -23,30 +23,28 @@ pub struct NewStream {
 /// Adds rows to a stream. Dropping it withdraws the stream, and leaves its spool for the next time.
 pub struct Publisher {
     writer: Writer,
-    rejects: Rejects,
     catalog: Catalog,
 }
 
 impl Publisher {
     pub(crate) fn new(log: Arc<LiveLog>, catalog: Catalog) -> Self {
-        let rejects = Rejects::new(log.segments.as_ref().map(|files| files.directory().to_owned()));
-        Self { writer: Writer::new(log, None), rejects, catalog }
+        Self { writer: Writer::new(log), catalog }
     }
 
     /// Adds rows that share one position, such as the triples of one element. They are as wide as
     /// the table, and their first cell is overwritten with the position. Without a `time` they
-    /// are stamped with the clock.
+    /// are stamped with the clock. Where rows move progress, one that is over a day ahead of a clock
+    /// that other rows agree with is an error.
     pub fn push(&mut self, time: Option<Time>, rows: Rows) -> Result<()> {
         if rows.width() != self.writer.log.width {
             return Err(self.writer.wrong_width());
         }
-        self.writer.push(time, &mut rows.into_cells())
+        self.writer.push(time, &mut rows.into_cells(), Envelope::default())
     }
 
     /// Logs, counts and keeps a message that is no row.
     pub fn reject(&mut self, raw: &[u8], why: &Diagnostic) {
-        let LiveLog { iri, counters, .. } = &*self.writer.log;
-        self.rejects.keep(iri, raw, why, counters.rejected.add(1));
+        self.writer.reject(raw, why, Envelope::default());
     }
 
     /// Counts rows that will never come. The next commit shows them to readers as dropped.

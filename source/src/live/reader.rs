@@ -3,12 +3,11 @@
 
 use super::log::LiveLog;
 use super::tail::Commit;
-use super::timeline::Timing;
+use super::watermark::Timing;
 use crate::spool::{Reach, SpoolReader};
-use crate::stream::{Log, Reader, Start, Step, Stretch};
-use eywa_model::{Cursor, Diagnostic, Duration, Pace, Result, StreamWork, Time};
+use crate::stream::{Condition, Log, Reader, Start, Step, Stretch};
+use eywa_model::{Cursor, Duration, Pace, Result, StreamWork, Time};
 use std::sync::Arc;
-use std::time::Instant;
 
 /// A wait for the clock is cut into pieces, since the clock may be set meanwhile.
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
@@ -26,14 +25,15 @@ impl LiveLog {
     /// also how far those reach.
     fn position_since(&self, since: Time) -> Result<(u64, Reach)> {
         let tail = self.tail.lock();
-        let spooled = || self.segments.as_ref()?.before(since).filter(|at| *at >= self.origin);
+        let floor = tail.rewind.map_or(self.origin, |rewind| rewind.position.max(self.origin));
+        let spooled = || Some(self.segments.as_ref()?.before(since)?).filter(|at| *at >= floor);
         if let Some(position) = tail.arrived_since(since).or_else(spooled) {
             return Ok((position, Reach::default()));
         }
         let (first, earlier) = (tail.first(), tail.earlier());
         drop(tail);
-        let spool = self.spool_reader().filter(|_| first > self.origin);
-        let oldest = spool.map(|mut spool| spool.read(self.origin)).transpose()?.flatten();
+        let spool = self.spool_reader().filter(|_| first > floor);
+        let oldest = spool.map(|mut spool| spool.read(floor)).transpose()?.flatten();
         let oldest = oldest.filter(|(head, _)| head.first < first);
         Ok(oldest.map_or((first, earlier), |(head, _)| (head.first, head.earlier)))
     }
@@ -49,7 +49,7 @@ impl Log for LiveLog {
     }
 
     fn clock(&self) -> Time {
-        self.tail.lock().clock.max(Time::now())
+        self.read_clock().stamp
     }
 
     fn start(&self, work: &StreamWork) -> Result<Start> {
@@ -85,8 +85,14 @@ impl Log for LiveLog {
         Ok(Box::new(LiveReader { log: self, id, position, told: Time::START, spool }))
     }
 
-    fn outage(&self) -> Option<Diagnostic> {
-        self.tail.lock().outage.clone()
+    fn condition(&self) -> Condition {
+        let tail = self.tail.lock();
+        Condition {
+            outage: tail.outage.clone().or_else(|| tail.cut.clone()),
+            problem: tail.problem.clone(),
+            failure: tail.closed.clone().filter(|_| tail.has_failed),
+            rewound: tail.rewind.map(|rewind| rewind.time),
+        }
     }
 
     fn waits_for_readers(&self) -> bool {
@@ -113,12 +119,14 @@ impl LiveReader {
                 Timing::Confirmed => chunk.rows.times.first().copied().unwrap_or(chunk.progress),
                 _ => Time::END,
             };
-            stretch = Arc::new(Stretch { chunk, arrived: stretch.arrived, lost, lost_before });
+            stretch = Arc::new(Stretch { chunk, lost, lost_before, ..*stretch });
         }
         self.position = self.position.max(next);
-        self.told = self.told.max(stretch.chunk.progress);
+        // After a gap, time may have started anew.
+        let told = if stretch.gap.is_some() { Time::START } else { self.told };
+        self.told = told.max(stretch.chunk.progress);
         self.log.tail.lock().readers.insert(self.id, self.position);
-        self.log.room.notify_all();
+        self.log.room.notify();
         Step::Read(stretch)
     }
 }
@@ -140,7 +148,7 @@ impl Reader for LiveReader {
             return Err(why);
         }
         let wait = wake.and_then(|time| self.log.advance(time));
-        Ok(Step::Wait(wait.map(|wait| Instant::now() + wait.min(LONGEST_WAIT).to_std())))
+        Ok(Step::Wait(wait.map(|wait| eywa_clock::instant() + wait.min(LONGEST_WAIT).to_std())))
     }
 
     fn position(&self) -> u64 {
@@ -151,6 +159,6 @@ impl Reader for LiveReader {
 impl Drop for LiveReader {
     fn drop(&mut self) {
         self.log.tail.lock().readers.remove(&self.id);
-        self.log.room.notify_all();
+        self.log.room.notify();
     }
 }

@@ -1,10 +1,12 @@
 //! Messages that are no rows. They are logged, and the latest are kept beside the spool.
 
+use crate::figures::Counters;
 use eywa_link::Throttle;
-use eywa_model::{Diagnostic, Time};
+use eywa_model::{Diagnostic, Iri, Time, Value};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 const FILE: &str = "rejected.jsonl";
 const OLDER_FILE: &str = "rejected.1.jsonl";
@@ -12,37 +14,55 @@ const FILE_BYTES: u64 = 1 << 20;
 const MESSAGE_BYTES: usize = 4 << 10;
 
 pub(super) struct Rejects {
+    iri: Iri,
     directory: Option<PathBuf>,
+    counters: Arc<Counters>,
     warnings: Throttle,
 }
 
 impl Rejects {
-    pub fn new(directory: Option<PathBuf>) -> Self {
-        Self { directory, warnings: Throttle::default() }
+    pub fn new(iri: &Iri, directory: Option<&Path>, counters: &Arc<Counters>) -> Self {
+        let (directory, warnings) = (directory.map(Path::to_owned), Throttle::default());
+        Self { iri: iri.clone(), directory, counters: counters.clone(), warnings }
     }
 
-    /// Takes the `count`th rejected message of a stream.
-    pub fn keep(&self, iri: &str, raw: &[u8], why: &Diagnostic, count: u64) {
-        let kept = match self.directory.as_deref().map(|directory| append(directory, raw, why)) {
+    pub fn keep(&self, raw: &[u8], why: &Diagnostic, topic: Option<&str>) {
+        let (iri, count) = (&self.iri, self.counters.rejected.add(1));
+        let kept = match self.directory.as_deref().map(|folder| append(folder, raw, why, topic)) {
             Some(Ok(path)) => format!(", kept in {}", path.display()),
             Some(Err(error)) => format!(", not kept: {error}"),
             None => String::new(),
         };
         self.warnings.warn(format_args!("<{iri}> rejects a message ({count} so far{kept}): {why}"));
     }
+
+    /// Keeps a row whose text is gone, as a JSON array of its time and its cells.
+    pub fn keep_row(&self, time: Time, cells: &[Value], why: &Diagnostic) {
+        let texts = cells.iter().map(Value::text);
+        let texts: Vec<_> = [Some(time.to_string().into())].into_iter().chain(texts).collect();
+        self.keep(serde_json::json!(texts).to_string().as_bytes(), why, None);
+    }
 }
 
-fn append(directory: &Path, raw: &[u8], why: &Diagnostic) -> io::Result<PathBuf> {
+fn append(
+    directory: &Path,
+    raw: &[u8],
+    why: &Diagnostic,
+    topic: Option<&str>,
+) -> io::Result<PathBuf> {
     let path = directory.join(FILE);
     if path.metadata().is_ok_and(|metadata| metadata.len() >= FILE_BYTES) {
         fs::rename(&path, directory.join(OLDER_FILE))?;
     }
-    let line = serde_json::json!({
+    let mut line = serde_json::json!({
         "version": 1,
         "time": Time::now().to_string(),
         "reason": why.message,
         "message": String::from_utf8_lossy(raw.get(..MESSAGE_BYTES).unwrap_or(raw)),
     });
+    if let Some(topic) = topic {
+        line["topic"] = topic.into();
+    }
     File::options()
         .create(true)
         .append(true)

@@ -1,6 +1,6 @@
 //! The newest commits of a live stream, in memory, for the readers that keep up.
 
-use crate::spool::{Head, Reach};
+use crate::spool::{Head, Reach, Rewind};
 use crate::stream::Stretch;
 use eywa_model::{Chunk, Diagnostic, Time, TimedRows};
 use std::collections::{BTreeMap, VecDeque};
@@ -24,12 +24,20 @@ pub(super) struct Tail {
     /// Of the rows before `next`.
     pub reach: Reach,
     pub progress: Time,
-    /// The stream's clock never shows less than this.
-    pub clock: Time,
     /// When the last row arrived.
     pub arrived: Time,
-    /// Why nothing comes for now.
+    pub rewind: Option<Rewind>,
+    /// Why nothing comes for now, as the stream's publisher has said and as its input's link shows.
     pub outage: Option<Diagnostic>,
+    pub cut: Option<Diagnostic>,
+    /// What is wrong with the rows that come.
+    pub problem: Option<Diagnostic>,
+    /// Its input has stopped for good, for the reason in `closed`.
+    pub has_failed: bool,
+    /// Some rows have been set aside.
+    pub has_waiting: bool,
+    /// The input waits for a reader to move on.
+    pub is_full: bool,
     /// Why nothing more will come.
     pub closed: Option<Diagnostic>,
     /// The position of each reader.
@@ -39,21 +47,27 @@ pub(super) struct Tail {
 impl Commit {
     pub fn new(head: &Head, rows: TimedRows) -> Self {
         let chunk = Chunk { rows, progress: head.timeline.progress };
-        let stretch = Arc::new(Stretch::new(chunk, head.arrived));
+        let stretch =
+            Arc::new(Stretch { gap: head.notes.gap, ..Stretch::new(chunk, head.arrived) });
         Self { first: head.first, next: head.next, earlier: head.earlier, stretch }
     }
 }
 
 impl Tail {
-    pub fn new(head: &Head, capacity: usize) -> Self {
+    pub fn new(head: &Head, progress: Time, capacity: usize) -> Self {
         Self {
             commits: VecDeque::new(),
             bytes: 0,
             capacity,
             next: head.next,
             reach: head.reach,
-            progress: head.timeline.progress,
-            clock: head.timeline.clock,
+            progress,
+            rewind: head.notes.rewind,
+            cut: None,
+            problem: None,
+            has_failed: false,
+            has_waiting: head.notes.waiting.is_some(),
+            is_full: false,
             arrived: head.arrived,
             outage: None,
             closed: None,
@@ -65,6 +79,12 @@ impl Tail {
         let bytes = commit.stretch.chunk.rows.memory() + 2 * size_of::<Stretch>();
         self.bytes += bytes;
         self.commits.push_back((commit, bytes));
+    }
+
+    /// Forgets all commits, since the arrivals of those that follow begin at an earlier time.
+    pub fn rewind(&mut self, rewind: Rewind) {
+        (self.commits, self.bytes, self.reach) = Default::default();
+        (self.rewind, self.progress) = (Some(rewind), rewind.time);
     }
 
     /// Forgets the oldest commits until the rest fit. With `spare_unread`, it stops at one that a

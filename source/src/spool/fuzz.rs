@@ -35,6 +35,7 @@ fn commit(rng: &mut Rng, first: u64) -> (Head, TimedRows) {
             arrived,
             timeline,
             checkpoint,
+            notes: Default::default(),
         },
         rows,
     )

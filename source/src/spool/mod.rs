@@ -9,7 +9,7 @@ mod fuzz;
 mod record;
 mod segments;
 
-pub(crate) use record::{Head, Reach};
+pub(crate) use record::{Head, Reach, Rewind};
 pub(crate) use segments::{Segments, SpoolReader};
 
 use bytesize::ByteSize;

@@ -1,19 +1,20 @@
 //! The bytes of a spool's files.
 //!
 //! A file is `EYWASPOOL`, a version byte, and frames. A frame is the length of its payload (4 bytes),
-//! a check of that length (4), a check of the payload (8), and the payload: a [`Head`] and rows, in
-//! postcard. A reader skips bytes that are no frame, so a torn write or a damaged block costs only
+//! a check of that length (4), a check of the payload (8), and the payload: a [`Head`], its [`Notes`]
+//! and rows, in postcard. Version 2 has no notes. A reader skips bytes that are no frame, so a torn write or a damaged block costs only
 //! the frames that it touches, and no file is ever rewritten.
 
-use crate::live::Timeline;
+use crate::live::{Timeline, Waiting};
 use crate::stream::position_of;
-use eywa_model::{Time, TimedRows};
+use eywa_model::{Gap, Time, TimedRows};
 use serde::{Deserialize, Serialize};
 use std::io;
 use xxhash_rust::xxh3::xxh3_64;
 
 pub(super) const MAGIC: &[u8] = b"EYWASPOOL";
-pub(super) const VERSION: u8 = 2;
+pub(super) const VERSION: u8 = 3;
+const WITHOUT_NOTES: u8 = 2;
 const FRAME_HEADER: usize = 16;
 
 /// All that is needed to go on after one commit.
@@ -31,6 +32,28 @@ pub(crate) struct Head {
     /// Of all rows before `first`, and of all before `next`, whether or not they are still kept.
     pub earlier: Reach,
     pub reach: Reach,
+    #[serde(skip)]
+    pub notes: Notes,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Notes {
+    /// The break in the input that this commit stands for. It takes one position.
+    pub gap: Option<Gap>,
+    /// The rows that this commit sets aside, because they are far ahead of the clock.
+    pub aside: TimedRows,
+    /// All rows that have been set aside and still wait.
+    pub waiting: Option<Waiting>,
+    /// The time of a row that jumped ahead, and has not been confirmed.
+    pub jump: Option<Time>,
+    pub rewind: Option<Rewind>,
+}
+
+/// Where a stream's time last started anew.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Rewind {
+    pub time: Time,
+    pub position: u64,
 }
 
 /// The last arrival and the greatest time of some rows. It tells whom their loss concerns.
@@ -53,6 +76,7 @@ impl Reach {
 pub(super) struct Frames {
     bytes: Vec<u8>,
     offset: usize,
+    has_notes: bool,
 }
 
 fn length_check(length: [u8; 4]) -> [u8; 4] {
@@ -65,7 +89,7 @@ pub(super) fn frame(payload: &[u8]) -> io::Result<Vec<u8>> {
 }
 
 pub(super) fn payload(head: &Head, rows: &TimedRows) -> io::Result<Vec<u8>> {
-    postcard::to_stdvec(&(head, rows)).map_err(io::Error::other)
+    postcard::to_stdvec(&(head, &head.notes, rows)).map_err(io::Error::other)
 }
 
 fn unframe(bytes: &[u8]) -> Option<&[u8]> {
@@ -79,8 +103,9 @@ impl Frames {
     /// The error is the file's version, if that is not ours.
     pub fn new(bytes: Vec<u8>) -> Result<Self, u8> {
         match bytes.strip_prefix(MAGIC).and_then(<[u8]>::first) {
-            Some(&version) if version != VERSION => Err(version),
-            _ => Ok(Self { bytes, offset: 0 }),
+            Some(&WITHOUT_NOTES) => Ok(Self { bytes, offset: 0, has_notes: false }),
+            Some(&VERSION) | None => Ok(Self { bytes, offset: 0, has_notes: true }),
+            Some(&version) => Err(version),
         }
     }
 
@@ -92,7 +117,7 @@ impl Frames {
                 continue;
             };
             self.offset += FRAME_HEADER + payload.len();
-            if let Ok((head, rows)) = postcard::take_from_bytes::<Head>(payload)
+            if let Some((head, rows)) = head(payload, self.has_notes)
                 && head.first <= head.next
                 && i64::try_from(head.next).is_ok()
             {
@@ -103,11 +128,22 @@ impl Frames {
     }
 }
 
+fn head(payload: &[u8], has_notes: bool) -> Option<(Head, &[u8])> {
+    let (mut head, mut rest) = postcard::take_from_bytes::<Head>(payload).ok()?;
+    if has_notes {
+        (head.notes, rest) = postcard::take_from_bytes(rest).ok()?;
+    }
+    Some((head, rest))
+}
+
 /// A frame's rows, if they are what its head says.
 pub(super) fn rows(head: &Head, bytes: &[u8], width: usize) -> Option<TimedRows> {
     let rows: TimedRows = postcard::from_bytes(bytes).ok()?;
     let mut positions = rows.rows.iter().map(position_of);
+    let aside = &head.notes.aside;
     let sound = rows.rows.width() == width
+        && aside.rows.len() == aside.len()
+        && (aside.is_empty() || aside.rows.width() == width)
         && rows.rows.len() == rows.times.len()
         && rows.late.is_sorted_by(|a, b| a.0 < b.0)
         && rows.late.last().is_none_or(|(index, _)| *index < rows.len())
@@ -115,4 +151,23 @@ pub(super) fn rows(head: &Head, bytes: &[u8], width: usize) -> Option<TimedRows>
         && positions.all(|position| (head.first..head.next).contains(&position));
     drop(positions);
     sound.then_some(rows)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use eywa_model::Value;
+
+    #[test]
+    fn a_file_of_version_2_opens_whole() {
+        // One commit at the positions 5..6, with the checkpoint [9], of a row with the time 4.
+        let head = [7, 5, 5, 6, 2, 4, 6, 8, 0, 1, 1, 9, 0, 0];
+        let mut written = TimedRows::new(1);
+        written.push(Time(4), Time(4), [Value::Int(5)]);
+        let payload = [&head[..], &postcard::to_stdvec(&written).unwrap()].concat();
+        let mut frames = Frames::new([MAGIC, &[2], &frame(&payload).unwrap()].concat()).unwrap();
+        let (head, bytes) = frames.next().unwrap();
+        assert_eq!((head.first, head.next, head.checkpoint.as_deref()), (5, 6, Some(&[9][..])));
+        assert_eq!(rows(&head, bytes, 1), Some(written));
+    }
 }

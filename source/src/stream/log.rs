@@ -1,6 +1,6 @@
 //! What all kinds of stream have in common: rows and progress, addressed by position.
 
-use eywa_model::{Chunk, Cursor, Diagnostic, POSITION, Pace, Result, StreamWork, Time};
+use eywa_model::{Chunk, Cursor, Diagnostic, Gap, POSITION, Pace, Result, StreamWork, Time};
 use eywa_model::{TimedRows, Value};
 use std::sync::Arc;
 use std::time::Instant;
@@ -23,15 +23,27 @@ pub(crate) trait Log: Send + Sync {
         columns: &[bool],
     ) -> Result<Box<dyn Reader>>;
 
-    /// Why its progress stands still, while its input is cut off.
-    fn outage(&self) -> Option<Diagnostic> {
-        None
+    fn condition(&self) -> Condition {
+        Condition::default()
     }
 
     /// Whether the input waits for the slowest reader, since its rows cannot be read again.
     fn waits_for_readers(&self) -> bool {
         false
     }
+}
+
+/// How a stream is doing.
+#[derive(Default)]
+pub(crate) struct Condition {
+    /// Why its progress stands still, while its input is cut off.
+    pub outage: Option<Diagnostic>,
+    /// What is wrong with the rows that come.
+    pub problem: Option<Diagnostic>,
+    /// Why its input has stopped for good.
+    pub failure: Option<Diagnostic>,
+    /// See [`Batch::rewound`](eywa_model::Batch::rewound).
+    pub rewound: Option<Time>,
 }
 
 pub(crate) trait Reader {
@@ -56,6 +68,7 @@ pub(crate) struct Stretch {
     pub lost: std::ops::Range<u64>,
     /// The times of those rows are before this.
     pub lost_before: Time,
+    pub gap: Option<Gap>,
 }
 
 /// The part of a log that a work function sees.
@@ -72,7 +85,7 @@ pub(crate) struct Start {
 impl Stretch {
     /// One that follows on the last with no row lost.
     pub fn new(chunk: Chunk, arrived: Time) -> Self {
-        Self { chunk, arrived, lost: 0..0, lost_before: Time::END }
+        Self { chunk, arrived, lost: 0..0, lost_before: Time::END, gap: None }
     }
 
     /// Rows that every work function sees, whenever it began.

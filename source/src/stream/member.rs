@@ -1,7 +1,7 @@
 //! One request's place in a run: its credit, and the batches that wait for more of it.
 
-use super::{Log, Order, Start};
-use eywa_model::{Batch, Pace, Reply, ReplySink, Step, StreamWork, Time};
+use super::{Condition, Log, Order, Start};
+use eywa_model::{Batch, Diagnostic, Pace, Reply, ReplySink, Step, StreamWork, Time};
 use std::collections::{BTreeSet, VecDeque};
 use std::time::{Duration, Instant};
 
@@ -40,6 +40,9 @@ pub(super) struct Member {
     last_sent: Option<(Instant, Time)>,
     /// Its client has been told that the input is cut off, and has had no batch since.
     knows_of_outage: bool,
+    /// What its client has been told of the stream's problem, and of its time starting anew.
+    problem: Option<Diagnostic>,
+    rewound: Option<Time>,
     /// Follows the queued batches.
     failure: Option<Reply>,
     finished: bool,
@@ -71,6 +74,8 @@ impl Member {
             span: None,
             last_sent: None,
             knows_of_outage: false,
+            problem: None,
+            rewound: None,
             failure: None,
             finished: false,
         }
@@ -133,7 +138,8 @@ impl Member {
         batch.dropped += std::mem::take(&mut self.dropped);
         self.work.resume = Some(batch.cursor);
         self.finished = progress == Time::END;
-        let news = bytes > 0 || batch.dropped > 0 || woken || first_row || self.finished;
+        let has_loss = batch.dropped > 0 || !batch.gaps.is_empty();
+        let news = bytes > 0 || has_loss || woken || first_row || self.finished;
         self.bytes += bytes;
         match self.queue.back_mut() {
             Some(last) if last.bytes < BATCH_BYTES => {
@@ -159,7 +165,12 @@ impl Member {
     pub fn flush(&mut self, log: &dyn Log, idle: bool) {
         let live = log.pace() != Pace::Recorded;
         let listens = idle && self.is_running();
-        let outage = if listens { log.outage() } else { None };
+        let Condition { outage, problem, rewound, .. } = log.condition();
+        let outage = outage.filter(|_| listens);
+        if rewound != self.rewound {
+            // The client waits for progress that is not going to come, so the next batch leaves at once.
+            self.last_sent = None;
+        }
         // A client takes any batch for the end of an outage, so none is kept for later.
         if let Some(last) = self.queue.back_mut() {
             last.news |= outage.is_some();
@@ -167,6 +178,7 @@ impl Member {
         while self.credit > 0 && self.first_may_leave(live, idle) {
             let Some(Queued { mut batch, bytes, .. }) = self.queue.pop_front() else { break };
             batch.clock = live.then(|| log.clock());
+            (batch.rewound, self.rewound) = (rewound, rewound);
             self.bytes -= bytes;
             self.credit -= 1;
             self.last_sent = Some((eywa_clock::instant(), batch.cursor.progress));
@@ -176,7 +188,12 @@ impl Member {
         if listens
             && std::mem::replace(&mut self.knows_of_outage, outage.is_some()) != outage.is_some()
         {
+            self.problem.take_if(|_| outage.is_some());
             (self.replies)(outage.map_or(Reply::Reachable, Reply::Unreachable));
+        }
+        if listens && !self.knows_of_outage && problem != self.problem {
+            self.problem.clone_from(&problem);
+            (self.replies)(Reply::Problem(problem));
         }
         self.send_failure();
     }

@@ -14,7 +14,7 @@ mod recorded;
 mod run;
 mod slices;
 
-pub(crate) use log::{Log, Reader, Start, Step, Stretch, incarnation, position_of};
+pub(crate) use log::{Condition, Log, Reader, Start, Step, Stretch, incarnation, position_of};
 pub(crate) use played::{PlayClock, Played};
 pub(crate) use recorded::Recorded;
 

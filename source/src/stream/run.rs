@@ -124,6 +124,11 @@ impl Run {
             let first = stretch.lost.start.max(self.start.cursor.replay);
             batch.dropped = stretch.lost.end.saturating_sub(first);
         }
+        batch.gaps.extend(
+            stretch
+                .gap
+                .filter(|gap| gap.to > self.start.from && stretch.arrived >= self.start.since),
+        );
         self.cursor = batch.cursor;
         if batch.dropped > 0 {
             self.gap = Some(stretch.lost.end);

@@ -112,10 +112,59 @@ fn a_late_row_has_its_due_time_and_is_counted_before_the_filter() {
 fn a_row_from_the_future_is_counted_and_moves_no_progress_past_the_clock() {
     let site = site("");
     let (node, mut publisher) = start(&site, HISTORY);
-    send(&mut publisher, [Time::now().0 / 1_000_000 + 3600]);
+    send(&mut publisher, [Time::now().0 / 1_000_000 + 600]);
     let all = Asked::stream(&node, &counts(&node)).until(|all| !all.outputs.is_empty());
     assert!(all.cursor.progress < all.clock.unwrap());
     assert_eq!(node.figures()[0].ahead, 1);
+}
+
+const YEAR: i64 = 365 * 86_400;
+
+#[test]
+fn rows_that_are_years_ahead_wait_on_disk_until_a_row_proves_the_clock_and_are_then_rejected() {
+    let (site, now) = (site("sync = false"), Time::now().0 / 1_000_000);
+    let (node, mut publisher) = start(&site, HISTORY);
+    send(&mut publisher, [now + YEAR, now + 7200, 5]);
+    drop((publisher, node));
+
+    let (node, mut publisher) = start(&site, HISTORY);
+    send(&mut publisher, [6]);
+    let asked = Asked::stream(&node, &counts(&node));
+    assert_eq!(numbers(&asked.until(|all| numbers(all).len() == 2)), [5, 6]);
+    send(&mut publisher, [now]);
+    let row = Rows::from_cells(2, 1, vec![Value::Null; 2]).unwrap();
+    assert!(publisher.push(Some(at(now + YEAR)), row).unwrap_err().message.contains("a day ahead"));
+    end(&mut publisher);
+    let rest = asked.until_end();
+    assert_eq!((numbers(&rest), rest.dropped), (vec![now + 7200, now], 0));
+    let kept = spool_files(&site)[0].with_file_name("rejected.jsonl");
+    assert!(std::fs::read_to_string(kept).unwrap().contains(&(now + YEAR).to_string()));
+}
+
+#[test]
+fn rows_that_wait_for_the_clock_count_when_their_stream_ends() {
+    let node = Node::empty("test", None).unwrap();
+    let mut publisher = node.publish(new_stream(HISTORY, "n")).unwrap();
+    let future = Time::now().0 / 1_000_000 + YEAR;
+    send_in_hundreds(&mut publisher, future..future + 5000);
+    assert_eq!((node.figures()[0].rows, node.figures()[0].ahead), (0, 5000));
+    end(&mut publisher);
+    let all = Asked::stream(&node, &counts(&node)).until_end();
+    assert_eq!(numbers(&all), Vec::from_iter(future..future + 5000));
+}
+
+#[test]
+fn a_stream_has_a_problem_while_its_last_ten_messages_were_all_rejected() {
+    let node = Node::empty("test", None).unwrap();
+    let mut publisher = node.publish(new_stream(HISTORY, "n")).unwrap();
+    let problem = || node.figures()[0].problem.clone().map(|problem| problem.message);
+    send(&mut publisher, [1]);
+    let told: Vec<_> =
+        (0..10).map(|_| (problem(), publisher.reject(b"?", &Diagnostic::new("no JSON")))).collect();
+    assert!(told.iter().all(|(problem, ())| problem.is_none()));
+    assert!(problem().unwrap().ends_with("rejected: no JSON"));
+    send(&mut publisher, [2]);
+    assert_eq!(problem(), None);
 }
 
 #[test]

@@ -60,9 +60,11 @@ fn resuming_after_every_batch_gives_each_value_once_and_from_whole_windows() {
 #[test]
 fn a_few_rows_with_many_values_come_in_batches_that_can_be_resumed() {
     let site = Site::new(&[("node.toml", "[limits]\nmemory = '1 MB'")]);
-    let (node, mut publisher) = start(&site, Timing::Data { lateness: Duration::ZERO });
-    // One commit, with a row in it that is late for its pane.
-    send(&mut publisher, (0..12).map(|n| n * 10_000).chain([109_990]));
+    let (node, mut publisher) = start(&site, Timing::Told);
+    publisher.progress(at(110_000));
+    send(&mut publisher, (0..12).map(|n| n * 10_000));
+    // This row is late for its pane.
+    send(&mut publisher, [109_990]);
     end(&mut publisher);
     let mut work = work(&node, staged(Expr::Column(1), 1, [window(Count, 10_000, 1)]));
     work.outputs.push(sum(Expr::Column(1), 10, Select::default()));
@@ -93,7 +95,7 @@ fn a_full_reader_that_the_input_waits_for_keeps_no_other_from_finishing_its_wind
         "[[stream]]\niri = '{STREAM}'\nfollow = 's.csv'\nclock = 'data'\ntime = 't'\n\
          columns = {{ n = 'integer' }}"
     );
-    let site = Site::new(&[("node.toml", &node), ("s.csv", "t,n\n0,1\n20000,1\n")]);
+    let site = Site::new(&[("node.toml", &node), ("s.csv", "t,n\n0,1\n20000,1\n20000,1\n")]);
     let node = site.open();
     let counts = |ranges: std::ops::Range<i64>| {
         let count = |range| staged(Expr::Column(1), 1, [window(Count, range, 1)]);

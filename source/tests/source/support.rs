@@ -72,6 +72,7 @@ impl Asked {
     pub fn batch(&self) -> Batch {
         match self.reply() {
             Reply::Batch(batch) => batch,
+            Reply::Problem(_) => self.batch(),
             other => panic!("{other:?} is no batch"),
         }
     }

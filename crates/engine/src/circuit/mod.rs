@@ -257,6 +257,10 @@ impl Circuit {
             new_first = Some(first).filter(|first| *first < span.0);
             *span = (span.0.min(first), span.1.max(last));
         }
+        for gap in &batch.gaps {
+            self.sinks.iter_mut().for_each(|sink| sink.see_gap(stream, *gap));
+            self.wake_all(gap.from);
+        }
         if new_first.is_none() && batch.late.is_empty() {
             return;
         }

@@ -4,7 +4,7 @@ use super::results::Gathered;
 use super::{QueryId, Terms};
 use crate::dataflow::NodeId;
 use crate::operator::Overflow;
-use eywa_model::{Batch, Duration, Iri, Marks, Program, Report, Shows, Step, Time, Window};
+use eywa_model::{Batch, Duration, Gap, Iri, Marks, Program, Report, Shows, Step, Time, Window};
 use std::collections::VecDeque;
 
 pub(super) struct Sink {
@@ -34,6 +34,8 @@ pub(super) struct Sink {
     full: Time,
     late: VecDeque<(Time, u64)>,
     dropped: Vec<Loss>,
+    /// The breaks in its streams' inputs, each with whether an instant has been marked for it.
+    gaps: Vec<(Iri, Gap, bool)>,
     /// A loss of rows, or of a stream, has not been in any report yet.
     pub has_untold_loss: bool,
 }
@@ -72,6 +74,7 @@ impl Sink {
             full: terms.full_at(&program).unwrap_or(Time::START),
             late: VecDeque::new(),
             dropped: Vec::new(),
+            gaps: Vec::new(),
             has_untold_loss: false,
             program,
             terms,
@@ -114,6 +117,42 @@ impl Sink {
         self.has_untold_loss = true;
     }
 
+    /// Notes a break in a stream's input.
+    pub fn see_gap(&mut self, stream: &Iri, gap: Gap) {
+        let is_known = self.gaps.iter().any(|(own, known, _)| own == stream && *known == gap);
+        if !is_known {
+            self.gaps.push((stream.clone(), gap, false));
+        }
+    }
+
+    /// Marks an instant whose windows overlap a break. A break is forgotten once they have passed it.
+    fn mark_gaps(&mut self, now: Time, marks: &mut Marks) {
+        let (windows, afterlife) = (&self.program.windows, self.afterlife);
+        self.gaps.retain_mut(|(stream, gap, is_told)| {
+            let (mut overlaps, mut is_ahead) = (false, false);
+            for (_, window) in windows.iter().filter(|(own, _)| own == stream) {
+                let (oldest, newest) = match *window {
+                    Window::Stepped { range, step } => {
+                        (step.floor(now) - range, step.floor(now) - Duration(1))
+                    }
+                    Window::Sliding { range } => (now - range, now),
+                    // Rows keep their order, so it is enough to mark the first instant after the break.
+                    Window::Count { .. } => (if *is_told { now } else { Time::START }, now),
+                };
+                is_ahead |= newest < gap.from;
+                overlaps |= newest >= gap.from && oldest - afterlife < gap.to;
+            }
+            if overlaps {
+                self.has_untold_loss |= !std::mem::replace(is_told, true);
+                marks.dropped = marks.dropped.max(gap.is_lost.into());
+                if gap.is_stamped && !marks.missing.contains(stream) {
+                    marks.missing.push(stream.clone());
+                }
+            }
+            overlaps || is_ahead
+        });
+    }
+
     fn slides_over(&self, stream: &Iri) -> bool {
         let slides =
             |(own, window): &(Iri, _)| own == stream && matches!(window, Window::Sliding { .. });
@@ -139,7 +178,7 @@ impl Sink {
         if self.steps.is_empty() {
             return None;
         }
-        let marked = !self.dropped.is_empty() || now < self.full;
+        let marked = !self.dropped.is_empty() || !self.gaps.is_empty() || now < self.full;
         let from = self.terms.resume.map_or(now.next(), |resume| resume.at.max(now.next()));
         self.step_from(from).filter(|_| unsettled || marked || !self.gathered.is_empty())
     }
@@ -220,6 +259,9 @@ impl Sink {
             now < loss.until || is_silent
         });
         marks.dropped = marks.dropped.max(overlapping);
+        if !self.gaps.is_empty() {
+            self.mark_gaps(now, &mut marks);
+        }
         marks
     }
 }

@@ -38,7 +38,8 @@ fn print(format: Format, headings: &[Heading], reports: &[(usize, Report)]) -> S
 #[test]
 fn jsonl_has_sparql_terms_and_marks_and_skips_empty_reports() {
     let mut marked = solutions(&[[Value::iri("urn:a"), Value::Int(3)], [Value::Null, Value::Null]]);
-    marked.marks = Marks { partial: true, late: 2, dropped: 0, missing: vec!["urn:s".into()] };
+    marked.marks =
+        Marks { partial: true, late: 2, missing: vec!["urn:s".into()], ..Marks::default() };
     let reports = [(0, solutions::<2>(&[])), (0, marked)];
     let expected = format!(
         r#"{{"time":"1970-01-01T00:00:01Z","bindings":[{{"a":{{"type":"uri","value":"urn:a"}},"b":{{"type":"literal","value":"3","datatype":"{XSD}integer"}}}},{{}}],"partial":true,"late":2,"missing":["urn:s"]}}"#

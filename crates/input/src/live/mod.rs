@@ -39,6 +39,17 @@ pub enum Clock {
     Data,
 }
 
+/// What becomes of an input's rows while nobody reads it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Supply {
+    /// They are taken only while the process runs, as those that are posted are.
+    Direct,
+    /// They are kept for the next run, as those in a followed file are.
+    Kept,
+    /// A server keeps them, and the input tells of its link to it with a [`Contact`].
+    Linked,
+}
+
 /// An input that has been opened.
 pub trait LiveInput: Send {
     /// Blocks until the input ends, the sink closes, or either fails for good.
@@ -92,6 +103,17 @@ impl Live {
             #[cfg(feature = "http")]
             Kind::Http(settings) => Box::new(http::Http::open(settings, intake(false))?),
         })
+    }
+
+    pub fn supply(&self) -> Supply {
+        match self.kind {
+            Kind::Stdin => Supply::Direct,
+            Kind::Follow { .. } => Supply::Kept,
+            #[cfg(feature = "mqtt")]
+            Kind::Mqtt(_) => Supply::Linked,
+            #[cfg(feature = "http")]
+            Kind::Http(_) => Supply::Direct,
+        }
     }
 
     /// A node can have only one such stream.

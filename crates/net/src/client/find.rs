@@ -91,7 +91,11 @@ impl Find {
                     (self.sink)(Reply::Offer(offer));
                 }
             }
-            Part::Offer(_) | Part::Rows(..) | Part::Unreachable(_) | Part::Reachable => {}
+            Part::Offer(_)
+            | Part::Rows(..)
+            | Part::Unreachable(_)
+            | Part::Reachable
+            | Part::Problem(_) => {}
             Part::Withdrawn(gone) => {
                 self.withdraw(|(iri, _), by| *iri == gone && by == Holder::Link(link))
             }

@@ -96,6 +96,7 @@ impl Work {
             }
             Part::Unreachable(reason) => (self.sink)(Reply::Unreachable(reason)),
             Part::Reachable => (self.sink)(Reply::Reachable),
+            Part::Problem(problem) => (self.sink)(Reply::Problem(problem)),
             Part::Refused(reason) => self.end(hub, Reply::Refused(reason)),
             Part::Failed(reason) => self.end(hub, Reply::Failed(reason)),
             _ => {

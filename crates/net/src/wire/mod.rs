@@ -59,6 +59,7 @@ pub enum Part {
     /// The source's own way to a stream's input is down.
     Unreachable(Diagnostic),
     Reachable,
+    Problem(Option<Diagnostic>),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -28,6 +28,7 @@ fn parts(reply: Reply) -> Vec<Part> {
         Reply::Failed(reason) => Part::Failed(reason),
         Reply::Unreachable(reason) => Part::Unreachable(reason),
         Reply::Reachable => Part::Reachable,
+        Reply::Problem(problem) => Part::Problem(problem),
         Reply::Batch(mut batch) => {
             for (output, rows) in std::mem::take(&mut batch.outputs) {
                 let times: Vec<i64> = rows.times.into_iter().map(|time| time.0).collect();

@@ -91,7 +91,7 @@ impl Survey {
                 self.trouble = Some(why);
             }
             Reply::Reachable => self.trouble = None,
-            Reply::Settled | Reply::Batch(_) | Reply::Answer { .. } => {}
+            Reply::Settled | Reply::Batch(_) | Reply::Problem(_) | Reply::Answer { .. } => {}
         }
     }
 

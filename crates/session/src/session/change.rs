@@ -5,6 +5,7 @@
 //! instant at which the old one stopped.
 
 use super::{Session, post};
+use crate::feed::Rewind;
 use crate::inbox::Post;
 use crate::launch::{Moment, Stage, start_runs};
 
@@ -65,6 +66,16 @@ impl Session {
             return emit(id, Event::Failed(why.clone()));
         }
         query.leave(id, run);
+        self.relaunch(id, emit);
+    }
+
+    /// Starts a query's time anew, after its run has followed a wrong clock.
+    pub(super) fn rewind(&mut self, id: QueryId, run: &Run, rewind: &Rewind, emit: &mut Emit<'_>) {
+        let Some(query) = self.queries.get_mut(&id) else { return };
+        query.leave(id, run);
+        let (at, since) = query.rewind(rewind);
+        emit(id, Event::Notice(format!("a wrong clock has come back, so it goes on from {at}")));
+        emit(id, Event::Rewound { at, since });
         self.relaunch(id, emit);
     }
 

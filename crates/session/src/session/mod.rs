@@ -3,6 +3,7 @@
 mod change;
 mod members;
 mod merge;
+mod waiting;
 
 use crate::answers::{Answers, News};
 use crate::directory::Directory;
@@ -36,6 +37,8 @@ pub struct Session {
     merging: merge::Merging,
     /// When to look whether running queries have new streams or graphs to read.
     review: Option<Instant>,
+    /// When to look again at the queries that wait for a stream.
+    roll_call: Option<Instant>,
     /// There is work to do before anything more comes in.
     busy: bool,
     registered: u64,
@@ -64,6 +67,7 @@ impl Session {
             answers: Answers::default(),
             merging: merge::Merging::default(),
             review: None,
+            roll_call: None,
             busy: false,
             registered: 0,
             turns: 0,
@@ -99,8 +103,9 @@ impl Session {
     }
 
     pub fn status(&self, id: QueryId) -> Option<Status> {
-        self.queries.get(&id)?;
-        Some(self.run_of(id).map_or_else(Status::default, |run| self.runs[run].status(id)))
+        let query = self.queries.get(&id)?;
+        let pending = || Status { waiting_for: self.unoffered(query), ..Status::default() };
+        Some(self.run_of(id).map_or_else(pending, |run| self.runs[run].status(id)))
     }
 
     fn run_of(&self, id: QueryId) -> Option<usize> {
@@ -127,6 +132,7 @@ impl Session {
         self.launch(emit);
         self.advance(emit);
         self.merge();
+        self.report_long_waits(emit);
         if !ended.is_empty() {
             ended.iter().for_each(|id| _ = self.queries.remove(id));
             self.sweep();
@@ -150,6 +156,7 @@ impl Session {
         pending
             .chain(runs)
             .chain(self.review)
+            .chain(self.roll_call)
             .chain(self.merging.alarm())
             .chain(now.checked_add(timeout))
             .min()
@@ -276,6 +283,7 @@ impl Session {
             let run = self.runs.remove(index);
             for id in run.circuit.queries() {
                 match &ending {
+                    Ending::Rewound(rewind) => self.rewind(id, &run, rewind, emit),
                     Ending::Finished => emit(id, Event::Finished),
                     Ending::Failed(Failure { why, is_refusal: true }) => {
                         self.retry_with_less(id, &run, why, emit)

@@ -67,6 +67,7 @@ impl Rig {
                     Event::Members(members) => log.members = members.to_vec(),
                     Event::Warning(warning) => log.remarks.push(warning.to_string()),
                     Event::Notice(notice) => log.remarks.push(notice),
+                    Event::Rewound { .. } => {}
                     Event::Report(report) => log.reports.push(report.clone()),
                     Event::Finished => log.end = Some(Ok(())),
                     Event::Failed(why) => log.end = Some(Err(why.to_string())),

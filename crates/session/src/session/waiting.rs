@@ -1,0 +1,71 @@
+//! A query that has waited a minute for a stream says so in a report, so that a watchdog is never mute.
+
+use super::Session;
+use crate::launch::{Registered, Stage};
+use crate::options::Event;
+use crate::run::Emit;
+use eywa_model::{Iri, Marks, Report, Results, Selector, Time};
+use foldhash::HashMap;
+use std::time::Duration;
+
+const PATIENCE: Duration = Duration::from_secs(60);
+/// How often the waiting queries are looked at.
+const ROLL_CALL: Duration = Duration::from_millis(500);
+
+impl Session {
+    /// The streams and graphs that a query names, and that nobody offers.
+    pub(super) fn unoffered(&self, query: &Registered) -> Vec<Iri> {
+        let needs = query.lookup.needs.iter().filter(|_| matches!(query.stage, Stage::Finding));
+        let is_unoffered = |need: &&Selector| {
+            self.directory
+                .get(need)
+                .is_some_and(|find| find.is_answered() && find.offers.is_empty())
+        };
+        let iri =
+            |need: &Selector| if let Selector::Iri(iri) = need { Some(iri.clone()) } else { None };
+        needs.filter(is_unoffered).filter_map(iri).collect()
+    }
+
+    pub(super) fn report_long_waits(&mut self, emit: &mut Emit<'_>) {
+        let is_calm =
+            || self.pending.is_empty() && self.runs.iter().all(|run| run.away().next().is_none());
+        if self.roll_call.map_or_else(is_calm, |next| next > eywa_clock::instant()) {
+            return;
+        }
+        let mut waits = HashMap::default();
+        for run in self.runs.iter().filter(|run| run.awaited().next().is_some()) {
+            let wait = (run.awaited().cloned().collect::<Vec<_>>(), run.circuit.frontier());
+            waits.extend(run.circuit.queries().map(|id| (id, wait.clone())));
+        }
+        for (id, query) in self.pending.iter().filter_map(|id| Some((*id, self.queries.get(id)?))) {
+            waits.insert(id, (self.unoffered(query), Time::START));
+        }
+        let now = eywa_clock::instant();
+        self.roll_call = (!waits.is_empty() || !is_calm()).then(|| now + ROLL_CALL);
+        for (id, query) in &mut self.queries {
+            let Some((waiting, frontier)) =
+                waits.remove(id).filter(|(streams, _)| !streams.is_empty())
+            else {
+                query.waiting = None;
+                continue;
+            };
+            let (since, is_told) = query.waiting.get_or_insert((now, false));
+            if now - *since >= PATIENCE && !std::mem::replace(is_told, true) {
+                // No later report has an earlier time. Of history that has not begun, nothing is known.
+                let reached =
+                    query.history.reported.max(Some(frontier)).filter(|time| *time > Time::START);
+                let time = reached.or(query.history.since).unwrap_or_default();
+                let marks = Marks { waiting, ..Marks::default() };
+                emit(
+                    *id,
+                    Event::Report(&Report {
+                        time,
+                        results: Results::Boolean(None),
+                        removed: None,
+                        marks,
+                    }),
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,328 @@
+//! The writing end of a live stream's log: it gives rows their times and positions, and logs them.
+
+use super::arrivals::{Arrivals, Waiting, elements_of};
+use super::clock::{Reading, TOLERANCE};
+use super::health::Health;
+use super::log::LiveLog;
+use super::tail::Commit;
+use super::watermark::{Rules, Wait, Watermark};
+use crate::figures::Counters;
+use crate::spool::{Head, Reach, Rewind, Spool, SpoolReader, SpoolSettings};
+use eywa_link::Throttle;
+use eywa_model::{Diagnostic, Duration, Iri, POSITION, Result, Time, TimedRows, Value};
+use std::sync::Arc;
+use tempfile::TempDir;
+
+/// Rows that were set aside enter the log in commits of about this many.
+const RELEASED_AT_ONCE: usize = 4096;
+
+pub(super) struct End {
+    /// The last commit's.
+    pub head: Head,
+    pub watermark: Watermark,
+    pub health: Health,
+    clock: Reading,
+    spool: Option<Spool>,
+    /// For a stream without a spool, where rows are set aside.
+    scratch: Option<(Spool, TempDir)>,
+    review: Option<Review>,
+    spool_warnings: Throttle,
+}
+
+/// A pass over the rows that have been set aside.
+struct Review {
+    reader: SpoolReader,
+    /// The commits from here on hold the rows that it has set aside again.
+    until: u64,
+    /// How many rows it has yet to find, and the earliest that waits after it.
+    unseen: u64,
+    earliest: Time,
+}
+
+impl End {
+    pub fn new(
+        iri: &Iri,
+        mut head: Head,
+        rules: Rules,
+        spool: Option<Spool>,
+        counters: &Arc<Counters>,
+    ) -> Self {
+        (head.notes.gap, head.notes.aside) = Default::default();
+        let stamp = head.timeline.clock;
+        Self {
+            watermark: Watermark::new(rules, head.timeline, head.notes.jump),
+            health: Health::new(iri.clone(), rules, counters.clone()),
+            clock: Reading { now: stamp, stamp, is_proven: false, step: None },
+            head,
+            spool,
+            scratch: None,
+            review: None,
+            spool_warnings: Throttle::default(),
+        }
+    }
+
+    /// Reads the clock, and draws the consequences of a pause or a step.
+    pub fn look(&mut self, log: &LiveLog) {
+        self.clock = log.read_clock();
+        if log.clock.lock().take_set_back() && self.watermark.is_stranded(self.clock) {
+            self.rewind(log, self.clock.now, self.clock.now);
+        }
+        self.watermark.look(self.clock);
+        self.log_gaps(log);
+    }
+
+    /// Starts time anew at `time`. The rows so far may lie in the future, so no query gets them again.
+    fn rewind(&mut self, log: &LiveLog, time: Time, now: Time) {
+        tracing::warn!(
+            "the clock has been set back, so the time of <{}> starts anew at {time}",
+            log.iri
+        );
+        self.clock = log.clock.lock().rewind(now);
+        self.watermark.rewind(time, now);
+        let rewind = Rewind { time: self.watermark.line.progress, position: self.head.next };
+        (self.head.notes.rewind, self.head.reach) = (Some(rewind), Reach::default());
+        log.tail.lock().rewind(rewind);
+    }
+
+    pub fn log_gaps(&mut self, log: &LiveLog) {
+        for gap in std::mem::take(&mut self.watermark.gaps) {
+            self.head.notes.gap = Some(gap);
+            // A gap that cannot be stored shows as a lost position.
+            self.append(log, TimedRows::new(log.width), 1, None).ok();
+        }
+    }
+
+    pub fn commit(
+        &mut self,
+        log: &LiveLog,
+        mut arrivals: Arrivals,
+        told: Option<Time>,
+        checkpoint: Option<&[u8]>,
+    ) -> Result<()> {
+        // Whoever tells the progress has a clock too, and starts anew when that comes back.
+        if let Some(told) = told.filter(|told| self.watermark.line.progress - *told > TOLERANCE) {
+            let (first, now) =
+                (arrivals.elements.first().and_then(|first| first.time), Time::now());
+            if self.watermark.is_beyond(now) && told - now <= TOLERANCE {
+                self.rewind(log, first.unwrap_or(told).min(told), now);
+            }
+        }
+        if !arrivals.elements.is_empty() {
+            self.watermark.notice_rows();
+            self.log_gaps(log);
+        }
+        let aside = match log.timing.follows_rows() {
+            true => arrivals.set_aside(self.clock),
+            false => TimedRows::default(),
+        };
+        aside.times.iter().for_each(|time| self.health.count_wrong_time(*time, self.clock.now));
+        self.log_rows(log, arrivals, aside, told, checkpoint)
+    }
+
+    fn log_rows(
+        &mut self,
+        log: &LiveLog,
+        Arrivals { rows, elements }: Arrivals,
+        aside: TimedRows,
+        told: Option<Time>,
+        checkpoint: Option<&[u8]>,
+    ) -> Result<()> {
+        let mut stamped = TimedRows { rows, ..TimedRows::default() };
+        for (position, element) in (self.head.next.cast_signed()..).zip(&elements) {
+            let admitted = self.watermark.admit(element.time, element.is_retained);
+            self.health.count(admitted, self.clock.now);
+            for index in element.rows.clone() {
+                let row = stamped.rows.row_mut(index);
+                row[POSITION] = Value::Int(position);
+                if let Some(derived) = &log.derived {
+                    derived.apply(row, admitted.time);
+                }
+                stamped.times.push(admitted.time);
+                stamped
+                    .late
+                    .extend((admitted.due > admitted.time).then_some((index, admitted.due)));
+            }
+        }
+        told.into_iter().for_each(|told| self.watermark.reach(told));
+        // A commit is found by its positions, so one that only sets rows aside takes one too.
+        let positions = elements.len().max((!aside.is_empty()).into());
+        self.head.notes.aside = aside;
+        self.append(log, stamped, positions as u64, checkpoint)
+    }
+
+    /// Logs a commit that takes so many `positions`. If it cannot be stored they stay empty, and
+    /// readers count them as lost.
+    fn append(
+        &mut self,
+        log: &LiveLog,
+        rows: TimedRows,
+        positions: u64,
+        checkpoint: Option<&[u8]>,
+    ) -> Result<()> {
+        self.watermark.lease();
+        let head = &mut self.head;
+        let before =
+            (head.notes.waiting, checkpoint.and_then(|new| head.checkpoint.replace(new.into())));
+        (head.first, head.next, head.earlier) = (head.next, head.next + positions, head.reach);
+        (head.timeline, head.notes.jump) = (self.watermark.line, self.watermark.jump);
+        head.arrived = head.timeline.clock;
+        if let Some(greatest) = rows.times.iter().max() {
+            head.reach.extend(head.arrived, *greatest);
+        }
+        if let Some(&earliest) = head.notes.aside.times.iter().min() {
+            let waiting =
+                head.notes.waiting.get_or_insert(Waiting { from: head.first, rows: 0, earliest });
+            waiting.rows += head.notes.aside.len() as u64;
+            waiting.earliest = waiting.earliest.min(earliest);
+            self.review
+                .iter_mut()
+                .for_each(|review| review.earliest = review.earliest.min(earliest));
+        }
+        let stored = self.store(log, &rows);
+
+        let (head, mut tail) = (&mut self.head, log.tail.lock());
+        // Even with no rows, the commit after a loss tells when that was.
+        let is_news = positions > 0 || head.first > tail.next;
+        (tail.next, tail.arrived, tail.reach) = (head.next, head.arrived, head.reach);
+        tail.progress = tail.progress.max(head.timeline.progress);
+        match stored {
+            Ok(()) if is_news => tail.push(Commit::new(head, rows)),
+            Ok(()) => {}
+            Err(_) => {
+                log.counters.dropped.add(positions);
+                head.notes.waiting = before.0;
+                if checkpoint.is_some() {
+                    head.checkpoint = before.1;
+                }
+            }
+        }
+        (head.notes.gap, head.notes.aside) = Default::default();
+        drop(tail);
+        log.mailbox.nudge();
+        stored
+    }
+
+    fn store(&mut self, log: &LiveLog, rows: &TimedRows) -> Result<()> {
+        if self.spool.is_none() && self.scratch.is_none() && !self.head.notes.aside.is_empty() {
+            self.scratch = Some(scratch(&log.iri)?);
+        }
+        let scratch = self.scratch.as_mut().filter(|_| !self.head.notes.aside.is_empty());
+        let Some(spool) = self.spool.as_mut().or(scratch.map(|(spool, _)| spool)) else {
+            return Ok(());
+        };
+        spool.append(&self.head, rows).map_err(|error| {
+            let (iri, directory) = (&log.iri, spool.directory().display());
+            let error = Diagnostic::new(format!("cannot spool <{iri}> in {directory}: {error}"))
+                .help("make room on the disk; until then, new rows are dropped");
+            self.spool_warnings.warn(&error);
+            error
+        })
+    }
+
+    /// Takes some of the rows that were set aside: lets them in, rejects them, or sets them aside
+    /// again. With `ends` all are let in. Returns whether there may be more to do.
+    pub fn release(&mut self, log: &LiveLog, ends: bool) -> bool {
+        let Some(mut waiting) = self.head.notes.waiting else { return false };
+        let spool = self.spool.as_ref().or(self.scratch.as_ref().map(|(spool, _)| spool));
+        let is_due = ends || self.review.is_some() || waiting.is_due(self.clock);
+        let Some(spool) = spool.filter(|_| is_due) else { return false };
+        let review = self.review.get_or_insert_with(|| Review {
+            reader: SpoolReader::new(spool.segments.clone(), log.incarnation, log.width),
+            until: self.head.next,
+            unseen: waiting.rows,
+            earliest: Time::END,
+        });
+        let mut arrivals = Arrivals::new(log.width);
+        while arrivals.rows.len() < RELEASED_AT_ONCE && waiting.from < review.until {
+            let found = review.reader.read(waiting.from).ok().flatten();
+            let Some((head, _)) = found.filter(|(head, _)| head.first < review.until) else {
+                waiting.from = review.until;
+                break;
+            };
+            let count = head.notes.aside.len() as u64;
+            (waiting.from, waiting.rows) = (head.next, waiting.rows.saturating_sub(count));
+            review.unseen = review.unseen.saturating_sub(count);
+            for (time, mut cells) in elements_of(&head.notes.aside) {
+                match self.clock.refusal(time) {
+                    Some(why) => log.rejects.keep_row(time, &cells[POSITION + 1..], &why),
+                    None => arrivals.push(Some(time), false, &mut cells),
+                }
+            }
+        }
+        let (is_through, unseen) = (waiting.from >= review.until, review.unseen);
+        self.head.notes.waiting = Some(waiting);
+        let aside = if ends { TimedRows::default() } else { arrivals.set_aside(self.clock) };
+        // Rows that cannot be stored count as dropped.
+        self.log_rows(log, arrivals, aside, None, None).ok();
+        if let Some(Review { earliest, .. }) = self.review.take_if(|_| is_through) {
+            let rest = self.head.notes.waiting.filter(|_| earliest < Time::END);
+            let rest =
+                rest.map(|old| Waiting { rows: old.rows.saturating_sub(unseen), earliest, ..old });
+            self.head.notes.waiting = rest;
+            // These have made room in the spool meanwhile.
+            self.lose(log, unseen);
+            self.append(log, TimedRows::new(log.width), 0, None).ok();
+        }
+        true
+    }
+
+    /// Leaves a gap in the positions before the next commit.
+    pub fn lose(&mut self, log: &LiveLog, rows: u64) {
+        self.head.next += rows;
+        if rows > 0 {
+            self.head.reach.extend(self.clock.stamp, self.clock.stamp);
+        }
+        log.counters.dropped.add(rows);
+    }
+
+    pub fn advance(&mut self, log: &LiveLog, time: Time) -> Wait {
+        // Rows that are about to be let in must not find their time gone.
+        if self.head.notes.waiting.is_some_and(|waiting| waiting.earliest <= self.clock.stamp) {
+            return Wait::Clock(Duration::from_millis(100));
+        }
+        let wait = self.watermark.advance(time);
+        if wait == Wait::Over && self.watermark.needs_lease() {
+            // Time goes on though the disk is full, or no report could say that it is.
+            self.append(log, TimedRows::new(log.width), 0, None).ok();
+        }
+        if wait == Wait::Over {
+            let mut tail = log.tail.lock();
+            tail.progress = tail.progress.max(self.watermark.line.progress);
+        }
+        wait
+    }
+
+    /// Tells readers of a change in the stream's state.
+    pub fn show(&self, log: &LiveLog) {
+        let state = (self.watermark.outage(), self.health.problem(self.clock));
+        let mut tail = log.tail.lock();
+        tail.has_waiting = self.head.notes.waiting.is_some();
+        if (&tail.cut, &tail.problem) != (&state.0, &state.1) {
+            (tail.cut, tail.problem) = state;
+            drop(tail);
+            log.mailbox.nudge();
+        }
+    }
+
+    /// Logs exactly how far progress has come, so that the next run need not assume more.
+    pub fn close(&mut self, log: &LiveLog) {
+        if log.timing.follows_clock()
+            && self.head.timeline.leased > Time::START
+            && self.spool.is_some()
+        {
+            self.watermark.release();
+            self.append(log, TimedRows::new(log.width), 0, None).ok();
+        }
+        (self.spool, self.scratch, self.review) = (None, None, None);
+    }
+}
+
+fn scratch(iri: &str) -> Result<(Spool, TempDir)> {
+    let folder = TempDir::new().map_err(|error| {
+        Diagnostic::new(format!(
+            "cannot keep the rows of <{iri}> that are ahead of the clock: {error}"
+        ))
+    })?;
+    let settings = SpoolSettings { sync: false, ..SpoolSettings::new(folder.path().to_owned()) };
+    Ok((Spool::open(&settings, iri)?.0, folder))
+}
