@@ -249,10 +249,9 @@ impl Inner {
 
 impl Drop for Inputs {
     fn drop(&mut self) {
-        self.0
-            .get_mut()
-            .iter()
-            .for_each(|log| log.close(Diagnostic::new("the source has stopped")));
+        let logs = self.0.get_mut();
+        logs.iter().for_each(|log| log.close(Diagnostic::new("the source has stopped")));
+        live::await_farewells(logs);
     }
 }
 

@@ -100,6 +100,26 @@ fn a_report_that_is_too_large_for_an_mqtt_broker_is_set_aside() {
 }
 
 #[test]
+fn a_run_that_is_stopped_ends_its_own_mqtt_session() {
+    for signal in ["INT", "TERM"] {
+        let folder = Folder::new();
+        let (broker, port) = mosquitto(&folder, "");
+        let url = format!("mqtt://127.0.0.1:{port}");
+        let mqtt = format!("mqtt = {{ url = '{url}', topic = 'a', client_id = 'gateway' }}");
+        folder.edit("node.toml", "file = \"rooms.csv\"", &mqtt);
+        let run = folder.start("eywa run levels.rq --node node.toml");
+        let granted = broker.logged("Sending SUBACK to eywa");
+        let client_id = granted.rsplit(' ').next().unwrap();
+        run.signal(signal);
+        assert_eq!(run.end().code, Some(0));
+        // The CONNACK's first number says whether there was a session.
+        folder.output(&format!("mosquitto_sub -h 127.0.0.1 -p {port} -t a -c -E -i {client_id}"));
+        broker.logged(&format!("as {client_id} (p2, c0"));
+        assert_has(&broker.logged("Sending CONNACK"), &["(0, 0)"]);
+    }
+}
+
+#[test]
 fn the_api_is_served_over_tls_to_those_who_trust_its_certificate() {
     let folder = Folder::new();
     certify(&folder);

@@ -12,6 +12,8 @@ use std::time::Duration;
 const RETRY: Duration = Duration::from_secs(1);
 /// How often the stream's clock is read, so that a pause of the process shows.
 const TICK: Duration = Duration::from_millis(500);
+/// How long a node that closes waits for its inputs.
+const FAREWELL: Duration = Duration::from_secs(3);
 
 /// Opens an input, which goes on from the checkpoint that it is given.
 pub type OpenInput = Box<dyn FnMut(Option<&[u8]>) -> Result<Box<dyn LiveInput>> + Send>;
@@ -26,13 +28,32 @@ struct Sink {
 pub(crate) fn start_input(log: &Arc<LiveLog>, mut open: OpenInput) -> Result<()> {
     let input = open(log.checkpoint().as_deref())?;
     let sink = Sink { writer: Writer::new(log.clone()), refused: false };
+    let (running, input_end) = eywa_clock::channel();
+    *log.input_end.lock() = Some(input_end);
     let log = log.clone();
     spawn("eywa-time", move || {
         while log.keep_time().is_ok() {
             eywa_clock::sleep(TICK);
         }
     })?;
-    spawn("eywa-input", move || sink.run(open, input))
+    spawn("eywa-input", move || {
+        sink.run(open, input);
+        drop(running);
+    })
+}
+
+/// Gives the inputs of closed logs a moment to end their sessions at their servers, which would
+/// otherwise keep rows for nobody. A log with a spool will be back for them.
+pub(crate) fn await_farewells(logs: &[Arc<LiveLog>]) {
+    let deadline = eywa_clock::instant() + FAREWELL;
+    for log in logs.iter().filter(|log| log.segments.is_none()) {
+        // The answer to the ping wakes the input.
+        let has_server = log.ping.lock().as_ref().map(|ping| ping()).is_some();
+        let input_end = log.input_end.lock().take();
+        if let Some(input_end) = input_end.filter(|_| has_server) {
+            input_end.recv_until(Some(deadline)).ok();
+        }
+    }
 }
 
 /// Leaves the input alone until a work function reads the stream.

@@ -55,6 +55,8 @@ pub(crate) struct LiveLog {
     pub(super) starter: Mutex<Option<Box<dyn FnOnce() + Send>>>,
     /// Has the input ask its server for a sign of life.
     pub(super) ping: Mutex<Option<Box<dyn Fn() + Send + Sync>>>,
+    /// Closes when the input's thread ends.
+    pub(super) input_end: Mutex<Option<eywa_clock::Receiver<()>>>,
 }
 
 impl LiveLog {
@@ -102,6 +104,7 @@ impl LiveLog {
             room: Signal::default(),
             starter: Mutex::new(None),
             ping: Mutex::new(None),
+            input_end: Mutex::new(None),
         })
     }
 
