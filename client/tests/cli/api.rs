@@ -1,6 +1,6 @@
 //! The service's HTTP API, and who may use it.
 
-use crate::support::{Folder, LEVELS, assert_has};
+use crate::support::{Folder, LEVELS, Process, assert_has};
 use serde_json::{Value, json};
 
 const JSON: (&str, &str) = ("content-type", "application/json");
@@ -51,13 +51,6 @@ fn streams_plans_and_mistakes_are_described() {
     assert_has(&plan, &["rooms"]);
     let (status, problem) = explain(LEVELS.replace("ROWS 1", "ROWS 0"));
     assert_eq!((status, &problem.parse::<Value>().unwrap()["line"]), (400, &json!(3)));
-
-    let api = get("/api/openapi.json");
-    assert_eq!(api["paths"].as_object().unwrap().len(), 8);
-    for reference in api.to_string().split("\"$ref\":\"#").skip(1) {
-        let pointer = reference.split('"').next().unwrap();
-        assert!(api.pointer(pointer).is_some(), "{pointer}");
-    }
 }
 
 #[test]
@@ -95,4 +88,18 @@ fn a_token_is_checked_and_is_needed_with_tls_beyond_loopback() {
     let status = |path| call(&format!("{url}{path}"), &[], None).0;
     assert_eq!(["/metrics", "/api/network", "/console/other"].map(status), [401; 3]);
     assert_eq!(["/health", "/", "/console/main.js"].map(status), [200; 3]);
+}
+
+#[test]
+fn the_http_input_demands_its_token() {
+    let folder = Folder::new();
+    folder.edit("node.toml", "file = \"rooms.csv\"", "http = { listen = 0, token_env = 'TOKEN' }");
+    let mut serve = folder.command("eywa serve --node node.toml --http 127.0.0.1:0");
+    let service = Process::new(serve.env("TOKEN", "0123456789abcdef"));
+    let input = service.logged("taking rows at").rsplit(' ').next().unwrap().to_owned();
+    let post = |token| {
+        let headers = [("host", "gateway"), ("authorization", token)];
+        call(&input, &headers, Some(json!({"time": 1, "room": "lab", "level": 1}))).0
+    };
+    assert_eq!(["", "Bearer wrong", "Bearer 0123456789abcdef"].map(post), [401, 401, 200]);
 }

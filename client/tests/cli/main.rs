@@ -4,6 +4,7 @@ mod api;
 mod commands;
 mod mistakes;
 mod network;
+mod outputs;
 #[cfg(feature = "outside-tests")]
 mod outside;
 mod service;

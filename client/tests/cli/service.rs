@@ -1,9 +1,7 @@
 //! `eywa serve` and the commands that talk to it.
 
-use crate::support::{Folder, LEVELS, PATIENCE, assert_has, column, free_port, json_lines};
-use axum::http::StatusCode;
+use crate::support::{Folder, LEVELS, assert_has, column, free_port, json_lines};
 use std::io::Write;
-use std::sync::mpsc;
 
 #[test]
 fn a_query_is_registered_listed_watched_and_dropped() {
@@ -110,39 +108,6 @@ fn reports_are_a_stream_that_others_watch_and_query() {
     let mut levels = column(&printed, "level");
     levels.sort_by_key(|level| level.as_i64());
     assert_eq!(levels, [-14, 2, 10, 18]);
-}
-
-#[test]
-fn a_webhook_gets_every_report_in_order_despite_failures_and_a_kill() {
-    let (requests, received) = mpsc::channel();
-    let hook = move |body: String| async move {
-        let (answer, status) = tokio::sync::oneshot::channel::<StatusCode>();
-        requests.send((body, answer)).unwrap();
-        status.await.unwrap_or(StatusCode::GONE)
-    };
-    let runtime = tokio::runtime::Runtime::new().unwrap();
-    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-    let address = listener.local_addr().unwrap();
-    let app = axum::Router::new().route("/secret", axum::routing::post(hook));
-    runtime.spawn(axum::serve(listener, app).into_future());
-    let expect = |level: i64| {
-        let (body, answer) = received.recv_timeout(PATIENCE).unwrap();
-        assert_eq!(column(&body, "level"), [level]);
-        answer
-    };
-
-    let folder = Folder::new();
-    let (service, url) = folder.serve("--node node.toml");
-    folder.output(&format!("eywa register levels.rq --to http://{address}/secret --service {url}"));
-    expect(5).send(StatusCode::OK).unwrap();
-    expect(-7).send(StatusCode::INTERNAL_SERVER_ERROR).unwrap();
-    expect(-7).send(StatusCode::OK).unwrap();
-    let _unanswered = expect(9);
-    assert!(!folder.output(&format!("eywa list --json --service {url}")).contains("secret"));
-    drop(service);
-    let _service = folder.serve("--node node.toml");
-    expect(9).send(StatusCode::OK).unwrap();
-    expect(1).send(StatusCode::OK).unwrap();
 }
 
 #[test]

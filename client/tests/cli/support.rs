@@ -83,6 +83,9 @@ impl Folder {
             name => name.into(),
         });
         command.args(words).current_dir(self.path()).env("TMPDIR", self.path());
+        for proxy in ["http_proxy", "https_proxy", "all_proxy", "no_proxy"] {
+            command.env_remove(proxy).env_remove(proxy.to_uppercase());
+        }
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
@@ -108,6 +111,20 @@ impl Folder {
         let service = self.start(&format!("eywa serve {arguments} {port}"));
         let url = service.logged("the service listens at").rsplit(' ').next().unwrap().to_owned();
         (service, url)
+    }
+
+    /// Waits until the first query of the service at `url` is in a certain state, and gives that.
+    pub fn query_when(&self, url: &str, holds: impl Fn(&Value) -> bool) -> Value {
+        let began = std::time::Instant::now();
+        loop {
+            let query =
+                json_lines(&self.output(&format!("eywa list --json --service {url}"))).remove(0);
+            if holds(&query) {
+                return query;
+            }
+            assert!(began.elapsed() < PATIENCE, "the query stays {query}");
+            std::thread::sleep(Duration::from_millis(50));
+        }
     }
 
     /// Starts a broker, and gives its address.

@@ -1,6 +1,8 @@
 //! The API's description, and the parameters and responses that several operations share.
 
 mod report;
+#[cfg(test)]
+mod tests;
 
 pub(super) use report::Report;
 

@@ -1,0 +1,242 @@
+//! Holds the description against a running service.
+
+mod schema;
+
+use crate::{HttpSettings, Service, Settings};
+use axum::Router;
+use axum::body::Body;
+use axum::http::{Request, Response, StatusCode, header};
+use axum::response::IntoResponse;
+use eywa_format::Terms;
+use eywa_http::{Access, Client, Guard, Limits, Server};
+use eywa_model::{Duration, Marks, Report, Results, Rows, Time};
+use eywa_source::Node;
+use http_body_util::BodyExt;
+use serde_json::{Value, json};
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use tokio::runtime::Runtime;
+
+const TOKEN: (&str, &str) = ("authorization", "Bearer 0123456789abcdef");
+const JSON: (&str, &str) = ("content-type", "application/json");
+const QUERY: &str = "SELECT ?n FROM NAMED WINDOW <urn:w> ON <urn:s> [ROWS 1]
+    WHERE { WINDOW <urn:w> { [] <urn:n> ?n } }";
+const FILES: [(&str, &str); 3] = [
+    ("s.csv", "time,n\n1,5\n"),
+    ("s.ttl", "_:r <urn:n> \"s.n\"^^<http://iot.soton.ac.uk/s2s/s2sml#literalMap> ."),
+    (
+        "node.toml",
+        "[[stream]]\niri = 'urn:s'\nfile = 's.csv'\nmapping = 's.ttl'\ntime = 'time'\ncolumns.n = 'integer'",
+    ),
+];
+
+/// A service, and a client that checks each response against the service's description.
+struct Api {
+    service: Service,
+    runtime: Runtime,
+    description: Value,
+    /// The operations that have succeeded, as in `get /health`.
+    succeeded: RefCell<BTreeSet<String>>,
+    _folder: tempfile::TempDir,
+}
+
+impl Api {
+    fn start() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        FILES
+            .iter()
+            .for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
+        let node = Node::start(&folder.path().join("node.toml")).unwrap();
+        let settings = Settings {
+            store: folder.path().join("db"),
+            keep: 1 << 20,
+            wait: Duration::ZERO,
+            node: node.clone(),
+            metrics: Box::new(Default::default),
+        };
+        let token = TOKEN.1.strip_prefix("Bearer ").map(Into::into);
+        let http = HttpSettings { address: "127.0.0.1:0".parse().unwrap(), token, tls: None };
+        let service = Service::start(Arc::new(node), settings, http).unwrap();
+        let (runtime, description, succeeded) =
+            (Runtime::new().unwrap(), Value::Null, RefCell::default());
+        let api = Self { service, runtime, description, succeeded, _folder: folder };
+        Self { description: api.body(api.send("get", "/api/openapi.json", &[TOKEN], "")), ..api }
+    }
+
+    fn send(
+        &self,
+        method: &str,
+        target: &str,
+        headers: &[(&str, &str)],
+        body: &str,
+    ) -> Response<Body> {
+        let url = format!("{}{}", self.service.url(), target.replace("{name}", "q"));
+        let request = Request::builder().method(&*method.to_uppercase()).uri(url);
+        let request =
+            headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+        let request = request.body(body.to_owned().into()).unwrap();
+        let client = Client::new(request.uri(), None, None, None).unwrap();
+        self.runtime.block_on(client.send(request)).unwrap()
+    }
+
+    /// The body as JSON. Of a stream of events, it is the first event's data.
+    fn body(&self, response: Response<Body>) -> Value {
+        let (kind, mut body, mut text) =
+            (media_type(&response), response.into_body(), String::new());
+        while !(kind == "text/event-stream" && text.contains("\n\n"))
+            && let Some(frame) = self.runtime.block_on(body.frame())
+        {
+            text += str::from_utf8(frame.unwrap().data_ref().unwrap()).unwrap();
+        }
+        match &*kind {
+            "application/json" => text.parse().unwrap(),
+            "text/event-stream" => {
+                text.lines().find_map(|line| line.strip_prefix("data: ")).unwrap().parse().unwrap()
+            }
+            _ => text.into(),
+        }
+    }
+
+    fn operations(&self) -> BTreeSet<String> {
+        let paths = self.description["paths"].as_object().unwrap().iter();
+        let of_path = |(path, item): (&String, &Value)| -> Vec<_> {
+            item.as_object().unwrap().keys().map(|method| format!("{method} {path}")).collect()
+        };
+        paths.flat_map(of_path).collect()
+    }
+
+    /// Sends a request such as `get /path?key=value`, which must get `status` as it is described.
+    fn expect(&self, status: u16, request: &str, headers: &[(&str, &str)], body: &str) -> Value {
+        let (method, target) = request.split_once(' ').unwrap();
+        let path = target.split('?').next().unwrap();
+        let response = self.send(method, target, headers, body);
+        assert_eq!(response.status(), status, "{request}: {}", self.body(response));
+        let described = &self.description["paths"][path][method]["responses"][status.to_string()];
+        assert!(described.is_object(), "{request}: {status} is not described");
+        let own = response
+            .headers()
+            .keys()
+            .map(|name| name.as_str())
+            .filter(|name| name.starts_with("eywa-"));
+        let listed =
+            described["headers"].as_object().into_iter().flat_map(|headers| headers.keys());
+        assert!(own.eq(listed.map(|name| name.to_lowercase())), "{request}: the headers differ");
+        if response.status().is_success() {
+            self.succeeded.borrow_mut().insert(format!("{method} {path}"));
+        }
+        let (kind, body) = (media_type(&response), self.body(response));
+        if !kind.is_empty() || described.get("content").is_some() {
+            let fit =
+                schema::check(&self.description, &described["content"][&kind]["schema"], &body);
+            assert_eq!(fit, Ok(()), "{request} as {kind}: {body}");
+        }
+        body
+    }
+
+    fn get(&self, target: &str) -> Value {
+        self.expect(200, &format!("get {target}"), &[TOKEN], "")
+    }
+
+    /// Starts a webhook that refuses everything, and gives its URL.
+    fn refusing_webhook(&self) -> String {
+        let server = Server::bind("127.0.0.1:0".parse().unwrap()).unwrap();
+        let (url, _entered) = (server.url(), self.runtime.enter());
+        let router = Router::new().fallback(StatusCode::UNPROCESSABLE_ENTITY);
+        let refuse = IntoResponse::into_response;
+        let guard = Guard { access: Access::Loopback, serves_pages: false, refuse };
+        self.runtime.spawn(server.serve(router, guard, Limits::BRIEF).unwrap());
+        url
+    }
+}
+
+fn media_type(response: &Response<Body>) -> String {
+    let kind =
+        response.headers().get(header::CONTENT_TYPE).map_or("", |kind| kind.to_str().unwrap());
+    kind.split(';').next().unwrap().to_owned()
+}
+
+#[test]
+fn the_operations_that_are_served_are_those_that_are_described() {
+    let api = Api::start();
+    let mut served = BTreeSet::new();
+    for (path, _) in crate::http::routes() {
+        for method in ["get", "post", "put", "patch", "delete"] {
+            if api.send(method, path, &[TOKEN], "").status() != StatusCode::METHOD_NOT_ALLOWED {
+                served.insert(format!("{method} {path}"));
+            }
+        }
+    }
+    assert_eq!(served, api.operations());
+}
+
+#[test]
+fn every_operation_answers_as_it_is_described() {
+    let api = Api::start();
+    let registration =
+        json!({"query": QUERY, "name": "q", "outputs": [api.refusing_webhook()]}).to_string();
+    api.expect(200, "post /api/explain", &[TOKEN, JSON], &registration);
+    api.expect(201, "post /api/queries", &[TOKEN, JSON], &registration);
+    api.expect(409, "post /api/queries", &[TOKEN, JSON], &registration);
+    assert_eq!(api.get("/api/queries/{name}/reports?format=json&after=0")["bindings"][0]["n"], 5);
+    assert_eq!(api.get("/api/queries/{name}/reports")["bindings"][0]["n"]["value"], "5");
+    while api.get("/api/queries/{name}/set-aside?output=1&number=1&after=0") == json!([]) {
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+    for path in ["queries", "queries/{name}", "streams", "network", "openapi.json"] {
+        api.get(&format!("/api/{path}"));
+    }
+    api.get("/metrics");
+    api.get("/health");
+    api.expect(202, "post /api/queries/{name}/set-aside/resend?number=2", &[TOKEN], "");
+    assert_eq!(api.expect(200, "delete /api/queries/{name}/set-aside", &[TOKEN], "")["count"], 1);
+    for operation in api.operations().iter().filter(|operation| operation.contains("{name}/")) {
+        api.expect(400, &format!("{operation}?unknown=1"), &[TOKEN], "");
+    }
+    api.expect(204, "delete /api/queries/{name}", &[TOKEN], "");
+    assert_eq!(api.succeeded.take(), api.operations());
+}
+
+#[test]
+fn every_refusal_is_described() {
+    let api = Api::start();
+    for operation in &api.operations() {
+        let (method, path) = operation.split_once(' ').unwrap();
+        let described = &api.description["paths"][path][method];
+        let is_public = described["security"] == json!([{}]);
+        api.expect(if is_public { 200 } else { 401 }, operation, &[], "");
+        api.expect(403, operation, &[TOKEN, ("origin", "null")], "");
+        if path.contains("{name}") {
+            api.expect(404, operation, &[TOKEN], "");
+        }
+        if described.get("requestBody").is_some() {
+            api.expect(415, operation, &[TOKEN], "");
+            api.expect(413, operation, &[TOKEN, JSON, ("content-length", "2097153")], "");
+            for (status, body) in [(400, "{"), (400, r#"{"query": "?"}"#), (422, "{}")] {
+                api.expect(status, operation, &[TOKEN, JSON], body);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_report_with_every_mark_is_described() {
+    let description = Api::start().description;
+    let mut rows = Rows::new(3);
+    rows.push([eywa_model::Value::iri("urn:a"), eywa_model::Value::string("b"), true.into()]);
+    let streams = vec!["urn:s".into()];
+    let marks =
+        Marks { partial: true, late: 1, dropped: 1, missing: streams.clone(), waiting: streams };
+    let columns = ["a", "b", "c"].map(String::from);
+    let schema = &description["components"]["schemas"]["Report"];
+    for results in
+        [Results::Solutions(rows.clone()), Results::Triples(rows), Results::Boolean(Some(true))]
+    {
+        let report =
+            Report { time: Time(0), removed: Some(results.clone()), results, marks: marks.clone() };
+        for terms in [Terms::Plain, Terms::Sparql] {
+            let line = terms.numbered(&columns, "q", 1, &report).parse().unwrap();
+            assert_eq!(schema::check(&description, schema, &line), Ok(()), "{line}");
+        }
+    }
+}
