@@ -85,6 +85,9 @@ impl StreamFigures {
 type Metric = (&'static str, &'static str, fn(&StreamFigures) -> Sample);
 
 const METRICS: &[Metric] = &[
+    ("eywa_source_stream_up", "0 while it has a problem.", |s| s.problem.is_none().into()),
+    ("eywa_source_stream_cut_off", "1 while no row can reach it.", |s| s.is_cut_off.into()),
+    ("eywa_source_stream_failed", "1 once its input has failed.", |s| s.has_failed.into()),
     ("eywa_source_rows_total", "Rows that arrived or were read.", |s| s.rows.into()),
     ("eywa_source_late_rows_total", "Rows behind progress.", |s| s.late.into()),
     ("eywa_source_ahead_rows_total", "Rows over a minute early.", |s| s.ahead.into()),
@@ -97,8 +100,9 @@ const METRICS: &[Metric] = &[
 
 pub(crate) fn add_metrics(metrics: Metrics, streams: &[StreamFigures], standing: usize) -> Metrics {
     let metrics = METRICS.iter().fold(metrics, |metrics, (name, help, sample)| {
-        let samples = streams.iter().map(|stream| (&stream.iri, sample(stream)));
-        metrics.with_each(name, help, "stream", samples)
+        let samples =
+            streams.iter().map(|stream| (vec![("stream", stream.iri.to_string())], sample(stream)));
+        metrics.with_each(name, help, samples)
     });
     metrics.with("eywa_source_streams", "Streams on offer.", streams.len()).with(
         "eywa_source_work_functions",

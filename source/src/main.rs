@@ -47,12 +47,20 @@ fn run(Arguments { node, brokers, metrics, network }: Arguments) -> Result<()> {
         let (node, server) = (node.clone(), server.clone());
         move || node.metrics(server.metrics())
     };
-    let _metrics = metrics
-        .map(|address| Monitor::start(&address, figures, || None))
-        .transpose()
-        .map_err(|error| Diagnostic::new(error.to_string()).help(Monitor::HELP))?;
+    let watched = node.clone();
+    let monitor = |address: String| {
+        Monitor::start(&address, figures, move || failure(&watched))
+            .map_err(|error| Diagnostic::new(error.to_string()).help(Monitor::HELP))
+    };
+    let _monitor = metrics.map(monitor).transpose()?;
     tracing::info!("the source {} has started", node.name());
     stopped.recv().ok();
     tracing::info!("the source {} is stopping", node.name());
     Ok(())
+}
+
+/// Names an input that has failed for good, if there is one.
+fn failure(node: &Node) -> Option<String> {
+    let stream = node.figures().into_iter().find(|stream| stream.has_failed)?;
+    Some(format!("the input of <{}> has failed: {}", stream.iri, stream.problem?.message))
 }

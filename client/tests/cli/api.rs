@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 const JSON: (&str, &str) = ("content-type", "application/json");
 
 /// Sends a GET, or a POST if there is a body, and gives the answer's status and text.
-fn call(url: &str, headers: &[(&str, &str)], body: Option<Value>) -> (u16, String) {
+pub fn call(url: &str, headers: &[(&str, &str)], body: Option<Value>) -> (u16, String) {
     let agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build();
     let mut request = ureq::http::Request::builder().uri(url);
     for (name, value) in headers {

@@ -2,6 +2,7 @@
 
 mod api;
 mod commands;
+mod health;
 mod mistakes;
 mod network;
 mod outputs;

@@ -11,7 +11,8 @@ import { byId } from "./dom.js";
  * @typedef {{ name: string, query: string, columns: string[], prefixes: Prefixes,
  *   changes: boolean, registered: string, state: string, last_report: number,
  *   first_report: string | null, error: Problem | null, warnings: Problem[],
- *   waiting_for: string[], rows: number, late: number, memory: number, outputs: Output[] }} Query
+ *   waiting_for: string[], problems: { stream: string, problem: string }[], filling: boolean,
+ *   rows: number, late: number, memory: number, outputs: Output[] }} Query
  * @typedef {{ iri: string, source: string, kind: string, labels: Record<string, string>,
  *   columns: [name: string, type: string][], example: string | null }} Summary
  * @typedef {{ iri: string, source: string, source_id: string, state: string,
@@ -22,7 +23,7 @@ import { byId } from "./dom.js";
  * @typedef {Record<string, Term | undefined>} Row
  * @typedef {{ time: string, number: number, bindings?: Row[], triples?: Row[], boolean?: boolean,
  *   removed?: Row[] | boolean, partial?: boolean, late?: number, dropped?: number,
- *   missing?: string[] }} Report
+ *   missing?: string[], waiting?: string[] }} Report
  */
 
 const TOKEN = "eywa-token";

@@ -8,6 +8,9 @@ import { byId, count, element, keyedList, note, setState } from "./dom.js";
 
 const BROKEN = ["unreachable", "failed", "withdrawn"];
 
+/** @param {Offer} offer */
+const isBroken = (offer) => BROKEN.includes(offer.state) || offer.problem !== null;
+
 /** @param {Start} start Is given the example that the user chose. */
 export function showNetwork(start) {
   const show = keyedList(
@@ -37,8 +40,8 @@ function sourceView(start) {
     root: element("div", "source", title, list),
     /** @param {Offer[]} offers */
     update(offers) {
-      const isBroken = offers.some((offer) => BROKEN.includes(offer.state));
-      setState(title, isBroken ? "bad" : "good", offers[0].source);
+      const isBad = offers.some(isBroken);
+      setState(title, isBad ? "bad" : "good", offers[0].source);
       show(offers);
     },
   };
@@ -72,7 +75,7 @@ function offerView({ iri, source }, start) {
       const late = offer.late > 0 ? ` · ${offer.late} late` : "";
       rate.textContent =
         (offer.rate === null ? offer.state : `${count(offer.rate, "row")}/s`) + late;
-      rate.className = `figure ${BROKEN.includes(offer.state) ? "bad" : late && "warn"}`;
+      rate.className = `figure ${isBroken(offer) ? "bad" : late && "warn"}`;
       const idle = offer.idle_seconds === null ? "" : `, last row ${offer.idle_seconds} s ago`;
       health.textContent = offer.problem ?? offer.state + idle;
     },

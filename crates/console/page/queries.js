@@ -44,10 +44,12 @@ export function queryList(choose) {
  * @param {Query} query
  * @returns {[import("./dom.js").Tone, string]}
  */
-function stateOf({ state, waiting_for, outputs }) {
+function stateOf({ state, waiting_for, problems, filling, outputs }) {
   if (state === "failed") return ["bad", state];
   if (waiting_for.length > 0) return ["warn", "waiting"];
+  if (problems.length > 0) return ["warn", "bad rows"];
   if (outputs.some((output) => output.error)) return ["warn", "undelivered"];
+  if (filling) return ["", "filling"];
   return [state === "running" ? "good" : "", state];
 }
 
@@ -63,9 +65,10 @@ function figuresOf({ last_report, rows, late, memory, outputs }) {
 }
 
 /** @param {Query} query */
-function troublesOf({ error, waiting_for, outputs, prefixes }) {
+function troublesOf({ error, waiting_for, problems, outputs, prefixes }) {
   const warnings = [
     ...waiting_for.map((iri) => `${shorten(iri, prefixes)} cannot be reached.`),
+    ...problems.map(({ stream, problem }) => `${shorten(stream, prefixes)}: ${problem}`),
     ...outputs.flatMap(({ target, error, lost }) => [
       ...(error ? [`${target}: ${error}`] : []),
       ...(lost > 0 ? [`${target} has lost ${count(lost, "report")}.`] : []),

@@ -59,11 +59,12 @@ export function added(report) {
  * @param {Report} report
  * @param {Prefixes} prefixes
  */
-export function marksOf({ partial, late, dropped, missing = [] }, prefixes) {
+export function marksOf({ partial, late, dropped, missing = [], waiting = [] }, prefixes) {
   return [
     ...(partial ? ["partial"] : []),
     ...(late ? [count(late, "late row")] : []),
     ...(dropped ? [count(dropped, "dropped row")] : []),
     ...missing.map((iri) => `missing ${shorten(iri, prefixes)}`),
+    ...waiting.map((iri) => `waiting for ${shorten(iri, prefixes)}`),
   ];
 }

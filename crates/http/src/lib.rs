@@ -20,6 +20,6 @@ pub use body::read_body;
 #[cfg(feature = "client")]
 pub use client::{Client, Proxy, retry_after, root_cause};
 pub use guard::{Access, Guard, Refusal, Token, WeakToken};
-pub use metrics::{Metrics, Sample};
+pub use metrics::{Labels, Metrics, Sample};
 pub use monitor::Monitor;
 pub use server::{Exposed, Limits, Server, check_exposure};

@@ -24,59 +24,49 @@ pub enum Sample {
     Real(f64),
 }
 
+/// Each label's name and value.
+pub type Labels = Vec<(&'static str, String)>;
+
 #[derive(Clone, Debug)]
 struct Family {
     name: &'static str,
     help: &'static str,
-    /// The name of the label that tells the samples apart, if there is one.
-    label: Option<&'static str>,
-    samples: Vec<(String, Sample)>,
+    /// Each has the labels that tell it from the others.
+    samples: Vec<(Labels, Sample)>,
 }
 
 impl Metrics {
     /// Adds a metric with one value. It is a counter if its name ends in `_total`, or else a gauge.
     #[must_use]
-    pub fn with(
-        mut self,
-        name: &'static str,
-        help: &'static str,
-        value: impl Into<Sample>,
-    ) -> Self {
-        let samples = vec![(String::new(), value.into())];
-        self.0.push(Family { name, help, label: None, samples });
-        self
+    pub fn with(self, name: &'static str, help: &'static str, value: impl Into<Sample>) -> Self {
+        self.with_each(name, help, [(Labels::new(), value.into())])
     }
 
-    /// Adds a metric that has a sample for each value of `label`.
+    /// Adds a metric that has a value for each set of labels.
     #[must_use]
     pub fn with_each(
         mut self,
         name: &'static str,
         help: &'static str,
-        label: &'static str,
-        samples: impl IntoIterator<Item = (impl fmt::Display, Sample)>,
+        samples: impl IntoIterator<Item = (Labels, Sample)>,
     ) -> Self {
-        let samples = samples.into_iter().map(|(of, sample)| (of.to_string(), sample)).collect();
-        self.0.push(Family { name, help, label: Some(label), samples });
+        self.0.push(Family { name, help, samples: samples.into_iter().collect() });
         self
     }
 }
 
 impl Collector for Metrics {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
-        for Family { name, help, label, samples } in &self.0 {
+        for Family { name, help, samples } in &self.0 {
             let (name, kind) = match name.strip_suffix("_total") {
                 Some(stem) => (stem, MetricType::Counter),
                 None => (*name, MetricType::Gauge),
             };
             let mut family = encoder.encode_descriptor(name, help, None, kind)?;
-            for (of, sample) in samples {
-                match label {
-                    Some(label) => {
-                        sample
-                            .encode(kind, &mut family.encode_family(&[(*label, of.as_str())])?)?;
-                    }
-                    None => sample.encode(kind, &mut family)?,
+            for (labels, sample) in samples {
+                match labels.is_empty() {
+                    true => sample.encode(kind, &mut family)?,
+                    false => sample.encode(kind, &mut family.encode_family(labels)?)?,
                 }
             }
         }

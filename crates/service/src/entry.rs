@@ -13,7 +13,6 @@ pub(crate) struct Entry {
     pub id: i64,
     pub heading: Heading,
     pub registration: Registration,
-    pub since: Time,
     /// Every report up to here is in the store. `None` once the query is dropped.
     pub stored: watch::Sender<Option<Position>>,
     pub health: watch::Sender<Health>,
@@ -59,6 +58,10 @@ impl Entry {
     }
 
     pub async fn info(&self, store: &Store) -> Result<QueryInfo> {
+        let position = self.stored.borrow().unwrap_or_default();
+        // The lag is worked out here, so that it grows even while the runner is held up.
+        let progress = position.progress.filter(|_| !position.finished);
+        let lag_seconds = progress.map(|at| (Time::now() - at).to_std().as_secs_f64());
         let deliveries =
             if self.outputs.is_empty() { Vec::new() } else { store.deliveries(self.id).await? };
         let outputs = self.outputs.iter().zip(deliveries);
@@ -70,9 +73,9 @@ impl Entry {
             triples: self.heading.triples,
             changes: self.registration.changes,
             prefixes: self.heading.prefixes.clone(),
-            registered: self.since.to_string(),
-            last_report: self.last_number(),
-            health: self.health.borrow().clone(),
+            registered: position.since.to_string(),
+            last_report: position.last_number,
+            health: Health { lag_seconds, ..self.health.borrow().clone() },
             outputs: outputs.map(|(output, delivery)| output.info(delivery)).collect(),
         })
     }

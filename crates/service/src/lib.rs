@@ -19,7 +19,7 @@ mod tasks;
 pub use http::HttpSettings;
 pub use outputs::{OutputInfo, Selection, SetAside};
 pub use publish::Published;
-pub use registration::{Encoding, Health, Problem, QueryInfo, Registration, State};
+pub use registration::{Encoding, Health, Problem, QueryInfo, Registration, State, StreamProblem};
 pub use remote::{Remote, Reports};
 pub use service::{Core, Service, Settings};
 pub use tasks::spawn;

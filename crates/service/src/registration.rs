@@ -2,7 +2,7 @@
 
 use crate::outputs::{OutputInfo, Target};
 use eywa_format::Terms;
-use eywa_model::{Diagnostic, Result};
+use eywa_model::{Diagnostic, Iri, Result};
 use eywa_session::Options;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -26,11 +26,13 @@ pub struct Registration {
     /// Go on without a source that has been unreachable for this long, such as `30s`.
     pub max_wait: Option<String>,
     /// How much work goes to the sources: `none`, `projection` or `all`.
+    #[schema(pattern = "^(none|projection|all)$")]
     pub pushdown: Option<String>,
     /// Stop the query when its state takes more than this many bytes.
     pub memory_limit: Option<usize>,
     /// Where each report is sent: `mqtt[s]://HOST/TOPIC` or a webhook's `http[s]://` URL.
     #[serde(default)]
+    #[schema(max_items = 16)]
     pub outputs: Vec<String>,
     /// How reports are written for the outputs. By default `json`.
     pub format: Option<Encoding>,
@@ -49,8 +51,11 @@ pub enum Encoding {
 /// A registered query.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct QueryInfo {
+    /// The IRI, without `eywa://local/`.
     pub name: String,
+    /// Its reports are a stream under this IRI.
     pub iri: String,
+    /// Its text.
     pub query: String,
     /// The selected variables, the three parts of a triple, or `boolean`.
     pub columns: Vec<String>,
@@ -60,11 +65,14 @@ pub struct QueryInfo {
     pub changes: bool,
     /// Each prefix of the query, and its IRI.
     pub prefixes: Vec<(String, String)>,
+    /// When it was registered.
+    #[schema(format = DateTime)]
     pub registered: String,
     /// The number of the latest report, or 0.
     pub last_report: u64,
     #[serde(flatten)]
     pub health: Health,
+    /// In the order in which they were given.
     pub outputs: Vec<OutputInfo>,
 }
 
@@ -74,12 +82,19 @@ pub struct Health {
     pub state: State,
     /// Why the query failed.
     pub error: Option<Problem>,
+    /// What is doubtful about it, though it runs.
     pub warnings: Vec<Problem>,
     /// When the first report is due, if the query waits for its windows to fill.
     pub first_report: Option<String>,
+    /// Whether it is silent until `first_report`, because its windows are still filling.
+    pub filling: bool,
     /// The streams and graphs that cannot be reached.
     pub waiting_for: Vec<String>,
+    /// Why those cannot be reached, and what is wrong with the rows of the others.
+    pub problems: Vec<StreamProblem>,
+    /// The rows that sources have sent for it.
     pub rows: u64,
+    /// The rows that arrived behind their stream's progress.
     pub late: u64,
     /// The bytes that the query's state takes.
     pub memory: u64,
@@ -87,6 +102,17 @@ pub struct Health {
     pub lag_seconds: Option<f64>,
 }
 
+/// What keeps one of a query's streams from giving right or current rows.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct StreamProblem {
+    /// The stream's IRI.
+    pub stream: String,
+    /// The cause, and the way out.
+    pub problem: String,
+}
+
+/// A query is `starting` until its streams are offered, and `finished` once they have ended. One
+/// that has `failed` is tried again.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum State {
@@ -103,7 +129,9 @@ pub enum State {
 /// An error or a warning.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Problem {
+    /// What is wrong.
     pub message: String,
+    /// The file that it is in.
     pub file: Option<String>,
     /// Counts from 1.
     pub line: Option<u64>,
@@ -155,6 +183,20 @@ impl State {
             Self::Finished => "finished",
             Self::Failed => "failed",
         }
+    }
+}
+
+impl From<(Iri, Diagnostic)> for StreamProblem {
+    fn from((stream, problem): (Iri, Diagnostic)) -> Self {
+        Self { stream: stream.to_string(), problem: in_one_line(problem) }
+    }
+}
+
+/// A diagnostic's cause and its way out.
+pub(crate) fn in_one_line(Diagnostic { message, help, .. }: Diagnostic) -> String {
+    match help {
+        Some(help) => format!("{message}; {help}"),
+        None => message,
     }
 }
 

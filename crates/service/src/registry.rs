@@ -166,7 +166,6 @@ impl Registry {
             id: stored.id,
             heading: heading.named(&stored.iri),
             registration,
-            since: stored.since,
             stored: watch::Sender::new(Some(stored.position)),
             health: watch::Sender::new(Health::default()),
             outputs: targets.into_iter().map(OutputHandle::new).collect(),

@@ -5,7 +5,7 @@
 //! leaves out as many of them as the store has.
 
 use crate::entry::Entry;
-use crate::registration::State;
+use crate::registration::{State, StreamProblem};
 use crate::store::{Append, NewReport, Position, Store};
 use eywa_clock::{Receiver, Sender, instant, since};
 use eywa_format::{Heading, Terms};
@@ -62,6 +62,8 @@ struct Job {
     reports: Vec<NewReport>,
     /// Those in `options` are not stored yet.
     has_new_members: bool,
+    /// No report comes before this time, since the windows are filling.
+    first_report: Option<Time>,
     stored: Position,
     stored_at: Instant,
     /// How many of the coming reports at the position's time are stored already.
@@ -147,6 +149,7 @@ impl Runner {
                     position,
                     reports: Vec::new(),
                     has_new_members: false,
+                    first_report: None,
                     stored: position,
                     stored_at: instant(),
                     repeats: 0,
@@ -165,7 +168,7 @@ impl Runner {
 
     fn launch(&mut self, mut job: Job) {
         (job.repeats, job.failed) = (job.position.at_progress, false);
-        let (since, resume_from) = (Some(job.entry.since), job.position.progress);
+        let (since, resume_from) = (Some(job.position.since), job.position.progress);
         let heartbeat = Some(HEARTBEAT);
         let options =
             Options { since, resume_from, wait: FOR_EVER, heartbeat, ..job.options.clone() };
@@ -182,7 +185,8 @@ impl Runner {
                 (health.rows, health.late) = (status.rows, status.late);
                 health.memory = status.memory as u64;
                 health.waiting_for = status.waiting_for.iter().map(ToString::to_string).collect();
-                health.lag_seconds = progress.map(|at| (Time::now() - at).to_std().as_secs_f64());
+                health.problems = status.problems.into_iter().map(StreamProblem::from).collect();
+                health.filling = job.first_report > job.position.progress;
             });
             if !job.has_news() {
                 job.announce();
@@ -218,7 +222,10 @@ impl Runner {
             (job.reports, job.stored, job.stored_at) = (Vec::new(), job.position, instant());
             job.has_new_members = false;
             if job.position.finished {
-                job.entry.health.send_modify(|health| health.state = State::Finished);
+                job.entry.health.send_modify(|health| {
+                    health.state = State::Finished;
+                    (health.waiting_for, health.problems, health.filling) = Default::default();
+                });
             }
             job.announce();
         }
@@ -243,6 +250,8 @@ impl Job {
         match event {
             Event::Started { first_report, .. } => health.send_modify(|health| {
                 (health.state, health.error) = (State::Running, None);
+                self.first_report = first_report;
+                health.filling = first_report > self.position.progress;
                 health.first_report = first_report.map(|time| time.to_string());
             }),
             Event::Members(members) => {
@@ -260,7 +269,8 @@ impl Job {
             }
             Event::Notice(notice) => tracing::info!("{name}: {notice}"),
             Event::Report(report) => self.number(report),
-            Event::Rewound { at, .. } => {
+            Event::Rewound { at, since } => {
+                self.position.since = self.position.since.min(since);
                 if Some(at) < self.position.progress {
                     (self.position.progress, self.position.at_progress, self.repeats) =
                         (Some(at), 0, 0);
@@ -272,6 +282,7 @@ impl Job {
                 self.failed = true;
                 health.send_modify(|health| {
                     (health.state, health.error) = (State::Failed, Some(error.into()));
+                    (health.waiting_for, health.problems, health.filling) = Default::default();
                 });
             }
         }
@@ -311,7 +322,13 @@ impl Job {
         !self.reports.is_empty()
             || self.has_new_members
             || self.position.finished
+            || self.has_gone_back()
             || since(self.stored_at) >= CHECKPOINT && self.stored != self.position
+    }
+
+    /// After a restart, the stored times would then make the query skip what is to come.
+    fn has_gone_back(&self) -> bool {
+        self.position.since < self.stored.since || self.position.progress < self.stored.progress
     }
 
     fn announce(&self) {

@@ -3,9 +3,12 @@
 use crate::args::{Address, Tuning};
 use crate::screen::{self, Outcome};
 use bytesize::ByteSize;
-use eywa::Diagnostic;
-use eywa_service::{Encoding, OutputInfo, QueryInfo, Registration, State};
+use eywa::{Diagnostic, Duration};
+use eywa_service::{Encoding, Health, OutputInfo, QueryInfo, Registration, State};
 use std::path::PathBuf;
+
+/// A smaller lag is not worth a remark.
+const NOTABLE_LAG: f64 = 10.0;
 
 #[derive(clap::Args)]
 pub struct Register {
@@ -71,23 +74,48 @@ impl List {
         let mut text = line([&"name", &"state", &"reports", &"rows", &"late", &"memory"]);
         for query in &queries {
             let QueryInfo { name, last_report, health, .. } = query;
-            let (state, memory) = (health.state.name(), ByteSize(health.memory));
+            let (state, memory) = (condition(health), ByteSize(health.memory));
             text += &line(match health.state {
                 State::Running => [name, &state, last_report, &health.rows, &health.late, &memory],
                 _ => [name, &state, last_report, &"-", &"-", &"-"],
             });
-            text.extend(remarks(query).map(|remark| format!("  {remark}\n")));
+            text.extend(remarks(query).iter().map(|remark| format!("  {remark}\n")));
         }
         screen::print(screen::harmless(text))
     }
 }
 
-fn remarks(query: &QueryInfo) -> impl Iterator<Item = String> {
-    let error = query.health.error.iter().map(|problem| format!("error: {}", problem.message));
-    let waiting = query.health.waiting_for.iter().map(|iri| format!("waits for <{iri}>"));
-    error
-        .chain(waiting)
-        .chain(query.outputs.iter().flat_map(|output| output_remarks(query, output)))
+/// The query's state, or what keeps a running one from reporting.
+fn condition(health: &Health) -> &'static str {
+    match health.state {
+        State::Running if !health.waiting_for.is_empty() => "waiting",
+        State::Running if health.filling => "filling",
+        state => state.name(),
+    }
+}
+
+/// Whatever keeps the query's answers from being right or current, each with its cause.
+fn remarks(query: &QueryInfo) -> Vec<String> {
+    let Health { error, waiting_for, problems, first_report, filling, lag_seconds, .. } =
+        &query.health;
+    let mut remarks: Vec<_> =
+        error.iter().map(|error| format!("error: {}", error.message)).collect();
+    for stream in waiting_for {
+        let cause = problems.iter().find(|problem| problem.stream == *stream);
+        let cause = cause.map(|cause| format!(": {}", cause.problem)).unwrap_or_default();
+        remarks.push(format!("waits for <{stream}>{cause}"));
+    }
+    let others = problems.iter().filter(|problem| !waiting_for.contains(&problem.stream));
+    remarks.extend(others.map(|other| format!("<{}>: {}", other.stream, other.problem)));
+    if let Some(time) = first_report.as_ref().filter(|_| *filling) {
+        remarks.push(format!("its windows are filling; no report comes before {time}"));
+    }
+    if let Some(lag) = lag_seconds.filter(|lag| *lag >= NOTABLE_LAG) {
+        remarks
+            .push(format!("its progress is {} behind the clock", Duration::from_secs(lag as i64)));
+    }
+    remarks.extend(query.outputs.iter().flat_map(|output| output_remarks(query, output)));
+    remarks
 }
 
 fn output_remarks(query: &QueryInfo, output: &OutputInfo) -> Vec<String> {

@@ -8,13 +8,8 @@ const LOCAL: &[&str] = &["Host: localhost"];
 #[test]
 fn metrics_are_openmetrics_text_with_escaped_labels() {
     let metrics = || {
-        let samples = [("a\"b\\c\nd", 2_u64.into())];
-        Metrics::default().with("lag", "Lag.", 0.5).with_each(
-            "rows_total",
-            "Rows.",
-            "stream",
-            samples,
-        )
+        let samples = [(vec![("stream", "a\"b\\c\nd".into())], 2_u64.into())];
+        Metrics::default().with("lag", "Lag.", 0.5).with_each("rows_total", "Rows.", samples)
     };
     let monitor = Monitor::start("localhost:0", metrics, || None).unwrap();
     let expected = r#"# HELP lag Lag.

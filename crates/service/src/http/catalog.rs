@@ -24,11 +24,14 @@ pub(super) async fn streams(State(registry): Shared) -> Result<Json<Vec<Summary>
     Ok(Json(found.iter().map(|description| Summary::new(description)).collect()))
 }
 
+/// How a query would run.
 #[derive(Serialize, ToSchema)]
 pub(super) struct Plan {
     /// The plan as a tree, and what each source is asked to do.
     text: String,
+    /// The selected variables, the three parts of a triple, or `boolean`.
     columns: Vec<String>,
+    /// What is doubtful about the query.
     warnings: Vec<Problem>,
 }
 

@@ -7,6 +7,7 @@ use axum::extract::State;
 use axum::response::IntoResponse;
 use axum::response::sse::{Event, Sse};
 use eywa_model::{Diagnostic, Iri, Reply, Request, Selector, SourceId, Sources, Subscription};
+use eywa_source::Node;
 use futures_util::stream;
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -20,10 +21,12 @@ use utoipa::ToSchema;
 /// Counting takes one of a source's work functions for each stream, which queries need more.
 const MOST_COUNTED: usize = 256;
 
+/// The streams and graphs at one moment.
 #[derive(Clone, Default, Serialize, ToSchema)]
 pub(super) struct Network {
     /// Why the list may be out of date.
     problem: Option<Problem>,
+    /// One for each stream and graph.
     offers: Vec<Reading>,
 }
 
@@ -33,7 +36,9 @@ pub(super) struct Network {
 ))]
 pub(super) async fn network(State(registry): Shared) -> impl IntoResponse {
     let (sender, receiver) = watch::channel(Network::default());
-    registry.tasks.spawn(Survey::new(registry.sources.clone()).run(sender));
+    registry
+        .tasks
+        .spawn(Survey::new(registry.sources.clone(), registry.settings.node.clone()).run(sender));
     Sse::new(stream::unfold(receiver, async |mut receiver| {
         receiver.changed().await.ok()?;
         let event = Event::default().json_data(&*receiver.borrow_and_update());
@@ -43,6 +48,8 @@ pub(super) async fn network(State(registry): Shared) -> impl IntoResponse {
 
 struct Survey {
     sources: Arc<dyn Sources>,
+    /// The service's own node.
+    node: Node,
     _search: Box<dyn Subscription>,
     replies: UnboundedReceiver<Reply>,
     trouble: Option<Diagnostic>,
@@ -50,11 +57,11 @@ struct Survey {
 }
 
 impl Survey {
-    fn new(sources: Arc<dyn Sources>) -> Self {
+    fn new(sources: Arc<dyn Sources>, node: Node) -> Self {
         let (sender, replies) = mpsc::unbounded_channel();
         let sink = Box::new(move |reply| drop(sender.send(reply)));
         let _search = sources.open(Request::Find(Selector::All), sink);
-        Self { sources, _search, replies, trouble: None, pulses: BTreeMap::new() }
+        Self { sources, node, _search, replies, trouble: None, pulses: BTreeMap::new() }
     }
 
     /// Ends, and so frees the sources' work, when the reader goes.
@@ -97,6 +104,11 @@ impl Survey {
 
     fn read(&mut self) -> Network {
         self.pulses.retain(|_, pulse| !pulse.is_forgotten());
+        for figures in self.node.figures() {
+            if let Some(pulse) = self.pulses.get_mut(&(figures.iri.clone(), self.node.id())) {
+                pulse.consult(figures);
+            }
+        }
         let offers = self.pulses.values_mut().map(Pulse::read).collect();
         Network { problem: self.trouble.clone().map(Into::into), offers }
     }

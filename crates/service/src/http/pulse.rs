@@ -3,11 +3,13 @@
 //! The source counts the rows of each second in an ordinary work function. So this works on any
 //! source, obeys its access rules, and moves no rows.
 
+use crate::registration::in_one_line;
 use eywa_clock::{Receiver, instant, since};
 use eywa_model::{Aggregate, AggregateFunction, Batch, Description, Duration, Offering, Output};
 use eywa_model::{
     Pace, Panes, Reply, Request, Sources, Step, StreamWork, Subscription, Time, Value,
 };
+use eywa_source::StreamFigures;
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -25,13 +27,14 @@ const CREDIT: u32 = 16;
 /// How a stream or a graph is doing.
 #[derive(Clone, Serialize, ToSchema)]
 pub(super) struct Reading {
+    /// The IRI of the stream or the graph.
     iri: String,
     /// The source's name.
     source: String,
     /// Tells sources of one name apart.
     source_id: String,
     state: Condition,
-    /// Why it is unreachable, or why counting failed.
+    /// Why it is unreachable or has failed, or what is wrong with the rows that arrive.
     problem: Option<String>,
     /// Rows a second, over the last 10 seconds of the stream's time. Null if that is not known.
     rate: Option<f64>,
@@ -41,6 +44,7 @@ pub(super) struct Reading {
     idle_seconds: Option<u64>,
 }
 
+/// `graph`, `recorded`, `played` and `live` say what is offered. The others say why no rows come.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 enum Condition {
@@ -59,6 +63,8 @@ pub(super) struct Pulse {
     work: Option<(Box<dyn Subscription>, Receiver<Reply>)>,
     /// What is wrong, and why.
     trouble: Option<(Condition, Option<String>)>,
+    /// What is wrong with the rows, while they flow.
+    problem: Option<String>,
     withdrawn: Option<Instant>,
     counts: Counts,
     late: u64,
@@ -84,7 +90,16 @@ impl Pulse {
             (subscription, replies)
         });
         let counts = Counts::default();
-        Self { offer, work, trouble: None, withdrawn: None, counts, late: 0, last_row: None }
+        Self {
+            offer,
+            work,
+            trouble: None,
+            problem: None,
+            withdrawn: None,
+            counts,
+            late: 0,
+            last_row: None,
+        }
     }
 
     pub fn is_counting(&self) -> bool {
@@ -102,6 +117,21 @@ impl Pulse {
         self.withdrawn.is_some_and(|at| is_query || since(at) > REMEMBERED.to_std())
     }
 
+    /// Takes the health of a stream that is not counted from the figures of a node in this process.
+    pub fn consult(&mut self, figures: StreamFigures) {
+        if self.is_counting()
+            || matches!(
+                self.trouble,
+                Some((Condition::Ended | Condition::Failed | Condition::Withdrawn, _))
+            )
+        {
+            return;
+        }
+        self.problem = figures.problem.map(in_one_line);
+        let state = if figures.has_failed { Condition::Failed } else { Condition::Unreachable };
+        self.trouble = figures.is_cut_off.then(|| (state, self.problem.clone()));
+    }
+
     pub fn read(&mut self) -> Reading {
         self.listen();
         let well = match self.offer.pace() {
@@ -110,7 +140,7 @@ impl Pulse {
             Some(Pace::Played) => Condition::Played,
             Some(Pace::Clocked | Pace::Data) => Condition::Live,
         };
-        let (state, problem) = self.trouble.clone().unwrap_or((well, None));
+        let (state, problem) = self.trouble.clone().unwrap_or((well, self.problem.clone()));
         let idle = self.last_row.map(since);
         // The time of a stream that only its rows move stands still when they stop.
         let has_stopped = idle.is_some_and(|idle| idle > SPAN.to_std());
@@ -140,11 +170,13 @@ impl Pulse {
                     subscription.credit(1);
                 }
                 Reply::Unreachable(why) => {
-                    self.trouble = Some((Condition::Unreachable, Some(why.message)));
+                    self.trouble = Some((Condition::Unreachable, Some(in_one_line(why))));
+                    self.problem = None;
                 }
+                Reply::Problem(problem) => self.problem = problem.map(in_one_line),
                 Reply::Reachable => self.trouble = None,
                 Reply::Refused(why) | Reply::Failed(why) => {
-                    return self.trouble = Some((Condition::Failed, Some(why.message)));
+                    return self.trouble = Some((Condition::Failed, Some(in_one_line(why))));
                 }
                 _ => {}
             }

@@ -8,7 +8,6 @@ pub(crate) struct StoredQuery {
     pub id: i64,
     pub iri: String,
     pub registration: String,
-    pub since: Time,
     pub position: Position,
     /// The streams that its labels have matched.
     pub members: Vec<Iri>,
@@ -68,8 +67,8 @@ fn load(db: &Db<'_>, id: i64) -> rusqlite::Result<StoredQuery> {
             id,
             iri: row.get("iri")?,
             registration: row.get("registration")?,
-            since: Time(row.get("since")?),
             position: Position {
+                since: Time(row.get("since")?),
                 last_number: row.get("last_number")?,
                 progress: row.get::<_, Option<i64>>("progress")?.map(Time),
                 at_progress: row.get("at_progress")?,

@@ -7,6 +7,8 @@ use rusqlite::params;
 /// How far a query has come.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Position {
+    /// When the query was registered. It goes back if that time was read from a wrong clock.
+    pub since: Time,
     pub last_number: u64,
     /// Every report before this time has been made.
     pub progress: Option<Time>,
@@ -46,12 +48,19 @@ impl Store {
 
     fn append_one(&self, db: &Db<'_>, append: &Append<'_>) -> rusqlite::Result<()> {
         let Append { id, reports, position, members } = *append;
-        let Position { last_number, progress, at_progress, finished } = position;
+        let Position { since, last_number, progress, at_progress, finished } = position;
         let size: i64 = reports.iter().map(|report| report.line.len() as i64).sum();
-        let update = "UPDATE queries SET last_number = ?, progress = ?, at_progress = ?,
+        let update = "UPDATE queries SET since = ?, last_number = ?, progress = ?, at_progress = ?,
             finished = ?, bytes = bytes + ? WHERE id = ? RETURNING bytes";
-        let values =
-            params![last_number, progress.map(|time| time.0), at_progress, finished, size, id];
+        let values = params![
+            since.0,
+            last_number,
+            progress.map(|time| time.0),
+            at_progress,
+            finished,
+            size,
+            id
+        ];
         // With no row, the query was dropped while its reports were being made.
         let Some(bytes) = db.value::<i64>(update, values)? else { return Ok(()) };
         if let Some(members) = members {

@@ -125,10 +125,13 @@ async fn a_store_of_each_earlier_version_opens_whole() {
         assert_eq!(counts(&store, first).await, [1, 2, 1, 0]);
         store.set_aside(second, 4, "four", "no").await.unwrap();
         assert_eq!(counts(&store, second).await, [3, 0, 0, 1]);
+        assert_eq!(position.since, Time(5));
+        let position = Position { since: Time(2), progress: Some(Time(3)), ..position };
         for members in [&["urn:b".into(), "urn:c".into()][..], &["urn:c".into()]] {
             let append = Append { id, reports: &[], position, members: Some(members) };
             store.append(&[append]).await.unwrap();
-            assert_eq!(store.queries().await.unwrap()[0].members, members);
+            let stored = store.queries().await.unwrap().remove(0);
+            assert_eq!((&*stored.members, stored.position), (members, position));
         }
     }
 }
