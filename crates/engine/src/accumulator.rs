@@ -93,7 +93,7 @@ impl Accumulator {
     pub fn result(&self, function: &Function) -> Value {
         match (self, function) {
             (Self::Count(total), _) => Value::Int(*total),
-            (Self::Sum(sum), Function::Avg) => sum.mean(),
+            (Self::Sum(sum), Function::Avg) => eywa_model::Arithmetic::mean(sum),
             (Self::Sum(sum), Function::PartialSum) => Value::Sum((**sum).clone().into()),
             (Self::Sum(sum), _) => sum.total(),
             (Self::Timeline(values), _) => {

@@ -1,9 +1,8 @@
 //! What a source says about a stream or a graph that it offers.
 
-use crate::{Duration, Iri, Mapping, Time};
+use crate::{Duration, Iri, Mapping, Time, Type};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-use std::fmt;
 
 /// Free keys and values, by which a stream is found.
 pub type Labels = BTreeMap<String, String>;
@@ -74,20 +73,6 @@ pub struct Column {
     pub kind: Type,
 }
 
-/// The type of every cell of a column that has a value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Type {
-    String,
-    Integer,
-    Decimal,
-    Double,
-    Boolean,
-    DateTime,
-    Date,
-    /// Any RDF term: a derived column, or a part of a triple.
-    Any,
-}
-
 /// The operators that a source runs for the asker. It always selects columns.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Accepts {
@@ -149,40 +134,8 @@ impl Column {
     }
 }
 
-impl Type {
-    /// The types that a node file can declare.
-    pub const DECLARABLE: [Self; 7] = [
-        Self::String,
-        Self::Integer,
-        Self::Decimal,
-        Self::Double,
-        Self::Boolean,
-        Self::DateTime,
-        Self::Date,
-    ];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::String => "string",
-            Self::Integer => "integer",
-            Self::Decimal => "decimal",
-            Self::Double => "double",
-            Self::Boolean => "boolean",
-            Self::DateTime => "dateTime",
-            Self::Date => "date",
-            Self::Any => "any",
-        }
-    }
-}
-
 impl Default for Accepts {
     fn default() -> Self {
         Self { filters: true, expressions: true, aggregates: true, joins: true, only: None }
-    }
-}
-
-impl fmt::Display for Type {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
     }
 }

@@ -4,7 +4,6 @@
 //! [`Plan`] says what to compute from rows, and [`Sources`] is how a client asks for either.
 
 mod description;
-mod diagnostic;
 mod expr;
 mod mapping;
 mod nesting;
@@ -13,16 +12,13 @@ mod prefixes;
 mod program;
 mod protocol;
 mod report;
-mod rows;
-mod time;
-mod value;
 mod window;
 
 pub use description::{
-    Accepts, AggregatesOnly, Column, Description, Labels, Offering, Pace, SourceId, Table, Type,
+    Accepts, AggregatesOnly, Column, Description, Labels, Offering, Pace, SourceId, Table,
 };
-pub use diagnostic::{Diagnostic, Place, Result, nearest};
 pub use expr::{Arithmetic, Builtin, Comparison, Expr, Function, KeySet, Pattern, Template};
+pub use eywa_data::*;
 pub use mapping::{MappedTriple, Mapping, POSITION, origin};
 pub use plan::{
     Aggregate, AggregateFunction, Aggregation, Events, Join, JoinKind, Op, Output, Panes, Plan,
@@ -35,7 +31,4 @@ pub use protocol::{
     Subscription,
 };
 pub use report::{Marks, Report, Results};
-pub use rows::{Changes, Rows, TimedRows};
-pub use time::{Duration, Time};
-pub use value::{ExactSum, Iri, Literal, Value};
 pub use window::{Step, Window};

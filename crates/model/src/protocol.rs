@@ -172,9 +172,9 @@ impl Batch {
     /// Adds the batch that the same work function made next.
     pub fn append(&mut self, later: Self) {
         let known = self.outputs.len();
-        for (index, mut rows) in later.outputs {
+        for (index, rows) in later.outputs {
             match self.outputs[..known].binary_search_by_key(&index, |(own, _)| *own) {
-                Ok(at) => self.outputs[at].1.append(&mut rows),
+                Ok(at) => self.outputs[at].1.append(&rows),
                 Err(_) => self.outputs.push((index, rows)),
             }
         }

@@ -48,7 +48,7 @@ impl AggregateFunctionAccumulator for Collected {
             F::Sample => values.first()?.clone(),
             _ if self.failed => return None,
             F::Sum => sum().total(),
-            F::Avg => sum().mean(),
+            F::Avg => eywa_model::Arithmetic::mean(&sum()),
             F::Min => values.first()?.clone(),
             F::Max => values.last()?.clone(),
             F::GroupConcat { separator } => {

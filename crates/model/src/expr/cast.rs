@@ -10,7 +10,7 @@ pub(super) fn cast(value: &Value, datatype: &str) -> Value {
     if value.datatype() == Some(datatype) && !matches!(value, Value::Literal(_)) {
         return value.clone();
     }
-    match (value, datatype.strip_prefix(crate::value::XSD).unwrap_or_default()) {
+    match (value, datatype.strip_prefix(eywa_data::XSD).unwrap_or_default()) {
         (Value::Str(text), name) => {
             Value::parse_xsd(text.trim_matches([' ', '\t', '\n', '\r']), name).into()
         }

@@ -139,6 +139,14 @@ impl Comparison {
 }
 
 impl Arithmetic {
+    /// SPARQL's AVG of the terms of a sum.
+    pub fn mean(sum: &crate::ExactSum) -> Value {
+        match sum.terms() {
+            0 => Value::Int(0),
+            count => Self::Divide.apply(&sum.total(), &Value::Int(count)),
+        }
+    }
+
     #[inline]
     pub fn apply(self, a: &Value, b: &Value) -> Value {
         match promote(a, b) {

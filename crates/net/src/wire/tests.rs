@@ -187,7 +187,11 @@ fn check_shape(rows: &TimedRows, width: usize) {
     for cell in rows.rows.cells() {
         let mut sum = ExactSum::default();
         sum.add(cell, 2);
-        std::hint::black_box((sum.mean(), cell.cmp(&sum.total()), cell.to_term()));
+        std::hint::black_box((
+            eywa_model::Arithmetic::mean(&sum),
+            cell.cmp(&sum.total()),
+            cell.to_term(),
+        ));
     }
 }
 

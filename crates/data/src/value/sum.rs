@@ -70,12 +70,9 @@ impl ExactSum {
         }
     }
 
-    /// SPARQL's AVG.
-    pub fn mean(&self) -> Value {
-        match self.counts[Kind::Any as usize] {
-            0 => Value::Int(0),
-            count => crate::Arithmetic::Divide.apply(&self.total(), &Value::Int(count)),
-        }
+    /// How many terms it has.
+    pub fn terms(&self) -> i64 {
+        self.counts[Kind::Any as usize]
     }
 
     fn has(&self, kind: Kind) -> bool {

@@ -13,7 +13,7 @@ use std::borrow::Cow;
 use std::str::FromStr;
 use std::sync::{Arc, LazyLock};
 
-pub(crate) const XSD: &str = "http://www.w3.org/2001/XMLSchema#";
+pub const XSD: &str = "http://www.w3.org/2001/XMLSchema#";
 /// Stands before a datatype that `spareval` is not to know. No IRI has a space.
 const DISGUISE: &str = "ill-typed ";
 
@@ -76,7 +76,8 @@ impl Value {
         Self::parse_xsd(lexical, kind.name())
     }
 
-    pub(crate) fn parse_xsd(lexical: &str, name: &str) -> Option<Self> {
+    /// The same for the XSD type with this local name.
+    pub fn parse_xsd(lexical: &str, name: &str) -> Option<Self> {
         fn canonical<T: FromStr + ToString>(
             lexical: &str,
             name: &str,

@@ -1,13 +1,14 @@
 //! A cell: an RDF term in native form. Each term has one form, so equal values are the same term.
 
+mod kind;
 mod number;
 mod order;
 mod sum;
 mod term;
 
+pub use kind::Type;
 pub use sum::ExactSum;
-pub use term::Literal;
-pub(crate) use term::XSD;
+pub use term::{Literal, XSD};
 
 use crate::Time;
 use oxsdatatypes::Decimal;
@@ -36,7 +37,7 @@ pub enum Value {
     Str(Arc<str>),
     Iri(Iri),
     Blank(Arc<str>),
-    /// The blank node that a mapping makes for a row. See [`origin`](crate::origin).
+    /// The blank node that a mapping makes for a row. Its origin tells the mapping's nodes apart.
     Node {
         origin: u64,
         position: i64,
