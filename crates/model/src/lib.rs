@@ -3,6 +3,7 @@
 //! Nothing here reads a file or a socket. A [`Mapping`] says which triples a row stands for, a
 //! [`Plan`] says what to compute from rows, and [`Sources`] is how a client asks for either.
 
+mod accumulator;
 mod description;
 mod expr;
 mod mapping;
@@ -14,10 +15,13 @@ mod protocol;
 mod report;
 mod window;
 
+pub use accumulator::{Accumulators, Goes};
 pub use description::{
     Accepts, AggregatesOnly, Column, Description, Labels, Offering, Pace, SourceId, Table,
 };
-pub use expr::{Arithmetic, Builtin, Comparison, Expr, Function, KeySet, Pattern, Template};
+pub use expr::{
+    Arithmetic, Builtin, Comparison, Evaluator, Expr, Filter, Function, KeySet, Pattern, Template,
+};
 pub use eywa_data::*;
 pub use mapping::{MappedTriple, Mapping, POSITION, origin};
 pub use plan::{

@@ -6,12 +6,14 @@ mod conjunct;
 mod decimal;
 mod display;
 mod eval;
+mod evaluator;
 mod key_set;
 mod operators;
 mod pattern;
 mod template;
 
 pub use builtin::Builtin;
+pub use evaluator::{Evaluator, Filter};
 pub use key_set::KeySet;
 pub use operators::{Arithmetic, Comparison};
 pub use pattern::Pattern;
