@@ -47,7 +47,7 @@ fn run() -> Result<()> {
         let GraphInput::File(file) = &graph.input else { continue };
         let rows = file.load()?;
         if prints {
-            rows.iter().for_each(|row| println!("{}", line(row)));
+            rows.iter().for_each(|row| println!("{}", line(&row)));
         }
         println!("<{}> has {} rows", graph.iri, rows.len());
     }

@@ -6,7 +6,9 @@ use crate::spec::{self, GraphSpec, value};
 use crate::table::{Decoder, Format, TableFile};
 use crate::text::{self, read_text};
 use crate::{Derived, TomlFile};
-use eywa_model::{Duration, Iri, Labels, Mapping, Place, Result, Rows, Table, Time, Value};
+use eywa_model::{
+    Columns, Duration, Iri, Labels, Mapping, Place, Result, Rows, Table, Time, Value,
+};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use toml::Spanned;
@@ -118,8 +120,8 @@ impl GraphFile {
         text::fingerprint(&self.path, "")
     }
 
-    /// All rows of the file as it is now, each with its position.
-    pub fn load(&self) -> Result<Rows> {
+    /// All rows of the file as it is now.
+    pub fn load(&self) -> Result<Columns> {
         let format = match &self.content {
             Content::Triples(rdf) => return rdf.triples(),
             Content::Table(format) => format,
@@ -136,7 +138,7 @@ impl GraphFile {
             self.derived.apply(&mut row, now);
             rows.push(row.drain(..));
         }
-        Ok(rows)
+        Ok(rows.into())
     }
 }
 

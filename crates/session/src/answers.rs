@@ -3,7 +3,7 @@
 use crate::inbox::{Letter, Line, Post, Ticket};
 use eywa_engine::Tables;
 use eywa_model::{
-    Changes, Diagnostic, GraphWork, Iri, Op, Plan, Reply, Request, Result, Rows, Select,
+    Changes, Columns, Diagnostic, GraphWork, Iri, Op, Plan, Reply, Request, Result, Select,
 };
 use foldhash::HashMap;
 
@@ -19,8 +19,8 @@ pub(crate) struct Answers {
 struct Answer {
     line: Line,
     contents: Option<Changes>,
-    /// The parts of the answer, or of a change to it, that is coming in.
-    parts: Vec<Changes>,
+    /// What has arrived so far of the answer, or of a change to it.
+    incoming: Changes,
     failure: Option<Diagnostic>,
 }
 
@@ -58,7 +58,7 @@ impl Answers {
                 }));
                 line.subscription.credit(CREDIT);
                 self.leaves.insert(line.ticket, leaf.clone());
-                Answer { line, contents: None, parts: Vec::new(), failure: None }
+                Answer { line, contents: None, incoming: Changes::new(leaf.width()), failure: None }
             });
             if let Some(failure) = &answer.failure {
                 return Some(Err(failure.clone()));
@@ -87,16 +87,13 @@ impl Answers {
         match letter.reply {
             Reply::Answer { changes, complete } => {
                 answer.line.subscription.credit(1);
-                answer
-                    .parts
-                    .extend(Some(changes).filter(|changes| changes.rows.width() == leaf.width()));
+                if changes.rows.width() == leaf.width() {
+                    answer.incoming.append(&changes, 1);
+                }
                 if !complete {
                     return News::None;
                 }
-                let whole = eywa_engine::sum(
-                    leaf.width(),
-                    std::mem::take(&mut answer.parts).iter().map(|part| (part, 1)),
-                );
+                let whole = std::mem::replace(&mut answer.incoming, Changes::new(leaf.width()));
                 if answer.contents.is_none() {
                     answer.contents = Some(whole);
                 } else if !whole.is_empty() {
@@ -117,19 +114,19 @@ impl Answers {
         if let Some(contents) =
             self.answers.get_mut(leaf).and_then(|answer| answer.contents.as_mut())
         {
-            *contents = eywa_engine::sum(leaf.width(), [(&*contents, 1), (changes, 1)]);
+            *contents = changed(contents, changes);
         }
     }
 
     /// The rows of a plan over answers, and also those that it has after `change`.
-    pub fn rows(&self, plan: &Plan, change: Option<(&Plan, &Changes)>) -> Option<Rows> {
+    pub fn rows(&self, plan: &Plan, change: Option<(&Plan, &Changes)>) -> Option<Columns> {
         /// A static join that needs more is not worth working out for its keys alone.
         const MEMORY: usize = 16 << 20;
         let mut rows =
             eywa_engine::answer(plan, &Known { answers: self, change: None }, MEMORY).ok()?.rows;
         if change.is_some() {
             rows.append(
-                &mut eywa_engine::answer(plan, &Known { answers: self, change }, MEMORY).ok()?.rows,
+                &eywa_engine::answer(plan, &Known { answers: self, change }, MEMORY).ok()?.rows,
             );
         }
         Some(rows)
@@ -149,14 +146,21 @@ struct Known<'a> {
 }
 
 impl Tables for Known<'_> {
-    fn scan(&self, graph: &Iri, _: usize, _: &Select) -> Result<Rows> {
+    fn scan(&self, graph: &Iri, _: usize, _: &Select) -> Result<Columns> {
         Err(Diagnostic::new(format!("the tables of <{graph}> are at its source")))
     }
 
     fn answered(&self, leaf: &Plan) -> Option<Changes> {
-        let change =
-            self.change.filter(|(changed, _)| *changed == leaf).map(|(_, changes)| changes);
-        let terms = [self.answers.contents(leaf)?].into_iter().chain(change);
-        Some(eywa_engine::sum(leaf.width(), terms.map(|term| (term, 1))))
+        let contents = self.answers.contents(leaf)?;
+        Some(match self.change {
+            Some((changed_leaf, changes)) if changed_leaf == leaf => changed(contents, changes),
+            _ => contents.clone(),
+        })
     }
+}
+
+fn changed(contents: &Changes, changes: &Changes) -> Changes {
+    let mut both = contents.clone();
+    both.append(changes, 1);
+    both.consolidated()
 }

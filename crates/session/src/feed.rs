@@ -4,7 +4,7 @@ use crate::directory::Offer;
 use crate::inbox::{Letter, Post, Ticket};
 use crate::trunk::{BUDGET, Handle, weight};
 use eywa_engine::Circuit;
-use eywa_model::{Batch, Cursor, Description, Diagnostic, Duration, Iri, Offering, Op};
+use eywa_model::{Batch, Description, Diagnostic, Duration, Iri, Offering, Op};
 use eywa_model::{Output, Pace, Plan, Reply, Step, StreamWork, Time, Window};
 use foldhash::HashMap;
 use std::collections::VecDeque;
@@ -68,17 +68,13 @@ pub(crate) struct Feed {
     reported: Time,
     rewound: Option<Time>,
     progress: Time,
-    first_row: FirstRow,
     /// The windows of each output. One that has none has been given up.
     leaves: Vec<Vec<Plan>>,
     /// The steps at which the source has panes to close.
     pane_steps: Vec<Step>,
     branch: Handle,
-    /// The cursor of each batch that the circuit has not got through, and of the last that it has.
-    unread: VecDeque<Cursor>,
-    read: Option<Cursor>,
-    /// Its work function has had every row since this cursor.
-    whole_since: Option<Cursor>,
+    /// The progress of each batch that the circuit has not got through.
+    unread: VecDeque<Time>,
     owed: u32,
     asked: Option<Time>,
     clock: Clock,
@@ -90,14 +86,6 @@ pub(crate) struct Failure {
     pub why: Diagnostic,
     /// The cause lies in the work, so less of it may do. Otherwise any query would meet it again.
     pub is_refusal: bool,
-}
-
-#[derive(Clone, Copy)]
-enum FirstRow {
-    Awaited,
-    At(Time),
-    /// The circuit has got past it.
-    Passed,
 }
 
 /// A source's clock, as last seen.
@@ -193,12 +181,9 @@ impl Feed {
             since: tap.since,
             joined: tap.joined,
             progress: Time::START,
-            first_row: FirstRow::Awaited,
             pane_steps: pane_steps(&leaves),
             leaves,
             unread: VecDeque::new(),
-            read: None,
-            whole_since: None,
             owed: 0,
             asked: None,
             clock: Clock { seen: reading, best: reading },
@@ -273,22 +258,18 @@ impl Feed {
         if batch.dropped > 0 {
             let leaves: Vec<_> = self.leaves.iter().flatten().collect();
             circuit.lose(batch, (!self.leads).then_some(&leaves));
-            self.whole_since = self.whole_since.and(Some(batch.cursor));
         }
         circuit.observe(&self.description.iri, batch);
-        if let (FirstRow::Awaited, Some((first, _))) = (self.first_row, batch.span) {
-            (self.first_row, self.whole_since) = (FirstRow::At(first), Some(batch.cursor));
-        }
         self.has_ended |= batch.has_ended;
         self.progress = self.progress.max(batch.cursor.progress);
-        self.unread.push_back(Cursor { progress: self.progress, ..batch.cursor });
+        self.unread.push_back(self.progress);
         self.asked = self.asked.filter(|asked| *asked >= self.progress);
     }
 
     /// When its credit runs low: the time that the circuit has to get past to free it.
     pub fn backlog(&self) -> Option<Time> {
         let is_low = self.unread.len() as u32 * 2 >= self.credit_window();
-        self.unread.back().filter(|_| is_low).map(|last| last.progress)
+        self.unread.back().filter(|_| is_low).copied()
     }
 
     /// Gives credit for the batches that the circuit has got through, and asks a live source for
@@ -298,18 +279,14 @@ impl Feed {
         if progress == Time::END {
             return;
         }
-        while let Some(cursor) = self.unread.pop_front_if(|first| first.progress <= frontier) {
-            (self.read, self.owed) = (Some(cursor), self.owed + 1);
+        while self.unread.pop_front_if(|first| *first <= frontier).is_some() {
+            self.owed += 1;
         }
         if self.owed * 2 >= self.credit_window() {
             self.branch.credit(std::mem::take(&mut self.owed));
         }
         if self.pace == Pace::Recorded {
             return;
-        }
-        if matches!(self.first_row, FirstRow::At(first) if first < frontier) {
-            self.first_row = FirstRow::Passed;
-            self.branch.settle();
         }
         let closing = self.pane_steps.iter().map(|step| step.ceil(progress.max(self.since)));
         let wanted = wanted.map(|wanted| wanted.max(progress)).into_iter().chain(closing).min();
@@ -339,18 +316,6 @@ impl Feed {
     /// Whether it fills a window that passes the test.
     pub fn fills(&self, test: impl Fn(&Plan) -> bool) -> bool {
         self.leaves.iter().flatten().any(test)
-    }
-
-    /// Its leaves whose windows are at the source.
-    pub fn staged(&self) -> impl Iterator<Item = &Plan> {
-        self.leaves.iter().flatten().filter(|leaf| leaf.op().has_stages())
-    }
-
-    /// Whether it has had every row that counts in what the circuit of `other` has yet to get through.
-    pub fn has_seen_all_of(&self, other: &Self) -> bool {
-        self.whole_since.zip(other.read).is_some_and(|(since, read)| {
-            since.incarnation == read.incarnation && since.next <= read.replay
-        })
     }
 
     /// Stops filling the windows that fail the test. Returns whether the feed is still of use.

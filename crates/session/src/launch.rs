@@ -356,11 +356,8 @@ pub(crate) fn start_runs(
         groups[index].push(entrant);
     }
     let start = |mut group: Vec<Entrant>| {
-        let (kind, taps, alone) = (group[0].kind.clone(), group[0].taps.clone(), group[0].alone);
+        let (kind, taps) = (group[0].kind.clone(), group[0].taps.clone());
         let reach = group.iter().map(|entrant| entrant.program.span()).max().unwrap_or_default();
-        let resumed =
-            group.iter().filter_map(|entrant| entrant.terms.resume).map(|resume| resume.at);
-        let ripe = taps.iter().map(|tap| tap.since + reach).chain(resumed).max().filter(|_| !alone);
         let earlier = group.iter_mut().filter_map(|own| Some((own.id, own.results.take()?)));
         let earlier: HashMap<_, _> = earlier.collect();
         let mut circuit = Circuit::new(
@@ -372,7 +369,7 @@ pub(crate) fn start_runs(
                 circuit.push_answer(&leaf, contents, Time::START);
             }
         }
-        Run::start(kind, circuit, &taps, reach, ripe.unwrap_or(Time::END), post)
+        Run::start(kind, circuit, &taps, reach, post)
     };
     groups.into_iter().map(start).collect()
 }

@@ -26,14 +26,8 @@ pub(crate) struct Run {
     pub circuit: Circuit,
     /// How far before an instant the rows in its time windows can lie.
     pub reach: Duration,
-    /// Its sources' clock when it began.
-    pub began: Time,
     /// How many queries it had when it was last tidied.
     pub size: usize,
-    /// From this instant on its windows may agree with those of an earlier run.
-    pub ripe: Time,
-    /// It stops at this instant for now, to meet another run.
-    pub hold: Option<Time>,
     /// Something has come in, or it was cut short.
     pub has_work: bool,
     /// When it has something to do even if nothing comes in.
@@ -58,7 +52,6 @@ impl Run {
         circuit: Circuit,
         taps: &[Tap],
         reach: Duration,
-        ripe: Time,
         post: &mut Post<'_>,
     ) -> Self {
         let mut by_stream = HashMap::<Iri, Vec<Plan>>::default();
@@ -73,16 +66,12 @@ impl Run {
             feeds.extend(Feed::open_all(tap, &leaves, post));
         }
         let tickets = feeds.iter().map(Feed::ticket).zip(0..).collect();
-        let (began, size) =
-            (taps.iter().map(|tap| tap.since).max().unwrap_or_default(), circuit.queries().count());
+        let size = circuit.queries().count();
         Self {
             kind,
             circuit,
             reach,
-            began,
             size,
-            ripe,
-            hold: None,
             has_work: true,
             alarm: None,
             feeds,
@@ -169,8 +158,7 @@ impl Run {
         }
         let impatience = self.give_up_on_missing(now, emit);
         let (progress, clock) = self.progress(now);
-        let limit =
-            [Some(progress), clock.map(Time::next), self.hold].into_iter().flatten().min()?;
+        let limit = clock.map_or(progress, |clock| progress.min(clock.next()));
         self.has_work = !self.circuit.advance(limit, &mut |id, outcome| match outcome {
             Outcome::Report(report) => emit(id, Event::Report(report)),
             Outcome::Failed(why) => emit(id, Event::Failed(why)),
@@ -178,19 +166,13 @@ impl Run {
         let frontier = self.circuit.frontier();
         let beat =
             self.kind.heartbeat.filter(|_| frontier > Time::START).map(|beat| frontier + beat);
-        let meeting = self.hold.filter(|hold| *hold > frontier).map(|hold| hold - Duration(1));
         let backlog =
             self.feeds.iter().filter_map(Feed::backlog).filter(|time| *time > frontier).min();
-        let wanted =
-            [self.circuit.next_instant(), beat, meeting, backlog].into_iter().flatten().min();
+        let wanted = [self.circuit.next_instant(), beat, backlog].into_iter().flatten().min();
         for feed in &mut self.feeds {
             feed.prompt(frontier, wanted.filter(|wanted| *wanted >= feed.progress()));
         }
-        let due = wanted
-            .filter(|wanted| {
-                *wanted <= progress && progress > frontier && self.hold != Some(frontier)
-            })
-            .zip(clock);
+        let due = wanted.filter(|wanted| *wanted <= progress && progress > frontier).zip(clock);
         let due = due.and_then(|(wanted, clock)| now.checked_add((wanted - clock).to_std()));
         self.alarm = due.into_iter().chain(impatience).min();
         if self.has_work {
@@ -300,41 +282,6 @@ impl Run {
     pub fn present(&self, now: Instant) -> Time {
         let frontier = self.circuit.frontier().max(Time::START.next());
         self.feeds.iter().filter_map(|feed| feed.clock(now)).fold(frontier, Time::max)
-    }
-
-    /// Whether it could go on as a part of another run of its kind.
-    pub fn can_merge(&self) -> bool {
-        self.feeds.iter().all(|feed| feed.pace != Pace::Recorded && feed.unreachable.is_none())
-    }
-
-    /// Takes over a later run of its kind, if their windows agree.
-    pub fn absorb(&mut self, other: &mut Self) -> bool {
-        let own: HashSet<Plan> = self.circuit.leaves().cloned().collect();
-        if !self.sources_agree(other) || !self.circuit.absorb(&mut other.circuit) {
-            return false;
-        }
-        for mut feed in other.feeds.drain(..) {
-            feed.leads = false;
-            if feed.retain(|leaf| !own.contains(leaf)) {
-                self.feeds.push(feed);
-            }
-        }
-        self.reach = self.reach.max(other.reach);
-        self.rows = self.rows.max(other.rows);
-        self.tidy();
-        true
-    }
-
-    /// Whether the windows that sources hold for both runs have the same rows. Those cannot be
-    /// compared, so each must hold only rows that the other has seen too.
-    fn sources_agree(&self, other: &Self) -> bool {
-        let own = self.feeds.iter().flat_map(|feed| feed.staged().map(move |leaf| (leaf, feed)));
-        let (own, is_ripe): (HashMap<_, _>, _) =
-            (own.collect(), self.circuit.frontier() > self.ripe);
-        other.feeds.iter().all(|feed| {
-            let mut twins = feed.staged().filter_map(|leaf| own.get(leaf));
-            twins.all(|twin| is_ripe && twin.has_seen_all_of(feed) && feed.has_seen_all_of(twin))
-        })
     }
 
     /// Frees the work that its circuit no longer reads.

@@ -4,8 +4,8 @@
 use super::{Graph, Snapshot};
 use crate::catalog::not_offered;
 use crate::mailbox::{Inbox, Message, RequestId};
-use eywa_engine::{Tables, answer, difference};
-use eywa_model::{Changes, Diagnostic, Iri, Plan, Reply, ReplySink, Result, Rows, Select, Value};
+use eywa_engine::{Tables, answer};
+use eywa_model::{Changes, Columns, Diagnostic, Iri, Plan, Reply, ReplySink, Result, Select};
 use foldhash::HashMap;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -196,16 +196,8 @@ impl Asker {
             let Some((all, sent)) = self.sending.take().or_else(|| self.news(answered)) else {
                 return;
             };
-            let (mut changes, mut bytes) = (Changes::new(all.rows.width()), 0);
-            for (index, count) in all.counts.iter().enumerate().skip(sent) {
-                let row = all.rows.row(index);
-                changes.push_slice(row, *count);
-                bytes += size_of_val(count) + row.iter().map(Value::memory).sum::<usize>();
-                if bytes >= PART_BYTES {
-                    break;
-                }
-            }
-            let sent = sent + changes.counts.len();
+            let changes = part_of(&all, sent);
+            let sent = sent + changes.len();
             let complete = sent == all.counts.len();
             self.sending = (!complete).then_some((all, sent));
             self.credit -= 1;
@@ -219,13 +211,24 @@ impl Asker {
             return None;
         }
         let old = std::mem::replace(&mut self.has, known.answer.clone());
-        let changes = difference(&old, &self.has);
+        let changes = self.has.since(&old);
         (!changes.is_empty()).then(|| (Arc::new(changes), 0))
     }
 }
 
+/// The changes from `start` on that fill one part.
+fn part_of(all: &Changes, start: usize) -> Changes {
+    let (mut end, mut bytes) = (start, 0);
+    while end < all.len() && bytes < PART_BYTES {
+        let cells = all.rows.vectors().iter().map(|vector| vector.peek(end).memory());
+        bytes += size_of::<i64>() + cells.sum::<usize>();
+        end += 1;
+    }
+    Changes { rows: all.rows.slice(start..end), counts: all.counts[start..end].to_vec() }
+}
+
 impl Tables for Snapshots {
-    fn scan(&self, graph: &Iri, table: usize, select: &Select) -> Result<Rows> {
+    fn scan(&self, graph: &Iri, table: usize, select: &Select) -> Result<Columns> {
         let mut graphs = self.graphs.borrow_mut();
         graphs.get_mut(graph).ok_or_else(|| not_offered(graph))?.scan(table, select, self.memory)
     }

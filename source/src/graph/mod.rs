@@ -3,13 +3,14 @@
 mod answers;
 mod database;
 mod file;
+mod index;
 mod table;
 
 pub(crate) use answers::{Question, answer_questions};
 
 use crate::catalog::{Lineage, lineage};
 use eywa_input::{GraphInput, Refresh};
-use eywa_model::{Description, Diagnostic, Iri, Offering, Result, Rows, Select};
+use eywa_model::{Columns, Description, Diagnostic, Iri, Offering, Result, Select};
 use file::FileGraph;
 use parking_lot::Mutex;
 use std::sync::Arc;
@@ -129,13 +130,13 @@ impl Graph {
 }
 
 impl Snapshot {
-    fn scan(&mut self, table: usize, select: &Select, memory: usize) -> Result<Rows> {
+    fn scan(&mut self, table: usize, select: &Select, memory: usize) -> Result<Columns> {
         match self {
             Self::File(only) => only.scan(select, memory),
             Self::Database(snapshot) => {
                 let rows = snapshot.scan(table, select, memory);
                 snapshot.take_warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
-                rows
+                rows.map(Columns::from)
             }
         }
     }

@@ -1,75 +1,91 @@
-//! A graph's table in memory. A column gets an index when a filter first asks for its values.
+//! A graph's table in memory. A column gets an index once filters have asked for its values so
+//! often that scanning has cost as much as building one.
 
+use super::index::HashIndex;
 use crate::limits::out_of_memory;
-use eywa_model::{Expr, Function, Result, Rows, Select, Time, Value};
-use std::hash::BuildHasher;
-use std::sync::OnceLock;
+use eywa_engine::Selector;
+use eywa_model::{Cells, Columns, Expr, Function, Result, Select, Value, Vector};
+use std::mem::discriminant;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+/// A scan looks at this many rows at a time.
+const CHUNK: usize = 8192;
+/// Building an index costs about as much as this many scans of the table.
+const SCANS_PER_INDEX: usize = 6;
 
 pub(super) struct IndexedTable {
-    rows: Rows,
-    indexes: Vec<OnceLock<Index>>,
+    rows: Columns,
+    indexes: Vec<LazyIndex>,
 }
 
-/// The hash of each cell with its row's number, in ascending order.
-struct Index(Vec<(u32, u32)>);
+#[derive(Default)]
+struct LazyIndex {
+    index: OnceLock<HashIndex>,
+    /// How many rows have been looked at for want of it.
+    scanned: AtomicUsize,
+}
 
 impl IndexedTable {
-    pub fn new(rows: Rows) -> Self {
-        Self { indexes: (0..rows.width()).map(|_| OnceLock::new()).collect(), rows }
+    pub fn new(rows: Columns) -> Self {
+        Self { indexes: (0..rows.width()).map(|_| LazyIndex::default()).collect(), rows }
     }
 
-    pub fn scan(&self, select: &Select, memory: usize) -> Result<Rows> {
-        let (mut found, mut bytes) = (Rows::new(select.columns.len()), 0usize);
-        let mut visit = |row: &[Value]| {
-            if select.keeps(row, Time::default()) {
-                found.push(select.project(row, Time::default()).inspect(|cell| {
-                    bytes = bytes.saturating_add(cell.memory());
-                }));
+    pub fn scan(&self, select: &Select, memory: usize) -> Result<Columns> {
+        let (mut selector, mut found) = (Selector::new(select), Columns::new(select.columns.len()));
+        let candidates = self.candidates(&select.filter);
+        let (len, mut bytes) = (candidates.as_ref().map_or(self.rows.len(), Vec::len), 0usize);
+        for range in (0..len).step_by(CHUNK).map(|start| start..len.min(start + CHUNK)) {
+            let part = selector.apply(&match &candidates {
+                Some(rows) => self.rows.take(&rows[range]),
+                None => self.rows.slice(range),
+            });
+            bytes = bytes.saturating_add(part.memory());
+            if bytes > memory {
+                return Err(out_of_memory(memory));
             }
-            if bytes > memory { Err(out_of_memory(memory)) } else { Ok(()) }
-        };
-        match self.candidates(&select.filter) {
-            Some(rows) => {
-                rows.into_iter().try_for_each(|row| visit(self.rows.row(row as usize)))?
-            }
-            None => self.rows.iter().try_for_each(visit)?,
+            found.append(&part);
         }
-        Ok(found)
+        Ok(Columns::from_vectors(found.len(), found.into_vectors().into_iter().map(decoded)))
     }
 
     /// The rows that may pass the most selective of the conditions that an index can answer.
     fn candidates(&self, filter: &[Expr]) -> Option<Vec<u32>> {
         u32::try_from(self.rows.len()).ok()?;
-        let choices = filter.iter().flat_map(wanted_values).filter_map(|(column, values)| {
-            let index = self.indexes.get(column)?.get_or_init(|| Index::new(&self.rows, column));
-            let mut hashes: Vec<_> = values.into_iter().map(hash).collect();
-            hashes.sort_unstable();
-            hashes.dedup();
-            Some(hashes.into_iter().map(|hash| index.find(hash)).collect::<Vec<_>>())
-        });
-        let best =
-            choices.min_by_key(|found| found.iter().map(|rows| rows.len()).sum::<usize>())?;
-        let mut rows: Vec<_> = best.into_iter().flatten().map(|(_, row)| *row).collect();
-        rows.sort_unstable();
-        Some(rows)
+        let wanted: Vec<_> = filter.iter().flat_map(wanted_values).collect();
+        let choices =
+            wanted.iter().filter_map(|(column, values)| Some(self.index(*column)?.find(values)));
+        let best = choices.min_by_key(|found| found.iter().map(|rows| rows.len()).sum::<usize>());
+        let mut rows = best.map(|found| found.concat());
+        let scanned = rows.as_ref().map_or(self.rows.len(), Vec::len);
+        for lazy in wanted.iter().filter_map(|(column, _)| self.indexes.get(*column)) {
+            lazy.scanned.fetch_add(scanned, Relaxed);
+        }
+        rows.iter_mut().for_each(|rows| rows.sort_unstable());
+        rows
+    }
+
+    fn index(&self, column: usize) -> Option<&HashIndex> {
+        let LazyIndex { index, scanned } = self.indexes.get(column)?;
+        let pays = scanned.load(Relaxed) / SCANS_PER_INDEX >= self.rows.len();
+        pays.then(|| index.get_or_init(|| HashIndex::new(&self.rows.project([column]))))
     }
 }
 
-impl Index {
-    fn new(rows: &Rows, column: usize) -> Self {
-        let mut entries: Vec<_> = rows.iter().map(|row| hash(&row[column])).zip(0..).collect();
-        entries.sort_unstable();
-        Self(entries)
+/// The objects of one predicate are often all numbers, or all times. Expressions are faster on
+/// those in their native form than on codes.
+fn decoded(vector: Arc<Vector>) -> Arc<Vector> {
+    use Value::{Bool, DateTime, Decimal, Double, Int};
+    let Cells::Coded(dictionary, codes) = vector.cells() else { return vector };
+    let values = codes.iter().map(|code| dictionary.get(*code));
+    match values.clone().next() {
+        Some(first @ (Bool(_) | Int(_) | Decimal(_) | Double(_) | DateTime(_)))
+            if values.clone().all(|value| discriminant(value) == discriminant(first)) =>
+        {
+            Arc::new(values.cloned().collect())
+        }
+        _ => vector,
     }
-
-    fn find(&self, hash: u32) -> &[(u32, u32)] {
-        let rest = &self.0[self.0.partition_point(|(own, _)| *own < hash)..];
-        &rest[..rest.partition_point(|(own, _)| *own == hash)]
-    }
-}
-
-fn hash(value: &Value) -> u32 {
-    foldhash::quality::FixedState::default().hash_one(value) as u32
 }
 
 /// The columns that must hold one of a few terms for `condition` to hold, each with those terms.
@@ -90,5 +106,29 @@ fn wanted_values(condition: &Expr) -> Vec<(usize, Vec<&Value>)> {
             parts.collect()
         }
         _ => Vec::new(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use eywa_model::KeySet;
+
+    #[test]
+    fn a_column_gets_an_index_when_it_is_asked_often_and_the_rows_stay_the_same() {
+        let mut rows = Columns::new(2);
+        (0..20_000)
+            .for_each(|n| rows.push([Value::Int(n), Value::string(&(n % 5000).to_string())]));
+        let table = IndexedTable::new(rows);
+        let keys: KeySet = ["7", "4999", "none"].iter().map(|k| vec![Value::string(k)]).collect();
+        let filter = vec![Expr::call(Function::InSet(keys.into()), [Expr::Column(1)])];
+        let select = Select { filter, columns: vec![Expr::Column(0)] };
+        let expected = [7, 4999, 5007, 9999, 10_007, 14_999, 15_007, 19_999].map(Value::Int);
+        for scan in 0..2 * SCANS_PER_INDEX {
+            let found = table.scan(&select, usize::MAX).unwrap();
+            assert_eq!(found.iter().flatten().collect::<Vec<_>>(), expected);
+            assert_eq!(table.indexes[1].index.get().is_some(), scan >= SCANS_PER_INDEX);
+        }
+        assert!(table.candidates(&select.filter).unwrap().len() < 200);
     }
 }

@@ -1,10 +1,10 @@
 //! Filters a stream by the keys of the static rows that it is joined with.
 
 use crate::catalog::Catalog;
-use eywa_model::{Expr, JoinKind, Op, Pace, Plan, Rows};
+use eywa_model::{Columns, JoinKind, Op, Pace, Plan};
 
 /// Gives at least the rows of a plan whose leaves are `Answer`s and `Values`, if they are known.
-pub type KnownRows<'a> = dyn Fn(&Plan) -> Option<Rows> + 'a;
+pub type KnownRows<'a> = dyn Fn(&Plan) -> Option<Columns> + 'a;
 
 pub(super) fn restrict(plan: &Plan, catalog: &Catalog, known: &KnownRows<'_>) -> Plan {
     // When a graph gains a key, the windows need rows that were filtered out. Only a file is sure
@@ -28,13 +28,11 @@ fn descend(plan: &Plan, fixed_rows: &KnownRows<'_>) -> Plan {
     };
     let keys = join.keys.iter();
     if let Some(rows) = fixed_rows(&join.left) {
-        let among = keys.filter_map(|(own, other)| Expr::among(other, own, &rows));
-        join.right = join.right.filter(among.collect());
+        join.right = join.right.restricted_to(&rows, keys.map(|(left, right)| (right, left)));
     } else if join.kind == JoinKind::Inner
         && let Some(rows) = fixed_rows(&join.right)
     {
-        let among = keys.filter_map(|(other, own)| Expr::among(other, own, &rows));
-        join.left = join.left.filter(among.collect());
+        join.left = join.left.restricted_to(&rows, keys.map(|(left, right)| (left, right)));
     }
     Plan::new(Op::Join(join))
 }

@@ -25,7 +25,7 @@ impl Splitter<'_> {
             return None;
         };
         // Here a partial for each pane is no more to send than a value for each step. With those,
-        // a later query shares the traffic, and an outage is replayed, from one pane and not a window.
+        // an outage is replayed from one pane and not a window.
         if later.is_empty() && first.range > first.step && first.range.0 % first.step.0 == 0 {
             return None;
         }

@@ -1,6 +1,7 @@
 //! Files that are RDF already, as rows of subject, predicate and object.
 
 mod elements;
+mod triples;
 
 pub(crate) use elements::decode_element;
 
@@ -8,8 +9,8 @@ use crate::spec::Common;
 use crate::toml_file::TomlFile;
 use crate::{table, text};
 use encoding_rs::Encoding;
-use eywa_model::{Diagnostic, Place, Result, Rows, Value};
-use foldhash::{HashMap, HashSet};
+use eywa_model::{Diagnostic, Place, Result, Value};
+use foldhash::HashMap;
 use oxrdf::{BlankNode, GraphName, Quad, Term, Triple};
 use oxrdfxml::{RdfXmlParseError, RdfXmlParser};
 use oxttl::{NQuadsParser, TriGParser, TurtleParseError, TurtleParser};
@@ -46,24 +47,6 @@ impl RdfFile {
 
     pub fn has_graphs(&self) -> bool {
         matches!(self.syntax, Syntax::TriG | Syntax::NQuads)
-    }
-
-    /// The triples of all the file's graphs, each once. Equal terms share their text.
-    pub fn triples(&self) -> Result<Rows> {
-        let (mut rows, mut seen) = (Rows::new(4), HashSet::default());
-        let mut terms: HashMap<Value, usize> = HashMap::default();
-        for statement in self.statements()? {
-            let triple = statement?.0.map(|term| {
-                let next = terms.len();
-                let entry = terms.entry(term);
-                (entry.key().clone(), *entry.or_insert(next))
-            });
-            if seen.insert(triple.each_ref().map(|(_, number)| *number)) {
-                let position = Value::Int(rows.len() as i64);
-                rows.push([position].into_iter().chain(triple.map(|(term, _)| term)));
-            }
-        }
-        Ok(rows)
     }
 
     fn statements(&self) -> Result<impl Iterator<Item = Result<Statement>>> {

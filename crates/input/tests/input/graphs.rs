@@ -6,7 +6,7 @@ use eywa_model::{Duration, Result};
 
 fn load(folder: &Folder, iri: &str, keys: &str) -> Result<Vec<String>> {
     let GraphInput::File(file) = folder.graph(iri, keys)?.input else { panic!("not a file") };
-    Ok(file.load()?.iter().map(line).collect())
+    Ok(file.load()?.iter().map(|row| line(&row)).collect())
 }
 
 #[test]

@@ -3,6 +3,7 @@
 
 mod build;
 mod parts;
+mod restrict;
 mod stage;
 
 pub use parts::{

@@ -2,7 +2,6 @@
 
 mod change;
 mod members;
-mod merge;
 mod waiting;
 
 use crate::answers::{Answers, News};
@@ -34,7 +33,6 @@ pub struct Session {
     recent: usize,
     directory: Directory,
     answers: Answers,
-    merging: merge::Merging,
     /// When to look whether running queries have new streams or graphs to read.
     review: Option<Instant>,
     /// When to look again at the queries that wait for a stream.
@@ -65,7 +63,6 @@ impl Session {
             recent: 0,
             directory: Directory::default(),
             answers: Answers::default(),
-            merging: merge::Merging::default(),
             review: None,
             roll_call: None,
             busy: false,
@@ -131,7 +128,6 @@ impl Session {
         }
         self.launch(emit);
         self.advance(emit);
-        self.merge();
         self.report_long_waits(emit);
         if !ended.is_empty() {
             ended.iter().for_each(|id| _ = self.queries.remove(id));
@@ -157,7 +153,6 @@ impl Session {
             .chain(runs)
             .chain(self.review)
             .chain(self.roll_call)
-            .chain(self.merging.alarm())
             .chain(now.checked_add(timeout))
             .min()
     }

@@ -1,7 +1,7 @@
 //! One run's share of a trunk.
 
 use crate::inbox::Ticket;
-use eywa_model::{Batch, Cursor, Time};
+use eywa_model::{Batch, Time};
 use std::collections::VecDeque;
 
 /// The bytes that a branch may get beyond its credit. Its own work function would have held no more
@@ -14,8 +14,6 @@ pub(super) struct Branch {
     pub outputs: Vec<Option<usize>>,
     pub credit: u32,
     pub wake: Option<Time>,
-    /// It wants every row from this position on. Earlier ones may have come before its time.
-    pub wants_from: Option<u64>,
     /// The bytes of each batch that it got without credit, and their sum.
     debts: VecDeque<usize>,
     debt: usize,
@@ -23,9 +21,9 @@ pub(super) struct Branch {
 
 impl Branch {
     pub fn new(ticket: Ticket, outputs: usize) -> Self {
-        let (credit, wake, wants_from, debts, debt) = Default::default();
+        let (credit, wake, debts, debt) = Default::default();
         let outputs = (0..outputs).map(Some).collect();
-        Self { ticket, outputs, credit, wake, wants_from, debts, debt }
+        Self { ticket, outputs, credit, wake, debts, debt }
     }
 
     pub fn grant(&mut self, batches: u32) {
@@ -40,8 +38,8 @@ impl Branch {
         if let Some(left) = self.credit.checked_sub(1) {
             self.credit = left;
         } else {
-            // A run keeps the cursor of each batch, and this the size.
-            let bytes = batch.memory() + size_of::<(Cursor, usize)>();
+            // A run keeps the progress of each batch, and this the size.
+            let bytes = batch.memory() + size_of::<(Time, usize)>();
             self.debts.push_back(bytes);
             self.debt += bytes;
         }

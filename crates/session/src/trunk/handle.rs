@@ -8,7 +8,6 @@ pub(super) enum Order {
     Credit(u32),
     Wake(Time),
     GiveUp(usize),
-    Settle,
     Drop,
 }
 
@@ -29,11 +28,6 @@ impl Handle {
     /// The other outputs keep their numbers.
     pub fn give_up(&self, output: usize) {
         self.order(Order::GiveUp(output));
-    }
-
-    /// The run has got past the stream's first row, so when it began no longer matters to it.
-    pub fn settle(&self) {
-        self.order(Order::Settle);
     }
 
     fn order(&self, order: Order) {

@@ -3,12 +3,10 @@
 //! Runs on different sets of streams cannot be one, since each waits for its own streams. But the
 //! work functions that they open together, and that have an output in common, go to the source as
 //! one *trunk*, and each run is a *branch* of it. A trunk goes at the pace of its fastest branch.
-//! One that falls far behind is cut off, and goes on by itself from the same cursor. Work that is
-//! opened later joins a live trunk by a *graft*.
+//! One that falls far behind is cut off, and goes on by itself from the same cursor.
 
 mod branch;
 mod bundle;
-mod graft;
 mod handle;
 
 pub(crate) use bundle::{BUDGET, weight};
@@ -19,7 +17,6 @@ use branch::Branch;
 use bundle::{Bundle, gather};
 use eywa_model::{Reply, Request, Sources, StreamWork, Time};
 use foldhash::HashMap;
-use graft::Grafts;
 use handle::Order;
 use std::sync::mpsc::{self, Receiver, Sender};
 
@@ -29,7 +26,6 @@ pub(crate) struct Trunks {
     homes: HashMap<Ticket, Ticket>,
     /// The branches that have no trunk yet.
     new: Vec<Bundle>,
-    grafts: Grafts,
     sender: Sender<(Ticket, Order)>,
     orders: Receiver<(Ticket, Order)>,
 }
@@ -44,10 +40,6 @@ struct Trunk {
     asked: Option<Time>,
     /// Some outputs may have lost their last taker.
     has_shrunk: bool,
-    /// Its last reply was a batch.
-    flows: bool,
-    /// Its source has dropped no row from this position on.
-    intact_from: u64,
 }
 
 impl Trunks {
@@ -57,7 +49,6 @@ impl Trunks {
             trunks: HashMap::default(),
             homes: HashMap::default(),
             new: Vec::new(),
-            grafts: Grafts::default(),
             sender,
             orders,
         }
@@ -80,7 +71,6 @@ impl Trunks {
             self.plant(bundle, sources, mailbox);
         }
         self.obey(new);
-        self.graft();
     }
 
     fn obey(&mut self, orders: Vec<(Ticket, Order)>) {
@@ -100,7 +90,6 @@ impl Trunks {
                 Order::Credit(replies) => branches[index].grant(replies),
                 Order::Wake(time) => branches[index].wake = Some(time),
                 Order::GiveUp(output) => branches[index].outputs[output] = None,
-                Order::Settle => self.grafts.settle(trunk, index),
                 Order::Drop => {
                     branches.swap_remove(index);
                     self.homes.remove(&ticket);
@@ -117,28 +106,17 @@ impl Trunks {
         let line = mailbox.open(sources, Request::Stream(bundle.work.clone()));
         self.homes.extend(bundle.branches.iter().map(|branch| (branch.ticket, line.ticket)));
 
-        let intact_from = bundle.work.resume.map_or(0, |at| at.next);
-        let (granted, asked, has_shrunk, flows) = Default::default();
         let sent = vec![true; bundle.work.outputs.len()];
-        let mut trunk =
-            Trunk { line, bundle, sent, granted, asked, has_shrunk, flows, intact_from };
+        let mut trunk = Trunk { line, bundle, sent, granted: 0, asked: None, has_shrunk: false };
         trunk.prompt();
-        self.grafts.enter(&trunk);
         self.trunks.insert(trunk.line.ticket, trunk);
-    }
-
-    /// Ends a trunk's work at the source.
-    fn fell(&mut self, ticket: Ticket) -> Option<Bundle> {
-        let trunk = self.trunks.remove(&ticket)?;
-        self.grafts.leave(&trunk);
-        Some(trunk.bundle)
     }
 
     /// Brings the source up to date with what the trunk's branches want.
     fn tend(&mut self, ticket: Ticket) {
         match self.trunks.get_mut(&ticket) {
             Some(trunk) if !trunk.bundle.branches.is_empty() => trunk.prompt(),
-            _ => drop(self.fell(ticket)),
+            _ => drop(self.trunks.remove(&ticket)),
         }
     }
 
@@ -152,15 +130,11 @@ impl Trunks {
     ) {
         let Some(trunk) = self.trunks.get_mut(&letter.ticket) else { return out.push(letter) };
         let Letter { ticket, reply, arrived } = letter;
-        trunk.flows = matches!(reply, Reply::Batch(_));
         let bundle = &mut trunk.bundle;
         let is_shared = bundle.branches.len() > 1;
         let cut: Vec<_> = match reply {
             Reply::Batch(batch) => {
                 trunk.granted = trunk.granted.saturating_sub(1);
-                if batch.dropped > 0 {
-                    trunk.intact_from = batch.cursor.next;
-                }
                 let may_cut = is_shared && batch.cursor.progress < Time::END;
                 bundle.share(batch, &mut |ticket, batch| {
                     out.push(Letter { ticket, reply: Reply::Batch(batch), arrived })

@@ -1,7 +1,6 @@
 //! Queries on real nodes, as a program that embeds Eywa sees them.
 
 mod changing;
-mod grafting;
 mod limits;
 mod live;
 mod members;
@@ -10,3 +9,4 @@ mod pushdown;
 mod rig;
 mod sharing;
 mod stages;
+mod turnover;

@@ -62,17 +62,14 @@ fn dropping_a_query_frees_its_work_and_leaves_the_others_as_they_were() {
 }
 
 #[test]
-fn a_later_query_sees_no_earlier_row_and_then_comes_to_share_the_work() {
+fn a_later_query_sees_no_earlier_row() {
     let (_folder, node) = file_node("0,a,1 1,a,1", "speed = 50\nloop = true", &[]);
     let mut rig = Rig::new(node.clone());
     let count = "SELECT (COUNT(*) AS ?n) FROM NAMED WINDOW :w ON :s [RANGE 200ms STEP 100ms] WHERE { WINDOW :w { ?r :value ?v } }";
     let first = rig.start(count);
     rig.until(|rig| !rig.logs[&first].reports.is_empty());
     let second = rig.start_with(count, Options { partial: true, ..Options::default() });
-    rig.until(|rig| !rig.logs[&second].reports.is_empty());
-    rig.until(|_| work_functions(&node) == 1);
-    let merged = rig.logs[&second].reports.len();
-    rig.until(|rig| rig.logs[&second].reports.len() > merged + 2);
+    rig.until(|rig| rig.logs[&second].reports.len() > 4);
 
     let count_of = |report: &eywa_model::Report| {
         crate::rig::solutions(&report.results).parse::<i64>().unwrap()

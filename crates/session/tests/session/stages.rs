@@ -69,8 +69,7 @@ fn the_client_goes_on_from_the_first_operator_that_the_source_would_refuse() {
     assert_eq!(stages(&[&hourly, &window("sum", 10_001, 1), &above(3)], "").len(), 1);
 }
 
-/// A second at which all steps meet. It lies so far ahead of the clock that runs try to merge at
-/// once, while their windows still differ.
+/// A second at which all steps meet.
 fn ahead() -> i64 {
     (Time::now().0 / 12_000_000 + 5) * 12
 }
@@ -136,58 +135,11 @@ fn answers_equal_those_of_the_client_alone_with_late_rows_and_as_queries_come_an
 }
 
 #[test]
-fn a_later_query_shares_a_window_at_the_source_once_the_earlier_rows_have_left_it() {
-    let node = Node::empty("node", None).unwrap();
-    let (mut meter, mut rig) = (Meter::on(&node, "s", Timing::Told), Rig::new(node.clone()));
-    let sums: &[&str] = &[&window("sum", 8, 2), &above(0)];
-    let from_now = || Options { since: Some(Time::now()), ..attentive() };
-    let begin = at(ahead());
-    let mut read = |rig: &mut Rig, second: i64, value| {
-        let (time, progress) = [second, second + 1].map(|s| begin + Duration::from_secs(s)).into();
-        meter.read(Some(time), "a", value);
-        meter.progress(progress);
-        let queries: Vec<_> = rig.logs.keys().copied().collect();
-        queries.into_iter().for_each(|query| rig.reach(query, progress));
-    };
-    let first = rig.start_with(&query(&[sums], ""), from_now());
-    read(&mut rig, 0, 1000);
-    // Its second entry keeps the whole work function from being shared.
-    let second = rig.start_with(&query(&[sums, &[&above(5)]], r#""window_size": 1"#), from_now());
-    read(&mut rig, 1, 1);
-    let pause = |rig: &mut Rig| {
-        let until = std::time::Instant::now() + std::time::Duration::from_millis(600);
-        rig.until(|_| std::time::Instant::now() > until);
-    };
-    pause(&mut rig);
-    read(&mut rig, 2, 10);
-    let values = |rig: &Rig, query| {
-        let lines = rig.logs[&query].reports.iter().map(line);
-        lines.map(|line| line.split_once(": ").unwrap().1.to_owned()).collect::<Vec<_>>()
-    };
-    assert_eq!([first, second].map(|query| values(&rig, query)), [["1001"], ["1 10"]]);
-
-    // Merged runs count their rows together.
-    let is_merged = |rig: &Rig| {
-        let [first, second] = [first, second].map(|query| rig.session.status(query).unwrap());
-        first.rows == second.rows
-    };
-    let mut next = 3;
-    while next < 12 || !is_merged(&rig) {
-        read(&mut rig, next, 6);
-        next += 1;
-    }
-    let sent = rig.session.status(first).unwrap().rows;
-    (0..10).for_each(|more| read(&mut rig, next + more, 1));
-    assert_eq!(rig.session.status(first).unwrap().rows - sent, 5, "one value for each step");
-    assert_eq!(work_functions(&node), 2);
-}
-
-#[test]
-fn a_later_copy_comes_to_share_the_work_function() {
+fn a_later_copy_sees_no_earlier_row() {
     let node = Node::empty("node", None).unwrap();
     let (mut meter, mut rig) = (Meter::on(&node, "s", Timing::Told), Rig::new(node.clone()));
     let text = query(&[&[&window("sum", 6, 2), PERCENT]], "");
-    let (mut queries, mut work) = (Vec::new(), Vec::new());
+    let mut queries = Vec::new();
     for second in 0..10 {
         if second < 2 {
             queries
@@ -196,9 +148,7 @@ fn a_later_copy_comes_to_share_the_work_function() {
         meter.read(Some(at(second)), "a", 2);
         meter.progress(at(second + 1));
         queries.iter().for_each(|query| rig.reach(*query, at(second + 1)));
-        work.push(work_functions(&node));
     }
-    assert_eq!((work[5], work[9]), (2, 1));
     let lines = |query| rig.logs[&query].reports.iter().map(line).collect::<Vec<_>>();
     assert_eq!(lines(queries[0]), ["2: 10", "4: 20", "6: 30", "8: 30"]);
     assert_eq!(lines(queries[1]), ["2: 5", "4: 15", "6: 25", "8: 30"]);

@@ -1,4 +1,4 @@
-//! Queries that are registered later come to share the traffic of earlier ones.
+//! Queries come and go, and those beside them do not notice.
 
 use crate::rig::{Meter, Rig, at, attentive, line, work_functions};
 use eywa_model::Time;
@@ -20,29 +20,6 @@ fn from_now() -> Options {
 
 fn lines(rig: &Rig, query: QueryId) -> Vec<String> {
     rig.logs[&query].reports.iter().map(line).collect()
-}
-
-#[test]
-fn a_later_copy_shares_the_panes_that_it_saw_whole_long_before_its_window_is_full() {
-    let node = Node::empty("node", None).unwrap();
-    let (mut meter, mut rig) = (Meter::on(&node, "s", Timing::Told), Rig::new(node.clone()));
-    let first = rig.start_with(&sums("RANGE 1h STEP 4s"), from_now());
-    let mut read = |rig: &mut Rig, second: i64| {
-        meter.read(Some(at(second)), "a", 1 << second);
-        meter.progress(at(second + 1));
-        let queries: Vec<_> = rig.logs.keys().copied().collect();
-        queries.into_iter().for_each(|query| rig.reach(query, at(second + 1)));
-    };
-    read(&mut rig, 0);
-    let second = rig.start_with(&sums("RANGE 1h STEP 4s"), from_now());
-    (1..=2).for_each(|second| read(&mut rig, second));
-    assert_eq!(work_functions(&node), 2, "only one of them has the first row in its pane");
-    (3..=4).for_each(|second| read(&mut rig, second));
-    assert_eq!(work_functions(&node), 1);
-    rig.session.drop_query(first);
-    (5..=8).for_each(|second| read(&mut rig, second));
-    assert_eq!(lines(&rig, first), ["4: a 15"]);
-    assert_eq!(lines(&rig, second), ["4: a 14", "8: a 254"]);
 }
 
 /// Each query is held against itself in a session of its own, registered at the same row.
@@ -78,7 +55,6 @@ fn sharing_changes_no_answer_whenever_queries_come_and_go() {
                 alone.reach(*own, at(second + 1));
             }
         }
-        assert!(work_functions(&node) <= queries.len() + texts.len(), "seed {seed}: no sharing");
         meter.progress(Time::END);
         for ([id, own], mut alone) in queries {
             assert_eq!(shared.finish(id).unwrap(), alone.finish(own).unwrap(), "seed {seed}");
@@ -102,28 +78,4 @@ fn dropping_a_query_leaves_the_others_on_one_work_function() {
     [kept, beside].into_iter().for_each(|query| rig.reach(query, at(3)));
     assert_eq!(work_functions(&node), 2, "one for each stream");
     assert_eq!([kept, beside].map(|query| lines(&rig, query)), [["2: a 7"]; 2]);
-}
-
-#[test]
-fn a_query_that_trails_a_little_keeps_the_work_function_that_a_later_one_has_joined() {
-    let node = Node::empty("node", None).unwrap();
-    let [mut meter, mut slow] = ["s", "slow"].map(|name| Meter::on(&node, name, Timing::Told));
-    let (mut rig, text) = (Rig::new(node.clone()), sums("RANGE 10s STEP 10s"));
-    let beside = text.replace("WHERE", "FROM NAMED WINDOW :x ON :slow [RANGE 10s STEP 10s] WHERE");
-    let trailing = rig.start_with(&beside, from_now());
-    let leading = rig.start_with(&text, from_now());
-    for second in 0..200 {
-        meter.read(Some(at(second)), "a", 1);
-        meter.progress(at(second + 1));
-        rig.reach(leading, at(second + 1));
-        if second < 20 {
-            slow.progress(at(second + 1));
-            rig.reach(trailing, at(second + 1));
-        }
-        assert!(second < 20 || work_functions(&node) == 2, "at {second} s");
-    }
-    [&mut meter, &mut slow].into_iter().for_each(|meter| meter.progress(Time::END));
-    let reports = rig.finish(leading).unwrap();
-    assert_eq!((reports.len(), reports[19].as_str()), (20, "200: a 10"));
-    assert_eq!(rig.finish(trailing).unwrap(), reports);
 }

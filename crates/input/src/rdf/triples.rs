@@ -1,0 +1,47 @@
+//! The triples of a file, as dictionary-coded columns.
+
+use super::RdfFile;
+use eywa_model::{Cells, Columns, Interner, Result, Vector};
+
+impl RdfFile {
+    /// The triples of all the file's graphs, each once, in the order of the file. Their terms tell
+    /// them apart, so they have no positions.
+    pub fn triples(&self) -> Result<Columns> {
+        // Subjects and objects share a dictionary, so that joining them compares codes.
+        let (mut nodes, mut predicates) = (Interner::default(), Interner::default());
+        let mut codes: [Vec<u32>; 3] = Default::default();
+        for statement in self.statements()? {
+            let [subject, predicate, object] = statement?.0;
+            codes[0].push(nodes.code(subject));
+            codes[1].push(predicates.code(predicate));
+            codes[2].push(nodes.code(object));
+        }
+        let [nodes, predicates] = [nodes, predicates].map(|terms| terms.dictionary().clone());
+        let [subject, predicate, object] = without_repeats(codes);
+        let len = subject.len();
+        let cells = [
+            Cells::Null(len),
+            Cells::Coded(nodes.clone(), subject),
+            Cells::Coded(predicates, predicate),
+            Cells::Coded(nodes, object),
+        ];
+        Ok(Columns::from_vectors(len, cells.map(Vector::from)))
+    }
+}
+
+/// Keeps the first of equal triples. Sorting their numbers takes less memory than a hash set would.
+fn without_repeats(mut codes: [Vec<u32>; 3]) -> [Vec<u32>; 3] {
+    let triple = |row: u32| codes.each_ref().map(|column| column[row as usize]);
+    let mut order: Vec<u32> = (0..).take(codes[0].len()).collect();
+    order.sort_unstable_by_key(|row| (triple(*row), *row));
+    let mut is_first = vec![false; order.len()];
+    for equal in order.chunk_by(|a, b| triple(*a) == triple(*b)) {
+        is_first[equal[0] as usize] = true;
+    }
+    for column in &mut codes {
+        let mut is_first = is_first.iter();
+        column.retain(|_| is_first.next() == Some(&true));
+        column.shrink_to_fit();
+    }
+    codes
+}
