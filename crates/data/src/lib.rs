@@ -18,4 +18,4 @@ pub use columns::{
 pub use diagnostic::{Diagnostic, Place, Result, nearest};
 pub use rows::Rows;
 pub use time::{Duration, Time};
-pub use value::{ExactSum, Iri, Literal, Type, Value, XSD};
+pub use value::{ExactSum, Iri, Literal, Type, Value, XSD, decimal};

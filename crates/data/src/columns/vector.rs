@@ -383,6 +383,15 @@ impl Vector {
         }
     }
 
+    /// A hash of a cell, which is equal for equal cells of any vectors.
+    #[inline]
+    pub fn hash(&self, row: usize) -> u64 {
+        match &self.cells {
+            Cells::Coded(dictionary, codes) => dictionary.hash(codes[row]),
+            _ => hash_of(self.peek(row)),
+        }
+    }
+
     /// Mixes the hash of each cell into that of its row.
     pub(super) fn mix_into(&self, hashes: &mut [u64]) {
         #[inline(always)]

@@ -1,10 +1,12 @@
 //! A cell: an RDF term in native form. Each term has one form, so equal values are the same term.
 
+pub mod decimal;
 mod kind;
 mod number;
 mod order;
 mod sum;
 mod term;
+mod text;
 
 pub use kind::Type;
 pub use sum::ExactSum;
@@ -13,7 +15,6 @@ pub use term::{Literal, XSD};
 use crate::Time;
 use oxsdatatypes::Decimal;
 use serde::{Deserialize, Serialize};
-use std::borrow::Cow;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
@@ -78,17 +79,30 @@ impl Value {
         self.is_bound() && !self.is_iri() && !self.is_blank() && !matches!(self, Self::Sum(_))
     }
 
+    #[inline]
     pub fn is_numeric(&self) -> bool {
         matches!(self, Self::Int(_) | Self::Decimal(_) | Self::Float(_) | Self::Double(_))
     }
 
-    /// The value of an integer or a decimal.
-    pub fn as_decimal(&self) -> Option<Decimal> {
+    /// The decimal of so many units of 10⁻¹⁸.
+    #[inline]
+    pub fn decimal(units: i128) -> Self {
+        Self::Decimal(units.to_be_bytes())
+    }
+
+    /// An integer or a decimal, in units of 10⁻¹⁸.
+    #[inline]
+    pub fn as_units(&self) -> Option<i128> {
         match self {
-            Self::Int(int) => Some((*int).into()),
-            Self::Decimal(bytes) => Some(Decimal::from_be_bytes(*bytes)),
+            Self::Int(int) => Some(decimal::of_integer(*int)),
+            Self::Decimal(bytes) => Some(i128::from_be_bytes(*bytes)),
             _ => None,
         }
+    }
+
+    /// The value of an integer or a decimal.
+    pub fn as_decimal(&self) -> Option<Decimal> {
+        self.as_units().map(|units| Decimal::from_be_bytes(units.to_be_bytes()))
     }
 
     /// The value of any number, promoted as SPARQL does.
@@ -98,7 +112,8 @@ impl Value {
             Self::Int(int) => Some(*int as f64),
             Self::Float(float) => Some((*float).into()),
             Self::Double(double) => Some(*double),
-            _ => self.as_decimal().map(|decimal| oxsdatatypes::Double::from(decimal).into()),
+            Self::Decimal(bytes) => Some(decimal::to_double(i128::from_be_bytes(*bytes))),
+            _ => None,
         }
     }
 
@@ -111,21 +126,6 @@ impl Value {
             Self::Literal(literal) => literal.is_ill_typed().then_some(false),
             _ => self.as_double().map(|number| number != 0.0 && !number.is_nan()),
         }
-    }
-
-    /// SPARQL's STR: an IRI, or the lexical form of a literal.
-    pub fn text(&self) -> Option<Cow<'_, str>> {
-        Some(match self {
-            Self::Str(text) | Self::Iri(text) => Cow::Borrowed(text),
-            Self::Literal(literal) => Cow::Borrowed(&literal.lexical),
-            Self::Bool(boolean) => boolean.to_string().into(),
-            Self::Int(int) => int.to_string().into(),
-            Self::Decimal(bytes) => Decimal::from_be_bytes(*bytes).to_string().into(),
-            Self::Float(float) => oxsdatatypes::Float::from(*float).to_string().into(),
-            Self::Double(double) => oxsdatatypes::Double::from(*double).to_string().into(),
-            Self::DateTime(time) => time.to_string().into(),
-            Self::Null | Self::Blank(_) | Self::Node { .. } | Self::Sum(_) => return None,
-        })
     }
 
     /// The bytes that the value takes, as if it shared its text with no other.
@@ -216,8 +216,8 @@ impl fmt::Display for Value {
         match self {
             Self::Bool(boolean) => boolean.fmt(f),
             Self::Int(int) => int.fmt(f),
-            Self::Decimal(bytes) => {
-                let text = Decimal::from_be_bytes(*bytes).to_string();
+            Self::Decimal(_) => {
+                let text = self.text().unwrap_or_default();
                 write!(f, "{text}{}", if text.contains('.') { "" } else { ".0" })
             }
             Self::Double(double) if double.is_finite() => write!(f, "{double:e}"),

@@ -3,8 +3,7 @@
 //! ORDER BY, MIN, MAX, SAMPLE, GROUP_CONCAT and LIMIT all break ties by it, so no answer depends on
 //! the order in which rows were merged.
 
-use super::Value;
-use super::sum::split_decimal;
+use super::{Value, decimal};
 use std::cmp::Ordering;
 
 impl Value {
@@ -18,7 +17,7 @@ impl Value {
         let Some(double) = self.as_double() else {
             return self.as_time().map_or(self, Self::DateTime);
         };
-        let whole = match self.as_decimal().map(split_decimal) {
+        let whole = match self.as_units().map(decimal::split) {
             Some((whole, 0)) => whole.try_into().ok(),
             Some(_) if self.text() != Self::Double(double).text() => return self,
             _ => (double.fract() == 0.0 && double.abs() < 9e18).then_some(double as i64),
@@ -44,12 +43,11 @@ impl Value {
     /// The nearest double, then what tells apart the numbers that share it. Comparing pairs after
     /// SPARQL's promotion would not be transitive.
     fn number_key(&self) -> (f64, u8, i128, bool) {
-        let Some(decimal) = self.as_decimal() else {
+        let Some(exact) = self.as_units() else {
             let double = self.as_double().filter(|double| !double.is_nan()).unwrap_or(f64::NAN);
             return (double, 1 + u8::from(matches!(self, Self::Double(_))), 0, false);
         };
-        let (whole, fraction) = split_decimal(decimal);
-        let exact = i128::from_be_bytes(decimal.to_be_bytes());
+        let (whole, fraction) = decimal::split(exact);
         (whole as f64 + fraction as f64 / 1e18, 0, exact, matches!(self, Self::Decimal(_)))
     }
 
@@ -81,6 +79,7 @@ impl Ord for Value {
         match (self, other) {
             (Int(a), Int(b)) => a.cmp(b),
             (Double(a), Double(b)) if !a.is_nan() && !b.is_nan() => a.total_cmp(b),
+            (Decimal(a), Decimal(b)) => i128::from_be_bytes(*a).cmp(&i128::from_be_bytes(*b)),
             (DateTime(a), DateTime(b)) => a.cmp(b),
             (Str(a), Str(b)) | (Iri(a), Iri(b)) => a.cmp(b),
             _ => self.cmp_slowly(other),

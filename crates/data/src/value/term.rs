@@ -1,6 +1,6 @@
 //! Between values and RDF terms. Literals of the XSD value types are made canonical on the way in.
 
-use super::{Value, number};
+use super::{Value, number, text};
 use crate::{Time, Type};
 use oxrdf::vocab::{rdf, xsd};
 use oxrdf::{BlankNode, LiteralRef, NamedNode, NamedNodeRef, Term, TermRef};
@@ -16,11 +16,13 @@ use std::sync::{Arc, LazyLock};
 pub const XSD: &str = "http://www.w3.org/2001/XMLSchema#";
 /// Stands before a datatype that `spareval` is not to know. No IRI has a space.
 const DISGUISE: &str = "ill-typed ";
+/// The units of a decimal number of seconds that make a microsecond.
+const UNITS_IN_MICRO: i128 = 1_000_000_000_000;
 
 /// A literal that has no native form. Its fields are in the order in which they sort.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Literal {
-    pub(super) datatype: Box<str>,
+    pub(super) datatype: Cow<'static, str>,
     /// Where a date, a time or a duration lies on its axis.
     pub(super) moment: Option<i64>,
     pub(super) lexical: Box<str>,
@@ -68,7 +70,7 @@ impl Value {
     /// The literal `"lexical"^^<datatype>`. One that is not valid for its type stays as it is.
     pub fn typed(lexical: &str, datatype: &str) -> Self {
         let canonical = datatype.strip_prefix(XSD).and_then(|name| Self::parse_xsd(lexical, name));
-        canonical.unwrap_or_else(|| other(lexical, datatype, None))
+        canonical.unwrap_or_else(|| other(lexical, datatype.to_owned(), None))
     }
 
     /// The value of a type that `lexical` spells by XSD's rules, if it does.
@@ -84,7 +86,7 @@ impl Value {
             moment: impl FnOnce(T) -> Option<i64>,
         ) -> Option<Value> {
             let value = lexical.parse::<T>().ok()?;
-            Some(other(&value.to_string(), &format!("{XSD}{name}"), moment(value)))
+            Some(other(&value.to_string(), format!("{XSD}{name}"), moment(value)))
         }
         let midnight = |date: Date| micros_since_epoch(date.try_into().ok()?);
         let of_day = |time: oxsdatatypes::Time| {
@@ -96,7 +98,7 @@ impl Value {
             "decimal" => lexical.parse::<Decimal>().ok().map(Self::from),
             "float" => Some(Self::Float(number::floating(lexical)?)),
             "double" => Some(Self::Double(number::floating(lexical)?)),
-            "dateTime" | "dateTimeStamp" => lexical.parse().ok().map(date_time),
+            "dateTime" | "dateTimeStamp" => lexical.parse::<DateTime>().ok().map(Self::from),
             "date" => canonical(lexical, name, midnight),
             "time" => canonical(lexical, name, of_day),
             "dayTimeDuration" => canonical(lexical, name, micros),
@@ -181,6 +183,29 @@ impl Value {
         name.is_some_and(|name| TYPES.contains(&name))
     }
 
+    /// The `xsd:date` in UTC of a time within the years 0 to 9999.
+    pub fn date_of(time: Time) -> Option<Self> {
+        let date = time.civil()?.date();
+        let lexical = text::written(|out| {
+            text::write_day(date, out);
+            out.push(b'Z');
+        });
+        let midnight = time.0 - time.0.rem_euclid(crate::Duration::from_secs(86_400).0);
+        Some(other(&lexical, xsd::DATE.as_str(), Some(midnight)))
+    }
+
+    /// The length of a duration that is a whole number of microseconds, and has no months.
+    pub fn as_duration(&self) -> Option<crate::Duration> {
+        let Self::Literal(literal) = self else { return None };
+        let moment = match literal.datatype.strip_prefix(XSD)? {
+            "dayTimeDuration" => literal.moment?,
+            "duration" => micros(literal.lexical.parse::<Duration>().ok()?.try_into().ok()?)?,
+            _ => return None,
+        };
+        let fraction = literal.lexical.bytes().skip_while(|byte| *byte != b'.');
+        (fraction.count() <= ".000001S".len()).then_some(crate::Duration(moment))
+    }
+
     /// The time of an `xsd:dateTime`, to the microsecond. Without a zone it is UTC.
     pub fn as_time(&self) -> Option<Time> {
         match self {
@@ -193,18 +218,30 @@ impl Value {
     }
 }
 
-fn other(lexical: &str, datatype: &str, moment: Option<i64>) -> Value {
+fn other(lexical: &str, datatype: impl Into<Cow<'static, str>>, moment: Option<i64>) -> Value {
     let (datatype, lexical) = (datatype.into(), lexical.into());
     Value::Literal(Arc::new(Literal { datatype, moment, lexical, language: None }))
 }
 
-/// Native only where that loses neither a zone nor a digit.
-fn date_time(value: DateTime) -> Value {
-    let lexical = value.to_string();
-    let moment = value.adjust(Some(TimezoneOffset::UTC)).and_then(micros_since_epoch);
-    match moment.map(Time) {
-        Some(time) if time.to_string() == lexical => Value::DateTime(time),
-        _ => other(&lexical, xsd::DATE_TIME.as_str(), moment),
+/// The value is native only where that loses neither a zone nor a digit.
+impl From<DateTime> for Value {
+    fn from(value: DateTime) -> Self {
+        let moment = value.adjust(Some(TimezoneOffset::UTC)).and_then(micros_since_epoch);
+        let is_exact = i128::from_be_bytes(value.second().to_be_bytes()) % UNITS_IN_MICRO == 0;
+        match moment {
+            Some(moment) if is_exact && value.timezone_offset() == Some(TimezoneOffset::UTC) => {
+                Self::DateTime(Time(moment))
+            }
+            _ => other(&value.to_string(), xsd::DATE_TIME.as_str(), moment),
+        }
+    }
+}
+
+/// An `xsd:dayTimeDuration`.
+impl From<crate::Duration> for Value {
+    fn from(length: crate::Duration) -> Self {
+        let lexical = text::written(|out| text::write_duration(length, out));
+        other(&lexical, xsd::DAY_TIME_DURATION.as_str(), Some(length.0))
     }
 }
 
@@ -216,5 +253,5 @@ fn micros_since_epoch(value: DateTime) -> Option<i64> {
 
 fn micros(length: DayTimeDuration) -> Option<i64> {
     let attoseconds = i128::from_be_bytes(length.as_seconds().to_be_bytes());
-    attoseconds.div_euclid(1_000_000_000_000).try_into().ok()
+    attoseconds.div_euclid(UNITS_IN_MICRO).try_into().ok()
 }

@@ -1,19 +1,14 @@
-//! A sum that never rounds until it is read, so terms can come and go in any order.
+//! The form of a sum that holds any terms.
 //!
 //! A double is an integer times a power of two. It is added, as that integer, to the limb for its
 //! power. Limbs are 32 binary places apart and 128 bits wide, so no carry is needed until the end.
 
-use super::Value;
-use oxsdatatypes::Decimal;
+use super::{LEAST_EXPONENT, Narrow, Numeric, Scaled, scale};
+use crate::{Value, decimal};
 use serde::{Deserialize, Serialize};
 
-/// [`Decimal`] counts in units of this part of one.
-const SCALE: i128 = 1_000_000_000_000_000_000;
-/// The power of two that the lowest bit of limb 0 stands for: that of the least double.
-const LEAST_EXPONENT: i32 = -1074;
-
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct ExactSum {
+pub(super) struct Wide {
     /// How many terms there are of each [`Kind`].
     counts: [i64; 8],
     /// The integers, and the whole parts of the decimals.
@@ -35,42 +30,64 @@ enum Kind {
     NegativeInfinity,
 }
 
-impl ExactSum {
-    /// Adds `value` `count` times, or takes it away. A partial sum is merged.
-    #[inline]
+impl Wide {
     pub fn add(&mut self, value: &Value, count: i64) {
         match value {
             Value::Int(int) => add_times(&mut self.whole, (*int).into(), count),
             Value::Double(double) => self.add_double(*double, Kind::Double, count),
             Value::Float(float) => self.add_double((*float).into(), Kind::Float, count),
             Value::Decimal(bytes) => {
-                let (whole, fraction) = split_decimal(Decimal::from_be_bytes(*bytes));
-                add_times(&mut self.whole, whole, count);
-                add_times(&mut self.fraction, fraction, count);
+                self.add_decimal(i128::from_be_bytes(*bytes), count);
                 self.tally(Kind::Decimal, count);
             }
-            Value::Sum(partial) => return self.merge(partial, count),
             _ => self.tally(Kind::NotNumeric, count),
         }
         self.tally(Kind::Any, count);
     }
 
-    /// SPARQL's SUM: the exact sum, rounded once, in the widest type among the terms.
-    pub fn total(&self) -> Value {
-        if self.has(Kind::NotNumeric) {
-            Value::Null
-        } else if self.has(Kind::Double) {
-            Value::Double(self.to_double())
-        } else if self.has(Kind::Float) {
-            Value::Float(self.to_double() as f32)
-        } else if self.has(Kind::Decimal) {
-            self.to_decimal().into()
-        } else {
-            self.whole.try_into().map_or(Value::Null, Value::Int)
+    pub fn merge_narrow(&mut self, partial: &Narrow, count: i64) {
+        let (total, terms) = (partial.total, partial.terms.wrapping_mul(count));
+        self.tally(Kind::Any, terms);
+        match partial.kind {
+            Numeric::Integer => add_times(&mut self.whole, total, count),
+            Numeric::Decimal => {
+                self.add_decimal(total, count);
+                self.tally(Kind::Decimal, terms);
+            }
+            Numeric::Float | Numeric::Double => {
+                // In pieces of 32 bits, so that each limb keeps room for carries.
+                for piece in 0..4 {
+                    let digit = (total.unsigned_abs() >> (32 * piece)) as u32;
+                    let term = (i128::from(digit) << (partial.place % 32)) * total.signum();
+                    if term != 0 {
+                        add_times(self.limb((partial.place / 32 + piece) as u8), term, count);
+                    }
+                }
+                let is_float = partial.kind == Numeric::Float;
+                self.tally(if is_float { Kind::Float } else { Kind::Double }, terms);
+            }
         }
     }
 
-    /// How many terms it has.
+    /// The total, where `round` gives the double that is nearest to the sum of some limbs.
+    pub fn total_with(&self, round: fn(&[(u8, i128)]) -> f64) -> Value {
+        if self.has(Kind::NotNumeric) {
+            Value::Null
+        } else if self.has(Kind::Double) {
+            Value::Double(self.to_double(round))
+        } else if self.has(Kind::Float) {
+            Value::Float(self.to_double(round) as f32)
+        } else if self.has(Kind::Decimal) {
+            self.to_decimal().map(Value::decimal).into()
+        } else {
+            self.split().0.try_into().map_or(Value::Null, Value::Int)
+        }
+    }
+
+    pub fn memory(&self) -> usize {
+        size_of::<Self>() + size_of_val(&self.limbs[..])
+    }
+
     pub fn terms(&self) -> i64 {
         self.counts[Kind::Any as usize]
     }
@@ -84,7 +101,7 @@ impl ExactSum {
         self.counts[kind as usize] = self.counts[kind as usize].wrapping_add(count);
     }
 
-    fn merge(&mut self, partial: &Self, count: i64) {
+    pub fn merge(&mut self, partial: &Self, count: i64) {
         for (own, added) in self.counts.iter_mut().zip(partial.counts) {
             *own = own.wrapping_add(added.wrapping_mul(count));
         }
@@ -121,12 +138,27 @@ impl ExactSum {
         }
     }
 
-    fn to_decimal(&self) -> Option<Decimal> {
-        let scaled = self.whole.checked_mul(SCALE)?.checked_add(self.fraction)?;
-        Some(Decimal::from_be_bytes(scaled.to_be_bytes()))
+    fn add_decimal(&mut self, units: i128, count: i64) {
+        let (whole, fraction) = decimal::split(units);
+        add_times(&mut self.whole, whole, count);
+        add_times(&mut self.fraction, fraction, count);
     }
 
-    fn to_double(&self) -> f64 {
+    /// The sum of the integers and decimals, as [`decimal::split`] would give it. Terms may have
+    /// come together and gone one by one, so only this is free of the order in which they did.
+    fn split(&self) -> (i128, i128) {
+        let (carry, fraction) = decimal::split(self.fraction);
+        let whole = self.whole.wrapping_add(carry);
+        let borrow = if whole.signum() == -fraction.signum() { whole.signum() } else { 0 };
+        (whole - borrow, fraction + borrow * decimal::ONE)
+    }
+
+    fn to_decimal(&self) -> Option<i128> {
+        let (whole, fraction) = self.split();
+        whole.checked_mul(decimal::ONE)?.checked_add(fraction)
+    }
+
+    fn to_double(&self, round: fn(&[(u8, i128)]) -> f64) -> f64 {
         match (self.has(Kind::NaN), self.has(Kind::Infinity), self.has(Kind::NegativeInfinity)) {
             (true, _, _) | (_, true, true) => return f64::NAN,
             (_, true, _) => return f64::INFINITY,
@@ -136,7 +168,7 @@ impl ExactSum {
         if self.whole == 0 && self.fraction == 0 {
             return round(&self.limbs);
         }
-        let promoted = Value::from(self.to_decimal()).as_double().unwrap_or(self.whole as f64);
+        let promoted = self.to_decimal().map_or_else(|| self.split().0 as f64, decimal::to_double);
         let mut all = self.clone();
         all.add_double(promoted, Kind::Double, 1);
         round(&all.limbs)
@@ -149,14 +181,16 @@ fn add_times(total: &mut i128, term: i128, count: i64) {
     *total = total.wrapping_add(term.wrapping_mul(count.into()));
 }
 
-/// The whole part, and the rest in units of 1/`SCALE`.
-pub(super) fn split_decimal(decimal: Decimal) -> (i128, i128) {
-    let scaled = i128::from_be_bytes(decimal.to_be_bytes());
-    (scaled / SCALE, scaled % SCALE)
+/// The double that is nearest to the sum of the limbs.
+pub(super) fn round(limbs: &[(u8, i128)]) -> f64 {
+    let together = limbs.iter().try_fold(Scaled { total: 0, place: 0 }, |sum, (number, limb)| {
+        sum.plus(Scaled { total: *limb, place: u16::from(*number) * 32 })
+    });
+    together.map_or_else(|| round_by_digits(limbs), Scaled::round)
 }
 
-/// The double that is nearest to the sum of the limbs.
-fn round(limbs: &[(u8, i128)]) -> f64 {
+/// The same, however far apart the limbs are.
+pub(super) fn round_by_digits(limbs: &[(u8, i128)]) -> f64 {
     let Some(lowest) = limbs.iter().map(|(number, _)| *number).min() else { return 0.0 };
     let (mut digits, mut sign) = (digits(limbs, lowest, 1), 1.0);
     if digits.is_none() {
@@ -170,9 +204,7 @@ fn round(limbs: &[(u8, i128)]) -> f64 {
         digits[first..=top].iter().rev().fold(0, |sum, &digit| sum << 32 | u128::from(digit));
     let sticky = u128::from(digits[..first].iter().any(|digit| *digit != 0));
     let exponent = LEAST_EXPONENT + 32 * (i32::from(lowest) + first as i32);
-    // In two halves, since the power alone may be out of range.
-    let power = |exponent: i32| f64::from_bits(((exponent.min(1024) + 1023) as u64) << 52);
-    sign * (leading | sticky) as f64 * power(exponent / 2) * power(exponent - exponent / 2)
+    scale(sign * (leading | sticky) as f64, exponent)
 }
 
 /// The digits in base 2³² of `sign` times the sum, least first. `None` if that is negative.
@@ -188,48 +220,4 @@ fn digits(limbs: &[(u8, i128)], lowest: u8, sign: i128) -> Option<Vec<u32>> {
     });
     let digits = digits.collect();
     (carry == 0).then_some(digits)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn sum(terms: &[(f64, i64)]) -> Value {
-        let mut sum = ExactSum::default();
-        terms.iter().for_each(|&(term, count)| sum.add(&Value::Double(term), count));
-        sum.total()
-    }
-
-    #[test]
-    fn a_spike_that_leaves_takes_nothing_with_it() {
-        assert_eq!(sum(&[(1e300, 1), (0.1, 1), (1e300, -1)]), Value::Double(0.1));
-        assert_eq!(sum(&[(f64::NAN, 1), (-2.5, 2), (f64::NAN, -1)]), Value::Double(-5.0));
-    }
-
-    #[test]
-    fn ten_tenths_are_rounded_once() {
-        assert_eq!(sum(&[(0.1, 1); 10]), Value::Double(1.0));
-    }
-
-    #[test]
-    fn two_terms_add_as_the_processor_does() {
-        let mut random = fastrand::Rng::with_seed(1);
-        for _ in 0..20_000 {
-            let a = f64::from_bits(random.u64(..) >> (random.u32(0..2) * 12));
-            let b = if random.bool() { f64::from_bits(random.u64(..)) } else { a * -random.f64() };
-            if a + b != 0.0 {
-                assert_eq!(sum(&[(a, 1), (b, 1)]), Value::Double(a + b), "{a:e} + {b:e}");
-            }
-        }
-    }
-
-    #[test]
-    fn the_type_narrows_again_when_the_double_leaves() {
-        let mut sum = ExactSum::default();
-        sum.add(&Value::Int(3), 2);
-        sum.add(&Value::Double(0.5), 1);
-        assert_eq!(sum.total(), Value::Double(6.5));
-        sum.add(&Value::Double(0.5), -1);
-        assert_eq!(sum.total(), Value::Int(6));
-    }
 }
