@@ -37,7 +37,7 @@ fn run() -> Result<()> {
             let rows = chunk?.rows;
             count += rows.len();
             if prints {
-                rows.iter().for_each(|(time, _, row)| println!("{time} {}", line(row)));
+                rows.iter().for_each(|(time, _, row)| println!("{time} {}", line(&row)));
             }
         }
         println!("<{}> has {count} rows", stream.iri);

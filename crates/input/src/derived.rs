@@ -1,6 +1,6 @@
 //! Derived columns: expressions over the cells to their left.
 
-use eywa_model::{Expr, Time, Value};
+use eywa_model::{Columns, Evaluator, Expr, Time};
 
 #[derive(Clone, Debug, Default)]
 pub struct Derived {
@@ -8,16 +8,28 @@ pub struct Derived {
     pub(crate) columns: Vec<(usize, Expr)>,
 }
 
-impl Derived {
-    /// Computes the derived cells of a row that has the table's full width.
-    #[inline]
-    pub fn apply(&self, row: &mut [Value], time: Time) {
-        for (column, expr) in &self.columns {
-            let value = expr.eval(row, time);
-            if let Some(cell) = row.get_mut(*column) {
-                *cell = value;
+/// Computes derived columns, batch after batch.
+pub struct Deriver(Vec<(usize, Evaluator)>);
+
+impl Deriver {
+    /// Fills in the derived cells of rows that have the table's full width.
+    #[must_use]
+    pub fn apply(&mut self, mut rows: Columns, times: &[Time]) -> Columns {
+        for (column, evaluator) in &mut self.0 {
+            let (len, derived) = (rows.len(), evaluator.eval(&rows, times));
+            let mut vectors = rows.into_vectors();
+            if let Some(vector) = vectors.get_mut(*column) {
+                *vector = derived;
             }
+            rows = Columns::from_vectors(len, vectors);
         }
+        rows
+    }
+}
+
+impl Derived {
+    pub fn deriver(&self) -> Deriver {
+        Deriver(self.columns.iter().map(|(column, expr)| (*column, Evaluator::new(expr))).collect())
     }
 
     /// The declared columns that a derived one reads, itself or through others.

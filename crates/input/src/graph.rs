@@ -135,10 +135,9 @@ impl GraphFile {
             let read = decoder.load(record).and_then(|_| decoder.row(record, &[], &mut row));
             read.map_err(|error| error.at(file.place()))?;
             row.resize(rows.width(), Value::Null);
-            self.derived.apply(&mut row, now);
             rows.push(row.drain(..));
         }
-        Ok(rows.into())
+        Ok(self.derived.deriver().apply(Columns::from(&rows), &vec![now; rows.len()]))
     }
 }
 

@@ -16,7 +16,7 @@ mod table;
 mod text;
 mod toml_file;
 
-pub use derived::Derived;
+pub use derived::{Derived, Deriver};
 pub use graph::{Database, Graph, GraphFile, GraphInput, Refresh};
 pub use init::init;
 pub use live::{Clock, Contact, Envelope, Live, LiveInput, RowSink, Supply};

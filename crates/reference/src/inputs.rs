@@ -148,7 +148,7 @@ impl StaticGraph {
         }
         let rows = table.rows.get_or_insert_default();
         for (row, count) in std::mem::take(&mut table.parts).iter().flat_map(Changes::iter) {
-            *rows.entry(row.to_vec()).or_default() += count;
+            *rows.entry(row).or_default() += count;
         }
         rows.retain(|_, count| *count > 0);
         self.triples = Graph::default();

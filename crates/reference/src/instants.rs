@@ -103,7 +103,7 @@ impl Instants {
         for (time, due, row) in rows.iter() {
             let position = row.get(POSITION).cloned().unwrap_or_default();
             let element = self.pending.entry((due, stream, position));
-            element.or_insert(Element { time, due, rows: Vec::new() }).rows.push(row.to_vec());
+            element.or_insert(Element { time, due, rows: Vec::new() }).rows.push(row.clone());
             for cut in self.cuts.iter().filter(|cut| cut.stream == stream) {
                 let range = cut.window.range().unwrap_or(Duration::ZERO);
                 self.horizon = self.horizon.max(time + range).max(due);

@@ -6,7 +6,7 @@
 
 use eywa_model::{Aggregate, AggregateFunction, AggregatesOnly, Batch, Cursor, Description};
 use eywa_model::{Diagnostic, Duration, Expr, Function, Output, POSITION, Pace, Result, Step};
-use eywa_model::{StreamWork, Time, TimedRows};
+use eywa_model::{StreamWork, Time};
 
 /// How long before their time the rows of a pane may arrive, and still be replayed.
 const EARLY: Duration = Duration::from_secs(60);
@@ -89,14 +89,11 @@ impl Coarsen {
         batch.late.retain(|(due, _)| *due >= self.delivered);
         for (index, rows) in &mut batch.outputs {
             let pane = self.panes.get(*index).copied().unwrap_or_default();
-            let mut whole = TimedRows::new(rows.rows.width());
             // A row that comes after its pane has closed would be an aggregate of one.
-            for (begin, due, row) in rows.iter() {
-                if due == begin && begin + pane > self.delivered {
-                    whole.push(begin, begin, row.iter().cloned());
-                }
-            }
-            *rows = whole;
+            let whole = (0..).zip(&rows.times).filter(|&(row, &begin)| {
+                rows.due(row as usize) == begin && begin + pane > self.delivered
+            });
+            *rows = rows.take(&whole.map(|(row, _)| row).collect::<Vec<u32>>());
         }
         batch.outputs.retain(|(_, rows)| !rows.is_empty());
     }

@@ -80,8 +80,8 @@ pub(super) fn elements_of(aside: &TimedRows) -> Vec<(Time, Vec<Value>)> {
     let mut elements = Vec::<(Time, Vec<Value>)>::new();
     for (time, _, row) in aside.iter() {
         match elements.last_mut() {
-            Some((_, cells)) if cells.first() == row.first() => cells.extend_from_slice(row),
-            _ => elements.push((time, row.to_vec())),
+            Some((_, cells)) if cells.first() == row.first() => cells.extend(row),
+            _ => elements.push((time, row)),
         }
     }
     elements

@@ -122,26 +122,26 @@ impl End {
     fn log_rows(
         &mut self,
         log: &LiveLog,
-        Arrivals { rows, elements }: Arrivals,
+        Arrivals { mut rows, elements }: Arrivals,
         aside: TimedRows,
         told: Option<Time>,
         checkpoint: Option<&[u8]>,
     ) -> Result<()> {
-        let mut stamped = TimedRows { rows, ..TimedRows::default() };
+        let mut stamped = TimedRows::default();
         for (position, element) in (self.head.next.cast_signed()..).zip(&elements) {
             let admitted = self.watermark.admit(element.time, element.is_retained);
             self.health.count(admitted, self.clock.now);
             for index in element.rows.clone() {
-                let row = stamped.rows.row_mut(index);
-                row[POSITION] = Value::Int(position);
-                if let Some(derived) = &log.derived {
-                    derived.apply(row, admitted.time);
-                }
+                rows.row_mut(index)[POSITION] = Value::Int(position);
                 stamped.times.push(admitted.time);
                 stamped
                     .late
                     .extend((admitted.due > admitted.time).then_some((index, admitted.due)));
             }
+        }
+        stamped.rows = rows.into();
+        if let Some(derived) = &log.derived {
+            stamped.rows = derived.deriver().apply(stamped.rows, &stamped.times);
         }
         told.into_iter().for_each(|told| self.watermark.reach(told));
         // A commit is found by its positions, so one that only sets rows aside takes one too.

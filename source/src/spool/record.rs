@@ -139,7 +139,7 @@ fn head(payload: &[u8], has_notes: bool) -> Option<(Head, &[u8])> {
 /// A frame's rows, if they are what its head says.
 pub(super) fn rows(head: &Head, bytes: &[u8], width: usize) -> Option<TimedRows> {
     let rows: TimedRows = postcard::from_bytes(bytes).ok()?;
-    let mut positions = rows.rows.iter().map(position_of);
+    let mut positions = (0..rows.rows.len()).map(|row| position_of(&rows, row));
     let aside = &head.notes.aside;
     let sound = rows.rows.width() == width
         && aside.rows.len() == aside.len()
@@ -149,7 +149,6 @@ pub(super) fn rows(head: &Head, bytes: &[u8], width: usize) -> Option<TimedRows>
         && rows.late.last().is_none_or(|(index, _)| *index < rows.len())
         && positions.clone().is_sorted()
         && positions.all(|position| (head.first..head.next).contains(&position));
-    drop(positions);
     sound.then_some(rows)
 }
 

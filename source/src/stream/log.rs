@@ -130,8 +130,9 @@ pub(crate) fn incarnation(shape: u64, begun: Time) -> u64 {
     (shape << 32) | (begun.0.cast_unsigned() & u64::from(u32::MAX))
 }
 
-pub(crate) fn position_of(row: &[Value]) -> u64 {
-    match row.get(POSITION) {
+/// The position of one of a stream's rows.
+pub(crate) fn position_of(rows: &TimedRows, row: usize) -> u64 {
+    match rows.rows.vectors().get(POSITION).map(|positions| positions.get(row)) {
         Some(Value::Int(position)) => position.cast_unsigned(),
         _ => 0,
     }

@@ -6,7 +6,7 @@ use super::{Log, Reader, Start, Step, Stretch, incarnation, position_of};
 use crate::figures::Counters;
 use eywa_input::{Chunks, Derived, Recording};
 use eywa_model::{
-    Chunk, Duration, Iri, POSITION, Pace, Result, StreamWork, Time, TimedRows, Value,
+    Cells, Chunk, Columns, Duration, Iri, POSITION, Pace, Result, StreamWork, Time, TimedRows,
 };
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
@@ -156,10 +156,11 @@ impl Player {
     }
 
     fn take(&mut self, rows: TimedRows) {
-        for (time, _, row) in rows.iter() {
-            self.log.known.first_time.get_or_init(|| time);
-            let times = self.seen.map_or(1, |(last, _, times)| times + i64::from(time != last));
-            self.seen = Some((time, position_of(row), times));
+        if let (Some(&first), Some(&last)) = (rows.times.first(), rows.times.last()) {
+            self.log.known.first_time.get_or_init(|| first);
+            let before = self.seen.map_or(1, |(last, _, times)| times + i64::from(first != last));
+            let changes = rows.times.windows(2).filter(|two| two[0] != two[1]).count() as i64;
+            self.seen = Some((last, position_of(&rows, rows.len() - 1), before + changes));
         }
         (self.rows, self.taken) = (rows, 0);
     }
@@ -186,20 +187,21 @@ impl Player {
     fn play(&mut self, now: Time) -> TimedRows {
         let laps = self.log.known.lap.get().map_or(0, |lap| lap.positions.wrapping_mul(self.lap));
         let base = self.log.first_position().wrapping_add(laps);
-        let mut due = TimedRows::new(self.log.width);
-        while let Some(time) = self.rows.times.get(self.taken).map(|time| self.played(*time))
-            && time <= now
-        {
-            let row = self.rows.rows.row_mut(self.taken);
-            let position = base.wrapping_add(position_of(row));
-            row[POSITION] = Value::Int(position.cast_signed());
-            if self.log.derived.uses_time() {
-                self.log.derived.apply(row, time);
-            }
-            due.push(time, time, row.iter_mut().map(std::mem::take));
-            (self.taken, self.position) = (self.taken + 1, position.wrapping_add(1));
+        let played = self.rows.times[self.taken..].iter().map(|time| self.played(*time));
+        let times: Vec<Time> = played.take_while(|time| *time <= now).collect();
+        let due = self.taken..self.taken + times.len();
+        let position = |row| base.wrapping_add(position_of(&self.rows, row)).cast_signed();
+        let positions: Vec<i64> = due.clone().map(position).collect();
+        let Some(last) = positions.last() else { return TimedRows::new(self.log.width) };
+        (self.taken, self.position) = (due.end, last.cast_unsigned().wrapping_add(1));
+
+        let mut vectors = self.rows.rows.slice(due).into_vectors();
+        vectors[POSITION] = Arc::new(Cells::Int(positions).into());
+        let mut rows = Columns::from_vectors(times.len(), vectors);
+        if self.log.derived.uses_time() {
+            rows = self.log.derived.deriver().apply(rows, &times);
         }
-        due
+        TimedRows { rows, times, late: Vec::new() }
     }
 }
 

@@ -41,7 +41,7 @@ impl Reader for FileReader {
     fn next(&mut self, _: Option<Time>) -> Result<Step> {
         let Some(chunk) = self.chunks.next().transpose()? else { return Ok(Step::Wait(None)) };
         if let Some(last) = chunk.rows.len().checked_sub(1) {
-            self.position = position_of(chunk.rows.rows.row(last)) + 1;
+            self.position = position_of(&chunk.rows, last) + 1;
         }
         self.counters.rows.add(chunk.rows.len() as u64);
         *self.counters.fraction_read.lock() = self.chunks.fraction_read();

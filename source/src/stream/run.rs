@@ -6,7 +6,7 @@ use super::{Start, Stretch, position_of};
 use crate::limits::out_of_memory;
 use crate::mailbox::RequestId;
 use eywa_engine::Worker;
-use eywa_model::{Batch, Chunk, Cursor, Output, Result, Time, TimedRows};
+use eywa_model::{Batch, Chunk, Cursor, Output, Result, Time};
 use foldhash::HashMap;
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -150,24 +150,24 @@ impl Run {
         let admits = |time: Time, row| {
             stretch.arrived >= start.since
                 && time >= start.from
-                && position_of(row) >= start.cursor.replay
+                && position_of(rows, row) >= start.cursor.replay
         };
         let earliest = rows.times.iter().min();
-        if earliest.is_none_or(|earliest| admits(*earliest, rows.rows.row(0))) {
+        if earliest.is_none_or(|earliest| admits(*earliest, 0)) {
             return Cow::Borrowed(&stretch.chunk);
         }
-        let mut visible = TimedRows::new(rows.rows.width());
-        for (time, due, row) in rows.iter().filter(|(time, _, row)| admits(*time, row)) {
-            visible.push(time, due, row.iter().cloned());
-        }
-        Cow::Owned(Chunk { rows: visible, progress: *progress })
+        let visible = (0..rows.len()).filter(|row| admits(rows.times[*row], *row));
+        let visible: Vec<_> = visible.map(|row| row as u32).collect();
+        Cow::Owned(Chunk { rows: rows.take(&visible), progress: *progress })
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use eywa_model::{Aggregate, AggregateFunction, Duration, Panes, Select, Step, Value};
+    use eywa_model::{
+        Aggregate, AggregateFunction, Duration, Panes, Select, Step, TimedRows, Value,
+    };
 
     #[test]
     fn a_run_that_missed_rows_equals_one_that_had_them_only_once_their_pane_has_closed() {

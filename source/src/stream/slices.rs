@@ -2,7 +2,7 @@
 //! long text in each row. Its memory can then be checked before it has taken all there is.
 
 use super::position_of;
-use eywa_model::{Builtin, Chunk, Expr, Function, Output, Time, TimedRows, Value};
+use eywa_model::{Builtin, Chunk, Expr, Function, Output, Time, Value};
 use std::borrow::Cow;
 
 /// The bytes that an ordinary cell takes, generously.
@@ -42,16 +42,15 @@ pub(super) fn slices(chunk: &Chunk, rows: usize) -> Vec<Cow<'_, Chunk>> {
     if chunk.rows.len() <= rows {
         return vec![Cow::Borrowed(chunk)];
     }
-    let empty = || TimedRows::new(chunk.rows.rows.width());
-    let (mut slices, mut slice, mut last) = (Vec::new(), empty(), None);
-    for (time, due, row) in chunk.rows.iter() {
-        let position = position_of(row);
-        if last.replace(position) != Some(position) && slice.len() >= rows {
-            let rows = std::mem::replace(&mut slice, empty());
-            slices.push(Cow::Owned(Chunk { rows, progress: Time::START }));
+    let (all, mut slices, mut start) = (&chunk.rows, Vec::new(), 0);
+    while start < all.len() {
+        let mut end = all.len().min(start + rows);
+        while end < all.len() && position_of(all, end) == position_of(all, end - 1) {
+            end += 1;
         }
-        slice.push(time, due, row.iter().cloned());
+        let progress = if end == all.len() { chunk.progress } else { Time::START };
+        slices.push(Cow::Owned(Chunk { rows: all.slice(start..end), progress }));
+        start = end;
     }
-    slices.push(Cow::Owned(Chunk { rows: slice, progress: chunk.progress }));
     slices
 }

@@ -187,7 +187,7 @@ pub fn is(column: Expr, value: Value) -> Expr {
 /// The last cell of each row of the first output, which is an integer.
 pub fn numbers(batch: &Batch) -> Vec<i64> {
     let rows = batch.outputs.iter().take(1).flat_map(|(_, rows)| rows.rows.iter());
-    let number = |row: &[Value]| match row.last() {
+    let number = |row: Vec<Value>| match row.last() {
         Some(Value::Int(number)) => *number,
         other => panic!("{other:?} is no integer"),
     };

@@ -172,7 +172,6 @@ impl Chunks {
             times.push(time);
             if cells.len() < start + width {
                 cells.resize_with(start + width, Value::default);
-                self.derived.apply(&mut cells[start..], time);
             }
         }
     }
@@ -207,6 +206,13 @@ impl Iterator for Chunks {
         };
         let rows = Rows::from_cells(width, times.len(), cells);
         let rows = rows.ok_or_else(|| Diagnostic::new("a row does not fit its table"));
-        Some(rows.map(|rows| Chunk { rows: TimedRows { rows, times, late: Vec::new() }, progress }))
+        Some(rows.map(|rows| Chunk {
+            rows: TimedRows {
+                rows: self.derived.deriver().apply(rows.into(), &times),
+                times,
+                late: Vec::new(),
+            },
+            progress,
+        }))
     }
 }

@@ -17,7 +17,9 @@ mod shape;
 mod time;
 
 #[cfg(feature = "http")]
-pub use {cell::read_cell, format::declared_type};
+pub use format::declared_type;
+
+pub use cell::read_cell;
 
 pub(crate) use cell::CellReader;
 pub(crate) use decoder::Decoder;

@@ -70,7 +70,7 @@ pub fn recording(stream: &Stream) -> &Recording {
 pub fn rows(stream: &Stream) -> Result<Vec<String>> {
     let mut rows = Vec::new();
     for chunk in recording(stream).read(0, &vec![true; stream.table.columns.len()])? {
-        rows.extend(chunk?.rows.iter().map(|(time, _, row)| format!("{time}|{}", line(row))));
+        rows.extend(chunk?.rows.iter().map(|(time, _, row)| format!("{time}|{}", line(&row))));
     }
     Ok(rows)
 }

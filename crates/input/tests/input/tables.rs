@@ -97,7 +97,10 @@ fn derived_columns_are_computed_in_the_order_written() {
     assert!(stream.derived.uses_time());
     let needed = [false, false, false, false, true, true];
     let chunk = recording(&stream).read(0, &needed).unwrap().next().unwrap().unwrap();
-    assert_eq!(chunk.rows.rows.iter().map(line).collect::<Vec<_>>(), ["|1.5|3|4|1", "||||2"]);
+    assert_eq!(
+        chunk.rows.rows.iter().map(|row| line(&row)).collect::<Vec<_>>(),
+        ["|1.5|3|4|1", "||||2"]
+    );
 }
 
 #[test]

@@ -4,7 +4,8 @@
 //! so it gets only the difference.
 
 use eywa_model::{Changes, Value};
-use std::collections::HashMap;
+use foldhash::HashMap;
+use std::collections::hash_map::Entry;
 
 #[derive(Default)]
 pub struct Answer {
@@ -17,7 +18,7 @@ pub struct Answer {
 
 #[derive(Default)]
 struct Bag {
-    counts: HashMap<Box<[Value]>, i64>,
+    counts: HashMap<Vec<Value>, i64>,
 }
 
 impl Answer {
@@ -35,8 +36,9 @@ impl Answer {
         fresh.add(changes.iter());
         let fresh = self.fresh.take_if(|_| complete)?;
         let mut surplus = std::mem::replace(&mut self.delivered, fresh);
-        surplus
-            .add(self.delivered.counts.iter().map(|(row, count)| (&**row, count.wrapping_neg())));
+        surplus.add(
+            self.delivered.counts.iter().map(|(row, count)| (row.clone(), count.wrapping_neg())),
+        );
         let mut surplus: Vec<_> = surplus.counts.into_iter().collect();
         surplus.sort_unstable();
         let mut difference = Changes::new(changes.rows.width());
@@ -47,12 +49,13 @@ impl Answer {
 }
 
 impl Bag {
-    fn add<'a>(&mut self, changes: impl Iterator<Item = (&'a [Value], i64)>) {
+    fn add(&mut self, changes: impl Iterator<Item = (Vec<Value>, i64)>) {
         for (row, count) in changes {
-            let total = self.counts.entry(row.into()).or_default();
-            *total = total.wrapping_add(count);
-            if *total == 0 {
-                self.counts.remove(row);
+            match self.counts.entry(row) {
+                Entry::Occupied(old) if old.get().wrapping_add(count) == 0 => drop(old.remove()),
+                Entry::Occupied(mut old) => drop(old.insert(old.get().wrapping_add(count))),
+                Entry::Vacant(new) if count != 0 => drop(new.insert(count)),
+                Entry::Vacant(_) => {}
             }
         }
     }

@@ -5,7 +5,7 @@
 
 use super::catalogue;
 use super::state::{Notice, Notices};
-use crate::wire::{self, Order, RequestId, ToSource};
+use crate::wire::{Order, Packer, RequestId, ToSource};
 use eywa_link::{Address, Hub, LinkId, decode};
 use eywa_model::{Diagnostic, Reply, Sources, Subscription};
 use std::collections::BTreeMap;
@@ -43,9 +43,9 @@ pub struct Outgoing {
 }
 
 impl Outgoing {
-    fn new(id: RequestId, reply: Reply) -> Self {
+    fn new(packer: &mut Packer, reply: Reply) -> Self {
         let takes_credit = matches!(reply, Reply::Batch(_) | Reply::Answer { .. });
-        Self { id, frames: wire::frames(id, reply), takes_credit }
+        Self { id: packer.id(), frames: packer.frames(reply), takes_credit }
     }
 }
 
@@ -72,7 +72,7 @@ impl Asker {
         match (order, self.requests.get_mut(&id)) {
             (Order::Open(request), None) => {
                 if let Err(reason) = self.open(id, &request) {
-                    let refusal = wire::frames(id, Reply::Refused(reason));
+                    let refusal = Packer::new(id).frames(Reply::Refused(reason));
                     refusal.into_iter().for_each(|frame| hub.send(self.link, frame));
                 }
             }
@@ -96,8 +96,9 @@ impl Asker {
             Diagnostic::new("the work function is malformed, too large or nested too deeply")
                 .help("simplify the query, or try `--pushdown projection`")
         })?;
-        let (link, notices) = (self.link, self.notices.clone());
-        let sink = move |reply| drop(notices.send(Notice::Reply(link, Outgoing::new(id, reply))));
+        let (link, notices, mut packer) = (self.link, self.notices.clone(), Packer::new(id));
+        let sink =
+            move |reply| drop(notices.send(Notice::Reply(link, Outgoing::new(&mut packer, reply))));
         let subscription = self.view.open(request, Box::new(sink));
         self.requests.insert(id, Standing { subscription, credit: 0, lent: 0 });
         Ok(())

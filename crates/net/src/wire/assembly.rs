@@ -1,7 +1,9 @@
 //! Puts a batch or an answer together from its blocks, and checks it against what was asked for.
 
+use super::dictionaries::Received;
 use super::{Block, End};
-use eywa_model::{Batch, Changes, Diagnostic, Output, Reply, Request, Result, Time, TimedRows};
+use eywa_model::TimedRows;
+use eywa_model::{Batch, Changes, Diagnostic, Output, Reply, Request, Result};
 use std::collections::BTreeMap;
 
 /// The most memory that the rows of one reply may take.
@@ -11,6 +13,7 @@ const MAX_REPLY: usize = 256 << 20;
 pub struct Assembly {
     outputs: BTreeMap<usize, TimedRows>,
     memory: usize,
+    received: Received,
 }
 
 impl Assembly {
@@ -23,11 +26,14 @@ impl Assembly {
     ) -> Result<Option<Reply>> {
         self.memory += bytes;
         for (output, block) in blocks {
-            let rows = width(request, output).and_then(|width| block.unpack(width));
-            self.append(output, rows.ok_or_else(malformed)?)?;
+            let width = width(request, output).ok_or_else(malformed)?;
+            let (rows, memory) =
+                block.unpack((output, width), &mut self.received).ok_or_else(malformed)?;
+            self.append(output, rows, memory)?;
         }
         let Some(end) = end else { return Ok(None) };
-        let mut outputs = std::mem::take(self).outputs;
+        let mut outputs = std::mem::take(&mut self.outputs);
+        self.memory = 0;
         Ok(Some(match (request, end) {
             (Request::Stream(_), End::Batch(batch)) => {
                 Reply::Batch(Batch { outputs: outputs.into_iter().collect(), ..batch })
@@ -45,9 +51,7 @@ impl Assembly {
         self.memory > MAX_REPLY
     }
 
-    fn append(&mut self, output: usize, mut more: TimedRows) -> Result<()> {
-        let memory = more.rows.cells().iter().map(|cell| cell.memory());
-        let memory = memory.fold(more.len() * size_of::<Time>(), usize::saturating_add);
+    fn append(&mut self, output: usize, more: TimedRows, memory: usize) -> Result<()> {
         self.memory = self.memory.saturating_add(memory);
         if self.is_too_large() {
             let megabytes = MAX_REPLY >> 20;
@@ -55,12 +59,7 @@ impl Assembly {
             return Err(Diagnostic::new(message).help("ask for fewer groups or columns"));
         }
         match self.outputs.get_mut(&output) {
-            Some(all) => {
-                let before = all.len();
-                all.late.extend(more.late.iter().map(|&(index, due)| (before + index, due)));
-                all.times.append(&mut more.times);
-                all.rows.append(&mut more.rows);
-            }
+            Some(all) => all.append(&more),
             None => drop(self.outputs.insert(output, more)),
         }
         Ok(())

@@ -19,37 +19,49 @@ enum Steps {
 }
 
 impl Integers {
-    pub fn pack(values: &[i64]) -> Self {
-        let mut steps: Vec<i64> =
-            values.windows(2).map(|two| two[1].wrapping_sub(two[0])).collect();
-        let common = steps.iter().fold(0, |unit, step| match unit {
-            1 => 1,
-            _ => greatest_common_divisor(step.unsigned_abs(), unit),
-        });
-        let unit = i64::try_from(common).unwrap_or(1).max(1);
-        if unit > 1 {
-            steps.iter_mut().for_each(|step| *step /= unit);
-        }
-        let runs = || steps.chunk_by(i64::eq);
-        let steps = if runs().count() * 2 < steps.len() {
-            Steps::Runs(runs().map(|run| (run[0], run.len())).collect())
-        } else {
-            Steps::Each(steps)
-        };
-        Self { first: values.first().copied().unwrap_or(0), unit, steps }
+    #[inline]
+    pub fn pack<T: Copy>(values: &[T], integer: impl Fn(T) -> i64) -> Self {
+        let step = |two: &[T]| integer(two[1]).wrapping_sub(integer(two[0]));
+        let first = values.first().map_or(0, |first| integer(*first));
+        Self::of_steps(first, values.windows(2).map(step).collect())
     }
 
-    /// `None` unless there are exactly `len`, which the caller has bounded.
-    pub fn unpack(&self, len: usize) -> Option<Vec<i64>> {
+    fn of_steps(first: i64, mut steps: Vec<i64>) -> Self {
+        let mut common = 0;
+        for run in steps.chunk_by(i64::eq) {
+            common = greatest_common_divisor(run[0].unsigned_abs(), common);
+            if common == 1 {
+                break;
+            }
+        }
+        let unit = i64::try_from(common).unwrap_or(1).max(1);
+        let runs = 1 + steps.windows(2).filter(|two| two[0] != two[1]).count();
+        let steps = if runs * 2 < steps.len() {
+            Steps::Runs(steps.chunk_by(i64::eq).map(|run| (run[0] / unit, run.len())).collect())
+        } else {
+            if unit > 1 {
+                steps.iter_mut().for_each(|step| *step /= unit);
+            }
+            Steps::Each(steps)
+        };
+        Self { first, unit, steps }
+    }
+
+    /// Makes a `cell` of each. `None` unless there are exactly `len`, which the caller has bounded.
+    #[inline]
+    pub fn unpack<T>(&self, len: usize, cell: impl Fn(i64) -> T) -> Option<Vec<T>> {
         let mut values = Vec::with_capacity(len);
         let mut value = self.first;
         let mut take = |step: i64| {
             value = value.wrapping_add(step.wrapping_mul(self.unit));
-            value
+            cell(value)
         };
-        values.push(self.first);
+        values.push(take(0));
         match &self.steps {
-            Steps::Each(steps) => values.extend(steps.iter().map(|&step| take(step))),
+            Steps::Each(steps) => {
+                (steps.len() < len).then_some(())?;
+                values.extend(steps.iter().map(|&step| take(step)));
+            }
             Steps::Runs(runs) => {
                 for &(step, times) in runs {
                     (values.len().checked_add(times)? <= len).then_some(())?;

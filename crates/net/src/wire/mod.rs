@@ -2,13 +2,15 @@
 
 mod assembly;
 mod block;
+mod column;
+mod dictionaries;
 mod integers;
 mod pack;
 #[cfg(test)]
 mod tests;
 
 pub use assembly::Assembly;
-pub use pack::frames;
+pub use pack::Packer;
 
 use block::Block;
 use eywa_link::{Name, Topic};

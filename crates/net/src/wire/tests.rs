@@ -1,6 +1,6 @@
 //! Replies survive the wire, take few bytes on it, and no mutation of them does harm.
 
-use super::{Assembly, MAX_FRAME, Order, Part, RequestId, ToClient, ToSource, frames};
+use super::{Assembly, MAX_FRAME, Order, Packer, Part, RequestId, ToClient, ToSource};
 use eywa_link::{FromBroker, Name, ToBroker, Topic, decode, encode};
 use eywa_model::{Accepts, Batch, Changes, Comparison, Description, ExactSum, Expr, GraphWork};
 use eywa_model::{Mapping, Offering, Op, Plan, Reply, Request, Result, Select, SourceId};
@@ -33,6 +33,10 @@ fn graph(width: usize) -> Request {
 
 fn batch(outputs: impl IntoIterator<Item = TimedRows>) -> Reply {
     Reply::Batch(Batch { outputs: outputs.into_iter().enumerate().collect(), ..Batch::default() })
+}
+
+fn frames(id: RequestId, reply: Reply) -> Vec<Vec<u8>> {
+    Packer::new(id).frames(reply)
 }
 
 fn assemble(request: &Request, frames: &[Vec<u8>]) -> Result<Option<Reply>> {
@@ -184,7 +188,7 @@ fn mutate(random: &mut Rng, frame: &mut Vec<u8>, other: &[u8]) {
 fn check_shape(rows: &TimedRows, width: usize) {
     assert_eq!((rows.rows.width(), rows.rows.len()), (width, rows.times.len()));
     assert_eq!(rows.iter().filter(|(time, due, _)| time < due).count(), rows.late.len());
-    for cell in rows.rows.cells() {
+    for cell in &rows.rows.iter().flatten().collect::<Vec<_>>() {
         let mut sum = ExactSum::default();
         sum.add(cell, 2);
         std::hint::black_box((

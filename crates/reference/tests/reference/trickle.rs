@@ -89,7 +89,7 @@ fn pieces(batch: Batch, start: Time, length: Duration) -> impl Iterator<Item = B
         for (index, whole) in &batch.outputs {
             for (time, due, row) in whole.iter().filter(|(_, due, _)| (start..end).contains(due)) {
                 let rows = outputs.entry(*index).or_insert(TimedRows::new(row.len()));
-                rows.push(time, due, row.iter().cloned());
+                rows.push(time, due, row);
             }
         }
         let cursor = Cursor { progress: end, ..batch.cursor };

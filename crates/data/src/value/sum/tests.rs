@@ -1,4 +1,3 @@
-
 use super::*;
 
 fn sum(terms: &[(f64, i64)]) -> Value {
