@@ -3,14 +3,15 @@
 //! The left side of a join is answered first, and its keys become a filter on the right side. So a
 //! chain of patterns that starts from a constant reads only the rows that it needs.
 
-use crate::operator::{Operator, Overflow, Step};
-use crate::row_map::Bag;
-use eywa_model::{Changes, Diagnostic, Expr, Iri, Join, Op, Plan, Result, Rows, Select, Time};
+use crate::operator::{Overflow, Slice};
+use crate::physical::Kind;
+use crate::updates::{Instant, Updates};
+use eywa_model::{Changes, Columns, Diagnostic, Iri, Join, Op, Plan, Result, Select};
 
 /// The tables of a source's graphs.
 pub trait Tables {
     /// What `select` makes of all rows of a table.
-    fn scan(&self, graph: &Iri, table: usize, select: &Select) -> Result<Rows>;
+    fn scan(&self, graph: &Iri, table: usize, select: &Select) -> Result<Columns>;
 
     /// The rows of an `Answer` leaf, where they are known.
     fn answered(&self, _leaf: &Plan) -> Option<Changes> {
@@ -20,23 +21,10 @@ pub trait Tables {
 
 /// The rows of `plan`, each once with its count. No step's result may pass `memory_limit` bytes.
 pub fn answer(plan: &Plan, tables: &dyn Tables, memory_limit: usize) -> Result<Changes> {
-    let step = Step { now: Time::default(), removals: true, limit: memory_limit };
-    Ok(sum(plan.width(), [(&evaluate(plan, tables, step)?, 1)]))
+    Ok(evaluate(plan, tables, memory_limit)?.consolidated())
 }
 
-/// The changes that turn `old` into `new`.
-pub fn difference(old: &Changes, new: &Changes) -> Changes {
-    sum(new.rows.width(), [(new, 1), (old, -1)])
-}
-
-/// All `terms`, each times its factor, with every row once.
-pub fn sum<'a>(width: usize, terms: impl IntoIterator<Item = (&'a Changes, i64)>) -> Changes {
-    let mut bag = Bag::new(width);
-    terms.into_iter().for_each(|(changes, factor)| bag.add_all(changes, factor));
-    bag.to_changes()
-}
-
-fn evaluate(plan: &Plan, tables: &dyn Tables, step: Step) -> Result<Changes> {
+fn evaluate(plan: &Plan, tables: &dyn Tables, limit: usize) -> Result<Changes> {
     let inputs = match plan.op() {
         Op::Values(rows) => return Ok(rows.clone().into()),
         Op::Table { graph, table, select } => {
@@ -44,26 +32,36 @@ fn evaluate(plan: &Plan, tables: &dyn Tables, step: Step) -> Result<Changes> {
         }
         Op::Answer { .. } if let Some(known) = tables.answered(plan) => return Ok(known),
         Op::Join(join) => {
-            let left = evaluate(&join.left, tables, step)?;
-            let right = evaluate(&restricted_right(join, &left), tables, step)?;
+            let left = evaluate(&join.left, tables, limit)?;
+            let right = evaluate(&restricted_right(join, &left), tables, limit)?;
             vec![left, right]
         }
-        op => op.inputs().map(|input| evaluate(input, tables, step)).collect::<Result<_>>()?,
+        op => op.inputs().map(|input| evaluate(input, tables, limit)).collect::<Result<_>>()?,
     };
-    let mut operator = Operator::new(plan.op())
+    let mut operator = Kind::of_batch(plan.op())
+        .and_then(|kind| kind.operator())
         .ok_or_else(|| Diagnostic::new("a plan over graphs may only read tables"))?;
-    let mut out = Changes::new(plan.width());
-    operator.step(inputs.iter(), step, &mut out).map_err(|Overflow| {
-        Diagnostic::new(format!("the static patterns need more than {} bytes", step.limit))
+    let at = Instant::default();
+    let mut inputs: Vec<_> = inputs.into_iter().map(|input| Updates::of(input, at)).collect();
+    if matches!(plan.op(), Op::Aggregate { keys, .. } if keys.is_empty()) {
+        inputs.push(Updates::marking(vec![at]));
+    }
+    let out = operator.step(&inputs.iter().collect::<Vec<_>>(), &mut Slice::of_one(at, limit));
+    let out = out.and_then(|out| if out.rows.memory() > limit { Err(Overflow) } else { Ok(out) });
+    let out = out.map_err(|Overflow| {
+        Diagnostic::new(format!("the static patterns need more than {limit} bytes"))
             .help("narrow them, or raise the memory limit")
     })?;
-    Ok(out)
+    Ok(if out.is_empty() {
+        Changes::new(plan.width())
+    } else {
+        Changes { rows: out.rows, counts: out.counts }
+    })
 }
 
 fn restricted_right(join: &Join, left: &Changes) -> Plan {
     if left.is_empty() {
         return Plan::empty(join.right.width());
     }
-    let tests = join.keys.iter().filter_map(|(own, other)| Expr::among(other, own, &left.rows));
-    join.right.filter(tests.collect())
+    join.right.restricted_to(&left.rows, join.keys.iter().map(|(own, other)| (own, other)))
 }

@@ -1,23 +1,28 @@
 //! Eywa's incremental engine: rows and progress in, changes out.
 //!
-//! It is synchronous, and knows no clock, socket or file. A change is a row with a signed count,
-//! and each operator keeps its answer up to date from the changes of its inputs. The same operators
-//! serve three callers:
+//! It is synchronous, and knows no clock, socket or file. A change is a row with an instant and a
+//! signed count, and each operator keeps its answer up to date from the changes of its inputs. It
+//! takes them by column, and those of many instants in one call. The same operators serve three
+//! callers:
 //!
 //! - a [`Worker`] runs a work function over a stream, at its source;
 //! - [`answer`] works out a plan over static tables once;
-//! - a [`Circuit`] runs the client's part of standing queries, instant by instant, and a worker's
-//!   stages.
+//! - a [`Circuit`] runs the client's part of standing queries, and a worker's stages.
 
-mod accumulator;
 mod answer;
+mod bag;
 mod circuit;
 mod dataflow;
+mod groups;
 mod operator;
-mod row_map;
+mod order;
+mod physical;
+mod selector;
+mod updates;
 mod window;
 mod worker;
 
-pub use answer::{Tables, answer, difference, sum};
+pub use answer::{Tables, answer};
 pub use circuit::{Circuit, Live, Outcome, QueryId, Resume, Terms};
+pub use selector::Selector;
 pub use worker::Worker;

@@ -29,7 +29,7 @@ pub enum Form {
     Construct { template: Vec<[TemplateTerm; 3]>, by_triples: bool },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum TemplateTerm {
     Expr(Expr),
     /// The blank node with this number, which is new for each solution.

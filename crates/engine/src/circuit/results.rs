@@ -1,39 +1,123 @@
 //! Gathers the changes of a query's plan between two of its instants, and makes results of them.
 
 use super::Terms;
-use crate::operator::{Overflow, compare_rows};
-use crate::row_map::Bag;
-use eywa_model::{Changes, Form, Program, Results, Rows, Shows, TemplateTerm, Time, Value};
-use std::hash::BuildHasher;
+use crate::bag::Bag;
+use crate::operator::{Overflow, digest, instantiate};
+use crate::order::Order;
+use crate::physical::Lowered;
+use crate::updates::Updates;
+use eywa_model::{
+    Changes, Columns, Form, Program, Results, RowSet, Rows, Shows, TemplateTerm, Time, Value,
+};
+use std::ops::Range;
 
 pub(super) struct Gathered {
-    /// All rows for `Shows::All`, else their net changes. For `by_triples`, those of the triples.
-    bag: Bag,
-    /// Where removals play no part, in place of the bag.
-    arrivals: Rows,
-    /// For `by_triples`: how many solutions give each triple.
-    triples: Option<Bag>,
-    /// The sum of the changes that have been taken. See [`Terms::keeps_results`].
-    taken: Option<Bag>,
-    /// What an earlier run has reported, until this one's first report.
-    earlier: Option<Changes>,
+    holding: Holding,
+    /// The rows of the next report, with the columns that are shown.
+    rows: Rows,
+    order: Order,
+    numbers: Vec<u32>,
+    template: Option<Vec<[TemplateTerm; 3]>>,
     /// Tells apart the blank nodes of the reports at one time.
     reports: (Time, u64),
     limit: usize,
 }
 
+enum Holding {
+    /// The rows that have come, where removals play no part.
+    Arrivals,
+    /// The last result of a batch plan. It has the sort keys of the changes in hand.
+    Whole(Columns),
+    Net(Box<Net>),
+}
+
+/// All rows for `Shows::All`, and otherwise their net changes since the last report.
+struct Net {
+    bag: Bag,
+    /// The rows whose counts may not be zero. One may be listed more than once.
+    listed: Vec<u32>,
+    /// How many rows have a count.
+    present: usize,
+    /// The numbers of the changes in hand, and of other rows that may be gone by their end.
+    numbers: Vec<u32>,
+    /// The sum of the changes that have been taken. See [`Terms::keeps_results`].
+    taken: Option<Bag>,
+    /// What an earlier run has reported, until this one's first report.
+    earlier: Option<Changes>,
+}
+
+impl Net {
+    #[inline]
+    fn add(&mut self, number: u32, count: i64) {
+        let before = self.bag.add(number, count);
+        if before == 0 {
+            self.listed.push(number);
+        }
+        self.present = self.present + usize::from(before == 0)
+            - usize::from(before.saturating_add(count) == 0);
+    }
+
+    fn add_all(&mut self, changes: &Changes) {
+        let numbers = self.bag.number(&changes.rows);
+        numbers.iter().zip(&changes.counts).for_each(|(number, count)| self.add(*number, *count));
+        self.numbers.extend(numbers);
+    }
+
+    /// Lists each row that has a count, once.
+    fn tidy(&mut self) {
+        self.listed.retain(|number| self.bag.count(*number) != 0);
+        if self.listed.len() > self.present {
+            self.listed.sort_unstable();
+            self.listed.dedup();
+        }
+    }
+
+    /// Begins anew, after a report of the changes.
+    fn clear(&mut self) {
+        if let Some(taken) = &mut self.taken {
+            let counts: Vec<_> = self.listed.iter().map(|number| self.bag.count(*number)).collect();
+            taken.add_all(&self.bag.rows().take(&self.listed), &counts);
+        }
+        for number in self.listed.drain(..) {
+            self.bag.add(number, -self.bag.count(number));
+            self.numbers.push(number);
+        }
+        self.present = 0;
+    }
+}
+
 impl Gathered {
-    pub fn new(program: &Program, terms: &Terms) -> Self {
+    pub fn new(program: &Program, terms: &Terms, lowered: &Lowered) -> Self {
+        let width = lowered.root.width;
         let by_triples = matches!(program.form, Form::Construct { by_triples: true, .. });
-        let width = if by_triples { 3 } else { program.plan.width() };
         // Only these have no hidden columns, which another plan might spell differently.
         let shows_removals = matches!(program.shows, Shows::Removed | Shows::AddedAndRemoved);
+        let holding = match (&lowered.ticks, program.shows.ignores_removals()) {
+            (Some(_), _) => Holding::Whole(Columns::default()),
+            (None, true) => Holding::Arrivals,
+            (None, false) => {
+                let taken = (terms.keeps_results && shows_removals).then(|| Bag::new(width));
+                let (listed, present, numbers, earlier) = Default::default();
+                Holding::Net(Box::new(Net {
+                    bag: Bag::new(width),
+                    listed,
+                    present,
+                    numbers,
+                    taken,
+                    earlier,
+                }))
+            }
+        };
         Self {
-            bag: Bag::new(width),
-            taken: (terms.keeps_results && shows_removals).then(|| Bag::new(width)),
-            earlier: None,
-            arrivals: Rows::new(program.plan.width()),
-            triples: by_triples.then(|| Bag::new(3)),
+            holding,
+            rows: Rows::new(if let Form::Select { columns } = program.form {
+                columns
+            } else {
+                width
+            }),
+            order: Order::new(if by_triples { &[] } else { &program.order }),
+            numbers: Vec::new(),
+            template: lowered.template.clone(),
             reports: Default::default(),
             limit: terms.memory_limit,
         }
@@ -41,51 +125,92 @@ impl Gathered {
 
     /// What has been reported, in sum.
     pub fn results(&self) -> Option<Changes> {
-        self.earlier.clone().or_else(|| self.taken.as_ref().map(Bag::to_changes))
+        let Holding::Net(net) = &self.holding else { return None };
+        net.earlier.clone().or_else(|| net.taken.as_ref().map(Bag::contents))
     }
 
     pub fn follow_on(&mut self, earlier: Changes) {
-        let fits = |taken: &Bag| taken.width() == earlier.rows.width();
-        self.earlier = self.taken.as_ref().is_some_and(fits).then_some(earlier);
+        if let Holding::Net(net) = &mut self.holding {
+            let fits = net
+                .taken
+                .as_ref()
+                .is_some_and(|taken| taken.rows().width() == earlier.rows.width());
+            net.earlier = fits.then_some(earlier);
+        }
     }
 
     /// Ends a replay: what it has taken in silence becomes a change from what was really reported.
     #[inline]
     pub fn catch_up(&mut self) {
-        if let Some((earlier, taken)) = self.earlier.take().zip(self.taken.as_mut()) {
-            self.bag.add_all(&taken.to_changes(), 1);
-            self.bag.add_all(&earlier, -1);
-            taken.clear();
-            taken.add_all(&earlier, 1);
+        if let Holding::Net(net) = &mut self.holding
+            && let Some((earlier, taken)) = net.earlier.take().zip(net.taken.as_mut())
+        {
+            let difference = taken.contents().since(&earlier);
+            *taken = Bag::new(earlier.rows.width());
+            taken.add_all(&earlier.rows, &earlier.counts);
+            net.add_all(&difference);
         }
     }
 
     /// Whether a report now would have no results.
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.bag.is_empty() && self.arrivals.is_empty()
+        if let Holding::Net(net) = &self.holding { net.present == 0 } else { self.rows.is_empty() }
     }
 
+    /// Whether it is empty, and will stay so until its plan changes.
     #[inline]
-    pub fn add(&mut self, program: &Program, changes: &Changes) -> Result<(), Overflow> {
-        match (&mut self.triples, &program.form) {
-            (Some(triples), Form::Construct { template, .. }) => {
-                for (row, count) in changes.iter() {
-                    // A solution keeps its blank nodes for as long as it lasts.
-                    for triple in instantiate(template, row, digest(&row[..program.identity]), 0) {
-                        let before = triples.add(&triple, count);
-                        if (before > 0) != (before.saturating_add(count) > 0) {
-                            self.bag.add(&triple, count.signum());
-                        }
-                    }
+    pub fn is_settled(&self) -> bool {
+        self.is_empty() && !matches!(&self.holding, Holding::Net(net) if net.earlier.is_some())
+    }
+
+    /// Gets ready to [`add`](Self::add) these changes. Follow with [`end`](Self::end).
+    pub fn begin(&mut self, changes: &Updates) {
+        match &mut self.holding {
+            Holding::Whole(keys) if !changes.is_empty() => *keys = self.order.keys(&changes.rows),
+            Holding::Net(net) if !changes.is_empty() => net.numbers = net.bag.number(&changes.rows),
+            _ => {}
+        }
+    }
+
+    pub fn end(&mut self) {
+        match &mut self.holding {
+            Holding::Whole(keys) => *keys = Columns::default(),
+            Holding::Net(net) if !net.numbers.is_empty() => {
+                net.tidy();
+                net.bag.release(&std::mem::take(&mut net.numbers));
+            }
+            _ => {}
+        }
+    }
+
+    /// Takes the changes of one instant, which may be a tick of its batch plan.
+    #[inline]
+    pub fn add(
+        &mut self,
+        changes: &Updates,
+        mut rows: Range<usize>,
+        is_tick: bool,
+    ) -> Result<(), Overflow> {
+        match &mut self.holding {
+            Holding::Arrivals => {
+                return rows.try_for_each(|row| {
+                    repeat(&changes.rows, row, changes.counts[row], self.limit, &mut self.rows)
+                });
+            }
+            Holding::Whole(keys) if is_tick => {
+                self.numbers.clear();
+                self.numbers.extend(rows.start as u32..rows.end as u32);
+                self.order.sort(keys, &changes.rows, &mut self.numbers, usize::MAX);
+                self.rows.clear();
+                for row in self.numbers.iter().map(|row| *row as usize) {
+                    repeat(&changes.rows, row, changes.counts[row], self.limit, &mut self.rows)?;
                 }
             }
-            _ if program.shows.ignores_removals() => {
-                for (row, count) in changes.iter() {
-                    repeat(row, count, self.limit, &mut self.arrivals)?;
-                }
+            Holding::Whole(_) => {}
+            Holding::Net(net) => {
+                rows.for_each(|row| net.add(net.numbers[row], changes.counts[row]))
             }
-            _ => self.bag.add_all(changes, 1),
         }
         Ok(())
     }
@@ -97,78 +222,112 @@ impl Gathered {
         program: &Program,
         time: Time,
     ) -> Result<(Results, Option<Results>), Overflow> {
-        let (rows, removed) = match program.shows {
-            Shows::Arrivals | Shows::Events => {
-                let none = Rows::new(self.arrivals.width());
-                (std::mem::replace(&mut self.arrivals, none), None)
-            }
-            Shows::All | Shows::Added => (self.rows(program, 1)?, None),
-            Shows::Removed => (self.rows(program, -1)?, None),
-            Shows::AddedAndRemoved => (self.rows(program, 1)?, Some(self.rows(program, -1)?)),
-        };
-        if !matches!(program.shows, Shows::All | Shows::Arrivals | Shows::Events) {
-            if let Some(taken) = &mut self.taken {
-                self.bag.iter().for_each(|(row, count)| _ = taken.add(row, *count));
-            }
-            self.bag.clear();
+        if !matches!(self.holding, Holding::Net(_)) {
+            return Ok((self.shape(program, time), None));
         }
-        Ok((self.shape(program, rows, time), removed.map(|rows| self.shape(program, rows, time))))
+        self.list(program, if program.shows == Shows::Removed { -1 } else { 1 })?;
+        let (results, mut removed) = (self.shape(program, time), None);
+        if program.shows == Shows::AddedAndRemoved {
+            self.list(program, -1)?;
+            removed = Some(self.shape(program, time));
+        }
+        if let (Holding::Net(net), true) = (&mut self.holding, program.shows != Shows::All) {
+            net.clear();
+        }
+        Ok((results, removed))
     }
 
     pub fn forget_arrivals(&mut self) {
-        self.arrivals.clear();
+        self.rows.clear();
     }
 
-    /// Keeps the allocation of results that have been reported.
+    /// Takes back the rows of results that have been reported, to show them again or for their memory.
     #[inline]
     pub fn recycle(&mut self, program: &Program, results: Results) {
-        if let (Shows::Arrivals | Shows::Events, Results::Solutions(mut rows)) =
-            (program.shows, results)
-        {
-            rows.clear();
-            self.arrivals = rows;
+        /// A buffer that one large report grew is not kept.
+        const KEPT_CELLS: usize = 1 << 20;
+        if let (Form::Select { .. }, Results::Solutions(rows)) = (&program.form, results) {
+            self.rows = rows;
+        }
+        match self.holding {
+            Holding::Whole(_) => {}
+            _ if self.rows.cells().len() > KEPT_CELLS => self.rows = Rows::new(self.rows.width()),
+            _ => self.rows.clear(),
         }
     }
 
-    /// The rows whose counts have this sign, in order, with the columns that are shown.
-    fn rows(&self, program: &Program, sign: i64) -> Result<Rows, Overflow> {
-        let (shown, order) = match program.form {
-            Form::Select { columns } => (columns, &*program.order),
-            _ if self.triples.is_some() => (3, &[][..]),
-            _ => (program.plan.width(), &*program.order),
-        };
-        let signed = self.bag.iter().map(|(row, count)| (row, count.saturating_mul(sign)));
-        let mut found: Vec<_> = signed.clone().filter(|(_, count)| *count > 0).collect();
-        found.sort_unstable_by(|(a, _), (b, _)| compare_rows(order, a, b));
-        if program.identity < program.plan.width() && self.triples.is_none() {
-            // A row whose sort key alone has changed is neither new nor gone.
-            let mut net = Bag::new(program.identity);
-            signed.for_each(|(row, count)| _ = net.add(&row[..program.identity], count));
-            for (row, count) in &mut found {
-                *count = net.add(&row[..program.identity], -*count).clamp(0, *count);
-            }
+    /// Makes `rows` of those whose counts have this sign, in order.
+    fn list(&mut self, program: &Program, sign: i64) -> Result<(), Overflow> {
+        let Holding::Net(net) = &mut self.holding else { return Ok(()) };
+        net.tidy();
+        let (table, count) =
+            (net.bag.rows(), |number: u32| net.bag.count(number).saturating_mul(sign));
+        self.numbers.clear();
+        self.numbers.extend(net.listed.iter().filter(|number| count(**number) > 0));
+        if self.order.is_term_order() {
+            self.order.sort(&Columns::default(), table, &mut self.numbers, usize::MAX);
+        } else if self.numbers.len() > 1 {
+            let (rows, mut places) =
+                (table.take(&self.numbers), Vec::from_iter(0..self.numbers.len() as u32));
+            let keys = self.order.keys(&rows);
+            self.order.sort(&keys, &rows, &mut places, usize::MAX);
+            self.numbers = places.into_iter().map(|place| self.numbers[place as usize]).collect();
         }
-        let mut rows = Rows::with_capacity(shown, found.len());
-        for (row, count) in found {
-            repeat(&row[..shown], count, self.limit, &mut rows)?;
+        self.rows.clear();
+        let has_hidden_keys =
+            program.identity < program.plan.width() && program.shows != Shows::All;
+        if !has_hidden_keys || matches!(program.form, Form::Construct { by_triples: true, .. }) {
+            return self.numbers.iter().try_for_each(|row| {
+                repeat(table, *row as usize, count(*row), self.limit, &mut self.rows)
+            });
         }
-        Ok(rows)
+        // A row whose sort key alone has changed is neither new nor gone.
+        let (identities, mut kinds) =
+            (table.project(0..program.identity), RowSet::new(program.identity));
+        let all = kinds.intern(&identities.take(&net.listed));
+        let mut left = vec![0i64; kinds.len()];
+        for (kind, row) in all.into_iter().zip(&net.listed) {
+            left[kind as usize] = left[kind as usize].saturating_add(count(*row));
+        }
+        for (kind, row) in
+            kinds.find(&identities.take(&self.numbers)).into_iter().zip(&self.numbers)
+        {
+            let shown = left[kind as usize].clamp(0, count(*row));
+            left[kind as usize] -= shown;
+            repeat(table, *row as usize, shown, self.limit, &mut self.rows)?;
+        }
+        Ok(())
     }
 
     #[inline]
-    fn shape(&mut self, program: &Program, rows: Rows, time: Time) -> Results {
-        match &program.form {
-            Form::Select { .. } => Results::Solutions(rows),
-            Form::Ask => Results::Boolean(rows.cells().first().and_then(Value::truth)),
-            Form::Construct { by_triples: true, .. } => Results::Triples(rows),
-            Form::Construct { template, .. } => {
+    fn shape(&mut self, program: &Program, time: Time) -> Results {
+        match (&program.form, &self.template) {
+            (Form::Select { columns }, _) => {
+                Results::Solutions(std::mem::replace(&mut self.rows, Rows::new(*columns)))
+            }
+            (Form::Ask, _) => Results::Boolean(self.rows.cells().first().and_then(Value::truth)),
+            (Form::Construct { .. }, None) => {
+                Results::Triples(std::mem::replace(&mut self.rows, Rows::new(3)))
+            }
+            (Form::Construct { .. }, Some(template)) => {
                 self.reports = (time, if self.reports.0 == time { self.reports.1 + 1 } else { 0 });
                 let series = digest((self.reports, &program.plan));
-                let (mut seen, mut triples) = (Bag::new(3), Rows::new(3));
-                for (row, number) in rows.iter().zip(0..) {
-                    let made = instantiate(template, row, series, number);
-                    made.filter(|triple| seen.add(triple, 1) == 0)
-                        .for_each(|triple| triples.push(triple));
+                let all = self
+                    .rows
+                    .iter()
+                    .zip(0..)
+                    .flat_map(|(row, number)| instantiate(template, row, series, number));
+                let (mut triples, mut seen) = (
+                    Rows::with_capacity(3, self.rows.len() * template.len()),
+                    hashbrown::HashTable::new(),
+                );
+                let hasher = foldhash::fast::RandomState::default();
+                for triple in all {
+                    let hash = std::hash::BuildHasher::hash_one(&hasher, &triple);
+                    if seen.find(hash, |(_, row)| triples.row(*row) == triple).is_none() {
+                        seen.insert_unique(hash, (hash, triples.len()), |(hash, _)| *hash);
+                        triples.push(triple);
+                    }
                 }
                 Results::Triples(triples)
             }
@@ -176,40 +335,28 @@ impl Gathered {
     }
 
     pub fn memory(&self) -> usize {
-        self.bag.memory()
-            + size_of_val(self.arrivals.cells())
-            + self.triples.iter().chain(&self.taken).map(Bag::memory).sum::<usize>()
+        let held = match &self.holding {
+            Holding::Net(net) => net.bag.memory() + net.taken.as_ref().map_or(0, Bag::memory),
+            Holding::Arrivals | Holding::Whole(_) => 0,
+        };
+        held + size_of_val(self.rows.cells())
     }
 }
 
+/// Adds the leading cells of a row so many times.
 #[inline]
-fn repeat(row: &[Value], count: i64, limit: usize, rows: &mut Rows) -> Result<(), Overflow> {
+fn repeat(
+    table: &Columns,
+    row: usize,
+    count: i64,
+    limit: usize,
+    rows: &mut Rows,
+) -> Result<(), Overflow> {
     for _ in 0..count {
-        rows.push_slice(row);
+        rows.push(table.vectors()[..rows.width()].iter().map(|vector| vector.get(row)));
         if size_of_val(rows.cells()) + rows.len() > limit {
             return Err(Overflow);
         }
     }
     Ok(())
-}
-
-fn digest(value: impl std::hash::Hash) -> u64 {
-    foldhash::quality::FixedState::default().hash_one(value)
-}
-
-/// The template's triples for one solution, without those that are not valid RDF.
-fn instantiate<'a>(
-    template: &'a [[TemplateTerm; 3]],
-    row: &'a [Value],
-    series: u64,
-    position: i64,
-) -> impl Iterator<Item = [Value; 3]> + 'a {
-    let term = move |term: &TemplateTerm| match term {
-        TemplateTerm::Expr(expr) => expr.eval(row, Time::default()),
-        TemplateTerm::Fresh(number) => {
-            Value::Node { origin: series.wrapping_add(*number), position }
-        }
-    };
-    let triples = template.iter().map(move |terms| terms.each_ref().map(term));
-    triples.filter(|[s, p, o]| (s.is_iri() || s.is_blank()) && p.is_iri() && o.is_bound())
 }

@@ -1,156 +1,132 @@
 //! One query's end of a circuit: which instants are its own, and what it reports at them.
 
+use super::marks::Marker;
 use super::results::Gathered;
 use super::{QueryId, Terms};
-use crate::dataflow::NodeId;
-use crate::operator::Overflow;
-use eywa_model::{Batch, Duration, Gap, Iri, Marks, Program, Report, Shows, Step, Time, Window};
-use std::collections::VecDeque;
+use crate::dataflow::{Builder, Dataflow, NodeId};
+use crate::operator::{Overflow, Skipped};
+use crate::physical::{Lowered, lower};
+use crate::updates::{Instant, Updates};
+use eywa_model::{Duration, Iri, Marks, Program, Report, Shows, Step, Time, Window};
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+type Emit<'a> = dyn FnMut(QueryId, &Report) + 'a;
 
 pub(super) struct Sink {
-    /// Names it for good, also when the query with this number has been dropped.
-    pub id: QueryId,
     /// The copies of one query that it reports for.
     pub queries: Vec<QueryId>,
     pub program: Program,
     pub terms: Terms,
     pub root: NodeId,
     pub gathered: Gathered,
-    /// The instant now in hand is known to be one of its own.
-    pub due: bool,
-    /// It is on the circuit's list for the instant now in hand.
-    pub listed: bool,
-    pub has_started: bool,
-    /// The last step that was put on the agenda for it.
-    pub scheduled: Time,
+    pub marker: Marker,
+    /// Instants that it has whether or not anything changes at them.
+    pub agenda: BTreeSet<Time>,
     /// It has no instant after this.
     pub horizon: Time,
-    /// Its plan's, worked out once.
+    /// See [`Plan::afterlife`](eywa_model::Plan::afterlife).
     pub afterlife: Duration,
+    /// A report has outgrown the memory limit.
+    pub has_failed: bool,
+    /// See [`Lowered`].
+    ticks: Option<NodeId>,
+    beats: Option<NodeId>,
     steps: Vec<Step>,
+    /// The next step at which it has something to say even if no window changes, or `Time::END`.
+    next_step: Time,
     /// Its steps come after this: its registration, or else its earliest row.
     begin: Time,
     /// When its time windows have been open for their whole range, if it has to wait for that.
     full: Time,
-    late: VecDeque<(Time, u64)>,
-    dropped: Vec<Loss>,
-    /// The breaks in its streams' inputs, each with whether an instant has been marked for it.
-    gaps: Vec<(Iri, Gap, bool)>,
-    /// A loss of rows, or of a stream, has not been in any report yet.
-    pub has_untold_loss: bool,
+    /// The time of its last evaluation.
+    evaluated: Option<Time>,
 }
 
-struct Loss {
-    rows: u64,
-    /// The last instant whose windows it can touch.
-    until: Time,
-    /// Others may count the same rows.
-    overlaps: bool,
+/// A place among the instants of some changes.
+struct Cursor<'a>(&'a [Instant]);
+
+impl<'a> Cursor<'a> {
+    fn new(changes: Option<&'a Updates>, from: Instant) -> Self {
+        Self(changes.map_or(&[], |changes| &changes.at[changes.before(from)..]))
+    }
+
+    #[inline]
+    fn next(&self) -> Instant {
+        self.0.first().copied().unwrap_or(Instant::END)
+    }
+
+    /// Moves past `at`, and says whether that is one of its instants.
+    #[inline]
+    fn pass(&mut self, at: Instant) -> bool {
+        /// Most moves are shorter than this, and then a search would cost more than it saves.
+        const NEAR: usize = 8;
+        let mut passed = self.0.iter().take(NEAR).take_while(|own| **own <= at).count();
+        if passed == NEAR {
+            passed = self.0.partition_point(|own| *own <= at);
+        }
+        let (passed, rest) = self.0.split_at(passed);
+        self.0 = rest;
+        passed.last() == Some(&at)
+    }
 }
 
 impl Sink {
-    pub fn new(id: QueryId, program: Program, terms: Terms) -> Self {
-        let mut steps = Vec::new();
-        for (_, window) in &program.windows {
-            if let Window::Stepped { step, .. } = window
-                && !steps.contains(step)
-            {
-                steps.push(*step);
-            }
-        }
-        Self {
-            id,
+    pub fn new(id: QueryId, program: Program, terms: Terms, flow: &mut Builder) -> Self {
+        let lowered = lower(&program);
+        let gathered = Gathered::new(&program, &terms, &lowered);
+        let Lowered { root, ticks, beats, steps, .. } = lowered;
+        let mut sink = Self {
             queries: vec![id],
-            root: 0,
-            gathered: Gathered::new(&program, &terms),
-            due: false,
-            listed: false,
-            has_started: false,
-            scheduled: Time::START,
+            root: flow.add(&root),
+            gathered,
+            marker: Marker::default(),
+            agenda: BTreeSet::new(),
             horizon: Time::END,
             afterlife: program.plan.afterlife(),
+            has_failed: false,
+            ticks: ticks.map(|ticks| flow.add(&ticks)),
+            beats: beats.map(|beats| flow.add(&beats)),
             steps,
+            next_step: Time::END,
             begin: terms.live.map_or(Time::END, |live| live.since),
             full: terms.full_at(&program).unwrap_or(Time::START),
-            late: VecDeque::new(),
-            dropped: Vec::new(),
-            gaps: Vec::new(),
-            has_untold_loss: false,
+            evaluated: None,
             program,
             terms,
-        }
+        };
+        let resumed = terms.resume.filter(|resume| resume.had_started);
+        sink.agenda.extend(resumed.map(|resume| resume.at - Duration(1)));
+        sink.agenda.extend(Some(sink.full).filter(|full| *full > Time::START));
+        sink.wake(Time::START);
+        sink
     }
 
-    /// The instants that it has whatever the streams bring.
-    pub fn certain_instants(&self) -> impl Iterator<Item = Time> + use<> {
-        let full = Some(self.full).filter(|full| *full > Time::START);
-        let resumed = self.terms.resume.filter(|resume| resume.had_started);
-        [self.step_from(self.begin.next()), full, resumed.map(|resume| resume.at - Duration(1))]
-            .into_iter()
-            .flatten()
+    /// The nodes that it reads, each with whether it looks at rows that go.
+    pub fn inputs(&mut self) -> impl Iterator<Item = (&mut NodeId, bool)> {
+        let marking = self.ticks.iter_mut().chain(&mut self.beats).map(|id| (id, true));
+        marking.chain([(&mut self.root, !self.program.shows.ignores_removals())])
     }
 
-    /// Notes the time of a stream's earliest row. Returns the first instants that follow from it.
-    pub fn see_first_row(&mut self, stream: &Iri, time: Time) -> [Option<Time>; 2] {
+    /// Has it evaluate its first step at `time` or later.
+    pub fn wake(&mut self, time: Time) {
+        self.agenda.extend(self.step_from(time));
+    }
+
+    /// Notes the time of a stream's earliest row, and the first instants from `open` on that follow.
+    pub fn see_first_row(&mut self, stream: &Iri, time: Time, open: Time) {
         if self.terms.live.is_none() {
             self.begin = self.begin.min(time);
         }
         let row = self.slides_over(stream).then(|| time.max(self.not_before()));
-        [row, self.step_from(self.begin.next())].map(|at| at.filter(|_| !self.has_started))
+        let first = row.into_iter().chain(self.step_from(Time::START));
+        self.agenda.extend(first.filter(|time| *time >= open && self.evaluated.is_none()));
     }
 
-    /// Notes late rows. Returns the instants at which to report them.
-    pub fn see_late(&mut self, stream: &Iri, late: &[(Time, u64)], frontier: Time) -> Vec<Time> {
-        let mut instants = Vec::new();
-        for &(due, count) in late {
-            let due = due.max(frontier);
-            self.late.insert(self.late.partition_point(|(at, _)| *at <= due), (due, count));
-            instants.extend(if self.slides_over(stream) { Some(due) } else { self.step_from(due) });
-        }
-        instants
-    }
-
-    /// Notes a batch's dropped rows.
-    pub fn see_loss(&mut self, batch: &Batch, overlaps: bool) {
-        let until = batch.cursor.progress + self.program.span();
-        self.dropped.push(Loss { rows: batch.dropped, until, overlaps });
-        self.has_untold_loss = true;
-    }
-
-    /// Notes a break in a stream's input.
-    pub fn see_gap(&mut self, stream: &Iri, gap: Gap) {
-        let is_known = self.gaps.iter().any(|(own, known, _)| own == stream && *known == gap);
-        if !is_known {
-            self.gaps.push((stream.clone(), gap, false));
-        }
-    }
-
-    /// Marks an instant whose windows overlap a break. A break is forgotten once they have passed it.
-    fn mark_gaps(&mut self, now: Time, marks: &mut Marks) {
-        let (windows, afterlife) = (&self.program.windows, self.afterlife);
-        self.gaps.retain_mut(|(stream, gap, is_told)| {
-            let (mut overlaps, mut is_ahead) = (false, false);
-            for (_, window) in windows.iter().filter(|(own, _)| own == stream) {
-                let (oldest, newest) = match *window {
-                    Window::Stepped { range, step } => {
-                        (step.floor(now) - range, step.floor(now) - Duration(1))
-                    }
-                    Window::Sliding { range } => (now - range, now),
-                    // Rows keep their order, so it is enough to mark the first instant after the break.
-                    Window::Count { .. } => (if *is_told { now } else { Time::START }, now),
-                };
-                is_ahead |= newest < gap.from;
-                overlaps |= newest >= gap.from && oldest - afterlife < gap.to;
-            }
-            if overlaps {
-                self.has_untold_loss |= !std::mem::replace(is_told, true);
-                marks.dropped = marks.dropped.max(gap.is_lost.into());
-                if gap.is_stamped && !marks.missing.contains(stream) {
-                    marks.missing.push(stream.clone());
-                }
-            }
-            overlaps || is_ahead
-        });
+    /// Notes late rows, and the instant at which to report them.
+    pub fn see_late(&mut self, stream: &Iri, due: Time, count: u64) {
+        self.marker.see_late(due, count);
+        self.agenda.extend(if self.slides_over(stream) { Some(due) } else { self.step_from(due) });
     }
 
     fn slides_over(&self, stream: &Iri) -> bool {
@@ -159,6 +135,7 @@ impl Sink {
         self.program.windows.iter().any(slides)
     }
 
+    #[inline]
     fn not_before(&self) -> Time {
         self.terms.live.map_or(Time::START, |live| {
             let since = if live.beside_recorded { live.since } else { Time::START };
@@ -172,96 +149,136 @@ impl Sink {
         self.steps.iter().map(|step| step.ceil(time)).min().filter(|_| time < Time::END)
     }
 
-    /// The next step after `now` that it has to be evaluated at even if no window changes.
+    /// The next instant that it has whatever its inputs do, or `Time::END`.
     #[inline]
-    pub fn wanted_step(&self, now: Time, unsettled: bool) -> Option<Time> {
-        if self.steps.is_empty() {
-            return None;
+    pub fn next_own(&self) -> Time {
+        self.agenda.first().map_or(self.next_step, |first| self.next_step.min(*first))
+    }
+
+    /// An instant after `from` before which it makes at most about `count` reports at its steps and changes.
+    pub fn instant_after(&self, flow: &Dataflow, from: Instant, count: usize) -> Instant {
+        let changes = Cursor::new(Some(flow.changes(self.root)), from);
+        let by_changes =
+            changes.0.get(count).map_or(Instant::END, |at| Instant::first(at.time.next()));
+        let Some(shortest) = self.steps.iter().map(|step| step.size.0).min() else {
+            return by_changes;
+        };
+        let first = changes.next().time.min(self.next_own()).max(from.time);
+        by_changes.min(Instant::first(first + Duration(shortest.saturating_mul(count as i64))))
+    }
+
+    /// Takes the changes of these instants, and reports at its own. Returns a measure of the work.
+    pub fn run(
+        &mut self,
+        flow: &Dataflow,
+        instants: Range<Instant>,
+        missing: &[Iri],
+        skipped: Skipped,
+        emit: &mut Emit<'_>,
+    ) -> usize {
+        let cursor =
+            |id: Option<NodeId>| Cursor::new(id.map(|id| flow.changes(id)), instants.start);
+        let (mut ticks, mut beats) = (cursor(self.ticks), cursor(self.beats));
+        let changes = flow.changes(self.root).between(instants.start, instants.end);
+        self.gathered.begin(&changes);
+        let (mut row, mut work) = (0, 0);
+        while !self.has_failed {
+            let own = Instant::first(self.next_own()).max(instants.start);
+            let beat = if self.has_nothing_to_say() { Instant::END } else { beats.next() };
+            let at = changes.at.get(row).map_or(own, |at| own.min(*at)).min(ticks.next()).min(beat);
+            if at >= instants.end {
+                break;
+            }
+            if own == at {
+                self.agenda = self.agenda.split_off(&at.time.next());
+                self.next_step =
+                    Some(self.next_step).filter(|step| *step > at.time).unwrap_or(Time::END);
+            }
+            let (rows, is_due) = (row..changes.end_of(row, at), beats.pass(at) || own == at);
+            row = rows.end;
+            let mut outcome = self.gathered.add(&changes, rows, ticks.pass(at));
+            if outcome.is_ok() && self.owns(at.time, is_due) {
+                outcome = self
+                    .evaluate(at.time, missing, emit)
+                    .map(|rows| work += (1 + rows) * self.queries.len());
+            }
+            self.has_failed = outcome.is_err();
+            self.end_instant(at.time, !missing.is_empty(), skipped);
         }
-        let marked = !self.dropped.is_empty() || !self.gaps.is_empty() || now < self.full;
-        let from = self.terms.resume.map_or(now.next(), |resume| resume.at.max(now.next()));
-        self.step_from(from).filter(|_| unsettled || marked || !self.gathered.is_empty())
+        self.gathered.end();
+        work
+    }
+
+    /// Whether an instant at which its results do not change would give no report.
+    #[inline]
+    fn has_nothing_to_say(&self) -> bool {
+        self.evaluated.is_some_and(|last| last >= self.full)
+            && self.gathered.is_settled()
+            && self.marker.is_clear()
     }
 
     #[inline]
-    pub fn owns(&self, now: Time) -> bool {
+    fn owns(&self, now: Time, is_due: bool) -> bool {
         let is_step = || now > self.begin && self.steps.iter().any(|step| step.floor(now) == now);
         let has_event = self.program.shows == Shows::Events && !self.gathered.is_empty();
-        (self.due || has_event || is_step()) && now <= self.horizon && now >= self.not_before()
+        (is_due || has_event || is_step()) && now <= self.horizon && now >= self.not_before()
     }
 
+    /// Looks for the next step at which it has to be evaluated even if no window changes.
     #[inline]
-    pub fn end_instant(&mut self) {
-        (self.due, self.listed) = (false, false);
+    fn end_instant(&mut self, now: Time, lacks_streams: bool, skipped: Skipped) {
         if self.program.shows == Shows::Events {
             self.gathered.forget_arrivals();
         }
+        let is_marked = lacks_streams || self.marker.has_loss() || now < self.full;
+        if !self.steps.is_empty()
+            && self.next_step == Time::END
+            && (is_marked || !self.gathered.is_empty())
+        {
+            let from = self.terms.resume.map_or(now.next(), |resume| resume.at.max(now.next()));
+            self.next_step =
+                self.step_from(from).map_or(Time::END, |step| skipped.next_step(&self.steps, step));
+        }
     }
 
-    /// Whether an earlier run has reported this instant.
+    /// Evaluates one of its instants, and hands on the report if there is anything in it. Gives
+    /// the number of its results.
     #[inline]
-    fn is_silent(&self, now: Time) -> bool {
-        self.terms.resume.is_some_and(|resume| now < resume.at)
-    }
-
-    /// Evaluates one of its instants, and hands on the report if there is anything in it.
-    #[inline]
-    pub fn evaluate(
+    fn evaluate(
         &mut self,
         now: Time,
         missing: &[Iri],
-        mut emit: impl FnMut(QueryId, &Report),
-    ) -> Result<(), Overflow> {
-        self.has_started = true;
-        let marks = self.marks(now, missing);
-        // Every row can be an instant, so with no steps a loss alone makes only one report.
-        let tells_loss = self.has_untold_loss || !self.steps.is_empty();
-        self.has_untold_loss &= self.is_silent(now);
-        let is_marked = marks.partial
-            || marks.late > 0
-            || (tells_loss && (marks.dropped > 0 || !marks.missing.is_empty()));
-        if !self.is_silent(now) {
+        emit: &mut Emit<'_>,
+    ) -> Result<usize, Overflow> {
+        self.evaluated = Some(now);
+        // An earlier run has reported this instant.
+        let is_silent = self.terms.resume.is_some_and(|resume| now < resume.at);
+        let mut marks = Marks { partial: now < self.full, ..Marks::default() };
+        let mut is_marked = marks.partial;
+        if !self.marker.is_clear() || !missing.is_empty() {
+            marks.missing = missing.to_vec();
+            self.marker.mark_rows(now, is_silent, &mut marks);
+            self.marker.mark_gaps(now, &self.program.windows, self.afterlife, &mut marks);
+            // Every row can be an instant, so with no steps a loss alone makes only one report.
+            let tells_loss = self.marker.has_untold_loss || !self.steps.is_empty();
+            self.marker.has_untold_loss &= is_silent;
+            is_marked |=
+                marks.late > 0 || (tells_loss && (marks.dropped > 0 || !marks.missing.is_empty()));
+        }
+        if !is_silent {
             self.gathered.catch_up();
         }
         if self.gathered.is_empty() && !is_marked {
-            return Ok(());
+            return Ok(0);
         }
         let (results, removed) = self.gathered.take(&self.program, now)?;
         let report = Report { time: now, results, removed, marks };
-        let is_empty = report.results.is_empty()
-            && report.removed.as_ref().is_none_or(|removed| removed.is_empty())
-            && !is_marked;
-        if !is_empty && !self.is_silent(now) {
+        let size =
+            report.results.len() + report.removed.as_ref().map_or(0, |removed| removed.len());
+        if (size > 0 || is_marked) && !is_silent {
             self.queries.iter().for_each(|id| emit(*id, &report));
         }
         self.gathered.recycle(&self.program, report.results);
-        Ok(())
-    }
-
-    #[inline]
-    fn marks(&mut self, now: Time, missing: &[Iri]) -> Marks {
-        let mut marks = Marks { partial: now < self.full, ..Marks::default() };
-        if !missing.is_empty() {
-            marks.missing = missing.to_vec();
-        }
-        while let Some((_, count)) = self.late.pop_front_if(|(due, _)| *due <= now) {
-            marks.late = marks.late.saturating_add(count);
-        }
-        // What a replay lacks has to show in a report that somebody sees.
-        let is_silent = self.is_silent(now);
-        let mut overlapping = 0;
-        self.dropped.retain(|loss| {
-            if loss.overlaps {
-                overlapping = loss.rows.max(overlapping);
-            } else {
-                marks.dropped = marks.dropped.saturating_add(loss.rows);
-            }
-            now < loss.until || is_silent
-        });
-        marks.dropped = marks.dropped.max(overlapping);
-        if !self.gaps.is_empty() {
-            self.mark_gaps(now, &mut marks);
-        }
-        marks
+        Ok(size)
     }
 }

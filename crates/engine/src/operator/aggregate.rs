@@ -1,103 +1,199 @@
-//! GROUP BY. Only the groups that an instant touches are looked at.
+//! GROUP BY.
 
-use crate::accumulator::Accumulator;
-use crate::row_map::{RowMap, Slot};
-use eywa_model::{Aggregate, Changes, Expr, Time, Value};
+use super::batch::keys_by_instant;
+use super::{ENOUGH, Operator, Slice, Stepped};
+use crate::groups::Groups;
+use crate::selector::Projection;
+use crate::updates::{Instant, Picks, Updates};
+use eywa_model::{Aggregate, Columns, Expr, Goes, Time, Value, Vector};
 
-pub(crate) struct Groups {
-    keys: Vec<Expr>,
-    aggregates: Vec<Aggregate>,
-    groups: RowMap<Group>,
-    touched: Vec<Slot>,
-    scratch: Vec<Value>,
-    /// The bytes that the accumulators have grown by.
-    grown: isize,
+/// Looks only at the groups that an instant touches.
+pub(crate) struct Aggregation {
+    keys: Projection,
+    groups: Groups,
+    states: Vec<GroupState>,
+    /// For each group, the results that were given last.
+    given: Vec<Value>,
+    /// The bytes of their text.
+    text: usize,
+    /// Tests that a group must pass to be given, and the costly aggregates, which they do not read.
+    having: Vec<Expr>,
+    is_costly: Vec<bool>,
+    results: Vec<Value>,
 }
 
-#[derive(Default)]
-struct Group {
+#[derive(Clone, Copy, Default)]
+struct GroupState {
     rows: i64,
-    accumulators: Box<[Accumulator]>,
-    /// The results that were given last.
-    given: Option<Vec<Value>>,
-    touched: bool,
+    is_given: bool,
+    is_touched: bool,
 }
 
-impl Groups {
-    pub fn new(keys: &[Expr], aggregates: &[Aggregate]) -> Self {
-        let mut groups = Self {
-            keys: keys.to_vec(),
-            aggregates: aggregates.to_vec(),
-            groups: RowMap::new(keys.len()),
-            touched: Vec::new(),
-            scratch: Vec::new(),
-            grown: 0,
-        };
-        if keys.is_empty() {
-            groups.touch(&[]);
+/// The changes of one call, with the groups' numbers in place of their keys.
+struct Output {
+    groups: Picks,
+    results: Vec<Vector>,
+    /// The bytes of the new results' text.
+    text: usize,
+}
+
+/// With no keys, its second input is the ticks, at each of which there is a group.
+pub(crate) struct BatchAggregation {
+    keys: Projection,
+    groups: Groups,
+}
+
+impl Aggregation {
+    pub fn new(keys: &[Expr], aggregates: &[Aggregate], having: &[Expr], goes: Goes) -> Self {
+        Self {
+            keys: Projection::new(keys),
+            groups: Groups::new(keys.len(), aggregates, goes),
+            states: Vec::new(),
+            given: Vec::new(),
+            text: 0,
+            having: having.to_vec(),
+            is_costly: aggregates.iter().map(|aggregate| aggregate.function.is_costly()).collect(),
+            results: Vec::new(),
         }
-        groups
     }
 
-    #[inline]
-    fn touch(&mut self, row: &[Value]) -> Slot {
-        self.scratch.clear();
-        self.scratch.extend(self.keys.iter().map(|key| key.eval(row, Time::default())));
-        let (slot, new) = self.groups.entry(&self.scratch);
-        let group = self.groups.get_mut(slot);
-        if new {
-            group.accumulators =
-                self.aggregates.iter().map(|a| Accumulator::new(a, true)).collect();
-        }
-        if !std::mem::replace(&mut group.touched, true) {
-            self.touched.push(slot);
-        }
-        slot
+    fn make_room(&mut self) {
+        let groups = self.groups.keys().len();
+        self.states.resize(groups, GroupState::default());
+        self.given.resize(groups * self.is_costly.len(), Value::Null);
     }
 
-    pub fn step(&mut self, input: &Changes, out: &mut Changes) {
-        for (row, count) in input.iter() {
-            let slot = self.touch(row);
-            let group = self.groups.get_mut(slot);
-            group.rows = group.rows.saturating_add(count);
-            for (accumulator, aggregate) in group.accumulators.iter_mut().zip(&self.aggregates) {
-                self.grown += accumulator.add(aggregate, row, count);
-            }
+    fn passes(&mut self, group: u32) -> bool {
+        let mut row = self.groups.keys().row(group as usize);
+        for (aggregate, is_costly) in self.is_costly.iter().enumerate() {
+            row.push(if *is_costly { Value::Null } else { self.groups.result(aggregate, group) });
         }
-        while let Some(slot) = self.touched.pop() {
-            self.settle(slot, out);
-        }
+        self.having.iter().all(|test| test.holds(&row, Time::default()))
     }
 
     /// Replaces the group's row in the output, if it differs.
-    fn settle(&mut self, slot: Slot, out: &mut Changes) {
-        let group = self.groups.get_mut(slot);
-        group.touched = false;
-        let exists = group.rows != 0 || self.keys.is_empty();
-        self.scratch.clear();
-        if exists {
-            let results = group.accumulators.iter().zip(&self.aggregates);
-            self.scratch
-                .extend(results.map(|(state, aggregate)| state.result(&aggregate.function)));
-            if group.given.as_ref() == Some(&self.scratch) {
-                return;
+    #[inline]
+    fn settle(&mut self, group: u32, at: Instant, out: &mut Output) {
+        let GroupState { rows, is_given: was_given, .. } = self.states[group as usize];
+        let is_given =
+            (rows != 0 || self.keys.width() == 0) && (self.having.is_empty() || self.passes(group));
+        self.states[group as usize] = GroupState { rows, is_given, is_touched: false };
+        let count = self.is_costly.len();
+        self.results.clear();
+        if is_given {
+            self.results.extend((0..count).map(|aggregate| self.groups.result(aggregate, group)));
+        }
+        let given = &mut self.given[group as usize * count..][..count];
+        if is_given == was_given && (!is_given || *given == *self.results) {
+            return;
+        }
+        if was_given {
+            out.groups.push(group, -1, at);
+            for (column, old) in out.results.iter_mut().zip(given.iter_mut()) {
+                self.text -= old.memory() - size_of::<Value>();
+                column.push(std::mem::take(old));
             }
         }
-        let before = group.given.take();
-        if let Some(before) = &before {
-            out.push(self.groups.key(slot).iter().chain(before).cloned(), -1);
-        }
-        if exists {
-            out.push(self.groups.key(slot).iter().chain(&self.scratch).cloned(), 1);
-            let results = std::mem::replace(&mut self.scratch, before.unwrap_or_default());
-            self.groups.get_mut(slot).given = Some(results);
-        } else {
-            self.groups.remove(slot);
+        if is_given {
+            out.groups.push(group, 1, at);
+            for ((column, kept), new) in
+                out.results.iter_mut().zip(given).zip(self.results.drain(..))
+            {
+                let text = new.memory() - size_of::<Value>();
+                (self.text, out.text) = (self.text + text, out.text + text);
+                column.push(new.clone());
+                *kept = new;
+            }
         }
     }
+}
 
-    pub fn memory(&self) -> usize {
-        let each = Accumulator::base_memory(&self.aggregates);
-        (self.groups.memory() + self.groups.len() * each).saturating_add_signed(self.grown)
+impl Operator for Aggregation {
+    fn step(&mut self, inputs: &[&Updates], slice: &mut Slice<'_>) -> Stepped {
+        let input = inputs[0];
+        let mut out = Output {
+            groups: Picks::default(),
+            results: vec![Vector::default(); self.is_costly.len()],
+            text: 0,
+        };
+        if self.keys.width() == 0 && self.states.is_empty() {
+            self.groups.number(&Updates::marking(vec![slice.from]).rows);
+            self.make_room();
+            if input.at.first() != Some(&slice.from) {
+                self.settle(0, slice.from, &mut out);
+            }
+        }
+        let grouped = self.groups.prepare(&self.keys.apply(&input.rows), &input.rows, None);
+        self.make_room();
+        let mut touched = Vec::new();
+        for (at, rows) in input.instants() {
+            // Each instant can give a long text anew.
+            if out.text > ENOUGH * 128 {
+                slice.until = at;
+                break;
+            }
+            self.groups.add(&grouped, &input.counts, rows.clone());
+            for row in rows {
+                let state = &mut self.states[grouped.groups[row] as usize];
+                state.rows = state.rows.saturating_add(input.counts[row]);
+                if !std::mem::replace(&mut state.is_touched, true) {
+                    touched.push(grouped.groups[row]);
+                }
+            }
+            touched.drain(..).for_each(|group| self.settle(group, at, &mut out));
+        }
+        let results = Columns::from_vectors(out.groups.len(), out.results);
+        let keys = out.groups.from(self.groups.keys());
+        if self.keys.width() > 0 {
+            let is_empty = |group: &&u32| {
+                let state = &mut self.states[**group as usize];
+                state.rows == 0 && !std::mem::replace(&mut state.is_touched, true)
+            };
+            let empty: Vec<_> = grouped.groups.iter().filter(is_empty).copied().collect();
+            empty.iter().for_each(|group| self.states[*group as usize].is_touched = false);
+            self.groups.remove(&empty);
+            self.make_room();
+        }
+        Ok(Updates { rows: keys.rows.beside(results), ..keys })
+    }
+
+    fn memory(&self) -> usize {
+        let each = size_of::<GroupState>() + self.is_costly.len() * size_of::<Value>();
+        self.groups.memory() + self.groups.len() * each + self.text
+    }
+}
+
+impl BatchAggregation {
+    pub fn new(keys: &[Expr], aggregates: &[Aggregate]) -> Self {
+        Self {
+            keys: Projection::new(keys),
+            groups: Groups::new(keys.len(), aggregates, Goes::Never),
+        }
+    }
+}
+
+impl Operator for BatchAggregation {
+    fn step(&mut self, inputs: &[&Updates], _: &mut Slice<'_>) -> Stepped {
+        let (input, ticks) = (inputs[0], inputs.get(1));
+        let by_instant = ticks.is_some() || input.has_several_instants();
+        let keys = keys_by_instant(input, self.keys.apply(&input.rows), by_instant);
+        self.groups.clear(keys.width());
+        let mut at = Vec::new();
+        if let Some(ticks) = ticks {
+            self.groups.number(&ticks.time_column());
+            at.clone_from(&ticks.at);
+        }
+        // Groups are numbered in the order in which they are first seen, and so by their instants.
+        let grouped = self.groups.prepare(&keys, &input.rows, None);
+        for (group, instant) in grouped.groups.iter().zip(&input.at) {
+            if *group as usize == at.len() {
+                at.push(*instant);
+            }
+        }
+        self.groups.add(&grouped, &input.counts, 0..input.len());
+        let results = self.groups.results(&Vec::from_iter(0..at.len() as u32));
+        let rows = self.groups.keys().project(0..self.keys.width()).beside(results);
+        self.groups.clear(keys.width());
+        Ok(Updates { rows, counts: vec![1; at.len()], at })
     }
 }

@@ -2,9 +2,10 @@
 //!
 //! When an edge comes or goes, only the nodes that can reach its start are searched from again.
 
-use super::{Overflow, Step};
-use crate::row_map::Bag;
-use eywa_model::{Changes, Value};
+use super::{ENOUGH, Operator, Overflow, Slice, Stepped};
+use crate::bag::Bag;
+use crate::updates::{Instant, Updates};
+use eywa_model::Value;
 use foldhash::{HashMap, HashSet};
 
 type Neighbours = HashMap<Value, HashSet<Value>>;
@@ -24,19 +25,15 @@ impl Closure {
         Self { start, edges: Bag::new(2), forward, backward, reached, pairs: 0 }
     }
 
-    pub fn step(&mut self, input: &Changes, step: Step, out: &mut Changes) -> Result<(), Overflow> {
-        let mut changed = HashSet::default();
-        for (edge, count) in input.iter() {
-            let before = self.edges.add(edge, count);
-            let present = before.saturating_add(count) > 0;
-            if let [from, to] = edge
-                && present != (before > 0)
-            {
-                link(&mut self.forward, from, to, present);
-                link(&mut self.backward, to, from, present);
-                changed.insert(from.clone());
-            }
-        }
+    /// Brings the pairs up to date, after the edges from the `changed` nodes have.
+    fn search_again(
+        &mut self,
+        changed: HashSet<Value>,
+        at: Instant,
+        slice: &Slice<'_>,
+        out: &mut Updates,
+    ) -> Result<(), Overflow> {
+        let earlier = out.len();
         // A path that was cut has a first cut edge, and the part before that is still there.
         let mut affected = search(&self.backward, changed.iter());
         affected.extend(changed);
@@ -44,9 +41,9 @@ impl Closure {
         for from in affected {
             let before = self.reached.remove(&from).unwrap_or_default();
             let after = search(&self.forward, [&from].into_iter());
-            before.difference(&after).for_each(|to| out.push([from.clone(), to.clone()], -1));
-            after.difference(&before).for_each(|to| out.push([from.clone(), to.clone()], 1));
-            step.check(out)?;
+            before.difference(&after).for_each(|to| out.push([from.clone(), to.clone()], -1, at));
+            after.difference(&before).for_each(|to| out.push([from.clone(), to.clone()], 1, at));
+            slice.check(out.len() - earlier, 6)?;
             self.pairs = self.pairs + after.len() - before.len();
             if !after.is_empty() {
                 self.reached.insert(from, after);
@@ -54,9 +51,37 @@ impl Closure {
         }
         Ok(())
     }
+}
 
-    pub fn memory(&self) -> usize {
-        3 * self.edges.memory() + self.pairs * size_of::<Value>()
+impl Operator for Closure {
+    fn step(&mut self, inputs: &[&Updates], slice: &mut Slice<'_>) -> Stepped {
+        let (input, mut out) = (inputs[0], Updates::new(2));
+        let numbers = self.edges.number(&input.rows);
+        for (at, rows) in input.instants() {
+            if out.len() >= ENOUGH {
+                slice.until = at;
+                break;
+            }
+            let mut changed = HashSet::default();
+            for row in rows {
+                let before = self.edges.add(numbers[row], input.counts[row]);
+                let is_present = self.edges.count(numbers[row]) > 0;
+                if is_present != (before > 0)
+                    && let [from, to] = &*input.rows.row(row)
+                {
+                    link(&mut self.forward, from, to, is_present);
+                    link(&mut self.backward, to, from, is_present);
+                    changed.insert(from.clone());
+                }
+            }
+            self.search_again(changed, at, slice, &mut out)?;
+        }
+        self.edges.release(&numbers);
+        Ok(out)
+    }
+
+    fn memory(&self) -> usize {
+        self.edges.memory() + (4 * self.edges.len() + self.pairs) * size_of::<Value>()
     }
 }
 

@@ -1,57 +1,153 @@
-//! A select with `NOW()`, `RAND()` or the like. It keeps its input, and runs over all of it again
-//! at each instant, so that it can take back exactly the rows that it gave.
+//! Selects whose value changes without their rows: with `NOW()`, or with chance.
+//!
+//! They are evaluated at the first instant of each slice, at the changes of both their inputs, of
+//! which the second marks the query's other instants, and at the query's steps while they hold rows.
 
-use super::{Overflow, Step};
-use crate::row_map::Bag;
-use eywa_model::{Changes, Expr, Function, Select, Value};
+use super::select::one_by_one;
+use super::union::instants_of;
+use super::{ENOUGH, HashJoin, JoinSpec, Operator, Slice, Stepped};
+use crate::bag::Bag;
+use crate::selector::Selector;
+use crate::updates::{Instant, Updates};
+use eywa_model::{Select, Step, Time, Value};
 
-pub(crate) struct Volatile {
-    select: Select,
-    /// Each copy of a row then has to draw for itself, and counts against the memory limit.
-    is_random: bool,
-    input: Bag,
-    given: Changes,
+/// A join with the relation whose one row is `NOW()`.
+pub(crate) struct WithNow {
+    join: HashJoin,
+    rhythm: Rhythm,
+    /// The value that the join has.
+    now: Option<Time>,
 }
 
-impl Volatile {
-    pub fn new(width: usize, select: &Select) -> Self {
-        let given = Changes::new(select.columns.len());
-        let mut is_random = false;
-        for expr in select.expressions() {
-            expr.walk(&mut |part| {
-                is_random |= matches!(part, Expr::Call(function, _) if function.is_volatile() && *function != Function::Now);
-            });
-        }
-        Self { is_random, select: select.clone(), input: Bag::new(width), given }
+/// Runs a select over all rows of its input at each instant, and takes back what it gave before.
+pub(crate) struct Redraw {
+    selector: Selector,
+    rhythm: Rhythm,
+    input: Bag,
+    given: Updates,
+}
+
+struct Rhythm {
+    steps: Vec<Step>,
+    /// The sum of the input's counts.
+    held: i64,
+    timer: Time,
+}
+
+impl Rhythm {
+    fn new(steps: &[Step]) -> Self {
+        Self { steps: steps.to_vec(), held: 0, timer: Time::END }
     }
 
-    pub fn step(&mut self, input: &Changes, step: Step, out: &mut Changes) -> Result<(), Overflow> {
-        self.input.add_all(input, 1);
-        self.given.iter().for_each(|(row, count)| out.push_slice(row, -count));
-        self.given.clear();
-        let mut draws = step.limit / size_of::<Value>();
-        for (row, count) in self.input.iter() {
-            let (times, copies) = if self.is_random { (*count, 1) } else { (1, *count) };
-            draws = usize::try_from(times)
-                .ok()
-                .and_then(|times| draws.checked_sub(times))
-                .ok_or(Overflow)?;
-            for _ in 0..times {
-                if self.select.keeps(row, step.now) {
-                    self.given.push(self.select.project(row, step.now), copies);
-                    step.check(&self.given)?;
-                }
+    /// The instants at which to evaluate. If they are very many, the slice is cut short.
+    fn instants(&self, inputs: &[&Updates], slice: &mut Slice<'_>) -> Vec<Instant> {
+        let (mut all, mut held, mut row) = (Vec::new(), self.held, 0);
+        let mut changes = instants_of(inputs).into_iter().peekable();
+        let mut at = slice.from;
+        while at < slice.until {
+            if all.len() >= ENOUGH {
+                slice.until = at;
+                break;
+            }
+            all.push(at);
+            let end = inputs[0].end_of(row, at);
+            held = inputs[0].counts[row..end]
+                .iter()
+                .fold(held, |sum, count| sum.saturating_add(*count));
+            row = end;
+            changes.next_if_eq(&at);
+            let step = if held > 0 {
+                slice.skipped.next_step(&self.steps, at.time.next())
+            } else {
+                Time::END
+            };
+            at = changes.peek().copied().unwrap_or(Instant::END).min(Instant::first(step));
+        }
+        all
+    }
+
+    /// Takes note that the slice is over.
+    fn finish(&mut self, input: &Updates, slice: &Slice<'_>) {
+        let taken = &input.counts[..input.before(slice.until)];
+        self.held = taken.iter().fold(self.held, |sum, count| sum.saturating_add(*count));
+        self.timer = if self.held > 0 {
+            slice.skipped.next_step(&self.steps, slice.until.untouched())
+        } else {
+            Time::END
+        };
+    }
+}
+
+impl WithNow {
+    pub fn new(join: &JoinSpec, steps: &[Step]) -> Self {
+        Self { join: HashJoin::new(join), rhythm: Rhythm::new(steps), now: None }
+    }
+}
+
+impl Operator for WithNow {
+    fn step(&mut self, inputs: &[&Updates], slice: &mut Slice<'_>) -> Stepped {
+        let (instants, mut clock, mut now) =
+            (self.rhythm.instants(inputs, slice), Updates::new(1), self.now);
+        for at in &instants {
+            if now != Some(at.time) {
+                now.replace(at.time)
+                    .into_iter()
+                    .for_each(|old| clock.push([Value::DateTime(old)], -1, *at));
+                clock.push([Value::DateTime(at.time)], 1, *at);
             }
         }
-        self.given.iter().for_each(|(row, count)| out.push_slice(row, count));
-        Ok(())
+        let out = self.join.step(&[&inputs[0].between(slice.from, slice.until), &clock], slice)?;
+        self.now = instants.iter().rfind(|at| **at < slice.until).map(|at| at.time).or(self.now);
+        self.rhythm.finish(inputs[0], slice);
+        Ok(out)
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.input.is_empty()
+    fn timer(&self) -> Time {
+        self.rhythm.timer
     }
 
-    pub fn memory(&self) -> usize {
-        self.input.memory() + size_of_val(self.given.rows.cells())
+    fn memory(&self) -> usize {
+        self.join.memory()
+    }
+}
+
+impl Redraw {
+    pub fn new(width: usize, select: &Select, steps: &[Step]) -> Self {
+        let given = Updates::new(select.columns.len());
+        Self {
+            selector: Selector::new(select),
+            rhythm: Rhythm::new(steps),
+            input: Bag::new(width),
+            given,
+        }
+    }
+}
+
+impl Operator for Redraw {
+    fn step(&mut self, inputs: &[&Updates], slice: &mut Slice<'_>) -> Stepped {
+        let mut out = Updates::default();
+        for at in self.rhythm.instants(inputs, slice) {
+            if out.len() >= ENOUGH {
+                slice.until = at;
+                break;
+            }
+            let changes = inputs[0].between(at, at.next());
+            self.input.add_all(&changes.rows, &changes.counts);
+            let all = one_by_one(&Updates::of(self.input.contents(), at), slice)?;
+            let (rows, kept) = self.selector.select(&all.rows, &all.times());
+            let old = std::mem::replace(&mut self.given, all.with_rows(rows, kept.as_deref()));
+            out.append(Updates { counts: vec![-1; old.len()], at: vec![at; old.len()], ..old });
+            out.append(self.given.clone());
+        }
+        self.rhythm.finish(inputs[0], slice);
+        Ok(out)
+    }
+
+    fn timer(&self) -> Time {
+        self.rhythm.timer
+    }
+
+    fn memory(&self) -> usize {
+        self.input.memory() + self.given.rows.memory()
     }
 }

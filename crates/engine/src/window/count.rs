@@ -1,93 +1,140 @@
 //! Count windows. The rows of one position, an element of an RDF stream, count as one.
 
-use crate::row_map::RowMap;
-use eywa_model::{Changes, Rows, Time, TimedRows, Value};
+use super::store::Store;
+use crate::updates::{Instant, Picks, Updates};
+use eywa_model::{NO_ROW, POSITION, RowSet, Time, TimedRows};
 use std::collections::VecDeque;
 
 pub(crate) struct CountWindow {
     size: u64,
     step: u64,
-    /// The elements that have not entered, by their due times.
-    waiting: VecDeque<(Time, Rows)>,
-    /// The last elements, for each value of the PER column, which follows the position.
-    held: RowMap<VecDeque<Rows>>,
-    key_width: usize,
+    store: Store,
+    slots: Vec<Slot>,
+    /// The rows that have not entered, by their due times, each with its slot and its key.
+    waiting: VecDeque<(Time, u32, u32)>,
+    /// The values of the PER column, which follows the position, and the rows that each has.
+    keys: RowSet,
+    held: Vec<Held>,
     /// Elements that entered since it last closed.
     entered: u64,
-    /// What they changed. It shows once the window closes again.
-    staged: Changes,
-    memory: usize,
+    /// The rows that have come and gone since then. That shows once it closes again.
+    came: VecDeque<u32>,
+    went: Vec<u32>,
+    out: Picks,
+    gone: Vec<u32>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Slot {
+    /// The next younger row with its key.
+    next: u32,
+    ends_element: bool,
+    is_shown: bool,
+}
+
+/// A list of rows, from the oldest on.
+#[derive(Clone, Copy)]
+struct Held {
+    oldest: u32,
+    newest: u32,
+    elements: u64,
 }
 
 impl CountWindow {
     pub fn new(width: usize, size: u64, step: u64, per_column: bool) -> Self {
-        let key_width = usize::from(per_column);
-        let (waiting, held, staged) =
-            (VecDeque::new(), RowMap::new(key_width), Changes::new(width));
-        Self { size, step, waiting, held, key_width, entered: 0, staged, memory: 0 }
+        let (slots, waiting, held, came, went, out, gone) = Default::default();
+        let (store, keys) = (Store::new(width), RowSet::new(per_column.into()));
+        Self { size, step, store, slots, waiting, keys, held, entered: 0, came, went, out, gone }
     }
 
     /// Queues rows. None enters before `frontier`, since the instants before it are over.
     pub fn push(&mut self, rows: &TimedRows, frontier: Time) {
-        let mut rows = rows.iter().peekable();
-        while let Some((_, due, first)) = rows.next() {
-            let mut element = Rows::with_capacity(first.len(), 1);
-            element.push_slice(first);
-            while let Some((_, _, row)) = rows.next_if(|(_, _, row)| row.first() == first.first()) {
-                element.push_slice(row);
+        let keys =
+            self.keys.intern(&rows.rows.project((POSITION + 1..).take(self.keys.rows().width())));
+        self.held.resize(self.keys.len(), Held { oldest: NO_ROW, newest: NO_ROW, elements: 0 });
+        let slots = self.store.insert(&rows.rows, 0..rows.len() as u32);
+        self.slots.resize(self.store.rows().len(), Slot::default());
+        let (positions, mut first) = (rows.rows.vectors().get(POSITION), 0);
+        for (row, slot) in slots.into_iter().enumerate() {
+            let ends_element =
+                row + 1 == rows.len() || positions.is_some_and(|own| !own.same(row, own, row + 1));
+            self.slots[slot as usize] = Slot { next: NO_ROW, ends_element, is_shown: false };
+            let entry = (rows.due(first).max(frontier), slot, keys[first]);
+            match self.waiting.back() {
+                Some((last, ..)) if *last > entry.0 => {
+                    self.waiting
+                        .insert(self.waiting.partition_point(|(due, ..)| *due <= entry.0), entry);
+                }
+                _ => self.waiting.push_back(entry),
             }
-            self.memory += weight(&element);
-            let due = due.max(frontier);
-            let at = self.waiting.partition_point(|(queued, _)| *queued <= due);
-            self.waiting.insert(at, (due, element));
+            first = if ends_element { row + 1 } else { first };
         }
     }
 
     /// When the next element is due, or `Time::END`.
+    #[inline]
     pub fn next_change(&self) -> Time {
-        self.waiting.front().map_or(Time::END, |(due, _)| *due)
+        self.time_after(0)
     }
 
-    /// Lets the next element in. Returns whether that closes the window, with its changes in `out`.
-    pub fn enter(&mut self, out: &mut Changes) -> bool {
-        let Some((_, element)) = self.waiting.pop_front() else { return false };
-        let key: &[Value] = &element.row(0)[1..][..self.key_width];
-        let (slot, _) = self.held.entry(key);
-        let last = self.held.get_mut(slot);
-        element.iter().for_each(|row| self.staged.push_slice(row, 1));
-        last.push_back(element);
-        if last.len() as u64 > self.size
-            && let Some(oldest) = last.pop_front()
-        {
-            oldest.iter().for_each(|row| self.staged.push_slice(row, -1));
-            self.memory -= weight(&oldest);
+    /// The time by which this many rows have entered, or `Time::END`.
+    #[inline]
+    pub fn time_after(&self, rows: usize) -> Time {
+        self.waiting.get(rows).map_or(Time::END, |(due, ..)| *due)
+    }
+
+    /// Lets the next element in. Returns whether that closes the window, which it then does `at`.
+    pub fn enter(&mut self, at: Instant) -> bool {
+        let Some(&(_, _, key)) = self.waiting.front() else { return false };
+        let held = &mut self.held[key as usize];
+        while let Some((_, slot, _)) = self.waiting.pop_front() {
+            *self
+                .slots
+                .get_mut(held.newest as usize)
+                .map_or(&mut held.oldest, |newest| &mut newest.next) = slot;
+            held.newest = slot;
+            self.came.push_back(slot);
+            if self.slots[slot as usize].ends_element {
+                break;
+            }
+        }
+        held.elements += 1;
+        while held.elements > self.size {
+            let (slot, Slot { next, ends_element, is_shown }) =
+                (held.oldest, self.slots[held.oldest as usize]);
+            (held.oldest, held.elements) = (next, held.elements - u64::from(ends_element));
+            if next == NO_ROW {
+                held.newest = NO_ROW;
+            }
+            match (!is_shown).then(|| self.came.iter().position(|own| *own == slot)).flatten() {
+                Some(index) => self.gone.extend(self.came.remove(index)),
+                None => self.went.push(slot),
+            }
         }
         self.entered = (self.entered + 1) % self.step;
         if self.entered == 0 {
-            std::mem::swap(&mut self.staged, out);
-        } else if self.entered.is_multiple_of(self.size.max(1024)) {
-            // With a step far beyond the size, most of what is staged has come and gone again.
-            self.staged = crate::sum(self.staged.rows.width(), [(&self.staged, 1)]);
+            self.went.iter().for_each(|slot| self.out.push(*slot, -1, at));
+            self.gone.append(&mut self.went);
+            for slot in self.came.drain(..) {
+                self.slots[slot as usize].is_shown = true;
+                self.out.push(slot, 1, at);
+            }
         }
         self.entered == 0
     }
 
-    /// Whether both hold the same rows, and are equally far from closing.
-    pub fn agrees_with(&self, other: &Self) -> bool {
-        fn sorted(window: &CountWindow) -> Vec<(&[Value], &VecDeque<Rows>)> {
-            let mut held: Vec<_> = window.held.iter().collect();
-            held.sort_unstable_by_key(|(key, _)| *key);
-            held
-        }
-        (self.entered, &self.staged) == (other.entered, &other.staged)
-            && sorted(self) == sorted(other)
+    /// Its changes since the last call.
+    pub fn take_changes(&mut self) -> Updates {
+        let out = std::mem::take(&mut self.out).from(self.store.rows());
+        self.store.free(self.gone.drain(..));
+        out
     }
 
     pub fn memory(&self) -> usize {
-        self.memory + self.held.memory() + size_of_val(self.staged.rows.cells())
+        let keys = self.keys.memory() + size_of_val(&self.held[..]);
+        self.store.memory()
+            + self.store.len() * size_of::<Slot>()
+            + keys
+            + self.waiting.len() * size_of::<(Time, u64)>()
     }
-}
-
-fn weight(element: &Rows) -> usize {
-    size_of::<(Time, Rows)>() + element.memory()
 }

@@ -1,7 +1,7 @@
-//! Windows turn a stream's rows into changes: each row comes once, and later goes.
+//! The leaves of a dataflow: windows, which turn a stream's rows into changes.
 
 mod count;
-mod queue;
+mod store;
 mod time;
 
 pub(crate) use count::CountWindow;

@@ -3,13 +3,16 @@
 //! Its batches are a function of the log alone. So after a crash a new worker replays the log from
 //! the cursor, and goes on as if nothing had happened.
 
+mod dispatch;
 mod scan;
 mod stages;
 
-use eywa_model::{Batch, Chunk, Comparison, Cursor, Expr, Function, Output, POSITION, Time, Value};
+use dispatch::Dispatch;
+use eywa_model::{Batch, Cells, Chunk, Cursor, Expr, Output, POSITION, Time};
 use foldhash::HashMap;
-use scan::{Event, Scan};
+use scan::{Scan, Stretch};
 use stages::Stages;
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 pub struct Worker {
@@ -17,10 +20,7 @@ pub struct Worker {
     /// The outputs that have no stages, each with its scan.
     plain: Vec<(usize, usize)>,
     stages: Option<Box<Stages>>,
-    /// The scans that see every row.
-    unindexed: Vec<usize>,
-    /// For each expression that filters compare with constants: the scans that want each value.
-    indexes: Vec<(Expr, HashMap<Value, Vec<usize>>)>,
+    dispatch: Dispatch,
     /// What had been delivered when this worker started.
     resumed: Cursor,
     cursor: Cursor,
@@ -49,30 +49,12 @@ impl Worker {
             });
             staged.push((number, output, scan));
         }
-        let (mut unindexed, mut indexes) = (Vec::new(), Vec::<(Expr, HashMap<_, Vec<_>>)>::new());
-        for (number, Scan { output, .. }) in scans.iter().enumerate() {
-            let Some((key, values)) = output.select.filter.iter().find_map(index_of) else {
-                unindexed.push(number);
-                continue;
-            };
-            let at = indexes.iter().position(|(own, _)| *own == key).unwrap_or_else(|| {
-                indexes.push((key, HashMap::default()));
-                indexes.len() - 1
-            });
-            for value in values {
-                let wanting = indexes[at].1.entry(value).or_default();
-                if wanting.last() != Some(&number) {
-                    wanting.push(number);
-                }
-            }
-        }
         Self {
             stages: (!staged.is_empty())
                 .then(|| Stages::new(&staged, &scans, cursor.progress).into()),
+            dispatch: Dispatch::new(&scans, |_| true),
             scans,
             plain,
-            unindexed,
-            indexes,
             resumed: cursor,
             cursor,
             unread: cursor.replay,
@@ -101,14 +83,7 @@ impl Worker {
         let is_staged = |scan| self.stages.as_ref().is_some_and(|stages| stages.takes(scan));
         let mut is_used: Vec<_> = (0..self.scans.len()).map(is_staged).collect();
         self.plain.iter().for_each(|(_, scan)| is_used[*scan] = true);
-        self.unindexed.retain(|scan| is_used[*scan]);
-        self.indexes.retain_mut(|(_, wanting)| {
-            wanting.retain(|_, scans| {
-                scans.retain(|scan| is_used[*scan]);
-                !scans.is_empty()
-            });
-            !wanting.is_empty()
-        });
+        self.dispatch = Dispatch::new(&self.scans, |scan| is_used[scan]);
         let unused = self.scans.iter_mut().zip(is_used).filter(|(_, is_used)| !is_used);
         unused.for_each(|(scan, _)| scan.stop());
     }
@@ -126,26 +101,31 @@ impl Worker {
 
     /// Takes the next stretch of the log. The batch has no clock and nothing dropped.
     pub fn feed(&mut self, chunk: &Chunk) -> Batch {
-        let mut late: Vec<(Time, u64)> = Vec::new();
-        let mut last_late = None;
-        let mut span = self.span.unwrap_or((Time::END, Time::START));
-        for (time, due, row) in chunk.rows.iter() {
-            let position = match row.get(POSITION) {
-                Some(Value::Int(position)) => position.unsigned_abs(),
-                _ => self.unread,
-            };
-            span = (span.0.min(time), span.1.max(time));
-            self.unread = position + 1;
-            let is_new = position >= self.resumed.next;
-            if due > time && is_new && last_late.replace(position) != Some(position) {
+        let rows = &chunk.rows;
+        let positions = match rows.rows.vectors().get(POSITION).map(|positions| positions.cells()) {
+            Some(Cells::Int(positions)) => Cow::Borrowed(&positions[..]),
+            _ => Cow::Owned((self.unread.cast_signed()..).take(rows.len()).collect()),
+        };
+        let (mut late, mut last_late) = (Vec::<(Time, u64)>::new(), None);
+        for &(row, due) in &rows.late {
+            let position = positions[row].unsigned_abs();
+            if position >= self.resumed.next && last_late.replace(position) != Some(position) {
                 match late.last_mut() {
                     Some((at, count)) if *at == due => *count += 1,
                     _ => late.push((due, 1)),
                 }
             }
-            self.dispatch(Event { time, due, position, row });
         }
-        self.span = (span.0 <= span.1).then_some(span);
+        if let Some(last) = positions.last() {
+            let span = self.span.unwrap_or((Time::END, Time::START));
+            self.span = Some(
+                rows.times
+                    .iter()
+                    .fold(span, |(first, last), time| (first.min(*time), last.max(*time))),
+            );
+            self.unread = last.unsigned_abs() + 1;
+            self.dispatch.feed(Stretch { rows, positions: &positions }, &mut self.scans);
+        }
         self.told = self.told.max(chunk.progress);
         let mut outputs = BTreeMap::new();
         self.reached = match &mut self.stages {
@@ -162,37 +142,9 @@ impl Worker {
         Batch { outputs, cursor: self.cursor, span: self.span, late, has_ended, ..Batch::default() }
     }
 
-    #[inline]
-    fn dispatch(&mut self, event: Event<'_>) {
-        for &scan in &self.unindexed {
-            self.scans[scan].take(event);
-        }
-        for (key, wanting) in &self.indexes {
-            for &scan in wanting.get(&*key.peek(event.row, event.time)).into_iter().flatten() {
-                self.scans[scan].take(event);
-            }
-        }
-    }
-
     /// The bytes of its open panes and of its stages.
     pub fn memory(&self) -> usize {
         let stages = self.stages.as_ref().map_or(0, |stages| stages.memory());
         self.scans.iter().map(Scan::memory).sum::<usize>() + stages
-    }
-}
-
-/// An expression, and the values of which it must have one for `filter` to hold.
-fn index_of(filter: &Expr) -> Option<(Expr, Vec<Value>)> {
-    let Expr::Call(function, arguments) = filter else { return None };
-    match (function, arguments.as_slice()) {
-        (Function::SameTerm, [key, Expr::Const(value)]) => Some((key.clone(), vec![value.clone()])),
-        (Function::InSet(keys), [key]) => {
-            Some((key.clone(), keys.iter().flatten().cloned().collect()))
-        }
-        (Function::Compare(Comparison::Equal), [key, value @ Expr::Const(_)]) => {
-            let of = |expr: &Expr| Expr::call(Function::EqualityKey, [expr.clone()]);
-            Some((of(key), vec![of(value).eval(&[], Time::default())]))
-        }
-        _ => None,
     }
 }

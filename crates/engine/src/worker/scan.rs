@@ -1,18 +1,20 @@
 //! The part of an output that looks at the log's rows: its select and its panes.
 
-use crate::accumulator::Accumulator;
-use crate::row_map::RowMap;
-use eywa_model::{Cursor, Duration, Expr, Output, Panes, Time, TimedRows, Value};
+use crate::groups::Groups;
+use crate::selector::Selector;
+use eywa_model::{Cells, Columns, Cursor, Duration, Goes, Output, Panes, Time, TimedRows, Vector};
 use std::collections::{BTreeMap, VecDeque};
 
 pub(super) struct Scan {
     /// It has no stages.
     pub output: Output,
+    selector: Selector,
+    /// Those of all open panes. A key is the selected columns, and then the pane's beginning.
+    groups: Option<Groups>,
+    /// For each number of a group, whether it is in an open pane's list.
+    is_open: Vec<bool>,
     /// By the time at which they begin.
     panes: BTreeMap<Time, Pane>,
-    /// The bounds of the pane that the last row fell into.
-    recent: (Time, Time),
-    key: Vec<Value>,
     out: TimedRows,
     /// What had been delivered when it started.
     resumed: Cursor,
@@ -22,8 +24,8 @@ pub(super) struct Scan {
 
 struct Pane {
     first_position: u64,
-    groups: RowMap<Box<[Accumulator]>>,
-    grown: isize,
+    /// In the order of their first rows.
+    groups: Vec<u32>,
 }
 
 /// Closed panes, each as its beginning and its first position. Both rise, since a pane is left out
@@ -31,20 +33,42 @@ struct Pane {
 #[derive(Default)]
 struct Held(VecDeque<(Time, u64)>);
 
-/// A row of the log.
+/// Rows of the log.
 #[derive(Clone, Copy)]
-pub(super) struct Event<'a> {
-    pub time: Time,
-    pub due: Time,
-    pub position: u64,
-    pub row: &'a [Value],
+pub(super) struct Stretch<'a> {
+    pub rows: &'a TimedRows,
+    /// Of each row, in ascending order.
+    pub positions: &'a [i64],
+}
+
+/// Some rows of a stretch, each with the beginning of its pane.
+#[derive(Default)]
+struct Paned {
+    rows: Vec<u32>,
+    begins: Vec<Time>,
+}
+
+impl Paned {
+    #[inline]
+    fn push(&mut self, row: u32, begin: Time) {
+        self.rows.push(row);
+        self.begins.push(begin);
+    }
+}
+
+fn column_of(times: Vec<Time>) -> Columns {
+    Columns::from_vectors(times.len(), [Vector::from(Cells::DateTime(times))])
 }
 
 impl Scan {
     /// One whose rows go to a client that has had all up to `resumed`.
     pub fn to_client(output: Output, resumed: Cursor) -> Self {
-        let (panes, recent, key, held) = Default::default();
-        Self { out: TimedRows::new(output.width()), output, panes, recent, key, resumed, held }
+        let (is_open, panes, held) = Default::default();
+        let groups = output.panes.as_ref().map(|panes| {
+            Groups::new(output.select.columns.len() + 1, &panes.aggregates, Goes::Never)
+        });
+        let (selector, out) = (Selector::new(&output.select), TimedRows::default());
+        Self { output, selector, groups, is_open, panes, out, resumed, held }
     }
 
     /// One whose panes go to stages, which begin empty and need them all.
@@ -52,60 +76,122 @@ impl Scan {
         Self { held: Some(Held::default()), ..Self::to_client(output, Cursor::default()) }
     }
 
-    #[inline]
-    pub fn take(&mut self, event: Event<'_>) {
-        let Event { time, due, position, row } = event;
-        let (select, delivered) = (&self.output.select, position < self.resumed.next);
-        if !select.keeps(row, time) {
-            return;
-        }
-        let Some(panes) = &self.output.panes else {
-            if !delivered {
-                self.out.push(time, due, select.project(row, time));
+    pub fn take(&mut self, stretch: Stretch<'_>) {
+        let Stretch { rows, positions } = stretch;
+        let delivered = positions
+            .partition_point(|position| position.unsigned_abs() < self.resumed.next)
+            as u32;
+        let mut kept = self.selector.passing(&rows.rows, &[]);
+        let all = || 0..rows.len() as u32;
+        let Some(step) = self.output.panes.as_ref().map(|panes| panes.step) else {
+            if delivered > 0 {
+                kept.get_or_insert_with(|| all().collect()).retain(|row| *row >= delivered);
             }
+            let cells = self.selector.projection().apply_to(&rows.rows, kept.as_deref(), &[]);
+            return self.give(match kept {
+                Some(kept) => rows.retimed(cells, kept.iter().map(|row| *row as usize)),
+                None => {
+                    TimedRows { rows: cells, times: rows.times.clone(), late: rows.late.clone() }
+                }
+            });
+        };
+        let (mut on_time, mut late, mut pane) =
+            (Paned::default(), Paned::default(), Time::END..Time::START);
+        for row in kept.unwrap_or_else(|| all().collect()) {
+            let (time, due) = (rows.times[row as usize], rows.due(row as usize));
+            if !pane.contains(&time) {
+                pane = step.floor(time)..step.after(time);
+            }
+            if row >= delivered || pane.end > due.max(self.resumed.progress) {
+                if pane.end <= due { &mut late } else { &mut on_time }.push(row, pane.start);
+            }
+        }
+        self.take_late(stretch, late);
+        self.take_on_time(stretch, on_time);
+    }
+
+    fn give(&mut self, rows: TimedRows) {
+        if self.out.is_empty() { self.out = rows } else { self.out.append(&rows) }
+    }
+
+    fn take_on_time(
+        &mut self,
+        Stretch { rows, positions }: Stretch<'_>,
+        Paned { rows: numbers, begins }: Paned,
+    ) {
+        let Some(groups) = self.groups.as_mut().filter(|_| !numbers.is_empty()) else { return };
+        let kept = Some(&numbers[..]).filter(|numbers| numbers.len() < rows.len());
+        let keys = self
+            .selector
+            .projection()
+            .apply_to(&rows.rows, kept, &[])
+            .beside(column_of(begins.clone()));
+        let grouped = groups.prepare(&keys, &rows.rows, kept);
+        groups.add(&grouped, &vec![1; numbers.len()], 0..numbers.len());
+        self.is_open.resize(groups.keys().len(), false);
+        for (index, group) in grouped.groups.into_iter().enumerate() {
+            if !std::mem::replace(&mut self.is_open[group as usize], true) {
+                let new = || Pane {
+                    first_position: positions[numbers[index] as usize].unsigned_abs(),
+                    groups: Vec::new(),
+                };
+                match self.panes.last_entry() {
+                    Some(mut last) if *last.key() == begins[index] => {
+                        last.get_mut().groups.push(group)
+                    }
+                    _ => self.panes.entry(begins[index]).or_insert_with(new).groups.push(group),
+                }
+            }
+        }
+    }
+
+    /// The pane of a late row has closed, so the row goes as a partial of its own.
+    fn take_late(
+        &mut self,
+        Stretch { rows, positions }: Stretch<'_>,
+        Paned { rows: numbers, begins }: Paned,
+    ) {
+        let Some(Panes { aggregates, .. }) =
+            self.output.panes.as_ref().filter(|_| !numbers.is_empty())
+        else {
             return;
         };
-        if time < self.recent.0 || time >= self.recent.1 {
-            self.recent = (panes.step.floor(time), panes.step.after(time));
+        let mut groups = Groups::new(1, aggregates, Goes::Never);
+        let apart = column_of(numbers.iter().map(|row| Time(i64::from(*row))).collect());
+        let grouped = groups.prepare(&apart, &rows.rows, Some(&numbers));
+        groups.add(&grouped, &vec![1; numbers.len()], 0..numbers.len());
+        let cells = self
+            .selector
+            .projection()
+            .apply_to(&rows.rows, Some(&numbers), &[])
+            .beside(groups.results(&grouped.groups));
+        for (row, begin) in numbers.iter().zip(&begins) {
+            self.held
+                .iter_mut()
+                .for_each(|held| held.add(*begin, positions[*row as usize].unsigned_abs()));
         }
-        let (begin, end) = self.recent;
-        if delivered && end <= due.max(self.resumed.progress) {
-            return;
-        }
-        let key = match select.columns.as_slice() {
-            [Expr::Column(column)] if *column < row.len() => std::slice::from_ref(&row[*column]),
-            _ => {
-                self.key.clear();
-                self.key.extend(select.project(row, time));
-                &self.key
-            }
-        };
-        let new = || Pane { first_position: position, groups: RowMap::new(key.len()), grown: 0 };
-        if end <= due {
-            // Its pane has closed, so the late row goes as a partial of its own.
-            let mut pane = new();
-            pane.add(panes, key, row);
-            self.held.iter_mut().for_each(|held| held.add(begin, position));
-            return pane.close(panes, begin, due, &mut self.out);
-        }
-        match self.panes.last_entry() {
-            Some(mut last) if *last.key() == begin => last.get_mut().add(panes, key, row),
-            _ => self.panes.entry(begin).or_insert_with(new).add(panes, key, row),
-        }
+        let late = numbers.iter().map(|row| rows.due(*row as usize)).enumerate().collect();
+        self.give(TimedRows { rows: cells, times: begins, late });
     }
 
     /// Closes the panes that end by `progress`, and gives the rows that it has made, if any.
     pub fn flush(&mut self, progress: Time) -> Option<TimedRows> {
-        while let Some(panes) = &self.output.panes
-            && let Some(first) = self.panes.first_entry()
-            && *first.key() + panes.step.size <= progress
+        let (mut closed, mut times) = (Vec::new(), Vec::new());
+        while self.next_close().is_some_and(|end| end <= progress)
+            && let Some((begin, pane)) = self.panes.pop_first()
         {
-            let (begin, pane) = first.remove_entry();
             self.held.iter_mut().for_each(|held| held.add(begin, pane.first_position));
-            pane.close(panes, begin, begin, &mut self.out);
+            closed.extend(pane.groups);
+            times.resize(closed.len(), begin);
         }
-        let fresh = TimedRows::new(self.output.width());
-        (!self.out.is_empty()).then(|| std::mem::replace(&mut self.out, fresh))
+        if let Some(groups) = self.groups.as_mut().filter(|_| !closed.is_empty()) {
+            let keys = groups.keys().project(0..self.output.select.columns.len()).take(&closed);
+            let rows = keys.beside(groups.results(&closed));
+            closed.iter().for_each(|group| self.is_open[*group as usize] = false);
+            groups.remove(&closed);
+            self.give(TimedRows { rows, times, late: Vec::new() });
+        }
+        (!self.out.is_empty()).then(|| std::mem::take(&mut self.out))
     }
 
     /// When its first open pane ends.
@@ -127,17 +213,16 @@ impl Scan {
 
     /// Frees its panes.
     pub fn stop(&mut self) {
-        (self.panes, self.held) = Default::default();
+        (self.groups, self.is_open, self.panes, self.held) = Default::default();
     }
 
     pub fn memory(&self) -> usize {
-        let each =
-            self.output.panes.as_ref().map_or(0, |p| Accumulator::base_memory(&p.aggregates));
-        let of_pane = |pane: &Pane| {
-            (pane.groups.memory() + pane.groups.len() * each).saturating_add_signed(pane.grown)
-        };
         let held = self.held.as_ref().map_or(0, |held| held.0.len() * size_of::<(Time, u64)>());
-        self.panes.values().map(of_pane).sum::<usize>() + held
+        let groups = self
+            .groups
+            .as_ref()
+            .map_or(0, |groups| groups.memory() + groups.len() * size_of::<u32>());
+        groups + self.panes.len() * size_of::<(Time, Pane)>() + held
     }
 }
 
@@ -148,28 +233,6 @@ impl Held {
         }
         if self.0.back().is_none_or(|(last, _)| *last < begin) {
             self.0.push_back((begin, position));
-        }
-    }
-}
-
-impl Pane {
-    #[inline]
-    fn add(&mut self, panes: &Panes, key: &[Value], row: &[Value]) {
-        let (slot, new) = self.groups.entry(key);
-        let accumulators = self.groups.get_mut(slot);
-        if new {
-            *accumulators = panes.aggregates.iter().map(|a| Accumulator::new(a, false)).collect();
-        }
-        for (accumulator, aggregate) in accumulators.iter_mut().zip(&panes.aggregates) {
-            self.grown += accumulator.add(aggregate, row, 1);
-        }
-    }
-
-    fn close(self, panes: &Panes, begin: Time, due: Time, out: &mut TimedRows) {
-        for (key, accumulators) in self.groups.iter() {
-            let results = accumulators.iter().zip(&panes.aggregates);
-            let results = results.map(|(state, aggregate)| state.result(&aggregate.function));
-            out.push(begin, due, key.iter().cloned().chain(results));
         }
     }
 }

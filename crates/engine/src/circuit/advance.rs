@@ -1,0 +1,128 @@
+//! Moves a circuit through its instants.
+
+use super::sink::Sink;
+use super::{Circuit, Outcome, QueryId};
+use crate::operator::{MAX_COPIES, Slice};
+use crate::updates::Instant;
+use eywa_model::{Diagnostic, Duration, Time};
+
+/// How many changes and reports one call of `advance` works through before it lets others have a turn.
+const BUDGET: usize = 50_000;
+/// How many reports all queries together make before the budget is looked at again.
+const REPORTS: usize = 16_384;
+
+type Emit<'a> = dyn FnMut(QueryId, Outcome<'_>) + 'a;
+
+impl Circuit {
+    /// The time of the next instant that it knows of.
+    pub fn next_instant(&self) -> Option<Time> {
+        if self.frontier < self.sealed {
+            return Some(self.frontier.time);
+        }
+        let next = self.sinks.iter().map(Sink::next_own).fold(self.flow.next_change(), Time::min);
+        (next < Time::END).then_some(next)
+    }
+
+    /// Evaluates instants before `progress`. Returns whether it got through them all, and
+    /// otherwise has to be called again. At `Time::END` the queries are then finished.
+    pub fn advance(&mut self, progress: Time, emit: &mut Emit<'_>) -> bool {
+        let end = Instant::first(if progress == Time::END {
+            self.set_horizons().next()
+        } else {
+            progress
+        });
+        let mut work = 0;
+        let is_through = loop {
+            if self.frontier >= self.sealed {
+                let next = self.next_instant().map(|next| Instant::first(next).max(self.sealed));
+                let Some(from) = next.filter(|from| *from < end) else {
+                    [self.frontier, self.reached, self.sealed] = [self.sealed.max(end); 3];
+                    break true;
+                };
+                self.begin_slice(from, end);
+            }
+            // A query that is handed over goes on from a time, so none is left half done.
+            if work >= BUDGET && self.frontier.turn == 0 {
+                break false;
+            }
+            if self.frontier >= self.reached {
+                work += self.run_operators(emit);
+            }
+            work += self.run_sinks(emit);
+            self.flow.trim(self.frontier, self.frontier >= self.sealed);
+        };
+        let shared = self.total_memory();
+        self.fail(emit, |circuit, sink| {
+            let limit = sink.terms.memory_limit;
+            shared + sink.gathered.memory() > limit && circuit.memory_of(sink) > limit
+        });
+        is_through
+    }
+
+    fn begin_slice(&mut self, from: Instant, end: Instant) {
+        let mut until = self.flow.end_of_slice(from).min(end);
+        if self.flow.has_volatile() {
+            // A volatile operator knows of a query's odd instants only as the first of a slice.
+            let odd =
+                self.sinks.iter().filter_map(|sink| sink.agenda.range(from.time.next()..).next());
+            until = odd.fold(until, |until, time| until.min(Instant::first(*time)));
+        }
+        self.flow.begin_slice(from, until);
+        (self.frontier, self.reached, self.sealed) = (from, from, until);
+    }
+
+    fn run_operators(&mut self, emit: &mut Emit<'_>) -> usize {
+        let limit = self.sinks.iter().map(|sink| sink.terms.memory_limit).max().unwrap_or(0);
+        let slice = Slice {
+            until: self.sealed,
+            skipped: self.skipped,
+            ..Slice::of_one(self.reached, limit)
+        };
+        let round = self.flow.round(slice);
+        self.reached = round.reached;
+        if round.has_failure {
+            self.fail(emit, |circuit, sink| circuit.flow.has_failed(sink.root));
+        }
+        round.work
+    }
+
+    /// Has all queries report, up to the same instant.
+    fn run_sinks(&mut self, emit: &mut Emit<'_>) -> usize {
+        let (from, each) = (self.frontier, (REPORTS / self.queries().count().max(1)).max(1));
+        let enough = self.sinks.iter().map(|sink| sink.instant_after(&self.flow, from, each));
+        let (until, mut work) = (enough.fold(self.reached, Instant::min), 1);
+        for sink in &mut self.sinks {
+            let mut report = |id, report: &_| emit(id, Outcome::Report(report));
+            work += sink.run(&self.flow, from..until, &self.missing, self.skipped, &mut report);
+        }
+        self.frontier = until;
+        self.fail(emit, |_, sink| sink.has_failed);
+        work
+    }
+
+    /// Ends each query at the latest (last row + range) among its windows. Returns the latest end.
+    fn set_horizons(&mut self) -> Time {
+        for sink in &mut self.sinks {
+            let ends = sink.program.windows.iter().filter_map(|(stream, window)| {
+                Some(self.spans.get(stream)?.1 + window.range().unwrap_or(Duration::ZERO))
+            });
+            sink.horizon = ends.max().map_or(Time::START, |end| end + sink.afterlife);
+        }
+        self.sinks.iter().map(|sink| sink.horizon).max().unwrap_or(Time::START)
+    }
+
+    /// Takes out the queries that have outgrown their limit.
+    fn fail(&mut self, emit: &mut Emit<'_>, has_failed: impl Fn(&Self, &Sink) -> bool) {
+        let mut failed = Vec::new();
+        for sink in self.sinks.iter().filter(|sink| has_failed(self, sink)) {
+            let limit = sink.terms.memory_limit;
+            let error = Diagnostic::new(format!("the query needs more than its memory limit of {limit} bytes, or more than {MAX_COPIES} copies of one solution"))
+                .help("narrow its windows, tie its patterns together by a variable, or raise --memory-limit");
+            sink.queries.iter().for_each(|id| emit(*id, Outcome::Failed(error.clone())));
+            failed.extend(&sink.queries);
+        }
+        if !failed.is_empty() {
+            self.remove(|id| failed.contains(&id));
+        }
+    }
+}

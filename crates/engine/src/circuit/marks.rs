@@ -1,0 +1,103 @@
+//! Remembers what has gone wrong with a query's streams, for as long as its reports have to say so.
+
+use eywa_model::{Duration, Gap, Iri, Marks, Time, Window};
+use std::collections::VecDeque;
+
+#[derive(Default)]
+pub(super) struct Marker {
+    /// How many late rows are due at each time, in order.
+    late: VecDeque<(Time, u64)>,
+    dropped: Vec<Loss>,
+    /// The breaks in the streams' inputs, each with whether an instant has been marked for it.
+    gaps: Vec<(Iri, Gap, bool)>,
+    /// A loss of rows, or of a stream, has not been in any report yet.
+    pub has_untold_loss: bool,
+}
+
+struct Loss {
+    rows: u64,
+    /// The last instant whose windows it can touch.
+    until: Time,
+    /// Others may count the same rows.
+    overlaps: bool,
+}
+
+impl Marker {
+    pub fn see_late(&mut self, due: Time, count: u64) {
+        self.late.insert(self.late.partition_point(|(at, _)| *at <= due), (due, count));
+    }
+
+    pub fn see_loss(&mut self, rows: u64, until: Time, overlaps: bool) {
+        self.dropped.push(Loss { rows, until, overlaps });
+        self.has_untold_loss = true;
+    }
+
+    pub fn see_gap(&mut self, stream: &Iri, gap: Gap) {
+        if !self.gaps.iter().any(|(own, known, _)| own == stream && *known == gap) {
+            self.gaps.push((stream.clone(), gap, false));
+        }
+    }
+
+    /// Whether a loss may touch the windows of the coming instants.
+    #[inline]
+    pub fn has_loss(&self) -> bool {
+        !self.dropped.is_empty() || !self.gaps.is_empty()
+    }
+
+    /// Whether it has no mark to give.
+    #[inline]
+    pub fn is_clear(&self) -> bool {
+        self.late.is_empty() && !self.has_loss() && !self.has_untold_loss
+    }
+
+    /// Marks an instant for late and dropped rows. What a replay lacks has to show in a report that
+    /// somebody sees, so a loss outlasts the instants that are `silent`.
+    pub fn mark_rows(&mut self, now: Time, is_silent: bool, marks: &mut Marks) {
+        while let Some((_, count)) = self.late.pop_front_if(|(due, _)| *due <= now) {
+            marks.late = marks.late.saturating_add(count);
+        }
+        let mut overlapping = 0;
+        self.dropped.retain(|loss| {
+            if loss.overlaps {
+                overlapping = loss.rows.max(overlapping);
+            } else {
+                marks.dropped = marks.dropped.saturating_add(loss.rows);
+            }
+            now < loss.until || is_silent
+        });
+        marks.dropped = marks.dropped.max(overlapping);
+    }
+
+    /// Marks an instant whose windows overlap a break. A break is forgotten once they have passed it.
+    pub fn mark_gaps(
+        &mut self,
+        now: Time,
+        windows: &[(Iri, Window)],
+        afterlife: Duration,
+        marks: &mut Marks,
+    ) {
+        self.gaps.retain_mut(|(stream, gap, is_told)| {
+            let (mut overlaps, mut is_ahead) = (false, false);
+            for (_, window) in windows.iter().filter(|(own, _)| own == stream) {
+                let (oldest, newest) = match *window {
+                    Window::Stepped { range, step } => {
+                        (step.floor(now) - range, step.floor(now) - Duration(1))
+                    }
+                    Window::Sliding { range } => (now - range, now),
+                    // Rows keep their order, so it is enough to mark the first instant after the break.
+                    Window::Count { .. } => (if *is_told { now } else { Time::START }, now),
+                };
+                is_ahead |= newest < gap.from;
+                overlaps |= newest >= gap.from && oldest - afterlife < gap.to;
+            }
+            if overlaps {
+                self.has_untold_loss |= !std::mem::replace(is_told, true);
+                marks.dropped = marks.dropped.max(gap.is_lost.into());
+                if gap.is_stamped && !marks.missing.contains(stream) {
+                    marks.missing.push(stream.clone());
+                }
+            }
+            overlaps || is_ahead
+        });
+    }
+}

@@ -1,0 +1,139 @@
+//! Feeds the leaves of a dataflow, and has them begin a slice.
+
+use super::{Dataflow, NodeId, State};
+use crate::updates::{Instant, Updates};
+use eywa_model::{Changes, Iri, Op, Plan, Time, TimedRows, Window};
+use foldhash::HashMap;
+
+/// A slice has about this many rows of each window, unless one instant has more.
+const SLICE_ROWS: usize = 4096;
+
+impl Dataflow {
+    pub(super) fn find_leaves(&mut self, windows: &[(Iri, Window)]) {
+        let mut counters = HashMap::<&Iri, Vec<NodeId>>::default();
+        self.leaves.clear();
+        for (id, leaf) in
+            self.nodes.iter().enumerate().filter_map(|(id, node)| Some((id, node.leaf()?)))
+        {
+            self.leaves.entry(leaf.clone()).or_default().push(id);
+            if let Op::Window { stream, window: Window::Count { .. }, .. } = leaf.op() {
+                counters.entry(stream).or_default().push(id);
+            }
+        }
+        let counted = windows.iter().filter(|(_, window)| matches!(window, Window::Count { .. }));
+        self.counters = counted.filter_map(|(stream, _)| counters.remove(stream)).collect();
+    }
+
+    /// The `Window` and `Answer` plans that it has to be fed.
+    pub fn leaves(&self) -> impl Iterator<Item = &Plan> {
+        let leaves =
+            self.nodes.iter().enumerate().filter_map(|(id, node)| Some((id, node.leaf()?)));
+        leaves.filter(|(id, leaf)| self.leaves[*leaf][0] == *id).map(|(_, leaf)| leaf)
+    }
+
+    /// Queues the rows of a window. None counts before `due`.
+    pub fn push_rows(&mut self, leaf: &Plan, rows: &TimedRows, due: Time) {
+        for id in self.leaves.get(leaf).into_iter().flatten() {
+            let node = &mut self.nodes[*id];
+            match &mut node.state {
+                State::Time(window) => window.push(rows, due),
+                State::Count(window) => window.push(rows, due),
+                _ => {}
+            }
+            node.refresh();
+        }
+    }
+
+    /// Queues a change of static rows. Returns whether it has that leaf.
+    pub fn push_answer(&mut self, leaf: &Plan, changes: &Changes, time: Time) -> bool {
+        for id in self.leaves.get(leaf).into_iter().flatten() {
+            if let State::Static(waiting) = &mut self.nodes[*id].state {
+                waiting.push((time, changes.clone()));
+            }
+        }
+        self.leaves.contains_key(leaf)
+    }
+
+    /// Where a slice that begins at `from` should end. Static rows change only in a slice of one
+    /// instant, so that an index has one state in all others.
+    pub fn end_of_slice(&self, from: Instant) -> Instant {
+        let end = |state: &State| match state {
+            State::Time(window) => Instant::first(window.time_after(SLICE_ROWS).next()),
+            State::Count(window) => Instant::first(window.time_after(SLICE_ROWS).next()),
+            State::Static(waiting) => {
+                waiting.first().map_or(Instant::END, |(time, _)| Instant::first(*time))
+            }
+            State::Operator(_) | State::Index(_) => Instant::END,
+        };
+        self.nodes
+            .iter()
+            .map(|node| end(&node.state))
+            .min()
+            .unwrap_or(Instant::END)
+            .max(from.next())
+    }
+
+    /// Has the leaves give their changes at the instants `from..until`.
+    pub fn begin_slice(&mut self, from: Instant, until: Instant) {
+        self.count_rows(until);
+        for node in &mut self.nodes {
+            let is_due = Instant::first(node.timer) < until;
+            node.reached = until;
+            match &mut node.state {
+                State::Time(window) if is_due => node.out = window.advance(until),
+                State::Count(window) if is_due => node.out = window.take_changes(),
+                State::Static(waiting)
+                    if waiting.first().is_some_and(|(time, _)| *time <= from.time) =>
+                {
+                    let ready = waiting.iter().take_while(|(time, _)| *time <= from.time).count();
+                    let mut all = Changes::new(node.physical.width);
+                    waiting.drain(..ready).for_each(|(_, changes)| all.append(&changes, 1));
+                    node.out = Updates::of(removals_first(all), from);
+                }
+                State::Operator(_) | State::Index(_) => {
+                    node.reached = from;
+                    continue;
+                }
+                _ => continue,
+            }
+            node.refresh();
+        }
+    }
+
+    /// Lets rows into the count windows. Each row at which one closes is an instant of its own, and
+    /// the rows of one time enter stream by stream.
+    fn count_rows(&mut self, until: Instant) {
+        let next = |nodes: &[super::Node], windows: &[NodeId]| match &nodes[windows[0]].state {
+            State::Count(window) => window.next_change(),
+            _ => Time::END,
+        };
+        while let Some((time, stream)) =
+            self.counters.iter().map(|windows| next(&self.nodes, windows)).zip(0..).min()
+        {
+            self.turn = self.turn.max(Instant::first(time).min(until));
+            if self.turn >= until {
+                return;
+            }
+            let mut closes = false;
+            for id in &self.counters[stream as usize] {
+                if let State::Count(window) = &mut self.nodes[*id].state {
+                    closes |= window.enter(self.turn);
+                }
+            }
+            if closes {
+                self.turn = self.turn.next();
+            }
+        }
+    }
+}
+
+/// Changes that add up to the same, in which no row both comes and goes, and those that go are first.
+pub(super) fn removals_first(changes: Changes) -> Changes {
+    if changes.counts.iter().all(|count| *count > 0) {
+        return changes;
+    }
+    let changes = changes.consolidated();
+    let mut order: Vec<_> = (0..changes.len() as u32).collect();
+    order.sort_by_key(|row| changes.counts[*row as usize] > 0);
+    changes.take(&order)
+}

@@ -1,0 +1,220 @@
+//! The graph of operators that a set of queries shares.
+//!
+//! Time passes in *slices* of many instants. The leaves give their changes for a whole slice, and
+//! then each *round* runs the operators in an order in which inputs come first. An operator that has
+//! made much output yields, and goes on in a later round, once its consumers have taken that.
+
+mod leaves;
+mod round;
+
+use crate::operator::{Operator, SharedIndex};
+use crate::physical::{Kind, Physical};
+use crate::updates::{Instant, Updates};
+use crate::window::{CountWindow, TimeWindow};
+use eywa_model::{Changes, Op, Plan, Time, Window};
+use foldhash::HashMap;
+
+pub(crate) type NodeId = usize;
+
+#[derive(Default)]
+pub(crate) struct Dataflow {
+    nodes: Vec<Node>,
+    /// The nodes of each `Window` and `Answer` plan. A window may be in a batch plan and in another.
+    leaves: HashMap<Plan, Vec<NodeId>>,
+    /// The count windows of each stream that has some, in the order in which rows enter.
+    counters: Vec<Vec<NodeId>>,
+    /// The instant at which a count window closes next, if it does so at that time.
+    turn: Instant,
+}
+
+struct Node {
+    physical: Physical,
+    state: State,
+    inputs: Vec<NodeId>,
+    /// Its changes in the slice in hand, as far as `reached`, that some consumer may yet need.
+    out: Updates,
+    /// No changes, of its width.
+    nothing: Updates,
+    reached: Instant,
+    /// The next time at which it changes by itself, or `Time::END`.
+    timer: Time,
+    memory: usize,
+    /// Some consumer looks at the rows that go.
+    removals: bool,
+    has_run: bool,
+    /// Its output has outgrown the limit.
+    has_failed: bool,
+}
+
+enum State {
+    Operator(Box<dyn Operator>),
+    Time(Box<TimeWindow>),
+    Count(Box<CountWindow>),
+    /// Changes to static rows, each for the first instant that is not before its time.
+    Static(Vec<(Time, Changes)>),
+    Index(Box<SharedIndex>),
+}
+
+/// Adds plans to a dataflow, each operator once.
+#[derive(Default)]
+pub(crate) struct Builder {
+    nodes: Vec<Node>,
+    ids: HashMap<Physical, NodeId>,
+}
+
+impl Builder {
+    pub fn add(&mut self, physical: &Physical) -> NodeId {
+        if let Some(id) = self.ids.get(physical) {
+            return *id;
+        }
+        let inputs = physical.inputs.iter().map(|input| self.add(input)).collect();
+        self.ids.insert(physical.clone(), self.nodes.len());
+        self.nodes.push(Node::new(physical, inputs));
+        self.nodes.len() - 1
+    }
+
+    /// Follow with [`Dataflow::keep`].
+    pub fn finish(self) -> Dataflow {
+        Dataflow { nodes: self.nodes, turn: Instant::START, ..Dataflow::default() }
+    }
+}
+
+impl Dataflow {
+    /// Frees all that the `roots` do not read, and gives those their new numbers. Each comes with
+    /// whether its reader looks at rows that go. `windows` are those of the FROM clauses.
+    pub fn keep(
+        &mut self,
+        mut roots: Vec<(&mut NodeId, bool)>,
+        windows: &[(eywa_model::Iri, Window)],
+    ) {
+        // `Some` for a node that is read, with whether its removals are.
+        let mut reads = vec![None; self.nodes.len()];
+        roots.iter().for_each(|(id, removals)| reads[**id] = reads[**id].max(Some(*removals)));
+        for (id, node) in self.nodes.iter_mut().enumerate().rev() {
+            let Some(removals) = reads[id] else { continue };
+            node.removals = removals;
+            let needs =
+                removals || !matches!(&node.state, State::Operator(own) if !own.needs_removals());
+            node.inputs.iter().for_each(|input| reads[*input] = reads[*input].max(Some(needs)));
+        }
+        let mut numbers = Vec::new();
+        for (node, read) in std::mem::take(&mut self.nodes).into_iter().zip(reads) {
+            numbers.push(self.nodes.len());
+            if read.is_some() {
+                self.nodes.push(Node {
+                    inputs: node.inputs.iter().map(|input| numbers[*input]).collect(),
+                    ..node
+                });
+            }
+        }
+        roots.iter_mut().for_each(|(id, _)| **id = numbers[**id]);
+        self.find_leaves(windows);
+    }
+
+    /// A node's changes in the slice in hand.
+    #[inline]
+    pub fn changes(&self, id: NodeId) -> &Updates {
+        self.nodes[id].changes()
+    }
+
+    /// `root` and all nodes that feed it.
+    fn upstream(&self, root: NodeId) -> impl Iterator<Item = &Node> {
+        let (mut seen, mut pending) = (foldhash::HashSet::default(), vec![root]);
+        std::iter::from_fn(move || {
+            let node = &self.nodes[pending.pop()?];
+            pending.extend(node.inputs.iter().filter(|input| seen.insert(**input)));
+            Some(node)
+        })
+    }
+
+    /// Whether one of these leaves feeds `root`.
+    pub fn reads_any(&self, root: NodeId, leaves: &[&Plan]) -> bool {
+        self.upstream(root).any(|node| node.leaf().is_some_and(|leaf| leaves.contains(&leaf)))
+    }
+
+    pub fn has_failed(&self, root: NodeId) -> bool {
+        self.upstream(root).any(|node| node.has_failed)
+    }
+
+    /// The next time at which some node changes by itself, or `Time::END`.
+    pub fn next_change(&self) -> Time {
+        self.nodes.iter().map(|node| node.timer).min().unwrap_or(Time::END)
+    }
+
+    pub fn has_volatile(&self) -> bool {
+        self.nodes.iter().any(|node| node.physical.kind.is_volatile())
+    }
+
+    pub fn memory(&self) -> usize {
+        self.nodes.iter().map(|node| node.memory).sum()
+    }
+
+    /// The bytes of `root` and all nodes that feed it.
+    pub fn memory_of(&self, root: NodeId) -> usize {
+        self.upstream(root).map(|node| node.memory).sum()
+    }
+}
+
+impl Node {
+    fn new(physical: &Physical, inputs: Vec<NodeId>) -> Self {
+        let width = physical.width;
+        let state = match &physical.kind {
+            Kind::Window { plan, retracts } if let Op::Window { window, .. } = plan.op() => {
+                match *window {
+                    Window::Sliding { range } => {
+                        State::Time(TimeWindow::new(width, range, None, true).into())
+                    }
+                    Window::Stepped { range, step } => {
+                        State::Time(TimeWindow::new(width, range, Some(step), *retracts).into())
+                    }
+                    Window::Count { rows, step, ref per } => State::Count(
+                        CountWindow::new(width, rows, step.unwrap_or(1), per.is_some()).into(),
+                    ),
+                }
+            }
+            Kind::Static(plan) if let Op::Values(rows) = plan.op() => {
+                State::Static(vec![(Time::START, rows.clone().into())])
+            }
+            Kind::Index(width, keys) => State::Index(SharedIndex::new(*width, keys).into()),
+            kind => kind.operator().map_or(State::Static(Vec::new()), State::Operator),
+        };
+        Self {
+            physical: physical.clone(),
+            state,
+            inputs,
+            out: Updates::default(),
+            nothing: Updates::new(width),
+            reached: Instant::START,
+            timer: Time::END,
+            memory: 0,
+            removals: true,
+            has_run: false,
+            has_failed: false,
+        }
+    }
+
+    #[inline]
+    fn changes(&self) -> &Updates {
+        if self.out.is_empty() { &self.nothing } else { &self.out }
+    }
+
+    /// Its plan, if it has to be fed.
+    fn leaf(&self) -> Option<&Plan> {
+        match &self.physical.kind {
+            Kind::Window { plan, .. } => Some(plan),
+            Kind::Static(plan) => matches!(plan.op(), Op::Answer { .. }).then_some(plan),
+            _ => None,
+        }
+    }
+
+    /// Takes note of its timer and its size, after its state has changed.
+    fn refresh(&mut self) {
+        (self.timer, self.memory) = match &self.state {
+            State::Operator(operator) => (operator.timer(), operator.memory()),
+            State::Time(window) => (window.next_change(), window.memory()),
+            State::Count(window) => (window.next_change(), window.memory()),
+            State::Index(index) => (Time::END, index.memory()),
+            State::Static(_) => (Time::END, 0),
+        };
+    }
+}

@@ -1,0 +1,101 @@
+//! The state of a GROUP BY: a number for each key, and each aggregate's state for each number.
+
+use crate::selector::Projection;
+use eywa_model::{Accumulators, Aggregate, Columns, Goes, RowSet, Value};
+use std::ops::Range;
+
+pub(crate) struct Groups {
+    keys: RowSet,
+    aggregates: Vec<Aggregate>,
+    goes: Goes,
+    arguments: Vec<Projection>,
+    states: Vec<Box<dyn Accumulators>>,
+}
+
+/// Rows that are ready to be added.
+pub(crate) struct Grouped {
+    /// The group of each row.
+    pub groups: Vec<u32>,
+    arguments: Vec<Columns>,
+}
+
+impl Groups {
+    pub fn new(key_width: usize, aggregates: &[Aggregate], goes: Goes) -> Self {
+        Self {
+            keys: RowSet::new(key_width),
+            aggregates: aggregates.to_vec(),
+            goes,
+            arguments: aggregates
+                .iter()
+                .map(|aggregate| Projection::new(&aggregate.arguments))
+                .collect(),
+            states: aggregates.iter().map(|aggregate| aggregate.accumulators(goes)).collect(),
+        }
+    }
+
+    /// Finds or makes the groups with these keys.
+    pub fn number(&mut self, keys: &Columns) -> Vec<u32> {
+        self.keys.intern(keys)
+    }
+
+    /// Finds the groups of some of the `rows`, or of all. `keys` are those of just these.
+    pub fn prepare(&mut self, keys: &Columns, rows: &Columns, kept: Option<&[u32]>) -> Grouped {
+        let arguments =
+            self.arguments.iter_mut().map(|arguments| arguments.apply_to(rows, kept, &[]));
+        Grouped { arguments: arguments.collect(), groups: self.keys.intern(keys) }
+    }
+
+    #[inline]
+    pub fn add(&mut self, rows: &Grouped, counts: &[i64], range: Range<usize>) {
+        for (state, arguments) in self.states.iter_mut().zip(&rows.arguments) {
+            state.update(&rows.groups, arguments, counts, range.clone());
+        }
+    }
+
+    /// The keys of each group, under its number.
+    pub fn keys(&self) -> &Columns {
+        self.keys.rows()
+    }
+
+    #[inline]
+    pub fn result(&mut self, aggregate: usize, group: u32) -> Value {
+        self.states[aggregate].finish(group)
+    }
+
+    /// One column for each aggregate.
+    pub fn results(&mut self, groups: &[u32]) -> Columns {
+        Columns::from_vectors(
+            groups.len(),
+            self.states.iter_mut().map(|state| state.finish_all(groups)),
+        )
+    }
+
+    pub fn remove(&mut self, groups: &[u32]) {
+        if groups.len() == self.keys.len() {
+            return self.clear(self.keys().width());
+        }
+        for group in groups {
+            self.keys.remove(*group);
+            self.states.iter_mut().for_each(|state| state.reset(*group));
+        }
+    }
+
+    /// Forgets all groups. The next ones have keys of this width, and are numbered from 0.
+    pub fn clear(&mut self, key_width: usize) {
+        if self.keys().width() == key_width {
+            self.keys.clear();
+        } else {
+            self.keys = RowSet::new(key_width);
+        }
+        self.states =
+            self.aggregates.iter().map(|aggregate| aggregate.accumulators(self.goes)).collect();
+    }
+
+    pub fn len(&self) -> usize {
+        self.keys.len()
+    }
+
+    pub fn memory(&self) -> usize {
+        self.keys.memory() + self.states.iter().map(|state| state.memory()).sum::<usize>()
+    }
+}

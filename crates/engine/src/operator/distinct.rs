@@ -1,0 +1,110 @@
+//! DISTINCT, and keeping an input's rows for a consumer that may ask for them.
+
+use super::{Operator, Slice, Stepped};
+use crate::bag::Bag;
+use crate::updates::{Picks, Updates};
+use eywa_model::{Changes, RowSet};
+
+pub(crate) struct Distinct(Bag);
+
+pub(crate) struct BatchDistinct(RowSet);
+
+/// Passes its input on, and knows what that adds up to.
+pub(crate) struct Keep(Bag);
+
+impl Distinct {
+    pub fn new(width: usize) -> Self {
+        Self(Bag::new(width))
+    }
+}
+
+impl Operator for Distinct {
+    /// A row that replaces an equal one changes nothing. Rows that go are given first.
+    fn step(&mut self, inputs: &[&Updates], _: &mut Slice<'_>) -> Stepped {
+        let (input, seen) = (inputs[0], &mut self.0);
+        let (numbers, mut out, mut new) = (seen.number(&input.rows), Picks::default(), Vec::new());
+        for (at, rows) in input.instants() {
+            for row in rows.clone().filter(|row| input.counts[*row] > 0) {
+                if seen.add(numbers[row], input.counts[row]) == 0 {
+                    new.push(numbers[row]);
+                }
+            }
+            let first = out.len();
+            for row in rows.filter(|row| input.counts[*row] < 0) {
+                if seen.add(numbers[row], input.counts[row]) == -input.counts[row] {
+                    out.push(numbers[row], -1, at);
+                }
+            }
+            if new.iter().any(|number| seen.count(*number) == 0) {
+                // These came and went within the instant.
+                new.sort_unstable();
+                let gone = out.rows.split_off(first).into_iter();
+                out.rows.extend(gone.filter(|number| new.binary_search(number).is_err()));
+                out.counts.truncate(out.rows.len());
+                out.at.truncate(out.rows.len());
+            }
+            new.drain(..)
+                .filter(|number| seen.count(*number) > 0)
+                .for_each(|number| out.push(number, 1, at));
+        }
+        let out = out.from(seen.rows());
+        seen.release(&numbers);
+        Ok(out)
+    }
+
+    fn contents(&self) -> Option<Changes> {
+        Some(self.0.contents().rows.into())
+    }
+
+    fn memory(&self) -> usize {
+        self.0.memory()
+    }
+}
+
+impl BatchDistinct {
+    pub fn new() -> Self {
+        Self(RowSet::default())
+    }
+}
+
+impl Operator for BatchDistinct {
+    fn step(&mut self, inputs: &[&Updates], _: &mut Slice<'_>) -> Stepped {
+        let input = inputs[0];
+        let keys =
+            super::batch::keys_by_instant(input, input.rows.clone(), input.has_several_instants());
+        if self.0.rows().width() != keys.width() {
+            self.0 = RowSet::new(keys.width());
+        }
+        // An empty set numbers its rows in the order in which it first sees them.
+        let mut firsts = Vec::new();
+        for (row, number) in (0..).zip(self.0.intern(&keys)) {
+            if number as usize == firsts.len() {
+                firsts.push(row);
+            }
+        }
+        self.0.clear();
+        let out = if firsts.len() == input.len() { input.clone() } else { input.take(&firsts) };
+        Ok(Updates { counts: vec![1; firsts.len()], ..out })
+    }
+}
+
+impl Keep {
+    pub fn new(width: usize) -> Self {
+        Self(Bag::new(width))
+    }
+}
+
+impl Operator for Keep {
+    fn step(&mut self, inputs: &[&Updates], _: &mut Slice<'_>) -> Stepped {
+        self.0.add_all(&inputs[0].rows, &inputs[0].counts);
+        Ok(inputs[0].clone())
+    }
+
+    fn contents(&self) -> Option<Changes> {
+        Some(self.0.contents())
+    }
+
+    fn memory(&self) -> usize {
+        self.0.memory()
+    }
+}

@@ -1,0 +1,130 @@
+//! Joins that keep nothing of their left side: each of its rows is looked up in an index.
+
+use super::{Index, JoinSpec, PairFilter, Pairs};
+use crate::operator::batch::keys_by_instant;
+use crate::operator::{ENOUGH, Operator, Slice, Stepped, copies};
+use crate::selector::Projection;
+use crate::updates::Updates;
+use eywa_model::{Columns, JoinKind, NO_ROW};
+use std::borrow::Cow;
+
+/// A join with static rows, whose index the slice brings.
+pub(crate) struct Lookup {
+    spec: JoinSpec,
+    keys: Projection,
+    filter: Option<PairFilter>,
+}
+
+/// A join in a batch plan. It indexes the right side's rows of the instants in hand.
+pub(crate) struct BatchJoin {
+    lookup: Lookup,
+    right_keys: Projection,
+}
+
+impl Lookup {
+    pub fn new(spec: &JoinSpec) -> Self {
+        Self {
+            spec: spec.clone(),
+            keys: Projection::new(&spec.keys[0]),
+            filter: PairFilter::new(spec),
+        }
+    }
+
+    fn join(
+        &mut self,
+        left: &Updates,
+        keys: &Columns,
+        index: &Index,
+        slice: &mut Slice<'_>,
+    ) -> Stepped {
+        let (keys, kind) = (index.find(keys), self.spec.kind);
+        let most = if kind == JoinKind::Mark && self.filter.is_none() { 1 } else { usize::MAX };
+        let (mut out, mut candidates) = (Pairs::default(), [Vec::new(), Vec::new()]);
+        let (mut row, mut end, mut earlier) = (0, left.len(), 0);
+        while row < end {
+            let first = row;
+            candidates.iter_mut().for_each(Vec::clear);
+            while row < end && candidates[0].len() < ENOUGH {
+                for other in index.matches(keys[row]).iter().take(most) {
+                    candidates[0].push(row as u32);
+                    candidates[1].push(*other);
+                }
+                row += 1;
+            }
+            let tables = [&left.rows, &index.rows.rows];
+            if let Some(kept) = self
+                .filter
+                .as_mut()
+                .and_then(|filter| filter.passing(tables, [&candidates[0], &candidates[1]]))
+            {
+                candidates =
+                    candidates.map(|rows| kept.iter().map(|pair| rows[*pair as usize]).collect());
+            }
+            let mut pairs = candidates[0].iter().zip(&candidates[1]).peekable();
+            for own in first..row {
+                let (number, count, at) = (own as u32, left.counts[own], left.at[own]);
+                if own > 0 && left.at[own - 1] != at {
+                    earlier = out.len();
+                }
+                let mut found = NO_ROW;
+                while let Some((_, other)) = pairs.next_if(|(left, _)| **left == number) {
+                    found = *other;
+                    if kind != JoinKind::Mark {
+                        out.push(
+                            number,
+                            found,
+                            copies(count, index.rows.counts[found as usize])?,
+                            at,
+                        );
+                    }
+                }
+                if kind == JoinKind::Mark || (kind == JoinKind::Left && found == NO_ROW) {
+                    out.push(number, found, count, at);
+                }
+                slice.check(out.len() - earlier, self.spec.width())?;
+            }
+            if out.len() >= ENOUGH && end == left.len() {
+                end = left.before(left.at[row - 1].next());
+            }
+        }
+        slice.until = left.at.get(end).copied().unwrap_or(slice.until);
+        Ok(out.into_updates(&self.spec, &left.rows, &index.rows.rows))
+    }
+}
+
+impl Operator for Lookup {
+    fn step(&mut self, inputs: &[&Updates], slice: &mut Slice<'_>) -> Stepped {
+        let Some(index) = slice.index else { return Ok(Updates::default()) };
+        let left = if slice.removals { Cow::Borrowed(inputs[0]) } else { inputs[0].arrivals() };
+        let keys = self.keys.apply(&left.rows);
+        self.join(&left, &keys, index, slice)
+    }
+
+    fn needs_removals(&self) -> bool {
+        false
+    }
+}
+
+impl BatchJoin {
+    pub fn new(spec: &JoinSpec) -> Self {
+        Self { lookup: Lookup::new(spec), right_keys: Projection::new(&spec.keys[1]) }
+    }
+}
+
+impl Operator for BatchJoin {
+    fn step(&mut self, inputs: &[&Updates], slice: &mut Slice<'_>) -> Stepped {
+        let (left, right) = (inputs[0], inputs[1]);
+        if left.is_empty() {
+            return Ok(Updates::default());
+        }
+        let by_instant = left.has_several_instants()
+            || right.has_several_instants()
+            || left.at.first() != right.at.first();
+        let index = Index::new(
+            right.changes(),
+            &keys_by_instant(right, self.right_keys.apply(&right.rows), by_instant),
+        );
+        let keys = keys_by_instant(left, self.lookup.keys.apply(&left.rows), by_instant);
+        self.lookup.join(left, &keys, &index, slice)
+    }
+}

@@ -1,0 +1,205 @@
+//! ORDER BY with OFFSET and LIMIT, kept up to date.
+//!
+//! The rows are kept in order, in three parts: those that are skipped, those that are shown, and the
+//! rest. A change moves at most a few rows across the two borders, however large the parts are.
+
+use super::{Operator, Slice, Stepped};
+use crate::order::Order;
+use crate::updates::{Instant, Updates};
+use eywa_model::{Top, Value};
+use foldhash::HashMap;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::sync::Arc;
+
+const SKIPPED: usize = 0;
+const SHOWN: usize = 1;
+const REST: usize = 2;
+
+pub(crate) struct Ranking {
+    top: Top,
+    order: Order,
+    width: usize,
+    parts: [Part; 3],
+    /// With `distinct`, all rows of each kind. Only the first of each is in the parts.
+    kinds: HashMap<Vec<Value>, Part>,
+    /// How many different rows there are in `kinds`.
+    in_kinds: usize,
+    /// The bytes of the last row, which stands for all.
+    row_bytes: usize,
+}
+
+/// A row's sort keys, and then its cells.
+type Ranked = Arc<[Directed]>;
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Directed {
+    Ascending(Value),
+    Descending(Reverse<Value>),
+}
+
+#[derive(Default)]
+struct Part {
+    rows: BTreeMap<Ranked, u64>,
+    /// The sum of their counts.
+    size: u64,
+}
+
+impl Directed {
+    fn value(&self) -> &Value {
+        match self {
+            Self::Ascending(value) | Self::Descending(Reverse(value)) => value,
+        }
+    }
+}
+
+impl Part {
+    fn add(&mut self, row: Ranked, count: u64) {
+        *self.rows.entry(row).or_default() += count;
+        self.size += count;
+    }
+
+    /// Takes away up to `count` copies of a row, and gives how many there were.
+    fn remove(&mut self, row: Ranked, count: u64) -> u64 {
+        let Entry::Occupied(mut entry) = self.rows.entry(row) else { return 0 };
+        let removed = count.min(*entry.get());
+        *entry.get_mut() -= removed;
+        if *entry.get() == 0 {
+            entry.remove();
+        }
+        self.size -= removed;
+        removed
+    }
+
+    fn first(&self) -> Option<Ranked> {
+        self.rows.keys().next().cloned()
+    }
+
+    fn last(&self) -> Option<&Ranked> {
+        self.rows.keys().next_back()
+    }
+}
+
+impl Ranking {
+    pub fn new(width: usize, top: &Top) -> Self {
+        let (parts, kinds) = Default::default();
+        Self {
+            top: top.clone(),
+            order: Order::new(&top.order),
+            width,
+            parts,
+            kinds,
+            in_kinds: 0,
+            row_bytes: 0,
+        }
+    }
+
+    fn give(&self, row: &Ranked, count: i64, at: Instant, out: &mut Updates) {
+        out.push(row[self.top.order.len()..].iter().map(|cell| cell.value().clone()), count, at);
+    }
+
+    fn take(&mut self, row: Ranked, count: i64, at: Instant, out: &mut Updates) {
+        let Some(columns) = self.top.distinct else { return self.rank(row, count, at, out) };
+        let kind: Vec<_> = row[self.top.order.len()..][..columns]
+            .iter()
+            .map(|cell| cell.value().clone())
+            .collect();
+        let rows = self.kinds.entry(kind.clone()).or_default();
+        let (before, different) = (rows.first(), rows.rows.len());
+        match count > 0 {
+            true => rows.add(row, count.unsigned_abs()),
+            false => _ = rows.remove(row, count.unsigned_abs()),
+        }
+        let after = rows.first();
+        self.in_kinds = self.in_kinds + rows.rows.len() - different;
+        if after.is_none() {
+            self.kinds.remove(&kind);
+        }
+        if before != after {
+            before.into_iter().for_each(|row| self.rank(row, -1, at, out));
+            after.into_iter().for_each(|row| self.rank(row, 1, at, out));
+        }
+    }
+
+    fn rank(&mut self, row: Ranked, count: i64, at: Instant, out: &mut Updates) {
+        let reaches = |part: &Part| part.last().is_some_and(|last| row <= *last);
+        let first = self.parts[..REST].iter().position(reaches).unwrap_or(REST);
+        if count > 0 {
+            if first == SHOWN {
+                self.give(&row, count, at, out);
+            }
+            return self.parts[first].add(row, count.unsigned_abs());
+        }
+        // The copies of one row may lie on both sides of a border.
+        let mut left = count.unsigned_abs();
+        for part in first..=REST {
+            let removed = if left > 0 { self.parts[part].remove(row.clone(), left) } else { 0 };
+            if part == SHOWN && removed > 0 {
+                self.give(&row, -removed.cast_signed(), at, out);
+            }
+            left -= removed;
+        }
+    }
+
+    /// Moves rows across the borders until the first two parts have their sizes, or no more rows.
+    fn balance(&mut self, at: Instant, out: &mut Updates) {
+        for (part, size) in
+            [(SKIPPED, self.top.offset), (SHOWN, self.top.limit.unwrap_or(u64::MAX))]
+        {
+            loop {
+                let own = self.parts[part].size;
+                let (from, to, row) = match own.cmp(&size) {
+                    std::cmp::Ordering::Equal => break,
+                    std::cmp::Ordering::Greater => {
+                        (part, part + 1, self.parts[part].last().cloned())
+                    }
+                    std::cmp::Ordering::Less => {
+                        let from = if self.parts[part + 1].size > 0 { part + 1 } else { REST };
+                        (from, part, self.parts[from].first())
+                    }
+                };
+                let Some(row) = row else { break };
+                let moved = self.parts[from].remove(row.clone(), own.abs_diff(size));
+                if from == SHOWN || to == SHOWN {
+                    self.give(
+                        &row,
+                        if to == SHOWN { moved.cast_signed() } else { -moved.cast_signed() },
+                        at,
+                        out,
+                    );
+                }
+                self.parts[to].add(row, moved);
+            }
+        }
+    }
+}
+
+impl Operator for Ranking {
+    fn step(&mut self, inputs: &[&Updates], _: &mut Slice<'_>) -> Stepped {
+        let (input, mut out) = (inputs[0], Updates::new(self.width));
+        let keys = self.order.keys(&input.rows);
+        for (at, rows) in input.instants() {
+            for row in rows {
+                // Keys of different types meet in the tree, so each has to be in its levelled form.
+                let directed =
+                    keys.cells(row).zip(&self.top.order).map(|(key, by)| match by.descending {
+                        true => Directed::Descending(Reverse(key.sort_key())),
+                        false => Directed::Ascending(key.sort_key()),
+                    });
+                let ranked: Ranked =
+                    directed.chain(input.rows.cells(row).map(Directed::Ascending)).collect();
+                self.row_bytes = ranked.iter().map(|cell| cell.value().memory()).sum::<usize>()
+                    + size_of::<(Ranked, u64)>();
+                self.take(ranked, input.counts[row], at, &mut out);
+            }
+            self.balance(at, &mut out);
+        }
+        Ok(out)
+    }
+
+    fn memory(&self) -> usize {
+        (self.parts.iter().map(|part| part.rows.len()).sum::<usize>() + self.in_kinds)
+            * self.row_bytes
+    }
+}

@@ -1,0 +1,53 @@
+//! FILTER and BIND.
+
+use super::{Operator, Slice, Stepped};
+use crate::selector::Selector;
+use crate::updates::Updates;
+use eywa_model::Select;
+use std::borrow::Cow;
+
+/// Its select may be volatile only in a batch plan, where nothing is ever taken back.
+pub(crate) struct Selection {
+    selector: Selector,
+    is_volatile: bool,
+}
+
+impl Selection {
+    pub fn new(select: &Select) -> Self {
+        Self { selector: Selector::new(select), is_volatile: select.is_volatile() }
+    }
+}
+
+impl Operator for Selection {
+    fn step(&mut self, inputs: &[&Updates], slice: &mut Slice<'_>) -> Stepped {
+        let mut input =
+            if slice.removals { Cow::Borrowed(inputs[0]) } else { inputs[0].arrivals() };
+        if self.is_volatile {
+            input = Cow::Owned(one_by_one(&input, slice)?);
+        }
+        let now = if self.is_volatile { input.times() } else { Vec::new() };
+        Ok(match (self.selector.select(&input.rows, &now), input) {
+            ((rows, None), Cow::Owned(input)) => Updates { rows, ..input },
+            ((rows, kept), input) => input.with_rows(rows, kept.as_deref()),
+        })
+    }
+
+    fn needs_removals(&self) -> bool {
+        false
+    }
+}
+
+/// Each copy of a row as a row of its own, so that each draws its own chance.
+pub(super) fn one_by_one(input: &Updates, slice: &Slice<'_>) -> Stepped {
+    if input.counts.iter().all(|count| *count == 1) {
+        return Ok(input.clone());
+    }
+    let mut rows = Vec::new();
+    for (_, range) in input.instants() {
+        let copies = |row: usize| usize::try_from(input.counts[row]).unwrap_or(0);
+        slice
+            .check(range.clone().map(copies).fold(0, usize::saturating_add), input.rows.width())?;
+        range.for_each(|row| rows.extend(std::iter::repeat_n(row as u32, copies(row))));
+    }
+    Ok(Updates { counts: vec![1; rows.len()], ..input.take(&rows) })
+}

@@ -1,0 +1,339 @@
+//! Chooses the operators for a program.
+//!
+//! A part whose windows all tumble with one step becomes a batch plan, and the rest is incremental.
+//! In both, a join with static rows is a lookup in a shared index.
+
+use super::properties::{
+    batch_step, has_answer, is_aggregate, is_static, is_volatile, needs_rows, tumbles,
+};
+use super::{Kind, Physical};
+use crate::operator::JoinSpec;
+use eywa_model::{
+    Events, Expr, Form, Function, Join, JoinKind, Op, Plan, Program, Select, Shows, Step,
+    TemplateTerm, Window,
+};
+
+/// What a query's sink reads.
+pub(crate) struct Lowered {
+    /// The program's columns, and then those that `template` reads.
+    pub root: Physical,
+    /// If the root is a batch plan, its ticks.
+    pub ticks: Option<Physical>,
+    /// Marks the instants that its sliding and count windows make.
+    pub beats: Option<Physical>,
+    pub steps: Vec<Step>,
+    /// That of a CONSTRUCT, unless the root gives triples already.
+    pub template: Option<Vec<[TemplateTerm; 3]>>,
+}
+
+struct Lowering {
+    steps: Vec<Step>,
+    beats: Option<Physical>,
+}
+
+/// The ticks of the batch plan that is being lowered, or `None` for an incremental one.
+type Mode<'a> = Option<&'a Physical>;
+
+pub(crate) fn lower(program: &Program) -> Lowered {
+    let mut steps = Vec::new();
+    for (_, window) in &program.windows {
+        if let Window::Stepped { step, .. } = window
+            && !steps.contains(step)
+        {
+            steps.push(*step);
+        }
+    }
+    let (lowering, plan) = (Lowering { steps, beats: beats(program) }, &program.plan);
+    let is_only_step =
+        |step: &Step| program.windows.iter().all(|(_, window)| tumbles(window) == Some(*step));
+    let mut ticks = batch_step(plan)
+        .filter(|step| program.shows != Shows::Events && is_only_step(step))
+        .map(|step| ticks(plan, step));
+    let (mut root, mut template) = (lowering.lower(plan, ticks.as_ref()), None);
+    let by_triples = matches!(program.form, Form::Construct { by_triples: true, .. });
+    if let Form::Construct { template: own, .. } = &program.form {
+        let (widened, own) = with_terms(root, own);
+        (root, template) = (widened, Some(own));
+    }
+    if let Some(ticks) = ticks.take_if(|_| program.shows != Shows::All || by_triples) {
+        root = Physical::new(Kind::Retract(root.width), root.width, [root, ticks]);
+    }
+    if let Some(template) = template.take_if(|_| by_triples) {
+        let triples =
+            Physical::new(Kind::Construct { template, identity: program.identity }, 3, [root]);
+        root = Physical::new(Kind::Distinct(3), 3, [triples]);
+    }
+    Lowered { root, ticks, beats: lowering.beats, steps: lowering.steps, template }
+}
+
+/// The different leaves of some plans that pass a test.
+fn leaves<'a>(plans: impl Iterator<Item = &'a Plan>, test: impl Fn(&Op) -> bool) -> Vec<&'a Plan> {
+    let (mut found, mut seen) = (Vec::new(), foldhash::HashSet::default());
+    for plan in plans {
+        plan.walk(&mut |part| {
+            found.extend(Some(part).filter(|part| test(part.op()) && seen.insert(*part)))
+        });
+    }
+    found
+}
+
+fn window(plan: &Plan, retracts: bool) -> Physical {
+    Physical::new(Kind::Window { plan: plan.clone(), retracts }, plan.width(), [])
+}
+
+fn static_leaf(plan: &Plan) -> Physical {
+    Physical::new(Kind::Static(plan.clone()), plan.width(), [])
+}
+
+fn beats(program: &Program) -> Option<Physical> {
+    let makes_instants = |op: &Op| {
+        matches!(op, Op::Window { window: Window::Sliding { .. } | Window::Count { .. }, .. })
+    };
+    let roots = program.roots().filter(|_| program.shows != Shows::Events);
+    let mut windows: Vec<_> =
+        leaves(roots, makes_instants).into_iter().map(|plan| window(plan, true)).collect();
+    if windows.len() > 1 { Some(Physical::new(Kind::Beats, 0, windows)) } else { windows.pop() }
+}
+
+fn ticks(plan: &Plan, step: Step) -> Physical {
+    let windows = leaves([plan].into_iter(), |op| matches!(op, Op::Window { .. }));
+    let answers = leaves([plan].into_iter(), |op| matches!(op, Op::Answer { .. }))
+        .into_iter()
+        .map(static_leaf);
+    let kind = Kind::Ticks { step, windows: windows.len() };
+    Physical::new(
+        kind,
+        0,
+        windows.into_iter().map(|plan| window(plan, false)).chain(answers).collect::<Vec<_>>(),
+    )
+}
+
+fn select(input: Physical, select: Select) -> Physical {
+    if select == Select::of_columns(0..input.width) {
+        return input;
+    }
+    let width = select.columns.len();
+    Physical::new(Kind::Select(select), width, [input])
+}
+
+/// Adds a column for each term of a template that has to be computed, and has the template read it.
+fn with_terms(
+    root: Physical,
+    template: &[[TemplateTerm; 3]],
+) -> (Physical, Vec<[TemplateTerm; 3]>) {
+    let (mut all, mut template) = (Select::of_columns(0..root.width), template.to_vec());
+    for term in template.iter_mut().flatten() {
+        if let TemplateTerm::Expr(expr @ Expr::Call(..)) = term
+            && !expr.is_volatile()
+        {
+            let column =
+                all.columns.iter().position(|own| own == expr).unwrap_or(all.columns.len());
+            all.columns.extend(Some(expr.clone()).filter(|_| column == all.columns.len()));
+            *expr = Expr::Column(column);
+        }
+    }
+    (select(root, all), template)
+}
+
+/// The expression with `NOW()` read from a column.
+fn now_from(expr: &Expr, column: usize) -> Expr {
+    match expr {
+        Expr::Call(Function::Now, _) => Expr::Column(column),
+        Expr::Call(function, arguments) => Expr::Call(
+            function.clone(),
+            arguments.iter().map(|own| now_from(own, column)).collect(),
+        ),
+        _ => expr.clone(),
+    }
+}
+
+/// An inner join with its sides swapped, and `above` over that.
+fn swapped(join: &Join, above: &Select) -> (Join, Select) {
+    let (left, right) = (join.left.width(), join.right.width());
+    let moved = |exprs: &[Expr]| {
+        let place = |column: usize| if column < left { column + right } else { column - left };
+        exprs.iter().map(|expr| expr.renumber(place)).collect()
+    };
+    let keys = join.keys.iter().map(|(left, right)| (right.clone(), left.clone())).collect();
+    let join = Join {
+        kind: join.kind,
+        left: join.right.clone(),
+        right: join.left.clone(),
+        keys,
+        filter: moved(&join.filter),
+    };
+    (join, Select { filter: moved(&above.filter), columns: moved(&above.columns) })
+}
+
+impl Lowering {
+    fn lower(&self, plan: &Plan, mode: Mode<'_>) -> Physical {
+        let (op, width) = (plan.op(), plan.width());
+        match (op, mode) {
+            (_, Some(ticks)) if is_static(plan) => {
+                Physical::new(Kind::Repeat(width), width, [self.lower(plan, None), ticks.clone()])
+            }
+            (Op::Window { .. }, _) => window(plan, mode.is_none()),
+            (Op::Values(_) | Op::Table { .. } | Op::Answer { .. }, _) => static_leaf(plan),
+            (_, None) if let Some(retracted) = self.as_batch_part(plan) => retracted,
+            (Op::Select(input, own), None) if own.is_volatile() => self.volatile(input, own),
+            (Op::Select(input, own), _) => match input.op() {
+                Op::Join(join) if !own.is_volatile() => self.join(join, own, mode),
+                Op::Aggregate { .. } if mode.is_none() => {
+                    select(self.aggregate(input, &own.filter), own.clone())
+                }
+                _ => select(self.lower(input, mode), own.clone()),
+            },
+            (Op::Join(join), _) => self.join(join, &Select::of_columns(0..width), mode),
+            (Op::Aggregate { .. }, None) => self.aggregate(plan, &[]),
+            (Op::Events(events, inputs), _) => self.events(*events, inputs, width),
+            (Op::Distinct(input), None) => {
+                Physical::new(Kind::Distinct(width), width, [self.lower(input, None)])
+            }
+            (Op::Top(input, top), None) => {
+                Physical::new(Kind::Top(width, top.clone()), width, [self.lower(input, None)])
+            }
+            (
+                Op::Union(_)
+                | Op::Closure { .. }
+                | Op::Distinct(_)
+                | Op::Top(..)
+                | Op::Aggregate { .. },
+                _,
+            ) => {
+                let has_one_group = matches!(op, Op::Aggregate { keys, .. } if keys.is_empty());
+                let inputs = op.inputs().map(|input| self.lower(input, mode));
+                let inputs: Vec<_> =
+                    inputs.chain(mode.filter(|_| has_one_group).cloned()).collect();
+                Physical::new(Kind::of_batch(op).unwrap_or(Kind::Union), width, inputs)
+            }
+        }
+    }
+
+    /// A part of an incremental plan as a batch plan, where that spares some operator its state.
+    /// It cannot be evaluated between its steps, so nothing but its windows may change it.
+    fn as_batch_part(&self, plan: &Plan) -> Option<Physical> {
+        let has_state = |op: &Op| {
+            matches!(op, Op::Aggregate { .. } | Op::Distinct(_) | Op::Top(..) | Op::Join(_))
+        };
+        let step = batch_step(plan)
+            .filter(|_| plan.any(&has_state) && !has_answer(plan) && !plan.any(&is_volatile))?;
+        let ticks = ticks(plan, step);
+        Some(Physical::new(
+            Kind::Retract(plan.width()),
+            plan.width(),
+            [self.lower(plan, Some(&ticks)), ticks],
+        ))
+    }
+
+    /// `above` is a filter that will be applied to its groups.
+    fn aggregate(&self, plan: &Plan, above: &[Expr]) -> Physical {
+        let Op::Aggregate { input, keys, aggregates } = plan.op() else {
+            return self.lower(plan, None);
+        };
+        let is_costly = |column: usize| {
+            column
+                .checked_sub(keys.len())
+                .and_then(|at| aggregates.get(at))
+                .is_some_and(|own| own.function.is_costly())
+        };
+        let spares_work = |test: &&Expr| {
+            (0..plan.width()).any(is_costly) && !test.columns().into_iter().any(is_costly)
+        };
+        let (input, having) =
+            (self.lower(input, None), above.iter().filter(spares_work).cloned().collect());
+        let goes_in_order = input.goes_in_order();
+        let kind = Kind::Aggregate {
+            keys: keys.clone(),
+            aggregates: aggregates.clone(),
+            having,
+            goes_in_order,
+        };
+        Physical::new(kind, plan.width(), [input])
+    }
+
+    /// A join with a select `above` it. The side that is static, or else the smaller, goes right.
+    fn join(&self, join: &Join, above: &Select, mode: Mode<'_>) -> Physical {
+        let rank = |side: &Plan| (is_static(side), is_aggregate(side));
+        if join.kind == JoinKind::Inner && rank(&join.left) > rank(&join.right) {
+            let (join, above) = swapped(join, above);
+            return self.join(&join, &above, mode);
+        }
+        let (mut spec, mut left) = (JoinSpec::new(join), self.lower(&join.left, mode));
+        let width = spec.widths[0] + if join.kind == JoinKind::Mark { 1 } else { spec.widths[1] };
+        let joined = if is_static(&join.right) {
+            // When a graph changes, the left side's rows are looked up again.
+            if mode.is_none() && has_answer(&join.right) && !left.has_contents() {
+                left = Physical::new(Kind::Keep(left.width), left.width, [left]);
+            }
+            let index = Physical::new(
+                Kind::Index(spec.widths[1], spec.keys[1].clone()),
+                0,
+                [self.lower(&join.right, None)],
+            );
+            let kind = if mode.is_some() { Kind::BatchLookup(spec) } else { Kind::Lookup(spec) };
+            Physical::new(kind, width, [left, index])
+        } else {
+            let reads_right =
+                above.expressions().flat_map(Expr::columns).any(|column| column >= spec.widths[0]);
+            spec.hides_right = join.kind == JoinKind::Inner
+                && !reads_right
+                && is_aggregate(&join.right)
+                && spec.has_threshold();
+            let kind = if mode.is_some() { Kind::BatchJoin(spec) } else { Kind::Join(spec) };
+            Physical::new(kind, width, [left, self.lower(&join.right, mode)])
+        };
+        select(joined, above.clone())
+    }
+
+    fn volatile(&self, input: &Plan, own: &Select) -> Physical {
+        let (input, steps) = (self.lower(input, None), self.steps.clone());
+        let (width, inputs) = (input.width, |input| {
+            [input].into_iter().chain(self.beats.clone()).collect::<Vec<_>>()
+        });
+        let with_column =
+            |exprs: &[Expr]| exprs.iter().map(|expr| now_from(expr, width)).collect::<Vec<_>>();
+        let (filter, columns) = (with_column(&own.filter), with_column(&own.columns));
+        if filter.iter().chain(&columns).any(Expr::is_volatile) {
+            return Physical::new(
+                Kind::Redraw(width, own.clone(), steps),
+                columns.len(),
+                inputs(input),
+            );
+        }
+        let reads_now = |expr: &Expr| expr.columns().contains(&width);
+        let (filter, steady) = filter.into_iter().partition(reads_now);
+        let input = select(input, Select { filter: steady, ..Select::of_columns(0..width) });
+        let hides_right = !columns.iter().any(reads_now);
+        let join = JoinSpec {
+            kind: JoinKind::Inner,
+            widths: [width, 1],
+            keys: Default::default(),
+            filter,
+            hides_right,
+        };
+        select(
+            Physical::new(Kind::WithNow(join, steps), width + 1, inputs(input)),
+            Select { filter: Vec::new(), columns },
+        )
+    }
+
+    fn events(&self, events: Events, inputs: &[Plan], width: usize) -> Physical {
+        let kind = match (events, inputs) {
+            // The rows of a batch plan come at its steps, and so are the events already.
+            (Events::Pulse(step), [input])
+                if batch_step(input) == Some(step) && needs_rows(input) =>
+            {
+                return self.lower(input, Some(&ticks(input, step)));
+            }
+            (Events::Pulse(step), _) => Kind::Pulse(width, step),
+            (Events::Window { range, step }, _) => Kind::EventWindow(width - 1, range, step),
+            (Events::Latest { max_age }, _) => Kind::Latest { inputs: inputs.len(), max_age },
+            (Events::Simultaneous, _) => Kind::Simultaneous,
+        };
+        Physical::new(
+            kind,
+            width,
+            inputs.iter().map(|input| self.lower(input, None)).collect::<Vec<_>>(),
+        )
+    }
+}

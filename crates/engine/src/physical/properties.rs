@@ -1,0 +1,90 @@
+//! What can be told of a plan without running it.
+
+use super::{Kind, Physical};
+use eywa_model::{JoinKind, Op, Plan, Step, Window};
+
+pub(super) fn is_volatile(op: &Op) -> bool {
+    matches!(op, Op::Select(_, select) if select.is_volatile())
+}
+
+/// Whether its rows change only when a graph does.
+pub(super) fn is_static(plan: &Plan) -> bool {
+    !plan.any(&|op| matches!(op, Op::Window { .. } | Op::Events(..)) || is_volatile(op))
+}
+
+pub(super) fn has_answer(plan: &Plan) -> bool {
+    plan.any(&|op| matches!(op, Op::Answer { .. }))
+}
+
+/// Whether it has no rows while all its windows are empty.
+pub(super) fn needs_rows(plan: &Plan) -> bool {
+    match plan.op() {
+        Op::Window { .. } => true,
+        Op::Select(input, _) | Op::Distinct(input) | Op::Top(input, _) => needs_rows(input),
+        Op::Aggregate { input, keys, .. } => !keys.is_empty() && needs_rows(input),
+        Op::Join(join) => {
+            needs_rows(&join.left) || (join.kind == JoinKind::Inner && needs_rows(&join.right))
+        }
+        Op::Union(inputs) => inputs.iter().all(needs_rows),
+        Op::Values(_)
+        | Op::Table { .. }
+        | Op::Answer { .. }
+        | Op::Closure { .. }
+        | Op::Events(..) => false,
+    }
+}
+
+/// The step of a window that has no row at two of its steps.
+pub(super) fn tumbles(window: &Window) -> Option<Step> {
+    match window {
+        Window::Stepped { range, step } if *range <= step.size => Some(*step),
+        _ => None,
+    }
+}
+
+/// The step at which all its windows replace their rows, if it can run as a batch plan.
+pub(super) fn batch_step(plan: &Plan) -> Option<Step> {
+    let (mut steps, mut is_fit) = (Vec::new(), true);
+    plan.walk(&mut |part| match part.op() {
+        Op::Window { window, .. } => steps.push(tumbles(window)),
+        Op::Select(input, select) if select.is_volatile() => is_fit &= needs_rows(input),
+        Op::Closure { .. } | Op::Events(..) => is_fit &= is_static(part),
+        _ => {}
+    });
+    steps.dedup();
+    if let ([step], true) = (&*steps, is_fit) { *step } else { None }
+}
+
+/// Whether it has one row for each group, and so probably few.
+pub(super) fn is_aggregate(plan: &Plan) -> bool {
+    match plan.op() {
+        Op::Select(input, _) => is_aggregate(input),
+        op => matches!(op, Op::Aggregate { .. }),
+    }
+}
+
+impl Physical {
+    /// Whether its rows go in the order in which they came.
+    pub(super) fn goes_in_order(&self) -> bool {
+        match &self.kind {
+            Kind::Select(_) => self.inputs[0].goes_in_order(),
+            Kind::Window { plan, .. } => {
+                matches!(plan.op(), Op::Window { window: Window::Count { per: None, .. }, .. })
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether the dataflow can tell what its changes add up to.
+    pub(super) fn has_contents(&self) -> bool {
+        match &self.kind {
+            Kind::Window { plan, .. } => {
+                matches!(plan.op(), Op::Window { window, .. } if window.range().is_some())
+            }
+            Kind::Distinct(_) | Kind::Keep(_) | Kind::Retract(_) => true,
+            Kind::Select(_) | Kind::Lookup(_) => self.inputs[0].has_contents(),
+            Kind::Union => self.inputs.iter().all(Self::has_contents),
+            _ => false,
+        }
+    }
+}
