@@ -147,7 +147,8 @@ impl<'a> Conversation<'a> {
 
     fn granted(&mut self, qos: u8) -> Result<(), Diagnostic> {
         let Settings { url, filter, is_acknowledged, .. } = &self.input.settings;
-        tracing::info!("subscribed to `{}` at {url}", filter.as_str());
+        let client_id = self.input.home().client_id;
+        tracing::info!("subscribed to `{}` at {url}, as `{client_id}`", filter.as_str());
         if qos == 0 && *is_acknowledged {
             tracing::warn!("{url} grants only QoS 0, so it keeps no messages during a break");
         }
