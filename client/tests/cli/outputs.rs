@@ -4,6 +4,7 @@ use crate::support::{Folder, PATIENCE, Process, assert_has, column, json_lines};
 use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
+use eywa_http::{Access, Guard, Limits, Server};
 use serde_json::{Value, json};
 use std::net::SocketAddr;
 use std::sync::mpsc;
@@ -35,9 +36,11 @@ impl Hook {
             response.await.unwrap_or(StatusCode::GONE.into_response())
         };
         let runtime = tokio::runtime::Runtime::new().unwrap();
-        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-        let address = listener.local_addr().unwrap();
-        runtime.spawn(axum::serve(listener, axum::Router::new().fallback(take)).into_future());
+        let server = Server::bind("127.0.0.1:0".parse().unwrap()).unwrap();
+        let (address, refuse) = (server.address(), IntoResponse::into_response);
+        let guard = Guard { access: Access::Loopback, serves_pages: false, refuse };
+        let router = axum::Router::new().fallback(take);
+        runtime.spawn(async { server.serve(router, guard, Limits::BRIEF).unwrap().await });
         Self { address, posts, _runtime: runtime }
     }
 

@@ -111,11 +111,16 @@ fn remarks(query: &QueryInfo) -> Vec<String> {
         remarks.push(format!("its windows are filling; no report comes before {time}"));
     }
     if let Some(lag) = lag_seconds.filter(|lag| *lag >= NOTABLE_LAG) {
-        remarks
-            .push(format!("its progress is {} behind the clock", Duration::from_secs(lag as i64)));
+        remarks.push(format!("its progress is {} behind the clock", roughly(lag as i64)));
     }
     remarks.extend(query.outputs.iter().flat_map(|output| output_remarks(query, output)));
     remarks
+}
+
+/// So many seconds, in the largest unit of which they make two.
+fn roughly(seconds: i64) -> Duration {
+    let unit = [86_400, 3600, 60].into_iter().find(|unit| seconds >= 2 * unit).unwrap_or(1);
+    Duration::from_secs(seconds / unit * unit)
 }
 
 fn output_remarks(query: &QueryInfo, output: &OutputInfo) -> Vec<String> {
