@@ -4,7 +4,7 @@ use crate::support::{exchange, get, guard, runtime, serve};
 use axum::Router;
 use axum::extract::Request;
 use eywa_http::{Access, Guard, Limits, Server, Token, check_exposure, read_body};
-use std::io::{Read, Write};
+use std::io::Read;
 use std::net::{SocketAddr, TcpStream};
 
 const TOKEN: &str = "0123456789abcdef";
@@ -95,20 +95,12 @@ fn a_body_is_taken_only_whole_and_within_the_limit() {
     assert!(post(chunks).starts_with("413"));
 }
 
-#[tokio::test(start_paused = true)]
-async fn a_silent_client_loses_its_place_to_one_that_waits() {
-    let server = Server::bind("127.0.0.1:0".parse().unwrap()).unwrap();
-    let [mut silent, mut waiting] = [(); 2].map(|()| TcpStream::connect(server.address()).unwrap());
-    waiting.write_all(b"GET / HTTP/1.0\r\nHost: localhost\r\n\r\n").unwrap();
-    let limits = Limits { connections: 1, ..Limits::BRIEF };
-    tokio::spawn(server.serve(echo(), guard(Access::Loopback), limits).unwrap());
-    let (began, (done, answered)) = (tokio::time::Instant::now(), tokio::sync::oneshot::channel());
-    std::thread::spawn(move || {
-        let mut response = String::new();
-        waiting.read_to_string(&mut response).unwrap();
-        silent.read_to_end(&mut Vec::new()).unwrap();
-        done.send(response)
-    });
-    assert!(answered.await.unwrap().contains("200 OK"));
+#[test]
+fn a_silent_client_loses_its_place_to_one_that_waits() {
+    let began = std::time::Instant::now();
+    let server = serve(echo(), guard(Access::Loopback), Limits { connections: 1, ..Limits::BRIEF });
+    let mut silent = TcpStream::connect(server).unwrap();
+    assert_eq!(status(server, "/", &["Host: localhost"]), 200);
     assert!(began.elapsed().as_secs() >= 10);
+    silent.read_to_end(&mut Vec::new()).unwrap();
 }
