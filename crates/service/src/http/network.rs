@@ -32,7 +32,7 @@ pub(super) struct Network {
 
 /// Sends the state of the streams and graphs once a second, as server-sent events.
 #[utoipa::path(get, path = "/api/network", tag = "streams", responses(
-    (status = 200, description = "Each event's data", content_type = "text/event-stream", body = Network),
+    (status = 200, description = "Server-sent events", content_type = "text/event-stream", body = Network),
 ))]
 pub(super) async fn network(State(registry): Shared) -> impl IntoResponse {
     let (sender, receiver) = watch::channel(Network::default());

@@ -101,7 +101,7 @@ pub(super) struct Reading {
     ("Last-Event-ID" = Option<u64>, Header, nullable = false, description = "Takes the place of `after`"),
     Reading,
 ), responses(
-    (status = 200, description = "Each event's data", content_type = "text/event-stream", body = Report),
+    (status = 200, description = "Server-sent events", content_type = "text/event-stream", body = Report),
     (status = 400, description = "A parameter is malformed, or no report has had that number yet", body = Problem),
     NoQuery,
 ))]

@@ -9,6 +9,7 @@ pub(super) use report::Report;
 use super::{catalog, monitor, network, queries, set_aside};
 use crate::registration::Problem;
 use axum::Json;
+use serde_json::{Value, json};
 use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityScheme};
 use utoipa::openapi::{self, Content, Ref, ResponseBuilder};
 use utoipa::{IntoParams, IntoResponses, OpenApi};
@@ -77,7 +78,7 @@ fn problem(description: &str) -> openapi::Response {
 #[utoipa::path(get, path = "/api/openapi.json", tag = "service", responses(
     (status = 200, description = "An OpenAPI 3.1 document", body = Object),
 ))]
-pub(super) async fn describe() -> Json<openapi::OpenApi> {
+pub(super) async fn describe() -> Json<Value> {
     let mut api = Api::openapi();
     let token = HttpBuilder::new().scheme(HttpAuthScheme::Bearer).description(Some(
         "The text of `--token-file`. A service that has none asks for none, and is on loopback.",
@@ -88,7 +89,29 @@ pub(super) async fn describe() -> Json<openapi::OpenApi> {
     let operations =
         paths.flat_map(|path| [&mut path.get, &mut path.post, &mut path.put, &mut path.delete]);
     operations.flatten().for_each(add_the_guards_refusals);
+    let mut api = json!(api);
+    let end = json!({"type": "object", "maxProperties": 0, "description": "The data of `end`"});
+    wrap_in_event(&mut api["paths"]["/api/network"], |state| state);
+    wrap_in_event(
+        &mut api["paths"]["/api/queries/{name}/reports"],
+        |report| json!({"oneOf": [report, end]}),
+    );
     Json(api)
+}
+
+/// The schema of server-sent events is that of an event, whose data is a string that holds JSON.
+/// `utoipa` cannot say that, so a handler names only the schema of the JSON.
+fn wrap_in_event(path: &mut Value, data: impl FnOnce(Value) -> Value) {
+    let schema = &mut path["get"]["responses"]["200"]["content"]["text/event-stream"]["schema"];
+    *schema = json!({
+        "type": "object",
+        "required": ["data"],
+        "properties": {
+            "id": {"type": "string"},
+            "event": {"type": "string"},
+            "data": {"type": "string", "contentMediaType": "application/json", "contentSchema": data(schema.take())},
+        },
+    });
 }
 
 fn add_the_guards_refusals(operation: &mut openapi::path::Operation) {

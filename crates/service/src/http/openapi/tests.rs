@@ -127,8 +127,9 @@ impl Api {
         }
         let (kind, body) = (media_type(&response), self.body(response));
         if !kind.is_empty() || described.get("content").is_some() {
-            let fit =
-                schema::check(&self.description, &described["content"][&kind]["schema"], &body);
+            let schema = &described["content"][&kind]["schema"];
+            let schema = schema.pointer("/properties/data/contentSchema").unwrap_or(schema);
+            let fit = schema::check(&self.description, schema, &body);
             assert_eq!(fit, Ok(()), "{request} as {kind}: {body}");
         }
         body
