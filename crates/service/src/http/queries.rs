@@ -116,10 +116,11 @@ pub(super) async fn reports(
         None => reading.after.or(Some(0)),
     };
     let (name, last) = (&entry.heading.name, entry.last_number());
-    let after = after.filter(|after| *after <= last).ok_or_else(|| {
-        let problem = Diagnostic::new(format!("`{name}` has made no report with that number"));
-        Refusal::Invalid(problem.help(format!("its latest is {last}")))
-    })?;
+    let after =
+        after.filter(|after| reading.after.unwrap_or(0).max(*after) <= last).ok_or_else(|| {
+            let problem = Diagnostic::new(format!("`{name}` has made no report with that number"));
+            Refusal::Invalid(problem.help(format!("its latest is {last}")))
+        })?;
     let encoding = reading.format.unwrap_or(Encoding::Jsonl);
     let reader = Reader::new(registry.store.clone(), entry, after, encoding);
     let pages = stream::try_unfold(Some(reader), |reader| async move {

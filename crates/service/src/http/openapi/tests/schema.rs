@@ -11,6 +11,8 @@ pub fn check(document: &Value, schema: &Value, value: &Value) -> Result<(), Stri
         let kinds = part["type"].as_array().cloned().unwrap_or_else(|| vec![part["type"].clone()]);
         require(kinds.iter().any(|kind| has_type(value, kind)), "has the wrong type")?;
         require(part["enum"].as_array().is_none_or(|all| all.contains(value)), "is not listed")?;
+        let fields = value.as_object().map_or(0, |fields| fields.len() as u64);
+        require(part["maxProperties"].as_u64().is_none_or(|most| fields <= most), "is too large")?;
         if let Some(choices) = part["oneOf"].as_array() {
             let fitting = choices.iter().filter(|choice| check(document, choice, value).is_ok());
             require(fitting.count() == 1, "does not fit exactly one choice")?;
