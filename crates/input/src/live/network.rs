@@ -2,9 +2,8 @@
 
 use crate::spec::Key;
 use crate::toml_file::TomlFile;
-use eywa_http::tls::{self, rustls::ClientConfig};
+use eywa_http::tls;
 use eywa_model::{Diagnostic, Place, Result};
-use std::path::Path;
 use tokio::runtime::{Builder, Runtime};
 
 /// The environment variable that holds a secret. The secret itself is in no settings or message.
@@ -64,7 +63,11 @@ impl Identity {
 }
 
 /// Trusts the certificates in the file `ca`, or else the system's.
-pub fn client_tls(ca: Option<&Path>, identity: Option<&Identity>) -> Result<ClientConfig> {
+#[cfg(feature = "mqtt")]
+pub fn client_tls(
+    ca: Option<&std::path::Path>,
+    identity: Option<&Identity>,
+) -> Result<tls::rustls::ClientConfig> {
     tls::client_config(ca, identity.map(Identity::files)).map_err(bad_tls)
 }
 

@@ -113,7 +113,6 @@ fn push<T>(row: &mut Vec<Value>, needed: bool, cell: T, value: impl FnOnce(T) ->
 }
 
 /// Reads a cell of the column `name` that stands alone, in the usual spellings.
-#[cfg(feature = "http")]
 pub fn read_cell(name: &str, kind: Type, text: &[u8]) -> Result<Value, Diagnostic> {
     let (mut numbers, mut row) = (Numbers::new(None), Vec::new());
     let read = CellReader::new(kind).read(text, &mut numbers, &TimeFormat::default(), &mut row);

@@ -16,8 +16,9 @@ mod records;
 mod shape;
 mod time;
 
+pub use cell::read_cell;
 #[cfg(feature = "http")]
-pub use {cell::read_cell, format::declared_type};
+pub use format::declared_type;
 
 pub(crate) use cell::CellReader;
 pub(crate) use decoder::Decoder;
