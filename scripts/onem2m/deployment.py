@@ -30,7 +30,7 @@ class Process:
             (datetime.fromisoformat(line["time"]), row)
             for line in self.lines()
             if line.get("query") == query
-            for row in line["bindings"]
+            for row in line.get("bindings", [])
         ]
 
     def marks(self) -> list[tuple[str, Any]]:

@@ -24,6 +24,8 @@ use std::time::Duration;
 use tokio::sync::Semaphore;
 
 const MAX_ANSWER: usize = 4 << 20;
+/// Mobius cuts an answer at 2000 instances, and does not say so if one of them has just been deleted.
+const MAX_FROM_MOBIUS: usize = 1900;
 const PATIENCE: Duration = Duration::from_secs(30);
 /// For each CSE, so that one that hangs holds up no other.
 pub(crate) const AT_ONCE: usize = 4;
@@ -41,7 +43,15 @@ pub(crate) enum Failure {
     Refused(u32, String),
     /// The answer is beyond the limit here, or the CSE has cut it short.
     TooLarge,
+    /// The CSE answers, in a way that cannot be worked with.
+    Unfit(Diagnostic),
     Other(String),
+}
+
+/// The instances that a CSE gives for a stretch of time. OM2M gives all, whatever the stretch.
+pub(crate) struct Fetched {
+    pub instances: Vec<Instance>,
+    pub is_from_mobius: bool,
 }
 
 pub(crate) struct Client {
@@ -87,10 +97,19 @@ impl Client {
         member(&self.send(Method::POST, parent, "", Some(body)).await?, R::KEY)
     }
 
+    /// The answer may have only the attributes that have changed.
+    pub async fn update<R: Resource>(&self, address: &Address, attributes: Value) -> Answer<R> {
+        member(&self.put::<R>(address, attributes).await?, R::KEY)
+    }
+
     /// Moves the time at which the CSE deletes a resource by itself.
     pub async fn prolong<R: Resource>(&self, address: &Address, until: Time) -> Answer<()> {
-        let body = ("application/json".into(), json!({ R::KEY: { "et": stamp(until) } }));
-        self.send(Method::PUT, Target::At(address), "", Some(body)).await.map(drop)
+        self.put::<R>(address, json!({ "et": stamp(until) })).await.map(drop)
+    }
+
+    async fn put<R: Resource>(&self, address: &Address, attributes: Value) -> Answer<Bytes> {
+        let body = ("application/json".into(), json!({ R::KEY: attributes }));
+        self.send(Method::PUT, Target::At(address), "", Some(body)).await
     }
 
     pub async fn delete(&self, address: &Address) -> Answer<()> {
@@ -119,10 +138,10 @@ impl Client {
         container: &Address,
         after: Time,
         until: Option<Time>,
-    ) -> Answer<Vec<Instance>> {
+    ) -> Answer<Fetched> {
         #[derive(Deserialize)]
         struct Children {
-            #[serde(rename = "m2m:cin", default)]
+            #[serde(rename = "m2m:cin", alias = "cin", default)]
             instances: Vec<Instance>,
         }
         let bound = |key, time| format!("&{key}={}", encoded(&stamp(time)));
@@ -133,7 +152,16 @@ impl Client {
             until.map(|until| bound("crb", until.next())).unwrap_or_default()
         );
         let answer = self.send(Method::GET, Target::At(container), &query, None).await?;
-        member::<Children>(&answer, "m2m:cnt").map(|children| children.instances)
+        if let Some(Children { mut instances }) = member_if_any(&answer, "m2m:rsp")? {
+            if instances.len() > MAX_FROM_MOBIUS {
+                return Err(Failure::TooLarge);
+            }
+            // Only Mobius answers so. Its IDs begin with the time, to the millisecond.
+            instances.sort_by(|a, b| a.id.cmp(&b.id));
+            return Ok(Fetched { instances, is_from_mobius: true });
+        }
+        let Children { instances } = member(&answer, "m2m:cnt")?;
+        Ok(Fetched { instances, is_from_mobius: false })
     }
 
     async fn send(
@@ -196,11 +224,17 @@ pub(crate) fn optional<T>(answer: Answer<T>) -> Answer<Option<T>> {
 }
 
 fn member<T: DeserializeOwned>(body: &[u8], key: &str) -> Answer<T> {
-    let unreadable = |why: String| Failure::Other(format!("the answer cannot be read: {why}"));
-    let malformed = |error: serde_json::Error| unreadable(excerpt(&error.to_string()));
+    member_if_any(body, key)?.ok_or_else(|| unreadable(&format!("it has no `{key}`")))
+}
+
+fn member_if_any<T: DeserializeOwned>(body: &[u8], key: &str) -> Answer<Option<T>> {
+    let malformed = |error: serde_json::Error| unreadable(&excerpt(&error.to_string()));
     let members: BTreeMap<String, &RawValue> = serde_json::from_slice(body).map_err(malformed)?;
-    let member = members.get(key).ok_or_else(|| unreadable(format!("it has no `{key}`")))?;
-    serde_json::from_str(member.get()).map_err(malformed)
+    members.get(key).map(|member| serde_json::from_str(member.get()).map_err(malformed)).transpose()
+}
+
+fn unreadable(why: &str) -> Failure {
+    Failure::Other(format!("the answer cannot be read: {why}"))
 }
 
 /// A CSE's words go into logs, so they are kept short and on one line.
@@ -227,6 +261,7 @@ impl Failure {
             Self::TooLarge => {
                 failed(&format!("the answer is cut short, or over {} MiB", MAX_ANSWER >> 20))
             }
+            Self::Unfit(why) => Diagnostic { help: why.help.clone(), ..failed(&why.message) },
             Self::Other(why) => {
                 failed(why).help("check that the CSE runs, and `url`, `ca` and `token_env`")
             }

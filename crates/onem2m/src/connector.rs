@@ -2,15 +2,17 @@
 
 use crate::address::Address;
 use crate::client::Client;
+use crate::clock;
 use crate::host::Host;
 use crate::notifications::{Notifications, unguessable};
 use crate::registration::{claim, register};
+use crate::resource::Application;
 use crate::settings::Settings;
 use crate::streams::Streams;
 use crate::survey::Survey;
 use eywa_link::Throttle;
 use eywa_model::{Diagnostic, Result, origin};
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::{Arc, mpsc::SyncSender};
 use std::thread::JoinHandle;
@@ -40,6 +42,8 @@ pub(crate) struct Context {
     pub subscriber: String,
     pub stays: bool,
     pub warnings: Throttle,
+    /// Why the CSE's times cannot be used, as of the last scan.
+    pub wrong_clock: RefCell<Option<Diagnostic>>,
     has_scanned: Cell<bool>,
 }
 
@@ -124,7 +128,7 @@ async fn keep_claim(context: Rc<Context>) {
     let Context { client, settings, warnings, .. } = &*context;
     loop {
         // The scans report a registration that fails.
-        let Ok(application) = context.register().await else {
+        let Ok((application, _)) = context.register().await else {
             sleep(settings.renewal().min(RETRY)).await;
             continue;
         };
@@ -148,6 +152,7 @@ impl Context {
             client: Client::new(&settings)?,
             subscriber: format!("eywa-{:016x}", origin(&[&owner, &settings.url()])),
             warnings: Throttle::default(),
+            wrong_clock: RefCell::default(),
             has_scanned: Cell::default(),
             settings,
             notifications,
@@ -155,7 +160,7 @@ impl Context {
         })
     }
 
-    async fn register(&self) -> Result<Address> {
+    async fn register(&self) -> Result<(Address, Application)> {
         let Settings { originator, place, .. } = &self.settings;
         register(&self.client, &self.settings).await.map_err(|failure| {
             let attempt = format!("register as {originator} at {}", self.settings.url());
@@ -164,7 +169,14 @@ impl Context {
     }
 
     async fn scan(&self) -> Result<Survey> {
-        let survey = Survey::take(self, &self.register().await?.cse).await;
+        let (own, application) = self.register().await?;
+        if let Some(skew) = clock::skew(&self.client, &own, &application).await {
+            self.wrong_clock.replace(clock::refusal(skew));
+        }
+        if let Some(refusal) = self.wrong_clock.borrow().clone() {
+            return Err(refusal.at(self.settings.place.clone()));
+        }
+        let survey = Survey::take(self, &own.cse).await;
         survey.troubles.iter().for_each(|trouble| self.warnings.warn(trouble));
         if !self.has_scanned.replace(true)
             && survey.containers.is_empty()

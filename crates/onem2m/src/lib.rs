@@ -6,6 +6,7 @@
 
 mod address;
 mod client;
+mod clock;
 mod connector;
 mod content;
 mod follow;

@@ -102,7 +102,9 @@ impl Notifications {
         })?;
         let instance = notification.event.and_then(|event| event.child?.instance);
         let size = |instance: &Instance| {
-            instance.id.len() + instance.content.as_ref().map_or(0, |json| json.get().len())
+            instance.id.len()
+                + instance.name.as_ref().map_or(0, String::len)
+                + instance.content.as_ref().map_or(0, |json| json.get().len())
         };
         if let Some(instance) = instance.filter(|instance| size(instance) <= MAX_CONTENT) {
             addressee.try_send(instance).ok();

@@ -10,15 +10,18 @@ use crate::settings::Settings;
 use eywa_model::Time;
 use serde_json::json;
 
-pub(crate) const CLAIM_LABEL: &str = "eywa:source";
+const CLAIM_LABEL: &str = "eywa:source";
 pub(crate) const CLAIM: &str = "eywa-source";
 const POLICY: &str = "eywa-source-policy";
 const REGISTERED: u32 = 4117;
 const DISCOVER: u8 = 32;
 const EVERYTHING: u8 = 63;
 
-/// Registers unless the CSE knows the originator, and gives the application's address.
-pub(crate) async fn register(client: &Client, settings: &Settings) -> Answer<Address> {
+/// Registers unless the CSE knows the originator, and gives the application with its address.
+pub(crate) async fn register(
+    client: &Client,
+    settings: &Settings,
+) -> Answer<(Address, Application)> {
     let (id, root) = (&settings.originator, Target::Local(&settings.root));
     let application: Application = match client.retrieve(Target::Local(id)).await {
         Err(Failure::Refused(..)) => {
@@ -36,7 +39,7 @@ pub(crate) async fn register(client: &Client, settings: &Settings) -> Answer<Add
     let root: Root = client.retrieve(root).await?;
     let cse = Cse::new(&root.id, &root.name);
     let cse = cse.ok_or_else(|| Failure::Other("the CSE has no usable ID or name".into()))?;
-    Ok(cse.root().child(&application.name))
+    Ok((cse.root().child(application.name.as_ref().unwrap_or(id)), application))
 }
 
 /// Makes or renews the claim.
@@ -61,7 +64,7 @@ pub(crate) async fn claim(client: &Client, own: &Address, settings: &Settings) -
 
 /// Whether a source beside this CSE serves it. A CSE may be slow to delete what has expired.
 pub(crate) async fn is_claimed(client: &Client, cse: &Cse) -> Answer<bool> {
-    let criteria = [("lbl", CLAIM_LABEL), ("exa", &stamp(Time::now()))];
+    let criteria = [("rn", CLAIM), ("exa", &stamp(Time::now()))];
     let found = client.discover::<Container>(cse, &criteria).await?;
     Ok(found.iter().any(|address| address.name() == CLAIM))
 }

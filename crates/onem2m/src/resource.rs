@@ -36,7 +36,9 @@ resources! {
         "ri" id: String,
     }
     Application = 2 "m2m:ae" {
-        "rn" name: String,
+        "rn" name: Option<String>,
+        "rr" is_reachable: Option<bool>,
+        "lt" modified: Option<Stamp>,
     }
     Container = 3 "m2m:cnt" {
         "ri" id: String,
@@ -50,6 +52,7 @@ resources! {
     }
     Instance = 4 "m2m:cin" {
         "ri" id: String,
+        "rn" name: Option<String>,
         "ct" created: Stamp,
         "st" state: Option<u64>,
         "con" content: Option<Box<RawValue>>,
@@ -72,6 +75,21 @@ impl Container {
     pub fn may_have_deleted(&self) -> bool {
         let is_full = self.max_count.is_some() && self.count >= self.max_count;
         is_full || self.max_bytes.is_some() || self.max_age.is_some()
+    }
+
+    /// The earliest stamp that an instance can have which is made at `time`. Mobius and OM2M cut
+    /// their times to whole seconds.
+    pub fn earliest_stamp(&self, time: Time) -> Time {
+        const SECOND: i64 = 1_000_000;
+        let has_fractions = self.created.is_some_and(|created| created.0.0 % SECOND != 0);
+        if has_fractions { time } else { Time(time.0 - time.0.rem_euclid(SECOND)) }
+    }
+}
+
+impl Instance {
+    /// Whether its state can be its number in the container, which counts from 1.
+    pub fn has_number(&self) -> bool {
+        self.state.is_some_and(|state| state > 0)
     }
 }
 

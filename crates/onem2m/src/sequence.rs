@@ -90,8 +90,10 @@ impl Sequence {
         self.state = self.state.max(instance.state);
         self.recent.insert(key(instance));
         self.pass(instance.created.0 - OVERLAP);
-        if self.recent.len() > MAX_RECENT {
-            self.pass(self.recent.first()?.0);
+        // More instances may follow with this stamp, so it is never passed.
+        let oldest = self.recent.first().map(|(oldest, _)| *oldest);
+        if self.recent.len() > MAX_RECENT && oldest < Some(instance.created.0) {
+            self.pass(oldest?);
         }
         self.last = instance.created.0.max(self.last.next());
         Some(self.last)
@@ -150,7 +152,7 @@ mod tests {
 
     fn instance(state: u64, millis: i64) -> Instance {
         let (id, created) = (format!("{state}@{millis}"), Stamp(at(millis)));
-        Instance { id, created, state: Some(state), content: None }
+        Instance { id, name: None, created, state: Some(state), content: None }
     }
 
     fn container(id: &str, state: u64) -> Container {
@@ -191,6 +193,14 @@ mod tests {
         assert_eq!(sequence.admit(&instance(2, 10_000)), Some(Time(10_000_001)));
         assert_eq!(sequence.admit(&instance(3, 500)), Some(Time(10_000_002)));
         assert_eq!(sequence.admit(&instance(3, 500)), None);
+    }
+
+    #[test]
+    fn any_number_of_instances_may_share_a_second() {
+        let mut sequence = begun();
+        let unnumbered = |number| Instance { state: None, ..instance(number, 11_000) };
+        assert!((0..2 * MAX_RECENT as u64).all(|n| sequence.admit(&unnumbered(n)).is_some()));
+        assert_eq!(sequence.admit(&unnumbered(0)), None);
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! The source's subscription to a container. All of one source's have the same name and label, so
+//! The source's subscription to a container. All of one source's have the same name, so
 //! it finds them again after a crash, and a lease ends those of a source that never comes back.
 
 use crate::address::{Address, Cse};
@@ -83,7 +83,8 @@ pub(crate) async fn remove(context: &Context, container: &Address) {
 /// The containers on a CSE that have a subscription of this source.
 pub(crate) async fn find(context: &Context, cse: &Cse) -> Answer<Vec<Address>> {
     let name = context.subscriber.as_str();
-    let found = context.client.discover::<Subscription>(cse, &[("lbl", name)]).await?;
+    // Mobius does not find a new resource by its label. OM2M takes no heed of the name.
+    let found = context.client.discover::<Subscription>(cse, &[("rn", name)]).await?;
     let own = found.iter().filter(|address| address.name() == name);
     Ok(own.map(Address::parent).take(context.settings.max_containers).collect())
 }

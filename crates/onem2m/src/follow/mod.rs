@@ -1,7 +1,10 @@
 //! Turns one container's instances into rows, for as long as a query reads its stream.
 //!
 //! Progress moves only on evidence that nothing earlier is missing: an instance that is next in
-//! order, or the container's own state. So an outage holds reports back, and makes no row late.
+//! order, the container's own state, or a fetch. So an outage holds reports back, and makes no row late.
+
+mod fetch;
+mod uncounted;
 
 use crate::address::Address;
 use crate::client::{Answer, Failure, Target};
@@ -18,6 +21,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use tokio::sync::mpsc::Receiver;
 use tokio::time::{Instant, sleep, timeout_at};
+use uncounted::Uncounted;
 
 /// How long a notification waits for those before it.
 const REORDER: Duration = Duration::from_millis(250);
@@ -25,8 +29,6 @@ const REORDER: Duration = Duration::from_millis(250);
 const LINGER: Duration = Duration::from_secs(2);
 /// The longest wait before a CSE that has failed is asked again.
 const RETRY: std::time::Duration = std::time::Duration::from_secs(1);
-/// A fetch is not split into shorter stretches than this.
-const SHORTEST: Duration = Duration::from_millis(1);
 
 pub(crate) type SharedOutlet = Rc<RefCell<Box<dyn Outlet>>>;
 
@@ -46,6 +48,8 @@ pub(crate) struct Follower {
     began: Time,
     /// The container's state when it began, once it has been seen.
     first_state: Option<Option<u64>>,
+    /// Set once the CSE has shown that its states do not count the instances.
+    uncounted: Option<Uncounted>,
 }
 
 impl Follower {
@@ -77,6 +81,7 @@ impl Follower {
             checked,
             began,
             first_state,
+            uncounted: None,
         };
         // One reading stands for those that were passed over.
         follower.lose(has_skipped.into(), follower.sequence.fetch_from());
@@ -127,6 +132,9 @@ impl Follower {
 
     /// Commits the held instances that are next in order, and tells whether there were any.
     fn take_notified(&mut self) -> bool {
+        if !self.held.iter().all(Instance::has_number) {
+            self.uncounted.get_or_insert_default();
+        }
         if !self.trusts_states() {
             return false;
         }
@@ -148,24 +156,32 @@ impl Follower {
 
     /// A CSE may lose count of an instance that comes while a subscription is being made.
     fn trusts_states(&self) -> bool {
-        self.checked.is_some() && self.checked == self.attempts.finished()
+        self.uncounted.is_none()
+            && self.checked.is_some()
+            && self.checked == self.attempts.finished()
     }
 
     /// Asks the container whether anything is missing, and fetches it.
     async fn check(&mut self) -> Answer<()> {
-        let confirmed = Time::now() - self.context.settings.lateness;
+        if let Some(refusal) = self.context.wrong_clock.borrow().clone() {
+            return Err(Failure::Unfit(refusal));
+        }
+        let asked_at = Time::now();
         let attempts = self.attempts.finished();
         let container: Container =
             self.context.client.retrieve(Target::At(&self.container)).await?;
+        let confirmed = container.earliest_stamp(asked_at - self.context.settings.lateness);
         let is_as_found = *self.first_state.get_or_insert(container.state) == container.state;
         let missing = self.sequence.missing_after(&container);
         // After a break, an equal state may be chance.
         let doubts = !self.trusts_states() || self.is_cut_off || !self.held.is_empty();
         if let Some(after) = missing.or(doubts.then(|| self.sequence.fetch_from())) {
             let may_have_lost = container.may_have_deleted() || self.sequence.has_recent();
-            self.fetch(&container, after, may_have_lost).await?;
+            self.fetch(&container, after, may_have_lost, confirmed).await?;
             let unexplained = self.sequence.has_fetched(&container);
-            if may_have_lost && container.count == Some(0) {
+            if let Some(uncounted) = &mut self.uncounted {
+                uncounted.fetched_at = Some(asked_at);
+            } else if may_have_lost && container.count == Some(0) {
                 self.lose(unexplained, if is_as_found { self.began } else { confirmed });
             }
         }
@@ -175,57 +191,11 @@ impl Follower {
         Ok(())
     }
 
-    /// A stretch of time with too many instances is halved, since CSEs do not page reliably.
-    async fn fetch(
-        &mut self,
-        container: &Container,
-        after: Time,
-        mut may_have_lost: bool,
-    ) -> Answer<()> {
-        let mut stretches = vec![(after, None)];
-        let begin = after;
-        while let Some((after, until)) = stretches.pop() {
-            let is_whole = (after, until) == (begin, None);
-            let end = until.unwrap_or_else(|| Time::now().max(after));
-            match self.context.client.instances(&self.container, after, until).await {
-                Ok(mut instances) => {
-                    // While the CSE holds an instance from before the new ones, it holds all later.
-                    let holds_older = is_whole && container.count > Some(instances.len() as u64);
-                    may_have_lost &=
-                        !holds_older && instances.iter().all(|found| self.sequence.is_new(found));
-                    let is_within =
-                        |held: &mut Instance| until.is_none_or(|_| held.created.0 <= end);
-                    instances.extend(self.held.extract_if(.., is_within));
-                    instances.sort_by_key(|instance| (instance.created.0, instance.state));
-                    for instance in &instances {
-                        if may_have_lost {
-                            let gap = self.sequence.gap_before(instance).unwrap_or_default();
-                            // What went while nobody read is no loss to the query that reads now.
-                            let resumed =
-                                if self.sequence.is_paused { self.began } else { Time::END };
-                            self.lose(gap, instance.created.0.min(resumed));
-                        }
-                        self.push(instance);
-                    }
-                    self.commit(Time::START);
-                }
-                Err(Failure::TooLarge) if end - after > SHORTEST => {
-                    let middle = after + Duration((end - after).0 / 2);
-                    stretches.extend([(middle, until), (after, Some(middle))]);
-                }
-                Err(Failure::TooLarge) if until.is_some() => {
-                    self.sequence.pass(end);
-                    self.lose(1, end);
-                    may_have_lost = false;
-                }
-                Err(failure) => return Err(failure),
-            }
-        }
-        Ok(())
-    }
-
     fn push(&mut self, instance: &Instance) {
         let Some(time) = self.sequence.admit(instance) else { return };
+        if let Some(uncounted) = &mut self.uncounted {
+            uncounted.admit(instance);
+        }
         let (content, mut outlet) = (instance.content.as_deref(), self.outlet.borrow_mut());
         let pushed = self.content.cell(content).and_then(|value| {
             let mut rows = Rows::new(3);
@@ -245,7 +215,12 @@ impl Follower {
         // A CSE's count is not to be trusted with the stream's positions.
         let (count, container) = (count.min(u32::MAX.into()), &self.container);
         if !self.sequence.is_paused {
-            tracing::warn!("{count} readings of {container} are deleted, or too large to fetch");
+            match self.uncounted {
+                Some(_) => self.context.warnings.warn(format_args!(
+                    "readings of {container} may be lost, and its CSE keeps no count of them; raise its `mni`, `mbs` or `mia`"
+                )),
+                None => tracing::warn!("{count} readings of {container} are deleted, or too large to fetch"),
+            }
         }
         // The gap stands between two commits, whose times tell readers whom it concerns.
         self.commit(Time::START);
