@@ -1,19 +1,21 @@
 //! The `csv` format: one line for each result, under one header for all queries.
 
 use crate::Heading;
-use crate::printer::{Writer, changes, rows};
+use crate::printer::{Writer, changes, has_any, put, rows};
 use eywa_model::{Report, Value};
 use std::borrow::Cow;
 
 pub(crate) struct Csv {
     changes: bool,
+    /// The fields with which each line of the report in hand begins.
+    lead: Vec<u8>,
     /// Once the header is written: for each query, which of its cells goes in each column.
     layouts: Option<Vec<Vec<Option<usize>>>>,
 }
 
 impl Csv {
     pub fn new(changes: bool) -> Self {
-        Self { changes, layouts: None }
+        Self { changes, lead: Vec::new(), layouts: None }
     }
 
     fn layouts(&mut self, out: &mut Vec<u8>, headings: &[Heading]) -> &[Vec<Option<usize>>] {
@@ -41,23 +43,31 @@ impl Csv {
 impl Writer for Csv {
     fn report(&mut self, out: &mut Vec<u8>, headings: &[Heading], query: usize, report: &Report) {
         let signed = self.changes;
+        let mut lead = std::mem::take(&mut self.lead);
+        lead.clear();
+        Value::DateTime(report.time).write_text(&mut lead);
+        if headings.len() > 1 {
+            text(&mut lead, &headings[query].name);
+        }
         let layout = &self.layouts(out, headings)[query];
-        let time = report.time.to_string();
-        let name = (headings.len() > 1).then(|| inert(headings[query].name.as_str().into()));
-        // Records of equal length cannot fail to be written to memory.
-        let mut writer = csv::Writer::from_writer(out);
         for (sign, results) in changes(report) {
-            let change = signed.then_some(if sign == "+" { "added" } else { "removed" });
+            let change: &[u8] = if !signed {
+                b""
+            } else if sign == "+" {
+                b",added"
+            } else {
+                b",removed"
+            };
             for row in rows(results) {
-                for field in [Some(&*time), name.as_deref(), change].into_iter().flatten() {
-                    let _ = writer.write_field(field);
-                }
-                for cell in layout.iter().map(|index| row.get((*index)?)) {
-                    let _ = writer.write_field(&*cell.map(field).unwrap_or_default());
-                }
-                let _ = writer.write_record(None::<&[u8]>);
+                out.extend_from_slice(&lead);
+                out.extend_from_slice(change);
+                layout.iter().for_each(|index| {
+                    field(out, index.and_then(|index| row.get(index)).unwrap_or(&Value::Null))
+                });
+                out.push(b'\n');
             }
         }
+        self.lead = lead;
     }
 
     fn finish(&mut self, out: &mut Vec<u8>, headings: &[Heading]) {
@@ -65,10 +75,35 @@ impl Writer for Csv {
     }
 }
 
-fn field(cell: &Value) -> Cow<'_, str> {
-    match cell.blank_label() {
-        Some(label) => format!("_:{label}").into(),
-        None => inert(cell.text().unwrap_or_default()),
+/// Writes a comma and a cell.
+fn field(out: &mut Vec<u8>, cell: &Value) {
+    match cell {
+        Value::Blank(_) | Value::Node { .. } => {
+            text(out, &format!("_:{}", cell.blank_label().unwrap_or_default()))
+        }
+        Value::Float(_) | Value::Double(_) if !cell.as_double().is_some_and(f64::is_finite) => {
+            text(out, &cell.text().unwrap_or_default())
+        }
+        Value::DateTime(time) if time.civil().is_none() => text(out, &time.to_string()),
+        Value::Str(_) | Value::Iri(_) | Value::Literal(_) => {
+            text(out, &cell.text().unwrap_or_default())
+        }
+        // Numbers and times need no quotes, and are no formulas.
+        _ => {
+            out.push(b',');
+            cell.write_text(out);
+        }
+    }
+}
+
+/// Writes a comma and some text, in quotes where RFC 4180 asks for them.
+fn text(out: &mut Vec<u8>, text: &str) {
+    let text = inert(text.into());
+    out.push(b',');
+    if has_any(&text, |byte| matches!(byte, b',' | b'"' | b'\r' | b'\n')) {
+        put!(out, "\"{}\"", text.replace('"', "\"\""));
+    } else {
+        out.extend_from_slice(text.as_bytes());
     }
 }
 

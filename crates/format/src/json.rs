@@ -1,7 +1,7 @@
 //! The `jsonl` and `json` formats: one object for each report. They differ only in their terms.
 
 use crate::Heading;
-use crate::printer::{Writer, put, rows};
+use crate::printer::{Writer, has_any, put, rows};
 use eywa_model::{Marks, Report, Results, Value};
 use serde::Serialize;
 
@@ -43,7 +43,7 @@ impl Terms {
     pub fn numbered(self, columns: &[String], query: &str, number: u64, report: &Report) -> String {
         let mut out = Vec::new();
         self.write(&mut out, columns, Some(query), Some(number), report);
-        String::from_utf8_lossy(&out).into_owned()
+        String::from_utf8(out).unwrap_or_default()
     }
 
     fn write(
@@ -54,8 +54,12 @@ impl Terms {
         number: Option<u64>,
         report: &Report,
     ) {
-        put!(out, "{{\"time\":\"{}\"", report.time);
-        query.inspect(|query| member(out, "query", query));
+        out.extend_from_slice(b"{\"time\":");
+        text(out, &Value::DateTime(report.time));
+        if let Some(query) = query {
+            out.extend_from_slice(b",\"query\":");
+            string(out, query);
+        }
         number.inspect(|number| member(out, "number", number));
         // An empty list would say that there are no results.
         if !report.marks.waiting.is_empty() {
@@ -81,7 +85,7 @@ impl Terms {
         if let Results::Boolean(answer) = results {
             return member(out, key, answer);
         }
-        put!(out, ",\"{key}\":[");
+        [",\"", key, "\":["].iter().for_each(|part| out.extend_from_slice(part.as_bytes()));
         for (index, row) in rows(results).enumerate() {
             out.extend_from_slice(if index == 0 { b"{" } else { b",{" });
             let cells = columns.iter().zip(row).filter(|(_, cell)| cell.is_bound());
@@ -89,7 +93,7 @@ impl Terms {
                 if index > 0 {
                     out.push(b',');
                 }
-                value(out, column);
+                string(out, column);
                 out.push(b':');
                 match self {
                     Self::Sparql => sparql_term(out, cell),
@@ -119,13 +123,18 @@ fn marks(out: &mut Vec<u8>, marks: &Marks) {
 }
 
 fn sparql_term(out: &mut Vec<u8>, term: &Value) {
-    let (opening, text) = match term.blank_label() {
-        Some(label) => (r#"{"type":"bnode","value":"#, label),
-        None if term.is_iri() => (r#"{"type":"uri","value":"#, term.text().unwrap_or_default()),
-        None => (r#"{"type":"literal","value":"#, term.text().unwrap_or_default()),
-    };
-    out.extend_from_slice(opening.as_bytes());
-    value(out, &text);
+    if let Some(label) = term.blank_label() {
+        out.extend_from_slice(br#"{"type":"bnode","value":"#);
+        string(out, &label);
+    } else {
+        let opening: &[u8] = if term.is_iri() {
+            br#"{"type":"uri","value":"#
+        } else {
+            br#"{"type":"literal","value":"#
+        };
+        out.extend_from_slice(opening);
+        text(out, term);
+    }
     match (term, term.language(), term.datatype()) {
         (Value::Str(_), ..) | (_, _, None) => {}
         (_, Some(language), _) => member(out, "xml:lang", &language),
@@ -140,16 +149,46 @@ fn sparql_term(out: &mut Vec<u8>, term: &Value) {
     out.push(b'}');
 }
 
+#[inline]
 fn plain_term(out: &mut Vec<u8>, term: &Value) {
-    let text = term.text().unwrap_or_default();
-    // JSON has no number for INF or NaN, so those stay text.
-    if matches!(term, Value::Bool(_)) || term.as_double().is_some_and(f64::is_finite) {
-        out.extend_from_slice(text.as_bytes());
-    } else if let Some(label) = term.blank_label() {
-        value(out, &format!("_:{label}"));
-    } else {
-        value(out, &text);
+    match term {
+        Value::Bool(_) | Value::Int(_) | Value::Decimal(_) => term.write_text(out),
+        // JSON has no number for INF or NaN, so those stay text.
+        Value::Float(_) | Value::Double(_) if term.as_double().is_some_and(f64::is_finite) => {
+            term.write_text(out)
+        }
+        Value::Blank(_) | Value::Node { .. } => {
+            string(out, &format!("_:{}", term.blank_label().unwrap_or_default()))
+        }
+        _ => text(out, term),
     }
+}
+
+/// A term's text as a string.
+#[inline]
+fn text(out: &mut Vec<u8>, term: &Value) {
+    match term {
+        Value::Str(own) | Value::Iri(own) => string(out, own),
+        Value::Literal(_) => string(out, &term.text().unwrap_or_default()),
+        // Numbers and times have nothing to escape.
+        _ => {
+            out.push(b'"');
+            term.write_text(out);
+            out.push(b'"');
+        }
+    }
+}
+
+/// Most text has nothing to escape, and is copied as it is.
+#[inline]
+fn string(out: &mut Vec<u8>, text: &str) {
+    if has_any(text, |byte| (byte < b' ') | (byte == b'"') | (byte == b'\\')) {
+        return value(out, &text);
+    }
+    out.reserve(text.len() + 2);
+    out.push(b'"');
+    out.extend_from_slice(text.as_bytes());
+    out.push(b'"');
 }
 
 fn member(out: &mut Vec<u8>, key: &str, content: &impl Serialize) {

@@ -120,6 +120,12 @@ pub(crate) fn rows(results: &Results) -> impl Iterator<Item = &[Value]> {
     rows.into_iter().flat_map(|rows| rows.iter()).chain(answer)
 }
 
+/// Whether some byte of `text` passes the test. It looks at them all, which lets it take many at once.
+#[inline]
+pub(crate) fn has_any(text: &str, test: impl Fn(u8) -> bool) -> bool {
+    text.bytes().fold(false, |found, byte| found | test(byte))
+}
+
 /// `write!` to a buffer in memory, which cannot fail.
 macro_rules! put {
     ($out:expr, $($argument:tt)*) => {{

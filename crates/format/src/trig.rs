@@ -29,8 +29,14 @@ impl Writer for Trig {
         if !report.marks.is_empty() {
             put!(out, "# {}\n", describe_marks(&report.marks));
         }
-        let graph = Value::iri(&format!("{}/{time}/{count}", headings[query].iri));
-        put!(out, "{graph} prov:generatedAtTime \"{time}\"^^xsd:dateTime .\n{graph} {{\n");
+        let time = Value::DateTime(time);
+        let time = time.text().unwrap_or_default();
+        let graph = format!("<{}/{time}/{count}>", headings[query].iri);
+        for part in
+            [&graph, " prov:generatedAtTime \"", &time, "\"^^xsd:dateTime .\n", &graph, " {\n"]
+        {
+            out.extend_from_slice(part.as_bytes());
+        }
         // A triple that went is described and not stated, so that no reader takes it to hold.
         for row in report.removed.iter().flat_map(rows) {
             if let [s, p, o] = row {
@@ -39,10 +45,23 @@ impl Writer for Trig {
             }
         }
         for row in rows(&report.results) {
-            if let [s, p, o] = row {
-                put!(out, "  {s} {p} {o} .\n");
-            }
+            out.push(b' ');
+            row.iter().for_each(|cell| term(out, cell));
+            out.extend_from_slice(b" .\n");
         }
         out.extend_from_slice(b"}\n");
     }
+}
+
+/// Writes a space and a term.
+fn term(out: &mut Vec<u8>, term: &Value) {
+    let (before, after) = match term {
+        Value::Iri(_) => (" <", ">"),
+        Value::Int(_) | Value::Bool(_) => (" ", ""),
+        Value::DateTime(_) => (" \"", "\"^^<http://www.w3.org/2001/XMLSchema#dateTime>"),
+        _ => return put!(out, " {term}"),
+    };
+    out.extend_from_slice(before.as_bytes());
+    term.write_text(out);
+    out.extend_from_slice(after.as_bytes());
 }

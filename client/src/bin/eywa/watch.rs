@@ -94,8 +94,11 @@ impl Arguments {
         while viewer.remaining > 0 {
             match replies.recv().map_err(|_| Diagnostic::new("the stream was withdrawn"))? {
                 Reply::Batch(batch) => {
-                    let cells = batch.outputs.iter().flat_map(|(_, rows)| rows.rows.cells());
-                    cells.filter_map(|cell| cell.text()).try_for_each(|line| viewer.show(&line))?;
+                    let cells =
+                        batch.outputs.iter().flat_map(|(_, rows)| rows.rows.iter().flatten());
+                    for cell in cells {
+                        cell.text().map_or(Ok(()), |line| viewer.show(&line))?;
+                    }
                     if batch.cursor.progress == Time::END {
                         break;
                     }
