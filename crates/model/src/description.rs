@@ -1,17 +1,11 @@
 //! What a source says about a stream or a graph that it offers.
 
-use crate::{Duration, Iri, Mapping, Time, Type};
+use crate::{Duration, Iri, Mapping, SourceId, Time, Type};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 /// Free keys and values, by which a stream is found.
 pub type Labels = BTreeMap<String, String>;
-
-/// Tells one source from another. It stays the same when a source restarts.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
-)]
-pub struct SourceId(pub u64);
 
 /// A stream or a graph, as far as the asker may see it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

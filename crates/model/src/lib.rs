@@ -1,33 +1,25 @@
-//! The values, expressions, plans and messages that all Eywa nodes share.
+//! What Eywa's nodes say to each other, and to their users.
 //!
-//! Nothing here reads a file or a socket. A [`Mapping`] says which triples a row stands for, a
-//! [`Plan`] says what to compute from rows, and [`Sources`] is how a client asks for either.
+//! Nothing here reads a file or a socket. A [`Description`] says what a source offers, and its
+//! [`Mapping`] which triples a row stands for. [`Sources`] is how a client asks for either, or for
+//! the work of a [`Plan`]. The values, functions and plans that these are made of have crates of
+//! their own, which this one re-exports.
 
-mod accumulator;
 mod description;
-mod expr;
 mod mapping;
-mod nesting;
-mod plan;
 mod prefixes;
 mod program;
 mod protocol;
 mod report;
-mod window;
 
-pub use accumulator::{Accumulators, Goes};
-pub use description::{
-    Accepts, AggregatesOnly, Column, Description, Labels, Offering, Pace, SourceId, Table,
-};
-pub use expr::{
-    Arithmetic, Builtin, Comparison, Evaluator, Expr, Filter, Function, KeySet, Pattern, Template,
-};
 pub use eywa_data::*;
-pub use mapping::{MappedTriple, Mapping, POSITION, origin};
-pub use plan::{
-    Aggregate, AggregateFunction, Aggregation, Events, Join, JoinKind, Op, Output, Panes, Plan,
-    Select, SortKey, Stage, Top,
+pub use eywa_functions::*;
+pub use eywa_plan::*;
+
+pub use description::{
+    Accepts, AggregatesOnly, Column, Description, Labels, Offering, Pace, Table,
 };
+pub use mapping::{MappedTriple, Mapping, origin};
 pub use prefixes::prefixed;
 pub use program::{Form, Program, Shows, TemplateTerm};
 pub use protocol::{
@@ -35,4 +27,3 @@ pub use protocol::{
     Subscription,
 };
 pub use report::{Marks, Report, Results};
-pub use window::{Step, Window};

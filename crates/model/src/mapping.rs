@@ -3,10 +3,6 @@
 use crate::{Expr, Time, Value};
 use serde::{Deserialize, Serialize};
 
-/// The index of every table's first column: an integer that tells the row from all others of its
-/// table. The triples of one element of an RDF stream share one.
-pub const POSITION: usize = 0;
-
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Mapping {
     /// No two are equal.

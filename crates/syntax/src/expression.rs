@@ -15,9 +15,10 @@ pub fn parse_expression(text: &str, table: &Table) -> Result<Expr> {
     let expr = lower(&expr, &mut Columns(table))?;
     let mut random = None;
     expr.walk(&mut |expr| match expr {
-        Expr::Call(function @ Function::Builtin(builtin), _) if function.is_volatile() => {
-            random = Some(builtin.to_sparql());
+        Expr::Call(Function::Named(function), _) if function.is_volatile() => {
+            random = Some(function.name());
         }
+        Expr::Call(Function::LabelledNode, _) => random = Some("BNODE"),
         _ => {}
     });
     match random {

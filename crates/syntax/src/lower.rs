@@ -1,32 +1,11 @@
 //! Turns a SPARQL expression into one over the columns of a row.
 
-use eywa_model::{Arithmetic, Builtin, Comparison, Diagnostic, Expr, Function, Iri, Pattern};
-use eywa_model::{Result, Value};
+use eywa_model::{Arithmetic, Comparison, Diagnostic, Expr, Function, Iri, NamedFunction, Pattern};
+use eywa_model::{Result, Value, all_registered};
 use spargebra::algebra::{self, Expression, GraphPattern};
 use spargebra::term::Variable;
 
 pub(crate) const XSD: &str = "http://www.w3.org/2001/XMLSchema#";
-
-/// The XSD types that can be called as casts.
-const CASTS: [&str; 17] = [
-    "string",
-    "boolean",
-    "integer",
-    "decimal",
-    "float",
-    "double",
-    "dateTime",
-    "date",
-    "time",
-    "duration",
-    "dayTimeDuration",
-    "yearMonthDuration",
-    "gYear",
-    "gYearMonth",
-    "gMonth",
-    "gMonthDay",
-    "gDay",
-];
 
 /// What an expression's names stand for.
 pub trait Scope {
@@ -112,21 +91,22 @@ fn call(function: &algebra::Function, mut arguments: Vec<Expr>, base: Option<Iri
             arguments.remove(1);
             Some(Function::Replace(pattern.into()))
         }
-        F::Custom(iri) => is_cast(iri.as_str()).then(|| Function::Cast(iri.as_str().into())),
-        _ => Builtin::from_sparql(function).map(Function::Builtin),
+        F::BNode if !arguments.is_empty() => Some(Function::LabelledNode),
+        F::Custom(iri) => NamedFunction::find(iri.as_str()).map(Function::Named),
+        _ => NamedFunction::find(&function.to_string()).map(Function::Named),
     }
     .ok_or_else(|| unknown_function(&function.to_string()))?;
     Ok(Expr::call(function, arguments))
 }
 
-pub(crate) fn is_cast(iri: &str) -> bool {
-    iri.strip_prefix(XSD).is_some_and(|name| CASTS.contains(&name))
-}
-
 pub(crate) fn unknown_function(name: &str) -> Diagnostic {
-    let casts = CASTS.join(", ");
+    let registered = all_registered();
+    let iris = registered.iter().map(|entry| entry.name()).filter(|name| name.contains(':'));
+    let (casts, others): (Vec<_>, Vec<_>) = iris.partition(|iri| iri.starts_with(XSD));
+    let casts = casts.join(", ").replace(XSD, "");
+    let others: String = others.iter().map(|iri| format!(", <{iri}>")).collect();
     Diagnostic::new(format!("unknown function {name}"))
-        .help(format!("SPARQL 1.1's functions are known, and casts to xsd:{casts}"))
+        .help(format!("SPARQL 1.1's functions are known{others}, and casts to xsd:{casts}"))
 }
 
 /// The pattern in the second argument, if it and any flags at `flags` are constant strings.

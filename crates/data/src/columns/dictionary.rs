@@ -4,7 +4,7 @@ use super::hash_of;
 use crate::Value;
 use hashbrown::HashTable;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 /// A list of values that only grows, so that the batches of a stream can share it across threads.
 /// The code 0 stands for no value. Two codes may stand for the same value.
@@ -14,12 +14,17 @@ pub struct Dictionary(Arc<Shared>);
 struct Shared {
     entries: boxcar::Vec<(Value, u64)>,
     bytes: AtomicUsize,
+    /// Whether a code other than 0 stands for no value.
+    has_more_nulls: AtomicBool,
 }
 
 impl Dictionary {
     pub fn new() -> Self {
-        let dictionary =
-            Self(Arc::new(Shared { entries: boxcar::Vec::new(), bytes: AtomicUsize::new(0) }));
+        let dictionary = Self(Arc::new(Shared {
+            entries: boxcar::Vec::new(),
+            bytes: AtomicUsize::new(0),
+            has_more_nulls: AtomicBool::new(false),
+        }));
         dictionary.push(Value::Null);
         dictionary
     }
@@ -27,6 +32,9 @@ impl Dictionary {
     /// Adds a value, and gives its code. Codes count up, as long as one thread adds them.
     pub fn push(&self, value: Value) -> u32 {
         self.0.bytes.fetch_add(value.memory(), Relaxed);
+        if !value.is_bound() && self.codes() > 0 {
+            self.0.has_more_nulls.store(true, Relaxed);
+        }
         let hash = hash_of(&value);
         self.0.entries.push((value, hash)) as u32
     }
@@ -39,6 +47,14 @@ impl Dictionary {
     #[inline]
     pub(super) fn hash(&self, code: u32) -> u64 {
         self.0.entries.get(code as usize).map_or(0, |(_, hash)| *hash)
+    }
+
+    /// Whether one of these codes stands for no value.
+    pub(super) fn has_null(&self, codes: &[u32]) -> bool {
+        match self.0.has_more_nulls.load(Relaxed) {
+            true => codes.iter().any(|code| !self.get(*code).is_bound()),
+            false => codes.contains(&0),
+        }
     }
 
     /// How many codes there are, 0 included.

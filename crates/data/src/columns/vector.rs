@@ -192,6 +192,16 @@ impl Vector {
         }
     }
 
+    /// Whether any cell has no value.
+    pub fn has_nulls(&self) -> bool {
+        match &self.cells {
+            Cells::Null(len) => *len > 0,
+            Cells::Coded(dictionary, codes) => dictionary.has_null(codes),
+            Cells::Any(values) => !values.iter().all(Value::is_bound),
+            _ => self.nulls.contains(&true),
+        }
+    }
+
     /// A cell, whose text is not copied.
     #[inline(always)]
     pub fn peek(&self, row: usize) -> Cow<'_, Value> {

@@ -1,6 +1,6 @@
 //! Refuses the queries on which the parser's time or memory would grow faster than their length.
 
-use super::words::AGGREGATES;
+use super::words::is_aggregate;
 use crate::token::{Kind, Token};
 use crate::{Text, limits};
 use eywa_model::Result;
@@ -21,7 +21,7 @@ fn count_parts(text: Text, tokens: &[Token]) -> Result<()> {
         if token.kind == Kind::Variable {
             variables.insert(&token.text[1..]);
             limits::VARIABLES.check(variables.len(), text, token.start)?;
-        } else if token.is_any(AGGREGATES) {
+        } else if is_aggregate(token) {
             aggregates += 1;
             limits::AGGREGATES.check(aggregates, text, token.start)?;
         } else if token.is_any(&["/", "|"]) && !token.in_expression {

@@ -1,6 +1,6 @@
 //! Says where and why the parser failed, in the user's text and in few words.
 
-use super::words::AGGREGATES;
+use super::words::is_aggregate;
 use super::{culprit, write};
 use crate::token::{Kind, Token};
 use crate::{Text, excerpt};
@@ -111,7 +111,7 @@ fn advice(found: Option<&Token>) -> &'static str {
             "a blank node is a subject or an object, and its label holds within one group; write \
              a variable to join it with another group"
         }
-        Some(token) if (token.in_clauses && token.in_expression) || token.is_any(AGGREGATES) => {
+        Some(token) if (token.in_clauses && token.in_expression) || is_aggregate(token) => {
             "check the operators and each function's arguments; SELECT takes (expression AS ?name)"
         }
         Some(token) if token.in_expression => {

@@ -1,11 +1,21 @@
 //! Other spellings for the valid SPARQL that `spargebra` refuses or misreads.
 
-use super::words::AGGREGATES;
+use super::words::{is_added_keyword, is_aggregate};
 use crate::token::{Kind, Token};
+use eywa_model::KEYWORD_NAMESPACE;
 use std::collections::{BTreeSet, HashSet};
 
 pub fn respell<'a>(tokens: &[Token<'a>]) -> Vec<Token<'a>> {
-    group_in_a_subquery(shield_variables(&join_literals(tokens)))
+    let tokens = group_in_a_subquery(shield_variables(&join_literals(tokens)));
+    tokens.into_iter().map(keyword_as_iri).collect()
+}
+
+/// The parser takes a function or an aggregate that is not SPARQL's only under an IRI.
+fn keyword_as_iri(token: Token<'_>) -> Token<'_> {
+    if !is_added_keyword(&token) {
+        return token;
+    }
+    token.with(Kind::Iri, format!("<{KEYWORD_NAMESPACE}{}>", token.text.to_ascii_uppercase()))
 }
 
 /// The parser takes `true` in lower case only, and `:p +1` for a path with a `+`.
@@ -106,7 +116,7 @@ fn group_in_a_subquery(mut tokens: Vec<Token<'_>>) -> Vec<Token<'_>> {
     let Some(pattern) = pattern else { return tokens };
     let end = tokens[pattern..].iter().position(|token| outer(token, &["}"])).unwrap_or(0);
     let modifiers = &tokens[pattern + end..];
-    if !modifiers.iter().any(|token| outer(token, &["GROUP"]) || token.is_any(AGGREGATES)) {
+    if !modifiers.iter().any(|token| outer(token, &["GROUP"]) || is_aggregate(token)) {
         return tokens;
     }
     let group_by = modifiers.iter().skip_while(|token| !outer(token, &["GROUP"]));

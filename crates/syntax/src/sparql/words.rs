@@ -1,22 +1,21 @@
 //! Checks each word, function and string by itself, where the cause of a mistake is plain to see.
 
 use crate::iri::string_value;
-use crate::lower::{is_cast, unknown_function};
+use crate::lower::{XSD, unknown_function};
 use crate::token::{Kind, Token};
 use crate::{Text, excerpt};
-use eywa_model::{Diagnostic, Result, nearest};
-
-pub const AGGREGATES: &[&str] = &["COUNT", "SUM", "MIN", "MAX", "AVG", "SAMPLE", "GROUP_CONCAT"];
+use eywa_model::{Diagnostic, Registered, Result, all_registered, find_registered, nearest};
 
 const KEYWORDS: &str = "SELECT CONSTRUCT ASK DISTINCT REDUCED AS WHERE GROUP BY HAVING ORDER ASC \
     DESC LIMIT OFFSET VALUES UNDEF OPTIONAL UNION MINUS GRAPH SERVICE SILENT FILTER BIND NOT IN \
     EXISTS SEPARATOR TRUE FALSE";
 
-const FUNCTIONS: &str = "STR LANG LANGMATCHES DATATYPE BOUND IRI URI BNODE RAND ABS CEIL FLOOR \
+/// The calls that the grammar of `spargebra` has words for.
+const CALLS: &str = "STR LANG LANGMATCHES DATATYPE BOUND IRI URI BNODE RAND ABS CEIL FLOOR \
     ROUND CONCAT SUBSTR STRLEN REPLACE UCASE LCASE ENCODE_FOR_URI CONTAINS STRSTARTS STRENDS \
     STRBEFORE STRAFTER YEAR MONTH DAY HOURS MINUTES SECONDS TIMEZONE TZ NOW UUID STRUUID MD5 SHA1 \
     SHA256 SHA384 SHA512 COALESCE IF STRLANG STRDT SAMETERM ISIRI ISURI ISBLANK ISLITERAL \
-    ISNUMERIC REGEX ADJUST";
+    ISNUMERIC REGEX ADJUST COUNT SUM MIN MAX AVG SAMPLE GROUP_CONCAT";
 
 /// These are lifted out where they belong, so any that is left is out of place.
 const LIFTED: &str =
@@ -25,17 +24,43 @@ const LIFTED: &str =
 const TIMESTAMP: &str = "put the time column in the mapping, as in \
     `_:o sosa:resultTime \"t.time\"^^s2sml:literalMap`, and match it. NOW() is the instant's time";
 
+/// What the registry has under a word or an IRI.
+fn registered(token: &Token) -> Option<Registered> {
+    match token.kind {
+        Kind::Word | Kind::Iri => find_registered(token.text.trim_matches(['<', '>'])),
+        _ => None,
+    }
+}
+
+pub fn is_aggregate(token: &Token) -> bool {
+    matches!(registered(token), Some(Registered::Aggregate(_)))
+}
+
+/// Whether it is a keyword of the registry that SPARQL's grammar does not have.
+pub fn is_added_keyword(token: &Token) -> bool {
+    token.kind == Kind::Word
+        && registered(token).is_some()
+        && !CALLS.split(' ').any(|word| token.is(word))
+}
+
 pub fn check(text: Text, tokens: &[Token]) -> Result<()> {
-    let known: Vec<_> =
-        KEYWORDS.split(' ').chain(FUNCTIONS.split(' ')).chain(AGGREGATES.iter().copied()).collect();
+    let registered = all_registered();
+    let keywords = registered.iter().map(Registered::name).filter(|name| !name.contains(':'));
+    let known: Vec<_> = KEYWORDS.split(' ').chain(CALLS.split(' ')).chain(keywords).collect();
     for (index, token) in tokens.iter().enumerate() {
         let following = &tokens[index + 1..];
         let called = following.first().is_some_and(|next| next.is("(") && next.in_expression);
         match token.kind {
-            Kind::Word if token.is_any(AGGREGATES) && !token.in_clauses => {
-                Err(Diagnostic::new(format!("{} cannot stand here", token.text.to_uppercase()))
+            _ if !token.in_clauses
+                && (called || token.kind == Kind::Word)
+                && is_aggregate(token) =>
+            {
+                let name = find_registered(token.text.trim_matches(['<', '>']));
+                let name = name.as_ref().map_or("", Registered::name);
+                Err(Diagnostic::new(format!("{name} cannot stand here"))
                     .help("an aggregate belongs in SELECT, HAVING or ORDER BY"))
             }
+            Kind::Word if called && is_added_keyword(token) => check_call(&token.text, following),
             Kind::Word if token.text == "a" || token.is_any(&known) => Ok(()),
             Kind::Word => Err(unknown_word(token, called, &known)),
             Kind::Iri if called => check_call(token.text.trim_matches(['<', '>']), following),
@@ -78,17 +103,30 @@ fn unknown_word(token: &Token, called: bool, known: &[&str]) -> Diagnostic {
 }
 
 /// `following` begins with the call's parenthesis.
-fn check_call(iri: &str, following: &[Token]) -> Result<()> {
-    if iri.rsplit(['#', '/']).next() == Some("timestamp") {
-        return Err(Diagnostic::new("timestamp() is not supported").help(TIMESTAMP));
-    }
-    if !is_cast(iri) {
-        return Err(unknown_function(&format!("<{iri}>")));
-    }
+fn check_call(name: &str, following: &[Token]) -> Result<()> {
+    let arity = match find_registered(name) {
+        Some(Registered::Function(function)) => function.arity(),
+        Some(Registered::Aggregate(_)) => 1..=1,
+        None if name.rsplit(['#', '/']).next() == Some("timestamp") => {
+            return Err(Diagnostic::new("timestamp() is not supported").help(TIMESTAMP));
+        }
+        None => return Err(unknown_function(&format!("<{name}>"))),
+    };
     let depth = following.first().map_or(0, |open| open.depth);
-    let mut within = following.iter().skip(1).take_while(|token| token.depth > depth).peekable();
-    if within.peek().is_none() || within.any(|token| token.is(",") && token.depth == depth + 1) {
+    let within = following.iter().skip(1).take_while(|token| token.depth > depth);
+    let commas = within.clone().filter(|token| token.is(",") && token.depth == depth + 1).count();
+    let given = commas + within.take(1).count();
+    if arity.contains(&given) {
+        return Ok(());
+    }
+    if name.starts_with(XSD) {
         return Err(Diagnostic::new("a cast takes one argument").help("write xsd:integer(?x)"));
     }
-    Ok(())
+    let wanted = match (*arity.start(), *arity.end()) {
+        (least, most) if least == most => least.to_string(),
+        (least, usize::MAX) => format!("at least {least}"),
+        (least, most) => format!("{least} to {most}"),
+    };
+    Err(Diagnostic::new(format!("{name} has the wrong number of arguments"))
+        .help(format!("give it {wanted}, and not {given}")))
 }

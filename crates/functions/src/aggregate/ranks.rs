@@ -1,0 +1,110 @@
+//! The orders by which MIN, MAX, SAMPLE and LATEST choose. The best row has the least rank.
+
+use super::{first, heap_memory};
+use eywa_data::Value;
+use std::cmp::{Ordering, Reverse};
+
+pub(super) trait Rank: Ord + Clone + Send + 'static {
+    /// How many arguments a row has.
+    const ARITY: usize = 1;
+    /// Whether a row whose argument has no value is left out.
+    const SKIPS_UNBOUND: bool = false;
+
+    fn of(arguments: &[&Value]) -> Self;
+
+    /// The same as `self.cmp(&Self::of(arguments))`, but copies nothing.
+    fn versus(&self, arguments: &[&Value]) -> Ordering;
+
+    /// The aggregate's result, where this row is the best.
+    fn value(&self) -> &Value;
+
+    #[inline(always)]
+    fn heap_memory(&self) -> usize {
+        heap_memory(self.value())
+    }
+}
+
+/// Term order. A row with no value comes first, so it leaves the result unbound unless it is skipped.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Ascending<const SKIPS_UNBOUND: bool>(Value);
+
+pub(super) type Least = Ascending<false>;
+pub(super) type LeastBound = Ascending<true>;
+
+impl<const SKIPS_UNBOUND: bool> Rank for Ascending<SKIPS_UNBOUND> {
+    const SKIPS_UNBOUND: bool = SKIPS_UNBOUND;
+
+    #[inline(always)]
+    fn of(arguments: &[&Value]) -> Self {
+        Self(first(arguments).clone())
+    }
+
+    #[inline(always)]
+    fn versus(&self, arguments: &[&Value]) -> Ordering {
+        self.0.cmp(first(arguments))
+    }
+
+    fn value(&self) -> &Value {
+        &self.0
+    }
+}
+
+/// Descending term order, except that a row with no value still comes first.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct Greatest(Value);
+
+impl Rank for Greatest {
+    #[inline(always)]
+    fn of(arguments: &[&Value]) -> Self {
+        Self(first(arguments).clone())
+    }
+
+    #[inline(always)]
+    fn versus(&self, arguments: &[&Value]) -> Ordering {
+        let other = first(arguments);
+        self.0.is_bound().cmp(&other.is_bound()).then_with(|| other.cmp(&self.0))
+    }
+
+    fn value(&self) -> &Value {
+        &self.0
+    }
+}
+
+impl Ord for Greatest {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.versus(&[&other.0])
+    }
+}
+
+impl PartialOrd for Greatest {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+/// The greatest second argument, which is a time or a position, and then the greatest first one.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Newest(Reverse<[Value; 2]>);
+
+#[inline(always)]
+fn when_and_what<'a>(arguments: &[&'a Value]) -> [&'a Value; 2] {
+    [arguments.get(1).unwrap_or(&&Value::Null), first(arguments)]
+}
+
+impl Rank for Newest {
+    const ARITY: usize = 2;
+
+    fn of(arguments: &[&Value]) -> Self {
+        Self(Reverse(when_and_what(arguments).map(Value::clone)))
+    }
+
+    #[inline]
+    fn versus(&self, arguments: &[&Value]) -> Ordering {
+        when_and_what(arguments).cmp(&self.0.0.each_ref())
+    }
+
+    fn value(&self) -> &Value {
+        &self.0.0[1]
+    }
+}

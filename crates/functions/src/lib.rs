@@ -1,0 +1,26 @@
+//! Eywa's expressions, and the registry of its functions and aggregates.
+//!
+//! Each function is written once, for single values. An [`Evaluator`] lifts an [`Expr`] over
+//! columns, and [`Aggregate::accumulators`] lifts an [`Accumulator`] over columns and groups.
+//! Whatever a query calls by name is in the registry, where [`find_registered`] finds it.
+
+mod aggregate;
+mod evaluator;
+mod expr;
+mod nesting;
+mod operators;
+mod registry;
+mod scalar;
+
+pub use aggregate::{
+    Accumulator, Accumulators, Aggregate, AggregateFunction, Goes, NamedAggregate,
+};
+pub use evaluator::{Evaluator, Filter};
+pub use expr::{Expr, Function, KeySet, POSITION, Pattern, Template};
+pub use nesting::{MAX_NESTING, nested};
+pub use operators::{Arithmetic, Comparison};
+pub use registry::{
+    KEYWORD_NAMESPACE, Registered, all_registered, find_registered, register_aggregate,
+    register_function,
+};
+pub use scalar::NamedFunction;

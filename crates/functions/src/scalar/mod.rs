@@ -1,0 +1,159 @@
+//! The functions that a query calls by name, and that evaluate all their arguments.
+//!
+//! To add one, write it for single values, and give it a line in the `functions` of its file. The
+//! parser, the planner, `explain`, the sources and the reference then all know it.
+
+mod casts;
+mod chance;
+mod dates;
+mod hashes;
+mod numbers;
+mod strings;
+mod terms;
+
+pub(crate) use chance::uuid_layout;
+pub(crate) use strings::Text;
+
+use crate::evaluator::lift;
+use crate::registry::known_by_name;
+use crate::{Registered, find_registered};
+use eywa_data::{Value, Vector};
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+pub(crate) fn native() -> impl Iterator<Item = Definition> {
+    let files = [
+        casts::functions(),
+        chance::functions(),
+        dates::functions(),
+        hashes::functions(),
+        numbers::functions(),
+        strings::functions(),
+        terms::functions(),
+    ];
+    files.into_iter().flatten()
+}
+
+type OnValues = dyn Fn(&[&Value]) -> Option<Value> + Send + Sync;
+type OnColumn = dyn Fn(&Vector) -> Vector + Send + Sync;
+
+/// A function is only called with arguments that have values. Its `None` is an error.
+pub(crate) struct Definition {
+    name: String,
+    arity: RangeInclusive<usize>,
+    on_values: Box<OnValues>,
+    on_column: Option<Box<OnColumn>>,
+    is_volatile: bool,
+    has_pattern: bool,
+    is_native: bool,
+}
+
+impl Definition {
+    pub fn new(
+        name: &str,
+        arity: RangeInclusive<usize>,
+        function: impl Fn(&[&Value]) -> Option<Value> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            name: name.to_owned(),
+            arity,
+            on_values: Box::new(function),
+            on_column: None,
+            is_volatile: false,
+            has_pattern: false,
+            is_native: true,
+        }
+    }
+
+    fn unary(
+        name: &str,
+        function: impl Fn(&Value) -> Option<Value> + Send + Sync + 'static,
+    ) -> Self {
+        Self::new(name, 1..=1, move |arguments| function(arguments[0]))
+    }
+
+    fn binary(name: &str, function: fn(&Value, &Value) -> Option<Value>) -> Self {
+        Self::new(name, 2..=2, move |arguments| function(arguments[0], arguments[1]))
+    }
+
+    /// A function of one argument that makes no text, and is quicker to work out than to look up.
+    /// It is compiled into a loop for each type of column.
+    fn quick(
+        name: &str,
+        function: impl Fn(&Value) -> Option<Value> + Copy + Send + Sync + 'static,
+    ) -> Self {
+        let on_column = Box::new(move |column: &Vector| lift(column, function));
+        Self { on_column: Some(on_column), ..Self::unary(name, function) }
+    }
+
+    /// A function of no arguments that gives another value each time.
+    fn volatile(name: &str, function: fn() -> Value) -> Self {
+        Self { is_volatile: true, ..Self::new(name, 0..=0, move |_| Some(function())) }
+    }
+
+    fn with_pattern(self) -> Self {
+        Self { has_pattern: true, ..self }
+    }
+
+    pub fn of_a_program(self) -> Self {
+        Self { is_native: false, ..self }
+    }
+}
+
+/// A function of the registry.
+#[derive(Clone)]
+pub struct NamedFunction(Arc<Definition>);
+
+known_by_name!(NamedFunction, Registered::Function(function) => function);
+
+impl From<Definition> for NamedFunction {
+    fn from(definition: Definition) -> Self {
+        Self(Arc::new(definition))
+    }
+}
+
+impl NamedFunction {
+    /// The function with this keyword or IRI.
+    pub fn find(name: &str) -> Option<Self> {
+        match find_registered(name)? {
+            Registered::Function(function) => Some(function),
+            Registered::Aggregate(_) => None,
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// How many arguments it takes.
+    pub fn arity(&self) -> RangeInclusive<usize> {
+        self.0.arity.clone()
+    }
+
+    pub fn is_volatile(&self) -> bool {
+        self.0.is_volatile
+    }
+
+    /// Whether every source has it. One that a program has added is known only there.
+    pub fn is_native(&self) -> bool {
+        self.0.is_native
+    }
+
+    /// Whether it compiles a regular expression, which a source limits.
+    pub fn has_pattern(&self) -> bool {
+        self.0.has_pattern
+    }
+
+    /// It is an error if an argument has no value, or all together pass [`Value::MAX_TEXT`].
+    #[inline]
+    pub fn apply(&self, arguments: &[&Value]) -> Value {
+        let can_apply = self.0.arity.contains(&arguments.len())
+            && arguments.iter().all(|argument| argument.is_bound())
+            && arguments.iter().map(|argument| argument.memory()).sum::<usize>() <= Value::MAX_TEXT;
+        if can_apply { (self.0.on_values)(arguments).into() } else { Value::Null }
+    }
+
+    pub(crate) fn on_column(&self) -> Option<&OnColumn> {
+        self.0.on_column.as_deref()
+    }
+}

@@ -1,0 +1,136 @@
+//! The parameters of the operators.
+
+use crate::{Plan, Stage, Step};
+use eywa_data::{Duration, Time, Value};
+use eywa_functions::{Aggregate, Expr};
+use serde::{Deserialize, Serialize};
+
+/// Keeps the rows that pass every filter, and computes new columns from each.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Select {
+    pub filter: Vec<Expr>,
+    pub columns: Vec<Expr>,
+}
+
+/// One result of a work function over a stream.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Output {
+    pub select: Select,
+    pub panes: Option<Panes>,
+    /// Makes a series of single values of the panes, each with the time of its step. The first is
+    /// an aggregation that merges them.
+    pub stages: Vec<Stage>,
+}
+
+/// Groups the selected rows by pane and by all their columns. Each group gives one row, with the
+/// time at which its pane begins: the columns, then the aggregates.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Panes {
+    pub step: Step,
+    /// Their arguments are over the stream's table, as the columns are.
+    pub aggregates: Vec<Aggregate>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Join {
+    pub kind: JoinKind,
+    pub left: Plan,
+    pub right: Plan,
+    /// Pairs over the left and the right row that must be the same term, or both have no value.
+    pub keys: Vec<(Expr, Expr)>,
+    /// Over the left columns followed by the right ones.
+    pub filter: Vec<Expr>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum JoinKind {
+    Inner,
+    /// A left row with no match stays, with no values on the right.
+    Left,
+    /// Each left row once, with one more column that says whether it has a match.
+    Mark,
+}
+
+/// An *event* is a row that comes. That it may go again means nothing, so a plan of events is a
+/// stream in its own right, and OMQ's operators can follow one another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Events {
+    /// At each step, every row of its input is an event.
+    Pulse(Step),
+    /// The events of its input that a stepped window holds, each followed by its time.
+    Window { range: Duration, step: Step },
+    /// For each event of an input, the latest event of every input, once all have one that is at
+    /// most `max_age` old. Events of several inputs at one instant make one.
+    Latest { max_age: Option<Duration> },
+    /// Each combination of one event of every input at the same instant.
+    Simultaneous,
+}
+
+/// ORDER BY with OFFSET and LIMIT. Ties are broken by the term order of the rows.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Top {
+    pub order: Vec<SortKey>,
+    pub offset: u64,
+    pub limit: Option<u64>,
+    /// Of the rows that agree in this many leading columns, only the first counts.
+    pub distinct: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct SortKey {
+    pub expr: Expr,
+    pub descending: bool,
+}
+
+impl Select {
+    /// Keeps all rows, and these of their columns.
+    pub fn of_columns(columns: impl IntoIterator<Item = usize>) -> Self {
+        Self { filter: Vec::new(), columns: columns.into_iter().map(Expr::Column).collect() }
+    }
+
+    #[inline]
+    pub fn keeps(&self, row: &[Value], now: Time) -> bool {
+        self.filter.iter().all(|filter| filter.holds(row, now))
+    }
+
+    #[inline]
+    pub fn project<'a>(&'a self, row: &'a [Value], now: Time) -> impl Iterator<Item = Value> + 'a {
+        self.columns.iter().map(move |column| column.eval(row, now))
+    }
+
+    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        self.filter.iter().chain(&self.columns)
+    }
+
+    pub fn is_volatile(&self) -> bool {
+        self.expressions().any(Expr::is_volatile)
+    }
+}
+
+impl Output {
+    pub fn width(&self) -> usize {
+        if self.stages.is_empty() { self.scan_width() } else { 1 }
+    }
+
+    /// The columns that its select and its panes make.
+    pub fn scan_width(&self) -> usize {
+        self.select.columns.len() + self.panes.as_ref().map_or(0, |panes| panes.aggregates.len())
+    }
+
+    /// All of it that looks at the stream's rows. Outputs with stages that agree in this share it.
+    pub fn scan(&self) -> (&Select, Option<&Panes>) {
+        (&self.select, self.panes.as_ref())
+    }
+
+    /// Those over the stream's table.
+    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        let aggregates = self.panes.iter().flat_map(|panes| &panes.aggregates);
+        self.select.expressions().chain(aggregates.flat_map(|aggregate| &aggregate.arguments))
+    }
+}
+
+impl From<Select> for Output {
+    fn from(select: Select) -> Self {
+        Self { select, ..Self::default() }
+    }
+}
