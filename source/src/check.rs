@@ -1,8 +1,8 @@
 //! The checks that a work function passes before it runs. It may come from anyone.
 
 use eywa_model::{
-    Accepts, Aggregate, AggregateFunction, Builtin, Diagnostic, Duration, Expr, Function, Iri, Op,
-    Output, Plan, Result, Select, Stage,
+    Accepts, Aggregate, AggregateFunction, Diagnostic, Duration, Expr, Function, Iri, Op, Output,
+    Plan, Result, Select, Stage,
 };
 use std::collections::HashSet;
 
@@ -10,6 +10,7 @@ use std::collections::HashSet;
 const MAX_COLUMNS: usize = 4096;
 /// The most regular expressions in a work function. Each may take a megabyte.
 const MAX_PATTERNS: usize = 64;
+const NOT_NATIVE: &str = "it calls a function that a program has added, which runs on the client";
 
 struct Checker<'a> {
     accepts: &'a Accepts,
@@ -133,8 +134,10 @@ impl<'a> Checker<'a> {
     fn aggregates(&mut self, aggregates: &[Aggregate], width: usize) -> Result<()> {
         accepted(self.accepts.aggregates, "aggregates")?;
         for Aggregate { function, arguments, .. } in aggregates {
-            let wanted = if *function == AggregateFunction::Latest { 2 } else { 1 };
-            if *function != AggregateFunction::CountRows && arguments.len() != wanted {
+            if !function.is_native() {
+                return Err(malformed(NOT_NATIVE));
+            }
+            if function.arity().is_some_and(|wanted| arguments.len() != wanted) {
                 return Err(malformed("an aggregate has the wrong number of arguments"));
             }
             arguments.iter().try_for_each(|argument| self.value(argument, width))?;
@@ -159,12 +162,13 @@ impl<'a> Checker<'a> {
             Expr::Call(function, _) if function.is_volatile() => {
                 Err(malformed("it uses the time or chance, so it could not be replayed"))
             }
+            Expr::Call(function, _) if !function.is_native() => Err(malformed(NOT_NATIVE)),
             Expr::Call(function, arguments) => {
                 match function {
                     Function::Matches(pattern) | Function::Replace(pattern) => {
                         self.patterns.insert(std::sync::Arc::as_ptr(pattern).addr());
                     }
-                    Function::Builtin(Builtin::Regex | Builtin::Replace) => {
+                    Function::Named(named) if named.has_pattern() => {
                         self.patterns.insert(std::ptr::from_ref(expr).addr());
                     }
                     _ => {}

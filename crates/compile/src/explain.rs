@@ -117,19 +117,12 @@ impl Explainer<'_> {
 
     fn aggregates(&self, aggregates: &[Aggregate], names: &[String]) -> Vec<String> {
         let show = |aggregate: &Aggregate| {
-            let name = match aggregate.function {
-                AggregateFunction::CountRows if !aggregate.distinct => {
-                    return "COUNT(*)".to_owned();
-                }
-                AggregateFunction::CountRows | AggregateFunction::Count => "COUNT",
-                AggregateFunction::Sum => "SUM",
-                AggregateFunction::Avg => "AVG",
-                AggregateFunction::Min => "MIN",
-                AggregateFunction::Max => "MAX",
-                AggregateFunction::Latest => "LATEST",
-                AggregateFunction::Sample => "SAMPLE",
-                AggregateFunction::GroupConcat(_) => "GROUP_CONCAT",
-                AggregateFunction::PartialSum => "partial",
+            if aggregate.function == AggregateFunction::CountRows && !aggregate.distinct {
+                return "COUNT(*)".to_owned();
+            }
+            let name = match aggregate.function.name() {
+                iri if iri.contains(':') => self.show(&Expr::Const(Value::iri(iri)), names),
+                keyword => keyword.to_owned(),
             };
             let distinct = if aggregate.distinct { "DISTINCT " } else { "" };
             format!("{name}({distinct}{})", self.show_all(&aggregate.arguments, names).join(", "))

@@ -3,7 +3,7 @@
 
 use crate::aggregate::NO_VALUE;
 use crate::dataset::{to_term, to_value};
-use eywa_model::{Arithmetic, Builtin, Comparison, Expr, Function, Time, Value};
+use eywa_model::{Arithmetic, Comparison, Expr, Function, NamedFunction, Time, Value};
 use oxrdf::{NamedNode, Term};
 use spareval::QueryEvaluator;
 use spargebra::algebra::{self, Expression};
@@ -29,13 +29,17 @@ pub fn replace(expression: &mut Expression, now: Time, evaluator: &mut QueryEval
         Expression::Multiply(a, b) => (Function::Arithmetic(Arithmetic::Multiply), both(a, b)),
         Expression::Divide(a, b) => (Function::Arithmetic(Arithmetic::Divide), both(a, b)),
         Expression::FunctionCall(function, arguments) => match function {
-            F::Custom(datatype) => (Function::Cast(datatype.as_str().into()), take(arguments)),
-            F::BNode if !arguments.is_empty() => {
-                (Function::Builtin(Builtin::BNode), arguments.drain(..).map(or_none).collect())
+            F::Custom(iri) if let Some(named) = NamedFunction::find(iri.as_str()) => {
+                (Function::Named(named), take(arguments))
             }
-            F::Replace => (Function::Builtin(Builtin::Replace), take(arguments)),
-            F::StrDt => (Function::Builtin(Builtin::StrDt), take(arguments)),
-            F::Datatype => (Function::Builtin(Builtin::Datatype), take(arguments)),
+            F::BNode if !arguments.is_empty() => {
+                (Function::LabelledNode, arguments.drain(..).map(or_none).collect())
+            }
+            F::Replace | F::StrDt | F::Datatype
+                if let Some(named) = NamedFunction::find(&function.to_string()) =>
+            {
+                (Function::Named(named), take(arguments))
+            }
             _ => return,
         },
         _ => return,

@@ -2,7 +2,7 @@
 //! long text in each row. Its memory can then be checked before it has taken all there is.
 
 use super::position_of;
-use eywa_model::{Builtin, Chunk, Expr, Function, Output, Time, Value};
+use eywa_model::{Chunk, Expr, Function, Output, Time, Value};
 use std::borrow::Cow;
 
 /// The bytes that an ordinary cell takes, generously.
@@ -26,9 +26,8 @@ pub(super) fn rows_at_once(outputs: &[Output], memory: usize) -> usize {
 fn text(part: &Expr) -> usize {
     match part {
         Expr::Const(value) => value.memory(),
-        Expr::Call(Function::Replace(_) | Function::Builtin(Builtin::Replace), _) => {
-            Value::MAX_TEXT
-        }
+        Expr::Call(Function::Replace(_), _) => Value::MAX_TEXT,
+        Expr::Call(Function::Named(named), _) if named.name() == "REPLACE" => Value::MAX_TEXT,
         Expr::Call(Function::Template(template), _) => {
             template.prefix.len() + template.holes.iter().map(|(_, text)| text.len()).sum::<usize>()
         }

@@ -60,7 +60,7 @@ fn a_work_function_that_blows_up_its_rows_is_stopped_early() {
     let node = site.open();
     let padded = |bytes| {
         let parts = [column(&node, "road"), Expr::Const(Value::string(&"x".repeat(bytes)))];
-        Expr::call(Function::Builtin(Builtin::Concat), parts)
+        Expr::call(Function::Named(NamedFunction::find("CONCAT").unwrap()), parts)
     };
     let all = work(&node, select([], vec![padded(4_000_000); 10]));
     assert!(Asked::stream(&node, &all).later_refusal().contains("8.0 MB"));

@@ -158,7 +158,10 @@ fn stages_that_are_malformed_or_ruled_out_are_refused_with_the_reason() {
     let site = Site::with_rows(3, "[limits]\noperators = ['aggregates', 'expressions']");
     let node = site.open();
     let after_sum = |stage| staged(Expr::Column(2), 1, [window(Sum, 1, 1), stage]);
-    let twice = Expr::call(Function::Builtin(Builtin::Concat), vec![Expr::Column(0); 2]);
+    let twice = Expr::call(
+        Function::Named(NamedFunction::find("CONCAT").unwrap()),
+        vec![Expr::Column(0); 2],
+    );
     let cases = [
         (staged(Expr::Column(2), 1, [above(0)]), "merging whole panes"),
         (Output { panes: None, ..after_sum(window(Sum, 1, 1)) }, "merging whole panes"),

@@ -203,7 +203,7 @@ pub(super) fn halves(aggregate: &Aggregate) -> Option<(Vec<Aggregate>, Kind)> {
         Kind::Latest => {
             (vec![aggregate.clone(), Aggregate::new(Kind::Max, arguments.get(1..)?)], Kind::Latest)
         }
-        Kind::GroupConcat(_) | Kind::PartialSum => return None,
+        Kind::GroupConcat(_) | Kind::PartialSum | Kind::Named(_) => return None,
     })
 }
 

@@ -3,6 +3,7 @@
 use super::{Context, Translator, is_named};
 use crate::relation::Relation;
 use eywa_model::{Aggregate, AggregateFunction as Function, Diagnostic, Expr, Op, Plan, Result};
+use eywa_model::{Registered, find_registered};
 use spargebra::algebra::{AggregateExpression, AggregateFunction, GraphPattern};
 use spargebra::term::Variable;
 
@@ -63,6 +64,11 @@ impl Translator<'_> {
             AggregateFunction::GroupConcat { separator } => {
                 Function::GroupConcat(separator.clone().unwrap_or_else(|| " ".to_owned()))
             }
+            AggregateFunction::Custom(iri)
+                if let Some(Registered::Aggregate(function)) = find_registered(iri.as_str()) =>
+            {
+                function
+            }
             AggregateFunction::Custom(iri) => {
                 return Err(Diagnostic::new(format!("unknown aggregate {iri}"))
                     .at(self.query.place_of(iri.as_str())));
@@ -76,9 +82,7 @@ impl Translator<'_> {
             input.bindings.iter().any(|binding| binding.certain && binding.expr == argument);
         Ok(match function {
             Function::Count if is_certain && !distinct => Aggregate::new(Function::CountRows, []),
-            Function::Min | Function::Max | Function::Sample => {
-                Aggregate::new(function, [argument])
-            }
+            _ if function.ignores_repeats() => Aggregate::new(function, [argument]),
             _ => Aggregate { function, arguments: vec![argument], distinct },
         })
     }
