@@ -7,23 +7,23 @@ use foldhash::HashMap;
 use std::sync::Arc;
 
 /// The inputs that a triple pattern is matched in. Their triples together are one set.
-pub(crate) type Scope = Arc<[usize]>;
+pub(crate) type ActiveGraph = Arc<[usize]>;
 
 #[derive(Default)]
-pub(crate) struct Catalog {
-    pub inputs: Vec<Input>,
-    pub default: Scope,
+pub(crate) struct QueryCatalog {
+    pub inputs: Vec<QueryInput>,
+    pub default: ActiveGraph,
     /// What `WINDOW ?w` ranges over.
-    pub named_windows: Vec<(Iri, Scope)>,
+    pub named_windows: Vec<(Iri, ActiveGraph)>,
     /// What `GRAPH ?g` ranges over.
-    pub named_graphs: Vec<(Iri, Scope)>,
-    windows: HashMap<Iri, Scope>,
-    graphs: HashMap<Iri, Scope>,
+    pub named_graphs: Vec<(Iri, ActiveGraph)>,
+    windows: HashMap<Iri, ActiveGraph>,
+    graphs: HashMap<Iri, ActiveGraph>,
     descriptions: HashMap<Iri, Arc<Description>>,
 }
 
 /// A graph, or one stream of a window.
-pub(crate) struct Input {
+pub(crate) struct QueryInput {
     pub description: Arc<Description>,
     pub window: Option<Window>,
     /// What the rows must pass, such as the label of a `split_by` column.
@@ -32,7 +32,7 @@ pub(crate) struct Input {
     pub is_rdf: bool,
 }
 
-impl Input {
+impl QueryInput {
     fn new(description: &Arc<Description>, window: Option<Window>, filter: Vec<Expr>) -> Self {
         let is_rdf = description.mapping.triples == Mapping::identity().triples;
         Self { description: description.clone(), window, filter, is_rdf }
@@ -81,7 +81,7 @@ impl Input {
     }
 }
 
-impl Catalog {
+impl QueryCatalog {
     pub fn new(query: &Query, offered: &[Arc<Description>]) -> Result<Self> {
         let descriptions = offered.iter().map(|one| (one.iri.clone(), one.clone())).collect();
         let (mut inputs, mut default) = (Vec::new(), Vec::new());
@@ -89,10 +89,10 @@ impl Catalog {
         for clause in &query.windows {
             let first = inputs.len();
             for stream in offered.iter().filter(|offer| clause.streams.matches(offer)) {
-                let input = Input::of_window(&clause.streams, clause.window.clone(), stream);
+                let input = QueryInput::of_window(&clause.streams, clause.window.clone(), stream);
                 inputs.push(input.map_err(|error| error.at(clause.place.clone()))?);
             }
-            let scope: Scope = (first..inputs.len()).collect();
+            let scope: ActiveGraph = (first..inputs.len()).collect();
             if clause.in_default_graph {
                 default.extend(scope.iter());
             } else {
@@ -103,7 +103,7 @@ impl Catalog {
         let (mut graphs, mut named_graphs) = (HashMap::default(), Vec::new());
         for graph in offered {
             let Offering::Graph { default: by_default, .. } = graph.offering else { continue };
-            let (iri, scope) = (&graph.iri, Scope::from([inputs.len()]));
+            let (iri, scope) = (&graph.iri, ActiveGraph::from([inputs.len()]));
             if query.default_graphs.contains(iri) || (by_default && query.default_graphs.is_empty())
             {
                 default.push(inputs.len());
@@ -112,7 +112,7 @@ impl Catalog {
                 named_graphs.push((iri.clone(), scope.clone()));
             }
             graphs.insert(iri.clone(), scope);
-            inputs.push(Input::new(graph, None, Vec::new()));
+            inputs.push(QueryInput::new(graph, None, Vec::new()));
         }
         let default = default.into();
         let catalog =
@@ -124,7 +124,7 @@ impl Catalog {
     }
 
     /// For a query that has no patterns.
-    pub fn of_streams(inputs: Vec<Input>) -> Self {
+    pub fn of_streams(inputs: Vec<QueryInput>) -> Self {
         let descriptions =
             inputs.iter().map(|input| (input.description.iri.clone(), input.description.clone()));
         Self { descriptions: descriptions.collect(), inputs, ..Self::default() }
@@ -134,12 +134,12 @@ impl Catalog {
         self.descriptions.get(iri)
     }
 
-    pub fn window(&self, name: &str) -> Result<Scope> {
+    pub fn window(&self, name: &str) -> Result<ActiveGraph> {
         let unknown = || Diagnostic::new(format!("the window <{name}> is not declared"));
         self.windows.get(name).cloned().ok_or_else(unknown)
     }
 
-    pub fn graph(&self, iri: &str) -> Result<Scope> {
+    pub fn graph(&self, iri: &str) -> Result<ActiveGraph> {
         self.graphs.get(iri).cloned().ok_or_else(|| {
             Diagnostic::new(format!("<{iri}> is a stream, and not a graph")).help(format!(
                 "read it through a window: FROM NAMED WINDOW :w ON <{iri}> [RANGE 1m]"
@@ -149,7 +149,8 @@ impl Catalog {
 
     /// Each window with each of its streams, in the order of the FROM clauses.
     pub fn stream_windows(&self) -> Vec<(Iri, Window)> {
-        let window = |input: &Input| Some((input.description.iri.clone(), input.window.clone()?));
+        let window =
+            |input: &QueryInput| Some((input.description.iri.clone(), input.window.clone()?));
         let mut seen = foldhash::HashSet::default();
         self.inputs.iter().filter_map(window).filter(|pair| seen.insert(pair.clone())).collect()
     }

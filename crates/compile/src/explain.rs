@@ -34,7 +34,7 @@ pub fn explain(compiled: &Compiled, program: &Program, prefixes: &Prefixes) -> S
         Form::Construct { template, .. } => format!("{} triples for each solution", template.len()),
     };
     let order = explainer.order(&program.order, &root.names);
-    let top = Node {
+    let top = TreeLine {
         line: format!("report {shows}: {what}{order}"),
         names: Vec::new(),
         inputs: vec![root],
@@ -50,14 +50,14 @@ struct Explainer<'a> {
     prefixes: &'a Prefixes,
 }
 
-struct Node {
+struct TreeLine {
     line: String,
     /// What to call its columns.
     names: Vec<String>,
-    inputs: Vec<Node>,
+    inputs: Vec<TreeLine>,
 }
 
-impl Node {
+impl TreeLine {
     fn draw(&self, first: &str, rest: &str, text: &mut String) {
         _ = writeln!(text, "{first}{}", self.line);
         for (index, input) in self.inputs.iter().enumerate() {
@@ -191,7 +191,7 @@ impl Explainer<'_> {
         }
     }
 
-    fn node(&self, plan: &Plan) -> Node {
+    fn node(&self, plan: &Plan) -> TreeLine {
         let mut inputs: Vec<_> = plan.op().inputs().map(|input| self.node(input)).collect();
         let names = inputs.first().map(|input| input.names.clone()).unwrap_or_default();
         let (line, names) = match plan.op() {
@@ -212,7 +212,7 @@ impl Explainer<'_> {
                 let names = by_predicate(&output.select, names);
                 inputs.extend(lines.iter().map(|line| {
                     let line = format!("on source {}: {line}", self.source(stream));
-                    Node { line, names: Vec::new(), inputs: Vec::new() }
+                    TreeLine { line, names: Vec::new(), inputs: Vec::new() }
                 }));
                 let iri = self.iri(stream);
                 if *window == Window::MOMENT {
@@ -227,7 +227,7 @@ impl Explainer<'_> {
                 if select.filter.is_empty()
                     && select.columns.iter().all(|column| matches!(column, Expr::Column(_)))
                 {
-                    return Node { names, ..inputs.remove(0) };
+                    return TreeLine { names, ..inputs.remove(0) };
                 }
                 (line, names)
             }
@@ -263,7 +263,7 @@ impl Explainer<'_> {
             }
             Op::Closure { .. } => ("follow one or more steps".to_owned(), names),
         };
-        Node { line, names, inputs }
+        TreeLine { line, names, inputs }
     }
 
     /// Lists the work function of each stream.

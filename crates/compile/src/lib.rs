@@ -3,13 +3,16 @@
 //! [`compile`] unfolds a query's patterns against the mappings, and settles which static answers
 //! it needs. Once those are known, [`Compiled::split`] divides the rest into a work function for
 //! each stream and the client's remainder.
+//!
+//! The folders follow a query: `translate` (with `unfold`) or `omq`, then `optimise`, then `split`.
 
 mod algebra;
 mod catalog;
 mod explain;
-mod narrow;
 mod needs;
 mod omq;
+mod optimise;
+mod partial;
 mod relation;
 mod split;
 mod translate;
@@ -19,13 +22,13 @@ pub use explain::explain;
 pub use needs::needs;
 pub use split::{KnownRows, Pushdown};
 
-use catalog::Catalog;
+use catalog::QueryCatalog;
 use eywa_model::{Description, Diagnostic, Program, Result};
 use eywa_syntax::StandingQuery;
 use std::sync::Arc;
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Settings {
+pub struct CompileOptions {
     pub pushdown: Pushdown,
     /// The client merges the panes of OMQ entries, and runs what follows.
     pub without_stages: bool,
@@ -45,24 +48,24 @@ pub struct Compiled {
     /// The names of a SELECT's variables.
     pub variables: Vec<String>,
     pub warnings: Vec<Diagnostic>,
-    catalog: Catalog,
-    settings: Settings,
+    catalog: QueryCatalog,
+    settings: CompileOptions,
 }
 
 /// `offered` must hold a description of everything that [`needs`] names.
 pub fn compile(
     query: &StandingQuery,
     offered: &[Arc<Description>],
-    settings: Settings,
+    settings: CompileOptions,
 ) -> Result<Compiled> {
     let (translate::Translated { mut program, variables, warnings }, catalog) = match query {
         StandingQuery::RspQl(query) => {
-            let catalog = Catalog::new(query, offered)?;
+            let catalog = QueryCatalog::new(query, offered)?;
             (translate::translate(query, &catalog, settings)?, catalog)
         }
         StandingQuery::Omq(query) => omq::translate(query, offered, settings)?,
     };
-    program.plan = narrow::narrow_all(&program.plan);
+    program.plan = optimise::optimise(&program.plan, &catalog);
     program.plan = split::place_static(&program.plan, &catalog, settings);
     Ok(Compiled { program, variables, warnings, catalog, settings })
 }

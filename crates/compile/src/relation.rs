@@ -26,9 +26,9 @@ pub(crate) struct Binding {
 
 /// The columns of a projection that is being put together, each once.
 #[derive(Default)]
-pub(crate) struct Columns(pub Vec<Expr>);
+pub(crate) struct Projection(pub Vec<Expr>);
 
-impl Columns {
+impl Projection {
     /// The column that holds `expr`.
     pub fn of(&mut self, expr: &Expr) -> Expr {
         let known = self.0.iter().position(|own| own == expr).filter(|_| !expr.is_volatile());
@@ -54,6 +54,18 @@ impl Columns {
 /// Whether the function is one of a mapping's, which make terms of cells.
 pub(crate) fn builds_term(function: &Function) -> bool {
     matches!(function, Function::Template(_) | Function::RowNode(_) | Function::RowId(_))
+}
+
+/// Whether it builds a term, and another of any other cells. Where a template may have no value,
+/// different cells can give the same lack of one.
+pub(crate) fn keeps_cells_apart(function: &Function, is_certain: bool) -> bool {
+    match function {
+        Function::Template(template) => {
+            let one_hole = template.holes.len() == 1 && template.is_always_valid();
+            template.is_injective() && (is_certain || one_hole)
+        }
+        _ => builds_term(function),
+    }
 }
 
 impl Relation {
@@ -100,17 +112,10 @@ impl Relation {
     /// Columns in which two rows agree exactly if they agree in all variables, and the variables
     /// over those columns.
     pub fn compact(&self) -> (Vec<Expr>, Vec<Binding>) {
-        let mut columns = Columns::default();
+        let mut columns = Projection::default();
         let bindings = self.bindings.iter().map(|binding| {
-            // Where a template may have no value, different cells give the same lack of one.
-            let keeps_cells_apart = |function: &Function| match function {
-                Function::Template(template) => {
-                    let one_hole = template.holes.len() == 1 && template.is_always_valid();
-                    template.is_injective() && (binding.certain || one_hole)
-                }
-                _ => builds_term(function),
-            };
-            Binding { expr: columns.under(&binding.expr, &keeps_cells_apart), ..binding.clone() }
+            let is_kept = |function: &Function| keeps_cells_apart(function, binding.certain);
+            Binding { expr: columns.under(&binding.expr, &is_kept), ..binding.clone() }
         });
         let bindings = bindings.collect();
         (columns.0, bindings)

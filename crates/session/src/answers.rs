@@ -122,6 +122,9 @@ impl Answers {
     pub fn rows(&self, plan: &Plan, change: Option<(&Plan, &Changes)>) -> Option<Columns> {
         /// A static join that needs more is not worth working out for its keys alone.
         const MEMORY: usize = 16 << 20;
+        if let Some(contents) = self.contents(plan).filter(|_| change.is_none()) {
+            return Some(contents.rows.clone());
+        }
         let mut rows =
             eywa_engine::answer(plan, &Known { answers: self, change: None }, MEMORY).ok()?.rows;
         if change.is_some() {

@@ -7,7 +7,7 @@ use crate::inbox::Post;
 use crate::lookup::{Lookup, Offers};
 use crate::options::{Event, Options};
 use crate::run::{Emit, Kind, Run};
-use eywa_compile::{Compiled, Settings};
+use eywa_compile::{CompileOptions, Compiled};
 use eywa_engine::{Circuit, Live, QueryId, Resume, Terms};
 use eywa_model::{
     Changes, Diagnostic, Duration, Iri, Op, Pace, Place, Plan, Program, Result, Selector, SourceId,
@@ -151,7 +151,7 @@ impl Registered {
         let offered: Vec<_> = self.offers.values().map(|offer| offer.description.clone()).collect();
         let Options { pushdown, changes, partial, .. } = self.options;
         let (edition, without_stages) = (self.edition, self.history.without_stages);
-        let settings = Settings { pushdown, without_stages, changes, partial, edition };
+        let settings = CompileOptions { pushdown, without_stages, changes, partial, edition };
         eywa_compile::compile(&self.query, &offered, settings)
     }
 

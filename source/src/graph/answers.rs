@@ -1,7 +1,7 @@
 //! The graphs' thread: it answers each plan once, sends the answer in parts as credit allows, and
 //! sends the difference when a graph has changed.
 
-use super::{Graph, Snapshot};
+use super::{Graph, GraphSnapshot};
 use crate::catalog::not_offered;
 use crate::mailbox::{Inbox, Message, RequestId};
 use eywa_engine::{Tables, answer};
@@ -25,46 +25,46 @@ pub(crate) struct Question {
     pub graphs: BTreeMap<Iri, Arc<Graph>>,
 }
 
-struct Answered {
+struct CachedAnswer {
     question: Question,
-    /// Those of the graphs when the plan was last tried.
+    /// The versions that the graphs had when the plan was last evaluated.
     versions: Vec<u64>,
     /// Set while the answer is older than `versions`.
     retry: Option<Instant>,
     answer: Arc<Changes>,
-    askers: usize,
+    subscribers: usize,
 }
 
-struct Failure {
+struct AnswerError {
     error: Diagnostic,
     /// A database was out of reach, so the same question may be answered later.
     may_pass: bool,
 }
 
-struct Asker {
+struct Subscriber {
     plan: Plan,
     replies: ReplySink,
     credit: u32,
-    /// The answer that it has once `sending` is through.
+    /// The answer that the subscriber will have once all of `sending` has been sent.
     has: Arc<Changes>,
-    /// What is on its way, and how many rows of that have left.
+    /// The answer or the difference that is being sent, and how many of its rows have been.
     sending: Option<(Arc<Changes>, usize)>,
 }
 
 #[derive(Default)]
-struct Answers {
+struct GraphServer {
     memory: usize,
-    answered: HashMap<Plan, Answered>,
-    askers: HashMap<RequestId, Asker>,
+    answered: HashMap<Plan, CachedAnswer>,
+    subscribers: HashMap<RequestId, Subscriber>,
 }
 
 struct Snapshots {
-    graphs: RefCell<BTreeMap<Iri, Snapshot>>,
+    graphs: RefCell<BTreeMap<Iri, GraphSnapshot>>,
     memory: usize,
 }
 
 pub(crate) fn answer_questions(memory: usize, inbox: &Inbox<Question>) {
-    let mut answers = Answers { memory, ..Answers::default() };
+    let mut answers = GraphServer { memory, ..GraphServer::default() };
     let mut poll = None;
     while let Some(messages) = inbox.wait(poll) {
         messages.for_each(|message| answers.take(message));
@@ -77,7 +77,7 @@ pub(crate) fn answer_questions(memory: usize, inbox: &Inbox<Question>) {
     }
 }
 
-impl Answers {
+impl GraphServer {
     fn take(&mut self, message: Message<Question>) {
         match message {
             Message::Open(id, question, mut replies) => {
@@ -85,23 +85,24 @@ impl Answers {
                 match self.ask(question) {
                     Ok(has) => {
                         let sending = Some((has.clone(), 0));
-                        self.askers.insert(id, Asker { plan, replies, credit: 0, has, sending });
+                        self.subscribers
+                            .insert(id, Subscriber { plan, replies, credit: 0, has, sending });
                     }
                     Err(error) => replies(Reply::Failed(error)),
                 }
             }
             Message::Credit(id, credit) => {
-                if let Some(asker) = self.askers.get_mut(&id) {
-                    asker.credit = asker.credit.saturating_add(credit);
-                    asker.send(&self.answered);
+                if let Some(subscriber) = self.subscribers.get_mut(&id) {
+                    subscriber.credit = subscriber.credit.saturating_add(credit);
+                    subscriber.send(&self.answered);
                 }
             }
             Message::Close(id) => {
-                if let Some(Asker { plan, .. }) = self.askers.remove(&id)
+                if let Some(Subscriber { plan, .. }) = self.subscribers.remove(&id)
                     && let Some(answered) = self.answered.get_mut(&plan)
                 {
-                    answered.askers -= 1;
-                    if answered.askers == 0 {
+                    answered.subscribers -= 1;
+                    if answered.subscribers == 0 {
                         self.answered.remove(&plan);
                     }
                 }
@@ -110,7 +111,7 @@ impl Answers {
         }
     }
 
-    /// The present answer, for one more asker.
+    /// The present answer, for one more subscriber.
     fn ask(&mut self, question: Question) -> Result<Arc<Changes>> {
         let versions = question.graphs.values().map(|graph| graph.readable_version());
         let versions = versions.collect::<Result<Vec<_>>>()?;
@@ -119,13 +120,18 @@ impl Answers {
             if unseen || known.retry.is_some() || known.versions != versions {
                 known.renew(versions, self.memory).map_err(|failure| failure.error)?;
             }
-            known.askers += 1;
+            known.subscribers += 1;
             return Ok(known.answer.clone());
         }
         let answer = Arc::new(question.answer(self.memory).map_err(|failure| failure.error)?);
         let plan = question.plan.clone();
-        let answered =
-            Answered { question, versions, retry: None, answer: answer.clone(), askers: 1 };
+        let answered = CachedAnswer {
+            question,
+            versions,
+            retry: None,
+            answer: answer.clone(),
+            subscribers: 1,
+        };
         self.answered.insert(plan, answered);
         Ok(answer)
     }
@@ -143,21 +149,23 @@ impl Answers {
             }
             match known.renew(versions.clone(), self.memory) {
                 Ok(()) => true,
-                Err(Failure { error, may_pass: true }) => {
+                Err(AnswerError { error, may_pass: true }) => {
                     tracing::warn!("running queries keep the last answer from a graph: {error}");
                     (known.versions, known.retry) = (versions, Some(eywa_clock::instant() + RETRY));
                     true
                 }
-                Err(Failure { error, may_pass: false }) => {
+                Err(AnswerError { error, may_pass: false }) => {
                     tracing::warn!("a query cannot follow the change of a graph: {error}");
-                    for (_, mut asker) in self.askers.extract_if(|_, asker| asker.plan == *plan) {
-                        (asker.replies)(Reply::Failed(error.clone()));
+                    for (_, mut subscriber) in
+                        self.subscribers.extract_if(|_, subscriber| subscriber.plan == *plan)
+                    {
+                        (subscriber.replies)(Reply::Failed(error.clone()));
                     }
                     false
                 }
             }
         });
-        self.askers.values_mut().for_each(|asker| asker.send(&self.answered));
+        self.subscribers.values_mut().for_each(|subscriber| subscriber.send(&self.answered));
     }
 }
 
@@ -166,20 +174,20 @@ impl Question {
         self.graphs.values().any(|graph| graph.may_change())
     }
 
-    fn answer(&self, memory: usize) -> Result<Changes, Failure> {
+    fn answer(&self, memory: usize) -> Result<Changes, AnswerError> {
         let graphs = self.graphs.iter().map(|(iri, graph)| Ok((iri.clone(), graph.snapshot()?)));
         let graphs = graphs.collect::<Result<_>>();
-        let graphs = RefCell::new(graphs.map_err(|error| Failure { error, may_pass: true })?);
+        let graphs = RefCell::new(graphs.map_err(|error| AnswerError { error, may_pass: true })?);
         let snapshots = Snapshots { graphs, memory };
         answer(&self.plan, &snapshots, memory).map_err(|error| {
-            let may_pass = snapshots.graphs.borrow().values().any(Snapshot::was_interrupted);
-            Failure { error, may_pass }
+            let may_pass = snapshots.graphs.borrow().values().any(GraphSnapshot::was_interrupted);
+            AnswerError { error, may_pass }
         })
     }
 }
 
-impl Answered {
-    fn renew(&mut self, versions: Vec<u64>, memory: usize) -> Result<(), Failure> {
+impl CachedAnswer {
+    fn renew(&mut self, versions: Vec<u64>, memory: usize) -> Result<(), AnswerError> {
         let answer = self.question.answer(memory)?;
         if answer != *self.answer {
             self.answer = Arc::new(answer);
@@ -189,9 +197,9 @@ impl Answered {
     }
 }
 
-impl Asker {
-    /// A slow asker skips versions, so it holds one old answer at most.
-    fn send(&mut self, answered: &HashMap<Plan, Answered>) {
+impl Subscriber {
+    /// A slow subscriber skips versions, so it holds one old answer at most.
+    fn send(&mut self, answered: &HashMap<Plan, CachedAnswer>) {
         while self.credit > 0 {
             let Some((all, sent)) = self.sending.take().or_else(|| self.news(answered)) else {
                 return;
@@ -205,7 +213,7 @@ impl Asker {
         }
     }
 
-    fn news(&mut self, answered: &HashMap<Plan, Answered>) -> Option<(Arc<Changes>, usize)> {
+    fn news(&mut self, answered: &HashMap<Plan, CachedAnswer>) -> Option<(Arc<Changes>, usize)> {
         let known = answered.get(&self.plan)?;
         if !known.question.may_change() || Arc::ptr_eq(&known.answer, &self.has) {
             return None;

@@ -14,7 +14,7 @@ const SETTLE_TRIES: usize = 5;
 pub(super) struct FileGraph {
     file: GraphFile,
     table: Option<Arc<IndexedTable>>,
-    /// Of the version that was last tried. `None` also stands for a file that is gone.
+    /// The fingerprint of the version that was last loaded, or failed to load. A file that is gone has none.
     fingerprint: Option<u64>,
     /// Why that version could not be loaded. `table` is then the last good one.
     pub fault: Option<Diagnostic>,

@@ -22,23 +22,23 @@ pub(crate) struct Graph {
     /// One for each table.
     pub lineages: Vec<Lineage>,
     refresh: Refresh,
-    state: Mutex<State>,
+    state: Mutex<GraphState>,
 }
 
-struct State {
-    store: Store,
+struct GraphState {
+    store: GraphStore,
     /// Rises whenever the contents may have changed.
     version: u64,
     refreshed: Instant,
 }
 
-enum Store {
+enum GraphStore {
     File(Box<FileGraph>),
     Database(eywa_sql::Database),
 }
 
 /// A graph's contents at one moment.
-enum Snapshot {
+enum GraphSnapshot {
     File(Arc<IndexedTable>),
     Database(Box<eywa_sql::Snapshot>),
 }
@@ -59,13 +59,13 @@ impl Graph {
             GraphInput::File(file) => {
                 let (tables, mapping) = (vec![file.table.clone()], file.mapping.clone());
                 let lineage = lineage(&file.table, &file.derived);
-                (tables, mapping, vec![lineage], Store::File(Box::new(FileGraph::new(file))))
+                (tables, mapping, vec![lineage], GraphStore::File(Box::new(FileGraph::new(file))))
             }
             GraphInput::Database(spec) => {
                 let (database, mapping) = database::open(&iri, &spec)?;
                 // Only the position, which is the first column, is made from others.
                 let lineages = database.keys().into_iter().map(|key| vec![key]).collect();
-                (database.tables(), mapping, lineages, Store::Database(database))
+                (database.tables(), mapping, lineages, GraphStore::Database(database))
             }
         };
         let general = describe(iri, Offering::Graph { default, may_change });
@@ -73,7 +73,7 @@ impl Graph {
             description: Arc::new(Description { labels, tables, mapping, ..general }),
             lineages,
             refresh,
-            state: Mutex::new(State { store, version: 0, refreshed: eywa_clock::instant() }),
+            state: Mutex::new(GraphState { store, version: 0, refreshed: eywa_clock::instant() }),
         })
     }
 
@@ -86,7 +86,7 @@ impl Graph {
         self.look(false)
     }
 
-    /// The same for a new asker, for whom the last good version of a broken file will not do.
+    /// The version for a new subscriber. It gets the error of a broken file, and not its last good version.
     fn readable_version(&self) -> Result<u64> {
         let version = self.look(self.fault().is_some());
         self.fault().map_or(Ok(version), Err)
@@ -94,8 +94,8 @@ impl Graph {
 
     fn fault(&self) -> Option<Diagnostic> {
         match &self.state.lock().store {
-            Store::File(file) => file.fault.clone(),
-            Store::Database(_) => None,
+            GraphStore::File(file) => file.fault.clone(),
+            GraphStore::Database(_) => None,
         }
     }
 
@@ -109,8 +109,8 @@ impl Graph {
             state.refreshed = eywa_clock::instant();
         }
         let changed = match &mut state.store {
-            Store::File(file) => self.may_change() && file.reload(due || reload),
-            Store::Database(_) => due,
+            GraphStore::File(file) => self.may_change() && file.reload(due || reload),
+            GraphStore::Database(_) => due,
         };
         state.version += u64::from(changed);
         state.version
@@ -118,18 +118,20 @@ impl Graph {
 
     /// Whether the contents may differ though the version does not.
     fn changes_unseen(&self) -> bool {
-        matches!(self.state.lock().store, Store::Database(_))
+        matches!(self.state.lock().store, GraphStore::Database(_))
     }
 
-    fn snapshot(&self) -> Result<Snapshot> {
+    fn snapshot(&self) -> Result<GraphSnapshot> {
         Ok(match &mut self.state.lock().store {
-            Store::File(file) => Snapshot::File(file.table()?),
-            Store::Database(database) => Snapshot::Database(Box::new(database.snapshot()?)),
+            GraphStore::File(file) => GraphSnapshot::File(file.table()?),
+            GraphStore::Database(database) => {
+                GraphSnapshot::Database(Box::new(database.snapshot()?))
+            }
         })
     }
 }
 
-impl Snapshot {
+impl GraphSnapshot {
     fn scan(&mut self, table: usize, select: &Select, memory: usize) -> Result<Columns> {
         match self {
             Self::File(only) => only.scan(select, memory),

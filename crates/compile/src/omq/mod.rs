@@ -6,25 +6,25 @@
 
 mod types;
 
-use crate::Settings;
-use crate::catalog::{Catalog, Input, column_of};
+use crate::CompileOptions;
+use crate::catalog::{QueryCatalog, QueryInput, column_of};
 use crate::split::Splitter;
 use crate::translate::Translated;
 use eywa_model::{Aggregation, Description, Diagnostic, Expr, Offering, Op, POSITION, Plan};
 use eywa_model::{Program, Result, Stage, Type, Value, Window};
 use eywa_syntax::{Entry, Omq};
 use std::sync::Arc;
-use types::Known;
+use types::KnownType;
 
 pub(crate) fn translate(
     query: &Omq,
     offered: &[Arc<Description>],
-    settings: Settings,
-) -> Result<(Translated, Catalog)> {
+    settings: CompileOptions,
+) -> Result<(Translated, QueryCatalog)> {
     let bound = query.entries.iter().map(|entry| bind(entry, offered));
     let (inputs, columns): (Vec<_>, Vec<_>) = bound.collect::<Result<_>>()?;
     check_types(query, &inputs, &columns)?;
-    let catalog = Catalog::of_streams(inputs);
+    let catalog = QueryCatalog::of_streams(inputs);
     let splitter = Splitter { catalog: &catalog, settings };
     let entries = query.entries.iter().zip(&catalog.inputs).zip(columns);
     let mut plans: Vec<_> = entries
@@ -38,24 +38,24 @@ pub(crate) fn translate(
 }
 
 /// The window on an entry's stream, and the column that holds its value.
-fn bind(entry: &Entry, offered: &[Arc<Description>]) -> Result<(Input, usize)> {
+fn bind(entry: &Entry, offered: &[Arc<Description>]) -> Result<(QueryInput, usize)> {
     let in_entry = |key: &'static str| move |error| entry.spot.blame(key, error);
     let stream = only_match(entry, offered).map_err(in_entry(".source"))?;
     let first = entry.stages.iter().find_map(Stage::aggregation);
     let window = first.map_or(Window::MOMENT, Aggregation::window);
     let mut input = check_labels(entry, stream)
-        .and_then(|()| Input::of_window(&entry.source, window, stream))
+        .and_then(|()| QueryInput::of_window(&entry.source, window, stream))
         .map_err(in_entry(".source"))?;
     let column = value_column(entry, stream).map_err(in_entry(".column"))?;
     input.filter.push(Expr::Column(column).bound());
     Ok((input, column))
 }
 
-fn check_types(query: &Omq, inputs: &[Input], columns: &[usize]) -> Result<()> {
+fn check_types(query: &Omq, inputs: &[QueryInput], columns: &[usize]) -> Result<()> {
     let mut joined = Vec::new();
     for ((entry, input), column) in query.entries.iter().zip(inputs).zip(columns) {
         let column = &input.description.tables[0].columns[*column];
-        let mut values = vec![Known::of_column(entry, column)];
+        let mut values = vec![KnownType::of_column(entry, column)];
         for stage in &entry.stages {
             types::check(stage, &mut values).map_err(|error| entry.spot.blame("", error))?;
         }
@@ -67,7 +67,12 @@ fn check_types(query: &Omq, inputs: &[Input], columns: &[usize]) -> Result<()> {
     Ok(())
 }
 
-fn entry_plan(stages: &[Stage], input: &Input, column: usize, splitter: &Splitter<'_>) -> Plan {
+fn entry_plan(
+    stages: &[Stage],
+    input: &QueryInput,
+    column: usize,
+    splitter: &Splitter<'_>,
+) -> Plan {
     let first = stages.iter().position(|stage| stage.aggregation().is_some());
     let (before, stages) = stages.split_at(first.unwrap_or(stages.len()));
     // The position goes along, for `latest`.

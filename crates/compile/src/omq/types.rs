@@ -7,7 +7,7 @@ use std::fmt;
 
 /// What is known of a value before any row has come.
 #[derive(Clone, Copy)]
-pub(super) enum Known<'a> {
+pub(super) enum KnownType<'a> {
     Nothing,
     Number,
     /// A cell of an entry's column, which is no number.
@@ -16,7 +16,7 @@ pub(super) enum Known<'a> {
     Constant(&'a Value),
 }
 
-impl<'a> Known<'a> {
+impl<'a> KnownType<'a> {
     pub fn of_column(entry: &'a Entry, column: &'a Column) -> Self {
         match column.kind {
             Type::Any => Self::Nothing,
@@ -46,7 +46,7 @@ impl<'a> Known<'a> {
     }
 }
 
-impl fmt::Display for Known<'_> {
+impl fmt::Display for KnownType<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Nothing => f.write_str("a value"),
@@ -59,7 +59,7 @@ impl fmt::Display for Known<'_> {
 }
 
 /// Takes `values` through a stage.
-pub(super) fn check(stage: &Stage, values: &mut Vec<Known<'_>>) -> Result<()> {
+pub(super) fn check(stage: &Stage, values: &mut Vec<KnownType<'_>>) -> Result<()> {
     use AggregateFunction::{Avg, Count, Sum};
     let width = match stage {
         Stage::Filter(test) => return check_comparisons(test, values),
@@ -70,13 +70,13 @@ pub(super) fn check(stage: &Stage, values: &mut Vec<Known<'_>>) -> Result<()> {
         Stage::Aggregate(Aggregation { function: Count, .. }) => values.len(),
         Stage::Aggregate(_) => return Ok(()),
     };
-    *values = vec![Known::Number; width];
+    *values = vec![KnownType::Number; width];
     Ok(())
 }
 
-fn need_numbers(values: &[Known<'_>]) -> Result<()> {
+fn need_numbers(values: &[KnownType<'_>]) -> Result<()> {
     values.iter().try_for_each(|value| match value {
-        Known::Cell(entry, _) => {
+        KnownType::Cell(entry, _) => {
             Err(Diagnostic::new(format!("an operator needs numbers, and gets {value}"))
                 .help(change_column(entry)))
         }
@@ -84,19 +84,19 @@ fn need_numbers(values: &[Known<'_>]) -> Result<()> {
     })
 }
 
-fn check_comparisons(test: &Expr, values: &[Known<'_>]) -> Result<()> {
+fn check_comparisons(test: &Expr, values: &[KnownType<'_>]) -> Result<()> {
     let Expr::Call(function, arguments) = test else { return Ok(()) };
     let (Function::Compare(_), [a, b]) = (function, &**arguments) else {
         return arguments.iter().try_for_each(|test| check_comparisons(test, values));
     };
-    let [a, b] = [a, b].map(|operand| Known::of_operand(operand, values));
+    let [a, b] = [a, b].map(|operand| KnownType::of_operand(operand, values));
     if a.kind().zip(b.kind()).is_none_or(|(a, b)| a == b) {
         return Ok(());
     }
     let help = match (a, b) {
-        (Known::Cell(entry, _), Known::Number | Known::Cell(..))
-        | (Known::Number, Known::Cell(entry, _)) => change_column(entry),
-        (Known::Cell(entry, column), _) | (_, Known::Cell(entry, column))
+        (KnownType::Cell(entry, _), KnownType::Number | KnownType::Cell(..))
+        | (KnownType::Number, KnownType::Cell(entry, _)) => change_column(entry),
+        (KnownType::Cell(entry, column), _) | (_, KnownType::Cell(entry, column))
             if matches!(column.kind, Type::DateTime | Type::Date) =>
         {
             format!("a filter cannot spell a time: {}", change_column(entry))

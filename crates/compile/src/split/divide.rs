@@ -1,8 +1,8 @@
 //! Divides one select over a table into the source's part and the client's.
 
 use super::Pushdown;
-use crate::catalog::Catalog;
-use crate::relation::{Columns, builds_term};
+use crate::catalog::QueryCatalog;
+use crate::relation::{Projection, builds_term};
 use eywa_model::{Expr, POSITION, Select};
 
 /// What a source will do, as far as the client asks for it.
@@ -18,7 +18,7 @@ pub(super) struct Allowed {
 }
 
 impl Allowed {
-    pub fn new(catalog: &Catalog, iri: &str, pushdown: Pushdown) -> Self {
+    pub fn new(catalog: &QueryCatalog, iri: &str, pushdown: Pushdown) -> Self {
         let accepts = catalog
             .description(iri)
             .map(|offer| &offer.accepts)
@@ -35,7 +35,7 @@ impl Allowed {
 
     /// `expr` over what the source sends, which is added to `sent`. Cells travel, and not the
     /// longer terms that the mapping builds of them.
-    pub fn send(self, expr: &Expr, sent: &mut Columns) -> Expr {
+    pub fn send(self, expr: &Expr, sent: &mut Projection) -> Expr {
         sent.under(expr, &|function| !self.expressions || builds_term(function))
     }
 }
@@ -54,7 +54,7 @@ pub(super) fn divide(
     allowed: Allowed,
     leading: Vec<usize>,
 ) -> (Select, Select) {
-    let mut sent = Columns::default();
+    let mut sent = Projection::default();
     for column in leading.into_iter().chain((0..width).filter(|_| !allowed.projection)) {
         sent.of(&Expr::Column(column));
     }

@@ -1,12 +1,13 @@
 //! Filters a stream by the keys of the static rows that it is joined with.
 
-use crate::catalog::Catalog;
+use crate::catalog::QueryCatalog;
+use crate::optimise::has_window;
 use eywa_model::{Columns, JoinKind, Op, Pace, Plan};
 
 /// Gives at least the rows of a plan whose leaves are `Answer`s and `Values`, if they are known.
 pub type KnownRows<'a> = dyn Fn(&Plan) -> Option<Columns> + 'a;
 
-pub(super) fn restrict(plan: &Plan, catalog: &Catalog, known: &KnownRows<'_>) -> Plan {
+pub(super) fn restrict(plan: &Plan, catalog: &QueryCatalog, known: &KnownRows<'_>) -> Plan {
     // When a graph gains a key, the windows need rows that were filtered out. Only a file is sure
     // to give those again.
     let can_replay = !catalog.any_pace(|pace| matches!(pace, Pace::Clocked | Pace::Data));
@@ -14,10 +15,6 @@ pub(super) fn restrict(plan: &Plan, catalog: &Catalog, known: &KnownRows<'_>) ->
         !has_window(side) && !super::is_volatile(side) && (can_replay || !catalog.may_change(side))
     };
     descend(plan, &|side| is_fixed(side).then(|| known(side))?)
-}
-
-fn has_window(plan: &Plan) -> bool {
-    plan.any(&|op| matches!(op, Op::Window { .. }))
 }
 
 fn descend(plan: &Plan, fixed_rows: &KnownRows<'_>) -> Plan {

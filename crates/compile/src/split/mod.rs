@@ -7,10 +7,11 @@ mod place;
 mod stages;
 
 pub use keys::KnownRows;
-pub(crate) use place::{Home, place_static};
+pub(crate) use place::{Placement, place_static};
 
-use crate::Settings;
-use crate::catalog::Catalog;
+use crate::CompileOptions;
+use crate::catalog::QueryCatalog;
+use crate::optimise::join_graphs_by_cells;
 use divide::Allowed;
 use eywa_model::{Diagnostic, Iri, Op, POSITION, Pace, Plan, Program, Select, Shows, Window};
 use std::fmt;
@@ -54,15 +55,16 @@ pub(crate) fn is_volatile(plan: &Plan) -> bool {
 
 pub(crate) fn split(
     program: &Program,
-    catalog: &Catalog,
-    settings: Settings,
+    catalog: &QueryCatalog,
+    settings: CompileOptions,
     known: &KnownRows<'_>,
 ) -> Program {
     let splitter = Splitter { catalog, settings };
     let plan = match settings.pushdown {
-        Pushdown::All => splitter.split(&keys::restrict(&program.plan, catalog, known)),
-        _ => splitter.split(&program.plan),
+        Pushdown::All => keys::restrict(&program.plan, catalog, known),
+        _ => program.plan.clone(),
     };
+    let plan = splitter.split(&join_graphs_by_cells(&plan));
     // A row that a source's filter rejects still makes instants. Mostly nothing changes at those.
     let shows_every_instant = program.shows == Shows::All
         || settings.partial
@@ -93,19 +95,19 @@ pub(crate) fn split(
 }
 
 pub(crate) struct Splitter<'a> {
-    pub catalog: &'a Catalog,
-    pub settings: Settings,
+    pub catalog: &'a QueryCatalog,
+    pub settings: CompileOptions,
 }
 
 /// A window of whole rows, and what the query selects from them.
-struct Scan<'p> {
+struct WindowScan<'p> {
     stream: &'p Iri,
     window: &'p Window,
     width: usize,
     select: Select,
 }
 
-impl<'p> Scan<'p> {
+impl<'p> WindowScan<'p> {
     fn of(plan: &'p Plan) -> Option<Self> {
         let (rows, mut select) = match plan.op() {
             Op::Select(rows, select) if !select.is_volatile() => (rows, select.clone()),
@@ -120,7 +122,7 @@ impl<'p> Scan<'p> {
 
 impl Splitter<'_> {
     fn split(&self, plan: &Plan) -> Plan {
-        if let Some(scan) = Scan::of(plan) {
+        if let Some(scan) = WindowScan::of(plan) {
             return self.split_scan(scan);
         }
         match plan.op() {
@@ -133,7 +135,7 @@ impl Splitter<'_> {
         Allowed::new(self.catalog, stream, self.settings.pushdown)
     }
 
-    fn split_scan(&self, Scan { stream, window, width, select }: Scan<'_>) -> Plan {
+    fn split_scan(&self, WindowScan { stream, window, width, select }: WindowScan<'_>) -> Plan {
         let mut allowed = self.allowed(stream);
         // Rows that a filter rejects still fill a count window.
         allowed.filters &= window.range().is_some();

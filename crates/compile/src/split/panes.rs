@@ -4,60 +4,48 @@
 //! is right through selects, unions and joins, which treat each row alone. It is not right through
 //! a `Distinct`, so triples that can repeat across panes are only thinned out, and never summed.
 
-use super::{Scan, Splitter};
-use crate::relation::Columns;
-use eywa_model::{Aggregate, AggregateFunction as Kind, Duration, Expr, Function, Join, JoinKind};
-use eywa_model::{Op, Output, POSITION, Panes, Plan, Select, Step, Value, Window};
+use super::{Splitter, WindowScan};
+use crate::optimise::names_readings;
+use crate::partial::{below, halves, of_one_row, place_of, replace};
+use crate::relation::{Projection, builds_term};
+use eywa_model::{Aggregate, Duration, Expr, Join, JoinKind, Op, Output, POSITION, Panes, Plan};
+use eywa_model::{Select, Step, Window};
 
 impl Splitter<'_> {
     /// An aggregate or a distinct, split, if a source can do a part of it.
     pub(super) fn in_panes(&self, op: &Op) -> Option<Plan> {
-        let columns = |range: std::ops::Range<usize>| range.map(Expr::Column).collect::<Vec<_>>();
         match op {
             Op::Distinct(input) => Some(self.partials(input, &input.columns(), &[])?.distinct()),
-            Op::Aggregate { input, keys, aggregates } if aggregates.iter().any(|a| a.distinct) => {
-                // Where no aggregate cares how often a value comes, each pane sends it once.
-                let is_indifferent = |a: &Aggregate| {
-                    a.distinct || matches!(a.function, Kind::Min | Kind::Max | Kind::Sample)
-                };
-                aggregates.iter().all(is_indifferent).then_some(())?;
-                let mut sent = Columns(keys.clone());
-                let aggregates = aggregates
-                    .iter()
-                    .map(|a| a.map_arguments(|argument| sent.of(argument)))
-                    .collect();
-                let input = self.partials(input, &sent.0, &[])?;
-                Some(Plan::new(Op::Aggregate { input, keys: columns(0..keys.len()), aggregates }))
-            }
-            Op::Aggregate { input, keys, aggregates } => {
-                let (mut partials, mut merges) = (Vec::new(), Vec::new());
-                for aggregate in aggregates {
-                    let (parts, merge) = halves(aggregate)?;
-                    let columns = parts.into_iter().map(|partial| {
-                        let index = partials
-                            .iter()
-                            .position(|own| *own == partial)
-                            .unwrap_or(partials.len());
-                        partials.extend(Some(partial).filter(|_| index == partials.len()));
-                        Expr::Column(keys.len() + index)
-                    });
-                    merges.push(Aggregate::new(merge, columns.collect::<Vec<_>>()));
-                }
-                let input = self.partials(input, keys, &partials)?;
-                Some(Plan::new(Op::Aggregate {
-                    input,
-                    keys: columns(0..keys.len()),
-                    aggregates: merges,
-                }))
-            }
+            Op::Aggregate { input, keys, aggregates } => self.merge_panes(input, keys, aggregates),
             _ => None,
         }
+    }
+
+    fn merge_panes(&self, input: &Plan, keys: &[Expr], aggregates: &[Aggregate]) -> Option<Plan> {
+        // A DISTINCT aggregate does not care how often a value comes, so each pane sends it once.
+        let mut groups = Projection(keys.to_vec());
+        let regroup = |aggregate: &Aggregate| match aggregate.distinct {
+            true => aggregate.map_arguments(|argument| groups.of(argument)),
+            false => aggregate.clone(),
+        };
+        let (mut merges, mut partials): (Vec<_>, _) =
+            (aggregates.iter().map(regroup).collect(), Vec::new());
+        for merge in merges.iter_mut().filter(|merge| !merge.distinct) {
+            let (parts, function) = halves(merge)?;
+            let column = |part| Expr::Column(groups.0.len() + place_of(part, &mut partials));
+            *merge = Aggregate::new(function, parts.into_iter().map(column).collect::<Vec<_>>());
+        }
+        Some(Plan::new(Op::Aggregate {
+            input: self.partials(input, &groups.0, &partials)?,
+            keys: (0..keys.len()).map(Expr::Column).collect(),
+            aggregates: merges,
+        }))
     }
 
     /// A split plan whose rows are `keys` and then `aggregates`, each over some of the rows of
     /// `plan` that have those keys. `None` if no source would do any of it.
     fn partials(&self, plan: &Plan, keys: &[Expr], aggregates: &[Aggregate]) -> Option<Plan> {
-        if let Some(scan) = Scan::of(plan) {
+        if let Some(scan) = WindowScan::of(plan) {
             return self.scan_partials(scan, keys, aggregates);
         }
         match plan.op() {
@@ -96,7 +84,7 @@ impl Splitter<'_> {
 
     pub(super) fn scan_partials(
         &self,
-        scan: Scan<'_>,
+        scan: WindowScan<'_>,
         keys: &[Expr],
         aggregates: &[Aggregate],
     ) -> Option<Plan> {
@@ -105,7 +93,7 @@ impl Splitter<'_> {
             return None;
         };
         let (keys, aggregates) = below(&scan.select, keys, aggregates)?;
-        let mut sent = Columns::default();
+        let mut sent = Projection::default();
         let mut columns: Vec<_> = keys.iter().map(|key| allowed.send(key, &mut sent)).collect();
         let mut arguments = aggregates.iter().flat_map(|aggregate| &aggregate.arguments);
         let accepted = allowed.aggregates
@@ -114,6 +102,13 @@ impl Splitter<'_> {
                 || arguments.all(|argument| matches!(argument, Expr::Column(_))));
         // With the position among the keys, every group would be one row.
         if !accepted || sent.0.contains(&Expr::Column(POSITION)) {
+            return None;
+        }
+        // The same mostly holds for the cells that name a reading.
+        let cells: Vec<_> = sent.0.iter().flat_map(Expr::columns).collect();
+        let stream = self.catalog.description(scan.stream)?;
+        if aggregates.is_empty() && stream.accepts.only.is_none() && names_readings(&cells, stream)
+        {
             return None;
         }
         columns.extend((sent.0.len()..).take(aggregates.len()).map(Expr::Column));
@@ -150,7 +145,7 @@ impl Splitter<'_> {
         };
         aggregates.iter().flat_map(|aggregate| &aggregate.arguments).all(is_own).then_some(())?;
         let local = |expr: &Expr| expr.renumber(|column| column - shift);
-        let mut sent = Columns::default();
+        let mut sent = Projection::default();
         let pairs = join.keys.iter().map(|(left, right)| match side {
             Side::Left => (sent.of(left), right.clone()),
             Side::Right => (left.clone(), sent.of(right)),
@@ -162,6 +157,7 @@ impl Splitter<'_> {
             let own_width = sent.0.len() + aggregates.len();
             let mut part = |expr: &Expr| match (is_own(expr), expr) {
                 (_, Expr::Const(_)) => Some(expr.clone()),
+                (_, Expr::Call(function, _)) if builds_term(function) => None,
                 (true, _) => Some(sent.of(&local(expr)).renumber(|column| column + shift)),
                 (_, Expr::Column(column)) if side == Side::Left => {
                     Some(Expr::Column(column - width + own_width))
@@ -189,60 +185,6 @@ impl Splitter<'_> {
 enum Side {
     Left,
     Right,
-}
-
-/// What a source computes for an aggregate, and what the client merges those with.
-pub(super) fn halves(aggregate: &Aggregate) -> Option<(Vec<Aggregate>, Kind)> {
-    let Aggregate { function, arguments, .. } = aggregate;
-    Some(match function {
-        Kind::CountRows | Kind::Count => (vec![aggregate.clone()], Kind::Sum),
-        Kind::Sum | Kind::Avg => {
-            (vec![Aggregate::new(Kind::PartialSum, arguments.clone())], function.clone())
-        }
-        Kind::Min | Kind::Max | Kind::Sample => (vec![aggregate.clone()], function.clone()),
-        Kind::Latest => {
-            (vec![aggregate.clone(), Aggregate::new(Kind::Max, arguments.get(1..)?)], Kind::Latest)
-        }
-        Kind::GroupConcat(_) | Kind::PartialSum | Kind::Named(_) => return None,
-    })
-}
-
-/// The partial of a single row.
-fn of_one_row(aggregate: &Aggregate) -> Expr {
-    let int = |int| Expr::Const(Value::Int(int));
-    match (&aggregate.function, aggregate.arguments.first()) {
-        (Kind::CountRows, _) | (_, None) => int(1),
-        (Kind::Count, Some(argument)) => {
-            Expr::call(Function::If, [argument.clone().bound(), int(1), int(0)])
-        }
-        (_, Some(argument)) => argument.clone(),
-    }
-}
-
-/// Keys and aggregates over a select's output, restated over its input.
-fn below(
-    select: &Select,
-    keys: &[Expr],
-    aggregates: &[Aggregate],
-) -> Option<(Vec<Expr>, Vec<Aggregate>)> {
-    let mut all = keys.iter().chain(aggregates.iter().flat_map(|aggregate| &aggregate.arguments));
-    (!select.is_volatile() && all.all(|expr| select.can_absorb(expr))).then_some(())?;
-    let through = |expr: &Expr| expr.through(&select.columns);
-    Some((
-        keys.iter().map(through).collect(),
-        aggregates.iter().map(|a| a.map_arguments(through)).collect(),
-    ))
-}
-
-/// Replaces the largest parts of `expr` that `part` has a replacement for.
-fn replace(expr: &Expr, part: &mut impl FnMut(&Expr) -> Option<Expr>) -> Expr {
-    part(expr).unwrap_or_else(|| match expr {
-        Expr::Call(function, arguments) => Expr::call(
-            function.clone(),
-            arguments.iter().map(|argument| replace(argument, part)).collect::<Vec<_>>(),
-        ),
-        _ => expr.clone(),
-    })
 }
 
 fn greatest_common_divisor(a: Duration, b: Duration) -> Duration {

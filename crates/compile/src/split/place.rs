@@ -1,13 +1,13 @@
 //! Hands each static part of a plan to the source that holds its graphs.
 
 use super::divide::{Allowed, divide, drop_position_guard};
-use crate::Settings;
-use crate::catalog::Catalog;
+use crate::CompileOptions;
+use crate::catalog::QueryCatalog;
 use eywa_model::{Iri, Op, Plan, SourceId, Table};
 
 /// Where a plan can run as a whole.
 #[derive(Clone, PartialEq, Eq)]
-pub(crate) enum Home {
+pub(crate) enum Placement {
     /// It reads nothing.
     Anywhere,
     /// It reads only graphs of this source.
@@ -15,8 +15,8 @@ pub(crate) enum Home {
     Client,
 }
 
-impl Home {
-    pub fn of(plan: &Plan, catalog: &Catalog) -> Self {
+impl Placement {
+    pub fn of(plan: &Plan, catalog: &QueryCatalog) -> Self {
         match plan.op() {
             Op::Table { graph, .. } => {
                 catalog.description(graph).map_or(Self::Client, |d| Self::Source(d.source))
@@ -39,10 +39,10 @@ impl Home {
     }
 }
 
-pub(crate) fn place_static(plan: &Plan, catalog: &Catalog, settings: Settings) -> Plan {
+pub(crate) fn place_static(plan: &Plan, catalog: &QueryCatalog, settings: CompileOptions) -> Plan {
     let pushdown = settings.pushdown;
     let descend = || plan.map_inputs(|input| place_static(input, catalog, settings));
-    let Home::Source(source) = Home::of(plan, catalog) else { return descend() };
+    let Placement::Source(source) = Placement::of(plan, catalog) else { return descend() };
     let edition = if catalog.may_change(plan) { 0 } else { settings.edition };
     let answer =
         |graph: &Iri, plan| Plan::new(Op::Answer { graph: graph.clone(), source, edition, plan });

@@ -1,7 +1,7 @@
 //! Has a source run an OMQ entry's operators from its first aggregation on.
 
-use super::panes::halves;
-use super::{Scan, Splitter};
+use super::{Splitter, WindowScan};
+use crate::partial::halves;
 use eywa_model::{Aggregation, Op, Output, Plan, Stage, Window};
 
 impl Splitter<'_> {
@@ -12,7 +12,7 @@ impl Splitter<'_> {
         rows: &Plan,
         stages: &'s [Stage],
     ) -> Option<(Plan, &'s [Stage])> {
-        let scan = Scan::of(rows)?;
+        let scan = WindowScan::of(rows)?;
         let allowed = self.allowed(scan.stream);
         let is_accepted = |stage: &&Stage| match stage {
             Stage::Aggregate(_) => allowed.stages && !self.settings.without_stages,

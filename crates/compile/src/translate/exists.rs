@@ -4,7 +4,7 @@
 //! outer values are put in first or compared afterwards, that join is all. Otherwise the pattern is
 //! translated over a *seed*, the distinct outer solutions, which each of its rows then carries.
 
-use super::{Context, Translator};
+use super::{Environment, Translator};
 use crate::algebra::{any_part, children, has_exists, walk_expression};
 use crate::relation::{Binding, Relation, Var};
 use eywa_model::{Expr, Function, Iri, JoinKind, Op, Plan, Result, Value};
@@ -14,7 +14,7 @@ use spargebra::term::Variable;
 /// The key of an outer variable that has no value.
 const NO_VALUE: Expr = Expr::Const(Value::Node { origin: 0, position: -1 });
 
-impl Context<'_> {
+impl Environment<'_> {
     /// The test that, in a row of `relation`, `var` does not stand for an outer value.
     pub(super) fn is_free(&self, var: &str, relation: &Relation) -> Expr {
         let is_key = |key: &&Binding| key.var.split_once('=').is_some_and(|(_, of)| of == var);
@@ -28,9 +28,9 @@ impl Context<'_> {
 }
 
 /// What a relation's rows are, in the variables that a seed made from it carries along.
-pub(super) struct Keys(Relation);
+pub(super) struct SeedKeys(Relation);
 
-impl Keys {
+impl SeedKeys {
     /// The tests that a row of `seeded`, following one of the relation, belongs to that one.
     pub fn keys_agree(&self, seeded: &Relation) -> Vec<Expr> {
         self.0.pair(seeded).0
@@ -41,19 +41,19 @@ impl Keys {
     }
 }
 
-struct Names<'t, 'a> {
+struct ExpressionScope<'t, 'a> {
     translator: &'t mut Translator<'a>,
     relation: &'t mut Relation,
-    context: &'t Context<'t>,
+    context: &'t Environment<'t>,
 }
 
-impl eywa_syntax::Scope for Names<'_, '_> {
+impl eywa_syntax::Scope for ExpressionScope<'_, '_> {
     fn variable(&mut self, variable: &Variable) -> Result<Expr> {
         Ok(self.relation.expr(variable.as_str()))
     }
 
     fn exists(&mut self, pattern: &GraphPattern) -> Result<Expr> {
-        let context = Context { scope: self.context.scope.clone(), seed: None };
+        let context = Environment { scope: self.context.scope.clone(), seed: None };
         let mark = self.translator.exists(pattern, self.relation, &context)?;
         *self.relation = self.translator.unfolder.check(self.relation.clone())?;
         Ok(mark)
@@ -70,9 +70,9 @@ impl Translator<'_> {
         &mut self,
         expression: &Expression,
         relation: &mut Relation,
-        context: &Context<'_>,
+        context: &Environment<'_>,
     ) -> Result<Expr> {
-        eywa_syntax::lower(expression, &mut Names { translator: self, relation, context })
+        eywa_syntax::lower(expression, &mut ExpressionScope { translator: self, relation, context })
     }
 
     /// The expression over these variables, if it can stand in a join's condition.
@@ -80,7 +80,7 @@ impl Translator<'_> {
         &mut self,
         expression: &Expression,
         bindings: Vec<Binding>,
-        context: &Context<'_>,
+        context: &Environment<'_>,
     ) -> Result<Option<Expr>> {
         if has_exists(expression) {
             return Ok(None);
@@ -94,7 +94,7 @@ impl Translator<'_> {
         &mut self,
         pattern: &GraphPattern,
         outer: &mut Relation,
-        context: &Context<'_>,
+        context: &Environment<'_>,
     ) -> Result<Expr> {
         if let Some((scope, inner)) = self.switch(pattern)? {
             return self.exists(inner, outer, &context.within(scope));
@@ -105,8 +105,8 @@ impl Translator<'_> {
         let mut mentioned = Vec::new();
         mentions(pattern, &mut mentioned);
         let (keys, seed) = self.seed(outer, &mentioned);
-        let inner =
-            self.pattern(pattern, &Context { scope: context.scope.clone(), seed: Some(&seed) })?;
+        let inner = self
+            .pattern(pattern, &Environment { scope: context.scope.clone(), seed: Some(&seed) })?;
         let tests = keys.keys_agree(&inner);
         Ok(outer.mark(inner.plan, tests))
     }
@@ -117,7 +117,7 @@ impl Translator<'_> {
         &mut self,
         pattern: &GraphPattern,
         outer: &Relation,
-        context: &Context<'_>,
+        context: &Environment<'_>,
     ) -> Result<Option<(Relation, Vec<Expr>)>> {
         let (body, filter) = match pattern {
             GraphPattern::Filter { expr, inner } => (&**inner, Some(expr)),
@@ -137,7 +137,7 @@ impl Translator<'_> {
 
     /// The distinct solutions of `outer` in `vars`. Beside each variable they have a key that holds
     /// its outer value for good, or a mark that it had none.
-    pub(super) fn seed(&mut self, outer: &Relation, vars: &[Var]) -> (Keys, Relation) {
+    pub(super) fn seed(&mut self, outer: &Relation, vars: &[Var]) -> (SeedKeys, Relation) {
         let mut seed = outer.clone();
         seed.bindings.retain(|binding| vars.contains(&binding.var));
         let mut keys = Relation::new(outer.plan.clone());
@@ -151,7 +151,7 @@ impl Translator<'_> {
             keys = keys.bind(&var, key(own.expr.clone()), true);
             distinct = distinct.bind(var, key(carried.expr), true);
         }
-        (Keys(keys), distinct)
+        (SeedKeys(keys), distinct)
     }
 }
 

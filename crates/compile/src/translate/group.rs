@@ -1,7 +1,7 @@
 //! GROUP BY and aggregates.
 
-use super::{Context, Translator, is_named};
-use crate::relation::Relation;
+use super::{Environment, Translator, is_named};
+use crate::relation::{Projection, Relation, keeps_cells_apart};
 use eywa_model::{Aggregate, AggregateFunction as Function, Diagnostic, Expr, Op, Plan, Result};
 use eywa_model::{Registered, find_registered};
 use spargebra::algebra::{AggregateExpression, AggregateFunction, GraphPattern};
@@ -13,7 +13,7 @@ impl Translator<'_> {
         inner: &GraphPattern,
         variables: &[Variable],
         aggregates: &[(Variable, AggregateExpression)],
-        context: &Context<'_>,
+        context: &Environment<'_>,
     ) -> Result<Relation> {
         let seen = self.observed.checkpoint();
         let mut input = self.pattern(inner, context)?;
@@ -40,7 +40,7 @@ impl Translator<'_> {
         &mut self,
         aggregate: &AggregateExpression,
         input: &mut Relation,
-        context: &Context<'_>,
+        context: &Environment<'_>,
     ) -> Result<Aggregate> {
         let (name, expr, distinct) = match aggregate {
             AggregateExpression::FunctionCall { name, expr, distinct } => (name, expr, *distinct),
@@ -82,8 +82,22 @@ impl Translator<'_> {
             input.bindings.iter().any(|binding| binding.certain && binding.expr == argument);
         Ok(match function {
             Function::Count if is_certain && !distinct => Aggregate::new(Function::CountRows, []),
+            Function::Count => count(argument, is_certain, distinct),
             _ if function.ignores_repeats() => Aggregate::new(function, [argument]),
             _ => Aggregate { function, arguments: vec![argument], distinct },
         })
     }
+}
+
+/// Counts the cells of a term where that comes to the same, so that the term is not built.
+fn count(argument: Expr, is_certain: bool, distinct: bool) -> Aggregate {
+    let mut cells = Projection::default();
+    cells.under(&argument, &|function| keeps_cells_apart(function, is_certain));
+    let (function, arguments) = match cells.0.len() {
+        0 => (Function::Count, vec![argument]),
+        1 => (Function::Count, cells.0),
+        _ if is_certain => (Function::CountRows, cells.0),
+        _ => (Function::Count, vec![argument]),
+    };
+    Aggregate { function, arguments, distinct }
 }

@@ -7,8 +7,8 @@ mod pattern;
 mod select;
 mod warnings;
 
-use crate::Settings;
-use crate::catalog::{Catalog, Scope};
+use crate::CompileOptions;
+use crate::catalog::{ActiveGraph, QueryCatalog};
 use crate::relation::{Relation, Var};
 use crate::unfold::Unfolder;
 use eywa_model::{Diagnostic, Place, Program, Result};
@@ -22,8 +22,8 @@ pub(crate) struct Translated {
 
 pub(crate) fn translate(
     query: &Query,
-    catalog: &Catalog,
-    settings: Settings,
+    catalog: &QueryCatalog,
+    settings: CompileOptions,
 ) -> Result<Translated> {
     let mut translator = Translator {
         query,
@@ -42,7 +42,7 @@ pub(crate) fn translate(
 
 struct Translator<'a> {
     query: &'a Query,
-    catalog: &'a Catalog,
+    catalog: &'a QueryCatalog,
     unfolder: Unfolder<'a>,
     observed: warnings::Observed,
     needs_full_windows: bool,
@@ -51,14 +51,14 @@ struct Translator<'a> {
 
 /// Where a pattern stands.
 #[derive(Clone)]
-struct Context<'a> {
-    scope: Scope,
+struct Environment<'a> {
+    scope: ActiveGraph,
     /// Within an EXISTS: the outer solutions, which every relation there extends.
     seed: Option<&'a Relation>,
 }
 
-impl Context<'_> {
-    fn within(&self, scope: Scope) -> Self {
+impl Environment<'_> {
+    fn within(&self, scope: ActiveGraph) -> Self {
         Self { scope, seed: self.seed }
     }
 

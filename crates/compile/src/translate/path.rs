@@ -1,10 +1,10 @@
 //! Property paths. Those of fixed length unfold into triple patterns, and the others use a closure.
 
-use super::pattern::Members;
-use super::{Context, Translator};
-use crate::catalog::Scope;
+use super::pattern::JoinMembers;
+use super::{Environment, Translator};
+use crate::catalog::ActiveGraph;
 use crate::relation::Relation;
-use crate::unfold::{Atom, Slot};
+use crate::unfold::{Atom, PatternTerm};
 use eywa_model::{Expr, Op, Plan, Result, Value};
 use spargebra::algebra::PropertyPathExpression as Path;
 
@@ -12,23 +12,23 @@ impl Translator<'_> {
     /// Adds to `members` what joins `ends`, subject and object, by `path`.
     pub(super) fn path(
         &mut self,
-        ends: [Slot; 2],
+        ends: [PatternTerm; 2],
         path: &Path,
-        scope: &Scope,
-        members: &mut Members,
+        scope: &ActiveGraph,
+        members: &mut JoinMembers,
     ) -> Result<()> {
         let [from, to] = ends.clone();
         let relation = match path {
             Path::NamedNode(iri) => {
                 members.atoms.push(Atom {
-                    slots: [from, Slot::Const(constant(iri)), to],
+                    slots: [from, PatternTerm::Const(constant(iri)), to],
                     scope: scope.clone(),
                 });
                 return Ok(());
             }
             Path::Reverse(inner) => return self.path([to, from], inner, scope, members),
             Path::Sequence(first, second) => {
-                let middle = Slot::Var(self.own_variable());
+                let middle = PatternTerm::Var(self.own_variable());
                 self.path([from, middle.clone()], first, scope, members)?;
                 return self.path([middle, to], second, scope, members);
             }
@@ -38,7 +38,8 @@ impl Translator<'_> {
             ]),
             Path::NegatedPropertySet(excluded) => {
                 let predicate = self.own_variable();
-                let triples = self.triples([from, Slot::Var(predicate.clone()), to], scope)?;
+                let triples =
+                    self.triples([from, PatternTerm::Var(predicate.clone()), to], scope)?;
                 let tests = excluded
                     .iter()
                     .map(|iri| triples.expr(&predicate).same_term(constant(iri)).negated());
@@ -57,32 +58,38 @@ impl Translator<'_> {
             .distinct(),
             Path::OneOrMore(inner) => self.closure(&ends, inner, scope)?,
         };
-        members.parts.push(self.unfolder.check(relation)?.into());
+        members.parts.push(self.unfolder.check(relation)?);
         Ok(())
     }
 
     /// The path's solutions, in the variables of its ends.
-    fn path_alone(&mut self, ends: &[Slot; 2], path: &Path, scope: &Scope) -> Result<Relation> {
-        let mut members = Members::default();
+    fn path_alone(
+        &mut self,
+        ends: &[PatternTerm; 2],
+        path: &Path,
+        scope: &ActiveGraph,
+    ) -> Result<Relation> {
+        let mut members = JoinMembers::default();
         self.path(ends.clone(), path, scope, &mut members)?;
-        let joined = self.join_members(members, &Context { scope: scope.clone(), seed: None })?;
+        let joined =
+            self.join_members(members, &Environment { scope: scope.clone(), seed: None })?;
         Ok(keep_ends(joined, ends))
     }
 
-    fn triples(&mut self, slots: [Slot; 3], scope: &Scope) -> Result<Relation> {
+    fn triples(&mut self, slots: [PatternTerm; 3], scope: &ActiveGraph) -> Result<Relation> {
         let (parts, _) = self.unfolder.unfold(&[Atom { slots, scope: scope.clone() }])?;
         crate::unfold::join_all(parts, &mut self.unfolder)
     }
 
     /// The path of length zero: from a constant to itself, or from each node of the graph.
-    fn no_step(&mut self, ends: &[Slot; 2], scope: &Scope) -> Result<Relation> {
+    fn no_step(&mut self, ends: &[PatternTerm; 2], scope: &ActiveGraph) -> Result<Relation> {
         let node = match ends {
-            [Slot::Const(node), _] | [_, Slot::Const(node)] => {
+            [PatternTerm::Const(node), _] | [_, PatternTerm::Const(node)] => {
                 Plan::unit().project(vec![node.clone()])
             }
             _ => {
                 let vars = [(); 3].map(|()| self.own_variable());
-                let all = self.triples(vars.clone().map(Slot::Var), scope)?;
+                let all = self.triples(vars.clone().map(PatternTerm::Var), scope)?;
                 Plan::union(
                     1,
                     [&vars[0], &vars[2]].map(|end| all.plan.project(vec![all.expr(end)])),
@@ -92,13 +99,18 @@ impl Translator<'_> {
         Ok(bind_ends(node.project(vec![Expr::Column(0); 2]), ends))
     }
 
-    fn closure(&mut self, ends: &[Slot; 2], step: &Path, scope: &Scope) -> Result<Relation> {
+    fn closure(
+        &mut self,
+        ends: &[PatternTerm; 2],
+        step: &Path,
+        scope: &ActiveGraph,
+    ) -> Result<Relation> {
         let vars = [self.own_variable(), self.own_variable()];
-        let steps = self.path_alone(&vars.clone().map(Slot::Var), step, scope)?;
+        let steps = self.path_alone(&vars.clone().map(PatternTerm::Var), step, scope)?;
         // From a constant end, only what that reaches is searched.
         let (start, order) = match ends {
-            [Slot::Const(Expr::Const(start)), _] => (Some(start.clone()), [0, 1]),
-            [_, Slot::Const(Expr::Const(start))] => (Some(start.clone()), [1, 0]),
+            [PatternTerm::Const(Expr::Const(start)), _] => (Some(start.clone()), [0, 1]),
+            [_, PatternTerm::Const(Expr::Const(start))] => (Some(start.clone()), [1, 0]),
             _ => (None, [0, 1]),
         };
         let mut edges = steps.plan.project(order.map(|end| steps.expr(&vars[end])).into());
@@ -124,18 +136,18 @@ fn constant(iri: &spargebra::term::NamedNode) -> Expr {
     Expr::Const(Value::iri(iri.as_str()))
 }
 
-fn keep_ends(mut relation: Relation, ends: &[Slot; 2]) -> Relation {
-    relation.bindings.retain(|binding| ends.contains(&Slot::Var(binding.var.clone())));
+fn keep_ends(mut relation: Relation, ends: &[PatternTerm; 2]) -> Relation {
+    relation.bindings.retain(|binding| ends.contains(&PatternTerm::Var(binding.var.clone())));
     relation
 }
 
 /// Matches the two columns of `pairs` with `ends`.
-fn bind_ends(pairs: Plan, ends: &[Slot; 2]) -> Relation {
+fn bind_ends(pairs: Plan, ends: &[PatternTerm; 2]) -> Relation {
     ends.iter().zip(0..).fold(Relation::new(pairs), |relation, (end, column)| {
         let known = match end {
-            Slot::Const(constant) => constant.clone(),
-            Slot::Var(var) if relation.get(var).is_some() => relation.expr(var),
-            Slot::Var(var) => return relation.bind(var, Expr::Column(column), true),
+            PatternTerm::Const(constant) => constant.clone(),
+            PatternTerm::Var(var) if relation.get(var).is_some() => relation.expr(var),
+            PatternTerm::Var(var) => return relation.bind(var, Expr::Column(column), true),
         };
         relation.filter(vec![Expr::Column(column).same_term(known)])
     })

@@ -1,19 +1,19 @@
 //! The graph patterns of a WHERE clause.
 
-use super::{Context, Translator, is_named};
+use super::{Environment, Translator, is_named};
 use crate::algebra::has_exists;
-use crate::catalog::Scope;
+use crate::catalog::ActiveGraph;
 use crate::relation::{Binding, Relation};
-use crate::unfold::{Atom, Part, Slot, join_all};
+use crate::unfold::{Atom, PatternTerm, join_all};
 use eywa_model::{Diagnostic, Expr, Function, Iri, Op, Plan, Result, Rows, Value};
 use spargebra::algebra::{Expression, GraphPattern};
 use spargebra::term::{GroundTerm, NamedNodePattern, Term, TermPattern, Variable};
 
 /// The members of a join of many.
 #[derive(Default)]
-pub(super) struct Members {
+pub(super) struct JoinMembers {
     pub atoms: Vec<Atom>,
-    pub parts: Vec<Part>,
+    pub parts: Vec<Relation>,
     /// One of the parts extends the seed already.
     seeded: bool,
 }
@@ -22,7 +22,7 @@ impl Translator<'_> {
     pub(super) fn pattern(
         &mut self,
         pattern: &GraphPattern,
-        context: &Context<'_>,
+        context: &Environment<'_>,
     ) -> Result<Relation> {
         use GraphPattern::*;
         // `GRAPH ?g` and `WINDOW ?w` translate what they hold once for each name.
@@ -40,7 +40,7 @@ impl Translator<'_> {
             | Graph { .. }
             | Service { .. }
             | Values { .. } => {
-                let mut members = Members::default();
+                let mut members = JoinMembers::default();
                 self.gather(pattern, context, &mut members)?;
                 self.join_members(members, context)?
             }
@@ -83,7 +83,7 @@ impl Translator<'_> {
     pub(super) fn switch<'p>(
         &self,
         pattern: &'p GraphPattern,
-    ) -> Result<Option<(Scope, &'p GraphPattern)>> {
+    ) -> Result<Option<(ActiveGraph, &'p GraphPattern)>> {
         let (scope, iri, inner) = match pattern {
             GraphPattern::Graph { name: NamedNodePattern::NamedNode(iri), inner } => {
                 (self.catalog.graph(iri.as_str()), iri, inner)
@@ -100,8 +100,8 @@ impl Translator<'_> {
     fn gather(
         &mut self,
         pattern: &GraphPattern,
-        context: &Context<'_>,
-        members: &mut Members,
+        context: &Environment<'_>,
+        members: &mut JoinMembers,
     ) -> Result<()> {
         if let Some((scope, inner)) = self.switch(pattern)? {
             return self.gather(inner, &context.within(scope), members);
@@ -120,10 +120,10 @@ impl Translator<'_> {
                 self.path([slot(subject), slot(object)], path, &context.scope, members)?;
             }
             GraphPattern::Values { variables, bindings } => {
-                members.parts.push(values(variables, bindings).into())
+                members.parts.push(values(variables, bindings))
             }
             _ => {
-                members.parts.push(self.pattern(pattern, context)?.into());
+                members.parts.push(self.pattern(pattern, context)?);
                 members.seeded = true;
             }
         }
@@ -132,13 +132,13 @@ impl Translator<'_> {
 
     pub(super) fn join_members(
         &mut self,
-        members: Members,
-        context: &Context<'_>,
+        members: JoinMembers,
+        context: &Environment<'_>,
     ) -> Result<Relation> {
         let (mut parts, fates) = self.unfolder.unfold(&members.atoms)?;
         self.observed.note(&members.atoms, &fates);
         parts.extend(members.parts);
-        parts.extend(context.seed.filter(|_| !members.seeded).map(|seed| seed.clone().into()));
+        parts.extend(context.seed.filter(|_| !members.seeded).cloned());
         join_all(parts, &mut self.unfolder)
     }
 
@@ -146,9 +146,9 @@ impl Translator<'_> {
     fn for_each_scope(
         &mut self,
         name: &Variable,
-        scopes: &[(Iri, Scope)],
+        scopes: &[(Iri, ActiveGraph)],
         inner: &GraphPattern,
-        context: &Context<'_>,
+        context: &Environment<'_>,
     ) -> Result<Relation> {
         let mut branches = Vec::new();
         for (iri, scope) in scopes {
@@ -166,7 +166,7 @@ impl Translator<'_> {
         &mut self,
         mut relation: Relation,
         test: &Expression,
-        context: &Context<'_>,
+        context: &Environment<'_>,
     ) -> Result<Relation> {
         let (width, waited) = (relation.plan.width(), self.needs_full_windows);
         let tests = Expr::conjuncts([self.lower(test, &mut relation, context)?]);
@@ -192,7 +192,7 @@ impl Translator<'_> {
         mut relation: Relation,
         variable: &Variable,
         expression: &Expression,
-        context: &Context<'_>,
+        context: &Environment<'_>,
     ) -> Result<Relation> {
         let expr = self.lower(expression, &mut relation, context)?;
         if has_exists(expression) {
@@ -220,7 +220,7 @@ impl Translator<'_> {
         left: Relation,
         right: Relation,
         test: Option<&Expression>,
-        context: &Context<'_>,
+        context: &Environment<'_>,
     ) -> Result<Relation> {
         let (mut tests, bindings) = left.pair(&right);
         let Some(test) = test else { return Ok(left.left_join(right, tests)) };
@@ -240,7 +240,12 @@ impl Translator<'_> {
         Ok(joined)
     }
 
-    fn minus(&mut self, mut left: Relation, right: &Relation, context: &Context<'_>) -> Relation {
+    fn minus(
+        &mut self,
+        mut left: Relation,
+        right: &Relation,
+        context: &Environment<'_>,
+    ) -> Relation {
         self.needs_all_of(right);
         let (mut tests, _) = left.pair(right);
         let overlap = |own: &Binding| {
@@ -275,13 +280,13 @@ fn branches(union: &GraphPattern) -> Vec<&GraphPattern> {
     branches
 }
 
-pub(super) fn slot(term: &TermPattern) -> Slot {
+pub(super) fn slot(term: &TermPattern) -> PatternTerm {
     match term {
-        TermPattern::Variable(variable) => Slot::Var(variable.as_str().to_owned()),
-        TermPattern::BlankNode(blank) => Slot::Var(blank.to_string()),
-        TermPattern::NamedNode(iri) => Slot::Const(Expr::Const(Value::iri(iri.as_str()))),
+        TermPattern::Variable(variable) => PatternTerm::Var(variable.as_str().to_owned()),
+        TermPattern::BlankNode(blank) => PatternTerm::Var(blank.to_string()),
+        TermPattern::NamedNode(iri) => PatternTerm::Const(Expr::Const(Value::iri(iri.as_str()))),
         TermPattern::Literal(literal) => {
-            Slot::Const(Expr::Const(Value::from_literal(literal.as_ref())))
+            PatternTerm::Const(Expr::Const(Value::from_literal(literal.as_ref())))
         }
     }
 }

@@ -1,12 +1,12 @@
-//! Projection and its modifiers, for subqueries and for the query as a whole.
+//! Selected and its modifiers, for subqueries and for the query as a whole.
 
 use super::pattern::slot;
-use super::{Context, Translator};
-use crate::Settings;
+use super::{Environment, Translator};
+use crate::CompileOptions;
 use crate::algebra::{any_part, children, has_exists};
-use crate::catalog::Scope;
-use crate::relation::{Binding, Columns, Relation};
-use crate::unfold::Slot;
+use crate::catalog::ActiveGraph;
+use crate::relation::{Binding, Projection, Relation};
+use crate::unfold::PatternTerm;
 use eywa_model::{Aggregate, AggregateFunction, Comparison, Expr, Form, Function, Op, Pace, Plan};
 use eywa_model::{Program, Result, Shows, SortKey, TemplateTerm, Top, Value};
 use eywa_syntax::Operator;
@@ -65,7 +65,7 @@ impl<'p> Clauses<'p> {
 }
 
 /// The selected variables, then what else tells solutions apart, then what else they sort by.
-struct Projection {
+struct Selected {
     plan: Plan,
     identity: usize,
     order: Vec<SortKey>,
@@ -73,9 +73,13 @@ struct Projection {
 
 impl Translator<'_> {
     /// A subquery knows nothing of the solutions around it.
-    pub(super) fn subquery(&mut self, pattern: &GraphPattern, scope: &Scope) -> Result<Relation> {
+    pub(super) fn subquery(
+        &mut self,
+        pattern: &GraphPattern,
+        scope: &ActiveGraph,
+    ) -> Result<Relation> {
         let (clauses, context) =
-            (Clauses::of(pattern), Context { scope: scope.clone(), seed: None });
+            (Clauses::of(pattern), Environment { scope: scope.clone(), seed: None });
         let solutions = self.pattern(clauses.inner, &context)?;
         let projected = solutions.clone().keep(clauses.projected.iter().map(String::as_str));
         if !clauses.is_sliced() {
@@ -97,10 +101,10 @@ impl Translator<'_> {
         mut solutions: Relation,
         clauses: &Clauses<'_>,
         whole: bool,
-        context: &Context<'_>,
-    ) -> Result<Projection> {
+        context: &Environment<'_>,
+    ) -> Result<Selected> {
         let mut columns =
-            Columns(clauses.projected.iter().map(|var| solutions.expr(var)).collect());
+            Projection(clauses.projected.iter().map(|var| solutions.expr(var)).collect());
         if whole {
             let mut hidden = solutions.clone();
             hidden.bindings.retain(|binding| !clauses.projected.contains(&binding.var));
@@ -112,11 +116,14 @@ impl Translator<'_> {
             let expr = columns.of(&self.lower(expression, &mut solutions, context)?);
             order.push(SortKey { expr, descending: matches!(key, OrderExpression::Desc(_)) });
         }
-        let mut plan = solutions.plan.project(columns.0);
-        let distinct = Some(identity).filter(|_| clauses.distinct && identity < plan.width());
-        if clauses.distinct && distinct.is_none() {
-            plan = plan.distinct();
-        }
+        let distinct = Some(identity).filter(|_| clauses.distinct && identity < columns.0.len());
+        let mut plan = if clauses.distinct && distinct.is_none() {
+            // Cells are made distinct, and terms are built of those that are left.
+            let unique = solutions.keep(clauses.projected.iter().map(String::as_str)).distinct();
+            unique.plan.project(clauses.projected.iter().map(|var| unique.expr(var)).collect())
+        } else {
+            solutions.plan.project(columns.0)
+        };
         if clauses.is_sliced() || distinct.is_some() {
             let top = Top {
                 order: order.clone(),
@@ -126,13 +133,13 @@ impl Translator<'_> {
             };
             plan = Plan::new(Op::Top(plan, top));
         }
-        Ok(Projection { plan, identity, order })
+        Ok(Selected { plan, identity, order })
     }
 
     /// The whole query, and the names of the variables that it selects.
-    pub(super) fn program(&mut self, settings: Settings) -> Result<(Program, Vec<String>)> {
+    pub(super) fn program(&mut self, settings: CompileOptions) -> Result<(Program, Vec<String>)> {
         let clauses = Clauses::of(self.query.pattern());
-        let context = Context { scope: self.catalog.default.clone(), seed: None };
+        let context = Environment { scope: self.catalog.default.clone(), seed: None };
         let operator = self.query.effective_operator();
         let mut shows = match operator {
             _ if settings.changes => Shows::AddedAndRemoved,
@@ -167,7 +174,7 @@ impl Translator<'_> {
                     ),
                 }
             };
-        let Projection { plan, identity, order } = projection;
+        let Selected { plan, identity, order } = projection;
         let plan = self.unfolder.check(Relation::new(plan))?.plan;
         let (windows, needs_full_windows) =
             (self.catalog.stream_windows(), self.needs_full_windows);
@@ -212,25 +219,25 @@ impl Translator<'_> {
     }
 }
 
-fn ask(solutions: Plan) -> Projection {
+fn ask(solutions: Plan) -> Selected {
     let aggregates = vec![Aggregate::new(AggregateFunction::CountRows, [])];
     let count = Plan::new(Op::Aggregate { input: solutions, keys: Vec::new(), aggregates });
     let any = Expr::call(
         Function::Compare(Comparison::Greater),
         [Expr::Column(0), Expr::Const(Value::Int(0))],
     );
-    Projection { plan: count.project(vec![any]), identity: 1, order: Vec::new() }
+    Selected { plan: count.project(vec![any]), identity: 1, order: Vec::new() }
 }
 
 fn construct(template: &[TriplePattern], columns: &[String]) -> Vec<[TemplateTerm; 3]> {
     let mut blanks = foldhash::HashMap::default();
     let mut term = |term: &TermPattern| match slot(term) {
-        Slot::Const(constant) => TemplateTerm::Expr(constant),
-        Slot::Var(label) if matches!(term, TermPattern::BlankNode(_)) => {
+        PatternTerm::Const(constant) => TemplateTerm::Expr(constant),
+        PatternTerm::Var(label) if matches!(term, TermPattern::BlankNode(_)) => {
             let next = blanks.len() as u64;
             TemplateTerm::Fresh(*blanks.entry(label).or_insert(next))
         }
-        Slot::Var(var) => TemplateTerm::Expr(
+        PatternTerm::Var(var) => TemplateTerm::Expr(
             columns.iter().position(|own| *own == var).map_or(Expr::NULL, Expr::Column),
         ),
     };

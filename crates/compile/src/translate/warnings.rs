@@ -1,8 +1,8 @@
 //! Warns of what is legal but seldom meant.
 
 use crate::algebra::{abbreviate, any_part, children, walk_expression};
-use crate::catalog::Catalog;
-use crate::unfold::{Atom, Fate, Slot};
+use crate::catalog::QueryCatalog;
+use crate::unfold::{Atom, MatchOutcome, PatternTerm};
 use eywa_model::{Diagnostic, Expr, Place, Value};
 use eywa_syntax::Query;
 use spargebra::algebra::{AggregateExpression, AggregateFunction, Expression, GraphPattern};
@@ -10,11 +10,11 @@ use spargebra::term::{NamedNodePattern, Variable};
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-type Slots = [Slot; 3];
+type Slots = [PatternTerm; 3];
 
 #[derive(Default)]
 pub(super) struct Observed {
-    fates: Vec<(Slots, Fate)>,
+    fates: Vec<(Slots, MatchOutcome)>,
     /// The inputs that some pattern is matched in.
     read: foldhash::HashSet<usize>,
     /// Each aggregate's name, with a pattern under it whose equal readings count once.
@@ -22,7 +22,7 @@ pub(super) struct Observed {
 }
 
 impl Observed {
-    pub fn note(&mut self, atoms: &[Atom], fates: &[Fate]) {
+    pub fn note(&mut self, atoms: &[Atom], fates: &[MatchOutcome]) {
         self.read.extend(atoms.iter().flat_map(|atom| atom.scope.iter()));
         self.fates.extend(atoms.iter().map(|atom| atom.slots.clone()).zip(fates.iter().copied()));
     }
@@ -49,7 +49,7 @@ impl Observed {
                 } => {
                     walk_expression(expr, &mut |part| {
                         if let Expression::Variable(variable) = part {
-                            read.push(Slot::Var(variable.as_str().to_owned()));
+                            read.push(PatternTerm::Var(variable.as_str().to_owned()));
                         }
                     });
                 }
@@ -58,20 +58,23 @@ impl Observed {
             let under = &self.fates[checkpoint..];
             // A variable that BIND made may come from any pattern.
             read.retain(|var| under.iter().any(|(slots, _)| slots.contains(var)));
-            let with = |wanted: Fate| {
+            let with = |wanted: MatchOutcome| {
                 let is_read =
                     |slots: &Slots| read.is_empty() || read.iter().any(|var| slots.contains(var));
                 under.iter().find(|(slots, fate)| *fate == wanted && is_read(slots))
             };
-            if let (Some((slots, _)), None) = (with(Fate::Collapses), with(Fate::PerRow)) {
+            if let (Some((slots, _)), None) =
+                (with(MatchOutcome::Collapses), with(MatchOutcome::PerRow))
+            {
                 self.collapsed.push((name, slots.clone()));
             }
         }
     }
 
-    pub fn warnings(&self, query: &Query, catalog: &Catalog) -> Vec<Diagnostic> {
+    pub fn warnings(&self, query: &Query, catalog: &QueryCatalog) -> Vec<Diagnostic> {
         // Under `GRAPH ?g` a pattern is tried in several places, and one match is enough.
-        let is_failure = |fate: &Fate| matches!(fate, Fate::NoMatch | Fate::NoJoin);
+        let is_failure =
+            |fate: &MatchOutcome| matches!(fate, MatchOutcome::NoMatch | MatchOutcome::NoJoin);
         let matched: foldhash::HashSet<_> = self
             .fates
             .iter()
@@ -80,7 +83,7 @@ impl Observed {
             .collect();
         let unmatched = self.fates.iter().filter(|(slots, _)| !matched.contains(slots)).map(|(slots, fate)| {
             let why = match fate {
-                Fate::NoMatch => "no triple that it is matched against has this form",
+                MatchOutcome::NoMatch => "no triple that it is matched against has this form",
                 _ => "no triple of this form can join the patterns around it",
             };
             Diagnostic::new(format!("the pattern `{}` can never match: {why}", show(slots, query)))
@@ -105,7 +108,11 @@ impl Observed {
     }
 
     /// The windows that give the query no triple.
-    fn idle_windows(&self, query: &Query, catalog: &Catalog) -> impl Iterator<Item = Diagnostic> {
+    fn idle_windows(
+        &self,
+        query: &Query,
+        catalog: &QueryCatalog,
+    ) -> impl Iterator<Item = Diagnostic> {
         query.windows.iter().filter_map(|clause| {
             let scope = catalog.window(&clause.name).ok()?;
             let mut streams = scope.iter().map(|input| &catalog.inputs[*input].description);
@@ -164,10 +171,10 @@ fn unbound_variables(query: &Query) -> Vec<Diagnostic> {
 }
 
 fn show(slots: &Slots, query: &Query) -> String {
-    let show = |slot: &Slot| match slot {
-        Slot::Var(var) if super::is_named(var) => format!("?{var}"),
-        Slot::Var(_) => "[]".to_owned(),
-        Slot::Const(expr) => {
+    let show = |slot: &PatternTerm| match slot {
+        PatternTerm::Var(var) if super::is_named(var) => format!("?{var}"),
+        PatternTerm::Var(_) => "[]".to_owned(),
+        PatternTerm::Const(expr) => {
             expr.show(&|_| String::new(), &|value| abbreviate(value, &query.prefixes))
         }
     };
@@ -177,7 +184,7 @@ fn show(slots: &Slots, query: &Query) -> String {
 /// Where the last of the pattern's IRIs to be spelt first appears. A misspelt one appears only there.
 fn place(slots: &Slots, query: &Query) -> Place {
     let places = slots.iter().filter_map(|slot| match slot {
-        Slot::Const(Expr::Const(Value::Iri(iri))) => Some(query.place_of(iri)),
+        PatternTerm::Const(Expr::Const(Value::Iri(iri))) => Some(query.place_of(iri)),
         _ => None,
     });
     places

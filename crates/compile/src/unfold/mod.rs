@@ -2,21 +2,22 @@
 //!
 //! Each pattern has *candidates*: the mapped triples that it could match. Those that no candidate of
 //! another pattern can join are pruned. Patterns that are tied by a row's blank node then become one
-//! scan for each way of matching them, and everything else stays a join of unions, so the plan does
+//! scan for each way of matching them, as do those that a subject's IRI settles. Everything else stays a join of unions, so the plan does
 //! not grow with the product of the choices.
 
-mod order;
+mod join;
 mod prune;
 mod scan;
+mod subject;
 mod term;
 
-pub(crate) use order::{Part, join_all};
+pub(crate) use join::join_all;
 
-use crate::catalog::{Catalog, Scope};
+use crate::catalog::{ActiveGraph, QueryCatalog};
 use crate::relation::{Relation, Var};
 use eywa_model::{Diagnostic, Expr, MappedTriple, Plan, Result};
 use foldhash::HashMap;
-use term::Term;
+use term::MappedTerm;
 
 /// The most comparisons of terms that one query may take. It keeps a refusal within a second.
 const MAX_STEPS: usize = 20_000_000;
@@ -24,20 +25,20 @@ const MAX_STEPS: usize = 20_000_000;
 /// A triple pattern, and where it is matched.
 #[derive(Clone)]
 pub(crate) struct Atom {
-    pub slots: [Slot; 3],
-    pub scope: Scope,
+    pub slots: [PatternTerm; 3],
+    pub scope: ActiveGraph,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(crate) enum Slot {
+pub(crate) enum PatternTerm {
     Var(Var),
     Const(Expr),
 }
 
 /// An atom with the candidates that it has left.
 #[derive(Clone)]
-struct Open<'a> {
-    slots: [Slot; 3],
+struct Matching<'a> {
+    slots: [PatternTerm; 3],
     candidates: Vec<Candidate<'a>>,
 }
 
@@ -45,12 +46,12 @@ struct Open<'a> {
 struct Candidate<'a> {
     input: usize,
     triple: &'a MappedTriple,
-    terms: [Term<'a>; 3],
+    terms: [MappedTerm<'a>; 3],
 }
 
 /// What became of an atom.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Fate {
+pub(crate) enum MatchOutcome {
     /// No mapped triple has its form.
     NoMatch,
     /// Some do, but none can join those of the other atoms.
@@ -63,23 +64,24 @@ pub(crate) enum Fate {
 }
 
 pub(crate) struct Unfolder<'a> {
-    catalog: &'a Catalog,
+    catalog: &'a QueryCatalog,
     steps: usize,
 }
 
 impl<'a> Unfolder<'a> {
-    pub fn new(catalog: &'a Catalog) -> Self {
+    pub fn new(catalog: &'a QueryCatalog) -> Self {
         Self { catalog, steps: 0 }
     }
 
     /// Relations whose join is that of the atoms, and the fate of each atom.
-    pub fn unfold(&mut self, atoms: &[Atom]) -> Result<(Vec<Part>, Vec<Fate>)> {
+    pub fn unfold(&mut self, atoms: &[Atom]) -> Result<(Vec<Relation>, Vec<MatchOutcome>)> {
         let mut open =
             atoms.iter().map(|atom| self.candidates(atom)).collect::<Result<Vec<_>>>()?;
-        let nothing = || vec![Part::from(Relation::new(Plan::empty(0)))];
+        let nothing = || vec![Relation::new(Plan::empty(0))];
         if open.iter().any(|atom| atom.candidates.is_empty()) {
-            let fate =
-                |atom: &Open| if atom.candidates.is_empty() { Fate::NoMatch } else { Fate::Other };
+            let fate = |atom: &Matching| {
+                if atom.candidates.is_empty() { MatchOutcome::NoMatch } else { MatchOutcome::Other }
+            };
             return Ok((nothing(), open.iter().map(fate).collect()));
         }
         match self.prune(&mut open)? {
@@ -88,7 +90,9 @@ impl<'a> Unfolder<'a> {
                 Ok((self.solve(open, constants)?, fates))
             }
             Err(emptied) => {
-                let fate = |index| if index == emptied { Fate::NoJoin } else { Fate::Other };
+                let fate = |index| {
+                    if index == emptied { MatchOutcome::NoJoin } else { MatchOutcome::Other }
+                };
                 Ok((nothing(), (0..open.len()).map(fate).collect()))
             }
         }
@@ -100,60 +104,63 @@ impl<'a> Unfolder<'a> {
         within(self.steps, MAX_STEPS, "steps of matching")
     }
 
-    fn candidates(&mut self, atom: &Atom) -> Result<Open<'a>> {
+    fn candidates(&mut self, atom: &Atom) -> Result<Matching<'a>> {
         let mut candidates = Vec::new();
         for &input in atom.scope.iter() {
             let description = &self.catalog.inputs[input].description;
             self.spend(description.mapping.triples.len())?;
             for triple in &description.mapping.triples {
                 let table = description.tables.get(triple.table);
-                let terms = triple.terms.each_ref().map(|expr| Term::new(expr, table));
-                let fits = |(slot, term): (&Slot, Term<'_>)| match slot {
-                    Slot::Const(constant) => term.may_equal(Term::new(constant, None)),
-                    Slot::Var(_) => true,
+                let terms = triple.terms.each_ref().map(|expr| MappedTerm::new(expr, table));
+                let fits = |(slot, term): (&PatternTerm, MappedTerm<'_>)| match slot {
+                    PatternTerm::Const(constant) => term.may_equal(MappedTerm::new(constant, None)),
+                    PatternTerm::Var(_) => true,
                 };
                 if atom.slots.iter().zip(terms).all(fits) {
                     candidates.push(Candidate { input, triple, terms });
                 }
             }
         }
-        Ok(Open { slots: atom.slots.clone(), candidates })
+        Ok(Matching { slots: atom.slots.clone(), candidates })
     }
 
-    fn fate(&self, atom: &Open<'_>) -> Fate {
+    fn fate(&self, atom: &Matching<'_>) -> MatchOutcome {
         let mut mapped = atom.candidates.iter().filter(|candidate| {
             let input = &self.catalog.inputs[candidate.input];
             input.window.is_some() && !input.is_rdf && !candidate.triple.is_constant()
         });
         match mapped.clone().next() {
-            None => Fate::Other,
-            Some(_) if mapped.all(Candidate::identifies_row) => Fate::PerRow,
-            Some(_) => Fate::Collapses,
+            None => MatchOutcome::Other,
+            Some(_) if mapped.all(Candidate::identifies_row) => MatchOutcome::PerRow,
+            Some(_) => MatchOutcome::Collapses,
         }
     }
 
     /// The parts of pruned atoms, with `constants` for the variables that pruning has settled.
-    fn solve(&mut self, atoms: Vec<Open<'a>>, constants: Relation) -> Result<Vec<Part>> {
+    fn solve(&mut self, atoms: Vec<Matching<'a>>, constants: Relation) -> Result<Vec<Relation>> {
         let row_variables = self.row_variables(&atoms)?;
-        let ties =
-            |a: &Open, b: &Open| row_variables.iter().any(|(var, _)| a.has(var) && b.has(var));
+        let ties = |a: &Matching, b: &Matching| {
+            row_variables.iter().any(|(var, _)| a.has(var) && b.has(var))
+        };
         self.spend(atoms.len().pow(2) * (row_variables.len() + 1) / 4)?;
-        let mut parts = vec![Part::from(constants)];
+        let (mut parts, mut untied) = (vec![constants], Vec::new());
         for star in components(atoms, ties) {
-            let open = |(var, terms): &&(Var, Vec<Term>)| {
+            let open = |(var, terms): &&(Var, Vec<MappedTerm>)| {
                 terms.len() > 1 && star.iter().any(|a| a.has(var))
             };
             match row_variables.iter().find(open) {
                 Some((var, terms)) => parts.push(self.branch(&star, var, terms)?),
+                None if star.len() == 1 => untied.extend(star),
                 None => parts.extend(self.scans(star)?),
             }
         }
+        parts.extend(self.by_subject(untied)?);
         Ok(parts)
     }
 
     /// The variables that tie atoms to one row, each with the terms that it can be. No two of those
     /// can be equal, so each solution belongs to exactly one.
-    fn row_variables(&mut self, atoms: &[Open<'a>]) -> Result<Vec<(Var, Vec<Term<'a>>)>> {
+    fn row_variables(&mut self, atoms: &[Matching<'a>]) -> Result<Vec<(Var, Vec<MappedTerm<'a>>)>> {
         let mut found = Vec::new();
         for (var, places) in prune::occurrences(atoms) {
             let mut seen = foldhash::HashSet::default();
@@ -173,7 +180,12 @@ impl<'a> Unfolder<'a> {
     }
 
     /// The union over the terms that `var` can be.
-    fn branch(&mut self, star: &[Open<'a>], var: &Var, terms: &[Term<'a>]) -> Result<Part> {
+    fn branch(
+        &mut self,
+        star: &[Matching<'a>],
+        var: &Var,
+        terms: &[MappedTerm<'a>],
+    ) -> Result<Relation> {
         let by_term = star.iter().map(|atom| {
             let slot = atom.slots.iter().position(|slot| slot.is(var))?;
             let mut buckets = HashMap::<_, Vec<_>>::default();
@@ -188,7 +200,7 @@ impl<'a> Unfolder<'a> {
                     Some(buckets) => buckets.remove(term).unwrap_or_default(),
                     None => atom.candidates.clone(),
                 };
-                Open { slots: atom.slots.clone(), candidates }
+                Matching { slots: atom.slots.clone(), candidates }
             });
             let mut narrowed: Vec<_> = narrowed.collect();
             if let Ok(constants) = self.prune(&mut narrowed)? {
@@ -199,7 +211,7 @@ impl<'a> Unfolder<'a> {
                 branches.push(branch);
             }
         }
-        Ok(Part::of_atoms(Relation::union(branches), star))
+        Ok(Relation::union(branches))
     }
 
     /// Refuses a relation that has outgrown the limits on a plan.
@@ -226,18 +238,18 @@ fn within(count: usize, limit: usize, what: &str) -> Result<()> {
         .help("split the query, or use constants in place of variables for predicates, graphs and windows"))
 }
 
-impl Slot {
+impl PatternTerm {
     fn is(&self, var: &Var) -> bool {
         matches!(self, Self::Var(own) if own == var)
     }
 }
 
-impl<'a> Open<'a> {
+impl<'a> Matching<'a> {
     fn has(&self, var: &Var) -> bool {
         self.slots.iter().any(|slot| slot.is(var))
     }
 
-    fn terms(&self, slot: usize) -> impl Iterator<Item = Term<'a>> {
+    fn terms(&self, slot: usize) -> impl Iterator<Item = MappedTerm<'a>> {
         self.candidates.iter().map(move |candidate| candidate.terms[slot])
     }
 }

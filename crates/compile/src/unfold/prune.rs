@@ -1,16 +1,16 @@
 //! Drops the candidates that cannot join: arc consistency over the shared variables.
 
-use super::{Open, Slot, Term, Unfolder};
+use super::{MappedTerm, Matching, PatternTerm, Unfolder};
 use crate::relation::{Relation, Var};
 use eywa_model::{Expr, Plan, Result};
 use foldhash::{HashMap, HashSet};
 
 /// Each variable, with the atoms and slots in which it stands.
-pub(super) fn occurrences(atoms: &[Open<'_>]) -> Vec<(Var, Vec<(usize, usize)>)> {
+pub(super) fn occurrences(atoms: &[Matching<'_>]) -> Vec<(Var, Vec<(usize, usize)>)> {
     let (mut found, mut indexes) = (Vec::new(), HashMap::default());
     for (atom, open) in atoms.iter().enumerate() {
         for (slot, content) in open.slots.iter().enumerate() {
-            let Slot::Var(var) = content else { continue };
+            let PatternTerm::Var(var) = content else { continue };
             let index = *indexes.entry(var).or_insert(found.len());
             if index == found.len() {
                 found.push((var.clone(), Vec::new()));
@@ -23,18 +23,18 @@ pub(super) fn occurrences(atoms: &[Open<'_>]) -> Vec<(Var, Vec<(usize, usize)>)>
 
 /// The terms that one occurrence of a variable can be.
 struct Domain<'a> {
-    rigid: HashSet<Term<'a>>,
-    loose: HashSet<Term<'a>>,
+    rigid: HashSet<MappedTerm<'a>>,
+    loose: HashSet<MappedTerm<'a>>,
 }
 
 impl<'a> Domain<'a> {
-    fn of(terms: impl Iterator<Item = Term<'a>>) -> Self {
+    fn of(terms: impl Iterator<Item = MappedTerm<'a>>) -> Self {
         let (rigid, loose) = terms.partition(|term| term.is_rigid());
         Self { rigid, loose }
     }
 
-    fn admits(&self, term: Term<'a>, steps: &mut usize) -> bool {
-        let mut may_equal = |own: &Term<'a>| {
+    fn admits(&self, term: MappedTerm<'a>, steps: &mut usize) -> bool {
+        let mut may_equal = |own: &MappedTerm<'a>| {
             *steps += 8;
             own.may_equal(term)
         };
@@ -49,9 +49,10 @@ impl<'a> Domain<'a> {
 impl<'a> Unfolder<'a> {
     /// Prunes until nothing more goes. A variable that can only be one constant is replaced by it,
     /// and returned as a relation. The inner error is an atom that has no candidate left.
-    pub(super) fn prune(&mut self, atoms: &mut [Open<'a>]) -> Result<Result<Relation, usize>> {
+    pub(super) fn prune(&mut self, atoms: &mut [Matching<'a>]) -> Result<Result<Relation, usize>> {
         let variables = occurrences(atoms);
-        let count = |atoms: &[Open]| atoms.iter().map(|atom| atom.candidates.len()).sum::<usize>();
+        let count =
+            |atoms: &[Matching]| atoms.iter().map(|atom| atom.candidates.len()).sum::<usize>();
         loop {
             let before = count(atoms);
             for (_, places) in variables.iter().filter(|(_, places)| places.len() > 1) {
@@ -74,7 +75,7 @@ impl<'a> Unfolder<'a> {
             };
             if let Some(constant) = places.iter().find_map(only_constant) {
                 places.iter().for_each(|&(atom, slot)| {
-                    atoms[atom].slots[slot] = Slot::Const(constant.clone())
+                    atoms[atom].slots[slot] = PatternTerm::Const(constant.clone())
                 });
                 constants = constants.bind(var, constant.clone(), true);
             }
@@ -83,7 +84,7 @@ impl<'a> Unfolder<'a> {
     }
 
     /// Keeps at each place of a variable only the terms that all its other places admit.
-    fn reconcile(&mut self, atoms: &mut [Open<'a>], places: &[(usize, usize)]) -> Result<()> {
+    fn reconcile(&mut self, atoms: &mut [Matching<'a>], places: &[(usize, usize)]) -> Result<()> {
         for &(atom, slot) in places {
             let domain = Domain::of(atoms[atom].terms(slot));
             for &(other, other_slot) in places.iter().filter(|place| **place != (atom, slot)) {

@@ -1,28 +1,35 @@
 //! Turns atoms and their candidates into scans of rows.
 
-use super::{Candidate, Open, Part, Slot, Unfolder, components};
+use super::subject::attach_settled;
+use super::{Candidate, Matching, PatternTerm, Unfolder, components};
 use crate::relation::Relation;
 use eywa_model::{Plan, Result};
 use foldhash::HashMap;
 
 impl<'a> Unfolder<'a> {
-    /// One part for each atom, except that atoms which must match the same row share one scan.
-    pub(super) fn scans(&mut self, atoms: Vec<Open<'a>>) -> Result<Vec<Part>> {
+    /// One part for each atom, except that atoms which must or may as well match the same row share one scan.
+    pub(super) fn scans(&mut self, atoms: Vec<Matching<'a>>) -> Result<Vec<Relation>> {
         self.spend(atoms.len().pow(2))?;
-        let mut parts = Vec::new();
-        for group in components(atoms, match_one_row) {
+        let (mut groups, mut parts) = (components(atoms, match_one_row), Vec::new());
+        attach_settled(&mut groups);
+        for group in groups {
             let relation = match group.as_slice() {
                 [atom] => self.alternatives(atom)?,
-                _ => self.scan(group.iter().map(|atom| (&atom.slots, &atom.candidates[0])))?,
+                _ => {
+                    let mut matches = group.iter().map(|atom| (&atom.slots, &atom.candidates[0]));
+                    let rows = self.scan(matches.clone())?;
+                    let is_unique = matches.any(|(_, candidate)| candidate.identifies_row());
+                    if is_unique { rows } else { rows.distinct() }
+                }
             };
-            parts.push(Part::of_atoms(self.check(relation)?, &group));
+            parts.push(self.check(relation)?);
         }
         Ok(parts)
     }
 
     /// The solutions of one atom. A window is a set, so a triple that several rows or several
     /// candidates give counts once.
-    fn alternatives(&mut self, atom: &Open<'a>) -> Result<Relation> {
+    fn alternatives(&mut self, atom: &Matching<'a>) -> Result<Relation> {
         let (mut unique, mut repeatable) = (Vec::new(), Vec::new());
         for (candidate, overlaps) in atom.candidates.iter().zip(self.overlaps(&atom.candidates)?) {
             let input = &self.catalog.inputs[candidate.input];
@@ -65,7 +72,7 @@ impl<'a> Unfolder<'a> {
     /// The rows of one table in which each of these atoms matches its candidate.
     fn scan<'b>(
         &mut self,
-        matches: impl IntoIterator<Item = (&'b [Slot; 3], &'b Candidate<'a>)>,
+        matches: impl IntoIterator<Item = (&'b [PatternTerm; 3], &'b Candidate<'a>)>,
     ) -> Result<Relation>
     where
         'a: 'b,
@@ -78,9 +85,11 @@ impl<'a> Unfolder<'a> {
             }
             for (slot, term) in slots.iter().zip(&candidate.triple.terms) {
                 let known = match slot {
-                    Slot::Const(constant) => constant.clone(),
-                    Slot::Var(var) if let Some(binding) = relation.get(var) => binding.expr.clone(),
-                    Slot::Var(var) => {
+                    PatternTerm::Const(constant) => constant.clone(),
+                    PatternTerm::Var(var) if let Some(binding) = relation.get(var) => {
+                        binding.expr.clone()
+                    }
+                    PatternTerm::Var(var) => {
                         relation = relation.bind(var, term.clone(), true);
                         if self.catalog.inputs[candidate.input].is_rdf {
                             continue;
@@ -97,9 +106,9 @@ impl<'a> Unfolder<'a> {
 }
 
 /// Whether the two atoms can only match triples of one and the same row.
-fn match_one_row<'a>(a: &Open<'a>, b: &Open<'a>) -> bool {
+fn match_one_row<'a>(a: &Matching<'a>, b: &Matching<'a>) -> bool {
     let ([one], [other]) = (a.candidates.as_slice(), b.candidates.as_slice()) else { return false };
-    let ties = |(slot, term): (&Slot, &super::Term<'a>)| {
+    let ties = |(slot, term): (&PatternTerm, &super::MappedTerm<'a>)| {
         term.identifies_row() && b.slots.iter().zip(&other.terms).any(|place| place == (slot, term))
     };
     one.input == other.input

@@ -4,13 +4,13 @@ use eywa_model::{Expr, Function, Table, Type, Value};
 
 /// A subject, predicate or object of a mapping, or a constant of the query.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Term<'a> {
+pub(super) struct MappedTerm<'a> {
     pub expr: &'a Expr,
     /// The type of a term that is a cell.
     cell: Option<Type>,
 }
 
-impl<'a> Term<'a> {
+impl<'a> MappedTerm<'a> {
     pub fn new(expr: &'a Expr, table: Option<&Table>) -> Self {
         let cell = match expr {
             Expr::Column(index) => Some(

@@ -44,6 +44,25 @@ impl Writer<'_> {
         (format!("{{ {text} }}"), scope)
     }
 
+    /// A few groups of triples side by side, which variables or a filter may tie together.
+    pub fn product(&mut self) -> Pattern {
+        let (mut text, mut scope) = (String::new(), Vec::new());
+        for _ in 0..self.rng.u8(2..=3) {
+            let has_values = !scope.is_empty() && self.chance(10);
+            let (part, more) = if has_values { self.values(&scope) } else { self.switch(None, 0) };
+            text += &format!("{part} ");
+            widen(&mut scope, more);
+        }
+        if !scope.is_empty() && self.chance(25) {
+            let [a, b] = [(); 2].map(|()| pick(self.rng, &scope).name);
+            text += &format!(
+                "FILTER ( {} ) ",
+                pick(self.rng, &[format!("{a} = {b}"), format!("sameTerm ( {a} , {b} )")])
+            );
+        }
+        (format!("{{ {text}}}"), scope)
+    }
+
     fn operand(&mut self, active: Option<&Target>, depth: u8) -> Pattern {
         match (self.rng.u8(..100), active) {
             (..10, _) if depth > 0 && self.budget > 0 => {

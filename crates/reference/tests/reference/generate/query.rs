@@ -29,16 +29,20 @@ pub struct Writer<'a> {
     pub budget: usize,
     /// Mostly a flat pattern with aggregates over stepped windows, which sources can work out.
     summary: bool,
+    /// Aggregates over a plain join of many, which the optimiser reorders and aggregates early.
+    product: bool,
 }
 
 pub fn random(rng: &mut Rng, node: &Node) -> String {
     let summary = chance(rng, 20);
+    let product = !summary && chance(rng, 15);
     let budget = if summary { pick(rng, &[1, 1, 2]) } else { pick(rng, &[1, 2, 2, 3, 3, 4, 5]) };
     let (windows, graphs, variables) = (Vec::new(), Vec::new(), Vec::new());
-    let mut writer = Writer { rng, windows, graphs, variables, budget, summary };
+    let mut writer = Writer { rng, windows, graphs, variables, budget, summary, product };
     let from = writer.dataset(node);
     let operator = pick(writer.rng, &["", "", "", "RSTREAM", "RSTREAM", "ISTREAM", "DSTREAM"]);
-    let (pattern, scope) = writer.group(None, if summary { 1 } else { 3 });
+    let (pattern, scope) =
+        if product { writer.product() } else { writer.group(None, if summary { 1 } else { 3 }) };
     let (head, tail) = match writer.rng.u8(..100) {
         ..6 => (format!("ASK {operator}"), String::new()),
         6..18 => writer.construct(operator, &scope),
@@ -140,7 +144,7 @@ impl Writer<'_> {
 
     /// What follows SELECT, what follows its pattern, and the variables that it selects.
     pub fn select(&mut self, scope: &[Variable]) -> (String, String, Vec<Variable>) {
-        let grouped = self.chance(if self.summary { 90 } else { 30 });
+        let grouped = self.chance(if self.summary || self.product { 90 } else { 30 });
         let (mut head, mut tail, mut selected) = match grouped {
             true => self.grouping(scope),
             false if scope.is_empty() || self.chance(25) => {

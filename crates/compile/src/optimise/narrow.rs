@@ -2,7 +2,7 @@
 
 use eywa_model::{Expr, Join, JoinKind, Op, Plan, Select};
 
-pub(crate) fn narrow_all(plan: &Plan) -> Plan {
+pub(super) fn narrow_all(plan: &Plan) -> Plan {
     narrow(plan, &(0..plan.width()).collect::<Vec<_>>())
 }
 
@@ -37,6 +37,8 @@ fn narrow(plan: &Plan, wanted: &[usize]) -> Plan {
             }))
         }
         Op::Join(join) => narrow_join(join, wanted),
+        // It has been asked for as it is.
+        Op::Answer { .. } => pick(plan.clone()),
         _ => pick(plan.map_inputs(narrow_all)),
     }
 }

@@ -1,0 +1,5 @@
+//! The compiler by itself, against descriptions of a small city's streams and graphs.
+
+mod city;
+mod plans;
+mod splitting;
