@@ -1,6 +1,6 @@
 //! The static answers that queries need. Equal ones are asked for once, and follow their graphs.
 
-use crate::inbox::{Letter, Line, Post, Ticket};
+use crate::requests::{Delivery, OpenRequest, RequestKey, Requester};
 use eywa_engine::Tables;
 use eywa_model::{
     Changes, Columns, Diagnostic, GraphWork, Iri, Op, Plan, Reply, Request, Result, Select,
@@ -11,23 +11,23 @@ use foldhash::HashMap;
 const CREDIT: u32 = 4;
 
 #[derive(Default)]
-pub(crate) struct Answers {
-    answers: HashMap<Plan, Answer>,
-    leaves: HashMap<Ticket, Plan>,
+pub(crate) struct StaticAnswers {
+    answers: HashMap<Plan, StaticAnswer>,
+    leaves: HashMap<RequestKey, Plan>,
 }
 
-struct Answer {
-    line: Line,
+struct StaticAnswer {
+    request: OpenRequest,
     contents: Option<Changes>,
     /// What has arrived so far of the answer, or of a change to it.
     incoming: Changes,
     failure: Option<Diagnostic>,
 }
 
-/// What a letter meant for the users of an answer.
-pub(crate) enum News {
+/// What a reply meant for the users of an answer.
+pub(crate) enum AnswerUpdate {
     None,
-    /// It has not been applied yet: see [`Answers::apply`].
+    /// It has not been applied yet: see [`StaticAnswers::apply`].
     Changed(Plan, Changes),
     Unreachable(Plan, Diagnostic),
     Failed(Plan, Diagnostic),
@@ -44,21 +44,26 @@ pub(crate) fn leaves_of(plan: &Plan) -> Vec<Plan> {
     leaves
 }
 
-impl Answers {
+impl StaticAnswers {
     /// Asks for those that have not been asked for. `None` until all are there.
-    pub fn poll(&mut self, leaves: &[Plan], post: &mut Post<'_>) -> Option<Result<()>> {
+    pub fn poll(&mut self, leaves: &[Plan], requester: &mut Requester<'_>) -> Option<Result<()>> {
         let mut complete = true;
         for leaf in leaves {
             let Op::Answer { graph, source, plan, .. } = leaf.op() else { continue };
             let answer = self.answers.entry(leaf.clone()).or_insert_with(|| {
-                let line = post.open(Request::Graph(GraphWork {
+                let request = requester.open(Request::Graph(GraphWork {
                     graph: graph.clone(),
                     source: *source,
                     plan: plan.clone(),
                 }));
-                line.subscription.credit(CREDIT);
-                self.leaves.insert(line.ticket, leaf.clone());
-                Answer { line, contents: None, incoming: Changes::new(leaf.width()), failure: None }
+                request.subscription.credit(CREDIT);
+                self.leaves.insert(request.key, leaf.clone());
+                StaticAnswer {
+                    request,
+                    contents: None,
+                    incoming: Changes::new(leaf.width()),
+                    failure: None,
+                }
             });
             if let Some(failure) = &answer.failure {
                 return Some(Err(failure.clone()));
@@ -77,36 +82,36 @@ impl Answers {
         self.answers.get(leaf)?.contents.as_ref()
     }
 
-    pub fn takes(&self, ticket: Ticket) -> bool {
-        self.leaves.contains_key(&ticket)
+    pub fn takes(&self, key: RequestKey) -> bool {
+        self.leaves.contains_key(&key)
     }
 
-    pub fn deliver(&mut self, letter: Letter) -> News {
-        let Some(leaf) = self.leaves.get(&letter.ticket).cloned() else { return News::None };
-        let Some(answer) = self.answers.get_mut(&leaf) else { return News::None };
-        match letter.reply {
+    pub fn deliver(&mut self, delivery: Delivery) -> AnswerUpdate {
+        let Some(leaf) = self.leaves.get(&delivery.key).cloned() else { return AnswerUpdate::None };
+        let Some(answer) = self.answers.get_mut(&leaf) else { return AnswerUpdate::None };
+        match delivery.reply {
             Reply::Answer { changes, complete } => {
-                answer.line.subscription.credit(1);
+                answer.request.subscription.credit(1);
                 if changes.rows.width() == leaf.width() {
                     answer.incoming.append(&changes, 1);
                 }
                 if !complete {
-                    return News::None;
+                    return AnswerUpdate::None;
                 }
                 let whole = std::mem::replace(&mut answer.incoming, Changes::new(leaf.width()));
                 if answer.contents.is_none() {
                     answer.contents = Some(whole);
                 } else if !whole.is_empty() {
-                    return News::Changed(leaf, whole);
+                    return AnswerUpdate::Changed(leaf, whole);
                 }
-                News::None
+                AnswerUpdate::None
             }
             Reply::Refused(why) | Reply::Failed(why) => {
                 answer.failure = Some(why.clone());
-                News::Failed(leaf, why)
+                AnswerUpdate::Failed(leaf, why)
             }
-            Reply::Unreachable(why) => News::Unreachable(leaf, why),
-            _ => News::None,
+            Reply::Unreachable(why) => AnswerUpdate::Unreachable(leaf, why),
+            _ => AnswerUpdate::None,
         }
     }
 
@@ -126,10 +131,14 @@ impl Answers {
             return Some(contents.rows.clone());
         }
         let mut rows =
-            eywa_engine::answer(plan, &Known { answers: self, change: None }, MEMORY).ok()?.rows;
+            eywa_engine::answer(plan, &KnownAnswers { answers: self, change: None }, MEMORY)
+                .ok()?
+                .rows;
         if change.is_some() {
             rows.append(
-                &eywa_engine::answer(plan, &Known { answers: self, change }, MEMORY).ok()?.rows,
+                &eywa_engine::answer(plan, &KnownAnswers { answers: self, change }, MEMORY)
+                    .ok()?
+                    .rows,
             );
         }
         Some(rows)
@@ -143,12 +152,12 @@ impl Answers {
 }
 
 /// The client's view of static data: answers, and no tables.
-struct Known<'a> {
-    answers: &'a Answers,
+struct KnownAnswers<'a> {
+    answers: &'a StaticAnswers,
     change: Option<(&'a Plan, &'a Changes)>,
 }
 
-impl Tables for Known<'_> {
+impl Tables for KnownAnswers<'_> {
     fn scan(&self, graph: &Iri, _: usize, _: &Select) -> Result<Columns> {
         Err(Diagnostic::new(format!("the tables of <{graph}> are at its source")))
     }

@@ -1,6 +1,6 @@
 //! What sources offer, for the selectors that queries ask about.
 
-use crate::inbox::{Letter, Line, Post, Ticket};
+use crate::requests::{Delivery, OpenRequest, RequestKey, Requester};
 use eywa_model::{Description, Diagnostic, Iri, Reply, Request, Selector, SourceId};
 use foldhash::HashMap;
 use std::collections::BTreeMap;
@@ -9,14 +9,14 @@ use std::time::Instant;
 
 #[derive(Default)]
 pub(crate) struct Directory {
-    finds: HashMap<Selector, Find>,
-    selectors: HashMap<Ticket, Selector>,
+    searches: HashMap<Selector, Search>,
+    selectors: HashMap<RequestKey, Selector>,
 }
 
-pub(crate) struct Find {
-    line: Line,
+pub(crate) struct Search {
+    request: OpenRequest,
     opened: Instant,
-    pub offers: BTreeMap<(Iri, SourceId), Offer>,
+    pub offers: BTreeMap<(Iri, SourceId), ReceivedOffer>,
     /// The sources that were there have had their time to answer.
     pub settled: bool,
     /// Why no answer can come just now.
@@ -24,43 +24,48 @@ pub(crate) struct Find {
 }
 
 #[derive(Clone)]
-pub(crate) struct Offer {
+pub(crate) struct ReceivedOffer {
     pub description: Arc<Description>,
     pub arrived: Instant,
 }
 
 impl Directory {
-    /// The standing question for `selector`, asked anew unless it was asked since `fresh`.
-    pub fn ask(&mut self, selector: &Selector, fresh: Instant, post: &mut Post<'_>) -> &Find {
-        if self.finds.get(selector).is_none_or(|find| find.settled && find.opened < fresh) {
-            let line = post.open(Request::Find(selector.clone()));
-            self.selectors.insert(line.ticket, selector.clone());
-            let find = Find {
-                line,
+    /// The standing search for `selector`. One that was opened before `fresh` is opened anew.
+    pub fn ask(
+        &mut self,
+        selector: &Selector,
+        fresh: Instant,
+        requester: &mut Requester<'_>,
+    ) -> &Search {
+        if self.searches.get(selector).is_none_or(|find| find.settled && find.opened < fresh) {
+            let request = requester.open(Request::Find(selector.clone()));
+            self.selectors.insert(request.key, selector.clone());
+            let find = Search {
+                request,
                 opened: eywa_clock::instant(),
                 offers: BTreeMap::new(),
                 settled: false,
                 trouble: None,
             };
-            if let Some(old) = self.finds.insert(selector.clone(), find) {
-                self.selectors.remove(&old.line.ticket);
+            if let Some(old) = self.searches.insert(selector.clone(), find) {
+                self.selectors.remove(&old.request.key);
             }
         }
-        &self.finds[selector]
+        &self.searches[selector]
     }
 
-    pub fn get(&self, selector: &Selector) -> Option<&Find> {
-        self.finds.get(selector)
+    pub fn get(&self, selector: &Selector) -> Option<&Search> {
+        self.searches.get(selector)
     }
 
-    /// Takes a letter, or gives back one that is not for it.
-    pub fn deliver(&mut self, letter: Letter) -> Option<Letter> {
-        let Some(selector) = self.selectors.get(&letter.ticket) else { return Some(letter) };
-        let find = self.finds.get_mut(selector)?;
-        match letter.reply {
+    /// Takes a reply to a search. Any other reply is given back.
+    pub fn deliver(&mut self, delivery: Delivery) -> Option<Delivery> {
+        let Some(selector) = self.selectors.get(&delivery.key) else { return Some(delivery) };
+        let find = self.searches.get_mut(selector)?;
+        match delivery.reply {
             Reply::Offer(description) if selector.matches(&description) => {
                 let key = (description.iri.clone(), description.source);
-                find.offers.insert(key, Offer { description, arrived: letter.arrived });
+                find.offers.insert(key, ReceivedOffer { description, arrived: delivery.arrived });
             }
             Reply::Withdrawn { iri, source } => _ = find.offers.remove(&(iri, source)),
             Reply::Settled => find.settled = true,
@@ -73,14 +78,14 @@ impl Directory {
         None
     }
 
-    /// Drops the questions that nobody has any more.
+    /// Ends the searches that no query needs any more.
     pub fn retain(&mut self, is_wanted: impl Fn(&Selector) -> bool) {
-        self.finds.retain(|selector, _| is_wanted(selector));
+        self.searches.retain(|selector, _| is_wanted(selector));
         self.selectors.retain(|_, selector| is_wanted(selector));
     }
 }
 
-impl Find {
+impl Search {
     /// Whether waiting longer would only be waiting for sources that are not there yet.
     pub fn is_answered(&self) -> bool {
         self.settled || self.trouble.is_some()

@@ -1,8 +1,8 @@
 //! One work function at a source, and the windows that its outputs fill.
 
-use crate::directory::Offer;
-use crate::inbox::{Letter, Post, Ticket};
-use crate::trunk::{BUDGET, Handle, weight};
+use crate::directory::ReceivedOffer;
+use crate::requests::{Delivery, RequestKey, Requester};
+use crate::trunk::{BUDGET, BranchHandle, weight};
 use eywa_engine::Circuit;
 use eywa_model::{Batch, Description, Diagnostic, Duration, Iri, Offering, Op};
 use eywa_model::{Output, Pace, Plan, Reply, Step, StreamWork, Time, Window};
@@ -15,7 +15,7 @@ use std::time::Instant;
 const JUMP: Duration = Duration::from_secs(60);
 
 /// How a wrong clock that has come back concerns a run.
-pub(crate) enum Rewind {
+pub(crate) enum ClockRewind {
     /// This stream's time has started anew at this time.
     Stream(Iri, Time),
     /// Its queries were registered under the wrong clock, and the time is now this.
@@ -24,19 +24,19 @@ pub(crate) enum Rewind {
 
 /// A stream of a run, and where the run starts to read it.
 #[derive(Clone)]
-pub(crate) struct Tap {
-    pub offer: Offer,
+pub(crate) struct RunInput {
+    pub offer: ReceivedOffer,
     pub since: Time,
     pub from: Time,
     /// When it joined the query. Its earlier rows enter the windows then.
     pub joined: Time,
     /// How long to wait for its source before going on without it.
     pub patience: Option<Duration>,
-    /// The query has it by its labels, and can do without it.
+    /// The query selects the stream by its labels, and can do without it.
     pub is_member: bool,
     /// The query's last run could not reach it.
     pub is_away: bool,
-    /// That run went on without it.
+    /// The query's last run went on without the stream.
     pub missing: bool,
     /// The instants before this have been reported.
     pub reported: Time,
@@ -57,8 +57,8 @@ pub(crate) struct Feed {
     pub is_member: bool,
     /// What a member's source has sent since it came back. It may have other labels now, so this
     /// waits until it is known whether the stream is still offered for them.
-    pub held: Vec<Letter>,
-    pub failure: Option<Failure>,
+    pub held: Vec<Delivery>,
+    pub failure: Option<FeedFailure>,
     /// Why it cannot be reached, or what is wrong with its rows.
     pub problem: Option<Diagnostic>,
     /// See [`Batch::has_ended`].
@@ -72,25 +72,25 @@ pub(crate) struct Feed {
     leaves: Vec<Vec<Plan>>,
     /// The steps at which the source has panes to close.
     pane_steps: Vec<Step>,
-    branch: Handle,
+    branch: BranchHandle,
     /// The progress of each batch that the circuit has not got through.
     unread: VecDeque<Time>,
     owed: u32,
     asked: Option<Time>,
-    clock: Clock,
+    clock: SourceClock,
 }
 
 /// Why a source has stopped a work function.
 #[derive(Clone)]
-pub(crate) struct Failure {
+pub(crate) struct FeedFailure {
     pub why: Diagnostic,
-    /// The cause lies in the work, so less of it may do. Otherwise any query would meet it again.
+    /// The source refused this work, and may accept less. Any other failure would recur.
     pub is_refusal: bool,
 }
 
 /// A source's clock, as last seen.
 #[derive(Clone, Copy)]
-struct Clock {
+struct SourceClock {
     /// The latest reading, and when it arrived.
     seen: (Time, Instant),
     /// The reading that was least delayed.
@@ -101,7 +101,7 @@ fn run_on((time, arrived): (Time, Instant), now: Instant) -> Time {
     time + Duration::from_std(now.saturating_duration_since(arrived))
 }
 
-impl Offer {
+impl ReceivedOffer {
     /// The source's clock at `now`, which is not before the offer.
     pub fn clock_at(&self, now: Instant) -> Time {
         match self.description.offering {
@@ -118,7 +118,7 @@ impl Offer {
 
 impl Feed {
     /// Work functions for all `leaves` of one stream: one, unless that would pass a source's limits.
-    pub fn open_all(tap: &Tap, leaves: &[Plan], post: &mut Post<'_>) -> Vec<Self> {
+    pub fn open_all(input: &RunInput, leaves: &[Plan], requester: &mut Requester<'_>) -> Vec<Self> {
         let windows = leaves.iter().filter_map(|leaf| match leaf.op() {
             Op::Window { output, .. } => Some((output, leaf)),
             _ => None,
@@ -147,46 +147,54 @@ impl Feed {
         }
         let feeds = bundles.into_iter().enumerate();
         feeds
-            .map(|(index, (outputs, leaves))| Self::open(tap, outputs, leaves, index == 0, post))
+            .map(|(index, (outputs, leaves))| {
+                Self::open(input, outputs, leaves, index == 0, requester)
+            })
             .collect()
     }
 
     fn open(
-        tap: &Tap,
+        input: &RunInput,
         outputs: Vec<Output>,
         leaves: Vec<Vec<Plan>>,
         leads: bool,
-        post: &mut Post<'_>,
+        requester: &mut Requester<'_>,
     ) -> Self {
-        let description = tap.offer.description.clone();
+        let description = input.offer.description.clone();
         let (stream, source) = (description.iri.clone(), description.source);
-        let work =
-            StreamWork { stream, source, outputs, since: tap.since, from: tap.from, resume: None };
-        let reading = (tap.offer.clock_at(tap.offer.arrived), tap.offer.arrived);
+        let work = StreamWork {
+            stream,
+            source,
+            outputs,
+            since: input.since,
+            from: input.from,
+            resume: None,
+        };
+        let reading = (input.offer.clock_at(input.offer.arrived), input.offer.arrived);
         let feed = Self {
             pace: description.pace().unwrap_or(Pace::Recorded),
             description,
             leads,
-            unreachable: (tap.missing || tap.is_away).then(eywa_clock::instant),
-            missing: tap.missing,
-            patience: tap.patience,
-            is_member: tap.is_member,
+            unreachable: (input.missing || input.is_away).then(eywa_clock::instant),
+            missing: input.missing,
+            patience: input.patience,
+            is_member: input.is_member,
             held: Vec::new(),
             failure: None,
             problem: None,
-            reported: tap.reported,
-            rewound: tap.rewound,
+            reported: input.reported,
+            rewound: input.rewound,
             has_ended: false,
-            branch: post.branch(work),
-            since: tap.since,
-            joined: tap.joined,
+            branch: requester.branch(work),
+            since: input.since,
+            joined: input.joined,
             progress: Time::START,
             pane_steps: pane_steps(&leaves),
             leaves,
             unread: VecDeque::new(),
             owed: 0,
             asked: None,
-            clock: Clock { seen: reading, best: reading },
+            clock: SourceClock { seen: reading, best: reading },
         };
         feed.branch.credit(feed.credit_window());
         feed
@@ -197,8 +205,8 @@ impl Feed {
         if self.pace == Pace::Recorded { 4 } else { 32 }
     }
 
-    pub fn ticket(&self) -> Ticket {
-        self.branch.ticket
+    pub fn key(&self) -> RequestKey {
+        self.branch.key
     }
 
     pub fn stream(&self) -> &Iri {
@@ -215,15 +223,15 @@ impl Feed {
     }
 
     /// The time to which the run has to go back, if this batch shows that it has followed a wrong clock.
-    pub fn rewind_for(&self, batch: &Batch) -> Option<Rewind> {
+    pub fn rewind_for(&self, batch: &Batch) -> Option<ClockRewind> {
         let clock = batch.clock.filter(|_| self.pace != Pace::Played)?;
         let is_future = |time: Time| time > clock + JUMP && time < Time::END;
         let rewound = batch.rewound.filter(|_| batch.rewound != self.rewound);
         match rewound.filter(|_| is_future(self.progress.max(self.reported))) {
-            Some(to) => Some(Rewind::Stream(self.stream().clone(), to)),
+            Some(to) => Some(ClockRewind::Stream(self.stream().clone(), to)),
             // A source's clock may be stale, so the client's own has to say so too.
             None => (is_future(self.since) && self.since > Time::now() + JUMP)
-                .then(|| Rewind::Registration(clock.min(Time::now()))),
+                .then(|| ClockRewind::Registration(clock.min(Time::now()))),
         }
     }
 
@@ -266,7 +274,7 @@ impl Feed {
         self.asked = self.asked.filter(|asked| *asked >= self.progress);
     }
 
-    /// When its credit runs low: the time that the circuit has to get past to free it.
+    /// If the feed's credit runs low, the time that the circuit has to pass for it to get more.
     pub fn backlog(&self) -> Option<Time> {
         let is_low = self.unread.len() as u32 * 2 >= self.credit_window();
         self.unread.back().filter(|_| is_low).copied()
@@ -296,21 +304,21 @@ impl Feed {
         }
     }
 
-    /// Whether this letter ends an outage.
-    pub fn is_back(&self, letter: &Letter) -> bool {
-        self.unreachable.is_some() && matches!(letter.reply, Reply::Batch(_) | Reply::Reachable)
+    /// Whether this reply ends an outage.
+    pub fn is_back(&self, delivery: &Delivery) -> bool {
+        self.unreachable.is_some() && matches!(delivery.reply, Reply::Batch(_) | Reply::Reachable)
     }
 
-    /// After an outage, all has to be asked again.
+    /// Ends an outage. The source has forgotten when to wake, so that is asked again.
     pub fn reached(&mut self) {
         (self.unreachable, self.missing, self.asked, self.problem) = (None, false, None, None);
     }
 
-    /// Since when its source has been back, while its letters are held.
+    /// Since when its source has been back, while its replies are held.
     pub fn returned(&self) -> Option<Instant> {
-        let is_away = |letter: &&Letter| matches!(letter.reply, Reply::Unreachable(_));
-        let since_last_outage = self.held.iter().rev().take_while(|letter| !is_away(letter));
-        since_last_outage.last().map(|letter| letter.arrived)
+        let is_away = |delivery: &&Delivery| matches!(delivery.reply, Reply::Unreachable(_));
+        let since_last_outage = self.held.iter().rev().take_while(|delivery| !is_away(delivery));
+        since_last_outage.last().map(|delivery| delivery.arrived)
     }
 
     /// Whether it fills a window that passes the test.

@@ -1,11 +1,11 @@
 //! Questions that are asked once, and wait for their answer.
 
-use crate::answers::{Answers, News};
+use crate::answers::{AnswerUpdate, StaticAnswers};
 use crate::directory::Directory;
-use crate::inbox::{Inbox, Post};
-use crate::launch::{Registered, Stage};
+use crate::launch::{Phase, Registered};
 use crate::lookup::Lookup;
 use crate::options::Options;
+use crate::requests::{ReplyQueue, Requester};
 use eywa_model::{Description, Diagnostic, Duration, Result, Selector, Sources};
 use eywa_syntax::StandingQuery;
 use std::sync::Arc;
@@ -24,8 +24,9 @@ pub fn find(
     wait: Duration,
 ) -> Result<Vec<Arc<Description>>> {
     let (began, deadline) = (eywa_clock::instant(), crate::lookup::after(wait));
-    until_done(sources, deadline, |directory, _, post| {
-        let find = Some(directory.ask(&selector, began, post)).filter(|find| find.is_answered())?;
+    until_done(sources, deadline, |directory, _, requester| {
+        let find =
+            Some(directory.ask(&selector, began, requester)).filter(|find| find.is_answered())?;
         match &find.trouble {
             _ if find.offers.is_empty() && eywa_clock::instant() < deadline => None,
             Some(trouble) if find.offers.is_empty() => Some(Err(trouble.clone())),
@@ -42,8 +43,8 @@ pub fn describe(
 ) -> Result<Vec<Arc<Description>>> {
     let query = &query.into();
     let mut lookup = Lookup::new(query, wait);
-    let offers = until_done(sources, lookup.deadline, |directory, _, post| {
-        lookup.poll(query, directory, post)
+    let offers = until_done(sources, lookup.deadline, |directory, _, requester| {
+        lookup.poll(query, directory, requester)
     })?;
     Ok(offers.into_values().map(|offer| offer.description).collect())
 }
@@ -55,11 +56,11 @@ pub fn explain(
     options: &Options,
 ) -> Result<Explanation> {
     let mut registered = Registered::new(query.into(), options.clone(), 0);
-    until_done(sources, registered.lookup.deadline, |directory, answers, post| {
-        if let Err(why) = registered.prepare(directory, answers, post) {
+    until_done(sources, registered.lookup.deadline, |directory, answers, requester| {
+        if let Err(why) = registered.prepare(directory, answers, requester) {
             return Some(Err(why));
         }
-        let Stage::Ready(compiled, _) = &registered.stage else { return None };
+        let Phase::Ready(compiled, _) = &registered.phase else { return None };
         let program = compiled.split(&|plan| answers.rows(plan, None));
         let text = eywa_compile::explain(compiled, &program, registered.query.prefixes());
         Some(Ok(Explanation { text, warnings: registered.warnings(compiled, answers) }))
@@ -70,20 +71,20 @@ pub fn explain(
 fn until_done<T>(
     sources: &dyn Sources,
     deadline: Instant,
-    mut poll: impl FnMut(&mut Directory, &mut Answers, &mut Post<'_>) -> Option<Result<T>>,
+    mut poll: impl FnMut(&mut Directory, &mut StaticAnswers, &mut Requester<'_>) -> Option<Result<T>>,
 ) -> Result<T> {
-    let (mut inbox, mut directory, mut answers) =
-        (Inbox::new(), Directory::default(), Answers::default());
+    let (mut queue, mut directory, mut answers) =
+        (ReplyQueue::new(), Directory::default(), StaticAnswers::default());
     loop {
         let alarm = Some(deadline).filter(|deadline| *deadline > eywa_clock::instant());
         if let Some(result) =
-            poll(&mut directory, &mut answers, &mut Post { sources, inbox: &mut inbox })
+            poll(&mut directory, &mut answers, &mut Requester { sources, queue: &mut queue })
         {
             return result;
         }
-        let letters = Post { sources, inbox: &mut inbox }.take(alarm);
-        for letter in letters.into_iter().filter_map(|letter| directory.deliver(letter)) {
-            if let News::Unreachable(_, why) = answers.deliver(letter) {
+        let deliveries = Requester { sources, queue: &mut queue }.take(alarm);
+        for delivery in deliveries.into_iter().filter_map(|delivery| directory.deliver(delivery)) {
+            if let AnswerUpdate::Unreachable(_, why) = answers.deliver(delivery) {
                 return Err(why);
             }
         }

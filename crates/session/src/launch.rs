@@ -1,12 +1,12 @@
 //! Takes a registered query from its text to a place in a run.
 
-use crate::answers::{Answers, leaves_of};
-use crate::directory::{Directory, Offer};
-use crate::feed::{Rewind, Tap};
-use crate::inbox::Post;
-use crate::lookup::{Lookup, Offers};
+use crate::answers::{StaticAnswers, leaves_of};
+use crate::directory::{Directory, ReceivedOffer};
+use crate::feed::{ClockRewind, RunInput};
+use crate::lookup::{Lookup, QueryOffers};
 use crate::options::{Event, Options};
-use crate::run::{Emit, Kind, Run};
+use crate::requests::Requester;
+use crate::run::{EventSink, Run, SharingClass};
 use eywa_compile::{CompileOptions, Compiled};
 use eywa_engine::{Circuit, Live, QueryId, Resume, Terms};
 use eywa_model::{
@@ -24,15 +24,15 @@ pub(crate) struct Registered {
     pub query: StandingQuery,
     pub options: Options,
     pub lookup: Lookup,
-    pub stage: Stage,
-    pub offers: Offers,
+    pub phase: Phase,
+    pub offers: QueryOffers,
     /// The static answers that it uses.
     pub answers: Vec<Plan>,
-    /// Its plan, if keys of static rows filter a stream in it.
+    /// The query's plan, if it filters a stream by a graph's keys and so depends on the graph's rows.
     pub keyed_plan: Option<Plan>,
     /// What an earlier run of it leaves to the next.
-    pub history: History,
-    /// The last claim of a second source that it has warned of.
+    pub handover: Handover,
+    /// The last warning that it has given of two sources that offer one IRI.
     pub warned: Option<String>,
     /// Since when it has waited for a stream, and whether a report has said so.
     pub waiting: Option<(Instant, bool)>,
@@ -40,7 +40,7 @@ pub(crate) struct Registered {
     edition: u64,
 }
 
-pub(crate) enum Stage {
+pub(crate) enum Phase {
     Finding,
     Loading(Box<Compiled>),
     /// Since when it has waited only for the queries that were registered with it.
@@ -49,7 +49,7 @@ pub(crate) enum Stage {
 }
 
 #[derive(Default)]
-pub(crate) struct History {
+pub(crate) struct Handover {
     /// When it counts as registered, once it has started.
     pub registered: Option<Instant>,
     /// For each stream: its source's clock at registration, and when the stream joined the query.
@@ -65,37 +65,37 @@ pub(crate) struct History {
     pub earliest_row: Option<Time>,
     /// For each stream, the last time at which it started anew and the query followed.
     pub rewound: HashMap<Iri, Time>,
-    /// A source stopped work that it shared. Alone, it shows whether the cause was its own.
+    /// A source refused work that the query shared, so it now runs alone, to see if it was the cause.
     pub alone: bool,
-    /// A source refused it with its windows there.
+    /// A source refused to hold the query's OMQ windows, so the client holds them.
     pub without_stages: bool,
 }
 
 /// The moment at which the queries that start together count as registered.
-pub(crate) struct Moment {
+pub(crate) struct RegistrationTime {
     at: Instant,
     /// Each offer of a stream gives a slightly different clock, and only equal ones share work.
     clocks: HashMap<(Iri, SourceId), Time>,
 }
 
-impl Moment {
+impl RegistrationTime {
     pub fn new(at: Instant) -> Self {
         Self { at, clocks: HashMap::default() }
     }
 
-    fn clock_of(&mut self, offer: &Offer) -> Time {
+    fn clock_of(&mut self, offer: &ReceivedOffer) -> Time {
         let stream = (offer.description.iri.clone(), offer.description.source);
         *self.clocks.entry(stream).or_insert_with(|| offer.clock_at(self.at))
     }
 }
 
 /// A query as it enters a run.
-pub(crate) struct Entrant {
+pub(crate) struct ReadyQuery {
     id: QueryId,
     program: Program,
     terms: Terms,
-    kind: Kind,
-    taps: Vec<Tap>,
+    class: SharingClass,
+    inputs: Vec<RunInput>,
     results: Option<Changes>,
     alone: bool,
 }
@@ -104,11 +104,11 @@ impl Registered {
     pub fn new(query: StandingQuery, options: Options, edition: u64) -> Self {
         Self {
             lookup: Lookup::new(&query, options.wait),
-            stage: Stage::Finding,
-            offers: Offers::new(),
+            phase: Phase::Finding,
+            offers: QueryOffers::new(),
             answers: Vec::new(),
             keyed_plan: None,
-            history: History { reported: options.resume_from, ..History::default() },
+            handover: Handover { reported: options.resume_from, ..Handover::default() },
             warned: None,
             waiting: None,
             edition,
@@ -117,32 +117,32 @@ impl Registered {
         }
     }
 
-    /// Moves on through the stages before `Ready`, as far as replies allow.
+    /// Moves on through the phases before `Ready`, as far as replies allow.
     pub fn prepare(
         &mut self,
         directory: &mut Directory,
-        answers: &mut Answers,
-        post: &mut Post<'_>,
+        answers: &mut StaticAnswers,
+        requester: &mut Requester<'_>,
     ) -> Result<()> {
-        if let Stage::Finding = self.stage {
-            let Some(offers) = self.lookup.poll(&self.query, directory, post) else {
+        if let Phase::Finding = self.phase {
+            let Some(offers) = self.lookup.poll(&self.query, directory, requester) else {
                 return Ok(());
             };
             self.offers = offers?;
-            self.stage = Stage::Loading(self.compile()?.into());
+            self.phase = Phase::Loading(self.compile()?.into());
         }
-        self.stage = match std::mem::replace(&mut self.stage, Stage::Running) {
-            Stage::Loading(compiled) => {
+        self.phase = match std::mem::replace(&mut self.phase, Phase::Running) {
+            Phase::Loading(compiled) => {
                 let leaves = leaves_of(&compiled.program.plan);
-                let loaded = answers.poll(&leaves, post).transpose()?;
+                let loaded = answers.poll(&leaves, requester).transpose()?;
                 self.answers = leaves.iter().map(|leaf| answers.shared(leaf)).collect();
                 if loaded.is_some() {
-                    Stage::Ready(compiled, eywa_clock::instant())
+                    Phase::Ready(compiled, eywa_clock::instant())
                 } else {
-                    Stage::Loading(compiled)
+                    Phase::Loading(compiled)
                 }
             }
-            stage => stage,
+            phase => phase,
         };
         Ok(())
     }
@@ -150,13 +150,13 @@ impl Registered {
     pub fn compile(&self) -> Result<Compiled> {
         let offered: Vec<_> = self.offers.values().map(|offer| offer.description.clone()).collect();
         let Options { pushdown, changes, partial, .. } = self.options;
-        let (edition, without_stages) = (self.edition, self.history.without_stages);
+        let (edition, without_stages) = (self.edition, self.handover.without_stages);
         let settings = CompileOptions { pushdown, without_stages, changes, partial, edition };
         eywa_compile::compile(&self.query, &offered, settings)
     }
 
     /// The compiler's warnings, and one for each graph whose patterns find nothing.
-    pub fn warnings(&self, compiled: &Compiled, answers: &Answers) -> Vec<Diagnostic> {
+    pub fn warnings(&self, compiled: &Compiled, answers: &StaticAnswers) -> Vec<Diagnostic> {
         let mut warnings = compiled.warnings.clone();
         // Where windows are in the default graph, their patterns are tried on its graphs too.
         if self.query.rsp_ql().is_some_and(|query| query.has_default_window()) {
@@ -178,33 +178,33 @@ impl Registered {
 
     /// Notes where its run is, so that another can take over from there.
     pub fn leave(&mut self, id: QueryId, run: &Run) {
-        let history = &mut self.history;
-        history.results = run.circuit.results(id);
-        history.reported =
-            history.reported.max(Some(run.circuit.frontier()).filter(|time| *time > Time::START));
-        history.earliest_row = history.earliest_row.or(run.circuit.earliest_row());
-        history.away = run.away().cloned().collect();
-        history.missing = run.missing().cloned().collect();
+        let handover = &mut self.handover;
+        handover.results = run.circuit.results(id);
+        handover.reported =
+            handover.reported.max(Some(run.circuit.frontier()).filter(|time| *time > Time::START));
+        handover.earliest_row = handover.earliest_row.or(run.circuit.earliest_row());
+        handover.away = run.away().cloned().collect();
+        handover.missing = run.missing().cloned().collect();
     }
 
     /// Takes its time back to the present. Gives the time from which it reports, and since when it
     /// now counts as registered.
-    pub fn rewind(&mut self, rewind: &Rewind) -> (Time, Time) {
-        let history = &mut self.history;
+    pub fn rewind(&mut self, rewind: &ClockRewind) -> (Time, Time) {
+        let handover = &mut self.handover;
         let (at, since) = match rewind {
-            Rewind::Stream(stream, at) => {
-                history.rewound.insert(stream.clone(), *at);
+            ClockRewind::Stream(stream, at) => {
+                handover.rewound.insert(stream.clone(), *at);
                 (*at, *at - Duration(1))
             }
-            Rewind::Registration(now) => (*now, *now),
+            ClockRewind::Registration(now) => (*now, *now),
         };
-        history.reported = history.reported.map(|reported| reported.min(at));
-        history.since = history.since.map(|old| old.min(since));
+        handover.reported = handover.reported.map(|reported| reported.min(at));
+        handover.since = handover.since.map(|old| old.min(since));
         self.options.since = self.options.since.map(|old| old.min(since));
-        for (registered, joined) in history.streams.values_mut() {
+        for (registered, joined) in handover.streams.values_mut() {
             (*registered, *joined) = (since.min(*registered), at.min(*joined));
         }
-        (history.reported.unwrap_or(at), since)
+        (handover.reported.unwrap_or(at), since)
     }
 
     /// Splits the plan, and settles where each stream is read from. `change` is one that
@@ -213,62 +213,63 @@ impl Registered {
         &mut self,
         id: QueryId,
         compiled: &Compiled,
-        registered: &mut Moment,
-        answers: &Answers,
+        registered: &mut RegistrationTime,
+        answers: &StaticAnswers,
         change: Option<(&Plan, &Changes)>,
-        emit: &mut Emit<'_>,
-    ) -> Entrant {
+        emit: &mut EventSink<'_>,
+    ) -> ReadyQuery {
         let asked_for_keys = std::cell::Cell::new(false);
         let program = compiled.split(&|plan| {
             asked_for_keys.set(true);
             answers.rows(plan, change)
         });
         self.keyed_plan = asked_for_keys.get().then(|| program.plan.clone());
-        let mut taps = self.taps(registered);
-        let follows_clock =
-            |tap: &&Tap| matches!(tap.offer.description.pace(), Some(Pace::Played | Pace::Clocked));
-        let latest = taps.iter().filter(follows_clock).map(|tap| tap.since).max();
-        self.history.since = self.history.since.or(latest);
-        let live = self.history.since.map(|since| Live {
+        let mut inputs = self.inputs(registered);
+        let follows_clock = |input: &&RunInput| {
+            matches!(input.offer.description.pace(), Some(Pace::Played | Pace::Clocked))
+        };
+        let latest = inputs.iter().filter(follows_clock).map(|input| input.since).max();
+        self.handover.since = self.handover.since.or(latest);
+        let live = self.handover.since.map(|since| Live {
             since,
             partial: self.options.partial,
-            beside_recorded: !taps.iter().all(|tap| follows_clock(&tap)),
+            beside_recorded: !inputs.iter().all(|input| follows_clock(&input)),
         });
         let (memory_limit, has_members) =
-            (self.options.memory_limit, taps.iter().any(|tap| tap.is_member));
+            (self.options.memory_limit, inputs.iter().any(|input| input.is_member));
         // Members come and go, and time can start anew.
         let keeps_results = has_members || live.is_some();
         let mut terms = Terms { live, resume: None, memory_limit, keeps_results };
-        if let Some(at) = self.history.reported {
+        if let Some(at) = self.handover.reported {
             // Well into the run, the rows that its windows hold are all that has to be replayed.
             let began = terms
                 .full_at(&program)
                 .or(live.map(|live| live.since))
-                .or(self.history.earliest_row);
+                .or(self.handover.earliest_row);
             let from = program
                 .reach()
                 .map(|reach| at - reach - Duration(1))
                 .filter(|from| began.is_some_and(|began| began < *from));
             terms.resume = Some(Resume { at, had_started: from.is_some() });
-            taps.iter_mut().for_each(|tap| tap.from = from.unwrap_or(Time::START));
+            inputs.iter_mut().for_each(|input| input.from = from.unwrap_or(Time::START));
         }
-        let absent = self.note_members(&taps, &mut |members| emit(id, Event::Members(members)));
-        if self.history.registered.is_none() {
-            self.history.registered = Some(registered.at);
+        let absent = self.note_members(&inputs, &mut |members| emit(id, Event::Members(members)));
+        if self.handover.registered.is_none() {
+            self.handover.registered = Some(registered.at);
             self.warnings(compiled, answers)
                 .into_iter()
                 .for_each(|warning| emit(id, Event::Warning(warning)));
             let first_report = terms
                 .full_at(&program)
-                .filter(|full| !self.options.partial && Some(*full) > self.history.reported);
+                .filter(|full| !self.options.partial && Some(*full) > self.handover.reported);
             emit(id, Event::Started { variables: &compiled.variables, first_report });
         }
-        let stream = |tap: &Tap| {
+        let stream = |input: &RunInput| {
             (
-                tap.offer.description.iri.clone(),
-                tap.offer.description.source,
-                tap.patience,
-                tap.is_member,
+                input.offer.description.iri.clone(),
+                input.offer.description.source,
+                input.patience,
+                input.is_member,
             )
         };
         let count_windows = program
@@ -277,49 +278,51 @@ impl Registered {
             .filter(|(_, window)| window.range().is_none())
             .cloned()
             .collect();
-        let kind = Kind {
-            streams: taps.iter().map(stream).collect(),
+        let class = SharingClass {
+            streams: inputs.iter().map(stream).collect(),
             absent,
             count_windows,
             heartbeat: self.options.heartbeat,
         };
-        self.stage = Stage::Running;
-        let (results, alone) = (self.history.results.take(), self.history.alone);
-        Entrant { id, program, terms, kind, taps, results, alone }
+        self.phase = Phase::Running;
+        let (results, alone) = (self.handover.results.take(), self.handover.alone);
+        ReadyQuery { id, program, terms, class, inputs, results, alone }
     }
 
-    /// Brings its members up to date. Returns those that no source has offered in this session.
-    fn note_members(&mut self, taps: &[Tap], tell: &mut dyn FnMut(&[Iri])) -> Vec<Iri> {
+    /// Updates the list of the streams that the query's labels match. Returns those that no source has offered in this session.
+    fn note_members(&mut self, inputs: &[RunInput], tell: &mut dyn FnMut(&[Iri])) -> Vec<Iri> {
         let known = &mut self.options.members;
         let absent: Vec<_> =
             known.iter().filter(|iri| !self.offers.contains_key(*iri)).cloned().collect();
-        let present =
-            taps.iter().filter(|tap| tap.is_member).map(|tap| tap.offer.description.iri.clone());
+        let present = inputs
+            .iter()
+            .filter(|input| input.is_member)
+            .map(|input| input.offer.description.iri.clone());
         let mut members: Vec<_> = present.chain(absent.clone()).collect();
         members.sort_unstable();
-        if !members.is_empty() || self.history.registered.is_some() {
+        if !members.is_empty() || self.handover.registered.is_some() {
             tell(&members);
         }
         *known = members;
         absent
     }
 
-    fn taps(&mut self, registered: &mut Moment) -> Vec<Tap> {
-        let history = &mut self.history;
+    fn inputs(&mut self, registered: &mut RegistrationTime) -> Vec<RunInput> {
+        let handover = &mut self.handover;
         let joins =
-            history.reported.filter(|_| history.registered.is_some()).unwrap_or(Time::START);
+            handover.reported.filter(|_| handover.registered.is_some()).unwrap_or(Time::START);
         let streams = self.offers.iter().filter(|(_, offer)| offer.description.pace().is_some());
-        let taps = streams.map(|(iri, offer)| {
-            let earlier = history.registered.map(|registered| offer.clock_back_at(registered));
+        let inputs = streams.map(|(iri, offer)| {
+            let earlier = handover.registered.map(|registered| offer.clock_back_at(registered));
             let since =
                 self.options.since.or(earlier).unwrap_or_else(|| registered.clock_of(offer));
             // A member of an earlier run has rows in the windows already.
             let joins = || if self.options.members.contains(iri) { Time::START } else { joins };
             let (since, joined) =
-                *history.streams.entry(iri.clone()).or_insert_with(|| (since, joins()));
+                *handover.streams.entry(iri.clone()).or_insert_with(|| (since, joins()));
             let is_named = self.query.rsp_ql().is_none()
                 || self.query.place_of_streams(&Selector::Iri(iri.clone())).is_some();
-            Tap {
+            RunInput {
                 offer: offer.clone(),
                 since: if offer.description.pace() == Some(Pace::Recorded) {
                     Time::START
@@ -330,46 +333,48 @@ impl Registered {
                 joined,
                 patience: self.options.max_wait.or((!is_named).then_some(MEMBER_PATIENCE)),
                 is_member: !is_named,
-                is_away: !is_named && history.away.contains(iri),
-                missing: history.missing.contains(iri),
-                reported: history.reported.unwrap_or(Time::START),
-                rewound: history.rewound.get(iri).copied(),
+                is_away: !is_named && handover.away.contains(iri),
+                missing: handover.missing.contains(iri),
+                reported: handover.reported.unwrap_or(Time::START),
+                rewound: handover.rewound.get(iri).copied(),
             }
         });
-        taps.collect()
+        inputs.collect()
     }
 }
 
-/// Starts runs for the entrants, one for all that read the same rows.
+/// Starts runs for the queries, one for all that read the same rows.
 pub(crate) fn start_runs(
-    entrants: Vec<Entrant>,
-    answers: &Answers,
-    post: &mut Post<'_>,
+    starting: Vec<ReadyQuery>,
+    answers: &StaticAnswers,
+    requester: &mut Requester<'_>,
 ) -> Vec<Run> {
-    let (mut groups, mut indexes) = (Vec::<Vec<Entrant>>::new(), HashMap::default());
-    for entrant in entrants {
-        let starts: Vec<_> =
-            entrant.taps.iter().map(|tap| (tap.since, tap.from, tap.joined, tap.rewound)).collect();
-        let key = (entrant.kind.clone(), starts, entrant.alone.then_some(entrant.id));
+    let (mut groups, mut indexes) = (Vec::<Vec<ReadyQuery>>::new(), HashMap::default());
+    for query in starting {
+        let starts: Vec<_> = query
+            .inputs
+            .iter()
+            .map(|input| (input.since, input.from, input.joined, input.rewound))
+            .collect();
+        let key = (query.class.clone(), starts, query.alone.then_some(query.id));
         let index = *indexes.entry(key).or_insert(groups.len());
         groups.resize_with(groups.len().max(index + 1), Vec::new);
-        groups[index].push(entrant);
+        groups[index].push(query);
     }
-    let start = |mut group: Vec<Entrant>| {
-        let (kind, taps) = (group[0].kind.clone(), group[0].taps.clone());
-        let reach = group.iter().map(|entrant| entrant.program.span()).max().unwrap_or_default();
+    let start = |mut group: Vec<ReadyQuery>| {
+        let (class, inputs) = (group[0].class.clone(), group[0].inputs.clone());
+        let reach = group.iter().map(|query| query.program.span()).max().unwrap_or_default();
         let earlier = group.iter_mut().filter_map(|own| Some((own.id, own.results.take()?)));
         let earlier: HashMap<_, _> = earlier.collect();
-        let mut circuit = Circuit::new(
-            group.into_iter().map(|entrant| (entrant.id, entrant.program, entrant.terms)),
-        );
+        let mut circuit =
+            Circuit::new(group.into_iter().map(|query| (query.id, query.program, query.terms)));
         circuit.follow_on(earlier);
         for leaf in circuit.leaves().cloned().collect::<Vec<_>>() {
             if let Some(contents) = answers.contents(&leaf) {
                 circuit.push_answer(&leaf, contents, Time::START);
             }
         }
-        Run::start(kind, circuit, &taps, reach, post)
+        Run::start(class, circuit, &inputs, reach, requester)
     };
     groups.into_iter().map(start).collect()
 }

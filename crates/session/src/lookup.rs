@@ -1,14 +1,14 @@
 //! Waits until all that a query reads is offered, or says what is not.
 
-use crate::directory::{Directory, Offer};
-use crate::inbox::Post;
+use crate::directory::{Directory, ReceivedOffer};
+use crate::requests::Requester;
 use eywa_model::{Diagnostic, Duration, Iri, Result, Selector, nearest};
 use eywa_syntax::StandingQuery;
 use std::collections::BTreeMap;
 use std::time::Instant;
 
 /// The streams and graphs of a query, in an order that does not depend on the network.
-pub(crate) type Offers = BTreeMap<Iri, Offer>;
+pub(crate) type QueryOffers = BTreeMap<Iri, ReceivedOffer>;
 
 pub(crate) struct Lookup {
     pub needs: Vec<Selector>,
@@ -38,13 +38,15 @@ impl Lookup {
         &mut self,
         query: &StandingQuery,
         directory: &mut Directory,
-        post: &mut Post<'_>,
-    ) -> Option<Result<Offers>> {
+        requester: &mut Requester<'_>,
+    ) -> Option<Result<QueryOffers>> {
         self.has_expired = eywa_clock::instant() >= self.deadline;
         let (named, others): (Vec<_>, Vec<_>) =
             self.needs.iter().partition(|need| matches!(need, Selector::Iri(_)));
-        let mut offers = Offers::new();
-        if let Err(error) = self.gather(&named, self.began, query, directory, post, &mut offers)? {
+        let mut offers = QueryOffers::new();
+        if let Err(error) =
+            self.gather(&named, self.began, query, directory, requester, &mut offers)?
+        {
             return Some(Err(error));
         }
         // A source that was slow to start has its default graphs too, so those are asked for last.
@@ -53,7 +55,9 @@ impl Lookup {
         } else {
             *self.named_found.get_or_insert_with(eywa_clock::instant)
         };
-        Some(self.gather(&others, found, query, directory, post, &mut offers)?.map(|()| offers))
+        Some(
+            self.gather(&others, found, query, directory, requester, &mut offers)?.map(|()| offers),
+        )
     }
 
     fn gather(
@@ -62,10 +66,10 @@ impl Lookup {
         fresh: Instant,
         query: &StandingQuery,
         directory: &mut Directory,
-        post: &mut Post<'_>,
-        offers: &mut Offers,
+        requester: &mut Requester<'_>,
+        offers: &mut QueryOffers,
     ) -> Option<Result<()>> {
-        needs.iter().for_each(|need| _ = directory.ask(need, fresh, post));
+        needs.iter().for_each(|need| _ = directory.ask(need, fresh, requester));
         for need in needs {
             let find = directory.get(need).filter(|find| find.is_answered())?;
             let required = matches!(need, Selector::Iri(_) | Selector::Labels(_));
@@ -77,7 +81,7 @@ impl Lookup {
             if find.offers.is_empty() && required {
                 return Some(Err(match find.trouble.clone() {
                     Some(trouble) => trouble,
-                    None => self.unknown(need, query, directory, post)?,
+                    None => self.unknown(need, query, directory, requester)?,
                 }));
             }
             if let Err(error) = find.check_claims() {
@@ -98,9 +102,9 @@ impl Lookup {
         need: &Selector,
         query: &StandingQuery,
         directory: &mut Directory,
-        post: &mut Post<'_>,
+        requester: &mut Requester<'_>,
     ) -> Option<Diagnostic> {
-        let all = Some(directory.ask(&Selector::All, self.deadline, post))
+        let all = Some(directory.ask(&Selector::All, self.deadline, requester))
             .filter(|find| find.is_answered())?;
         let clause = query.place_of_streams(need);
         let alike = all

@@ -1,19 +1,19 @@
 //! A circuit with the work functions that feed it.
 
-use crate::feed::{Failure, Feed, Rewind, Tap};
-use crate::inbox::{Letter, Post, Ticket};
+use crate::feed::{ClockRewind, Feed, FeedFailure, RunInput};
 use crate::options::{Event, Status};
+use crate::requests::{Delivery, RequestKey, Requester};
 use eywa_engine::{Circuit, Outcome, QueryId};
 use eywa_model::{Diagnostic, Duration, Iri, Op, Pace, Plan, Reply, SourceId, Time, Window};
 use foldhash::{HashMap, HashSet};
 use std::time::Instant;
 
-pub(crate) type Emit<'a> = dyn FnMut(QueryId, Event<'_>) + 'a;
+pub(crate) type EventSink<'a> = dyn FnMut(QueryId, Event<'_>) + 'a;
 
 /// What queries must have in common to be in one run.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(crate) struct Kind {
-    /// With each one's patience, and whether it is a member.
+pub(crate) struct SharingClass {
+    /// Each stream with its source, how long to wait for that, and whether labels selected it.
     pub streams: Vec<(Iri, SourceId, Option<Duration>, bool)>,
     /// Members of an earlier run that nobody offers.
     pub absent: Vec<Iri>,
@@ -22,37 +22,37 @@ pub(crate) struct Kind {
 }
 
 pub(crate) struct Run {
-    pub kind: Kind,
+    pub class: SharingClass,
     pub circuit: Circuit,
     /// How far before an instant the rows in its time windows can lie.
     pub reach: Duration,
     /// How many queries it had when it was last tidied.
     pub size: usize,
-    /// Something has come in, or it was cut short.
+    /// A reply has come in, or the last evaluation stopped before it was through.
     pub has_work: bool,
     /// When it has something to do even if nothing comes in.
     pub alarm: Option<Instant>,
     feeds: Vec<Feed>,
-    rewind: Option<Rewind>,
-    tickets: HashMap<Ticket, usize>,
+    rewind: Option<ClockRewind>,
+    feed_by_key: HashMap<RequestKey, usize>,
     rows: u64,
     late: u64,
 }
 
-pub(crate) enum Ending {
+pub(crate) enum RunEnd {
     Finished,
     /// A source has stopped one of its work functions.
-    Failed(Failure),
-    Rewound(Rewind),
+    Failed(FeedFailure),
+    Rewound(ClockRewind),
 }
 
 impl Run {
     pub fn start(
-        kind: Kind,
+        class: SharingClass,
         circuit: Circuit,
-        taps: &[Tap],
+        inputs: &[RunInput],
         reach: Duration,
-        post: &mut Post<'_>,
+        requester: &mut Requester<'_>,
     ) -> Self {
         let mut by_stream = HashMap::<Iri, Vec<Plan>>::default();
         for leaf in circuit.leaves() {
@@ -61,14 +61,14 @@ impl Run {
             }
         }
         let mut feeds = Vec::new();
-        for tap in taps {
-            let leaves = by_stream.remove(&tap.offer.description.iri).unwrap_or_default();
-            feeds.extend(Feed::open_all(tap, &leaves, post));
+        for input in inputs {
+            let leaves = by_stream.remove(&input.offer.description.iri).unwrap_or_default();
+            feeds.extend(Feed::open_all(input, &leaves, requester));
         }
-        let tickets = feeds.iter().map(Feed::ticket).zip(0..).collect();
+        let feed_by_key = feeds.iter().map(Feed::key).zip(0..).collect();
         let size = circuit.queries().count();
         Self {
-            kind,
+            class,
             circuit,
             reach,
             size,
@@ -76,52 +76,52 @@ impl Run {
             alarm: None,
             feeds,
             rewind: None,
-            tickets,
+            feed_by_key,
             rows: 0,
             late: 0,
         }
     }
 
-    pub fn takes(&self, ticket: Ticket) -> bool {
-        self.tickets.contains_key(&ticket)
+    pub fn takes(&self, key: RequestKey) -> bool {
+        self.feed_by_key.contains_key(&key)
     }
 
-    /// Returns whether the letter is held until [`admit`](Self::admit).
-    pub fn deliver(&mut self, letter: Letter, emit: &mut Emit<'_>) -> bool {
-        let Some(&index) = self.tickets.get(&letter.ticket) else { return false };
+    /// Returns whether the reply is held until [`admit`](Self::admit).
+    pub fn deliver(&mut self, delivery: Delivery, emit: &mut EventSink<'_>) -> bool {
+        let Some(&index) = self.feed_by_key.get(&delivery.key) else { return false };
         let feed = &mut self.feeds[index];
-        let is_held = !feed.held.is_empty() || (feed.is_member && feed.is_back(&letter));
+        let is_held = !feed.held.is_empty() || (feed.is_member && feed.is_back(&delivery));
         if is_held {
-            feed.held.push(letter);
+            feed.held.push(delivery);
         } else {
-            self.read(index, letter, emit);
+            self.read(index, delivery, emit);
         }
         is_held
     }
 
-    /// Reads the held letters of the streams that pass the test.
-    pub fn admit(&mut self, is_member: impl Fn(&Iri) -> bool, emit: &mut Emit<'_>) {
+    /// Reads the held replies of the streams that pass the test.
+    pub fn admit(&mut self, is_member: impl Fn(&Iri) -> bool, emit: &mut EventSink<'_>) {
         for index in 0..self.feeds.len() {
             let feed = &mut self.feeds[index];
             if !feed.held.is_empty() && is_member(feed.stream()) {
-                let letters = std::mem::take(&mut feed.held);
-                letters.into_iter().for_each(|letter| self.read(index, letter, emit));
+                let deliveries = std::mem::take(&mut feed.held);
+                deliveries.into_iter().for_each(|delivery| self.read(index, delivery, emit));
             }
         }
     }
 
-    fn read(&mut self, feed: usize, letter: Letter, emit: &mut Emit<'_>) {
+    fn read(&mut self, feed: usize, delivery: Delivery, emit: &mut EventSink<'_>) {
         let feed = &mut self.feeds[feed];
         self.has_work = true;
-        let is_back = feed.is_back(&letter);
+        let is_back = feed.is_back(&delivery);
         let mut notice = is_back.then(|| format!("<{}> can be reached again", feed.stream()));
         if is_back {
             feed.reached();
         }
-        match letter.reply {
+        match delivery.reply {
             Reply::Batch(mut batch) => {
                 self.rewind = self.rewind.take().or_else(|| feed.rewind_for(&batch));
-                feed.take(&mut batch, letter.arrived, self.reach, &mut self.circuit);
+                feed.take(&mut batch, delivery.arrived, self.reach, &mut self.circuit);
                 self.rows += batch.outputs.iter().map(|(_, rows)| rows.len() as u64).sum::<u64>();
                 self.late =
                     batch.late.iter().fold(self.late, |sum, (_, count)| sum.saturating_add(*count));
@@ -130,7 +130,7 @@ impl Run {
                 let (stream, source) = (feed.stream(), &feed.description.source_name);
                 let news = format!("waiting for <{stream}> from source {source}: {}", why.message);
                 notice = feed.unreachable.is_none().then_some(news);
-                feed.unreachable.get_or_insert(letter.arrived);
+                feed.unreachable.get_or_insert(delivery.arrived);
                 feed.problem = Some(why);
             }
             Reply::Problem(problem) => {
@@ -138,8 +138,8 @@ impl Run {
                 notice = problem.as_ref().filter(|_| feed.problem.is_none()).map(news);
                 feed.problem = problem;
             }
-            Reply::Refused(why) => feed.failure = Some(Failure { why, is_refusal: true }),
-            Reply::Failed(why) => feed.failure = Some(Failure { why, is_refusal: false }),
+            Reply::Refused(why) => feed.failure = Some(FeedFailure { why, is_refusal: true }),
+            Reply::Failed(why) => feed.failure = Some(FeedFailure { why, is_refusal: false }),
             _ => {}
         }
         if let Some(notice) = notice.filter(|_| feed.leads) {
@@ -147,14 +147,14 @@ impl Run {
         }
     }
 
-    fn tell(&self, notice: &str, emit: &mut Emit<'_>) {
+    fn tell(&self, notice: &str, emit: &mut EventSink<'_>) {
         self.circuit.queries().for_each(|id| emit(id, Event::Notice(notice.to_owned())));
     }
 
     /// Evaluates what the streams' progress allows, and asks the sources for more.
-    pub fn advance(&mut self, now: Instant, emit: &mut Emit<'_>) -> Option<Ending> {
+    pub fn advance(&mut self, now: Instant, emit: &mut EventSink<'_>) -> Option<RunEnd> {
         if let Some(rewind) = self.rewind.take() {
-            return Some(Ending::Rewound(rewind));
+            return Some(RunEnd::Rewound(rewind));
         }
         let impatience = self.give_up_on_missing(now, emit);
         let (progress, clock) = self.progress(now);
@@ -165,7 +165,7 @@ impl Run {
         });
         let frontier = self.circuit.frontier();
         let beat =
-            self.kind.heartbeat.filter(|_| frontier > Time::START).map(|beat| frontier + beat);
+            self.class.heartbeat.filter(|_| frontier > Time::START).map(|beat| frontier + beat);
         let backlog =
             self.feeds.iter().filter_map(Feed::backlog).filter(|time| *time > frontier).min();
         let wanted = [self.circuit.next_instant(), beat, backlog].into_iter().flatten().min();
@@ -179,19 +179,19 @@ impl Run {
             return None;
         }
         match self.feeds.iter().position(|feed| feed.failure.is_some() && !feed.missing) {
-            Some(failed) => self.do_without(failed, emit).err().map(Ending::Failed),
-            None => (limit == Time::END).then_some(Ending::Finished),
+            Some(failed) => self.do_without(failed, emit).err().map(RunEnd::Failed),
+            None => (limit == Time::END).then_some(RunEnd::Finished),
         }
     }
 
     /// Goes on without a feed that has failed, if that is one member among others.
-    fn do_without(&mut self, index: usize, emit: &mut Emit<'_>) -> Result<(), Failure> {
+    fn do_without(&mut self, index: usize, emit: &mut EventSink<'_>) -> Result<(), FeedFailure> {
         let feed = &self.feeds[index];
         let Some(failure) = feed.failure.clone() else { return Ok(()) };
         let is_other = |other: &Feed| {
             other.is_member && other.failure.is_none() && other.stream() != feed.stream()
         };
-        // A refusal may be of one query's part of the work, which it shows alone.
+        // Only one query's part of the work may have been refused. Running each alone shows whose.
         let is_shared = failure.is_refusal && self.circuit.queries().count() > 1;
         if !feed.is_member || is_shared || !self.feeds.iter().any(is_other) {
             return Err(failure);
@@ -209,7 +209,7 @@ impl Run {
         Ok(())
     }
 
-    /// The feed that counts for a stream.
+    /// The first of a stream's feeds, which reports its outages and counts its late rows.
     pub fn lead(&self, stream: &Iri) -> Option<&Feed> {
         self.feeds.iter().find(|feed| feed.leads && feed.stream() == stream)
     }
@@ -243,7 +243,7 @@ impl Run {
     }
 
     /// Goes on without the streams that have been away too long. Returns when the next one has.
-    fn give_up_on_missing(&mut self, now: Instant, emit: &mut Emit<'_>) -> Option<Instant> {
+    fn give_up_on_missing(&mut self, now: Instant, emit: &mut EventSink<'_>) -> Option<Instant> {
         let (mut next, mut notices) = (None::<Instant>, Vec::new());
         for feed in self.feeds.iter_mut().filter(|feed| !feed.missing) {
             match feed
@@ -270,7 +270,7 @@ impl Run {
 
     /// The streams that it goes on without.
     pub fn missing(&self) -> impl Iterator<Item = &Iri> {
-        self.feeds.iter().filter(|feed| feed.missing).map(Feed::stream).chain(&self.kind.absent)
+        self.feeds.iter().filter(|feed| feed.missing).map(Feed::stream).chain(&self.class.absent)
     }
 
     /// The streams that cannot be reached.
@@ -287,7 +287,7 @@ impl Run {
     /// Frees the work that its circuit no longer reads.
     pub fn tidy(&mut self) {
         let read: HashSet<&Plan> = self.circuit.leaves().collect();
-        // A lead with nothing left to fill hands over to a feed of its stream that has.
+        // A leading feed that fills no window any more hands that role to one that does.
         let is_read = |leaf: &Plan| read.contains(leaf);
         for lead in 0..self.feeds.len() {
             let own = &self.feeds[lead];
@@ -300,7 +300,7 @@ impl Run {
             }
         }
         self.feeds.retain_mut(|feed| feed.retain(is_read));
-        self.tickets = self.feeds.iter().map(Feed::ticket).zip(0..).collect();
+        self.feed_by_key = self.feeds.iter().map(Feed::key).zip(0..).collect();
         (self.size, self.has_work) = (self.circuit.queries().count(), true);
     }
 
@@ -310,7 +310,7 @@ impl Run {
             late: self.late,
             memory: self.circuit.memory(query),
             time: Some(self.circuit.frontier()).filter(|time| *time > Time::START),
-            waiting_for: self.away().chain(&self.kind.absent).cloned().collect(),
+            waiting_for: self.away().chain(&self.class.absent).cloned().collect(),
             problems: (self.feeds.iter().filter(|feed| feed.leads))
                 .filter_map(|feed| Some((feed.stream().clone(), feed.problem.clone()?)))
                 .collect(),

@@ -4,24 +4,29 @@
 //! query is handed over: a new run replays the rows of its windows in silence, and reports from the
 //! instant at which the old one stopped.
 
-use super::{Session, post};
-use crate::feed::Rewind;
-use crate::inbox::Post;
-use crate::launch::{Moment, Stage, start_runs};
+use super::{Session, requester};
+use crate::feed::ClockRewind;
+use crate::launch::{Phase, RegistrationTime, start_runs};
+use crate::requests::Requester;
 
 use crate::options::Event;
-use crate::run::{Emit, Run};
+use crate::run::{EventSink, Run};
 use eywa_engine::QueryId;
 use eywa_model::{Changes, Diagnostic, Plan};
 
 impl Session {
-    pub(super) fn change_answer(&mut self, leaf: &Plan, changes: &Changes, emit: &mut Emit<'_>) {
+    pub(super) fn change_answer(
+        &mut self,
+        leaf: &Plan,
+        changes: &Changes,
+        emit: &mut EventSink<'_>,
+    ) {
         let (now, change) = (eywa_clock::instant(), Some((leaf, changes)));
-        let (mut moment, mut entrants) = (Moment::new(now), Vec::new());
+        let (mut moment, mut starting) = (RegistrationTime::new(now), Vec::new());
         for id in self.users(leaf) {
             // Keys that the change adds must pass the sources' filters too.
             let Some(query) =
-                self.queries.get(&id).filter(|query| matches!(query.stage, Stage::Running))
+                self.queries.get(&id).filter(|query| matches!(query.phase, Phase::Running))
             else {
                 continue;
             };
@@ -33,12 +38,12 @@ impl Session {
             if compiled.split(&|plan| self.answers.rows(plan, change)).plan != *plan {
                 self.take_out(id);
                 let query = self.queries.get_mut(&id);
-                entrants.extend(query.map(|query| {
+                starting.extend(query.map(|query| {
                     query.enter(id, &compiled, &mut moment, &self.answers, change, emit)
                 }));
             }
         }
-        self.runs.extend(start_runs(entrants, &self.answers, post!(self)));
+        self.runs.extend(start_runs(starting, &self.answers, requester!(self)));
         for run in &mut self.runs {
             run.circuit.push_answer(leaf, changes, run.present(now));
             run.has_work = true;
@@ -53,13 +58,13 @@ impl Session {
         id: QueryId,
         run: &Run,
         why: &Diagnostic,
-        emit: &mut Emit<'_>,
+        emit: &mut EventSink<'_>,
     ) {
         let Some(query) = self.queries.get_mut(&id) else { return };
         if run.circuit.queries().count() > 1 {
-            query.history.alone = true;
+            query.handover.alone = true;
         } else if run.circuit.leaves().any(|leaf| leaf.op().has_stages()) {
-            query.history.without_stages = true;
+            query.handover.without_stages = true;
             let notice = format!("trying again with the windows on the client: {}", why.message);
             emit(id, Event::Notice(notice));
         } else {
@@ -70,7 +75,13 @@ impl Session {
     }
 
     /// Starts a query's time anew, after its run has followed a wrong clock.
-    pub(super) fn rewind(&mut self, id: QueryId, run: &Run, rewind: &Rewind, emit: &mut Emit<'_>) {
+    pub(super) fn rewind(
+        &mut self,
+        id: QueryId,
+        run: &Run,
+        rewind: &ClockRewind,
+        emit: &mut EventSink<'_>,
+    ) {
         let Some(query) = self.queries.get_mut(&id) else { return };
         query.leave(id, run);
         let (at, since) = query.rewind(rewind);
@@ -79,12 +90,12 @@ impl Session {
         self.relaunch(id, emit);
     }
 
-    /// Compiles a query that has left its run anew, and sends it through the stages again.
-    pub(super) fn relaunch(&mut self, id: QueryId, emit: &mut Emit<'_>) {
+    /// Compiles a query that has left its run anew, and sends it through its phases again.
+    pub(super) fn relaunch(&mut self, id: QueryId, emit: &mut EventSink<'_>) {
         let Some(query) = self.queries.get_mut(&id) else { return };
         match query.compile() {
             Ok(compiled) => {
-                query.stage = Stage::Loading(compiled.into());
+                query.phase = Phase::Loading(compiled.into());
                 self.pending.insert(id);
                 self.busy = true;
             }

@@ -1,68 +1,69 @@
 //! Keeps the streams and graphs of running queries in step with what sources offer.
 
-use super::{Session, post};
-use crate::directory::{Directory, Find, Offer};
+use super::{Session, requester};
+use crate::directory::{Directory, ReceivedOffer, Search};
 use crate::feed::Feed;
-use crate::inbox::Post;
-use crate::launch::{Registered, Stage};
+use crate::launch::{Phase, Registered};
 use crate::options::Event;
-use crate::run::{Emit, Run};
+use crate::requests::Requester;
+use crate::run::{EventSink, Run};
 use eywa_model::{Description, Diagnostic, Iri, Selector};
 use std::time::Duration;
 
 /// Sources often start together, and one handover then serves for all of them.
-const CALM: Duration = Duration::from_millis(250);
+const REVIEW_DELAY: Duration = Duration::from_millis(250);
 /// How long a source that is back has to offer its streams again.
 const GRACE: Duration = Duration::from_secs(1);
 
-enum Move {
+enum MemberChange {
     /// It is new, or takes the place of one with its IRI.
-    Joins(Offer),
+    Joins(ReceivedOffer),
     Leaves(Iri),
-    /// It may have left. That shows in a moment.
+    /// The stream's source is back, and still has time to offer it again.
     Doubtful,
 }
 
 impl Session {
     pub(super) fn schedule_review(&mut self) {
-        self.review.get_or_insert_with(|| eywa_clock::instant() + CALM);
+        self.review.get_or_insert_with(|| eywa_clock::instant() + REVIEW_DELAY);
     }
 
     /// Hands over the queries whose labels or default graphs now match something else, and warns
     /// of a second source for something that a query reads.
-    pub(super) fn review_offers(&mut self, emit: &mut Emit<'_>) {
-        let mut moves = Vec::new();
+    pub(super) fn review_offers(&mut self, emit: &mut EventSink<'_>) {
+        let mut changes = Vec::new();
         for run in &self.runs {
-            for iri in &run.kind.absent {
+            for iri in &run.class.absent {
                 let need = Selector::Iri(iri.clone());
                 if self.directory.get(&need).is_none() {
-                    self.directory.ask(&need, eywa_clock::instant(), post!(self));
+                    self.directory.ask(&need, eywa_clock::instant(), requester!(self));
                 }
             }
             for id in run.circuit.queries() {
                 let Some(query) =
-                    self.queries.get_mut(&id).filter(|query| matches!(query.stage, Stage::Running))
+                    self.queries.get_mut(&id).filter(|query| matches!(query.phase, Phase::Running))
                 else {
                     continue;
                 };
                 if let Some(clash) = new_clash(query, &self.directory) {
                     emit(id, Event::Warning(clash));
                 }
-                moves.push((id, moves_of(query, run, &self.directory)));
+                changes.push((id, changes_of(query, run, &self.directory)));
             }
         }
-        for (id, mut moves) in moves {
-            if moves.extract_if(.., |own| matches!(own, Move::Doubtful)).count() > 0 {
+        for (id, mut changes) in changes {
+            if changes.extract_if(.., |own| matches!(own, MemberChange::Doubtful)).count() > 0 {
                 self.schedule_review();
             }
             // The last members stay, as missing, until another stream has the labels.
-            if moves.is_empty() || self.queries.get(&id).is_some_and(|query| empties(&moves, query))
+            if changes.is_empty()
+                || self.queries.get(&id).is_some_and(|query| empties(&changes, query))
             {
                 continue;
             }
             self.take_out(id);
             let Some(query) = self.queries.get_mut(&id) else { continue };
-            for notice in moves.into_iter().filter_map(|own| apply(own, query)) {
+            for notice in changes.into_iter().filter_map(|own| apply(own, query)) {
                 emit(id, Event::Notice(notice));
             }
             self.relaunch(id, emit);
@@ -86,13 +87,12 @@ fn is_offered(iri: &Iri, query: &Registered, directory: &Directory) -> bool {
     needs.filter_map(|need| directory.get(need)).any(|find| find.offers.contains_key(&key))
 }
 
-/// Whether the moves would leave the query with no stream.
-fn empties(moves: &[Move], query: &Registered) -> bool {
+/// Whether the changes would leave the query with no stream.
+fn empties(changes: &[MemberChange], query: &Registered) -> bool {
     let streams = query.offers.values().filter(|offer| offer.description.pace().is_some());
-    let leaves = |own: &&Move| matches!(own, Move::Leaves(iri) if query.offers.contains_key(iri));
-    let joins =
-        |own: &Move| matches!(own, Move::Joins(offer) if offer.description.pace().is_some());
-    !moves.iter().any(joins) && moves.iter().filter(leaves).count() == streams.count()
+    let leaves = |own: &&MemberChange| matches!(own, MemberChange::Leaves(iri) if query.offers.contains_key(iri));
+    let joins = |own: &MemberChange| matches!(own, MemberChange::Joins(offer) if offer.description.pace().is_some());
+    !changes.iter().any(joins) && changes.iter().filter(leaves).count() == streams.count()
 }
 
 fn new_clash(query: &mut Registered, directory: &Directory) -> Option<Diagnostic> {
@@ -102,17 +102,17 @@ fn new_clash(query: &mut Registered, directory: &Directory) -> Option<Diagnostic
         .then(|| clash.help("the query goes on with the source that it began with; stop the other"))
 }
 
-fn moves_of(query: &Registered, run: &Run, directory: &Directory) -> Vec<Move> {
+fn changes_of(query: &Registered, run: &Run, directory: &Directory) -> Vec<MemberChange> {
     // An OMQ entry has found its one stream.
     let needs = query
         .lookup
         .needs
         .iter()
         .filter(|need| query.query.rsp_ql().is_some() && !matches!(need, Selector::Iri(_)));
-    let finds: Vec<(&Selector, &Find)> =
+    let searches: Vec<(&Selector, &Search)> =
         needs.filter_map(|need| Some((need, directory.get(need)?))).collect();
-    let mut moves = Vec::new();
-    for (need, find) in &finds {
+    let mut changes = Vec::new();
+    for (need, find) in &searches {
         for ((iri, _), offer) in &find.offers {
             let joins = match query.offers.get(iri) {
                 None => **need != Selector::All || offer.description.pace().is_none(),
@@ -124,62 +124,62 @@ fn moves_of(query: &Registered, run: &Run, directory: &Directory) -> Vec<Move> {
                         && (is_second_try || !reads_alike(&own.description, &offer.description))
                 }),
             };
-            moves.extend(joins.then(|| Move::Joins(offer.clone())));
+            changes.extend(joins.then(|| MemberChange::Joins(offer.clone())));
         }
     }
-    for iri in &run.kind.absent {
+    for iri in &run.class.absent {
         let mut offers = directory
             .get(&Selector::Iri(iri.clone()))
             .into_iter()
             .flat_map(|find| find.offers.values());
         let is_relabelled =
-            offers.any(|offer| !finds.iter().any(|(need, _)| need.matches(&offer.description)));
-        moves.extend(is_relabelled.then(|| Move::Leaves(iri.clone())));
+            offers.any(|offer| !searches.iter().any(|(need, _)| need.matches(&offer.description)));
+        changes.extend(is_relabelled.then(|| MemberChange::Leaves(iri.clone())));
     }
     // A member whose source is back, and does not offer it for these labels, has changed them.
-    for iri in run.away().filter(|_| finds.iter().all(|(_, find)| find.settled)) {
+    for iri in run.away().filter(|_| searches.iter().all(|(_, find)| find.settled)) {
         let returned = run.lead(iri).and_then(Feed::returned);
         if let Some(returned) = returned.filter(|_| !is_offered(iri, query, directory)) {
-            moves.push(if eywa_clock::since(returned) < GRACE {
-                Move::Doubtful
+            changes.push(if eywa_clock::since(returned) < GRACE {
+                MemberChange::Doubtful
             } else {
-                Move::Leaves(iri.clone())
+                MemberChange::Leaves(iri.clone())
             });
         }
     }
-    moves
+    changes
 }
 
-/// Whether one plan serves for both.
+/// Whether a plan that was compiled for one description is right for the other.
 fn reads_alike(a: &Description, b: &Description) -> bool {
     (a.source, &a.labels, &a.tables, &a.mapping, &a.accepts, a.pace())
         == (b.source, &b.labels, &b.tables, &b.mapping, &b.accepts, b.pace())
 }
 
-/// Returns what to tell of it.
-fn apply(change: Move, query: &mut Registered) -> Option<String> {
+/// Applies the change to the query, and returns a notice for its user.
+fn apply(change: MemberChange, query: &mut Registered) -> Option<String> {
     let (iri, notice) = match change {
-        Move::Joins(offer) => {
+        MemberChange::Joins(offer) => {
             let (iri, is_stream) =
                 (offer.description.iri.clone(), offer.description.pace().is_some());
             let is_new = query.offers.insert(iri.clone(), offer).is_none();
             if is_new && query.options.members.contains(&iri) {
-                query.history.missing.retain(|missing| *missing != iri);
+                query.handover.missing.retain(|missing| *missing != iri);
                 return Some(format!("<{iri}> can be reached again"));
             }
             let notice =
                 if is_new { "now matches, and joins the query" } else { "is offered anew" };
             (iri, is_stream.then_some(notice))
         }
-        Move::Leaves(iri) => {
+        MemberChange::Leaves(iri) => {
             query.offers.remove(&iri);
-            query.history.streams.remove(&iri);
+            query.handover.streams.remove(&iri);
             (iri, Some("no longer matches, and leaves the query"))
         }
-        Move::Doubtful => return None,
+        MemberChange::Doubtful => return None,
     };
     query.options.members.retain(|member| *member != iri);
-    query.history.away.retain(|away| *away != iri);
-    query.history.missing.retain(|missing| *missing != iri);
+    query.handover.away.retain(|away| *away != iri);
+    query.handover.missing.retain(|missing| *missing != iri);
     notice.map(|notice| format!("<{iri}> {notice}"))
 }

@@ -4,13 +4,13 @@ mod change;
 mod members;
 mod waiting;
 
-use crate::answers::{Answers, News};
+use crate::answers::{AnswerUpdate, StaticAnswers};
 use crate::directory::Directory;
-use crate::feed::Failure;
-use crate::inbox::{Inbox, Letter, Post, Waker};
-use crate::launch::{Moment, Registered, Stage, start_runs};
+use crate::feed::FeedFailure;
+use crate::launch::{Phase, Registered, RegistrationTime, start_runs};
 use crate::options::{Event, Options, Status};
-use crate::run::{Emit, Ending, Run};
+use crate::requests::{Delivery, ReplyQueue, Requester, Waker};
+use crate::run::{EventSink, Run, RunEnd};
 use eywa_engine::QueryId;
 use eywa_model::{Diagnostic, Plan, Selector, Sources};
 use eywa_syntax::StandingQuery;
@@ -21,7 +21,7 @@ use std::time::{Duration, Instant};
 
 /// How long a query that is ready waits for those that were registered with it. Starting together,
 /// they share one read of each stream. It loses no row by waiting.
-const COMPANY: Duration = Duration::from_millis(500);
+const START_TOGETHER: Duration = Duration::from_millis(500);
 
 /// Runs queries against one set of sources. Equal sub-plans, windows and static answers are shared.
 pub struct Session {
@@ -29,30 +29,30 @@ pub struct Session {
     /// The queries that are in no run yet.
     pending: BTreeSet<QueryId>,
     runs: Vec<Run>,
-    /// The run that got the last letter.
+    /// The run that got the last reply.
     recent: usize,
     directory: Directory,
-    answers: Answers,
+    answers: StaticAnswers,
     /// When to look whether running queries have new streams or graphs to read.
     review: Option<Instant>,
     /// When to look again at the queries that wait for a stream.
-    roll_call: Option<Instant>,
+    wait_check: Option<Instant>,
     /// There is work to do before anything more comes in.
     busy: bool,
     registered: u64,
     turns: u64,
-    inbox: Inbox,
+    queue: ReplyQueue,
     // Last, so that every subscription ends before its sources do.
     sources: Arc<dyn Sources>,
 }
 
 /// The session's way to make requests, borrowing only what that needs.
-macro_rules! post {
+macro_rules! requester {
     ($session:expr) => {
-        &mut Post { sources: &*$session.sources, inbox: &mut $session.inbox }
+        &mut Requester { sources: &*$session.sources, queue: &mut $session.queue }
     };
 }
-use post;
+use requester;
 
 impl Session {
     pub fn new(sources: Arc<dyn Sources>) -> Self {
@@ -62,13 +62,13 @@ impl Session {
             runs: Vec::new(),
             recent: 0,
             directory: Directory::default(),
-            answers: Answers::default(),
+            answers: StaticAnswers::default(),
             review: None,
-            roll_call: None,
+            wait_check: None,
             busy: false,
             registered: 0,
             turns: 0,
-            inbox: Inbox::new(),
+            queue: ReplyQueue::new(),
             sources,
         }
     }
@@ -87,7 +87,7 @@ impl Session {
     pub fn drop_query(&mut self, id: QueryId) {
         self.queries.remove(&id);
         self.sweep();
-        post!(self).flush();
+        requester!(self).flush();
     }
 
     /// Whether no query is left.
@@ -96,7 +96,7 @@ impl Session {
     }
 
     pub fn waker(&self) -> Waker {
-        self.inbox.waker()
+        self.queue.waker()
     }
 
     pub fn status(&self, id: QueryId) -> Option<Status> {
@@ -119,8 +119,8 @@ impl Session {
             on_event(id, event);
         };
         let alarm = self.next_alarm(timeout);
-        for letter in post!(self).take(alarm) {
-            self.deliver(letter, emit);
+        for delivery in requester!(self).take(alarm) {
+            self.deliver(delivery, emit);
         }
         (self.busy, self.turns) = (false, self.turns + 1);
         if self.review.take_if(|review| *review <= eywa_clock::instant()).is_some() {
@@ -133,7 +133,7 @@ impl Session {
             ended.iter().for_each(|id| _ = self.queries.remove(id));
             self.sweep();
         }
-        post!(self).flush();
+        requester!(self).flush();
     }
 
     fn next_alarm(&self, timeout: Duration) -> Option<Instant> {
@@ -142,9 +142,9 @@ impl Session {
             return Some(now);
         }
         let pending = self.pending.iter().filter_map(|id| self.queries.get(id)).filter_map(
-            |query| match query.stage {
-                Stage::Finding => Some(query.lookup.deadline).filter(|_| !query.lookup.has_expired),
-                Stage::Ready(_, since) => Some(since + COMPANY),
+            |query| match query.phase {
+                Phase::Finding => Some(query.lookup.deadline).filter(|_| !query.lookup.has_expired),
+                Phase::Ready(_, since) => Some(since + START_TOGETHER),
                 _ => None,
             },
         );
@@ -152,26 +152,26 @@ impl Session {
         pending
             .chain(runs)
             .chain(self.review)
-            .chain(self.roll_call)
+            .chain(self.wait_check)
             .chain(now.checked_add(timeout))
             .min()
     }
 
-    fn deliver(&mut self, letter: Letter, emit: &mut Emit<'_>) {
-        // A trunk's letters come in the order of the runs, so the search starts where it last ended.
+    fn deliver(&mut self, delivery: Delivery, emit: &mut EventSink<'_>) {
+        // A trunk's replies come in the order of the runs, so the search starts where it last ended.
         let mut indexes = (self.recent..self.runs.len()).chain(0..self.recent.min(self.runs.len()));
-        if let Some(index) = indexes.find(|index| self.runs[*index].takes(letter.ticket)) {
+        if let Some(index) = indexes.find(|index| self.runs[*index].takes(delivery.key)) {
             self.recent = index;
-            if self.runs[index].deliver(letter, emit) {
+            if self.runs[index].deliver(delivery, emit) {
                 self.schedule_review();
             }
             return;
         }
-        if self.answers.takes(letter.ticket) {
-            return match self.answers.deliver(letter) {
-                News::None => {}
-                News::Changed(leaf, changes) => self.change_answer(&leaf, &changes, emit),
-                News::Unreachable(leaf, why) => {
+        if self.answers.takes(delivery.key) {
+            return match self.answers.deliver(delivery) {
+                AnswerUpdate::None => {}
+                AnswerUpdate::Changed(leaf, changes) => self.change_answer(&leaf, &changes, emit),
+                AnswerUpdate::Unreachable(leaf, why) => {
                     let notice = format!(
                         "static data cannot be read, or read again, for now: {}",
                         why.message
@@ -180,12 +180,12 @@ impl Session {
                         .into_iter()
                         .for_each(|id| emit(id, Event::Notice(notice.clone())));
                 }
-                News::Failed(leaf, why) => {
+                AnswerUpdate::Failed(leaf, why) => {
                     self.users(&leaf).into_iter().for_each(|id| self.fail(id, why.clone(), emit))
                 }
             };
         }
-        if self.directory.deliver(letter).is_none() {
+        if self.directory.deliver(delivery).is_none() {
             self.schedule_review();
         }
     }
@@ -199,7 +199,7 @@ impl Session {
             .collect()
     }
 
-    fn fail(&mut self, id: QueryId, why: Diagnostic, emit: &mut Emit<'_>) {
+    fn fail(&mut self, id: QueryId, why: Diagnostic, emit: &mut EventSink<'_>) {
         self.take_out(id);
         self.pending.remove(&id);
         if self.queries.remove(&id).is_some() {
@@ -223,14 +223,16 @@ impl Session {
     }
 
     /// Moves the pending queries on, and starts those that are ready.
-    fn launch(&mut self, emit: &mut Emit<'_>) {
+    fn launch(&mut self, emit: &mut EventSink<'_>) {
         let (mut ready, mut first_ready) = (Vec::new(), None::<Instant>);
         for id in self.pending.clone() {
             let Some(query) = self.queries.get_mut(&id) else { continue };
-            match (query.prepare(&mut self.directory, &mut self.answers, post!(self)), &query.stage)
-            {
+            match (
+                query.prepare(&mut self.directory, &mut self.answers, requester!(self)),
+                &query.phase,
+            ) {
                 (Err(why), _) => self.fail(id, why, emit),
-                (_, Stage::Ready(_, since)) => {
+                (_, Phase::Ready(_, since)) => {
                     ready.push((id, query.lookup.began));
                     first_ready = Some(first_ready.map_or(*since, |first| first.min(*since)));
                 }
@@ -238,20 +240,20 @@ impl Session {
             }
         }
         if first_ready.is_none_or(|first| {
-            ready.len() < self.pending.len() && eywa_clock::since(first) < COMPANY
+            ready.len() < self.pending.len() && eywa_clock::since(first) < START_TOGETHER
         }) {
             return;
         }
         let registered =
             ready.iter().map(|(_, began)| *began).min().unwrap_or_else(eywa_clock::instant);
-        let (mut registered, mut entrants) = (Moment::new(registered), Vec::new());
+        let (mut registered, mut starting) = (RegistrationTime::new(registered), Vec::new());
         for (id, _) in ready {
             self.pending.remove(&id);
             if let Some(query) = self.queries.get_mut(&id)
-                && let Stage::Ready(compiled, _) =
-                    std::mem::replace(&mut query.stage, Stage::Running)
+                && let Phase::Ready(compiled, _) =
+                    std::mem::replace(&mut query.phase, Phase::Running)
             {
-                entrants.push(query.enter(
+                starting.push(query.enter(
                     id,
                     &compiled,
                     &mut registered,
@@ -261,12 +263,12 @@ impl Session {
                 ));
             }
         }
-        self.runs.extend(start_runs(entrants, &self.answers, post!(self)));
+        self.runs.extend(start_runs(starting, &self.answers, requester!(self)));
         self.schedule_review();
         self.sweep();
     }
 
-    fn advance(&mut self, emit: &mut Emit<'_>) {
+    fn advance(&mut self, emit: &mut EventSink<'_>) {
         let mut index = 0;
         while let Some(run) = self.runs.get_mut(index) {
             let now = eywa_clock::instant();
@@ -278,12 +280,12 @@ impl Session {
             let run = self.runs.remove(index);
             for id in run.circuit.queries() {
                 match &ending {
-                    Ending::Rewound(rewind) => self.rewind(id, &run, rewind, emit),
-                    Ending::Finished => emit(id, Event::Finished),
-                    Ending::Failed(Failure { why, is_refusal: true }) => {
+                    RunEnd::Rewound(rewind) => self.rewind(id, &run, rewind, emit),
+                    RunEnd::Finished => emit(id, Event::Finished),
+                    RunEnd::Failed(FeedFailure { why, is_refusal: true }) => {
                         self.retry_with_less(id, &run, why, emit)
                     }
-                    Ending::Failed(Failure { why, .. }) => emit(id, Event::Failed(why.clone())),
+                    RunEnd::Failed(FeedFailure { why, .. }) => emit(id, Event::Failed(why.clone())),
                 }
             }
         }
@@ -306,7 +308,7 @@ impl Session {
         self.answers.retain(|leaf| answers.contains(leaf));
         let needs: HashSet<_> =
             self.queries.values().flat_map(|query| &query.lookup.needs).collect();
-        let absent: HashSet<_> = self.runs.iter().flat_map(|run| &run.kind.absent).collect();
+        let absent: HashSet<_> = self.runs.iter().flat_map(|run| &run.class.absent).collect();
         self.directory.retain(|need| {
             needs.contains(need)
                 || matches!(need, Selector::Iri(iri) if absent.contains(iri))

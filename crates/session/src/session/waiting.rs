@@ -1,21 +1,21 @@
 //! A query that has waited a minute for a stream says so in a report, so that a watchdog is never mute.
 
 use super::Session;
-use crate::launch::{Registered, Stage};
+use crate::launch::{Phase, Registered};
 use crate::options::Event;
-use crate::run::Emit;
+use crate::run::EventSink;
 use eywa_model::{Iri, Marks, Report, Results, Selector, Time};
 use foldhash::HashMap;
 use std::time::Duration;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 /// How often the waiting queries are looked at.
-const ROLL_CALL: Duration = Duration::from_millis(500);
+const CHECK_INTERVAL: Duration = Duration::from_millis(500);
 
 impl Session {
     /// The streams and graphs that a query names, and that nobody offers.
     pub(super) fn unoffered(&self, query: &Registered) -> Vec<Iri> {
-        let needs = query.lookup.needs.iter().filter(|_| matches!(query.stage, Stage::Finding));
+        let needs = query.lookup.needs.iter().filter(|_| matches!(query.phase, Phase::Finding));
         let is_unoffered = |need: &&Selector| {
             self.directory
                 .get(need)
@@ -26,10 +26,10 @@ impl Session {
         needs.filter(is_unoffered).filter_map(iri).collect()
     }
 
-    pub(super) fn report_long_waits(&mut self, emit: &mut Emit<'_>) {
+    pub(super) fn report_long_waits(&mut self, emit: &mut EventSink<'_>) {
         let is_calm =
             || self.pending.is_empty() && self.runs.iter().all(|run| run.away().next().is_none());
-        if self.roll_call.map_or_else(is_calm, |next| next > eywa_clock::instant()) {
+        if self.wait_check.map_or_else(is_calm, |next| next > eywa_clock::instant()) {
             return;
         }
         let mut waits = HashMap::default();
@@ -41,7 +41,7 @@ impl Session {
             waits.insert(id, (self.unoffered(query), Time::START));
         }
         let now = eywa_clock::instant();
-        self.roll_call = (!waits.is_empty() || !is_calm()).then(|| now + ROLL_CALL);
+        self.wait_check = (!waits.is_empty() || !is_calm()).then(|| now + CHECK_INTERVAL);
         for (id, query) in &mut self.queries {
             let Some((waiting, frontier)) =
                 waits.remove(id).filter(|(streams, _)| !streams.is_empty())
@@ -53,8 +53,8 @@ impl Session {
             if now - *since >= PATIENCE && !std::mem::replace(is_told, true) {
                 // No later report has an earlier time. Of history that has not begun, nothing is known.
                 let reached =
-                    query.history.reported.max(Some(frontier)).filter(|time| *time > Time::START);
-                let time = reached.or(query.history.since).unwrap_or_default();
+                    query.handover.reported.max(Some(frontier)).filter(|time| *time > Time::START);
+                let time = reached.or(query.handover.since).unwrap_or_default();
                 let marks = Marks { waiting, ..Marks::default() };
                 emit(
                     *id,

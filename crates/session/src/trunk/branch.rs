@@ -1,16 +1,16 @@
 //! One run's share of a trunk.
 
-use crate::inbox::Ticket;
+use crate::requests::RequestKey;
 use eywa_model::{Batch, Time};
 use std::collections::VecDeque;
 
-/// The bytes that a branch may get beyond its credit. Its own work function would have held no more
-/// for it, in full batches and at the source. So it is cut off no sooner than it would be left behind.
+/// The bytes that a branch may get beyond its credit. A work function of its own would buffer
+/// as much, on the way and at the source, so sharing never makes a branch fall behind sooner.
 const SLACK: usize = 2_500_000;
 
-pub(super) struct Branch {
-    pub ticket: Ticket,
-    /// For each of its outputs that it has not given up, the trunk's.
+pub(super) struct TrunkBranch {
+    pub key: RequestKey,
+    /// For each output of the branch, its number in the trunk. `None` if it has been given up.
     pub outputs: Vec<Option<usize>>,
     pub credit: u32,
     pub wake: Option<Time>,
@@ -19,11 +19,11 @@ pub(super) struct Branch {
     debt: usize,
 }
 
-impl Branch {
-    pub fn new(ticket: Ticket, outputs: usize) -> Self {
+impl TrunkBranch {
+    pub fn new(key: RequestKey, outputs: usize) -> Self {
         let (credit, wake, debts, debt) = Default::default();
         let outputs = (0..outputs).map(Some).collect();
-        Self { ticket, outputs, credit, wake, debts, debt }
+        Self { key, outputs, credit, wake, debts, debt }
     }
 
     pub fn grant(&mut self, batches: u32) {

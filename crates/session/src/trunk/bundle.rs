@@ -1,12 +1,12 @@
 //! A work function, and which of its outputs each branch takes.
 
-use super::Branch;
-use crate::inbox::Ticket;
+use super::TrunkBranch;
+use crate::requests::RequestKey;
 use eywa_model::{Batch, Expr, Function, Output, Stage, StreamWork};
 use foldhash::HashMap;
 use std::hash::BuildHasher;
 
-/// The [`weight`] of the outputs of one work function. It keeps within what a source accepts.
+/// The greatest [`weight`] of one work function's outputs, which is less than a source accepts.
 pub(crate) const BUDGET: usize = 1 << 16;
 
 pub(crate) fn weight(output: &Output) -> usize {
@@ -22,9 +22,9 @@ pub(crate) fn weight(output: &Output) -> usize {
 }
 
 pub(super) struct Bundle {
-    /// Its `resume` follows the batches.
+    /// The work's `resume` is the cursor of the last batch.
     pub work: StreamWork,
-    pub branches: Vec<Branch>,
+    pub branches: Vec<TrunkBranch>,
 }
 
 impl Bundle {
@@ -48,13 +48,13 @@ impl Bundle {
     }
 
     /// Gives each branch the batch, with its own outputs under its own numbers.
-    pub fn share(&mut self, mut batch: Batch, give: &mut impl FnMut(Ticket, Batch)) {
+    pub fn share(&mut self, mut batch: Batch, give: &mut impl FnMut(RequestKey, Batch)) {
         self.work.resume = Some(batch.cursor);
         if let [only] = self.branches.as_mut_slice()
             && only.outputs.iter().copied().eq((0..self.work.outputs.len()).map(Some))
         {
             only.charge(&batch);
-            return give(only.ticket, batch);
+            return give(only.key, batch);
         }
         let rows: HashMap<_, _> = std::mem::take(&mut batch.outputs).into_iter().collect();
         for branch in &mut self.branches {
@@ -63,7 +63,7 @@ impl Bundle {
                 own.filter_map(|(own, output)| Some((own, rows.get(&(*output)?)?.clone())));
             let batch = Batch { outputs: outputs.collect(), ..batch.clone() };
             branch.charge(&batch);
-            give(branch.ticket, batch);
+            give(branch.key, batch);
         }
     }
 }

@@ -1,42 +1,42 @@
 //! A run's end of a branch.
 
-use crate::inbox::Ticket;
+use crate::requests::RequestKey;
 use eywa_model::Time;
 use std::sync::mpsc::Sender;
 
-pub(super) enum Order {
+pub(super) enum BranchCommand {
     Credit(u32),
     Wake(Time),
     GiveUp(usize),
     Drop,
 }
 
-pub(crate) struct Handle {
-    pub ticket: Ticket,
-    pub(super) sender: Sender<(Ticket, Order)>,
+pub(crate) struct BranchHandle {
+    pub key: RequestKey,
+    pub(super) sender: Sender<(RequestKey, BranchCommand)>,
 }
 
-impl Handle {
+impl BranchHandle {
     pub fn credit(&self, replies: u32) {
-        self.order(Order::Credit(replies));
+        self.command(BranchCommand::Credit(replies));
     }
 
     pub fn wake_at(&self, time: Time) {
-        self.order(Order::Wake(time));
+        self.command(BranchCommand::Wake(time));
     }
 
     /// The other outputs keep their numbers.
     pub fn give_up(&self, output: usize) {
-        self.order(Order::GiveUp(output));
+        self.command(BranchCommand::GiveUp(output));
     }
 
-    fn order(&self, order: Order) {
-        _ = self.sender.send((self.ticket, order));
+    fn command(&self, command: BranchCommand) {
+        _ = self.sender.send((self.key, command));
     }
 }
 
-impl Drop for Handle {
+impl Drop for BranchHandle {
     fn drop(&mut self) {
-        self.order(Order::Drop);
+        self.command(BranchCommand::Drop);
     }
 }

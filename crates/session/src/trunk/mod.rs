@@ -10,134 +10,134 @@ mod bundle;
 mod handle;
 
 pub(crate) use bundle::{BUDGET, weight};
-pub(crate) use handle::Handle;
+pub(crate) use handle::BranchHandle;
 
-use crate::inbox::{Letter, Line, Mailbox, Ticket};
-use branch::Branch;
+use crate::requests::{Delivery, OpenRequest, ReplySender, RequestKey};
+use branch::TrunkBranch;
 use bundle::{Bundle, gather};
 use eywa_model::{Reply, Request, Sources, StreamWork, Time};
 use foldhash::HashMap;
-use handle::Order;
+use handle::BranchCommand;
 use std::sync::mpsc::{self, Receiver, Sender};
 
 pub(crate) struct Trunks {
-    trunks: HashMap<Ticket, Trunk>,
+    trunks: HashMap<RequestKey, Trunk>,
     /// The trunk of each branch.
-    homes: HashMap<Ticket, Ticket>,
+    trunk_of: HashMap<RequestKey, RequestKey>,
     /// The branches that have no trunk yet.
     new: Vec<Bundle>,
-    sender: Sender<(Ticket, Order)>,
-    orders: Receiver<(Ticket, Order)>,
+    sender: Sender<(RequestKey, BranchCommand)>,
+    commands: Receiver<(RequestKey, BranchCommand)>,
 }
 
 struct Trunk {
-    line: Line,
+    request: OpenRequest,
     bundle: Bundle,
     /// For each output, whether the source still sends it.
     sent: Vec<bool>,
     /// The credit that the source has.
     granted: u32,
     asked: Option<Time>,
-    /// Some outputs may have lost their last taker.
+    /// A branch has ended or given up an output, so some outputs may be unused.
     has_shrunk: bool,
 }
 
 impl Trunks {
     pub fn new() -> Self {
-        let (sender, orders) = mpsc::channel();
+        let (sender, commands) = mpsc::channel();
         Self {
             trunks: HashMap::default(),
-            homes: HashMap::default(),
+            trunk_of: HashMap::default(),
             new: Vec::new(),
             sender,
-            orders,
+            commands,
         }
     }
 
     /// The work starts with the next [`flush`](Self::flush).
-    pub fn branch(&mut self, ticket: Ticket, work: StreamWork) -> Handle {
-        let branches = vec![Branch::new(ticket, work.outputs.len())];
+    pub fn branch(&mut self, key: RequestKey, work: StreamWork) -> BranchHandle {
+        let branches = vec![TrunkBranch::new(key, work.outputs.len())];
         self.new.push(Bundle { work, branches });
-        Handle { ticket, sender: self.sender.clone() }
+        BranchHandle { key, sender: self.sender.clone() }
     }
 
     /// Opens the new work, and passes on what runs have asked since the last time.
-    pub fn flush(&mut self, sources: &dyn Sources, mailbox: &mut Mailbox) {
+    pub fn flush(&mut self, sources: &dyn Sources, reply_sender: &mut ReplySender) {
         // Old work ends first, so that a source at its limit has room for what takes its place.
         let (old, new) =
-            self.orders.try_iter().partition(|(ticket, _)| self.homes.contains_key(ticket));
-        self.obey(old);
+            self.commands.try_iter().partition(|(key, _)| self.trunk_of.contains_key(key));
+        self.apply(old);
         for bundle in gather(std::mem::take(&mut self.new)) {
-            self.plant(bundle, sources, mailbox);
+            self.open(bundle, sources, reply_sender);
         }
-        self.obey(new);
+        self.apply(new);
     }
 
-    fn obey(&mut self, orders: Vec<(Ticket, Order)>) {
+    fn apply(&mut self, commands: Vec<(RequestKey, BranchCommand)>) {
         let mut touched = Vec::new();
-        for (ticket, order) in orders {
-            let Some(trunk) = self.homes.get(&ticket).and_then(|home| self.trunks.get_mut(home))
+        for (key, command) in commands {
+            let Some(trunk) = self.trunk_of.get(&key).and_then(|home| self.trunks.get_mut(home))
             else {
                 continue;
             };
             let branches = &mut trunk.bundle.branches;
-            let Some(index) = branches.iter().position(|branch| branch.ticket == ticket) else {
+            let Some(index) = branches.iter().position(|branch| branch.key == key) else {
                 continue;
             };
-            touched.push(trunk.line.ticket);
-            trunk.has_shrunk |= matches!(order, Order::GiveUp(_) | Order::Drop);
-            match order {
-                Order::Credit(replies) => branches[index].grant(replies),
-                Order::Wake(time) => branches[index].wake = Some(time),
-                Order::GiveUp(output) => branches[index].outputs[output] = None,
-                Order::Drop => {
+            touched.push(trunk.request.key);
+            trunk.has_shrunk |= matches!(command, BranchCommand::GiveUp(_) | BranchCommand::Drop);
+            match command {
+                BranchCommand::Credit(replies) => branches[index].grant(replies),
+                BranchCommand::Wake(time) => branches[index].wake = Some(time),
+                BranchCommand::GiveUp(output) => branches[index].outputs[output] = None,
+                BranchCommand::Drop => {
                     branches.swap_remove(index);
-                    self.homes.remove(&ticket);
+                    self.trunk_of.remove(&key);
                 }
             }
         }
         touched.dedup();
-        touched.into_iter().for_each(|ticket| self.tend(ticket));
+        touched.into_iter().for_each(|key| self.update(key));
     }
 
     /// Opens a trunk with those outputs that the branches take.
-    fn plant(&mut self, mut bundle: Bundle, sources: &dyn Sources, mailbox: &mut Mailbox) {
+    fn open(&mut self, mut bundle: Bundle, sources: &dyn Sources, reply_sender: &mut ReplySender) {
         bundle.trim();
-        let line = mailbox.open(sources, Request::Stream(bundle.work.clone()));
-        self.homes.extend(bundle.branches.iter().map(|branch| (branch.ticket, line.ticket)));
+        let request = reply_sender.open(sources, Request::Stream(bundle.work.clone()));
+        self.trunk_of.extend(bundle.branches.iter().map(|branch| (branch.key, request.key)));
 
         let sent = vec![true; bundle.work.outputs.len()];
-        let mut trunk = Trunk { line, bundle, sent, granted: 0, asked: None, has_shrunk: false };
+        let mut trunk = Trunk { request, bundle, sent, granted: 0, asked: None, has_shrunk: false };
         trunk.prompt();
-        self.trunks.insert(trunk.line.ticket, trunk);
+        self.trunks.insert(trunk.request.key, trunk);
     }
 
     /// Brings the source up to date with what the trunk's branches want.
-    fn tend(&mut self, ticket: Ticket) {
-        match self.trunks.get_mut(&ticket) {
+    fn update(&mut self, key: RequestKey) {
+        match self.trunks.get_mut(&key) {
             Some(trunk) if !trunk.bundle.branches.is_empty() => trunk.prompt(),
-            _ => drop(self.trunks.remove(&ticket)),
+            _ => drop(self.trunks.remove(&key)),
         }
     }
 
-    /// Adds to `out` the letters that a letter makes: itself, or one for each branch of its trunk.
-    pub fn sort(
+    /// Adds a reply to `out`. A reply to a trunk is added once for each of its branches.
+    pub fn distribute(
         &mut self,
-        letter: Letter,
+        delivery: Delivery,
         sources: &dyn Sources,
-        mailbox: &mut Mailbox,
-        out: &mut Vec<Letter>,
+        reply_sender: &mut ReplySender,
+        out: &mut Vec<Delivery>,
     ) {
-        let Some(trunk) = self.trunks.get_mut(&letter.ticket) else { return out.push(letter) };
-        let Letter { ticket, reply, arrived } = letter;
+        let Some(trunk) = self.trunks.get_mut(&delivery.key) else { return out.push(delivery) };
+        let Delivery { key, reply, arrived } = delivery;
         let bundle = &mut trunk.bundle;
         let is_shared = bundle.branches.len() > 1;
         let cut: Vec<_> = match reply {
             Reply::Batch(batch) => {
                 trunk.granted = trunk.granted.saturating_sub(1);
                 let may_cut = is_shared && batch.cursor.progress < Time::END;
-                bundle.share(batch, &mut |ticket, batch| {
-                    out.push(Letter { ticket, reply: Reply::Batch(batch), arrived })
+                bundle.share(batch, &mut |key, batch| {
+                    out.push(Delivery { key, reply: Reply::Batch(batch), arrived })
                 });
                 bundle
                     .branches
@@ -150,8 +150,8 @@ impl Trunks {
             }
             reply => {
                 trunk.asked = None;
-                let copy = |branch: &Branch| Letter {
-                    ticket: branch.ticket,
+                let copy = |branch: &TrunkBranch| Delivery {
+                    key: branch.key,
                     reply: reply.clone(),
                     arrived,
                 };
@@ -163,10 +163,10 @@ impl Trunks {
             let work = bundle.work.clone();
             for branch in cut {
                 let alone = Bundle { work: work.clone(), branches: vec![branch] };
-                self.plant(alone, sources, mailbox);
+                self.open(alone, sources, reply_sender);
             }
         }
-        self.tend(ticket);
+        self.update(key);
     }
 }
 
@@ -177,19 +177,19 @@ impl Trunk {
             let idle: Vec<_> =
                 (0..taken.len()).filter(|at| self.sent[*at] && !taken[*at]).collect();
             if !idle.is_empty() {
-                self.line.subscription.give_up(idle);
+                self.request.subscription.give_up(idle);
             }
             self.sent = taken;
         }
         let branches = &self.bundle.branches;
         let credit = branches.iter().map(|branch| branch.credit).max().unwrap_or(0);
         if credit > self.granted {
-            self.line.subscription.credit(credit - self.granted);
+            self.request.subscription.credit(credit - self.granted);
             self.granted = credit;
         }
         let wake = branches.iter().filter_map(|branch| branch.wake).min();
         if let Some(time) = wake.filter(|_| wake != self.asked) {
-            self.line.subscription.wake_at(time);
+            self.request.subscription.wake_at(time);
         }
         self.asked = wake;
     }
