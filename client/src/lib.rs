@@ -15,12 +15,18 @@
 //! ```
 #![doc = include_str!("../examples/embed.rs")]
 //! ```
+//!
+//! [`register_function`] and [`register_aggregate`] let queries call the program's own code:
+//!
+//! ```
+#![doc = include_str!("../examples/extend.rs")]
+//! ```
 
 pub use eywa_broker::{Broker, BrokerOptions};
 pub use eywa_format::{Format, Heading, Printer, Summary, Terms};
 pub use eywa_model::{
-    Description, Diagnostic, Duration, Iri, Marks, Place, Report, Result, Results, Rows, Selector,
-    Sources, Time, Value,
+    Accumulator, Description, Diagnostic, Duration, Iri, Marks, Place, Report, Result, Results,
+    Rows, Selector, Sources, Time, Value, register_aggregate, register_function,
 };
 pub use eywa_net::{ClientOptions, Network, SourceOptions};
 pub use eywa_service::spawn;

@@ -143,6 +143,16 @@ impl Plan {
         Duration(below.0.saturating_add(own))
     }
 
+    /// Whether every source has all its functions and aggregates.
+    pub fn is_native(&self) -> bool {
+        !self.any(&|op| match op {
+            Op::Aggregate { aggregates, .. } if !aggregates.iter().all(Aggregate::is_native) => {
+                true
+            }
+            _ => !op.expressions().into_iter().all(Expr::is_native),
+        })
+    }
+
     /// Whether this operator or one below it passes the test.
     pub fn any(&self, test: &impl Fn(&Op) -> bool) -> bool {
         test(self.op()) || self.op().inputs().any(|input| input.any(test))

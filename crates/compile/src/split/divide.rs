@@ -34,9 +34,15 @@ impl Allowed {
     }
 
     /// `expr` over what the source sends, which is added to `sent`. Cells travel, and not the
-    /// longer terms that the mapping builds of them.
+    /// longer terms that the mapping builds of them. A program's own functions stay on the client.
     pub fn send(self, expr: &Expr, sent: &mut Projection) -> Expr {
-        sent.under(expr, &|function| !self.expressions || builds_term(function))
+        match expr {
+            Expr::Call(function, arguments) if !expr.is_native() => {
+                let arguments = arguments.iter().map(|argument| self.send(argument, sent));
+                Expr::call(function.clone(), arguments.collect::<Vec<_>>())
+            }
+            _ => sent.under(expr, &|function| !self.expressions || builds_term(function)),
+        }
     }
 }
 
@@ -58,8 +64,8 @@ pub(super) fn divide(
     for column in leading.into_iter().chain((0..width).filter(|_| !allowed.projection)) {
         sent.of(&Expr::Column(column));
     }
-    let (remote, local) =
-        if allowed.filters { (select.filter, Vec::new()) } else { (Vec::new(), select.filter) };
+    let (remote, local): (_, Vec<_>) =
+        select.filter.into_iter().partition(|filter| allowed.filters && filter.is_native());
     let columns = select.columns.iter().map(|column| allowed.send(column, &mut sent)).collect();
     let filter = local.iter().map(|filter| sent.under(filter, &|_| true)).collect();
     (Select { filter: remote, columns: sent.0 }, Select { filter, columns })

@@ -70,7 +70,7 @@ pub(crate) fn place_static(plan: &Plan, catalog: &QueryCatalog, settings: Compil
         allowed.filters && allowed.expressions && allowed.aggregates && allowed.joins
     };
     match graphs.first() {
-        Some(graph) if graphs.iter().all(runs_all) && !is_product(plan) => {
+        Some(graph) if graphs.iter().all(runs_all) && !is_product(plan) && plan.is_native() => {
             answer(graph, plan.clone())
         }
         _ => descend(),

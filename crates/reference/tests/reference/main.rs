@@ -1,10 +1,12 @@
 //! The reference evaluator against worked examples, and the compiled engine against the reference.
 
+mod added;
 mod compare;
 mod engines;
 mod examples;
 mod functions;
 mod generate;
+mod native;
 mod property;
 mod shrink;
 mod trickle;
