@@ -1,6 +1,7 @@
 //! Results of functions, from the SPARQL and XPath specifications or worked out by hand.
 
 use crate::examples::reports;
+use eywa_model::{Comparison, Value};
 
 /// Each expression must give its value on both engines. UNDEF is an error.
 fn check(table: &[(&str, &str)]) {
@@ -37,6 +38,7 @@ fn decimals_keep_eighteen_places() {
         ("ROUND(2.4999)", "2.0"),
         ("ROUND(1/3 * 1.5)", "0.0"),
         ("ROUND(-2.5e0)", "-2e0"),
+        ("ROUND(-0.5e0)", "-0e0"),
         ("ROUND(-2.5)", "-2.0"),
         ("CEIL(-10.5)", "-10.0"),
         ("FLOOR(-10.5)", "-11.0"),
@@ -155,4 +157,22 @@ fn a_labelled_blank_node_belongs_to_one_solution_at_one_instant() {
     let twice = reports("SELECT (BNODE('x') AS ?a)", "ROWS 4 STEP 2", ":meter :unit ?u");
     let nodes: Vec<_> = twice.split(' ').filter_map(|report| report.split_once(':')).collect();
     assert!(matches!(nodes[..], [(_, first), (_, second)] if first != second), "{twice}");
+}
+
+#[test]
+fn booleans_have_an_order_and_iris_have_none() {
+    let holds = |how: Comparison, a, b| how.apply(&a, &b);
+    assert_eq!(holds(Comparison::Less, Value::Bool(false), Value::Bool(true)), Some(true));
+    assert_eq!(holds(Comparison::LessOrEqual, Value::iri("urn:a"), Value::iri("urn:a")), None);
+}
+
+#[test]
+fn chance_gives_values_of_the_right_shape() {
+    let uuid = "[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}";
+    check(&[
+        (&format!("REGEX(STRUUID(), '^{uuid}$')"), "true"),
+        (&format!("isIRI(UUID()) && REGEX(STR(UUID()), '^urn:uuid:{uuid}$')"), "true"),
+        ("RAND() >= 0 && RAND() < 1", "true"),
+        ("isBlank(BNODE()) && STRUUID() != STRUUID()", "true"),
+    ]);
 }

@@ -15,7 +15,6 @@ use crate::token::{Kind, Token};
 use crate::{BASE, Text};
 use eywa_model::{Diagnostic, Place, Result};
 use spargebra::algebra::{Expression, GraphPattern};
-use spargebra::term::NamedNode;
 use spargebra::{Query, SparqlParser};
 
 /// The parser recurses over brackets and chains, which only the limit on tokens bounds. Pages that
@@ -30,13 +29,6 @@ pub fn parse(text: Text, tokens: &[Token], base: &str) -> Result<Query> {
     let parser = SparqlParser::new().with_base_iri(base);
     let parser = parser.map_err(|error| in_file(Diagnostic::new(error.to_string())))?;
     let respelt = respell::respell(tokens);
-    let aggregates =
-        respelt.iter().filter(|token| token.kind == Kind::Iri && words::is_aggregate(token));
-    let parser = aggregates.fold(parser, |parser, iri| {
-        parser.with_custom_aggregate_function(NamedNode::new_unchecked(
-            iri.text.trim_matches(['<', '>']),
-        ))
-    });
     let parse = || match parser.clone().parse_query(&write(&respelt, " ").0) {
         Ok(query) => tidy::tidy(query, tokens).map_err(in_file),
         Err(_) => Err(failure::explain(text, &respelt, &parser)),

@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashSet};
 
 pub fn respell<'a>(tokens: &[Token<'a>]) -> Vec<Token<'a>> {
     let tokens = group_in_a_subquery(shield_variables(&join_literals(tokens)));
-    tokens.into_iter().map(keyword_as_iri).collect()
+    wrap_added_aggregates(tokens.into_iter().map(keyword_as_iri).collect())
 }
 
 /// The parser takes a function or an aggregate that is not SPARQL's only under an IRI.
@@ -16,6 +16,30 @@ fn keyword_as_iri(token: Token<'_>) -> Token<'_> {
         return token;
     }
     token.with(Kind::Iri, format!("<{KEYWORD_NAMESPACE}{}>", token.text.to_ascii_uppercase()))
+}
+
+/// The parser fails on `<aggregate>(DISTINCT x)`. So each call of an aggregate under an IRI becomes
+/// `SAMPLE(DISTINCT <aggregate>(x))`, with or without the DISTINCT, which `tidy` turns back.
+fn wrap_added_aggregates(tokens: Vec<Token<'_>>) -> Vec<Token<'_>> {
+    let (mut wrapped, mut open_depths) = (Vec::with_capacity(tokens.len()), Vec::new());
+    let mut tokens = tokens.into_iter().peekable();
+    while let Some(token) = tokens.next() {
+        if token.kind == Kind::Iri
+            && let Some(open) =
+                tokens.next_if(|next| next.is("(") && next.in_expression && is_aggregate(&token))
+        {
+            open_depths.push(open.depth);
+            wrapped.extend([token.with(Kind::Word, "SAMPLE"), open.clone()]);
+            wrapped.extend(tokens.next_if(|next| next.is("DISTINCT")));
+            wrapped.extend([token, open]);
+            continue;
+        }
+        if token.is(")") && open_depths.pop_if(|depth| *depth == token.depth).is_some() {
+            wrapped.push(token.clone());
+        }
+        wrapped.push(token);
+    }
+    wrapped
 }
 
 /// The parser takes `true` in lower case only, and `:p +1` for a path with a `+`.

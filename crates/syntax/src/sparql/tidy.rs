@@ -1,13 +1,15 @@
-//! One pass over the parsed algebra: it balances runs of `||` and `&&`, restores `WINDOW ?w`, hands
-//! `BNODE("label")` its solution as further arguments, and refuses what is too deep or too large for
-//! those who walk it later.
+//! One pass over the parsed algebra: it balances runs of `||` and `&&`, restores `WINDOW ?w` and
+//! added aggregates, hands `BNODE("label")` its solution as further arguments, and refuses what is
+//! too deep or too large for those who walk it later.
 
 use super::solution;
 use crate::token::{Kind, Token};
 use crate::{limits, operands, parts};
-use eywa_model::Result;
+use eywa_model::{Registered, Result, find_registered};
 use spargebra::Query;
-use spargebra::algebra::{Expression, Function, GraphPattern};
+use spargebra::algebra::{
+    AggregateExpression, AggregateFunction, Expression, Function, GraphPattern,
+};
 use spargebra::term::Literal;
 use std::mem::{replace, take};
 
@@ -43,6 +45,18 @@ fn order_as_written(pattern: &mut GraphPattern, tokens: &[Token]) {
     }
 }
 
+/// Takes an aggregate under an IRI out of the SAMPLE that `respell` has put around it.
+fn unwrap_added(aggregate: &mut AggregateExpression) {
+    if let AggregateExpression::FunctionCall { name, expr, .. } = aggregate
+        && let Expression::FunctionCall(Function::Custom(iri), arguments) = expr
+        && let Some(Registered::Aggregate(_)) = find_registered(iri.as_str())
+        && let Some(argument) = arguments.pop()
+    {
+        *name = AggregateFunction::Custom(iri.clone());
+        *expr = argument;
+    }
+}
+
 #[derive(Default)]
 struct Walk {
     patterns: usize,
@@ -69,6 +83,9 @@ impl Walk {
         {
             *silent = false;
             *pattern = take(inner);
+        }
+        if let P::Group { aggregates, .. } = pattern {
+            aggregates.iter_mut().for_each(|(_, aggregate)| unwrap_added(aggregate));
         }
         let keeps = solution::keeps_solutions(pattern);
         let evaluates = keeps || matches!(pattern, P::LeftJoin { .. } | P::Group { .. });

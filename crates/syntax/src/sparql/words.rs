@@ -25,7 +25,7 @@ const TIMESTAMP: &str = "put the time column in the mapping, as in \
     `_:o sosa:resultTime \"t.time\"^^s2sml:literalMap`, and match it. NOW() is the instant's time";
 
 /// What the registry has under a word or an IRI.
-fn registered(token: &Token) -> Option<Registered> {
+pub fn registered(token: &Token) -> Option<Registered> {
     match token.kind {
         Kind::Word | Kind::Iri => find_registered(token.text.trim_matches(['<', '>'])),
         _ => None,
@@ -44,8 +44,8 @@ pub fn is_added_keyword(token: &Token) -> bool {
 }
 
 pub fn check(text: Text, tokens: &[Token]) -> Result<()> {
-    let registered = all_registered();
-    let keywords = registered.iter().map(Registered::name).filter(|name| !name.contains(':'));
+    let entries = all_registered();
+    let keywords = entries.iter().map(Registered::name).filter(|name| !name.contains(':'));
     let known: Vec<_> = KEYWORDS.split(' ').chain(CALLS.split(' ')).chain(keywords).collect();
     for (index, token) in tokens.iter().enumerate() {
         let following = &tokens[index + 1..];
@@ -55,7 +55,7 @@ pub fn check(text: Text, tokens: &[Token]) -> Result<()> {
                 && (called || token.kind == Kind::Word)
                 && is_aggregate(token) =>
             {
-                let name = find_registered(token.text.trim_matches(['<', '>']));
+                let name = registered(token);
                 let name = name.as_ref().map_or("", Registered::name);
                 Err(Diagnostic::new(format!("{name} cannot stand here"))
                     .help("an aggregate belongs in SELECT, HAVING or ORDER BY"))
