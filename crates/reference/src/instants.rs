@@ -40,7 +40,9 @@ pub struct Instants {
     pending: BTreeMap<(Time, usize, Value), Element>,
     /// The elements of the time `now` that count windows have not taken yet.
     entering: VecDeque<(usize, Rc<Element>)>,
-    /// Steps come after this. It is `None` before a recorded query's first row.
+    /// When a query over streams that follow a clock was registered. Its rows can be older.
+    registered: Option<Time>,
+    /// It is `None` until anything has happened.
     now: Option<Time>,
     /// A time window has an instant at `now` that no evaluation has shown.
     owed: bool,
@@ -58,7 +60,7 @@ fn step_after(step: Step, time: Time) -> Time {
 }
 
 impl Instants {
-    pub fn new(query: &Query, catalog: &[Arc<Description>]) -> Result<Self> {
+    pub fn new(query: &Query, catalog: &[Arc<Description>], partial: bool) -> Result<Self> {
         let mut clauses: Vec<_> = query.windows.iter().enumerate().collect();
         clauses.sort_by_key(|(_, clause)| clause.window.range().is_some());
         let mut offered: Vec<_> = catalog.iter().filter(|d| d.pace().is_some()).collect();
@@ -78,7 +80,7 @@ impl Instants {
         let registered = clocks.max().flatten();
         let longest = query.windows.iter().filter_map(|clause| clause.window.range()).max();
         let first = match registered.zip(longest) {
-            Some((start, range)) if waits_for_full_windows(query) => start + range,
+            Some((start, range)) if waits_for_full_windows(query) && !partial => start + range,
             _ => Time::START,
         };
         Ok(Self {
@@ -87,7 +89,8 @@ impl Instants {
             cuts,
             pending: BTreeMap::new(),
             entering: VecDeque::new(),
-            now: registered,
+            registered,
+            now: None,
             owed: false,
             horizon: Time::START,
             first,
@@ -111,15 +114,20 @@ impl Instants {
         }
     }
 
+    /// Steps come after this. It is `None` before a recorded query's first row.
+    fn stepped(&self) -> Option<Time> {
+        self.now.max(self.registered)
+    }
+
     /// The next time at which anything happens, as far as is known.
     pub fn next_time(&self) -> Option<Time> {
         let arrival = self.pending.keys().next().map(|(due, ..)| *due);
         let changes = self.cuts.iter().filter_map(|cut| match cut.window {
             Window::Sliding { range } => cut.shown.iter().map(|e| e.time + range).min(),
-            Window::Stepped { step, .. } => self.now.map(|now| step_after(step, now)),
+            Window::Stepped { step, .. } => self.stepped().map(|now| step_after(step, now)),
             Window::Count { .. } => None,
         });
-        let first = self.now.and_then(|now| (now < self.first).then_some(self.first));
+        let first = self.stepped().and_then(|now| (now < self.first).then_some(self.first));
         changes.chain(arrival).chain(first).min()
     }
 
@@ -146,6 +154,7 @@ impl Instants {
             self.late += u64::from(element.due > element.time);
             self.entering.push_back((stream, Rc::new(element)));
         }
+        let stepped = self.stepped();
         for cut in &mut self.cuts {
             let arrived: Vec<_> = (self.entering.iter())
                 .filter(|(stream, _)| *stream == cut.stream)
@@ -154,14 +163,13 @@ impl Instants {
             match cut.window {
                 Window::Sliding { range } => {
                     let covered = |element: &Rc<Element>| element.time > time - range;
-                    self.owed |= time == self.first
-                        || arrived.iter().any(covered)
-                        || !cut.shown.iter().all(covered);
+                    self.owed |=
+                        time == self.first || !arrived.is_empty() || !cut.shown.iter().all(covered);
                     cut.shown.extend(arrived);
                     cut.shown.retain(covered);
                 }
                 Window::Stepped { range, step } => {
-                    if self.now.is_some_and(|now| step_after(step, now) == time) {
+                    if stepped.is_some_and(|now| step_after(step, now) == time) {
                         cut.kept.retain(|element| element.time >= time - range);
                         cut.shown.clone_from(&cut.kept);
                         self.owed = true;

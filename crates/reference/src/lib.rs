@@ -26,18 +26,20 @@ const STACK_BYTES: usize = 128 << 20;
 
 /// Runs a query until its streams end or `on_report` breaks. Empty reports are left out.
 ///
-/// `catalog` describes the query's streams and graphs, and the graphs that are `default`.
+/// `catalog` describes the query's streams and graphs, and the graphs that are `default`. With
+/// `partial`, a live query reports before its windows are full.
 pub fn run(
     query: &Query,
     catalog: &[Arc<Description>],
     sources: &dyn Sources,
+    partial: bool,
     on_report: &mut dyn FnMut(&Report) -> ControlFlow<()>,
 ) -> Result<()> {
     std::thread::scope(|scope| {
         let (reports, received) = mpsc::channel();
         let (replies, verdicts) = mpsc::channel();
         let work = move || {
-            evaluate(query, catalog, sources, |report| {
+            evaluate(query, catalog, sources, partial, |report| {
                 let verdict = reports.send(report).ok().and_then(|()| verdicts.recv().ok());
                 verdict.unwrap_or(ControlFlow::Break(()))
             })
@@ -53,9 +55,10 @@ fn evaluate(
     query: &Query,
     catalog: &[Arc<Description>],
     sources: &dyn Sources,
+    partial: bool,
     mut on_report: impl FnMut(Report) -> ControlFlow<()>,
 ) -> Result<()> {
-    let mut instants = instants::Instants::new(query, catalog)?;
+    let mut instants = instants::Instants::new(query, catalog, partial)?;
     let mut inputs = inputs::Inputs::open(instants.streams(), catalog, sources)?;
     let mut reporter = reporter::Reporter::new(query);
     loop {

@@ -40,7 +40,7 @@ impl Bench {
     pub fn reference(&self, query: &Query, most: usize) -> Result<Vec<Report>> {
         let catalog = describe(&*self.node, query, Duration::ZERO)?;
         let mut reports = Vec::new();
-        eywa_reference::run(query, &catalog, &*self.node, &mut |report| {
+        eywa_reference::run(query, &catalog, &*self.node, false, &mut |report| {
             reports.push(report.clone());
             if reports.len() < most { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
