@@ -248,9 +248,10 @@ impl Run {
         (progress, clock)
     }
 
-    /// With no member to go on with, and no clock, there is only waiting.
+    /// With no stream to go on with, and no clock, there is only waiting.
     fn stands_still(&self) -> bool {
-        self.feeds.iter().all(|feed| feed.missing && feed.is_member && feed.pace == Pace::Data)
+        let mut open = self.feeds.iter().filter(|feed| feed.progress() < Time::END);
+        open.all(|feed| feed.missing && feed.pace == Pace::Data)
     }
 
     /// The streams without which it cannot go on.

@@ -141,6 +141,9 @@ impl Sink {
                 };
                 is_ahead |= newest < gap.from;
                 overlaps |= newest >= gap.from && oldest - afterlife < gap.to;
+                // Time has started anew. That has to show even if the windows fill before they report.
+                overlaps |=
+                    gap.is_lost && gap.to == gap.from.next() && newest >= gap.from && !*is_told;
             }
             if overlaps {
                 self.has_untold_loss |= !std::mem::replace(is_told, true);
