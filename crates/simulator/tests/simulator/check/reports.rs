@@ -1,0 +1,115 @@
+//! What must hold of a query's reports apart from their results: their order, and their marks.
+
+use super::{Run, Verdict};
+use crate::record::Report;
+use crate::story::{At, Clock, Fault, FaultKind, Input, SKEW, seconds};
+use eywa_model::Time;
+
+impl Run<'_> {
+    /// A query starts unless a fault hides its streams, and then never fails.
+    pub fn check_runs(self, index: usize) -> Verdict {
+        let record = &self.record.queries[index];
+        let Some(asked) = record.asked else { return Ok(()) };
+        let upstream = self.upstream_of(index).map(|upstream| &self.record.queries[upstream]);
+        let may_not_start = !self.story.is_calm(asked, asked + seconds(1))
+            || upstream.is_some_and(|upstream| upstream.started.is_none_or(|at| at > asked))
+            || record.ended.is_some_and(|ended| ended < asked + seconds(2));
+        match (record.started, record.errors.first()) {
+            (None, _) if may_not_start => Ok(()),
+            (_, Some((time, error))) => Err(format!("it failed at {}: {error}", At(*time))),
+            (None, None) => Err("it never started".into()),
+            (Some(_), None) => Ok(()),
+        }
+    }
+
+    /// Times go back only where time starts anew after a wrong clock, and that is marked.
+    pub fn check_order(self, index: usize) -> Verdict {
+        for pair in self.record.queries[index].reports.windows(2) {
+            let starts_anew = pair[1].is_marked("dropped") && self.wrong_clocks().next().is_some();
+            if pair[1].time < pair[0].time && !starts_anew {
+                return Err(format!(
+                    "its time goes from {} to {}",
+                    At(pair[0].time),
+                    At(pair[1].time)
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn wrong_clocks(self) -> impl Iterator<Item = Fault> {
+        self.story.faults.iter().filter(|fault| fault.misleads).cloned()
+    }
+
+    /// A mark that nothing explains would hide a wrong answer, and teach users to ignore marks.
+    pub fn check_marks_have_causes(self, index: usize) -> Verdict {
+        let (story, query) = (self.story, &self.story.queries[index]);
+        let streams = self.streams_of(index);
+        let may_lose = story.faults.iter().any(|fault| {
+            matches!(fault.kind, FaultKind::InputDown { stream, forgets: true } if streams.contains(&stream))
+        });
+        let has_count_window = query.windows.iter().any(|(_, window)| window.range().is_none());
+        for report in &self.record.queries[index].reports {
+            let reach = if has_count_window { seconds(1000) } else { query.range() };
+            let is_calm = story.is_calm(report.time - reach - seconds(5), report.seen);
+            let wrong = [
+                ("missing", is_calm),
+                ("waiting", is_calm),
+                ("dropped", is_calm || !may_lose),
+                ("partial", !query.partial && query.summarises),
+            ];
+            let is_wrong = |(mark, is_wrong): &&(&str, bool)| *is_wrong && report.is_marked(mark);
+            if let Some((mark, _)) = wrong.iter().find(is_wrong)
+                && self.wrong_clocks().next().is_none()
+            {
+                return Err(format!("nothing explains `{mark}` at {}", At(report.time)));
+            }
+        }
+        Ok(())
+    }
+
+    /// A window that lacks a reading says so: `dropped` if the MQTT broker forgot the reading, and
+    /// `missing` if it was stamped on arrival after a break.
+    pub fn check_losses_are_marked(self, index: usize) -> Verdict {
+        let query = &self.story.queries[index];
+        if !query.is_periodic() || query.reads_group() || query.windows.len() > 1 {
+            return Ok(());
+        }
+        for stream in self.streams_of(index).into_iter().filter(|own| !self.has_clock_step(*own)) {
+            let sender = &self.story.streams[stream];
+            let lost = self.record.streams[stream].lost.iter().map(|row| &sender.rows[*row]);
+            // A lost row whose time lies outside the break cannot be known of.
+            for row in lost.filter(|row| sender.clock == Clock::Arrival || row.time == row.sent) {
+                self.require_mark(index, row.sent, &["dropped", "missing"])?;
+            }
+            if (sender.clock, sender.input) == (Clock::Arrival, Input::Mqtt) {
+                for entry in self.entries(stream)? {
+                    if entry.arrived.0 - entry.row.sent > seconds(4) {
+                        self.require_mark(index, entry.row.sent, &["missing", "dropped"])?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Each report whose window is sure to cover `time` has one of the marks.
+    fn require_mark(self, index: usize, time: Time, marks: &[&str]) -> Verdict {
+        let (query, record) = (&self.story.queries[index], &self.record.queries[index]);
+        let covers = |report: &&Report| {
+            (report.time - query.range() + SKEW..report.time - SKEW).contains(&time)
+                && record.started.is_some_and(|started| started + SKEW < time)
+                && !report.is_marked("waiting")
+        };
+        let is_bare = |report: &&Report| !marks.iter().any(|mark| report.is_marked(mark));
+        match record.reports.iter().filter(covers).find(is_bare) {
+            Some(bare) => Err(format!(
+                "the report of {} lacks a row of {}, and is not marked `{}`",
+                At(bare.time),
+                At(time),
+                marks[0]
+            )),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! At which times a query's answers must be the reference evaluator's, and for which graph and
+//! which members.
+
+use super::Run;
+use crate::record::Report;
+use crate::story::{Fault, FaultKind, Reporting, START, seconds};
+use eywa_model::{Duration, Time};
+use std::ops::Range;
+
+/// How far a query that has caught up may be behind the clock: by a device's lag, its stream's
+/// `lateness`, and the gap between two rows.
+const TRAIL: Duration = seconds(14);
+/// The longest time from one instant of a query to the next, while its streams have rows.
+const GAP: Duration = seconds(12);
+
+pub struct Scope {
+    /// All instants before this must have been evaluated.
+    pub horizon: Time,
+    /// The times at which answers may differ.
+    excuses: Vec<Range<Time>>,
+    /// The edits that concern the query, in order: when each was made, and when it has counted.
+    edits: Vec<(Time, Time)>,
+}
+
+impl Scope {
+    pub fn covers(&self, time: Time) -> bool {
+        time < self.horizon && !self.excuses.iter().any(|excuse| excuse.contains(&time))
+    }
+
+    /// The stretches between edits, each with a true time at which the files were as it needs them.
+    pub fn epochs(&self) -> impl Iterator<Item = (Range<Time>, Time)> {
+        let starts = [(START, Time::START)].into_iter().chain(self.edits.iter().copied());
+        let ends = self.edits.iter().map(|(_, counted)| *counted).chain([self.horizon]);
+        starts.zip(ends).map(|((made, counted), end)| (counted..end.min(self.horizon), made))
+    }
+}
+
+impl Run<'_> {
+    pub fn scope(self, index: usize) -> Scope {
+        let (story, query, record) =
+            (self.story, &self.story.queries[index], &self.record.queries[index]);
+        let is_of_this_age = |report: &&Report| report.time < story.end + seconds(60);
+        let last =
+            record.reports.iter().rfind(is_of_this_age).map_or(Time::START, |last| last.time);
+        let trail =
+            if self.upstream_of(index).is_some() { Duration(TRAIL.0 + GAP.0) } else { TRAIL };
+        let is_to_the_end = record.ended.is_none_or(|ended| ended > story.end);
+        let horizon = if is_to_the_end { story.end - trail } else { last.min(story.end) };
+        let mut scope = Scope { horizon, excuses: self.missing(index), edits: Vec::new() };
+
+        // What changes at some time shows in the next evaluation, which may be its only one.
+        let settled =
+            |time: Time| story.unrest(time).1 + if query.is_periodic() { seconds(0) } else { GAP };
+        // A report that was seen before a change is as it was before.
+        let before = |time: Time| {
+            let earlier = record.reports.iter().take_while(|report| report.seen < time);
+            earlier.last().map_or(Time::START, |report| report.time)
+        };
+        for Fault { from, kind, .. } in &story.faults {
+            let concerns = match kind {
+                FaultKind::EditGraph { .. } => query.reads_graph(),
+                FaultKind::Relabel { .. } => query.reads_group(),
+                _ => false,
+            };
+            if concerns {
+                scope.excuses.push(before(*from)..settled(*from));
+                scope.edits.push((*from, settled(*from)));
+            }
+        }
+        // A search by label knows only the sources that it can reach.
+        if let Some(asked) =
+            record.asked.filter(|at| query.reads_group() && !story.is_calm(*at, *at + seconds(1)))
+        {
+            scope.excuses.push(Time::START..settled(asked + seconds(1)));
+        }
+        // Results that stand are not kept across a restart of the service, so what differed stays.
+        if query.reporting == Reporting::Changes {
+            let restarts = |excuse: &&Range<Time>| {
+                story.restarts_during(query.host, excuse.start, story.unrest(excuse.end).1 + TRAIL)
+            };
+            let lasting = scope.excuses.iter().filter(restarts).map(|excuse| excuse.start);
+            scope.horizon = lasting.fold(scope.horizon, Time::min);
+        }
+        for fault in self.wrong_clocks() {
+            let forgets = query.windows.iter().all(|(_, window)| window.range().is_some());
+            let is_healed = forgets && query.reporting != Reporting::Changes;
+            let end = if is_healed { settled(fault.from) + query.range() } else { Time::END };
+            // The logs have given up the rows from before.
+            scope.excuses.push(Time::START..end);
+        }
+        scope
+    }
+
+    /// The stretches in which a query went on without a stream, by its marks.
+    fn missing(self, index: usize) -> Vec<Range<Time>> {
+        let (query, reports) = (&self.story.queries[index], &self.record.queries[index].reports);
+        // Any other query has this mark only for stamps after a break, and those are in the log.
+        if query.max_wait.is_none() && !query.reads_group() {
+            return Vec::new();
+        }
+        let (mut stretches, mut began) = (Vec::new(), None);
+        for report in reports.iter().filter(|report| !report.is_marked("waiting")) {
+            if report.is_marked("missing") {
+                began.get_or_insert(report.time);
+            } else if let Some(began) = began.take() {
+                // The first report after it makes up for the difference, unless it has all results.
+                let end = if query.is_periodic() { report.time } else { report.time.next() };
+                stretches.push(began..end);
+            }
+        }
+        // A query with steps says nothing once it has neither marks nor results.
+        let last = reports.last().map_or(Time::START, |last| last.time);
+        stretches.extend(began.map(|began| began..last + GAP));
+        stretches
+    }
+}
