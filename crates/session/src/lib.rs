@@ -4,6 +4,8 @@
 //! *run*: a circuit, with the work functions that feed it. Sources answer into one inbox, and
 //! [`Session::turn`] does all the work on the caller's thread.
 
+#![cfg_attr(not(test), warn(clippy::disallowed_methods))]
+
 mod answers;
 mod directory;
 mod feed;

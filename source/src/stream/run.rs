@@ -119,7 +119,9 @@ impl Run {
             }
             batch.append(part);
         }
-        batch.span = chunk.rows.times.iter().map(|time| (*time, *time)).reduce(hull);
+        // Steps can begin at the earliest row, and a late one from 1970 must not make them begin there.
+        let span = chunk.rows.iter().map(|(time, due, _)| (due, time)).reduce(hull);
+        batch.span = span.map(|(first, last)| (first, last.max(first)));
         if stretch.lost_before > self.start.from {
             let first = stretch.lost.start.max(self.start.cursor.replay);
             batch.dropped = stretch.lost.end.saturating_sub(first);

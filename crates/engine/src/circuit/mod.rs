@@ -292,8 +292,8 @@ impl Circuit {
     /// Marks the reports from now on as made without these streams.
     pub fn set_missing(&mut self, streams: Vec<Iri>) {
         if self.missing != streams {
-            self.missing = streams;
-            self.sinks.iter_mut().for_each(|sink| sink.has_untold_loss = true);
+            let before = std::mem::replace(&mut self.missing, streams);
+            self.sinks.iter_mut().for_each(|sink| sink.see_missing_change(&before));
             self.wake_all(self.frontier);
         }
     }

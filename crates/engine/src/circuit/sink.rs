@@ -38,6 +38,8 @@ pub(super) struct Sink {
     gaps: Vec<(Iri, Gap, bool)>,
     /// A loss of rows, or of a stream, has not been in any report yet.
     pub has_untold_loss: bool,
+    /// Streams that were missing between two of its instants, and whose rows count too late for it.
+    was_missing: Vec<Iri>,
 }
 
 struct Loss {
@@ -76,6 +78,7 @@ impl Sink {
             dropped: Vec::new(),
             gaps: Vec::new(),
             has_untold_loss: false,
+            was_missing: Vec::new(),
             program,
             terms,
         }
@@ -114,6 +117,14 @@ impl Sink {
     pub fn see_loss(&mut self, batch: &Batch, overlaps: bool) {
         let until = batch.cursor.progress + self.program.span();
         self.dropped.push(Loss { rows: batch.dropped, until, overlaps });
+        self.has_untold_loss = true;
+    }
+
+    /// Notes that the missing streams are no longer those of `before`.
+    pub fn see_missing_change(&mut self, before: &[Iri]) {
+        if self.has_untold_loss && self.steps.is_empty() {
+            self.was_missing.extend_from_slice(before);
+        }
         self.has_untold_loss = true;
     }
 
@@ -244,8 +255,10 @@ impl Sink {
     #[inline]
     fn marks(&mut self, now: Time, missing: &[Iri]) -> Marks {
         let mut marks = Marks { partial: now < self.full, ..Marks::default() };
-        if !missing.is_empty() {
-            marks.missing = missing.to_vec();
+        if !missing.is_empty() || !self.was_missing.is_empty() {
+            marks.missing = missing.iter().cloned().chain(self.was_missing.drain(..)).collect();
+            marks.missing.sort_unstable();
+            marks.missing.dedup();
         }
         while let Some((_, count)) = self.late.pop_front_if(|(due, _)| *due <= now) {
             marks.late = marks.late.saturating_add(count);

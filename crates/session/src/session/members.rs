@@ -127,6 +127,17 @@ fn moves_of(query: &Registered, run: &Run, directory: &Directory) -> Vec<Move> {
             moves.extend(joins.then(|| Move::Joins(offer.clone())));
         }
     }
+    // A stream that one window names can come to match the labels of another, or cease to.
+    if finds.iter().any(|(need, _)| matches!(need, Selector::Labels(_))) {
+        for (iri, own) in &query.offers {
+            let is_named = run.lead(iri).is_some_and(|feed| !feed.is_member);
+            let find = directory.get(&Selector::Iri(iri.clone())).filter(|_| is_named);
+            let offer =
+                find.and_then(|find| find.offers.get(&(iri.clone(), own.description.source)));
+            let relabelled = offer.filter(|new| new.description.labels != own.description.labels);
+            moves.extend(relabelled.cloned().map(Move::Joins));
+        }
+    }
     for iri in &run.kind.absent {
         let mut offers = directory
             .get(&Selector::Iri(iri.clone()))
