@@ -50,6 +50,8 @@ pub struct Instants {
     horizon: Time,
     /// Nothing is evaluated before this.
     first: Time,
+    /// When the windows of a query that waits for them are full, which makes an instant.
+    full: Time,
     late: u64,
 }
 
@@ -77,12 +79,21 @@ impl Instants {
             Offering::Stream { pace: Pace::Played | Pace::Clocked, clock, .. } => Some(clock),
             _ => None,
         });
+        let is_mixed = clocks.clone().any(|clock| clock.is_none());
         let registered = clocks.max().flatten();
-        let longest = query.windows.iter().filter_map(|clause| clause.window.range()).max();
-        let first = match registered.zip(longest) {
-            Some((start, range)) if waits_for_full_windows(query) && !partial => start + range,
-            _ => Time::START,
-        };
+        let full = registered.filter(|_| waits_for_full_windows(query)).and_then(|start| {
+            let filled = query.windows.iter().filter_map(|clause| match clause.window {
+                Window::Sliding { range } => Some(start + range),
+                Window::Stepped { range, step } => {
+                    Some(step_after(step, start + range - Duration(1)))
+                }
+                Window::Count { .. } => None,
+            });
+            filled.max()
+        });
+        // Beside a stream that follows the clock, what another had before counts from then on.
+        let first = registered.filter(|_| is_mixed).max(full.filter(|_| !partial));
+        let (first, full) = (first.unwrap_or(Time::START), full.unwrap_or(Time::START));
         Ok(Self {
             clauses: query.windows.len(),
             streams,
@@ -94,6 +105,7 @@ impl Instants {
             owed: false,
             horizon: Time::START,
             first,
+            full,
             late: 0,
         })
     }
@@ -114,9 +126,9 @@ impl Instants {
         }
     }
 
-    /// Steps come after this. It is `None` before a recorded query's first row.
+    /// Windows close after this. It is `None` before a recorded query's first row.
     fn stepped(&self) -> Option<Time> {
-        self.now.max(self.registered)
+        self.now.or(self.registered)
     }
 
     /// The next time at which anything happens, as far as is known.
@@ -127,8 +139,8 @@ impl Instants {
             Window::Stepped { step, .. } => self.stepped().map(|now| step_after(step, now)),
             Window::Count { .. } => None,
         });
-        let first = self.stepped().and_then(|now| (now < self.first).then_some(self.first));
-        changes.chain(arrival).chain(first).min()
+        let is_ahead = |time: &Time| *time > Time::START && Some(*time) > self.now;
+        changes.chain(arrival).chain([self.first, self.full].into_iter().filter(is_ahead)).min()
     }
 
     /// Moves to the next instant, if `progress` has passed it.
@@ -163,18 +175,22 @@ impl Instants {
             match cut.window {
                 Window::Sliding { range } => {
                     let covered = |element: &Rc<Element>| element.time > time - range;
-                    self.owed |=
-                        time == self.first || !arrived.is_empty() || !cut.shown.iter().all(covered);
+                    cut.arrivals += arrived.len() as u64;
+                    self.owed |= time == self.full
+                        || (time == self.first && cut.arrivals > 0)
+                        || !arrived.is_empty()
+                        || !cut.shown.iter().all(covered);
                     cut.shown.extend(arrived);
                     cut.shown.retain(covered);
                 }
                 Window::Stepped { range, step } => {
+                    cut.kept.extend(arrived);
                     if stepped.is_some_and(|now| step_after(step, now) == time) {
                         cut.kept.retain(|element| element.time >= time - range);
                         cut.shown.clone_from(&cut.kept);
-                        self.owed = true;
+                        cut.shown.retain(|element| element.time < time);
+                        self.owed |= Some(time) > self.registered;
                     }
-                    cut.kept.extend(arrived);
                 }
                 Window::Count { .. } => {}
             }
