@@ -9,6 +9,8 @@
 //! # Ok::<(), eywa_broker::Error>(())
 //! ```
 
+#![cfg_attr(not(test), warn(clippy::disallowed_methods))]
+
 mod broker;
 mod table;
 

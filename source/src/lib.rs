@@ -24,6 +24,8 @@
 //! # Ok::<(), eywa_model::Diagnostic>(())
 //! ```
 
+#![cfg_attr(not(test), warn(clippy::disallowed_methods))]
+
 mod access;
 mod catalog;
 mod check;

@@ -2,6 +2,8 @@
 //!
 //! Nothing here knows of RDF or plans. ZeroMQ stays behind [`Hub`].
 
+#![cfg_attr(not(test), warn(clippy::disallowed_methods))]
+
 mod address;
 mod control;
 mod error;

@@ -4,6 +4,8 @@
 //! connect to the client, and all else crosses that direct link: requests and credit one way,
 //! descriptions and rows the other. [`Network`] is the client's end, and [`serve`] the source's.
 
+#![cfg_attr(not(test), warn(clippy::disallowed_methods))]
+
 mod client;
 mod node;
 mod server;

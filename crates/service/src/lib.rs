@@ -4,6 +4,8 @@
 //! Everything that leaves it is read from that store: server-sent events, MQTT messages, webhooks
 //! and published streams. So each can resume by number. A [`Remote`] talks to a service over HTTP.
 
+#![cfg_attr(not(test), warn(clippy::disallowed_methods))]
+
 mod entry;
 mod http;
 mod outputs;

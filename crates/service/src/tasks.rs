@@ -56,6 +56,7 @@ pub fn spawn<T: Send + 'static>(
     name: &str,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<std::thread::JoinHandle<T>> {
+    #[expect(clippy::disallowed_methods, reason = "it starts a command, and no part of a service")]
     std::thread::Builder::new().name(name.into()).stack_size(STACK).spawn(work).map_err(no_thread)
 }
 

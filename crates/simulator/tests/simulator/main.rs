@@ -1,5 +1,5 @@
 //! Runs real sources, spools, brokers, sessions and the service in one process, in simulated time,
-//! and holds their answers to the reference evaluator. The crate has only tests.
+//! and holds their answers to the reference evaluator.
 //!
 //! ```sh
 //! cargo test -p eywa-simulator                    # two dozen seeds, and `scenarios.rs`
@@ -12,17 +12,18 @@
 //! outside, through node files, query text, the service's API and reports as JSON. Only `rows.rs`
 //! knows how rows pass between a source and a client.
 //!
-//! | Promise | In `check/` |
+//! | Promise | Checked in |
 //! |---|---|
-//! | Each accepted row is logged once, in order, with its time or a true stamp. One that is years ahead is not. | `log.rs` |
-//! | No break, silent link, pause, crash, wrong device or brief step of a clock makes a punctual row late. | `log.rs` |
-//! | Reports equal the reference evaluator's over the logged rows since the registration, and none is lacking or repeated. With `--changes` they add up to its results. | `answers.rs` |
-//! | They may differ only while marked `missing`, around an edit of a graph or of labels, and while a wrong clock is followed. | `scope.rs` |
-//! | Once faults have healed, a query catches up, also over a stream that has fallen silent. | `scope.rs` |
-//! | A query that has started never fails, and its times go back only with `dropped` after a wrong clock. | `reports.rs` |
-//! | A window that lacks a row which the MQTT broker forgot, or which was stamped after a break, is marked. No mark is without a cause. | `reports.rs` |
-//! | Report numbers have no gaps, and a report that was seen is the same after a restart. | `../world/service.rs` |
-//! | No thread panics, spins or hangs, and a process that is told to end does. | `../world/scheduler.rs`, `../world/host.rs` |
+//! | Each accepted row is logged once, in order, with its time or a true stamp. One that is years ahead is not. | `check/log.rs` |
+//! | No break, silent link, pause, crash, wrong device or brief step of a clock makes a punctual row late. | `check/log.rs` |
+//! | Reports equal the reference evaluator's over the logged rows since the registration, and none is lacking or repeated. With `--changes` they add up to its results. | `check/answers.rs` |
+//! | They may differ only while marked `missing`, around an edit of a graph or of labels, and while a wrong clock is followed. | `check/scope.rs` |
+//! | Once faults have healed, a query catches up, also over a stream that has fallen silent. | `check/scope.rs` |
+//! | A query that has started never fails, and its times go back only with `dropped` after a wrong clock. | `check/reports.rs` |
+//! | A window that lacks a row which the MQTT broker forgot, or which was stamped after a break, is marked. No mark is without a cause. | `check/reports.rs` |
+//! | Which reports a break marks; `waiting` after a minute, once; time starts anew once. | `scenarios.rs` |
+//! | Report numbers have no gaps, and a report that was seen is the same after a restart. | `world/service.rs` |
+//! | No thread panics, spins or hangs, and a process that is told to end does. | `world/scheduler.rs`, `world/host.rs` |
 //!
 //! To add a kind of query, add a line to `SHAPES` in `story/queries.rs`. A fault is a variant of
 //! `FaultKind` and an arm of `World::inflict`. A stronger promise about answers mostly removes an

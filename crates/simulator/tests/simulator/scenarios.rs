@@ -5,9 +5,10 @@
 use crate::check::Run;
 use crate::record::{Record, Report};
 use crate::seeds::{chronicle, play};
-use crate::story::FaultKind::{ClockStep, Crash, InputDown, InputSilent, Pause};
+use crate::story::FaultKind::{ClockStep, Crash, InputDown, InputSilent, Pause, Relabel};
 use crate::story::script::{CLIENT, SERVICE, SOURCE, at, story};
-use crate::story::{Clock, START, Story, seconds};
+use crate::story::{Clock, Kind, Reads, START, Story, Stream, Window, seconds};
+use eywa_model::Time;
 
 /// The queries that count the rows, in the session and in the service.
 const COUNTS: [usize; 2] = [0, 1];
@@ -111,6 +112,50 @@ fn a_query_with_max_wait_outlasts_its_only_stream_that_follows_its_data() {
     story.queries.iter_mut().for_each(|query| query.max_wait = Some(seconds(1)));
     let record = played(story);
     assert!(times(&record, COUNTS[0], |report| report.results == ["n=5:integer"]).contains(&25));
+}
+
+#[test]
+fn a_query_with_no_steps_says_that_it_went_on_without_a_stream_between_two_instants() {
+    let mut story = story(Clock::Source, 2, &[(17, 32, Crash { host: SOURCE })]);
+    story.streams[0].rows.retain(|row| !(at(10)..at(18)).contains(&row.sent));
+    for query in &mut story.queries[..2] {
+        let (stepped, last) = (query.windows[0].1, Window::Rows { rows: 1, step: 1 });
+        query.body = query.body.replace(&stepped.to_string(), &last.to_string());
+        (query.windows[0].1, query.max_wait) = (last, Some(seconds(1)));
+    }
+    let record = played(story);
+    for query in COUNTS {
+        assert_eq!(times(&record, query, |report| report.is_marked("missing")).len(), 1);
+    }
+}
+
+#[test]
+fn a_stream_that_one_window_names_leaves_and_joins_the_labels_of_another() {
+    let relabel = Relabel { host: SOURCE, stream: 0 };
+    let mut story = story(Clock::Source, 2, &[(17, 20, relabel), (60, 63, relabel)]);
+    story.streams.push(Stream { name: "s1".into(), ..story.streams[0].clone() });
+    story.queries.truncate(2);
+    for query in &mut story.queries {
+        let (group, window) = (Reads::Group(None), query.windows[0].1);
+        let clause = format!("FROM NAMED WINDOW :w1 ON {group} {window} WHERE");
+        query.body = query.body.replace("WHERE", &clause).replace("{ WINDOW :w0", "{ WINDOW :w1");
+        query.windows.push((group, window));
+    }
+    let record = played(story);
+    for query in COUNTS {
+        let alone = times(&record, query, |report| report.results == ["n=5:integer"]);
+        assert!(alone.contains(&50) && !alone.contains(&10) && !alone.contains(&80), "{alone:?}");
+    }
+}
+
+#[test]
+fn steps_do_not_begin_at_a_late_row_from_1970() {
+    let mut story = story(Clock::Data, 7, &[]);
+    let first = story.streams[0].rows.iter_mut().find(|row| row.sent > at(8)).unwrap();
+    (first.time, first.kind) = (Time(0), Kind::Ancient);
+    story.streams[0].rows.retain(|row| !(at(7)..at(8)).contains(&row.sent));
+    let record = played(story);
+    COUNTS.into_iter().for_each(|query| assert_eq!(times(&record, query, |_| true)[..2], [5, 10]));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 
 use super::Run;
 use crate::record::Report;
-use crate::story::{Fault, FaultKind, Reporting, START, seconds};
+use crate::story::{Fault, FaultKind, Reporting, START, Window, seconds};
 use eywa_model::{Duration, Time};
 use std::ops::Range;
 
@@ -98,15 +98,23 @@ impl Run<'_> {
         if query.max_wait.is_none() && !query.reads_group() {
             return Vec::new();
         }
-        let (mut stretches, mut began) = (Vec::new(), None);
+        // A window that closed meanwhile shows, unmarked, at the instants of others until its next step.
+        let step = |(_, window): &(_, Window)| match window {
+            Window::Stepped { step, .. } if query.windows.len() > 1 => seconds(*step),
+            _ => Duration::ZERO,
+        };
+        let held = query.windows.iter().map(step).max().unwrap_or_default();
+        let (mut stretches, mut began, mut after) = (Vec::new(), None, Time::START);
         for report in reports.iter().filter(|report| !report.is_marked("waiting")) {
             if report.is_marked("missing") {
-                began.get_or_insert(report.time);
+                // With no steps, instants may have been skipped before there was one to mark.
+                began.get_or_insert(if query.is_periodic() { report.time } else { after });
             } else if let Some(began) = began.take() {
                 // The first report after it makes up for the difference, unless it has all results.
                 let end = if query.is_periodic() { report.time } else { report.time.next() };
-                stretches.push(began..end);
+                stretches.push(began..end + held);
             }
+            after = report.time.next();
         }
         // A query with steps says nothing once it has neither marks nor results.
         let last = reports.last().map_or(Time::START, |last| last.time);

@@ -10,7 +10,7 @@ pub mod script;
 
 pub use faults::{Fault, FaultKind};
 pub use files::{GRAPH, MAPPING};
-pub use queries::{Query, Reads, Reporting};
+pub use queries::{Query, Reads, Reporting, Window};
 pub use rows::{Kind, Row};
 
 use eywa_model::{Duration, Time};
@@ -45,6 +45,7 @@ pub struct Host {
     pub is_limited: bool,
 }
 
+#[derive(Clone)]
 pub struct Stream {
     pub name: String,
     pub host: usize,

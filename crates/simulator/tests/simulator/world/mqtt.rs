@@ -59,13 +59,12 @@ impl Input {
 
     /// Reads rows until the link is lost or the stream is closed.
     fn receive(&mut self, sink: &mut dyn RowSink) -> Result<()> {
-        let world = self.process.world.clone();
         // A backlog comes in portions, as the broker's limit on messages in flight has it.
-        let (mut portion, mut heard) = (world.draw(|rng| rng.usize(1..8)), eywa_clock::instant());
+        let (mut portion, mut heard) = (fastrand::usize(1..8), eywa_clock::instant());
         while !sink.is_closed() {
             let is_due = |queue: &Queue| queue.is_pinged || !queue.rows.is_empty();
             let has_news = self.wait(POLL, |queue| is_due(queue) || queue.link != Link::Up);
-            eywa_clock::sleep(Duration::from_millis(world.draw(|rng| rng.u64(2..60))));
+            eywa_clock::sleep(Duration::from_millis(fastrand::u64(2..60)));
             match self.link() {
                 Link::Down => break,
                 Link::Silent if eywa_clock::since(heard) > KEEP_ALIVE => break,
@@ -106,7 +105,7 @@ impl Input {
         sink.contact(Contact::Heard);
         if !rows.is_empty() {
             // The acknowledgements take their time too, and may never arrive.
-            eywa_clock::sleep(Duration::from_millis(world.draw(|rng| rng.u64(2..60))));
+            eywa_clock::sleep(Duration::from_millis(fastrand::u64(2..60)));
             if self.link() == Link::Up {
                 self.queue().change(|queue| queue.rows.retain(|index| *index >= self.next));
             }

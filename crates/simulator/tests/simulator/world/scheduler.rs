@@ -68,15 +68,15 @@ impl Process {
     }
 
     /// Gives a thread its turns until it ends.
-    async fn drive(self, name: String, baton: Arc<Baton>) {
+    async fn drive(self, name: String, baton: Arc<Baton>, mut rng: fastrand::Rng) {
         let (mut last, mut turns) = (self.world.now(), 0);
         loop {
             // A thread is now and then slow to get a core, which varies the order of events.
-            let delay = self.world.draw(|rng| match rng.u8(..) {
+            let delay = match rng.u8(..) {
                 0 => rng.u64(10..50),
                 1..24 => rng.u64(1..4),
                 _ => 0,
-            });
+            };
             let now = self.world.now();
             turns = if std::mem::replace(&mut last, now) == now { turns + 1 } else { 0 };
             if delay > 0 {
@@ -113,9 +113,9 @@ impl Clock for Process {
         let baton = Arc::new(Baton { turn, passed: Condvar::new(), woken: Notify::new() });
         let name = format!("{name} on {}", self.world.story.hosts[self.host].name);
         self.life.change(|life| life.threads += 1);
-        tokio::spawn(self.clone().drive(name.clone(), baton.clone()));
+        let (rng, seed) = self.world.draw(|rng| (rng.fork(), rng.u64(..)));
+        tokio::spawn(self.clone().drive(name.clone(), baton.clone(), rng));
         let (process, runtime) = (self.clone(), tokio::runtime::Handle::current());
-        let seed = self.world.draw(|rng| rng.u64(..));
         Box::new(move || {
             let _runtime = runtime.enter();
             fastrand::seed(seed);

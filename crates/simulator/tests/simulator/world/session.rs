@@ -81,7 +81,7 @@ fn run(process: &Process, mut session: Session, orders: &Receiver<Order>) {
         }
         // The turn is long, so that a session which forgets an alarm is found out.
         session.turn(Duration::from_secs(3600), &mut |id, event| {
-            if !process.is_dead() {
+            if !process.life.read(|life| life.is_ending) {
                 let (index, query) = &running[&id];
                 hear(process, *index, query, event);
             }
