@@ -49,3 +49,38 @@ impl Signal {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{instant, spawn};
+    use std::sync::Arc;
+    use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+    use std::time::Duration;
+
+    #[test]
+    fn two_threads_that_take_turns_miss_no_signal() {
+        let shared = Arc::new((AtomicU32::new(0), Signal::default()));
+        let threads = [0, 1].map(|own| {
+            let shared = shared.clone();
+            let take_turns = move || {
+                let (count, signal) = &*shared;
+                for _ in 0..200 {
+                    signal.wait(None, || (count.load(SeqCst) % 2 == own).then_some(()));
+                    count.fetch_add(1, SeqCst);
+                    signal.notify();
+                }
+            };
+            spawn("player", 1 << 20, take_turns).unwrap()
+        });
+        threads.into_iter().for_each(|thread| thread.join().unwrap());
+        assert_eq!(shared.0.load(SeqCst), 400);
+    }
+
+    #[test]
+    fn a_wait_ends_at_its_deadline_and_not_before() {
+        let deadline = instant() + Duration::from_millis(20);
+        assert_eq!(Signal::default().wait(Some(deadline), || None::<()>), None);
+        assert!(instant() >= deadline);
+    }
+}

@@ -11,7 +11,7 @@ use crate::catalog::{Lineage, lineage};
 use eywa_input::{GraphInput, Refresh};
 use eywa_model::{Description, Diagnostic, Iri, Offering, Result, Rows, Select};
 use file::FileGraph;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use std::sync::Arc;
 use std::time::Instant;
 use table::IndexedTable;
@@ -92,14 +92,25 @@ impl Graph {
     }
 
     fn fault(&self) -> Option<Diagnostic> {
-        match &self.state.lock().store {
+        match &self.state().store {
             Store::File(file) => file.fault.clone(),
             Store::Database(_) => None,
         }
     }
 
+    /// A thread that waits for the file to settle holds the lock, so others wait on the clock too.
+    /// That is rare: a graph has a second thread only while its first is ending.
+    fn state(&self) -> MutexGuard<'_, State> {
+        loop {
+            match self.state.try_lock() {
+                Some(state) => return state,
+                None => eywa_clock::sleep(std::time::Duration::from_millis(10)),
+            }
+        }
+    }
+
     fn look(&self, reload: bool) -> u64 {
-        let state = &mut *self.state.lock();
+        let state = &mut *self.state();
         let due = match self.refresh {
             Refresh::Every(period) => eywa_clock::since(state.refreshed) >= period.to_std(),
             Refresh::OnChange | Refresh::Never => false,
@@ -117,11 +128,11 @@ impl Graph {
 
     /// Whether the contents may differ though the version does not.
     fn changes_unseen(&self) -> bool {
-        matches!(self.state.lock().store, Store::Database(_))
+        matches!(self.state().store, Store::Database(_))
     }
 
     fn snapshot(&self) -> Result<Snapshot> {
-        Ok(match &mut self.state.lock().store {
+        Ok(match &mut self.state().store {
             Store::File(file) => Snapshot::File(file.table()?),
             Store::Database(database) => Snapshot::Database(Box::new(database.snapshot()?)),
         })

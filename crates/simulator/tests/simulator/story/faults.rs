@@ -172,16 +172,17 @@ impl Story {
 
     pub fn graph_version(&self, time: Time) -> usize {
         let edits = self.faults.iter().filter(|fault| fault.from <= time);
-        let versions = edits.filter_map(|fault| match fault.kind {
+        let mut versions = edits.filter_map(|fault| match fault.kind {
             FaultKind::EditGraph { version } => Some(version),
             _ => None,
         });
-        versions.last().unwrap_or(0)
+        versions.next_back().unwrap_or(0)
     }
 }
 
 pub(super) fn draw_graph(rng: &mut Rng) -> Vec<(&'static str, u8)> {
-    ROOMS.iter().filter_map(|room| (rng.u8(..4) > 0).then(|| (*room, rng.u8(1..=2)))).collect()
+    let floors = ROOMS.map(|room| (room, pick(rng, &[0, 1, 1, 2, 2])));
+    floors.into_iter().filter(|(_, floor)| *floor > 0).collect()
 }
 
 /// Draws the faults, in the order of their starts, and sets the story's end.
