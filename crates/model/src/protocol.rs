@@ -162,6 +162,17 @@ pub struct Cursor {
     pub progress: Time,
 }
 
+impl Gap {
+    /// The loss of all earlier rows, where a stream's time starts anew.
+    pub fn of_rewind(time: Time) -> Self {
+        Self { from: time, to: time.next(), is_stamped: false, is_lost: true }
+    }
+
+    pub fn is_rewind(&self) -> bool {
+        *self == Self::of_rewind(self.from)
+    }
+}
+
 impl Batch {
     /// The bytes of its rows and counts.
     pub fn memory(&self) -> usize {

@@ -40,7 +40,9 @@ pub struct Instants {
     pending: BTreeMap<(Time, usize, Value), Element>,
     /// The elements of the time `now` that count windows have not taken yet.
     entering: VecDeque<(usize, Rc<Element>)>,
-    /// Steps come after this. It is `None` before a recorded query's first row.
+    /// When a query over streams that follow a clock was registered. Its rows can be older.
+    registered: Option<Time>,
+    /// It is `None` until anything has happened.
     now: Option<Time>,
     /// A time window has an instant at `now` that no evaluation has shown.
     owed: bool,
@@ -48,6 +50,8 @@ pub struct Instants {
     horizon: Time,
     /// Nothing is evaluated before this.
     first: Time,
+    /// When the windows of a query that waits for them are full, which makes an instant.
+    full: Time,
     late: u64,
 }
 
@@ -58,7 +62,7 @@ fn step_after(step: Step, time: Time) -> Time {
 }
 
 impl Instants {
-    pub fn new(query: &Query, catalog: &[Arc<Description>]) -> Result<Self> {
+    pub fn new(query: &Query, catalog: &[Arc<Description>], partial: bool) -> Result<Self> {
         let mut clauses: Vec<_> = query.windows.iter().enumerate().collect();
         clauses.sort_by_key(|(_, clause)| clause.window.range().is_some());
         let mut offered: Vec<_> = catalog.iter().filter(|d| d.pace().is_some()).collect();
@@ -75,22 +79,33 @@ impl Instants {
             Offering::Stream { pace: Pace::Played | Pace::Clocked, clock, .. } => Some(clock),
             _ => None,
         });
+        let is_mixed = clocks.clone().any(|clock| clock.is_none());
         let registered = clocks.max().flatten();
-        let longest = query.windows.iter().filter_map(|clause| clause.window.range()).max();
-        let first = match registered.zip(longest) {
-            Some((start, range)) if waits_for_full_windows(query) => start + range,
-            _ => Time::START,
-        };
+        let full = registered.filter(|_| waits_for_full_windows(query)).and_then(|start| {
+            let filled = query.windows.iter().filter_map(|clause| match clause.window {
+                Window::Sliding { range } => Some(start + range),
+                Window::Stepped { range, step } => {
+                    Some(step_after(step, start + range - Duration(1)))
+                }
+                Window::Count { .. } => None,
+            });
+            filled.max()
+        });
+        // Beside a stream that follows the clock, what another had before counts from then on.
+        let first = registered.filter(|_| is_mixed).max(full.filter(|_| !partial));
+        let (first, full) = (first.unwrap_or(Time::START), full.unwrap_or(Time::START));
         Ok(Self {
             clauses: query.windows.len(),
             streams,
             cuts,
             pending: BTreeMap::new(),
             entering: VecDeque::new(),
-            now: registered,
+            registered,
+            now: None,
             owed: false,
             horizon: Time::START,
             first,
+            full,
             late: 0,
         })
     }
@@ -111,16 +126,21 @@ impl Instants {
         }
     }
 
+    /// Windows close after this. It is `None` before a recorded query's first row.
+    fn stepped(&self) -> Option<Time> {
+        self.now.or(self.registered)
+    }
+
     /// The next time at which anything happens, as far as is known.
     pub fn next_time(&self) -> Option<Time> {
         let arrival = self.pending.keys().next().map(|(due, ..)| *due);
         let changes = self.cuts.iter().filter_map(|cut| match cut.window {
             Window::Sliding { range } => cut.shown.iter().map(|e| e.time + range).min(),
-            Window::Stepped { step, .. } => self.now.map(|now| step_after(step, now)),
+            Window::Stepped { step, .. } => self.stepped().map(|now| step_after(step, now)),
             Window::Count { .. } => None,
         });
-        let first = self.now.and_then(|now| (now < self.first).then_some(self.first));
-        changes.chain(arrival).chain(first).min()
+        let is_ahead = |time: &Time| *time > Time::START && Some(*time) > self.now;
+        changes.chain(arrival).chain([self.first, self.full].into_iter().filter(is_ahead)).min()
     }
 
     /// Moves to the next instant, if `progress` has passed it.
@@ -146,6 +166,7 @@ impl Instants {
             self.late += u64::from(element.due > element.time);
             self.entering.push_back((stream, Rc::new(element)));
         }
+        let stepped = self.stepped();
         for cut in &mut self.cuts {
             let arrived: Vec<_> = (self.entering.iter())
                 .filter(|(stream, _)| *stream == cut.stream)
@@ -154,19 +175,22 @@ impl Instants {
             match cut.window {
                 Window::Sliding { range } => {
                     let covered = |element: &Rc<Element>| element.time > time - range;
-                    self.owed |= time == self.first
-                        || arrived.iter().any(covered)
+                    cut.arrivals += arrived.len() as u64;
+                    self.owed |= time == self.full
+                        || (time == self.first && cut.arrivals > 0)
+                        || !arrived.is_empty()
                         || !cut.shown.iter().all(covered);
                     cut.shown.extend(arrived);
                     cut.shown.retain(covered);
                 }
                 Window::Stepped { range, step } => {
-                    if self.now.is_some_and(|now| step_after(step, now) == time) {
+                    cut.kept.extend(arrived);
+                    if stepped.is_some_and(|now| step_after(step, now) == time) {
                         cut.kept.retain(|element| element.time >= time - range);
                         cut.shown.clone_from(&cut.kept);
-                        self.owed = true;
+                        cut.shown.retain(|element| element.time < time);
+                        self.owed |= Some(time) > self.registered;
                     }
-                    cut.kept.extend(arrived);
                 }
                 Window::Count { .. } => {}
             }

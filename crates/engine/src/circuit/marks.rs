@@ -10,6 +10,8 @@ pub(super) struct Marker {
     dropped: Vec<Loss>,
     /// The breaks in the streams' inputs, each with whether an instant has been marked for it.
     gaps: Vec<(Iri, Gap, bool)>,
+    /// Streams that were missing between two instants, and whose rows count too late for them.
+    was_missing: Vec<Iri>,
     /// A loss of rows, or of a stream, has not been in any report yet.
     pub has_untold_loss: bool,
 }
@@ -36,6 +38,20 @@ impl Marker {
         if !self.gaps.iter().any(|(own, known, _)| own == stream && *known == gap) {
             self.gaps.push((stream.clone(), gap, false));
         }
+    }
+
+    /// Notes a change in the missing streams. Those of `before` are marked if no instant has said so.
+    pub fn see_missing_change(&mut self, before: &[Iri]) {
+        if std::mem::replace(&mut self.has_untold_loss, true) {
+            self.was_missing.extend_from_slice(before);
+        }
+    }
+
+    /// Marks an instant for the streams that are `missing`, or were since the last one.
+    pub fn mark_missing(&mut self, missing: &[Iri], marks: &mut Marks) {
+        marks.missing = missing.iter().cloned().chain(self.was_missing.drain(..)).collect();
+        marks.missing.sort_unstable();
+        marks.missing.dedup();
     }
 
     /// Whether a loss may touch the windows of the coming instants.
@@ -89,6 +105,8 @@ impl Marker {
                 };
                 is_ahead |= newest < gap.from;
                 overlaps |= newest >= gap.from && oldest - afterlife < gap.to;
+                // That time has started anew has to show even if the windows fill before they report.
+                overlaps |= gap.is_rewind() && newest >= gap.from && !*is_told;
             }
             if overlaps {
                 self.has_untold_loss |= !std::mem::replace(is_told, true);

@@ -129,6 +129,11 @@ impl Sink {
         self.agenda.extend(if self.slides_over(stream) { Some(due) } else { self.step_from(due) });
     }
 
+    /// Notes that the missing streams are no longer those of `before`.
+    pub fn see_missing_change(&mut self, before: &[Iri]) {
+        self.marker.see_missing_change(if self.steps.is_empty() { before } else { &[] });
+    }
+
     fn slides_over(&self, stream: &Iri) -> bool {
         let slides =
             |(own, window): &(Iri, _)| own == stream && matches!(window, Window::Sliding { .. });
@@ -256,7 +261,7 @@ impl Sink {
         let mut marks = Marks { partial: now < self.full, ..Marks::default() };
         let mut is_marked = marks.partial;
         if !self.marker.is_clear() || !missing.is_empty() {
-            marks.missing = missing.to_vec();
+            self.marker.mark_missing(missing, &mut marks);
             self.marker.mark_rows(now, is_silent, &mut marks);
             self.marker.mark_gaps(now, &self.program.windows, self.afterlife, &mut marks);
             // Every row can be an instant, so with no steps a loss alone makes only one report.

@@ -470,8 +470,7 @@ impl Watermark {
         });
         let newest = self.line.newest.filter(|(newest, arrived)| *newest.max(arrived) <= now);
         self.line = Timeline { progress, clock: now, leased: Time::START, newest };
-        self.gaps =
-            vec![Gap { from: progress, to: progress.next(), is_stamped: false, is_lost: true }];
+        self.gaps = vec![Gap::of_rewind(progress)];
         (self.now, self.jump, self.pinged) = (now, None, None);
         if self.heard < Time::END {
             self.heard = self.heard.min(now);
