@@ -1,14 +1,13 @@
 //! A static graph of a node file: an RDF file, a mapped table, or a mapped database.
 
 use crate::rdf::RdfFile;
+use crate::recording::table_rows;
 use crate::schema::Schema;
 use crate::spec::{self, GraphSpec, value};
-use crate::table::{Decoder, Format, TableFile};
+use crate::table::{Decoder, Format, TableFile, Vectors};
 use crate::text::{self, read_text};
 use crate::{Derived, TomlFile};
-use eywa_model::{
-    Columns, Duration, Iri, Labels, Mapping, Place, Result, Rows, Table, Time, Value,
-};
+use eywa_model::{Columns, Duration, Iri, Labels, Mapping, Place, Result, Table, Time};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use toml::Spanned;
@@ -127,17 +126,13 @@ impl GraphFile {
             Content::Table(format) => format,
         };
         let mut file = TableFile::open(&self.path, Decoder::new(format))?;
-        let (mut rows, mut row, now) =
-            (Rows::new(self.table.columns.len()), Vec::new(), Time::now());
-        while file.advance()? {
-            row.push(Value::Int(rows.len() as i64));
-            let (record, decoder) = file.current();
-            let read = decoder.load(record).and_then(|_| decoder.row(record, &[], &mut row));
-            read.map_err(|error| error.at(file.place()))?;
-            row.resize(rows.width(), Value::Null);
-            rows.push(row.drain(..));
+        let mut vectors = Vectors::new(format, std::iter::repeat(true));
+        while let rows @ 1.. = file.advance_many()? {
+            vectors.read(&file, 0..rows)?;
         }
-        Ok(self.derived.deriver().apply(Columns::from(&rows), &vec![now; rows.len()]))
+        let len = vectors.len();
+        let rows = table_rows((0..).take(len).collect(), vectors.take(), self.table.columns.len());
+        Ok(self.derived.deriver().apply(rows, &vec![Time::now(); len]))
     }
 }
 

@@ -4,8 +4,8 @@
 //! each element together, and a second puts the elements in time order, both in bounded memory.
 
 use super::RdfFile;
-use crate::recording::{Sorted, Sorter};
-use eywa_model::{Diagnostic, Place, Result, Time, Value};
+use crate::recording::{Sorted, SortedReader, Sorter};
+use eywa_model::{Diagnostic, Place, Result, Time, Value, Vector};
 use foldhash::HashSet;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -31,7 +31,7 @@ struct Element {
 }
 
 impl RdfFile {
-    /// Adds each element to `by_time`, encoded for [`decode_element`].
+    /// Adds each element to `by_time`, encoded for [`Elements`].
     pub fn sort_elements(&self, by_time: &mut Sorter) -> Result<()> {
         let mut parts = self.parts_by_name()?.reader();
         // Elements whose names have the same hash.
@@ -138,8 +138,41 @@ impl Element {
     }
 }
 
-pub(crate) fn decode_element(bytes: &[u8]) -> Result<Vec<[Value; 3]>> {
-    decode(bytes)
+pub(crate) struct Elements {
+    reader: SortedReader,
+    time: Time,
+    vectors: [Vector; 3],
+}
+impl Elements {
+    pub fn new(sorted: &Sorted) -> Self {
+        Self { reader: sorted.reader(), time: Time::START, vectors: Default::default() }
+    }
+    pub fn advance(&mut self) -> Result<bool> {
+        let more = self.reader.advance()?;
+        self.time = Time(self.reader.current().0.0);
+        Ok(more)
+    }
+    pub fn time(&self) -> &Time {
+        &self.time
+    }
+    pub fn read(&mut self) -> Result<()> {
+        for triple in decode::<Vec<[Value; 3]>>(self.reader.current().1)? {
+            self.vectors.iter_mut().zip(triple).for_each(|(vector, term)| vector.push(term));
+        }
+        Ok(())
+    }
+    pub fn rows(&self) -> usize {
+        self.vectors[0].len()
+    }
+    pub fn take(&mut self) -> Vec<Vector> {
+        std::mem::take(&mut self.vectors).into()
+    }
+    pub fn bytes(&self) -> usize {
+        self.reader.current().1.len()
+    }
+    pub fn extent(&self) -> (u64, u64) {
+        self.reader.extent()
+    }
 }
 
 fn encode(value: &impl Serialize) -> Result<Vec<u8>> {

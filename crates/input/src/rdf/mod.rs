@@ -3,7 +3,7 @@
 mod elements;
 mod triples;
 
-pub(crate) use elements::decode_element;
+pub(crate) use elements::Elements;
 
 use crate::spec::Common;
 use crate::toml_file::TomlFile;

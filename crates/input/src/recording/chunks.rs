@@ -1,38 +1,35 @@
 //! Numbers, stamps and gathers a recording's events: its rows, or its RDF elements.
 
-use super::sort::SortedReader;
+use super::events::Events;
 use super::{Cut, Recording};
-use crate::Derived;
-use crate::rdf::decode_element;
-use crate::table::{Decoder, TableFile};
-use eywa_model::{Chunk, Diagnostic, Place, Result, Rows, Time, TimedRows, Value};
+use crate::{Derived, Deriver};
+use eywa_model::{Cells, Chunk, Columns, Diagnostic, Result, Time, TimedRows, Vector};
 
 /// A chunk ends once it has this many rows or cells, or was read from this many bytes.
-const CHUNK_ROWS: usize = 1024;
-const CHUNK_CELLS: usize = 16 << 10;
-const CHUNK_BYTES: usize = 256 << 10;
-
-/// Events in time order.
-pub(super) enum Events {
-    File(Box<TableFile>),
-    Rows(SortedReader, Box<Decoder>),
-    Elements(SortedReader),
-}
+const CHUNK_ROWS: usize = 4096;
+const CHUNK_CELLS: usize = 64 << 10;
+const CHUNK_BYTES: usize = 1 << 20;
 
 /// The chunks of a recording. The last has the progress [`Time::END`], unless an error ends them;
 /// then every row before the faulty one comes first.
 pub struct Chunks {
     recording: Recording,
     events: Events,
-    derived: Derived,
+    deriver: Deriver,
     first_position: u64,
-    /// The position of the current event, or else of the next.
+    /// The current events that have not been given out or passed over.
+    waiting: std::ops::Range<usize>,
+    /// The position of the first of those.
     position: u64,
-    /// The stamped time of the current event, if that has not been given out.
-    waiting: Option<Time>,
     /// The file's own time of the latest event.
     latest: Option<Time>,
     state: State,
+}
+
+/// The positions and times of the rows of a chunk.
+struct Stamps {
+    positions: Vec<i64>,
+    times: Vec<Time>,
 }
 
 enum State {
@@ -41,139 +38,123 @@ enum State {
     Done,
 }
 
-impl Events {
-    /// Moves to the next event, and gives its time if it has one.
-    #[inline]
-    fn advance(&mut self) -> Result<Option<Option<Time>>> {
-        let (record, decoder) = match self {
-            Self::File(file) => match file.advance()? {
-                true => file.current(),
-                false => return Ok(None),
-            },
-            Self::Rows(reader, decoder) => match reader.advance()? {
-                true => (reader.current().1, &mut **decoder),
-                false => return Ok(None),
-            },
-            Self::Elements(reader) => {
-                return Ok(reader.advance()?.then(|| Some(Time(reader.current().0.0))));
-            }
-        };
-        decoder.load(record).map(Some)
-    }
-
-    /// Appends the event's rows, and tells how many bytes they came from.
-    #[inline]
-    fn append(&mut self, position: i64, cells: &mut Vec<Value>) -> Result<usize> {
-        let (record, decoder) = match self {
-            Self::File(file) => file.current(),
-            Self::Rows(reader, decoder) => (reader.current().1, &mut **decoder),
-            Self::Elements(reader) => {
-                for triple in decode_element(reader.current().1)? {
-                    cells.push(Value::Int(position));
-                    cells.extend(triple);
-                }
-                return Ok(reader.current().1.len());
-            }
-        };
-        cells.push(Value::Int(position));
-        decoder.row(record, &[], cells)?;
-        Ok(record.len())
-    }
-
-    fn line(&self) -> u64 {
-        match self {
-            Self::File(file) => file.line(),
-            Self::Rows(reader, _) => reader.current().0.1,
-            Self::Elements(_) => 0,
-        }
-    }
-}
-
 impl Chunks {
     pub(super) fn new(
         recording: Recording,
         events: Events,
-        derived: Derived,
+        derived: &Derived,
         first_position: u64,
     ) -> Self {
-        let state = State::Reading;
         Self {
             recording,
             events,
-            derived,
+            deriver: derived.deriver(),
             first_position,
+            waiting: 0..0,
             position: 0,
-            waiting: None,
             latest: None,
-            state,
+            state: State::Reading,
         }
     }
 
     /// Roughly how much of the recording has been read, from 0 to 1.
     pub fn fraction_read(&self) -> Option<f64> {
-        let bytes = match &self.events {
-            Events::File(file) => file.extent()?,
-            Events::Rows(reader, _) | Events::Elements(reader) => reader.extent(),
-        };
         let fraction =
             |(part, whole): (u64, u64)| if part < whole { part as f64 / whole as f64 } else { 1.0 };
         let of_limit = self.recording.0.cut.limit.map(|limit| fraction((self.position, limit)));
-        Some(fraction(bytes).max(of_limit.unwrap_or_default()))
+        Some(fraction(self.events.extent()?).max(of_limit.unwrap_or_default()))
+    }
+
+    /// The time that `every` gives the event at a position.
+    #[inline]
+    fn stamp(&self, position: u64) -> Option<Time> {
+        self.recording.0.cut.every.map(|every| Time(every.0.saturating_mul(position as i64)))
     }
 
     /// Moves to the next event that is to be given out, and gives its stamped time.
-    #[inline]
     fn advance(&mut self) -> Result<Option<Time>> {
-        let Cut { from, limit, every } = self.recording.0.cut;
+        let Cut { from, limit, .. } = self.recording.0.cut;
         while limit.is_none_or(|limit| self.position < limit) {
-            let Some(time) = self.events.advance()? else { break };
-            if time < from {
-                continue;
-            }
-            if time < std::mem::replace(&mut self.latest, time) {
-                return Err(Diagnostic::new("the file changed while it was being read")
-                    .help("run the query again; read a file that grows with `follow`"));
-            }
-            if self.position >= self.first_position {
-                let stamp = every.map(|every| Time(every.0.saturating_mul(self.position as i64)));
-                if stamp == Some(Time::END) {
-                    return Err(Diagnostic::new("`every` stamps this row past the end of time")
-                        .help("make `every` shorter"));
+            if self.waiting.is_empty() {
+                self.waiting = 0..self.events.advance()?;
+                if self.waiting.is_empty() {
+                    break;
                 }
-                return Ok(stamp.or(time));
             }
-            self.position += 1;
+            let time = self.events.times().get(self.waiting.start).copied();
+            if time >= from {
+                if time < std::mem::replace(&mut self.latest, time) {
+                    return Err(self.blame(
+                        Diagnostic::new("the file changed while it was being read")
+                            .help("run the query again; read a file that grows with `follow`"),
+                    ));
+                }
+                if self.position >= self.first_position {
+                    let stamp = self.stamp(self.position);
+                    if stamp == Some(Time::END) {
+                        return Err(self.blame(
+                            Diagnostic::new("`every` stamps this row past the end of time")
+                                .help("make `every` shorter"),
+                        ));
+                    }
+                    return Ok(stamp.or(time));
+                }
+                self.position += 1;
+            }
+            self.waiting.start += 1;
         }
         Ok(None)
     }
 
+    /// Places an error at the next event.
+    fn blame(&self, error: Diagnostic) -> Diagnostic {
+        error.at(self.events.place_of(self.recording.path(), self.waiting.start))
+    }
+
+    /// How many events, from the next on and at most `most`, `advance` would give out one after
+    /// the other.
+    fn run(&self, most: usize) -> usize {
+        let left = self.recording.0.cut.limit.map_or(u64::MAX, |limit| limit - self.position);
+        let len = self.waiting.len().min(most).min(left.try_into().unwrap_or(usize::MAX));
+        if self.stamp(self.position + len as u64) == Some(Time::END) {
+            return 1;
+        }
+        let times = self.events.times().get(self.waiting.start..self.waiting.start + len);
+        let step_back = times.unwrap_or_default().windows(2).position(|two| two[1] < two[0]);
+        step_back.map_or(len, |last| last + 1)
+    }
+
     /// Adds rows until the chunk is full, and gives its progress.
-    fn fill(&mut self, cells: &mut Vec<Value>, times: &mut Vec<Time>, most: usize) -> Result<Time> {
-        let (width, mut bytes) = (self.recording.0.width, 0);
-        loop {
-            let time = match self.waiting.take() {
-                Some(time) => time,
-                None => match self.advance()? {
-                    Some(time) => time,
-                    None => return Ok(Time::END),
-                },
-            };
-            if times.len() >= most || bytes >= CHUNK_BYTES {
-                self.waiting = Some(time);
+    fn fill(&mut self, stamps: &mut Stamps, most: usize) -> Result<Time> {
+        let mut bytes = 0;
+        while let Some(time) = self.advance()? {
+            if stamps.times.len() >= most || bytes >= CHUNK_BYTES {
                 return Ok(time);
             }
-            let start = cells.len();
-            bytes += self.events.append(self.position as i64, cells)?;
-            self.position += 1;
-            if cells.len() > start + width {
-                times.resize(cells.len() / width, time);
-                continue;
+            let (start, len) = (self.waiting.start, self.run(most - stamps.times.len()));
+            let outcome = self.events.read(start..start + len);
+            bytes += len * self.events.event_bytes();
+
+            // After an error, only the rows before the faulty one have been read.
+            let rows = self.events.rows() - stamps.times.len();
+            let positions = self.position..self.position + rows as u64;
+            let times = self.events.times().get(start..start + len).unwrap_or_default();
+            if len == 1 {
+                stamps.positions.extend(std::iter::repeat_n(self.position as i64, rows));
+                stamps.times.extend(std::iter::repeat_n(time, rows));
+            } else {
+                stamps.positions.extend(positions.clone().map(u64::cast_signed));
+                match self.stamp(0) {
+                    Some(_) => stamps.times.extend(positions.filter_map(|at| self.stamp(at))),
+                    None => stamps.times.extend(&times[..rows]),
+                }
             }
-            times.push(time);
-            if cells.len() < start + width {
-                cells.resize_with(start + width, Value::default);
-            }
+            outcome?;
+            self.latest = times.last().copied();
+            self.waiting.start += len;
+            self.position += len as u64;
         }
+        Ok(Time::END)
     }
 }
 
@@ -188,31 +169,31 @@ impl Iterator for Chunks {
         }
         let width = self.recording.0.width;
         let most = (CHUNK_CELLS / width).clamp(1, CHUNK_ROWS);
-        let (mut cells, mut times) = (Vec::with_capacity(most * width), Vec::with_capacity(most));
-        let progress = match self.fill(&mut cells, &mut times, most) {
+        let mut stamps =
+            Stamps { positions: Vec::with_capacity(most), times: Vec::with_capacity(most) };
+        let progress = match self.fill(&mut stamps, most) {
             Ok(Time::END) => Time::END,
             Ok(progress) => {
                 self.state = State::Reading;
                 progress
             }
             Err(mut error) => {
-                let place = Place::new(self.recording.path().display(), self.events.line(), 0);
-                error.place.get_or_insert(place);
-                let Some(&last) = times.last() else { return Some(Err(error)) };
-                cells.truncate(times.len() * width);
+                error.place.get_or_insert_with(|| self.events.place(self.recording.path()));
+                let Some(&last) = stamps.times.last() else { return Some(Err(error)) };
                 self.state = State::Failed(error);
                 last
             }
         };
-        let rows = Rows::from_cells(width, times.len(), cells);
-        let rows = rows.ok_or_else(|| Diagnostic::new("a row does not fit its table"));
-        Some(rows.map(|rows| Chunk {
-            rows: TimedRows {
-                rows: self.derived.deriver().apply(rows.into(), &times),
-                times,
-                late: Vec::new(),
-            },
-            progress,
-        }))
+        let Stamps { positions, times } = stamps;
+        let rows = self.deriver.apply(table_rows(positions, self.events.take(), width), &times);
+        Some(Ok(Chunk { rows: TimedRows { rows, times, late: Vec::new() }, progress }))
     }
+}
+
+/// Rows of a table's full `width`, whose derived columns have no values yet.
+pub(crate) fn table_rows(positions: Vec<i64>, declared: Vec<Vector>, width: usize) -> Columns {
+    let len = positions.len();
+    let derived = std::iter::repeat_with(|| Cells::Null(len).into());
+    let vectors = [Cells::Int(positions).into()].into_iter().chain(declared).chain(derived);
+    Columns::from_vectors::<Vector>(len, vectors.take(width))
 }

@@ -4,16 +4,20 @@
 //! is then read where it lies. Any other is sorted once, into a copy that all readers share.
 
 mod chunks;
+mod events;
+mod merge;
 mod sort;
 
 pub use chunks::Chunks;
-pub(crate) use sort::{Sorted, Sorter};
+pub(crate) use chunks::table_rows;
+pub(crate) use merge::{Sorted, SortedReader};
+pub(crate) use sort::Sorter;
 
-use crate::rdf::RdfFile;
+use crate::rdf::{Elements, RdfFile};
 use crate::schema::Schema;
-use crate::table::{Decoder, Format, TableFile};
+use crate::table::{Decoder, Format, TableFile, Vectors};
 use crate::{Derived, text};
-use chunks::Events;
+use events::Events;
 use eywa_model::{Duration, Result, Time};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -85,14 +89,16 @@ impl Recording {
         let declared = needed.into_iter().skip(1);
         let events = match self.order()? {
             Order::InPlace(format) => {
-                Events::File(Box::new(TableFile::open(path, Decoder::new(&format).only(declared))?))
+                let file = TableFile::open(path, Decoder::new(&format))?;
+                Events::of_table(file, Vectors::new(&format, declared))
             }
             Order::Rows(sorted, decoder) => {
-                Events::Rows(sorted.reader(), Box::new(decoder.only(declared)))
+                let vectors = Vectors::new(decoder.format(), declared);
+                Events::of_sorted_table(path, sorted, *decoder, vectors)
             }
-            Order::Elements(sorted) => Events::Elements(sorted.reader()),
+            Order::Elements(sorted) => Events::Elements(Box::new(Elements::new(&sorted))),
         };
-        Ok(Chunks::new(self.clone(), events, derived, first_position))
+        Ok(Chunks::new(self.clone(), events, &derived, first_position))
     }
 
     /// Holds the lock while it works, so that readers who come meanwhile wait and do not sort too.
@@ -110,8 +116,12 @@ impl Recording {
                 tracing::debug!("sorting {} by time", self.0.path.display());
                 let mut sorter = Sorter::new(self.0.cut.limit);
                 let mut file = TableFile::open(&self.0.path, Decoder::new(format))?;
-                while let Some(time) = self.next_time(&mut file)? {
-                    sorter.push((time.0, file.line()), file.current().0)?;
+                while file.advance_many()? > 0 {
+                    let times = file.times().iter().enumerate();
+                    for (row, time) in times.filter(|(_, time)| **time >= self.start()) {
+                        let (line, record) = file.record(row);
+                        sorter.push((time.0, line), record)?;
+                    }
                 }
                 Order::Rows(sorter.finish()?, Box::new(file.current().1.clone()))
             }
@@ -126,26 +136,19 @@ impl Recording {
 
     fn is_in_order(&self, format: &Arc<Format>) -> Result<bool> {
         let mut file = TableFile::open(&self.0.path, Decoder::new(format))?;
-        let mut latest = Time::START;
-        while let Some(time) = self.next_time(&mut file)? {
-            if time < latest {
-                return Ok(false);
+        let (start, mut latest) = (self.start(), Time::START);
+        while file.advance_many()? > 0 {
+            for &time in file.times().iter().filter(|time| **time >= start) {
+                if time < std::mem::replace(&mut latest, time) {
+                    return Ok(false);
+                }
             }
-            latest = time;
         }
         Ok(true)
     }
 
-    /// Moves to the next row that `from` lets through.
-    #[inline]
-    fn next_time(&self, file: &mut TableFile) -> Result<Option<Time>> {
-        while file.advance()? {
-            let (record, decoder) = file.current();
-            let time = decoder.load(record).map_err(|error| error.at(file.place()))?;
-            if time >= self.0.cut.from {
-                return Ok(time);
-            }
-        }
-        Ok(None)
+    /// The earliest time that `from` lets through.
+    fn start(&self) -> Time {
+        self.0.cut.from.unwrap_or(Time::START)
     }
 }

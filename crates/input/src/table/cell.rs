@@ -3,7 +3,7 @@
 use super::TimeFormat;
 use super::format::Field;
 use super::number::Numbers;
-use super::time::Minute;
+use super::time::Recent;
 use crate::text::excerpt;
 use eywa_model::{Diagnostic, Type, Value};
 use foldhash::fast::RandomState;
@@ -29,19 +29,18 @@ pub(crate) enum Fault {
 
 #[derive(Clone, Debug)]
 pub(crate) struct CellReader {
-    pub needed: bool,
     kind: Type,
     strings: HashTable<Arc<str>>,
     hasher: RandomState,
     /// Dates are slow to build, and come in runs.
     last_date: (Vec<u8>, Value),
-    minute: Minute,
+    recent: Recent,
 }
 
 impl CellReader {
     pub fn new(kind: Type) -> Self {
-        let (strings, hasher, last_date, minute) = Default::default();
-        Self { needed: true, kind, strings, hasher, last_date, minute }
+        let (strings, hasher, last_date, recent) = Default::default();
+        Self { kind, strings, hasher, last_date, recent }
     }
 
     /// Appends the value of a cell that is not empty.
@@ -53,27 +52,15 @@ impl CellReader {
         times: &TimeFormat,
         row: &mut Vec<Value>,
     ) -> Result<(), Fault> {
-        // Each arm pushes for itself, because a value that is built first and then copied into
-        // place stalls the processor.
-        match self.kind {
-            Type::Integer => push(row, self.needed, numbers.integer(text)?, Value::Int),
-            Type::Double => push(row, self.needed, numbers.double(text)?, Value::Double),
-            Type::Decimal => push(row, self.needed, numbers.decimal(text)?, Value::from),
-            Type::Boolean => push(row, self.needed, boolean(text)?, Value::Bool),
-            Type::DateTime => {
-                push(row, self.needed, times.next_time(text, &mut self.minute)?, Value::DateTime)
-            }
-            Type::Date => push(row, self.needed, self.date(text, times)?, Value::clone),
-            Type::String | Type::Any if self.needed => {
-                push(row, true, self.string(text)?, Value::Str)
-            }
-            Type::String | Type::Any => {
-                if !text.is_ascii() {
-                    utf8(text)?;
-                }
-                row.push(Value::Null);
-            }
-        }
+        row.push(match self.kind {
+            Type::Integer => Value::Int(numbers.integer(text)?),
+            Type::Double => Value::Double(numbers.double(text)?),
+            Type::Decimal => numbers.decimal(text)?.into(),
+            Type::Boolean => Value::Bool(boolean(text)?),
+            Type::DateTime => Value::DateTime(times.next_time(text, &mut self.recent)?),
+            Type::Date => self.date(text, times)?.clone(),
+            Type::String | Type::Any => Value::Str(self.string(text)?),
+        });
         Ok(())
     }
 
@@ -103,15 +90,6 @@ impl CellReader {
     }
 }
 
-#[inline(always)]
-fn push<T>(row: &mut Vec<Value>, needed: bool, cell: T, value: impl FnOnce(T) -> Value) {
-    if needed {
-        row.extend(std::iter::once_with(|| value(cell)));
-    } else {
-        row.extend(std::iter::once_with(Value::default));
-    }
-}
-
 /// Reads a cell of the column `name` that stands alone, in the usual spellings.
 pub fn read_cell(name: &str, kind: Type, text: &[u8]) -> Result<Value, Diagnostic> {
     let (mut numbers, mut row) = (Numbers::new(None), Vec::new());
@@ -124,7 +102,7 @@ pub(super) fn utf8(text: &[u8]) -> Result<&str, Fault> {
     std::str::from_utf8(text).map_err(|_| Fault::NotUtf8)
 }
 
-fn boolean(text: &[u8]) -> Result<bool, Fault> {
+pub(super) fn boolean(text: &[u8]) -> Result<bool, Fault> {
     let among =
         |words: [&str; 6]| words.iter().any(|word| text.eq_ignore_ascii_case(word.as_bytes()));
     if among(["true", "1", "yes", "on", "t", "y"]) {

@@ -5,7 +5,7 @@ use super::csv::Cells;
 use super::header::Layout;
 use super::json::{self, Members};
 use super::number::Numbers;
-use super::time::Minute;
+use super::time::Recent;
 use super::{DecimalMark, Format};
 use crate::text::excerpt;
 use eywa_model::{Diagnostic, Result, Time, Value};
@@ -18,31 +18,22 @@ pub(crate) struct Decoder {
     cells: Cells,
     /// `cells` are those of the record that `load` gets next.
     is_split: bool,
-    minute: Minute,
+    recent: Recent,
     readers: Vec<CellReader>,
     numbers: Numbers,
 }
 
 impl Decoder {
-    /// A decoder that gives every column.
     pub fn new(format: &Arc<Format>) -> Self {
         Self {
             format: Arc::clone(format),
             layout: Layout::default(),
             cells: Cells::default(),
             is_split: false,
-            minute: Minute::default(),
+            recent: Recent::default(),
             readers: format.columns.iter().map(|field| CellReader::new(field.kind)).collect(),
             numbers: Numbers::new(format.decimal),
         }
-    }
-
-    /// Leaves the columns that are not needed null. Their cells are checked all the same, so
-    /// that what a query asks for never decides whether it fails.
-    #[must_use]
-    pub fn only(mut self, needed: impl IntoIterator<Item = bool>) -> Self {
-        self.readers.iter_mut().zip(needed).for_each(|(reader, needed)| reader.needed = needed);
-        self
     }
 
     pub fn format(&self) -> &Arc<Format> {
@@ -85,26 +76,29 @@ impl Decoder {
     /// Finds the record's cells, and gives its time if the table has a time column.
     #[inline(always)]
     pub fn load(&mut self, record: &[u8]) -> Result<Option<Time>> {
-        match self.layout.separator {
-            Some(separator) => {
-                if !std::mem::take(&mut self.is_split) {
-                    self.cells.split(record, separator)?;
-                }
-                if self.cells.len() != self.layout.width {
-                    self.check_width(record)?;
-                }
-            }
-            None => self.load_json(record)?,
-        }
+        self.split(record)?;
         let (Some(field), Some(&cell)) = (&self.format.time, self.time_cell()) else {
             return Ok(None);
         };
         let text = self.cells.get(record, cell);
-        self.format
-            .times
-            .next_time(text, &mut self.minute)
-            .map(Some)
-            .map_err(|fault| fault.explain(field, text))
+        let time = self.format.times.next_time(text, &mut self.recent);
+        time.map(Some).map_err(|fault| fault.explain(field, text))
+    }
+
+    /// Only finds the record's cells.
+    #[inline(always)]
+    pub(super) fn split(&mut self, record: &[u8]) -> Result<()> {
+        let Some(separator) = self.layout.separator else { return self.load_json(record) };
+        if !std::mem::take(&mut self.is_split) {
+            self.cells.split(record, separator)?;
+        }
+        if self.cells.len() == self.layout.width { Ok(()) } else { self.check_width(record) }
+    }
+
+    /// The text of one of [`Format::fields`] in the record that was split last.
+    #[inline]
+    pub(super) fn cell<'a>(&'a self, record: &'a [u8], field: usize) -> &'a [u8] {
+        self.cells.get(record, self.layout.cells[field])
     }
 
     /// Appends the declared columns of the record that was loaded last. `levels` are those of
@@ -118,7 +112,7 @@ impl Decoder {
                 None => self.cells.get(record, cell),
                 Some(level) => levels.get(level).map_or(&[][..], |text| text.as_bytes()),
             };
-            if text.is_empty() || format.nulls.iter().any(|null| null.as_bytes() == text) {
+            if format.is_null(text) {
                 row.push(Value::Null);
             } else {
                 let read = reader.read(text, &mut self.numbers, &format.times, row);

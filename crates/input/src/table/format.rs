@@ -68,6 +68,12 @@ impl Format {
         layout.map(drop).map_err(|error| file.blame(names, error))
     }
 
+    /// Whether a trimmed cell has no value.
+    #[inline(always)]
+    pub fn is_null(&self, text: &[u8]) -> bool {
+        text.is_empty() || self.nulls.iter().any(|null| null.as_bytes() == text)
+    }
+
     /// The columns, and then the time.
     pub fn fields(&self) -> impl Iterator<Item = &Field> + Clone {
         self.columns.iter().chain(&self.time)

@@ -3,18 +3,30 @@
 //! [`Records`](records::Records) cuts text into records, a [`Parser`] passes over what stands
 //! before and between the rows, and a [`Decoder`] turns one record into cells. Files and live
 //! inputs share all three, so the same rows give the same answers by every input.
+//!
+//! A [`TableFile`] also finds the cells of many regular records at once, and [`Vectors`] reads
+//! those column by column. Both leave all that is unusual or wrong to the three above.
 
 mod cell;
 mod csv;
 mod decoder;
+mod digits;
+mod file;
 mod format;
+mod grid;
 mod header;
 mod json;
+mod lines;
 mod number;
+mod objects;
 mod parser;
 mod records;
 mod shape;
+#[cfg(test)]
+pub(crate) mod tests;
+mod texts;
 mod time;
+mod vectors;
 
 pub use cell::read_cell;
 #[cfg(feature = "http")]
@@ -22,10 +34,12 @@ pub use format::declared_type;
 
 pub(crate) use cell::CellReader;
 pub(crate) use decoder::Decoder;
+pub(crate) use file::TableFile;
 pub(crate) use format::{Field, Format, encoding, undeclared};
 pub(crate) use header::same_name;
 pub(crate) use number::{DecimalMark, Numbers};
-pub(crate) use parser::{Parser, TableFile};
+pub(crate) use parser::Parser;
 pub(crate) use records::{MAX_RECORD, Step};
 pub(crate) use shape::Shape;
 pub(crate) use time::{DAY_OR_MONTH_FIRST, Fold, TimeFormat};
+pub(crate) use vectors::Vectors;

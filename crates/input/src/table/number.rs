@@ -2,6 +2,7 @@
 //! one, unless it could mean two things.
 
 use super::cell::{Fault, utf8};
+use super::digits;
 use oxsdatatypes::Decimal;
 use serde::Deserialize;
 
@@ -24,7 +25,8 @@ pub(crate) struct Numbers {
 }
 
 /// Up to 15 digits with an optional sign and point: `digits` / 10^`scale`.
-struct Plain {
+#[derive(Clone, Copy)]
+pub(super) struct Plain {
     negative: bool,
     digits: i64,
     scale: usize,
@@ -41,49 +43,58 @@ impl Numbers {
 
     #[inline]
     pub fn integer(&mut self, text: &[u8]) -> Result<i64, Fault> {
-        match plain(text) {
-            Some(Plain { negative, digits, scale: 0 }) => {
-                Ok(if negative { -digits } else { digits })
-            }
-            _ => self.spelt_integer(text),
-        }
+        let plain = digits::long_number(text).or_else(|| plain(text)?.integer());
+        plain.map_or_else(|| self.spelt_integer(text), Ok)
     }
 
     #[inline]
     pub fn double(&mut self, text: &[u8]) -> Result<f64, Fault> {
-        match self.plain(text) {
-            // Both numbers are exact, so their quotient is correctly rounded.
-            Some(Plain { negative, digits, scale }) => {
-                let size = digits as f64 / POWERS[scale];
-                Ok(if negative { -size } else { size })
-            }
-            None => self.rewrite(text)?.parse().map_err(|_| Fault::WrongType),
+        match plain(text) {
+            Some(plain) => self.plain_double(plain),
+            None => self.printed_double(text),
         }
+        .map_or_else(|| self.rewrite(text)?.parse().map_err(|_| Fault::WrongType), Ok)
     }
 
     #[inline]
     pub fn decimal(&mut self, text: &[u8]) -> Result<Decimal, Fault> {
-        match self.plain(text) {
-            Some(Plain { negative, digits, scale }) => {
-                let digits = if negative { -digits } else { digits };
-                Decimal::new(digits.into(), scale as u32).map_err(|_| Fault::TooLarge)
-            }
+        match plain(text).and_then(|plain| self.plain_units(plain)) {
+            Some(units) => Ok(Decimal::from_be_bytes(units.to_be_bytes())),
             None => exact(&self.rewrite(text)?),
         }
     }
 
-    /// The number, if it is plain and its point can only start decimals.
-    #[inline]
-    fn plain(&mut self, text: &[u8]) -> Option<Plain> {
-        let number = plain(text)?;
-        if number.scale > 0 && self.mark == Some(DecimalMark::Comma) {
-            return None;
+    /// Both the digits and the power are exact, so their quotient is correctly rounded.
+    #[inline(always)]
+    pub(super) fn plain_double(&mut self, plain: Plain) -> Option<f64> {
+        let size = || plain.digits as f64 / POWERS[plain.scale % POWERS.len()];
+        let sign = u64::from(plain.negative) << 63;
+        self.has_decimal_point(plain).then(|| f64::from_bits(size().to_bits() | sign))
+    }
+
+    /// A decimal, in units of 10⁻¹⁸.
+    #[inline(always)]
+    pub(super) fn plain_units(&mut self, plain: Plain) -> Option<i128> {
+        let unit = || POWERS[POWERS.len() - 1 - plain.scale] as i64 * 1000;
+        self.has_decimal_point(plain).then(|| i128::from(plain.signed()) * i128::from(unit()))
+    }
+
+    /// Whether a point in the number, if it has one, can only start decimals.
+    #[inline(always)]
+    fn has_decimal_point(&mut self, plain: Plain) -> bool {
+        if plain.scale == 3 && self.mark.is_none() {
+            let may_group = (1000..1_000_000).contains(&plain.digits);
+            self.seen_three_decimals |= may_group;
+            return !(may_group && self.seen_comma);
         }
-        if number.scale == 3 && (1000..1_000_000).contains(&number.digits) && self.mark.is_none() {
-            self.seen_three_decimals = true;
-            return Some(number).filter(|_| !self.seen_comma);
-        }
-        Some(number)
+        self.mark != Some(DecimalMark::Comma) || plain.scale == 0
+    }
+
+    /// A double as programs print it, with many digits or an exponent.
+    fn printed_double(&self, text: &[u8]) -> Option<f64> {
+        let is_in_doubt = self.mark == Some(DecimalMark::Comma) || self.seen_comma;
+        let is_bare = matches!(text, [b'0'..=b'9', ..] | [b'-', b'0'..=b'9', ..]);
+        (is_bare && !is_in_doubt).then(|| utf8(text).ok()?.parse().ok())?
     }
 
     fn spelt_integer(&mut self, text: &[u8]) -> Result<i64, Fault> {
@@ -149,6 +160,43 @@ impl Numbers {
     }
 }
 
+impl Plain {
+    /// The number in the first `len` of eight bytes, if it is plain and no longer than they are.
+    #[inline(always)]
+    pub fn of_short(bytes: [u8; 8], len: usize) -> Option<Self> {
+        let negative = bytes[0] == b'-';
+        let unsigned = len.wrapping_sub(negative.into());
+        if len > 8 || unsigned.wrapping_sub(1) >= 8 {
+            return None;
+        }
+        // The last digit moves to the last byte, and zeros come in before the first.
+        let word = (u64::from_le_bytes(bytes) ^ digits::ZEROS) >> (8 * u32::from(negative));
+        let values = word << (8 * (8 - unsigned));
+        let others = digits::others(values);
+        if others == 0 {
+            return Some(Self { negative, digits: digits::number(values), scale: 0 });
+        }
+        let point = others.trailing_zeros() - 7;
+        let is_point = (values >> point) as u8 == b'.' ^ b'0';
+        if !is_point || !others.is_power_of_two() || point == 56 {
+            return None;
+        }
+        let before = (1 << point) - 1;
+        let values = (values & before) << 8 | values & (!before << 8);
+        Some(Self { negative, digits: digits::number(values), scale: 7 - point as usize / 8 })
+    }
+
+    #[inline(always)]
+    pub fn integer(self) -> Option<i64> {
+        (self.scale == 0).then(|| self.signed())
+    }
+
+    #[inline(always)]
+    fn signed(self) -> i64 {
+        if self.negative { -self.digits } else { self.digits }
+    }
+}
+
 #[inline]
 fn plain(text: &[u8]) -> Option<Plain> {
     let (negative, text) = text.strip_prefix(b"-").map_or((false, text), |rest| (true, rest));
@@ -196,4 +244,30 @@ fn exact(text: &str) -> Result<Decimal, Fault> {
         Decimal::new(digits.checked_mul(factor)?, scale).ok()
     };
     scaled().ok_or(Fault::TooLarge)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_fast_ways_read_a_number_as_rewriting_it_does() {
+        for mut random in crate::table::tests::rounds(20_000) {
+            let len = if random.bool() { random.usize(..10) } else { random.usize(..20) };
+            let mut byte =
+                || *random.choice(b"0123456789012345678901234567890123456789...-e/:,").unwrap();
+            let bytes: [u8; 20] = std::array::from_fn(|_| byte());
+            let (text, numbers) = (&bytes[..len], || Numbers::new(None));
+            let parts = |plain: Plain| (plain.negative, plain.digits, plain.scale);
+            let short = Plain::of_short(*bytes.first_chunk().unwrap(), len);
+            assert_eq!(short.map(parts), plain(text).filter(|_| len <= 8).map(parts));
+
+            let rewritten = numbers().rewrite(text);
+            let double =
+                rewritten.clone().and_then(|text| text.parse().map_err(|_| Fault::WrongType));
+            assert_eq!(numbers().double(text).map(f64::to_bits), double.map(f64::to_bits));
+            assert_eq!(numbers().decimal(text), rewritten.and_then(|text| exact(&text)));
+            assert_eq!(numbers().integer(text), numbers().spelt_integer(text));
+        }
+    }
 }

@@ -4,19 +4,16 @@ use super::header::{HeaderSearch, Layout, separator_line};
 use super::json::Members;
 use super::records::{Framing, Records, Step};
 use super::{Decoder, Format};
-use crate::text::{self, Text};
-use eywa_model::{Diagnostic, Place, Result};
-use std::fs::File;
-use std::io::{self, Read, Seek};
-use std::path::{Path, PathBuf};
+use eywa_model::{Diagnostic, Result};
+use std::io::{self, Read};
 use std::sync::Arc;
 
 pub(crate) struct Parser {
-    records: Records,
-    decoder: Decoder,
+    pub(super) records: Records,
+    pub(super) decoder: Decoder,
     /// In text that never ends, a torn row must not hold back the rows after it.
     endless: bool,
-    is_named_json: bool,
+    pub(super) is_named_json: bool,
     state: State,
     /// The line to blame for a missing header.
     header_line: Option<u64>,
@@ -75,6 +72,11 @@ impl Parser {
     /// Whether the header, if there is one, has been read.
     pub fn has_layout(&self) -> bool {
         matches!(self.state, State::Rows(_))
+    }
+
+    /// How the rows are cut, once the header has been read.
+    pub(super) fn framing(&self) -> Option<Framing> {
+        if let State::Rows(framing) = self.state { Some(framing) } else { None }
     }
 
     /// Why none of the lines so far is the header, while it is being sought.
@@ -188,7 +190,7 @@ impl Parser {
         Ok(Step::Record)
     }
 
-    fn begin_rows(&mut self, layout: Layout) {
+    pub(super) fn begin_rows(&mut self, layout: Layout) {
         self.state = State::Rows(match (layout.separator, self.endless) {
             (Some(separator), false) => Framing::Csv(separator),
             (Some(separator), true) => Framing::EndlessCsv(separator),
@@ -216,89 +218,5 @@ impl Layout {
             |&byte: &u8| matches!(byte, b' ' | b'\t' | b'"') || Some(byte) == self.separator;
         (record.iter().all(is_blank) && !record.windows(3).any(|three| three == b"\"\"\""))
             || (record == self.header && self.width > 1)
-    }
-}
-
-/// The rows of a file, in the order written.
-pub(crate) struct TableFile {
-    path: PathBuf,
-    text: Text,
-    file: Arc<File>,
-    parser: Parser,
-}
-
-impl TableFile {
-    pub fn open(path: &Path, decoder: Decoder) -> Result<Self> {
-        let (text, file) = text::open_shared(path, decoder.format().encoding)?;
-        let mut parser = Parser::new(decoder, false);
-        parser.is_named_json = text::extension(path).contains("json");
-        Ok(Self { path: path.to_owned(), text, file, parser })
-    }
-
-    /// Checks that the file has the declared columns.
-    pub fn check(path: &Path, format: &Arc<Format>) -> Result<()> {
-        const SAMPLE: usize = 200;
-        let mut file = Self::open(path, Decoder::new(format))?;
-        let mut unseen: Vec<_> = format.columns.iter().map(|field| &field.path).collect();
-        let mut rows = 0;
-        while (rows == 0 || (rows < SAMPLE && !unseen.is_empty())) && file.advance()? {
-            let (record, decoder) = file.current();
-            if rows == 0 && decoder.load(record).is_ok_and(|time| format.times.may_be_serial(time))
-            {
-                let path = path.display();
-                tracing::warn!(
-                    "{path} starts in 1970; if its times count days, add time_format = \"excel\""
-                );
-            }
-            unseen.retain(|path| !decoder.has_path(record, path));
-            rows += 1;
-        }
-        for missing in unseen.iter().filter(|_| rows > 0) {
-            tracing::warn!("the first {rows} rows of {} have no `{missing}`", path.display());
-        }
-        if format.header.is_none() && format.fields().next().is_some() && !file.parser.has_layout()
-        {
-            return Err(Diagnostic::new(format!("{} is empty", path.display()))
-                .help("a table starts with a row that names its columns, or with a JSON object"));
-        }
-        Ok(())
-    }
-
-    /// Moves to the next row, if there is one.
-    #[inline]
-    pub fn advance(&mut self) -> Result<bool> {
-        if self.parser.advance_plain() { Ok(true) } else { self.advance_any() }
-    }
-
-    fn advance_any(&mut self) -> Result<bool> {
-        loop {
-            match self.parser.advance_any().map_err(|error| error.at(self.place()))? {
-                Step::Record => return Ok(true),
-                Step::End => return Ok(false),
-                Step::Hungry => match self.parser.fill(&mut self.text) {
-                    Ok(0) => self.parser.end(),
-                    Ok(_) => {}
-                    Err(error) => return Err(text::unreadable(&self.path, &error)),
-                },
-            }
-        }
-    }
-
-    #[inline]
-    pub fn current(&mut self) -> (&[u8], &mut Decoder) {
-        self.parser.current()
-    }
-
-    pub fn line(&self) -> u64 {
-        self.parser.line()
-    }
-
-    /// The bytes of the file that have been read, and all its bytes.
-    pub fn extent(&self) -> Option<(u64, u64)> {
-        Some(((&*self.file).stream_position().ok()?, self.file.metadata().ok()?.len()))
-    }
-
-    pub fn place(&self) -> Place {
-        Place::new(self.path.display(), self.line(), 0)
     }
 }

@@ -126,6 +126,25 @@ impl Records {
         true
     }
 
+    /// Moves to the start of the next record, and gives its offset in the buffer and its line.
+    pub fn next_start(&mut self, framing: Framing) -> Option<(usize, u64)> {
+        self.skip_gap(framing);
+        (!self.unread.is_empty()).then_some((self.unread.start, self.breaks + 1))
+    }
+
+    /// The buffer from an offset on. What follows the text in it has no meaning.
+    #[inline]
+    pub fn buffer_from(&self, offset: usize) -> &[u8] {
+        &self.buffer[offset..]
+    }
+
+    /// Moves past whole records that have been found in the unread text in another way.
+    pub fn pass(&mut self, bytes: usize, breaks: u64) {
+        self.unread.start += bytes;
+        self.breaks += breaks;
+        (self.breaks_before, self.after_return) = (self.breaks, false);
+    }
+
     /// Moves to the next record. After an error, the current record is the faulty one's start.
     #[inline]
     pub fn advance(&mut self, framing: Framing) -> Result<Step> {

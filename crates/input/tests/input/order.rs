@@ -79,7 +79,7 @@ fn a_changed_file_has_another_fingerprint_and_is_checked_again() {
 #[test]
 fn the_fraction_read_rises_to_one() {
     for step in [1, -1] {
-        let rows: Vec<_> = (0..5000).map(|n| (step * n as i64, n)).collect();
+        let rows: Vec<_> = (0..20_000).map(|n| (step * n as i64, n)).collect();
         let folder = Folder::with("d.csv", table(&rows));
         let mut chunks = recording(&folder.stream(KEYS).unwrap()).read(0, &[]).unwrap();
         let fractions: Vec<_> =

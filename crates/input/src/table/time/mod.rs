@@ -1,10 +1,14 @@
-//! Times and dates as people spell them. ISO 8601 and epoch numbers take a fast path.
+//! Times and dates as people spell them.
+
+mod recent;
+
+pub(super) use recent::Recent;
 
 use super::cell::{Fault, utf8};
 use crate::spec::{Common, value};
 use crate::toml_file::TomlFile;
 use eywa_model::{Result, Time, Type, Value};
-use jiff::civil::{self, Date, DateTime};
+use jiff::civil::{self, DateTime};
 use jiff::fmt::strtime::BrokenDownTime;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 use serde::Deserialize;
@@ -63,11 +67,6 @@ enum Spelling {
     Pattern(String),
 }
 
-/// The latest ISO time's text up to its minute, and that minute's start. The next time in a
-/// stream usually shares them.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Minute(Option<([u8; 16], i64)>);
-
 /// Microseconds on a wall clock, with that clock's offset in seconds if the text gives it.
 type Reading = (i64, Option<i32>);
 
@@ -107,18 +106,23 @@ impl TimeFormat {
         Self { spelling: Spelling::Pattern(pattern.into()), ..Self::default() }
     }
 
-    pub fn time(&self, text: &[u8]) -> Result<Time, Fault> {
-        self.next_time(text, &mut Minute::default())
+    /// Each kind of spelling, with and without a zone.
+    #[cfg(test)]
+    pub fn specimens() -> Vec<Self> {
+        let patterns = ["%d.%m.%Y %H:%M:%S", "%d/%m/%Y", "%d.%m.%Y %S:%M:%H", "%d/%m/%Y %I:%M"];
+        let spellings =
+            [Spelling::Usual, Spelling::Usual, Spelling::Epoch(1), Spelling::Epoch(1_000_000)];
+        let spellings =
+            spellings.into_iter().chain(patterns.map(|text| Spelling::Pattern(text.into())));
+        let zones = [None, TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").ok()];
+        let with_zones = |spelling: Spelling| {
+            zones.clone().map(|zone| Self { spelling: spelling.clone(), zone, fold: None })
+        };
+        spellings.flat_map(with_zones).collect()
     }
 
-    /// One of a series of times, which share `minute`.
-    #[inline(always)]
-    pub(super) fn next_time(&self, text: &[u8], minute: &mut Minute) -> Result<Time, Fault> {
-        let plain = if matches!(self.spelling, Spelling::Usual) { iso(text, minute) } else { None };
-        let (wall, offset) = match plain {
-            Some(reading) => reading,
-            None => self.read(text)?,
-        };
+    pub fn time(&self, text: &[u8]) -> Result<Time, Fault> {
+        let (wall, offset) = self.read(text)?;
         let offset = match (offset, &self.zone) {
             (Some(offset), _) => offset,
             (None, None) => 0,
@@ -155,7 +159,7 @@ impl TimeFormat {
             Spelling::Serial => serial(text),
             Spelling::Pattern(pattern) => patterned(pattern, text),
         };
-        if let Some(reading) = stated.or_else(|| iso(text, &mut Minute::default())) {
+        if let Some(reading) = stated.or_else(|| Recent::default().iso(text)) {
             return Ok(reading);
         }
         match (&self.spelling, epoch(text)) {
@@ -187,46 +191,6 @@ fn two_digits(tens: u8, ones: u8) -> Option<i64> {
     (tens < 10 && ones < 10).then(|| i64::from(tens) * 10 + i64::from(ones))
 }
 
-/// `2024-03-01T10:00:00`, with any fraction and offset.
-#[inline(always)]
-fn iso(text: &[u8], minute: &mut Minute) -> Option<Reading> {
-    let (head, &[b':', tens, ones, ref rest @ ..]) = text.split_first_chunk()? else { return None };
-    let start = match &minute.0 {
-        Some((known, start)) if known == head => *start,
-        _ => minute.0.insert((*head, minute_start(head)?)).1,
-    };
-    let wall = start + two_digits(tens, ones).filter(|second| *second < 60)? * SECOND;
-    match rest {
-        [] => Some((wall, None)),
-        b"Z" => Some((wall, Some(0))),
-        _ => with_fraction_and_offset(wall, rest),
-    }
-}
-
-fn minute_start(head: &[u8; 16]) -> Option<i64> {
-    if [head[4], head[7], head[13]] != *b"--:" || !matches!(head[10], b'T' | b' ') {
-        return None;
-    }
-    let at = |index: usize| two_digits(head[index], head[index + 1]);
-    let date = Date::new((at(0)? * 100 + at(2)?) as i16, at(5)? as i8, at(8)? as i8).ok()?;
-    let minutes = at(11)? * 60 + at(14).filter(|minute| *minute < 60)?;
-    // 24:00 is the end of the day.
-    (minutes <= 24 * 60).then_some(wall(date.into())? + minutes * 60 * SECOND)
-}
-
-fn with_fraction_and_offset(mut wall: i64, mut rest: &[u8]) -> Option<Reading> {
-    if let [b'.' | b',', b'0'..=b'9', ..] = rest {
-        rest = &rest[1..];
-        let mut worth = SECOND;
-        while let [digit @ b'0'..=b'9', more @ ..] = rest {
-            worth /= 10;
-            wall += i64::from(digit - b'0') * worth;
-            rest = more;
-        }
-    }
-    Some((wall, if rest.is_empty() { None } else { offset(rest)? }))
-}
-
 /// What follows a time: nothing, or its offset in seconds. `None` if it is anything else.
 fn offset(text: &[u8]) -> Option<Option<i32>> {
     let text = text.trim_ascii();
@@ -244,19 +208,24 @@ fn offset(text: &[u8]) -> Option<Option<i32>> {
     is_valid.then_some(Some(if sign == b'-' { -seconds } else { seconds }))
 }
 
-/// A number since the epoch. Its size tells its unit: as seconds, 12 digits are past the year 5000.
-#[inline]
+/// A number since the epoch.
 fn epoch(text: &[u8]) -> Option<i64> {
     let unsigned = text.strip_prefix(b"-").unwrap_or(text);
-    let unit = match unsigned.iter().take_while(|byte| byte.is_ascii_digit()).count() {
+    let digits = unsigned.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    scaled(text, epoch_unit(text, digits)?)
+}
+
+/// The size of a number tells its unit: as seconds, 12 digits are past the year 5000.
+#[inline(always)]
+fn epoch_unit(text: &[u8], digits: usize) -> Option<i64> {
+    Some(match digits {
         0..=11 => 1_000_000_000,
         // As milliseconds these would be in 1976, or after 2500: they are digits of a date.
         12 | 14 if matches!(text, [b'1', b'9', ..] | [b'2', b'0', ..]) => return None,
         12..=14 => 1_000_000,
         15..=17 => 1_000,
         _ => 1,
-    };
-    scaled(text, unit)
+    })
 }
 
 /// The microseconds in a number of units, each of `unit` nanoseconds.

@@ -1,0 +1,188 @@
+//! A recording's events in time order, some at a time: a table's rows, or RDF elements.
+
+use super::{Sorted, SortedReader};
+use crate::rdf::Elements;
+use crate::table::{Decoder, TableFile, Vectors};
+use eywa_model::{Diagnostic, Place, Result, Time, Vector};
+use std::io::{self, Read};
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// Each of several current events is one row. Only an event that comes alone may be more.
+pub(super) enum Events {
+    Table(Box<Table>),
+    Elements(Box<Elements>),
+}
+
+pub(super) struct Table {
+    file: TableFile,
+    vectors: Vectors,
+    copy: Option<SortedCopy>,
+    /// The rows before the current ones, and the number of those.
+    before: usize,
+    len: usize,
+}
+
+/// What a table is read from, if that is not its file.
+struct SortedCopy {
+    sorted: Sorted,
+    bytes_read: Arc<AtomicU64>,
+    bytes: u64,
+}
+
+/// Sorted records as a text, with a line break after each.
+struct Lines {
+    reader: SortedReader,
+    /// How much of the current record has been given out, if its line break has not.
+    given: Option<usize>,
+    bytes_read: Arc<AtomicU64>,
+}
+
+impl Events {
+    pub fn of_table(file: TableFile, vectors: Vectors) -> Self {
+        Self::Table(Box::new(Table { file, vectors, copy: None, before: 0, len: 0 }))
+    }
+
+    pub fn of_sorted_table(
+        path: &Path,
+        sorted: Sorted,
+        decoder: Decoder,
+        vectors: Vectors,
+    ) -> Self {
+        let (reader, bytes_read) = (sorted.reader(), Arc::<AtomicU64>::default());
+        let copy =
+            Some(SortedCopy { sorted, bytes_read: bytes_read.clone(), bytes: reader.extent().1 });
+        let lines = Box::new(Lines { reader, given: None, bytes_read });
+        let file = TableFile::of_records(path, lines, decoder);
+        Self::Table(Box::new(Table { file, vectors, copy, before: 0, len: 0 }))
+    }
+
+    /// Moves to the next events, and tells how many there are. At the end there are none.
+    pub fn advance(&mut self) -> Result<usize> {
+        match self {
+            Self::Table(table) => {
+                table.before += std::mem::take(&mut table.len);
+                table.len = table.file.advance_many()?;
+                Ok(table.len)
+            }
+            Self::Elements(elements) => elements.advance().map(usize::from),
+        }
+    }
+
+    /// The times of the current events, or none if the file gives them none.
+    #[inline]
+    pub fn times(&self) -> &[Time] {
+        match self {
+            Self::Table(table) => table.file.times(),
+            Self::Elements(elements) => std::slice::from_ref(elements.time()),
+        }
+    }
+
+    /// Adds the rows of some current events to those that [`take`](Self::take) will give.
+    pub fn read(&mut self, events: Range<usize>) -> Result<()> {
+        let table = match self {
+            Self::Table(table) => table,
+            Self::Elements(elements) => return elements.read(),
+        };
+        let before = table.vectors.len();
+        table.vectors.read(&table.file, events.clone()).map_err(|error| {
+            let place = table.place_of(events.start + table.vectors.len() - before);
+            Diagnostic { place: Some(place), ..error }
+        })
+    }
+
+    /// How many rows have been read and not taken.
+    pub fn rows(&self) -> usize {
+        match self {
+            Self::Table(table) => table.vectors.len(),
+            Self::Elements(elements) => elements.rows(),
+        }
+    }
+
+    /// The declared columns of those rows.
+    pub fn take(&mut self) -> Vec<Vector> {
+        match self {
+            Self::Table(table) => table.vectors.take(),
+            Self::Elements(elements) => elements.take(),
+        }
+    }
+
+    /// About how many bytes one of the current events has.
+    pub fn event_bytes(&self) -> usize {
+        match self {
+            Self::Table(table) => table.file.row_bytes(),
+            Self::Elements(elements) => elements.bytes(),
+        }
+    }
+
+    /// The bytes that have been read, and all bytes.
+    pub fn extent(&self) -> Option<(u64, u64)> {
+        match self {
+            Self::Table(table) => match &table.copy {
+                Some(copy) => Some((copy.bytes_read.load(Relaxed), copy.bytes)),
+                None => table.file.extent(),
+            },
+            Self::Elements(elements) => Some(elements.extent()),
+        }
+    }
+
+    /// Of one of the current events.
+    pub fn place_of(&self, path: &Path, event: usize) -> Place {
+        match self {
+            Self::Table(table) => table.place_of(event),
+            Self::Elements(_) => Place::new(path.display(), 0, 0),
+        }
+    }
+
+    /// How far reading has come.
+    pub fn place(&self, path: &Path) -> Place {
+        match self {
+            Self::Table(table) if table.copy.is_none() => table.file.place(),
+            _ => Place::new(path.display(), 0, 0),
+        }
+    }
+}
+
+impl Table {
+    /// A sorted copy is read again up to the row, since only its keys have the lines of the file.
+    fn place_of(&self, row: usize) -> Place {
+        let mut place = self.file.place_of(row);
+        if let Some(copy) = &self.copy {
+            let mut reader = copy.sorted.reader();
+            let is_there = (0..=self.before + row).all(|_| reader.advance() == Ok(true));
+            place = Place::new(&place.file, if is_there { reader.current().0.1 } else { 0 }, 0);
+        }
+        place
+    }
+}
+
+impl Read for Lines {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut filled = 0;
+        while filled < buffer.len() {
+            let given = match self.given.take() {
+                Some(given) => given,
+                None if self
+                    .reader
+                    .advance()
+                    .map_err(|error| io::Error::other(error.message))? =>
+                {
+                    0
+                }
+                None => break,
+            };
+            let rest = &self.reader.current().1[given..];
+            let count = rest.len().min(buffer.len() - filled);
+            buffer[filled..filled + count].copy_from_slice(&rest[..count]);
+            filled += count;
+            match buffer.get_mut(filled) {
+                Some(end) => (*end, filled) = (b'\n', filled + 1),
+                None => self.given = Some(given + count),
+            }
+        }
+        self.bytes_read.store(self.reader.extent().0, Relaxed);
+        Ok(filled)
+    }
+}

@@ -1,0 +1,256 @@
+//! The fast way through JSON: finds the cells of many objects that are written like an earlier one.
+//!
+//! The objects of a file mostly differ only in their strings, numbers, booleans and nulls. A
+//! *template* is the text between those, from an object that the decoder has read. An object with
+//! the same text between valid values is valid too, and has its fields in the same places.
+//! Splitting stops before any other object, and leaves it to the parser.
+
+use super::grid::Grid;
+use super::json::Members;
+use super::{DecimalMark, Format};
+use std::ops::Range;
+use wide::u8x16;
+
+const MAX_TEMPLATES: usize = 8;
+const MAX_TEMPLATE_BYTES: usize = 16 << 10;
+
+#[derive(Default)]
+pub(super) struct Templates(Vec<Template>);
+
+struct Template {
+    /// The text before each value, and the value's slot if it is a field.
+    values: Vec<(Fixed, Option<usize>)>,
+    end: Fixed,
+    /// The slots of the fields that it lacks.
+    absent: Vec<usize>,
+    breaks: u32,
+}
+
+/// Text that must be there. Its first sixteen bytes are compared at once.
+struct Fixed {
+    head: u8x16,
+    /// A bit for each byte of `head` that counts.
+    mask: u32,
+    rest: Box<[u8]>,
+    len: usize,
+}
+
+impl Templates {
+    /// Takes note of how an object is written, which the decoder has loaded.
+    pub fn learn(&mut self, record: &[u8], format: &Format) {
+        let has_commas = format.decimal == Some(DecimalMark::Comma);
+        if has_commas || record.len() > MAX_TEMPLATE_BYTES {
+            return;
+        }
+        let padded = [record, &[0; 16]].concat();
+        let mut marks = vec![0; Grid::FIRST_FIELD + 2 * format.fields().count()];
+        if self.0.iter().all(|known| known.apply(&padded, 0, &mut marks).is_none())
+            && let Some(template) = Template::new(record, format)
+        {
+            self.0.truncate(MAX_TEMPLATES - 1);
+            self.0.insert(0, template);
+        }
+    }
+
+    /// Fills the grid with the objects at the start of `text` that fit a template. There may be
+    /// none. Tells how many line breaks there are up to the end of the last.
+    pub fn split(&mut self, text: &[u8], format: &Format, grid: &mut Grid) -> u64 {
+        grid.begin_pairs(format.fields().count(), 0);
+        grid.slots.iter_mut().enumerate().for_each(|(field, slot)| *slot = slot_of(field, format));
+        let (mut start, mut breaks, mut breaks_to_end) = (0, 0, 0);
+        while let Some((end, within)) = self.apply(text, start, grid.next_row()) {
+            let row = grid.next_row();
+            row[..2].copy_from_slice(&Grid::pair(start..end));
+            row[Grid::BREAKS] = breaks;
+            grid.len += 1;
+            breaks += within;
+            (start, breaks_to_end) = (end, breaks);
+            while let Some(byte @ (b'\n' | b'\r' | b' ' | b'\t' | b'[' | b',' | b']')) =
+                text.get(start)
+            {
+                breaks += u32::from(*byte == b'\r' || (*byte == b'\n' && text[start - 1] != b'\r'));
+                start += 1;
+            }
+        }
+        breaks_to_end.into()
+    }
+
+    /// The end of the object at `start`, and the line breaks in it. Templates that fit move forward.
+    #[inline(always)]
+    fn apply(&mut self, text: &[u8], start: usize, row: &mut [u32]) -> Option<(usize, u32)> {
+        for (index, template) in self.0.iter().enumerate() {
+            if let Some(end) = template.apply(text, start, row) {
+                let breaks = template.breaks;
+                if index > 0 {
+                    self.0.swap(index, index - 1);
+                }
+                return Some((end, breaks));
+            }
+        }
+        None
+    }
+}
+
+/// Fields with the same path share a slot.
+fn slot_of(field: usize, format: &Format) -> usize {
+    let path = format.fields().nth(field).map(|field| &field.path);
+    let first = format.fields().position(|other| Some(&other.path) == path).unwrap_or(field);
+    Grid::FIRST_FIELD + 2 * first
+}
+
+impl Template {
+    /// `None` if a field is an object or an array, or two paths lead to one value.
+    fn new(record: &[u8], format: &Format) -> Option<Self> {
+        let (members, scalars) = (Members::parse(record).ok()?, scalars(record));
+        let (mut slots, mut absent) = (vec![None; scalars.len()], Vec::new());
+        for (index, field) in format.fields().enumerate() {
+            let slot = slot_of(index, format);
+            let Some(value) = members.find(&field.path) else {
+                absent.push(slot);
+                continue;
+            };
+            let start = value.get().as_ptr().addr().checked_sub(record.as_ptr().addr())?;
+            let scalar = scalars.binary_search_by_key(&start, |scalar| scalar.start).ok()?;
+            (*slots[scalar].get_or_insert(slot) == slot).then_some(())?;
+        }
+        let mut end = 0;
+        let before = |scalar: &Range<usize>| {
+            Fixed::new(&record[std::mem::replace(&mut end, scalar.end)..scalar.start])
+        };
+        let values = scalars.iter().map(before).zip(slots).collect();
+        let breaks = memchr::memchr_iter(b'\n', record).count() as u32;
+        let is_bare = record.starts_with(b"{") && record.ends_with(b"}");
+        is_bare.then(|| Self { values, end: Fixed::new(&record[end..]), absent, breaks })
+    }
+
+    /// Marks the fields of the object at `at`, and gives its end, if it fits.
+    #[inline(always)]
+    fn apply(&self, text: &[u8], mut at: usize, row: &mut [u32]) -> Option<usize> {
+        for (before, slot) in &self.values {
+            let start = before.skip(text, at)?;
+            let cell;
+            (cell, at) = match *text.get(start)? {
+                b'"' => {
+                    let end = string_end(text, start + 1, slot.is_none())?;
+                    (start + 1..end, end + 1)
+                }
+                b'-' | b'0'..=b'9' => number_end(text, start).map(|end| (start..end, end))?,
+                _ => match text[start..] {
+                    [b'n', b'u', b'l', b'l', ..] => (start..start, start + 4),
+                    [b't', b'r', b'u', b'e', ..] => (start..start + 4, start + 4),
+                    [b'f', b'a', b'l', b's', b'e', ..] => (start..start + 5, start + 5),
+                    _ => return None,
+                },
+            };
+            if let Some(slot) = *slot {
+                row[slot..slot + 2].copy_from_slice(&Grid::pair(cell));
+            }
+        }
+        for slot in &self.absent {
+            row[*slot..slot + 2].copy_from_slice(&Grid::pair(0..0));
+        }
+        self.end.skip(text, at)
+    }
+}
+
+impl Fixed {
+    fn new(text: &[u8]) -> Self {
+        let (start, rest) = text.split_at(text.len().min(16));
+        let mut head = [0; 16];
+        head[..start.len()].copy_from_slice(start);
+        let mask = (1 << start.len()) - 1;
+        Self { head: u8x16::from_array(head), mask, rest: rest.into(), len: text.len() }
+    }
+
+    /// Where it ends, if it stands at `at`.
+    #[inline(always)]
+    fn skip(&self, text: &[u8], at: usize) -> Option<usize> {
+        let is_there = sixteen(text, at)?.simd_eq(self.head).to_bitmask() & self.mask == self.mask
+            && (self.rest.is_empty() || text[at + 16..].starts_with(&self.rest));
+        is_there.then_some(at + self.len)
+    }
+}
+
+#[inline(always)]
+fn sixteen(text: &[u8], at: usize) -> Option<u8x16> {
+    Some(u8x16::from_array(text.get(at..at + 16)?.try_into().ok()?))
+}
+
+/// The closing quote of a valid string, whose text starts at `at`.
+#[inline(always)]
+fn string_end(text: &[u8], mut at: usize, allows_escapes: bool) -> Option<usize> {
+    loop {
+        let bytes = sixteen(text, at)?;
+        let equal = |byte| bytes.simd_eq(u8x16::splat(byte));
+        let controls = bytes.min(u8x16::splat(0x1f)).simd_eq(bytes);
+        let stops = (equal(b'"') | equal(b'\\') | controls).to_bitmask();
+        if stops == 0 {
+            at += 16;
+            continue;
+        }
+        at += stops.trailing_zeros() as usize;
+        at += match &text[at..] {
+            [b'"', ..] => return Some(at),
+            _ if !allows_escapes => return None,
+            [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => 2,
+            [b'\\', b'u', code @ ..] if code.get(..4)?.iter().all(u8::is_ascii_hexdigit) => 6,
+            _ => return None,
+        };
+    }
+}
+
+/// The end of a valid number that starts at `start`.
+#[inline(always)]
+fn number_end(text: &[u8], start: usize) -> Option<usize> {
+    let first = start + usize::from(text[start] == b'-');
+    let mut end = digits_end(text, first)?;
+    if text[first] == b'0' && end > first + 1 {
+        return None;
+    }
+    if text[end] == b'.' {
+        end = digits_end(text, end + 1)?;
+    }
+    if matches!(text[end], b'e' | b'E') {
+        end = digits_end(text, end + 1 + usize::from(matches!(text.get(end + 1)?, b'+' | b'-')))?;
+    }
+    Some(end)
+}
+
+/// The first byte after one or more digits.
+#[inline(always)]
+fn digits_end(text: &[u8], start: usize) -> Option<usize> {
+    let mut at = start;
+    loop {
+        let word = u64::from_le_bytes(text.get(at..at + 8)?.try_into().ok()?);
+        match super::digits::others(word ^ super::digits::ZEROS) {
+            0 => at += 8,
+            others => {
+                return Some(at + others.trailing_zeros() as usize / 8).filter(|end| *end > start);
+            }
+        }
+    }
+}
+
+/// The values in valid JSON that are neither objects nor arrays.
+fn scalars(record: &[u8]) -> Vec<Range<usize>> {
+    let is_between = |byte: &u8| byte.is_ascii_whitespace() || b"{}[],:".contains(byte);
+    let (mut scalars, mut at) = (Vec::new(), 0);
+    while let Some(byte) = record.get(at) {
+        let start = at;
+        at += 1;
+        if *byte == b'"' {
+            while record.get(at).is_some_and(|byte| *byte != b'"') {
+                at += 1 + usize::from(record[at] == b'\\');
+            }
+            at += 1;
+        } else if is_between(byte) {
+            // What stands before a colon is a key.
+            scalars.truncate(scalars.len().saturating_sub(usize::from(*byte == b':')));
+            continue;
+        } else {
+            at += record[at..].iter().take_while(|byte| !is_between(byte)).count();
+        }
+        scalars.push(start..at.min(record.len()));
+    }
+    scalars
+}

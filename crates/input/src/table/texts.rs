@@ -1,0 +1,145 @@
+//! A column of strings or dates, as codes in a dictionary that lasts from chunk to chunk.
+//!
+//! Cells are looked up by their bytes, so only a new one is decoded. The dictionary is bounded.
+//! When it is full another is begun, unless its cells hardly came twice: then cells stay values.
+
+use super::cell::Fault;
+use super::grid::Cell;
+use eywa_model::{Cells, Dictionary, Value, Vector};
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+use std::hash::BuildHasher;
+
+/// What an entry takes besides its text: its value, the text's allocation, its key and its bucket.
+const ENTRY_BYTES: usize = 96;
+/// A column that has given up its dictionary tries another after this many cells.
+const RETRY_AFTER: usize = 1 << 22;
+
+/// A text of up to 15 bytes, with its length in the last byte. For a longer one: [`LONG`], and
+/// where it is in `Texts::long`.
+type Key = u128;
+const LONG: Key = 0xff << 120;
+
+#[derive(Default)]
+pub(super) struct Texts {
+    /// The cells of the chunk at hand, in one form or the other.
+    codes: Vec<u32>,
+    values: Vec<Value>,
+    is_uncoded: bool,
+    dictionary: Dictionary,
+    table: HashTable<u32>,
+    /// The key of each code, from 1 on.
+    keys: Vec<Key>,
+    long: Vec<u8>,
+    hasher: RandomState,
+    /// The cells in earlier chunks, since it last began anew.
+    cells: usize,
+}
+
+impl Texts {
+    #[inline(always)]
+    pub fn push_null(&mut self) {
+        if self.is_uncoded { self.values.push(Value::Null) } else { self.codes.push(0) }
+    }
+
+    /// Adds a cell. `value` decodes it, if it is new.
+    #[inline(always)]
+    pub fn push(
+        &mut self,
+        cell: Cell<'_>,
+        value: impl Fn(&[u8]) -> Result<Value, Fault>,
+    ) -> Result<(), Fault> {
+        if self.is_uncoded {
+            self.values.push(value(cell.bytes())?);
+            return Ok(());
+        }
+        let key_of = |code: &u32| self.keys[*code as usize - 1];
+        let (key, hash, found);
+        if cell.len < 16 {
+            key = short_key(cell);
+            hash = self.hasher.hash_one(key);
+            found = self.table.find(hash, |code| key_of(code) == key);
+        } else {
+            let bytes = cell.bytes();
+            key = LONG | (self.long.len() as Key) << 32 | cell.len as Key;
+            hash = self.hasher.hash_one(bytes);
+            found =
+                self.table.find(hash, |code| long_text(key_of(code), &self.long) == Some(bytes));
+        }
+        let code = match found {
+            Some(code) => *code,
+            None => self.add(key, hash, cell.bytes(), value(cell.bytes())?),
+        };
+        self.codes.push(code);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn add(&mut self, key: Key, hash: u64, bytes: &[u8], value: Value) -> u32 {
+        if key >= LONG {
+            self.long.extend_from_slice(bytes);
+        }
+        self.keys.push(key);
+        let code = self.dictionary.push(value);
+        self.table.insert_unique(hash, code, |code| {
+            let key = self.keys[*code as usize - 1];
+            let long = long_text(key, &self.long);
+            long.map_or_else(|| self.hasher.hash_one(key), |bytes| self.hasher.hash_one(bytes))
+        });
+        code
+    }
+
+    pub fn truncate(&mut self, len: usize) {
+        self.codes.truncate(len);
+        self.values.truncate(len);
+    }
+
+    /// The bytes that it keeps from chunk to chunk.
+    pub fn memory(&self) -> usize {
+        self.keys.len() * ENTRY_BYTES + 2 * self.long.len()
+    }
+
+    /// The cells since the last call.
+    pub fn take(&mut self) -> Vector {
+        let len = self.codes.len() + self.values.len();
+        self.cells = self.cells.saturating_add(len);
+        if !self.is_uncoded {
+            let codes = std::mem::replace(&mut self.codes, Vec::with_capacity(len));
+            return Cells::Coded(self.dictionary.clone(), codes).into();
+        }
+        let values = std::mem::replace(&mut self.values, Vec::with_capacity(len));
+        if self.cells > RETRY_AFTER {
+            *self = Self::default();
+        }
+        Cells::Any(values).into()
+    }
+
+    /// Lets go of the dictionary, between two chunks.
+    pub fn forget(&mut self) {
+        *self = Self { is_uncoded: self.cells < 2 * self.keys.len(), ..Self::default() };
+    }
+}
+
+#[inline(always)]
+fn short_key(cell: Cell<'_>) -> Key {
+    /// For each length, the bits of that many bytes.
+    const MASKS: [Key; 16] = {
+        let (mut masks, mut len) = ([0; 16], 0);
+        while len < 16 {
+            masks[len] = (1 << (8 * len)) - 1;
+            len += 1;
+        }
+        masks
+    };
+    let head = cell.head().unwrap_or_else(|| {
+        let mut head = [0; 16];
+        head[..cell.len].copy_from_slice(cell.bytes());
+        head
+    });
+    Key::from_le_bytes(head) & MASKS[cell.len % 16] | (cell.len as Key) << 120
+}
+
+#[inline(always)]
+fn long_text(key: Key, long: &[u8]) -> Option<&[u8]> {
+    (key >= LONG).then(|| &long[(key >> 32) as u32 as usize..][..key as u32 as usize])
+}

@@ -1,0 +1,287 @@
+//! Reads the cells of many rows column by column, straight into typed vectors.
+//!
+//! Columns that are not needed are checked all the same, so that what a query asks for never
+//! decides whether it fails.
+
+use super::cell::{CellReader, Fault, boolean, utf8};
+use super::grid::{Cell, Grid};
+use super::number::{Numbers, Plain};
+use super::texts::Texts;
+use super::time::Recent;
+use super::{Format, TableFile};
+use eywa_model::{Cells, Diagnostic, Time, Type, Value, Vector};
+use std::ops::Range;
+use std::sync::Arc;
+
+/// The most that the dictionaries of one reader take between two chunks, in bytes.
+const DICTIONARY_BYTES: usize = 14 << 20;
+
+/// The declared columns of the rows that have been read since the last [`take`](Self::take).
+pub(crate) struct Vectors {
+    format: Arc<Format>,
+    columns: Vec<Column>,
+    numbers: Numbers,
+    len: usize,
+}
+
+struct Column {
+    is_needed: bool,
+    list: List,
+    /// The rows that have no value in a list of a native type.
+    nulls: Vec<usize>,
+}
+
+enum List {
+    Integer(Vec<i64>),
+    Double(Vec<f64>),
+    Decimal(Vec<i128>),
+    Boolean(Vec<bool>),
+    DateTime(Vec<Time>, Box<Recent>),
+    String(Box<Texts>),
+    Date(Box<Texts>),
+}
+
+/// One column's cells in some rows, on their way into its list.
+struct Reading<'a> {
+    grid: &'a Grid,
+    text: &'a [u8],
+    field: usize,
+    rows: Range<usize>,
+    format: &'a Format,
+    numbers: &'a mut Numbers,
+}
+
+impl Vectors {
+    /// `needed` says for each declared column whether to keep its cells.
+    pub fn new(format: &Arc<Format>, needed: impl IntoIterator<Item = bool>) -> Self {
+        let columns = format.columns.iter().zip(needed);
+        let columns =
+            columns.map(|(field, is_needed)| Column::new(field.kind, is_needed)).collect();
+        Self { format: Arc::clone(format), columns, numbers: Numbers::new(format.decimal), len: 0 }
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Adds some of the file's current rows. After an error it has those before the faulty one.
+    pub fn read(&mut self, file: &TableFile, rows: Range<usize>) -> Result<(), Diagnostic> {
+        let numbers = self.numbers.clone();
+        if self.read_columns(file, rows.clone()).is_ok() {
+            return Ok(());
+        }
+        // The first fault of the first column need not be the first in the file.
+        self.columns.iter_mut().for_each(|column| column.truncate(self.len));
+        let (row, error) = self.first_fault(file, rows.clone(), numbers.clone());
+        self.numbers = numbers;
+        if self.read_columns(file, rows.start..row).is_err() {
+            self.columns.iter_mut().for_each(|column| column.truncate(self.len));
+        }
+        Err(error.at(file.place_of(row)))
+    }
+
+    /// A vector for each declared column. Those that are not needed have no values.
+    pub fn take(&mut self) -> Vec<Vector> {
+        let len = std::mem::take(&mut self.len);
+        let vectors = self.columns.iter_mut().map(|column| column.take(len)).collect();
+        let mut texts: Vec<_> = self.columns.iter_mut().filter_map(Column::texts).collect();
+        texts.sort_by_key(|texts| texts.memory());
+        let mut room = DICTIONARY_BYTES;
+        for texts in texts {
+            match room.checked_sub(texts.memory()) {
+                Some(rest) => room = rest,
+                None => texts.forget(),
+            }
+        }
+        vectors
+    }
+
+    fn read_columns(&mut self, file: &TableFile, rows: Range<usize>) -> Result<(), Fault> {
+        let ((grid, text), format) = (file.grid(), &*self.format);
+        // A column that is the time itself has been read already.
+        let time = grid.slots.get(self.columns.len()).filter(|_| format.nulls.is_empty());
+        for (field, column) in self.columns.iter_mut().enumerate() {
+            if let List::DateTime(list, _) = &mut column.list
+                && time == Some(&grid.slots[field])
+            {
+                list.extend(if column.is_needed { &file.times()[rows.clone()] } else { &[] });
+                continue;
+            }
+            let numbers = &mut self.numbers;
+            column.read(Reading { grid, text, field, rows: rows.clone(), format, numbers })?;
+        }
+        self.len += rows.len();
+        Ok(())
+    }
+
+    /// Reads cell after cell in the order of the file, as a live input does.
+    #[cold]
+    fn first_fault(
+        &self,
+        file: &TableFile,
+        rows: Range<usize>,
+        mut numbers: Numbers,
+    ) -> (usize, Diagnostic) {
+        let ((grid, text), format) = (file.grid(), &*self.format);
+        let mut readers: Vec<_> =
+            format.columns.iter().map(|field| CellReader::new(field.kind)).collect();
+        for row in rows.clone() {
+            for (index, (field, reader)) in format.columns.iter().zip(&mut readers).enumerate() {
+                let cells =
+                    grid.cells(text, index, row..row + 1).map(|cell| cell.trimmed().bytes());
+                for cell in cells.filter(|cell| !format.is_null(cell)) {
+                    if let Err(fault) =
+                        reader.read(cell, &mut numbers, &format.times, &mut Vec::new())
+                    {
+                        return (row, fault.explain(field, cell));
+                    }
+                }
+            }
+        }
+        (rows.start, Diagnostic::new("a cell in this row or a later one cannot be read"))
+    }
+}
+
+impl Column {
+    fn new(kind: Type, is_needed: bool) -> Self {
+        let list = match kind {
+            Type::Integer => List::Integer(Vec::new()),
+            Type::Double => List::Double(Vec::new()),
+            Type::Decimal => List::Decimal(Vec::new()),
+            Type::Boolean => List::Boolean(Vec::new()),
+            Type::DateTime => List::DateTime(Vec::new(), Box::default()),
+            Type::Date => List::Date(Box::default()),
+            Type::String | Type::Any => List::String(Box::default()),
+        };
+        Self { is_needed, list, nulls: Vec::new() }
+    }
+
+    fn texts(&mut self) -> Option<&mut Texts> {
+        match &mut self.list {
+            List::String(texts) | List::Date(texts) => Some(texts),
+            _ => None,
+        }
+    }
+
+    fn read(&mut self, mut cells: Reading<'_>) -> Result<(), Fault> {
+        let (nulls, times) = (self.is_needed.then_some(&mut self.nulls), &cells.format.times);
+        match &mut self.list {
+            List::Integer(list) => {
+                cells.natives(list, nulls, |_, plain| plain.integer(), Numbers::integer)
+            }
+            List::Double(list) => {
+                cells.natives(list, nulls, Numbers::plain_double, Numbers::double)
+            }
+            List::Decimal(list) => {
+                cells.natives(list, nulls, Numbers::plain_units, |numbers, text| {
+                    numbers.decimal(text).map(|decimal| i128::from_be_bytes(decimal.to_be_bytes()))
+                })
+            }
+            List::Boolean(list) => cells.natives(list, nulls, |_, _| None, |_, text| boolean(text)),
+            List::DateTime(list, recent) => {
+                cells.natives(list, nulls, |_, _| None, |_, text| times.next_time(text, recent))
+            }
+            List::Date(texts) => cells.texts(texts, |text| times.date(text)),
+            List::String(texts) if self.is_needed => {
+                cells.texts(texts, |text| utf8(text).map(Value::string))
+            }
+            List::String(_) if cells.grid.is_utf8 => Ok(()),
+            List::String(_) => cells.cells().try_for_each(|cell| utf8(cell.bytes()).map(drop)),
+        }
+    }
+
+    fn truncate(&mut self, len: usize) {
+        self.nulls.retain(|row| *row < len);
+        match &mut self.list {
+            List::Integer(list) => list.truncate(len),
+            List::Double(list) => list.truncate(len),
+            List::Decimal(list) => list.truncate(len),
+            List::Boolean(list) => list.truncate(len),
+            List::DateTime(list, _) => list.truncate(len),
+            List::String(texts) | List::Date(texts) => texts.truncate(len),
+        }
+    }
+
+    fn take(&mut self, len: usize) -> Vector {
+        fn take<T>(list: &mut Vec<T>) -> Vec<T> {
+            std::mem::replace(list, Vec::with_capacity(list.len()))
+        }
+        let mut nulls = vec![false; if self.nulls.is_empty() { 0 } else { len }];
+        self.nulls.drain(..).for_each(|row| nulls[row] = true);
+        let vector = match &mut self.list {
+            List::Integer(list) => Vector::new(Cells::Int(take(list)), nulls),
+            List::Double(list) => Vector::new(Cells::Double(take(list)), nulls),
+            List::Decimal(list) => Vector::new(Cells::Decimal(take(list)), nulls),
+            List::Boolean(list) => Vector::new(Cells::Bool(take(list)), nulls),
+            List::DateTime(list, _) => Vector::new(Cells::DateTime(take(list)), nulls),
+            List::String(texts) | List::Date(texts) => texts.take(),
+        };
+        if self.is_needed { vector } else { Cells::Null(len).into() }
+    }
+}
+
+impl<'a> Reading<'a> {
+    #[inline(always)]
+    fn cells(&self) -> impl Iterator<Item = Cell<'a>> + use<'a> {
+        self.grid.cells(self.text, self.field, self.rows.clone())
+    }
+
+    /// Adds the cells to `list`, or only checks them if there is no list of `nulls`. `short` reads
+    /// the plain numbers of up to eight bytes that it can, and `any` reads all other cells.
+    #[inline(always)]
+    fn natives<T: Copy + Default>(
+        &mut self,
+        list: &mut Vec<T>,
+        nulls: Option<&mut Vec<usize>>,
+        short: impl Fn(&mut Numbers, Plain) -> Option<T>,
+        mut any: impl FnMut(&mut Numbers, &[u8]) -> Result<T, Fault>,
+    ) -> Result<(), Fault> {
+        let (cells, format, numbers) = (self.cells(), self.format, &mut *self.numbers);
+        let has_nulls = !format.nulls.is_empty();
+        let read_short = |numbers: &mut Numbers, cell: Cell<'_>| {
+            let plain = Plain::of_short(cell.head()?, cell.len)?;
+            if has_nulls && format.is_null(cell.bytes()) { None } else { short(numbers, plain) }
+        };
+        let mut read_any = |numbers: &mut Numbers, cell: Cell<'_>| {
+            let text = cell.trimmed().bytes();
+            if format.is_null(text) { Ok(None) } else { any(numbers, text).map(Some) }
+        };
+        let Some(nulls) = nulls else {
+            for cell in cells {
+                if read_short(numbers, cell).is_none() {
+                    read_any(numbers, cell)?;
+                }
+            }
+            return Ok(());
+        };
+        let first = list.len();
+        list.resize(first + self.rows.len(), T::default());
+        for (row, (value, cell)) in list[first..].iter_mut().zip(cells).enumerate() {
+            match read_short(numbers, cell) {
+                Some(read) => *value = read,
+                None => match read_any(numbers, cell)? {
+                    Some(read) => *value = read,
+                    None => nulls.push(first + row),
+                },
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn texts(
+        &self,
+        texts: &mut Texts,
+        value: impl Fn(&[u8]) -> Result<Value, Fault>,
+    ) -> Result<(), Fault> {
+        for cell in self.cells() {
+            let cell = cell.trimmed();
+            if self.format.is_null(cell.bytes()) {
+                texts.push_null();
+            } else {
+                texts.push(cell, &value)?;
+            }
+        }
+        Ok(())
+    }
+}
