@@ -1,8 +1,8 @@
 //! The checks that a work function passes before it runs. It may come from anyone.
 
 use eywa_model::{
-    Accepts, Aggregate, AggregateFunction, Diagnostic, Duration, Expr, Function, Iri, Op, Output,
-    Plan, Result, Select, Stage,
+    Accepts, Aggregate, AggregateFunction, Diagnostic, Duration, Events, Expr, Function, Iri, Op,
+    Output, Plan, Result, Select, Step,
 };
 use std::collections::HashSet;
 
@@ -11,6 +11,9 @@ const MAX_COLUMNS: usize = 4096;
 /// The most regular expressions in a work function. Each may take a megabyte.
 const MAX_PATTERNS: usize = 64;
 const NOT_NATIVE: &str = "it calls a function that a program has added, which runs on the client";
+
+/// The most operators of a plan over panes: OMQ has 32 in a row, and each takes up to five.
+const MAX_CHAIN: usize = 160;
 
 struct Checker<'a> {
     accepts: &'a Accepts,
@@ -32,7 +35,7 @@ pub(crate) fn outputs(outputs: &[Output], width: usize, accepts: &Accepts) -> Re
             }
             checker.aggregates(&panes.aggregates, width)?;
         }
-        checker.stages(output)?;
+        output.then.iter().try_for_each(|plan| checker.plan_over_panes(plan, output))?;
     }
     Ok(())
 }
@@ -84,40 +87,69 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// Stages may make many values of one row before their memory is looked at. So each value is a
-    /// single cell, and nothing makes it longer.
-    fn stages(&mut self, output: &Output) -> Result<()> {
-        let Some(first) = output.stages.first() else { return Ok(()) };
-        at_most(output.stages.len(), Stage::MAX, "operators in a row")?;
-        let merges =
-            output.panes.as_ref().zip(first.aggregation()).is_some_and(|(panes, first)| {
-                let is_whole = |length: &Duration| length.0 % panes.step.size.0 == 0;
-                [first.range, first.step, panes.step.offset].iter().all(is_whole)
-            });
-        if !merges || !output.select.columns.is_empty() {
-            return Err(malformed("its stages do not begin by merging whole panes"));
+    /// Such a plan may make many values of one row before its memory is looked at. So each value is
+    /// a single cell, nothing makes it longer, and each window gives one value at each of its steps.
+    fn plan_over_panes(&mut self, plan: &Plan, output: &Output) -> Result<()> {
+        at_most(plan.depth(), MAX_CHAIN, "operators in a row")?;
+        let chain = plan.chain();
+        if !chain.first().is_some_and(|leaf| merges_whole_panes(leaf.op(), output)) {
+            return Err(malformed("its plan does not begin by merging whole panes"));
         }
-        if Stage::within_spread(&output.stages) < output.stages.len() {
-            return Err(too_many(Stage::MAX_SPREAD, "values for one row"));
+        // The step of the window that has not been turned into events yet, and whether it has been aggregated.
+        let mut open: Option<(Step, bool)> = None;
+        for op in chain.into_iter().map(Plan::op) {
+            open = match (op, open) {
+                _ if op.inputs().count() > 1 => return Err(malformed("its plan has two inputs")),
+                (_, None) if let Some((range, step)) = op.stepped_window() => {
+                    if range.0 <= 0 || step.size.0 <= 0 {
+                        return Err(malformed("a window of its plan has no length"));
+                    }
+                    Some((step, false))
+                }
+                (Op::Aggregate { input, keys, aggregates }, Some((step, false))) => {
+                    if *keys != [Expr::TRUE]
+                        || !matches!(&**aggregates, [only] if gives_a_cell(only))
+                    {
+                        return Err(malformed(
+                            "its plan has an aggregate that is not one of OMQ's",
+                        ));
+                    }
+                    self.aggregates(aggregates, input.width())?;
+                    Some((step, true))
+                }
+                (Op::Select(input, select), None | Some((_, true))) => {
+                    self.select_of_value(select, input.width())?;
+                    open
+                }
+                (Op::Events(Events::Pulse(own), _), Some((step, true))) if *own == step => None,
+                _ => {
+                    return Err(malformed(
+                        "each window of its plan must give one value at each step",
+                    ));
+                }
+            };
         }
-        output.stages.iter().try_for_each(|stage| self.stage(stage))
+        if open.is_some() || plan.width() != 1 {
+            return Err(malformed("its plan must end with events of one value"));
+        }
+        if plan.spread() > Plan::MAX_SPREAD {
+            return Err(too_many(Plan::MAX_SPREAD, "values for one row"));
+        }
+        Ok(())
     }
 
-    fn stage(&mut self, stage: &Stage) -> Result<()> {
-        use AggregateFunction::{Avg, Count, Latest, Max, Min, Sum};
-        match stage {
-            Stage::Filter(test) => self.filter(std::slice::from_ref(test), 1),
-            Stage::Transform(columns) => match columns.as_slice() {
-                [value] if is_arithmetic(value) => self.value(value, 1),
-                _ => Err(malformed("a transform must be arithmetic that gives one value")),
-            },
-            Stage::Aggregate(own) if own.range.0 <= 0 || own.step.0 <= 0 => {
-                Err(malformed("a window of its stages has no length"))
-            }
-            Stage::Aggregate(own) => match own.function {
-                Avg | Count | Latest | Max | Min | Sum => Ok(()),
-                _ => Err(malformed("a stage has an aggregate that is not one of OMQ's")),
-            },
+    fn select_of_value(&mut self, select: &Select, width: usize) -> Result<()> {
+        for test in &select.filter {
+            // That a value is missing is part of aggregating and computing, and no filter of the query.
+            accepted(
+                self.accepts.filters || matches!(test, Expr::Call(Function::Bound, _)),
+                "filters",
+            )?;
+            self.expression(test, width, 1)?;
+        }
+        match select.columns.as_slice() {
+            [value] if is_arithmetic(value) => self.value(value, width),
+            _ => Err(malformed("a transform must be arithmetic that gives one value")),
         }
     }
 
@@ -186,6 +218,28 @@ fn accepted(allowed: bool, operator: &str) -> Result<()> {
     }
     Err(Diagnostic::new(format!("the source does not accept {operator}"))
         .help(format!("add \"{operator}\" to `operators` in the source's [limits]")))
+}
+
+/// Whether `leaf` is a stepped window over the panes of `output`, and cuts none of them.
+fn merges_whole_panes(leaf: &Op, output: &Output) -> bool {
+    let (Op::Window { output: own, .. }, Some((range, step)), Some(panes)) =
+        (leaf, leaf.stepped_window(), &output.panes)
+    else {
+        return false;
+    };
+    let is_whole = |length: &Duration| length.0 % panes.step.size.0 == 0;
+    own.then.is_none()
+        && own.scan() == output.scan()
+        && output.select.columns.is_empty()
+        && [range, step.size, step.offset, panes.step.offset].iter().all(is_whole)
+}
+
+/// Whether the aggregate's result is no longer than one of its values.
+fn gives_a_cell(aggregate: &Aggregate) -> bool {
+    use AggregateFunction::{Avg, Count, Latest, Max, Min, Sum};
+    matches!(aggregate.function, Avg | Count | Latest | Max | Min | Sum)
+        && !aggregate.distinct
+        && aggregate.arguments.iter().all(|argument| matches!(argument, Expr::Column(_)))
 }
 
 fn is_arithmetic(expr: &Expr) -> bool {

@@ -6,7 +6,7 @@ use eywa_model::{
     Aggregate, AggregateFunction, Events, Expr, Form, Function, Iri, Join, JoinKind, Op, Output,
     Plan,
 };
-use eywa_model::{Program, Select, Shows, SortKey, Stage, Value, Window};
+use eywa_model::{Program, Select, Shows, SortKey, Value, Window};
 use std::fmt::Write;
 
 type Prefixes = [(String, String)];
@@ -137,25 +137,44 @@ impl Explainer<'_> {
         (format!("select {list}{}", self.condition(" where", &select.filter, names)), columns)
     }
 
-    /// A line for its scan and one for each stage, and the names of its columns.
+    /// A line for its scan and one for each thing that the source does after it, and the names of its columns.
     fn output(&self, stream: &Iri, output: &Output) -> (Vec<String>, Vec<String>) {
         let (line, mut names) = self.scan(stream, output);
         let mut lines = vec![line];
-        for stage in &output.stages {
-            lines.push(match stage {
-                Stage::Aggregate(aggregation) => {
-                    names.resize(2, "time".to_owned());
-                    names = self.aggregates(&[aggregation.of_column(0, 1)], &names);
-                    format!("then {} over {}", names.join(", "), aggregation.window())
+        for plan in output.then.iter().flat_map(Plan::chain) {
+            match plan.op() {
+                Op::Events(Events::Window { .. }, _) => names.push("time".to_owned()),
+                Op::Aggregate { input, keys, aggregates }
+                    if let Some((range, step)) = input.op().stepped_window() =>
+                {
+                    let results = self.aggregates(aggregates, &names);
+                    let window = Window::Stepped { range, step };
+                    lines.push(format!("then {} over {window}", results.join(", ")));
+                    names = [self.show_all(keys, &names), results].concat();
                 }
-                Stage::Transform(columns) => {
-                    names = self.show_all(columns, &names);
-                    format!("then {}", names.join(", "))
+                Op::Select(_, select) => {
+                    lines.extend(self.transform(select, &names));
+                    names = self.show_all(&select.columns, &names);
                 }
-                Stage::Filter(test) => format!("then keep where {}", self.show(test, &names)),
-            });
+                _ => {}
+            }
         }
         (lines, names)
+    }
+
+    /// The lines for a select of one value, with each test before or after the value that it computes.
+    fn transform(&self, select: &Select, names: &[String]) -> Vec<String> {
+        let computed = select.columns.iter().find(|column| !matches!(column, Expr::Column(_)));
+        let tests =
+            select.filter.iter().filter(|test| !matches!(test, Expr::Call(Function::Bound, _)));
+        let (after, before): (Vec<_>, _) = tests.partition(|test| {
+            let mut reads_it = false;
+            test.walk(&mut |part| reads_it |= Some(part) == computed);
+            reads_it
+        });
+        let keep = |test| format!("then keep where {}", self.show(test, names));
+        let value = computed.map(|value| format!("then {}", self.show(value, names)));
+        before.into_iter().map(keep).chain(value).chain(after.into_iter().map(keep)).collect()
     }
 
     fn scan(&self, stream: &Iri, output: &Output) -> (String, Vec<String>) {

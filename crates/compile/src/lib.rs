@@ -42,8 +42,8 @@ pub struct CompileOptions {
 }
 
 pub struct Compiled {
-    /// Its static parts are `Answer`s already, but its windows still hold whole rows, unless they
-    /// have stages.
+    /// Its static parts are `Answer`s already, but its windows still hold whole rows, unless a
+    /// source runs OMQ's operators on them.
     pub program: Program,
     /// The names of a SELECT's variables.
     pub variables: Vec<String>,

@@ -63,5 +63,5 @@ fn restricted_right(join: &Join, left: &Changes) -> Plan {
     if left.is_empty() {
         return Plan::empty(join.right.width());
     }
-    join.right.restricted_to(&left.rows, join.keys.iter().map(|(own, other)| (own, other)))
+    join.right.restricted_to(&left.rows, join.keys.iter().map(|(left, right)| (right, left)))
 }

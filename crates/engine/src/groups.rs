@@ -1,7 +1,8 @@
 //! The state of a GROUP BY: a number for each key, and each aggregate's state for each number.
 
+use crate::operator::Overflow;
 use crate::selector::Projection;
-use eywa_model::{Accumulators, Aggregate, Columns, Goes, RowSet, Value};
+use eywa_model::{Accumulators, Aggregate, Columns, Expr, Function, Goes, RowSet, Value};
 use std::ops::Range;
 
 pub(crate) struct Groups {
@@ -43,6 +44,19 @@ impl Groups {
         let arguments =
             self.arguments.iter_mut().map(|arguments| arguments.apply_to(rows, kept, &[]));
         Grouped { arguments: arguments.collect(), groups: self.keys.intern(keys) }
+    }
+
+    /// A weighted sum stands for the rows of a join, and fails as that would where they are too many.
+    pub fn check_weights(&self, rows: &Grouped) -> Result<(), Overflow> {
+        let overflows = |(aggregate, arguments): (&Aggregate, &Columns)| {
+            matches!(*aggregate.arguments, [Expr::Call(Function::Weighted, _)])
+                && (0..arguments.len()).any(|row| arguments.vectors()[0].is_null(row))
+        };
+        if self.aggregates.iter().zip(&rows.arguments).any(overflows) {
+            Err(Overflow)
+        } else {
+            Ok(())
+        }
     }
 
     #[inline]

@@ -61,7 +61,7 @@ impl Shows {
 impl Program {
     /// Reports each event of `plan`, with all its columns.
     pub fn of_events(plan: Plan, windows: Vec<(Iri, Window)>) -> Self {
-        let aggregates = |op: &Op| op.has_stages() || matches!(op, Op::Aggregate { .. });
+        let aggregates = |op: &Op| op.is_windowed_at_source() || matches!(op, Op::Aggregate { .. });
         Self {
             needs_full_windows: plan.any(&aggregates),
             form: Form::Select { columns: plan.width() },
@@ -86,7 +86,7 @@ impl Program {
             Window::Stepped { range, step } => range.0.saturating_add(step.size.0),
             Window::Count { .. } => 0,
         });
-        Duration(spans.max().unwrap_or(0).saturating_add(self.plan.afterlife().0))
+        Duration(spans.max().unwrap_or(0).saturating_add(self.plan.event_retention().0))
     }
 
     /// How far before an instant all rows that it shows can lie. `None` with a count window, and

@@ -2,13 +2,12 @@
 //! differ only in their variables' names are equal, and nodes share work by comparing them.
 
 mod build;
+mod events;
 mod parts;
 mod restrict;
-mod stage;
 mod window;
 
 pub use parts::{Events, Join, JoinKind, Output, Panes, Select, SortKey, Top};
-pub use stage::{Aggregation, Stage};
 pub use window::{Step, Window};
 
 use eywa_data::{Duration, Iri, Rows, Value};
@@ -54,7 +53,7 @@ pub enum Op {
         plan: Plan,
     },
     /// The rows of a work function's output that a window holds. For a count window the output
-    /// has no filter, and starts with the position and then any PER column. An output with stages
+    /// has no filter, and starts with the position and then any PER column. An output with a `then`
     /// has been through its windows at the source, and has [`Window::MOMENT`] here.
     Window {
         stream: Iri,
@@ -91,8 +90,11 @@ impl Plan {
     /// The operator as it is, with no rewriting.
     pub fn new(op: Op) -> Self {
         let own = op.expressions().into_iter().map(Expr::size).sum::<usize>() + 1;
-        let size = op.inputs().fold(own, |sum, input| sum.saturating_add(input.size()));
-        let depth = 1 + op.inputs().map(Self::depth).max().unwrap_or(0);
+        let at_source =
+            if let Op::Window { output, .. } = &op { output.then.as_ref() } else { None };
+        let below = || op.inputs().chain(at_source);
+        let size = below().fold(own, |sum, input| sum.saturating_add(input.size()));
+        let depth = 1 + below().map(Self::depth).max().unwrap_or(0);
         let hash = foldhash::fast::FixedState::default().hash_one(&op);
         Self(Arc::new(Node { width: op.width(), op, size, depth, hash }))
     }
@@ -130,17 +132,6 @@ impl Plan {
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
         visit(self);
         self.op().inputs().for_each(|input| input.walk(visit));
-    }
-
-    /// How long after the windows of its streams its own windows can still hold an event.
-    pub fn afterlife(&self) -> Duration {
-        let own = match self.op() {
-            Op::Events(Events::Window { range, .. }, _) => range.0,
-            Op::Window { output, .. } => Stage::reach(output.stages.get(1..).unwrap_or_default()).0,
-            _ => 0,
-        };
-        let below = self.op().inputs().map(Self::afterlife).max().unwrap_or_default();
-        Duration(below.0.saturating_add(own))
     }
 
     /// Whether every source has all its functions and aggregates.
@@ -187,11 +178,6 @@ impl Op {
             Self::Join(join) => vec![&mut join.left, &mut join.right],
             Self::Union(inputs) | Self::Events(_, inputs) => inputs.iter_mut().collect(),
         }
-    }
-
-    /// Whether it is a window whose output has stages.
-    pub fn has_stages(&self) -> bool {
-        matches!(self, Self::Window { output, .. } if !output.stages.is_empty())
     }
 
     /// The operator's own expressions.

@@ -1,6 +1,6 @@
 //! The parameters of the operators.
 
-use crate::{Plan, Stage, Step};
+use crate::{Plan, Step};
 use eywa_data::{Duration, Time, Value};
 use eywa_functions::{Aggregate, Expr};
 use serde::{Deserialize, Serialize};
@@ -17,9 +17,9 @@ pub struct Select {
 pub struct Output {
     pub select: Select,
     pub panes: Option<Panes>,
-    /// Makes a series of single values of the panes, each with the time of its step. The first is
-    /// an aggregation that merges them.
-    pub stages: Vec<Stage>,
+    /// A plan of [`Events`] that the source runs on the panes, and whose values it sends in their
+    /// place. Its one leaf is a stepped window over this same output, without the `then`.
+    pub then: Option<Plan>,
 }
 
 /// Groups the selected rows by pane and by all their columns. Each group gives one row, with the
@@ -109,7 +109,7 @@ impl Select {
 
 impl Output {
     pub fn width(&self) -> usize {
-        if self.stages.is_empty() { self.scan_width() } else { 1 }
+        self.then.as_ref().map_or_else(|| self.scan_width(), Plan::width)
     }
 
     /// The columns that its select and its panes make.
@@ -117,7 +117,7 @@ impl Output {
         self.select.columns.len() + self.panes.as_ref().map_or(0, |panes| panes.aggregates.len())
     }
 
-    /// All of it that looks at the stream's rows. Outputs with stages that agree in this share it.
+    /// The part that looks at the stream's rows. Outputs with a `then` that agree in this share it.
     pub fn scan(&self) -> (&Select, Option<&Panes>) {
         (&self.select, self.panes.as_ref())
     }

@@ -23,7 +23,7 @@ pub use expression::parse_expression;
 pub use iri::resolve_iri;
 pub use lower::{Scope, lower};
 pub use mapping::{MappingError, mapping_tables, parse_mapping};
-pub use omq::{Entry, Omq, Spot, parse_omq};
+pub use omq::{Aggregation, Entry, Omq, Spot, Stage, parse_omq};
 pub use query::{BASE, Operator, Query, WindowClause};
 pub use standing::StandingQuery;
 pub use stream::parse_query;

@@ -46,7 +46,7 @@ fn check_output(output: &Output, only: &AggregatesOnly) -> Result<(), &'static s
     let presence = |expr: &Expr| matches!(expr, Expr::Call(Function::Bound, cells) if matches!(**cells, [Expr::Column(_)]));
     let panes = output.panes.as_ref().ok_or("the query reads single rows")?;
     // Two windows that differ in a late row would give it away.
-    require(output.stages.is_empty(), "the query has the source merge its panes")?;
+    require(output.then.is_none(), "the query has the source merge its panes")?;
     require(whole(panes.step.size) && whole(panes.step.offset), "the query's panes are finer")?;
     let mut filter = output.select.filter.iter();
     require(filter.all(|test| coarse(test) || presence(test)), "the query filters by a reading")?;

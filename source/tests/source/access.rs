@@ -128,7 +128,11 @@ fn aggregates_only_refuses_all_that_singles_out_a_reading() {
     let seventh = is(position.clone(), Value::Int(7));
     let picked = Expr::call(Function::If, [seventh.clone(), n.clone(), Expr::Const(Value::Int(0))]);
     let [range, step] = [20, 10].map(Duration::from_secs);
-    let overlapping = Aggregation { function: AggregateFunction::Sum, range, step };
+    let step = Step { size: step, offset: Duration::ZERO };
+    let (window, output) = (Window::Stepped { range, step }, total(Select::default()));
+    let merge = Aggregate::new(AggregateFunction::Sum, [Expr::Column(0)]);
+    let overlapping = Plan::new(Op::Window { stream: STREAM.into(), window, output })
+        .aggregated_at(step, vec![merge]);
     let outputs = [
         select([], [n.clone()]).into(),
         sum(n.clone(), 15, Select::default()),
@@ -145,7 +149,7 @@ fn aggregates_only_refuses_all_that_singles_out_a_reading() {
         total(select([], [position.clone()])),
         sum(position, 10, Select::default()),
         sum(picked, 10, Select::default()),
-        Output { stages: vec![Stage::Aggregate(overlapping)], ..total(Select::default()) },
+        Output { then: Some(overlapping), ..total(Select::default()) },
     ];
     for output in outputs {
         let refusal = Asked::stream(&*view, &work(&node, output)).refusal();

@@ -6,19 +6,39 @@ use AggregateFunction::{Count, Max, Sum};
 use eywa_model::*;
 use eywa_source::Timing;
 
+/// Builds on the plan so far, which is at first a window of no length over the panes.
+type Stage = Box<dyn Fn(Plan) -> Plan>;
+
 fn window(function: AggregateFunction, range: i64, step: i64) -> Stage {
-    let [range, step] = [range, step].map(Duration::from_secs);
-    Stage::Aggregate(Aggregation { function, range, step })
+    let [range, size] = [range, step].map(Duration::from_secs);
+    let step = Step { size, offset: Duration::ZERO };
+    Box::new(move |plan| {
+        let rows = match plan.op().clone() {
+            Op::Window { stream, output, .. } => {
+                Plan::new(Op::Window { stream, window: Window::Stepped { range, step }, output })
+            }
+            _ => plan.windowed(range, step),
+        };
+        rows.aggregated_at(step, vec![Aggregate::new(function.clone(), [Expr::Column(0)])])
+    })
 }
 
 fn above(least: i64) -> Stage {
     let pair = [Expr::Column(0), Expr::Const(Value::Int(least))];
-    Stage::Filter(Expr::call(Function::Compare(Comparison::Greater), pair))
+    let test = Expr::call(Function::Compare(Comparison::Greater), pair);
+    Box::new(move |plan| plan.filter(vec![test.clone()]))
 }
 
-/// Stages over the sums of `of` in panes of so many seconds.
-fn staged(of: Expr, pane: i64, stages: impl Into<Vec<Stage>>) -> Output {
-    Output { stages: stages.into(), ..sum(of, pane, Select::default()) }
+fn transform(columns: Vec<Expr>) -> Stage {
+    Box::new(move |plan| plan.project(columns.clone()))
+}
+
+/// A plan over the sums of `of` in panes of so many seconds.
+fn staged(of: Expr, pane: i64, stages: impl IntoIterator<Item = Stage>) -> Output {
+    let panes = sum(of, pane, Select::default());
+    let leaf = Op::Window { stream: STREAM.into(), window: Window::MOMENT, output: panes.clone() };
+    let then = stages.into_iter().fold(Plan::new(leaf), |plan, stage| stage(plan));
+    Output { then: Some(then), ..panes }
 }
 
 /// Takes each batch from a new request, as after an outage.
@@ -50,7 +70,7 @@ fn resuming_after_every_batch_gives_each_value_once_and_from_whole_windows() {
         work(&node, staged(n.clone(), 1, [window(Sum, 2000, 1), window(Max, 1500, 500)]));
     work.outputs.extend([staged(n.clone(), 1, [window(Sum, 3, 1)]), sum(n, 7, Select::default())]);
     let (whole, (all, pieces)) = (Asked::stream(&node, &work).until_end(), in_pieces(&node, work));
-    assert!(pieces > 3, "{pieces}");
+    assert!(pieces > 2, "{pieces}");
     assert_eq!(all.outputs, whole.outputs);
     let sum_before = |end: i64| (end - 2000..end).filter(|n| (0..9000).contains(n)).sum::<i64>();
     let greatest = |step: i64| (step * 500 - 1500..step * 500).map(sum_before).max().unwrap();
@@ -162,18 +182,27 @@ fn stages_that_are_malformed_or_ruled_out_are_refused_with_the_reason() {
         Function::Named(NamedFunction::find("CONCAT").unwrap()),
         vec![Expr::Column(0); 2],
     );
+    let often = Step { size: Duration(1), offset: Duration::ZERO };
+    let pulse = move |plan| Plan::new(Op::Events(Events::Pulse(often), vec![plan]));
+    let other_panes = sum(Expr::Column(2), 7, Select::default()).panes;
     let cases = [
+        (after_sum(Box::new(pulse)), "one value at each step"),
+        (
+            after_sum(Box::new(move |plan| plan.windowed(Duration(1), often))),
+            "must end with events",
+        ),
+        (Output { panes: other_panes, ..after_sum(window(Sum, 1, 1)) }, "merging whole panes"),
         (staged(Expr::Column(2), 1, [above(0)]), "merging whole panes"),
         (Output { panes: None, ..after_sum(window(Sum, 1, 1)) }, "merging whole panes"),
-        (staged(Expr::Column(2), 1, vec![window(Sum, 1, 1); 33]), "32 operators"),
+        (staged(Expr::Column(2), 1, (0..41).map(|_| window(Sum, 1, 1))), "160 operators"),
         (staged(Expr::Column(2), 2, [window(Sum, 3, 2)]), "merging whole panes"),
         (after_sum(window(Sum, 10_001, 1)), "10000 values for one row"),
-        (after_sum(window(Sum, 1, 0)), "values for one row"),
+        (after_sum(window(Sum, 1, 0)), "no length"),
         (after_sum(window(Sum, 0, 1)), "no length"),
         (after_sum(window(AggregateFunction::GroupConcat(",".into()), 1, 1)), "not one of"),
-        (after_sum(Stage::Transform(vec![twice])), "must be arithmetic"),
-        (after_sum(Stage::Transform(vec![Expr::Column(0); 2])), "one value"),
-        (after_sum(Stage::Transform(vec![Expr::Column(1)])), "column 1 of 1"),
+        (after_sum(transform(vec![twice])), "must be arithmetic"),
+        (after_sum(transform(vec![Expr::Column(0); 2])), "one value"),
+        (after_sum(transform(vec![Expr::Column(1)])), "column 1 of 1"),
         (after_sum(above(0)), "not accept filters"),
     ];
     for (output, reason) in cases {

@@ -172,7 +172,7 @@ pub fn select(filter: impl Into<Vec<Expr>>, columns: impl Into<Vec<Expr>>) -> Se
 pub fn sum(of: Expr, seconds: i64, select: Select) -> Output {
     let step = Step { size: Duration::from_secs(seconds), offset: Duration::ZERO };
     let aggregates = vec![Aggregate::new(AggregateFunction::Sum, [of])];
-    Output { select, panes: Some(Panes { step, aggregates }), stages: Vec::new() }
+    Output { select, panes: Some(Panes { step, aggregates }), then: None }
 }
 
 pub fn table(node: &Node, select: Select) -> Request {

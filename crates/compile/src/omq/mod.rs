@@ -4,15 +4,17 @@
 //! rows, and that aggregation is a stepped window. So they reach the source as RSP-QL's would. The
 //! operators from there on go along as the stages of that output.
 
+pub(crate) mod stages;
 mod types;
 
 use crate::CompileOptions;
 use crate::catalog::{QueryCatalog, QueryInput, column_of};
 use crate::split::Splitter;
 use crate::translate::Translated;
-use eywa_model::{Aggregation, Description, Diagnostic, Expr, Offering, Op, POSITION, Plan};
-use eywa_model::{Program, Result, Stage, Type, Value, Window};
-use eywa_syntax::{Entry, Omq};
+use eywa_model::{Description, Diagnostic, Expr, Offering, Op, POSITION, Plan};
+use eywa_model::{Program, Result, Type, Value, Window};
+use eywa_syntax::{Entry, Omq, Stage};
+use stages::{apply, then};
 use std::sync::Arc;
 use types::KnownType;
 
@@ -32,7 +34,7 @@ pub(crate) fn translate(
         .collect();
     let joined =
         if plans.len() == 1 { plans.remove(0) } else { Plan::new(Op::Events(query.join, plans)) };
-    let plan = query.stages.iter().fold(joined, |plan, (stage, _)| plan.then(stage));
+    let plan = query.stages.iter().fold(joined, |plan, (stage, _)| then(plan, stage));
     let program = Program::of_events(plan, catalog.stream_windows());
     Ok((Translated { program, variables: query.columns.clone(), warnings: Vec::new() }, catalog))
 }
@@ -42,7 +44,8 @@ fn bind(entry: &Entry, offered: &[Arc<Description>]) -> Result<(QueryInput, usiz
     let in_entry = |key: &'static str| move |error| entry.spot.blame(key, error);
     let stream = only_match(entry, offered).map_err(in_entry(".source"))?;
     let first = entry.stages.iter().find_map(Stage::aggregation);
-    let window = first.map_or(Window::MOMENT, Aggregation::window);
+    let window =
+        first.map_or(Window::MOMENT, |own| Window::Stepped { range: own.range, step: own.steps() });
     let mut input = check_labels(entry, stream)
         .and_then(|()| QueryInput::of_window(&entry.source, window, stream))
         .map_err(in_entry(".source"))?;
@@ -77,11 +80,11 @@ fn entry_plan(
     let (before, stages) = stages.split_at(first.unwrap_or(stages.len()));
     // The position goes along, for `latest`.
     let rows = input.scan(0).project(vec![Expr::Column(column), Expr::Column(POSITION)]);
-    let rows = before.iter().fold(rows, |rows, stage| rows.stage(stage, 1));
+    let rows = before.iter().fold(rows, |rows, stage| apply(rows, stage, 1));
     let [first, later @ ..] = stages else { return rows.project(vec![Expr::Column(0)]) };
     let (events, rest) =
-        splitter.in_stages(&rows, stages).unwrap_or_else(|| (rows.stage(first, 1), later));
-    rest.iter().fold(events, Plan::then)
+        splitter.in_stages(&rows, stages).unwrap_or_else(|| (apply(rows.clone(), first, 1), later));
+    rest.iter().fold(events, then)
 }
 
 fn only_match<'a>(entry: &Entry, offered: &'a [Arc<Description>]) -> Result<&'a Arc<Description>> {

@@ -1,8 +1,8 @@
 //! Refuses operators that the columns' types show can never give a value.
 
-use eywa_model::{AggregateFunction, Aggregation, Column, Diagnostic, Expr, Function};
-use eywa_model::{Result, Stage, Type, Value};
-use eywa_syntax::Entry;
+use eywa_model::{AggregateFunction, Column, Diagnostic, Expr, Function};
+use eywa_model::{Result, Type, Value};
+use eywa_syntax::{Aggregation, Entry, Stage};
 use std::fmt;
 
 /// What is known of a value before any row has come.

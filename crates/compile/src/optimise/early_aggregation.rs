@@ -10,7 +10,7 @@ use crate::catalog::QueryCatalog;
 use crate::partial::{below, halves, of_one_row, place_of, replace};
 use crate::relation::{Projection, builds_term};
 use eywa_model::{Aggregate, AggregateFunction as Kind, Arithmetic, Expr, Function, Join};
-use eywa_model::{JoinKind, Op, Plan, Window};
+use eywa_model::{JoinKind, Op, Plan, Value, Window};
 
 pub(super) fn aggregate_early(plan: &Plan, catalog: &QueryCatalog) -> Plan {
     let rewritten = match plan.op() {
@@ -152,16 +152,19 @@ impl<'p> JoinInputs<'p> {
         let offset = self.0[owner].offset;
         let (partials, merge) = halves(&aggregate.map_arguments(|a| a.renumber(|at| at - offset)))?;
         let [partial] = <[_; 1]>::try_from(partials).ok()?;
-        let weighting = match partial.function {
-            Kind::CountRows | Kind::Count => Some(Function::Arithmetic(Arithmetic::Multiply)),
-            Kind::PartialSum => Some(Function::Weighted),
-            Kind::Min | Kind::Max | Kind::Sample => None,
-            _ => return None,
-        };
-        let (mut argument, other) = (self.partial(owner, partial), 1 - owner);
-        if let Some(weighting) = weighting.filter(|_| self.0[other].is_grouped) {
+        let (kind, other) = (partial.function.clone(), 1 - owner);
+        let mut argument = self.partial(owner, partial);
+        if self.0[other].is_grouped && !kind.ignores_repeats() {
             let weight = self.partial(other, Aggregate::new(Kind::CountRows, []));
-            argument = Expr::call(weighting, [argument, weight]);
+            let weighted = if kind == Kind::PartialSum {
+                [argument, weight]
+            } else {
+                // A count is a sum of ones. As such it fails where it grows too large.
+                let count =
+                    Expr::call(Function::Arithmetic(Arithmetic::Multiply), [argument, weight]);
+                [Expr::Const(Value::Int(1)), count]
+            };
+            argument = Expr::call(Function::Weighted, weighted);
         }
         Some(Aggregate::new(merge, [argument]))
     }

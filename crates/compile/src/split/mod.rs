@@ -114,7 +114,7 @@ impl<'p> WindowScan<'p> {
             _ => (plan, Select::of_columns(0..plan.width())),
         };
         let Op::Window { stream, window, output } = rows.op() else { return None };
-        output.stages.is_empty().then_some(())?;
+        output.then.is_none().then_some(())?;
         divide::drop_position_guard(&mut select);
         Some(Self { stream, window, width: rows.width(), select })
     }

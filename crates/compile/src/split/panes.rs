@@ -117,7 +117,7 @@ impl Splitter<'_> {
         let size = greatest_common_divisor(*range, step.size);
         let step = Step { size, offset: Duration(step.offset.0.rem_euclid(size.0)) };
         let select = Select { filter: scan.select.filter, columns: sent.0 };
-        let output = Output { select, panes: Some(Panes { step, aggregates }), stages: Vec::new() };
+        let output = Output { select, panes: Some(Panes { step, aggregates }), then: None };
         Some(
             Plan::new(Op::Window {
                 stream: scan.stream.clone(),

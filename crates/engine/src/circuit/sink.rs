@@ -83,7 +83,7 @@ impl Sink {
             marker: Marker::default(),
             agenda: BTreeSet::new(),
             horizon: Time::END,
-            afterlife: program.plan.afterlife(),
+            afterlife: program.plan.event_retention(),
             has_failed: false,
             ticks: ticks.map(|ticks| flow.add(&ticks)),
             beats: beats.map(|beats| flow.add(&beats)),

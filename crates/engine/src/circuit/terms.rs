@@ -37,7 +37,7 @@ impl Terms {
     /// When a live query that needs full windows has them.
     pub fn full_at(&self, program: &Program) -> Option<Time> {
         let since = self.live.filter(|_| program.needs_full_windows)?.since;
-        let afterlife = program.plan.afterlife();
+        let afterlife = program.plan.event_retention();
         let full = program.windows.iter().filter_map(|(_, window)| match window {
             Window::Sliding { range } => Some(since + *range),
             // A window over its results has steps of its own, which may come sooner.

@@ -124,6 +124,7 @@ impl Operator for Aggregation {
             }
         }
         let grouped = self.groups.prepare(&self.keys.apply(&input.rows), &input.rows, None);
+        self.groups.check_weights(&grouped)?;
         self.make_room();
         let mut touched = Vec::new();
         for (at, rows) in input.instants() {
@@ -185,6 +186,7 @@ impl Operator for BatchAggregation {
         }
         // Groups are numbered in the order in which they are first seen, and so by their instants.
         let grouped = self.groups.prepare(&keys, &input.rows, None);
+        self.groups.check_weights(&grouped)?;
         for (group, instant) in grouped.groups.iter().zip(&input.at) {
             if *group as usize == at.len() {
                 at.push(*instant);

@@ -38,20 +38,19 @@ impl Worker {
         let (mut scans, mut plain, mut staged) = (Vec::new(), Vec::new(), Vec::new());
         let mut shared = HashMap::default();
         for (number, output) in outputs.iter().enumerate() {
-            if output.stages.is_empty() {
+            if output.then.is_none() {
                 plain.push((number, scans.len()));
                 scans.push(Scan::to_client(output.clone(), cursor));
                 continue;
             }
             let scan = *shared.entry(output.scan()).or_insert_with(|| {
-                scans.push(Scan::to_stages(Output { stages: Vec::new(), ..output.clone() }));
+                scans.push(Scan::to_stages(Output { then: None, ..output.clone() }));
                 scans.len() - 1
             });
             staged.push((number, output, scan));
         }
         Self {
-            stages: (!staged.is_empty())
-                .then(|| Stages::new(&staged, &scans, cursor.progress).into()),
+            stages: (!staged.is_empty()).then(|| Stages::new(&staged, cursor.progress).into()),
             dispatch: Dispatch::new(&scans, |_| true),
             scans,
             plain,

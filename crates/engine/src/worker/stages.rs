@@ -3,7 +3,7 @@
 
 use super::scan::Scan;
 use crate::circuit::{Circuit, Outcome, QueryId, Terms};
-use eywa_model::{Duration, Op, Output, Plan, Program, Results, Stage, Time, TimedRows};
+use eywa_model::{Duration, Output, Plan, Program, Results, Time, TimedRows};
 use std::collections::BTreeMap;
 
 pub(super) struct Stages {
@@ -33,19 +33,17 @@ struct Input {
 }
 
 impl Stages {
-    /// `outputs` come with their numbers, and with those of their scans in `scans`.
-    pub fn new(outputs: &[(usize, &Output, usize)], scans: &[Scan], delivered: Time) -> Self {
+    /// `outputs` come with their numbers, and with the numbers of their scans.
+    pub fn new(outputs: &[(usize, &Output, usize)], delivered: Time) -> Self {
         let (mut takers, mut queries) = (Vec::new(), Vec::new());
-        for &(number, Output { stages, .. }, scan) in outputs {
-            let [first @ Stage::Aggregate(aggregation), rest @ ..] = &**stages else { continue };
-            let (window, output) = (aggregation.window(), scans[scan].output.clone());
-            let window = Plan::new(Op::Window { stream: "".into(), window, output });
-            let plan = rest.iter().fold(window.stage(first, 1), Plan::then);
+        for &(number, output, scan) in outputs {
+            let Some(plan) = output.then.clone() else { continue };
+            let (window, reach) = (plan.chain()[0].clone(), plan.reach());
             // The source keeps the limit, over all that a work function holds.
             let terms =
                 Terms { live: None, resume: None, memory_limit: usize::MAX, keeps_results: false };
             queries.push((QueryId(number as u64), Program::of_events(plan, Vec::new()), terms));
-            takers.push(Taker { number, scan, window, reach: Stage::reach(stages) });
+            takers.push(Taker { number, scan, window, reach });
         }
         let (circuit, inputs) = (Circuit::new(queries), inputs(&takers));
         Self { circuit, takers, inputs, delivered, memory: 0 }

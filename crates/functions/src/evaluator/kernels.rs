@@ -2,7 +2,7 @@
 //!
 //! An operand has a cell for each row, or one cell that stands for all rows.
 
-use crate::operators::{equality_key, negate};
+use crate::operators::{can_weigh, equality_key, negate};
 use crate::{Arithmetic, Comparison, Function};
 use eywa_data::{Cells, Duration, ExactSum, Time, Value, Vector, decimal};
 use std::borrow::Cow;
@@ -204,16 +204,14 @@ pub(super) fn compare_difference(
 
 fn weighted(terms: &Vector, counts: &Vector) -> Option<Vector> {
     let Cells::Int(list) = counts.cells() else { return None };
-    let sum = |(row, count): (usize, &i64)| {
+    let (Cells::Sum(partials), []) = (terms.cells(), terms.nulls()) else { return None };
+    let sum = |(partial, count): (&ExactSum, &i64)| {
         let mut sum = ExactSum::default();
-        match (terms.cells(), terms.nulls()) {
-            (Cells::Sum(partials), []) => sum.merge(&partials[row], *count),
-            _ => sum.add(&terms.peek(row), *count),
-        }
-        sum
+        sum.merge(partial, *count);
+        can_weigh(partial.terms(), *count).then_some(sum)
     };
     Some(Vector::new(
-        Cells::Sum(list.iter().enumerate().map(sum).collect()),
+        Cells::Sum(partials.iter().zip(list).map(sum).collect::<Option<_>>()?),
         counts.nulls().to_vec(),
     ))
 }

@@ -92,9 +92,10 @@ impl Function {
             (Self::InSet(keys), _) => keys.contains(arguments).into(),
             (Self::EqualityKey, [a]) => equality_key(a),
             (Self::Weighted, [term, Value::Int(count)]) => {
+                let terms = if let Value::Sum(partial) = term { partial.terms() } else { 1 };
                 let mut sum = ExactSum::default();
                 sum.add(term, *count);
-                Value::Sum(sum.into())
+                crate::operators::can_weigh(terms, *count).then(|| Value::Sum(sum.into())).into()
             }
             _ => Value::Null,
         }

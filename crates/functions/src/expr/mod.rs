@@ -67,7 +67,8 @@ pub enum Function {
     InSet(Arc<KeySet>),
     /// A term that is the same for all values that are `=` to the argument, and maybe for others.
     EqualityKey,
-    /// The partial sum of a term, or of a partial sum, taken several times: (term, count).
+    /// The partial sum of a term, or of a partial sum, taken several times: (term, count). It has no
+    /// value only where it would have more terms than a sum can safely count.
     Weighted,
 }
 

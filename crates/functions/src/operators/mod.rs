@@ -39,3 +39,8 @@ pub(crate) fn as_float(value: &Value) -> Option<f32> {
         _ => value.as_double().map(|double| double as f32),
     }
 }
+
+/// Whether a sum of so many terms can be taken `count` times, and leave room to be added to others.
+pub(crate) fn can_weigh(terms: i64, count: i64) -> bool {
+    terms.checked_mul(count).is_some_and(|terms| terms.unsigned_abs() <= 1 << 48)
+}

@@ -63,7 +63,7 @@ impl Session {
         let Some(query) = self.queries.get_mut(&id) else { return };
         if run.circuit.queries().count() > 1 {
             query.handover.alone = true;
-        } else if run.circuit.leaves().any(|leaf| leaf.op().has_stages()) {
+        } else if run.circuit.leaves().any(|leaf| leaf.op().is_windowed_at_source()) {
             query.handover.without_stages = true;
             let notice = format!("trying again with the windows on the client: {}", why.message);
             emit(id, Event::Notice(notice));

@@ -2,7 +2,7 @@
 
 use super::TrunkBranch;
 use crate::requests::RequestKey;
-use eywa_model::{Batch, Expr, Function, Output, Stage, StreamWork};
+use eywa_model::{Batch, Expr, Function, Output, Plan, StreamWork};
 use foldhash::HashMap;
 use std::hash::BuildHasher;
 
@@ -16,9 +16,8 @@ pub(crate) fn weight(output: &Output) -> usize {
         Expr::Call(Function::InSet(keys), _) => weight += keys.iter().len(),
         _ => weight += 1,
     };
-    let staged = output.stages.iter().flat_map(Stage::expressions);
-    output.expressions().chain(staged).for_each(|expr| expr.walk(&mut add));
-    weight
+    output.expressions().for_each(|expr| expr.walk(&mut add));
+    weight + output.then.as_ref().map_or(0, Plan::size)
 }
 
 pub(super) struct Bundle {

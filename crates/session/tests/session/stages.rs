@@ -1,7 +1,7 @@
 //! The operators of an OMQ entry run at its source, and that changes no answer.
 
-use crate::rig::{Meter, Rig, at, attentive, file_node, line, work_functions};
-use eywa_model::{Duration, Reply, ReplySink, Request, Sources, Subscription, Time};
+use crate::rig::{Meter, Rig, at, attentive, file_node, line};
+use eywa_model::{Reply, ReplySink, Request, Sources, Subscription, Time};
 use eywa_session::{Options, Pushdown, explain};
 use eywa_source::{Node, Timing};
 use eywa_syntax::StandingQuery;

@@ -4,8 +4,11 @@
 mod json;
 mod operators;
 mod predicate;
+mod stage;
 
-use eywa_model::{Diagnostic, Events, Labels, Place, Result, Selector, Stage};
+pub use stage::{Aggregation, Stage};
+
+use eywa_model::{Diagnostic, Events, Labels, Place, Result, Selector};
 use json::Json;
 use std::borrow::Cow;
 

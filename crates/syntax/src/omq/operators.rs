@@ -2,8 +2,9 @@
 
 use super::json::Json;
 use super::predicate;
-use eywa_model::{AggregateFunction, Aggregation, Arithmetic, Duration, Expr, Function};
-use eywa_model::{Result, Stage, Value};
+use super::{Aggregation, Stage};
+use eywa_model::{AggregateFunction, Arithmetic, Duration, Expr, Function};
+use eywa_model::{Result, Value};
 use std::borrow::Cow;
 
 const KINDS: [&str; 4] = ["aggregation", "aggregate", "transform", "filter"];
