@@ -4,21 +4,21 @@ use crate::{Duration, Iri, Mapping, SourceId, Time, Type};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
-/// Free keys and values, by which a stream is found.
+/// Keys and values of the user's choice, by which a query can find a stream.
 pub type Labels = BTreeMap<String, String>;
 
-/// A stream or a graph, as far as the asker may see it.
+/// A stream or a graph, as far as the client that asked may see it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Description {
     pub iri: Iri,
     pub source: SourceId,
-    /// What people call the source.
+    /// The source's name, for messages to people.
     pub source_name: String,
     pub labels: Labels,
     pub offering: Offering,
     /// A stream has one table. A graph over a database may have several.
     pub tables: Vec<Table>,
-    /// Has no triples for a stream that is only queried by its columns.
+    /// The mapping has no triples for a stream that is only queried by its columns.
     pub mapping: Mapping,
     pub accepts: Accepts,
 }
@@ -33,14 +33,14 @@ pub enum Offering {
         split_by: Vec<String>,
     },
     Graph {
-        /// It is in every query's default graph.
+        /// The graph is part of every query's default graph.
         default: bool,
-        /// The source may read it again, and send the difference to running queries.
+        /// The source may read the graph again, and send the difference to running queries.
         may_change: bool,
     },
 }
 
-/// What moves a stream's progress.
+/// What advances a stream's progress (its watermark).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Pace {
     /// A file that each query reads from its start, as fast as it can.
@@ -49,7 +49,7 @@ pub enum Pace {
     Played,
     /// Live rows, whose progress follows the source's clock.
     Clocked,
-    /// Live rows that alone move the progress: `clock = "data"`.
+    /// Live rows, whose progress follows their own times and no clock: `clock = "data"`.
     Data,
 }
 
@@ -57,7 +57,7 @@ pub enum Pace {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Table {
     pub name: String,
-    /// Starts with the row's position, which [`Table::new`] adds.
+    /// The first column is the row's position, which [`Table::new`] adds.
     pub columns: Vec<Column>,
 }
 
@@ -67,20 +67,20 @@ pub struct Column {
     pub kind: Type,
 }
 
-/// The operators that a source runs for the asker. It always selects columns.
+/// The operators that a source runs for a client. Selecting columns is always allowed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Accepts {
     pub filters: bool,
-    /// Computed values.
+    /// Columns that are computed, and not just copied.
     pub expressions: bool,
     pub aggregates: bool,
     /// Joins and all other operators over a graph's tables.
     pub joins: bool,
-    /// The asker may not read single rows.
+    /// Set if the client may read only aggregates, and no single rows.
     pub only: Option<AggregatesOnly>,
 }
 
-/// The aggregates that are coarse enough for an asker who may not read single rows.
+/// The aggregates that are coarse enough for a client that may not read single rows.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AggregatesOnly {
     /// Panes are whole multiples of this, and begin at multiples of it.
@@ -90,7 +90,7 @@ pub struct AggregatesOnly {
 }
 
 impl Description {
-    /// `None` for a graph.
+    /// The pace of a stream. A graph has none.
     pub fn pace(&self) -> Option<Pace> {
         match self.offering {
             Offering::Stream { pace, .. } => Some(pace),

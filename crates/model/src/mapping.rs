@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Mapping {
-    /// No two are equal.
+    /// The list has no duplicates.
     pub triples: Vec<MappedTriple>,
     /// The prefixes that the mapping's file declares, for showing its patterns to people.
     pub prefixes: Vec<(String, String)>,
@@ -47,8 +47,8 @@ impl MappedTriple {
     }
 }
 
-/// A number for a series of row nodes, from the names that set it apart: the stream's or graph's
-/// IRI, the table, the blank node's label. It is the same on every machine.
+/// The number that tells one series of rows' blank nodes from the others. It is a hash of the
+/// stream's or graph's IRI, the table and the node's label, so it is the same on every machine.
 pub fn origin(names: &[&str]) -> u64 {
     names.iter().fold(0, |seed, name| xxhash_rust::xxh3::xxh3_64_with_seed(name.as_bytes(), seed))
 }

@@ -4,18 +4,20 @@ use crate::{Duration, Events, Expr, Iri, Op, Plan, SortKey, Window};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Program {
-    /// Its leaves are `Window`, `Answer` and `Values`.
+    /// The plan's leaves are `Window`, `Answer` and `Values`.
     pub plan: Plan,
     pub form: Form,
     pub shows: Shows,
-    /// Differences are taken over this many leading columns. Any others are only there to sort by.
+    /// Solutions are compared, from one instant to the next, by this many leading columns. Any
+    /// further columns are only there to sort by.
     pub identity: usize,
     pub order: Vec<SortKey>,
     /// Each window with each of its streams, in the order of the FROM clauses.
     pub windows: Vec<(Iri, Window)>,
-    /// Unfiltered `Window`s that make the instants which the plan's own would not show.
+    /// A row that a source filters out still makes an instant. Where that matters, the stream has
+    /// an unfiltered `Window` here, whose only use is to make those instants.
     pub clocks: Vec<Plan>,
-    /// It has an aggregate or a negation, so a window that has only just opened would mislead.
+    /// The query has an aggregate or a negation, so a window that has only just opened would mislead.
     pub needs_full_windows: bool,
 }
 
@@ -25,7 +27,8 @@ pub enum Form {
     Select { columns: usize },
     /// The plan always has one row, of one boolean.
     Ask,
-    /// With `by_triples`, differences are taken of the triples and not of the solutions.
+    /// With `by_triples`, what has been added or removed is decided by comparing the triples, and
+    /// not the solutions that they are made of.
     Construct { template: Vec<[TemplateTerm; 3]>, by_triples: bool },
 }
 
@@ -46,20 +49,20 @@ pub enum Shows {
     /// As `Added`, for a plan in which every row that comes is a new solution. Nothing then has to
     /// be compared, so the rows need not carry what tells them apart.
     Arrivals,
-    /// As `Arrivals`, for a plan of [`Events`](crate::Events). One that is not reported at its own
-    /// instant is not reported at all.
+    /// As `Arrivals`, for a plan of [`Events`](crate::Events). An event is reported at its
+    /// own instant or never.
     Events,
 }
 
 impl Shows {
-    /// Whether rows that go play no part.
+    /// Whether the reports are the same if the plan's retractions are left out.
     pub fn ignores_removals(self) -> bool {
         matches!(self, Self::Arrivals | Self::Events)
     }
 }
 
 impl Program {
-    /// Reports each event of `plan`, with all its columns.
+    /// The program that reports each event of `plan`, with all its columns.
     pub fn of_events(plan: Plan, windows: Vec<(Iri, Window)>) -> Self {
         let aggregates = |op: &Op| op.is_windowed_at_source() || matches!(op, Op::Aggregate { .. });
         Self {
@@ -79,7 +82,7 @@ impl Program {
         std::iter::once(&self.plan).chain(&self.clocks)
     }
 
-    /// How far before an instant the rows that reach it through time windows can lie.
+    /// How much older than an instant a row can be, if it counts there by way of time windows.
     pub fn span(&self) -> Duration {
         let spans = self.windows.iter().map(|(_, window)| match window {
             Window::Sliding { range } => range.0,
@@ -89,8 +92,8 @@ impl Program {
         Duration(spans.max().unwrap_or(0).saturating_add(self.plan.event_retention().0))
     }
 
-    /// How far before an instant all rows that it shows can lie. `None` with a count window, and
-    /// with a join of the latest events, which may remember any.
+    /// How much older than an instant any row that counts there can be. There is no such bound with
+    /// a count window, or with a join of the latest events, since both keep rows of any age.
     pub fn reach(&self) -> Option<Duration> {
         let remembers = self.plan.any(&|op| matches!(op, Op::Events(Events::Latest { .. }, _)));
         let counts = self.windows.iter().any(|(_, window)| window.range().is_none());

@@ -8,24 +8,25 @@ use crate::{Time, TimedRows};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
-/// Takes a request's replies, in order, on any thread, even within `open`. It must not block.
+/// Receives a request's replies in order. It may be called on any thread, even before `open` has
+/// returned, and must not block.
 pub type ReplySink = Box<dyn FnMut(Reply) + Send>;
 
 pub trait Sources: Send + Sync {
-    /// Starts a request, and returns at once. It stands until the subscription is dropped.
+    /// Starts a request, and returns at once. The request lasts until its subscription is dropped.
     fn open(&self, request: Request, replies: ReplySink) -> Box<dyn Subscription>;
 }
 
 /// A standing request. Dropping it frees the work at the source.
 pub trait Subscription: Send {
-    /// Allows this many more [`Reply::Batch`]es and [`Reply::Answer`]s. Work starts with none.
+    /// Allows this many more [`Reply::Batch`]es and [`Reply::Answer`]s. At first none are allowed.
     fn credit(&self, replies: u32);
 
     /// Asks a live stream for a batch as soon as its progress has passed `time`, even with no row
     /// in it. This replaces the time that was asked for before.
     fn wake_at(&self, time: Time);
 
-    /// Stops these outputs of a work function over a stream. The others keep their numbers.
+    /// Stops these outputs of a work function over a stream. The other outputs keep their indexes.
     fn give_up(&self, outputs: Vec<usize>);
 }
 
@@ -61,25 +62,25 @@ pub struct StreamWork {
     pub since: Time,
     /// Only the rows with this event time or a later one.
     pub from: Time,
-    /// Go on after the batch that carried this cursor.
+    /// The work function resumes after the batch that carried this cursor.
     pub resume: Option<Cursor>,
 }
 
 /// A work function over graphs of one source.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct GraphWork {
-    /// One of the graphs that the plan reads: the topic that reaches their source.
+    /// Any one of the graphs that the plan reads. Brokers find their source by this name.
     pub graph: Iri,
     pub source: SourceId,
-    /// Its leaves are [`Op::Table`](crate::Op::Table) and [`Op::Values`](crate::Op::Values).
+    /// The plan's leaves are [`Op::Table`](crate::Op::Table) and [`Op::Values`](crate::Op::Values).
     pub plan: Plan,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Reply {
-    /// A match, or a new description of an earlier one.
+    /// A stream or graph that matches the selector, or a new description of one offered earlier.
     Offer(Arc<Description>),
-    /// The sources that are there now have had their time to make offers.
+    /// The sources that are running now have had enough time to make their offers.
     Settled,
     Withdrawn {
         iri: Iri,
@@ -92,28 +93,28 @@ pub enum Reply {
         changes: Changes,
         complete: bool,
     },
-    /// The source does not accept the request, or the work has outgrown its limits. A smaller one
-    /// may do. Nothing follows.
+    /// The source does not accept the request, or the work has outgrown its limits. A smaller
+    /// request may succeed. This is the last reply.
     Refused(Diagnostic),
-    /// The work met an error. Nothing follows.
+    /// The work met an error. This is the last reply.
     Failed(Diagnostic),
-    /// The way to the source, or from there to its input, or for a `Find` to any broker, is down.
+    /// A link is down: to the source, from the source to its input, or for a `Find` to all brokers.
     /// The request stands, and goes on after `Reachable` or a batch, with nothing lost and nothing twice.
     Unreachable(Diagnostic),
     Reachable,
-    /// What is wrong with a stream whose rows flow, or that nothing is any more. `Unreachable`
-    /// ends a problem too, and the source tells it again if it still holds afterwards.
+    /// A fault of a stream that still delivers rows, or `None` once it has been mended.
+    /// `Unreachable` also clears a problem, and the source repeats it if it outlasts the outage.
     Problem(Option<Diagnostic>),
 }
 
-/// A stretch of a live stream's time in which its input was cut off, at a cost to the answers.
+/// A stretch of a live stream's time in which its input was cut off, so that answers may be wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Gap {
     pub from: Time,
     pub to: Time,
-    /// Its rows were stamped when they finally arrived, so they count in the wrong windows.
+    /// The gap's rows were stamped when they finally arrived, so they count in the wrong windows.
     pub is_stamped: bool,
-    /// Its rows are lost, in an unknown number.
+    /// The gap's rows are lost, and their number is not known.
     pub is_lost: bool,
 }
 
@@ -123,7 +124,7 @@ pub struct Chunk {
     /// Whole rows of the stream's table, by ascending position. A chunk never splits the rows of
     /// one position. No row is due before the previous chunk's progress.
     pub rows: TimedRows,
-    /// No later row is due before this.
+    /// The watermark: no row of a later chunk is due before this time.
     pub progress: Time,
 }
 
@@ -132,7 +133,7 @@ pub struct Chunk {
 pub struct Batch {
     /// The outputs that have rows, each with its index in [`StreamWork::outputs`], in that order.
     pub outputs: Vec<(usize, TimedRows)>,
-    /// Holds the progress: no row of a later batch is due before `cursor.progress`.
+    /// Where to resume. It holds the watermark: no row of a later batch is due before its `progress`.
     pub cursor: Cursor,
     /// The earliest and the latest time of all rows so far, before any filter.
     pub span: Option<(Time, Time)>,
@@ -146,16 +147,16 @@ pub struct Batch {
     pub gaps: Vec<Gap>,
     /// The time at which the stream last started anew, because a wrong clock had come back.
     pub rewound: Option<Time>,
-    /// The stream has no more rows, though progress may yet have to get through its last windows.
+    /// The stream has no more rows, though its progress may not have passed its last windows yet.
     pub has_ended: bool,
 }
 
-/// How far a work function has come. With the stream's log, that is all its state.
+/// How far a work function has come. All its state can be rebuilt from this and the stream's log.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Cursor {
-    /// Names the log. For a file it is a fingerprint, so that a changed file is noticed.
+    /// Identifies the log. For a file it is a fingerprint, so that a changed file is noticed.
     pub incarnation: u64,
-    /// The first position that a pane or a value which has not been sent still needs.
+    /// Where a replay must begin: the first position that counts in a result not yet sent.
     pub replay: u64,
     /// The first position that the work function has not seen.
     pub next: u64,
@@ -174,7 +175,7 @@ impl Gap {
 }
 
 impl Batch {
-    /// The bytes of its rows and counts.
+    /// The bytes of the batch's rows, and of its counts of late rows.
     pub fn memory(&self) -> usize {
         let rows = self.outputs.iter().map(|(_, rows)| rows.memory());
         rows.fold(size_of_val(self.late.as_slice()), usize::saturating_add)
@@ -206,7 +207,8 @@ impl Selector {
         Self::Labels(Arc::new(labels.into_iter().collect()))
     }
 
-    /// The labels that pick rows of a stream that it matches: each a `split_by` column and its value.
+    /// The labels that select only some rows of a matching stream. Each is a `split_by` column, with
+    /// the value that it must have.
     pub fn column_labels<'a>(
         &'a self,
         stream: &'a Description,

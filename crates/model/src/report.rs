@@ -6,7 +6,7 @@ use crate::{Iri, Rows, Time};
 pub struct Report {
     pub time: Time,
     pub results: Results,
-    /// What went at this instant, where the query was asked to report changes both ways.
+    /// The results that were removed at this instant, if the query reports removals as well.
     pub removed: Option<Results>,
     pub marks: Marks,
 }
@@ -15,7 +15,7 @@ pub struct Report {
 pub enum Results {
     /// One row for each solution and one column for each selected variable. An ORDER BY is kept.
     Solutions(Rows),
-    /// `None` in a report that is only made for its marks.
+    /// The answer of an ASK. It is `None` in a report that is only made for its marks.
     Boolean(Option<bool>),
     /// Rows of subject, predicate and object.
     Triples(Rows),
@@ -32,7 +32,7 @@ pub struct Marks {
     pub dropped: u64,
     /// Streams that the report was made without, or whose rows may be in the wrong windows.
     pub missing: Vec<Iri>,
-    /// Streams that the query has waited a minute for. Such a report is no evaluation.
+    /// Streams that the query has waited a minute for. Such a report has no results of its own.
     pub waiting: Vec<Iri>,
 }
 

@@ -23,7 +23,7 @@ impl Plan {
         Self::new(Op::Values(rows))
     }
 
-    /// Whether it is known to have no rows.
+    /// Whether the plan is known to have no rows.
     pub fn is_empty(&self) -> bool {
         matches!(self.op(), Op::Values(rows) if rows.is_empty())
     }
@@ -33,7 +33,7 @@ impl Plan {
         (0..self.width()).map(Expr::Column).collect()
     }
 
-    /// Whether these are its own columns, in their order.
+    /// Whether `columns` are just this plan's columns, in their order.
     fn is_whole(&self, columns: &[Expr]) -> bool {
         let is_own =
             |(index, column): (usize, &Expr)| matches!(column, Expr::Column(own) if *own == index);
@@ -172,13 +172,13 @@ impl Plan {
     }
 }
 
-/// Those that read only the columns before `width`, and the others.
+/// The conjuncts that read only the columns before `width`, and the others.
 fn split_at(conjuncts: Vec<Expr>, width: usize) -> (Vec<Expr>, Vec<Expr>) {
     conjuncts.into_iter().partition(|test| test.columns().iter().all(|column| *column < width))
 }
 
 impl Select {
-    /// The rows that it makes of `rows`. It must not be volatile.
+    /// Runs the select on constant rows. It must not be volatile.
     pub fn apply(&self, rows: &Rows) -> Rows {
         let (mut out, now) = (Rows::new(self.columns.len()), Time::default());
         for row in rows.iter().filter(|row| self.keeps(row, now)) {
@@ -239,7 +239,7 @@ impl Join {
         self.fold()
     }
 
-    /// Does without the operator where a side is known.
+    /// The join as a plan. If a side is empty or one constant row, that is a select of the other.
     fn fold(self) -> Plan {
         let (left, right) = (&self.left, &self.right);
         let constants = |plan: &Plan| match plan.op() {

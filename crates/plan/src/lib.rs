@@ -24,10 +24,10 @@ pub struct SourceId(pub u64);
 
 /// An operator with its inputs. Cloning and hashing take constant time.
 #[derive(Clone, Debug)]
-pub struct Plan(Arc<Node>);
+pub struct Plan(Arc<PlanNode>);
 
 #[derive(Debug)]
-struct Node {
+struct PlanNode {
     op: Op,
     width: usize,
     size: usize,
@@ -44,7 +44,7 @@ pub enum Op {
         table: usize,
         select: Select,
     },
-    /// The answer of a plan over tables, which their source works out. `graph` is one of theirs.
+    /// The answer of a plan over tables, which their source works out. `graph` is one that it reads.
     /// Answers that were taken at different times, and are not kept up to date, differ in `edition`.
     Answer {
         graph: Iri,
@@ -62,7 +62,7 @@ pub enum Op {
     },
     Select(Plan, Select),
     Join(Join),
-    /// Of inputs with equal widths.
+    /// All rows of all the inputs, which have equal widths.
     Union(Vec<Plan>),
     Distinct(Plan),
     /// One row for each group: its keys, then its aggregates. With no keys there is always one.
@@ -87,7 +87,7 @@ impl Plan {
     pub const MAX_SIZE: usize = 200_000;
     pub const MAX_DEPTH: usize = MAX_NESTING - Expr::MAX_DEPTH;
 
-    /// The operator as it is, with no rewriting.
+    /// A plan of just this operator. Unlike the other builders, this simplifies nothing.
     pub fn new(op: Op) -> Self {
         let own = op.expressions().into_iter().map(Expr::size).sum::<usize>() + 1;
         let at_source =
@@ -96,7 +96,7 @@ impl Plan {
         let size = below().fold(own, |sum, input| sum.saturating_add(input.size()));
         let depth = 1 + below().map(Self::depth).max().unwrap_or(0);
         let hash = foldhash::fast::FixedState::default().hash_one(&op);
-        Self(Arc::new(Node { width: op.width(), op, size, depth, hash }))
+        Self(Arc::new(PlanNode { width: op.width(), op, size, depth, hash }))
     }
 
     pub fn op(&self) -> &Op {
@@ -107,7 +107,7 @@ impl Plan {
         self.0.width
     }
 
-    /// See [`MAX_SIZE`](Self::MAX_SIZE).
+    /// The number of operators and expression nodes, if the plan were written out as a tree.
     pub fn size(&self) -> usize {
         self.0.size
     }
@@ -116,7 +116,7 @@ impl Plan {
         self.0.depth
     }
 
-    /// The same operator over other inputs, with no rewriting. What stays as it is, is not copied.
+    /// The same operator over other inputs, with no rewriting. An unchanged plan is shared.
     #[must_use]
     pub fn map_inputs(&self, replace: impl FnMut(&Self) -> Self) -> Self {
         let inputs: Vec<_> = self.op().inputs().map(replace).collect();
@@ -214,7 +214,7 @@ impl Op {
         }
     }
 
-    /// What the engine relies on, and a peer's plan might not keep to.
+    /// Checks the invariants that the engine relies on, which a plan from a peer might break.
     fn is_well_formed(&self) -> bool {
         match self {
             Self::Union(inputs) => inputs.iter().all(|input| input.width() == self.width()),

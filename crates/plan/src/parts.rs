@@ -27,7 +27,7 @@ pub struct Output {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Panes {
     pub step: Step,
-    /// Their arguments are over the stream's table, as the columns are.
+    /// The aggregates' arguments read the stream's table, as the select's columns do.
     pub aggregates: Vec<Aggregate>,
 }
 
@@ -36,9 +36,10 @@ pub struct Join {
     pub kind: JoinKind,
     pub left: Plan,
     pub right: Plan,
-    /// Pairs over the left and the right row that must be the same term, or both have no value.
+    /// Pairs of an expression over the left row and one over the right row. Two rows match if each
+    /// pair gives the same term, or no value on both sides.
     pub keys: Vec<(Expr, Expr)>,
-    /// Over the left columns followed by the right ones.
+    /// Further conditions, which read the left columns followed by the right ones.
     pub filter: Vec<Expr>,
 }
 
@@ -51,7 +52,7 @@ pub enum JoinKind {
     Mark,
 }
 
-/// An *event* is a row that comes. That it may go again means nothing, so a plan of events is a
+/// An *event* is the insertion of a row. Its later retraction is ignored, so a plan of events is a
 /// stream in its own right, and OMQ's operators can follow one another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Events {
@@ -83,7 +84,7 @@ pub struct SortKey {
 }
 
 impl Select {
-    /// Keeps all rows, and these of their columns.
+    /// Keeps all rows, and only the given columns.
     pub fn of_columns(columns: impl IntoIterator<Item = usize>) -> Self {
         Self { filter: Vec::new(), columns: columns.into_iter().map(Expr::Column).collect() }
     }
@@ -112,7 +113,7 @@ impl Output {
         self.then.as_ref().map_or_else(|| self.scan_width(), Plan::width)
     }
 
-    /// The columns that its select and its panes make.
+    /// The number of columns that the select and the panes make, before any `then`.
     pub fn scan_width(&self) -> usize {
         self.select.columns.len() + self.panes.as_ref().map_or(0, |panes| panes.aggregates.len())
     }
@@ -122,7 +123,7 @@ impl Output {
         (&self.select, self.panes.as_ref())
     }
 
-    /// Those over the stream's table.
+    /// The expressions that read the stream's table.
     pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
         let aggregates = self.panes.iter().flat_map(|panes| &panes.aggregates);
         self.select.expressions().chain(aggregates.flat_map(|aggregate| &aggregate.arguments))

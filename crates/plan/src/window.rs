@@ -23,7 +23,7 @@ pub struct Step {
 }
 
 impl Window {
-    /// Each row only comes, as an event.
+    /// The shortest window. It passes each row on as an event, and holds it no longer.
     pub const MOMENT: Self = Self::Sliding { range: Duration(1) };
 
     /// The range of a time window.

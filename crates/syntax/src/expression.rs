@@ -12,7 +12,7 @@ use spargebra::term::Variable;
 /// the caller knows where the text stands.
 pub fn parse_expression(text: &str, table: &Table) -> Result<Expr> {
     let expr = read(Text::new(text, "")).map_err(|error| Diagnostic { place: None, ..error })?;
-    let expr = lower(&expr, &mut Columns(table))?;
+    let expr = lower(&expr, &mut TableScope(table))?;
     let mut random = None;
     expr.walk(&mut |expr| match expr {
         Expr::Call(Function::Named(function), _) if function.is_volatile() => {
@@ -38,9 +38,9 @@ fn read(text: Text) -> Result<Expression> {
     sparql::parse_expression(text, tokens)
 }
 
-struct Columns<'a>(&'a Table);
+struct TableScope<'a>(&'a Table);
 
-impl Scope for Columns<'_> {
+impl Scope for TableScope<'_> {
     fn variable(&mut self, variable: &Variable) -> Result<Expr> {
         self.0.column(variable.as_str()).map(Expr::Column).ok_or_else(|| {
             let names = self.0.columns.iter().skip(1).map(|column| column.name.as_str());

@@ -1,20 +1,20 @@
 //! GROUP_CONCAT: the text of each value, in term order, joined into a plain string.
 
 use super::Accumulator;
-use super::extreme::Sorted;
+use super::extreme::RankCounts;
 use super::ranks::{Least, Rank};
 use eywa_data::Value;
 use std::sync::Arc;
 
 #[derive(Clone)]
 pub(super) struct Concat {
-    values: Sorted<Least>,
+    values: RankCounts<Least>,
     separator: Arc<str>,
 }
 
 impl Concat {
     pub fn new(separator: &str) -> Self {
-        Self { values: Sorted::default(), separator: separator.into() }
+        Self { values: RankCounts::default(), separator: separator.into() }
     }
 
     fn joined(&self) -> Option<Value> {

@@ -5,9 +5,9 @@ use eywa_data::Value;
 
 /// Counts the rows whose argument has a value. With no argument it counts all.
 #[derive(Clone, Default)]
-pub(super) struct Count(i64);
+pub(super) struct RowCount(i64);
 
-impl Accumulator for Count {
+impl Accumulator for RowCount {
     #[inline(always)]
     fn update(&mut self, arguments: &[&Value], count: i64) {
         if arguments.iter().all(|argument| argument.is_bound()) {

@@ -11,11 +11,11 @@ use std::ops::Range;
 /// Ends a list.
 const NONE: u32 = u32::MAX;
 
-pub(super) struct Distinct {
+pub(super) struct DistinctValues {
     inner: Box<dyn Accumulators>,
     /// The numbers of the entries that are in use.
     table: HashTable<u32>,
-    entries: Vec<Entry>,
+    entries: Vec<CountedValue>,
     /// The arguments of each entry, `width` at a time.
     values: Vec<Value>,
     width: usize,
@@ -29,7 +29,7 @@ pub(super) struct Distinct {
 }
 
 #[derive(Clone, Copy)]
-struct Entry {
+struct CountedValue {
     count: i64,
     group: u32,
     hash: u32,
@@ -43,7 +43,7 @@ fn spread(hash: u32) -> u64 {
     u64::from(hash).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
-impl Distinct {
+impl DistinctValues {
     pub fn new(inner: Box<dyn Accumulators>, width: usize) -> Self {
         Self {
             inner,
@@ -85,7 +85,7 @@ impl Distinct {
             }
             None if count > 0 => {
                 self.insert(
-                    Entry { count, group, hash, previous: NONE, next: NONE },
+                    CountedValue { count, group, hash, previous: NONE, next: NONE },
                     arguments,
                     row,
                 );
@@ -100,7 +100,7 @@ impl Distinct {
         number as usize * self.width..(number as usize + 1) * self.width
     }
 
-    fn insert(&mut self, mut entry: Entry, arguments: &Columns, row: usize) {
+    fn insert(&mut self, mut entry: CountedValue, arguments: &Columns, row: usize) {
         let number = self.free.pop().unwrap_or_else(|| {
             self.entries.push(entry);
             self.values.resize(self.entries.len() * self.width, Value::Null);
@@ -124,7 +124,7 @@ impl Distinct {
     }
 
     fn remove(&mut self, number: u32) {
-        let Entry { group, hash, previous, next, .. } = self.entries[number as usize];
+        let CountedValue { group, hash, previous, next, .. } = self.entries[number as usize];
         match self.entries.get_mut(previous as usize) {
             Some(entry) => entry.next = next,
             None => self.heads[group as usize] = next,
@@ -143,7 +143,7 @@ impl Distinct {
     }
 }
 
-impl Accumulators for Distinct {
+impl Accumulators for DistinctValues {
     fn update(&mut self, groups: &[u32], arguments: &Columns, counts: &[i64], rows: Range<usize>) {
         if self.passed.len() < rows.end {
             self.passed.resize(rows.end, 0);
@@ -170,7 +170,7 @@ impl Accumulators for Distinct {
     }
 
     fn memory(&self) -> usize {
-        let entry = size_of::<Entry>() + size_of::<u64>() + self.width * size_of::<Value>();
+        let entry = size_of::<CountedValue>() + size_of::<u64>() + self.width * size_of::<Value>();
         self.inner.memory() + self.table.len() * entry + self.text + size_of_val(&self.heads[..])
     }
 }

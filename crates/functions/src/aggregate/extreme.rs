@@ -10,7 +10,7 @@ pub(super) fn accumulators<R: Rank>(goes: Goes) -> Box<dyn Accumulators> {
     match goes {
         Goes::Never => lift(Best::<R>(None), R::ARITY),
         Goes::InOrder => lift(Queue::<R> { rows: VecDeque::new(), text: 0 }, R::ARITY),
-        Goes::AnyOrder => lift(Sorted::<R>::default(), R::ARITY),
+        Goes::AnyOrder => lift(RankCounts::<R>::default(), R::ARITY),
     }
 }
 
@@ -102,19 +102,19 @@ impl<R: Rank> Accumulator for Queue<R> {
 
 /// Every rank with its count, where any row may go.
 #[derive(Clone)]
-pub(super) struct Sorted<R> {
+pub(super) struct RankCounts<R> {
     pub rows: BTreeMap<R, i64>,
     /// The bytes of their text.
     text: usize,
 }
 
-impl<R> Default for Sorted<R> {
+impl<R> Default for RankCounts<R> {
     fn default() -> Self {
         Self { rows: BTreeMap::new(), text: 0 }
     }
 }
 
-impl<R: Rank> Accumulator for Sorted<R> {
+impl<R: Rank> Accumulator for RankCounts<R> {
     fn update(&mut self, arguments: &[&Value], count: i64) {
         if is_skipped::<R>(arguments) {
             return;

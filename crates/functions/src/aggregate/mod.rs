@@ -180,8 +180,8 @@ impl AggregateFunction {
 
     fn accumulators(&self, goes: Goes) -> Box<dyn Accumulators> {
         match self {
-            Self::CountRows => lift(count::Count::default(), 0),
-            Self::Count => lift(count::Count::default(), 1),
+            Self::CountRows => lift(count::RowCount::default(), 0),
+            Self::Count => lift(count::RowCount::default(), 1),
             Self::Sum => lift(sum::Sum::<{ sum::TOTAL }>::default(), 1),
             Self::Avg => lift(sum::Sum::<{ sum::MEAN }>::default(), 1),
             Self::PartialSum => lift(sum::Sum::<{ sum::PARTIAL }>::default(), 1),
@@ -218,7 +218,7 @@ impl Aggregate {
         }
         // A value goes with its last copy, so values that came in order need not go in order.
         let inner = self.function.accumulators(Goes::AnyOrder);
-        Box::new(distinct::Distinct::new(inner, self.arguments.len()))
+        Box::new(distinct::DistinctValues::new(inner, self.arguments.len()))
     }
 }
 

@@ -1,7 +1,7 @@
 //! The functions that choose among their arguments. Each argument is evaluated only on the rows that
 //! those before it have left open.
 
-use super::node::{Evaluated, FEW_ARGUMENTS, Input, Node};
+use super::node::{Evaluated, FEW_ARGUMENTS, Prepared, RowsAtHand};
 use eywa_data::{Cells, NO_ROW, Value, Vector};
 use std::sync::Arc;
 
@@ -30,19 +30,27 @@ pub(super) fn places_where(truths: &Vector, wanted: bool) -> Vec<u32> {
 }
 
 /// Calls `eval` with only these `places` of `input`, which ascend.
-fn at(input: &Input<'_>, places: &[u32], eval: impl FnOnce(&Input<'_>) -> Evaluated) -> Evaluated {
+fn at(
+    input: &RowsAtHand<'_>,
+    places: &[u32],
+    eval: impl FnOnce(&RowsAtHand<'_>) -> Evaluated,
+) -> Evaluated {
     match input.selection {
         _ if places.len() == input.len() => eval(input),
-        None => eval(&Input { selection: Some(places), ..*input }),
+        None => eval(&RowsAtHand { selection: Some(places), ..*input }),
         Some(rows) => {
             let rows: Vec<_> = places.iter().map(|place| rows[*place as usize]).collect();
-            eval(&Input { selection: Some(&rows), ..*input })
+            eval(&RowsAtHand { selection: Some(&rows), ..*input })
         }
     }
 }
 
 /// `||` where `decisive` is true, `&&` where it is false: one decisive argument outweighs errors.
-pub(super) fn connective(decisive: bool, arguments: &mut [Node], input: &Input<'_>) -> Evaluated {
+pub(super) fn connective(
+    decisive: bool,
+    arguments: &mut [Prepared],
+    input: &RowsAtHand<'_>,
+) -> Evaluated {
     let mut open: Vec<u32> = (0..input.len() as u32).collect();
     let mut has_error = Vec::new();
     for argument in arguments {
@@ -94,7 +102,11 @@ impl Patchwork {
 }
 
 /// `IF`.
-pub(super) fn branch(test: &mut Node, branches: [&mut Node; 2], input: &Input<'_>) -> Evaluated {
+pub(super) fn branch(
+    test: &mut Prepared,
+    branches: [&mut Prepared; 2],
+    input: &RowsAtHand<'_>,
+) -> Evaluated {
     let (truths, mut result) = (test.truths(input)?, Patchwork::new(input.len()));
     for (branch, truth) in branches.into_iter().zip([true, false]) {
         let places = places_where(&truths, truth);
@@ -108,7 +120,7 @@ pub(super) fn branch(test: &mut Node, branches: [&mut Node; 2], input: &Input<'_
     Ok(result.finish())
 }
 
-pub(super) fn coalesce(arguments: &mut [Node], input: &Input<'_>) -> Evaluated {
+pub(super) fn coalesce(arguments: &mut [Prepared], input: &RowsAtHand<'_>) -> Evaluated {
     let mut open: Vec<u32> = (0..input.len() as u32).collect();
     let mut result = Patchwork::new(input.len());
     for (number, argument) in arguments.iter_mut().enumerate() {

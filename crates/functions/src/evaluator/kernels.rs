@@ -111,13 +111,13 @@ fn with_nulls(cells: Cells, operands: [&Vector; 2], failures: &[usize]) -> Vecto
 }
 
 /// Two columns of numbers, promoted to their common type.
-enum Numbers<'a> {
+enum NumberColumns<'a> {
     Integers(&'a [i64], &'a [i64]),
     Decimals(Cow<'a, [i128]>, Cow<'a, [i128]>),
     Doubles(Cow<'a, [f64]>, Cow<'a, [f64]>),
 }
 
-fn promote<'a>(a: &'a Vector, b: &'a Vector) -> Option<Numbers<'a>> {
+fn promote<'a>(a: &'a Vector, b: &'a Vector) -> Option<NumberColumns<'a>> {
     let doubles = |vector: &'a Vector| match vector.cells() {
         Cells::Double(list) => Some(Cow::Borrowed(&list[..])),
         Cells::Int(list) => Some(list.iter().map(|int| *int as f64).collect()),
@@ -130,9 +130,11 @@ fn promote<'a>(a: &'a Vector, b: &'a Vector) -> Option<Numbers<'a>> {
         _ => None,
     };
     Some(match (a.cells(), b.cells()) {
-        (Cells::Int(a), Cells::Int(b)) => Numbers::Integers(a, b),
-        (Cells::Double(_), _) | (_, Cells::Double(_)) => Numbers::Doubles(doubles(a)?, doubles(b)?),
-        _ => Numbers::Decimals(decimals(a)?, decimals(b)?),
+        (Cells::Int(a), Cells::Int(b)) => NumberColumns::Integers(a, b),
+        (Cells::Double(_), _) | (_, Cells::Double(_)) => {
+            NumberColumns::Doubles(doubles(a)?, doubles(b)?)
+        }
+        _ => NumberColumns::Decimals(decimals(a)?, decimals(b)?),
     })
 }
 
@@ -143,12 +145,12 @@ fn arithmetic(how: Arithmetic, a: &Vector, b: &Vector) -> Option<Vector> {
     let numbers = promote(a, b)?;
     Some(
         for_each_variant!(how: Arithmetic { Add | Subtract | Multiply | Divide } => match numbers {
-            Numbers::Integers(x, y) if HOW == Arithmetic::Divide => {
+            NumberColumns::Integers(x, y) if HOW == Arithmetic::Divide => {
                 zip([a, b], (x, y), Cells::Decimal, decimal::divide_integers)
             }
-            Numbers::Integers(x, y) => zip([a, b], (x, y), Cells::Int, |x, y| HOW.on_integers(x, y)),
-            Numbers::Decimals(x, y) => zip([a, b], (&x, &y), Cells::Decimal, |x, y| HOW.on_decimals(x, y)),
-            Numbers::Doubles(x, y) => zip([a, b], (&x, &y), Cells::Double, |x, y| Some(HOW.on_doubles(x, y))),
+            NumberColumns::Integers(x, y) => zip([a, b], (x, y), Cells::Int, |x, y| HOW.on_integers(x, y)),
+            NumberColumns::Decimals(x, y) => zip([a, b], (&x, &y), Cells::Decimal, |x, y| HOW.on_decimals(x, y)),
+            NumberColumns::Doubles(x, y) => zip([a, b], (&x, &y), Cells::Double, |x, y| Some(HOW.on_doubles(x, y))),
         }),
     )
 }
@@ -171,13 +173,13 @@ fn compare(how: Comparison, a: &Vector, b: &Vector) -> Option<Vector> {
     let numbers = promote(a, b);
     for_each_variant!(how: Comparison { Equal | Less | LessOrEqual | Greater | GreaterOrEqual } => {
         Some(match (numbers, a.cells(), b.cells()) {
-            (Some(Numbers::Integers(x, y)), ..) => {
+            (Some(NumberColumns::Integers(x, y)), ..) => {
                 zip([a, b], (x, y), Cells::Bool, |x, y| Some(HOW.holds(x, y)))
             }
-            (Some(Numbers::Decimals(x, y)), ..) => {
+            (Some(NumberColumns::Decimals(x, y)), ..) => {
                 zip([a, b], (&x, &y), Cells::Bool, |x, y| Some(HOW.holds(x, y)))
             }
-            (Some(Numbers::Doubles(x, y)), ..) => {
+            (Some(NumberColumns::Doubles(x, y)), ..) => {
                 zip([a, b], (&x, &y), Cells::Bool, |x, y| HOW.on_doubles(x, y))
             }
             (None, Cells::DateTime(x), Cells::DateTime(y)) => {

@@ -27,7 +27,7 @@ pub(super) struct Memo {
     by_code: Option<ByCode>,
     /// The arguments that have been seen, and the code of the result for each one's number.
     by_value: Option<(RowSet, Vec<u32>)>,
-    results: Results,
+    results: Remembered,
     /// The rows that were looked up since it was last emptied.
     rows: usize,
     /// How many more rows it will decline.
@@ -45,7 +45,7 @@ struct ByCode {
     allowance: usize,
 }
 
-struct Results {
+struct Remembered {
     interner: Interner,
     /// The results by code again, for as long as they all have one native type.
     native: Option<Vector>,
@@ -53,13 +53,13 @@ struct Results {
     computed: usize,
 }
 
-impl Default for Results {
+impl Default for Remembered {
     fn default() -> Self {
         Self { interner: Interner::default(), native: Some(Cells::Null(1).into()), computed: 0 }
     }
 }
 
-impl Results {
+impl Remembered {
     /// The results for rows with these `keys`. `table` has the code of each known one by its key.
     fn of(
         &mut self,

@@ -15,32 +15,32 @@ pub(crate) use kernels::lift;
 
 use crate::Expr;
 use eywa_data::{Columns, Time, Value, Vector};
-use node::{Budget, Input, Node, OverBudget};
+use node::{OverBudget, Prepared, RowsAtHand, SpareBytes};
 use std::sync::Arc;
 
 /// An expression, prepared for many batches.
 pub struct Evaluator {
-    root: Node,
+    root: Prepared,
     /// For a batch that is too large to be evaluated by column.
     expr: Expr,
 }
 
 impl Evaluator {
     pub fn new(expr: &Expr) -> Self {
-        Self { root: Node::new(expr, &mut None), expr: expr.clone() }
+        Self { root: Prepared::new(expr, &mut None), expr: expr.clone() }
     }
 
     /// The value on each row. `now` has `NOW()` for each row, or is empty where it does not matter.
     pub fn eval(&mut self, rows: &Columns, now: &[Time]) -> Arc<Vector> {
-        let budget = Budget::for_rows(rows.len());
-        let input = Input { rows, now, selection: None, budget: &budget };
+        let budget = SpareBytes::for_rows(rows.len());
+        let input = RowsAtHand { rows, now, selection: None, budget: &budget };
         self.root.eval_all(&input).unwrap_or_else(|OverBudget| {
             Arc::new((0..rows.len()).map(|place| self.on_row(&input, place)).collect())
         })
     }
 
     /// The places in `input` of the rows that pass it as a FILTER.
-    fn holding(&mut self, input: &Input<'_>) -> Vec<u32> {
+    fn holding(&mut self, input: &RowsAtHand<'_>) -> Vec<u32> {
         match self.root.truths(input) {
             Ok(truths) => choice::places_where(&truths, true),
             Err(OverBudget) => {
@@ -50,7 +50,7 @@ impl Evaluator {
         }
     }
 
-    fn on_row(&self, input: &Input<'_>, place: usize) -> Value {
+    fn on_row(&self, input: &RowsAtHand<'_>, place: usize) -> Value {
         self.expr.eval(&input.rows.row(input.row(place)), input.now(place))
     }
 }
@@ -67,8 +67,8 @@ impl Filter {
     pub fn passing(&mut self, rows: &Columns, now: &[Time]) -> Option<Vec<u32>> {
         let mut passing: Option<Vec<u32>> = None;
         for condition in &mut self.0 {
-            let budget = Budget::for_rows(rows.len());
-            let input = Input { rows, now, selection: passing.as_deref(), budget: &budget };
+            let budget = SpareBytes::for_rows(rows.len());
+            let input = RowsAtHand { rows, now, selection: passing.as_deref(), budget: &budget };
             if input.len() == 0 || condition.root.surely_holds(rows) {
                 continue;
             }

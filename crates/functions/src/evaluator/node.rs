@@ -11,18 +11,18 @@ use std::borrow::Cow;
 use std::cell::Cell;
 use std::sync::Arc;
 
-/// Up to this many arguments of a call are held at once without being charged to the budget.
+/// Up to this many arguments of a call are held at once without being charged to [`SpareBytes`].
 pub(super) const FEW_ARGUMENTS: usize = 8;
 
 /// The bytes that one evaluation may still spend on text, and on the arguments of wide calls. An
 /// expression can double a string at each level, and that must not happen to a whole batch at once.
-pub(super) struct Budget(Cell<usize>);
+pub(super) struct SpareBytes(Cell<usize>);
 
 pub(super) struct OverBudget;
 
 pub(super) type Evaluated = Result<Arc<Vector>, OverBudget>;
 
-impl Budget {
+impl SpareBytes {
     pub fn for_rows(rows: usize) -> Self {
         Self(Cell::new(rows.saturating_mul(512).max(Value::MAX_TEXT)))
     }
@@ -36,15 +36,15 @@ impl Budget {
 
 /// The rows to evaluate. A *place* counts among these, and a *row* among all rows of the batch.
 #[derive(Clone, Copy)]
-pub(super) struct Input<'a> {
+pub(super) struct RowsAtHand<'a> {
     pub rows: &'a Columns,
     pub now: &'a [Time],
     /// The row at each place. `None` is all rows.
     pub selection: Option<&'a [u32]>,
-    pub budget: &'a Budget,
+    pub budget: &'a SpareBytes,
 }
 
-impl Input<'_> {
+impl RowsAtHand<'_> {
     #[inline]
     pub fn len(&self) -> usize {
         self.selection.map_or(self.rows.len(), <[u32]>::len)
@@ -61,20 +61,20 @@ impl Input<'_> {
     }
 }
 
-pub(super) enum Node {
+pub(super) enum Prepared {
     Const(Arc<Vector>),
     Column(usize),
-    Call(Box<Call>),
+    Call(Box<PreparedCall>),
 }
 
-pub(super) struct Call {
+pub(super) struct PreparedCall {
     function: Function,
-    arguments: Vec<Node>,
+    arguments: Vec<Prepared>,
     /// It is made when it is first of use.
     memo: Option<Box<Memo>>,
 }
 
-impl Node {
+impl Prepared {
     /// All constant text is coded in `constants`, so that a choice among it is a coded column.
     pub fn new(expr: &Expr, constants: &mut Option<Dictionary>) -> Self {
         match expr {
@@ -90,7 +90,11 @@ impl Node {
             Expr::Column(index) => Self::Column(*index),
             Expr::Call(function, arguments) => {
                 let arguments = arguments.iter().map(|expr| Self::new(expr, constants)).collect();
-                Self::Call(Box::new(Call { function: function.clone(), arguments, memo: None }))
+                Self::Call(Box::new(PreparedCall {
+                    function: function.clone(),
+                    arguments,
+                    memo: None,
+                }))
             }
         }
     }
@@ -103,7 +107,7 @@ impl Node {
             if rows.vectors().get(*index).is_some_and(|vector| !vector.has_nulls()))
     }
 
-    pub fn eval(&mut self, input: &Input<'_>) -> Evaluated {
+    pub fn eval(&mut self, input: &RowsAtHand<'_>) -> Evaluated {
         match self {
             Self::Const(cell) => Ok(cell.clone()),
             Self::Column(index) => Ok(match (input.rows.vectors().get(*index), input.selection) {
@@ -117,7 +121,7 @@ impl Node {
     }
 
     /// Gives a cell for each place, even for a constant.
-    pub fn eval_all(&mut self, input: &Input<'_>) -> Evaluated {
+    pub fn eval_all(&mut self, input: &RowsAtHand<'_>) -> Evaluated {
         let vector = self.eval(input)?;
         Ok(if vector.len() == input.len() {
             vector
@@ -127,7 +131,7 @@ impl Node {
     }
 
     /// The effective boolean value at each place.
-    pub fn truths(&mut self, input: &Input<'_>) -> Evaluated {
+    pub fn truths(&mut self, input: &RowsAtHand<'_>) -> Evaluated {
         let vector = self.eval_all(input)?;
         Ok(match vector.cells() {
             Cells::Bool(_) => vector,
@@ -136,8 +140,8 @@ impl Node {
     }
 }
 
-impl Call {
-    fn eval(&mut self, input: &Input<'_>) -> Evaluated {
+impl PreparedCall {
+    fn eval(&mut self, input: &RowsAtHand<'_>) -> Evaluated {
         match (&self.function, &mut self.arguments[..]) {
             (Function::And, arguments) => choice::connective(false, arguments, input),
             (Function::Or, arguments) => choice::connective(true, arguments, input),
@@ -150,7 +154,7 @@ impl Call {
                 Ok(Arc::new(Cells::DateTime(times.collect()).into()))
             }
             // `?a - ?b < duration` compares microseconds, and makes no literal of each difference.
-            (Function::Compare(how), [Node::Call(difference), Node::Const(limit)])
+            (Function::Compare(how), [Prepared::Call(difference), Prepared::Const(limit)])
                 if difference.function == Function::Arithmetic(Arithmetic::Subtract)
                     && let Some(length) = limit.peek(0).as_duration() =>
             {
@@ -170,13 +174,13 @@ impl Call {
         }
     }
 
-    fn operands(&mut self, input: &Input<'_>) -> Result<Vec<Arc<Vector>>, OverBudget> {
+    fn operands(&mut self, input: &RowsAtHand<'_>) -> Result<Vec<Arc<Vector>>, OverBudget> {
         let charged = self.arguments.iter().skip(FEW_ARGUMENTS).filter(|node| varies(node)).count();
         input.budget.spend(charged.saturating_mul(input.len() * size_of::<Value>()))?;
         self.arguments.iter_mut().map(|argument| argument.eval(input)).collect()
     }
 
-    fn apply(&mut self, operands: &[Arc<Vector>], input: &Input<'_>) -> Evaluated {
+    fn apply(&mut self, operands: &[Arc<Vector>], input: &RowsAtHand<'_>) -> Evaluated {
         let function = &self.function;
         let compute = |place: usize| {
             let value = apply_at(function, operands, place, input.now(place));
@@ -199,8 +203,8 @@ impl Call {
     }
 }
 
-fn varies(node: &Node) -> bool {
-    !matches!(node, Node::Const(_))
+fn varies(node: &Prepared) -> bool {
+    !matches!(node, Prepared::Const(_))
 }
 
 /// The function of the operands' values at one place.

@@ -1,6 +1,6 @@
 //! A regular expression of REGEX or REPLACE, compiled when it is first used.
 
-use crate::scalar::Text;
+use crate::scalar::StringLiteral;
 use eywa_data::Value;
 use regex::{Captures, Match, Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
@@ -47,11 +47,11 @@ impl Pattern {
     }
 
     pub(crate) fn matches(&self, text: &Value) -> Option<bool> {
-        Some(self.regex()?.is_match(Text::of(text)?.text))
+        Some(self.regex()?.is_match(StringLiteral::of(text)?.text))
     }
 
     pub(crate) fn replace(&self, value: &Value, replacement: &Value) -> Option<Value> {
-        let (string, Value::Str(replacement)) = (Text::of(value)?, replacement) else {
+        let (string, Value::Str(replacement)) = (StringLiteral::of(value)?, replacement) else {
             return None;
         };
         let text = string.text;

@@ -11,9 +11,9 @@ const HOUR: i64 = 60 * MINUTE;
 
 pub(super) fn functions() -> Vec<Definition> {
     vec![
-        Definition::quick("YEAR", |value| part_of_date(value, 0)),
-        Definition::quick("MONTH", |value| part_of_date(value, 1)),
-        Definition::quick("DAY", |value| part_of_date(value, 2)),
+        Definition::quick("YEAR", |value| part_of_date(value, |[year, _, _]| year)),
+        Definition::quick("MONTH", |value| part_of_date(value, |[_, month, _]| month)),
+        Definition::quick("DAY", |value| part_of_date(value, |[_, _, day]| day)),
         Definition::quick("HOURS", |value| Some(Value::Int(time_of_day(value)? / HOUR))),
         Definition::quick("MINUTES", |value| Some(Value::Int(time_of_day(value)? / MINUTE % 60))),
         Definition::quick("SECONDS", seconds),
@@ -23,17 +23,15 @@ pub(super) fn functions() -> Vec<Definition> {
     ]
 }
 
-/// The year, the month or the day, for the `part` 0, 1 or 2.
 #[inline(always)]
-fn part_of_date(value: &Value, part: usize) -> Option<Value> {
-    if let Value::DateTime(time) = value
-        && let Some(date) = time.civil()
-    {
-        return Some(Value::Int(
-            [date.year().into(), date.month().into(), date.day().into()][part],
-        ));
-    }
-    parts_of_date(value)?[part].map(Value::Int)
+fn part_of_date(value: &Value, pick: impl Fn([Option<i64>; 3]) -> Option<i64>) -> Option<Value> {
+    let parts = match value {
+        Value::DateTime(time) if let Some(date) = time.civil() => {
+            [date.year().into(), date.month().into(), date.day().into()].map(Some)
+        }
+        _ => parts_of_date(value)?,
+    };
+    pick(parts).map(Value::Int)
 }
 
 /// The year, the month and the day, as far as the value has them.

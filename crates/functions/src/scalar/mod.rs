@@ -12,7 +12,7 @@ mod strings;
 mod terms;
 
 pub(crate) use chance::uuid_layout;
-pub(crate) use strings::Text;
+pub(crate) use strings::StringLiteral;
 
 use crate::evaluator::lift;
 use crate::registry::known_by_name;

@@ -15,8 +15,8 @@ pub(super) fn functions() -> Vec<Definition> {
         Definition::binary("CONTAINS", |a, b| test(a, b, |text, part| text.contains(part))),
         Definition::binary("STRSTARTS", |a, b| test(a, b, |text, part| text.starts_with(part))),
         Definition::binary("STRENDS", |a, b| test(a, b, |text, part| text.ends_with(part))),
-        Definition::binary("STRBEFORE", |a, b| beside(a, b, 0)),
-        Definition::binary("STRAFTER", |a, b| beside(a, b, 1)),
+        Definition::binary("STRBEFORE", |a, b| beside(a, b, |before, _| before)),
+        Definition::binary("STRAFTER", |a, b| beside(a, b, |_, after| after)),
         Definition::binary("LANGMATCHES", language_matches),
         Definition::new("SUBSTR", 2..=3, substring),
         Definition::new("CONCAT", 0..=usize::MAX, concatenate),
@@ -27,12 +27,12 @@ pub(super) fn functions() -> Vec<Definition> {
 
 /// A string, with or without a language.
 #[derive(Clone, Copy)]
-pub(crate) struct Text<'a> {
+pub(crate) struct StringLiteral<'a> {
     pub text: &'a str,
     language: Option<&'a str>,
 }
 
-impl<'a> Text<'a> {
+impl<'a> StringLiteral<'a> {
     #[inline]
     pub fn of(value: &'a Value) -> Option<Self> {
         if let Value::Str(text) = value {
@@ -50,35 +50,39 @@ impl<'a> Text<'a> {
 
     /// The text to look for in this one. It must have the same language, or none.
     fn part(self, value: &Value) -> Option<&str> {
-        let part = Text::of(value)?;
+        let part = StringLiteral::of(value)?;
         (part.language.is_none() || part.language == self.language).then_some(part.text)
     }
 }
 
 fn length(value: &Value) -> Option<Value> {
-    Some(Value::Int(Text::of(value)?.text.chars().count() as i64))
+    Some(Value::Int(StringLiteral::of(value)?.text.chars().count() as i64))
 }
 
 fn recase(value: &Value, change: fn(&str) -> String) -> Option<Value> {
-    Text::of(value).map(|string| string.with(&change(string.text)))
+    StringLiteral::of(value).map(|string| string.with(&change(string.text)))
 }
 
 fn encode_for_uri(value: &Value) -> Option<Value> {
     const RESERVED: &AsciiSet =
         &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-    Some(Value::string(&Cow::from(utf8_percent_encode(Text::of(value)?.text, RESERVED))))
+    Some(Value::string(&Cow::from(utf8_percent_encode(StringLiteral::of(value)?.text, RESERVED))))
 }
 
 fn test(string: &Value, part: &Value, holds: impl Fn(&str, &str) -> bool) -> Option<Value> {
-    let string = Text::of(string)?;
+    let string = StringLiteral::of(string)?;
     Some(holds(string.text, string.part(part)?).into())
 }
 
-/// What stands before the first `part`, for the `side` 0, or after it, for 1.
-fn beside(string: &Value, part: &Value, side: usize) -> Option<Value> {
-    let string = Text::of(string)?;
+/// The text on one side of the first `part`.
+fn beside(
+    string: &Value,
+    part: &Value,
+    side: for<'a> fn(&'a str, &'a str) -> &'a str,
+) -> Option<Value> {
+    let string = StringLiteral::of(string)?;
     Some(match string.text.split_once(string.part(part)?) {
-        Some((before, after)) => string.with([before, after][side]),
+        Some((before, after)) => string.with(side(before, after)),
         None => Value::string(""),
     })
 }
@@ -96,7 +100,7 @@ fn language_matches(tag: &Value, range: &Value) -> Option<Value> {
 }
 
 fn substring(arguments: &[&Value]) -> Option<Value> {
-    let string = Text::of(arguments[0])?;
+    let string = StringLiteral::of(arguments[0])?;
     let (start, end) = match arguments[1..] {
         [Value::Int(first)] => (first.checked_sub(1)?, i64::MAX),
         [Value::Int(first), Value::Int(length)] => {
@@ -119,11 +123,11 @@ fn concatenate(parts: &[&Value]) -> Option<Value> {
     let mut joined = String::with_capacity(64);
     let mut language = parts.first().and_then(|first| first.language());
     for part in parts {
-        let part = Text::of(part)?;
+        let part = StringLiteral::of(part)?;
         joined.push_str(part.text);
         language = language.filter(|language| part.language == Some(language));
     }
-    Some(Text { text: "", language }.with(&joined))
+    Some(StringLiteral { text: "", language }.with(&joined))
 }
 
 fn matches(arguments: &[&Value]) -> Option<Value> {

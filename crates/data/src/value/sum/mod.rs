@@ -15,12 +15,12 @@ use wide::Wide;
 /// The power of two that binary place 0 stands for: that of the least double.
 const LEAST_EXPONENT: i32 = -1074;
 
-/// Sums that are `==` have the same terms in all. Those that came about in different ways may not be.
+/// `==` compares forms: two sums of the same terms can differ, if other terms have come and gone.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct ExactSum(Form);
+pub struct ExactSum(SumForm);
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-enum Form {
+enum SumForm {
     Narrow(Narrow),
     Wide(Box<Wide>),
 }
@@ -53,7 +53,7 @@ struct Scaled {
 impl Default for ExactSum {
     #[inline]
     fn default() -> Self {
-        Self(Form::Narrow(Narrow::EMPTY))
+        Self(SumForm::Narrow(Narrow::EMPTY))
     }
 }
 
@@ -61,7 +61,7 @@ impl ExactSum {
     /// Adds `value` `count` times, or takes it away. A partial sum is merged.
     #[inline(always)]
     pub fn add(&mut self, value: &Value, count: i64) {
-        if let Form::Narrow(sum) = &mut self.0
+        if let SumForm::Narrow(sum) = &mut self.0
             && let Some(term) = Narrow::of(value)
             && sum.add(&term, count).is_some()
         {
@@ -73,14 +73,14 @@ impl ExactSum {
     /// Adds all the terms of `partial` `count` times, or takes them away.
     #[inline]
     pub fn merge(&mut self, partial: &Self, count: i64) {
-        if let (Form::Narrow(sum), Form::Narrow(partial)) = (&mut self.0, &partial.0)
+        if let (SumForm::Narrow(sum), SumForm::Narrow(partial)) = (&mut self.0, &partial.0)
             && sum.add(partial, count).is_some()
         {
             return;
         }
         self.widely(|wide| match &partial.0 {
-            Form::Narrow(partial) => wide.merge_narrow(partial, count),
-            Form::Wide(partial) => wide.merge(partial, count),
+            SumForm::Narrow(partial) => wide.merge_narrow(partial, count),
+            SumForm::Wide(partial) => wide.merge(partial, count),
         });
     }
 
@@ -93,14 +93,14 @@ impl ExactSum {
     }
 
     fn widely(&mut self, change: impl FnOnce(&mut Wide)) {
-        if let Form::Narrow(narrow) = self.0 {
+        if let SumForm::Narrow(narrow) = self.0 {
             let mut wide = Wide::default();
             wide.merge_narrow(&narrow, 1);
-            self.0 = Form::Wide(wide.into());
+            self.0 = SumForm::Wide(wide.into());
         }
-        if let Form::Wide(wide) = &mut self.0 {
+        if let SumForm::Wide(wide) = &mut self.0 {
             change(wide);
-            if wide.terms() == 0 {
+            if wide.is_empty() {
                 *self = Self::default();
             }
         }
@@ -110,13 +110,13 @@ impl ExactSum {
     #[inline]
     pub fn total(&self) -> Value {
         match &self.0 {
-            Form::Narrow(sum) => match sum.kind {
+            SumForm::Narrow(sum) => match sum.kind {
                 Numeric::Integer => sum.total.try_into().map_or(Value::Null, Value::Int),
                 Numeric::Decimal => Value::decimal(sum.total),
                 Numeric::Float => Value::Float(sum.scaled().round() as f32),
                 Numeric::Double => Value::Double(sum.scaled().round()),
             },
-            Form::Wide(sum) => sum.total_with(wide::round),
+            SumForm::Wide(sum) => sum.total_with(wide::round),
         }
     }
 
@@ -124,8 +124,8 @@ impl ExactSum {
     #[inline]
     pub fn terms(&self) -> i64 {
         match &self.0 {
-            Form::Narrow(sum) => sum.terms,
-            Form::Wide(sum) => sum.terms(),
+            SumForm::Narrow(sum) => sum.terms,
+            SumForm::Wide(sum) => sum.terms(),
         }
     }
 
@@ -133,8 +133,8 @@ impl ExactSum {
     #[inline]
     pub fn heap_memory(&self) -> usize {
         match &self.0 {
-            Form::Narrow(_) => 0,
-            Form::Wide(sum) => sum.memory(),
+            SumForm::Narrow(_) => 0,
+            SumForm::Wide(sum) => sum.memory(),
         }
     }
 }
@@ -161,11 +161,17 @@ impl Narrow {
         Scaled { total: self.total, place: self.place }
     }
 
+    /// The number of terms alone does not tell, if one has been taken away before it was added.
+    #[inline(always)]
+    fn is_empty(&self) -> bool {
+        self.terms == 0 && self.total == 0
+    }
+
     /// `None` if the result has no narrow form. Then nothing has changed.
     #[inline(always)]
     fn add(&mut self, other: &Self, count: i64) -> Option<()> {
-        if self.kind != other.kind && self.terms != 0 {
-            return (other.terms == 0).then_some(());
+        if self.kind != other.kind && !self.is_empty() {
+            return other.is_empty().then_some(());
         }
         let total = match count {
             1 => other.total,
@@ -173,10 +179,9 @@ impl Narrow {
             _ => other.total.checked_mul(count.into())?,
         };
         let Scaled { total, place } = self.scaled().plus(Scaled { total, place: other.place })?;
-        *self = match self.terms.wrapping_add(other.terms.wrapping_mul(count)) {
-            0 => Self::EMPTY,
-            terms => Self { total, terms, place, kind: other.kind },
-        };
+        let terms = self.terms.wrapping_add(other.terms.wrapping_mul(count));
+        let sum = Self { total, terms, place, kind: other.kind };
+        *self = if sum.is_empty() { Self::EMPTY } else { sum };
         Some(())
     }
 }

@@ -97,3 +97,9 @@ fn ordinary_readings_take_32_bytes() {
     assert_eq!(sum.total(), Value::Double(4_999_950.0));
     assert_eq!(size_of::<ExactSum>() + sum.heap_memory(), 32);
 }
+
+#[test]
+fn a_term_may_go_before_it_comes() {
+    assert_eq!(sum(&[(3.0, 1), (5.0, -1), (5.0, 1)]), Value::Double(3.0));
+    assert_eq!(sum(&[(3.0, 1), (1e300, -1), (1e300, 1)]), Value::Double(3.0));
+}

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(super) struct Wide {
-    /// How many terms there are of each [`Kind`].
+    /// How many terms there are of each [`TermKind`].
     counts: [i64; 8],
     /// The integers, and the whole parts of the decimals.
     whole: i128,
@@ -19,7 +19,7 @@ pub(super) struct Wide {
 }
 
 #[derive(Clone, Copy)]
-enum Kind {
+enum TermKind {
     Any,
     NotNumeric,
     Decimal,
@@ -34,25 +34,25 @@ impl Wide {
     pub fn add(&mut self, value: &Value, count: i64) {
         match value {
             Value::Int(int) => add_times(&mut self.whole, (*int).into(), count),
-            Value::Double(double) => self.add_double(*double, Kind::Double, count),
-            Value::Float(float) => self.add_double((*float).into(), Kind::Float, count),
+            Value::Double(double) => self.add_double(*double, TermKind::Double, count),
+            Value::Float(float) => self.add_double((*float).into(), TermKind::Float, count),
             Value::Decimal(bytes) => {
                 self.add_decimal(i128::from_be_bytes(*bytes), count);
-                self.tally(Kind::Decimal, count);
+                self.tally(TermKind::Decimal, count);
             }
-            _ => self.tally(Kind::NotNumeric, count),
+            _ => self.tally(TermKind::NotNumeric, count),
         }
-        self.tally(Kind::Any, count);
+        self.tally(TermKind::Any, count);
     }
 
     pub fn merge_narrow(&mut self, partial: &Narrow, count: i64) {
         let (total, terms) = (partial.total, partial.terms.wrapping_mul(count));
-        self.tally(Kind::Any, terms);
+        self.tally(TermKind::Any, terms);
         match partial.kind {
             Numeric::Integer => add_times(&mut self.whole, total, count),
             Numeric::Decimal => {
                 self.add_decimal(total, count);
-                self.tally(Kind::Decimal, terms);
+                self.tally(TermKind::Decimal, terms);
             }
             Numeric::Float | Numeric::Double => {
                 // In pieces of 32 bits, so that each limb keeps room for carries.
@@ -64,24 +64,28 @@ impl Wide {
                     }
                 }
                 let is_float = partial.kind == Numeric::Float;
-                self.tally(if is_float { Kind::Float } else { Kind::Double }, terms);
+                self.tally(if is_float { TermKind::Float } else { TermKind::Double }, terms);
             }
         }
     }
 
     /// The total, where `round` gives the double that is nearest to the sum of some limbs.
     pub fn total_with(&self, round: fn(&[(u8, i128)]) -> f64) -> Value {
-        if self.has(Kind::NotNumeric) {
+        if self.has(TermKind::NotNumeric) {
             Value::Null
-        } else if self.has(Kind::Double) {
+        } else if self.has(TermKind::Double) {
             Value::Double(self.to_double(round))
-        } else if self.has(Kind::Float) {
+        } else if self.has(TermKind::Float) {
             Value::Float(self.to_double(round) as f32)
-        } else if self.has(Kind::Decimal) {
+        } else if self.has(TermKind::Decimal) {
             self.to_decimal().map(Value::decimal).into()
         } else {
             self.split().0.try_into().map_or(Value::Null, Value::Int)
         }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.counts == [0; 8] && self.split() == (0, 0) && round(&self.limbs) == 0.0
     }
 
     pub fn memory(&self) -> usize {
@@ -89,15 +93,15 @@ impl Wide {
     }
 
     pub fn terms(&self) -> i64 {
-        self.counts[Kind::Any as usize]
+        self.counts[TermKind::Any as usize]
     }
 
-    fn has(&self, kind: Kind) -> bool {
+    fn has(&self, kind: TermKind) -> bool {
         self.counts[kind as usize] != 0
     }
 
     #[inline]
-    fn tally(&mut self, kind: Kind, count: i64) {
+    fn tally(&mut self, kind: TermKind, count: i64) {
         self.counts[kind as usize] = self.counts[kind as usize].wrapping_add(count);
     }
 
@@ -122,12 +126,15 @@ impl Wide {
         &mut self.limbs[index].1
     }
 
-    fn add_double(&mut self, double: f64, kind: Kind, count: i64) {
+    fn add_double(&mut self, double: f64, kind: TermKind, count: i64) {
         self.tally(kind, count);
         if double.is_nan() {
-            self.tally(Kind::NaN, count);
+            self.tally(TermKind::NaN, count);
         } else if double.is_infinite() {
-            self.tally(if double > 0.0 { Kind::Infinity } else { Kind::NegativeInfinity }, count);
+            self.tally(
+                if double > 0.0 { TermKind::Infinity } else { TermKind::NegativeInfinity },
+                count,
+            );
         } else if double != 0.0 {
             let (biased, bits) = ((double.to_bits() >> 52) & 0x7ff, double.to_bits() % (1 << 52));
             let (mantissa, place) =
@@ -159,7 +166,11 @@ impl Wide {
     }
 
     fn to_double(&self, round: fn(&[(u8, i128)]) -> f64) -> f64 {
-        match (self.has(Kind::NaN), self.has(Kind::Infinity), self.has(Kind::NegativeInfinity)) {
+        match (
+            self.has(TermKind::NaN),
+            self.has(TermKind::Infinity),
+            self.has(TermKind::NegativeInfinity),
+        ) {
             (true, _, _) | (_, true, true) => return f64::NAN,
             (_, true, _) => return f64::INFINITY,
             (_, _, true) => return f64::NEG_INFINITY,
@@ -170,7 +181,7 @@ impl Wide {
         }
         let promoted = self.to_decimal().map_or_else(|| self.split().0 as f64, decimal::to_double);
         let mut all = self.clone();
-        all.add_double(promoted, Kind::Double, 1);
+        all.add_double(promoted, TermKind::Double, 1);
         round(&all.limbs)
     }
 }
