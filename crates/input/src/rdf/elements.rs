@@ -3,80 +3,119 @@
 //! A graph's triples and its time may lie anywhere in the file. So one sort brings the parts of
 //! each element together, and a second puts the elements in time order, both in bounded memory.
 
-use super::RdfFile;
-use crate::recording::{Sorted, SortedReader, Sorter};
-use eywa_model::{Diagnostic, Place, Result, Time, Value, Vector};
+use super::terms::{self, damaged};
+use super::{RdfFile, Sink};
+use crate::recording::{Sorted, Sorter};
+use eywa_model::{Diagnostic, Place, Result, Time};
 use foldhash::HashSet;
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hasher};
 
-const GENERATED_AT: &str = "http://www.w3.org/ns/prov#generatedAtTime";
+const GENERATED_AT: &[u8] = b"http://www.w3.org/ns/prov#generatedAtTime";
 const MAX_ELEMENT: usize = 16 << 20;
+/// A part of an element ends once it has this many bytes.
+const PART_BYTES: usize = 4 << 10;
 
-#[derive(Serialize, Deserialize)]
-enum Part {
-    Triple([Value; 3]),
-    Time(Value),
+/// Sorts the parts of elements by the hashes of their names. A part is what some statements in a
+/// row say of one element: its name, and then triples, or times that each follow an empty term.
+struct Parts {
+    by_name: Sorter,
+    part: Vec<u8>,
+    /// The number of the first statement in `part`, and of the next.
+    first: u64,
+    next: u64,
+    /// How many triples are in named graphs, and how many are in none and are no times.
+    inside: u64,
+    outside: u64,
 }
 
+/// All but `first` are encoded terms.
 #[derive(Default)]
 struct Element {
-    name: Value,
-    /// Where its first triple is among the file's statements.
+    name: Vec<u8>,
+    /// Where the part with its first triple is among the file's statements.
     first: u64,
-    triples: Vec<[Value; 3]>,
-    bytes: usize,
-    times: Vec<Value>,
+    triples: Vec<u8>,
+    times: Vec<u8>,
+}
+
+impl Sink for Parts {
+    #[inline]
+    fn add(&mut self, triple: [&[u8]; 3], graph: Option<&[u8]>) -> Result<()> {
+        let (name, said): (_, &[&[u8]]) = match (graph, triple) {
+            (Some(graph), _) => (graph, &triple),
+            (None, [graph, predicate, time]) if predicate.get(1..) == Some(GENERATED_AT) => {
+                (graph, &[&[], time])
+            }
+            _ => {
+                self.outside += 1;
+                return Ok(());
+            }
+        };
+        if terms::read(&mut &self.part[..]) != Some(name) || self.part.len() >= PART_BYTES {
+            self.end_part()?;
+            terms::write(name, &mut self.part);
+        }
+        said.iter().for_each(|term| terms::write(term, &mut self.part));
+        self.inside += u64::from(graph.is_some());
+        self.next += 1;
+        Ok(())
+    }
+}
+
+impl Parts {
+    fn new() -> Self {
+        let by_name = Sorter::new(None);
+        Self { by_name, part: Vec::new(), first: 0, next: 0, inside: 0, outside: 0 }
+    }
+
+    fn end_part(&mut self) -> Result<()> {
+        if let Some([_kind, name @ ..]) = terms::read(&mut &self.part[..]) {
+            let mut hasher = foldhash::quality::FixedState::default().build_hasher();
+            hasher.write(name);
+            self.by_name.push((hasher.finish().cast_signed(), self.first), &self.part)?;
+        }
+        self.part.clear();
+        self.first = self.next;
+        Ok(())
+    }
 }
 
 impl RdfFile {
-    /// Adds each element to `by_time`, encoded for [`Elements`].
-    pub fn sort_elements(&self, by_time: &mut Sorter) -> Result<()> {
-        let mut parts = self.parts_by_name()?.reader();
-        // Elements whose names have the same hash.
-        let (mut hash, mut open) = (0, Vec::<Element>::new());
+    /// The elements by time, each as the terms of its triples.
+    pub fn sort_elements(&self) -> Result<Sorted> {
+        let (mut parts, mut by_time) = (self.parts_by_name()?.reader(), Sorter::new(None));
+        // The first `open` elements are those whose names have the same hash. The others are spare.
+        let (mut hash, mut open, mut elements) = (0, 0, Vec::<Element>::new());
         while parts.advance()? {
-            let ((key, number), bytes) = parts.current();
+            let ((key, number), mut part) = parts.current();
             if std::mem::replace(&mut hash, key) != key {
-                open.drain(..).try_for_each(|element| self.finish(element, by_time))?;
+                let done = &mut elements[..std::mem::take(&mut open)];
+                done.iter_mut().try_for_each(|element| self.finish(element, &mut by_time))?;
             }
-            let (name, part): (Value, Part) = decode(bytes)?;
-            let index = open.iter().position(|element| element.name == name).unwrap_or(open.len());
-            if index == open.len() {
-                open.push(Element { name, ..Element::default() });
+            let name = terms::read(&mut part).ok_or_else(damaged)?;
+            let index =
+                elements[..open].iter().position(|known| known.name == name).unwrap_or(open);
+            if index == open {
+                open += 1;
+                elements.resize_with(elements.len().max(open), Element::default);
+                name.clone_into(&mut elements[index].name);
             }
-            let element = &mut open[index];
-            element.add(part, number, bytes.len());
-            if element.bytes > MAX_ELEMENT {
+            let element = &mut elements[index];
+            element.add(part, number).ok_or_else(damaged)?;
+            if element.triples.len() + element.times.len() > MAX_ELEMENT {
                 let fault = format!("is larger than {} MiB", MAX_ELEMENT >> 20);
                 return Err(self.bad_element(element, &fault).help("split it into several graphs"));
             }
         }
-        open.into_iter().try_for_each(|element| self.finish(element, by_time))
+        elements[..open].iter_mut().try_for_each(|element| self.finish(element, &mut by_time))?;
+        drop(parts);
+        by_time.finish()
     }
 
     fn parts_by_name(&self) -> Result<Sorted> {
-        let (mut by_name, hasher) = (Sorter::new(None), foldhash::quality::FixedState::default());
-        let (mut outside, mut inside) = (0_u64, 0_u64);
-        for (number, statement) in (0..).zip(self.statements()?) {
-            let (name, part) = match statement? {
-                (triple, Some(graph)) => {
-                    inside += 1;
-                    (graph, Part::Triple(triple))
-                }
-                ([graph, Value::Iri(predicate), time], None) if &*predicate == GENERATED_AT => {
-                    (graph, Part::Time(time))
-                }
-                _ => {
-                    outside += 1;
-                    continue;
-                }
-            };
-            by_name
-                .push((hasher.hash_one(&name).cast_signed(), number), &encode(&(&name, part))?)?;
-        }
-        let path = self.path.display();
+        let mut parts = self.read(Parts::new)?;
+        parts.end_part()?;
+        let (Parts { inside, outside, by_name, .. }, path) = (parts, self.path.display());
         if outside > 0 && inside == 0 {
             return Err(Diagnostic::new(format!("{path} has no named graphs to be elements"))
                 .help("put each element in a named graph, or make this a [[graph]]"));
@@ -86,21 +125,25 @@ impl RdfFile {
         by_name.finish()
     }
 
-    fn finish(&self, mut element: Element, by_time: &mut Sorter) -> Result<()> {
-        if element.triples.is_empty() {
-            return Ok(());
+    /// Passes an element on, and empties it.
+    fn finish(&self, element: &mut Element, by_time: &mut Sorter) -> Result<()> {
+        if !element.triples.is_empty() {
+            let time = self.time_of(element)?;
+            element.drop_repeats();
+            by_time.push((time.0, element.first), &element.triples)?;
         }
-        let time = self.time_of(&element)?;
-        let mut seen = HashSet::default();
-        element.triples.retain(|triple| seen.insert(triple.clone()));
-        by_time.push((time.0, element.first), &encode(&element.triples)?)
+        element.triples.clear();
+        element.times.clear();
+        Ok(())
     }
 
     fn time_of(&self, element: &Element) -> Result<Time> {
         let example = "add `<graph> prov:generatedAtTime \"2024-03-01T10:00:00Z\"^^xsd:dateTime .` \
                        to the default graph, once for each graph";
         let bad = |fault: &str| self.bad_element(element, fault).help(example);
-        let mut times = element.times.iter().map(|value| {
+        let mut rest = &element.times[..];
+        let mut times = std::iter::from_fn(|| terms::read(&mut rest)).map(|term| {
+            let value = terms::decode(term)?;
             value
                 .as_time()
                 .ok_or_else(|| bad(&format!("has the time {value}, not an xsd:dateTime")))
@@ -115,72 +158,50 @@ impl RdfFile {
     }
 
     fn bad_element(&self, element: &Element, fault: &str) -> Diagnostic {
-        Diagnostic::new(format!("the element {} {fault}", element.name)).at(Place::new(
-            self.path.display(),
-            0,
-            0,
-        ))
+        let name = terms::decode(&element.name).unwrap_or_default();
+        let place = Place::new(self.path.display(), 0, 0);
+        Diagnostic::new(format!("the element {name} {fault}")).at(place)
     }
 }
 
 impl Element {
-    fn add(&mut self, part: Part, number: u64, bytes: usize) {
-        self.bytes += bytes;
-        match part {
-            Part::Time(time) => self.times.push(time),
-            Part::Triple(triple) => {
-                if self.triples.is_empty() {
-                    self.first = number;
-                }
-                self.triples.push(triple);
+    fn add(&mut self, mut part: &[u8], number: u64) -> Option<()> {
+        if self.triples.is_empty() {
+            self.first = number;
+        }
+        while let Some((&first, mut time)) = part.split_first() {
+            if first == 0 {
+                terms::write(terms::read(&mut time)?, &mut self.times);
+                part = time;
+            } else {
+                self.triples.extend_from_slice(read_triple(&mut part)?);
             }
         }
+        Some(())
     }
-}
 
-pub(crate) struct Elements {
-    reader: SortedReader,
-    time: Time,
-    vectors: [Vector; 3],
-}
-impl Elements {
-    pub fn new(sorted: &Sorted) -> Self {
-        Self { reader: sorted.reader(), time: Time::START, vectors: Default::default() }
-    }
-    pub fn advance(&mut self) -> Result<bool> {
-        let more = self.reader.advance()?;
-        self.time = Time(self.reader.current().0.0);
-        Ok(more)
-    }
-    pub fn time(&self) -> &Time {
-        &self.time
-    }
-    pub fn read(&mut self) -> Result<()> {
-        for triple in decode::<Vec<[Value; 3]>>(self.reader.current().1)? {
-            self.vectors.iter_mut().zip(triple).for_each(|(vector, term)| vector.push(term));
+    /// Keeps the first of equal triples.
+    fn drop_repeats(&mut self) {
+        /// So few triples are compared sooner than they are hashed.
+        const FEW: usize = 8;
+        let triples = || {
+            let mut rest = &self.triples[..];
+            std::iter::from_fn(move || read_triple(&mut rest))
+        };
+        let is_new =
+            |(index, triple)| index < FEW && triples().take(index).all(|old| old != triple);
+        if !triples().enumerate().all(is_new) {
+            let mut seen = HashSet::default();
+            self.triples =
+                triples().filter(|triple| seen.insert(*triple)).collect::<Vec<_>>().concat();
         }
-        Ok(())
-    }
-    pub fn rows(&self) -> usize {
-        self.vectors[0].len()
-    }
-    pub fn take(&mut self) -> Vec<Vector> {
-        std::mem::take(&mut self.vectors).into()
-    }
-    pub fn bytes(&self) -> usize {
-        self.reader.current().1.len()
-    }
-    pub fn extent(&self) -> (u64, u64) {
-        self.reader.extent()
     }
 }
 
-fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
-    postcard::to_stdvec(value)
-        .map_err(|error| Diagnostic::new(format!("cannot sort an element: {error}")))
-}
-
-fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    postcard::from_bytes(bytes)
-        .map_err(|error| Diagnostic::new(format!("a sorted copy is damaged: {error}")))
+/// Takes the bytes of the next three terms off a record.
+#[inline]
+fn read_triple<'a>(record: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let whole = *record;
+    (0..3).try_for_each(|_| terms::read(record).map(drop))?;
+    Some(&whole[..whole.len() - record.len()])
 }

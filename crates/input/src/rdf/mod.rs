@@ -1,20 +1,25 @@
 //! Files that are RDF already, as rows of subject, predicate and object.
 
 mod elements;
+mod rows;
+mod terms;
+#[cfg(test)]
+mod tests;
 mod triples;
+mod usual;
 
-pub(crate) use elements::Elements;
+pub(crate) use rows::Elements;
 
 use crate::spec::Common;
 use crate::toml_file::TomlFile;
 use crate::{table, text};
 use encoding_rs::Encoding;
 use eywa_model::{Diagnostic, Place, Result, Value};
-use foldhash::HashMap;
-use oxrdf::{BlankNode, GraphName, Quad, Term, Triple};
+use oxrdf::{GraphName, Quad, Term, Triple};
 use oxrdfxml::{RdfXmlParseError, RdfXmlParser};
 use oxttl::{NQuadsParser, TriGParser, TurtleParseError, TurtleParser};
 use std::path::{Path, PathBuf};
+use terms::Blanks;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Syntax {
@@ -33,8 +38,11 @@ pub(crate) struct RdfFile {
     origin: u64,
 }
 
-/// A triple, and the name of its graph unless that is the default one.
-type Statement = ([Value; 3], Option<Value>);
+/// What takes the statements of a file.
+trait Sink {
+    /// Takes a triple, and the name of its graph unless that is the default one, as [`terms`].
+    fn add(&mut self, triple: [&[u8]; 3], graph: Option<&[u8]>) -> Result<()>;
+}
 
 impl RdfFile {
     /// `None` if the file's name is not that of an RDF file.
@@ -49,21 +57,40 @@ impl RdfFile {
         matches!(self.syntax, Syntax::TriG | Syntax::NQuads)
     }
 
-    fn statements(&self) -> Result<impl Iterator<Item = Result<Statement>>> {
-        let mut blanks = Blanks { origin: self.origin, unnamed: HashMap::default() };
-        Ok(self.quads()?.map(move |quad| {
+    /// A new sink that has had all the statements.
+    fn read<S: Sink>(&self, new_sink: impl Fn() -> S) -> Result<S> {
+        if self.syntax != Syntax::Xml {
+            let (text, mut sink) = (text::open(&self.path, self.encoding)?, new_sink());
+            if usual::read(text, self.syntax, Blanks::new(self.origin), &mut sink)? {
+                return Ok(sink);
+            }
+        }
+        let mut sink = new_sink();
+        self.read_any(&mut sink).map(|()| sink)
+    }
+
+    fn read_any(&self, sink: &mut impl Sink) -> Result<()> {
+        let (mut blanks, mut name) = (Blanks::new(self.origin), Vec::new());
+        let mut triple: [Vec<u8>; 3] = Default::default();
+        for quad in self.quads()? {
             let Quad { subject, predicate, object, graph_name } = quad?;
             let graph = match graph_name {
                 GraphName::NamedNode(iri) => Some(Value::iri(iri.as_str())),
                 GraphName::BlankNode(blank) => Some(blanks.value(&blank)),
                 GraphName::DefaultGraph => None,
             };
-            let triple = [subject.into(), predicate.into(), object].map(|term| match term {
-                Term::BlankNode(blank) => blanks.value(&blank),
-                term => Value::from_term(term.as_ref()),
-            });
-            Ok((triple, graph))
-        }))
+            graph.iter().for_each(|graph| terms::encode(graph, &mut name));
+            for (term, bytes) in
+                [subject.into(), predicate.into(), object].into_iter().zip(&mut triple)
+            {
+                match term {
+                    Term::BlankNode(blank) => terms::encode(&blanks.value(&blank), bytes),
+                    term => terms::encode(&Value::from_term(term.as_ref()), bytes),
+                }
+            }
+            sink.add(triple.each_ref().map(Vec::as_slice), graph.map(|_| &name[..]))?;
+        }
+        Ok(())
     }
 
     fn quads(&self) -> Result<Box<dyn Iterator<Item = Result<Quad>> + '_>> {
@@ -152,22 +179,4 @@ fn syntax(path: &Path) -> Option<Syntax> {
 
 pub(crate) fn is_rdf(path: &Path) -> bool {
     syntax(path).is_some()
-}
-
-/// Labels blank nodes in the same way each time that a file is read.
-struct Blanks {
-    origin: u64,
-    unnamed: HashMap<u128, usize>,
-}
-
-impl Blanks {
-    fn value(&mut self, blank: &BlankNode) -> Value {
-        // The parsers label `[]` with 128 random bits, so such labels are numbered instead.
-        let random = blank.as_ref().unique_id().filter(|id| *id > u128::from(u64::MAX));
-        let (origin, next) = (self.origin, self.unnamed.len());
-        Value::Blank(match random {
-            Some(id) => format!("b{origin:016x}n{}", self.unnamed.entry(id).or_insert(next)).into(),
-            None => format!("b{origin:016x}x{}", blank.as_str()).into(),
-        })
-    }
 }

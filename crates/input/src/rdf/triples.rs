@@ -1,21 +1,30 @@
 //! The triples of a file, as dictionary-coded columns.
 
-use super::RdfFile;
+use super::{RdfFile, Sink, terms};
 use eywa_model::{Cells, Columns, Interner, Result, Vector};
+
+/// Subjects and objects share a dictionary, so that joining them compares codes.
+#[derive(Default)]
+struct Triples {
+    nodes: Interner,
+    predicates: Interner,
+    codes: [Vec<u32>; 3],
+}
+
+impl Sink for Triples {
+    fn add(&mut self, [subject, predicate, object]: [&[u8]; 3], _: Option<&[u8]>) -> Result<()> {
+        self.codes[0].push(self.nodes.code(terms::decode(subject)?));
+        self.codes[1].push(self.predicates.code(terms::decode(predicate)?));
+        self.codes[2].push(self.nodes.code(terms::decode(object)?));
+        Ok(())
+    }
+}
 
 impl RdfFile {
     /// The triples of all the file's graphs, each once, in the order of the file. Their terms tell
     /// them apart, so they have no positions.
     pub fn triples(&self) -> Result<Columns> {
-        // Subjects and objects share a dictionary, so that joining them compares codes.
-        let (mut nodes, mut predicates) = (Interner::default(), Interner::default());
-        let mut codes: [Vec<u32>; 3] = Default::default();
-        for statement in self.statements()? {
-            let [subject, predicate, object] = statement?.0;
-            codes[0].push(nodes.code(subject));
-            codes[1].push(predicates.code(predicate));
-            codes[2].push(nodes.code(object));
-        }
+        let Triples { nodes, predicates, codes } = self.read(Triples::default)?;
         let [nodes, predicates] = [nodes, predicates].map(|terms| terms.dictionary().clone());
         let [subject, predicate, object] = without_repeats(codes);
         let len = subject.len();

@@ -125,11 +125,7 @@ impl Recording {
                 }
                 Order::Rows(sorter.finish()?, Box::new(file.current().1.clone()))
             }
-            Content::Elements(rdf) => {
-                let mut sorter = Sorter::new(None);
-                rdf.sort_elements(&mut sorter)?;
-                Order::Elements(sorter.finish()?)
-            }
+            Content::Elements(rdf) => Order::Elements(rdf.sort_elements()?),
         };
         Ok(known.insert((fingerprint, order)).1.clone())
     }
@@ -137,7 +133,10 @@ impl Recording {
     fn is_in_order(&self, format: &Arc<Format>) -> Result<bool> {
         let mut file = TableFile::open(&self.0.path, Decoder::new(format))?;
         let (start, mut latest) = (self.start(), Time::START);
-        while file.advance_many()? > 0 {
+        // Skimming leaves a few faults for the reading to find, which stops at a limit.
+        let advance =
+            if self.0.cut.limit.is_none() { TableFile::skim } else { TableFile::advance_many };
+        while advance(&mut file)? > 0 {
             for &time in file.times().iter().filter(|time| **time >= start) {
                 if time < std::mem::replace(&mut latest, time) {
                     return Ok(false);

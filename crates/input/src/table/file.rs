@@ -7,7 +7,7 @@ use super::grid::Grid;
 use super::objects::Templates;
 use super::records::{Framing, Step};
 use super::time::Recent;
-use super::{Decoder, Format, Parser, lines};
+use super::{Decoder, Format, Parser, lines, skim};
 use crate::text::{self, Text};
 use eywa_model::{Diagnostic, Place, Result, Time};
 use std::fs::File;
@@ -19,6 +19,8 @@ use std::sync::Arc;
 const GRID_BYTES: usize = 128 << 10;
 /// The most records that go through the parser before the fast way is tried again.
 const MAX_DETOUR: usize = 256;
+/// How many grids are split in full after lines that could not be skimmed.
+const SKIM_PAUSE: usize = 32;
 
 pub(crate) struct TableFile {
     path: PathBuf,
@@ -34,6 +36,7 @@ pub(crate) struct TableFile {
     recent: Recent,
     /// How many records the parser takes when the fast way next fails. It grows while that does.
     detour: usize,
+    skim_pause: usize,
     /// What is wrong with the row after those in the grid.
     fault: Option<Diagnostic>,
 }
@@ -67,6 +70,7 @@ impl TableFile {
             times: Vec::new(),
             recent: Recent::default(),
             detour: 1,
+            skim_pause: 0,
             fault: None,
         }
     }
@@ -141,6 +145,33 @@ impl TableFile {
         }
     }
 
+    /// As `advance_many`, but only the rows' [`times`](Self::times) can be had.
+    pub fn skim(&mut self) -> Result<usize> {
+        if let Some(pause) = self.skim_pause.checked_sub(1) {
+            self.skim_pause = pause;
+        } else if self.fault.is_none() && self.skim_lines().is_some() {
+            self.detour = 1;
+            return Ok(self.times.len());
+        }
+        self.advance_many()
+    }
+
+    fn skim_lines(&mut self) -> Option<()> {
+        let framing = self.parser.framing()?;
+        let Parser { records, decoder, .. } = &mut self.parser;
+        let (format, layout) = (decoder.format(), decoder.layout());
+        records.next_start(framing)?;
+        let text = &records.unread()[..records.unread().len().min(GRID_BYTES)];
+        memchr::memchr(b'\n', text)?;
+        self.times.clear();
+        let end = skim::skim(text, layout, *layout.cells.get(format.columns.len())?, |cell| {
+            format.times.cell_time(cell, &mut self.recent).ok().map(|time| self.times.push(time))
+        });
+        self.skim_pause = if end.is_some() { 0 } else { SKIM_PAUSE };
+        records.pass(end?, self.times.len() as u64 - 1);
+        Some(())
+    }
+
     fn split_regular(&mut self) {
         let Some(framing) = self.parser.framing() else { return };
         let (Parser { records, decoder, .. }, grid) = (&mut self.parser, &mut self.grid);
@@ -155,7 +186,8 @@ impl TableFile {
         };
         let Some(last) = grid.len.checked_sub(1) else { return };
         let mut end = grid.record(last).end;
-        let not_utf8 = str::from_utf8(&text[..end]).err().map(|error| error.valid_up_to());
+        let checked = if text[..end].is_ascii() { &[] } else { &text[..end] };
+        let not_utf8 = str::from_utf8(checked).err().map(|error| error.valid_up_to());
         grid.is_utf8 = not_utf8.is_none();
         if let Some(fault) = not_utf8.filter(|_| framing == Framing::Objects) {
             // JSON must be UTF-8 throughout, so the parser is to see that object.
@@ -207,13 +239,16 @@ impl TableFile {
         let text = self.in_buffer.map_or(&self.copy[..], |at| self.parser.records.buffer_from(at));
         self.times.resize(self.grid.len, Time::START);
         let cells = self.grid.cells(text, format.columns.len(), 0..self.grid.len);
-        let mut times = self.times.iter_mut().zip(cells).enumerate();
-        let fault = times.find_map(|(row, (time, cell))| {
-            let text = cell.trimmed().bytes();
-            let read = format.times.next_time(text, &mut self.recent);
-            read.map(|read| *time = read).err().map(|fault| (row, fault, text))
-        });
-        drop(times);
+        let mut fault = None;
+        for (row, (time, cell)) in self.times.iter_mut().zip(cells).enumerate() {
+            match format.times.cell_time(cell, &mut self.recent) {
+                Ok(read) => *time = read,
+                Err(why) => {
+                    fault = Some((row, why, cell.trimmed().bytes()));
+                    break;
+                }
+            }
+        }
         if let Some((row, fault, text)) = fault {
             self.fault = Some(fault.explain(field, text).at(self.place_of(row)));
             self.grid.len = row;

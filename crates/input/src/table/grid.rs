@@ -26,7 +26,7 @@ pub(super) struct Grid {
 
 /// A cell with the text that follows it, so that it can be read a word at a time.
 #[derive(Clone, Copy)]
-pub(super) struct Cell<'a> {
+pub(crate) struct Cell<'a> {
     text: &'a [u8],
     start: usize,
     pub len: usize,
@@ -98,6 +98,11 @@ impl Grid {
 }
 
 impl<'a> Cell<'a> {
+    #[inline(always)]
+    pub fn new(text: &'a [u8], part: Range<usize>) -> Self {
+        Self { text, start: part.start, len: part.end - part.start }
+    }
+
     #[inline(always)]
     pub fn bytes(self) -> &'a [u8] {
         &self.text[self.start..self.start + self.len]

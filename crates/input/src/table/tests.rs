@@ -2,7 +2,7 @@
 //! the same error on the same line. `EYWA_FUZZ_ROUNDS` and `EYWA_FUZZ_SEED` make these long runs.
 
 use super::time::Recent;
-use super::{DecimalMark, Decoder, Field, Format, TableFile, TimeFormat, Vectors};
+use super::{Cell, DecimalMark, Decoder, Field, Format, TableFile, TimeFormat, Vectors};
 use eywa_model::{Columns, Diagnostic, Result, Time, Type, Value};
 use fastrand::Rng;
 use std::path::Path;
@@ -52,6 +52,14 @@ fn many_at_a_time(path: &Path, format: &Arc<Format>, needed: &[bool]) -> Outcome
     };
     let error = read().err();
     (rows, error)
+}
+
+fn skimmed(path: &Path, format: &Arc<Format>) -> Vec<Time> {
+    let (mut file, mut times) = (TableFile::open(path, Decoder::new(format)).unwrap(), Vec::new());
+    while file.skim().unwrap() > 0 {
+        times.extend(file.times());
+    }
+    times
 }
 
 fn pick<T: Copy>(random: &mut Rng, choices: &[T]) -> T {
@@ -205,6 +213,10 @@ fn whole_and_damaged_tables_read_the_same_both_ways() {
         let found = many_at_a_time(file.path(), &format, &needed);
         expected.iter().zip(&found.0).for_each(|(a, b)| assert_eq!(a, b, "seed {seed}"));
         assert_eq!((expected.len(), &error), (found.0.len(), &found.1), "seed {seed}");
+        if error.is_none() && format.time.is_some() {
+            let times: Vec<_> = expected.iter().filter_map(|(_, _, time, _)| *time).collect();
+            assert_eq!(skimmed(file.path(), &format), times, "seed {seed}");
+        }
         (rows, errors) = (rows + expected.len(), errors + usize::from(error.is_some()));
     }
     assert!(rows > 10 * errors && errors > 0, "{rows} rows and {errors} errors");
@@ -215,7 +227,7 @@ fn a_time_reads_the_same_in_a_series_as_alone() {
     let formats = TimeFormat::specimens();
     for mut random in rounds(100) {
         let (format, mut recent) = (random.choice(&formats).unwrap(), Recent::default());
-        let mut text = Vec::new();
+        let (mut text, mut of_cells) = (Vec::new(), Recent::default());
         for _ in 0..200 {
             match random.u8(..8) {
                 0 => damage(&mut random, &mut text),
@@ -225,6 +237,9 @@ fn a_time_reads_the_same_in_a_series_as_alone() {
                 }
                 _ => text = time(&mut random).into(),
             }
+            let padded = [&text[..], &[b'0'; 32]].concat();
+            let in_cell = format.cell_time(Cell::new(&padded, 0..text.len()), &mut of_cells);
+            assert_eq!(in_cell, format.time(text.trim_ascii()));
             let shown = String::from_utf8_lossy(&text);
             assert_eq!(
                 format.next_time(&text, &mut recent),

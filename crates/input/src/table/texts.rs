@@ -1,9 +1,8 @@
-//! A column of strings or dates, as codes in a dictionary that lasts from chunk to chunk.
+//! A column of strings, dates or terms, as codes in a dictionary that lasts from chunk to chunk.
 //!
 //! Cells are looked up by their bytes, so only a new one is decoded. The dictionary is bounded.
 //! When it is full another is begun, unless its cells hardly came twice: then cells stay values.
 
-use super::cell::Fault;
 use super::grid::Cell;
 use eywa_model::{Cells, Dictionary, Value, Vector};
 use foldhash::fast::RandomState;
@@ -12,6 +11,8 @@ use std::hash::BuildHasher;
 
 /// What an entry takes besides its text: its value, the text's allocation, its key and its bucket.
 const ENTRY_BYTES: usize = 96;
+/// The most that the dictionaries of one reader take between two chunks, in bytes.
+const MAX_BYTES: usize = 14 << 20;
 /// A column that has given up its dictionary tries another after this many cells.
 const RETRY_AFTER: usize = 1 << 22;
 
@@ -20,16 +21,20 @@ const RETRY_AFTER: usize = 1 << 22;
 type Key = u128;
 const LONG: Key = 0xff << 120;
 
+/// The key is bytes, since the alignment of a number would make the entry larger.
+struct Entry {
+    key: [u8; 16],
+    code: u32,
+}
+
 #[derive(Default)]
-pub(super) struct Texts {
+pub(crate) struct Texts {
     /// The cells of the chunk at hand, in one form or the other.
     codes: Vec<u32>,
     values: Vec<Value>,
     is_uncoded: bool,
     dictionary: Dictionary,
-    table: HashTable<u32>,
-    /// The key of each code, from 1 on.
-    keys: Vec<Key>,
+    table: HashTable<Entry>,
     long: Vec<u8>,
     hasher: RandomState,
     /// The cells in earlier chunks, since it last began anew.
@@ -44,30 +49,30 @@ impl Texts {
 
     /// Adds a cell. `value` decodes it, if it is new.
     #[inline(always)]
-    pub fn push(
+    pub fn push<E>(
         &mut self,
         cell: Cell<'_>,
-        value: impl Fn(&[u8]) -> Result<Value, Fault>,
-    ) -> Result<(), Fault> {
+        value: impl Fn(&[u8]) -> Result<Value, E>,
+    ) -> Result<(), E> {
         if self.is_uncoded {
             self.values.push(value(cell.bytes())?);
             return Ok(());
         }
-        let key_of = |code: &u32| self.keys[*code as usize - 1];
+        let key_of = |entry: &Entry| Key::from_le_bytes(entry.key);
         let (key, hash, found);
         if cell.len < 16 {
             key = short_key(cell);
             hash = self.hasher.hash_one(key);
-            found = self.table.find(hash, |code| key_of(code) == key);
+            found = self.table.find(hash, |entry| key_of(entry) == key);
         } else {
             let bytes = cell.bytes();
             key = LONG | (self.long.len() as Key) << 32 | cell.len as Key;
             hash = self.hasher.hash_one(bytes);
             found =
-                self.table.find(hash, |code| long_text(key_of(code), &self.long) == Some(bytes));
+                self.table.find(hash, |entry| long_text(key_of(entry), &self.long) == Some(bytes));
         }
         let code = match found {
-            Some(code) => *code,
+            Some(entry) => entry.code,
             None => self.add(key, hash, cell.bytes(), value(cell.bytes())?),
         };
         self.codes.push(code);
@@ -79,10 +84,9 @@ impl Texts {
         if key >= LONG {
             self.long.extend_from_slice(bytes);
         }
-        self.keys.push(key);
         let code = self.dictionary.push(value);
-        self.table.insert_unique(hash, code, |code| {
-            let key = self.keys[*code as usize - 1];
+        self.table.insert_unique(hash, Entry { key: key.to_le_bytes(), code }, |entry| {
+            let key = Key::from_le_bytes(entry.key);
             let long = long_text(key, &self.long);
             long.map_or_else(|| self.hasher.hash_one(key), |bytes| self.hasher.hash_one(bytes))
         });
@@ -95,8 +99,8 @@ impl Texts {
     }
 
     /// The bytes that it keeps from chunk to chunk.
-    pub fn memory(&self) -> usize {
-        self.keys.len() * ENTRY_BYTES + 2 * self.long.len()
+    fn memory(&self) -> usize {
+        self.table.len() * ENTRY_BYTES + 2 * self.long.len()
     }
 
     /// The cells since the last call.
@@ -114,9 +118,17 @@ impl Texts {
         Cells::Any(values).into()
     }
 
-    /// Lets go of the dictionary, between two chunks.
-    pub fn forget(&mut self) {
-        *self = Self { is_uncoded: self.cells < 2 * self.keys.len(), ..Self::default() };
+    /// Lets go of the largest dictionaries of a reader, if they are too large. It is between chunks.
+    pub fn bound(mut columns: Vec<&mut Self>) {
+        columns.sort_by_key(|column| column.memory());
+        let mut room = MAX_BYTES;
+        for column in columns {
+            let is_uncoded = column.cells < 2 * column.table.len();
+            match room.checked_sub(column.memory()) {
+                Some(rest) => room = rest,
+                None => *column = Self { is_uncoded, ..Self::default() },
+            }
+        }
     }
 }
 

@@ -13,9 +13,6 @@ use eywa_model::{Cells, Diagnostic, Time, Type, Value, Vector};
 use std::ops::Range;
 use std::sync::Arc;
 
-/// The most that the dictionaries of one reader take between two chunks, in bytes.
-const DICTIONARY_BYTES: usize = 14 << 20;
-
 /// The declared columns of the rows that have been read since the last [`take`](Self::take).
 pub(crate) struct Vectors {
     format: Arc<Format>,
@@ -84,15 +81,7 @@ impl Vectors {
     pub fn take(&mut self) -> Vec<Vector> {
         let len = std::mem::take(&mut self.len);
         let vectors = self.columns.iter_mut().map(|column| column.take(len)).collect();
-        let mut texts: Vec<_> = self.columns.iter_mut().filter_map(Column::texts).collect();
-        texts.sort_by_key(|texts| texts.memory());
-        let mut room = DICTIONARY_BYTES;
-        for texts in texts {
-            match room.checked_sub(texts.memory()) {
-                Some(rest) => room = rest,
-                None => texts.forget(),
-            }
-        }
+        Texts::bound(self.columns.iter_mut().filter_map(Column::texts).collect());
         vectors
     }
 
@@ -228,7 +217,7 @@ impl<'a> Reading<'a> {
 
     /// Adds the cells to `list`, or only checks them if there is no list of `nulls`. `short` reads
     /// the plain numbers of up to eight bytes that it can, and `any` reads all other cells.
-    #[inline(always)]
+    #[inline(never)]
     fn natives<T: Copy + Default>(
         &mut self,
         list: &mut Vec<T>,
@@ -238,18 +227,11 @@ impl<'a> Reading<'a> {
     ) -> Result<(), Fault> {
         let (cells, format, numbers) = (self.cells(), self.format, &mut *self.numbers);
         let has_nulls = !format.nulls.is_empty();
-        let read_short = |numbers: &mut Numbers, cell: Cell<'_>| {
-            let plain = Plain::of_short(cell.head()?, cell.len)?;
-            if has_nulls && format.is_null(cell.bytes()) { None } else { short(numbers, plain) }
-        };
-        let mut read_any = |numbers: &mut Numbers, cell: Cell<'_>| {
-            let text = cell.trimmed().bytes();
-            if format.is_null(text) { Ok(None) } else { any(numbers, text).map(Some) }
-        };
         let Some(nulls) = nulls else {
             for cell in cells {
-                if read_short(numbers, cell).is_none() {
-                    read_any(numbers, cell)?;
+                if plain(cell, has_nulls, format).and_then(|plain| short(numbers, plain)).is_none()
+                {
+                    read_any(cell, format, |text| any(numbers, text))?;
                 }
             }
             return Ok(());
@@ -257,9 +239,9 @@ impl<'a> Reading<'a> {
         let first = list.len();
         list.resize(first + self.rows.len(), T::default());
         for (row, (value, cell)) in list[first..].iter_mut().zip(cells).enumerate() {
-            match read_short(numbers, cell) {
+            match plain(cell, has_nulls, format).and_then(|plain| short(numbers, plain)) {
                 Some(read) => *value = read,
-                None => match read_any(numbers, cell)? {
+                None => match read_any(cell, format, |text| any(numbers, text))? {
                     Some(read) => *value = read,
                     None => nulls.push(first + row),
                 },
@@ -268,7 +250,7 @@ impl<'a> Reading<'a> {
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn texts(
         &self,
         texts: &mut Texts,
@@ -284,4 +266,22 @@ impl<'a> Reading<'a> {
         }
         Ok(())
     }
+}
+
+/// A short and plain number, unless it stands for no value.
+#[inline(always)]
+fn plain(cell: Cell<'_>, has_nulls: bool, format: &Format) -> Option<Plain> {
+    let plain = Plain::of_short(cell.head()?, cell.len)?;
+    if has_nulls && format.is_null(cell.bytes()) { None } else { Some(plain) }
+}
+
+/// It is kept apart, so that the loop over plain numbers stays small.
+#[inline(never)]
+fn read_any<T>(
+    cell: Cell<'_>,
+    format: &Format,
+    read: impl FnOnce(&[u8]) -> Result<T, Fault>,
+) -> Result<Option<T>, Fault> {
+    let text = cell.trimmed().bytes();
+    if format.is_null(text) { Ok(None) } else { read(text).map(Some) }
 }

@@ -1,8 +1,9 @@
 //! Times and dates as people spell them.
 
+mod likeness;
 mod recent;
 
-pub(super) use recent::Recent;
+pub(crate) use recent::Recent;
 
 use super::cell::{Fault, utf8};
 use crate::spec::{Common, value};

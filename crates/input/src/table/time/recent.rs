@@ -1,8 +1,10 @@
 //! Reads a series of times quickly, by what each has in common with the one before.
 
+use super::likeness::Likeness;
 use super::{DAY, Reading, SECOND, Spelling, TimeFormat, epoch_unit, offset, two_digits, wall};
 use crate::table::cell::Fault;
 use crate::table::digits;
+use crate::table::grid::Cell;
 use eywa_model::Time;
 use jiff::civil::Date;
 use jiff::tz::{AmbiguousOffset, TimeZone};
@@ -24,9 +26,34 @@ pub(crate) struct Recent {
     midnight: Option<Option<Reading>>,
     /// An hour on the wall clock in which the zone has one offset, and that offset.
     hour: Option<(i64, i32)>,
+    likeness: Likeness,
 }
 
 impl TimeFormat {
+    /// The time in a cell, which need not be trimmed.
+    #[inline(always)]
+    pub(crate) fn cell_time(&self, cell: Cell<'_>, recent: &mut Recent) -> Result<Time, Fault> {
+        match recent.likeness.micros(cell) {
+            Some(micros) => Ok(Time(recent.likeness.start + micros)),
+            None => self.unlike_time(cell.trimmed(), recent),
+        }
+    }
+
+    #[inline(never)]
+    fn unlike_time(&self, cell: Cell<'_>, recent: &mut Recent) -> Result<Time, Fault> {
+        let minute = recent.minute;
+        let time = self.next_time(cell.bytes(), recent)?;
+        // A pattern is of use only where a minute has several times.
+        if minute == recent.minute
+            && matches!(self.spelling, Spelling::Usual)
+            && let Some((wall, offset)) = recent.iso(cell.bytes())
+            && (offset.is_some() || self.zone.is_none() || recent.offset_at(wall).is_some())
+        {
+            recent.likeness = Likeness::of(cell, time).unwrap_or_default();
+        }
+        Ok(time)
+    }
+
     /// Gives what [`time`](Self::time) does.
     #[inline(always)]
     pub(crate) fn next_time(&self, text: &[u8], recent: &mut Recent) -> Result<Time, Fault> {
@@ -41,11 +68,11 @@ impl TimeFormat {
             Some(reading) => reading,
             None => self.read_other(text, recent)?,
         };
-        let offset = match (offset, &self.zone, recent.hour) {
-            (Some(offset), ..) => offset,
-            (None, None, _) => 0,
-            (None, _, Some((hour, offset))) if (hour..hour + HOUR).contains(&wall) => offset,
-            (None, Some(zone), _) => {
+        let offset = match (offset, &self.zone) {
+            (Some(offset), _) => offset,
+            (None, None) => 0,
+            (None, _) if let Some(offset) = recent.offset_at(wall) => offset,
+            (None, Some(zone)) => {
                 recent.hour = steady_hour(zone, wall);
                 self.offset_in(zone, wall)?
             }
@@ -90,6 +117,21 @@ impl TimeFormat {
 }
 
 impl Recent {
+    /// An `xsd:dateTime` in UTC with at most six decimals, unless it is at an end of the calendar.
+    pub fn utc(&mut self, text: &[u8]) -> Option<Time> {
+        let is_plain = match text.get(19..)? {
+            [b'.', digits @ .., b'Z'] => digits.len() <= 6 && digits.iter().all(u8::is_ascii_digit),
+            rest => rest == b"Z",
+        };
+        let is_usual = matches!(text[0], b'1' | b'2') && text[10] == b'T' && text[11..13] != *b"24";
+        (is_plain && is_usual).then(|| self.iso(text))?.map(|(wall, _)| Time(wall))
+    }
+
+    #[inline(always)]
+    fn offset_at(&self, wall: i64) -> Option<i32> {
+        self.hour.filter(|(hour, _)| (*hour..hour + HOUR).contains(&wall)).map(|(_, offset)| offset)
+    }
+
     /// `2024-03-01T10:00:00`, with any fraction and offset.
     #[inline(always)]
     pub(super) fn iso(&mut self, text: &[u8]) -> Option<Reading> {
