@@ -8,6 +8,7 @@ use super::tail::Commit;
 use super::watermark::{Rules, Wait, Watermark};
 use crate::figures::Counters;
 use crate::spool::{Head, Reach, Rewind, Spool, SpoolReader, SpoolSettings};
+use eywa_input::Deriver;
 use eywa_link::Throttle;
 use eywa_model::{Diagnostic, Duration, Iri, POSITION, Result, Time, TimedRows, Value};
 use std::sync::Arc;
@@ -26,6 +27,7 @@ pub(super) struct End {
     /// For a stream without a spool, where rows are set aside.
     scratch: Option<(Spool, TempDir)>,
     review: Option<Review>,
+    deriver: Option<Deriver>,
     spool_warnings: Throttle,
 }
 
@@ -57,6 +59,7 @@ impl End {
             spool,
             scratch: None,
             review: None,
+            deriver: None,
             spool_warnings: Throttle::default(),
         }
     }
@@ -141,7 +144,8 @@ impl End {
         }
         stamped.rows = rows.into();
         if let Some(derived) = &log.derived {
-            stamped.rows = derived.deriver().apply(stamped.rows, &stamped.times);
+            let deriver = self.deriver.get_or_insert_with(|| derived.deriver());
+            stamped.rows = deriver.apply(stamped.rows, &stamped.times);
         }
         told.into_iter().for_each(|told| self.watermark.reach(told));
         // A commit is found by its positions, so one that only sets rows aside takes one too.

@@ -4,12 +4,15 @@
 use super::log::changed;
 use super::{Log, Reader, Start, Step, Stretch, incarnation, position_of};
 use crate::figures::Counters;
-use eywa_input::{Chunks, Derived, Recording};
+use eywa_input::{Chunks, Derived, Deriver, Recording};
 use eywa_model::{
     Cells, Chunk, Columns, Duration, Iri, POSITION, Pace, Result, StreamWork, Time, TimedRows,
 };
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
+
+/// A player holds a chunk for as long as it plays, and rows that are due wait while it reads the next.
+const CHUNK_ROWS: usize = 1024;
 
 /// The one start of all played files of a node. It counts the time that has passed, so a step of
 /// the system's clock neither skips rows nor lets them loose at once.
@@ -48,6 +51,8 @@ struct Player {
     log: Arc<Played>,
     start: Time,
     chunks: Chunks,
+    /// For derived columns that depend on the time at which a row is played.
+    deriver: Option<Deriver>,
     /// Rows as the file has them. Those before `taken` have been played.
     rows: TimedRows,
     taken: usize,
@@ -104,7 +109,7 @@ impl Played {
 
     fn open(&self, position: u64) -> Result<Chunks> {
         self.fingerprint()?;
-        self.recording.read(position, &vec![true; self.width])
+        Ok(self.recording.read(position, &vec![true; self.width])?.of_at_most(CHUNK_ROWS))
     }
 }
 
@@ -129,6 +134,7 @@ impl Log for Played {
         Ok(Box::new(Player {
             start,
             chunks: self.open(within)?,
+            deriver: self.derived.uses_time().then(|| self.derived.deriver()),
             rows: TimedRows::new(self.width),
             taken: 0,
             lap,
@@ -198,8 +204,8 @@ impl Player {
         let mut vectors = self.rows.rows.slice(due).into_vectors();
         vectors[POSITION] = Arc::new(Cells::Int(positions).into());
         let mut rows = Columns::from_vectors(times.len(), vectors);
-        if self.log.derived.uses_time() {
-            rows = self.log.derived.deriver().apply(rows, &times);
+        if let Some(deriver) = &mut self.deriver {
+            rows = deriver.apply(rows, &times);
         }
         TimedRows { rows, times, late: Vec::new() }
     }

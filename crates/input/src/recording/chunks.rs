@@ -16,6 +16,8 @@ pub struct Chunks {
     recording: Recording,
     events: Events,
     deriver: Deriver,
+    /// The rows at which a chunk is full.
+    most: usize,
     first_position: u64,
     /// The current events that have not been given out or passed over.
     waiting: std::ops::Range<usize>,
@@ -46,6 +48,7 @@ impl Chunks {
         first_position: u64,
     ) -> Self {
         Self {
+            most: (CHUNK_CELLS / recording.0.width).clamp(1, CHUNK_ROWS),
             recording,
             events,
             deriver: derived.deriver(),
@@ -55,6 +58,12 @@ impl Chunks {
             latest: None,
             state: State::Reading,
         }
+    }
+
+    /// Makes chunks smaller than is fastest.
+    #[must_use]
+    pub fn of_at_most(self, rows: usize) -> Self {
+        Self { most: self.most.min(rows).max(1), ..self }
     }
 
     /// Roughly how much of the recording has been read, from 0 to 1.
@@ -167,8 +176,7 @@ impl Iterator for Chunks {
             State::Failed(error) => return Some(Err(error)),
             State::Done => return None,
         }
-        let width = self.recording.0.width;
-        let most = (CHUNK_CELLS / width).clamp(1, CHUNK_ROWS);
+        let (width, most) = (self.recording.0.width, self.most);
         let mut stamps =
             Stamps { positions: Vec::with_capacity(most), times: Vec::with_capacity(most) };
         let progress = match self.fill(&mut stamps, most) {

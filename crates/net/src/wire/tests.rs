@@ -3,6 +3,7 @@
 use super::{Assembly, MAX_FRAME, Order, Packer, Part, RequestId, ToClient, ToSource};
 use eywa_link::{FromBroker, Name, ToBroker, Topic, decode, encode};
 use eywa_model::{Accepts, Batch, Changes, Comparison, Description, ExactSum, Expr, GraphWork};
+use eywa_model::{Cells, Columns, Interner, Vector};
 use eywa_model::{Mapping, Offering, Op, Plan, Reply, Request, Result, Select, SourceId};
 use eywa_model::{StreamWork, Table, Time, TimedRows, Value};
 use fastrand::Rng;
@@ -71,6 +72,7 @@ fn value(random: &mut Rng, kind: u8) -> Value {
             Value::Sum(Arc::new(sum))
         }
         9 => Value::Null,
+        10 => Value::Bool(int > 0),
         _ => {
             let kind = random.u8(..10);
             value(random, kind)
@@ -79,14 +81,34 @@ fn value(random: &mut Rng, kind: u8) -> Value {
 }
 
 fn rows(random: &mut Rng, width: usize, len: usize) -> TimedRows {
-    let kinds: Vec<u8> = (0..width).map(|_| random.u8(..12)).collect();
+    let kinds: Vec<u8> = (0..width).map(|_| random.u8(..13)).collect();
+    let has_gaps = random.bool();
     let mut rows = TimedRows::new(width);
     for _ in 0..len {
         let time = Time(NOON + random.i64(0..3) * 1_000);
         let due = if random.u8(..8) == 0 { time.next() } else { time };
-        rows.push(time, due, kinds.iter().map(|&kind| value(random, kind)));
+        let cell =
+            |&kind| if has_gaps && random.bool() { Value::Null } else { value(random, kind) };
+        rows.push(time, due, kinds.iter().map(cell));
     }
-    rows
+    let form = |vector: &Arc<Vector>| match random.u8(..4) {
+        0 => Arc::new(coded(&mut Interner::default(), vector.iter().map(|cell| cell.into_owned()))),
+        _ => vector.clone(),
+    };
+    TimedRows { rows: Columns::from_vectors(len, rows.rows.vectors().iter().map(form)), ..rows }
+}
+
+fn coded(interner: &mut Interner, values: impl Iterator<Item = Value>) -> Vector {
+    let codes = values.map(|value| interner.code(value)).collect();
+    Cells::Coded(interner.dictionary().clone(), codes).into()
+}
+
+/// A batch with one coded column.
+fn texts(interner: &mut Interner, texts: impl Iterator<Item = String>) -> Reply {
+    let vector = coded(interner, texts.map(|text| Value::string(&text)));
+    let (times, rows) =
+        (vec![Time(0); vector.len()], Columns::from_vectors(vector.len(), [vector]));
+    batch([TimedRows { rows, times, late: Vec::new() }])
 }
 
 fn answer(rows: TimedRows) -> Reply {
@@ -129,6 +151,54 @@ fn a_batch_is_split_to_fit_but_a_row_must_fit_by_itself() {
     assert!(assemble(&stream(&[1]), &frames(ID, large.clone())) == Ok(Some(large)));
     let error = assemble(&stream(&[1]), &frames(ID, texts(1, MAX_FRAME))).unwrap_err();
     assert!(error.message.contains("4 MiB"));
+}
+
+#[test]
+fn a_coded_value_crosses_once_and_only_with_a_row_that_has_it() {
+    let (mut interner, mut packer) = (Interner::default(), Packer::new(ID));
+    interner.code(Value::string("secret"));
+    let sent = texts(&mut interner, (0..100).map(|row| format!("sensor{}", row % 2)));
+    let frames = [packer.frames(sent.clone()), packer.frames(sent.clone())].concat();
+    let count = |text: &[u8]| frames.concat().windows(text.len()).filter(|at| *at == text).count();
+    assert_eq!((count(b"sensor"), count(b"secret")), (2, 0));
+    assert!(assemble(&stream(&[1]), &frames) == Ok(Some(sent)));
+    assert!(assemble(&stream(&[1]), &frames[1..]).is_err());
+}
+
+#[test]
+fn a_client_keeps_a_bounded_dictionary_however_many_values_come() {
+    let (mut interner, mut packer, mut frames) = (Interner::default(), Packer::new(ID), Vec::new());
+    let mut alone = Vec::new();
+    for number in 0..40 {
+        if number == 3 {
+            interner = Interner::default();
+        }
+        let sent = texts(
+            &mut interner,
+            ["x".into(), format!("{number}{}", "y".repeat(1 << 20))].into_iter(),
+        );
+        frames.extend(packer.frames(sent.clone()));
+        // A new packer never says to forget, so these all add to one dictionary.
+        alone.extend(Packer::new(ID).frames(sent.clone()));
+        if number % 13 == 0 {
+            assert!(assemble(&stream(&[1]), &frames) == Ok(Some(sent)));
+        }
+    }
+    assert!(assemble(&stream(&[1]), &alone).is_err());
+}
+
+#[test]
+fn a_text_counts_for_each_row_that_has_it() {
+    let mut interner = Interner::default();
+    let code = interner.code(Value::string(&"x".repeat(100_000)));
+    let rows = Columns::from_vectors(
+        3000,
+        [Vector::from(Cells::Coded(interner.dictionary().clone(), vec![code; 3000]))],
+    );
+    let frames =
+        frames(ID, batch([TimedRows { rows, times: vec![Time(0); 3000], late: Vec::new() }]));
+    assert!(frames.concat().len() < 200_000);
+    assert!(assemble(&stream(&[1]), &frames).unwrap_err().message.contains("256 MiB"));
 }
 
 #[test]
