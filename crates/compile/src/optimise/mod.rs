@@ -5,6 +5,7 @@ mod estimate;
 mod graph_keys;
 mod join_order;
 mod narrow;
+mod term_kinds;
 
 pub(crate) use estimate::names_readings;
 pub(crate) use graph_keys::join_graphs_by_cells;
@@ -14,7 +15,7 @@ use eywa_model::{Op, Plan};
 
 /// The passes that need no rows of a graph.
 pub(crate) fn optimise(plan: &Plan, catalog: &QueryCatalog) -> Plan {
-    let narrowed = narrow::narrow_all(plan);
+    let narrowed = narrow::narrow_all(&term_kinds::prune_by_kind(plan, catalog));
     let plan = join_order::order_joins(&narrowed, catalog);
     let plan = early_aggregation::aggregate_early(&plan, catalog);
     // A query that is close to the limits on a plan runs as it was written.
