@@ -186,8 +186,8 @@ impl TableFile {
         };
         let Some(last) = grid.len.checked_sub(1) else { return };
         let mut end = grid.record(last).end;
-        let checked = if text[..end].is_ascii() { &[] } else { &text[..end] };
-        let not_utf8 = str::from_utf8(checked).err().map(|error| error.valid_up_to());
+        let not_utf8 =
+            simdutf8::compat::from_utf8(&text[..end]).err().map(|error| error.valid_up_to());
         grid.is_utf8 = not_utf8.is_none();
         if let Some(fault) = not_utf8.filter(|_| framing == Framing::Objects) {
             // JSON must be UTF-8 throughout, so the parser is to see that object.

@@ -110,7 +110,7 @@ impl Tokens {
         self.next_line.extend(self.text.drain(whole..));
         if count.is_err()
             || self.next_line.len() > MAX_RECORD
-            || str::from_utf8(&self.text).is_err()
+            || simdutf8::basic::from_utf8(&self.text).is_err()
         {
             self.text = b"\0\n".into();
         }
@@ -184,7 +184,7 @@ impl Tokens {
             name => name[0].is_ascii_alphabetic() && name.ends_with(b":"),
         };
         self.at = name.end + 1;
-        is_valid.then_some(name)
+        is_valid.then_some(name.start..self.at)
     }
 
     /// Takes what follows the colon of a prefixed name or a blank node.
