@@ -185,13 +185,11 @@ impl Value {
 
     /// The `xsd:date` in UTC of a time within the years 0 to 9999.
     pub fn date_of(time: Time) -> Option<Self> {
-        let date = time.civil()?.date();
-        let lexical = text::written(|out| {
-            text::write_day(date, out);
-            out.push(b'Z');
-        });
-        let midnight = time.0 - time.0.rem_euclid(crate::Duration::from_secs(86_400).0);
-        Some(other(&lexical, xsd::DATE.as_str(), Some(midnight)))
+        let mut lexical = Vec::with_capacity(16);
+        text::write_day(time, &mut lexical)?;
+        lexical.push(b'Z');
+        let midnight = time.0 - time.0.rem_euclid(text::DAY);
+        Some(other(str::from_utf8(&lexical).ok()?, xsd::DATE.as_str(), Some(midnight)))
     }
 
     /// The length of a duration that is a whole number of microseconds, and has no months.

@@ -5,6 +5,9 @@ use crate::{Duration, Time};
 use std::borrow::Cow;
 use std::io::Write;
 
+/// In microseconds.
+pub(super) const DAY: i64 = 86_400_000_000;
+
 impl Value {
     /// SPARQL's STR: an IRI, or the lexical form of a literal.
     #[inline]
@@ -98,25 +101,52 @@ fn write_double(double: f64, out: &mut Vec<u8>) {
     write_displayed(oxsdatatypes::Double::from(double), out);
 }
 
-/// Writes the day of a time within the years 0 to 9999, as `2024-03-01`.
+/// The year, month and day of a time in UTC, within the years 0 to 9999. This is several times as
+/// quick as [`Time::civil`], and a report prints a time for each row.
 #[inline]
-pub(super) fn write_day(date: jiff::civil::Date, out: &mut Vec<u8>) {
-    let ([a, b], [c, d]) = (pair((date.year() / 100) as i8), pair((date.year() % 100) as i8));
-    let ([e, f], [g, h]) = (pair(date.month()), pair(date.day()));
-    out.extend_from_slice(&[a, b, c, d, b'-', e, f, b'-', g, h]);
+fn calendar_day(time: Time) -> Option<[u32; 3]> {
+    // Years begin in March here, so that a leap day comes last. Day 0 is the 1st of March of the
+    // year -400. Four centuries have 146,097 days, four years 1,461, and five months 153.
+    const EPOCH: i64 = 865_565;
+    const YEARS_0_TO_9999: std::ops::Range<i64> = -719_528..2_932_897;
+    let days = Some(time.0.div_euclid(DAY)).filter(|days| YEARS_0_TO_9999.contains(days))?;
+    let quarters = 4 * (days + EPOCH) as u32 + 3;
+    let (century, in_century) = (quarters / 146_097, (quarters % 146_097) | 3);
+    let (year, in_year) = (100 * century + in_century / 1_461, in_century % 1_461 / 4);
+    let (month, day) = ((5 * in_year + 2) / 153, (5 * in_year + 2) % 153 / 5 + 1);
+    Some(if month < 10 { [year - 400, month + 3, day] } else { [year - 399, month - 9, day] })
 }
 
+/// Writes the day of a time as `2024-03-01`. `None` outside the years 0 to 9999.
 #[inline]
-fn pair(number: i8) -> [u8; 2] {
-    [b'0' + number.cast_unsigned() / 10, b'0' + number.cast_unsigned() % 10]
+pub(super) fn write_day(time: Time, out: &mut Vec<u8>) -> Option<()> {
+    let [year, month, day] = calendar_day(time)?;
+    let ([a, b], [c, d], [e, f], [g, h]) =
+        (pair(year / 100), pair(year % 100), pair(month), pair(day));
+    out.extend_from_slice(&[a, b, c, d, b'-', e, f, b'-', g, h]);
+    Some(())
+}
+
+/// The two digits of a number below 100.
+#[inline(always)]
+fn pair(number: u32) -> [u8; 2] {
+    [b'0' + (number / 10) as u8, b'0' + (number % 10) as u8]
 }
 
 fn write_time(time: Time, out: &mut Vec<u8>) {
-    let Some(civil) = time.civil() else { return write_displayed(time, out) };
-    write_day(civil.date(), out);
-    let [[a, b], [c, d], [e, f]] = [civil.hour(), civil.minute(), civil.second()].map(pair);
-    out.extend_from_slice(&[b'T', a, b, b':', c, d, b':', e, f]);
-    write_fraction(u64::from(civil.subsec_nanosecond().cast_unsigned() / 1_000), 1_000_000, out);
+    if write_day(time, out).is_none() {
+        return write_displayed(time, out);
+    }
+    let in_day = time.0.rem_euclid(DAY).cast_unsigned();
+    let (seconds, micros) = ((in_day / 1_000_000) as u32, (in_day % 1_000_000) as u32);
+    let ([a, b], [c, d], [e, f]) =
+        (pair(seconds / 3_600), pair(seconds / 60 % 60), pair(seconds % 60));
+    let ([g, h], [i, j], [k, l]) =
+        (pair(micros / 10_000), pair(micros / 100 % 100), pair(micros % 100));
+    out.extend_from_slice(&[b'T', a, b, b':', c, d, b':', e, f, b'.', g, h, i, j, k, l]);
+    let zeros =
+        (u64::from_be_bytes([0, 0, g, h, i, j, k, l]) ^ 0x3030_3030_3030).trailing_zeros() / 8;
+    out.truncate(out.len() - if micros == 0 { ".000000".len() } else { zeros as usize });
     out.push(b'Z');
 }
 
@@ -168,6 +198,8 @@ mod tests {
             let micros =
                 integer - integer % [1, 1_000, 60_000_000, 86_400_000_000][random.usize(..4)];
             check(Value::DateTime(Time(micros)), Time(micros).to_string());
+            let time = Time(random.i64(-720_000 * DAY..2_934_000 * DAY));
+            check(Value::DateTime(time), time.to_string());
             let seconds = Decimal::new(micros.into(), 6).unwrap();
             check(Duration(micros).into(), DayTimeDuration::new(seconds).to_string());
         }

@@ -55,22 +55,46 @@ pub(super) fn apply(function: &Function, operands: &[Arc<Vector>]) -> Option<Vec
 /// Applies a function to each cell that has a value. The compiler makes a loop of it for each type
 /// of column, in which the function's own tests of the type fall away.
 pub(crate) fn lift(column: &Vector, function: impl Fn(&Value) -> Option<Value>) -> Vector {
-    macro_rules! each {
-        ($list:expr, $value:expr) => {{
-            let mut results = Vector::default();
-            for cell in $list {
-                // A value of a native type owns no memory.
-                results.push(function(&ManuallyDrop::new($value(*cell))).into());
-            }
-            results
-        }};
+    let native = match column.cells() {
+        Cells::Int(list) => map_native(list, Value::Int, &function),
+        Cells::Decimal(list) => map_native(list, Value::decimal, &function),
+        Cells::Double(list) => map_native(list, Value::Double, &function),
+        Cells::DateTime(list) => map_native(list, Value::DateTime, &function),
+        _ => None,
+    };
+    match native {
+        Some(cells) => Vector::new(cells, column.nulls().to_vec()),
+        None => column.iter().map(|cell| cell.is_bound().then(|| function(&cell)).into()).collect(),
     }
-    match (column.cells(), column.nulls()) {
-        (Cells::Int(list), []) => each!(list, Value::Int),
-        (Cells::Decimal(list), []) => each!(list, Value::decimal),
-        (Cells::Double(list), []) => each!(list, Value::Double),
-        (Cells::DateTime(list), []) => each!(list, Value::DateTime),
-        _ => column.iter().map(|cell| cell.is_bound().then(|| function(&cell)).into()).collect(),
+}
+
+/// The results for cells of a native type, if they all have one native type too.
+#[inline(always)]
+fn map_native<T: Copy>(
+    list: &[T],
+    value: impl Fn(T) -> Value,
+    function: &impl Fn(&Value) -> Option<Value>,
+) -> Option<Cells> {
+    let (mut bools, mut ints, mut decimals, mut doubles) = (vec![], vec![], vec![], vec![]);
+    for cell in list {
+        // Native values own no memory, and dropping them would keep them out of registers.
+        let result = ManuallyDrop::new(function(&ManuallyDrop::new(value(*cell)))?);
+        match *result {
+            Value::Bool(truth) => bools.push(truth),
+            Value::Int(int) => ints.push(int),
+            Value::Decimal(bytes) => decimals.push(i128::from_be_bytes(bytes)),
+            Value::Double(double) => doubles.push(double),
+            _ => {
+                drop(ManuallyDrop::into_inner(result));
+                return None;
+            }
+        }
+    }
+    match list.len() {
+        len if len == bools.len() => Some(Cells::Bool(bools)),
+        len if len == ints.len() => Some(Cells::Int(ints)),
+        len if len == decimals.len() => Some(Cells::Decimal(decimals)),
+        len => (len == doubles.len()).then_some(Cells::Double(doubles)),
     }
 }
 

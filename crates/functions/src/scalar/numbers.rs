@@ -6,9 +6,9 @@ use eywa_data::{Value, decimal};
 pub(super) fn functions() -> Vec<Definition> {
     vec![
         Definition::quick("ABS", absolute),
-        Definition::quick("CEIL", |value| whole(value, f64::ceil, decimal::ONE - 1)),
-        Definition::quick("FLOOR", |value| whole(value, f64::floor, 0)),
-        Definition::quick("ROUND", |value| whole(value, round, decimal::ONE / 2)),
+        Definition::quick("CEIL", ceiling),
+        Definition::quick("FLOOR", floor),
+        Definition::quick("ROUND", nearest),
     ]
 }
 
@@ -20,6 +20,21 @@ fn absolute(value: &Value) -> Option<Value> {
         Value::Double(double) => Some(Value::Double(double.abs())),
         _ => value.as_units()?.checked_abs().map(Value::decimal),
     }
+}
+
+#[inline(always)]
+fn ceiling(value: &Value) -> Option<Value> {
+    whole(value, f64::ceil, decimal::ONE - 1)
+}
+
+#[inline(always)]
+fn floor(value: &Value) -> Option<Value> {
+    whole(value, f64::floor, 0)
+}
+
+#[inline(always)]
+fn nearest(value: &Value) -> Option<Value> {
+    whole(value, round, decimal::ONE / 2)
 }
 
 /// A whole number near `value`. A decimal is raised by `raise` units, and then rounded down.
