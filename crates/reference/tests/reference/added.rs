@@ -1,7 +1,9 @@
 //! Functions and aggregates that a program adds. A source refuses them, so each answer also shows
 //! that they stayed on the client, at every level of push-down.
 
+use crate::compare::{Verdict, compare};
 use crate::examples::reports;
+use crate::generate::Case;
 use eywa_model::{Accumulator, Value, register_aggregate, register_function};
 
 #[derive(Clone, Default)]
@@ -69,4 +71,35 @@ fn a_wrong_name_or_number_of_arguments_is_refused() {
     let error = eywa_syntax::parse_query("SELECT (<urn:test:taken>(1, 2, 3) AS ?x) {}", "q.rq")
         .unwrap_err();
     assert!(format!("{error:?}").contains("give it 1 to 2, and not 3"), "{error}");
+}
+
+#[test]
+fn both_stay_on_the_client_in_a_pattern_over_a_graph() {
+    let twice = |arguments: &[&Value]| Some(Value::Int(arguments[0].as_double()? as i64 * 2));
+    register_function("urn:test:twice", 1..=1, twice).unwrap();
+    register_aggregate("urn:test:graph-squares", SumOfSquares::default()).unwrap();
+    let node = "[[graph]]\niri = 'g'\nfile = 'g.ttl'\ndefault = true\n\
+        [[stream]]\niri = 's'\nfile = 's.csv'\nmapping = 's.ttl'\ntime = 't'\ncolumns = { n = 'integer' }";
+    let graph = "<urn:a> <urn:n> 1; <urn:m> 2 . <urn:b> <urn:n> 3; <urn:m> 4 .";
+    for query in [
+        "SELECT ?n { ?s <urn:n> ?n FILTER(<urn:test:twice>(?n) > 2) }",
+        "SELECT ?s { ?s <urn:n> ?n; <urn:m> ?m FILTER(<urn:test:twice>(?n) = ?m) }",
+        "SELECT (<urn:test:graph-squares>(?n) AS ?x) { ?s <urn:n> ?n }",
+    ] {
+        let files = [
+            ("node.toml", node),
+            ("g.ttl", graph),
+            ("s.csv", "t,n\n1,5\n"),
+            ("s.ttl", "_:r a :R ."),
+        ];
+        let query = format!(
+            "SELECT * FROM NAMED WINDOW :w ON :s [RANGE 1s] {{ {{ {query} }} WINDOW :w {{ [] a :R }} }}"
+        );
+        let files = files.map(|(name, text)| (name.into(), text.into())).into();
+        let case = Case { files, queries: vec![query.clone()], setting: 0 };
+        if let Verdict::Differ(why) | Verdict::Failed(why) | Verdict::Invalid(why) = compare(&case)
+        {
+            panic!("{query}\n{why}");
+        }
+    }
 }
