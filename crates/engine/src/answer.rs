@@ -3,8 +3,9 @@
 //! The left side of a join is answered first, and its keys become a filter on the right side. So a
 //! chain of patterns that starts from a constant reads only the rows that it needs.
 
-use crate::operator::{Overflow, Slice};
+use crate::operator::{ENOUGH, Index, JoinSpec, Lookup, Operator, Overflow, Slice};
 use crate::physical::Kind;
+use crate::selector::{Projection, Selector};
 use crate::updates::{Instant, Updates};
 use eywa_model::{Changes, Columns, Diagnostic, Iri, Join, Op, Plan, Result, Select};
 
@@ -21,20 +22,23 @@ pub trait Tables {
 
 /// The rows of `plan`, each once with its count. No step's result may pass `memory_limit` bytes.
 pub fn answer(plan: &Plan, tables: &dyn Tables, memory_limit: usize) -> Result<Changes> {
-    Ok(evaluate(plan, tables, memory_limit)?.consolidated())
+    let rows = evaluate(plan, tables, memory_limit)?;
+    // Mostly no row repeats, and seeing that takes much less memory than a set of the rows.
+    let mut hashes = rows.rows.hashes();
+    hashes.sort_unstable();
+    Ok(if hashes.is_sorted_by(|a, b| a < b) { rows } else { rows.consolidated() })
 }
 
 fn evaluate(plan: &Plan, tables: &dyn Tables, limit: usize) -> Result<Changes> {
-    let inputs = match plan.op() {
+    let inputs: Vec<_> = match plan.op() {
         Op::Values(rows) => return Ok(rows.clone().into()),
         Op::Table { graph, table, select } => {
             return Ok(tables.scan(graph, *table, select)?.into());
         }
         Op::Answer { .. } if let Some(known) = tables.answered(plan) => return Ok(known),
-        Op::Join(join) => {
-            let left = evaluate(&join.left, tables, limit)?;
-            let right = evaluate(&restricted_right(join, &left), tables, limit)?;
-            vec![left, right]
+        Op::Join(join) => return joined(join, &Select::of_columns(0..plan.width()), tables, limit),
+        Op::Select(input, select) if let Op::Join(join) = input.op() => {
+            return joined(join, select, tables, limit);
         }
         op => op.inputs().map(|input| evaluate(input, tables, limit)).collect::<Result<_>>()?,
     };
@@ -48,15 +52,45 @@ fn evaluate(plan: &Plan, tables: &dyn Tables, limit: usize) -> Result<Changes> {
     }
     let out = operator.step(&inputs.iter().collect::<Vec<_>>(), &mut Slice::of_one(at, limit));
     let out = out.and_then(|out| if out.rows.memory() > limit { Err(Overflow) } else { Ok(out) });
-    let out = out.map_err(|Overflow| {
-        Diagnostic::new(format!("the static patterns need more than {limit} bytes"))
-            .help("narrow them, or raise the memory limit")
-    })?;
+    let out = out.map_err(|Overflow| too_large(limit))?;
     Ok(if out.is_empty() {
         Changes::new(plan.width())
     } else {
         Changes { rows: out.rows, counts: out.counts }
     })
+}
+
+/// What `select` makes of a join. The left side is looked up part by part, so that only the
+/// selected columns of all rows exist together.
+fn joined(join: &Join, select: &Select, tables: &dyn Tables, limit: usize) -> Result<Changes> {
+    let left = evaluate(&join.left, tables, limit)?;
+    let right = evaluate(&restricted_right(join, &left), tables, limit)?;
+    let (spec, at) = (JoinSpec::new(join), Instant::default());
+    let keys = Projection::new(&spec.keys[1]).apply(&right.rows);
+    let (index, mut lookup) = (Index::new(right, &keys), Lookup::new(&spec));
+    let (mut selector, mut out) = (Selector::new(select), Changes::new(select.columns.len()));
+    let mut bytes = 0usize;
+    for rows in (0..left.len()).step_by(ENOUGH).map(|start| start..left.len().min(start + ENOUGH)) {
+        let part =
+            Changes { rows: left.rows.slice(rows.clone()), counts: left.counts[rows].to_vec() };
+        let mut slice = Slice { index: Some(&index), ..Slice::of_one(at, limit) };
+        let pairs = lookup
+            .step(&[&Updates::of(part, at)], &mut slice)
+            .map_err(|Overflow| too_large(limit))?;
+        let (cells, kept) = selector.select(&pairs.rows, &[]);
+        let part = pairs.with_rows(cells, kept.as_deref()).changes();
+        bytes = bytes.saturating_add(part.memory());
+        if bytes > limit {
+            return Err(too_large(limit));
+        }
+        out.append(&part, 1);
+    }
+    Ok(out)
+}
+
+fn too_large(limit: usize) -> Diagnostic {
+    Diagnostic::new(format!("the static patterns need more than {limit} bytes"))
+        .help("narrow them, or raise the memory limit")
 }
 
 fn restricted_right(join: &Join, left: &Changes) -> Plan {

@@ -5,21 +5,26 @@
 //! weighting them rounds nothing. MIN, MAX, SAMPLE and DISTINCT aggregates do not care about n.
 
 use super::estimate::is_nearly_key;
-use super::has_window;
+use super::union_aggregation::through_union;
+use super::{has_panes, has_window};
 use crate::catalog::QueryCatalog;
 use crate::partial::{below, halves, of_one_row, place_of, replace};
 use crate::relation::{Projection, builds_term};
 use eywa_model::{Aggregate, AggregateFunction as Kind, Arithmetic, Expr, Function, Join};
-use eywa_model::{JoinKind, Op, Plan, Value, Window};
+use eywa_model::{JoinKind, Op, Plan, Value};
 
 pub(super) fn aggregate_early(plan: &Plan, catalog: &QueryCatalog) -> Plan {
+    let through = |input: &Plan, keys: &[Expr], aggregates: &[Aggregate]| {
+        through_join(input, keys, aggregates, catalog)
+            .or_else(|| through_union(input, keys, aggregates, catalog))
+    };
     let rewritten = match plan.op() {
         Op::Aggregate { input, keys, aggregates } => match input.op() {
             Op::Select(input, select) if select.filter.is_empty() => {
                 below(select, keys, aggregates)
-                    .and_then(|(keys, aggregates)| through_join(input, &keys, &aggregates, catalog))
+                    .and_then(|(keys, aggregates)| through(input, &keys, &aggregates))
             }
-            _ => through_join(input, keys, aggregates, catalog),
+            _ => through(input, keys, aggregates),
         },
         _ => None,
     };
@@ -124,14 +129,16 @@ impl<'p> JoinInputs<'p> {
         let is_product = self.0[LEFT].join_keys.is_empty();
         let pairs = [(&self.0[LEFT], &self.0[RIGHT]), (&self.0[RIGHT], &self.0[LEFT])];
         // There a source can sum up the one side in panes, which makes the join small already.
-        if !is_product && pairs.iter().any(|(own, other)| own.has_panes() && !other.has_arguments) {
+        if !is_product
+            && pairs.iter().any(|(own, other)| has_panes(own.plan) && !other.has_arguments)
+        {
             return None;
         }
         let grouped = pairs.map(|(own, other)| {
             let multiplies = !is_nearly_key(other.join_keys.iter().copied(), other.plan, catalog);
             has_window(own.plan)
                 && !is_nearly_key(&own.groups.0, own.plan, catalog)
-                && (multiplies || (own.has_panes() && other.has_arguments))
+                && (multiplies || (has_panes(own.plan) && other.has_arguments))
         });
         for (side, is_grouped) in self.0.iter_mut().zip(grouped) {
             side.is_grouped = is_grouped;
@@ -181,18 +188,6 @@ impl<'p> JoinInput<'p> {
         let groups = Projection(join_keys.iter().copied().cloned().collect());
         let (partials, has_arguments, is_grouped) = Default::default();
         Self { plan, offset, join_keys, groups, partials, has_arguments, is_grouped }
-    }
-
-    /// Whether its rows come from stepped windows, one by one, so that they can be summed in panes.
-    fn has_panes(&self) -> bool {
-        let prevents = |op: &Op| match op {
-            Op::Window { window, .. } => !matches!(window, Window::Stepped { .. }),
-            Op::Distinct(input) | Op::Aggregate { input, .. } | Op::Top(input, _) => {
-                has_window(input)
-            }
-            _ => false,
-        };
-        has_window(self.plan) && !self.plan.any(&prevents)
     }
 
     fn into_plan(self) -> Plan {

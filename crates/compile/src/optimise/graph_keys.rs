@@ -3,56 +3,42 @@
 //! That is done once for each row of the graph, and no IRI is built for a row of the stream.
 
 use super::has_window;
-use super::narrow::narrow_all;
-use eywa_model::{Expr, Function, Join, Op, Plan};
+use eywa_model::{Expr, Function, JoinKind, Op, Plan};
 
 pub(crate) fn join_graphs_by_cells(plan: &Plan) -> Plan {
-    let rewritten = rewrite(plan);
-    if rewritten == *plan { rewritten } else { narrow_all(&rewritten) }
-}
-
-fn rewrite(plan: &Plan) -> Plan {
     if !has_window(plan) {
         return plan.clone();
     }
-    let plan = plan.map_inputs(rewrite);
-    match plan.op() {
-        Op::Join(join) => by_cells(join, plan.width()).unwrap_or(plan),
-        _ => plan,
-    }
-}
-
-fn by_cells(join: &Join, width: usize) -> Option<Plan> {
-    let is_left = !has_window(&join.left);
-    let graph = [&join.left, &join.right].into_iter().find(|side| !has_window(side))?;
-    let (mut columns, mut keys) = (graph.columns(), Vec::new());
-    for (left, right) in &join.keys {
-        let (iri, built) = if is_left { (left, right) } else { (right, left) };
-        match built {
-            Expr::Call(Function::Template(template), cells) if template.is_injective() => {
-                for (hole, cell) in cells.iter().enumerate() {
-                    keys.push((cell.clone(), Expr::Column(columns.len())));
-                    let function = Function::TemplateCell(template.clone(), hole);
-                    columns.push(Expr::call(function, [iri.clone()]));
+    let plan = plan.map_inputs(join_graphs_by_cells);
+    let Op::Join(join) = plan.op() else { return plan };
+    let mut join = join.clone();
+    if !has_window(&join.left) {
+        let keys = std::mem::take(&mut join.keys).into_iter();
+        let pairs = keys.flat_map(|(iri, built)| cells(&built, &iri).unwrap_or(vec![(built, iri)]));
+        join.keys = pairs.map(|(stream, graph)| (graph, stream)).collect();
+    } else if !has_window(&join.right) {
+        for (built, iri) in std::mem::take(&mut join.keys) {
+            let Some(pairs) = cells(&built, &iri) else {
+                join.keys.push((built, iri));
+                continue;
+            };
+            // An IRI of another form has no cells, and must not meet a row that has none either.
+            // Where the stream is on the right, the join has made sure of that already.
+            for (cell, part) in &pairs {
+                match join.kind {
+                    JoinKind::Inner => join.left = join.left.filter(vec![cell.clone().bound()]),
+                    _ => join.right = join.right.filter(vec![part.clone().bound()]),
                 }
             }
-            _ => keys.push((built.clone(), iri.clone())),
+            join.keys.extend(pairs);
         }
     }
-    let (cells, added) = (graph.width()..columns.len(), columns.len() - graph.width());
-    if cells.is_empty() {
-        return None;
-    }
-    let mut join = Join { keys, ..join.clone() };
-    if !is_left {
-        // Keys with no value would match each other, so the right side of a join never has one.
-        join.right =
-            graph.project(columns).filter(cells.map(|at| Expr::Column(at).bound()).collect());
-        return Some(Plan::new(Op::Join(join)).project((0..width).map(Expr::Column).collect()));
-    }
-    let moved = |column: usize| if column < cells.start { column } else { column + added };
-    join.left = graph.project(columns);
-    join.keys.iter_mut().for_each(|(stream, graph)| std::mem::swap(stream, graph));
-    join.filter.iter_mut().for_each(|test| *test = test.renumber(moved));
-    Some(Plan::new(Op::Join(join)).project((0..width).map(moved).map(Expr::Column).collect()))
+    Plan::new(Op::Join(join))
+}
+
+/// Each cell of a template that is `built`, with the part of `iri` that has to equal it.
+fn cells(built: &Expr, iri: &Expr) -> Option<Vec<(Expr, Expr)>> {
+    let Expr::Call(Function::Template(template), cells) = built else { return None };
+    let part = |hole| Expr::call(Function::TemplateCell(template.clone(), hole), [iri.clone()]);
+    template.is_injective().then(|| cells.iter().cloned().zip((0..).map(part)).collect())
 }

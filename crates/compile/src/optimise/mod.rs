@@ -4,19 +4,22 @@ mod early_aggregation;
 mod estimate;
 mod graph_keys;
 mod join_order;
+mod late_distinct;
 mod narrow;
 mod term_kinds;
+mod union_aggregation;
 
 pub(crate) use estimate::names_readings;
 pub(crate) use graph_keys::join_graphs_by_cells;
 
 use crate::catalog::QueryCatalog;
-use eywa_model::{Op, Plan};
+use eywa_model::{Op, Plan, Window};
 
 /// The passes that need no rows of a graph.
 pub(crate) fn optimise(plan: &Plan, catalog: &QueryCatalog) -> Plan {
     let narrowed = narrow::narrow_all(&term_kinds::prune_by_kind(plan, catalog));
     let plan = join_order::order_joins(&narrowed, catalog);
+    let plan = late_distinct::distinct_late(&plan, catalog);
     let plan = early_aggregation::aggregate_early(&plan, catalog);
     // A query that is close to the limits on a plan runs as it was written.
     if plan == narrowed || plan.depth() > Plan::MAX_DEPTH / 2 || plan.size() > Plan::MAX_SIZE {
@@ -27,4 +30,14 @@ pub(crate) fn optimise(plan: &Plan, catalog: &QueryCatalog) -> Plan {
 
 pub(crate) fn has_window(plan: &Plan) -> bool {
     plan.any(&|op| matches!(op, Op::Window { .. }))
+}
+
+/// Whether its rows come one by one from stepped windows, so that a source can sum them in panes.
+fn has_panes(plan: &Plan) -> bool {
+    let prevents = |op: &Op| match op {
+        Op::Window { window, .. } => !matches!(window, Window::Stepped { .. }),
+        Op::Distinct(input) | Op::Aggregate { input, .. } | Op::Top(input, _) => has_window(input),
+        _ => false,
+    };
+    has_window(plan) && !plan.any(&prevents)
 }

@@ -37,8 +37,6 @@ fn narrow(plan: &Plan, wanted: &[usize]) -> Plan {
             }))
         }
         Op::Join(join) => narrow_join(join, wanted),
-        // It has been asked for as it is.
-        Op::Answer { .. } => pick(plan.clone()),
         _ => pick(plan.map_inputs(narrow_all)),
     }
 }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 const PREFIX: &str = "@prefix s2sml: <http://iot.soton.ac.uk/s2s/s2sml#> .";
 
 /// Each stream's name, columns and mapping, in which `@column` stands for a cell.
-const STREAMS: [(&str, &[(&str, Type)], &str); 5] = [
+const STREAMS: [(&str, &[(&str, Type)], &str); 6] = [
     (
         "traffic",
         &[("road", Type::Integer), ("ts", Type::DateTime), ("speed", Type::Double)],
@@ -32,6 +32,16 @@ const STREAMS: [(&str, &[(&str, Type)], &str); 5] = [
         ],
         "<reading/{t.meter}/{t.ts}/w> :meter <meter/{t.meter}> ; :unit :watt ; :result @watts .
          <reading/{t.meter}/{t.ts}/v> :meter <meter/{t.meter}> ; :unit :volt ; :result @volts .",
+    ),
+    (
+        "air",
+        &[
+            ("id", Type::Integer),
+            ("ts", Type::DateTime),
+            ("site", Type::String),
+            ("dust", Type::Integer),
+        ],
+        "<sample/{t.id}> :at @ts ; :site @site ; :dust @dust .",
     ),
     (
         "doors",

@@ -70,6 +70,10 @@ impl BatchDistinct {
 impl Operator for BatchDistinct {
     fn step(&mut self, inputs: &[&Updates], _: &mut Slice<'_>) -> Stepped {
         let input = inputs[0];
+        if super::ascending::has_rising_column(&input.rows) {
+            let (rows, at) = (input.rows.clone(), input.at.clone());
+            return Ok(Updates { rows, counts: vec![1; input.len()], at });
+        }
         let keys =
             super::batch::keys_by_instant(input, input.rows.clone(), input.has_several_instants());
         if self.0.rows().width() != keys.width() {

@@ -7,6 +7,7 @@
 //! An operator is a file here, an implementation of [`Operator`], and a [`Kind`](crate::physical::Kind).
 
 mod aggregate;
+mod ascending;
 mod batch;
 mod closure;
 mod construct;

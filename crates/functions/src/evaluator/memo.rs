@@ -129,6 +129,13 @@ impl Memo {
             self.resting = self.resting.saturating_sub(keys.len());
             return Ok(None);
         }
+        // A long column with even more codes is a graph's, which is evaluated once and hardly repeats.
+        if let [key] = keys.vectors()
+            && let Cells::Coded(dictionary, _) = key.cells()
+            && (1 << 17..dictionary.codes()).contains(&keys.len())
+        {
+            return Ok(None);
+        }
         let computed = self.results.computed;
         self.rows = self.rows.saturating_add(keys.len());
         let results = match keys.vectors() {

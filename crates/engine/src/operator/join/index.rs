@@ -2,7 +2,8 @@
 
 use crate::selector::Projection;
 use crate::updates::Updates;
-use eywa_model::{Changes, Columns, Expr, RowSet};
+use eywa_model::{Cells, Changes, Columns, Dictionary, Expr, NO_ROW, RowSet};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 pub(crate) struct Index {
     pub(super) rows: Changes,
@@ -10,6 +11,15 @@ pub(crate) struct Index {
     /// The rows' numbers, those of each key side by side, and where those of each key begin.
     order: Vec<u32>,
     starts: Vec<u32>,
+    /// Tells it from all other indexes.
+    serial: u64,
+}
+
+/// What an index has for each code of a dictionary, so that a name is hashed and compared only once.
+#[derive(Default)]
+pub(super) struct KeysByCode {
+    of: Option<(u64, Dictionary)>,
+    keys: Vec<u32>,
 }
 
 /// An index of static rows, which every join with the same key reads.
@@ -34,7 +44,8 @@ impl Index {
             starts[group as usize] -= 1;
             order[starts[group as usize] as usize] = row as u32;
         }
-        Self { rows, keys: set, order, starts }
+        static BUILT: AtomicU64 = AtomicU64::new(0);
+        Self { rows, keys: set, order, starts, serial: BUILT.fetch_add(1, Relaxed) }
     }
 
     /// A number for each of these keys, for [`matches`](Self::matches).
@@ -48,6 +59,42 @@ impl Index {
             Some([start, end, ..]) => &self.order[*start as usize..*end as usize],
             _ => &[],
         }
+    }
+}
+
+impl KeysByCode {
+    /// The same as [`Index::find`].
+    pub fn find(&mut self, index: &Index, keys: &Columns) -> Vec<u32> {
+        const UNKNOWN: u32 = NO_ROW - 1;
+        let (dictionary, codes) = match keys.vectors() {
+            // A few rows do not pay for a table as long as their dictionary.
+            [key]
+                if key.len() >= 64
+                    && let Cells::Coded(dictionary, codes) = key.cells() =>
+            {
+                (dictionary, codes)
+            }
+            _ => return index.find(keys),
+        };
+        if !self
+            .of
+            .as_ref()
+            .is_some_and(|(serial, own)| *serial == index.serial && own.is(dictionary))
+        {
+            *self = Self { of: Some((index.serial, dictionary.clone())), keys: Vec::new() };
+        }
+        self.keys.resize(dictionary.codes(), UNKNOWN);
+        let known = |code: &u32| self.keys.get(*code as usize).copied().unwrap_or(UNKNOWN);
+        let mut found: Vec<_> = codes.iter().map(known).collect();
+        let new: Vec<_> =
+            (0..).zip(&found).filter(|(_, key)| **key == UNKNOWN).map(|(row, _)| row).collect();
+        for (row, key) in new.iter().zip(index.find(&keys.take(&new))) {
+            found[*row as usize] = key;
+            if let Some(known) = self.keys.get_mut(codes[*row as usize] as usize) {
+                *known = key;
+            }
+        }
+        found
     }
 }
 
@@ -69,7 +116,34 @@ impl SharedIndex {
     }
 
     pub fn memory(&self) -> usize {
-        let Index { rows, keys, order, starts } = &self.current;
+        let Index { rows, keys, order, starts, .. } = &self.current;
         rows.memory() + keys.memory() + (order.len() + starts.len()) * size_of::<u32>()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use eywa_model::{Value, Vector};
+
+    #[test]
+    fn keys_by_code_follow_a_new_index_and_a_new_dictionary() {
+        let names =
+            |names: &[&str]| names.iter().map(|name| Value::string(name)).collect::<Vector>();
+        let index = |keys: &[&str]| {
+            let rows = Columns::from_vectors(keys.len(), [names(keys)]);
+            Index::new(rows.clone().into(), &rows)
+        };
+        let probes = |entries: [&str; 2]| {
+            let dictionary = Dictionary::new();
+            let codes = entries.map(|name| dictionary.push(Value::string(name))).repeat(50);
+            Columns::from_vectors(100, [Vector::from(Cells::Coded(dictionary, codes))])
+        };
+        let (mut by_code, ab, ba) = (KeysByCode::default(), probes(["a", "b"]), probes(["b", "a"]));
+        let (old, new) = (index(&["a"]), index(&["b", "a"]));
+        assert_eq!(by_code.find(&old, &ab), [0, NO_ROW].repeat(50));
+        assert_eq!(by_code.find(&old, &ab), [0, NO_ROW].repeat(50));
+        assert_eq!(by_code.find(&new, &ab), [1, 0].repeat(50));
+        assert_eq!(by_code.find(&new, &ba), [0, 1].repeat(50));
     }
 }

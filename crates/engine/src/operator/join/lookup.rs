@@ -1,6 +1,8 @@
 //! Joins that keep nothing of their left side: each of its rows is looked up in an index.
 
+use super::index::KeysByCode;
 use super::{Index, JoinSpec, PairFilter, Pairs};
+use crate::operator::ascending::partners;
 use crate::operator::batch::keys_by_instant;
 use crate::operator::{ENOUGH, Operator, Slice, Stepped, copies};
 use crate::selector::Projection;
@@ -13,6 +15,7 @@ pub(crate) struct Lookup {
     spec: JoinSpec,
     keys: Projection,
     filter: Option<PairFilter>,
+    by_code: KeysByCode,
 }
 
 /// A join in a batch plan. It indexes the right side's rows of the instants in hand.
@@ -27,17 +30,19 @@ impl Lookup {
             spec: spec.clone(),
             keys: Projection::new(&spec.keys[0]),
             filter: PairFilter::new(spec),
+            by_code: KeysByCode::default(),
         }
     }
 
-    fn join(
+    /// `matches` gives the rows of `right`, with their `counts`, that have the key of a left row.
+    fn join<'m>(
         &mut self,
         left: &Updates,
-        keys: &Columns,
-        index: &Index,
+        (right, counts): (&Columns, &[i64]),
+        matches: impl Fn(usize) -> &'m [u32],
         slice: &mut Slice<'_>,
     ) -> Stepped {
-        let (keys, kind) = (index.find(keys), self.spec.kind);
+        let kind = self.spec.kind;
         let most = if kind == JoinKind::Mark && self.filter.is_none() { 1 } else { usize::MAX };
         let (mut out, mut candidates) = (Pairs::default(), [Vec::new(), Vec::new()]);
         let (mut row, mut end, mut earlier) = (0, left.len(), 0);
@@ -45,13 +50,13 @@ impl Lookup {
             let first = row;
             candidates.iter_mut().for_each(Vec::clear);
             while row < end && candidates[0].len() < ENOUGH {
-                for other in index.matches(keys[row]).iter().take(most) {
+                for other in matches(row).iter().take(most) {
                     candidates[0].push(row as u32);
                     candidates[1].push(*other);
                 }
                 row += 1;
             }
-            let tables = [&left.rows, &index.rows.rows];
+            let tables = [&left.rows, right];
             if let Some(kept) = self
                 .filter
                 .as_mut()
@@ -70,12 +75,7 @@ impl Lookup {
                 while let Some((_, other)) = pairs.next_if(|(left, _)| **left == number) {
                     found = *other;
                     if kind != JoinKind::Mark {
-                        out.push(
-                            number,
-                            found,
-                            copies(count, index.rows.counts[found as usize])?,
-                            at,
-                        );
+                        out.push(number, found, copies(count, counts[found as usize])?, at);
                     }
                 }
                 if kind == JoinKind::Mark || (kind == JoinKind::Left && found == NO_ROW) {
@@ -88,7 +88,7 @@ impl Lookup {
             }
         }
         slice.until = left.at.get(end).copied().unwrap_or(slice.until);
-        Ok(out.into_updates(&self.spec, &left.rows, &index.rows.rows))
+        Ok(out.into_updates(&self.spec, &left.rows, right))
     }
 }
 
@@ -96,8 +96,13 @@ impl Operator for Lookup {
     fn step(&mut self, inputs: &[&Updates], slice: &mut Slice<'_>) -> Stepped {
         let Some(index) = slice.index else { return Ok(Updates::default()) };
         let left = if slice.removals { Cow::Borrowed(inputs[0]) } else { inputs[0].arrivals() };
-        let keys = self.keys.apply(&left.rows);
-        self.join(&left, &keys, index, slice)
+        let keys = self.by_code.find(index, &self.keys.apply(&left.rows));
+        self.join(
+            &left,
+            (&index.rows.rows, &index.rows.counts),
+            |row| index.matches(keys[row]),
+            slice,
+        )
     }
 
     fn needs_removals(&self) -> bool {
@@ -109,6 +114,15 @@ impl BatchJoin {
     pub fn new(spec: &JoinSpec) -> Self {
         Self { lookup: Lookup::new(spec), right_keys: Projection::new(&spec.keys[1]) }
     }
+
+    /// Whether each left row joins just the right row in the same place, once.
+    fn is_side_by_side(&self, left: &Updates, right: &Updates, partners: &[u32]) -> bool {
+        self.lookup.spec.kind != JoinKind::Mark
+            && self.lookup.filter.is_none()
+            && partners.iter().copied().eq(0..right.len() as u32)
+            && right.counts.iter().all(|count| *count == 1)
+            && left.at == right.at
+    }
 }
 
 impl Operator for BatchJoin {
@@ -117,14 +131,25 @@ impl Operator for BatchJoin {
         if left.is_empty() {
             return Ok(Updates::default());
         }
+        let (keys, right_keys) =
+            (self.lookup.keys.apply(&left.rows), self.right_keys.apply(&right.rows));
+        let table = (&right.rows, &right.counts[..]);
+        if let Some(partners) = partners(&keys, &right_keys) {
+            if self.is_side_by_side(left, right, &partners) {
+                let rows = left.rows.clone().beside(right.rows.clone());
+                return Ok(left.with_rows(rows, None));
+            }
+            let partner = |row: usize| match right.at.get(partners[row] as usize) {
+                Some(at) if *at == left.at[row] => &partners[row..=row],
+                _ => &[],
+            };
+            return self.lookup.join(left, table, partner, slice);
+        }
         let by_instant = left.has_several_instants()
             || right.has_several_instants()
             || left.at.first() != right.at.first();
-        let index = Index::new(
-            right.changes(),
-            &keys_by_instant(right, self.right_keys.apply(&right.rows), by_instant),
-        );
-        let keys = keys_by_instant(left, self.lookup.keys.apply(&left.rows), by_instant);
-        self.lookup.join(left, &keys, &index, slice)
+        let index = Index::new(right.changes(), &keys_by_instant(right, right_keys, by_instant));
+        let keys = index.find(&keys_by_instant(left, keys, by_instant));
+        self.lookup.join(left, table, |row| index.matches(keys[row]), slice)
     }
 }

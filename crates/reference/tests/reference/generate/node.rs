@@ -143,6 +143,10 @@ fn shapes(rng: &mut Rng) -> Vec<Shape> {
             let (predicate, sort, objects) = pick(rng, &PREDICATES[..common]);
             shapes.push(Shape { subject, predicate, object: pick(rng, objects), sort });
         }
+        // A subject with a time is taken for a reading, which the compiler expects to have one row.
+        if subject.starts_with("<o/") && rng.bool() {
+            shapes.push(Shape { subject, predicate: ":at", object: "@t", sort: Sort::Time });
+        }
     }
     shapes
 }
@@ -160,6 +164,11 @@ fn rows(rng: &mut Rng, count: usize) -> Vec<Row> {
         millis += pick(rng, &[0, 0, 500, 1000, 1000, 1000, 2000, 4500]);
         row.insert("t", format!("2020-01-01T00:00:{:02}.{:03}Z", millis / 1000, millis % 1000));
         rows.push(row);
+    }
+    // Rising numbers are joined and made distinct without hashing.
+    if chance(rng, 15) {
+        let numbered = rows.iter_mut().zip(0..).filter(|(row, _)| !row["n"].is_empty());
+        numbered.for_each(|(row, number)| _ = row.insert("n", format!("{number}")));
     }
     if chance(rng, 20) {
         rng.shuffle(&mut rows);
