@@ -1,6 +1,6 @@
 //! What flows between operators: changes, each with its instant.
 
-use eywa_model::{Cells, Changes, Columns, Time, Value, Vector};
+use eywa_model::{Cells, Changes, Columns, RowSet, Time, Value, Vector};
 use std::borrow::Cow;
 use std::ops::Range;
 
@@ -141,6 +141,20 @@ impl Updates {
         }
         let coming = (0..).zip(&self.counts).filter(|(_, count)| **count > 0);
         Cow::Owned(self.take(&coming.map(|(row, _)| row).collect::<Vec<_>>()))
+    }
+
+    /// Each row once at each time, with the sum of its counts there.
+    pub fn consolidated(&self) -> Self {
+        let numbers = RowSet::new(self.rows.width() + 1)
+            .intern(&self.rows.clone().beside(self.time_column()));
+        let mut picks = Picks::default();
+        for (row, number) in numbers.into_iter().enumerate() {
+            match picks.counts.get_mut(number as usize) {
+                Some(count) => *count = count.saturating_add(self.counts[row]),
+                None => picks.push(row as u32, self.counts[row], self.at[row]),
+            }
+        }
+        picks.from(&self.rows)
     }
 
     /// The end of the changes from `row` on that have the instant `at`.

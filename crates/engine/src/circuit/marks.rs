@@ -12,6 +12,8 @@ pub(super) struct Marker {
     gaps: Vec<(Iri, Gap, bool)>,
     /// Streams that were missing between two instants, and whose rows count too late for them.
     was_missing: Vec<Iri>,
+    /// Streams that were missing when a stepped window closed on them, and that window's next step.
+    short: Vec<(Iri, Time)>,
     /// A loss of rows, or of a stream, has not been in any report yet.
     pub has_untold_loss: bool,
 }
@@ -47,9 +49,26 @@ impl Marker {
         }
     }
 
-    /// Marks an instant for the streams that are `missing`, or were since the last one.
-    pub fn mark_missing(&mut self, missing: &[Iri], marks: &mut Marks) {
-        marks.missing = missing.iter().cloned().chain(self.was_missing.drain(..)).collect();
+    /// Marks an instant for the streams that are `missing`, or were since the last one, or were when
+    /// one of the `windows` took the rows that it still holds.
+    pub fn mark_missing(
+        &mut self,
+        now: Time,
+        missing: &[Iri],
+        windows: &[(Iri, Window)],
+        marks: &mut Marks,
+    ) {
+        self.short.retain(|(_, until)| now < *until);
+        for (stream, window) in windows.iter().filter(|(stream, _)| missing.contains(stream)) {
+            if let Window::Stepped { step, .. } = window
+                && step.floor(now) == now
+            {
+                self.short.push((stream.clone(), now + step.size));
+            }
+        }
+        let short = self.short.iter().map(|(stream, _)| stream);
+        marks.missing = missing.iter().chain(short).cloned().collect();
+        marks.missing.append(&mut self.was_missing);
         marks.missing.sort_unstable();
         marks.missing.dedup();
     }
@@ -63,7 +82,7 @@ impl Marker {
     /// Whether it has no mark to give.
     #[inline]
     pub fn is_clear(&self) -> bool {
-        self.late.is_empty() && !self.has_loss() && !self.has_untold_loss
+        self.late.is_empty() && self.short.is_empty() && !self.has_loss() && !self.has_untold_loss
     }
 
     /// Marks an instant for late and dropped rows. What a replay lacks has to show in a report that

@@ -261,7 +261,7 @@ impl Sink {
         let mut marks = Marks { partial: now < self.full, ..Marks::default() };
         let mut is_marked = marks.partial;
         if !self.marker.is_clear() || !missing.is_empty() {
-            self.marker.mark_missing(missing, &mut marks);
+            self.marker.mark_missing(now, missing, &self.program.windows, &mut marks);
             self.marker.mark_rows(now, is_silent, &mut marks);
             self.marker.mark_gaps(now, &self.program.windows, self.afterlife, &mut marks);
             // Every row can be an instant, so with no steps a loss alone makes only one report.

@@ -10,6 +10,9 @@ use crate::updates::Updates;
 use eywa_model::{Columns, JoinKind, NO_ROW};
 use std::borrow::Cow;
 
+/// From this many pairs for each row on, it pays to join equal rows only once, by their counts.
+const FAN_OUT: usize = 4;
+
 /// A join with static rows, whose index the slice brings.
 pub(crate) struct Lookup {
     spec: JoinSpec,
@@ -145,11 +148,30 @@ impl Operator for BatchJoin {
             };
             return self.lookup.join(left, table, partner, slice);
         }
-        let by_instant = left.has_several_instants()
-            || right.has_several_instants()
-            || left.at.first() != right.at.first();
-        let index = Index::new(right.changes(), &keys_by_instant(right, right_keys, by_instant));
-        let keys = index.find(&keys_by_instant(left, keys, by_instant));
+        let (index, keys) = index_by_instant((left, keys), (right, right_keys));
+        let pairs: usize = keys.iter().map(|key| index.matches(*key).len()).sum();
+        if pairs > FAN_OUT * (left.len() + right.len()) {
+            let (left, right) = (left.consolidated(), right.consolidated());
+            let (index, keys) = index_by_instant(
+                (&left, self.lookup.keys.apply(&left.rows)),
+                (&right, self.right_keys.apply(&right.rows)),
+            );
+            let table = (&right.rows, &right.counts[..]);
+            return self.lookup.join(&left, table, |row| index.matches(keys[row]), slice);
+        }
         self.lookup.join(left, table, |row| index.matches(keys[row]), slice)
     }
+}
+
+/// An index of the right rows by their keys and instants, and what it has for each left row.
+fn index_by_instant(
+    (left, keys): (&Updates, Columns),
+    (right, right_keys): (&Updates, Columns),
+) -> (Index, Vec<u32>) {
+    let by_instant = left.has_several_instants()
+        || right.has_several_instants()
+        || left.at.first() != right.at.first();
+    let index = Index::new(right.changes(), &keys_by_instant(right, right_keys, by_instant));
+    let keys = index.find(&keys_by_instant(left, keys, by_instant));
+    (index, keys)
 }

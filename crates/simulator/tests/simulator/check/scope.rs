@@ -98,12 +98,6 @@ impl Run<'_> {
         if query.max_wait.is_none() && !query.reads_group() {
             return Vec::new();
         }
-        // A window that closed meanwhile shows, unmarked, at the instants of others until its next step.
-        let step = |(_, window): &(_, Window)| match window {
-            Window::Stepped { step, .. } if query.windows.len() > 1 => seconds(*step),
-            _ => Duration::ZERO,
-        };
-        let held = query.windows.iter().map(step).max().unwrap_or_default();
         let (mut stretches, mut began, mut after) = (Vec::new(), None, Time::START);
         for report in reports.iter().filter(|report| !report.is_marked("waiting")) {
             if report.is_marked("missing") {
@@ -112,7 +106,7 @@ impl Run<'_> {
             } else if let Some(began) = began.take() {
                 // The first report after it makes up for the difference, unless it has all results.
                 let end = if query.is_periodic() { report.time } else { report.time.next() };
-                stretches.push(began..end + held);
+                stretches.push(began..end);
             }
             after = report.time.next();
         }
