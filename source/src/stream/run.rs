@@ -120,7 +120,8 @@ impl Run {
             batch.append(part);
         }
         // Steps can begin at the earliest row, and a late one from 1970 must not make them begin there.
-        let span = chunk.rows.iter().map(|(time, due, _)| (due, time)).reduce(hull);
+        let rows = &chunk.rows;
+        let span = (0..rows.len()).map(|row| (rows.due(row), rows.times[row])).reduce(hull);
         batch.span = span.map(|(first, last)| (first, last.max(first)));
         if stretch.lost_before > self.start.from {
             let first = stretch.lost.start.max(self.start.cursor.replay);

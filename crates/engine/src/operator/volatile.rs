@@ -9,7 +9,7 @@ use super::{ENOUGH, HashJoin, JoinSpec, Operator, Slice, Stepped};
 use crate::bag::Bag;
 use crate::selector::Selector;
 use crate::updates::{Instant, Updates};
-use eywa_model::{Select, Step, Time, Value};
+use eywa_model::{Cells, Columns, Select, Step, Time, Vector};
 
 /// A join with the relation whose one row is `NOW()`.
 pub(crate) struct WithNow {
@@ -86,16 +86,19 @@ impl WithNow {
 
 impl Operator for WithNow {
     fn step(&mut self, inputs: &[&Updates], slice: &mut Slice<'_>) -> Stepped {
-        let (instants, mut clock, mut now) =
-            (self.rhythm.instants(inputs, slice), Updates::new(1), self.now);
+        let (instants, mut now) = (self.rhythm.instants(inputs, slice), self.now);
+        let (mut times, mut clock) = (Vec::new(), Updates::default());
         for at in &instants {
             if now != Some(at.time) {
-                now.replace(at.time)
-                    .into_iter()
-                    .for_each(|old| clock.push([Value::DateTime(old)], -1, *at));
-                clock.push([Value::DateTime(at.time)], 1, *at);
+                let old = now.replace(at.time).map(|old| (old, -1));
+                for (time, count) in old.into_iter().chain([(at.time, 1)]) {
+                    times.push(time);
+                    clock.counts.push(count);
+                    clock.at.push(*at);
+                }
             }
         }
+        clock.rows = Columns::from_vectors(times.len(), [Vector::from(Cells::DateTime(times))]);
         let out = self.join.step(&[&inputs[0].between(slice.from, slice.until), &clock], slice)?;
         self.now = instants.iter().rfind(|at| **at < slice.until).map(|at| at.time).or(self.now);
         self.rhythm.finish(inputs[0], slice);

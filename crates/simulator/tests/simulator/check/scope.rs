@@ -3,7 +3,7 @@
 
 use super::Run;
 use crate::record::Report;
-use crate::story::{Fault, FaultKind, Reporting, START, Window, seconds};
+use crate::story::{Fault, FaultKind, Reporting, START, seconds};
 use eywa_model::{Duration, Time};
 use std::ops::Range;
 
