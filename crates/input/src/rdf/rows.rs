@@ -32,11 +32,16 @@ impl Elements {
     pub fn read(&mut self) -> Result<()> {
         let record = self.reader.current().1;
         let mut rest = record;
+        let mut above: [&[u8]; 3] = Default::default();
         while !rest.is_empty() {
-            let pushed = self.columns.iter_mut().try_for_each(|column| {
-                let len = terms::read(&mut rest).ok_or_else(damaged)?.len();
+            let pushed = self.columns.iter_mut().zip(&mut above).try_for_each(|(column, above)| {
+                let term = terms::read(&mut rest).ok_or_else(damaged)?;
+                if std::mem::replace(above, term) == term {
+                    column.repeat();
+                    return Ok(());
+                }
                 let end = record.len() - rest.len();
-                column.push(Cell::new(record, end - len..end), terms::decode)
+                column.push(Cell::new(record, end - term.len()..end), terms::decode)
             });
             pushed.inspect_err(|_| {
                 self.columns.iter_mut().for_each(|column| column.truncate(self.rows))

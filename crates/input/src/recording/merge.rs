@@ -1,9 +1,7 @@
 //! Reads sorted runs of records as one.
 
 use eywa_model::{Diagnostic, Result};
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-use std::collections::binary_heap::PeekMut;
+use std::hint::select_unpredictable;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -14,6 +12,9 @@ pub(crate) type SortKey = (i64, u64);
 
 /// How much of a run is read at once.
 pub(super) const BUFFER: usize = 16 << 10;
+
+/// The key of a run that has no more records.
+const ENDED: i128 = i128::MAX;
 
 /// What stands before each record of a run.
 pub(super) struct Head {
@@ -33,9 +34,11 @@ pub(crate) struct Sorted {
 pub(crate) struct SortedReader {
     file: Arc<Mutex<SpooledTempFile>>,
     runs: Vec<Run>,
-    /// The key of each run's current record, as one number. The least is the reader's current one.
-    next: BinaryHeap<Reverse<(i128, usize)>>,
-    has_begun: bool,
+    /// The key of each run's current record, as one number.
+    keys: Vec<i128>,
+    /// A tournament of the runs for the least key: the winner, and then the loser of each match.
+    /// The match `n` is between the winners of `2n` and `2n + 1`, and the runs follow the matches.
+    tree: Vec<usize>,
     left: usize,
     /// The bytes that have been given out, and all bytes.
     extent: (u64, u64),
@@ -90,8 +93,8 @@ impl Sorted {
         SortedReader {
             file: Arc::clone(&self.file),
             runs: self.runs.iter().cloned().map(run).collect(),
-            next: BinaryHeap::new(),
-            has_begun: false,
+            keys: Vec::new(),
+            tree: Vec::new(),
             left: self.limit,
             extent: (0, self.runs.iter().map(|run| run.end - run.start).sum()),
         }
@@ -107,7 +110,7 @@ impl SortedReader {
 
     #[inline]
     pub fn current(&self) -> (SortKey, &[u8]) {
-        let run = self.next.peek().map(|Reverse((_, run))| &self.runs[*run]);
+        let run = self.tree.first().map(|run| &self.runs[*run]);
         run.map_or(((0, 0), &[]), |run| (run.key, &run.buffer[run.record.clone()]))
     }
 
@@ -118,37 +121,64 @@ impl SortedReader {
 
     #[inline]
     fn merge(&mut self) -> io::Result<bool> {
-        if !std::mem::replace(&mut self.has_begun, true) {
-            for (index, run) in self.runs.iter_mut().enumerate() {
-                self.next.extend(run.advance(&self.file)?.map(|key| Reverse((key, index))));
+        match self.tree.first() {
+            Some(&run) => {
+                self.keys[run] = self.runs[run].advance(&self.file)?;
+                self.replay(run);
             }
-        } else if let Some(mut least) = self.next.peek_mut() {
-            match self.runs[least.0.1].advance(&self.file)? {
-                Some(key) => least.0.0 = key,
-                None => drop(PeekMut::pop(least)),
-            }
+            None => self.begin()?,
         }
-        if self.next.is_empty() || self.left == 0 {
+        if self.tree.first().is_none_or(|run| self.keys[*run] == ENDED) || self.left == 0 {
             return Ok(false);
         }
         self.left -= 1;
         self.extent.0 += (Head::BYTES + self.current().1.len()) as u64;
         Ok(true)
     }
+
+    fn begin(&mut self) -> io::Result<()> {
+        let keys = self.runs.iter_mut().map(|run| run.advance(&self.file));
+        self.keys = keys.collect::<io::Result<_>>()?;
+        let count = self.runs.len();
+        let mut winners: Vec<usize> = (0..count).chain(0..count).collect();
+        self.tree = vec![0; count];
+        for at in (1..count).rev() {
+            let mut pair = [winners[2 * at], winners[2 * at + 1]];
+            pair.sort_by_key(|run| self.keys[*run]);
+            [winners[at], self.tree[at]] = pair;
+            self.tree[0] = winners[at];
+        }
+        Ok(())
+    }
+
+    /// Plays the matches of a run again. A heap would do, but its branches cannot be predicted.
+    #[inline]
+    fn replay(&mut self, mut winner: usize) {
+        let (mut at, mut key) = ((self.runs.len() + winner) / 2, self.keys[winner]);
+        while at > 0 {
+            let (other, other_key) = (self.tree[at], self.keys[self.tree[at]]);
+            let loses = other_key < key;
+            self.tree[at] = select_unpredictable(loses, winner, other);
+            winner = select_unpredictable(loses, other, winner);
+            key = select_unpredictable(loses, other_key, key);
+            at /= 2;
+        }
+        self.tree[0] = winner;
+    }
 }
 
 impl Run {
     /// Moves to the next record, and gives its key as one number.
     #[inline]
-    fn advance(&mut self, file: &Mutex<SpooledTempFile>) -> io::Result<Option<i128>> {
+    fn advance(&mut self, file: &Mutex<SpooledTempFile>) -> io::Result<i128> {
         loop {
             let (unread, start) = (&self.buffer[self.record.end..], self.record.end + Head::BYTES);
             match Head::of(unread) {
                 Some(Head { key, len }) if start + len as usize <= self.buffer.len() => {
                     (self.key, self.record) = (key, start..start + len as usize);
-                    return Ok(Some(i128::from(key.0) << 64 | i128::from(key.1)));
+                    return Ok(i128::from(key.0) << 64 | i128::from(key.1));
                 }
-                _ if self.rest.is_empty() => return Ok(None),
+                _ if self.rest.is_empty() => return Ok(ENDED),
                 head => self.refill(head.map_or(0, |head| head.len as usize), file)?,
             }
         }

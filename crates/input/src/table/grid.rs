@@ -84,11 +84,12 @@ impl Grid {
         field: usize,
         rows: Range<usize>,
     ) -> impl Iterator<Item = Cell<'a>> {
-        let (marks, stride, has_quotes) = (&self.marks[..], self.stride, self.has_quotes);
-        let slot = self.slots[field];
-        rows.map(move |row| {
-            let at = row * stride + slot;
-            let (end, start) = (marks[at + 1] as usize, marks[at].wrapping_add(1) as usize);
+        let (stride, has_quotes) = (self.stride, self.has_quotes);
+        // With the slot as their start, each row's first two marks are the cell's.
+        let marks = self.marks.get(rows.start * stride + self.slots[field]..).unwrap_or_default();
+        (0..rows.len()).map(move |row| {
+            let marks = &marks[row * stride..row * stride + 2];
+            let (start, end) = (marks[0].wrapping_add(1) as usize, marks[1] as usize);
             if has_quotes && text.get(start) == Some(&b'"') {
                 return Cell { text, start: start + 1, len: end - start - 2 };
             }

@@ -164,14 +164,13 @@ impl Plain {
     /// The number in the first `len` of eight bytes, if it is plain and no longer than they are.
     #[inline(always)]
     pub fn of_short(bytes: [u8; 8], len: usize) -> Option<Self> {
-        let negative = bytes[0] == b'-';
-        let unsigned = len.wrapping_sub(negative.into());
-        if len > 8 || unsigned.wrapping_sub(1) >= 8 {
+        if !(1..=8).contains(&len) {
             return None;
         }
-        // The last digit moves to the last byte, and zeros come in before the first.
-        let word = (u64::from_le_bytes(bytes) ^ digits::ZEROS) >> (8 * u32::from(negative));
-        let values = word << (8 * (8 - unsigned));
+        // A minus becomes a leading zero. The last digit then moves to the last byte.
+        let negative = (bytes[0] == b'-') & (len > 1);
+        let zeros = digits::ZEROS ^ (u64::from(negative) * u64::from(b'-' ^ b'0'));
+        let values = (u64::from_le_bytes(bytes) ^ zeros) << (8 * (8 - len));
         let others = digits::others(values);
         if others == 0 {
             return Some(Self { negative, digits: digits::number(values), scale: 0 });

@@ -47,6 +47,13 @@ impl Texts {
         if self.is_uncoded { self.values.push(Value::Null) } else { self.codes.push(0) }
     }
 
+    /// Adds the last cell again.
+    #[inline]
+    pub fn repeat(&mut self) {
+        self.codes.extend(self.codes.last().copied());
+        self.values.extend(self.values.last().cloned());
+    }
+
     /// Adds a cell. `value` decodes it, if it is new.
     #[inline(always)]
     pub fn push<E>(
