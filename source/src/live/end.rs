@@ -263,7 +263,7 @@ impl End {
             let rest =
                 rest.map(|old| Waiting { rows: old.rows.saturating_sub(unseen), earliest, ..old });
             self.head.notes.waiting = rest;
-            // These have made room in the spool meanwhile.
+            // A full spool has deleted these meanwhile.
             self.lose(log, unseen);
             self.append(log, TimedRows::new(log.width), 0, None).ok();
         }
@@ -314,7 +314,7 @@ impl End {
             && self.head.timeline.leased > Time::START
             && self.spool.is_some()
         {
-            self.watermark.release();
+            self.watermark.end_lease();
             self.append(log, TimedRows::new(log.width), 0, None).ok();
         }
         (self.spool, self.scratch, self.review) = (None, None, None);

@@ -83,10 +83,14 @@ impl std::fmt::Display for Skew {
         let size = roughly(self.0);
         if self.0 > Duration::ZERO {
             write!(f, "rows are {size} ahead of the clock, and wait. ")?;
-            write!(f, "If their times are local, set `timezone`")
+            write!(f, "Set the device's clock, or `timezone` if their times are local")
         } else {
-            write!(f, "rows are {size} behind the clock, and count as late. If their times are ")?;
-            write!(f, "local, set `timezone`; if they really take that long, raise `max_lag`")
+            write!(f, "rows are {size} behind the clock, and count as late. Set the device's ")?;
+            write!(
+                f,
+                "clock, or `timezone` if their times are local, or raise `max_lag` if they "
+            )?;
+            write!(f, "really take that long")
         }
     }
 }

@@ -111,10 +111,13 @@ impl Run {
     pub fn feed(&mut self, stretch: &Stretch, members: &mut Members) -> Result<()> {
         let chunk = self.visible(stretch);
         let (mut batch, mut bytes) = (Batch::default(), 0);
+        // The size of a chunk is the reader's choice, so results of that size are not held against it.
+        let allowed = self.memory.saturating_add(chunk.rows.memory());
         for slice in slices(&chunk, self.rows_at_once) {
             let part = self.worker.feed(&slice);
             bytes = part.memory().saturating_add(bytes);
-            if self.worker.memory().saturating_add(bytes) > self.memory {
+            let held = self.worker.memory();
+            if held > self.memory || held.saturating_add(bytes) > allowed {
                 return Err(out_of_memory(self.memory));
             }
             batch.append(part);

@@ -36,18 +36,22 @@ fn text(part: &Expr) -> usize {
     }
 }
 
-/// The chunk in slices of about `rows` rows. Only the last one moves progress.
+/// The chunk in slices of about `rows` rows. Each moves progress as far as the later ones allow, so
+/// that panes close on the way.
 pub(super) fn slices(chunk: &Chunk, rows: usize) -> Vec<Cow<'_, Chunk>> {
     if chunk.rows.len() <= rows {
         return vec![Cow::Borrowed(chunk)];
     }
     let (all, mut slices, mut start) = (&chunk.rows, Vec::new(), 0);
+    // For each row, when the first of those from it on is due.
+    let mut earliest = vec![Time::END; all.len() + 1];
+    (0..all.len()).rev().for_each(|row| earliest[row] = earliest[row + 1].min(all.due(row)));
     while start < all.len() {
         let mut end = all.len().min(start + rows);
         while end < all.len() && position_of(all, end) == position_of(all, end - 1) {
             end += 1;
         }
-        let progress = if end == all.len() { chunk.progress } else { Time::START };
+        let progress = chunk.progress.min(earliest[end]);
         slices.push(Cow::Owned(Chunk { rows: all.slice(start..end), progress }));
         start = end;
     }

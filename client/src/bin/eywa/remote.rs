@@ -113,7 +113,8 @@ fn remarks(query: &QueryInfo) -> Vec<String> {
     if let Some(lag) = lag_seconds.filter(|lag| *lag >= NOTABLE_LAG) {
         remarks.push(format!("its progress is {} behind the clock", roughly(lag as i64)));
     }
-    remarks.extend(query.outputs.iter().flat_map(|output| output_remarks(query, output)));
+    let numbered = (1..).zip(&query.outputs);
+    remarks.extend(numbered.flat_map(|(number, output)| output_remarks(query, number, output)));
     remarks
 }
 
@@ -123,8 +124,10 @@ fn roughly(seconds: i64) -> Duration {
     Duration::from_secs(seconds / unit * unit)
 }
 
-fn output_remarks(query: &QueryInfo, output: &OutputInfo) -> Vec<String> {
-    let mut state = format!("to {}: {} to deliver", output.target, reports(output.pending, ""));
+fn output_remarks(query: &QueryInfo, number: usize, output: &OutputInfo) -> Vec<String> {
+    let name = if query.outputs.len() > 1 { format!("output {number}, ") } else { String::new() };
+    let waiting = reports(output.pending + output.queued, "");
+    let mut state = format!("{name}to {}: {waiting} to deliver", output.target);
     if output.lost > 0 {
         state += &format!(", {} lost", output.lost);
     }

@@ -32,6 +32,11 @@ pub struct Arguments {
 impl Arguments {
     pub fn run(self) -> Outcome {
         let remote = self.address.open()?;
+        let outputs = remote.get(&self.name)?.outputs.len();
+        if let Some(output) = self.output.filter(|output| *output > outputs as i64) {
+            let message = format!("{} has no output {output}: it has {outputs}", self.name);
+            return Err(Diagnostic::new(message).help("`eywa list` shows them").into());
+        }
         if self.list {
             let print = |report| screen::print(format!("{}\n", serde_json::json!(report)));
             return self.for_each(&remote, print);

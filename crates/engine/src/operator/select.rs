@@ -3,18 +3,27 @@
 use super::{Operator, Slice, Stepped};
 use crate::selector::Selector;
 use crate::updates::Updates;
-use eywa_model::Select;
+use eywa_model::{Expr, Function, Select};
 use std::borrow::Cow;
 
 /// Its select may be volatile only in a batch plan, where nothing is ever taken back.
 pub(crate) struct Selection {
     selector: Selector,
     is_volatile: bool,
+    /// Equal rows can get different values at one instant, as from `RAND()`.
+    has_chance: bool,
 }
 
 impl Selection {
     pub fn new(select: &Select) -> Self {
-        Self { selector: Selector::new(select), is_volatile: select.is_volatile() }
+        let mut has_chance = false;
+        for expr in select.expressions() {
+            expr.walk(&mut |part| {
+                has_chance |= matches!(part, Expr::Call(function, _)
+                    if function.is_volatile() && *function != Function::Now);
+            });
+        }
+        Self { selector: Selector::new(select), is_volatile: select.is_volatile(), has_chance }
     }
 }
 
@@ -22,7 +31,7 @@ impl Operator for Selection {
     fn step(&mut self, inputs: &[&Updates], slice: &mut Slice<'_>) -> Stepped {
         let mut input =
             if slice.removals { Cow::Borrowed(inputs[0]) } else { inputs[0].arrivals() };
-        if self.is_volatile {
+        if self.has_chance {
             input = Cow::Owned(one_by_one(&input, slice)?);
         }
         let now = if self.is_volatile { input.times() } else { Vec::new() };

@@ -19,7 +19,7 @@ const METRICS: &[Metric] = &[
         |query| Some(is_up(&query.health).into())),
     ("eywa_query_filling", "1 while it is silent because its windows are filling.",
         |query| Some(query.health.filling.into())),
-    ("eywa_query_rows_total", "Rows that it has read.",
+    ("eywa_query_rows_total", "Rows that its sources have sent it.",
         |query| Some(query.health.rows.into())),
     ("eywa_query_late_rows_total", "Rows that were late.",
         |query| Some(query.health.late.into())),

@@ -18,6 +18,9 @@ const SHORTEST_LEASE: Duration = Duration::from_millis(100);
 const PAUSE: Duration = Duration::from_secs(3);
 /// A backlog is over once no row of it has come for this long.
 const QUIET: Duration = Duration::from_secs(2);
+/// This is enough after a row that is newer than the reconnection. That row alone is not, since a
+/// device whose clock is ahead puts such rows in the middle of a backlog.
+const QUIET_AFTER_NEW_ROW: Duration = Duration::from_millis(500);
 /// How often a backlog has to show that it is catching up.
 const REVIEW: Duration = Duration::from_secs(10);
 /// Clients keep a backlog's rows until progress moves, so beyond this many the rows move it.
@@ -95,6 +98,8 @@ enum Flow {
 struct Backlog {
     began: Time,
     last_arrival: Time,
+    /// It is over once no row of it has come for this long.
+    quiet: Duration,
     /// How far the stream's rows were behind the clock before the break.
     lag: Duration,
     rows: u64,
@@ -266,7 +271,8 @@ impl Watermark {
         let (lag, reviewed) = (arrived - newest, (clock, newest));
         self.flow = match self.rules.timing {
             Timing::Clocked { .. } => {
-                Flow::Backlog(Backlog { began: clock, last_arrival: clock, lag, rows: 0, reviewed })
+                let (began, last_arrival, quiet) = (clock, clock, QUIET);
+                Flow::Backlog(Backlog { began, last_arrival, quiet, lag, rows: 0, reviewed })
             }
             _ => Flow::Open,
         };
@@ -297,7 +303,7 @@ impl Watermark {
 
     /// Moves progress as far as the clock may.
     pub fn tick(&mut self) {
-        if matches!(&self.flow, Flow::Backlog(rest) if self.trusted() - rest.last_arrival >= QUIET)
+        if matches!(&self.flow, Flow::Backlog(rest) if self.trusted() - rest.last_arrival >= rest.quiet)
         {
             self.flow = Flow::Open;
         }
@@ -311,7 +317,7 @@ impl Watermark {
         let Some(trail) = self.trail().filter(|_| self.is_connected()) else { return Wait::Input };
         let mut needed = time.next() + trail;
         if let Flow::Backlog(backlog) = &self.flow {
-            needed = needed.max(backlog.last_arrival + QUIET);
+            needed = needed.max(backlog.last_arrival + backlog.quiet);
         }
         if needed > self.line.clock {
             return Wait::Clock(needed - self.line.clock);
@@ -340,19 +346,19 @@ impl Watermark {
         let time = time.filter(|_| self.rules.timing != Timing::Arrival);
         let time = time.unwrap_or(self.line.clock.max(self.line.progress));
         // Such a row says nothing about how far the stream has come.
-        let is_aside = is_retained || time - self.line.clock > TOLERANCE;
+        let sets_no_pace = is_retained || time - self.line.clock > TOLERANCE;
         let mut row = Admitted { time, due: time.max(self.line.progress), is_far_behind: false };
         match self.rules.timing {
             // Passing the stamp lets its instant be evaluated at once.
             Timing::Arrival => self.reach(time.next()),
-            Timing::Clocked { lateness } => row = self.admit_clocked(time, is_aside, lateness),
-            Timing::Data { lateness } if !is_aside => self.admit_history(time, lateness),
+            Timing::Clocked { lateness } => row = self.admit_clocked(time, sets_no_pace, lateness),
+            Timing::Data { lateness } if !sets_no_pace => self.admit_history(time, lateness),
             _ => {}
         }
         row
     }
 
-    fn admit_clocked(&mut self, time: Time, is_aside: bool, lateness: Duration) -> Admitted {
+    fn admit_clocked(&mut self, time: Time, sets_no_pace: bool, lateness: Duration) -> Admitted {
         // Until someone waits for progress, nothing says that a first row is late.
         if self.line.newest.is_some() {
             self.tick();
@@ -361,11 +367,11 @@ impl Watermark {
         // A row that is a little ahead counts as one of now, so that it makes no other late.
         let counted = time.min(clock);
         let is_newest = self.line.newest.is_none_or(|(newest, _)| counted > newest);
-        if !is_aside && time >= progress && self.admit_to_backlog(counted, is_newest, lateness) {
+        if !sets_no_pace && time >= progress && self.admit_to_backlog(time, is_newest, lateness) {
             return Admitted { time, due: time, is_far_behind: false };
         }
         let is_old = time < self.now - self.rules.max_lag - lateness;
-        if !is_aside && !is_old {
+        if !sets_no_pace && !is_old {
             if is_newest && matches!(self.flow, Flow::Open) {
                 self.line.newest = Some((counted, clock));
                 self.reach(counted - lateness);
@@ -375,24 +381,34 @@ impl Watermark {
         // With no row to set the pace, progress is going to be the clock's.
         let is_unpaced = self.line.newest.is_none() && progress == Time::START;
         let due = time.max(if is_unpaced { clock - lateness } else { progress });
-        Admitted { time, due, is_far_behind: is_old && !is_aside && due > time }
+        Admitted { time, due, is_far_behind: is_old && !sets_no_pace && due > time }
     }
 
     /// Returns whether the row is one of a backlog. Its arrival then says nothing about its delay.
     fn admit_to_backlog(&mut self, time: Time, is_newest: bool, lateness: Duration) -> bool {
         let Flow::Backlog(backlog) = &mut self.flow else { return false };
         let clock = self.line.clock;
+        if time > backlog.began {
+            if time <= clock {
+                backlog.quiet = QUIET_AFTER_NEW_ROW;
+            }
+            if clock - backlog.last_arrival >= backlog.quiet {
+                self.flow = Flow::Open;
+            }
+            return false;
+        }
         let newest = self.line.newest.map_or(time, |(newest, _)| newest.max(time));
         let (elapsed, gained) = (clock - backlog.reviewed.0, newest - backlog.reviewed.1);
         // Rows that come no faster than they were measured are no backlog, but a stream that lags.
-        if time > backlog.began || (elapsed >= REVIEW && gained.0 / 3 < elapsed.0 / 2) {
+        let half_as_fast_again = Duration(elapsed.0 / 2 * 3);
+        if elapsed >= REVIEW && gained < half_as_fast_again {
             self.flow = Flow::Open;
             return false;
         }
         if elapsed >= REVIEW || backlog.rows == 0 {
             backlog.reviewed = (clock, newest);
         }
-        (backlog.last_arrival, backlog.rows) = (clock, backlog.rows + 1);
+        (backlog.last_arrival, backlog.quiet, backlog.rows) = (clock, QUIET, backlog.rows + 1);
         if is_newest {
             self.line.newest = Some((time, time + backlog.lag));
         }
@@ -445,7 +461,7 @@ impl Watermark {
     }
 
     /// Gives up the lease, for a last commit that logs exactly how far progress has come.
-    pub fn release(&mut self) {
+    pub fn end_lease(&mut self) {
         self.hold_at(self.line.clock);
         self.line.leased = Time::START;
         self.flow = Flow::Cut(Diagnostic::new("the source has stopped"));

@@ -91,8 +91,18 @@ fn a_cut_link_holds_progress_until_a_row_is_newer_than_the_reconnection() {
     stream.connect(false);
     assert_eq!([190, 101, 150].map(|time| stream.row(time, 201)), [0; 3]);
     assert_eq!((stream.line.progress, stream.outage()), (at(98), None));
-    stream.row(201, 201);
-    assert_eq!((stream.line.progress, &*stream.gaps), (at(199), &[][..]));
+    stream.row(202, 202);
+    assert_eq!((stream.line.progress, &*stream.gaps), (at(200), &[][..]));
+}
+
+#[test]
+fn a_device_that_is_ahead_does_not_end_a_backlog() {
+    let mut stream = linked(CLOCKED);
+    stream.cut(Diagnostic::new("down"));
+    stream.run_to(200);
+    stream.connect(false);
+    assert_eq!([150, 201, 151, 250, 152].map(|time| stream.row(time, 201)), [0; 5]);
+    assert_eq!([251, 153].map(|time| stream.row(time, 202)), [0; 2]);
 }
 
 #[test]

@@ -85,12 +85,7 @@ impl<'a> Run<'a> {
         let is_early = |row: &Row| row.time > row.sent - stream.lag;
         let is_paced_by_devices = stream.lag > Duration::ZERO
             || (stream.clock == Clock::Data && stream.rows.iter().any(is_early));
-        // An early row in a backlog can be newer than the reconnection, and then ends the backlog.
-        let mut cut_short = Time::START;
         for Entry { logged, row, arrived: (earliest, latest) } in entries {
-            if is_early(row) && row.time > earliest - seconds(2) && latest > row.sent + INTAKE {
-                cut_short = latest;
-            }
             let (id, time, due) = (row.id, At(logged.time), At(logged.due));
             let is_misled = self.is_misled(index, row.sent) || self.is_misled(index, latest);
             if stream.clock == Clock::Arrival {
@@ -109,7 +104,6 @@ impl<'a> Run<'a> {
                 && logged.due > row.time
                 && !is_paced_by_devices
                 && !is_misled
-                && row.sent > cut_short
             {
                 return Err(format!("row {id} of {time} was sent in time, and is late: due {due}"));
             }
