@@ -90,3 +90,21 @@ fn the_fraction_read_rises_to_one() {
         );
     }
 }
+
+#[test]
+fn a_bad_cell_in_a_sorted_copy_has_its_line_in_the_file_and_follows_all_earlier_rows() {
+    let rows: Vec<_> = (0..9000).map(|n| (9000 - n as i64, n)).collect();
+    let folder = Folder::with("d.csv", table(&rows).replace("\n8000,1000,", "\n8000,many,"));
+    let stream = folder.stream(KEYS).unwrap();
+    let mut chunks: Vec<_> = recording(&stream).read(0, &[]).unwrap().collect();
+    assert_eq!(chunks.pop().unwrap().unwrap_err().place.unwrap().line, 1002);
+    assert_eq!(chunks.into_iter().map(|chunk| chunk.unwrap().rows.len()).sum::<usize>(), 7999);
+}
+
+#[test]
+fn a_torn_row_is_found_before_any_row_is_given() {
+    let rows: Vec<_> = (0..9000).map(|n| (n as i64, n)).collect();
+    let folder = Folder::with("d.csv", table(&rows).replace("\n8000,8000,", "\n8000,"));
+    let error = recording(&folder.stream(KEYS).unwrap()).read(0, &[]).err().unwrap();
+    assert_eq!(error.place.unwrap().line, 8002);
+}
