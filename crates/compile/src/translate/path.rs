@@ -33,8 +33,8 @@ impl Translator<'_> {
                 return self.path([middle, to], second, scope, members);
             }
             Path::Alternative(one, other) => Relation::union(vec![
-                self.path_alone(&ends, one, scope)?,
-                self.path_alone(&ends, other, scope)?,
+                self.path_steps(&ends, one, scope)?,
+                self.path_steps(&ends, other, scope)?,
             ]),
             Path::NegatedPropertySet(excluded) => {
                 let predicate = self.own_variable();
@@ -44,7 +44,7 @@ impl Translator<'_> {
                     .iter()
                     .map(|iri| triples.expr(&predicate).same_term(constant(iri)).negated());
                 let tests = tests.collect();
-                keep_ends(triples.filter(tests), &ends)
+                triples.filter(tests)
             }
             Path::ZeroOrOne(inner) => Relation::union(vec![
                 self.no_step(&ends, scope)?,
@@ -69,11 +69,19 @@ impl Translator<'_> {
         path: &Path,
         scope: &ActiveGraph,
     ) -> Result<Relation> {
+        Ok(keep_ends(self.path_steps(ends, path, scope)?, ends))
+    }
+
+    /// The path's solutions with the nodes and predicates on its way, which tell what is new.
+    fn path_steps(
+        &mut self,
+        ends: &[PatternTerm; 2],
+        path: &Path,
+        scope: &ActiveGraph,
+    ) -> Result<Relation> {
         let mut members = JoinMembers::default();
         self.path(ends.clone(), path, scope, &mut members)?;
-        let joined =
-            self.join_members(members, &Environment { scope: scope.clone(), seed: None })?;
-        Ok(keep_ends(joined, ends))
+        self.join_members(members, &Environment { scope: scope.clone(), seed: None })
     }
 
     fn triples(&mut self, slots: [PatternTerm; 3], scope: &ActiveGraph) -> Result<Relation> {
