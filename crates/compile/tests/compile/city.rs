@@ -9,8 +9,10 @@ use std::sync::Arc;
 
 const PREFIX: &str = "@prefix s2sml: <http://iot.soton.ac.uk/s2s/s2sml#> .";
 
+type Stream = (&'static str, &'static [(&'static str, Type)], &'static str);
+
 /// Each stream's name, columns and mapping, in which `@column` stands for a cell.
-const STREAMS: [(&str, &[(&str, Type)], &str); 6] = [
+const STREAMS: [Stream; 6] = [
     (
         "traffic",
         &[("road", Type::Integer), ("ts", Type::DateTime), ("speed", Type::Double)],
