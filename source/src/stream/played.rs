@@ -13,6 +13,9 @@ use std::time::Instant;
 
 /// A player holds a chunk for as long as it plays, and rows that are due wait while it reads the next.
 const CHUNK_ROWS: usize = 1024;
+/// How long a player rests once it has caught up. A very fast stream always has a row that is due,
+/// and would otherwise take a whole core to play a few rows at a time.
+const REST: Duration = Duration(200);
 
 /// The one start of all played files of a node. It counts the time that has passed, so a step of
 /// the system's clock neither skips rows nor lets them loose at once.
@@ -61,6 +64,7 @@ struct Player {
     seen: Option<(Time, u64, i64)>,
     position: u64,
     told: Time,
+    rests_until: Time,
 }
 
 impl PlayClock {
@@ -141,6 +145,7 @@ impl Log for Played {
             seen: None,
             position: 0,
             told: Time::START,
+            rests_until: Time::START,
             log: self,
         }))
     }
@@ -214,12 +219,16 @@ impl Player {
 impl Reader for Player {
     fn next(&mut self, _: Option<Time>) -> Result<Step> {
         let (due, now) = (self.next_time()?, self.log.clock.now());
-        if due > now && due == self.told {
-            return Ok(Step::Wait(eywa_clock::instant().checked_add((due - now).to_std())));
+        let wake = due.max(self.rests_until);
+        if wake > now && due == self.told {
+            return Ok(Step::Wait(eywa_clock::instant().checked_add((wake - now).to_std())));
         }
         let rows = self.play(now);
         self.log.counters.rows.add(rows.len() as u64);
         self.told = self.next_time()?;
+        if self.told > now && !rows.is_empty() {
+            self.rests_until = now + REST;
+        }
         Ok(Step::Read(Stretch::of_file(Chunk { rows, progress: self.told })))
     }
 

@@ -71,7 +71,7 @@ fn a_file_that_changed_cannot_be_resumed() {
 
 #[test]
 fn a_filter_that_keeps_little_sends_few_batches() {
-    let site = Site::with_rows(50_000, "");
+    let site = Site::with_rows(200_000, "");
     let node = site.open();
     let n = column(&node, "n");
     let asked = Asked::stream(&node, &work(&node, select([is(n.clone(), Value::Int(7))], [n])));
