@@ -164,8 +164,9 @@ impl Run {
             Outcome::Failed(why) => emit(id, Event::Failed(why)),
         });
         let frontier = self.circuit.frontier();
-        let beat =
-            self.class.heartbeat.filter(|_| frontier > Time::START).map(|beat| frontier + beat);
+        // The first beat is for any progress at all.
+        let next_beat = |beat| if frontier > Time::START { frontier + beat } else { frontier };
+        let beat = self.class.heartbeat.map(next_beat);
         let backlog =
             self.feeds.iter().filter_map(Feed::backlog).filter(|time| *time > frontier).min();
         let wanted = [self.circuit.next_instant(), beat, backlog].into_iter().flatten().min();

@@ -103,3 +103,17 @@ fn a_constructed_blank_node_is_not_new_for_a_change_in_its_sort_key() {
     let sizes: Vec<_> = reports.map(|report| (report.time, report.results.len())).collect();
     assert_eq!(sizes, [(at(1), 1), (at(2), 1)]);
 }
+
+#[test]
+fn a_heartbeat_shows_a_first_progress_that_reaches_no_instant() {
+    let node = Node::empty("node", None).unwrap();
+    let (mut meter, mut rig) = (Meter::on(&node, "s", Timing::Told), Rig::new(node));
+    let text =
+        "SELECT ?v FROM NAMED WINDOW :w ON :s [RANGE 9s STEP 9s] { WINDOW :w { [] :value ?v } }";
+    let query = rig.start_with(text, attentive());
+    meter.read(Some(at(1)), "a", 1);
+    rig.until(|rig| rig.session.status(query).unwrap().rows == 1);
+    meter.progress(at(2));
+    rig.reach(query, at(2));
+    assert_eq!(rig.session.status(query).unwrap().time, Some(at(2)));
+}
