@@ -71,11 +71,14 @@ impl LiveLog {
             Keeping::Spool(settings) => Spool::open(settings, &iri).map(|(s, l)| (Some(s), l))?,
             Keeping::Newest | Keeping::UntilRead => (None, None),
         };
-        let head = first_head(&iri, table, last);
+        let mut head = first_head(&iri, table, last);
         // Stamps have to lie beyond the progress that the last run may have told.
         let rest = head.timeline.leased - Time::now();
         if rules.timing == Timing::Arrival && rest <= LEASE {
             eywa_clock::sleep(rest.to_std());
+        }
+        if rules.timing == Timing::Arrival {
+            head.timeline.clock = head.timeline.clock.max(head.timeline.leased);
         }
         let capacity = if spool.is_some() { TAIL_BEFORE_SPOOL } else { TAIL_ALONE };
         let segments = spool.as_ref().map(|spool| spool.segments.clone());

@@ -77,6 +77,12 @@ fn windows_over_a_break_are_marked_missing_if_rows_are_stamped_on_arrival() {
 }
 
 #[test]
+fn the_break_of_a_crash_begins_before_the_lease_on_the_clock_ends() {
+    let record = played(story(Clock::Arrival, 2, &[(19, 32, Crash { host: SOURCE })]));
+    assert_marked(&record, "missing", &[20, 25, 30, 35]);
+}
+
+#[test]
 fn windows_over_a_forgotten_session_are_marked_dropped_also_after_a_restart_of_the_service() {
     let forgets = (18, 31, InputDown { stream: 0, forgets: true });
     for clock in [Clock::Arrival, Clock::Source, Clock::Data] {

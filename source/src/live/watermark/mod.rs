@@ -163,7 +163,9 @@ impl Watermark {
             stopped: Some(line.clock.max(line.leased)).filter(|clock| *clock > Time::START),
             has_looked: false,
         };
-        watermark.follow_clock_to(line.leased);
+        // Rows that were sent during the rest of the lease get later stamps, so the break includes it.
+        let is_stamped = rules.timing == Timing::Arrival && line.leased > Time::START;
+        watermark.follow_clock_to(if is_stamped { line.leased - LEASE } else { line.leased });
         watermark
     }
 
