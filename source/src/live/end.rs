@@ -110,8 +110,9 @@ impl End {
                 self.rewind(log, first.unwrap_or(told).min(told), now);
             }
         }
-        if !arrivals.elements.is_empty() {
-            self.watermark.notice_rows();
+        if !arrivals.elements.is_empty() && self.watermark.notice_rows() {
+            // Readers must not get these rows together with the outage that they end.
+            self.show(log);
             self.log_gaps(log);
         }
         let aside = match log.timing.follows_rows() {

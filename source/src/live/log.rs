@@ -126,8 +126,9 @@ impl LiveLog {
         self.check_open()?;
         end.look(self);
         let outcome = work(&mut end);
-        end.log_gaps(self);
+        // Readers must not get a gap together with the outage that it ends.
         end.show(self);
+        end.log_gaps(self);
         Ok(outcome)
     }
 

@@ -1,10 +1,10 @@
 //! Values that repeat, such as the names of sensors, are kept once and known by a number.
 
-use super::hash_of;
+use super::{hash_of, widen};
 use crate::Value;
 use hashbrown::HashTable;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 /// A list of values that only grows, so that the batches of a stream can share it across threads.
 /// The code 0 stands for no value. Two codes may stand for the same value.
@@ -12,7 +12,11 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 pub struct Dictionary(Arc<Shared>);
 
 struct Shared {
-    entries: boxcar::Vec<(Value, u64)>,
+    entries: boxcar::Vec<Value>,
+    /// Apart from the values, since grouping reads only these, and so they stay in the cache.
+    hashes: boxcar::Vec<u32>,
+    /// Keeps the two lists in step.
+    adding: Mutex<()>,
     bytes: AtomicUsize,
     /// Whether a code other than 0 stands for no value.
     has_more_nulls: AtomicBool,
@@ -22,6 +26,8 @@ impl Dictionary {
     pub fn new() -> Self {
         let dictionary = Self(Arc::new(Shared {
             entries: boxcar::Vec::new(),
+            hashes: boxcar::Vec::new(),
+            adding: Mutex::new(()),
             bytes: AtomicUsize::new(0),
             has_more_nulls: AtomicBool::new(false),
         }));
@@ -29,24 +35,25 @@ impl Dictionary {
         dictionary
     }
 
-    /// Adds a value, and gives its code. Codes count up, as long as one thread adds them.
+    /// Adds a value, and gives its code. Codes count up.
     pub fn push(&self, value: Value) -> u32 {
         self.0.bytes.fetch_add(value.memory(), Relaxed);
         if !value.is_bound() && self.codes() > 0 {
             self.0.has_more_nulls.store(true, Relaxed);
         }
-        let hash = hash_of(&value);
-        self.0.entries.push((value, hash)) as u32
+        let _adding = self.0.adding.lock();
+        self.0.hashes.push(hash_of(&value) as u32);
+        self.0.entries.push(value) as u32
     }
 
     #[inline]
     pub fn get(&self, code: u32) -> &Value {
-        self.0.entries.get(code as usize).map_or(&Value::Null, |(value, _)| value)
+        self.0.entries.get(code as usize).unwrap_or(&Value::Null)
     }
 
     #[inline]
     pub(super) fn hash(&self, code: u32) -> u64 {
-        self.0.entries.get(code as usize).map_or(0, |(_, hash)| *hash)
+        self.0.hashes.get(code as usize).map_or(0, |half| widen(*half))
     }
 
     /// Whether one of these codes stands for no value.

@@ -35,7 +35,13 @@ pub struct Columns {
 #[inline]
 fn hash_of(value: impl Hash) -> u64 {
     static SEED: LazyLock<foldhash::quality::RandomState> = LazyLock::new(Default::default);
-    SEED.hash_one(value)
+    widen(SEED.hash_one(value) as u32)
+}
+
+/// A hash is one half twice, so that a dictionary has to keep only that half.
+#[inline]
+fn widen(half: u32) -> u64 {
+    u64::from(half) << 32 | u64::from(half)
 }
 
 impl Columns {

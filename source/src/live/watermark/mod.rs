@@ -6,9 +6,16 @@
 //! The clock may move progress only while silence means that there are no rows. It does not while
 //! the input is cut off, while it reads a backlog, or beyond the last packet on a link.
 
+mod backlog;
+mod rules;
+
+pub(crate) use rules::Rules;
+pub use rules::Timing;
+
 use super::clock::{Reading, TOLERANCE};
+use backlog::{Backlog, QUIET, Verdict};
 use eywa_input::Supply;
-use eywa_model::{Diagnostic, Duration, Gap, Pace, Time};
+use eywa_model::{Diagnostic, Duration, Gap, Time};
 use serde::{Deserialize, Serialize};
 
 /// How far the clock may run before that is logged again.
@@ -16,43 +23,9 @@ pub(super) const LEASE: Duration = Duration::from_secs(2);
 const SHORTEST_LEASE: Duration = Duration::from_millis(100);
 /// A process that stands still for longer was paused, and a link that is silent for longer is down.
 const PAUSE: Duration = Duration::from_secs(3);
-/// A backlog is over once no row of it has come for this long.
-const QUIET: Duration = Duration::from_secs(2);
-/// This is enough after a row that is newer than the reconnection. That row alone is not, since a
-/// device whose clock is ahead puts such rows in the middle of a backlog.
-const QUIET_AFTER_NEW_ROW: Duration = Duration::from_millis(500);
-/// How often a backlog has to show that it is catching up.
-const REVIEW: Duration = Duration::from_secs(10);
-/// Clients keep a backlog's rows until progress moves, so beyond this many the rows move it.
-const LONG_BACKLOG: u64 = 100_000;
 /// A longer jump in the times of a stream that follows its data has to be confirmed. A longer step
 /// back of the clock is not made up for by running slowly.
 const JUMP: Duration = Duration::from_secs(3600);
-
-/// What moves a live stream's progress.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Timing {
-    /// Rows are stamped on arrival, and progress is the clock.
-    Arrival,
-    /// The newest row's time, moved on by the clock since it arrived, less `lateness`.
-    Clocked { lateness: Duration },
-    /// The newest row's time, less `lateness`.
-    Data { lateness: Duration },
-    /// Only [`Publisher::progress`](crate::Publisher::progress).
-    Told,
-    /// As `Told`, but close behind the clock. Rows may be fetched long after their time, so a query
-    /// sees those whose time is after its registration. They come in order, and so do their losses.
-    Confirmed,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Rules {
-    pub timing: Timing,
-    /// A row that arrives this much and `lateness` behind the clock sets no pace.
-    pub max_lag: Duration,
-    /// `None` for rows that come from code.
-    pub supply: Option<Supply>,
-}
 
 /// The part of a watermark that every commit logs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -94,19 +67,6 @@ enum Flow {
     Backlog(Backlog),
 }
 
-/// The rows that were kept for the input while it was cut off.
-struct Backlog {
-    began: Time,
-    last_arrival: Time,
-    /// It is over once no row of it has come for this long.
-    quiet: Duration,
-    /// How far the stream's rows were behind the clock before the break.
-    lag: Duration,
-    rows: u64,
-    /// The clock and the newest row's time at the last review.
-    reviewed: (Time, Time),
-}
-
 /// How a row was taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Admitted {
@@ -127,24 +87,6 @@ pub(super) enum Wait {
     Ping,
     /// Only news from the input can bring it about.
     Input,
-}
-
-impl Timing {
-    pub(super) fn pace(self) -> Pace {
-        match self {
-            Self::Arrival | Self::Clocked { .. } | Self::Confirmed => Pace::Clocked,
-            Self::Data { .. } | Self::Told => Pace::Data,
-        }
-    }
-
-    /// Whether the times of rows move progress, and so are judged by the clock.
-    pub(super) fn follows_rows(self) -> bool {
-        matches!(self, Self::Clocked { .. } | Self::Data { .. })
-    }
-
-    pub(super) fn follows_clock(self) -> bool {
-        matches!(self, Self::Arrival | Self::Clocked { .. })
-    }
 }
 
 impl Timeline {
@@ -267,15 +209,10 @@ impl Watermark {
     }
 
     fn begin_backlog(&mut self) {
-        let clock = self.line.clock;
         let (newest, arrived) =
             self.line.newest.unwrap_or((self.line.progress, self.line.progress));
-        let (lag, reviewed) = (arrived - newest, (clock, newest));
         self.flow = match self.rules.timing {
-            Timing::Clocked { .. } => {
-                let (began, last_arrival, quiet) = (clock, clock, QUIET);
-                Flow::Backlog(Backlog { began, last_arrival, quiet, lag, rows: 0, reviewed })
-            }
+            Timing::Clocked { .. } => Flow::Backlog(Backlog::new(self.line.clock, newest, arrived)),
             _ => Flow::Open,
         };
     }
@@ -305,8 +242,7 @@ impl Watermark {
 
     /// Moves progress as far as the clock may.
     pub fn tick(&mut self) {
-        if matches!(&self.flow, Flow::Backlog(rest) if self.trusted() - rest.last_arrival >= rest.quiet)
-        {
+        if matches!(&self.flow, Flow::Backlog(rest) if self.trusted() >= rest.end()) {
             self.flow = Flow::Open;
         }
         if matches!(self.flow, Flow::Open) {
@@ -319,7 +255,7 @@ impl Watermark {
         let Some(trail) = self.trail().filter(|_| self.is_connected()) else { return Wait::Input };
         let mut needed = time.next() + trail;
         if let Flow::Backlog(backlog) = &self.flow {
-            needed = needed.max(backlog.last_arrival + backlog.quiet);
+            needed = needed.max(backlog.end());
         }
         if needed > self.line.clock {
             return Wait::Clock(needed - self.line.clock);
@@ -334,13 +270,16 @@ impl Watermark {
     }
 
     /// Rows have come, so the link is up. A session's rows can come before its input says so.
-    pub fn notice_rows(&mut self) {
-        if !self.is_connected() {
+    /// Returns whether that is news.
+    pub fn notice_rows(&mut self) -> bool {
+        let is_news = !self.is_connected();
+        if is_news {
             let heard = self.heard;
             self.connect(false);
             // Older rows may follow, so these do not let the clock move progress.
             self.heard = heard;
         }
+        is_news
     }
 
     /// Takes a row that has just arrived.
@@ -389,35 +328,21 @@ impl Watermark {
     /// Returns whether the row is one of a backlog. Its arrival then says nothing about its delay.
     fn admit_to_backlog(&mut self, time: Time, is_newest: bool, lateness: Duration) -> bool {
         let Flow::Backlog(backlog) = &mut self.flow else { return false };
-        let clock = self.line.clock;
-        if time > backlog.began {
-            if time <= clock {
-                backlog.quiet = QUIET_AFTER_NEW_ROW;
-            }
-            if clock - backlog.last_arrival >= backlog.quiet {
-                self.flow = Flow::Open;
-            }
-            return false;
-        }
         let newest = self.line.newest.map_or(time, |(newest, _)| newest.max(time));
-        let (elapsed, gained) = (clock - backlog.reviewed.0, newest - backlog.reviewed.1);
-        // Rows that come no faster than they were measured are no backlog, but a stream that lags.
-        let half_as_fast_again = Duration(elapsed.0 / 2 * 3);
-        if elapsed >= REVIEW && gained < half_as_fast_again {
-            self.flow = Flow::Open;
-            return false;
+        match backlog.judge(time, newest, self.line.clock) {
+            Verdict::Belongs => {
+                if is_newest {
+                    self.line.newest = Some((time, time + backlog.lag));
+                }
+                if backlog.is_long() {
+                    self.reach(time - lateness);
+                }
+                return true;
+            }
+            Verdict::IsNew => {}
+            Verdict::EndsIt => self.flow = Flow::Open,
         }
-        if elapsed >= REVIEW || backlog.rows == 0 {
-            backlog.reviewed = (clock, newest);
-        }
-        (backlog.last_arrival, backlog.quiet, backlog.rows) = (clock, QUIET, backlog.rows + 1);
-        if is_newest {
-            self.line.newest = Some((time, time + backlog.lag));
-        }
-        if backlog.rows > LONG_BACKLOG {
-            self.reach(time - lateness);
-        }
-        true
+        false
     }
 
     fn admit_history(&mut self, time: Time, lateness: Duration) {
