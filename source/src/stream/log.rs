@@ -52,6 +52,9 @@ pub(crate) trait Reader {
 
     /// The first position that has not been read.
     fn position(&self) -> u64;
+
+    /// Asks for stretches of at least this many rows. Only a reader that never waits for rows heeds it.
+    fn prefer(&mut self, _rows: usize) {}
 }
 
 pub(crate) enum Step {

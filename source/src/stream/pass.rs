@@ -13,6 +13,9 @@ const PATIENCE: Duration = Duration::from_millis(200);
 /// How often a pass looks for runs that have become equal, in stretches.
 const COMPARE_EVERY: u64 = 16;
 
+/// Each output costs something for each stretch, so many outputs get long stretches.
+const ROWS_FOR_EACH_OUTPUT: usize = 64;
+
 pub(super) struct Pass {
     runs: Vec<Run>,
     reader: Box<dyn Reader>,
@@ -41,6 +44,9 @@ impl Pass {
         let (held_up, stretches, resting) = (None, 0, false);
         let mut pass = Self { runs, reader, columns, incarnation, held_up, stretches, resting };
         pass.join_equal_runs(members, &*stream.log);
+        let outputs = pass.runs.iter().filter_map(|run| members.get(run.members.first()?));
+        let outputs: usize = outputs.map(|member| member.work.outputs.len()).sum();
+        pass.reader.prefer(outputs * ROWS_FOR_EACH_OUTPUT);
         Some(pass)
     }
 

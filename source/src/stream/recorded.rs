@@ -7,6 +7,9 @@ use eywa_input::{Chunks, Recording};
 use eywa_model::{Pace, Result, StreamWork, Time};
 use std::sync::Arc;
 
+/// No more chunks are joined to a stretch of this size.
+const STRETCH_BYTES: usize = 4 << 20;
+
 pub(crate) struct Recorded {
     pub recording: Recording,
     pub counters: Arc<Counters>,
@@ -15,6 +18,7 @@ pub(crate) struct Recorded {
 struct FileReader {
     chunks: Chunks,
     position: u64,
+    least_rows: usize,
     counters: Arc<Counters>,
 }
 
@@ -33,13 +37,25 @@ impl Log for Recorded {
 
     fn read(self: Arc<Self>, position: u64, _: Time, columns: &[bool]) -> Result<Box<dyn Reader>> {
         let chunks = self.recording.read(position, columns)?;
-        Ok(Box::new(FileReader { chunks, position, counters: self.counters.clone() }))
+        Ok(Box::new(FileReader {
+            chunks,
+            position,
+            least_rows: 0,
+            counters: self.counters.clone(),
+        }))
     }
 }
 
 impl Reader for FileReader {
     fn next(&mut self, _: Option<Time>) -> Result<Step> {
-        let Some(chunk) = self.chunks.next().transpose()? else { return Ok(Step::Wait(None)) };
+        let Some(mut chunk) = self.chunks.next().transpose()? else { return Ok(Step::Wait(None)) };
+        while chunk.rows.len() < self.least_rows
+            && chunk.rows.memory() < STRETCH_BYTES
+            && let Some(more) = self.chunks.next().transpose()?
+        {
+            chunk.rows.append(&more.rows);
+            chunk.progress = more.progress;
+        }
         if let Some(last) = chunk.rows.len().checked_sub(1) {
             self.position = position_of(&chunk.rows, last) + 1;
         }
@@ -50,5 +66,9 @@ impl Reader for FileReader {
 
     fn position(&self) -> u64 {
         self.position
+    }
+
+    fn prefer(&mut self, rows: usize) {
+        self.least_rows = rows;
     }
 }

@@ -3,6 +3,7 @@
 
 use super::position_of;
 use eywa_model::{Chunk, Expr, Function, Output, Time, Value};
+use foldhash::HashMap;
 use std::borrow::Cow;
 
 /// The bytes that an ordinary cell takes, generously.
@@ -10,16 +11,28 @@ const CELL: usize = 128;
 
 /// How many rows `outputs` can take at once, with results that are likely to fit in `memory`.
 pub(super) fn rows_at_once(outputs: &[Output], memory: usize) -> usize {
-    let mut bytes_for_a_row = 1usize;
+    // Of the outputs that each want one term in a column, a row reaches only those for its own.
+    let mut by_term = HashMap::<Option<(&Expr, &Value)>, usize>::default();
     for output in outputs {
-        let filters = output.select.filter.len();
-        for value in output.expressions().skip(filters) {
-            value.walk(&mut |part| bytes_for_a_row = bytes_for_a_row.saturating_add(text(part)));
+        let bytes = by_term.entry(output.select.filter.iter().find_map(wanted_term)).or_default();
+        for value in output.expressions().skip(output.select.filter.len()) {
+            value.walk(&mut |part| *bytes = bytes.saturating_add(text(part)));
         }
         let aggregates = output.panes.iter().flat_map(|panes| &panes.aggregates);
-        bytes_for_a_row = bytes_for_a_row.saturating_add(aggregates.count() * CELL);
+        *bytes = bytes.saturating_add(aggregates.count() * CELL);
     }
-    (memory / bytes_for_a_row).max(1)
+    let mut by_column = HashMap::<Option<&Expr>, usize>::default();
+    for (wanted, bytes) in by_term {
+        let most = by_column.entry(wanted.map(|(column, _)| column)).or_default();
+        *most = bytes.max(*most);
+    }
+    (memory / by_column.into_values().fold(1, usize::saturating_add)).max(1)
+}
+
+fn wanted_term(filter: &Expr) -> Option<(&Expr, &Value)> {
+    let Expr::Call(Function::SameTerm, arguments) = filter else { return None };
+    let [column, Expr::Const(term)] = arguments.as_slice() else { return None };
+    Some((column, term))
 }
 
 /// The bytes that one part of an expression can add to its value.
