@@ -51,7 +51,7 @@ test("the demo shows its network, plan, table and chart", LIMIT, async (t) => {
   await sees("#network summary", /^traffic16 rows\/s$/);
   await sees("#network summary", /^parking8 rows\/s$/);
   await sees("#network summary", /^weather2 rows\/s$/);
-  await sees("#plan .at-source", /^select road, speed.*traffic$/);
+  await sees("#plan .at-source", /^partial\(speed\) for each pane.*traffic$/);
   await sees("#plan .step:not(.at-source)", /^group by.*client$/);
   await sees("#table td", ":Harbour");
   await sees("#legend", /:Airport\d+:Campus\d+:Harbour\d+:OldTown\d+/);
