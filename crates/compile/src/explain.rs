@@ -125,7 +125,11 @@ impl Explainer<'_> {
                 keyword => keyword.to_owned(),
             };
             let distinct = if aggregate.distinct { "DISTINCT " } else { "" };
-            format!("{name}({distinct}{})", self.show_all(&aggregate.arguments, names).join(", "))
+            let arguments = self.show_all(&aggregate.arguments, names).join(", ");
+            // The least of several least values reads better as just the least.
+            let repeats = matches!(&*name, "MIN" | "MAX" | "partial")
+                && arguments.strip_prefix(&name).is_some_and(|rest| rest.starts_with('('));
+            if repeats { arguments } else { format!("{name}({distinct}{arguments})") }
         };
         aggregates.iter().map(show).collect()
     }
