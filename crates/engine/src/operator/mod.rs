@@ -39,7 +39,7 @@ use eywa_model::{Changes, Step, Time};
 /// The most copies of one row that a join may give. It leaves counts room to be added up.
 pub(crate) const MAX_COPIES: u64 = 1 << 48;
 /// An operator that has made this many changes stops at the end of the instant in hand.
-pub(crate) const ENOUGH: usize = 8192;
+pub(crate) const ENOUGH: usize = 4096;
 
 /// An operator's output at one instant outgrew the memory limit, or [`MAX_COPIES`]. Its state is then of no use.
 pub(crate) struct Overflow;
