@@ -202,7 +202,7 @@ impl Feed {
 
     /// How many batches may be on their way or unread. A live stream's are mostly small.
     fn credit_window(&self) -> u32 {
-        if self.pace == Pace::Recorded { 4 } else { 32 }
+        if self.pace == Pace::Recorded { 3 } else { 32 }
     }
 
     pub fn key(&self) -> RequestKey {

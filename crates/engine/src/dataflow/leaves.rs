@@ -6,7 +6,7 @@ use eywa_model::{Changes, Iri, Op, Plan, Time, TimedRows, Window};
 use foldhash::HashMap;
 
 /// A slice has about this many rows of each window, unless one instant has more.
-const SLICE_ROWS: usize = 1024;
+const SLICE_ROWS: usize = 512;
 
 impl Dataflow {
     pub(super) fn find_leaves(&mut self, windows: &[(Iri, Window)]) {
