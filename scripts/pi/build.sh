@@ -45,6 +45,8 @@ elif ! rustup target add "$target"; then
     exit 1
 fi
 
+# A Pi has little memory, and the machine that builds for it has time.
+export CARGO_PROFILE_RELEASE_LTO=fat
 cargo build --profile "$profile" --target "$target" "${options[@]}" "${programs[@]/#/--package=}"
 
 mkdir -p "$folder"
