@@ -1,11 +1,10 @@
 //! Rows by column, with a count or a time for each.
 
 use crate::{Columns, RowSet, Rows, Time, Value};
-use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
 /// Rows that come (a positive count) and go (a negative one).
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Changes {
     pub rows: Columns,
     pub counts: Vec<i64>,
@@ -96,7 +95,7 @@ impl From<Rows> for Changes {
 }
 
 /// Rows of a stream, each with its event time.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct TimedRows {
     pub rows: Columns,
     pub times: Vec<Time>,

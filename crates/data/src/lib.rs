@@ -5,6 +5,7 @@
 //! a program publishes its readings so, and gets its reports so.
 
 mod changes;
+pub mod codec;
 mod columns;
 mod diagnostic;
 mod rows;

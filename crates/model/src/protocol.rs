@@ -62,6 +62,10 @@ pub struct StreamWork {
     pub since: Time,
     /// Only the rows with this event time or a later one.
     pub from: Time,
+    /// A live stream also gives the spooled rows that arrived before `since`, and none of those is
+    /// late. If its spool does not reach back to `from`, a lost [`Gap`] says up to when rows are
+    /// lacking. From [`Time::START`] it gives whatever is there, and no such gap.
+    pub history: bool,
     /// The work function resumes after the batch that carried this cursor.
     pub resume: Option<Cursor>,
 }
@@ -158,6 +162,9 @@ pub struct Cursor {
     pub incarnation: u64,
     /// Where a replay must begin: the first position that counts in a result not yet sent.
     pub replay: u64,
+    /// The rows before this position have left in partials, even if their panes are still open.
+    #[serde(default)]
+    pub flushed: u64,
     /// The first position that the work function has not seen.
     pub next: u64,
     pub progress: Time,

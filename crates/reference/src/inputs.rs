@@ -64,6 +64,7 @@ impl Inputs {
                 outputs: stream.tables.iter().map(|table| all_columns(table).into()).collect(),
                 since: clock,
                 from: Time::START,
+                history: false,
                 resume: None,
             };
             let subscription = open(Asker::Stream(index), Request::Stream(work));

@@ -51,7 +51,8 @@ impl Published {
         let select = Select { filter: vec![line.clone().bound()], columns: vec![line] };
         let outputs = vec![Output::from(select)];
         let (stream, source, from) = (iri.clone(), *source, Time::START);
-        let work = StreamWork { stream, source, outputs, since, from, resume: None };
+        let work =
+            StreamWork { stream, source, outputs, since, from, history: false, resume: None };
         Ok(Self { heading: heading.named(iri), changes, work })
     }
 }

@@ -168,6 +168,7 @@ impl Feed {
             outputs,
             since: input.since,
             from: input.from,
+            history: false,
             resume: None,
         };
         let reading = (input.offer.clock_at(input.offer.arrived), input.offer.arrived);

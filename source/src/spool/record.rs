@@ -7,7 +7,7 @@
 
 use crate::live::{Timeline, Waiting};
 use crate::stream::position_of;
-use eywa_model::{Gap, Time, TimedRows};
+use eywa_model::{Columns, Gap, Rows, Time, TimedRows};
 use serde::{Deserialize, Serialize};
 use std::io;
 use xxhash_rust::xxh3::xxh3_64;
@@ -41,12 +41,30 @@ pub(crate) struct Notes {
     /// The break in the input that this commit stands for. It takes one position.
     pub gap: Option<Gap>,
     /// The rows that this commit sets aside, because they are far ahead of the clock.
+    #[serde(with = "ByRow")]
     pub aside: TimedRows,
     /// All rows that have been set aside and still wait.
     pub waiting: Option<Waiting>,
     /// The time of a row that jumped ahead, and has not been confirmed.
     pub jump: Option<Time>,
     pub rewind: Option<Rewind>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "TimedRows")]
+struct ByRow {
+    #[serde(serialize_with = "write_rows", deserialize_with = "read_rows")]
+    rows: Columns,
+    times: Vec<Time>,
+    late: Vec<(usize, Time)>,
+}
+
+fn write_rows<S: serde::Serializer>(rows: &Columns, serializer: S) -> Result<S::Ok, S::Error> {
+    Rows::from(rows).serialize(serializer)
+}
+
+fn read_rows<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Columns, D::Error> {
+    Rows::deserialize(deserializer).map(Columns::from)
 }
 
 /// Where a stream's time last started anew.
@@ -89,7 +107,8 @@ pub(super) fn frame(payload: &[u8]) -> io::Result<Vec<u8>> {
 }
 
 pub(super) fn payload(head: &Head, rows: &TimedRows) -> io::Result<Vec<u8>> {
-    postcard::to_stdvec(&(head, &head.notes, rows)).map_err(io::Error::other)
+    postcard::to_stdvec(&(head, &head.notes, Rows::from(&rows.rows), &rows.times, &rows.late))
+        .map_err(io::Error::other)
 }
 
 fn unframe(bytes: &[u8]) -> Option<&[u8]> {
@@ -138,7 +157,7 @@ fn head(payload: &[u8], has_notes: bool) -> Option<(Head, &[u8])> {
 
 /// A frame's rows, if they are what its head says.
 pub(super) fn rows(head: &Head, bytes: &[u8], width: usize) -> Option<TimedRows> {
-    let rows: TimedRows = postcard::from_bytes(bytes).ok()?;
+    let rows = ByRow::deserialize(&mut postcard::Deserializer::from_bytes(bytes)).ok()?;
     let mut positions = (0..rows.rows.len()).map(|row| position_of(&rows, row));
     let aside = &head.notes.aside;
     let sound = rows.rows.width() == width
@@ -163,7 +182,12 @@ mod tests {
         let head = [7, 5, 5, 6, 2, 4, 6, 8, 0, 1, 1, 9, 0, 0];
         let mut written = TimedRows::new(1);
         written.push(Time(4), Time(4), [Value::Int(5)]);
-        let payload = [&head[..], &postcard::to_stdvec(&written).unwrap()].concat();
+        let payload = [
+            &head[..],
+            &postcard::to_stdvec(&(Rows::from(&written.rows), &written.times, &written.late))
+                .unwrap(),
+        ]
+        .concat();
         let mut frames = Frames::new([MAGIC, &[2], &frame(&payload).unwrap()].concat()).unwrap();
         let (head, bytes) = frames.next().unwrap();
         assert_eq!((head.first, head.next, head.checkpoint.as_deref()), (5, 6, Some(&[9][..])));

@@ -107,8 +107,13 @@ impl Start {
     /// Begins at `position` of the log `incarnation`, unless the work function has a cursor in it.
     /// If its cursor is in an earlier log of the same rows' shape, it goes on in this one.
     pub fn new(work: &StreamWork, incarnation: u64, position: u64) -> Result<Self> {
-        let cursor =
-            Cursor { incarnation, replay: position, next: position, progress: Time::START };
+        let cursor = Cursor {
+            incarnation,
+            replay: position,
+            flushed: 0,
+            next: position,
+            progress: Time::START,
+        };
         let fresh = Self { cursor, since: work.since, from: work.from, dropped: 0 };
         match work.resume {
             None => Ok(fresh),

@@ -51,7 +51,15 @@ fn ask(network: &Network) -> Asked {
         }
     };
     let (outputs, since, from) = (vec![Select::of_columns([1]).into()], Time::START, Time::START);
-    let work = StreamWork { stream: STREAM.into(), source, outputs, since, from, resume: None };
+    let work = StreamWork {
+        stream: STREAM.into(),
+        source,
+        outputs,
+        since,
+        from,
+        history: false,
+        resume: None,
+    };
     Asked::stream(network, &work)
 }
 

@@ -162,7 +162,15 @@ pub fn column(sources: &dyn Sources, name: &str) -> Expr {
 
 pub fn work(node: &Node, output: impl Into<Output>) -> StreamWork {
     let (since, from, outputs) = (Time::START, Time::START, vec![output.into()]);
-    StreamWork { stream: STREAM.into(), source: node.id(), outputs, since, from, resume: None }
+    StreamWork {
+        stream: STREAM.into(),
+        source: node.id(),
+        outputs,
+        since,
+        from,
+        history: false,
+        resume: None,
+    }
 }
 
 pub fn select(filter: impl Into<Vec<Expr>>, columns: impl Into<Vec<Expr>>) -> Select {

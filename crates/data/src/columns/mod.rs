@@ -14,7 +14,6 @@ pub use row_set::RowSet;
 pub use vector::{Cells, Vector};
 
 use crate::{Rows, Value};
-use serde::{Deserialize, Serialize};
 use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
@@ -24,8 +23,7 @@ pub const NO_ROW: u32 = u32::MAX;
 
 /// Rows of equal width, as one vector for each column. The width may be zero: such rows still
 /// count. A clone shares the vectors, until one of the two is changed.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(from = "Rows", into = "Rows")]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Columns {
     len: usize,
     vectors: Vec<Arc<Vector>>,

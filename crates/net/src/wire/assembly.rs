@@ -1,8 +1,8 @@
 //! Puts a batch or an answer together from its blocks, and checks it against what was asked for.
 
-use super::dictionaries::Received;
-use super::{Block, End};
+use super::End;
 use eywa_model::TimedRows;
+use eywa_model::codec::{Block, Decoder};
 use eywa_model::{Batch, Changes, Diagnostic, Output, Reply, Request, Result};
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ const MAX_REPLY: usize = 256 << 20;
 pub struct Assembly {
     outputs: BTreeMap<usize, TimedRows>,
     memory: usize,
-    received: Received,
+    decoder: Decoder,
 }
 
 impl Assembly {
@@ -27,8 +27,7 @@ impl Assembly {
         self.memory += bytes;
         for (output, block) in blocks {
             let width = width(request, output).ok_or_else(malformed)?;
-            let (rows, memory) =
-                block.unpack((output, width), &mut self.received).ok_or_else(malformed)?;
+            let (rows, memory) = self.decoder.decode(block, output, width).ok_or_else(malformed)?;
             self.append(output, rows, memory)?;
         }
         let Some(end) = end else { return Ok(None) };
@@ -40,8 +39,7 @@ impl Assembly {
             }
             (Request::Graph(work), End::Answer { complete }) => {
                 let all = outputs.remove(&0).unwrap_or_else(|| TimedRows::new(work.plan.width()));
-                let counts = all.times.into_iter().map(|count| count.0).collect();
-                Reply::Answer { changes: Changes { rows: all.rows, counts }, complete }
+                Reply::Answer { changes: Changes::times_as_counts(all), complete }
             }
             _ => return Err(malformed()),
         }))

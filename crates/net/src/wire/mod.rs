@@ -1,10 +1,6 @@
 //! The messages on the direct link between a client and a source.
 
 mod assembly;
-mod block;
-mod column;
-mod dictionaries;
-mod integers;
 mod pack;
 #[cfg(test)]
 mod tests;
@@ -12,9 +8,9 @@ mod tests;
 pub use assembly::Assembly;
 pub use pack::Packer;
 
-use block::Block;
 use eywa_link::{Name, Topic};
-use eywa_model::{Batch, Description, Diagnostic, Iri, SourceId, Time};
+use eywa_model::codec::Block;
+use eywa_model::{Batch, Cursor, Description, Diagnostic, Gap, Iri, SourceId, Time, TimedRows};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
@@ -66,9 +62,22 @@ pub enum Part {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum End {
-    /// Without its outputs.
-    Batch(Batch),
-    Answer {
-        complete: bool,
-    },
+    Batch(#[serde(with = "WithoutOutputs")] Batch),
+    Answer { complete: bool },
+}
+
+/// A batch's outputs come only as blocks, whose size is counted before the next is unpacked.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Batch")]
+struct WithoutOutputs {
+    #[serde(skip)]
+    outputs: Vec<(usize, TimedRows)>,
+    cursor: Cursor,
+    span: Option<(Time, Time)>,
+    clock: Option<Time>,
+    late: Vec<(Time, u64)>,
+    dropped: u64,
+    gaps: Vec<Gap>,
+    rewound: Option<Time>,
+    has_ended: bool,
 }

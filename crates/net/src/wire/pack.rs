@@ -1,17 +1,14 @@
 //! Turns a node's reply into frames, each within the limit.
 
-use super::dictionaries::Sent;
-use super::{Block, End, MAX_FRAME, Part, RequestId, ToClient};
+use super::{End, MAX_FRAME, Part, RequestId, ToClient};
 use eywa_link::encode;
-use eywa_model::{Cells, Diagnostic, Reply, Time, TimedRows, Value, Vector};
-
-/// A block of several rows takes no more memory than this, and a frame is closed once its blocks do.
-const FULL: usize = MAX_FRAME / 8;
+use eywa_model::codec::{Block, Encoder};
+use eywa_model::{Diagnostic, Reply, TimedRows};
 
 /// Packs the replies to one request, in their order.
 pub struct Packer {
     id: RequestId,
-    sent: Sent,
+    encoder: Encoder,
     parts: Vec<Part>,
     /// Those of the next part, and the memory of their rows.
     blocks: Vec<(usize, Block)>,
@@ -20,7 +17,7 @@ pub struct Packer {
 
 impl Packer {
     pub fn new(id: RequestId) -> Self {
-        Self { id, sent: Sent::default(), parts: Vec::new(), blocks: Vec::new(), memory: 0 }
+        Self { id, encoder: Encoder::default(), parts: Vec::new(), blocks: Vec::new(), memory: 0 }
     }
 
     pub fn id(&self) -> RequestId {
@@ -58,8 +55,7 @@ impl Packer {
                 End::Batch(batch)
             }
             Reply::Answer { changes, complete } => {
-                let times = changes.counts.into_iter().map(Time).collect();
-                self.add(0, &TimedRows { rows: changes.rows, times, late: Vec::new() });
+                self.add(0, &changes.counts_as_times());
                 End::Answer { complete }
             }
         };
@@ -67,38 +63,15 @@ impl Packer {
         Part::Rows(std::mem::take(&mut self.blocks), Some(end))
     }
 
+    /// A frame is closed once its blocks take as much memory as one block may.
     fn add(&mut self, output: usize, rows: &TimedRows) {
-        let (len, most) = (rows.len(), Block::max_rows(rows.rows.width()));
-        if len == 0 {
-            return;
-        } else if len > most {
-            let slice = |start: usize| rows.slice(start..len.min(start + most));
-            return (0..len).step_by(most).for_each(|start| self.add(output, &slice(start)));
-        }
-        let cells = rows.rows.vectors().iter().map(|vector| memory(vector));
-        let memory = cells.fold(size_of_val(&rows.times[..]), usize::saturating_add);
-        if memory > FULL && len > 1 {
-            self.add(output, &rows.slice(0..len / 2));
-            return self.add(output, &rows.slice(len / 2..len));
-        }
-        self.blocks.push((output, Block::pack(output, rows, &mut self.sent)));
-        self.memory = self.memory.saturating_add(memory);
-        if self.memory >= FULL {
-            self.parts.push(Part::Rows(std::mem::take(&mut self.blocks), None));
-            self.memory = 0;
-        }
-    }
-}
-
-/// Unlike [`Vector::memory`], it is no estimate, so it misses no long text.
-fn memory(vector: &Vector) -> usize {
-    match vector.cells() {
-        Cells::Coded(dictionary, codes) if dictionary.memory() <= FULL / 4 => {
-            dictionary.memory() + size_of_val(&codes[..])
-        }
-        Cells::Coded(..) | Cells::Any(_) => {
-            vector.iter().map(|cell| Value::memory(&cell)).fold(0, usize::saturating_add)
-        }
-        _ => vector.memory(),
+        self.encoder.encode(output, rows, &mut |block, memory| {
+            self.blocks.push((output, block));
+            self.memory = self.memory.saturating_add(memory);
+            if self.memory >= Block::FULL {
+                self.parts.push(Part::Rows(std::mem::take(&mut self.blocks), None));
+                self.memory = 0;
+            }
+        });
     }
 }

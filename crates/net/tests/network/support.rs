@@ -97,12 +97,13 @@ pub fn work(iri: &str, source: u64) -> StreamWork {
         outputs: vec![Select::of_columns([1]).into()],
         since: Time(5),
         from: Time::START,
+        history: false,
         resume: None,
     }
 }
 
 pub fn cursor(next: u64) -> Cursor {
-    Cursor { incarnation: 9, replay: next, next, progress: Time(next as i64) }
+    Cursor { incarnation: 9, replay: next, flushed: 0, next, progress: Time(next as i64) }
 }
 
 pub fn batch(next: u64, text: &str) -> Reply {

@@ -230,6 +230,7 @@ fn counting(offer: &Description) -> Option<StreamWork> {
         outputs: vec![Output { panes, ..Output::default() }],
         since: clock,
         from: if pace == Pace::Played { clock } else { Time::START },
+        history: false,
         resume: None,
     })
 }

@@ -62,6 +62,7 @@ pub fn read_log(node: &Node, name: &str) -> Vec<Logged> {
         outputs: vec![Select::of_columns(0..stream.tables[0].columns.len()).into()],
         since: Time::START,
         from: Time::START,
+        history: false,
         resume: None,
     };
     let (sender, replies) = eywa_clock::channel();

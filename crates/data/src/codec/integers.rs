@@ -5,14 +5,13 @@
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Integers {
-    first: i64,
-    unit: i64,
-    steps: Steps,
+pub enum Integers {
+    Same(i64),
+    Steps { first: i64, unit: i64, steps: Steps },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-enum Steps {
+pub enum Steps {
     Each(Vec<i64>),
     /// Each step with the number of times that it is taken.
     Runs(Vec<(i64, usize)>),
@@ -34,6 +33,9 @@ impl Integers {
                 break;
             }
         }
+        if common == 0 {
+            return Self::Same(first);
+        }
         let unit = i64::try_from(common).unwrap_or(1).max(1);
         let runs = 1 + steps.windows(2).filter(|two| two[0] != two[1]).count();
         let steps = if runs * 2 < steps.len() {
@@ -44,20 +46,25 @@ impl Integers {
             }
             Steps::Each(steps)
         };
-        Self { first, unit, steps }
+        Self::Steps { first, unit, steps }
     }
 
     /// Makes a `cell` of each. `None` unless there are exactly `len`, which the caller has bounded.
     #[inline]
     pub fn unpack<T>(&self, len: usize, cell: impl Fn(i64) -> T) -> Option<Vec<T>> {
+        let (mut value, unit, steps) = match self {
+            Self::Same(value) => {
+                return (len > 0).then(|| (0..len).map(|_| cell(*value)).collect());
+            }
+            Self::Steps { first, unit, steps } => (*first, *unit, steps),
+        };
         let mut values = Vec::with_capacity(len);
-        let mut value = self.first;
         let mut take = |step: i64| {
-            value = value.wrapping_add(step.wrapping_mul(self.unit));
+            value = value.wrapping_add(step.wrapping_mul(unit));
             cell(value)
         };
         values.push(take(0));
-        match &self.steps {
+        match steps {
             Steps::Each(steps) => {
                 (steps.len() < len).then_some(())?;
                 values.extend(steps.iter().map(|&step| take(step)));

@@ -5,7 +5,7 @@
 //! anew with each request, and so after each break.
 
 use super::integers::Integers;
-use eywa_model::{Cells, Dictionary, Value, Vector};
+use crate::{Cells, Dictionary, Value, Vector};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
@@ -38,8 +38,8 @@ enum Forget {
 }
 
 /// What a source knows of the client's dictionaries.
-#[derive(Default)]
-pub struct Sent {
+pub struct Encoder {
+    max_codes: usize,
     columns: HashMap<Slot, SentColumn>,
     codes: usize,
     bytes: usize,
@@ -53,17 +53,35 @@ struct SentColumn {
     bytes: usize,
 }
 
-impl Sent {
+impl Default for Encoder {
+    fn default() -> Self {
+        Self { max_codes: MAX_CODES, columns: HashMap::default(), codes: 0, bytes: 0 }
+    }
+}
+
+impl Encoder {
+    /// One for only so many rows. A few rows are not worth a table of all their dictionary's codes.
+    pub(super) fn for_rows(len: usize) -> Self {
+        const FEW: usize = 32;
+        let max_codes = if len < FEW { 0 } else { len.saturating_mul(FEW).min(MAX_CODES) };
+        Self { max_codes, ..Self::default() }
+    }
+
     /// `None` if the dictionary is too large to keep track of.
-    pub fn pack(&mut self, slot: Slot, dictionary: &Dictionary, codes: &[u32]) -> Option<Coded> {
+    pub(super) fn pack(
+        &mut self,
+        slot: Slot,
+        dictionary: &Dictionary,
+        codes: &[u32],
+    ) -> Option<Coded> {
         let known = self.columns.get(&slot).map_or(0, |column| column.codes.len());
         let needed = *codes.iter().max()? as usize + 1;
-        if needed > known && self.codes - known + needed > MAX_CODES {
+        if needed > known && self.codes - known + needed > self.max_codes {
             return None;
         }
         let mut forget = Forget::Nothing;
         if self.bytes > ENOUGH_BYTES {
-            (*self, forget) = (Self::default(), Forget::All);
+            (*self, forget) = (Self { max_codes: self.max_codes, ..Self::default() }, Forget::All);
         } else if self.columns.get(&slot).is_some_and(|old| !old.dictionary.is(dictionary))
             && let Some(old) = self.columns.remove(&slot)
         {
@@ -100,8 +118,9 @@ impl Sent {
 
 /// A client's dictionaries for one request.
 #[derive(Default)]
-pub struct Received {
+pub struct Decoder {
     columns: HashMap<Slot, ReceivedColumn>,
+    is_unlimited: bool,
     bytes: usize,
 }
 
@@ -112,14 +131,23 @@ struct ReceivedColumn {
     bytes: usize,
 }
 
-impl Received {
+impl Decoder {
+    pub(super) fn unlimited() -> Self {
+        Self { is_unlimited: true, ..Self::default() }
+    }
+
     /// The `len` cells, and the bytes that they would take as values that share no text. `None` if
     /// a code is unknown, or the source wants too much kept.
-    pub fn unpack(&mut self, slot: Slot, coded: Coded, len: usize) -> Option<(Vector, usize)> {
+    pub(super) fn unpack(
+        &mut self,
+        slot: Slot,
+        coded: Coded,
+        len: usize,
+    ) -> Option<(Vector, usize)> {
         match coded.forget {
             Forget::Nothing => {}
             Forget::Own => self.bytes -= self.columns.remove(&slot).map_or(0, |old| old.bytes),
-            Forget::All => *self = Self::default(),
+            Forget::All => (self.columns, self.bytes) = Default::default(),
         }
         let mut memory = 0;
         let column = self.columns.entry(slot).or_insert_with(|| {
@@ -136,7 +164,7 @@ impl Received {
             column.sizes.push(size.try_into().ok()?);
             column.dictionary.push(value);
         }
-        (self.bytes <= MAX_BYTES).then_some(())?;
+        (self.is_unlimited || self.bytes <= MAX_BYTES).then_some(())?;
         let codes = coded.codes.unpack(len, |code| u32::try_from(code).unwrap_or(u32::MAX))?;
         for code in &codes {
             memory = memory.saturating_add(*column.sizes.get(*code as usize)? as usize);

@@ -1,9 +1,9 @@
 //! One or more rows, written column by column.
 
 use super::column::Column;
-use super::dictionaries::{Received, Sent};
+use super::dictionaries::{Decoder, Encoder};
 use super::integers::Integers;
-use eywa_model::{Columns, NO_ROW, Time, TimedRows, Value, Vector};
+use crate::{Cells, Columns, NO_ROW, Time, TimedRows, Value, Vector};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -16,36 +16,71 @@ pub struct Block {
     columns: Vec<Column>,
 }
 
+impl Encoder {
+    /// Cuts the rows of an output into blocks. Each is given with the memory of its rows.
+    pub fn encode(&mut self, output: usize, rows: &TimedRows, give: &mut impl FnMut(Block, usize)) {
+        let (len, most) = (rows.len(), Block::max_rows(rows.rows.width()));
+        if len == 0 {
+            return;
+        } else if len > most {
+            let slice = |start: usize| rows.slice(start..len.min(start + most));
+            return (0..len)
+                .step_by(most)
+                .for_each(|start| self.encode(output, &slice(start), give));
+        }
+        let cells = rows.rows.vectors().iter().map(|vector| memory(vector));
+        let memory = cells.fold(size_of_val(&rows.times[..]), usize::saturating_add);
+        if memory > Block::FULL && len > 1 {
+            self.encode(output, &rows.slice(0..len / 2), give);
+            return self.encode(output, &rows.slice(len / 2..len), give);
+        }
+        give(Block::pack(output, rows, self), memory);
+    }
+}
+
+impl Decoder {
+    /// A block's rows, and the bytes that they would take if no two cells shared their text. `None`
+    /// if the block is not of that width, or its parts do not agree.
+    pub fn decode(
+        &mut self,
+        block: Block,
+        output: usize,
+        width: usize,
+    ) -> Option<(TimedRows, usize)> {
+        block.unpack((output, width), self)
+    }
+}
+
 impl Block {
+    /// A block of several rows takes no more memory than this.
+    pub const FULL: usize = 512 << 10;
+
     /// A run takes few bytes to announce, so the number of rows needs a limit of its own.
-    pub fn max_rows(width: usize) -> usize {
+    fn max_rows(width: usize) -> usize {
         const MAX_CELLS: usize = 1 << 16;
         (MAX_CELLS / width.saturating_add(1)).max(1)
     }
 
-    /// Some rows of an output, with their numbers as times.
-    pub fn pack(output: usize, rows: &TimedRows, sent: &mut Sent) -> Self {
+    fn pack(output: usize, rows: &TimedRows, encoder: &mut Encoder) -> Self {
         let mut columns = Vec::with_capacity(rows.rows.width());
         for (index, vector) in rows.rows.vectors().iter().enumerate() {
             if vector.nulls().is_empty() {
-                columns.push(Column::pack(vector, (output, index), sent));
+                columns.push(Column::pack(vector, (output, index), encoder));
                 continue;
             }
             let present = (0..).zip(vector.nulls()).filter(|(_, is_null)| !**is_null);
             let present: Vec<u32> = present.map(|(row, _)| row).collect();
             columns.push(Column::Nulls(Integers::pack(vector.nulls(), i64::from)));
-            columns.push(Column::pack(&vector.take(&present), (output, index), sent));
+            columns.push(Column::pack(&vector.take(&present), (output, index), encoder));
         }
         let numbers = Integers::pack(&rows.times, |time| time.0);
         Self { len: rows.len(), numbers, late: rows.late.clone(), columns }
     }
 
-    /// The rows, with their numbers as times, and the bytes that they would take if no two cells
-    /// shared their text. `None` if the block is not of that width, or its parts do not agree.
-    pub fn unpack(
+    fn unpack(
         self,
         (output, width): (usize, usize),
-        received: &mut Received,
+        decoder: &mut Decoder,
     ) -> Option<(TimedRows, usize)> {
         let Self { len, numbers, late, columns } = self;
         (len <= Self::max_rows(width)).then_some(())?;
@@ -60,16 +95,29 @@ impl Block {
                 Column::Nulls(nulls) => {
                     let (rows, present) = spread(&nulls.unpack(len, |null| null != 0)?);
                     let (dense, bytes) =
-                        columns.next()?.unpack(present, (output, index), received)?;
+                        columns.next()?.unpack(present, (output, index), decoder)?;
                     (dense.take(&rows), bytes.saturating_add((len - present) * size_of::<Value>()))
                 }
-                column => column.unpack(len, (output, index), received)?,
+                column => column.unpack(len, (output, index), decoder)?,
             };
             vectors.push(vector);
             memory = memory.saturating_add(bytes);
         }
         let rows = TimedRows { rows: Columns::from_vectors(len, vectors), times, late };
         columns.next().is_none().then_some((rows, memory))
+    }
+}
+
+/// Unlike [`Vector::memory`], it is no estimate, so it misses no long text.
+fn memory(vector: &Vector) -> usize {
+    match vector.cells() {
+        Cells::Coded(dictionary, codes) if dictionary.memory() <= Block::FULL / 4 => {
+            dictionary.memory() + size_of_val(&codes[..])
+        }
+        Cells::Coded(..) | Cells::Any(_) => {
+            vector.iter().map(|cell| Value::memory(&cell)).fold(0, usize::saturating_add)
+        }
+        _ => vector.memory(),
     }
 }
 

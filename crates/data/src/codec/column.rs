@@ -1,8 +1,8 @@
 //! The cells of one column in a block.
 
-use super::dictionaries::{Coded, Received, Sent, Slot};
+use super::dictionaries::{Coded, Decoder, Encoder, Slot};
 use super::integers::Integers;
-use eywa_model::{Cells, ExactSum, Time, Value, Vector};
+use crate::{Cells, ExactSum, Time, Value, Vector};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
@@ -25,11 +25,13 @@ pub enum Column {
     Blank,
     /// Not a column, but which rows have no value in the next. That then has only the other rows.
     Nulls(Integers),
+    /// Every row has this value.
+    Same(Value),
 }
 
 impl Column {
     /// `vector` has no marks for nulls.
-    pub fn pack(vector: &Vector, slot: Slot, sent: &mut Sent) -> Self {
+    pub fn pack(vector: &Vector, slot: Slot, encoder: &mut Encoder) -> Self {
         let typed = match vector.cells() {
             _ if vector.is_empty() => Some(Self::Blank),
             Cells::Null(_) => Some(Self::Blank),
@@ -41,7 +43,9 @@ impl Column {
             Cells::Sum(list) => Some(Self::Sum(list.clone())),
             Cells::Decimal(list) => (list.iter().all(|decimal| units(*decimal).is_some()))
                 .then(|| Self::Decimal(Integers::pack(list, |at| units(at).unwrap_or_default()))),
-            Cells::Coded(dictionary, codes) => sent.pack(slot, dictionary, codes).map(Self::Coded),
+            Cells::Coded(dictionary, codes) => {
+                encoder.pack(slot, dictionary, codes).map(Self::Coded)
+            }
             Cells::Any(values) => Some(Self::of_values(values)),
         };
         typed.unwrap_or_else(|| {
@@ -58,16 +62,14 @@ impl Column {
             })
         };
         let picks: Vec<i64> = cells.iter().map(index).collect();
-        Self::Any(values, Integers::pack(&picks, |pick| pick))
+        match <[Value; 1]>::try_from(values) {
+            Ok([value]) => Self::Same(value),
+            Err(values) => Self::Any(values, Integers::pack(&picks, |pick| pick)),
+        }
     }
 
     /// Its `len` cells, and the bytes that they would take as values that share no text.
-    pub fn unpack(
-        self,
-        len: usize,
-        slot: Slot,
-        received: &mut Received,
-    ) -> Option<(Vector, usize)> {
+    pub fn unpack(self, len: usize, slot: Slot, decoder: &mut Decoder) -> Option<(Vector, usize)> {
         let mut bytes = len * size_of::<Value>();
         let cells = match self {
             Self::Int(ints) => Cells::Int(ints.unpack(len, |int| int)?),
@@ -90,7 +92,11 @@ impl Column {
                 bytes = cells.iter().map(Value::memory).fold(0, usize::saturating_add);
                 Cells::Any(cells)
             }
-            Self::Coded(coded) => return received.unpack(slot, coded, len),
+            Self::Same(value) => {
+                bytes = value.memory().saturating_mul(len);
+                Cells::Any(vec![value; len])
+            }
+            Self::Coded(coded) => return decoder.unpack(slot, coded, len),
             Self::Blank => Cells::Null(len),
             Self::Nulls(_) => return None,
         };
