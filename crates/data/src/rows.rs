@@ -1,6 +1,6 @@
 //! Rows of cells in one flat allocation.
 
-use crate::{Diagnostic, Value};
+use crate::{Columns, Diagnostic, Value};
 use serde::{Deserialize, Serialize};
 
 /// Rows of equal width. The width may be zero: such rows still count.
@@ -72,6 +72,23 @@ impl Rows {
     #[inline]
     pub fn push_slice(&mut self, row: &[Value]) {
         self.push(row.iter().cloned());
+    }
+
+    /// Adds the leading cells of some rows of a table that is at least as wide.
+    #[inline]
+    pub fn extend_from(&mut self, table: &Columns, rows: &[u32]) {
+        /// So many rows stay in the cache while one column after the other is filled in.
+        const BLOCK: usize = 256;
+        self.cells.reserve(rows.len() * self.width);
+        for rows in rows.chunks(BLOCK) {
+            let start = self.cells.len();
+            self.cells.extend((0..rows.len() * self.width).map(|_| Value::Null));
+            for (column, vector) in table.vectors()[..self.width].iter().enumerate() {
+                let block = self.cells[start..].chunks_exact_mut(self.width);
+                vector.copy_to(rows, block.map(|row| &mut row[column]));
+            }
+        }
+        self.len += rows.len();
     }
 
     /// Moves all rows of `other`, which has the same width, to the end.

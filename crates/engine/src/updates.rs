@@ -139,8 +139,18 @@ impl Updates {
         if self.counts.iter().all(|count| *count > 0) {
             return Cow::Borrowed(self);
         }
-        let coming = (0..).zip(&self.counts).filter(|(_, count)| **count > 0);
-        Cow::Owned(self.take(&coming.map(|(row, _)| row).collect::<Vec<_>>()))
+        Cow::Owned(self.take(&self.coming()))
+    }
+
+    /// The numbers of the changes that take nothing back.
+    pub fn coming(&self) -> Vec<u32> {
+        let (mut coming, mut len) = (vec![0; self.len()], 0);
+        for (row, count) in (0..).zip(&self.counts) {
+            coming[len] = row;
+            len += usize::from(*count >= 0);
+        }
+        coming.truncate(len);
+        coming
     }
 
     /// Each row once at each time, with the sum of its counts there.
@@ -190,7 +200,22 @@ impl Updates {
 }
 
 impl Picks {
-    #[inline]
+    pub fn with_capacity(len: usize) -> Self {
+        let (rows, counts) = (Vec::with_capacity(len), Vec::with_capacity(len));
+        Self { rows, counts, at: Vec::with_capacity(len) }
+    }
+
+    #[inline(always)]
+    pub fn push_all(&mut self, rows: Range<u32>, count: i64, at: Instant) {
+        if rows.len() == 1 {
+            return self.push(rows.start, count, at);
+        }
+        self.rows.extend(rows);
+        self.counts.resize(self.rows.len(), count);
+        self.at.resize(self.rows.len(), at);
+    }
+
+    #[inline(always)]
     pub fn push(&mut self, row: u32, count: i64, at: Instant) {
         self.rows.push(row);
         self.counts.push(count);
@@ -203,6 +228,11 @@ impl Picks {
     }
 
     pub fn from(self, table: &Columns) -> Updates {
-        Updates { rows: table.take(&self.rows), counts: self.counts, at: self.at }
+        let first = self.rows.first().map_or(0, |first| *first as usize);
+        let span = first..first + self.rows.len();
+        let is_span =
+            span.end <= table.len() && self.rows.iter().copied().eq(first as u32..span.end as u32);
+        let rows = if is_span { table.slice(span) } else { table.take(&self.rows) };
+        Updates { rows, counts: self.counts, at: self.at }
     }
 }

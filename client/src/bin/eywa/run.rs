@@ -6,7 +6,7 @@ use crate::meter::Meter;
 use crate::screen::{self, Outcome, Stop};
 use clap::{Args, ValueEnum};
 use eywa::{Diagnostic, Event, Heading, Node, Options, Query, Report, Session, Sources};
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -106,7 +106,7 @@ pub fn compiled(
         waker.wake();
     })?;
     let register = |(index, query)| (session.register(query, options.clone()), index);
-    let indices: HashMap<_, _> = queries.into_iter().enumerate().map(register).collect();
+    let indices: BTreeMap<_, _> = queries.into_iter().enumerate().map(register).collect();
     let mut meter = Meter::new(node);
     while !session.is_empty() && !stopped.load(Ordering::Relaxed) && most > 0 {
         let mut outcome = Ok(());

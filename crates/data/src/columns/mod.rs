@@ -171,6 +171,12 @@ impl Columns {
         self.vectors.iter().zip(&other.vectors).all(|(own, other)| own.same(row, other, other_row))
     }
 
+    /// Whether each of these `rows` has the same terms as its partner in `other_rows`.
+    pub fn are_same(&self, rows: &[u32], other: &Self, other_rows: &[u32]) -> bool {
+        let mut pairs = self.vectors.iter().zip(&other.vectors);
+        pairs.all(|(own, other)| own.are_same(rows, other, other_rows))
+    }
+
     /// The bytes that the cells take, as if they shared their text with no others.
     pub fn memory(&self) -> usize {
         self.vectors.iter().map(|vector| vector.memory()).sum()

@@ -60,6 +60,9 @@ impl RowSet {
 
     /// The number of each of these rows. Those that are new are added.
     pub fn intern(&mut self, rows: &Columns) -> Vec<u32> {
+        if rows.width() == 0 && rows.len() > 1 {
+            return vec![self.intern(&rows.slice(0..1))[0]; rows.len()];
+        }
         // New rows are copied in by column afterwards. Until then they are compared where they are.
         let (mut added, mut numbers) = (Vec::new(), Vec::with_capacity(rows.len()));
         for (row, hash) in hashes(rows) {

@@ -375,6 +375,41 @@ impl Vector {
         self.same_value(row, other, other_row)
     }
 
+    /// Whether each of these `rows` is the [same](Self::same) as its partner in `other_rows`.
+    pub(super) fn are_same(&self, rows: &[u32], other: &Self, other_rows: &[u32]) -> bool {
+        let pairs = || rows.iter().zip(other_rows).map(|(a, b)| (*a as usize, *b as usize));
+        let are_identical = self.nulls.is_empty()
+            && other.nulls.is_empty()
+            && match (&self.cells, &other.cells) {
+                (Cells::Double(a), Cells::Double(b)) => {
+                    pairs().all(|(i, j)| a[i].to_bits() == b[j].to_bits())
+                }
+                cells => both!(cells, (a, b) => pairs().all(|(i, j)| a[i] == b[j]), _ => false),
+            };
+        are_identical || pairs().all(|(row, other_row)| self.same(row, other, other_row))
+    }
+
+    /// Writes the cells with these numbers over values that own no memory.
+    #[inline]
+    pub(crate) fn copy_to<'a>(&self, rows: &[u32], places: impl Iterator<Item = &'a mut Value>) {
+        #[inline(always)]
+        fn fill<'a>(
+            rows: &[u32],
+            places: impl Iterator<Item = &'a mut Value>,
+            value: impl Fn(usize) -> Value,
+        ) {
+            for (row, place) in rows.iter().zip(places) {
+                std::mem::forget(std::mem::replace(place, value(*row as usize)));
+            }
+        }
+        match (&self.cells, self.nulls.is_empty()) {
+            (Cells::Int(list), true) => fill(rows, places, |row| Value::Int(list[row])),
+            (Cells::Double(list), true) => fill(rows, places, |row| Value::Double(list[row])),
+            (Cells::DateTime(list), true) => fill(rows, places, |row| Value::DateTime(list[row])),
+            _ => fill(rows, places, |row| self.get(row)),
+        }
+    }
+
     fn same_value(&self, row: usize, other: &Self, other_row: usize) -> bool {
         match (&self.cells, &other.cells) {
             (Cells::Sum(a), Cells::Sum(b)) if self.nulls.is_empty() && other.nulls.is_empty() => {

@@ -189,23 +189,23 @@ impl Gathered {
     pub fn add(
         &mut self,
         changes: &Updates,
-        mut rows: Range<usize>,
+        rows: Range<usize>,
         is_tick: bool,
     ) -> Result<(), Overflow> {
         match &mut self.holding {
             Holding::Arrivals => {
-                return rows.try_for_each(|row| {
-                    repeat(&changes.rows, row, changes.counts[row], self.limit, &mut self.rows)
-                });
+                self.numbers.clear();
+                self.numbers.extend(rows.start as u32..rows.end as u32);
+                let count = |row: u32| changes.counts[row as usize];
+                repeat(&changes.rows, &self.numbers, count, self.limit, &mut self.rows)?;
             }
             Holding::Whole(keys) if is_tick => {
                 self.numbers.clear();
                 self.numbers.extend(rows.start as u32..rows.end as u32);
                 self.order.sort(keys, &changes.rows, &mut self.numbers, usize::MAX);
                 self.rows.clear();
-                for row in self.numbers.iter().map(|row| *row as usize) {
-                    repeat(&changes.rows, row, changes.counts[row], self.limit, &mut self.rows)?;
-                }
+                let count = |row: u32| changes.counts[row as usize];
+                repeat(&changes.rows, &self.numbers, count, self.limit, &mut self.rows)?;
             }
             Holding::Whole(_) => {}
             Holding::Net(net) => {
@@ -277,9 +277,7 @@ impl Gathered {
         let has_hidden_keys =
             program.identity < program.plan.width() && program.shows != Shows::All;
         if !has_hidden_keys || matches!(program.form, Form::Construct { by_triples: true, .. }) {
-            return self.numbers.iter().try_for_each(|row| {
-                repeat(table, *row as usize, count(*row), self.limit, &mut self.rows)
-            });
+            return repeat(table, &self.numbers, count, self.limit, &mut self.rows);
         }
         // A row whose sort key alone has changed is neither new nor gone.
         let (identities, mut kinds) =
@@ -294,7 +292,7 @@ impl Gathered {
         {
             let shown = left[kind as usize].clamp(0, count(*row));
             left[kind as usize] -= shown;
-            repeat(table, *row as usize, shown, self.limit, &mut self.rows)?;
+            repeat(table, &[*row], |_| shown, self.limit, &mut self.rows)?;
         }
         Ok(())
     }
@@ -343,20 +341,32 @@ impl Gathered {
     }
 }
 
-/// Adds the leading cells of a row so many times.
+/// Adds the leading cells of some rows of a table, each as often as its count says.
 #[inline]
 fn repeat(
     table: &Columns,
-    row: usize,
-    count: i64,
+    numbers: &[u32],
+    count: impl Fn(u32) -> i64,
     limit: usize,
     rows: &mut Rows,
 ) -> Result<(), Overflow> {
-    for _ in 0..count {
-        rows.push(table.vectors()[..rows.width()].iter().map(|vector| vector.get(row)));
-        if size_of_val(rows.cells()) + rows.len() > limit {
-            return Err(Overflow);
-        }
+    let copies = |row: &u32| usize::try_from(count(*row)).unwrap_or(0);
+    let are_single = numbers.iter().all(|row| count(*row) == 1);
+    let added = if are_single {
+        numbers.len()
+    } else {
+        numbers.iter().map(copies).fold(0, usize::saturating_add)
+    };
+    let each = rows.width() * size_of::<Value>() + 1;
+    if added.saturating_add(rows.len()).saturating_mul(each) > limit {
+        return Err(Overflow);
+    }
+    if are_single {
+        rows.extend_from(table, numbers);
+    } else {
+        let mut all = Vec::with_capacity(added);
+        numbers.iter().for_each(|row| all.extend(std::iter::repeat_n(*row, copies(row))));
+        rows.extend_from(table, &all);
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! UNION, and the instants of several inputs together.
 
 use super::{Operator, Slice, Stepped};
-use crate::updates::Updates;
+use crate::updates::{Instant, Updates};
 
 pub(crate) struct Union;
 
@@ -43,10 +43,22 @@ impl Operator for Beats {
 }
 
 /// The instants at which any of them changes, in order.
-pub(super) fn instants_of(inputs: &[&Updates]) -> Vec<crate::updates::Instant> {
-    let mut all: Vec<_> =
-        inputs.iter().flat_map(|input| input.instants().map(|(at, _)| at)).collect();
-    all.sort();
-    all.dedup();
+pub(super) fn instants_of(inputs: &[&Updates]) -> Vec<Instant> {
+    inputs.iter().fold(Vec::new(), |all, input| merged(&all, &input.at))
+}
+
+/// The instants of two ascending lists, each once.
+fn merged<'a>(mut a: &'a [Instant], mut b: &'a [Instant]) -> Vec<Instant> {
+    let mut all = Vec::new();
+    while let Some(&at) = a.first().into_iter().chain(b.first()).min() {
+        all.push(at);
+        for list in [&mut a, &mut b] {
+            while let [first, rest @ ..] = *list
+                && *first == at
+            {
+                *list = rest;
+            }
+        }
+    }
     all
 }

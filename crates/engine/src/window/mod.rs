@@ -5,4 +5,5 @@ mod store;
 mod time;
 
 pub(crate) use count::CountWindow;
+pub(crate) use store::Store;
 pub(crate) use time::TimeWindow;

@@ -1,9 +1,9 @@
-//! A window's rows by column, each in a slot until it is freed.
+//! Rows by column, each in a slot until it is freed.
 
 use eywa_model::Columns;
 use std::collections::VecDeque;
 
-pub(super) struct Store {
+pub(crate) struct Store {
     rows: Columns,
     /// They are used again in the order in which they were freed, which keeps rows side by side.
     free: VecDeque<u32>,

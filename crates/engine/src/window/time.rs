@@ -1,60 +1,104 @@
-//! Sliding and stepped windows. Both give each row an instant to come and an instant to go.
+//! Sliding and stepped windows. Both give each row a time to come and a time to go.
+//!
+//! The rows lie in the order in which they were pushed. Neighbours that come and go together, as
+//! those of one pane do, are scheduled as one cohort.
 
-use super::store::Store;
 use crate::updates::{Instant, Picks, Updates};
-use eywa_model::{Changes, Duration, Step, Time, TimedRows};
+use eywa_model::{Changes, Columns, Duration, Step, Time, TimedRows};
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
+use std::ops::Range;
 
 pub(crate) struct TimeWindow {
     range: Duration,
     step: Option<Step>,
     /// Whether it says when rows go. One in a batch plan does not.
     retracts: bool,
-    store: Store,
+    rows: Columns,
+    /// How many of the `rows` have gone. They are removed once they are the majority.
+    gone: usize,
     coming: Schedule,
     going: Schedule,
-    /// For each slot, when its row will go.
-    goes: Vec<Time>,
 }
 
-/// Slots by time. Nearly all are added in order, and those cost no comparisons.
+/// The rows `start..end`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Cohort {
+    /// When its rows next move: when they come, and after that when they go.
+    due: Time,
+    start: u32,
+    end: u32,
+    goes: Time,
+}
+
+/// Cohorts by time. Nearly all are added in order, and those cost no comparisons.
 #[derive(Default)]
 struct Schedule {
-    ordered: VecDeque<(Time, u32)>,
-    stragglers: BinaryHeap<Reverse<(Time, u32)>>,
+    ordered: VecDeque<Cohort>,
+    stragglers: BinaryHeap<Reverse<Cohort>>,
+}
+
+impl Cohort {
+    #[inline]
+    fn rows(&self) -> Range<u32> {
+        self.start..self.end
+    }
 }
 
 impl Schedule {
     #[inline]
-    fn push(&mut self, time: Time, slot: u32) {
-        match self.ordered.back() {
-            Some((last, _)) if *last > time => self.stragglers.push(Reverse((time, slot))),
-            _ => self.ordered.push_back((time, slot)),
+    fn push(&mut self, new: Cohort) {
+        match self.ordered.back_mut() {
+            Some(last) if last.due > new.due => self.stragglers.push(Reverse(new)),
+            Some(last) if (last.due, last.goes, last.end) == (new.due, new.goes, new.start) => {
+                last.end = new.end;
+            }
+            _ => self.ordered.push_back(new),
         }
     }
 
     #[inline]
     fn next(&self) -> Time {
-        let ordered = self.ordered.front().map_or(Time::END, |(time, _)| *time);
-        self.stragglers.peek().map_or(ordered, |Reverse((time, _))| ordered.min(*time))
+        let ordered = self.ordered.front().map_or(Time::END, |first| first.due);
+        self.stragglers.peek().map_or(ordered, |Reverse(first)| ordered.min(first.due))
     }
 
-    /// Takes a slot that is due at `time`, before which none is.
+    /// Takes a cohort that is due at `time`, before which none is.
     #[inline]
-    fn pop(&mut self, time: Time) -> Option<u32> {
-        if let Some((_, slot)) = self.ordered.pop_front_if(|(own, _)| *own == time) {
-            return Some(slot);
+    fn pop(&mut self, time: Time) -> Option<Cohort> {
+        if let Some(first) = self.ordered.pop_front_if(|first| first.due == time) {
+            return Some(first);
         }
-        self.stragglers.peek().filter(|Reverse((own, _))| *own == time)?;
-        self.stragglers.pop().map(|Reverse((_, slot))| slot)
+        self.stragglers.peek().filter(|Reverse(first)| first.due == time)?;
+        self.stragglers.pop().map(|Reverse(first)| first)
     }
 
-    fn slots(&self) -> impl Iterator<Item = u32> {
-        self.ordered
-            .iter()
-            .chain(self.stragglers.iter().map(|Reverse(entry)| entry))
-            .map(|(_, slot)| *slot)
+    /// The time by which about this many rows are due, or `Time::END`.
+    fn time_after(&self, rows: usize) -> Time {
+        let Some(first) = self.ordered.front() else { return Time::END };
+        let last = first.start as usize + rows;
+        let before = self.ordered.partition_point(|cohort| cohort.end as usize <= last);
+        self.ordered.get(before).map_or(Time::END, |cohort| cohort.due)
+    }
+
+    fn cohorts(&self) -> impl Iterator<Item = &Cohort> {
+        self.ordered.iter().chain(self.stragglers.iter().map(|Reverse(cohort)| cohort))
+    }
+
+    /// Adds its rows to `kept`, and knows them by their places there from then on.
+    fn renumber(&mut self, kept: &mut Vec<u32>) {
+        let mut stragglers = std::mem::take(&mut self.stragglers).into_sorted_vec();
+        let in_order = stragglers.iter_mut().rev().map(|Reverse(cohort)| cohort);
+        for cohort in self.ordered.iter_mut().chain(in_order) {
+            let start = kept.len() as u32;
+            kept.extend(cohort.rows());
+            (cohort.start, cohort.end) = (start, kept.len() as u32);
+        }
+        self.stragglers = stragglers.into();
+    }
+
+    fn len(&self) -> usize {
+        self.ordered.len() + self.stragglers.len()
     }
 }
 
@@ -74,15 +118,13 @@ impl NextStep {
 
 impl TimeWindow {
     pub fn new(width: usize, range: Duration, step: Option<Step>, retracts: bool) -> Self {
-        let (coming, going, goes) = Default::default();
-        Self { range, step, retracts, store: Store::new(width), coming, going, goes }
+        let (coming, going) = Default::default();
+        Self { range, step, retracts, rows: Columns::new(width), gone: 0, coming, going }
     }
 
     /// Queues rows. None comes before `frontier`, since the instants before it are over.
     pub fn push(&mut self, rows: &TimedRows, frontier: Time) {
         let [mut come, mut go] = [(); 2].map(|()| NextStep(self.step, Time::START));
-        let (mut kept, mut moves) =
-            (Vec::with_capacity(rows.len()), Vec::with_capacity(rows.len()));
         let mut late = rows.late.iter().peekable();
         for (row, &time) in rows.times.iter().enumerate() {
             let due = late
@@ -93,18 +135,14 @@ impl TimeWindow {
             let comes =
                 if due <= on_time { on_time } else { self.step.map_or(due, |step| step.ceil(due)) };
             if comes < goes {
-                kept.push(row as u32);
-                moves.push((comes, goes));
+                let start = (self.rows.len() + row) as u32;
+                self.coming.push(Cohort { due: comes, start, end: start + 1, goes });
+            } else {
+                self.gone += 1;
             }
         }
-        let slots = self.store.insert(&rows.rows, kept.iter().copied());
-        if self.retracts {
-            self.goes.resize(self.store.rows().len(), Time::END);
-        }
-        for (slot, (comes, goes)) in slots.into_iter().zip(moves) {
-            self.coming.push(comes, slot);
-            self.goes.get_mut(slot as usize).into_iter().for_each(|own| *own = goes);
-        }
+        self.rows.append(&rows.rows);
+        self.remove_gone();
     }
 
     /// The next time at which a row comes or goes, or `Time::END`.
@@ -115,45 +153,57 @@ impl TimeWindow {
 
     /// The time by which about this many rows have come or have gone, or `Time::END`.
     pub fn time_after(&self, rows: usize) -> Time {
-        let nth =
-            |schedule: &Schedule| schedule.ordered.get(rows).map_or(Time::END, |(time, _)| *time);
-        nth(&self.coming).min(nth(&self.going))
+        self.coming.time_after(rows).min(self.going.time_after(rows))
     }
 
     /// Gives its changes before `until`. At each instant, the rows that go are first.
     pub fn advance(&mut self, until: Instant) -> Updates {
-        let (mut out, mut gone) = (Picks::default(), Vec::new());
+        let mut out = Picks::default();
         loop {
             let at = Instant::first(self.next_change());
             if at >= until || at.time == Time::END {
                 break;
             }
-            while let Some(slot) = self.going.pop(at.time) {
-                out.push(slot, -1, at);
-                gone.push(slot);
+            while let Some(cohort) = self.going.pop(at.time) {
+                out.push_all(cohort.rows(), -1, at);
+                self.gone += cohort.rows().len();
             }
-            while let Some(slot) = self.coming.pop(at.time) {
-                out.push(slot, 1, at);
-                match self.goes.get(slot as usize) {
-                    Some(goes) => self.going.push(*goes, slot),
-                    None => gone.push(slot),
+            while let Some(cohort) = self.coming.pop(at.time) {
+                out.push_all(cohort.rows(), 1, at);
+                if self.retracts {
+                    self.going.push(Cohort { due: cohort.goes, ..cohort });
+                } else {
+                    self.gone += cohort.rows().len();
                 }
             }
         }
-        let out = out.from(self.store.rows());
-        self.store.free(gone);
-        if self.store.len() == 0 {
-            (self.coming, self.going, self.goes) = Default::default();
-        }
+        let out = out.from(&self.rows);
+        self.remove_gone();
         out
+    }
+
+    /// A row is copied only once as many have gone, so this takes constant time for each.
+    fn remove_gone(&mut self) {
+        if self.gone <= self.rows.len() / 2 {
+            return;
+        }
+        let mut kept = Vec::with_capacity(self.rows.len() - self.gone);
+        self.going.renumber(&mut kept);
+        self.coming.renumber(&mut kept);
+        (self.rows, self.gone) = (self.rows.take(&kept), 0);
+        if kept.is_empty() {
+            (self.coming, self.going) = Default::default();
+        }
     }
 
     /// The rows that it holds.
     pub fn contents(&self) -> Changes {
-        self.store.rows().take(&self.going.slots().collect::<Vec<_>>()).into()
+        self.rows.take(&self.going.cohorts().flat_map(Cohort::rows).collect::<Vec<_>>()).into()
     }
 
     pub fn memory(&self) -> usize {
-        self.store.memory() + self.store.len() * (size_of::<(Time, u32)>() + size_of::<Time>())
+        let each = self.rows.memory() / self.rows.len().max(1);
+        each * (self.rows.len() - self.gone)
+            + (self.coming.len() + self.going.len()) * size_of::<Cohort>()
     }
 }

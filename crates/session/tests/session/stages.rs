@@ -157,7 +157,7 @@ fn a_later_copy_sees_no_earlier_row() {
 #[test]
 fn a_window_too_large_for_the_source_goes_on_at_the_client() {
     let rows: Vec<_> = (0..6000).map(|second| format!("{second},a,{}", second % 7)).collect();
-    let more = "labels.kind = 'meter'\n[limits]\nmemory = '300 kB'";
+    let more = "labels.kind = 'meter'\n[limits]\nmemory = '150 kB'";
     let (_folder, node) = file_node(&rows.join(" "), more, &[]);
     let mut rig = Rig::new(node);
     let text = query(&[&[&window("sum", 5001, 100), PERCENT]], "");

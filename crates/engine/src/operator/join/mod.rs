@@ -4,6 +4,8 @@
 mod hash;
 mod index;
 mod lookup;
+mod queue;
+mod side;
 mod threshold;
 
 pub(crate) use hash::HashJoin;
@@ -65,7 +67,22 @@ struct PairFilter {
 }
 
 impl Pairs {
-    #[inline]
+    fn with_capacity(pairs: usize) -> Self {
+        Self { left: Picks::with_capacity(pairs), right: Vec::with_capacity(pairs) }
+    }
+
+    fn append(&mut self, mut later: Self) {
+        if self.len() == 0 {
+            *self = later;
+        } else {
+            self.left.rows.append(&mut later.left.rows);
+            self.left.counts.append(&mut later.left.counts);
+            self.left.at.append(&mut later.left.at);
+            self.right.append(&mut later.right);
+        }
+    }
+
+    #[inline(always)]
     fn push(&mut self, left: u32, right: u32, count: i64, at: Instant) {
         self.left.push(left, count, at);
         self.right.push(right);

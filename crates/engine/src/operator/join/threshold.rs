@@ -7,7 +7,7 @@
 use super::JoinSpec;
 use crate::selector::Projection;
 use eywa_model::{Columns, Comparison, Expr, Function, Value};
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 
 pub(super) struct Threshold {
     /// The value of a left row, and the bound of a right one.
@@ -16,13 +16,17 @@ pub(super) struct Threshold {
     passes_above: bool,
     /// No other filter reads the right side.
     pub is_alone: bool,
-    /// By key, by the place of the value, and by number.
-    rows: BTreeSet<(u32, Place, u32)>,
+    /// For each side, the place of each row by its number.
+    places: [Vec<Place>; 2],
+    /// The left rows by key, by the place of the value, and by number. Those that come in that
+    /// order and will go in it, as with the times of readings, need no tree.
+    queue: VecDeque<(u32, Place, u32)>,
+    tree: BTreeSet<(u32, Place, u32)>,
 }
 
 /// Where a value lies, as far as a double can tell.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Place {
+struct Place {
     axis: Axis,
     bits: i64,
 }
@@ -45,6 +49,7 @@ impl Place {
         Self { axis, bits: if bits < 0 { bits ^ i64::MAX } else { bits } }
     }
 
+    #[inline]
     fn of(value: &Value) -> Self {
         match (value.as_double(), value.as_time()) {
             (Some(number), _) if number.is_finite() => Self::new(Axis::Number, number),
@@ -92,26 +97,65 @@ impl Threshold {
                 ],
                 passes_above: matches!(how, Comparison::Greater | Comparison::GreaterOrEqual),
                 is_alone: spec.filter.iter().filter(|other| reads_right(other)).count() == 1,
-                rows: BTreeSet::new(),
+                places: Default::default(),
+                queue: VecDeque::new(),
+                tree: BTreeSet::new(),
             })
         })
     }
 
-    /// The places of the values or the bounds of one side's rows.
-    pub fn places(&mut self, side: usize, rows: &Columns) -> Vec<Place> {
-        self.sides[side].apply(rows).vectors()[0].iter().map(|value| Place::of(&value)).collect()
+    /// Notes the places of the `kept` rows of one side, or of all, which have these `numbers`.
+    pub fn place(
+        &mut self,
+        side: usize,
+        rows: &Columns,
+        kept: Option<&[u32]>,
+        numbers: impl Iterator<Item = u32>,
+    ) {
+        let (values, places) = (self.sides[side].apply_to(rows, kept, &[]), &mut self.places[side]);
+        for (row, value) in numbers.zip(values.vectors()[0].iter()) {
+            places.resize(places.len().max(row as usize + 1), Place::default());
+            places[row as usize] = Place::of(&value);
+        }
     }
 
-    pub fn insert(&mut self, key: u32, place: Place, row: u32) {
-        self.rows.insert((key, place, row));
+    /// Adds a left row. `goes_in_order` promises that all earlier ones will go before it.
+    #[inline]
+    pub fn insert(&mut self, key: u32, row: u32, goes_in_order: bool) {
+        let place = self.places[0][row as usize];
+        if goes_in_order && self.queue.back().is_none_or(|last| (last.0, last.1) <= (key, place)) {
+            self.queue.push_back((key, place, row));
+        } else {
+            self.tree.insert((key, place, row));
+        }
     }
 
-    pub fn remove(&mut self, key: u32, place: Place, row: u32) {
-        self.rows.remove(&(key, place, row));
+    #[inline]
+    pub fn remove(&mut self, key: u32, row: u32) {
+        if self.queue.pop_front_if(|(_, _, first)| *first == row).is_none() {
+            self.tree.remove(&(key, self.places[0][row as usize], row));
+        }
     }
 
-    /// Adds to `found` the left rows that may pass this bound.
-    pub fn passing(&self, key: u32, bound: Place, found: &mut Vec<u32>) {
+    /// Removes all left rows.
+    pub fn clear(&mut self) {
+        (self.queue, self.tree) = Default::default();
+    }
+
+    /// False if the left row is sure to fail the bound of the right one.
+    #[inline]
+    pub fn may_pass(&self, left: u32, right: u32) -> bool {
+        let (value, bound) = (self.places[0][left as usize], self.places[1][right as usize]);
+        match value.axis == bound.axis && bound.is_on_axis() {
+            true if self.passes_above => value >= bound.widened(-1.0),
+            true => value <= bound.widened(1.0),
+            false => true,
+        }
+    }
+
+    /// Adds to `found` the left rows that may pass the bound of this right one.
+    pub fn passing(&self, key: u32, right: u32, found: &mut Vec<u32>) {
+        let bound = self.places[1][right as usize];
         let far = Place { bits: if self.passes_above { i64::MAX } else { i64::MIN }, ..bound };
         match bound.axis {
             Axis::None => {}
@@ -123,9 +167,10 @@ impl Threshold {
         }
     }
 
-    /// Adds to `found` the left rows that may pass one of two bounds and not the other. Returns
-    /// false if it cannot tell.
-    pub fn between(&self, key: u32, a: Place, b: Place, found: &mut Vec<u32>) -> bool {
+    /// Adds to `found` the left rows that may pass the bound of one of two right rows and not that
+    /// of the other. Returns false if it cannot tell.
+    pub fn between(&self, key: u32, a: u32, b: u32, found: &mut Vec<u32>) -> bool {
+        let [a, b] = [a, b].map(|right| self.places[1][right as usize]);
         let can_tell = a.axis == b.axis && a.is_on_axis();
         if can_tell {
             self.scan_with_others(key, a.min(b).widened(-1.0), a.max(b).widened(1.0), found);
@@ -140,12 +185,18 @@ impl Threshold {
     }
 
     fn scan(&self, key: u32, first: Place, last: Place, found: &mut Vec<u32>) {
-        found.extend(
-            self.rows.range((key, first, 0)..=(key, last, u32::MAX)).map(|(_, _, row)| *row),
-        );
+        if self.queue.back().is_some_and(|back| (back.0, back.1) >= (key, first)) {
+            let before = self.queue.partition_point(|own| (own.0, own.1) < (key, first));
+            let within = self.queue.range(before..).take_while(|own| (own.0, own.1) <= (key, last));
+            found.extend(within.map(|(_, _, row)| *row));
+        }
+        if !self.tree.is_empty() {
+            let within = self.tree.range((key, first, 0)..=(key, last, u32::MAX));
+            found.extend(within.map(|(_, _, row)| *row));
+        }
     }
 
     pub fn memory(&self) -> usize {
-        self.rows.len() * size_of::<(u32, Place, u32)>()
+        (self.queue.len() + self.tree.len()) * size_of::<(u32, Place, u32, Place)>()
     }
 }
