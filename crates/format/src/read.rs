@@ -75,6 +75,7 @@ impl Line {
         });
         let Self { partial, late, dropped, missing, waiting, .. } = self;
         Ok(Report {
+            corrections: Vec::new(),
             time,
             results,
             removed,

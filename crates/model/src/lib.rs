@@ -21,9 +21,9 @@ pub use description::{
 };
 pub use mapping::{MappedTriple, Mapping, origin};
 pub use prefixes::prefixed;
-pub use program::{Form, Program, Shows, TemplateTerm};
+pub use program::{Form, Program, Revision, Shows, TemplateTerm};
 pub use protocol::{
     Batch, Chunk, Cursor, Gap, GraphWork, Reply, ReplySink, Request, Selector, Sources, StreamWork,
     Subscription,
 };
-pub use report::{Marks, Report, Results};
+pub use report::{Correction, Marks, Report, Results};

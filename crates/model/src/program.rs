@@ -19,6 +19,17 @@ pub struct Program {
     pub clocks: Vec<Plan>,
     /// The query has an aggregate or a negation, so a window that has only just opened would mislead.
     pub needs_full_windows: bool,
+    /// It reports what is new, and no row can take a solution back or change it.
+    pub only_gains: bool,
+}
+
+/// What a query does about the instants that a late row has missed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Revision {
+    /// It gives all results of each such instant again.
+    Corrects,
+    /// It reports the results that it would have had at those instants, as new.
+    Completes,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -72,9 +83,19 @@ impl Program {
             identity: plan.width(),
             order: Vec::new(),
             clocks: Vec::new(),
+            only_gains: false,
             windows,
             plan,
         }
+    }
+
+    /// `None` if past instants stay as they were reported.
+    pub fn revision(&self) -> Option<Revision> {
+        let steps_in_time = |(_, window): &(Iri, Window)| matches!(window, Window::Stepped { .. });
+        if self.shows == Shows::All && self.windows.iter().any(steps_in_time) {
+            return Some(Revision::Corrects);
+        }
+        (self.only_gains && self.reach().is_some()).then_some(Revision::Completes)
     }
 
     /// The plan and the clocks.

@@ -5,10 +5,20 @@ use crate::{Iri, Rows, Time};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Report {
     pub time: Time,
+    /// It is [`Results::NONE`] in a report that is no evaluation.
     pub results: Results,
     /// The results that were removed at this instant, if the query reports removals as well.
     pub removed: Option<Results>,
     pub marks: Marks,
+    /// Earlier instants that late rows had missed, in order.
+    pub corrections: Vec<Correction>,
+}
+
+/// All results of an earlier instant. They replace those that were reported for it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Correction {
+    pub time: Time,
+    pub results: Results,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,7 +46,16 @@ pub struct Marks {
     pub waiting: Vec<Iri>,
 }
 
+impl Report {
+    /// A report that is no evaluation, and so says nothing of the results at its time.
+    pub fn of_marks(time: Time, marks: Marks) -> Self {
+        Self { time, results: Results::NONE, removed: None, marks, corrections: Vec::new() }
+    }
+}
+
 impl Results {
+    pub const NONE: Self = Self::Boolean(None);
+
     pub fn len(&self) -> usize {
         match self {
             Self::Solutions(rows) | Self::Triples(rows) => rows.len(),

@@ -68,7 +68,7 @@ fn evaluate(
             let results = reporter.results(&dataset, time)?;
             let marks = Marks { late: instants.take_late(), ..Marks::default() };
             if (!results.is_empty() || !marks.is_empty())
-                && on_report(Report { time, results, removed: None, marks }).is_break()
+                && on_report(Report { results, ..Report::of_marks(time, marks) }).is_break()
             {
                 return Ok(());
             }

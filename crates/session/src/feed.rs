@@ -266,9 +266,11 @@ impl Feed {
         // Each replays from its own cursor, so it can lose rows that the lead does not.
         if batch.dropped > 0 {
             let leaves: Vec<_> = self.leaves.iter().flatten().collect();
-            circuit.lose(batch, (!self.leads).then_some(&leaves));
+            circuit.lose(batch.dropped, batch.cursor.progress, (!self.leads).then_some(&leaves));
         }
-        circuit.observe(&self.description.iri, batch);
+        batch.span.into_iter().for_each(|span| circuit.see_span(self.stream(), span));
+        batch.gaps.iter().for_each(|gap| circuit.see_gap(self.stream(), *gap));
+        circuit.see_late(self.stream(), &batch.late);
         self.has_ended |= batch.has_ended;
         self.progress = self.progress.max(batch.cursor.progress);
         self.unread.push_back(self.progress);

@@ -8,7 +8,7 @@ use crate::options::{Event, Options};
 use crate::requests::Requester;
 use crate::run::{EventSink, Run, SharingClass};
 use eywa_compile::{CompileOptions, Compiled};
-use eywa_engine::{Circuit, Live, QueryId, Resume, Terms};
+use eywa_engine::{Circuit, LiveTerms, QueryId, QueryTerms, Resume};
 use eywa_model::{
     Changes, Diagnostic, Duration, Iri, Op, Pace, Place, Plan, Program, Result, Selector, SourceId,
     Time,
@@ -60,7 +60,7 @@ pub(crate) struct Handover {
     pub missing: Vec<Iri>,
     /// The instants before this have been reported.
     pub reported: Option<Time>,
-    /// See [`Circuit::results`].
+    /// See [`Circuit::parting`].
     pub results: Option<Changes>,
     pub earliest_row: Option<Time>,
     /// For each stream, the last time at which it started anew and the query followed.
@@ -93,7 +93,7 @@ impl RegistrationTime {
 pub(crate) struct ReadyQuery {
     id: QueryId,
     program: Program,
-    terms: Terms,
+    terms: QueryTerms,
     class: SharingClass,
     inputs: Vec<RunInput>,
     results: Option<Changes>,
@@ -179,7 +179,7 @@ impl Registered {
     /// Notes where its run is, so that another can take over from there.
     pub fn leave(&mut self, id: QueryId, run: &Run) {
         let handover = &mut self.handover;
-        handover.results = run.circuit.results(id);
+        handover.results = run.circuit.parting(id).and_then(|parting| parting.results);
         handover.reported =
             handover.reported.max(Some(run.circuit.frontier()).filter(|time| *time > Time::START));
         handover.earliest_row = handover.earliest_row.or(run.circuit.earliest_row());
@@ -230,16 +230,23 @@ impl Registered {
         };
         let latest = inputs.iter().filter(follows_clock).map(|input| input.since).max();
         self.handover.since = self.handover.since.or(latest);
-        let live = self.handover.since.map(|since| Live {
+        let live = self.handover.since.map(|since| LiveTerms {
+            has_history: false,
             since,
             partial: self.options.partial,
-            beside_recorded: !inputs.iter().all(|input| follows_clock(&input)),
+            has_earlier_rows: !inputs.iter().all(|input| follows_clock(&input)),
         });
         let (memory_limit, has_members) =
             (self.options.memory_limit, inputs.iter().any(|input| input.is_member));
         // Members come and go, and time can start anew.
         let keeps_results = has_members || live.is_some();
-        let mut terms = Terms { live, resume: None, memory_limit, keeps_results };
+        let mut terms = QueryTerms {
+            live,
+            memory_limit,
+            keeps_results,
+            has_late_rows: true,
+            ..QueryTerms::default()
+        };
         if let Some(at) = self.handover.reported {
             // Well into the run, the rows that its windows hold are all that has to be replayed.
             let began = terms
@@ -250,7 +257,7 @@ impl Registered {
                 .reach()
                 .map(|reach| at - reach - Duration(1))
                 .filter(|from| began.is_some_and(|began| began < *from));
-            terms.resume = Some(Resume { at, had_started: from.is_some() });
+            terms.resume = Some(Resume { at, turns: 0, had_started: from.is_some() });
             inputs.iter_mut().for_each(|input| input.from = from.unwrap_or(Time::START));
         }
         let absent = self.note_members(&inputs, &mut |members| emit(id, Event::Members(members)));

@@ -161,7 +161,7 @@ impl Run {
         let limit = clock.map_or(progress, |clock| progress.min(clock.next()));
         self.has_work = !self.circuit.advance(limit, &mut |id, outcome| match outcome {
             Outcome::Report(report) => emit(id, Event::Report(report)),
-            Outcome::Failed(why) => emit(id, Event::Failed(why)),
+            Outcome::Stopped(..) => emit(id, Event::Failed(Diagnostic::new("the query needs more than its memory limit").help("narrow its windows, tie its patterns together by a variable, or raise --memory-limit"))),
         });
         let frontier = self.circuit.frontier();
         // The first beat is for any progress at all.

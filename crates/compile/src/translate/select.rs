@@ -148,12 +148,14 @@ impl Translator<'_> {
             Some(Operator::IStream) | None => Shows::Added,
         };
         let what_is_new = operator.is_none() && !settings.changes;
+        let mut only_gains = false;
         let (projection, form, variables) =
             if let spargebra::Query::Ask { pattern, .. } = &self.query.sparql {
                 (ask(self.subquery(pattern, &context.scope)?.plan), Form::Ask, Vec::new())
             } else {
                 let solutions = self.pattern(clauses.inner, &context)?;
                 let mut whole = what_is_new && !clauses.merges_solutions();
+                only_gains = whole && is_monotone(clauses.inner, true, &solutions.plan);
                 if whole
                     && clauses.order.is_empty()
                     && self.only_gains_new_solutions(clauses.inner, &solutions.plan)
@@ -187,6 +189,7 @@ impl Translator<'_> {
             windows,
             clocks: Vec::new(),
             needs_full_windows,
+            only_gains,
         };
         Ok((program, variables))
     }
@@ -196,18 +199,6 @@ impl Translator<'_> {
     /// A solution of a join of triple patterns is fixed by its triples, so it is new exactly when
     /// one of them is. That needs each triple's coming to show, even where its cells are pruned.
     fn only_gains_new_solutions(&self, pattern: &GraphPattern, plan: &Plan) -> bool {
-        use GraphPattern::*;
-        let is_other = |part: &GraphPattern| {
-            !matches!(
-                part,
-                Bgp { .. }
-                    | Join { .. }
-                    | Graph { .. }
-                    | Service { .. }
-                    | Filter { .. }
-                    | Extend { .. }
-            ) || children(part).1.into_iter().any(has_exists)
-        };
         // Before its first instant, a query beside a live stream lets recorded rows come and go.
         let follows_clock =
             self.catalog.any_pace(|pace| matches!(pace, Pace::Played | Pace::Clocked));
@@ -215,8 +206,21 @@ impl Translator<'_> {
             && self.catalog.any_pace(|pace| matches!(pace, Pace::Recorded | Pace::Data));
         let changes =
             self.catalog.any_pace(|pace| pace != Pace::Recorded) && self.catalog.may_change(plan);
-        !(any_part(pattern, &is_other) || crate::split::is_volatile(plan) || mixed || changes)
+        is_monotone(pattern, false, plan) && !mixed && !changes
     }
+}
+
+/// Whether more triples can only give more solutions. Only a join of triple patterns passes, unless
+/// it may have `alternatives`.
+fn is_monotone(pattern: &GraphPattern, alternatives: bool, plan: &Plan) -> bool {
+    use GraphPattern::*;
+    let is_other = |part: &GraphPattern| match part {
+        Bgp { .. } | Join { .. } | Graph { .. } | Service { .. } => false,
+        Filter { .. } | Extend { .. } => children(part).1.into_iter().any(has_exists),
+        Union { .. } | Values { .. } | Path { .. } => !alternatives,
+        _ => true,
+    };
+    !any_part(pattern, &is_other) && !crate::split::is_volatile(plan)
 }
 
 fn ask(solutions: Plan) -> Selected {

@@ -1,10 +1,11 @@
 //! Moves a circuit through its instants.
 
 use super::sink::Sink;
-use super::{Circuit, Outcome, QueryId};
-use crate::operator::{MAX_COPIES, Slice};
+use super::{Circuit, Outcome, QueryId, Setback};
+use crate::interrupt::Interrupt;
+use crate::operator::Slice;
 use crate::updates::Instant;
-use eywa_model::{Diagnostic, Duration, Time};
+use eywa_model::{Duration, Time};
 
 /// How many changes and reports one call of `advance` works through before it lets others have a turn.
 const BUDGET: usize = 50_000;
@@ -26,11 +27,19 @@ impl Circuit {
     /// Evaluates instants before `progress`. Returns whether it got through them all, and
     /// otherwise has to be called again. At `Time::END` the queries are then finished.
     pub fn advance(&mut self, progress: Time, emit: &mut Emit<'_>) -> bool {
-        let end = Instant::first(if progress == Time::END {
-            self.set_horizons().next()
-        } else {
-            progress
-        });
+        self.advance_under(None, progress, emit)
+    }
+
+    /// As [`advance`](Self::advance), for a caller that has other work to do.
+    pub fn advance_under(
+        &mut self,
+        interrupt: Option<&Interrupt<'_>>,
+        progress: Time,
+        emit: &mut Emit<'_>,
+    ) -> bool {
+        let end = if progress == Time::END { self.set_horizons().next() } else { progress };
+        let last = self.sinks.iter().map(|sink| sink.terms.until).max().unwrap_or(Time::END);
+        let end = Instant::first(end.min(last.next()));
         let mut work = 0;
         let is_through = loop {
             if self.frontier >= self.sealed {
@@ -42,19 +51,22 @@ impl Circuit {
                 self.begin_slice(from, end);
             }
             // A query that is handed over goes on from a time, so none is left half done.
-            if work >= BUDGET && self.frontier.turn == 0 {
+            let is_wanted = || work > 0 && interrupt.is_some_and(Interrupt::wants_yield);
+            if self.frontier.turn == 0 && (work >= BUDGET || is_wanted()) {
                 break false;
             }
             if self.frontier >= self.reached {
-                work += self.run_operators(emit);
+                work += self.run_operators(interrupt, emit);
             }
             work += self.run_sinks(emit);
             self.flow.trim(self.frontier, self.frontier >= self.sealed);
         };
         let shared = self.total_memory();
-        self.fail(emit, |circuit, sink| {
+        self.stop(emit, |circuit, sink| {
             let limit = sink.terms.memory_limit;
-            shared + sink.gathered.memory() > limit && circuit.memory_of(sink) > limit
+            let is_over =
+                shared + sink.gathered.memory() > limit && circuit.memory_of(sink) > limit;
+            is_over.then_some(Setback::OutOfMemory(circuit.open()))
         });
         is_through
     }
@@ -71,17 +83,18 @@ impl Circuit {
         (self.frontier, self.reached, self.sealed) = (from, from, until);
     }
 
-    fn run_operators(&mut self, emit: &mut Emit<'_>) -> usize {
+    fn run_operators(&mut self, interrupt: Option<&Interrupt<'_>>, emit: &mut Emit<'_>) -> usize {
         let limit = self.sinks.iter().map(|sink| sink.terms.memory_limit).max().unwrap_or(0);
         let slice = Slice {
             until: self.sealed,
             skipped: self.skipped,
+            interrupt,
             ..Slice::of_one(self.reached, limit)
         };
         let round = self.flow.round(slice);
         self.reached = round.reached;
         if round.has_failure {
-            self.fail(emit, |circuit, sink| circuit.flow.has_failed(sink.root));
+            self.stop(emit, |circuit, sink| circuit.flow.setback(sink.root));
         }
         round.work
     }
@@ -96,7 +109,9 @@ impl Circuit {
             work += sink.run(&self.flow, from..until, &self.missing, self.skipped, &mut report);
         }
         self.frontier = until;
-        self.fail(emit, |_, sink| sink.has_failed);
+        self.stop(emit, |circuit, sink| {
+            sink.has_failed.then_some(Setback::OutOfMemory(circuit.open()))
+        });
         work
     }
 
@@ -107,22 +122,24 @@ impl Circuit {
                 Some(self.spans.get(stream)?.1 + window.range().unwrap_or(Duration::ZERO))
             });
             sink.horizon = ends.max().map_or(Time::START, |end| end + sink.afterlife);
+            sink.horizon = sink.horizon.min(sink.terms.until);
         }
         self.sinks.iter().map(|sink| sink.horizon).max().unwrap_or(Time::START)
     }
 
-    /// Takes out the queries that have outgrown their limit.
-    fn fail(&mut self, emit: &mut Emit<'_>, has_failed: impl Fn(&Self, &Sink) -> bool) {
-        let mut failed = Vec::new();
-        for sink in self.sinks.iter().filter(|sink| has_failed(self, sink)) {
-            let limit = sink.terms.memory_limit;
-            let error = Diagnostic::new(format!("the query needs more than its memory limit of {limit} bytes, or more than {MAX_COPIES} copies of one solution"))
-                .help("narrow its windows, tie its patterns together by a variable, or raise --memory-limit");
-            sink.queries.iter().for_each(|id| emit(*id, Outcome::Failed(error.clone())));
-            failed.extend(&sink.queries);
+    /// Takes out the queries that cannot go on.
+    fn stop(&mut self, emit: &mut Emit<'_>, setback: impl Fn(&Self, &Sink) -> Option<Setback>) {
+        let mut stopped = Vec::new();
+        for sink in &self.sinks {
+            let Some(setback) = setback(self, sink) else { continue };
+            let parting = sink.parting(self.frontier);
+            sink.queries
+                .iter()
+                .for_each(|id| emit(*id, Outcome::Stopped(setback, parting.clone())));
+            stopped.extend(&sink.queries);
         }
-        if !failed.is_empty() {
-            self.remove(|id| failed.contains(&id));
+        if !stopped.is_empty() {
+            self.remove(|id| stopped.contains(&id));
         }
     }
 }

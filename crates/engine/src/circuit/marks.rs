@@ -85,12 +85,22 @@ impl Marker {
         self.late.is_empty() && self.short.is_empty() && !self.has_loss() && !self.has_untold_loss
     }
 
+    /// Whether rows have been lost, and no report has said so yet.
+    pub fn has_untold_rows(&self) -> bool {
+        (self.has_untold_loss && !self.dropped.is_empty())
+            || self.gaps.iter().any(|(_, gap, is_told)| gap.is_lost && !is_told)
+    }
+
+    /// Counts the late rows that are due by `now`, and forgets them.
+    pub fn take_late(&mut self, now: Time) -> u64 {
+        let due = std::iter::from_fn(|| self.late.pop_front_if(|(due, _)| *due <= now));
+        due.fold(0, |sum, (_, count)| sum.saturating_add(count))
+    }
+
     /// Marks an instant for late and dropped rows. What a replay lacks has to show in a report that
     /// somebody sees, so a loss outlasts the instants that are `silent`.
     pub fn mark_rows(&mut self, now: Time, is_silent: bool, marks: &mut Marks) {
-        while let Some((_, count)) = self.late.pop_front_if(|(due, _)| *due <= now) {
-            marks.late = marks.late.saturating_add(count);
-        }
+        marks.late = self.take_late(now);
         let mut overlapping = 0;
         self.dropped.retain(|loss| {
             if loss.overlaps {

@@ -9,12 +9,13 @@ mod results;
 mod sink;
 mod terms;
 
-pub use terms::{Live, Resume, Terms};
+pub use terms::{LiveTerms, Parting, QueryTerms, Resume};
 
-use crate::dataflow::{Builder, Dataflow};
+use crate::dataflow::{Builder, Dataflow, LeafNamer};
 use crate::operator::Skipped;
 use crate::updates::Instant;
-use eywa_model::{Batch, Changes, Diagnostic, Iri, Plan, Program, Report, Time, TimedRows};
+use crate::window::Saved;
+use eywa_model::{Changes, Gap, Iri, Plan, Program, Report, Time, TimedRows};
 use foldhash::HashMap;
 use sink::Sink;
 
@@ -24,7 +25,16 @@ pub struct QueryId(pub u64);
 pub enum Outcome<'a> {
     Report(&'a Report),
     /// The query has been taken out of the circuit.
-    Failed(Diagnostic),
+    Stopped(Setback, Parting),
+}
+
+/// Why a query cannot go on in its circuit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Setback {
+    /// It has passed its memory limit, on rows from before this time.
+    OutOfMemory(Time),
+    /// The caller's [`Interrupt`](crate::Interrupt) has aborted one of its operators.
+    Aborted,
 }
 
 /// All its queries must have the same streams, and the same count windows in the same order.
@@ -43,7 +53,7 @@ pub struct Circuit {
 }
 
 impl Circuit {
-    pub fn new(queries: impl IntoIterator<Item = (QueryId, Program, Terms)>) -> Self {
+    pub fn new(queries: impl IntoIterator<Item = (QueryId, Program, QueryTerms)>) -> Self {
         let (mut sinks, mut by_plan) = (Vec::<Sink>::new(), HashMap::<Plan, Vec<usize>>::default());
         let mut flow = Builder::default();
         for (id, program, terms) in queries {
@@ -91,7 +101,7 @@ impl Circuit {
     }
 
     /// The first time at which something can still be made to happen.
-    fn open(&self) -> Time {
+    pub fn open(&self) -> Time {
         self.sealed.untouched()
     }
 
@@ -99,9 +109,31 @@ impl Circuit {
         self.sinks.iter().find(|sink| sink.queries.contains(&query))
     }
 
-    /// What the reports of a query add up to, if they tell what goes and its terms say to keep that.
-    pub fn results(&self, query: QueryId) -> Option<Changes> {
-        self.sink(query)?.gathered.results()
+    /// What a query has reported so far.
+    pub fn parting(&self, query: QueryId) -> Option<Parting> {
+        self.sink(query).map(|sink| sink.parting(self.frontier))
+    }
+
+    /// Whether this leaf is filled from a checkpoint, and not by a replay of its last rows alone.
+    /// Ask before it has rows.
+    pub fn saves(&self, leaf: &Plan) -> bool {
+        self.flow.saves(leaf)
+    }
+
+    /// Whether it can be [saved](Self::save) now: it is between two slices, and has told of every loss.
+    pub fn is_at_rest(&self) -> bool {
+        self.frontier == Instant::first(self.open())
+            && !self.sinks.iter().any(|sink| sink.marker.has_untold_rows())
+    }
+
+    /// The windows and operators that have a memory of their own, each under a lasting name.
+    pub fn save(&self, name: &LeafNamer<'_>) -> Vec<(u64, Saved)> {
+        self.flow.save(name)
+    }
+
+    /// Has a new circuit take over what another had saved when this was its frontier.
+    pub fn restore(&mut self, saved: &[(u64, Saved)], frontier: Time, name: &LeafNamer<'_>) {
+        self.flow.restore(saved, frontier - eywa_model::Duration(1), name);
     }
 
     /// Has resumed queries report first how they differ from the results of their earlier runs.
@@ -132,37 +164,60 @@ impl Circuit {
         }
     }
 
-    /// Takes note of what a batch tells about its stream as a whole.
-    pub fn observe(&mut self, stream: &Iri, batch: &Batch) {
-        let (open, mut new_first) = (self.open(), None);
-        if let Some((first, last)) = batch.span {
-            let span = self.spans.entry(stream.clone()).or_insert((Time::END, Time::START));
-            new_first = Some(first).filter(|first| *first < span.0);
-            *span = (span.0.min(first), span.1.max(last));
+    /// Takes note of the times of a stream's earliest and latest rows, before any filter.
+    pub fn see_span(&mut self, stream: &Iri, (first, last): (Time, Time)) {
+        let open = self.open();
+        let span = self.spans.entry(stream.clone()).or_insert((Time::END, Time::START));
+        if first < span.0 {
+            self.sinks.iter_mut().for_each(|sink| sink.see_first_row(stream, first, open));
         }
-        for gap in &batch.gaps {
-            self.sinks.iter_mut().for_each(|sink| sink.marker.see_gap(stream, *gap));
-            self.wake_all(gap.from);
-        }
-        if new_first.is_some() || !batch.late.is_empty() {
-            for sink in &mut self.sinks {
-                new_first.into_iter().for_each(|time| sink.see_first_row(stream, time, open));
-                batch
-                    .late
-                    .iter()
-                    .for_each(|(due, count)| sink.see_late(stream, open.max(*due), *count));
-            }
+        *span = (span.0.min(first), span.1.max(last));
+    }
+
+    /// Marks the next reports for late rows: so many were due at each of these times.
+    pub fn see_late(&mut self, stream: &Iri, late: &[(Time, u64)]) {
+        let open = self.open();
+        for (due, count) in late {
+            self.sinks.iter_mut().for_each(|sink| sink.see_late(stream, open.max(*due), *count));
         }
     }
 
-    /// Marks reports for the rows that a batch has dropped. Of a stream's work functions one counts
-    /// for all queries. Another gives its `leaves`, and its count may be of the same rows.
-    pub fn lose(&mut self, batch: &Batch, leaves: Option<&[&Plan]>) {
+    /// Marks the reports whose windows overlap a break in a stream.
+    pub fn see_gap(&mut self, stream: &Iri, gap: Gap) {
+        self.sinks.iter_mut().for_each(|sink| sink.marker.see_gap(stream, gap));
+        self.wake_all(gap.from);
+    }
+
+    /// The late rows that a query's next report would be marked for, which it then is not.
+    pub fn take_late(&mut self, query: QueryId) -> u64 {
+        let frontier = self.frontier();
+        let sink = self.sinks.iter_mut().find(|sink| sink.queries.contains(&query));
+        sink.map_or(0, |sink| sink.marker.take_late(frontier))
+    }
+
+    /// Marks a query's next report `dropped`, for a correction that it could not make.
+    pub fn lose_correction(&mut self, query: QueryId) {
+        let open = self.open();
+        if let Some(sink) = self.sinks.iter_mut().find(|sink| sink.queries.contains(&query)) {
+            sink.marker.see_loss(1, Time::START, true);
+            sink.agenda.insert(sink.step_from(open).unwrap_or(open));
+        }
+    }
+
+    /// Has every query evaluate this time, whether or not it is one of its instants.
+    pub fn evaluate_at(&mut self, time: Time) {
+        self.sinks.iter_mut().for_each(|sink| _ = sink.agenda.insert(time));
+    }
+
+    /// Marks reports for rows that were dropped before the stream reached this `progress`. Of a
+    /// stream's work functions one counts for all queries. Another gives its `leaves`, and its count
+    /// may be of the same rows.
+    pub fn lose(&mut self, rows: u64, progress: Time, leaves: Option<&[&Plan]>) {
         let open = self.open();
         for sink in &mut self.sinks {
             if leaves.is_none_or(|leaves| self.flow.reads_any(sink.root, leaves)) {
-                let until = batch.cursor.progress + sink.program.span();
-                sink.marker.see_loss(batch.dropped, until, leaves.is_some());
+                let until = progress + sink.program.span();
+                sink.marker.see_loss(rows, until, leaves.is_some());
                 sink.wake(open);
             }
         }

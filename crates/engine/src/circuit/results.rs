@@ -1,8 +1,8 @@
 //! Gathers the changes of a query's plan between two of its instants, and makes results of them.
 
-use super::Terms;
+use super::QueryTerms;
 use crate::bag::Bag;
-use crate::operator::{Overflow, digest, instantiate};
+use crate::operator::{Overflow, digest, triples_of};
 use crate::order::Order;
 use crate::physical::Lowered;
 use crate::updates::Updates;
@@ -40,7 +40,7 @@ struct Net {
     present: usize,
     /// The numbers of the changes in hand, and of other rows that may be gone by their end.
     numbers: Vec<u32>,
-    /// The sum of the changes that have been taken. See [`Terms::keeps_results`].
+    /// The sum of the changes that have been taken. See [`QueryTerms::keeps_results`].
     taken: Option<Bag>,
     /// What an earlier run has reported, until this one's first report.
     earlier: Option<Changes>,
@@ -87,7 +87,7 @@ impl Net {
 }
 
 impl Gathered {
-    pub fn new(program: &Program, terms: &Terms, lowered: &Lowered) -> Self {
+    pub fn new(program: &Program, terms: &QueryTerms, lowered: &Lowered) -> Self {
         let width = lowered.root.width;
         let by_triples = matches!(program.form, Form::Construct { by_triples: true, .. });
         // Only these have no hidden columns, which another plan might spell differently.
@@ -123,19 +123,21 @@ impl Gathered {
         }
     }
 
-    /// What has been reported, in sum.
-    pub fn results(&self) -> Option<Changes> {
+    /// What has been reported, in sum. Until it `has_caught_up`, only an earlier run can have told that.
+    pub fn results(&self, has_caught_up: bool) -> Option<Changes> {
         let Holding::Net(net) = &self.holding else { return None };
-        net.earlier.clone().or_else(|| net.taken.as_ref().map(Bag::contents))
+        let taken = || net.taken.as_ref().filter(|_| has_caught_up).map(Bag::contents);
+        net.earlier.clone().or_else(taken)
     }
 
+    /// The `earlier` results begin with the columns that are shown.
     pub fn follow_on(&mut self, earlier: Changes) {
-        if let Holding::Net(net) = &mut self.holding {
-            let fits = net
-                .taken
-                .as_ref()
-                .is_some_and(|taken| taken.rows().width() == earlier.rows.width());
-            net.earlier = fits.then_some(earlier);
+        let shown = self.rows.width();
+        if let Holding::Net(net) = &mut self.holding
+            && net.taken.is_some()
+            && earlier.rows.width() >= shown
+        {
+            net.earlier = Some(Changes { rows: earlier.rows.project(0..shown), ..earlier });
         }
     }
 
@@ -145,7 +147,11 @@ impl Gathered {
         if let Holding::Net(net) = &mut self.holding
             && let Some((earlier, taken)) = net.earlier.take().zip(net.taken.as_mut())
         {
-            let difference = taken.contents().since(&earlier);
+            let replayed = taken.contents();
+            let mut present = replayed.clone();
+            present.append(&net.bag.contents(), 1);
+            let earlier = with_hidden_columns(earlier, &present.consolidated());
+            let difference = replayed.since(&earlier);
             *taken = Bag::new(earlier.rows.width());
             taken.add_all(&earlier.rows, &earlier.counts);
             net.add_all(&difference);
@@ -310,24 +316,7 @@ impl Gathered {
             (Form::Construct { .. }, Some(template)) => {
                 self.reports = (time, if self.reports.0 == time { self.reports.1 + 1 } else { 0 });
                 let series = digest((self.reports, &program.plan));
-                let all = self
-                    .rows
-                    .iter()
-                    .zip(0..)
-                    .flat_map(|(row, number)| instantiate(template, row, series, number));
-                let (mut triples, mut seen) = (
-                    Rows::with_capacity(3, self.rows.len() * template.len()),
-                    hashbrown::HashTable::new(),
-                );
-                let hasher = foldhash::fast::RandomState::default();
-                for triple in all {
-                    let hash = std::hash::BuildHasher::hash_one(&hasher, &triple);
-                    if seen.find(hash, |(_, row)| triples.row(*row) == triple).is_none() {
-                        seen.insert_unique(hash, (hash, triples.len()), |(hash, _)| *hash);
-                        triples.push(triple);
-                    }
-                }
-                Results::Triples(triples)
+                Results::Triples(triples_of(template, &self.rows, series))
             }
         }
     }
@@ -339,6 +328,29 @@ impl Gathered {
         };
         held + size_of_val(self.rows.cells())
     }
+}
+
+/// Gives `shown` results the columns that they were sorted by. A result that is still `present`
+/// takes them from there, so that it counts as unchanged.
+fn with_hidden_columns(shown: Changes, present: &Changes) -> Changes {
+    let (width, full) = (shown.rows.width(), present.rows.width());
+    if width == full {
+        return shown;
+    }
+    let (mut shown, mut kinds) = (shown.consolidated(), RowSet::new(width));
+    kinds.intern(&shown.rows);
+    let mut all = Changes::new(full);
+    for (row, kind) in kinds.find(&present.rows.project(0..width)).into_iter().enumerate() {
+        if let Some(left) = shown.counts.get_mut(kind as usize) {
+            let kept = present.counts[row].clamp(0, (*left).max(0));
+            *left -= kept;
+            all.push(present.rows.cells(row), kept);
+        }
+    }
+    for (cells, count) in shown.iter() {
+        all.push(cells.into_iter().chain(std::iter::repeat(Value::Null)).take(full), count);
+    }
+    all.consolidated()
 }
 
 /// Adds the leading cells of some rows of a table, each as often as its count says.

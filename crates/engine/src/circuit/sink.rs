@@ -2,7 +2,7 @@
 
 use super::marks::Marker;
 use super::results::Gathered;
-use super::{QueryId, Terms};
+use super::{Parting, QueryId, QueryTerms};
 use crate::dataflow::{Builder, Dataflow, NodeId};
 use crate::operator::{Overflow, Skipped};
 use crate::physical::{Lowered, lower};
@@ -17,7 +17,7 @@ pub(super) struct Sink {
     /// The copies of one query that it reports for.
     pub queries: Vec<QueryId>,
     pub program: Program,
-    pub terms: Terms,
+    pub terms: QueryTerms,
     pub root: NodeId,
     pub gathered: Gathered,
     pub marker: Marker,
@@ -29,6 +29,8 @@ pub(super) struct Sink {
     pub afterlife: Duration,
     /// A report has outgrown the memory limit.
     pub has_failed: bool,
+    /// The instant of that report, from which on it has reported nothing.
+    failed_at: Instant,
     /// See [`Lowered`].
     ticks: Option<NodeId>,
     beats: Option<NodeId>,
@@ -72,8 +74,8 @@ impl<'a> Cursor<'a> {
 }
 
 impl Sink {
-    pub fn new(id: QueryId, program: Program, terms: Terms, flow: &mut Builder) -> Self {
-        let lowered = lower(&program);
+    pub fn new(id: QueryId, program: Program, terms: QueryTerms, flow: &mut Builder) -> Self {
+        let lowered = lower(&program, terms.has_late_rows);
         let gathered = Gathered::new(&program, &terms, &lowered);
         let Lowered { root, ticks, beats, steps, .. } = lowered;
         let mut sink = Self {
@@ -82,9 +84,10 @@ impl Sink {
             gathered,
             marker: Marker::default(),
             agenda: BTreeSet::new(),
-            horizon: Time::END,
+            horizon: terms.until,
             afterlife: program.plan.event_retention(),
             has_failed: false,
+            failed_at: Instant::END,
             ticks: ticks.map(|ticks| flow.add(&ticks)),
             beats: beats.map(|beats| flow.add(&beats)),
             steps,
@@ -99,6 +102,9 @@ impl Sink {
         sink.agenda.extend(resumed.map(|resume| resume.at - Duration(1)));
         sink.agenda.extend(Some(sink.full).filter(|full| *full > Time::START));
         sink.wake(Time::START);
+        if terms.reports_empty {
+            sink.wake(terms.silent_until().time);
+        }
         sink
     }
 
@@ -108,6 +114,13 @@ impl Sink {
         marking.chain([(&mut self.root, !self.program.shows.ignores_removals())])
     }
 
+    /// What it has reported, once all instants before `frontier` are over.
+    pub fn parting(&self, frontier: Instant) -> Parting {
+        let silent_until = self.terms.silent_until();
+        let Instant { time: at, turn: turns } = frontier.min(self.failed_at).max(silent_until);
+        Parting { at, turns, results: self.gathered.results(frontier >= silent_until) }
+    }
+
     /// Has it evaluate its first step at `time` or later.
     pub fn wake(&mut self, time: Time) {
         self.agenda.extend(self.step_from(time));
@@ -115,7 +128,7 @@ impl Sink {
 
     /// Notes the time of a stream's earliest row, and the first instants from `open` on that follow.
     pub fn see_first_row(&mut self, stream: &Iri, time: Time, open: Time) {
-        if self.terms.live.is_none() {
+        if self.terms.live.is_none_or(|live| live.has_history) {
             self.begin = self.begin.min(time);
         }
         let row = self.slides_over(stream).then(|| time.max(self.not_before()));
@@ -143,7 +156,8 @@ impl Sink {
     #[inline]
     fn not_before(&self) -> Time {
         self.terms.live.map_or(Time::START, |live| {
-            let since = if live.beside_recorded { live.since } else { Time::START };
+            let is_gated = live.has_earlier_rows && !live.has_history;
+            let since = if is_gated { live.since } else { Time::START };
             since.max(if live.partial { Time::START } else { self.full })
         })
     }
@@ -204,10 +218,12 @@ impl Sink {
             let mut outcome = self.gathered.add(&changes, rows, ticks.pass(at));
             if outcome.is_ok() && self.owns(at.time, is_due) {
                 outcome = self
-                    .evaluate(at.time, missing, emit)
+                    .evaluate(at, missing, emit)
                     .map(|rows| work += (1 + rows) * self.queries.len());
             }
-            self.has_failed = outcome.is_err();
+            if outcome.is_err() {
+                (self.has_failed, self.failed_at) = (true, at);
+            }
             self.end_instant(at.time, !missing.is_empty(), skipped);
         }
         self.gathered.end();
@@ -220,6 +236,7 @@ impl Sink {
         self.evaluated.is_some_and(|last| last >= self.full)
             && self.gathered.is_settled()
             && self.marker.is_clear()
+            && !self.terms.reports_empty
     }
 
     #[inline]
@@ -235,7 +252,8 @@ impl Sink {
         if self.program.shows == Shows::Events {
             self.gathered.forget_arrivals();
         }
-        let is_marked = lacks_streams || self.marker.has_loss() || now < self.full;
+        let is_marked =
+            lacks_streams || self.marker.has_loss() || now < self.full || self.terms.reports_empty;
         if !self.steps.is_empty()
             && self.next_step == Time::END
             && (is_marked || !self.gathered.is_empty())
@@ -251,15 +269,14 @@ impl Sink {
     #[inline]
     fn evaluate(
         &mut self,
-        now: Time,
+        at: Instant,
         missing: &[Iri],
         emit: &mut Emit<'_>,
     ) -> Result<usize, Overflow> {
+        let (now, is_silent) = (at.time, at < self.terms.silent_until());
         self.evaluated = Some(now);
-        // An earlier run has reported this instant.
-        let is_silent = self.terms.resume.is_some_and(|resume| now < resume.at);
         let mut marks = Marks { partial: now < self.full, ..Marks::default() };
-        let mut is_marked = marks.partial;
+        let mut is_marked = marks.partial || self.terms.reports_empty;
         if !self.marker.is_clear() || !missing.is_empty() {
             self.marker.mark_missing(now, missing, &self.program.windows, &mut marks);
             self.marker.mark_rows(now, is_silent, &mut marks);
@@ -277,7 +294,7 @@ impl Sink {
             return Ok(0);
         }
         let (results, removed) = self.gathered.take(&self.program, now)?;
-        let report = Report { time: now, results, removed, marks };
+        let report = Report { time: now, results, removed, marks, corrections: Vec::new() };
         let size =
             report.results.len() + report.removed.as_ref().map_or(0, |removed| removed.len());
         if (size > 0 || is_marked) && !is_silent {

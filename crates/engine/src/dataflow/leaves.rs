@@ -2,6 +2,7 @@
 
 use super::{Dataflow, NodeId, State};
 use crate::updates::{Instant, Updates};
+use crate::window::Leaf;
 use eywa_model::{Changes, Iri, Op, Plan, Time, TimedRows, Window};
 use foldhash::HashMap;
 
@@ -35,11 +36,7 @@ impl Dataflow {
     pub fn push_rows(&mut self, leaf: &Plan, rows: &TimedRows, due: Time) {
         for id in self.leaves.get(leaf).into_iter().flatten() {
             let node = &mut self.nodes[*id];
-            match &mut node.state {
-                State::Time(window) => window.push(rows, due),
-                State::Count(window) => window.push(rows, due),
-                _ => {}
-            }
+            node.state.window_mut().into_iter().for_each(|window| window.push(rows, due));
             node.refresh();
         }
     }
@@ -58,12 +55,12 @@ impl Dataflow {
     /// instant, so that an index has one state in all others.
     pub fn end_of_slice(&self, from: Instant) -> Instant {
         let end = |state: &State| match state {
-            State::Time(window) => Instant::first(window.time_after(SLICE_ROWS).next()),
-            State::Count(window) => Instant::first(window.time_after(SLICE_ROWS).next()),
             State::Static(waiting) => {
                 waiting.first().map_or(Instant::END, |(time, _)| Instant::first(*time))
             }
-            State::Operator(_) | State::Index(_) => Instant::END,
+            _ => state.window().map_or(Instant::END, |window| {
+                Instant::first(window.time_after(SLICE_ROWS).next())
+            }),
         };
         self.nodes
             .iter()
@@ -80,8 +77,8 @@ impl Dataflow {
             let is_due = Instant::first(node.timer) < until;
             node.reached = until;
             match &mut node.state {
-                State::Time(window) if is_due => node.out = window.advance(until),
-                State::Count(window) if is_due => node.out = window.take_changes(),
+                State::Window(window) if is_due => node.out = window.advance(until),
+                State::Count(window) if is_due => node.out = window.advance(until),
                 State::Static(waiting)
                     if waiting.first().is_some_and(|(time, _)| *time <= from.time) =>
                 {

@@ -6,11 +6,15 @@
 
 mod leaves;
 mod round;
+mod saving;
 
+pub use saving::LeafNamer;
+
+use crate::circuit::Setback;
 use crate::operator::{Operator, SharedIndex};
 use crate::physical::{Kind, Physical};
 use crate::updates::{Instant, Updates};
-use crate::window::{CountWindow, TimeWindow};
+use crate::window::{CountWindow, Leaf, TimeWindow};
 use eywa_model::{Changes, Op, Plan, Time, Window};
 use foldhash::HashMap;
 
@@ -42,17 +46,36 @@ struct Node {
     /// Some consumer looks at the rows that go.
     removals: bool,
     has_run: bool,
-    /// Its output has outgrown the limit.
-    has_failed: bool,
+    /// Why it no longer runs.
+    setback: Option<Setback>,
 }
 
 enum State {
     Operator(Box<dyn Operator>),
-    Time(Box<TimeWindow>),
+    Window(Box<dyn Leaf>),
+    /// Count windows take turns, since each row is an instant for all of them.
     Count(Box<CountWindow>),
     /// Changes to static rows, each for the first instant that is not before its time.
     Static(Vec<(Time, Changes)>),
     Index(Box<SharedIndex>),
+}
+
+impl State {
+    fn window(&self) -> Option<&dyn Leaf> {
+        match self {
+            Self::Window(window) => Some(&**window),
+            Self::Count(window) => Some(&**window),
+            Self::Operator(_) | Self::Static(_) | Self::Index(_) => None,
+        }
+    }
+
+    fn window_mut(&mut self) -> Option<&mut dyn Leaf> {
+        match self {
+            Self::Window(window) => Some(&mut **window),
+            Self::Count(window) => Some(&mut **window),
+            Self::Operator(_) | Self::Static(_) | Self::Index(_) => None,
+        }
+    }
 }
 
 /// Adds plans to a dataflow, each operator once.
@@ -132,8 +155,9 @@ impl Dataflow {
         self.upstream(root).any(|node| node.leaf().is_some_and(|leaf| leaves.contains(&leaf)))
     }
 
-    pub fn has_failed(&self, root: NodeId) -> bool {
-        self.upstream(root).any(|node| node.has_failed)
+    /// Why `root` gets no more changes, if a node that feeds it has stopped.
+    pub fn setback(&self, root: NodeId) -> Option<Setback> {
+        self.upstream(root).find_map(|node| node.setback)
     }
 
     /// The next time at which some node changes by itself, or `Time::END`.
@@ -158,26 +182,27 @@ impl Dataflow {
 impl Node {
     fn new(physical: &Physical, inputs: Vec<NodeId>) -> Self {
         let width = physical.width;
-        let state = match &physical.kind {
-            Kind::Window { plan, retracts } if let Op::Window { window, .. } = plan.op() => {
-                match *window {
-                    Window::Sliding { range } => {
-                        State::Time(TimeWindow::new(width, range, None, true).into())
+        let state =
+            match &physical.kind {
+                Kind::Window { plan, retracts } if let Op::Window { window, .. } = plan.op() => {
+                    match *window {
+                        Window::Sliding { range } => {
+                            State::Window(Box::new(TimeWindow::new(width, range, None, true)))
+                        }
+                        Window::Stepped { range, step } => State::Window(Box::new(
+                            TimeWindow::new(width, range, Some(step), *retracts),
+                        )),
+                        Window::Count { rows, step, ref per } => State::Count(
+                            CountWindow::new(width, rows, step.unwrap_or(1), per.is_some()).into(),
+                        ),
                     }
-                    Window::Stepped { range, step } => {
-                        State::Time(TimeWindow::new(width, range, Some(step), *retracts).into())
-                    }
-                    Window::Count { rows, step, ref per } => State::Count(
-                        CountWindow::new(width, rows, step.unwrap_or(1), per.is_some()).into(),
-                    ),
                 }
-            }
-            Kind::Static(plan) if let Op::Values(rows) = plan.op() => {
-                State::Static(vec![(Time::START, rows.clone().into())])
-            }
-            Kind::Index(width, keys) => State::Index(SharedIndex::new(*width, keys).into()),
-            kind => kind.operator().map_or(State::Static(Vec::new()), State::Operator),
-        };
+                Kind::Static(plan) if let Op::Values(rows) = plan.op() => {
+                    State::Static(vec![(Time::START, rows.clone().into())])
+                }
+                Kind::Index(width, keys) => State::Index(SharedIndex::new(*width, keys).into()),
+                kind => kind.operator().map_or(State::Static(Vec::new()), State::Operator),
+            };
         Self {
             physical: physical.clone(),
             state,
@@ -189,7 +214,7 @@ impl Node {
             memory: 0,
             removals: true,
             has_run: false,
-            has_failed: false,
+            setback: None,
         }
     }
 
@@ -211,7 +236,7 @@ impl Node {
     fn refresh(&mut self) {
         (self.timer, self.memory) = match &self.state {
             State::Operator(operator) => (operator.timer(), operator.memory()),
-            State::Time(window) => (window.next_change(), window.memory()),
+            State::Window(window) => (window.next_change(), window.memory()),
             State::Count(window) => (window.next_change(), window.memory()),
             State::Index(index) => (Time::END, index.memory()),
             State::Static(_) => (Time::END, 0),

@@ -2,6 +2,8 @@
 
 use super::leaves::removals_first;
 use super::{Dataflow, Node, NodeId, State};
+use crate::circuit::Setback;
+use crate::interrupt::Interrupt;
 use crate::operator::{ENOUGH, Operator, SharedIndex, Slice, Stepped};
 use crate::physical::Kind;
 use crate::updates::{Instant, Updates};
@@ -38,9 +40,15 @@ impl Dataflow {
                     Slice { from: node.reached, until, removals: node.removals, ..slice },
                     node.out.len(),
                 );
-                match node.step(earlier, &mut own) {
-                    Ok(out) => node.out.append(out),
-                    Err(_) => (node.has_failed, round.has_failure, own.until) = (true, true, until),
+                let out = node.step(earlier, &mut own);
+                match (out, slice.interrupt.is_some_and(Interrupt::take_abort)) {
+                    (Ok(out), false) => node.out.append(out),
+                    (_, is_aborted) => {
+                        let out_of_memory = Setback::OutOfMemory(slice.until.untouched());
+                        node.setback =
+                            Some(if is_aborted { Setback::Aborted } else { out_of_memory });
+                        (round.has_failure, own.until) = (true, until);
+                    }
                 }
                 (node.reached, round.work) = (own.until, round.work + node.out.len() - before);
             }
@@ -73,7 +81,7 @@ impl Node {
         let is_first = !std::mem::replace(&mut self.has_run, true);
         let is_due =
             is_first || Instant::first(self.timer) < until || self.physical.kind.is_volatile();
-        if self.has_failed || !(is_due || self.inputs.iter().any(has_input)) {
+        if self.setback.is_some() || !(is_due || self.inputs.iter().any(has_input)) {
             return Ok(Updates::default());
         }
         // A batch plan has no rows from before the change.
@@ -128,7 +136,7 @@ fn contents(
     let (earlier, [node, ..]) = nodes.split_at_mut(id) else { return Ok(Changes::default()) };
     let width = node.physical.width;
     let kept = match &node.state {
-        State::Time(window) => Some(window.contents()),
+        State::Window(window) => window.contents(),
         State::Operator(operator) => operator.contents(),
         _ => Some(Changes::new(width)),
     };

@@ -2,7 +2,7 @@
 
 use super::{Operator, Slice, Stepped};
 use crate::updates::Updates;
-use eywa_model::{TemplateTerm, Time, Value};
+use eywa_model::{Rows, TemplateTerm, Time, Value};
 use std::hash::BuildHasher;
 
 /// For queries whose changes are those of the triples. A solution keeps its blank nodes for as
@@ -33,8 +33,25 @@ pub(crate) fn digest(value: impl std::hash::Hash) -> u64 {
     foldhash::quality::FixedState::default().hash_one(value)
 }
 
+/// The template's triples for all solutions, each once. Their blank nodes differ from those of
+/// any other `series`.
+pub fn triples_of(template: &[[TemplateTerm; 3]], solutions: &Rows, series: u64) -> Rows {
+    let mut triples = Rows::with_capacity(3, solutions.len() * template.len());
+    let (mut seen, hasher) = (hashbrown::HashTable::new(), foldhash::fast::RandomState::default());
+    for (row, number) in solutions.iter().zip(0..) {
+        for triple in instantiate(template, row, series, number) {
+            let hash = hasher.hash_one(&triple);
+            if seen.find(hash, |(_, row)| triples.row(*row) == triple).is_none() {
+                seen.insert_unique(hash, (hash, triples.len()), |(hash, _)| *hash);
+                triples.push(triple);
+            }
+        }
+    }
+    triples
+}
+
 /// The template's triples for one solution, without those that are not valid RDF.
-pub(crate) fn instantiate<'a>(
+fn instantiate<'a>(
     template: &'a [[TemplateTerm; 3]],
     row: &'a [Value],
     series: u64,

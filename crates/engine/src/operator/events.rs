@@ -5,7 +5,7 @@ use super::union::instants_of;
 use super::{ENOUGH, Operator, Slice, Stepped};
 use crate::bag::Bag;
 use crate::updates::{Instant, Picks, Updates};
-use crate::window::TimeWindow;
+use crate::window::{Leaf, Saved, TimeWindow};
 use eywa_model::{Columns, Duration, Step, Time, TimedRows};
 use std::borrow::Cow;
 
@@ -174,6 +174,18 @@ impl Operator for Latest {
             }
         }
         Ok(side_by_side(at, tables.iter().zip(&picks)))
+    }
+
+    fn save(&self) -> Option<Saved> {
+        let event = |(time, rows)| TimedRows { rows, times: vec![time], late: Vec::new() };
+        let held = self.latest.iter().map(|latest| latest.clone().map(event).unwrap_or_default());
+        Some(Saved { held: held.collect(), ..Saved::default() })
+    }
+
+    fn restore(&mut self, saved: &Saved, _: Time) {
+        for (latest, event) in self.latest.iter_mut().zip(&saved.held) {
+            *latest = event.times.first().map(|time| (*time, event.rows.clone()));
+        }
     }
 
     fn needs_removals(&self) -> bool {

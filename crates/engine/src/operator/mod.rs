@@ -23,7 +23,8 @@ mod volatile;
 pub(crate) use aggregate::{Aggregation, BatchAggregation};
 pub(crate) use batch::{Repeat, Retract, Ticks};
 pub(crate) use closure::Closure;
-pub(crate) use construct::{Construct, digest, instantiate};
+pub use construct::triples_of;
+pub(crate) use construct::{Construct, digest};
 pub(crate) use distinct::{BatchDistinct, Distinct, Keep};
 pub(crate) use events::{EventWindow, Latest, Pulse, Simultaneous};
 pub(crate) use join::{BatchJoin, HashJoin, Index, JoinSpec, Lookup, SharedIndex};
@@ -33,15 +34,20 @@ pub(crate) use top::BatchTop;
 pub(crate) use union::{Beats, Union};
 pub(crate) use volatile::{Redraw, WithNow};
 
+use crate::interrupt::Interrupt;
 use crate::updates::{Instant, Updates};
+use crate::window::Saved;
 use eywa_model::{Changes, Step, Time};
 
 /// The most copies of one row that a join may give. It leaves counts room to be added up.
-pub(crate) const MAX_COPIES: u64 = 1 << 48;
+const MAX_COPIES: u64 = 1 << 48;
 /// An operator that has made this many changes stops at the end of the instant in hand.
 pub(crate) const ENOUGH: usize = 4096;
+/// Under an [`Interrupt`], expressions are evaluated for this many rows at a time.
+const PIECE: usize = 256;
 
-/// An operator's output at one instant outgrew the memory limit, or [`MAX_COPIES`]. Its state is then of no use.
+/// An operator's output at one instant outgrew the memory limit or [`MAX_COPIES`], or it was
+/// interrupted. Its state is then of no use.
 pub(crate) struct Overflow;
 
 pub(crate) type Stepped = Result<Updates, Overflow>;
@@ -66,6 +72,16 @@ pub(crate) trait Operator: Send {
         None
     }
 
+    /// What it remembers that its inputs would not tell it again. Most operators are refilled by
+    /// their inputs, and save nothing.
+    fn save(&self) -> Option<Saved> {
+        None
+    }
+
+    /// Has a new operator take over what another has saved, as of the time `at`. It is then given
+    /// the contents of its windows anew.
+    fn restore(&mut self, _saved: &Saved, _at: Time) {}
+
     fn memory(&self) -> usize {
         0
     }
@@ -83,6 +99,7 @@ pub(crate) struct Slice<'a> {
     pub skipped: Skipped,
     /// For a [`Lookup`], the side that it looks up.
     pub index: Option<&'a Index>,
+    pub interrupt: Option<&'a Interrupt<'a>>,
 }
 
 /// A stretch of time that a source's clock jumped over. It has no steps.
@@ -98,14 +115,24 @@ impl Slice<'_> {
             limit,
             skipped: Skipped(None),
             index: None,
+            interrupt: None,
         }
     }
 
-    /// Checks the size of one instant's output.
+    /// The pieces in which to evaluate expressions over so many rows, if that may be interrupted.
+    /// They end early when it is.
+    fn pieces(&self, rows: usize) -> Option<impl Iterator<Item = std::ops::Range<usize>>> {
+        let interrupt = self.interrupt.filter(|_| rows > PIECE)?;
+        let starts = (0..rows).step_by(PIECE).take_while(|_| !interrupt.wants_abort());
+        Some(starts.map(move |start| start..rows.min(start + PIECE)))
+    }
+
+    /// Checks the size of one instant's output, and that the caller lets the operator go on.
     #[inline]
     fn check(&self, rows: usize, width: usize) -> Result<(), Overflow> {
         let each = (width + 3) * size_of::<u64>();
-        if rows.saturating_mul(each) > self.limit { Err(Overflow) } else { Ok(()) }
+        let is_aborted = self.interrupt.is_some_and(Interrupt::wants_abort);
+        if is_aborted || rows.saturating_mul(each) > self.limit { Err(Overflow) } else { Ok(()) }
     }
 }
 

@@ -25,6 +25,14 @@ impl Selection {
         }
         Self { selector: Selector::new(select), is_volatile: select.is_volatile(), has_chance }
     }
+
+    fn select(&mut self, input: Cow<'_, Updates>) -> Updates {
+        let now = if self.is_volatile { input.times() } else { Vec::new() };
+        match (self.selector.select(&input.rows, &now), input) {
+            ((rows, None), Cow::Owned(input)) => Updates { rows, ..input },
+            ((rows, kept), input) => input.with_rows(rows, kept.as_deref()),
+        }
+    }
 }
 
 impl Operator for Selection {
@@ -34,11 +42,10 @@ impl Operator for Selection {
         if self.has_chance {
             input = Cow::Owned(one_by_one(&input, slice)?);
         }
-        let now = if self.is_volatile { input.times() } else { Vec::new() };
-        Ok(match (self.selector.select(&input.rows, &now), input) {
-            ((rows, None), Cow::Owned(input)) => Updates { rows, ..input },
-            ((rows, kept), input) => input.with_rows(rows, kept.as_deref()),
-        })
+        let Some(pieces) = slice.pieces(input.len()) else { return Ok(self.select(input)) };
+        let mut out = Updates::default();
+        pieces.for_each(|piece| out.append(self.select(input.slice(piece))));
+        Ok(out)
     }
 
     fn needs_removals(&self) -> bool {

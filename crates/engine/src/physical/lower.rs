@@ -29,12 +29,14 @@ pub(crate) struct Lowered {
 struct Lowering {
     steps: Vec<Step>,
     beats: Option<Physical>,
+    /// A late row can go before rows that came earlier.
+    has_late_rows: bool,
 }
 
 /// The ticks of the batch plan that is being lowered, or `None` for an incremental one.
 type Mode<'a> = Option<&'a Physical>;
 
-pub(crate) fn lower(program: &Program) -> Lowered {
+pub(crate) fn lower(program: &Program, has_late_rows: bool) -> Lowered {
     let mut steps = Vec::new();
     for (_, window) in &program.windows {
         if let Window::Stepped { step, .. } = window
@@ -43,7 +45,8 @@ pub(crate) fn lower(program: &Program) -> Lowered {
             steps.push(*step);
         }
     }
-    let (lowering, plan) = (Lowering { steps, beats: beats(program) }, &program.plan);
+    let (lowering, plan) =
+        (Lowering { steps, beats: beats(program), has_late_rows }, &program.plan);
     let is_only_step =
         |step: &Step| program.windows.iter().all(|(_, window)| tumbles(window) == Some(*step));
     let mut ticks = batch_step(plan)
@@ -241,7 +244,7 @@ impl Lowering {
         };
         let (input, having) =
             (self.lower(input, None), above.iter().filter(spares_work).cloned().collect());
-        let goes_in_order = input.goes_in_order();
+        let goes_in_order = !self.has_late_rows && input.goes_in_order();
         let kind = Kind::Aggregate {
             keys: keys.clone(),
             aggregates: aggregates.clone(),

@@ -3,6 +3,7 @@
 //! The rows lie in the order in which they were pushed. Neighbours that come and go together, as
 //! those of one pane do, are scheduled as one cohort.
 
+use super::Leaf;
 use crate::updates::{Instant, Picks, Updates};
 use eywa_model::{Changes, Columns, Duration, Step, Time, TimedRows};
 use std::cmp::Reverse;
@@ -122,8 +123,23 @@ impl TimeWindow {
         Self { range, step, retracts, rows: Columns::new(width), gone: 0, coming, going }
     }
 
-    /// Queues rows. None comes before `frontier`, since the instants before it are over.
-    pub fn push(&mut self, rows: &TimedRows, frontier: Time) {
+    /// A row is copied only once as many have gone, so this takes constant time for each.
+    fn remove_gone(&mut self) {
+        if self.gone <= self.rows.len() / 2 {
+            return;
+        }
+        let mut kept = Vec::with_capacity(self.rows.len() - self.gone);
+        self.going.renumber(&mut kept);
+        self.coming.renumber(&mut kept);
+        (self.rows, self.gone) = (self.rows.take(&kept), 0);
+        if kept.is_empty() {
+            (self.coming, self.going) = Default::default();
+        }
+    }
+}
+
+impl Leaf for TimeWindow {
+    fn push(&mut self, rows: &TimedRows, frontier: Time) {
         let [mut come, mut go] = [(); 2].map(|()| NextStep(self.step, Time::START));
         let mut late = rows.late.iter().peekable();
         for (row, &time) in rows.times.iter().enumerate() {
@@ -145,19 +161,16 @@ impl TimeWindow {
         self.remove_gone();
     }
 
-    /// The next time at which a row comes or goes, or `Time::END`.
     #[inline]
-    pub fn next_change(&self) -> Time {
+    fn next_change(&self) -> Time {
         self.coming.next().min(self.going.next())
     }
 
-    /// The time by which about this many rows have come or have gone, or `Time::END`.
-    pub fn time_after(&self, rows: usize) -> Time {
+    fn time_after(&self, rows: usize) -> Time {
         self.coming.time_after(rows).min(self.going.time_after(rows))
     }
 
-    /// Gives its changes before `until`. At each instant, the rows that go are first.
-    pub fn advance(&mut self, until: Instant) -> Updates {
+    fn advance(&mut self, until: Instant) -> Updates {
         let mut out = Picks::default();
         loop {
             let at = Instant::first(self.next_change());
@@ -182,26 +195,13 @@ impl TimeWindow {
         out
     }
 
-    /// A row is copied only once as many have gone, so this takes constant time for each.
-    fn remove_gone(&mut self) {
-        if self.gone <= self.rows.len() / 2 {
-            return;
-        }
-        let mut kept = Vec::with_capacity(self.rows.len() - self.gone);
-        self.going.renumber(&mut kept);
-        self.coming.renumber(&mut kept);
-        (self.rows, self.gone) = (self.rows.take(&kept), 0);
-        if kept.is_empty() {
-            (self.coming, self.going) = Default::default();
-        }
+    fn contents(&self) -> Option<Changes> {
+        Some(
+            self.rows.take(&self.going.cohorts().flat_map(Cohort::rows).collect::<Vec<_>>()).into(),
+        )
     }
 
-    /// The rows that it holds.
-    pub fn contents(&self) -> Changes {
-        self.rows.take(&self.going.cohorts().flat_map(Cohort::rows).collect::<Vec<_>>()).into()
-    }
-
-    pub fn memory(&self) -> usize {
+    fn memory(&self) -> usize {
         let each = self.rows.memory() / self.rows.len().max(1);
         each * (self.rows.len() - self.gone)
             + (self.coming.len() + self.going.len()) * size_of::<Cohort>()

@@ -2,7 +2,7 @@
 //! So those that begin alike share their panes, and their operators as far as they agree.
 
 use super::scan::Scan;
-use crate::circuit::{Circuit, Outcome, QueryId, Terms};
+use crate::circuit::{Circuit, Outcome, QueryId, QueryTerms};
 use eywa_model::{Duration, Output, Plan, Program, Results, Time, TimedRows};
 use std::collections::BTreeMap;
 
@@ -40,8 +40,7 @@ impl Stages {
             let Some(plan) = output.then.clone() else { continue };
             let (window, reach) = (plan.chain()[0].clone(), plan.reach());
             // The source keeps the limit, over all that a work function holds.
-            let terms =
-                Terms { live: None, resume: None, memory_limit: usize::MAX, keeps_results: false };
+            let terms = QueryTerms::default();
             queries.push((QueryId(number as u64), Program::of_events(plan, Vec::new()), terms));
             takers.push(Taker { number, scan, window, reach });
         }

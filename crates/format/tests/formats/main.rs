@@ -20,7 +20,7 @@ fn rows<const N: usize>(rows: &[[Value; N]]) -> Rows {
 }
 
 fn report(results: Results) -> Report {
-    Report { time: Time(1_000_000), results, removed: None, marks: Marks::default() }
+    Report { results, ..Report::of_marks(Time(1_000_000), Marks::default()) }
 }
 
 fn solutions<const N: usize>(cells: &[[Value; N]]) -> Report {

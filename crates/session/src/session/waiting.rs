@@ -4,7 +4,7 @@ use super::Session;
 use crate::launch::{Phase, Registered};
 use crate::options::Event;
 use crate::run::EventSink;
-use eywa_model::{Iri, Marks, Report, Results, Selector, Time};
+use eywa_model::{Iri, Marks, Report, Selector, Time};
 use foldhash::HashMap;
 use std::time::Duration;
 
@@ -56,15 +56,7 @@ impl Session {
                     query.handover.reported.max(Some(frontier)).filter(|time| *time > Time::START);
                 let time = reached.or(query.handover.since).unwrap_or_default();
                 let marks = Marks { waiting, ..Marks::default() };
-                emit(
-                    *id,
-                    Event::Report(&Report {
-                        time,
-                        results: Results::Boolean(None),
-                        removed: None,
-                        marks,
-                    }),
-                );
+                emit(*id, Event::Report(&Report::of_marks(time, marks)));
             }
         }
     }

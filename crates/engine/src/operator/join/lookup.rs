@@ -63,7 +63,7 @@ impl Lookup {
             if let Some(kept) = self
                 .filter
                 .as_mut()
-                .and_then(|filter| filter.passing(tables, [&candidates[0], &candidates[1]]))
+                .and_then(|filter| filter.passing(tables, [&candidates[0], &candidates[1]], slice))
             {
                 candidates =
                     candidates.map(|rows| kept.iter().map(|pair| rows[*pair as usize]).collect());

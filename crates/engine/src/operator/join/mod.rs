@@ -12,6 +12,7 @@ pub(crate) use hash::HashJoin;
 pub(crate) use index::{Index, SharedIndex};
 pub(crate) use lookup::{BatchJoin, Lookup};
 
+use crate::operator::Slice;
 use crate::selector::take_columns;
 use crate::updates::{Instant, Picks, Updates};
 use eywa_model::{Cells, Columns, Expr, Filter, Join, JoinKind, Vector};
@@ -119,7 +120,24 @@ impl PairFilter {
     }
 
     /// Which of the pairs pass, unless all do.
-    fn passing(&mut self, tables: [&Columns; 2], rows: [&[u32]; 2]) -> Option<Vec<u32>> {
+    fn passing(
+        &mut self,
+        tables: [&Columns; 2],
+        rows: [&[u32]; 2],
+        slice: &Slice<'_>,
+    ) -> Option<Vec<u32>> {
+        let Some(pieces) = slice.pieces(rows[0].len()) else { return self.test(tables, rows) };
+        let mut kept = Vec::new();
+        for piece in pieces {
+            match self.test(tables, rows.map(|rows| &rows[piece.clone()])) {
+                Some(own) => kept.extend(own.into_iter().map(|pair| pair + piece.start as u32)),
+                None => kept.extend(piece.start as u32..piece.end as u32),
+            }
+        }
+        Some(kept)
+    }
+
+    fn test(&mut self, tables: [&Columns; 2], rows: [&[u32]; 2]) -> Option<Vec<u32>> {
         let [left, right] =
             [0, 1].map(|side| take_columns(tables[side], rows[side], &self.reads[side]));
         self.filter.passing(&left.beside(right), &[])

@@ -233,8 +233,11 @@ fn a_report_with_every_mark_is_described() {
     for results in
         [Results::Solutions(rows.clone()), Results::Triples(rows), Results::Boolean(Some(true))]
     {
-        let report =
-            Report { time: Time(0), removed: Some(results.clone()), results, marks: marks.clone() };
+        let report = Report {
+            removed: Some(results.clone()),
+            results,
+            ..Report::of_marks(Time(0), marks.clone())
+        };
         for terms in [Terms::Plain, Terms::Sparql] {
             let line = terms.numbered(&columns, "q", 1, &report).parse().unwrap();
             assert_eq!(schema::check(&description, schema, &line), Ok(()), "{line}");

@@ -114,19 +114,23 @@ impl HashJoin {
         if self.candidates.len() < ENOUGH {
             return Ok(());
         }
-        self.sift(out);
+        self.sift(slice, out);
         slice.check(out.len().saturating_sub(earlier), self.spec.width())
     }
 
     /// Moves the candidates that pass the filter to the output.
-    pub(super) fn sift(&mut self, out: &mut Pairs) {
+    pub(super) fn sift(&mut self, slice: &Slice<'_>, out: &mut Pairs) {
         if self.candidates.len() == 0 {
             return;
         }
         let room = Pairs::with_capacity(self.candidates.len().min(ENOUGH));
         let all = std::mem::replace(&mut self.candidates, room);
         let (Pairs { left, right }, tables) = (&all, self.sides.each_ref().map(|side| side.rows()));
-        match self.filter.as_mut().and_then(|filter| filter.passing(tables, [&left.rows, right])) {
+        match self
+            .filter
+            .as_mut()
+            .and_then(|filter| filter.passing(tables, [&left.rows, right], slice))
+        {
             Some(kept) => kept.into_iter().map(|pair| pair as usize).for_each(|pair| {
                 out.push(left.rows[pair], right[pair], left.counts[pair], left.at[pair]);
             }),

@@ -174,7 +174,7 @@ impl Operator for HashJoin {
             }
             next = ends;
         }
-        self.sift(&mut out);
+        self.sift(slice, &mut out);
         let out = out.into_updates(&self.spec, self.sides[LEFT].rows(), self.sides[RIGHT].rows());
         self.release(numbered, next);
         Ok(out)
