@@ -195,8 +195,15 @@ impl Sources for Node {
 
 impl Inner {
     fn describe(&self, iri: Iri, log: &dyn Log, split_by: Vec<String>) -> Description {
-        self.offers
-            .describe(iri, Offering::Stream { pace: log.pace(), clock: log.clock(), split_by })
+        self.offers.describe(
+            iri,
+            Offering::Stream {
+                pace: log.pace(),
+                clock: log.clock(),
+                split_by,
+                can_be_late: log.can_be_late(),
+            },
+        )
     }
 
     fn add(&mut self, stream: eywa_input::Stream) -> Result<()> {

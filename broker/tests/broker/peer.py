@@ -65,7 +65,7 @@ def main() -> None:
     )
 
     with connect() as stranger:
-        stranger.send(b"\x03hello")
+        stranger.send(b"\x04hello")
         assert stranger.recv() == b"\x03", "the broker says which version it speaks"
 
     with connect() as client, connect() as source:

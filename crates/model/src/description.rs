@@ -31,6 +31,8 @@ pub enum Offering {
         clock: Time,
         /// The columns whose every value can be selected as a label.
         split_by: Vec<String>,
+        /// It is live and its rows have times of their own, or its elements can be replaced.
+        can_be_late: bool,
     },
     Graph {
         /// The graph is part of every query's default graph.

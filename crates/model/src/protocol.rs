@@ -60,7 +60,8 @@ pub struct StreamWork {
     /// For a live stream: only the rows that arrived when the source's clock showed this or later.
     /// The source replays them from its log, as far as that reaches. A recorded stream ignores it.
     pub since: Time,
-    /// Only the rows with this event time or a later one.
+    /// Only the rows that are due at this time or later. With `history`, only those with such an
+    /// event time.
     pub from: Time,
     /// A live stream also gives the spooled rows that arrived before `since`, and none of those is
     /// late. If its spool does not reach back to `from`, a lost [`Gap`] says up to when rows are
@@ -143,6 +144,12 @@ pub struct Batch {
     pub span: Option<(Time, Time)>,
     /// A live source's clock when the batch left.
     pub clock: Option<Time>,
+    /// A live source's clock when the first of the rows that the batch stands for arrived.
+    pub first_arrival: Option<Time>,
+    /// The cursor has to be kept now, since the last one that had to be is nearing the spool's end.
+    pub is_checkpoint: bool,
+    /// The rows of earlier batches with these times are void. Any that replace them are late rows.
+    pub replaced: Vec<Time>,
     /// How many late rows were due at each time, before any filter.
     pub late: Vec<(Time, u64)>,
     /// How many rows the source had to drop from this stretch.
@@ -160,10 +167,11 @@ pub struct Batch {
 pub struct Cursor {
     /// Identifies the log. For a file it is a fingerprint, so that a changed file is noticed.
     pub incarnation: u64,
+    /// When the source last opened the log. It shows whether the log has lost its end since.
+    pub opened: Time,
     /// Where a replay must begin: the first position that counts in a result not yet sent.
     pub replay: u64,
     /// The rows before this position have left in partials, even if their panes are still open.
-    #[serde(default)]
     pub flushed: u64,
     /// The first position that the work function has not seen.
     pub next: u64,
@@ -190,6 +198,14 @@ impl Batch {
 
     /// Adds the batch that the same work function made next.
     pub fn append(&mut self, later: Self) {
+        if !later.replaced.is_empty() {
+            for (_, rows) in &mut self.outputs {
+                let kept =
+                    (0..).zip(&rows.times).filter(|(_, time)| !later.replaced.contains(time));
+                *rows = rows.take(&kept.map(|(row, _)| row).collect::<Vec<u32>>());
+            }
+            self.outputs.retain(|(_, rows)| !rows.is_empty());
+        }
         let known = self.outputs.len();
         for (index, rows) in later.outputs {
             match self.outputs[..known].binary_search_by_key(&index, |(own, _)| *own) {
@@ -201,6 +217,9 @@ impl Batch {
         self.cursor = later.cursor;
         self.span = later.span.or(self.span);
         self.clock = later.clock.or(self.clock);
+        self.first_arrival = self.first_arrival.or(later.first_arrival);
+        self.is_checkpoint |= later.is_checkpoint;
+        self.replaced.extend(later.replaced);
         self.late.extend(later.late);
         self.dropped += later.dropped;
         self.gaps.extend(later.gaps);

@@ -52,6 +52,10 @@ impl Log for LiveLog {
         self.read_clock().stamp
     }
 
+    fn can_be_late(&self) -> bool {
+        self.timing != Timing::Arrival
+    }
+
     fn start(&self, work: &StreamWork) -> Result<Start> {
         let (position, gone) = self.position_since(work.since)?;
         let mut start = Start::new(work, self.incarnation, position)?;

@@ -12,6 +12,10 @@ pub(crate) trait Log: Send + Sync {
         Time::now()
     }
 
+    fn can_be_late(&self) -> bool {
+        false
+    }
+
     /// Where `work` begins or goes on.
     fn start(&self, work: &StreamWork) -> Result<Start>;
 
@@ -110,6 +114,7 @@ impl Start {
         let cursor = Cursor {
             incarnation,
             replay: position,
+            opened: Time(0),
             flushed: 0,
             next: position,
             progress: Time::START,

@@ -181,8 +181,14 @@ mod tests {
         let aggregates = vec![Aggregate::new(AggregateFunction::CountRows, [])];
         let outputs =
             [Output { panes: Some(Panes { step, aggregates }), ..Select::default().into() }];
-        let cursor =
-            Cursor { incarnation: 1, replay: 0, flushed: 0, next: 0, progress: Time::START };
+        let cursor = Cursor {
+            incarnation: 1,
+            replay: 0,
+            opened: Time(0),
+            flushed: 0,
+            next: 0,
+            progress: Time::START,
+        };
         let start = Start { cursor, since: Time::START, from: Time::START, dropped: 0 };
         let [mut whole, mut gapped] =
             [(); 2].map(|()| Run::new(RequestId::default(), &outputs, start, 1 << 20));

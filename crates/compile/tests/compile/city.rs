@@ -70,7 +70,8 @@ pub fn offers(pace: Pace, accepts: &Accepts) -> Vec<Arc<Description>> {
         });
         let tables = std::slice::from_ref(&table);
         let mapping = parse_mapping(&format!("{PREFIX} {text}"), name, name, tables, false);
-        let offering = Offering::Stream { pace, clock: Time::START, split_by: Vec::new() };
+        let offering =
+            Offering::Stream { pace, clock: Time::START, split_by: Vec::new(), can_be_late: false };
         describe(name, offering, table, mapping.unwrap())
     });
     let graph = Offering::Graph { default: true, may_change: true };

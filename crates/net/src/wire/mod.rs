@@ -34,6 +34,7 @@ pub enum Order {
 pub type ToSource = (RequestId, Order);
 
 #[derive(Debug, Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "nearly every message is a batch")]
 pub enum ToClient {
     /// Comes first, and again whenever the topics that this client may see change.
     Hello {
@@ -61,6 +62,7 @@ pub enum Part {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "nearly every message is a batch")]
 pub enum End {
     Batch(#[serde(with = "WithoutOutputs")] Batch),
     Answer { complete: bool },
@@ -75,6 +77,9 @@ struct WithoutOutputs {
     cursor: Cursor,
     span: Option<(Time, Time)>,
     clock: Option<Time>,
+    first_arrival: Option<Time>,
+    is_checkpoint: bool,
+    replaced: Vec<Time>,
     late: Vec<(Time, u64)>,
     dropped: u64,
     gaps: Vec<Gap>,

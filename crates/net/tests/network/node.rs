@@ -46,7 +46,12 @@ impl Node {
             source: self.id,
             source_name: "roof".into(),
             labels: [("name".into(), iri.into())].into(),
-            offering: Offering::Stream { pace: Pace::Clocked, clock: Time(0), split_by: vec![] },
+            offering: Offering::Stream {
+                pace: Pace::Clocked,
+                clock: Time(0),
+                split_by: vec![],
+                can_be_late: false,
+            },
             tables: vec![Table::triples()],
             mapping: Mapping::identity(),
             accepts: Accepts::default(),

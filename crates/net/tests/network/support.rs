@@ -103,7 +103,14 @@ pub fn work(iri: &str, source: u64) -> StreamWork {
 }
 
 pub fn cursor(next: u64) -> Cursor {
-    Cursor { incarnation: 9, replay: next, flushed: 0, next, progress: Time(next as i64) }
+    Cursor {
+        incarnation: 9,
+        replay: next,
+        opened: Time(0),
+        flushed: 0,
+        next,
+        progress: Time(next as i64),
+    }
 }
 
 pub fn batch(next: u64, text: &str) -> Reply {

@@ -38,7 +38,12 @@ pub fn published(name: &str, other: &Description) -> Description {
     Description {
         iri: iri(name),
         labels: Default::default(),
-        offering: Offering::Stream { pace: Pace::Data, clock: Time::START, split_by: Vec::new() },
+        offering: Offering::Stream {
+            pace: Pace::Data,
+            clock: Time::START,
+            split_by: Vec::new(),
+            can_be_late: false,
+        },
         tables: vec![Table::triples()],
         mapping: Mapping::identity(),
         ..other.clone()
