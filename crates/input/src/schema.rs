@@ -71,7 +71,7 @@ fn derive(keys: &Common<'_>, table: &mut Table, file: &TomlFile) -> Result<Deriv
 
 fn how_to_declare(column: &str, table: &Table, format: &Format) -> String {
     let key = toml_key(column);
-    if format.time.as_ref().is_some_and(|time| time.name.eq_ignore_ascii_case(column)) {
+    if matches!(&format.time[..], [time] if time.name.eq_ignore_ascii_case(column)) {
         return format!("add {key} = \"dateTime\" to `columns`");
     }
     let add =

@@ -1,7 +1,7 @@
 //! The `[[stream]]` and `[[graph]]` entries of a node file, as they are written.
 
 use crate::live::{Clock, HttpSpec, MqttSpec};
-use crate::table::{DecimalMark, Fold};
+use crate::table::{DecimalMark, Fold, Lists};
 use crate::toml_file::TomlFile;
 use eywa_model::{Duration, Iri, Labels, Result};
 use serde::Deserialize;
@@ -50,11 +50,14 @@ entries! {
         fields: Entries,
         derived: Entries,
         labels: BTreeMap<String, Spanned<toml::Value>>,
+        format: String,
+        rows: String,
+        lists: Lists,
         separator: String,
         header: Vec<String>,
         encoding: String,
         decimal: DecimalMark,
-        nulls: Vec<String>,
+        nulls: NullsSpec,
         timezone: String,
         time_format: String,
         ambiguous_time: Fold,
@@ -62,7 +65,7 @@ entries! {
     /// A `[[stream]]` entry. [`Stream::new`](crate::Stream::new) checks it.
     StreamSpec {
         file: String,
-        time: String,
+        time: Names,
         from: toml::Value,
         limit: u64,
         every: toml::Value,
@@ -103,6 +106,38 @@ impl Names {
     }
 }
 
+#[derive(Clone, Debug, Deserialize)]
+#[serde(untagged, expecting = "expected a list of cells, or a table with one for each column")]
+pub(crate) enum NullsSpec {
+    All(Vec<Null>),
+    ByColumn(BTreeMap<String, Vec<Null>>),
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(untagged)]
+pub(crate) enum Null {
+    Text(String),
+    Whole(i64),
+    Number(f64),
+}
+
+impl NullsSpec {
+    /// The cells of each column. `*` stands for all columns.
+    pub fn by_column(&self) -> Vec<(&str, Vec<String>)> {
+        let text = |null: &Null| match null {
+            Null::Text(text) => text.clone(),
+            Null::Whole(number) => number.to_string(),
+            // With an exponent, no table's `decimal` can take its point for a group's.
+            Null::Number(number) => format!("{number:e}"),
+        };
+        let texts = |nulls: &[Null]| nulls.iter().map(text).collect();
+        match self {
+            Self::All(nulls) => vec![("*", texts(nulls))],
+            Self::ByColumn(all) => all.iter().map(|(name, it)| (&**name, texts(it))).collect(),
+        }
+    }
+}
+
 impl Common<'_> {
     pub fn resolved_iri(&self, file: &TomlFile) -> Result<Iri> {
         eywa_syntax::resolve_iri(self.iri.get_ref()).map_err(|error| file.blame(self.iri, error))
@@ -118,6 +153,9 @@ impl Common<'_> {
         file.forbid(self.columns, "columns", why)?;
         file.forbid(self.fields, "fields", why)?;
         file.forbid(self.derived, "derived", why)?;
+        file.forbid(self.format, "format", why)?;
+        file.forbid(self.rows, "rows", why)?;
+        file.forbid(self.lists, "lists", why)?;
         file.forbid(self.separator, "separator", why)?;
         file.forbid(self.header, "header", why)?;
         file.forbid(self.decimal, "decimal", why)?;

@@ -84,7 +84,7 @@ fn file_input(spec: &StreamSpec, path: PathBuf, file: &TomlFile) -> Result<(Sche
     file.forbid(&spec.lateness, "lateness", "applies only to a live input")?;
     file.forbid(&spec.max_lag, "max_lag", "applies only to a live input")?;
     file.forbid(&spec.clock, "clock", "applies only to a live input")?;
-    let format = Arc::new(Format::new(&keys, &spec.time, file)?);
+    let mut format = Format::new(&keys, &spec.time, file)?;
     let (schema, content) = match RdfFile::new(&path, &keys, file)? {
         Some(rdf) if rdf.has_graphs() => {
             file.forbid(
@@ -114,8 +114,10 @@ fn file_input(spec: &StreamSpec, path: PathBuf, file: &TomlFile) -> Result<(Sche
                 file.forbid(&spec.from, "from", "needs a `time` column")?;
             }
             let schema = Schema::new(&keys, &format, file)?;
+            format.compute_time(&spec.time, &schema, file)?;
+            let format = Arc::new(format.clone());
             TableFile::check(&path, &format)?;
-            (schema, Content::Table(Arc::clone(&format)))
+            (schema, Content::Table(format))
         }
     };
     let cut = cut(spec, &format, file)?;

@@ -126,12 +126,7 @@ impl Survey {
 }
 
 fn gather(path: &Path, paths: &[String], headless: Option<u8>) -> Result<(Vec<Evidence>, u64)> {
-    let field = |path: &String| Field {
-        name: path.clone(),
-        path: path.clone(),
-        kind: Type::String,
-        level: None,
-    };
+    let field = |path: &String| Field::new(path, Type::String);
     let format = Format {
         columns: paths.iter().map(field).collect(),
         separator: headless,
@@ -144,7 +139,11 @@ fn gather(path: &Path, paths: &[String], headless: Option<u8>) -> Result<(Vec<Ev
     let mut footer = None;
     while file.advance()? {
         let (record, decoder) = file.current();
-        let read = decoder.load(record).and_then(|_| decoder.row(record, &[], &mut row));
+        let read = decoder.load(record).and_then(|_| {
+            let mut faults = Vec::new();
+            decoder.row(record, &[], &mut row, &mut faults);
+            faults.pop().map_or(Ok(()), Err)
+        });
         let help = match read.is_err() && str::from_utf8(record).is_err() {
             true => Shape::ENCODING_HELP,
             false => "give a sample whose rows are all whole",

@@ -1,8 +1,8 @@
 //! Passes the rows in some text to a sink, and rejects those that cannot be read.
 
 use super::{Envelope, RowSink};
-use crate::table::{Decoder, Format, Parser, Step};
-use eywa_model::{Diagnostic, Place, Result, Time, Value};
+use crate::table::{Decoder, Field, Format, Parser, Step, TimeComputer};
+use eywa_model::{Diagnostic, Place, Result, Time, Value, Vector};
 use std::sync::Arc;
 
 #[cfg(any(feature = "http", feature = "mqtt"))]
@@ -13,6 +13,9 @@ pub(super) struct Intake {
     pub format: Arc<Format>,
     width: usize,
     row: Vec<Value>,
+    /// Why cells of that row have no value.
+    faults: Vec<Diagnostic>,
+    computer: Option<TimeComputer>,
     has_warned: bool,
 }
 
@@ -21,6 +24,8 @@ pub(super) struct Intake {
 pub(super) struct Tally {
     pub accepted: u64,
     pub rejected: u64,
+    /// Those of the accepted rows that have lost a cell.
+    pub incomplete: u64,
     pub first_fault: Option<Diagnostic>,
     /// The line on which the last row starts.
     pub last_line: u64,
@@ -28,8 +33,17 @@ pub(super) struct Tally {
 
 impl Intake {
     pub fn new(format: &Arc<Format>, width: usize, endless: bool) -> Self {
-        let (parser, format) = (Parser::new(Decoder::new(format), endless), Arc::clone(format));
-        Self { parser, format, width, row: Vec::new(), has_warned: false }
+        let (parser, format) = (Parser::new(Decoder::live(format), endless), Arc::clone(format));
+        let computer = format.computed_time.as_ref().map(|time| time.computer());
+        Self {
+            parser,
+            format,
+            width,
+            row: Vec::new(),
+            faults: Vec::new(),
+            computer,
+            has_warned: false,
+        }
     }
 
     /// Takes every whole row that the parser holds. `name` is what an error calls the text.
@@ -52,6 +66,12 @@ impl Intake {
                 Err(fault) => Err(fault),
             };
             tally.last_line = self.parser.line();
+            if let Some(fault) = self.faults.drain(..).next().filter(|_| row.is_ok()) {
+                let fault = fault.at(Place::new(name(), self.parser.line(), 0));
+                tally.first_fault.get_or_insert_with(|| fault.clone());
+                tally.incomplete += 1;
+                sink.reject_cell(self.parser.current().0, fault, from);
+            }
             match row.and_then(|time| sink.push(time, &mut self.row, from)) {
                 Ok(()) => tally.accepted += 1,
                 Err(fault) => {
@@ -92,6 +112,8 @@ impl Intake {
         if !is_whole || self.decode(&[]).is_err() {
             self.parser.abandon();
         }
+        self.faults.clear();
+        self.parser.leave_record();
         self.parser.line()
     }
 
@@ -101,8 +123,20 @@ impl Intake {
         decoder.forget_spellings();
         self.row.clear();
         self.row.push(Value::Null);
-        let time = decoder.load(record)?;
-        decoder.row(record, levels, &mut self.row)?;
+        let mut time = decoder.load(record)?;
+        decoder.row(record, levels, &mut self.row, &mut self.faults);
+        // A row is worth keeping only if its payload has a value besides its time.
+        let has_value = |(field, cell): (&Field, &Value)| {
+            cell.is_bound() && field.level.is_none() && !self.format.is_time(field)
+        };
+        if !self.faults.is_empty() && !self.format.columns.iter().zip(&self.row[1..]).any(has_value)
+        {
+            return Err(self.faults.swap_remove(0));
+        }
+        if let Some(computer) = &mut self.computer {
+            let cells = self.row[1..].iter().map(|cell| Vector::repeat(cell, 1)).collect();
+            time = Some(decoder.time_of(&computer.values(1, cells).get(0))?);
+        }
         self.row.resize(self.width, Value::Null);
         Ok(time)
     }

@@ -21,7 +21,7 @@ pub use sink::{Contact, Envelope, RowSink};
 
 use crate::schema::Schema;
 use crate::spec::StreamSpec;
-use crate::table::Format;
+use crate::table::{Format, Syntax};
 use crate::toml_file::TomlFile;
 use eywa_model::Result;
 use intake::Intake;
@@ -81,7 +81,12 @@ impl Live {
     pub(crate) fn new(spec: &StreamSpec, clock: Clock, file: &TomlFile) -> Result<(Self, Schema)> {
         let mut format = Format::new(&spec.common(), &spec.time, file)?;
         let kind = Kind::new(spec, &mut format, clock, file)?;
-        let (schema, format) = (Schema::new(&spec.common(), &format, file)?, Arc::new(format));
+        let schema = Schema::new(&spec.common(), &format, file)?;
+        format.compute_time(&spec.time, &schema, file)?;
+        if let Kind::Follow { path, .. } = &kind {
+            format.syntax = format.syntax.or(Syntax::of_file(path).filter(|it| it.name != "json"));
+        }
+        let format = Arc::new(format);
         if let Kind::Follow { path, .. } = &kind {
             follow::check(path, &format)?;
         }

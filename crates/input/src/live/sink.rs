@@ -36,6 +36,11 @@ pub trait RowSink: Send {
     /// Takes text that is not a row.
     fn reject(&mut self, raw: &[u8], why: Diagnostic, from: Envelope<'_>);
 
+    /// Takes the text of the next row, which has lost a cell that could not be read.
+    fn reject_cell(&mut self, raw: &[u8], why: Diagnostic, from: Envelope<'_>) {
+        self.reject(raw, why, from);
+    }
+
     /// Takes news of the link. An input that has one begins as if it had told [`Contact::Lost`].
     fn contact(&mut self, news: Contact);
 

@@ -2,13 +2,13 @@
 
 use super::{Sorted, SortedReader};
 use crate::rdf::Elements;
-use crate::table::{Decoder, TableFile, Vectors};
+use crate::table::{Decoder, SortedTimes, TableFile, Vectors};
 use eywa_model::{Diagnostic, Place, Result, Time, Vector};
 use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, PoisonError};
 
 /// Each of several current events is one row. Only an event that comes alone may be more.
 pub(super) enum Events {
@@ -37,6 +37,7 @@ struct Lines {
     reader: SortedReader,
     /// How much of the current record has been given out, if its line break has not.
     given: Option<usize>,
+    times: SortedTimes,
     bytes_read: Arc<AtomicU64>,
 }
 
@@ -54,8 +55,9 @@ impl Events {
         let (reader, bytes_read) = (sorted.reader(), Arc::<AtomicU64>::default());
         let copy =
             Some(SortedCopy { sorted, bytes_read: bytes_read.clone(), bytes: reader.extent().1 });
-        let lines = Box::new(Lines { reader, given: None, bytes_read });
-        let file = TableFile::of_records(path, lines, decoder);
+        let times = SortedTimes::default();
+        let lines = Box::new(Lines { reader, given: None, times: times.clone(), bytes_read });
+        let file = TableFile::of_records(path, lines, times, decoder);
         Self::Table(Box::new(Table { file, vectors, copy, before: 0, len: 0 }))
     }
 
@@ -152,7 +154,11 @@ impl Table {
         if let Some(copy) = &self.copy {
             let mut reader = copy.sorted.reader();
             let is_there = (0..=self.before + row).all(|_| reader.advance() == Ok(true));
-            place = Place::new(&place.file, if is_there { reader.current().0.1 } else { 0 }, 0);
+            place = Place::new(
+                &place.file,
+                if is_there { reader.current().0.1 >> super::ROW_BITS } else { 0 },
+                0,
+            );
         }
         place
     }
@@ -160,6 +166,7 @@ impl Table {
 
 impl Read for Lines {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut times = self.times.lock().unwrap_or_else(PoisonError::into_inner);
         let mut filled = 0;
         while filled < buffer.len() {
             let given = match self.given.take() {
@@ -169,6 +176,7 @@ impl Read for Lines {
                     .advance()
                     .map_err(|error| io::Error::other(error.message))? =>
                 {
+                    times.push_back(Time(self.reader.current().0.0));
                     0
                 }
                 None => break,

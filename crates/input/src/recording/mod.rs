@@ -22,6 +22,9 @@ use eywa_model::{Duration, Result, Time};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
+/// A sorted row is known by its line, and in these low bits by its place among that line's rows.
+const ROW_BITS: u32 = 24;
+
 #[derive(Clone, Debug)]
 pub struct Recording(Arc<Shared>);
 
@@ -72,11 +75,15 @@ impl Recording {
     pub fn fingerprint(&self) -> Result<u64> {
         let Cut { from, limit, every } = self.0.cut;
         let time = match &self.0.content {
-            Content::Table(format) => format.time.as_ref().map(|time| time.path.as_str()),
+            Content::Table(format) => format.has_time().then(|| format.time_field().path),
             Content::Elements(_) => None,
         };
         let (from, every) = (from.map(|from| from.0), every.map(|every| every.0));
-        text::fingerprint(&self.0.path, &format!("{:?}", (from, limit, every, time)))
+        let mut settings = format!("{:?}", (from, limit, every, time));
+        if let Content::Table(format) = &self.0.content {
+            settings.extend(format.rows.iter().map(|rows| rows.as_str()));
+        }
+        text::fingerprint(&self.0.path, &settings)
     }
 
     /// The rows from a position on. `needed` says, for each column of the stream's table,
@@ -109,18 +116,20 @@ impl Recording {
             return Ok(order.clone());
         }
         let order = match &self.0.content {
-            Content::Table(format) if format.time.is_none() || self.is_in_order(format)? => {
+            Content::Table(format) if !format.has_time() || self.is_in_order(format)? => {
                 Order::InPlace(Arc::clone(format))
             }
             Content::Table(format) => {
                 tracing::debug!("sorting {} by time", self.0.path.display());
                 let mut sorter = Sorter::new(self.0.cut.limit);
                 let mut file = TableFile::open(&self.0.path, Decoder::new(format))?;
+                let mut origin = 0;
                 while file.advance_many()? > 0 {
                     let times = file.times().iter().enumerate();
                     for (row, time) in times.filter(|(_, time)| **time >= self.start()) {
                         let (line, record) = file.record(row);
-                        sorter.push((time.0, line), record)?;
+                        origin = (origin + 1).max(line << ROW_BITS);
+                        sorter.push((time.0, origin), record)?;
                     }
                 }
                 Order::Rows(sorter.finish()?, Box::new(file.current().1.clone()))
@@ -131,7 +140,7 @@ impl Recording {
     }
 
     fn is_in_order(&self, format: &Arc<Format>) -> Result<bool> {
-        let mut file = TableFile::open(&self.0.path, Decoder::new(format))?;
+        let mut file = TableFile::open_for_times(&self.0.path, format)?;
         let (start, mut latest) = (self.start(), Time::START);
         // Skimming leaves a few faults for the reading to find, which stops at a limit.
         let advance =

@@ -25,6 +25,9 @@ pub(crate) enum Fault {
     DayOrMonth,
     TimeTwice,
     TimeSkipped,
+    /// Ten digits that are a day and an hour as well as seconds since the epoch.
+    HourOrEpoch,
+    ZoneName,
 }
 
 #[derive(Clone, Debug)]
@@ -59,7 +62,8 @@ impl CellReader {
             Type::Boolean => Value::Bool(boolean(text)?),
             Type::DateTime => Value::DateTime(times.next_time(text, &mut self.recent)?),
             Type::Date => self.date(text, times)?.clone(),
-            Type::String | Type::Any => Value::Str(self.string(text)?),
+            Type::String => Value::Str(self.string(text)?),
+            Type::Any => super::json::typed_value(utf8(text)?),
         });
         Ok(())
     }
@@ -94,7 +98,7 @@ impl CellReader {
 pub fn read_cell(name: &str, kind: Type, text: &[u8]) -> Result<Value, Diagnostic> {
     let (mut numbers, mut row) = (Numbers::new(None), Vec::new());
     let read = CellReader::new(kind).read(text, &mut numbers, &TimeFormat::default(), &mut row);
-    let field = || Field { name: name.into(), path: name.into(), kind, level: None };
+    let field = || Field::new(name, kind);
     read.map(|()| row.pop().unwrap_or_default()).map_err(|fault| fault.explain(&field(), text))
 }
 
@@ -148,9 +152,17 @@ impl Fault {
                     format!("add time_format = \"{day}\" or time_format = \"{month}\""),
                 )
             }
+            Self::HourOrEpoch => (
+                "is ambiguous: it may be a date and an hour, or seconds since the epoch".into(),
+                "add time_format = \"%Y%m%d%H\" or time_format = \"epoch_s\"".into(),
+            ),
+            Self::ZoneName => (
+                "has a zone's abbreviation that is unknown, or that several zones use".into(),
+                "name its zone, as in timezone = \"America/Chicago\"".into(),
+            ),
             Self::TimeTwice | Self::TimeSkipped => (
                 match self {
-                    Self::TimeTwice => "occurs twice in this `timezone`, as the clocks go back",
+                    Self::TimeTwice => "occurs twice in this `timezone`, as the clocks go back, and the order of the rows does not tell which it is",
                     _ => "does not occur in this `timezone`, as the clocks go forward",
                 }
                 .into(),

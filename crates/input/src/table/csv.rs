@@ -5,6 +5,9 @@ use eywa_model::{Diagnostic, Result};
 use memchr::memchr;
 use wide::u8x16;
 
+/// The separator of columns that are aligned with spaces or tabs. It is no character.
+pub(super) const ALIGNED: u8 = 0xff;
+
 /// Where the cells of a record are. One byte stands between each cell and the next.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Cells {
@@ -44,7 +47,35 @@ impl Cells {
         self.copy.push(0);
     }
 
+    /// Adds the cells of a record whose columns are aligned. A date and the time of day after it are
+    /// one cell if `joins_times`.
+    pub fn split_aligned(&mut self, record: &[u8], joins_times: bool) -> Result<()> {
+        self.clear();
+        let mut rest = record.trim_ascii();
+        let word_end = |text: &[u8]| text.iter().take_while(|it| !it.is_ascii_whitespace()).count();
+        while !rest.is_empty() {
+            let mut end = word_end(rest);
+            let mut cell = &rest[..end];
+            if let Some(inside) = rest.strip_prefix(b"\"") {
+                let quote = closing_quote(inside).ok_or_else(|| bad_quote("is never closed"))?;
+                (cell, end) = (&inside[..quote], quote + 2);
+            } else if joins_times && cell.iter().filter(|it| b"-/.".contains(it)).count() == 2 {
+                let next = rest[end..].trim_ascii_start();
+                if matches!(next, [b'0'..=b'9', b':', ..] | [b'0'..=b'9', _, b':', ..]) {
+                    end = rest.len() - next.len() + word_end(next);
+                    cell = &rest[..end];
+                }
+            }
+            self.push(cell.iter().copied());
+            rest = rest[end..].trim_ascii_start();
+        }
+        Ok(())
+    }
+
     pub fn split(&mut self, record: &[u8], separator: u8) -> Result<()> {
+        if separator == ALIGNED {
+            return self.split_aligned(record, false);
+        }
         match self.split_line(record, separator) {
             Some(length) if length == record.len() => Ok(()),
             _ => self.split_quoted(record, separator),

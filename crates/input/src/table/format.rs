@@ -1,23 +1,33 @@
 //! What a node file says about a table: its columns, and how its cells are spelt.
 
 use super::header::Layout;
-use super::{DecimalMark, TimeFormat, same_name};
-use crate::spec::{Common, Key, in_written_order, value};
+use super::unpack::{Locator, SYNTAXES};
+use super::{ComputedTime, DecimalMark, JsonPath, Lists, Nulls, Syntax, TimeFormat, same_name};
+use crate::schema::Schema;
+use crate::spec::{Common, Key, Names, NullsSpec, in_written_order, value};
 use crate::toml_file::TomlFile;
 use encoding_rs::Encoding;
 use eywa_model::{Diagnostic, Result, Type, nearest};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use toml::Spanned;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Format {
     pub columns: Vec<Field>,
-    pub time: Option<Field>,
+    /// The cells that make up the time. There are none if rows have no time, or a computed one.
+    pub time: Vec<Field>,
+    pub computed_time: Option<ComputedTime>,
+    pub syntax: Option<&'static Syntax>,
+    pub rows: Option<JsonPath>,
+    pub lists: Option<Lists>,
     pub separator: Option<u8>,
     pub header: Option<Vec<String>>,
     pub encoding: Option<&'static Encoding>,
     pub decimal: Option<DecimalMark>,
-    pub nulls: Vec<String>,
     pub times: TimeFormat,
+    /// A file is read several times, and one warning is enough.
+    pub has_told_of_footer: Arc<AtomicBool>,
 }
 
 /// A column, and where the input has it.
@@ -26,30 +36,36 @@ pub(crate) struct Field {
     pub name: String,
     /// A name in the header, or a path into a JSON object.
     pub path: String,
+    /// [`Type::Any`] keeps the type that a value has in JSON.
     pub kind: Type,
-    /// The level of the message's topic that holds the cell, if its payload does not.
+    /// Which of the captures in the message's topic holds the cell, if its payload does not.
     pub level: Option<usize>,
+    pub nulls: Nulls,
+    /// Another field's path differs only in letter case, so neither may stand in for the other.
+    pub is_exact: bool,
 }
 
 impl Format {
-    pub fn new(keys: &Common<'_>, time: &Key<String>, file: &TomlFile) -> Result<Self> {
-        let field = |name: &Spanned<String>, kind| {
-            let name = name.get_ref().clone();
-            Field { path: name.clone(), name, kind, level: None }
-        };
+    pub fn new(keys: &Common<'_>, time: &Key<Names>, file: &TomlFile) -> Result<Self> {
         let mut columns = Vec::new();
         for (name, kind) in in_written_order(keys.columns) {
-            columns.push(field(name, declared_type(kind, file)?));
+            columns.push(Field::new(name.get_ref(), declared_type(kind, file)?));
         }
+        let rows = |path: &Spanned<String>| {
+            JsonPath::new(path.get_ref()).map_err(|error| file.blame(path, error))
+        };
         let mut format = Self {
             columns,
-            time: time.as_ref().map(|name| field(name, Type::DateTime)),
+            time: time.as_ref().map_or(Ok(Vec::new()), |names| time_fields(names, keys, file))?,
+            syntax: keys.format.as_ref().map(|name| syntax(name, file)).transpose()?,
+            rows: keys.rows.as_ref().map(rows).transpose()?,
+            lists: value(keys.lists),
             separator: keys.separator.as_ref().map(|text| separator(text, file)).transpose()?,
             header: value(keys.header),
             encoding: encoding(keys.encoding, file)?,
             decimal: value(keys.decimal),
-            nulls: value(keys.nulls).unwrap_or_default(),
             times: TimeFormat::new(keys, file)?,
+            ..Self::default()
         };
         for (name, path) in in_written_order(keys.fields) {
             let fields = format.columns.iter_mut().chain(&mut format.time);
@@ -58,7 +74,73 @@ impl Format {
                 return Err(undeclared("`fields`", name.get_ref()).at(file.place(name.span())));
             }
         }
+        if let Some(nulls) = keys.nulls {
+            format.add_nulls(nulls.get_ref()).map_err(|error| file.blame(nulls, error))?;
+        }
+        format.check_keys(keys, file)?;
+        let place = keys.fields.as_ref().map_or(keys.iri.span(), Spanned::span);
+        format.prepare().map_err(|error| error.at(file.place(place)))?;
         Ok(format)
+    }
+
+    /// Checks the fields' paths, and notes those that differ only in letter case.
+    pub fn prepare(&mut self) -> Result<()> {
+        let paths: Vec<_> = self.fields().map(|field| field.path.clone()).collect();
+        let is_nested = self.rows.is_some() || self.lists.is_some();
+        for field in self.columns.iter_mut().chain(&mut self.time) {
+            field.is_exact = paths.iter().any(|it| *it != field.path && same_name(it, &field.path));
+            if is_nested {
+                Locator::new(field)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes the time from a derived column of the schema, if `time` names one.
+    pub fn compute_time(
+        &mut self,
+        time: &Key<Names>,
+        schema: &Schema,
+        file: &TomlFile,
+    ) -> Result<()> {
+        if let Some(names) = time
+            && let ([name], []) = (names.get_ref().as_slice(), self.time.as_slice())
+        {
+            let computed = ComputedTime::new(name, schema);
+            self.computed_time = Some(computed.map_err(|error| file.blame(names, error))?);
+        }
+        Ok(())
+    }
+
+    fn add_nulls(&mut self, nulls: &NullsSpec) -> Result<()> {
+        for (name, texts) in nulls.by_column() {
+            let is_meant = |field: &&mut Field| name == "*" || same_name(&field.name, name);
+            let mut meant = self.columns.iter_mut().filter(is_meant).peekable();
+            if name != "*" && meant.peek().is_none() {
+                return Err(undeclared("`nulls`", name));
+            }
+            for field in meant {
+                texts.iter().for_each(|text| field.nulls.add(text, self.decimal));
+            }
+        }
+        Ok(())
+    }
+
+    /// Refuses the keys of one format beside those of another.
+    fn check_keys(&self, keys: &Common<'_>, file: &TomlFile) -> Result<()> {
+        let name = self.syntax.map(|syntax| syntax.name);
+        if name.is_some_and(|name| name != "json") || self.header.is_some() {
+            file.forbid(keys.rows, "rows", "applies only to JSON")?;
+            file.forbid(keys.lists, "lists", "applies only to JSON")?;
+        }
+        if name.is_some_and(|name| name != "csv") {
+            file.forbid(keys.header, "header", "applies only to CSV")?;
+            file.forbid(keys.separator, "separator", "applies only to CSV")?;
+        }
+        if name == Some("senml") {
+            file.forbid(keys.time_format, "time_format", "does not apply to SenML")?;
+        }
+        Ok(())
     }
 
     /// Checks that the `header` key, if there is one, names every field.
@@ -68,10 +150,33 @@ impl Format {
         layout.map(drop).map_err(|error| file.blame(names, error))
     }
 
-    /// Whether a trimmed cell has no value.
-    #[inline(always)]
-    pub fn is_null(&self, text: &[u8]) -> bool {
-        text.is_empty() || self.nulls.iter().any(|null| null.as_bytes() == text)
+    pub fn has_time(&self) -> bool {
+        !self.time.is_empty() || self.computed_time.is_some()
+    }
+
+    /// Whether a column is the row's time itself.
+    pub fn is_time(&self, column: &Field) -> bool {
+        matches!(&self.time[..], [time] if time.path == column.path)
+            && column.kind == Type::DateTime
+            && column.level.is_none()
+    }
+
+    /// What an error calls the time.
+    pub fn time_field(&self) -> Field {
+        let joined = |part: fn(&Field) -> &str| {
+            let parts =
+                self.time.iter().map(part).chain(self.computed_time.as_ref().map(|it| &*it.name));
+            parts.collect::<Vec<_>>().join("` and `")
+        };
+        Field { path: joined(|it| &it.path), ..Field::new(&joined(|it| &it.name), Type::DateTime) }
+    }
+
+    /// Whether JSON has to be unpacked, since its objects are not simply its rows.
+    pub(super) fn has_documents(&self) -> bool {
+        let is_special = |field: &Field| {
+            field.kind == Type::Any || !matches!(field.locator(), Locator::Name { .. })
+        };
+        self.rows.is_some() || self.lists.is_some() || self.fields().any(is_special)
     }
 
     /// The columns, and then the time.
@@ -106,13 +211,35 @@ pub fn declared_type(name: &Spanned<String>, file: &TomlFile) -> Result<Type> {
     )
 }
 
+/// None for a derived column, whose expression is not known yet.
+fn time_fields(names: &Spanned<Names>, keys: &Common<'_>, file: &TomlFile) -> Result<Vec<Field>> {
+    let derived = in_written_order(keys.derived);
+    let is_derived = |name: &String| derived.iter().any(|(it, _)| same_name(it.get_ref(), name));
+    match names.get_ref().as_slice() {
+        [name] if is_derived(name) => Ok(Vec::new()),
+        all if all.is_empty() || all.iter().any(is_derived) => Err(file
+            .error(names, "`time` is one or more of the input's columns, or one derived column")
+            .help("write it as time = [\"date\", \"clock\"], or compute it all in one column")),
+        all => Ok(all.iter().map(|name| Field::new(name, Type::DateTime)).collect()),
+    }
+}
+
+fn syntax(name: &Spanned<String>, file: &TomlFile) -> Result<&'static Syntax> {
+    Syntax::named(&name.get_ref().to_lowercase().replace(['_', ' '], "-")).ok_or_else(|| {
+        let names: Vec<_> = SYNTAXES.iter().map(|syntax| syntax.name).collect();
+        file.error(name, format!("unknown format `{}`", name.get_ref()))
+            .help(format!("the formats are {}", names.join(", ")))
+    })
+}
+
 fn separator(text: &Spanned<String>, file: &TomlFile) -> Result<u8> {
     match text.get_ref().as_bytes() {
         b"\\t" | b"tab" => Ok(b'\t'),
+        b"whitespace" => Ok(super::csv::ALIGNED),
         &[byte] if !matches!(byte, b'"' | b'\n' | b'\r') => Ok(byte),
         _ => Err(file
             .error(text, "a separator is one ASCII character, and not a quote or a line break")
-            .help("write one such as \";\" or \"\\t\"")),
+            .help("write one such as \";\" or \"\\t\", or \"whitespace\" for aligned columns")),
     }
 }
 
@@ -130,6 +257,18 @@ pub(crate) fn encoding(label: &Key<String>, file: &TomlFile) -> Result<Option<&'
 }
 
 impl Field {
+    /// One that the input has under its own name.
+    pub fn new(name: &str, kind: Type) -> Self {
+        let (path, nulls) = (name.into(), Nulls::default());
+        Self { name: name.into(), path, kind, level: None, nulls, is_exact: false }
+    }
+
+    /// A path that is no JSONPath is a name, however it begins.
+    pub(super) fn locator(&self) -> Locator {
+        let name = |_| Locator::Name { path: self.path.clone(), is_exact: self.is_exact };
+        Locator::new(self).unwrap_or_else(name)
+    }
+
     pub fn is_number(&self) -> bool {
         matches!(self.kind, Type::Integer | Type::Decimal | Type::Double)
     }

@@ -1,20 +1,25 @@
 //! Finds the header of a CSV table: the first line that names all the declared columns. That
 //! also settles the separator, and passes over any title above it.
 
-use super::csv::Cells;
+use super::csv::{ALIGNED, Cells};
 use super::format::{Field, Format};
+use super::notes::Line;
+use crate::schema::toml_key;
 use crate::text::excerpt;
-use eywa_model::{Diagnostic, Result, nearest};
+use eywa_model::{Diagnostic, Result, Type, nearest};
 
-pub(super) const SEPARATORS: [u8; 4] = *b",;\t|";
-/// The header must be among this many lines that are not empty.
-pub(super) const MAX_TITLE_LINES: usize = 50;
+pub(super) const SEPARATORS: [u8; 5] = [b',', b';', b'\t', b'|', ALIGNED];
+/// The header must be among this many lines that are neither empty nor comments. In text that never
+/// ends it must come sooner, since rows may be passing by.
+pub(super) const MAX_TITLE_LINES: usize = 1000;
+const MAX_ENDLESS_TITLE_LINES: usize = 50;
 
 /// Where the records of one file or message have each field.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Layout {
-    /// `None` for JSON.
+    /// `None` for all but CSV.
     pub separator: Option<u8>,
+    pub is_unpacked: bool,
     pub width: usize,
     /// The index of a cell for each of [`Format::fields`].
     pub cells: Vec<usize>,
@@ -28,13 +33,27 @@ impl Layout {
 
     /// The layout under a header with these names.
     pub fn csv(format: &Format, names: &[String], separator: u8) -> Result<Self> {
+        let width = names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
+        let names = &names[..width];
         let cell = |field: &Field| if field.level.is_some() { Ok(0) } else { locate(field, names) };
-        Ok(Self {
-            separator: Some(separator),
-            width: names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1),
-            cells: format.fields().map(cell).collect::<Result<_>>()?,
-            header: Vec::new(),
-        })
+        let cells = format.fields().map(cell).collect::<Result<_>>()?;
+        Ok(Self { separator: Some(separator), width, cells, ..Self::default() })
+    }
+
+    /// Finds the cells of a record of CSV.
+    #[inline]
+    pub fn split(&self, record: &[u8], cells: &mut Cells) -> Result<()> {
+        cells.split(record, self.separator.unwrap_or(b','))?;
+        if self.separator == Some(ALIGNED) && cells.len() > self.width {
+            cells.split_aligned(record, true)?;
+        }
+        Ok(())
+    }
+
+    /// Makes room for a cell before those that the header names.
+    pub fn add_row_names(&mut self) {
+        self.width += 1;
+        self.cells.iter_mut().for_each(|cell| *cell += 1);
     }
 }
 
@@ -43,33 +62,62 @@ pub(super) struct HeaderSearch {
     /// From a `sep=` line.
     pub separator: Option<u8>,
     lines: usize,
+    /// A comment or a title can name all the columns too. So a line that starts with `#`, or has
+    /// only spaces between its names, is the header only once a row follows it.
+    pub tentative: Option<Layout>,
     /// The line that looks most like the header: its score, its number, and what is wrong with it.
     pub best: Option<((usize, usize), u64, Diagnostic)>,
 }
 
+pub(super) enum Found {
+    /// The line is the header.
+    Header(Layout),
+    /// The line is the first row under an earlier one.
+    Row(Layout),
+}
+
 impl HeaderSearch {
-    pub fn offer(&mut self, format: &Format, record: &[u8], line: u64) -> Option<Layout> {
-        self.lines += 1;
+    pub fn offer(&mut self, format: &Format, record: &[u8], line: u64) -> Option<Found> {
+        let uncommented = record.strip_prefix(b"#");
+        self.lines += usize::from(uncommented.is_none());
         if let Some(separator) = separator_line(record) {
             self.separator = Some(separator);
             return None;
         }
         let stated = format.separator.or(self.separator);
-        for &separator in stated.as_ref().map_or(&SEPARATORS[..], std::slice::from_ref) {
-            let names = names(record, separator);
+        let separators = stated.as_ref().map_or(&SEPARATORS[..], std::slice::from_ref);
+        // Without its `#`, a comment has no cell that is just that mark.
+        let texts = uncommented.into_iter().chain([record]);
+        for (text, &separator) in texts.flat_map(|it| std::iter::repeat(it).zip(separators)) {
+            let names = names(text, separator);
             match Layout::csv(format, &names, separator) {
-                Ok(layout) => return Some(Layout { header: record.to_vec(), ..layout }),
-                Err(error) => {
-                    let named =
-                        |field: &&Field| names.iter().any(|name| same_name(name, &field.path));
-                    let score = (format.fields().filter(named).count(), names.len().min(2));
-                    if self.best.as_ref().is_none_or(|(best, ..)| score > *best) {
-                        self.best = Some((score, line, error));
+                Ok(layout) => {
+                    let layout = Layout { header: record.to_vec(), ..layout };
+                    if uncommented.is_none() && (separator != ALIGNED || stated.is_some()) {
+                        return Some(Found::Header(layout));
                     }
+                    self.tentative = Some(layout);
+                    return None;
                 }
+                Err(error) => self.note(format, &names, separator, (line, error)),
             }
         }
-        None
+        let has_row = |layout: &mut Layout| {
+            let is_other = |byte| Some(byte) != layout.separator && SEPARATORS.contains(&byte);
+            let row = Line::new(record, layout, format);
+            let is_split = row.width() > 1 || !record.iter().copied().any(is_other);
+            is_split && uncommented.is_none() && row.is_first_row()
+        };
+        self.tentative.take_if(has_row).map(Found::Row)
+    }
+
+    fn note(&mut self, format: &Format, names: &[String], separator: u8, fault: (u64, Diagnostic)) {
+        let is_named = |field: &&Field| names.iter().any(|name| same_name(name, &field.path));
+        let score = (format.fields().filter(is_named).count(), names.len().min(2));
+        let is_best = self.best.as_ref().is_none_or(|(best, ..)| score > *best);
+        if is_best && (separator != ALIGNED || score.0 > 0 || self.best.is_none()) {
+            self.best = Some((score, fault.0, fault.1));
+        }
     }
 
     /// A text of one cell is more likely a value than a misspelt header.
@@ -85,8 +133,19 @@ impl HeaderSearch {
         }
     }
 
-    pub fn is_exhausted(&self) -> bool {
-        self.lines >= MAX_TITLE_LINES
+    pub fn is_exhausted(&self, is_endless: bool) -> bool {
+        self.lines >= if is_endless { MAX_ENDLESS_TITLE_LINES } else { MAX_TITLE_LINES }
+    }
+}
+
+/// The layout under a line, if that is beyond doubt a header.
+pub(super) fn layout_under(format: &Format, record: &[u8]) -> Option<Layout> {
+    let has_names = format.fields().any(|it| it.level.is_none() && !it.path.starts_with('#'));
+    match (has_names && format.header.is_none())
+        .then(|| HeaderSearch::default().offer(format, record, 0))?
+    {
+        Some(Found::Header(layout)) => Some(layout),
+        _ => None,
     }
 }
 
@@ -122,12 +181,20 @@ fn locate(field: &Field, names: &[String]) -> Result<usize> {
         (0..names.len()).filter(|&index| same(&names[index], path)).collect()
     };
     let exact = all(|name, path| name == path);
-    match if exact.is_empty() { all(same_name) } else { exact }.as_slice() {
+    match if exact.is_empty() && !field.is_exact { all(same_name) } else { exact }.as_slice() {
         [index] => Ok(*index),
-        [] => Err(missing(field, names)),
-        _ => Err(Diagnostic::new(format!("the header has more than one column `{path}`"))
-            .help("give each of them a name of its own")),
+        [] => numbered(path, names).ok_or_else(|| missing(field, names)),
+        _ => Err(Diagnostic::new(format!("the header has more than one column `{path}`")).help(
+            format!("say which it is, as in fields.{} = \"{path}#2\"", toml_key(&field.name)),
+        )),
     }
+}
+
+/// `temp#2` is the second column of that name, and `#2` the second of all.
+fn numbered(path: &str, names: &[String]) -> Option<usize> {
+    let (name, number) = path.rsplit_once('#')?;
+    let mut columns = (0..names.len()).filter(|index| name.is_empty() || names[*index] == name);
+    columns.nth(number.parse::<usize>().ok()?.checked_sub(1)?)
 }
 
 fn missing(field: &Field, names: &[String]) -> Diagnostic {
@@ -138,12 +205,17 @@ fn missing(field: &Field, names: &[String]) -> Diagnostic {
              \"utf-16le\", or save it as CSV in UTF-8",
         );
     }
+    if names.first().is_some_and(String::is_empty) && field.kind == Type::DateTime {
+        let key = toml_key(&field.name);
+        return error
+            .help(format!("if it is the first, which has no name, add fields.{key} = \"#1\""));
+    }
     let near = nearest(&field.path, names.iter().take(1000).map(String::as_str), 8);
     let near: Vec<_> = near.iter().map(|name| format!("`{}`", excerpt(name.as_bytes()))).collect();
     error.help(format!(
         "its nearest are {}. Correct the name, or add fields.{} = \"its name in the header\"; \
          if there is no header row, name the columns with header = [...]",
         near.join(", "),
-        crate::schema::toml_key(&field.name),
+        toml_key(&field.name),
     ))
 }

@@ -68,6 +68,8 @@ fn take_lines(scanner: &Scanner<'_>, layout: &Layout, grid: &mut Grid) -> bool {
             && byte_is(b'\r', row[stride].wrapping_sub(1)) == (record_end < stride)
             // Any cells past the last column are empty.
             && row[stride].wrapping_sub(row[width]) as usize == stride - width
+            // The parser tells comments from rows.
+            && !byte_is(b'#', record.start as u32)
             && !layout.is_filler(&text[record])
     };
     let (first, mut len) = (grid.len, grid.len);

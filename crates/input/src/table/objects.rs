@@ -6,7 +6,8 @@
 //! Splitting stops before any other object, and leaves it to the parser.
 
 use super::grid::Grid;
-use super::json::Members;
+use super::json::tokens::{number_end, string_end};
+use super::json::{Json, Tape};
 use super::{DecimalMark, Format};
 use std::ops::Range;
 use wide::u8x16;
@@ -101,15 +102,22 @@ fn slot_of(field: usize, format: &Format) -> usize {
 impl Template {
     /// `None` if a field is an object or an array, or two paths lead to one value.
     fn new(record: &[u8], format: &Format) -> Option<Self> {
-        let (members, scalars) = (Members::parse(record).ok()?, scalars(record));
+        let mut tape = Tape::default();
+        let object = tape.object(record).ok()?;
+        let scalars: Vec<_> = object
+            .extent()
+            .map(|index| object.at(index))
+            .filter(|it| it.is_scalar())
+            .map(Json::span)
+            .collect();
         let (mut slots, mut absent) = (vec![None; scalars.len()], Vec::new());
         for (index, field) in format.fields().enumerate() {
             let slot = slot_of(index, format);
-            let Some(value) = members.find(&field.path) else {
+            let Some(value) = object.find(&field.path, field.is_exact) else {
                 absent.push(slot);
                 continue;
             };
-            let start = value.get().as_ptr().addr().checked_sub(record.as_ptr().addr())?;
+            let start = value.span().start;
             let scalar = scalars.binary_search_by_key(&start, |scalar| scalar.start).ok()?;
             (*slots[scalar].get_or_insert(slot) == slot).then_some(())?;
         }
@@ -131,12 +139,14 @@ impl Template {
             let cell;
             (cell, at) = match *text.get(start)? {
                 b'"' => {
-                    let end = string_end(text, start + 1, slot.is_none())?;
+                    let (end, has_escapes) = string_end(text, start + 1).ok()?;
+                    (!has_escapes || slot.is_none()).then_some(())?;
                     (start + 1..end, end + 1)
                 }
-                b'-' | b'0'..=b'9' => number_end(text, start).map(|end| (start..end, end))?,
+                b'-' | b'0'..=b'9' => number_end(text, start).map(|end| (start..end, end)).ok()?,
                 _ => match text[start..] {
                     [b'n', b'u', b'l', b'l', ..] => (start..start, start + 4),
+                    [b'N', b'a', b'N', ..] => (start..start, start + 3),
                     [b't', b'r', b'u', b'e', ..] => (start..start + 4, start + 4),
                     [b'f', b'a', b'l', b's', b'e', ..] => (start..start + 5, start + 5),
                     _ => return None,
@@ -174,83 +184,4 @@ impl Fixed {
 #[inline(always)]
 fn sixteen(text: &[u8], at: usize) -> Option<u8x16> {
     Some(u8x16::from_array(text.get(at..at + 16)?.try_into().ok()?))
-}
-
-/// The closing quote of a valid string, whose text starts at `at`.
-#[inline(always)]
-fn string_end(text: &[u8], mut at: usize, allows_escapes: bool) -> Option<usize> {
-    loop {
-        let bytes = sixteen(text, at)?;
-        let equal = |byte| bytes.simd_eq(u8x16::splat(byte));
-        let controls = bytes.min(u8x16::splat(0x1f)).simd_eq(bytes);
-        let stops = (equal(b'"') | equal(b'\\') | controls).to_bitmask();
-        if stops == 0 {
-            at += 16;
-            continue;
-        }
-        at += stops.trailing_zeros() as usize;
-        at += match &text[at..] {
-            [b'"', ..] => return Some(at),
-            _ if !allows_escapes => return None,
-            [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => 2,
-            [b'\\', b'u', code @ ..] if code.get(..4)?.iter().all(u8::is_ascii_hexdigit) => 6,
-            _ => return None,
-        };
-    }
-}
-
-/// The end of a valid number that starts at `start`.
-#[inline(always)]
-fn number_end(text: &[u8], start: usize) -> Option<usize> {
-    let first = start + usize::from(text[start] == b'-');
-    let mut end = digits_end(text, first)?;
-    if text[first] == b'0' && end > first + 1 {
-        return None;
-    }
-    if text[end] == b'.' {
-        end = digits_end(text, end + 1)?;
-    }
-    if matches!(text[end], b'e' | b'E') {
-        end = digits_end(text, end + 1 + usize::from(matches!(text.get(end + 1)?, b'+' | b'-')))?;
-    }
-    Some(end)
-}
-
-/// The first byte after one or more digits.
-#[inline(always)]
-fn digits_end(text: &[u8], start: usize) -> Option<usize> {
-    let mut at = start;
-    loop {
-        let word = u64::from_le_bytes(text.get(at..at + 8)?.try_into().ok()?);
-        match super::digits::others(word ^ super::digits::ZEROS) {
-            0 => at += 8,
-            others => {
-                return Some(at + others.trailing_zeros() as usize / 8).filter(|end| *end > start);
-            }
-        }
-    }
-}
-
-/// The values in valid JSON that are neither objects nor arrays.
-fn scalars(record: &[u8]) -> Vec<Range<usize>> {
-    let is_between = |byte: &u8| byte.is_ascii_whitespace() || b"{}[],:".contains(byte);
-    let (mut scalars, mut at) = (Vec::new(), 0);
-    while let Some(byte) = record.get(at) {
-        let start = at;
-        at += 1;
-        if *byte == b'"' {
-            while record.get(at).is_some_and(|byte| *byte != b'"') {
-                at += 1 + usize::from(record[at] == b'\\');
-            }
-            at += 1;
-        } else if is_between(byte) {
-            // What stands before a colon is a key.
-            scalars.truncate(scalars.len().saturating_sub(usize::from(*byte == b':')));
-            continue;
-        } else {
-            at += record[at..].iter().take_while(|byte| !is_between(byte)).count();
-        }
-        scalars.push(start..at.min(record.len()));
-    }
-    scalars
 }

@@ -132,6 +132,12 @@ impl Records {
         (!self.unread.is_empty()).then_some((self.unread.start, self.breaks + 1))
     }
 
+    /// Moves to the start of the next record, and gives its first byte.
+    pub fn next_byte(&mut self, framing: Framing) -> Option<u8> {
+        self.skip_gap(framing);
+        self.unread().first().copied()
+    }
+
     /// The buffer from an offset on. What follows the text in it has no meaning.
     #[inline]
     pub fn buffer_from(&self, offset: usize) -> &[u8] {
@@ -181,6 +187,20 @@ impl Records {
             return Err(too_long());
         }
         Ok(Step::Record)
+    }
+
+    /// Makes the first `len` bytes of the unread text the current record.
+    #[inline]
+    pub fn take(&mut self, len: usize) {
+        self.current = self.unread.start..self.unread.start + len;
+        (self.unread.start, self.breaks_before) = (self.current.end, self.breaks);
+        self.after_return = self.current().ends_with(b"\r");
+        self.breaks += memchr::memchr_iter(b'\n', self.current()).count() as u64;
+    }
+
+    /// Makes the current record unread again.
+    pub fn rewind(&mut self) {
+        (self.unread.start, self.breaks) = (self.current.start, self.breaks_before);
     }
 
     /// Cuts the current record back to its first line, and reads the other lines again. So one

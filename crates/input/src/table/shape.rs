@@ -1,13 +1,12 @@
 //! Finds the fields of a table about which nothing is declared.
 
 use super::header::{self, MAX_TITLE_LINES, SEPARATORS};
-use super::json::Members;
+use super::json::{Json, Tape};
 use super::parser::is_json;
 use super::records::{Framing, MAX_RECORD, Records, Step};
 use super::{TimeFormat, same_name};
 use crate::text;
 use eywa_model::{Diagnostic, Place, Result};
-use serde_json::value::RawValue;
 use std::io::Read;
 use std::path::Path;
 
@@ -66,10 +65,8 @@ impl Shape {
     fn of_json(text: &[u8], path: &Path) -> Result<Self> {
         let mut paths = Vec::new();
         for (line, record) in records(text, Framing::Objects, SAMPLE_ROWS) {
-            match Members::parse(&record) {
-                Ok(members) => {
-                    members.0.iter().for_each(|(key, value)| leaves(key, value, 0, &mut paths))
-                }
+            match Tape::default().object(&record) {
+                Ok(object) => leaves("", object, 0, &mut paths),
                 // The sample may have cut the last object short.
                 Err(_) if !paths.is_empty() => break,
                 Err(error) => return Err(error.at(Place::new(path.display(), line, 0))),
@@ -83,9 +80,9 @@ impl Shape {
     fn of_csv(text: &[u8]) -> Self {
         let first = records(text, Framing::Lines, 1).pop();
         let stated = first.and_then(|(_, line)| header::separator_line(&line));
-        let tables = stated.as_ref().map_or(&SEPARATORS[..], std::slice::from_ref).iter().map(
+        let tables = stated.as_ref().map_or(&SEPARATORS[..4], std::slice::from_ref).iter().map(
             |&separator| {
-                let lines = records(text, Framing::Csv(separator), 2 * MAX_TITLE_LINES);
+                let lines = records(text, Framing::Csv(separator), MAX_TITLE_LINES / 10);
                 let lines = lines.iter().skip(usize::from(stated.is_some()));
                 let rows: Vec<_> = lines.map(|(_, line)| header::names(line, separator)).collect();
                 let as_wide = |width| rows.iter().filter(|row| row.len() == width).count();
@@ -135,17 +132,24 @@ fn records(text: &[u8], framing: Framing, most: usize) -> Vec<(u64, Vec<u8>)> {
     found
 }
 
-fn leaves(path: &str, value: &RawValue, depth: usize, paths: &mut Vec<String>) {
+fn leaves(path: &str, value: Json<'_>, depth: usize, paths: &mut Vec<String>) {
     if depth > MAX_DEPTH || paths.len() == MAX_FIELDS {
         return;
     }
-    if let Ok(Members(members)) = serde_json::from_str(value.get()) {
-        members
-            .iter()
-            .for_each(|(key, value)| leaves(&format!("{path}.{key}"), value, depth + 1, paths));
-    } else if let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(value.get()) {
-        for (index, item) in items.iter().take(MAX_ITEMS).enumerate() {
-            leaves(&format!("{path}.{index}"), item, depth + 1, paths);
+    if !value.is_scalar() {
+        let most = if value.is_array() { MAX_ITEMS } else { usize::MAX };
+        for (index, child) in value.children().take(most).enumerate() {
+            let key = if value.is_array() {
+                index.to_string()
+            } else {
+                String::from_utf8_lossy(&child.key()).into()
+            };
+            leaves(
+                &if depth == 0 { key } else { format!("{path}.{key}") },
+                child,
+                depth + 1,
+                paths,
+            );
         }
     } else if !paths.iter().any(|known| same_name(known, path)) {
         paths.push(path.to_owned());

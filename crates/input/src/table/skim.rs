@@ -17,7 +17,7 @@ pub(super) fn skim(
     index: usize,
     mut visit: impl FnMut(Cell<'_>) -> Option<()>,
 ) -> Option<usize> {
-    let separator = layout.separator.filter(|_| index < layout.width)?;
+    let separator = layout.separator.filter(|it| it.is_ascii() && index < layout.width)?;
     let whole = &text[..=memrchr(b'\n', text)?];
     memchr(b'"', whole).is_none().then_some(())?;
     let (mut start, mut lines, mut returns) = (0, 0, 0);

@@ -24,7 +24,9 @@ fn one_by_one(path: &Path, format: &Arc<Format>) -> Outcome {
             let (place, mut cells) = (file.place(), Vec::new());
             let (record, decoder) = file.current();
             let time = decoder.load(record).map_err(|error| error.at(place.clone()))?;
-            decoder.row(record, &[], &mut cells).map_err(|error| error.at(place.clone()))?;
+            let mut faults = Vec::new();
+            decoder.row(record, &[], &mut cells, &mut faults);
+            faults.into_iter().next().map_or(Ok(()), |error| Err(error.at(place.clone())))?;
             rows.push((place.line, record.to_vec(), time, cells));
         }
         Ok(())
@@ -117,22 +119,18 @@ fn cell(random: &mut Rng, kind: Type, is_odd: bool) -> (String, bool) {
 }
 
 fn format(random: &mut Rng) -> Format {
-    let field = |path: String, kind| Field { name: path.clone(), path, kind, level: None };
+    let field = |path: String, kind| Field::new(&path, kind);
     let column = |index| field(format!("c{index}"), pick(random, &Type::DECLARABLE));
     let mut columns: Vec<_> = (0..4).map(column).collect();
     columns.truncate(random.usize(1..=4));
     let time = (random.u8(..5) > 0).then(|| field("t".into(), Type::DateTime));
     columns.extend(time.clone().filter(|_| random.bool()));
-    let nulls = if random.u8(..4) > 0 { vec!["NA".into(), "-9".into()] } else { Vec::new() };
     let decimal =
         pick(random, &[None, None, None, Some(DecimalMark::Point), Some(DecimalMark::Comma)]);
-    Format {
-        columns,
-        time,
-        nulls: if random.bool() { nulls } else { Vec::new() },
-        decimal,
-        ..Format::default()
+    for column in columns.iter_mut().filter(|_| random.u8(..3) == 0) {
+        ["NA", "-9"].iter().for_each(|null| column.nulls.add(null, decimal));
     }
+    Format { columns, time: Vec::from_iter(time), decimal, ..Format::default() }
 }
 
 /// A table with the format's fields and one more. One cell or row in `rarity` is odd.
@@ -186,7 +184,7 @@ fn table(random: &mut Rng, format: &mut Format, rarity: u32) -> Vec<u8> {
     text.into()
 }
 
-fn damage(random: &mut Rng, text: &mut Vec<u8>) {
+pub(super) fn damage(random: &mut Rng, text: &mut Vec<u8>) {
     const BYTES: &[u8] = b"\"\"\",,;\t\n\n\r {}[]\\:-+.e09u\0\x1f\xff\xc3";
     let start = random.usize(..=text.len());
     let end = text.len().min(start + pick(random, &[0, 0, 1, 1, 2, 9]));
@@ -212,8 +210,14 @@ fn whole_and_damaged_tables_read_the_same_both_ways() {
         }
         let found = many_at_a_time(file.path(), &format, &needed);
         expected.iter().zip(&found.0).for_each(|(a, b)| assert_eq!(a, b, "seed {seed}"));
-        assert_eq!((expected.len(), &error), (found.0.len(), &found.1), "seed {seed}");
-        if error.is_none() && format.time.is_some() {
+        // Only a whole file can have a footer.
+        let has_footer = found.1.is_none()
+            && error.is_some()
+            && expected.len() + 3
+                > text.split(|byte| b"\r\n".contains(byte)).filter(|line| line.len() > 8).count();
+        assert_eq!(expected.len(), found.0.len(), "seed {seed}");
+        assert!(error == found.1 || has_footer, "seed {seed}: {error:?}, {:?}", found.1);
+        if error.is_none() && format.has_time() {
             let times: Vec<_> = expected.iter().filter_map(|(_, _, time, _)| *time).collect();
             assert_eq!(skimmed(file.path(), &format), times, "seed {seed}");
         }
@@ -256,12 +260,7 @@ fn texts_that_never_repeat_take_bounded_memory_and_stay_right() {
     let long = |row: usize| format!("{row:0500}");
     let lines = (0..len).map(|row| format!("{},s{}\n", long(row), row % 7));
     std::fs::write(&file, "a,b\n".to_owned() + &lines.collect::<String>()).unwrap();
-    let field = |name: &str| Field {
-        name: name.into(),
-        path: name.into(),
-        kind: Type::String,
-        level: None,
-    };
+    let field = |name| Field::new(name, Type::String);
     let format = Arc::new(Format { columns: vec![field("a"), field("b")], ..Format::default() });
     let mut table = TableFile::open(file.path(), Decoder::new(&format)).unwrap();
     let (mut vectors, mut row, mut last) =

@@ -8,7 +8,7 @@ use super::grid::{Cell, Grid};
 use super::number::{Numbers, Plain};
 use super::texts::Texts;
 use super::time::Recent;
-use super::{Format, TableFile};
+use super::{Format, Nulls, TableFile};
 use eywa_model::{Cells, Diagnostic, Time, Type, Value, Vector};
 use std::ops::Range;
 use std::sync::Arc;
@@ -36,6 +36,7 @@ enum List {
     DateTime(Vec<Time>, Box<Recent>),
     String(Box<Texts>),
     Date(Box<Texts>),
+    Any(Box<Texts>),
 }
 
 /// One column's cells in some rows, on their way into its list.
@@ -45,6 +46,7 @@ struct Reading<'a> {
     field: usize,
     rows: Range<usize>,
     format: &'a Format,
+    nulls: &'a Nulls,
     numbers: &'a mut Numbers,
 }
 
@@ -87,17 +89,17 @@ impl Vectors {
 
     fn read_columns(&mut self, file: &TableFile, rows: Range<usize>) -> Result<(), Fault> {
         let ((grid, text), format) = (file.grid(), &*self.format);
-        // A column that is the time itself has been read already.
-        let time = grid.slots.get(self.columns.len()).filter(|_| format.nulls.is_empty());
         for (field, column) in self.columns.iter_mut().enumerate() {
+            // A column that is the time itself has been read already.
             if let List::DateTime(list, _) = &mut column.list
-                && time == Some(&grid.slots[field])
+                && format.is_time(&format.columns[field])
             {
                 list.extend(if column.is_needed { &file.times()[rows.clone()] } else { &[] });
                 continue;
             }
             let numbers = &mut self.numbers;
-            column.read(Reading { grid, text, field, rows: rows.clone(), format, numbers })?;
+            let (rows, nulls) = (rows.clone(), &format.columns[field].nulls);
+            column.read(Reading { grid, text, field, rows, format, nulls, numbers })?;
         }
         self.len += rows.len();
         Ok(())
@@ -118,7 +120,9 @@ impl Vectors {
             for (index, (field, reader)) in format.columns.iter().zip(&mut readers).enumerate() {
                 let cells =
                     grid.cells(text, index, row..row + 1).map(|cell| cell.trimmed().bytes());
-                for cell in cells.filter(|cell| !format.is_null(cell)) {
+                for cell in
+                    cells.filter(|cell| !field.nulls.has_text(cell) && !format.is_time(field))
+                {
                     if let Err(fault) =
                         reader.read(cell, &mut numbers, &format.times, &mut Vec::new())
                     {
@@ -140,37 +144,50 @@ impl Column {
             Type::Boolean => List::Boolean(Vec::new()),
             Type::DateTime => List::DateTime(Vec::new(), Box::default()),
             Type::Date => List::Date(Box::default()),
-            Type::String | Type::Any => List::String(Box::default()),
+            Type::String => List::String(Box::default()),
+            Type::Any => List::Any(Box::default()),
         };
         Self { is_needed, list, nulls: Vec::new() }
     }
 
     fn texts(&mut self) -> Option<&mut Texts> {
         match &mut self.list {
-            List::String(texts) | List::Date(texts) => Some(texts),
+            List::String(texts) | List::Date(texts) | List::Any(texts) => Some(texts),
             _ => None,
         }
     }
 
     fn read(&mut self, mut cells: Reading<'_>) -> Result<(), Fault> {
         let (nulls, times) = (self.is_needed.then_some(&mut self.nulls), &cells.format.times);
+        let marks = cells.nulls;
         match &mut self.list {
-            List::Integer(list) => {
-                cells.natives(list, nulls, |_, plain| plain.integer(), Numbers::integer)
-            }
+            List::Integer(list) => cells.natives(
+                list,
+                nulls,
+                &marks.integers,
+                |_, plain| plain.integer(),
+                Numbers::integer,
+            ),
             List::Double(list) => {
-                cells.natives(list, nulls, Numbers::plain_double, Numbers::double)
+                cells.natives(list, nulls, &marks.doubles, Numbers::plain_double, Numbers::double)
             }
             List::Decimal(list) => {
-                cells.natives(list, nulls, Numbers::plain_units, |numbers, text| {
+                cells.natives(list, nulls, &marks.units, Numbers::plain_units, |numbers, text| {
                     numbers.decimal(text).map(|decimal| i128::from_be_bytes(decimal.to_be_bytes()))
                 })
             }
-            List::Boolean(list) => cells.natives(list, nulls, |_, _| None, |_, text| boolean(text)),
-            List::DateTime(list, recent) => {
-                cells.natives(list, nulls, |_, _| None, |_, text| times.next_time(text, recent))
+            List::Boolean(list) => {
+                cells.natives(list, nulls, &[], |_, _| None, |_, text| boolean(text))
             }
+            List::DateTime(list, recent) => cells.natives(
+                list,
+                nulls,
+                &[],
+                |_, _| None,
+                |_, text| times.next_time(text, recent),
+            ),
             List::Date(texts) => cells.texts(texts, |text| times.date(text)),
+            List::Any(texts) => cells.texts(texts, |text| utf8(text).map(super::json::typed_value)),
             List::String(texts) if self.is_needed => {
                 cells.texts(texts, |text| utf8(text).map(Value::string))
             }
@@ -187,7 +204,7 @@ impl Column {
             List::Decimal(list) => list.truncate(len),
             List::Boolean(list) => list.truncate(len),
             List::DateTime(list, _) => list.truncate(len),
-            List::String(texts) | List::Date(texts) => texts.truncate(len),
+            List::String(texts) | List::Date(texts) | List::Any(texts) => texts.truncate(len),
         }
     }
 
@@ -203,7 +220,7 @@ impl Column {
             List::Decimal(list) => Vector::new(Cells::Decimal(take(list)), nulls),
             List::Boolean(list) => Vector::new(Cells::Bool(take(list)), nulls),
             List::DateTime(list, _) => Vector::new(Cells::DateTime(take(list)), nulls),
-            List::String(texts) | List::Date(texts) => texts.take(),
+            List::String(texts) | List::Date(texts) | List::Any(texts) => texts.take(),
         };
         if self.is_needed { vector } else { Cells::Null(len).into() }
     }
@@ -216,22 +233,22 @@ impl<'a> Reading<'a> {
     }
 
     /// Adds the cells to `list`, or only checks them if there is no list of `nulls`. `short` reads
-    /// the plain numbers of up to eight bytes that it can, and `any` reads all other cells.
+    /// the plain numbers of up to eight bytes that it can, and `any` reads all other cells. Values
+    /// that are among `marks` are no values.
     #[inline(never)]
-    fn natives<T: Copy + Default>(
+    fn natives<T: Copy + Default + PartialEq>(
         &mut self,
         list: &mut Vec<T>,
         nulls: Option<&mut Vec<usize>>,
+        marks: &[T],
         short: impl Fn(&mut Numbers, Plain) -> Option<T>,
         mut any: impl FnMut(&mut Numbers, &[u8]) -> Result<T, Fault>,
     ) -> Result<(), Fault> {
-        let (cells, format, numbers) = (self.cells(), self.format, &mut *self.numbers);
-        let has_nulls = !format.nulls.is_empty();
+        let (cells, texts, numbers) = (self.cells(), self.nulls, &mut *self.numbers);
         let Some(nulls) = nulls else {
             for cell in cells {
-                if plain(cell, has_nulls, format).and_then(|plain| short(numbers, plain)).is_none()
-                {
-                    read_any(cell, format, |text| any(numbers, text))?;
+                if plain(cell).and_then(|plain| short(numbers, plain)).is_none() {
+                    read_any(cell, texts, |text| any(numbers, text))?;
                 }
             }
             return Ok(());
@@ -239,13 +256,16 @@ impl<'a> Reading<'a> {
         let first = list.len();
         list.resize(first + self.rows.len(), T::default());
         for (row, (value, cell)) in list[first..].iter_mut().zip(cells).enumerate() {
-            match plain(cell, has_nulls, format).and_then(|plain| short(numbers, plain)) {
+            match plain(cell).and_then(|plain| short(numbers, plain)) {
                 Some(read) => *value = read,
-                None => match read_any(cell, format, |text| any(numbers, text))? {
+                None => match read_any(cell, texts, |text| any(numbers, text))? {
                     Some(read) => *value = read,
                     None => nulls.push(first + row),
                 },
             }
+        }
+        if !marks.is_empty() {
+            nulls.extend((first..list.len()).filter(|row| marks.contains(&list[*row])));
         }
         Ok(())
     }
@@ -258,7 +278,7 @@ impl<'a> Reading<'a> {
     ) -> Result<(), Fault> {
         for cell in self.cells() {
             let cell = cell.trimmed();
-            if self.format.is_null(cell.bytes()) {
+            if self.nulls.has_text(cell.bytes()) {
                 texts.push_null();
             } else {
                 texts.push(cell, &value)?;
@@ -268,20 +288,18 @@ impl<'a> Reading<'a> {
     }
 }
 
-/// A short and plain number, unless it stands for no value.
 #[inline(always)]
-fn plain(cell: Cell<'_>, has_nulls: bool, format: &Format) -> Option<Plain> {
-    let plain = Plain::of_short(cell.head()?, cell.len)?;
-    if has_nulls && format.is_null(cell.bytes()) { None } else { Some(plain) }
+fn plain(cell: Cell<'_>) -> Option<Plain> {
+    Plain::of_short(cell.head()?, cell.len)
 }
 
 /// It is kept apart, so that the loop over plain numbers stays small.
 #[inline(never)]
 fn read_any<T>(
     cell: Cell<'_>,
-    format: &Format,
+    nulls: &Nulls,
     read: impl FnOnce(&[u8]) -> Result<T, Fault>,
 ) -> Result<Option<T>, Fault> {
     let text = cell.trimmed().bytes();
-    if format.is_null(text) { Ok(None) } else { read(text).map(Some) }
+    if nulls.has_text(text) { Ok(None) } else { read(text).map(Some) }
 }

@@ -2,6 +2,7 @@
 
 mod cells;
 mod follow;
+mod formats;
 mod graphs;
 #[cfg(feature = "http")]
 mod http;
@@ -10,11 +11,14 @@ mod mistakes;
 #[cfg(feature = "outside-tests")]
 mod mqtt;
 mod mutation;
+mod nested;
 #[cfg(feature = "http")]
 mod network;
+mod notes;
 mod order;
 mod rdf_streams;
 mod sink;
 mod stdin;
 mod support;
 mod tables;
+mod times;

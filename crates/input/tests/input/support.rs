@@ -59,6 +59,18 @@ impl Folder {
     }
 }
 
+/// The rows of a file `d` with this text.
+pub fn read(text: &str, keys: &str) -> Result<Vec<String>> {
+    Folder::with("d", text).rows(&format!("file = 'd'\n{keys}"))
+}
+
+/// The same, with each time as its seconds past the first minute of 1970.
+#[track_caller]
+pub fn brief(text: &str, keys: &str) -> Vec<String> {
+    let brief = |row: &String| row.replacen("1970-01-01T00:00:0", "", 1).replacen("Z|", "|", 1);
+    read(text, keys).unwrap().iter().map(brief).collect()
+}
+
 pub fn recording(stream: &Stream) -> &Recording {
     match &stream.input {
         Input::File { recording, .. } => recording,

@@ -35,9 +35,9 @@ async fn take(State(posts): State<mpsc::Sender<Post>>, request: Request) -> Resp
         Ok(Tally { accepted, first_fault: None, .. }) => {
             answer(StatusCode::OK, &json!({ "accepted": accepted, "rejected": 0 }))
         }
-        Ok(Tally { accepted, rejected, first_fault: Some(fault), .. }) => answer(
+        Ok(Tally { accepted, rejected, incomplete, first_fault: Some(fault), .. }) => answer(
             StatusCode::UNPROCESSABLE_ENTITY,
-            &json!({ "accepted": accepted, "rejected": rejected, "error": fault.to_string() }),
+            &json!({ "accepted": accepted, "rejected": rejected, "incomplete": incomplete, "error": fault.to_string() }),
         ),
         Err(refusal) => refuse(refusal),
     }

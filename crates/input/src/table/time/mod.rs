@@ -2,44 +2,26 @@
 
 mod likeness;
 mod recent;
+mod spelt;
+mod zone;
 
 pub(crate) use recent::Recent;
+pub(crate) use spelt::DAY_OR_MONTH_FIRST;
+pub(super) use spelt::both_patterns;
 
 use super::cell::{Fault, utf8};
 use crate::spec::{Common, value};
 use crate::toml_file::TomlFile;
 use eywa_model::{Result, Time, Type, Value};
 use jiff::civil::{self, DateTime};
-use jiff::fmt::strtime::BrokenDownTime;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 use serde::Deserialize;
+use spelt::{date_by_pattern, patterned, usual};
 
 const SECOND: i64 = 1_000_000;
 const DAY: i64 = 86_400 * SECOND;
 /// The years 0 to 9999.
 const RANGE: std::ops::Range<i64> = -719_528 * DAY..2_932_896 * DAY;
-
-/// Spellings that can be read in one way only.
-const DATES: [&str; 15] = [
-    "%Y-%m-%d",
-    "%Y/%m/%d",
-    "%Y.%m.%d",
-    "%d.%m.%Y",
-    "%d %B %Y",
-    "%d %b %Y",
-    "%d-%b-%Y",
-    "%d/%b/%Y",
-    "%B %d, %Y",
-    "%b %d, %Y",
-    "%B %d %Y",
-    "%b %d %Y",
-    "%a, %d %b %Y",
-    "%a %b %d %Y",
-    "%Y%m%d",
-];
-pub(crate) const DAY_OR_MONTH_FIRST: [[&str; 2]; 2] =
-    [["%d/%m/%Y", "%m/%d/%Y"], ["%d-%m-%Y", "%m-%d-%Y"]];
-const CLOCKS: [&str; 5] = ["%I:%M:%S%.f %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M", "%H%M%S%.f"];
 
 /// Which instant a local time means when a change of the clocks repeats or skips it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -92,7 +74,8 @@ impl TimeFormat {
             "epoch_us" => Spelling::Epoch(1_000),
             "epoch_ns" => Spelling::Epoch(1),
             "excel" => Spelling::Serial,
-            text if text.contains('%') => Spelling::Pattern(text.into()),
+            // A zone's abbreviation is taken out of a time before its pattern is tried.
+            text if text.contains('%') => Spelling::Pattern(text.replace(" %Z", "")),
             text => {
                 return Err(file.error(pattern, format!("unknown time format `{text}`")).help(
                     "write a pattern such as \"%d/%m/%Y %H:%M:%S\", or one of epoch_s, \
@@ -132,10 +115,46 @@ impl TimeFormat {
         Ok(Time(wall - i64::from(offset) * SECOND))
     }
 
-    /// Whether a time that was read as seconds would, as a spreadsheet's days, be in 2000 to 2049.
-    pub fn may_be_serial(&self, time: Option<Time>) -> bool {
-        let is_likely = |time: Time| (36_526..54_789).contains(&(time.0 / SECOND));
-        matches!(self.spelling, Spelling::Usual) && time.is_some_and(is_likely)
+    pub fn has_zone(&self) -> bool {
+        self.zone.is_some()
+    }
+
+    /// The two instants that a local time can mean, the earlier first.
+    pub fn both(&self, text: &[u8]) -> Option<[Time; 2]> {
+        let time = |fold| Self { fold: Some(fold), ..self.clone() }.time(text).ok();
+        Some([time(Fold::Earlier)?, time(Fold::Later)?])
+    }
+
+    /// Writes the text of a time that is in several cells. It is empty if one of them is.
+    pub fn join<'a>(&self, parts: impl Iterator<Item = &'a [u8]> + Clone, text: &mut Vec<u8>) {
+        text.clear();
+        if parts.clone().any(<[u8]>::is_empty)
+            || (matches!(self.spelling, Spelling::Usual) && spelt::write_iso(parts.clone(), text))
+        {
+            return;
+        }
+        text.clear();
+        for part in parts {
+            text.extend_from_slice(if text.is_empty() { b"" } else { b" " });
+            text.extend_from_slice(part);
+        }
+    }
+
+    /// What else a number may be, that was read as a time in the 1970s for want of a `time_format`.
+    pub fn doubt(&self, text: &[u8]) -> Option<&'static str> {
+        let number: f64 = utf8(text).ok()?.replace(',', ".").parse().ok()?;
+        let is_date = |pattern| patterned(pattern, text).is_some();
+        Some(match text.len() {
+            _ if !matches!(self.spelling, Spelling::Usual) => return None,
+            _ if (36_526.0..54_789.0).contains(&number) => "excel",
+            4 if (1900.0..2100.0).contains(&number) => "%Y",
+            6 if (190_000.0..210_000.0).contains(&number) && is_date("%Y%m") => "%Y%m",
+            6 if number > 200_000.0 && is_date("%y%m%d") => "%y%m%d",
+            7 if (1_900_000.0..2_100_000.0).contains(&number) && is_date("%Y%j") => "%Y%j",
+            10 if number > 2.1e9 && is_date("%y%m%d%H%M") => "%y%m%d%H%M",
+            12 if number < 4e11 && is_date("%y%m%d%H%M%S") => "%y%m%d%H%M%S",
+            _ => return None,
+        })
     }
 
     pub fn date(&self, text: &[u8]) -> Result<Value, Fault> {
@@ -152,8 +171,21 @@ impl TimeFormat {
         Value::parse(&midnight.date().to_string(), Type::Date).ok_or(Fault::WrongType)
     }
 
-    /// A table may spell some columns as `time_format` says, and others in a usual way.
     fn read(&self, text: &[u8]) -> Result<Reading, Fault> {
+        let reading = self.read_bare(text);
+        let split = || zone::split_abbreviation(str::from_utf8(text).ok()?);
+        let Some((bare, name)) = (reading == Err(Fault::WrongType)).then(split).flatten() else {
+            return reading;
+        };
+        match self.read_bare(bare.as_bytes())? {
+            (wall, None) => Ok((wall, Some(zone::offset_of(name, self.zone.as_ref(), wall)?))),
+            with_offset => Ok(with_offset),
+        }
+    }
+
+    /// Reads a time that names no zone but UTC. A table may spell some columns as `time_format`
+    /// says, and others in a usual way.
+    fn read_bare(&self, text: &[u8]) -> Result<Reading, Fault> {
         let stated = match &self.spelling {
             Spelling::Usual => None,
             Spelling::Epoch(unit) => scaled(text, *unit).map(|micros| (micros, Some(0))),
@@ -164,6 +196,7 @@ impl TimeFormat {
             return Ok(reading);
         }
         match (&self.spelling, epoch(text)) {
+            (Spelling::Usual, _) if text.len() == 10 && is_compact(text) => Err(Fault::HourOrEpoch),
             (Spelling::Usual, Some(micros)) => Ok((micros, Some(0))),
             (Spelling::Pattern(pattern), _) => {
                 date_by_pattern(pattern, text).ok_or(Fault::WrongType)
@@ -220,6 +253,7 @@ fn epoch(text: &[u8]) -> Option<i64> {
 #[inline(always)]
 fn epoch_unit(text: &[u8], digits: usize) -> Option<i64> {
     Some(match digits {
+        8 | 10 if is_compact(text) => return None,
         0..=11 => 1_000_000_000,
         // As milliseconds these would be in 1976, or after 2500: they are digits of a date.
         12 | 14 if matches!(text, [b'1', b'9', ..] | [b'2', b'0', ..]) => return None,
@@ -227,6 +261,19 @@ fn epoch_unit(text: &[u8], digits: usize) -> Option<i64> {
         15..=17 => 1_000,
         _ => 1,
     })
+}
+
+/// Whether eight digits are a date, as in `20240501`, or ten are a date and an hour.
+#[inline(always)]
+fn is_compact(text: &[u8]) -> bool {
+    let is_in = |at: usize, range: std::ops::RangeInclusive<i64>| {
+        two_digits(text[at], text[at + 1]).is_some_and(|number| range.contains(&number))
+    };
+    matches!(text, [b'1', b'9', ..] | [b'2', b'0', ..])
+        && (text.len() == 8 || (text.len() == 10 && is_in(8, 0..=24)))
+        && is_in(2, 0..=99)
+        && is_in(4, 1..=12)
+        && is_in(6, 1..=31)
 }
 
 /// The microseconds in a number of units, each of `unit` nanoseconds.
@@ -261,55 +308,4 @@ fn serial(text: &[u8]) -> Option<Reading> {
 fn wall(civil: DateTime) -> Option<i64> {
     const EPOCH: DateTime = civil::datetime(1970, 1, 1, 0, 0, 0, 0);
     civil.duration_since(EPOCH).as_micros().try_into().ok()
-}
-
-fn patterned(pattern: &str, text: &[u8]) -> Option<Reading> {
-    let parts = BrokenDownTime::parse(pattern, text).ok()?;
-    match parts.timestamp() {
-        Some(timestamp) => Some((timestamp.as_microsecond(), Some(0))),
-        None => {
-            let civil = parts.to_datetime().ok().filter(|civil| civil.year() >= 1000)?;
-            Some((wall(civil)?, parts.offset().map(Offset::seconds)))
-        }
-    }
-}
-
-/// The pattern's date, followed by a time of day in any usual spelling, or by none.
-fn date_by_pattern(pattern: &str, text: &[u8]) -> Option<Reading> {
-    let clock = ["%H", "%I", "%T", "%R"].iter().filter_map(|part| pattern.find(part)).min();
-    let date = pattern[..clock.unwrap_or(pattern.len())].trim_end_matches([' ', 'T', ',']);
-    dated(date, std::str::from_utf8(text).ok()?)
-}
-
-fn dated(pattern: &str, text: &str) -> Option<Reading> {
-    let (parts, length) = BrokenDownTime::parse_prefix(pattern, text).ok()?;
-    // `%Y` also reads the `24` of 01.03.24, which is not the year 24.
-    let date = parts.to_date().ok().filter(|date| date.year() >= 1000)?;
-    let rest = text.get(length..)?.trim_start_matches([' ', 'T', 't', ',', '_']);
-    if rest.is_empty() {
-        return Some((wall(date.to_datetime(civil::Time::midnight()))?, None));
-    }
-    let rest = if rest.len() == 4 && pattern == "%Y%m%d" { &format!("{rest}00") } else { rest };
-    CLOCKS.iter().find_map(|clock| {
-        let (parts, length) = BrokenDownTime::parse_prefix(clock, rest).ok()?;
-        let offset = offset(rest.as_bytes().get(length..)?)?;
-        Some((wall(date.to_datetime(parts.to_time().ok()?))?, offset))
-    })
-}
-
-fn usual(text: &str) -> Result<Reading, Fault> {
-    let text = text.replace(['\u{a0}', '\u{202f}'], " ");
-    for patterns in DAY_OR_MONTH_FIRST {
-        match patterns.map(|pattern| dated(pattern, text.trim())) {
-            [Some(one), Some(other)] if one != other => return Err(Fault::DayOrMonth),
-            [Some(reading), _] | [_, Some(reading)] => return Ok(reading),
-            [None, None] => {}
-        }
-    }
-    DATES.iter().find_map(|pattern| dated(pattern, text.trim())).ok_or(Fault::WrongType)
-}
-
-/// The two values of `time_format` that an ambiguous date may need.
-pub(super) fn both_patterns(text: &str) -> [&'static str; 2] {
-    DAY_OR_MONTH_FIRST[usize::from(!text.contains('/'))]
 }

@@ -1,7 +1,8 @@
 //! Reads a series of times quickly, by what each has in common with the one before.
 
 use super::likeness::Likeness;
-use super::{DAY, Reading, SECOND, Spelling, TimeFormat, epoch_unit, offset, two_digits, wall};
+use super::{DAY, Reading, SECOND, Spelling, TimeFormat};
+use super::{epoch_unit, is_compact, offset, scaled, two_digits, wall};
 use crate::table::cell::Fault;
 use crate::table::digits;
 use crate::table::grid::Cell;
@@ -27,6 +28,9 @@ pub(crate) struct Recent {
     /// An hour on the wall clock in which the zone has one offset, and that offset.
     hour: Option<(i64, i32)>,
     likeness: Likeness,
+    /// Whether its numbers count from the epoch, or are dates such as `20240501`. Some numbers can be
+    /// both, so the first one settles that.
+    counts_from_epoch: Option<bool>,
 }
 
 impl TimeFormat {
@@ -54,13 +58,15 @@ impl TimeFormat {
         Ok(time)
     }
 
-    /// Gives what [`time`](Self::time) does.
+    /// Gives what [`time`](Self::time) does, but reads all numbers of a series alike.
     #[inline(always)]
     pub(crate) fn next_time(&self, text: &[u8], recent: &mut Recent) -> Result<Time, Fault> {
         let quick = match self.spelling {
-            Spelling::Usual => {
-                recent.iso(text).or_else(|| epoch(text, epoch_unit(text, text.len())?))
-            }
+            Spelling::Usual => recent.iso(text).or_else(|| {
+                let reading = epoch(text, epoch_unit(text, text.len())?)?;
+                recent.counts_from_epoch = Some(true);
+                Some(reading)
+            }),
             Spelling::Epoch(unit) => epoch(text, unit).or_else(|| recent.iso(text)),
             _ => None,
         };
@@ -82,6 +88,15 @@ impl TimeFormat {
 
     #[inline(never)]
     fn read_other(&self, text: &[u8], recent: &mut Recent) -> Result<Reading, Fault> {
+        let is_short_number = (1..=10).contains(&text.len()) && text.iter().all(u8::is_ascii_digit);
+        if is_short_number && matches!(self.spelling, Spelling::Usual) {
+            let is_date = is_compact(text);
+            if *recent.counts_from_epoch.get_or_insert(!is_date) {
+                return scaled(text, 1000 * SECOND).map(|it| (it, Some(0))).ok_or(Fault::WrongType);
+            } else if !is_date {
+                return Err(Fault::WrongType);
+            }
+        }
         if let Some(reading) = recent.reading.filter(|_| recent.other == text) {
             return Ok(reading);
         }
@@ -188,9 +203,18 @@ fn with_fraction_and_offset(mut wall: i64, mut rest: &[u8]) -> Option<Reading> {
     Some((wall, if rest.is_empty() { None } else { offset(rest)? }))
 }
 
-/// A whole number of 9 to 16 digits since the epoch, in units of `unit` nanoseconds.
+/// A whole number of 9 to 16 digits since the epoch, in units of `unit` nanoseconds, or one of 19
+/// digits that counts nanoseconds.
 #[inline(always)]
 fn epoch(text: &[u8], unit: i64) -> Option<Reading> {
+    let (text, unit) = match text {
+        [micros @ .., b'0'..=b'9', b'0'..=b'9', b'0'..=b'9']
+            if unit == 1 && micros.len() == 16 && micros[0] < b'9' =>
+        {
+            (micros, 1000)
+        }
+        _ => (text, unit),
+    };
     let micros = digits::long_number(text)?.checked_mul(unit / 1000)?;
     (unit >= 1000 && super::RANGE.contains(&micros)).then_some((micros, Some(0)))
 }

@@ -3,13 +3,19 @@
 //! Many rows are a [`Grid`]. Where the text is regular, [`lines`] or [`Templates`] fills it. Any
 //! other record goes through the parser and the decoder, which alone decide what is an error.
 
+mod check;
+mod stamps;
+
 use super::grid::Grid;
+use super::notes;
 use super::objects::Templates;
 use super::records::{Framing, Step};
-use super::time::Recent;
-use super::{Decoder, Format, Parser, lines, skim};
+use super::unpack::Unflatten;
+use super::{Decoder, Format, Parser, Syntax, lines, skim};
 use crate::text::{self, Text};
 use eywa_model::{Diagnostic, Place, Result, Time};
+pub(crate) use stamps::SortedTimes;
+use stamps::Stamps;
 use std::fs::File;
 use std::io::Seek;
 use std::path::{Path, PathBuf};
@@ -33,28 +39,48 @@ pub(crate) struct TableFile {
     in_buffer: Option<usize>,
     copy: Vec<u8>,
     times: Vec<Time>,
-    recent: Recent,
+    stamps: Stamps,
     /// How many records the parser takes when the fast way next fails. It grows while that does.
     detour: usize,
     skim_pause: usize,
     /// What is wrong with the row after those in the grid.
     fault: Option<Diagnostic>,
+    /// A footer has begun.
+    has_ended: bool,
 }
 
 impl TableFile {
     pub fn open(path: &Path, decoder: Decoder) -> Result<Self> {
         let (text, file) = text::open_shared(path, decoder.format().encoding)?;
         let mut parser = Parser::new(decoder, false);
-        parser.is_named_json = text::extension(path).contains("json");
+        parser.syntax = parser.syntax.or(Syntax::of_file(path));
         Ok(Self { file: Some(file), ..Self::new(path, text, parser) })
     }
 
     /// Reads a text that is the file's records alone, by the header that `decoder` has found.
-    pub fn of_records(path: &Path, records: Text, decoder: Decoder) -> Self {
+    pub fn of_records(path: &Path, records: Text, times: SortedTimes, decoder: Decoder) -> Self {
         let layout = decoder.layout().clone();
         let mut parser = Parser::new(decoder, false);
-        parser.begin_rows(layout);
-        Self::new(path, records, parser)
+        if layout.is_unpacked {
+            parser.begin_unpacking(|_| Box::new(Unflatten));
+        } else {
+            parser.begin_rows(layout);
+        }
+        Self { stamps: Stamps::given(times), ..Self::new(path, records, parser) }
+    }
+
+    /// For a pass that looks only at the times. It spares unpacking the other cells.
+    pub fn open_for_times(path: &Path, format: &Arc<Format>) -> Result<Self> {
+        let mut file = Self::open(path, Decoder::new(format))?;
+        file.find_layout()?;
+        // A zone's repeated hour needs the other cells, and lists make rows of them.
+        let needs_cells =
+            format.time.is_empty() || format.lists.is_some() || format.times.has_zone();
+        if needs_cells || !file.parser.is_unpacked() {
+            return Ok(file);
+        }
+        let lean = Format { columns: Vec::new(), ..Format::clone(format) };
+        Self::open(path, Decoder::new(&Arc::new(lean)))
     }
 
     fn new(path: &Path, text: Text, parser: Parser) -> Self {
@@ -68,40 +94,12 @@ impl TableFile {
             in_buffer: None,
             copy: Vec::new(),
             times: Vec::new(),
-            recent: Recent::default(),
+            stamps: Stamps::default(),
+            has_ended: false,
             detour: 1,
             skim_pause: 0,
             fault: None,
         }
-    }
-
-    /// Checks that the file has the declared columns.
-    pub fn check(path: &Path, format: &Arc<Format>) -> Result<()> {
-        const SAMPLE: usize = 200;
-        let mut file = Self::open(path, Decoder::new(format))?;
-        let mut unseen: Vec<_> = format.columns.iter().map(|field| &field.path).collect();
-        let mut rows = 0;
-        while (rows == 0 || (rows < SAMPLE && !unseen.is_empty())) && file.advance()? {
-            let (record, decoder) = file.current();
-            if rows == 0 && decoder.load(record).is_ok_and(|time| format.times.may_be_serial(time))
-            {
-                let path = path.display();
-                tracing::warn!(
-                    "{path} starts in 1970; if its times count days, add time_format = \"excel\""
-                );
-            }
-            unseen.retain(|path| !decoder.has_path(record, path));
-            rows += 1;
-        }
-        for missing in unseen.iter().filter(|_| rows > 0) {
-            tracing::warn!("the first {rows} rows of {} have no `{missing}`", path.display());
-        }
-        if format.header.is_none() && format.fields().next().is_some() && !file.parser.has_layout()
-        {
-            return Err(Diagnostic::new(format!("{} is empty", path.display()))
-                .help("a table starts with a row that names its columns, or with a JSON object"));
-        }
-        Ok(())
     }
 
     /// Moves to the next row, if there is one.
@@ -111,13 +109,29 @@ impl TableFile {
             match self.parser.advance().map_err(|error| error.at(self.place()))? {
                 Step::Record => return Ok(true),
                 Step::End => return Ok(false),
-                Step::Hungry => match self.parser.fill(&mut self.text) {
-                    Ok(0) => self.parser.end(),
-                    Ok(_) => {}
-                    Err(error) => return Err(text::unreadable(&self.path, &error)),
-                },
+                Step::Hungry => self.fill()?,
             }
         }
+    }
+
+    fn fill(&mut self) -> Result<()> {
+        let count = self.parser.fill(&mut self.text);
+        if count.map_err(|error| text::unreadable(&self.path, &error))? == 0 {
+            self.parser.end();
+        }
+        Ok(())
+    }
+
+    /// Reads up to the first record that may be a row.
+    fn find_layout(&mut self) -> Result<()> {
+        while !self.parser.has_layout() {
+            match self.parser.find_layout().map_err(|error| error.at(self.place()))? {
+                Step::Record => {}
+                Step::Hungry => self.fill()?,
+                Step::End => break,
+            }
+        }
+        Ok(())
     }
 
     #[inline]
@@ -129,7 +143,12 @@ impl TableFile {
     /// which is none only at the end. All rows before a faulty one come before its error.
     pub fn advance_many(&mut self) -> Result<usize> {
         self.grid.len = 0;
-        if self.fault.is_none() {
+        if self.fault.is_none() && !self.has_ended {
+            self.find_layout()?;
+        }
+        if self.fault.is_none() && self.parser.is_unpacked() {
+            self.fault = self.unpack().err();
+        } else if self.fault.is_none() && !self.has_ended {
             self.split_regular();
             if self.grid.len > 1 {
                 self.detour = 1;
@@ -139,17 +158,46 @@ impl TableFile {
             }
         }
         self.read_times();
-        match self.grid.len {
-            0 => self.fault.take().map_or(Ok(0), Err),
-            len => Ok(len),
+        let Some(fault) = self.fault.take_if(|_| self.grid.len == 0) else {
+            return Ok(self.grid.len);
+        };
+        let (layout, format) = (self.parser.decoder.layout(), self.parser.decoder.format());
+        let line = fault.place.as_ref().map(|place| place.line);
+        if let Some(line) = line.filter(|_| self.file.is_some() && layout.separator.is_some()) {
+            self.has_ended = notes::is_footer(&self.path, layout, format, line)?;
         }
+        if self.has_ended { Ok(0) } else { Err(fault) }
+    }
+
+    /// Makes the rows of the next records the grid. Those before a faulty record are kept.
+    fn unpack(&mut self) -> Result<()> {
+        let outcome = self.unpack_records();
+        if let Some(unpacking) = &mut self.parser.unpacking {
+            unpacking.rows.hand_over(&mut self.grid, &mut self.copy);
+        }
+        // Cells are read a word at a time, also the last.
+        self.copy.extend([0; 32]);
+        self.in_buffer = None;
+        outcome
+    }
+
+    fn unpack_records(&mut self) -> Result<()> {
+        while self.parser.unpacking.as_ref().is_some_and(|it| it.rows.text().len() < GRID_BYTES / 2)
+        {
+            match self.parser.unpack().map_err(|error| error.at(self.place()))? {
+                Step::Record => {}
+                Step::Hungry => self.fill()?,
+                Step::End => break,
+            }
+        }
+        Ok(())
     }
 
     /// As `advance_many`, but only the rows' [`times`](Self::times) can be had.
     pub fn skim(&mut self) -> Result<usize> {
         if let Some(pause) = self.skim_pause.checked_sub(1) {
             self.skim_pause = pause;
-        } else if self.fault.is_none() && self.skim_lines().is_some() {
+        } else if self.fault.is_none() && !self.has_ended && self.skim_lines().is_some() {
             self.detour = 1;
             return Ok(self.times.len());
         }
@@ -160,12 +208,17 @@ impl TableFile {
         let framing = self.parser.framing()?;
         let Parser { records, decoder, .. } = &mut self.parser;
         let (format, layout) = (decoder.format(), decoder.layout());
+        let [time] = layout.cells[format.columns.len()..] else { return None };
         records.next_start(framing)?;
         let text = &records.unread()[..records.unread().len().min(GRID_BYTES)];
         memchr::memchr(b'\n', text)?;
         self.times.clear();
-        let end = skim::skim(text, layout, *layout.cells.get(format.columns.len())?, |cell| {
-            format.times.cell_time(cell, &mut self.recent).ok().map(|time| self.times.push(time))
+        let end = skim::skim(text, layout, time, |cell| {
+            format
+                .times
+                .cell_time(cell, &mut self.stamps.recent)
+                .ok()
+                .map(|time| self.times.push(time))
         });
         self.skim_pause = if end.is_some() { 0 } else { SKIM_PAUSE };
         records.pass(end?, self.times.len() as u64 - 1);
@@ -232,30 +285,6 @@ impl TableFile {
         Ok(())
     }
 
-    fn read_times(&mut self) {
-        self.times.clear();
-        let format = self.parser.decoder.format();
-        let Some(field) = format.time.as_ref().filter(|_| self.grid.len > 0) else { return };
-        let text = self.in_buffer.map_or(&self.copy[..], |at| self.parser.records.buffer_from(at));
-        self.times.resize(self.grid.len, Time::START);
-        let cells = self.grid.cells(text, format.columns.len(), 0..self.grid.len);
-        let mut fault = None;
-        for (row, (time, cell)) in self.times.iter_mut().zip(cells).enumerate() {
-            match format.times.cell_time(cell, &mut self.recent) {
-                Ok(read) => *time = read,
-                Err(why) => {
-                    fault = Some((row, why, cell.trimmed().bytes()));
-                    break;
-                }
-            }
-        }
-        if let Some((row, fault, text)) = fault {
-            self.fault = Some(fault.explain(field, text).at(self.place_of(row)));
-            self.grid.len = row;
-            self.times.truncate(row);
-        }
-    }
-
     /// The times of the current rows, or none if the table has no time column.
     #[inline]
     pub fn times(&self) -> &[Time] {
@@ -274,6 +303,12 @@ impl TableFile {
     pub fn record(&self, row: usize) -> (u64, &[u8]) {
         let (grid, text) = self.grid();
         (grid.line(row), &text[grid.record(row)])
+    }
+
+    /// The trimmed text of one of [`Format::fields`] in one of the current rows.
+    pub fn cell(&self, row: usize, field: usize) -> &[u8] {
+        let (grid, text) = self.grid();
+        grid.cells(text, field, row..row + 1).next().map_or(&[], |cell| cell.trimmed().bytes())
     }
 
     /// About how many bytes one of the current rows has.
