@@ -94,3 +94,14 @@ pub fn instant() -> Instant {
 pub fn since(then: Instant) -> Duration {
     instant().saturating_duration_since(then)
 }
+
+/// The processor time that this thread has used. It stands still under a simulator, and on systems
+/// that do not tell it.
+pub fn cpu_time() -> Duration {
+    #[cfg(unix)]
+    if current().is_none() {
+        let used = rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime);
+        return Duration::try_from(used).unwrap_or_default();
+    }
+    Duration::ZERO
+}
