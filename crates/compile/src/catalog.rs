@@ -1,6 +1,10 @@
 //! Binds a query's names to the streams and graphs that sources offer.
 
-use eywa_model::{Description, Diagnostic, Expr, Iri, Mapping, Offering, Op, Pace, Plan, Result};
+use crate::Ontology;
+use eywa_model::{
+    Description, Diagnostic, Expr, Iri, JoinKind, MappedTriple, Mapping, Offering, Op, Pace, Plan,
+    Result,
+};
 use eywa_model::{Select, Selector, Value, Window, nearest};
 use eywa_syntax::Query;
 use foldhash::HashMap;
@@ -13,6 +17,7 @@ pub(crate) type ActiveGraph = Arc<[usize]>;
 pub(crate) struct QueryCatalog {
     pub inputs: Vec<QueryInput>,
     pub default: ActiveGraph,
+    pub ontology: Arc<Ontology>,
     /// What `WINDOW ?w` ranges over.
     pub named_windows: Vec<(Iri, ActiveGraph)>,
     /// What `GRAPH ?g` ranges over.
@@ -30,12 +35,28 @@ pub(crate) struct QueryInput {
     pub filter: Vec<Expr>,
     /// Its rows are triples already.
     pub is_rdf: bool,
+    /// For each triple of the mapping that has a parent, the pairs of rows that it reads.
+    pub joined: Vec<Option<Plan>>,
 }
 
 impl QueryInput {
     fn new(description: &Arc<Description>, window: Option<Window>, filter: Vec<Expr>) -> Self {
         let is_rdf = description.mapping.triples == Mapping::identity().triples;
-        Self { description: description.clone(), window, filter, is_rdf }
+        let mut input =
+            Self { description: description.clone(), window, filter, is_rdf, joined: Vec::new() };
+        input.joined =
+            description.mapping.triples.iter().map(|triple| input.join(triple)).collect();
+        input
+    }
+
+    fn join(&self, triple: &MappedTriple) -> Option<Plan> {
+        let parent = triple.parent.as_ref()?;
+        let children = self.scan(triple.table);
+        let keys = parent.keys.iter().map(|(own, theirs)| {
+            own.clone().same_term(theirs.renumber(|column| column + children.width()))
+        });
+        let keys = keys.collect();
+        Some(Plan::join(JoinKind::Inner, children, self.scan(parent.table), keys))
     }
 
     /// A window on a stream that `selector` matches.
@@ -82,7 +103,11 @@ impl QueryInput {
 }
 
 impl QueryCatalog {
-    pub fn new(query: &Query, offered: &[Arc<Description>]) -> Result<Self> {
+    pub fn new(
+        query: &Query,
+        offered: &[Arc<Description>],
+        ontology: Arc<Ontology>,
+    ) -> Result<Self> {
         let descriptions = offered.iter().map(|one| (one.iri.clone(), one.clone())).collect();
         let (mut inputs, mut default) = (Vec::new(), Vec::new());
         let (mut windows, mut named_windows) = (HashMap::default(), Vec::new());
@@ -115,8 +140,16 @@ impl QueryCatalog {
             inputs.push(QueryInput::new(graph, None, Vec::new()));
         }
         let default = default.into();
-        let catalog =
-            Self { inputs, default, named_windows, named_graphs, windows, graphs, descriptions };
+        let catalog = Self {
+            inputs,
+            default,
+            ontology,
+            named_windows,
+            named_graphs,
+            windows,
+            graphs,
+            descriptions,
+        };
         for iri in query.default_graphs.iter().chain(&query.named_graphs) {
             catalog.graph(iri).map_err(|error| error.at(query.place_of(iri)))?;
         }

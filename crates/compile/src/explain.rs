@@ -42,6 +42,10 @@ pub fn explain(compiled: &Compiled, program: &Program, prefixes: &Prefixes) -> S
     let mut text = String::from("On the client:\n");
     top.draw("  ", "  ", &mut text);
     explainer.requests(program, &mut text);
+    if !compiled.inferences.is_empty() {
+        text += "\nInferred from the ontology:\n";
+        compiled.inferences.iter().for_each(|line| _ = writeln!(text, "  {line}"));
+    }
     text
 }
 

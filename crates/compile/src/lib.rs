@@ -11,6 +11,7 @@ mod catalog;
 mod explain;
 mod needs;
 mod omq;
+mod ontology;
 mod optimise;
 mod partial;
 mod relation;
@@ -20,7 +21,9 @@ mod unfold;
 
 pub use explain::explain;
 pub use needs::needs;
+pub use ontology::{Ontology, ontology_plan};
 pub use split::{KnownRows, Pushdown};
+pub use unfold::mapping_under;
 
 use catalog::QueryCatalog;
 use eywa_model::{Description, Diagnostic, Program, Result};
@@ -48,26 +51,31 @@ pub struct Compiled {
     /// The names of a SELECT's variables.
     pub variables: Vec<String>,
     pub warnings: Vec<Diagnostic>,
+    /// Lines that say which inferred triples each pattern matches.
+    inferences: Vec<String>,
     catalog: QueryCatalog,
     settings: CompileOptions,
 }
 
-/// `offered` must hold a description of everything that [`needs`] names.
+/// `offered` must hold a description of everything that [`needs`] names, and `ontology` the
+/// statements that [`ontology_plan`] gives.
 pub fn compile(
     query: &StandingQuery,
     offered: &[Arc<Description>],
+    ontology: &Arc<Ontology>,
     settings: CompileOptions,
 ) -> Result<Compiled> {
-    let (translate::Translated { mut program, variables, warnings }, catalog) = match query {
-        StandingQuery::RspQl(query) => {
-            let catalog = QueryCatalog::new(query, offered)?;
-            (translate::translate(query, &catalog, settings)?, catalog)
-        }
-        StandingQuery::Omq(query) => omq::translate(query, offered, settings)?,
-    };
+    let (translate::Translated { mut program, variables, warnings, inferences }, catalog) =
+        match query {
+            StandingQuery::RspQl(query) => {
+                let catalog = QueryCatalog::new(query, offered, ontology.clone())?;
+                (translate::translate(query, &catalog, settings)?, catalog)
+            }
+            StandingQuery::Omq(query) => omq::translate(query, offered, settings)?,
+        };
     program.plan = optimise::optimise(&program.plan, &catalog);
     program.plan = split::place_static(&program.plan, &catalog, settings);
-    Ok(Compiled { program, variables, warnings, catalog, settings })
+    Ok(Compiled { program, variables, warnings, inferences, catalog, settings })
 }
 
 impl Compiled {

@@ -16,7 +16,7 @@ pub fn needs(query: &StandingQuery) -> Vec<Selector> {
     };
     let mut needs = Needs { query, found: Vec::new() };
     query.windows.iter().for_each(|clause| needs.add(clause.streams.clone()));
-    for iri in query.default_graphs.iter().chain(&query.named_graphs) {
+    for iri in query.default_graphs.iter().chain(&query.named_graphs).chain(&query.ontologies) {
         needs.add(Selector::Iri(iri.clone()));
     }
     needs.pattern(query.pattern(), true);

@@ -19,7 +19,7 @@ pub use eywa_plan::*;
 pub use description::{
     Accepts, AggregatesOnly, Column, Description, Labels, Offering, Pace, Table,
 };
-pub use mapping::{MappedTriple, Mapping, origin};
+pub use mapping::{MappedTriple, Mapping, Parent, origin};
 pub use prefixes::prefixed;
 pub use program::{Form, Program, Revision, Shows, TemplateTerm};
 pub use protocol::{

@@ -24,20 +24,35 @@ pub struct Mapping {
 pub struct MappedTriple {
     pub table: usize,
     pub terms: [Expr; 3],
+    /// With a parent, the terms read a row of `table` followed by each row that it refers to.
+    pub parent: Option<Box<Parent>>,
+}
+
+/// Another table of the same graph, which RML's referencing object maps join.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Parent {
+    pub table: usize,
+    /// Pairs of an expression over the child's row and one over the parent's, which must give the
+    /// same term.
+    pub keys: Vec<(Expr, Expr)>,
 }
 
 impl Mapping {
     /// The mapping of [`Table::triples`](crate::Table::triples): each row is one triple.
     pub fn identity() -> Self {
-        let triple = MappedTriple { table: 0, terms: [1, 2, 3].map(Expr::Column) };
+        let triple = MappedTriple::new(0, [1, 2, 3].map(Expr::Column));
         Self { triples: vec![triple], prefixes: Vec::new() }
     }
 }
 
 impl MappedTriple {
+    pub fn new(table: usize, terms: [Expr; 3]) -> Self {
+        Self { table, terms, parent: None }
+    }
+
     /// A constant triple holds even when the table has no rows.
     pub fn is_constant(&self) -> bool {
-        self.terms.iter().all(|term| matches!(term, Expr::Const(_)))
+        self.parent.is_none() && self.terms.iter().all(|term| matches!(term, Expr::Const(_)))
     }
 
     /// The triple that `row` gives, unless it needs a cell with no value.

@@ -2,19 +2,21 @@
 //!
 //! Its terms are [`Value`]s, so that `18` and `18.0` in a column of doubles are one term here too.
 
+use crate::closure::close;
 use crate::inputs::StaticGraph;
-use eywa_model::{Iri, Mapping, Offering, Value};
+use eywa_model::{Expr, Iri, Mapping, Offering, Time, Value};
 use eywa_syntax::Query;
 use foldhash::{HashMap, HashSet};
 use oxrdf::{BlankNode, NamedNode, Term};
 use spareval::{InternalQuad, QueryableDataset};
 use spargebra::term::GroundTerm;
+use std::borrow::Cow;
 use std::convert::Infallible;
 
-type Triple = [Value; 3];
+pub type Triple = [Value; 3];
 
 /// A set of triples, found by any of their terms.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Graph {
     triples: Vec<Triple>,
     set: HashSet<Triple>,
@@ -31,23 +33,47 @@ impl Graph {
     ) {
         for mapped in &mapping.triples {
             if mapped.is_constant() {
-                mapped.of_row(&[]).into_iter().for_each(|triple| self.insert(triple));
-            } else if mapped.table == table {
-                rows.clone().filter_map(|row| mapped.of_row(row)).for_each(|t| self.insert(t));
+                mapped.of_row(&[]).into_iter().for_each(|triple| _ = self.insert(triple));
+            } else if mapped.table == table && mapped.parent.is_none() {
+                rows.clone().filter_map(|row| mapped.of_row(row)).for_each(|t| _ = self.insert(t));
             }
         }
     }
 
-    fn insert(&mut self, triple: Triple) {
-        if self.set.insert(triple.clone()) {
+    /// Adds the triples that join two of a graph's `tables`, by trying every pair of rows.
+    pub fn write_out_joined(&mut self, mapping: &Mapping, tables: &[Vec<&[Value]>]) {
+        for mapped in &mapping.triples {
+            let Some(parent) = &mapped.parent else { continue };
+            let rows = |table: usize| tables.get(table).into_iter().flatten();
+            for (own, theirs) in rows(mapped.table)
+                .flat_map(|own| rows(parent.table).map(move |theirs| (own, theirs)))
+            {
+                let agree = |(a, b): &(Expr, Expr)| {
+                    let key = a.eval(own, Time::default());
+                    key.is_bound() && key == b.eval(theirs, Time::default())
+                };
+                if parent.keys.iter().all(agree)
+                    && let Some(triple) = mapped.of_row(&[*own, *theirs].concat())
+                {
+                    self.insert(triple);
+                }
+            }
+        }
+    }
+
+    /// Says whether the triple is new.
+    pub fn insert(&mut self, triple: Triple) -> bool {
+        let is_new = self.set.insert(triple.clone());
+        if is_new {
             for (index, term) in self.by_term.iter_mut().zip(&triple) {
                 index.entry(term.clone()).or_default().push(self.triples.len());
             }
             self.triples.push(triple);
         }
+        is_new
     }
 
-    fn matching(&self, pattern: [Option<&Value>; 3]) -> Vec<&Triple> {
+    pub fn matching(&self, pattern: [Option<&Value>; 3]) -> Vec<&Triple> {
         let lists = self.by_term.iter().zip(pattern).filter_map(|(index, term)| {
             term.map(|term| index.get(term).map_or(&[][..], Vec::as_slice))
         });
@@ -64,8 +90,8 @@ impl Graph {
 /// Graphs and windows go by made-up names here, so that the two can never be confused.
 pub struct Dataset<'a> {
     pub query: &'a Query,
-    default: Vec<&'a Graph>,
-    named: HashMap<Value, Vec<&'a Graph>>,
+    default: Vec<Cow<'a, Graph>>,
+    named: HashMap<Value, Vec<Cow<'a, Graph>>>,
     /// What `GRAPH ?g` ranges over.
     pub graph_names: Vec<Iri>,
 }
@@ -102,7 +128,15 @@ impl<'a> Dataset<'a> {
                 graph_names.push(iri.clone());
             }
         }
-        Self { query, default, named, graph_names }
+        let ontologies =
+            graphs.iter().filter(|graph| query.ontologies.contains(&graph.description.iri));
+        let ontologies: Vec<_> = ontologies.map(|graph| &graph.triples).collect();
+        let closed = |graphs: Vec<&'a Graph>| match ontologies.is_empty() {
+            true => graphs.into_iter().map(Cow::Borrowed).collect(),
+            false => vec![Cow::Owned(close(&graphs, &ontologies))],
+        };
+        let named = named.into_iter().map(|(name, graphs)| (name, closed(graphs))).collect();
+        Self { query, default: closed(default), named, graph_names }
     }
 }
 

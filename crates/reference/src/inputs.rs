@@ -153,9 +153,14 @@ impl StaticGraph {
         }
         rows.retain(|_, count| *count > 0);
         self.triples = Graph::default();
-        for (index, table) in self.tables.iter().enumerate() {
-            let rows = table.rows.iter().flat_map(HashMap::keys).map(Vec::as_slice);
-            self.triples.write_out(&self.description.mapping, index, rows);
+        let tables = self
+            .tables
+            .iter()
+            .map(|table| table.rows.iter().flat_map(HashMap::keys).map(Vec::as_slice).collect());
+        let (tables, mapping): (Vec<Vec<_>>, _) = (tables.collect(), &self.description.mapping);
+        for (index, rows) in tables.iter().enumerate() {
+            self.triples.write_out(mapping, index, rows.iter().copied());
         }
+        self.triples.write_out_joined(mapping, &tables);
     }
 }

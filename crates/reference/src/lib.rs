@@ -5,6 +5,7 @@
 
 mod aggregate;
 mod algebra;
+mod closure;
 mod dataset;
 mod inputs;
 mod instants;

@@ -144,6 +144,12 @@ impl StaticAnswers {
         Some(rows)
     }
 
+    /// The rows of a plan that only filters and merges answers, and so is no larger than they are.
+    pub fn whole(&self, plan: &Plan) -> Result<Columns> {
+        let known = KnownAnswers { answers: self, change: None };
+        Ok(eywa_engine::answer(plan, &known, usize::MAX)?.rows)
+    }
+
     /// Drops the answers that nobody needs any more.
     pub fn retain(&mut self, is_wanted: impl Fn(&Plan) -> bool) {
         self.answers.retain(|leaf, _| is_wanted(leaf));

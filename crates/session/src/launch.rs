@@ -4,17 +4,19 @@ use crate::answers::{StaticAnswers, leaves_of};
 use crate::directory::{Directory, ReceivedOffer};
 use crate::feed::{ClockRewind, RunInput};
 use crate::lookup::{Lookup, QueryOffers};
+use crate::ontology::QueryOntology;
 use crate::options::{Event, Options};
 use crate::requests::Requester;
 use crate::run::{EventSink, Run, SharingClass};
 use eywa_compile::{CompileOptions, Compiled};
 use eywa_engine::{Circuit, LiveTerms, QueryId, QueryTerms, Resume};
 use eywa_model::{
-    Changes, Diagnostic, Duration, Iri, Op, Pace, Place, Plan, Program, Result, Selector, SourceId,
-    Time,
+    Changes, Description, Diagnostic, Duration, Iri, Op, Pace, Place, Plan, Program, Result,
+    Selector, SourceId, Time,
 };
 use eywa_syntax::StandingQuery;
 use foldhash::HashMap;
+use std::sync::Arc;
 use std::time::Instant;
 
 /// How long a window over labels waits for a member, unless `max_wait` says otherwise.
@@ -26,6 +28,7 @@ pub(crate) struct Registered {
     pub lookup: Lookup,
     pub phase: Phase,
     pub offers: QueryOffers,
+    pub ontology: QueryOntology,
     /// The static answers that it uses.
     pub answers: Vec<Plan>,
     /// The query's plan, if it filters a stream by a graph's keys and so depends on the graph's rows.
@@ -42,6 +45,8 @@ pub(crate) struct Registered {
 
 pub(crate) enum Phase {
     Finding,
+    /// It waits for the statements of its ontologies.
+    Reasoning,
     Loading(Box<Compiled>),
     /// Since when it has waited only for the queries that were registered with it.
     Ready(Box<Compiled>, Instant),
@@ -106,6 +111,7 @@ impl Registered {
             lookup: Lookup::new(&query, options.wait),
             phase: Phase::Finding,
             offers: QueryOffers::new(),
+            ontology: QueryOntology::default(),
             answers: Vec::new(),
             keyed_plan: None,
             handover: Handover { reported: options.resume_from, ..Handover::default() },
@@ -129,13 +135,28 @@ impl Registered {
                 return Ok(());
             };
             self.offers = offers?;
+            self.phase = Phase::Reasoning;
+        }
+        if let Phase::Reasoning = self.phase {
+            let (offered, settings) = self.compile_inputs();
+            let is_known = self.ontology.poll(&self.query, &offered, settings, answers, requester);
+            self.answers.extend(Vec::from_iter(
+                self.ontology.leaves.iter().filter(|leaf| !self.answers.contains(leaf)).cloned(),
+            ));
+            if !is_known? {
+                return Ok(());
+            }
             self.phase = Phase::Loading(self.compile()?.into());
         }
         self.phase = match std::mem::replace(&mut self.phase, Phase::Running) {
             Phase::Loading(compiled) => {
                 let leaves = leaves_of(&compiled.program.plan);
                 let loaded = answers.poll(&leaves, requester).transpose()?;
-                self.answers = leaves.iter().map(|leaf| answers.shared(leaf)).collect();
+                self.answers = leaves
+                    .iter()
+                    .chain(&self.ontology.leaves)
+                    .map(|leaf| answers.shared(leaf))
+                    .collect();
                 if loaded.is_some() {
                     Phase::Ready(compiled, eywa_clock::instant())
                 } else {
@@ -148,11 +169,16 @@ impl Registered {
     }
 
     pub fn compile(&self) -> Result<Compiled> {
+        let (offered, settings) = self.compile_inputs();
+        eywa_compile::compile(&self.query, &offered, &self.ontology.statements, settings)
+    }
+
+    fn compile_inputs(&self) -> (Vec<Arc<Description>>, CompileOptions) {
         let offered: Vec<_> = self.offers.values().map(|offer| offer.description.clone()).collect();
         let Options { pushdown, changes, partial, .. } = self.options;
         let (edition, without_stages) = (self.edition, self.handover.without_stages);
         let settings = CompileOptions { pushdown, without_stages, changes, partial, edition };
-        eywa_compile::compile(&self.query, &offered, settings)
+        (offered, settings)
     }
 
     /// The compiler's warnings, and one for each graph whose patterns find nothing.
@@ -166,6 +192,9 @@ impl Registered {
             self.answers.iter().filter(|leaf| answers.contents(leaf).is_some_and(Changes::is_empty))
         {
             let Op::Answer { graph, .. } = leaf.op() else { continue };
+            if self.ontology.leaves.contains(leaf) {
+                continue;
+            }
             let warning = Diagnostic::new(format!("patterns over the graph <{graph}> match nothing in it"))
                 .at(Place::new(self.query.file(), 0, 0))
                 .help("check their spelling, and that those meant for a stream stand inside WINDOW; `eywa explain` shows them");
@@ -238,8 +267,8 @@ impl Registered {
         });
         let (memory_limit, has_members) =
             (self.options.memory_limit, inputs.iter().any(|input| input.is_member));
-        // Members come and go, and time can start anew.
-        let keeps_results = has_members || live.is_some();
+        // Members come and go, an ontology can change, and time can start anew.
+        let keeps_results = has_members || live.is_some() || !self.ontology.leaves.is_empty();
         let mut terms = QueryTerms {
             live,
             memory_limit,

@@ -12,6 +12,7 @@ mod feed;
 mod inquire;
 mod launch;
 mod lookup;
+mod ontology;
 mod options;
 mod requests;
 mod run;

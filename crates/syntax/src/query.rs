@@ -24,6 +24,8 @@ pub struct Query {
     pub default_graphs: Vec<Iri>,
     /// The graphs of `FROM NAMED` clauses. `GRAPH ?g` ranges over them, or with none over all.
     pub named_graphs: Vec<Iri>,
+    /// The graphs of `FROM ONTOLOGY` clauses.
+    pub ontologies: Vec<Iri>,
     /// Each prefix, without its colon, and its IRI.
     pub prefixes: Vec<(String, String)>,
     /// Every IRI that the query's body and FROM clauses spell, and where it first does.

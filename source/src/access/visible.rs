@@ -70,7 +70,7 @@ impl Visible {
         };
         description.tables = self.tables.iter().filter_map(table).collect();
         description.mapping.triples =
-            whole.mapping.triples.iter().filter_map(|triple| self.triple(triple)).collect();
+            whole.mapping.triples.iter().filter_map(|triple| self.triple(triple, whole)).collect();
         if let Offering::Stream { split_by, .. } = &mut description.offering {
             let table = description.tables.first();
             let selectable =
@@ -82,18 +82,36 @@ impl Visible {
     }
 
     /// The triple over the asker's columns, unless it needs a hidden one.
-    fn triple(&self, triple: &MappedTriple) -> Option<MappedTriple> {
+    fn triple(&self, triple: &MappedTriple, whole: &Description) -> Option<MappedTriple> {
         if triple.is_constant() {
             return Some(MappedTriple { table: 0, ..triple.clone() });
         }
-        let table = self.tables.iter().position(|table| table.index == triple.table)?;
-        let shown_as = |column| self.tables.get(table)?.shown_as(column);
-        let mut columns = triple.terms.iter().flat_map(Expr::columns);
-        columns.all(|column| shown_as(column).is_some()).then(|| {
-            let renumber = |term: &Expr| term.renumber(|old| shown_as(old).unwrap_or(POSITION));
-            MappedTriple { table, terms: triple.terms.each_ref().map(renumber) }
-        })
+        let find = |index| self.tables.iter().enumerate().find(|(_, table)| table.index == index);
+        let (table, child) = find(triple.table)?;
+        let width = whole.tables.get(triple.table)?.columns.len();
+        let (mut parent, mut other) = (triple.parent.clone(), None);
+        if let Some(parent) = &mut parent {
+            let (index, visible) = find(parent.table)?;
+            for (own, theirs) in &mut parent.keys {
+                *own = renumbered(own, |column| child.shown_as(column))?;
+                *theirs = renumbered(theirs, |column| visible.shown_as(column))?;
+            }
+            (parent.table, other) = (index, Some(visible));
+        }
+        let shown_as = |column: usize| match column.checked_sub(width) {
+            None => child.shown_as(column),
+            Some(column) => Some(child.columns.len() + other?.shown_as(column)?),
+        };
+        let [subject, predicate, object] =
+            triple.terms.each_ref().map(|term| renumbered(term, shown_as));
+        Some(MappedTriple { table, terms: [subject?, predicate?, object?], parent })
     }
+}
+
+/// The expression over the asker's columns, unless it reads a hidden one.
+fn renumbered(expr: &Expr, shown_as: impl Fn(usize) -> Option<usize>) -> Option<Expr> {
+    let is_shown = expr.columns().into_iter().all(|column| shown_as(column).is_some());
+    is_shown.then(|| expr.renumber(|column| shown_as(column).unwrap_or(POSITION)))
 }
 
 impl VisibleTable {

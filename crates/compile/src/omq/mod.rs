@@ -36,7 +36,15 @@ pub(crate) fn translate(
         if plans.len() == 1 { plans.remove(0) } else { Plan::new(Op::Events(query.join, plans)) };
     let plan = query.stages.iter().fold(joined, |plan, (stage, _)| then(plan, stage));
     let program = Program::of_events(plan, catalog.stream_windows());
-    Ok((Translated { program, variables: query.columns.clone(), warnings: Vec::new() }, catalog))
+    Ok((
+        Translated {
+            program,
+            variables: query.columns.clone(),
+            warnings: Vec::new(),
+            inferences: Vec::new(),
+        },
+        catalog,
+    ))
 }
 
 /// The window on an entry's stream, and the column that holds its value.

@@ -18,6 +18,7 @@ pub(crate) struct Translated {
     pub program: Program,
     pub variables: Vec<String>,
     pub warnings: Vec<Diagnostic>,
+    pub inferences: Vec<String>,
 }
 
 pub(crate) fn translate(
@@ -37,7 +38,14 @@ pub(crate) fn translate(
         Some(_) => error,
         None => error.at(Place::new(&query.file, 0, 0)),
     })?;
-    Ok(Translated { program, variables, warnings: translator.observed.warnings(query, catalog) })
+    let inferences =
+        translator.unfolder.inferences(&query.prefixes, |slots| warnings::show(slots, query));
+    Ok(Translated {
+        program,
+        variables,
+        warnings: translator.observed.warnings(query, catalog),
+        inferences,
+    })
 }
 
 struct Translator<'a> {

@@ -136,7 +136,7 @@ impl Translator<'_> {
         context: &Environment<'_>,
     ) -> Result<Relation> {
         let (mut parts, fates) = self.unfolder.unfold(&members.atoms)?;
-        self.observed.note(&members.atoms, &fates);
+        self.observed.note(&members.atoms, &fates, self.catalog);
         parts.extend(members.parts);
         parts.extend(context.seed.filter(|_| !members.seeded).cloned());
         join_all(parts, &mut self.unfolder)

@@ -15,6 +15,8 @@ type Slots = [PatternTerm; 3];
 #[derive(Default)]
 pub(super) struct Observed {
     fates: Vec<(Slots, MatchOutcome)>,
+    /// The patterns that are matched in windows alone.
+    in_windows: foldhash::HashSet<Slots>,
     /// The inputs that some pattern is matched in.
     read: foldhash::HashSet<usize>,
     /// Each aggregate's name, with a pattern under it whose equal readings count once.
@@ -22,7 +24,11 @@ pub(super) struct Observed {
 }
 
 impl Observed {
-    pub fn note(&mut self, atoms: &[Atom], fates: &[MatchOutcome]) {
+    pub fn note(&mut self, atoms: &[Atom], fates: &[MatchOutcome], catalog: &QueryCatalog) {
+        let is_window = |input: &usize| catalog.inputs[*input].window.is_some();
+        let in_windows =
+            atoms.iter().filter(|atom| !atom.scope.is_empty() && atom.scope.iter().all(is_window));
+        self.in_windows.extend(in_windows.map(|atom| atom.slots.clone()));
         self.read.extend(atoms.iter().flat_map(|atom| atom.scope.iter()));
         self.fates.extend(atoms.iter().map(|atom| atom.slots.clone()).zip(fates.iter().copied()));
     }
@@ -88,7 +94,10 @@ impl Observed {
             };
             Diagnostic::new(format!("the pattern `{}` can never match: {why}", show(slots, query)))
                 .at(place(slots, query))
-                .help("check its spelling and its WINDOW or GRAPH; `eywa streams` lists the patterns that each stream has")
+                .help(match self.in_windows.contains(slots) {
+true => "check its spelling; `eywa streams` lists the patterns that each stream has. A window does not see static graphs: if a graph has such triples, move the pattern out of its WINDOW",
+false => "check its spelling and its WINDOW or GRAPH; `eywa streams` lists the patterns that each stream has",
+})
         });
         let collapsed = self.collapsed.iter().map(|(aggregate, slots)| {
             Diagnostic::new(format!(
@@ -101,6 +110,7 @@ impl Observed {
         let mut seen = foldhash::HashSet::default();
         let all = self
             .idle_windows(query, catalog)
+            .chain(idle_ontology(query, catalog))
             .chain(unmatched)
             .chain(collapsed)
             .chain(unbound_variables(query));
@@ -131,6 +141,12 @@ impl Observed {
             Some(warning.at(clause.place.clone()))
         })
     }
+}
+
+fn idle_ontology(query: &Query, catalog: &QueryCatalog) -> Option<Diagnostic> {
+    let iri = query.ontologies.first().filter(|_| catalog.ontology.is_empty())?;
+    let warning = Diagnostic::new(format!("nothing follows from the ontology <{iri}>"));
+    Some(warning.at(query.place_of(iri)).help("only statements between IRIs count, such as those of rdfs:subClassOf, and owl:imports is not followed"))
 }
 
 /// The variables that the query selects or computes with, and gives a value nowhere.
@@ -170,7 +186,7 @@ fn unbound_variables(query: &Query) -> Vec<Diagnostic> {
     used.into_inner().difference(&bound.into_inner()).map(warn).collect()
 }
 
-fn show(slots: &Slots, query: &Query) -> String {
+pub(super) fn show(slots: &Slots, query: &Query) -> String {
     let show = |slot: &PatternTerm| match slot {
         PatternTerm::Var(var) if super::is_named(var) => format!("?{var}"),
         PatternTerm::Var(_) => "[]".to_owned(),

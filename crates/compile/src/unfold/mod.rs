@@ -4,19 +4,27 @@
 //! another pattern can join are pruned. Patterns that are tied by a row's blank node then become one
 //! scan for each way of matching them, as do those that a subject's IRI settles. Everything else stays a join of unions, so the plan does
 //! not grow with the product of the choices.
+//!
+//! Under an ontology, the triples that follow from the mapped ones are candidates too.
 
+mod infer;
 mod join;
+mod premise;
 mod prune;
 mod scan;
+mod show;
 mod subject;
 mod term;
+mod transitive;
 
 pub(crate) use join::join_all;
+pub use show::mapping_under;
 
 use crate::catalog::{ActiveGraph, QueryCatalog};
 use crate::relation::{Relation, Var};
 use eywa_model::{Diagnostic, Expr, MappedTriple, Plan, Result};
 use foldhash::HashMap;
+use infer::{Findings, Inferred};
 use term::MappedTerm;
 
 /// The most comparisons of terms that one query may take. It keeps a refusal within a second.
@@ -47,6 +55,10 @@ struct Candidate<'a> {
     input: usize,
     triple: &'a MappedTriple,
     terms: [MappedTerm<'a>; 3],
+    /// The rows that the terms read, unless they are just those of the triple's table.
+    rows: Option<&'a Plan>,
+    /// For an inferred triple, the tests that a row must pass to give it.
+    filter: Option<&'a [Expr]>,
 }
 
 /// What became of an atom.
@@ -66,17 +78,69 @@ pub(crate) enum MatchOutcome {
 pub(crate) struct Unfolder<'a> {
     catalog: &'a QueryCatalog,
     steps: usize,
+    findings: Findings,
+    /// Each pattern that matches inferred triples, with those.
+    inferred: Vec<([PatternTerm; 3], Vec<Inferred>)>,
 }
 
 impl<'a> Unfolder<'a> {
     pub fn new(catalog: &'a QueryCatalog) -> Self {
-        Self { catalog, steps: 0 }
+        Self { catalog, steps: 0, findings: Findings::default(), inferred: Vec::new() }
     }
 
     /// Relations whose join is that of the atoms, and the fate of each atom.
     pub fn unfold(&mut self, atoms: &[Atom]) -> Result<(Vec<Relation>, Vec<MatchOutcome>)> {
-        let mut open =
-            atoms.iter().map(|atom| self.candidates(atom)).collect::<Result<Vec<_>>>()?;
+        self.unfold_with(atoms, true)
+    }
+
+    fn unfold_with(
+        &mut self,
+        atoms: &[Atom],
+        with_chains: bool,
+    ) -> Result<(Vec<Relation>, Vec<MatchOutcome>)> {
+        let mut triples = Vec::new();
+        for atom in atoms {
+            triples.push(self.triples_for(atom, with_chains)?);
+        }
+        // Its candidates borrow the inferred triples, which live only as long as this call.
+        let mut matcher = Unfolder { steps: self.steps, ..Unfolder::new(self.catalog) };
+        let open = atoms
+            .iter()
+            .zip(&triples)
+            .map(|(atom, (stated, inferred))| matcher.candidates(atom, stated, inferred));
+        let unfolded = open.collect::<Result<_>>().and_then(|open| matcher.match_all(open));
+        self.steps = matcher.steps;
+        let inferred = atoms.iter().zip(triples).map(|(atom, (_, all))| (atom.slots.clone(), all));
+        self.inferred.extend(inferred.filter(|(_, all)| with_chains && !all.is_empty()));
+        unfolded
+    }
+
+    /// The inputs whose mappings give an atom's matches as they are, and what follows in the others.
+    fn triples_for(
+        &mut self,
+        atom: &Atom,
+        with_chains: bool,
+    ) -> Result<(Vec<usize>, Vec<Inferred>)> {
+        if self.catalog.ontology.is_empty() {
+            return Ok((atom.scope.to_vec(), Vec::new()));
+        }
+        let (mut stated, mut inferred) =
+            (Vec::new(), if with_chains { self.chains(atom)? } else { Vec::new() });
+        if !(with_chains && self.is_chain(atom)) {
+            for &input in atom.scope.iter() {
+                match self.infer(&atom.slots, input)? {
+                    Some(triples) => inferred.extend(triples),
+                    None => stated.push(input),
+                }
+            }
+        }
+        Ok((stated, inferred))
+    }
+
+    fn match_all(
+        &mut self,
+        mut open: Vec<Matching<'a>>,
+    ) -> Result<(Vec<Relation>, Vec<MatchOutcome>)> {
         let nothing = || vec![Relation::new(Plan::empty(0))];
         if open.iter().any(|atom| atom.candidates.is_empty()) {
             let fate = |atom: &Matching| {
@@ -104,21 +168,31 @@ impl<'a> Unfolder<'a> {
         within(self.steps, MAX_STEPS, "steps of matching")
     }
 
-    fn candidates(&mut self, atom: &Atom) -> Result<Matching<'a>> {
-        let mut candidates = Vec::new();
-        for &input in atom.scope.iter() {
-            let description = &self.catalog.inputs[input].description;
-            self.spend(description.mapping.triples.len())?;
-            for triple in &description.mapping.triples {
-                let table = description.tables.get(triple.table);
-                let terms = triple.terms.each_ref().map(|expr| MappedTerm::new(expr, table));
-                let fits = |(slot, term): (&PatternTerm, MappedTerm<'_>)| match slot {
-                    PatternTerm::Const(constant) => term.may_equal(MappedTerm::new(constant, None)),
-                    PatternTerm::Var(_) => true,
-                };
-                if atom.slots.iter().zip(terms).all(fits) {
-                    candidates.push(Candidate { input, triple, terms });
-                }
+    fn candidates(
+        &mut self,
+        atom: &Atom,
+        stated: &[usize],
+        inferred: &'a [Inferred],
+    ) -> Result<Matching<'a>> {
+        let (mut candidates, inputs) = (Vec::new(), &self.catalog.inputs);
+        let stated = stated.iter().flat_map(|&input| {
+            let triples = inputs[input].description.mapping.triples.iter();
+            triples
+                .zip(&inputs[input].joined)
+                .map(move |(triple, rows)| (input, triple, rows, None))
+        });
+        let inferred =
+            inferred.iter().map(|one| (one.input, &one.triple, &one.rows, Some(&*one.filter)));
+        for (input, triple, rows, filter) in stated.chain(inferred) {
+            self.spend(1)?;
+            let table = inputs[input].description.tables.get(triple.table);
+            let terms = triple.terms.each_ref().map(|expr| MappedTerm::new(expr, table));
+            let fits = |(slot, term): (&PatternTerm, MappedTerm<'_>)| match slot {
+                PatternTerm::Const(constant) => term.may_equal(MappedTerm::new(constant, None)),
+                PatternTerm::Var(_) => true,
+            };
+            if atom.slots.iter().zip(terms).all(fits) {
+                candidates.push(Candidate { input, triple, terms, rows: rows.as_ref(), filter });
             }
         }
         Ok(Matching { slots: atom.slots.clone(), candidates })
@@ -127,7 +201,7 @@ impl<'a> Unfolder<'a> {
     fn fate(&self, atom: &Matching<'_>) -> MatchOutcome {
         let mut mapped = atom.candidates.iter().filter(|candidate| {
             let input = &self.catalog.inputs[candidate.input];
-            input.window.is_some() && !input.is_rdf && !candidate.triple.is_constant()
+            input.window.is_some() && !input.is_rdf && !candidate.is_constant()
         });
         match mapped.clone().next() {
             None => MatchOutcome::Other,
@@ -256,7 +330,12 @@ impl<'a> Matching<'a> {
 
 impl Candidate<'_> {
     fn identifies_row(&self) -> bool {
-        self.terms.iter().any(|term| term.identifies_row())
+        self.rows.is_none() && self.terms.iter().any(|term| term.identifies_row())
+    }
+
+    /// Whether the triple is there even with no rows.
+    fn is_constant(&self) -> bool {
+        self.triple.is_constant() && self.rows.is_none() && self.filter.is_none_or(<[_]>::is_empty)
     }
 }
 

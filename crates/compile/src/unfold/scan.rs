@@ -34,8 +34,8 @@ impl<'a> Unfolder<'a> {
         for (candidate, overlaps) in atom.candidates.iter().zip(self.overlaps(&atom.candidates)?) {
             let input = &self.catalog.inputs[candidate.input];
             let once = candidate.identifies_row()
-                || candidate.triple.is_constant()
-                || (input.is_rdf && input.window.is_none());
+                || candidate.is_constant()
+                || (input.is_rdf && input.window.is_none() && candidate.filter.is_none());
             let relation = self.scan([(&atom.slots, candidate)])?;
             if once && !overlaps { &mut unique } else { &mut repeatable }.push(relation);
         }
@@ -80,9 +80,11 @@ impl<'a> Unfolder<'a> {
         let (mut relation, mut tests) = (Relation::new(Plan::unit()), Vec::new());
         for (index, (slots, candidate)) in matches.into_iter().enumerate() {
             self.spend(200)?;
-            if index == 0 && !candidate.triple.is_constant() {
-                relation.plan = self.catalog.inputs[candidate.input].scan(candidate.triple.table);
+            if index == 0 && !candidate.is_constant() {
+                let table = || self.catalog.inputs[candidate.input].scan(candidate.triple.table);
+                relation.plan = candidate.rows.cloned().unwrap_or_else(table);
             }
+            tests.extend(candidate.filter.into_iter().flatten().cloned());
             for (slot, term) in slots.iter().zip(&candidate.triple.terms) {
                 let known = match slot {
                     PatternTerm::Const(constant) => constant.clone(),
@@ -111,7 +113,8 @@ fn match_one_row<'a>(a: &Matching<'a>, b: &Matching<'a>) -> bool {
     let ties = |(slot, term): (&PatternTerm, &super::MappedTerm<'a>)| {
         term.identifies_row() && b.slots.iter().zip(&other.terms).any(|place| place == (slot, term))
     };
-    one.input == other.input
+    one.rows.or(other.rows).is_none()
+        && one.input == other.input
         && one.triple.table == other.triple.table
         && a.slots.iter().zip(&one.terms).any(ties)
 }

@@ -67,13 +67,14 @@ fn is_settled_by_subject(atom: &Matching<'_>) -> bool {
     let [Expr::Call(Function::Template(template), holes), rest @ ..] = &only.triple.terms else {
         return false;
     };
-    let mut read = rest.iter().flat_map(Expr::columns);
+    let mut read = rest.iter().chain(only.filter.into_iter().flatten()).flat_map(Expr::columns);
     template.is_injective() && read.all(|column| holes.contains(&Expr::Column(column)))
 }
 
 /// Whether both have the same subject, and make it in the same way of the same rows.
 fn have_one_subject<'a>(a: &Matching<'a>, b: &Matching<'a>) -> bool {
     let ([one], [other]) = (a.candidates.as_slice(), b.candidates.as_slice()) else { return false };
-    (one.input, one.triple.table) == (other.input, other.triple.table)
+    one.rows.or(other.rows).is_none()
+        && (one.input, one.triple.table) == (other.input, other.triple.table)
         && (&a.slots[0], one.terms[0]) == (&b.slots[0], other.terms[0])
 }

@@ -1,16 +1,49 @@
 //! What can be told of a mapping's terms before any row is seen.
 
 use eywa_model::{Expr, Function, Table, Type, Value};
+use std::hash::{Hash, Hasher};
 
 /// A subject, predicate or object of a mapping, or a constant of the query.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy)]
 pub(super) struct MappedTerm<'a> {
     pub expr: &'a Expr,
     /// The type of a term that is a cell.
     cell: Option<Type>,
 }
 
+impl PartialEq for MappedTerm<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.identity() == other.identity()
+    }
+}
+
+impl Eq for MappedTerm<'_> {}
+
+impl Hash for MappedTerm<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.identity().hash(state);
+    }
+}
+
 impl<'a> MappedTerm<'a> {
+    /// A series of rows' blank nodes is one term, wherever a join of tables has put the position.
+    fn identity(self) -> Result<(&'a Expr, Option<Type>), u64> {
+        match self.expr {
+            Expr::Call(Function::RowNode(origin), _) => Err(*origin),
+            expr => Ok((expr, self.cell)),
+        }
+    }
+
+    /// Whether its values are literals, if that is the same for all rows.
+    pub fn is_literal(self) -> Option<bool> {
+        match (self.expr, self.cell) {
+            (Expr::Const(value), _) => Some(value.is_literal()),
+            (Expr::Call(Function::Template(_) | Function::RowNode(_), _), _) => Some(false),
+            (_, None | Some(Type::Any)) => None,
+            (_, Some(_)) => Some(true),
+        }
+    }
+
     pub fn new(expr: &'a Expr, table: Option<&Table>) -> Self {
         let cell = match expr {
             Expr::Column(index) => Some(
@@ -44,7 +77,7 @@ impl<'a> MappedTerm<'a> {
         use Expr::{Call, Const};
         use Function::{RowNode, Template};
         if self.is_rigid() && other.is_rigid() {
-            return self.expr == other.expr;
+            return self == other;
         }
         match (self.cell, other.cell, self.expr, other.expr) {
             (.., Call(RowNode(_), _), _) | (.., Call(RowNode(_), _)) => false,

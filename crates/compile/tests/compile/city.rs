@@ -80,5 +80,6 @@ pub fn offers(pace: Pace, accepts: &Accepts) -> Vec<Arc<Description>> {
 }
 
 pub fn compiled(text: &str, offers: &[Arc<Description>], options: CompileOptions) -> Compiled {
-    compile(&StandingQuery::parse(text, "query").unwrap(), offers, options).unwrap()
+    compile(&StandingQuery::parse(text, "query").unwrap(), offers, &Default::default(), options)
+        .unwrap()
 }

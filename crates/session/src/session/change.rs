@@ -24,6 +24,13 @@ impl Session {
         let (now, change) = (eywa_clock::instant(), Some((leaf, changes)));
         let (mut moment, mut starting) = (RegistrationTime::new(now), Vec::new());
         for id in self.users(leaf) {
+            if self.queries.get(&id).is_some_and(|query| query.ontology.leaves.contains(leaf)) {
+                self.take_out(id);
+                self.queries.entry(id).and_modify(|query| query.phase = Phase::Reasoning);
+                self.pending.insert(id);
+                self.busy = true;
+                continue;
+            }
             // Keys that the change adds must pass the sources' filters too.
             let Some(query) =
                 self.queries.get(&id).filter(|query| matches!(query.phase, Phase::Running))

@@ -5,6 +5,7 @@ mod limits;
 mod live;
 mod members;
 mod omq;
+mod ontology;
 mod pushdown;
 mod rig;
 mod sharing;

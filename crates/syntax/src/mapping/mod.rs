@@ -38,7 +38,7 @@ pub fn parse_mapping(
     let (mut triples, mut seen) = (Vec::new(), HashSet::new());
     for (parts, table) in document.triples.iter().zip(binder.tables_of_triples()?) {
         let [subject, predicate, object] = parts.each_ref().map(|part| binder.term(part, table));
-        let triple = MappedTriple { table, terms: [subject?, predicate?, object?] };
+        let triple = MappedTriple::new(table, [subject?, predicate?, object?]);
         if seen.insert(triple.clone()) {
             triples.push(triple);
         }

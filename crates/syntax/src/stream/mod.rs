@@ -32,7 +32,9 @@ pub fn parse_query(text: &str, file: &str) -> Result<Query> {
     let mut lifter = Lifter::new(cursor, header);
     lifter.form()?;
     lifter.body()?;
-    let Lifter { header, plain, windows, default_graphs, named_graphs, mentions, .. } = lifter;
+    let Lifter {
+        header, plain, windows, default_graphs, named_graphs, ontologies, mentions, ..
+    } = lifter;
     let sparql = sparql::parse(text, &plain, &header.names.base)?;
     if windows.is_empty() {
         return Err(text.error(start, "the query has no window").help(DECLARE));
@@ -46,6 +48,7 @@ pub fn parse_query(text: &str, file: &str) -> Result<Query> {
         windows,
         default_graphs,
         named_graphs,
+        ontologies,
         prefixes: header.names.prefixes.into_iter().collect(),
         mentions: mentions.iter().map(|(iri, _)| iri.clone()).zip(places).collect(),
     })
@@ -60,6 +63,7 @@ struct Lifter<'a, 't> {
     unnamed: Vec<Iri>,
     default_graphs: Vec<Iri>,
     named_graphs: Vec<Iri>,
+    ontologies: Vec<Iri>,
     mentions: Vec<(Iri, usize)>,
     mentioned: HashSet<Iri>,
     /// The bytes of all IRIs so far, written in full.
@@ -78,6 +82,7 @@ impl<'a, 't> Lifter<'a, 't> {
             unnamed: Vec::new(),
             default_graphs: Vec::new(),
             named_graphs: Vec::new(),
+            ontologies: Vec::new(),
             mentions: Vec::new(),
             mentioned: HashSet::new(),
             expanded: 0,
@@ -167,11 +172,22 @@ impl<'a, 't> Lifter<'a, 't> {
         if named && self.cursor.eat(&["WINDOW"]) {
             return self.named_window(from);
         }
-        let graph = self.iri("a graph's IRI, STREAM or NAMED WINDOW", DECLARE)?;
+        let is_ontology = !named && self.cursor.eat(&["ONTOLOGY"]);
+        let graph = match is_ontology {
+            true => self.iri(
+                "the ontology's IRI",
+                "offer it as a [[graph]], and write FROM ONTOLOGY <its IRI>",
+            )?,
+            false => self.iri("a graph's IRI, STREAM, ONTOLOGY or NAMED WINDOW", DECLARE)?,
+        };
         if self.cursor.sees(&["[", "ON"]) {
             return Err(self.cursor.error("a graph has no window").help(DECLARE));
         }
-        let graphs = if named { &mut self.named_graphs } else { &mut self.default_graphs };
+        let graphs = match (is_ontology, named) {
+            (true, _) => &mut self.ontologies,
+            (_, true) => &mut self.named_graphs,
+            _ => &mut self.default_graphs,
+        };
         if !graphs.contains(&graph) {
             graphs.push(graph);
         }

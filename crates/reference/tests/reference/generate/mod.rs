@@ -3,6 +3,7 @@
 
 mod expression;
 mod node;
+mod ontology;
 mod pattern;
 mod query;
 
@@ -31,7 +32,7 @@ enum Sort {
 
 pub fn case(seed: u64) -> Case {
     let mut rng = Rng::with_seed(seed);
-    let node = node::Node::random(&mut rng);
+    let mut node = node::Node::random(&mut rng);
     let mut queries = vec![query::random(&mut rng, &node)];
     while queries.len() < 4 && chance(&mut rng, 30) {
         let like = pick(&mut rng, &queries);
@@ -46,7 +47,20 @@ pub fn case(seed: u64) -> Case {
             _ => query::random(&mut rng, &node),
         });
     }
-    Case { files: node.files, queries, setting: rng.u64(..) }
+    let setting = rng.u64(..);
+    if chance(&mut rng, 30) {
+        let mut clauses = String::new();
+        for name in &["ontology0", "ontology1"][..pick(&mut rng, &[1, 1, 2])] {
+            node.files.insert(format!("{name}.ttl"), ontology::random(&mut rng, setting));
+            let entry = format!("\n[[graph]]\niri = \"{name}\"\nfile = \"{name}.ttl\"\n");
+            node.files.entry("node.toml".into()).or_default().push_str(&entry);
+            clauses += &format!("FROM ONTOLOGY :{name} ");
+        }
+        queries
+            .iter_mut()
+            .for_each(|query| *query = query.replacen("FROM ", &format!("{clauses}FROM "), 1));
+    }
+    Case { files: node.files, queries, setting }
 }
 
 fn pick<T: Clone>(rng: &mut Rng, choices: &[T]) -> T {
