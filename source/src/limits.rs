@@ -48,6 +48,7 @@ impl Limits {
             expressions: has(Operator::Expressions),
             aggregates: has(Operator::Aggregates),
             joins: has(Operator::Joins),
+            places: eywa_model::HAS_PLACES,
             only: None,
         }
     }

@@ -9,6 +9,8 @@ mod evaluator;
 mod expr;
 mod nesting;
 mod operators;
+#[cfg(feature = "places")]
+mod places;
 mod registry;
 mod scalar;
 
@@ -19,8 +21,13 @@ pub use evaluator::{Evaluator, Filter};
 pub use expr::{Expr, Function, KeySet, POSITION, Pattern, Template};
 pub use nesting::{MAX_NESTING, nested};
 pub use operators::{Arithmetic, Comparison};
+#[cfg(feature = "places")]
+pub use places::{ShapeIndex, SpatialTest};
 pub use registry::{
     KEYWORD_NAMESPACE, Registered, all_registered, find_registered, register_aggregate,
     register_function,
 };
 pub use scalar::NamedFunction;
+
+/// Whether this program has `POINT` and GeoSPARQL's functions.
+pub const HAS_PLACES: bool = cfg!(feature = "places");

@@ -78,6 +78,8 @@ pub struct Accepts {
     pub aggregates: bool,
     /// Joins and all other operators over a graph's tables.
     pub joins: bool,
+    /// `POINT` and GeoSPARQL's functions, which a source can be built without.
+    pub places: bool,
     /// Set if the client may read only aggregates, and no single rows.
     pub only: Option<AggregatesOnly>,
 }
@@ -132,6 +134,13 @@ impl Column {
 
 impl Default for Accepts {
     fn default() -> Self {
-        Self { filters: true, expressions: true, aggregates: true, joins: true, only: None }
+        Self {
+            filters: true,
+            expressions: true,
+            aggregates: true,
+            joins: true,
+            places: true,
+            only: None,
+        }
     }
 }

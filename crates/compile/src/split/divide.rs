@@ -13,6 +13,7 @@ pub(super) struct Allowed {
     pub expressions: bool,
     pub aggregates: bool,
     pub joins: bool,
+    places: bool,
     /// Windows over its panes. A key that may read only aggregates gets none.
     pub stages: bool,
 }
@@ -29,15 +30,21 @@ impl Allowed {
             expressions: accepts.is_some_and(|accepts| accepts.expressions),
             aggregates: accepts.is_some_and(|accepts| accepts.aggregates),
             joins: accepts.is_some_and(|accepts| accepts.joins),
+            places: accepts.is_some_and(|accepts| accepts.places),
             stages: accepts.is_some_and(|accepts| accepts.aggregates && accepts.only.is_none()),
         }
+    }
+
+    /// Whether the source has all functions of the expression.
+    pub fn knows(self, expr: &Expr) -> bool {
+        expr.is_native() && (self.places || !expr.uses_places())
     }
 
     /// `expr` over what the source sends, which is added to `sent`. Cells travel, and not the
     /// longer terms that the mapping builds of them. A program's own functions stay on the client.
     pub fn send(self, expr: &Expr, sent: &mut Projection) -> Expr {
         match expr {
-            Expr::Call(function, arguments) if !expr.is_native() => {
+            Expr::Call(function, arguments) if !self.knows(expr) => {
                 let arguments = arguments.iter().map(|argument| self.send(argument, sent));
                 Expr::call(function.clone(), arguments.collect::<Vec<_>>())
             }
@@ -65,7 +72,7 @@ pub(super) fn divide(
         sent.of(&Expr::Column(column));
     }
     let (remote, local): (_, Vec<_>) =
-        select.filter.into_iter().partition(|filter| allowed.filters && filter.is_native());
+        select.filter.into_iter().partition(|filter| allowed.filters && allowed.knows(filter));
     let columns = select.columns.iter().map(|column| allowed.send(column, &mut sent)).collect();
     let filter = local.iter().map(|filter| sent.under(filter, &|_| true)).collect();
     (Select { filter: remote, columns: sent.0 }, Select { filter, columns })

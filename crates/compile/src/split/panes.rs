@@ -97,7 +97,7 @@ impl Splitter<'_> {
         let mut columns: Vec<_> = keys.iter().map(|key| allowed.send(key, &mut sent)).collect();
         let mut arguments = aggregates.iter().flat_map(|aggregate| &aggregate.arguments);
         let accepted = allowed.aggregates
-            && scan.select.filter.iter().all(Expr::is_native)
+            && scan.select.filter.iter().chain(arguments.clone()).all(|expr| allowed.knows(expr))
             && aggregates.iter().all(Aggregate::is_native)
             && (allowed.filters || scan.select.filter.is_empty())
             && (allowed.expressions

@@ -67,7 +67,11 @@ pub(crate) fn place_static(plan: &Plan, catalog: &QueryCatalog, settings: Compil
     });
     let runs_all = |graph: &&Iri| {
         let allowed = Allowed::new(catalog, graph, pushdown);
-        allowed.filters && allowed.expressions && allowed.aggregates && allowed.joins
+        allowed.filters
+            && allowed.expressions
+            && allowed.aggregates
+            && allowed.joins
+            && !plan.any(&|op| op.expressions().into_iter().any(|expr| !allowed.knows(expr)))
     };
     match graphs.first() {
         Some(graph) if graphs.iter().all(runs_all) && !is_product(plan) && plan.is_native() => {

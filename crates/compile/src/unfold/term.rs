@@ -11,6 +11,13 @@ pub(super) struct MappedTerm<'a> {
     cell: Option<Type>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Sort {
+    Iri,
+    Blank,
+    Literal,
+}
+
 impl PartialEq for MappedTerm<'_> {
     fn eq(&self, other: &Self) -> bool {
         self.identity() == other.identity()
@@ -36,19 +43,38 @@ impl<'a> MappedTerm<'a> {
 
     /// Whether its values are literals, if that is the same for all rows.
     pub fn is_literal(self) -> Option<bool> {
+        self.sort().map(|sort| sort == Sort::Literal)
+    }
+
+    fn sort(self) -> Option<Sort> {
         match (self.expr, self.cell) {
-            (Expr::Const(value), _) => Some(value.is_literal()),
-            (Expr::Call(Function::Template(_) | Function::RowNode(_), _), _) => Some(false),
-            (_, None | Some(Type::Any)) => None,
-            (_, Some(_)) => Some(true),
+            (_, Some(Type::Any)) | (Expr::Column(_), None) => None,
+            (Expr::Const(Value::Iri(_)), _) => Some(Sort::Iri),
+            (Expr::Const(value), _) if value.is_blank() => Some(Sort::Blank),
+            (Expr::Const(_), _) | (_, Some(_)) => Some(Sort::Literal),
+            (Expr::Call(function, arguments), None) => match function {
+                Function::Template(_) | Function::Iri(_) => Some(Sort::Iri),
+                Function::RowNode(_) | Function::ValueNode(_) => Some(Sort::Blank),
+                Function::Named(named)
+                    if matches!(named.name(), "STR" | "CONCAT" | "STRDT" | "STRLANG") =>
+                {
+                    Some(Sort::Literal)
+                }
+                Function::Coalesce => {
+                    let mut sorts =
+                        arguments.iter().map(|argument| Self::new(argument, None).sort());
+                    sorts.next()?.filter(|first| sorts.all(|sort| sort == Some(*first)))
+                }
+                _ => None,
+            },
         }
     }
 
     pub fn new(expr: &'a Expr, table: Option<&Table>) -> Self {
         let cell = match expr {
-            Expr::Column(index) => Some(
-                table.and_then(|table| table.columns.get(*index)).map_or(Type::Any, |c| c.kind),
-            ),
+            Expr::Column(index) => {
+                table.and_then(|table| table.columns.get(*index)).map(|column| column.kind)
+            }
             Expr::Call(Function::RowId(_), _) => Some(Type::String),
             _ => None,
         };
@@ -80,6 +106,8 @@ impl<'a> MappedTerm<'a> {
             return self == other;
         }
         match (self.cell, other.cell, self.expr, other.expr) {
+            // A column that is no table's, such as the end of a chain, may hold any term.
+            (None, _, Expr::Column(_), _) | (_, None, _, Expr::Column(_)) => true,
             (.., Call(RowNode(_), _), _) | (.., Call(RowNode(_), _)) => false,
             (Some(Type::Any), ..) | (_, Some(Type::Any), ..) => true,
             (Some(one), Some(another), ..) => one == another,
@@ -89,7 +117,7 @@ impl<'a> MappedTerm<'a> {
             (.., Call(Template(one), _), Call(Template(another), _)) => one.may_overlap(another),
             (.., Call(Template(template), _), Const(Value::Iri(iri)))
             | (.., Const(Value::Iri(iri)), Call(Template(template), _)) => template.may_give(iri),
-            _ => false,
+            _ => self.sort().zip(other.sort()).is_none_or(|(one, another)| one == another),
         }
     }
 }

@@ -41,7 +41,7 @@ impl Expr {
             Function::LabelledNode => format!("BNODE({list})"),
             Function::TemplateCell(..) => format!("cell({list})"),
             Function::Weighted => infix("*"),
-            Function::RowNode(_) => format!("node({list})"),
+            Function::RowNode(_) | Function::ValueNode(_) => format!("node({list})"),
             Function::RowId(_) => format!("uuid({list})"),
             Function::EqualityKey => format!("value({list})"),
             Function::InSet(keys) => match keys.iter().len() {

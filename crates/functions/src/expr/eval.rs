@@ -89,6 +89,12 @@ impl Function {
                 let bits = u128::from(*origin) << 64 | u128::from(position.cast_unsigned());
                 Value::string(&uuid_layout(bits))
             }
+            (Self::ValueNode(origin), [a]) => a
+                .text()
+                .map(|text| {
+                    node_of_hash(xxhash_rust::xxh3::xxh3_128_with_seed(text.as_bytes(), *origin))
+                })
+                .into(),
             (Self::InSet(keys), _) => keys.contains(arguments).into(),
             (Self::EqualityKey, [a]) => equality_key(a),
             (Self::Weighted, [term, Value::Int(count)]) => {
@@ -118,7 +124,10 @@ fn connective<'a>(decisive: bool, values: impl Iterator<Item = Cow<'a, Value>>) 
 fn labelled_node(arguments: &[&Value], now: Time) -> Value {
     let mut hasher = xxhash_rust::xxh3::Xxh3::with_seed(now.0 as u64);
     arguments.iter().for_each(|value| hasher.update(format!("{value}\n").as_bytes()));
-    let hash = hasher.digest128();
+    node_of_hash(hasher.digest128())
+}
+
+fn node_of_hash(hash: u128) -> Value {
     Value::Node { origin: (hash >> 64) as u64, position: hash as i64 & i64::MAX }
 }
 

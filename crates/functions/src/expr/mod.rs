@@ -63,6 +63,8 @@ pub enum Function {
     RowNode(u64),
     /// The identifier of the row at a position, as a string, in the series with this origin.
     RowId(u64),
+    /// The blank node that stands for the argument's text, in the series with this origin.
+    ValueNode(u64),
     /// Whether the arguments are the same terms as one of the keys.
     InSet(Arc<KeySet>),
     /// A term that is the same for all values that are `=` to the argument, and maybe for others.
@@ -189,6 +191,13 @@ impl Expr {
             }
             _ => false,
         }
+    }
+
+    /// Whether it calls a function that a source may have been built without.
+    pub fn uses_places(&self) -> bool {
+        let Self::Call(function, arguments) = self else { return false };
+        matches!(function, Function::Named(named) if named.is_of_places())
+            || arguments.iter().any(Self::uses_places)
     }
 
     /// Whether every source has all its functions.

@@ -30,6 +30,8 @@ pub(crate) fn native() -> impl Iterator<Item = Definition> {
         numbers::functions(),
         strings::functions(),
         terms::functions(),
+        #[cfg(feature = "places")]
+        crate::places::functions(),
     ];
     files.into_iter().flatten()
 }
@@ -46,6 +48,7 @@ pub(crate) struct Definition {
     is_volatile: bool,
     has_pattern: bool,
     is_native: bool,
+    is_of_places: bool,
 }
 
 impl Definition {
@@ -62,6 +65,7 @@ impl Definition {
             is_volatile: false,
             has_pattern: false,
             is_native: true,
+            is_of_places: false,
         }
     }
 
@@ -93,6 +97,11 @@ impl Definition {
 
     fn with_pattern(self) -> Self {
         Self { has_pattern: true, ..self }
+    }
+
+    #[cfg(feature = "places")]
+    pub fn of_places(self) -> Self {
+        Self { is_of_places: true, ..self }
     }
 
     pub fn of_a_program(self) -> Self {
@@ -137,6 +146,11 @@ impl NamedFunction {
     /// Whether every source has it. One that a program has added is known only there.
     pub fn is_native(&self) -> bool {
         self.0.is_native
+    }
+
+    /// Whether a source has it only if it was built with the feature `places`.
+    pub fn is_of_places(&self) -> bool {
+        self.0.is_of_places
     }
 
     /// Whether it compiles a regular expression, which a source limits.

@@ -6,6 +6,7 @@ mod live;
 mod members;
 mod omq;
 mod ontology;
+mod places;
 mod pushdown;
 mod rig;
 mod sharing;

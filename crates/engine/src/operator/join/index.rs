@@ -12,7 +12,7 @@ pub(crate) struct Index {
     order: Vec<u32>,
     starts: Vec<u32>,
     /// Tells it from all other indexes.
-    serial: u64,
+    pub(super) serial: u64,
 }
 
 /// What an index has for each code of a dictionary, so that a name is hashed and compared only once.

@@ -19,6 +19,8 @@ pub(crate) struct Lookup {
     keys: Projection,
     filter: Option<PairFilter>,
     by_code: KeysByCode,
+    #[cfg(feature = "places")]
+    spatial: Option<super::spatial::SpatialLookup>,
 }
 
 /// A join in a batch plan. It indexes the right side's rows of the instants in hand.
@@ -34,15 +36,17 @@ impl Lookup {
             keys: Projection::new(&spec.keys[0]),
             filter: PairFilter::new(spec),
             by_code: KeysByCode::default(),
+            #[cfg(feature = "places")]
+            spatial: super::spatial::SpatialLookup::of(spec),
         }
     }
 
     /// `matches` gives the rows of `right`, with their `counts`, that have the key of a left row.
-    fn join<'m>(
+    fn join<M: std::ops::Deref<Target = [u32]>>(
         &mut self,
         left: &Updates,
         (right, counts): (&Columns, &[i64]),
-        matches: impl Fn(usize) -> &'m [u32],
+        matches: impl Fn(usize) -> M,
         slice: &mut Slice<'_>,
     ) -> Stepped {
         let kind = self.spec.kind;
@@ -100,6 +104,13 @@ impl Operator for Lookup {
         let Some(index) = slice.index else { return Ok(Updates::default()) };
         let left = if slice.removals { Cow::Borrowed(inputs[0]) } else { inputs[0].arrivals() };
         let keys = self.by_code.find(index, &self.keys.apply(&left.rows));
+        #[cfg(feature = "places")]
+        if let Some(mut spatial) = self.spatial.take() {
+            let matches = spatial.matches(&left.rows, index, &keys);
+            let joined = self.join(&left, (&index.rows.rows, &index.rows.counts), matches, slice);
+            self.spatial = Some(spatial);
+            return joined;
+        }
         self.join(
             &left,
             (&index.rows.rows, &index.rows.counts),

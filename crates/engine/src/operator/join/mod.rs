@@ -6,6 +6,8 @@ mod index;
 mod lookup;
 mod queue;
 mod side;
+#[cfg(feature = "places")]
+mod spatial;
 mod threshold;
 
 pub(crate) use hash::HashJoin;

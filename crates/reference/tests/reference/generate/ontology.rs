@@ -31,8 +31,9 @@ pub fn random(rng: &mut Rng, setting: u64) -> String {
             _ if type_is_plain => continue,
             17 => (&["rdf:type"], pick(rng, &["rdfs:domain", "rdfs:range"]), CLASSES),
             18 if rng.bool() => (&["rdf:type"], "a", &["owl:TransitiveProperty"]),
+            18 => (&["rdf:type"], "owl:inverseOf", &[":holds"]),
             _ if type_is_implied => (LINKS, "rdfs:subPropertyOf", &["rdf:type"]),
-            _ => (&["rdf:type"], pick(rng, &["rdfs:subPropertyOf", "owl:inverseOf"]), LINKS),
+            _ => (&["rdf:type"], "rdfs:subPropertyOf", LINKS),
         };
         text += &format!("{} {predicate} {} .\n", pick(rng, subjects), pick(rng, objects));
     }
