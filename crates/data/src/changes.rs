@@ -155,6 +155,10 @@ impl TimedRows {
 
     #[must_use]
     pub fn slice(&self, rows: Range<usize>) -> Self {
+        if self.late.is_empty() {
+            let times = self.times[rows.clone()].to_vec();
+            return Self { rows: self.rows.slice(rows), times, late: Vec::new() };
+        }
         self.retimed(self.rows.slice(rows.clone()), rows)
     }
 

@@ -2,7 +2,9 @@
 
 use crate::operator::Overflow;
 use crate::selector::Projection;
-use eywa_model::{Accumulators, Aggregate, Columns, Expr, Function, Goes, RowSet, Value};
+use eywa_model::{
+    Accumulators, Aggregate, Cells, Columns, Expr, Function, Goes, RowSet, Value, Vector,
+};
 use std::ops::Range;
 
 pub(crate) struct Groups {
@@ -64,6 +66,35 @@ impl Groups {
         for (state, arguments) in self.states.iter_mut().zip(&rows.arguments) {
             state.update(&rows.groups, arguments, counts, range.clone());
         }
+    }
+
+    /// Adds all the rows that its groups will get. An aggregate for which there is a set in `seen`
+    /// takes each value of a group once.
+    pub fn add_all(&mut self, rows: &Grouped, counts: &[i64], seen: &mut [Option<RowSet>]) {
+        let all = 0..counts.len();
+        for ((state, arguments), seen) in self.states.iter_mut().zip(&rows.arguments).zip(seen) {
+            let Some(seen) = seen else {
+                state.update(&rows.groups, arguments, counts, all.clone());
+                continue;
+            };
+            let groups = Cells::Int(rows.groups.iter().map(|group| i64::from(*group)).collect());
+            let groups = Columns::from_vectors(counts.len(), [Vector::from(groups)]);
+            let firsts = seen.firsts(&groups.beside(arguments.clone()));
+            let groups: Vec<_> = firsts.iter().map(|row| rows.groups[*row as usize]).collect();
+            state.update(
+                &groups,
+                &arguments.take(&firsts),
+                &vec![1; firsts.len()],
+                0..firsts.len(),
+            );
+        }
+    }
+
+    /// The keys of each group, which it forgets. It can then give only their results.
+    pub fn take_keys(&mut self) -> Columns {
+        let keys = self.keys.rows().clone();
+        self.keys.clear();
+        keys
     }
 
     /// The keys of each group, under its number.

@@ -47,6 +47,7 @@ fn level(vector: Arc<Vector>) -> Arc<Vector> {
             let without_negative_zero = list.iter().map(|double| double + 0.0).collect();
             Vector::new(Cells::Double(without_negative_zero), vector.nulls().to_vec()).into()
         }
+        Cells::Coded(dictionary, _) if dictionary.has_only_text() => vector,
         Cells::Coded(..) | Cells::Any(_) if !vector.iter().all(|value| is_text(&value)) => {
             vector.iter().map(|value| value.into_owned().sort_key()).collect::<Vector>().into()
         }

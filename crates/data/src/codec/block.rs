@@ -1,7 +1,7 @@
 //! One or more rows, written column by column.
 
 use super::column::Column;
-use super::dictionaries::{Decoder, Encoder};
+use super::dictionaries::{Decoder, Encoder, SHORT_VALUE};
 use super::integers::Integers;
 use crate::{Cells, Columns, NO_ROW, Time, TimedRows, Value, Vector};
 use serde::{Deserialize, Serialize};
@@ -23,18 +23,28 @@ impl Encoder {
         if len == 0 {
             return;
         } else if len > most {
-            let slice = |start: usize| rows.slice(start..len.min(start + most));
-            return (0..len)
-                .step_by(most)
-                .for_each(|start| self.encode(output, &slice(start), give));
+            return self.encode_parts(output, rows, most, give);
         }
         let cells = rows.rows.vectors().iter().map(|vector| memory(vector));
         let memory = cells.fold(size_of_val(&rows.times[..]), usize::saturating_add);
         if memory > Block::FULL && len > 1 {
-            self.encode(output, &rows.slice(0..len / 2), give);
-            return self.encode(output, &rows.slice(len / 2..len), give);
+            return self.encode_parts(output, rows, len / memory.div_ceil(Block::FULL), give);
         }
         give(Block::pack(output, rows, self), memory);
+    }
+
+    /// Encodes so many rows at a time.
+    fn encode_parts(
+        &mut self,
+        output: usize,
+        rows: &TimedRows,
+        each: usize,
+        give: &mut impl FnMut(Block, usize),
+    ) {
+        let each = each.max(1);
+        for start in (0..rows.len()).step_by(each) {
+            self.encode(output, &rows.slice(start..rows.len().min(start + each)), give);
+        }
     }
 }
 
@@ -108,11 +118,14 @@ impl Block {
     }
 }
 
-/// Unlike [`Vector::memory`], it is no estimate, so it misses no long text.
+/// Unlike [`Vector::memory`], it is never too low, so it misses no long text.
 fn memory(vector: &Vector) -> usize {
     match vector.cells() {
         Cells::Coded(dictionary, codes) if dictionary.memory() <= Block::FULL / 4 => {
             dictionary.memory() + size_of_val(&codes[..])
+        }
+        Cells::Coded(dictionary, codes) if dictionary.largest() <= SHORT_VALUE => {
+            dictionary.largest() * codes.len()
         }
         Cells::Coded(..) | Cells::Any(_) => {
             vector.iter().map(|cell| Value::memory(&cell)).fold(0, usize::saturating_add)

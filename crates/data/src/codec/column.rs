@@ -27,6 +27,8 @@ pub enum Column {
     Nulls(Integers),
     /// Every row has this value.
     Same(Value),
+    /// Sums whose totals fit 64 bits, as a column for each of their three parts.
+    SmallSums([Integers; 3]),
 }
 
 impl Column {
@@ -40,7 +42,7 @@ impl Column {
             Cells::DateTime(list) => Some(Self::DateTime(Integers::pack(list, |time| time.0))),
             Cells::Node(origin, list) => Some(Self::Node(*origin, Integers::pack(list, |at| at))),
             Cells::Double(list) => Some(Self::Double(list.clone())),
-            Cells::Sum(list) => Some(Self::Sum(list.clone())),
+            Cells::Sum(list) => Some(Self::of_sums(list)),
             Cells::Decimal(list) => (list.iter().all(|decimal| units(*decimal).is_some()))
                 .then(|| Self::Decimal(Integers::pack(list, |at| units(at).unwrap_or_default()))),
             Cells::Coded(dictionary, codes) => {
@@ -51,6 +53,15 @@ impl Column {
         typed.unwrap_or_else(|| {
             Self::of_values(&vector.iter().map(|cell| cell.into_owned()).collect::<Vec<_>>())
         })
+    }
+
+    fn of_sums(sums: &[ExactSum]) -> Self {
+        match sums.iter().map(ExactSum::to_parts).collect::<Option<Vec<_>>>() {
+            Some(parts) => {
+                Self::SmallSums([0, 1, 2].map(|part| Integers::pack(&parts, |own| own[part])))
+            }
+            None => Self::Sum(sums.to_vec()),
+        }
     }
 
     fn of_values(cells: &[Value]) -> Self {
@@ -84,6 +95,12 @@ impl Column {
                 bytes +=
                     size_of_val(&sums[..]) + sums.iter().map(ExactSum::heap_memory).sum::<usize>();
                 Cells::Sum(sums)
+            }
+            Self::SmallSums(parts) => {
+                let [totals, terms, scales] = parts.map(|part| part.unpack(len, |own| own));
+                let parts = totals?.into_iter().zip(terms?).zip(scales?);
+                bytes += len * size_of::<ExactSum>();
+                Cells::Sum(parts.map(|((a, b), c)| ExactSum::from_parts([a, b, c])).collect())
             }
             Self::Any(values, picks) => {
                 let cell = |pick| values.get(usize::try_from(pick).ok()?).cloned();

@@ -18,6 +18,9 @@ const MAX_BYTES: usize = 2 * ENOUGH_BYTES;
 /// What a dictionary costs before it has values.
 const OVERHEAD: usize = 2 << 10;
 
+/// Where no value of a dictionary takes more bytes than this, each is reckoned as the largest.
+pub(super) const SHORT_VALUE: usize = 64;
+
 /// An output, and one of its columns.
 pub type Slot = (usize, usize);
 
@@ -126,8 +129,6 @@ pub struct Decoder {
 
 struct ReceivedColumn {
     dictionary: Dictionary,
-    /// The memory of each code's value.
-    sizes: Vec<u32>,
     bytes: usize,
 }
 
@@ -152,8 +153,7 @@ impl Decoder {
         let mut memory = 0;
         let column = self.columns.entry(slot).or_insert_with(|| {
             (self.bytes, memory) = (self.bytes + OVERHEAD, OVERHEAD);
-            let sizes = vec![size_of::<Value>() as u32];
-            ReceivedColumn { dictionary: Dictionary::new(), sizes, bytes: OVERHEAD }
+            ReceivedColumn { dictionary: Dictionary::new(), bytes: OVERHEAD }
         });
         (coded.new_values.len() <= len).then_some(())?;
         for value in coded.new_values {
@@ -161,14 +161,17 @@ impl Decoder {
             self.bytes += size;
             column.bytes += size;
             memory += size;
-            column.sizes.push(size.try_into().ok()?);
             column.dictionary.push(value);
         }
         (self.is_unlimited || self.bytes <= MAX_BYTES).then_some(())?;
         let codes = coded.codes.unpack(len, |code| u32::try_from(code).unwrap_or(u32::MAX))?;
-        for code in &codes {
-            memory = memory.saturating_add(*column.sizes.get(*code as usize)? as usize);
-        }
+        let (dictionary, last) = (&column.dictionary, codes.iter().copied().max().unwrap_or(0));
+        ((last as usize) < dictionary.codes()).then_some(())?;
+        let sizes = codes.iter().map(|code| dictionary.get(*code).memory());
+        let memory = match dictionary.largest() {
+            largest @ ..=SHORT_VALUE => memory + largest * len,
+            _ => sizes.fold(memory, usize::saturating_add),
+        };
         Some((Cells::Coded(column.dictionary.clone(), codes).into(), memory))
     }
 }

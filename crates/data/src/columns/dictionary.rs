@@ -1,10 +1,11 @@
 //! Values that repeat, such as the names of sensors, are kept once and known by a number.
 
-use super::{hash_of, widen};
+use super::{NO_ROW, Vector, hash_of, widen};
 use crate::Value;
 use hashbrown::HashTable;
+use hashbrown::hash_table::Entry;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// A list of values that only grows, so that the batches of a stream can share it across threads.
 /// The code 0 stands for no value. Two codes may stand for the same value.
@@ -20,6 +21,21 @@ struct Shared {
     bytes: AtomicUsize,
     /// Whether a code other than 0 stands for no value.
     has_more_nulls: AtomicBool,
+    /// Whether a value is neither a string nor an IRI.
+    has_other_terms: AtomicBool,
+    /// The bytes of the largest value.
+    largest: AtomicUsize,
+    /// So many values from the beginning are known to be all different.
+    different: AtomicUsize,
+    /// It is filled only when it is asked.
+    first_codes: Mutex<FirstCodes>,
+}
+
+/// The first code of each value among those below `end`.
+#[derive(Default)]
+struct FirstCodes {
+    table: HashTable<u32>,
+    end: usize,
 }
 
 impl Dictionary {
@@ -30,6 +46,10 @@ impl Dictionary {
             adding: Mutex::new(()),
             bytes: AtomicUsize::new(0),
             has_more_nulls: AtomicBool::new(false),
+            has_other_terms: AtomicBool::new(false),
+            largest: AtomicUsize::new(0),
+            different: AtomicUsize::new(1),
+            first_codes: Mutex::default(),
         }));
         dictionary.push(Value::Null);
         dictionary
@@ -37,11 +57,14 @@ impl Dictionary {
 
     /// Adds a value, and gives its code. Codes count up.
     pub fn push(&self, value: Value) -> u32 {
-        self.0.bytes.fetch_add(value.memory(), Relaxed);
-        if !value.is_bound() && self.codes() > 0 {
-            self.0.has_more_nulls.store(true, Relaxed);
+        let (_adding, size) = (self.0.adding.lock(), value.memory());
+        self.0.bytes.store(self.memory() + size, Relaxed);
+        self.0.largest.store(self.largest().max(size), Relaxed);
+        match value {
+            Value::Str(_) | Value::Iri(_) => {}
+            Value::Null => self.0.has_more_nulls.store(self.codes() > 0, Relaxed),
+            _ => self.0.has_other_terms.store(true, Relaxed),
         }
-        let _adding = self.0.adding.lock();
         self.0.hashes.push(hash_of(&value) as u32);
         self.0.entries.push(value) as u32
     }
@@ -62,6 +85,52 @@ impl Dictionary {
             true => codes.iter().any(|code| !self.get(*code).is_bound()),
             false => codes.contains(&0),
         }
+    }
+
+    /// Whether no two codes stand for the same value, so far.
+    pub(super) fn is_set(&self) -> bool {
+        self.codes() <= self.0.different.load(Relaxed) || {
+            let firsts = self.firsts();
+            firsts.table.len() == firsts.end
+        }
+    }
+
+    /// For each cell, the first code that stands for it, or [`NO_ROW`].
+    pub(super) fn first_codes(&self, cells: &Vector) -> Vec<u32> {
+        let firsts = self.firsts();
+        let find = |row: usize| {
+            let is_it = |code: &u32| *self.get(*code) == *cells.peek(row);
+            firsts.table.find(cells.hash(row), is_it).copied().unwrap_or(NO_ROW)
+        };
+        (0..cells.len()).map(find).collect()
+    }
+
+    fn firsts(&self) -> MutexGuard<'_, FirstCodes> {
+        let mut firsts = self.0.first_codes.lock().unwrap_or_else(PoisonError::into_inner);
+        let (end, hash) = (self.codes(), |code: &u32| self.hash(*code));
+        let new = firsts.end as u32..end as u32;
+        firsts.table.reserve(new.len(), hash);
+        for code in new {
+            let is_it = |other: &u32| self.get(*other) == self.get(code);
+            if let Entry::Vacant(entry) = firsts.table.entry(hash(&code), is_it, hash) {
+                entry.insert(code);
+            }
+        }
+        firsts.end = end;
+        if firsts.table.len() == end {
+            self.0.different.fetch_max(end, Relaxed);
+        }
+        firsts
+    }
+
+    /// Whether each of its values is a string or an IRI.
+    pub fn has_only_text(&self) -> bool {
+        !self.0.has_other_terms.load(Relaxed)
+    }
+
+    /// The bytes of its largest value.
+    pub fn largest(&self) -> usize {
+        self.0.largest.load(Relaxed)
     }
 
     /// How many codes there are, 0 included.
@@ -116,6 +185,10 @@ impl Interner {
         self.find(&value).unwrap_or_else(|| {
             let (dictionary, code) = (&self.dictionary, self.dictionary.push(value));
             self.codes.insert_unique(dictionary.hash(code), code, |code| dictionary.hash(*code));
+            // The dictionary is shared, so another may have pushed a value that this does not know.
+            if self.codes.len() == code as usize {
+                dictionary.0.different.store(code as usize + 1, Relaxed);
+            }
             code
         })
     }

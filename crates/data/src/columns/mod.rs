@@ -45,7 +45,13 @@ fn widen(half: u32) -> u64 {
 impl Columns {
     /// No rows.
     pub fn new(width: usize) -> Self {
-        Self { len: 0, vectors: (0..width).map(|_| Arc::default()).collect() }
+        thread_local! {
+            /// Operators hold many tables that are empty. Threads do not share this, so as not to
+            /// contend for its count.
+            static EMPTY: Arc<Vector> = Arc::default();
+        }
+        let empty = || EMPTY.try_with(Arc::clone).unwrap_or_default();
+        Self { len: 0, vectors: std::iter::repeat_with(empty).take(width).collect() }
     }
 
     /// Each of the vectors has `len` cells.
@@ -172,9 +178,14 @@ impl Columns {
     }
 
     /// Whether each of these `rows` has the same terms as its partner in `other_rows`.
-    pub fn are_same(&self, rows: &[u32], other: &Self, other_rows: &[u32]) -> bool {
+    pub fn are_same(
+        &self,
+        rows: impl Iterator<Item = u32> + Clone,
+        other: &Self,
+        other_rows: &[u32],
+    ) -> bool {
         let mut pairs = self.vectors.iter().zip(&other.vectors);
-        pairs.all(|(own, other)| own.are_same(rows, other, other_rows))
+        pairs.all(|(own, other)| own.are_same(rows.clone(), other, other_rows))
     }
 
     /// The bytes that the cells take, as if they shared their text with no others.

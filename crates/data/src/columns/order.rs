@@ -93,9 +93,9 @@ fn ranks(vector: &Vector, rows: &[u32]) -> Option<(Vec<u64>, bool)> {
         Cells::Double(list) => (all(list, rows, |cell| of_double(*cell)), true),
         Cells::Decimal(list) => of_decimals(rows.iter().map(|row| list[*row as usize])),
         Cells::Coded(dictionary, codes) => {
-            of_values(rows.iter().map(|row| dictionary.get(codes[*row as usize])).collect())?
+            of_values(rows.iter().map(|row| dictionary.get(codes[*row as usize])))?
         }
-        Cells::Any(values) => of_values(rows.iter().map(|row| &values[*row as usize]).collect())?,
+        Cells::Any(values) => of_values(rows.iter().map(|row| &values[*row as usize]))?,
         Cells::Sum(_) => return None,
     })
 }
@@ -119,17 +119,18 @@ fn of_decimals(decimals: impl Iterator<Item = i128> + Clone) -> (Vec<u64>, bool)
 }
 
 /// For strings or IRIs: the eight bytes after those with which all begin.
-fn of_values(values: Vec<&Value>) -> Option<(Vec<u64>, bool)> {
-    let first = *values.first()?;
-    let mut texts = Vec::with_capacity(values.len());
-    for value in &values {
-        match (first, value) {
-            (Value::Str(_), Value::Str(text)) | (Value::Iri(_), Value::Iri(text)) => {
-                texts.push(text.as_bytes())
-            }
-            _ => return of_numbers(&values),
+fn of_values<'a>(values: impl Iterator<Item = &'a Value> + Clone) -> Option<(Vec<u64>, bool)> {
+    let first = values.clone().next()?;
+    let text = |value: &'a Value| match (first, value) {
+        (Value::Str(_), Value::Str(text)) | (Value::Iri(_), Value::Iri(text)) => {
+            Some(text.as_bytes())
         }
-    }
+        _ => None,
+    };
+    // The texts lie all over memory. A loop that only finds them can wait for many at once.
+    let Some(texts) = values.clone().map(text).collect::<Option<Vec<_>>>() else {
+        return of_numbers(values);
+    };
     let mut common = texts[0];
     for text in &texts {
         if !text.starts_with(common) {
@@ -148,13 +149,13 @@ fn of_values(values: Vec<&Value>) -> Option<(Vec<u64>, bool)> {
 }
 
 /// For small integers and doubles together, as sort keys are.
-fn of_numbers(values: &[&Value]) -> Option<(Vec<u64>, bool)> {
-    let rank = |value: &&Value| match value {
+fn of_numbers<'a>(mut values: impl Iterator<Item = &'a Value> + Clone) -> Option<(Vec<u64>, bool)> {
+    let rank = |value: &Value| match value {
         Value::Int(int) => Some(of_double(*int as f64)),
         Value::Double(double) => Some(of_double(*double)),
         _ => None,
     };
-    let ranks: Vec<_> = values.iter().map(rank).collect::<Option<_>>()?;
-    let are_all_equal = values.iter().all(|value| *value == values[0]);
+    let (ranks, first) = (values.clone().map(rank).collect::<Option<Vec<_>>>()?, values.next()?);
+    let are_all_equal = values.all(|value| value == first);
     (are_all_equal || ranks.iter().any(|rank| *rank != ranks[0])).then_some((ranks, are_all_equal))
 }

@@ -106,6 +106,49 @@ fn a_row_set_gives_equal_rows_one_number_until_they_are_removed() {
     });
 }
 
+/// Long chains, a value with two codes and rows of another form each make a set give up its codes.
+#[test]
+fn a_set_of_coded_rows_keeps_its_numbers_whatever_comes_later() {
+    let mut stayed_coded = 0;
+    for seed in 0..600 {
+        let mut rng = Rng::with_seed(seed);
+        let (dictionary, width, others) = (Dictionary::new(), rng.usize(1..3), 1 << rng.u32(..9));
+        let name = |number: u32| Value::string(&format!("sensor {number}"));
+        (0..8).for_each(|number| _ = dictionary.push(name(number)));
+        let (mut set, mut known) = (RowSet::new(width), std::collections::BTreeMap::new());
+        for round in 0..8 {
+            dictionary.push(name(if rng.u8(..20) == 0 { 0 } else { 8 + round }));
+            let len = rng.usize(1..300);
+            let codes = (0..len).map(|_| rng.u32(..dictionary.codes() as u32)).collect();
+            let mut names = Vector::from(Cells::Coded(dictionary.clone(), codes));
+            if rng.u8(..20) == 0 {
+                names = names.iter().map(|name| name.into_owned()).collect();
+            }
+            let numbers = (0..len).map(|_| Value::Int(rng.i64(0..others))).collect();
+            let columns = Columns::from_vectors(len, [names, numbers].into_iter().take(width));
+            let expected = columns.iter().map(|row| known.get(&row).copied().unwrap_or(NO_ROW));
+            assert_eq!(set.find(&columns), Vec::from_iter(expected));
+            let (is_new, numbers) = (set.rows().is_empty(), set.intern(&columns));
+            for (row, number) in columns.iter().zip(numbers) {
+                assert_eq!(set.rows().row(number as usize), row);
+                assert!(!is_new || number as usize <= known.len());
+                assert_eq!(*known.entry(row).or_insert(number), number);
+            }
+            for (_, number) in known.extract_if(.., |_, _| rng.bool()) {
+                set.remove(number);
+                set.remove(number);
+            }
+            assert_eq!(set.len(), known.len());
+            if rng.u8(..6) == 0 {
+                set.clear();
+                known.clear();
+            }
+        }
+        stayed_coded += usize::from(set.is_coded_by(&dictionary));
+    }
+    assert!((100..500).contains(&stayed_coded), "{stayed_coded}");
+}
+
 #[test]
 fn the_first_rows_of_a_sort_are_those_of_term_order() {
     for_each_seed(|rng, table| {

@@ -1,6 +1,7 @@
 //! The cells of one column.
 
 use super::{Dictionary, NO_ROW, hash_of};
+use crate::value::double_bits;
 use crate::{ExactSum, Time, Value};
 use std::borrow::Cow;
 use std::cmp::Ordering;
@@ -376,8 +377,13 @@ impl Vector {
     }
 
     /// Whether each of these `rows` is the [same](Self::same) as its partner in `other_rows`.
-    pub(super) fn are_same(&self, rows: &[u32], other: &Self, other_rows: &[u32]) -> bool {
-        let pairs = || rows.iter().zip(other_rows).map(|(a, b)| (*a as usize, *b as usize));
+    pub(super) fn are_same(
+        &self,
+        rows: impl Iterator<Item = u32> + Clone,
+        other: &Self,
+        other_rows: &[u32],
+    ) -> bool {
+        let pairs = || rows.clone().zip(other_rows).map(|(a, b)| (a as usize, *b as usize));
         let are_identical = self.nulls.is_empty()
             && other.nulls.is_empty()
             && match (&self.cells, &other.cells) {
@@ -451,6 +457,9 @@ impl Vector {
             }
             Cells::Int(list) if self.nulls.is_empty() => mix(hashes, list.iter().map(hash_of)),
             Cells::DateTime(list) if self.nulls.is_empty() => mix(hashes, list.iter().map(hash_of)),
+            Cells::Double(list) if self.nulls.is_empty() => {
+                mix(hashes, list.iter().map(|double| hash_of(double_bits(*double))))
+            }
             Cells::Sum(list) if self.nulls.is_empty() => mix(hashes, list.iter().map(hash_of)),
             _ => mix(hashes, self.iter().map(hash_of)),
         }

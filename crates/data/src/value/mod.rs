@@ -142,7 +142,8 @@ impl Value {
 }
 
 /// All NaNs are one term, and the two zeros are two.
-fn double_bits(double: f64) -> u64 {
+#[inline]
+pub(crate) fn double_bits(double: f64) -> u64 {
     if double.is_nan() { f64::NAN.to_bits() } else { double.to_bits() }
 }
 

@@ -83,8 +83,9 @@ impl Dataflow {
                     if waiting.first().is_some_and(|(time, _)| *time <= from.time) =>
                 {
                     let ready = waiting.iter().take_while(|(time, _)| *time <= from.time).count();
-                    let mut all = Changes::new(node.physical.width);
-                    waiting.drain(..ready).for_each(|(_, changes)| all.append(&changes, 1));
+                    let mut ready = waiting.drain(..ready).map(|(_, changes)| changes);
+                    let mut all = ready.next().unwrap_or_default();
+                    ready.for_each(|changes| all.append(&changes, 1));
                     node.out = Updates::of(removals_first(all), from);
                 }
                 State::Operator(_) | State::Index(_) => {

@@ -45,6 +45,8 @@ struct Node {
     memory: usize,
     /// Some consumer looks at the rows that go.
     removals: bool,
+    /// A query reads it.
+    is_root: bool,
     has_run: bool,
     /// Why it no longer runs.
     setback: Option<Setback>,
@@ -125,12 +127,14 @@ impl Dataflow {
             numbers.push(self.nodes.len());
             if read.is_some() {
                 self.nodes.push(Node {
+                    is_root: false,
                     inputs: node.inputs.iter().map(|input| numbers[*input]).collect(),
                     ..node
                 });
             }
         }
         roots.iter_mut().for_each(|(id, _)| **id = numbers[**id]);
+        roots.iter().for_each(|(id, _)| self.nodes[**id].is_root = true);
         self.find_leaves(windows);
     }
 
@@ -213,6 +217,7 @@ impl Node {
             timer: Time::END,
             memory: 0,
             removals: true,
+            is_root: false,
             has_run: false,
             setback: None,
         }

@@ -53,8 +53,22 @@ impl Dataflow {
                 (node.reached, round.work) = (own.until, round.work + node.out.len() - before);
             }
             round.reached = round.reached.min(node.reached);
+            self.free_inputs(id);
         }
         round
+    }
+
+    /// Frees a node's large inputs as soon as all their readers have taken them, so that the
+    /// millions of rows of one instant are not held at every operator together.
+    fn free_inputs(&mut self, id: NodeId) {
+        for index in 0..self.nodes[id].inputs.len() {
+            let input = self.nodes[id].inputs[index];
+            let Node { out, reached, is_root, .. } = &self.nodes[input];
+            let has_taken = |node: &Node| node.reached >= *reached || !node.inputs.contains(&input);
+            if out.len() > 4 * ENOUGH && !is_root && self.nodes[input..].iter().all(has_taken) {
+                self.nodes[input].out = Updates::default();
+            }
+        }
     }
 
     /// Forgets changes before `frontier`, which all have taken. `ends` says that the slice is over.

@@ -5,7 +5,7 @@ use super::{ENOUGH, Operator, Slice, Stepped};
 use crate::groups::Groups;
 use crate::selector::Projection;
 use crate::updates::{Instant, Picks, Updates};
-use eywa_model::{Aggregate, Columns, Expr, Goes, Time, Value, Vector};
+use eywa_model::{Aggregate, Columns, Expr, Goes, RowSet, Time, Value, Vector};
 
 /// Looks only at the groups that an instant touches.
 pub(crate) struct Aggregation {
@@ -41,6 +41,8 @@ struct Output {
 pub(crate) struct BatchAggregation {
     keys: Projection,
     groups: Groups,
+    /// A set for each DISTINCT aggregate, which `groups` then knows as a plain one.
+    seen: Vec<Option<RowSet>>,
 }
 
 impl Aggregation {
@@ -166,9 +168,12 @@ impl Operator for Aggregation {
 
 impl BatchAggregation {
     pub fn new(keys: &[Expr], aggregates: &[Aggregate]) -> Self {
+        let plain = aggregates.iter().map(|own| Aggregate { distinct: false, ..own.clone() });
+        let is_distinct = |own: &Aggregate| own.distinct && !own.function.ignores_repeats();
         Self {
             keys: Projection::new(keys),
-            groups: Groups::new(keys.len(), aggregates, Goes::Never),
+            groups: Groups::new(keys.len(), &plain.collect::<Vec<_>>(), Goes::Never),
+            seen: aggregates.iter().map(|own| is_distinct(own).then(RowSet::default)).collect(),
         }
     }
 }
@@ -179,23 +184,25 @@ impl Operator for BatchAggregation {
         let by_instant = ticks.is_some() || input.has_several_instants();
         let keys = keys_by_instant(input, self.keys.apply(&input.rows), by_instant);
         self.groups.clear(keys.width());
-        let mut at = Vec::new();
         if let Some(ticks) = ticks {
             self.groups.number(&ticks.time_column());
-            at.clone_from(&ticks.at);
         }
-        // Groups are numbered in the order in which they are first seen, and so by their instants.
         let grouped = self.groups.prepare(&keys, &input.rows, None);
         self.groups.check_weights(&grouped)?;
+        // There may be millions of groups, so each part of their state goes as soon as it can.
+        let group_keys = self.groups.take_keys();
+        self.groups.add_all(&grouped, &input.counts, &mut self.seen);
+        let results = self.groups.results(&Vec::from_iter(0..group_keys.len() as u32));
+        self.groups.clear(keys.width());
+        // Groups are numbered in the order in which they are first seen, and so by their instants.
+        let mut at = Vec::with_capacity(results.len());
+        at.extend(ticks.into_iter().flat_map(|ticks| &ticks.at));
         for (group, instant) in grouped.groups.iter().zip(&input.at) {
             if *group as usize == at.len() {
                 at.push(*instant);
             }
         }
-        self.groups.add(&grouped, &input.counts, 0..input.len());
-        let results = self.groups.results(&Vec::from_iter(0..at.len() as u32));
-        let rows = self.groups.keys().project(0..self.keys.width()).beside(results);
-        self.groups.clear(keys.width());
+        let rows = group_keys.project(0..self.keys.width()).beside(results);
         Ok(Updates { rows, counts: vec![1; at.len()], at })
     }
 }

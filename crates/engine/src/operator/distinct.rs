@@ -76,17 +76,7 @@ impl Operator for BatchDistinct {
         }
         let keys =
             super::batch::keys_by_instant(input, input.rows.clone(), input.has_several_instants());
-        if self.0.rows().width() != keys.width() {
-            self.0 = RowSet::new(keys.width());
-        }
-        // An empty set numbers its rows in the order in which it first sees them.
-        let mut firsts = Vec::new();
-        for (row, number) in (0..).zip(self.0.intern(&keys)) {
-            if number as usize == firsts.len() {
-                firsts.push(row);
-            }
-        }
-        self.0.clear();
+        let firsts = self.0.firsts(&keys);
         let out = if firsts.len() == input.len() { input.clone() } else { input.take(&firsts) };
         Ok(Updates { counts: vec![1; firsts.len()], ..out })
     }

@@ -1,5 +1,6 @@
 //! Aggregates that give the best row by some rank. How much they must keep depends on how rows go.
 
+use super::ordered::OrderedRanks;
 use super::ranks::Rank;
 use super::{Accumulator, Accumulators, Goes, first, lift};
 use eywa_data::Value;
@@ -10,7 +11,7 @@ pub(super) fn accumulators<R: Rank>(goes: Goes) -> Box<dyn Accumulators> {
     match goes {
         Goes::Never => lift(Best::<R>(None), R::ARITY),
         Goes::InOrder => lift(Queue::<R> { rows: VecDeque::new(), text: 0 }, R::ARITY),
-        Goes::AnyOrder => lift(RankCounts::<R>::default(), R::ARITY),
+        Goes::AnyOrder => lift(OrderedRanks::<R>::default(), R::ARITY),
     }
 }
 
@@ -105,7 +106,7 @@ impl<R: Rank> Accumulator for Queue<R> {
 pub(super) struct RankCounts<R> {
     pub rows: BTreeMap<R, i64>,
     /// The bytes of their text.
-    text: usize,
+    pub text: usize,
 }
 
 impl<R> Default for RankCounts<R> {

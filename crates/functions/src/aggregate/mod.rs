@@ -9,6 +9,7 @@ mod count;
 mod distinct;
 mod extreme;
 mod lift;
+mod ordered;
 mod ranks;
 mod sum;
 #[cfg(test)]

@@ -17,6 +17,9 @@ static BYTES_IN_ALL: AtomicUsize = AtomicUsize::new(0);
 
 /// A memo that has failed rests for this many rows for each result that it had worked out.
 const REST: usize = 32;
+/// So many rows at once, as a graph or a report can have, would fill a memo before it could be found
+/// to be of no use.
+const HUGE: usize = 1 << 17;
 /// In a table of results, one that has not been worked out.
 const UNKNOWN: u32 = u32::MAX;
 
@@ -129,11 +132,7 @@ impl Memo {
             self.resting = self.resting.saturating_sub(keys.len());
             return Ok(None);
         }
-        // A long column with even more codes is a graph's, which is evaluated once and hardly repeats.
-        if let [key] = keys.vectors()
-            && let Cells::Coded(dictionary, _) = key.cells()
-            && (1 << 17..dictionary.codes()).contains(&keys.len())
-        {
+        if keys.len() >= HUGE && hardly_repeat(keys) {
             return Ok(None);
         }
         let computed = self.results.computed;
@@ -183,6 +182,14 @@ impl Memo {
             self.resting = if hits / 2 < misses { misses.saturating_mul(REST) } else { 0 };
         }
     }
+}
+
+/// Whether fewer than one in a hundred of the first rows repeat another.
+fn hardly_repeat(keys: &Columns) -> bool {
+    const SAMPLE: usize = HUGE / 8;
+    let mut different = RowSet::new(keys.width());
+    different.intern(&keys.slice(0..SAMPLE));
+    different.len() > SAMPLE - SAMPLE / 100
 }
 
 impl Drop for Memo {

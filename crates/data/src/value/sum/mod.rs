@@ -129,6 +129,20 @@ impl ExactSum {
         }
     }
 
+    /// Its total, its number of terms and its scale, if the total is small enough.
+    #[inline]
+    pub(crate) fn to_parts(&self) -> Option<[i64; 3]> {
+        let SumForm::Narrow(Narrow { total, terms, place, kind }) = self.0 else { return None };
+        Some([total.try_into().ok()?, terms, i64::from(place) << 2 | kind as i64])
+    }
+
+    #[inline]
+    pub(crate) fn from_parts([total, terms, scale]: [i64; 3]) -> Self {
+        let kinds = [Numeric::Integer, Numeric::Decimal, Numeric::Float, Numeric::Double];
+        let (place, kind) = ((scale >> 2) as u16, kinds[scale as usize % 4]);
+        Self(SumForm::Narrow(Narrow { total: total.into(), terms, place, kind }))
+    }
+
     /// The bytes that it takes besides its own size.
     #[inline]
     pub fn heap_memory(&self) -> usize {

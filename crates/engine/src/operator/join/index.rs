@@ -9,6 +9,7 @@ pub(crate) struct Index {
     pub(super) rows: Changes,
     keys: RowSet,
     /// The rows' numbers, those of each key side by side, and where those of each key begin.
+    /// There are no `starts` where each key has one row.
     order: Vec<u32>,
     starts: Vec<u32>,
     /// Tells it from all other indexes.
@@ -35,15 +36,11 @@ impl Index {
     pub fn new(rows: Changes, keys: &Columns) -> Self {
         let mut set = RowSet::new(keys.width());
         let groups = set.intern(keys);
-        let mut starts = vec![0; set.len() + 1];
-        groups.iter().for_each(|group| starts[*group as usize] += 1);
-        // Each entry first becomes its key's end, and is then counted down to the beginning.
-        (1..starts.len()).for_each(|group| starts[group] += starts[group - 1]);
-        let mut order = vec![0; groups.len()];
-        for (row, group) in groups.into_iter().enumerate().rev() {
-            starts[group as usize] -= 1;
-            order[starts[group as usize] as usize] = row as u32;
-        }
+        let (order, starts) = if set.len() == groups.len() {
+            (groups, Vec::new())
+        } else {
+            by_group(groups, set.len())
+        };
         static BUILT: AtomicU64 = AtomicU64::new(0);
         Self { rows, keys: set, order, starts, serial: BUILT.fetch_add(1, Relaxed) }
     }
@@ -55,11 +52,28 @@ impl Index {
 
     #[inline]
     pub(super) fn matches(&self, key: u32) -> &[u32] {
+        if self.starts.is_empty() {
+            return self.order.get(key as usize).map_or(&[], std::slice::from_ref);
+        }
         match self.starts.get(key as usize..) {
             Some([start, end, ..]) => &self.order[*start as usize..*end as usize],
             _ => &[],
         }
     }
+}
+
+/// The rows of each of so many groups side by side, and where those of each group begin.
+fn by_group(groups: Vec<u32>, len: usize) -> (Vec<u32>, Vec<u32>) {
+    let mut starts = vec![0; len + 1];
+    groups.iter().for_each(|group| starts[*group as usize] += 1);
+    // Each entry first becomes its group's end, and is then counted down to the beginning.
+    (1..starts.len()).for_each(|group| starts[group] += starts[group - 1]);
+    let mut order = vec![0; groups.len()];
+    for (row, group) in groups.into_iter().enumerate().rev() {
+        starts[group as usize] -= 1;
+        order[starts[group as usize] as usize] = row as u32;
+    }
+    (order, starts)
 }
 
 impl KeysByCode {
@@ -70,7 +84,8 @@ impl KeysByCode {
             // A few rows do not pay for a table as long as their dictionary.
             [key]
                 if key.len() >= 64
-                    && let Cells::Coded(dictionary, codes) = key.cells() =>
+                    && let Cells::Coded(dictionary, codes) = key.cells()
+                    && !index.keys.is_coded_by(dictionary) =>
             {
                 (dictionary, codes)
             }
@@ -107,7 +122,8 @@ impl SharedIndex {
     /// Builds it anew. Static rows seldom change, and this form is the smallest and the quickest.
     pub fn change(&mut self, changes: &Updates) {
         let mut rows = self.current.rows.clone();
-        rows.append(&changes.changes(), 1);
+        rows.rows.append(&changes.rows);
+        rows.counts.extend(&changes.counts);
         if changes.counts.iter().any(|count| *count < 0) {
             rows = rows.consolidated();
         }

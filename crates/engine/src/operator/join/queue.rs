@@ -52,7 +52,7 @@ impl RowQueue {
             }
         }
         let expected = &self.numbers[self.oldest..oldest];
-        let is_in_order = input.rows.are_same(&going, self.store.rows(), expected);
+        let is_in_order = input.rows.are_same(going.iter().copied(), self.store.rows(), expected);
         self.untested += coming.len();
         (is_in_order && (most <= FEW || !self.has_many_equal_rows())).then_some(numbers)
     }
