@@ -1,7 +1,7 @@
 //! The `count` format: how many reports and results each query gave.
 
 use crate::Heading;
-use crate::printer::{Writer, changes, put};
+use crate::printer::{Spill, Writer, changes, put};
 use eywa_model::Report;
 
 /// The reports and the results of each query.
@@ -9,7 +9,14 @@ use eywa_model::Report;
 pub(crate) struct Count(Vec<(u64, u64)>);
 
 impl Writer for Count {
-    fn report(&mut self, _: &mut Vec<u8>, headings: &[Heading], query: usize, report: &Report) {
+    fn report(
+        &mut self,
+        _: &mut Vec<u8>,
+        headings: &[Heading],
+        query: usize,
+        report: &Report,
+        _: &mut Spill<'_>,
+    ) {
         self.0.resize(headings.len(), (0, 0));
         let (reports, results) = &mut self.0[query];
         *reports += 1;

@@ -1,7 +1,7 @@
 //! The `csv` format: one line for each result, under one header for all queries.
 
 use crate::Heading;
-use crate::printer::{Writer, changes, has_any, put, rows};
+use crate::printer::{Spill, Writer, changes, has_any, put, rows};
 use eywa_model::{Report, Value};
 use std::borrow::Cow;
 
@@ -41,7 +41,14 @@ impl Csv {
 }
 
 impl Writer for Csv {
-    fn report(&mut self, out: &mut Vec<u8>, headings: &[Heading], query: usize, report: &Report) {
+    fn report(
+        &mut self,
+        out: &mut Vec<u8>,
+        headings: &[Heading],
+        query: usize,
+        report: &Report,
+        spill: &mut Spill<'_>,
+    ) {
         let signed = self.changes;
         let mut lead = std::mem::take(&mut self.lead);
         lead.clear();
@@ -65,6 +72,7 @@ impl Writer for Csv {
                     field(out, index.and_then(|index| row.get(index)).unwrap_or(&Value::Null))
                 });
                 out.push(b'\n');
+                spill(out);
             }
         }
         self.lead = lead;

@@ -1,7 +1,7 @@
 //! The `jsonl` and `json` formats: one object for each report. They differ only in their terms.
 
 use crate::Heading;
-use crate::printer::{Writer, has_any, put, rows};
+use crate::printer::{Spill, Writer, has_any, put, rows};
 use eywa_model::{Marks, Report, Results, Value};
 use serde::Serialize;
 
@@ -30,10 +30,17 @@ impl Writer for Json {
         self.number = number;
     }
 
-    fn report(&mut self, out: &mut Vec<u8>, headings: &[Heading], query: usize, report: &Report) {
+    fn report(
+        &mut self,
+        out: &mut Vec<u8>,
+        headings: &[Heading],
+        query: usize,
+        report: &Report,
+        spill: &mut Spill<'_>,
+    ) {
         let heading = &headings[query];
         let name = (headings.len() > 1).then_some(&*heading.name);
-        self.terms.write(out, &heading.columns, name, self.number, report);
+        self.terms.write(out, &heading.columns, name, self.number, report, spill);
         out.push(b'\n');
     }
 }
@@ -42,7 +49,7 @@ impl Terms {
     /// A report as one line of JSON, with the name of its query and its number among the query's.
     pub fn numbered(self, columns: &[String], query: &str, number: u64, report: &Report) -> String {
         let mut out = Vec::new();
-        self.write(&mut out, columns, Some(query), Some(number), report);
+        self.write(&mut out, columns, Some(query), Some(number), report, &mut |_| {});
         String::from_utf8(out).unwrap_or_default()
     }
 
@@ -53,6 +60,7 @@ impl Terms {
         query: Option<&str>,
         number: Option<u64>,
         report: &Report,
+        spill: &mut Spill<'_>,
     ) {
         out.extend_from_slice(b"{\"time\":");
         text(out, &Value::DateTime(report.time));
@@ -72,16 +80,23 @@ impl Terms {
             Results::Boolean(answer) => answer.map(|_| "boolean"),
         };
         if let Some(key) = key {
-            self.results(out, key, columns, &report.results);
+            self.results(out, key, columns, &report.results, spill);
         }
         if let Some(removed) = report.removed.as_ref().filter(|removed| !removed.is_empty()) {
-            self.results(out, "removed", columns, removed);
+            self.results(out, "removed", columns, removed, spill);
         }
         marks(out, &report.marks);
         out.push(b'}');
     }
 
-    fn results(self, out: &mut Vec<u8>, key: &str, columns: &[String], results: &Results) {
+    fn results(
+        self,
+        out: &mut Vec<u8>,
+        key: &str,
+        columns: &[String],
+        results: &Results,
+        spill: &mut Spill<'_>,
+    ) {
         if let Results::Boolean(answer) = results {
             return member(out, key, answer);
         }
@@ -101,6 +116,7 @@ impl Terms {
                 }
             }
             out.push(b'}');
+            spill(out);
         }
         out.push(b']');
     }

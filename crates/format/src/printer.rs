@@ -18,9 +18,19 @@ pub enum Format {
     Count,
 }
 
+/// May write out what a long report has put in the buffer so far. It is called between results.
+pub(crate) type Spill<'a> = dyn FnMut(&mut Vec<u8>) + 'a;
+
 pub(crate) trait Writer: Send {
     /// Writes a report of the query `headings[query]`.
-    fn report(&mut self, out: &mut Vec<u8>, headings: &[Heading], query: usize, report: &Report);
+    fn report(
+        &mut self,
+        out: &mut Vec<u8>,
+        headings: &[Heading],
+        query: usize,
+        report: &Report,
+        spill: &mut Spill<'_>,
+    );
 
     /// Takes the number of the report that comes next, if the format has a place for it.
     fn number(&mut self, _number: Option<u64>) {}
@@ -28,7 +38,7 @@ pub(crate) trait Writer: Send {
     fn finish(&mut self, _out: &mut Vec<u8>, _headings: &[Heading]) {}
 }
 
-/// Writes the reports of some queries, whole reports at a time.
+/// Writes the reports of some queries, whole reports at a time unless one is very long.
 pub struct Printer<W> {
     writer: Box<dyn Writer>,
     headings: Vec<Heading>,
@@ -72,7 +82,16 @@ impl<W: Write> Printer<W> {
         self.writer.number(number);
         let silent = changes(report).all(|(_, results)| results.is_empty());
         if query < self.headings.len() && !(silent && report.marks.is_empty()) {
-            self.writer.report(&mut self.pending, &self.headings, query, report);
+            let mut written = Ok(());
+            self.writer.report(&mut self.pending, &self.headings, query, report, &mut |pending| {
+                if pending.len() >= 4 * Self::BUFFER {
+                    if written.is_ok() {
+                        written = self.out.write_all(pending);
+                    }
+                    pending.clear();
+                }
+            });
+            written.inspect_err(|_| self.pending.clear())?;
         }
         if self.pending.len() < Self::BUFFER { Ok(()) } else { self.flush() }
     }

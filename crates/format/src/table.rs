@@ -3,7 +3,7 @@
 
 use crate::Heading;
 use crate::names::{cell, printable};
-use crate::printer::{Writer, changes, describe_marks, put, rows};
+use crate::printer::{Spill, Writer, changes, describe_marks, put, rows};
 use eywa_model::{Report, Value};
 use unicode_width::UnicodeWidthStr;
 
@@ -49,7 +49,14 @@ impl Table {
 }
 
 impl Writer for Table {
-    fn report(&mut self, out: &mut Vec<u8>, headings: &[Heading], query: usize, report: &Report) {
+    fn report(
+        &mut self,
+        out: &mut Vec<u8>,
+        headings: &[Heading],
+        query: usize,
+        report: &Report,
+        _: &mut Spill<'_>,
+    ) {
         let heading = &headings[query];
         let names = heading.columns.iter().map(|name| printable(name).into_owned());
         let names: Vec<_> = std::iter::once("time".to_owned()).chain(names).collect();

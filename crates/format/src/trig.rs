@@ -2,7 +2,7 @@
 //! stream that is RDF already.
 
 use crate::Heading;
-use crate::printer::{Writer, describe_marks, put, rows};
+use crate::printer::{Spill, Writer, describe_marks, put, rows};
 use eywa_model::{Report, Time, Value};
 
 const PREFIXES: &str = "\
@@ -16,7 +16,14 @@ const PREFIXES: &str = "\
 pub(crate) struct Trig(Vec<(Time, u64)>);
 
 impl Writer for Trig {
-    fn report(&mut self, out: &mut Vec<u8>, headings: &[Heading], query: usize, report: &Report) {
+    fn report(
+        &mut self,
+        out: &mut Vec<u8>,
+        headings: &[Heading],
+        query: usize,
+        report: &Report,
+        _: &mut Spill<'_>,
+    ) {
         if self.0.is_empty() {
             out.extend_from_slice(PREFIXES.as_bytes());
             self.0.resize(headings.len(), (Time::START, 0));

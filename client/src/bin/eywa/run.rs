@@ -39,6 +39,7 @@ enum Engine {
 
 impl Arguments {
     pub fn run(self) -> Outcome {
+        keep_freed_memory();
         let format = self.appearance.format(self.tuning.changes);
         let loaded = self.queries.iter().map(|path| {
             let query = eywa::read_query(path)?;
@@ -72,6 +73,14 @@ impl Arguments {
         let unread = files.filter(|file| queries.iter().all(|query| query.file() != *file));
         unread.map(|file| Heading { name: file.into(), ..Heading::default() })
     }
+}
+
+/// Has glibc's allocator keep some freed memory, where it would give that of each large window back
+/// and fault it in again for the next. It keeps twice the largest mapping that it has freed. No page
+/// of this one is touched, so it costs nothing, with other allocators too.
+fn keep_freed_memory() {
+    const BYTES: usize = 12 << 20;
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(BYTES)));
 }
 
 /// Queries that would share a name are numbered.

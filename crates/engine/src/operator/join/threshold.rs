@@ -6,7 +6,7 @@
 
 use super::JoinSpec;
 use crate::selector::Projection;
-use eywa_model::{Columns, Comparison, Expr, Function, Value};
+use eywa_model::{Arithmetic, Columns, Comparison, Expr, Function, Value};
 use std::collections::{BTreeSet, VecDeque};
 
 pub(super) struct Threshold {
@@ -75,6 +75,30 @@ impl Place {
     }
 }
 
+/// The ways to write a comparison with one of its terms alone on the left. Where both are times,
+/// `a - b < length` says the same as `a < b + length` and as `b > a - length`.
+fn spellings(test: &Expr) -> Vec<(Comparison, Expr, Expr)> {
+    let Expr::Call(Function::Compare(how), arguments) = test else { return Vec::new() };
+    let [first, second] = arguments.as_slice() else { return Vec::new() };
+    let mut all = Vec::new();
+    for (how, left, right) in [(*how, first, second), (how.mirrored(), second, first)] {
+        all.push((how, left.clone(), right.clone()));
+        if let Expr::Call(Function::Arithmetic(Arithmetic::Subtract), terms) = left
+            && let ([a, b], Expr::Const(length)) = (terms.as_slice(), right)
+            && length.as_duration().is_some()
+        {
+            // Where that sum has no value, a text takes its place, which rules out no row.
+            let moved = |time: &Expr, way| {
+                let sum = Expr::call(Function::Arithmetic(way), [time.clone(), right.clone()]);
+                Expr::call(Function::Coalesce, [sum, Expr::Const(Value::string(""))])
+            };
+            all.push((how, a.clone(), moved(b, Arithmetic::Add)));
+            all.push((how.mirrored(), b.clone(), moved(a, Arithmetic::Subtract)));
+        }
+    }
+    all
+}
+
 impl Threshold {
     pub fn of(spec: &JoinSpec) -> Option<Self> {
         let left = spec.widths[0];
@@ -82,17 +106,12 @@ impl Threshold {
         let is_bound =
             |expr: &Expr| reads_right(expr) && expr.columns().iter().all(|column| *column >= left);
         spec.filter.iter().find_map(|test| {
-            let Expr::Call(Function::Compare(how), arguments) = test else { return None };
-            let (how, value, bound) = match arguments.as_slice() {
-                [value, bound] if !reads_right(value) && is_bound(bound) => (*how, value, bound),
-                [bound, value] if !reads_right(value) && is_bound(bound) => {
-                    (how.mirrored(), value, bound)
-                }
-                _ => return None,
-            };
+            let parts_sides =
+                |(_, value, bound): &(_, Expr, Expr)| !reads_right(value) && is_bound(bound);
+            let (how, value, bound) = spellings(test).into_iter().find(parts_sides)?;
             (how != Comparison::Equal).then(|| Self {
                 sides: [
-                    Projection::new([value]),
+                    Projection::new([&value]),
                     Projection::new([&bound.renumber(|column| column - left)]),
                 ],
                 passes_above: matches!(how, Comparison::Greater | Comparison::GreaterOrEqual),
