@@ -1,7 +1,7 @@
 //! What a node offers, and the `Find` requests that follow it.
 
 use crate::graph::Graph;
-use crate::stream::Stream;
+use crate::stream::ServedStream;
 use eywa_input::Derived;
 use eywa_model::{Description, Diagnostic, Iri, Reply, Result, Selector};
 use eywa_model::{Subscription, Table, Time};
@@ -21,7 +21,7 @@ pub(crate) type Listener = Box<dyn FnMut(Option<&Entry>, Reply) + Send>;
 
 #[derive(Clone)]
 pub(crate) enum Entry {
-    Stream(Arc<Stream>),
+    Stream(Arc<ServedStream>),
     Graph(Arc<Graph>),
 }
 
@@ -91,7 +91,7 @@ impl Catalog {
         self.0.lock().entries.values().cloned().collect()
     }
 
-    pub fn stream(&self, iri: &Iri) -> Result<Arc<Stream>> {
+    pub fn stream(&self, iri: &Iri) -> Result<Arc<ServedStream>> {
         match self.get(iri) {
             Some(Entry::Stream(stream)) => Ok(stream),
             _ => Err(not_offered(iri)),

@@ -1,6 +1,6 @@
 //! What a node counts about its streams.
 
-use crate::stream::{Condition, Stream};
+use crate::stream::{Condition, ServedStream};
 use eywa_http::{Metrics, Sample};
 use eywa_model::{Diagnostic, Duration, Iri};
 use parking_lot::Mutex;
@@ -18,6 +18,8 @@ pub(crate) struct Counters {
     pub dropped: Counter,
     /// In microseconds.
     pub lag: Counter,
+    /// In nanoseconds.
+    pub cpu: Counter,
     /// Of a recorded file, by the reader that moved last.
     pub fraction_read: Mutex<Option<f64>>,
 }
@@ -38,6 +40,8 @@ pub struct StreamFigures {
     /// How old the last live row was when it arrived.
     pub lag: Duration,
     pub work_functions: usize,
+    /// The processor time that its work functions have used.
+    pub cpu: std::time::Duration,
     /// What keeps its answers from being right or current.
     pub problem: Option<Diagnostic>,
     /// Its input is cut off, or has failed.
@@ -56,14 +60,14 @@ impl Counter {
         self.0.store(value, Relaxed);
     }
 
-    fn get(&self) -> u64 {
+    pub fn get(&self) -> u64 {
         self.0.load(Relaxed)
     }
 }
 
 impl StreamFigures {
-    pub(crate) fn of(stream: &Stream) -> Self {
-        let Counters { rows, late, ahead, rejected, dropped, lag, .. } = &*stream.counters;
+    pub(crate) fn of(stream: &ServedStream) -> Self {
+        let Counters { rows, late, ahead, rejected, dropped, lag, cpu, .. } = &*stream.counters;
         let Condition { outage, problem, failure, .. } = stream.log.condition();
         Self {
             is_cut_off: failure.is_some() || outage.is_some(),
@@ -76,6 +80,7 @@ impl StreamFigures {
             rejected: rejected.get(),
             dropped: dropped.get(),
             lag: Duration(lag.get().cast_signed()),
+            cpu: std::time::Duration::from_nanos(cpu.get()),
             work_functions: stream.mailbox.requests(),
         }
     }
@@ -93,6 +98,9 @@ const METRICS: &[Metric] = &[
     ("eywa_source_ahead_rows_total", "Rows over a minute early.", |s| s.ahead.into()),
     ("eywa_source_rejected_total", "Messages that were no rows.", |s| s.rejected.into()),
     ("eywa_source_dropped_rows_total", "Rows not spooled.", |s| s.dropped.into()),
+    ("eywa_source_cpu_seconds_total", "Processor time of its work functions.", |s| {
+        Sample::Real(s.cpu.as_secs_f64())
+    }),
     ("eywa_source_lag_milliseconds", "The age of the last row on arrival.", |s| {
         (s.lag.0.unsigned_abs() / 1000).into()
     }),

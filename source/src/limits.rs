@@ -5,6 +5,10 @@ use eywa_model::{Accepts, Diagnostic, Result};
 use serde::Deserialize;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+/// A work function may use its share of this much time at once, so that it answers promptly.
+const BURST: Duration = Duration::from_millis(500);
 
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -12,6 +16,7 @@ pub(crate) struct Limits {
     operators: Vec<Operator>,
     work_functions: usize,
     memory: ByteSize,
+    cpu: Option<Share>,
     #[serde(skip)]
     standing: Arc<AtomicUsize>,
 }
@@ -25,6 +30,26 @@ enum Operator {
     Joins,
 }
 
+/// A share of one core, above 0 and at most 1.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "f64")]
+pub(crate) struct Share(f64);
+
+/// What one work function may use.
+#[derive(Clone, Copy)]
+pub(crate) struct Allowance {
+    /// In bytes.
+    pub memory: usize,
+    pub cpu: Option<Share>,
+}
+
+/// Keeps a work function to its share of a core, by making it rest.
+pub(crate) struct CpuCap {
+    share: Option<Share>,
+    /// When the time that it has used will have been its share.
+    paid_at: Instant,
+}
+
 /// One of the node's places for a work function.
 pub(crate) struct Permit(Arc<AtomicUsize>);
 
@@ -35,6 +60,7 @@ impl Default for Limits {
             operators: vec![Filters, Expressions, Aggregates, Joins],
             work_functions: 4096,
             memory: ByteSize::mb(256),
+            cpu: None,
             standing: Arc::default(),
         }
     }
@@ -53,9 +79,9 @@ impl Limits {
         }
     }
 
-    /// The bytes that one work function may hold.
-    pub fn memory(&self) -> usize {
-        usize::try_from(self.memory.as_u64()).unwrap_or(usize::MAX)
+    pub fn allowance(&self) -> Allowance {
+        let memory = usize::try_from(self.memory.as_u64()).unwrap_or(usize::MAX);
+        Allowance { memory, cpu: self.cpu }
     }
 
     pub fn standing(&self) -> usize {
@@ -73,6 +99,32 @@ impl Limits {
             ))
             .help("stop another query, or raise `work_functions` in the source's [limits]")),
         }
+    }
+}
+
+impl TryFrom<f64> for Share {
+    type Error = &'static str;
+
+    fn try_from(share: f64) -> Result<Self, Self::Error> {
+        let is_share = (0.001..=1.0).contains(&share);
+        is_share.then_some(Self(share)).ok_or("`cpu` is a share of one core, from 0.001 to 1")
+    }
+}
+
+impl CpuCap {
+    pub fn new(share: Option<Share>) -> Self {
+        Self { share, paid_at: eywa_clock::instant() }
+    }
+
+    pub fn charge(&mut self, used: Duration) {
+        if let Some(Share(share)) = self.share {
+            self.paid_at = self.paid_at.max(eywa_clock::instant()) + used.div_f64(share);
+        }
+    }
+
+    pub fn rests_until(&self) -> Option<Instant> {
+        self.share?;
+        self.paid_at.checked_sub(BURST).filter(|until| *until > eywa_clock::instant())
     }
 }
 

@@ -5,12 +5,14 @@ use crate::catalog::{Entry, lineage, offered_twice};
 use crate::figures::{Counters, StreamFigures, add_metrics};
 use crate::graph::Graph;
 use crate::limits::Limits;
-use crate::live::{self, Keeping, LiveLog, NewStream, OpenInput, Publisher, Rules, Timing};
+use crate::live::{
+    self, Keeping, LiveLog, LiveSpec, NewStream, OpenInput, Publisher, Rules, Timing,
+};
 use crate::mailbox::Mailbox;
 use crate::node_file::NodeFile;
 use crate::offers::Offers;
 use crate::spool::SpoolSettings;
-use crate::stream::{Log, Played, Recorded, Stream};
+use crate::stream::{Played, Recorded, ServedStream, StreamLog};
 use eywa_http::Metrics;
 use eywa_input::{Clock, DEFAULT_MAX_LAG, Input, Supply, read_toml};
 use eywa_model::{Description, Diagnostic, Iri, Offering, Place, ReplySink, Request, Result};
@@ -31,6 +33,8 @@ struct Inner {
     offers: Arc<Offers>,
     access: Access,
     spool: Option<SpoolSettings>,
+    /// It writes to its spool, and does not only read it for history.
+    stays: bool,
     inputs: Inputs,
 }
 
@@ -57,7 +61,16 @@ impl Node {
         let offers = Arc::new(Offers::new(id, name.to_owned(), Limits::default()));
         let spool = spool.map(|directory| SpoolSettings::new(directory.to_owned()));
         let access = Access::new(offers.clone());
-        Ok(Self(Arc::new(Inner { offers, access, spool, inputs: Inputs::default() }), None))
+        Ok(Self(
+            Arc::new(Inner {
+                offers,
+                access,
+                stays: spool.is_some(),
+                spool,
+                inputs: Inputs::default(),
+            }),
+            None,
+        ))
     }
 
     fn load(path: &Path, stays: bool) -> Result<Self> {
@@ -74,9 +87,8 @@ impl Node {
         check_unique(names.chain(graphs.iter().map(|graph| (&graph.iri, &graph.place))))?;
         check_standard_input(&streams)?;
 
-        let (access, spool) =
-            (Access::new(offers.clone()), stays.then(|| spec.spool.settings(&file)));
-        let mut node = Inner { offers, access, spool, inputs: Inputs::default() };
+        let (access, spool) = (Access::new(offers.clone()), Some(spec.spool.settings(&file)));
+        let mut node = Inner { offers, access, spool, stays, inputs: Inputs::default() };
         for graph in graphs {
             let graph = Graph::new(graph, |iri, offering| node.offers.describe(iri, offering))?;
             node.offers.catalog.add(Entry::Graph(Arc::new(graph)))?;
@@ -105,7 +117,7 @@ impl Node {
 
     /// `None` for a node that writes nothing to disk.
     pub fn spool_directory(&self) -> Option<&Path> {
-        self.0.spool.as_ref().map(|spool| spool.directory.as_path())
+        self.0.spool.as_ref().filter(|_| self.0.stays).map(|spool| spool.directory.as_path())
     }
 
     /// Offers the node at these brokers, until the server is dropped.
@@ -148,19 +160,29 @@ impl Node {
     }
 
     fn offer(&self, stream: NewStream, supply: Option<Supply>) -> Result<Arc<LiveLog>> {
-        let Inner { offers, spool, .. } = &*self.0;
+        let Inner { offers, spool, stays, .. } = &*self.0;
         if offers.catalog.get(&stream.iri).is_some() {
             return Err(offered_twice(&stream.iri));
         }
         if stream.table.columns.is_empty() {
             return Err(Diagnostic::new("a table needs its position").help("use `Table::new`"));
         }
-        let keeping = spool.as_ref().map_or(Keeping::Newest, Keeping::Spool);
+        let keeping = spool.as_ref().filter(|_| *stays).map_or(Keeping::Newest, Keeping::Spool);
         let rules = Rules { timing: stream.timing, max_lag: DEFAULT_MAX_LAG, supply };
-        let log = Arc::new(LiveLog::open(stream.iri.clone(), &stream.table, None, rules, keeping)?);
+        let (counters, mailbox) = (Arc::default(), Arc::new(Mailbox::new()));
+        let spec = LiveSpec {
+            iri: stream.iri.clone(),
+            table: stream.table.clone(),
+            derived: None,
+            rules,
+            counters,
+            mailbox,
+        };
+        let log = Arc::new(LiveLog::open(spec, keeping)?);
         let NewStream { iri, labels, split_by, table, mapping, .. } = stream;
         let general = self.0.describe(iri, &*log, split_by);
-        offers.catalog.add(Entry::Stream(Arc::new(Stream {
+        offers.catalog.add(Entry::Stream(Arc::new(ServedStream {
+            successor: Default::default(),
             description: Arc::new(Description { labels, tables: vec![table], mapping, ..general }),
             mailbox: log.mailbox.clone(),
             counters: log.counters.clone(),
@@ -194,7 +216,7 @@ impl Sources for Node {
 }
 
 impl Inner {
-    fn describe(&self, iri: Iri, log: &dyn Log, split_by: Vec<String>) -> Description {
+    fn describe(&self, iri: Iri, log: &dyn StreamLog, split_by: Vec<String>) -> Description {
         self.offers.describe(
             iri,
             Offering::Stream {
@@ -211,8 +233,8 @@ impl Inner {
             stream;
         let width = table.columns.len();
         let lineage = lineage(&table, &derived);
-        let (mut mailbox, mut counters) = (Arc::new(Mailbox::new()), Arc::<Counters>::default());
-        let log: Arc<dyn Log> = match input {
+        let (mailbox, counters) = (Arc::new(Mailbox::new()), Arc::<Counters>::default());
+        let log: Arc<dyn StreamLog> = match input {
             Input::File { recording, speed: None, .. } => {
                 Arc::new(Recorded { recording, counters: counters.clone() })
             }
@@ -233,23 +255,39 @@ impl Inner {
                     Clock::Source => Timing::Clocked { lateness },
                     Clock::Data => Timing::Data { lateness },
                 };
-                let keeping = self.spool.as_ref().map_or(Keeping::UntilRead, Keeping::Spool);
+                let keeping = self.spool.as_ref().map_or(
+                    Keeping::Newest,
+                    if self.stays { Keeping::Spool } else { Keeping::UntilRead },
+                );
                 let rules = Rules { timing, max_lag, supply: Some(live.supply()) };
-                let log =
-                    Arc::new(LiveLog::open(iri.clone(), &table, Some(derived), rules, keeping)?);
+                let spec = LiveSpec {
+                    iri: iri.clone(),
+                    table: table.clone(),
+                    derived: Some(derived),
+                    rules,
+                    counters: counters.clone(),
+                    mailbox: mailbox.clone(),
+                };
+                let log = Arc::new(LiveLog::open(spec, keeping)?);
                 self.inputs.0.lock().push(log.clone());
                 let open = Box::new(move |checkpoint: Option<&[u8]>| live.open(checkpoint));
-                match self.spool {
-                    Some(_) => live::start_input(&log, open)?,
-                    None => live::start_input_when_read(&log, open),
+                match self.stays {
+                    true => live::start_input(&log, open)?,
+                    false => live::start_input_when_read(&log, open),
                 }
-                (mailbox, counters) = (log.mailbox.clone(), log.counters.clone());
                 log
             }
         };
         let general = self.describe(iri, &*log, split_by);
         let description = Arc::new(Description { labels, tables: vec![table], mapping, ..general });
-        let stream = Stream { description, log, mailbox, counters, lineage };
+        let stream = ServedStream {
+            description,
+            log,
+            mailbox,
+            counters,
+            lineage,
+            successor: Default::default(),
+        };
         self.offers.catalog.add(Entry::Stream(Arc::new(stream)))
     }
 }

@@ -5,9 +5,9 @@ use crate::check::{self, malformed};
 use crate::graph::{Question, answer_questions};
 use crate::limits::{Limits, Permit};
 use crate::mailbox::{Mailbox, finish};
-use crate::stream::{Order, PlayClock, Stream};
+use crate::stream::{Assignment, PlayClock, ServedStream};
 use eywa_model::{Description, Diagnostic, GraphWork, Iri, Offering, Op, Pace, Plan, Reply};
-use eywa_model::{ReplySink, Request, Result, SourceId, Sources, StreamWork, Subscription};
+use eywa_model::{ReplySink, Request, Result, SourceId, Sources, Step, StreamWork, Subscription};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -40,22 +40,29 @@ impl Offers {
         }
     }
 
-    pub fn run(&self, order: Order, replies: ReplySink) -> Box<dyn Subscription> {
-        match self.admit_stream(&order.work) {
-            Ok((stream, permit)) => stream.open(order, replies, permit, self.limits.memory()),
+    /// Runs a work function whose columns are those of `stream`.
+    pub fn run(
+        &self,
+        work: StreamWork,
+        stream: Arc<ServedStream>,
+        grain: Option<Step>,
+        replies: ReplySink,
+    ) -> Box<dyn Subscription> {
+        match self.admit_stream(&work, &stream) {
+            Ok(permit) => Assignment { work, stream, grain, allowance: self.limits.allowance() }
+                .open(replies, permit),
             Err(why) => finish(replies, Reply::Refused(why)),
         }
     }
 
-    fn admit_stream(&self, work: &StreamWork) -> Result<(Arc<Stream>, Permit)> {
+    fn admit_stream(&self, work: &StreamWork, stream: &ServedStream) -> Result<Permit> {
         self.check_source(work.source, &work.stream)?;
-        let stream = self.catalog.stream(&work.stream)?;
         check::outputs(&work.outputs, stream.width(), &stream.description.accepts)?;
         let permit = self.limits.permit(&self.name, &work.stream)?;
         if stream.log.pace() != Pace::Recorded {
             self.play_clock.start();
         }
-        Ok((stream, permit))
+        Ok(permit)
     }
 
     fn admit_graph(&self, work: GraphWork) -> Result<(Question, Permit)> {
@@ -76,7 +83,7 @@ impl Offers {
         if source == self.id { Ok(()) } else { Err(not_offered(iri)) }
     }
 
-    pub fn streams(&self) -> impl Iterator<Item = Arc<Stream>> {
+    pub fn streams(&self) -> impl Iterator<Item = Arc<ServedStream>> {
         self.catalog.entries().into_iter().filter_map(|entry| match entry {
             Entry::Stream(stream) => Some(stream),
             Entry::Graph(_) => None,
@@ -86,12 +93,15 @@ impl Offers {
 
 impl Sources for Offers {
     fn open(&self, request: Request, mut replies: ReplySink) -> Box<dyn Subscription> {
-        let memory = self.limits.memory();
+        let memory = self.limits.allowance().memory;
         match request {
             Request::Find(selector) => {
                 self.catalog.find(selector, Box::new(move |_, reply| replies(reply)))
             }
-            Request::Stream(work) => self.run(Order { work, grain: None }, replies),
+            Request::Stream(work) => match self.catalog.stream(&work.stream) {
+                Ok(stream) => self.run(work, stream, None, replies),
+                Err(why) => finish(replies, Reply::Refused(why)),
+            },
             Request::Graph(work) => match self.admit_graph(work) {
                 Ok((question, permit)) => {
                     let run = move |inbox| answer_questions(memory, &inbox);

@@ -30,4 +30,4 @@ pub use interrupt::{Interrupt, Urgency};
 pub use operator::triples_of;
 pub use selector::Selector;
 pub use window::Saved;
-pub use worker::Worker;
+pub use worker::{RowCost, Worker};

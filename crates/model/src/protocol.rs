@@ -165,7 +165,8 @@ pub struct Batch {
 /// How far a work function has come. All its state can be rebuilt from this and the stream's log.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Cursor {
-    /// Identifies the log. For a file it is a fingerprint, so that a changed file is noticed.
+    /// Identifies the log. For a file it is a fingerprint, so that a changed file is noticed. For a
+    /// live stream the high half is a hash of the columns, and a cursor outlives a change of that.
     pub incarnation: u64,
     /// When the source last opened the log. It shows whether the log has lost its end since.
     pub opened: Time,

@@ -8,9 +8,6 @@ use eywa_model::{Aggregate, AggregateFunction, AggregatesOnly, Batch, Cursor, De
 use eywa_model::{Diagnostic, Duration, Expr, Function, Output, POSITION, Pace, Result, Step};
 use eywa_model::{StreamWork, Time};
 
-/// How long before their time the rows of a pane may arrive, and still be replayed.
-const EARLY: Duration = Duration::from_secs(60);
-
 /// Makes a work function's batches as coarse as its panes.
 pub(super) struct Coarsen {
     pub least: Step,
@@ -68,19 +65,25 @@ impl Coarsen {
         let delivered = work.resume.map_or(Time::START, |cursor| cursor.progress);
         let unsent = steps.iter().map(|step| floor(*step, delivered)).min().unwrap_or(delivered);
         let follows_clock = matches!(pace, Pace::Played | Pace::Clocked);
-        let since = if follows_clock { work.since } else { Time::START };
+        let since = if follows_clock && !work.history { work.since } else { Time::START };
         let from = work.from.max(since).max(unsent);
         work.from = if floor(least, from) == from { from } else { least.after(from) };
-        work.since =
-            if pace == Pace::Clocked { work.from - least.size - EARLY } else { Time::START };
-        work.resume = work.resume.map(|cursor| Cursor { replay: 0, next: 0, ..cursor });
+        // No row is left out for its arrival, and none is history, so a late one stays late.
+        work.since = Time::START;
+        let at_edge = |Cursor { incarnation, .. }| Cursor {
+            incarnation,
+            progress: Time::START,
+            ..Cursor::default()
+        };
+        work.resume = work.resume.map(at_edge);
         Self { least, panes: steps.iter().map(|step| step.size).collect(), delivered }
     }
 
     pub fn apply(&self, batch: &mut Batch) {
         let floor = |time| floor(self.least, time);
-        let progress = floor(batch.cursor.progress);
+        let progress = floor(batch.cursor.progress).max(self.delivered);
         batch.cursor = Cursor { replay: 0, next: 0, progress, ..batch.cursor };
+        batch.first_arrival = batch.first_arrival.map(floor);
         batch.span = batch.span.map(|(first, last)| (floor(first), floor(last)));
         for gap in &mut batch.gaps {
             (gap.from, gap.to) = (floor(gap.from), self.least.ceil(gap.to));

@@ -6,8 +6,9 @@ use super::visible::Visible;
 use crate::catalog::{Entry, not_offered};
 use crate::mailbox::finish;
 use crate::offers::Offers;
-use crate::stream::Order;
-use eywa_model::{Diagnostic, GraphWork, Iri, Op, Plan, Reply, ReplySink, Request, Result};
+use crate::spool::shape_of;
+use crate::stream::{ServedStream, incarnation};
+use eywa_model::{Diagnostic, GraphWork, Iri, Op, Pace, Plan, Reply, ReplySink, Request, Result};
 use eywa_model::{Selector, Sources, StreamWork, Subscription};
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -25,18 +26,20 @@ fn visible(grants: &[Grant], entry: &Entry) -> Option<Visible> {
 
 impl Sources for View {
     fn open(&self, request: Request, replies: ReplySink) -> Box<dyn Subscription> {
-        let admitted = match request {
-            Request::Find(selector) => return self.find(selector, replies),
-            Request::Stream(work) => self.stream(work),
-            Request::Graph(work) => self.graph(work),
-        };
-        match admitted {
-            Ok((Request::Stream(work), censor)) => {
-                let grain = censor.coarsen.as_ref().map(|coarsen| coarsen.least);
-                self.offers.run(Order { work, grain }, censor.guard(replies))
-            }
-            Ok((request, censor)) => self.offers.open(request, censor.guard(replies)),
-            Err(why) => finish(replies, Reply::Refused(why)),
+        let refuse = |replies, why| finish(replies, Reply::Refused(why));
+        match request {
+            Request::Find(selector) => self.find(selector, replies),
+            Request::Stream(mut work) => match self.stream(&mut work) {
+                Ok((stream, censor)) => {
+                    let grain = censor.coarsen.as_ref().map(|coarsen| coarsen.least);
+                    self.offers.run(work, stream, grain, censor.guard(replies))
+                }
+                Err(why) => refuse(replies, why),
+            },
+            Request::Graph(work) => match self.graph(work) {
+                Ok((request, censor)) => self.offers.open(request, censor.guard(replies)),
+                Err(why) => refuse(replies, why),
+            },
         }
     }
 }
@@ -66,13 +69,14 @@ impl View {
         Ok((entry, visible))
     }
 
-    fn stream(&self, mut work: StreamWork) -> Result<(Request, Censor)> {
+    fn stream(&self, work: &mut StreamWork) -> Result<(Arc<ServedStream>, Censor)> {
         let (entry, visible) = self.entry(&work.stream)?;
-        let pace = entry.description().pace().ok_or_else(|| not_offered(&work.stream))?;
+        let Entry::Stream(stream) = entry else { return Err(not_offered(&work.stream)) };
+        let (pace, own) = (stream.log.pace(), visible.restrict(&stream.description));
         let mut coarsen = None;
         if let Some(only) = &visible.only {
-            aggregates::check(&work.outputs, only, &visible.restrict(entry.description()))?;
-            coarsen = Some(Coarsen::new(&mut work, only, pace));
+            aggregates::check(&work.outputs, only, &own)?;
+            coarsen = Some(Coarsen::new(work, only, pace));
         }
         let table = visible.table(0)?;
         for output in &mut work.outputs {
@@ -82,12 +86,14 @@ impl View {
             select.chain(arguments).try_for_each(|expr| table.translate(expr))?;
         }
         let hide_errors = visible.is_restricted.then(|| work.stream.clone());
-        Ok((Request::Stream(work), Censor { hide_errors, coarsen }))
+        let is_live = matches!(pace, Pace::Clocked | Pace::Data);
+        let shape = own.tables.first().filter(|_| is_live).map(shape_of);
+        Ok((stream, Censor { hide_errors, coarsen, shape }))
     }
 
     fn graph(&self, work: GraphWork) -> Result<(Request, Censor)> {
         self.entry(&work.graph)?;
-        let mut censor = Censor { hide_errors: None, coarsen: None };
+        let mut censor = Censor { hide_errors: None, coarsen: None, shape: None };
         let plan = self.translate(&work.plan, &mut censor)?;
         Ok((Request::Graph(GraphWork { plan, ..work }), censor))
     }
@@ -114,11 +120,16 @@ struct Censor {
     /// What is being read, if an error might quote a cell or name a column that is held back.
     hide_errors: Option<Iri>,
     coarsen: Option<Coarsen>,
+    /// Of a live stream's visible columns. A cursor must not change with the others.
+    shape: Option<u32>,
 }
 
 impl Censor {
     fn guard(self, mut replies: ReplySink) -> ReplySink {
         Box::new(move |mut reply| {
+            if let (Reply::Batch(batch), Some(shape)) = (&mut reply, self.shape) {
+                batch.cursor.incarnation = incarnation(shape, batch.cursor.incarnation as u32);
+            }
             match (&mut reply, &self.hide_errors, &self.coarsen) {
                 (Reply::Batch(batch), _, Some(coarsen)) => coarsen.apply(batch),
                 (Reply::Failed(error), Some(iri), _) => {

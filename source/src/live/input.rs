@@ -46,7 +46,7 @@ pub(crate) fn start_input(log: &Arc<LiveLog>, mut open: OpenInput) -> Result<()>
 /// otherwise keep rows for nobody. A log with a spool will be back for them.
 pub(crate) fn await_farewells(logs: &[Arc<LiveLog>]) {
     let deadline = eywa_clock::instant() + FAREWELL;
-    for log in logs.iter().filter(|log| log.segments.is_none()) {
+    for log in logs.iter().filter(|log| !log.has_own_spool) {
         // The answer to the ping wakes the input.
         let has_server = log.ping.lock().as_ref().map(|ping| ping()).is_some();
         let input_end = log.input_end.lock().take();
@@ -61,7 +61,7 @@ pub(crate) fn start_input_when_read(log: &Arc<LiveLog>, open: OpenInput) {
     let weak = Arc::downgrade(log);
     *log.starter.lock() = Some(Box::new(move || {
         if let Some(log) = weak.upgrade()
-            && let Err(error) = start_input(&log, open)
+            && let Err(error) = start_input(&log, open).or_else(|error| log.follow_spool(error))
         {
             log.close(error);
         }
@@ -115,7 +115,7 @@ impl RowSink for Sink {
     }
 
     fn is_temporary(&self) -> bool {
-        self.writer.log.segments.is_none()
+        !self.writer.log.has_own_spool
     }
 
     fn is_closed(&self) -> bool {

@@ -6,16 +6,17 @@ use super::clock::{Reading, StreamClock};
 use super::end::End;
 use super::rejects::Rejects;
 use super::tail::Tail;
-use super::watermark::{LEASE, Rules, Timeline, Timing, Wait};
+use super::watermark::{Rules, Timing, Wait};
 use crate::figures::Counters;
 use crate::mailbox::Mailbox;
-use crate::spool::{Head, Segments, Spool, SpoolSettings};
-use crate::stream::{Order, incarnation};
+use crate::spool::{Head, Spool, SpoolSettings, SpoolView, shape_of};
+use crate::stream::Assignment;
 use eywa_clock::Signal;
-use eywa_input::{Contact, Derived};
-use eywa_model::{Diagnostic, Duration, Iri, Result, Table, Time, origin};
+use eywa_input::{Contact, Derived, Supply};
+use eywa_model::{Diagnostic, Duration, Iri, Result, Table, Time};
 use parking_lot::Mutex;
-use std::sync::Arc;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
 
 /// The bytes of rows that stay in memory, with a spool behind them and without.
 const TAIL_BEFORE_SPOOL: usize = 256 << 10;
@@ -29,8 +30,19 @@ pub(crate) enum Keeping<'a> {
     Spool(&'a SpoolSettings),
     /// The newest stay in memory, and a reader that falls behind loses rows.
     Newest,
-    /// The newest stay in memory, and the input waits for the slowest reader.
-    UntilRead,
+    /// The newest stay in memory, and the input waits for the slowest reader. History is in the
+    /// spool of a node that stays, if there is one.
+    UntilRead(&'a SpoolSettings),
+}
+
+/// What a live stream is, apart from its input.
+pub(crate) struct LiveSpec {
+    pub iri: Iri,
+    pub table: Table,
+    pub derived: Option<Derived>,
+    pub rules: Rules,
+    pub counters: Arc<Counters>,
+    pub mailbox: Arc<Mailbox<Assignment>>,
 }
 
 pub(crate) struct LiveLog {
@@ -38,10 +50,18 @@ pub(crate) struct LiveLog {
     pub width: usize,
     pub timing: Timing,
     pub counters: Arc<Counters>,
-    pub mailbox: Arc<Mailbox<Order>>,
-    pub(super) incarnation: u64,
-    pub(super) origin: u64,
-    pub(super) segments: Option<Arc<Segments>>,
+    pub mailbox: Arc<Mailbox<Assignment>>,
+    pub(super) table: Arc<Table>,
+    pub(super) shape: u32,
+    pub(super) supply: Option<Supply>,
+    /// See [`Head`].
+    pub(super) id: u32,
+    pub(super) opened: Time,
+    /// Its own, or one that it has borrowed.
+    pub(super) spool: OnceLock<SpoolView>,
+    pub(super) has_own_spool: bool,
+    /// Where it has yet to look for a spool to borrow.
+    pub(super) lender: Mutex<Option<PathBuf>>,
     pub(super) until_read: bool,
     pub(super) derived: Option<Derived>,
     pub(super) rejects: Rejects,
@@ -60,49 +80,43 @@ pub(crate) struct LiveLog {
 }
 
 impl LiveLog {
-    pub fn open(
-        iri: Iri,
-        table: &Table,
-        derived: Option<Derived>,
-        rules: Rules,
-        keeping: Keeping<'_>,
-    ) -> Result<Self> {
-        let (spool, last) = match keeping {
-            Keeping::Spool(settings) => Spool::open(settings, &iri).map(|(s, l)| (Some(s), l))?,
-            Keeping::Newest | Keeping::UntilRead => (None, None),
+    pub fn open(spec: LiveSpec, keeping: Keeping<'_>) -> Result<Self> {
+        let LiveSpec { iri, table, derived, rules, counters, mailbox } = spec;
+        let (table, fresh) = (Arc::new(table), Head::new(Time::now()));
+        let (spool, lender) = match keeping {
+            Keeping::Spool(own) => {
+                (Some(Spool::open(own, &iri, table.clone(), fresh.clone())?), None)
+            }
+            Keeping::Newest => (None, None),
+            Keeping::UntilRead(other) => (None, Some(other.directory_of(&iri))),
         };
-        let mut head = first_head(&iri, table, last);
-        // Stamps have to lie beyond the progress that the last run may have told.
-        let rest = head.timeline.leased - Time::now();
-        if rules.timing == Timing::Arrival && rest <= LEASE {
-            eywa_clock::sleep(rest.to_std());
-        }
-        if rules.timing == Timing::Arrival {
-            head.timeline.clock = head.timeline.clock.max(head.timeline.leased);
-        }
-        let capacity = if spool.is_some() { TAIL_BEFORE_SPOOL } else { TAIL_ALONE };
-        let segments = spool.as_ref().map(|spool| spool.segments.clone());
-        let counters = Arc::<Counters>::default();
-        let clock = StreamClock::new(head.timeline.clock, Time::now(), eywa_clock::instant());
+        let head = spool.as_ref().map_or(fresh, |spool| spool.last().clone());
+        let mut tail =
+            Tail::new(&head, if spool.is_some() { TAIL_BEFORE_SPOOL } else { TAIL_ALONE });
+        tail.recent = spool.as_ref().map_or(0, Spool::recent);
+        let view = spool.as_ref().map(|spool| spool.view.clone());
+        let clock =
+            StreamClock::new(head.commit.timeline.clock, Time::now(), eywa_clock::instant());
         let end = End::new(&iri, head, rules, spool, &counters);
         Ok(Self {
-            rejects: Rejects::new(
-                &iri,
-                segments.as_ref().map(|files| files.directory()),
-                &counters,
-            ),
+            rejects: Rejects::new(&iri, view.as_ref().map(SpoolView::directory), &counters),
             iri,
             width: table.columns.len(),
             timing: rules.timing,
             counters,
-            mailbox: Arc::new(Mailbox::new()),
-            incarnation: end.head.incarnation,
-            origin: end.head.origin,
-            segments,
-            until_read: matches!(keeping, Keeping::UntilRead),
+            mailbox,
+            shape: shape_of(&table),
+            table,
+            supply: rules.supply,
+            id: end.head.id,
+            opened: end.head.opened,
+            has_own_spool: view.is_some(),
+            spool: view.map(OnceLock::from).unwrap_or_default(),
+            until_read: lender.is_some(),
+            lender: Mutex::new(lender),
             derived,
             clock: Mutex::new(clock),
-            tail: Mutex::new(Tail::new(&end.head, end.watermark.line.progress, capacity)),
+            tail: Mutex::new(tail),
             end: Mutex::new(end),
             room: Signal::default(),
             starter: Mutex::new(None),
@@ -121,7 +135,7 @@ impl LiveLog {
     }
 
     /// Does some work at the writing end, with its clock up to date, and shows readers the outcome.
-    fn write<T>(&self, work: impl FnOnce(&mut End) -> T) -> Result<T> {
+    pub(super) fn write<T>(&self, work: impl FnOnce(&mut End) -> T) -> Result<T> {
         let mut end = self.end.lock();
         self.check_open()?;
         end.look(self);
@@ -155,7 +169,7 @@ impl LiveLog {
 
     /// An input that waits here reads nothing. So its clock is left alone, and a long wait counts
     /// as a pause.
-    fn wait_for_room(&self) {
+    pub(super) fn wait_for_room(&self) {
         self.room.wait(None, || {
             let mut tail = self.tail.lock();
             tail.is_full = !tail.shrink(self.until_read) && tail.closed.is_none();
@@ -214,6 +228,11 @@ impl LiveLog {
         }
     }
 
+    /// Stores how far progress has come.
+    pub(super) fn pin(&self) {
+        self.write(|end| end.pin(self)).ok();
+    }
+
     fn check_open(&self) -> Result<()> {
         match &*self.tail.lock() {
             Tail { closed: Some(why), .. } => Err(why.clone()),
@@ -255,34 +274,4 @@ impl LiveLog {
         self.room.notify();
         self.mailbox.nudge();
     }
-}
-
-/// Goes on from the `last` commit, or begins a log.
-fn first_head(iri: &str, table: &Table, last: Option<Head>) -> Head {
-    let names = table.columns.iter().flat_map(|column| [&*column.name, column.kind.name()]);
-    let now = Time::now();
-    let incarnation = incarnation(origin(&names.collect::<Vec<_>>()), now);
-    let Some(mut head) = last else {
-        // Counting from the clock keeps positions rising, even if a spool is lost.
-        let origin = now.0.max(1).cast_unsigned();
-        let (checkpoint, earlier, reach, notes) = Default::default();
-        let (first, next, arrived, timeline) = (origin, origin, Time::START, Timeline::new());
-        return Head {
-            incarnation,
-            origin,
-            first,
-            next,
-            arrived,
-            timeline,
-            checkpoint,
-            earlier,
-            reach,
-            notes,
-        };
-    };
-    if head.incarnation >> 32 != incarnation >> 32 {
-        tracing::warn!("the columns of <{iri}> have changed, so its spooled rows are not replayed");
-        (head.incarnation, head.origin) = (incarnation, head.next);
-    }
-    head
 }

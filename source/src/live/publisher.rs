@@ -83,9 +83,9 @@ impl Publisher {
 
     /// Withdraws the stream and deletes its spool.
     pub fn discard(self) {
-        let segments = self.writer.log.segments.clone();
+        let spool = self.writer.log.spool.get().cloned();
         drop(self);
-        if let Some(directory) = segments.as_ref().map(|segments| segments.directory())
+        if let Some(directory) = spool.as_ref().map(|spool| spool.directory())
             && let Err(error) = std::fs::remove_dir_all(directory)
         {
             tracing::warn!("cannot delete the spool {}: {error}", directory.display());

@@ -1,6 +1,6 @@
 //! The newest commits of a live stream, in memory, for the readers that keep up.
 
-use crate::spool::{Head, Reach, Rewind};
+use crate::spool::{CommitHead, Head, Reach, Rewind};
 use crate::stream::Stretch;
 use eywa_model::{Chunk, Diagnostic, Time, TimedRows};
 use std::collections::{BTreeMap, VecDeque};
@@ -24,8 +24,18 @@ pub(super) struct Tail {
     /// Of the rows before `next`.
     pub reach: Reach,
     pub progress: Time,
-    /// When the last row arrived.
-    pub arrived: Time,
+    /// The log's first position, and the first since its time last started anew.
+    pub origin: u64,
+    pub floor: u64,
+    /// See [`Head::begun`].
+    pub begun: Time,
+    /// See [`StreamLog::recent`](crate::stream::StreamLog::recent).
+    pub recent: u64,
+    /// With a borrowed spool: where the rows of this process begin, and where those of the spool
+    /// end. If its history was asked for, how far that reaches.
+    pub own_from: u64,
+    pub spooled_until: u64,
+    pub history_reach: Option<Reach>,
     pub rewind: Option<Rewind>,
     /// Why nothing comes for now, as the stream's publisher has said and as its input's link shows.
     pub outage: Option<Diagnostic>,
@@ -40,35 +50,44 @@ pub(super) struct Tail {
     pub is_full: bool,
     /// Why nothing more will come.
     pub closed: Option<Diagnostic>,
+    /// Another log is about to take its place, so its readers only wait.
+    pub is_replaced: bool,
     /// The position of each reader.
     pub readers: BTreeMap<u64, u64>,
 }
 
 impl Commit {
-    pub fn new(head: &Head, rows: TimedRows) -> Self {
+    pub fn new(head: &CommitHead, earlier: Reach, rows: TimedRows) -> Self {
         let chunk = Chunk { rows, progress: head.timeline.progress };
         let stretch =
-            Arc::new(Stretch { gap: head.notes.gap, ..Stretch::new(chunk, head.arrived) });
-        Self { first: head.first, next: head.next, earlier: head.earlier, stretch }
+            Arc::new(Stretch { gap: head.notes.gap, ..Stretch::new(chunk, head.timeline.clock) });
+        Self { first: head.first, next: head.next, earlier, stretch }
     }
 }
 
 impl Tail {
-    pub fn new(head: &Head, progress: Time, capacity: usize) -> Self {
+    pub fn new(head: &Head, capacity: usize) -> Self {
         Self {
             commits: VecDeque::new(),
             bytes: 0,
             capacity,
-            next: head.next,
-            reach: head.reach,
-            progress,
-            rewind: head.notes.rewind,
+            next: head.commit.next,
+            reach: head.commit.reach,
+            progress: head.commit.timeline.progress,
+            origin: head.origin,
+            floor: head.floor(),
+            begun: head.begun,
+            recent: 0,
+            own_from: 0,
+            spooled_until: u64::MAX,
+            history_reach: None,
+            is_replaced: false,
+            rewind: head.rewind,
             cut: None,
             problem: None,
             has_failed: false,
-            has_waiting: head.notes.waiting.is_some(),
+            has_waiting: head.commit.notes.waiting.is_some(),
             is_full: false,
-            arrived: head.arrived,
             outage: None,
             closed: None,
             readers: BTreeMap::new(),
@@ -83,7 +102,8 @@ impl Tail {
 
     /// Forgets all commits, since the arrivals of those that follow begin at an earlier time.
     pub fn rewind(&mut self, rewind: Rewind) {
-        (self.commits, self.bytes, self.reach) = Default::default();
+        (self.commits, self.bytes, self.reach) = (VecDeque::new(), 0, Reach::NONE);
+        (self.floor, self.begun) = (rewind.position, rewind.time);
         (self.rewind, self.progress) = (Some(rewind), rewind.time);
     }
 
@@ -104,23 +124,15 @@ impl Tail {
         self.commits.front().map_or(self.next, |(oldest, _)| oldest.first)
     }
 
-    /// Of the rows before [`Self::first`].
-    pub fn earlier(&self) -> Reach {
-        self.commits.front().map_or(self.reach, |(oldest, _)| oldest.earlier)
+    /// The places at which reading can begin, oldest first, each with the reach of the rows before it.
+    pub fn starts(&self) -> impl DoubleEndedIterator<Item = (u64, Reach)> {
+        let commits = self.commits.iter().map(|(commit, _)| (commit.first, commit.earlier));
+        commits.chain([(self.next, self.reach)])
     }
 
     /// The first commit that ends after `position`.
     pub fn after(&self, position: u64) -> Option<Commit> {
         let index = self.commits.partition_point(|(commit, _)| commit.next <= position);
         self.commits.get(index).map(|(commit, _)| commit.clone())
-    }
-
-    /// The first position that arrived at `since` or later, unless that may be before the tail.
-    pub fn arrived_since(&self, since: Time) -> Option<u64> {
-        if since > self.arrived {
-            return Some(self.next);
-        }
-        let earlier = self.commits.partition_point(|(commit, _)| commit.stretch.arrived < since);
-        self.commits.get(earlier.checked_sub(1)?).map(|(commit, _)| commit.next)
     }
 }

@@ -35,7 +35,15 @@ impl Writer {
         if !cells.len().is_multiple_of(self.log.width) {
             return Err(self.wrong_width());
         }
-        if cells.is_empty() {
+        // History has the retained messages up to its own end.
+        let is_known = || {
+            self.log
+                .tail
+                .lock()
+                .history_reach
+                .is_some_and(|reach| time.is_some_and(|time| time <= reach.due))
+        };
+        if cells.is_empty() || (from.retained && is_known()) {
             return Ok(());
         }
         if let Some(time) = time.filter(|_| self.log.timing.follows_rows()) {

@@ -1,11 +1,13 @@
 //! What all kinds of stream have in common: rows and progress, addressed by position.
 
+use crate::spool::Reach;
 use eywa_model::{Chunk, Cursor, Diagnostic, Gap, POSITION, Pace, Result, StreamWork, Time};
-use eywa_model::{TimedRows, Value};
+use eywa_model::{Duration, TimedRows, Value};
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
-pub(crate) trait Log: Send + Sync {
+pub(crate) trait StreamLog: Send + Sync {
     fn pace(&self) -> Pace;
 
     fn clock(&self) -> Time {
@@ -19,22 +21,36 @@ pub(crate) trait Log: Send + Sync {
     /// Where `work` begins or goes on.
     fn start(&self, work: &StreamWork) -> Result<Start>;
 
-    /// Reads from `position`. It may leave out rows before `from`, and cells outside `columns`.
-    fn read(
-        self: Arc<Self>,
-        position: u64,
-        from: Time,
-        columns: &[bool],
-    ) -> Result<Box<dyn Reader>>;
+    fn read(self: Arc<Self>, plan: &ReadPlan) -> Result<Box<dyn StreamReader>>;
 
     fn condition(&self) -> Condition {
         Condition::default()
     }
 
+    /// The rows before this position are nearing the end of the log's reach, or are past it. So no
+    /// cursor should need them.
+    fn recent(&self) -> u64 {
+        0
+    }
+
+    /// Stores how far progress has come, so that even after a crash no row is on time before that.
+    fn pin_progress(&self) {}
+
     /// Whether the input waits for the slowest reader, since its rows cannot be read again.
     fn waits_for_readers(&self) -> bool {
         false
     }
+}
+
+/// What a reader is to give.
+#[derive(Clone)]
+pub(crate) struct ReadPlan {
+    pub position: u64,
+    /// It may leave out the rows before this time, and the cells outside these columns.
+    pub from: Time,
+    pub columns: Vec<bool>,
+    /// The rows that arrived before this are history.
+    pub history: Option<Time>,
 }
 
 /// How a stream is doing.
@@ -50,49 +66,74 @@ pub(crate) struct Condition {
     pub rewound: Option<Time>,
 }
 
-pub(crate) trait Reader {
+pub(crate) trait StreamReader {
     /// The next stretch, without waiting. Someone wants to know when progress passes `wake`.
-    fn next(&mut self, wake: Option<Time>) -> Result<Step>;
+    fn next(&mut self, wake: Option<Time>) -> Result<Fetched>;
 
     /// The first position that has not been read.
     fn position(&self) -> u64;
+
+    /// Whether it may still give history, which is only for the work that it was opened for.
+    fn is_in_history(&self) -> bool {
+        false
+    }
 
     /// Asks for stretches of at least this many rows. Only a reader that never waits for rows heeds it.
     fn prefer(&mut self, _rows: usize) {}
 }
 
-pub(crate) enum Step {
+pub(crate) enum Fetched {
     Read(Arc<Stretch>),
     /// There is nothing more until this time, or until the mailbox is nudged.
     Wait(Option<Instant>),
 }
 
+#[derive(Clone)]
 pub(crate) struct Stretch {
     pub chunk: Chunk,
-    /// The source's clock when the rows arrived.
+    /// The source's clock when the first of the rows arrived. It is [`Time::END`] for a file.
     pub arrived: Time,
-    /// The positions just before the chunk whose rows are lost.
-    pub lost: std::ops::Range<u64>,
-    /// The times of those rows are before this.
-    pub lost_before: Time,
+    /// The rows count though they arrived before a work function's `since`.
+    pub is_history: bool,
+    /// The positions just before the chunk whose rows are lost, and how far those rows may reach.
+    pub lost: Range<u64>,
+    pub lost_reach: Reach,
     pub gap: Option<Gap>,
+    /// See [`Batch::replaced`](eywa_model::Batch::replaced).
+    pub replaced: Vec<Time>,
 }
 
 /// The part of a log that a work function sees.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Start {
     pub cursor: Cursor,
     pub since: Time,
     pub from: Time,
-    /// The rows that it is known to have missed, because the log was begun anew. Nothing tells what
-    /// the old log held after the cursor, so one row stands for that gap if none is known.
+    /// See [`StreamWork::history`].
+    pub history: bool,
+    /// The rows that it is known to have missed. If their number is not known, one stands for them.
     pub dropped: u64,
+    /// The log may lack rows before this time.
+    pub whole_from: Time,
+    /// The history that was asked for, and is not there.
+    pub gap: Option<Gap>,
+    /// It has little to read before it is up to date.
+    pub is_at_hand: bool,
 }
 
 impl Stretch {
     /// One that follows on the last with no row lost.
     pub fn new(chunk: Chunk, arrived: Time) -> Self {
-        Self { chunk, arrived, lost: 0..0, lost_before: Time::END, gap: None }
+        let (lost, lost_reach) = (0..0, Reach { arrived: Time::END, due: Time::END });
+        Self {
+            chunk,
+            arrived,
+            is_history: false,
+            lost,
+            lost_reach,
+            gap: None,
+            replaced: Vec::new(),
+        }
     }
 
     /// Rows that every work function sees, whenever it began.
@@ -109,38 +150,48 @@ impl Stretch {
 
 impl Start {
     /// Begins at `position` of the log `incarnation`, unless the work function has a cursor in it.
-    /// If its cursor is in an earlier log of the same rows' shape, it goes on in this one.
-    pub fn new(work: &StreamWork, incarnation: u64, position: u64) -> Result<Self> {
-        let cursor = Cursor {
-            incarnation,
-            replay: position,
-            opened: Time(0),
-            flushed: 0,
-            next: position,
-            progress: Time::START,
-        };
-        let fresh = Self { cursor, since: work.since, from: work.from, dropped: 0 };
+    /// If its cursor is in an earlier log, it goes on in this one.
+    pub fn new(work: &StreamWork, incarnation: u64, position: u64) -> Self {
+        let (replay, next, progress) = (position, position, Time::START);
+        let mut cursor = Cursor { incarnation, replay, next, progress, ..Cursor::default() };
+        let mut dropped = 0;
         match work.resume {
-            None => Ok(fresh),
-            Some(old) if old.incarnation >> 32 != incarnation >> 32 => Err(changed(&work.stream)),
-            Some(old) if old.incarnation != incarnation => Ok(Self {
-                cursor: Cursor { progress: old.progress, ..cursor },
-                from: work.from.max(old.progress),
-                dropped: old.next.saturating_sub(old.replay).max(1),
-                ..fresh
-            }),
-            // A cursor that has seen no row says nothing about positions.
-            Some(old) if old.next == 0 => {
-                Ok(Self { cursor: Cursor { progress: old.progress, ..cursor }, ..fresh })
+            None => {}
+            Some(old) if old.incarnation as u32 != incarnation as u32 => {
+                (cursor.progress, dropped) =
+                    (old.progress, old.next.saturating_sub(old.replay).max(1));
             }
-            Some(old) => Ok(Self { cursor: old, ..fresh }),
+            // A cursor that has seen no row says nothing about positions.
+            Some(old) if old.next == 0 => cursor.progress = old.progress,
+            Some(old) => cursor = Cursor { incarnation, ..old },
+        }
+        let StreamWork { since, from, history, .. } = *work;
+        Self {
+            cursor,
+            since,
+            from,
+            history,
+            dropped,
+            whole_from: Time::START,
+            gap: None,
+            is_at_hand: false,
+        }
+    }
+
+    /// Notes that the log may lack rows before `time`, and tells that to work which asks for them
+    /// as history.
+    pub fn lacks_rows_before(&mut self, time: Time, work: &StreamWork) {
+        if work.history && work.resume.is_none() && Time::START < work.from && work.from < time {
+            // A gap of one microsecond would stand for a rewind.
+            let to = time.max(work.from + Duration(2));
+            self.gap = Some(Gap { from: work.from, to, is_stamped: false, is_lost: true });
         }
     }
 }
 
-/// Names a log by what its rows look like, and by when it was begun.
-pub(crate) fn incarnation(shape: u64, begun: Time) -> u64 {
-    (shape << 32) | (begun.0.cast_unsigned() & u64::from(u32::MAX))
+/// Names a log by what its rows look like, and by a number of its own.
+pub(crate) fn incarnation(shape: u32, id: u32) -> u64 {
+    u64::from(shape) << 32 | u64::from(id)
 }
 
 /// The position of one of a stream's rows.

@@ -1,8 +1,10 @@
-//! One request's place in a run: its credit, and the batches that wait for more of it.
+//! One request's place in an execution: its credit, and the batches that wait for more of it.
 
-use super::{Condition, Log, Order, Start};
-use eywa_model::{Batch, Diagnostic, Pace, Reply, ReplySink, Step, StreamWork, Time};
+use super::{Assignment, Condition, ServedStream, Start, StreamLog};
+use crate::limits::Allowance;
+use eywa_model::{Batch, Diagnostic, Gap, Pace, Reply, ReplySink, Step, StreamWork, Time};
 use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 /// A batch is full at this many bytes of cells.
@@ -22,15 +24,19 @@ pub(super) struct Member {
     pub wake: Option<Time>,
     /// The outputs that its client no longer wants.
     pub given_up: BTreeSet<usize>,
-    /// Whether a run works for it.
+    /// Whether an execution works for it.
     pub placed: bool,
-    /// How long others have waited for it in its present run.
+    /// How long others have waited for it in its present execution.
     pub delay: Duration,
     /// Others are waiting for it now.
     pub holds_up: bool,
-    /// Rows that were lost before its run began.
+    /// See [`Assignment`].
+    pub stream: Arc<ServedStream>,
+    pub grain: Option<Step>,
+    pub allowance: Allowance,
+    /// The rows and the history that were lost before its execution began.
     dropped: u64,
-    grain: Option<Step>,
+    gap: Option<Gap>,
     replies: ReplySink,
     credit: u32,
     queue: VecDeque<Queued>,
@@ -57,7 +63,10 @@ struct Queued {
 }
 
 impl Member {
-    pub fn new(Order { work, grain }: Order, replies: ReplySink) -> Self {
+    pub fn new(
+        Assignment { work, stream, grain, allowance }: Assignment,
+        replies: ReplySink,
+    ) -> Self {
         Self {
             work,
             wake: Some(Time::START),
@@ -65,7 +74,10 @@ impl Member {
             placed: false,
             delay: Duration::ZERO,
             holds_up: false,
+            stream,
+            allowance,
             dropped: 0,
+            gap: None,
             grain,
             replies,
             credit: 0,
@@ -121,7 +133,8 @@ impl Member {
     pub fn place(&mut self, start: &Start) {
         (self.placed, self.holds_up, self.delay) = (true, false, Duration::ZERO);
         // The count comes from a cursor, which a client may have made up.
-        (self.dropped, self.work.from) = (start.dropped.min(u32::MAX.into()), start.from);
+        (self.dropped, self.gap) = (start.dropped.min(u32::MAX.into()), start.gap);
+        self.work.from = start.from;
     }
 
     /// Queues a batch whose cells take `bytes`. Its span is that of its own stretch.
@@ -136,13 +149,16 @@ impl Member {
         self.span = [self.span, batch.span].into_iter().flatten().reduce(hull);
         batch.span = self.span;
         batch.dropped += std::mem::take(&mut self.dropped);
+        batch.gaps.splice(0..0, self.gap.take());
         self.work.resume = Some(batch.cursor);
         self.finished = progress == Time::END;
         let has_loss = batch.dropped > 0 || !batch.gaps.is_empty();
-        let news = bytes > 0 || has_loss || woken || first_row || self.finished;
+        // Whoever watches a stream's rows has to see those that are replaced too.
+        let stands_alone = !batch.replaced.is_empty();
+        let news = bytes > 0 || has_loss || woken || first_row || stands_alone || self.finished;
         self.bytes += bytes;
         match self.queue.back_mut() {
-            Some(last) if last.bytes < BATCH_BYTES => {
+            Some(last) if last.bytes < BATCH_BYTES && !stands_alone => {
                 last.batch.append(batch);
                 last.bytes += bytes;
                 last.chunks += 1;
@@ -162,7 +178,7 @@ impl Member {
     }
 
     /// Sends what the credit allows: the full batches, and the last one too if the input is `idle`.
-    pub fn flush(&mut self, log: &dyn Log, idle: bool) {
+    pub fn flush(&mut self, log: &dyn StreamLog, idle: bool) {
         let live = log.pace() != Pace::Recorded;
         let listens = idle && self.is_running();
         let Condition { outage, problem, rewound, .. } = log.condition();
@@ -178,6 +194,11 @@ impl Member {
         while self.credit > 0 && self.first_may_leave(live, idle) {
             let Some(Queued { mut batch, bytes, .. }) = self.queue.pop_front() else { break };
             batch.clock = live.then(|| log.clock());
+            batch.first_arrival.take_if(|_| !live);
+            if self.grain.is_some() && !batch.outputs.is_empty() {
+                // A pane that has left must be the same whenever it is asked for again.
+                log.pin_progress();
+            }
             (batch.rewound, self.rewound) = (rewound, rewound);
             self.bytes -= bytes;
             self.credit -= 1;
@@ -201,7 +222,10 @@ impl Member {
     fn first_may_leave(&self, live: bool, idle: bool) -> bool {
         let quiet = || self.last_sent.is_none_or(|(sent, _)| eywa_clock::since(sent) >= QUIET);
         self.queue.front().is_some_and(|first| {
-            let due = first.chunks >= BATCH_CHUNKS || (idle && (first.news || !live || quiet()));
+            let is_urgent = first.batch.is_checkpoint || self.queue.len() > 1;
+            let due = is_urgent
+                || first.chunks >= BATCH_CHUNKS
+                || (idle && (first.news || !live || quiet()));
             let discreet = (self.grain.zip(self.last_sent))
                 .is_none_or(|(grain, (_, told))| first.batch.cursor.progress >= grain.after(told));
             first.bytes >= BATCH_BYTES || self.finished || (due && discreet)

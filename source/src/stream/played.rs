@@ -2,7 +2,7 @@
 //! start alone, so any stretch of the past can be worked out again and nothing is stored.
 
 use super::log::changed;
-use super::{Log, Reader, Start, Step, Stretch, incarnation, position_of};
+use super::{Fetched, ReadPlan, Start, StreamLog, StreamReader, Stretch, incarnation, position_of};
 use crate::figures::Counters;
 use eywa_input::{Chunks, Derived, Deriver, Recording};
 use eywa_model::{
@@ -117,7 +117,7 @@ impl Played {
     }
 }
 
-impl Log for Played {
+impl StreamLog for Played {
     fn pace(&self) -> Pace {
         Pace::Played
     }
@@ -127,14 +127,23 @@ impl Log for Played {
     }
 
     fn start(&self, work: &StreamWork) -> Result<Start> {
-        let incarnation = incarnation(self.fingerprint()?, self.clock.start());
-        let start = Start::new(work, incarnation, self.first_position())?;
-        Ok(Start { from: start.from.max(start.since), since: Time::START, ..start })
+        let (fingerprint, began) = (self.fingerprint()? as u32, self.clock.start());
+        if work.resume.is_some_and(|old| old.incarnation >> 32 != u64::from(fingerprint)) {
+            return Err(changed(&self.iri));
+        }
+        let incarnation = incarnation(fingerprint, began.0 as u32);
+        let mut start = Start::new(work, incarnation, self.first_position());
+        start.lacks_rows_before(began, work);
+        if start.dropped > 0 {
+            start.from = start.from.max(start.cursor.progress);
+        }
+        let from = if work.history { start.from } else { start.from.max(start.since) };
+        Ok(Start { from, since: Time::START, history: false, ..start })
     }
 
-    fn read(self: Arc<Self>, position: u64, from: Time, _: &[bool]) -> Result<Box<dyn Reader>> {
+    fn read(self: Arc<Self>, plan: &ReadPlan) -> Result<Box<dyn StreamReader>> {
         let start = self.clock.start();
-        let (lap, within) = self.locate(position, from);
+        let (lap, within) = self.locate(plan.position, plan.from);
         Ok(Box::new(Player {
             start,
             chunks: self.open(within)?,
@@ -216,12 +225,12 @@ impl Player {
     }
 }
 
-impl Reader for Player {
-    fn next(&mut self, _: Option<Time>) -> Result<Step> {
+impl StreamReader for Player {
+    fn next(&mut self, _: Option<Time>) -> Result<Fetched> {
         let (due, now) = (self.next_time()?, self.log.clock.now());
         let wake = due.max(self.rests_until);
         if wake > now && due == self.told {
-            return Ok(Step::Wait(eywa_clock::instant().checked_add((wake - now).to_std())));
+            return Ok(Fetched::Wait(eywa_clock::instant().checked_add((wake - now).to_std())));
         }
         let rows = self.play(now);
         self.log.counters.rows.add(rows.len() as u64);
@@ -229,7 +238,7 @@ impl Reader for Player {
         if self.told > now && !rows.is_empty() {
             self.rests_until = now + REST;
         }
-        Ok(Step::Read(Stretch::of_file(Chunk { rows, progress: self.told })))
+        Ok(Fetched::Read(Stretch::of_file(Chunk { rows, progress: self.told })))
     }
 
     fn position(&self) -> u64 {

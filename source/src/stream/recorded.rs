@@ -1,7 +1,7 @@
 //! A file that each work function reads from its start, as fast as its client takes the rows.
 
 use super::log::changed;
-use super::{Log, Reader, Start, Step, Stretch, position_of};
+use super::{Fetched, ReadPlan, Start, StreamLog, StreamReader, Stretch, position_of};
 use crate::figures::Counters;
 use eywa_input::{Chunks, Recording};
 use eywa_model::{Pace, Result, StreamWork, Time};
@@ -22,7 +22,7 @@ struct FileReader {
     counters: Arc<Counters>,
 }
 
-impl Log for Recorded {
+impl StreamLog for Recorded {
     fn pace(&self) -> Pace {
         Pace::Recorded
     }
@@ -32,11 +32,12 @@ impl Log for Recorded {
         if work.resume.is_some_and(|cursor| cursor.incarnation != fingerprint) {
             return Err(changed(&work.stream));
         }
-        Ok(Start { since: Time::START, ..Start::new(work, fingerprint, 0)? })
+        Ok(Start { since: Time::START, history: false, ..Start::new(work, fingerprint, 0) })
     }
 
-    fn read(self: Arc<Self>, position: u64, _: Time, columns: &[bool]) -> Result<Box<dyn Reader>> {
-        let chunks = self.recording.read(position, columns)?;
+    fn read(self: Arc<Self>, plan: &ReadPlan) -> Result<Box<dyn StreamReader>> {
+        let (chunks, position) =
+            (self.recording.read(plan.position, &plan.columns)?, plan.position);
         Ok(Box::new(FileReader {
             chunks,
             position,
@@ -46,9 +47,11 @@ impl Log for Recorded {
     }
 }
 
-impl Reader for FileReader {
-    fn next(&mut self, _: Option<Time>) -> Result<Step> {
-        let Some(mut chunk) = self.chunks.next().transpose()? else { return Ok(Step::Wait(None)) };
+impl StreamReader for FileReader {
+    fn next(&mut self, _: Option<Time>) -> Result<Fetched> {
+        let Some(mut chunk) = self.chunks.next().transpose()? else {
+            return Ok(Fetched::Wait(None));
+        };
         while chunk.rows.len() < self.least_rows
             && chunk.rows.memory() < STRETCH_BYTES
             && let Some(more) = self.chunks.next().transpose()?
@@ -61,7 +64,7 @@ impl Reader for FileReader {
         }
         self.counters.rows.add(chunk.rows.len() as u64);
         *self.counters.fraction_read.lock() = self.chunks.fraction_read();
-        Ok(Step::Read(Stretch::of_file(chunk)))
+        Ok(Fetched::Read(Stretch::of_file(chunk)))
     }
 
     fn position(&self) -> u64 {

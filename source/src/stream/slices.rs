@@ -1,72 +1,90 @@
-//! Cuts a chunk up for a work function that can make much of little, such as one that repeats a
-//! long text in each row. Its memory can then be checked before it has taken all there is.
+//! Cuts a stretch into slices, so that a work function which makes much of little, or takes long
+//! for a row, can be checked and set aside before it has taken all the memory or time there is.
 
-use super::position_of;
-use eywa_model::{Chunk, Expr, Function, Output, Time, Value};
-use foldhash::HashMap;
+use super::{Stretch, position_of};
+use eywa_engine::RowCost;
+use eywa_model::{Chunk, Time};
 use std::borrow::Cow;
+use std::sync::Arc;
+use std::time::Duration;
 
-/// The bytes that an ordinary cell takes, generously.
-const CELL: usize = 128;
+/// The steps that a slice may take by estimate, and the bytes of its rows.
+const STEPS: usize = 32 << 20;
+const BYTES: usize = 4 << 20;
+/// An estimate can be wrong, so slices begin small, and grow while they take less than this.
+const FIRST_ROWS: usize = 256;
+const QUICK: Duration = Duration::from_millis(4);
+/// Each output costs something for each slice, so many outputs get long slices and stretches.
+pub(super) const ROWS_FOR_EACH_OUTPUT: usize = 64;
 
-/// How many rows `outputs` can take at once, with results that are likely to fit in `memory`.
-pub(super) fn rows_at_once(outputs: &[Output], memory: usize) -> usize {
-    // Of the outputs that each want one term in a column, a row reaches only those for its own.
-    let mut by_term = HashMap::<Option<(&Expr, &Value)>, usize>::default();
-    for output in outputs {
-        let bytes = by_term.entry(output.select.filter.iter().find_map(wanted_term)).or_default();
-        for value in output.expressions().skip(output.select.filter.len()) {
-            value.walk(&mut |part| *bytes = bytes.saturating_add(text(part)));
+/// How many rows a work function takes at once.
+pub(super) struct SliceSize {
+    rows: usize,
+    least: usize,
+    most: usize,
+    bytes: usize,
+}
+
+/// A stretch that has not been worked through.
+pub(super) struct Slices {
+    stretch: Arc<Stretch>,
+    /// In place of the stretch's own, if not all of that is visible.
+    visible: Option<Chunk>,
+    taken: usize,
+    /// For each row, when the first of those from it on is due. It is empty until it is needed.
+    earliest: Vec<Time>,
+}
+
+impl SliceSize {
+    pub fn new(cost: RowCost, outputs: usize, memory: usize) -> Self {
+        let most = (memory / cost.bytes.max(1)).min(STEPS / cost.steps.max(1)).max(1);
+        let least = (outputs.saturating_sub(1) * ROWS_FOR_EACH_OUTPUT).clamp(1, most);
+        Self { rows: FIRST_ROWS.clamp(least, most), least, most, bytes: BYTES.min(memory / 4) }
+    }
+
+    pub fn adapt(&mut self, rows: usize, took: Duration) {
+        if took > 4 * QUICK {
+            self.rows = (rows as f64 * QUICK.div_duration_f64(took)) as usize;
+        } else if took < QUICK && rows >= self.rows {
+            self.rows = self.rows.saturating_mul(4);
         }
-        let aggregates = output.panes.iter().flat_map(|panes| &panes.aggregates);
-        *bytes = bytes.saturating_add(aggregates.count() * CELL);
-    }
-    let mut by_column = HashMap::<Option<&Expr>, usize>::default();
-    for (wanted, bytes) in by_term {
-        let most = by_column.entry(wanted.map(|(column, _)| column)).or_default();
-        *most = bytes.max(*most);
-    }
-    (memory / by_column.into_values().fold(1, usize::saturating_add)).max(1)
-}
-
-fn wanted_term(filter: &Expr) -> Option<(&Expr, &Value)> {
-    let Expr::Call(Function::SameTerm, arguments) = filter else { return None };
-    let [column, Expr::Const(term)] = arguments.as_slice() else { return None };
-    Some((column, term))
-}
-
-/// The bytes that one part of an expression can add to its value.
-fn text(part: &Expr) -> usize {
-    match part {
-        Expr::Const(value) => value.memory(),
-        Expr::Call(Function::Replace(_), _) => Value::MAX_TEXT,
-        Expr::Call(Function::Named(named), _) if named.name() == "REPLACE" => Value::MAX_TEXT,
-        Expr::Call(Function::Template(template), _) => {
-            template.prefix.len() + template.holes.iter().map(|(_, text)| text.len()).sum::<usize>()
-        }
-        Expr::Call(Function::Iri(Some(base)), _) => base.len(),
-        Expr::Call(..) | Expr::Column(_) => CELL,
+        self.rows = self.rows.clamp(self.least, self.most);
     }
 }
 
-/// The chunk in slices of about `rows` rows. Each moves progress as far as the later ones allow, so
-/// that panes close on the way.
-pub(super) fn slices(chunk: &Chunk, rows: usize) -> Vec<Cow<'_, Chunk>> {
-    if chunk.rows.len() <= rows {
-        return vec![Cow::Borrowed(chunk)];
+impl Slices {
+    pub fn new(stretch: Arc<Stretch>, visible: Option<Chunk>) -> Self {
+        Self { stretch, visible, taken: 0, earliest: Vec::new() }
     }
-    let (all, mut slices, mut start) = (&chunk.rows, Vec::new(), 0);
-    // For each row, when the first of those from it on is due.
-    let mut earliest = vec![Time::END; all.len() + 1];
-    (0..all.len()).rev().for_each(|row| earliest[row] = earliest[row + 1].min(all.due(row)));
-    while start < all.len() {
+
+    pub fn is_through(&self) -> bool {
+        self.taken == self.visible.as_ref().unwrap_or(&self.stretch.chunk).rows.len()
+    }
+
+    /// The next slice. It moves progress as far as the later ones allow, so that panes close on the
+    /// way.
+    pub fn next(&mut self, size: &SliceSize) -> Cow<'_, Chunk> {
+        let chunk = self.visible.as_ref().unwrap_or(&self.stretch.chunk);
+        let (all, start) = (&chunk.rows, self.taken);
+        let by_bytes = || size.bytes / (all.memory() / all.len()).max(1);
+        let rows = if all.len() > 1 { size.rows.min(by_bytes()).max(1) } else { 1 };
         let mut end = all.len().min(start + rows);
         while end < all.len() && position_of(all, end) == position_of(all, end - 1) {
             end += 1;
         }
-        let progress = chunk.progress.min(earliest[end]);
-        slices.push(Cow::Owned(Chunk { rows: all.slice(start..end), progress }));
-        start = end;
+        self.taken = end;
+        if end - start == all.len() {
+            return Cow::Borrowed(chunk);
+        }
+        if self.earliest.is_empty() {
+            self.earliest = vec![Time::END; all.len() + 1];
+            for row in (0..all.len()).rev() {
+                self.earliest[row] = self.earliest[row + 1].min(all.due(row));
+            }
+        }
+        Cow::Owned(Chunk {
+            rows: all.slice(start..end),
+            progress: chunk.progress.min(self.earliest[end]),
+        })
     }
-    slices
 }

@@ -182,6 +182,39 @@ fn aggregates_only_counts_a_late_row_but_does_not_show_it() {
 }
 
 #[test]
+fn aggregates_only_gets_no_late_row_from_history_or_from_a_longer_pane() {
+    let rules = rule("1", "streams = ['*']\naggregates = { least_pane = '10s' }");
+    let site = Site::new(&[("node.toml", &rules)]);
+    let (node, mut publisher) = start(&site, Timing::Data { lateness: Duration::ZERO });
+    send(&mut publisher, [1, 2, 13, 14, 7]);
+    end(&mut publisher);
+    let ask = |seconds, history| {
+        let totals = work(&node, sum(Expr::Column(1), seconds, Select::default()));
+        let totals = StreamWork { history, since: Time::END, from: at(0), ..totals };
+        numbers(&Asked::stream(&*node.view(Some(&key("1"))).unwrap(), &totals).until_end())
+    };
+    assert_eq!([ask(10, true), ask(20, true), ask(20, false)], [vec![3, 27], vec![30], vec![30]]);
+}
+
+#[test]
+fn aggregates_only_gets_no_part_of_a_pane_from_a_small_spool() {
+    let rules = rule("1", "streams = ['*']\naggregates = { least_pane = '100000s' }");
+    let site =
+        Site::new(&[("node.toml", &format!("{rules}\n[spool]\nsize = '32 kB'\nsync = false"))]);
+    let (node, mut publisher) = start(&site, Timing::Data { lateness: Duration::ZERO });
+    let totals = work(&node, sum(Expr::Column(1), 100_000, Select::default()));
+    let ask = || Asked::stream(&*node.view(Some(&key("1"))).unwrap(), &totals);
+    let asked = ask();
+    asked.batch();
+    crate::live::send_in_hundreds(&mut publisher, 0..100_100);
+    end(&mut publisher);
+    let sums = [(0..100_000).sum::<i64>(), (100_000..100_100).sum()];
+    assert!(numbers(&asked.until_end()).iter().all(|sum| sums.contains(sum)));
+    let later = ask().until_end();
+    assert_eq!((numbers(&later), later.dropped), (vec![sums[1]], 1));
+}
+
+#[test]
 fn aggregates_only_tells_nothing_between_the_ends_of_panes() {
     let rules = rule("1", "streams = ['*']\naggregates = { least_pane = '10s' }");
     let site = Site::new(&[("node.toml", &rules)]);

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 const HISTORY: Timing = Timing::Data { lateness: Duration::from_secs(2) };
 
-fn new_stream(timing: Timing, column: &str) -> NewStream {
+pub fn new_stream(timing: Timing, column: &str) -> NewStream {
     let (labels, split_by, mapping) = Default::default();
     let table = Table::new("t", [Column::new(column, Type::Integer)]);
     NewStream { iri: STREAM.into(), labels, split_by, table, mapping, timing }
@@ -17,7 +17,7 @@ pub fn start(site: &Site, timing: Timing) -> (Node, Publisher) {
     (node, publisher)
 }
 
-fn site(spool: &str) -> Site {
+pub fn site(spool: &str) -> Site {
     Site::new(&[("node.toml", &format!("[spool]\n{spool}"))])
 }
 
@@ -30,7 +30,7 @@ pub fn send(publisher: &mut Publisher, numbers: impl IntoIterator<Item = i64>) {
     publisher.commit(None).unwrap();
 }
 
-fn send_in_hundreds(publisher: &mut Publisher, numbers: Range<i64>) {
+pub fn send_in_hundreds(publisher: &mut Publisher, numbers: Range<i64>) {
     numbers.step_by(100).for_each(|first| send(publisher, first..first + 100));
 }
 
@@ -46,7 +46,7 @@ fn counts(node: &Node) -> StreamWork {
 fn spool_files(site: &Site) -> Vec<std::path::PathBuf> {
     let stream = site.path("node.spool").read_dir().unwrap().next().unwrap().unwrap().path();
     let mut files = Vec::from_iter(stream.read_dir().unwrap().map(|entry| entry.unwrap().path()));
-    files.retain(|path| path.extension().is_some_and(|extension| extension == "rows"));
+    files.retain(|path| path.extension().is_some_and(|extension| extension == "log"));
     files.sort();
     files
 }
@@ -177,11 +177,10 @@ fn a_restart_after_a_torn_write_goes_on_with_nothing_lost_or_twice() {
     publisher.commit(Some(b"10000")).unwrap();
     asked.subscription.wake_at(at(9996));
     let mut all = asked.until(|all| all.cursor.progress == at(9997));
-    send(&mut publisher, [77_777]);
     drop((asked, publisher, node));
-    let last =
-        std::fs::File::options().write(true).open(spool_files(&site).pop().unwrap()).unwrap();
-    last.set_len(last.metadata().unwrap().len() - 3).unwrap();
+    let last = spool_files(&site).pop().unwrap();
+    let bytes = std::fs::read(&last).unwrap();
+    std::fs::write(last, [&bytes[..], &bytes[bytes.len() - 50..]].concat()).unwrap();
 
     let (node, mut publisher) = start(&site, HISTORY);
     assert_eq!(publisher.checkpoint().as_deref(), Some(&b"10000"[..]));
@@ -193,13 +192,51 @@ fn a_restart_after_a_torn_write_goes_on_with_nothing_lost_or_twice() {
 }
 
 #[test]
-fn progress_that_was_told_stands_after_a_restart() {
+fn a_spool_that_is_cut_short_or_deleted_shows_a_loss_and_hides_no_new_row() {
+    for (has_seen_all, victims) in [(false, &[][..]), (true, &["receipt"]), (true, &["."])] {
+        let site = site("");
+        let (node, mut publisher) = start(&site, HISTORY);
+        let asked = Asked::stream(&node, &counts(&node));
+        send(&mut publisher, [1]);
+        let before = asked.until(|all| !all.outputs.is_empty()).cursor;
+        send(&mut publisher, [2, 3]);
+        let after = asked.until(|all| !all.outputs.is_empty()).cursor;
+        drop((asked, publisher, node));
+        let path = spool_files(&site).pop().unwrap();
+        let last = std::fs::File::options().write(true).open(&path).unwrap();
+        last.set_len(last.metadata().unwrap().len() - 3).unwrap();
+        for victim in victims {
+            let folder = || std::fs::remove_dir_all(site.path("node.spool"));
+            std::fs::remove_file(path.with_file_name(victim)).or_else(|_| folder()).unwrap();
+        }
+        let (node, mut publisher) = start(&site, HISTORY);
+        send(&mut publisher, [4, 5, 6]);
+        end(&mut publisher);
+        let resume = Some(if has_seen_all { after } else { before });
+        let rest = Asked::stream(&node, &StreamWork { resume, ..counts(&node) }).until_end();
+        assert_eq!((numbers(&rest), rest.dropped > 0), (vec![4, 5, 6], true));
+    }
+}
+
+#[test]
+fn an_idle_stream_writes_nothing_and_what_it_told_stands_after_a_crash() {
     let (site, timing) = (site(""), Timing::Clocked { lateness: Duration::ZERO });
     let (node, publisher) = start(&site, timing);
-    let told = Asked::stream(&node, &counts(&node)).batch().cursor;
+    let asked = Asked::stream(&node, &counts(&node));
+    let mut told = asked.batch().cursor;
+    let path = spool_files(&site).pop().unwrap();
+    let stored = std::fs::read(&path).unwrap();
+    for _ in 0..3 {
+        asked.subscription.wake_at(told.progress + Duration::from_millis(10));
+        told = asked.batch().cursor;
+    }
+    assert_eq!(std::fs::read(&path).unwrap(), stored);
     drop((publisher, node));
+    std::fs::write(path, stored).unwrap();
     let (node, mut publisher) = start(&site, timing);
-    send(&mut publisher, [5]);
+    let row = Rows::from_cells(2, 1, vec![Value::Null; 2]).unwrap();
+    publisher.push(Some(told.progress - Duration(1)), row).unwrap();
+    publisher.commit(None).unwrap();
     let resumed = Asked::stream(&node, &StreamWork { resume: Some(told), ..counts(&node) });
     let all = resumed.until(|all| !all.outputs.is_empty());
     assert!(all.outputs[0].1.late[0].1 >= told.progress);
@@ -222,14 +259,14 @@ fn a_full_spool_keeps_its_size_and_says_how_many_rows_it_dropped() {
     let (node, mut publisher) = start(&site, HISTORY);
     send_in_hundreds(&mut publisher, 0..100);
     let first = Asked::stream(&node, &counts(&node)).until(|all| numbers(all).len() == 100);
-    send_in_hundreds(&mut publisher, 100..30_000);
+    send_in_hundreds(&mut publisher, 100..100_000);
     end(&mut publisher);
     let bytes: u64 = spool_files(&site).iter().map(|path| path.metadata().unwrap().len()).sum();
     assert!(bytes <= 64_000);
     let resumed = StreamWork { resume: Some(first.cursor), ..counts(&node) };
     let rest = Asked::stream(&node, &resumed).until_end();
     assert!(rest.dropped > 0);
-    assert_eq!(numbers(&rest), Vec::from_iter(100 + rest.dropped as i64..30_000));
+    assert_eq!(numbers(&rest), Vec::from_iter(100 + rest.dropped as i64..100_000));
 }
 
 #[test]
@@ -238,9 +275,11 @@ fn rows_that_the_disk_does_not_take_are_reported_and_the_stream_goes_on() {
     let (node, mut publisher) = start(&site, HISTORY);
     let asked = Asked::stream(&node, &counts(&node));
     std::fs::rename(site.path("node.spool"), site.path("away")).unwrap();
+    site.write("node.spool", "no folder");
     publisher.push(Some(at(1)), Rows::from_cells(2, 1, vec![Value::Null; 2]).unwrap()).unwrap();
     assert!(publisher.commit(Some(b"lost")).is_err() && publisher.checkpoint().is_none());
     let mut all = asked.until(|all| all.dropped > 0);
+    std::fs::remove_file(site.path("node.spool")).unwrap();
     std::fs::rename(site.path("away"), site.path("node.spool")).unwrap();
     send(&mut publisher, [2]);
     end(&mut publisher);
@@ -249,24 +288,15 @@ fn rows_that_the_disk_does_not_take_are_reported_and_the_stream_goes_on() {
 }
 
 #[test]
-fn a_spool_has_one_user_one_version_and_one_set_of_columns() {
+fn a_spool_has_one_user_and_one_version() {
     let site = site("");
-    let (node, mut publisher) = start(&site, HISTORY);
+    let (_node, mut publisher) = start(&site, HISTORY);
     send(&mut publisher, [1]);
-    let resume = Some(Asked::stream(&node, &counts(&node)).batch().cursor);
     let second = Node::start(&site.path("node.toml")).unwrap();
     let publish = |column| second.publish(new_stream(HISTORY, column));
     assert!(publish("n").err().unwrap().message.contains("another node uses"));
     drop(publisher);
-
-    let renamed = publish("other").unwrap();
-    assert!(
-        Asked::stream(&second, &StreamWork { resume, ..counts(&node) })
-            .failure()
-            .contains("changed")
-    );
-    drop(renamed);
-    std::fs::write(spool_files(&site).pop().unwrap(), b"EYWASPOOL\x09").unwrap();
+    std::fs::write(spool_files(&site)[0].with_extension("rows"), b"EYWASPOOL\x09").unwrap();
     assert!(publish("n").err().unwrap().message.contains("version 9"));
 }
 
@@ -307,7 +337,7 @@ fn a_loss_that_a_confirmed_stream_dates_concerns_only_earlier_queries_also_after
 }
 
 /// A time after all that has arrived, and before all that will.
-fn moment() -> Time {
+pub fn moment() -> Time {
     let moment = Time::now().next();
     eventually(|| Time::now() > moment);
     moment
@@ -321,7 +351,7 @@ fn dropped(node: &Node, since: Time, from: Time) -> u64 {
 fn a_fresh_query_is_told_of_rows_that_rolled_out_only_if_it_asks_for_them() {
     let site = site("size = '64 kB'\nsync = false");
     let (node, mut publisher) = start(&site, HISTORY);
-    send_in_hundreds(&mut publisher, 0..30_000);
+    send_in_hundreds(&mut publisher, 0..100_000);
     drop((publisher, node));
     let (node, mut publisher) = start(&site, HISTORY);
     end(&mut publisher);
@@ -334,19 +364,21 @@ fn a_fresh_query_is_told_of_rows_that_rolled_out_only_if_it_asks_for_them() {
 }
 
 #[test]
-fn a_fresh_query_is_told_of_rows_with_other_columns_only_if_it_asks_for_them() {
+fn rows_and_cursors_outlive_an_edit_of_the_columns() {
     let site = site("");
     let (node, mut publisher) = start(&site, HISTORY);
-    send(&mut publisher, [1]);
-    let before = moment();
-    send(&mut publisher, [2]);
-    let after = moment();
+    send(&mut publisher, [1, 2]);
+    let total = |column| work(&node, sum(Expr::Column(column), 10, Select::default()));
+    let resume = Some(Asked::stream(&node, &total(1)).until(|all| all.span.is_some()).cursor);
     drop(publisher);
-    let mut publisher = node.publish(new_stream(HISTORY, "other")).unwrap();
-    send(&mut publisher, [3]);
+    let table = Table::new("t", ["new", "n"].map(|name| Column::new(name, Type::Integer)));
+    let mut publisher = node.publish(NewStream { table, ..new_stream(HISTORY, "n") }).unwrap();
+    publisher
+        .push(Some(at(3)), Rows::from_cells(3, 1, [0, 9, 4].map(Value::Int).into()).unwrap())
+        .unwrap();
     end(&mut publisher);
-    assert!(dropped(&node, before, at(2)) > 0);
-    assert_eq!((dropped(&node, after, Time::START), dropped(&node, before, at(3))), (0, 0));
+    let all = Asked::stream(&node, &StreamWork { resume, ..total(2) }).until_end();
+    assert_eq!((numbers(&all), all.dropped), (vec![7], 0));
 }
 
 #[test]

@@ -4,8 +4,10 @@ mod access;
 #[cfg(feature = "sqlite")]
 mod database;
 mod graphs;
+mod history;
 mod limits;
 mod live;
+mod neighbours;
 mod played;
 #[cfg(unix)]
 mod process;

@@ -149,3 +149,16 @@ fn dropping_a_subscription_frees_its_sink() {
     );
     assert_eq!(node.figures()[0].work_functions, 1);
 }
+
+#[test]
+fn many_outputs_get_longer_stretches() {
+    let site = Site::with_rows(100_000, "");
+    let rows_read_for_one_batch = |outputs| {
+        let node = site.open();
+        let output = Output::from(select([], [column(&node, "n")]));
+        let work = StreamWork { outputs: vec![output; outputs], ..work(&node, Select::default()) };
+        Asked::stream(&node, &work).batch();
+        node.figures()[0].rows
+    };
+    assert!(rows_read_for_one_batch(1) < 64_000 && rows_read_for_one_batch(1000) >= 64_000);
+}

@@ -214,3 +214,15 @@ pub fn eventually(mut holds: impl FnMut() -> bool) {
         std::thread::sleep(std::time::Duration::from_millis(10));
     }
 }
+
+/// Posts a message to an HTTP input, which must take it.
+pub fn post(port: u16, body: &str) {
+    use std::io::{Read, Write};
+    let mut link = std::net::TcpStream::connect(("127.0.0.1", port)).unwrap();
+    let head =
+        "POST / HTTP/1.1\r\nHost: 127.0.0.1\r\nConnection: close\r\nContent-Type: application/json";
+    write!(link, "{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
+    let mut answer = String::new();
+    link.read_to_string(&mut answer).unwrap();
+    assert!(answer.starts_with("HTTP/1.1 200"), "{answer}");
+}

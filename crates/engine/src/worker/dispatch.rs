@@ -1,7 +1,8 @@
 //! Finds the scans that want a row. Many outputs each want the rows with one value of a column, as
 //! a query for each sensor does, so those are found by that value and not by trying every filter.
 
-use super::scan::{Scan, Stretch};
+use super::RowCost;
+use super::scan::{PlacedRows, Scan};
 use crate::selector::Projection;
 use eywa_model::{Columns, Comparison, Expr, Function, RowSet, Time, Value, Vector};
 
@@ -45,7 +46,19 @@ impl Dispatch {
         Self { unindexed, indexes, rows: vec![Vec::new(); scans.len()] }
     }
 
-    pub fn feed(&mut self, stretch: Stretch<'_>, scans: &mut [Scan]) {
+    /// The most that a row costs. In each index it reaches only the scans for its own value.
+    pub fn cost(&self, scans: &[Scan]) -> RowCost {
+        let costs: Vec<_> = scans.iter().map(|scan| RowCost::of(&scan.output)).collect();
+        let sum = |scans: &Vec<usize>| {
+            scans.iter().map(|scan| costs[*scan]).fold(RowCost::default(), RowCost::plus)
+        };
+        let most = |index: &ScanIndex| {
+            index.wanting.iter().map(sum).fold(RowCost::default(), RowCost::max)
+        };
+        self.indexes.iter().map(most).fold(sum(&self.unindexed), RowCost::plus)
+    }
+
+    pub fn feed(&mut self, stretch: PlacedRows<'_>, scans: &mut [Scan]) {
         self.unindexed.iter().for_each(|scan| scans[*scan].take(stretch));
         let mut wanted = Vec::new();
         for ScanIndex { key, values, wanting } in &mut self.indexes {
@@ -60,7 +73,7 @@ impl Dispatch {
             let rows = &mut self.rows[scan];
             let positions: Vec<_> =
                 rows.iter().map(|row| stretch.positions[*row as usize]).collect();
-            scans[scan].take(Stretch { rows: &stretch.rows.take(rows), positions: &positions });
+            scans[scan].take(PlacedRows { rows: &stretch.rows.take(rows), positions: &positions });
             rows.clear();
         }
     }

@@ -3,14 +3,17 @@
 //! Its batches are a function of the log alone. So after a crash a new worker replays the log from
 //! the cursor, and goes on as if nothing had happened.
 
+mod cost;
 mod dispatch;
 mod scan;
 mod stages;
 
+pub use cost::RowCost;
+
 use dispatch::Dispatch;
 use eywa_model::{Batch, Cells, Chunk, Cursor, Expr, Output, POSITION, Time};
 use foldhash::HashMap;
-use scan::{Scan, Stretch};
+use scan::{PlacedRows, Scan};
 use stages::Stages;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -21,15 +24,12 @@ pub struct Worker {
     plain: Vec<(usize, usize)>,
     stages: Option<Box<Stages>>,
     dispatch: Dispatch,
-    /// What had been delivered when this worker started.
-    resumed: Cursor,
     cursor: Cursor,
     /// The position after the last row fed. It is behind the cursor during a replay.
     unread: u64,
     /// The progress that it has been fed, and how far the stages have followed.
     told: Time,
     reached: Time,
-    span: Option<(Time, Time)>,
 }
 
 impl Worker {
@@ -54,13 +54,15 @@ impl Worker {
             dispatch: Dispatch::new(&scans, |_| true),
             scans,
             plain,
-            resumed: cursor,
             cursor,
             unread: cursor.replay,
             told: Time::START,
             reached: Time::START,
-            span: None,
         }
+    }
+
+    pub fn cost(&self) -> RowCost {
+        self.dispatch.cost(&self.scans)
     }
 
     /// Which of a table's `width` columns it reads.
@@ -98,32 +100,19 @@ impl Worker {
         self.stages.as_ref()?.next_instant(&self.scans)
     }
 
-    /// Takes the next stretch of the log. The batch has no clock and nothing dropped.
-    pub fn feed(&mut self, chunk: &Chunk) -> Batch {
+    /// Takes the next stretch of the log. The batch has only outputs and a cursor.
+    ///
+    /// If an open pane has rows from before the position `recent`, all open panes leave early, as
+    /// partials. A replay then needs none of their rows. Those that stages take stay.
+    pub fn feed(&mut self, chunk: &Chunk, recent: u64) -> Batch {
         let rows = &chunk.rows;
         let positions = match rows.rows.vectors().get(POSITION).map(|positions| positions.cells()) {
             Some(Cells::Int(positions)) => Cow::Borrowed(&positions[..]),
             _ => Cow::Owned((self.unread.cast_signed()..).take(rows.len()).collect()),
         };
-        let (mut late, mut last_late) = (Vec::<(Time, u64)>::new(), None);
-        for &(row, due) in &rows.late {
-            let position = positions[row].unsigned_abs();
-            if position >= self.resumed.next && last_late.replace(position) != Some(position) {
-                match late.last_mut() {
-                    Some((at, count)) if *at == due => *count += 1,
-                    _ => late.push((due, 1)),
-                }
-            }
-        }
         if let Some(last) = positions.last() {
-            let span = self.span.unwrap_or((Time::END, Time::START));
-            self.span = Some(
-                rows.times
-                    .iter()
-                    .fold(span, |(first, last), time| (first.min(*time), last.max(*time))),
-            );
             self.unread = last.unsigned_abs() + 1;
-            self.dispatch.feed(Stretch { rows, positions: &positions }, &mut self.scans);
+            self.dispatch.feed(PlacedRows { rows, positions: &positions }, &mut self.scans);
         }
         self.told = self.told.max(chunk.progress);
         let mut outputs = BTreeMap::new();
@@ -131,14 +120,23 @@ impl Worker {
             Some(stages) => stages.advance(&mut self.scans, self.told, &mut outputs),
             None => self.told,
         };
+        let is_old =
+            |(_, scan): &(usize, usize)| self.scans[*scan].replay().is_some_and(|at| at < recent);
+        let is_checkpoint =
+            self.unread >= recent.max(self.cursor.next) && self.plain.iter().any(is_old);
+        let closed = if is_checkpoint { Time::END } else { self.reached };
         for &(number, scan) in &self.plain {
-            outputs.extend(self.scans[scan].flush(self.reached).map(|rows| (number, rows)));
+            outputs.extend(self.scans[scan].flush(closed).map(|rows| (number, rows)));
         }
-        self.cursor.next = self.cursor.next.max(self.unread);
-        self.cursor.progress = self.cursor.progress.max(self.reached);
-        self.cursor.replay = self.scans.iter().filter_map(Scan::replay).fold(self.unread, u64::min);
+        let cursor = &mut self.cursor;
+        cursor.next = cursor.next.max(self.unread);
+        cursor.progress = cursor.progress.max(self.reached);
+        cursor.replay = self.scans.iter().filter_map(Scan::replay).fold(self.unread, u64::min);
+        let flushed = if is_checkpoint { self.unread } else { cursor.flushed };
+        // Where it no longer matters, it must not tell equal cursors apart.
+        cursor.flushed = if flushed > cursor.replay { flushed } else { 0 };
         let (outputs, has_ended) = (outputs.into_iter().collect(), self.told == Time::END);
-        Batch { outputs, cursor: self.cursor, span: self.span, late, has_ended, ..Batch::default() }
+        Batch { outputs, cursor: self.cursor, is_checkpoint, has_ended, ..Batch::default() }
     }
 
     /// The bytes of its open panes and of its stages.

@@ -35,7 +35,7 @@ struct Held(VecDeque<(Time, u64)>);
 
 /// Rows of the log.
 #[derive(Clone, Copy)]
-pub(super) struct Stretch<'a> {
+pub(super) struct PlacedRows<'a> {
     pub rows: &'a TimedRows,
     /// Of each row, in ascending order.
     pub positions: &'a [i64],
@@ -76,11 +76,11 @@ impl Scan {
         Self { held: Some(Held::default()), ..Self::to_client(output, Cursor::default()) }
     }
 
-    pub fn take(&mut self, stretch: Stretch<'_>) {
-        let Stretch { rows, positions } = stretch;
-        let delivered = positions
-            .partition_point(|position| position.unsigned_abs() < self.resumed.next)
-            as u32;
+    pub fn take(&mut self, stretch: PlacedRows<'_>) {
+        let PlacedRows { rows, positions } = stretch;
+        let before =
+            |end: u64| positions.partition_point(|position| position.unsigned_abs() < end) as u32;
+        let (flushed, delivered) = (before(self.resumed.flushed), before(self.resumed.next));
         let mut kept = self.selector.passing(&rows.rows, &[]);
         let all = || 0..rows.len() as u32;
         let Some(step) = self.output.panes.as_ref().map(|panes| panes.step) else {
@@ -102,7 +102,7 @@ impl Scan {
             if !pane.contains(&time) {
                 pane = step.floor(time)..step.after(time);
             }
-            if row >= delivered || pane.end > due.max(self.resumed.progress) {
+            if row >= delivered || (row >= flushed && pane.end > due.max(self.resumed.progress)) {
                 if pane.end <= due { &mut late } else { &mut on_time }.push(row, pane.start);
             }
         }
@@ -116,7 +116,7 @@ impl Scan {
 
     fn take_on_time(
         &mut self,
-        Stretch { rows, positions }: Stretch<'_>,
+        PlacedRows { rows, positions }: PlacedRows<'_>,
         Paned { rows: numbers, begins }: Paned,
     ) {
         let Some(groups) = self.groups.as_mut().filter(|_| !numbers.is_empty()) else { return };
@@ -145,33 +145,43 @@ impl Scan {
         }
     }
 
-    /// The pane of a late row has closed, so the row goes as a partial of its own.
+    /// The pane of a late row has closed, so it goes in a further partial. Rows share one if no step
+    /// lies between their due times, since they then count in the same instants.
     fn take_late(
         &mut self,
-        Stretch { rows, positions }: Stretch<'_>,
+        PlacedRows { rows, positions }: PlacedRows<'_>,
         Paned { rows: numbers, begins }: Paned,
     ) {
-        let Some(Panes { aggregates, .. }) =
+        let Some(Panes { aggregates, step }) =
             self.output.panes.as_ref().filter(|_| !numbers.is_empty())
         else {
             return;
         };
-        let mut groups = Groups::new(1, aggregates, Goes::Never);
-        let apart = column_of(numbers.iter().map(|row| Time(i64::from(*row))).collect());
-        let grouped = groups.prepare(&apart, &rows.rows, Some(&numbers));
+        let dues: Vec<_> = numbers.iter().map(|row| rows.due(*row as usize)).collect();
+        let cells = self.selector.projection().apply_to(&rows.rows, Some(&numbers), &[]);
+        let steps = column_of(dues.iter().map(|due| step.floor(*due)).collect());
+        let keys = cells.clone().beside(column_of(begins.clone())).beside(steps);
+        let mut groups = Groups::new(keys.width(), aggregates, Goes::Never);
+        let grouped = groups.prepare(&keys, &rows.rows, Some(&numbers));
         groups.add(&grouped, &vec![1; numbers.len()], 0..numbers.len());
-        let cells = self
-            .selector
-            .projection()
-            .apply_to(&rows.rows, Some(&numbers), &[])
-            .beside(groups.results(&grouped.groups));
+        // Each partial is told by its first row.
+        let mut is_told = vec![false; groups.keys().len()];
+        let is_first =
+            |(_, group): &(u32, u32)| !std::mem::replace(&mut is_told[*group as usize], true);
+        let (firsts, partials): (Vec<u32>, Vec<u32>) =
+            (0..).zip(grouped.groups.iter().copied()).filter(is_first).unzip();
+        let of_firsts =
+            |times: &[Time]| firsts.iter().map(|first| times[*first as usize]).collect::<Vec<_>>();
+        let (times, late) =
+            (of_firsts(&begins), of_firsts(&dues).into_iter().enumerate().collect());
+        let made =
+            TimedRows { rows: cells.take(&firsts).beside(groups.results(&partials)), times, late };
         for (row, begin) in numbers.iter().zip(&begins) {
             self.held
                 .iter_mut()
                 .for_each(|held| held.add(*begin, positions[*row as usize].unsigned_abs()));
         }
-        let late = numbers.iter().map(|row| rows.due(*row as usize)).enumerate().collect();
-        self.give(TimedRows { rows: cells, times: begins, late });
+        self.give(made);
     }
 
     /// Closes the panes that end by `progress`, and gives the rows that it has made, if any.

@@ -1,7 +1,7 @@
 //! The rules of time on a live stream: when a row counts, and how far progress has come.
 //!
-//! Progress is a function of the logged rows and of the stream's clock. So it is enough to log how
-//! far that clock may have moved it, and no crash can take back what a client was told.
+//! Progress is a function of the logged rows and of the stream's clock. After a crash it goes on
+//! from the last commit, and a client's cursor says how much further that client had been told.
 //!
 //! The clock may move progress only while silence means that there are no rows. It does not while
 //! the input is cut off, while it reads a backlog, or beyond the last packet on a link.
@@ -18,9 +18,6 @@ use eywa_input::Supply;
 use eywa_model::{Diagnostic, Duration, Gap, Time};
 use serde::{Deserialize, Serialize};
 
-/// How far the clock may run before that is logged again.
-pub(super) const LEASE: Duration = Duration::from_secs(2);
-const SHORTEST_LEASE: Duration = Duration::from_millis(100);
 /// A process that stands still for longer was paused, and a link that is silent for longer is down.
 const PAUSE: Duration = Duration::from_secs(3);
 /// A longer jump in the times of a stream that follows its data has to be confirmed. A longer step
@@ -30,12 +27,10 @@ const JUMP: Duration = Duration::from_secs(3600);
 /// The part of a watermark that every commit logs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Timeline {
-    pub(super) progress: Time,
-    pub(super) clock: Time,
-    /// No progress has been told from a later clock than this.
-    pub(super) leased: Time,
+    pub progress: Time,
+    pub clock: Time,
     /// The time of the newest row that sets the pace, and the clock when it arrived.
-    newest: Option<(Time, Time)>,
+    pub newest: Option<(Time, Time)>,
 }
 
 pub(super) struct Watermark {
@@ -91,14 +86,14 @@ pub(super) enum Wait {
 
 impl Timeline {
     pub fn new() -> Self {
-        Self { progress: Time::START, clock: Time::START, leased: Time::START, newest: None }
+        Self { progress: Time::START, clock: Time::START, newest: None }
     }
 }
 
 impl Watermark {
-    /// Goes on from the last clock that a client may know of.
+    /// Goes on from the last commit.
     pub fn new(rules: Rules, line: Timeline, jump: Option<Time>) -> Self {
-        let mut watermark = Self {
+        Self {
             line,
             jump,
             gaps: Vec::new(),
@@ -107,13 +102,9 @@ impl Watermark {
             heard: if rules.supply == Some(Supply::Linked) { Time::START } else { Time::END },
             pinged: None,
             now: line.clock,
-            stopped: Some(line.clock.max(line.leased)).filter(|clock| *clock > Time::START),
+            stopped: Some(line.clock).filter(|clock| *clock > Time::START),
             has_looked: false,
-        };
-        // Rows that were sent during the rest of the lease get later stamps, so the break includes it.
-        let is_stamped = rules.timing == Timing::Arrival && line.leased > Time::START;
-        watermark.follow_clock_to(if is_stamped { line.leased - LEASE } else { line.leased });
-        watermark
+        }
     }
 
     /// Why the input is cut off.
@@ -369,28 +360,16 @@ impl Watermark {
         self.line.progress = self.line.progress.max(time);
     }
 
-    /// Whether the clock has moved progress further than the spool says that it may.
-    pub fn needs_lease(&self) -> bool {
-        self.trusted() > self.line.leased
+    /// For a stream that copies another's log: all that had arrived there by `clock` is here.
+    /// Returns whether somebody was waiting for that.
+    pub fn hear_until(&mut self, clock: Time) -> bool {
+        (self.flow, self.heard) = (Flow::Open, clock);
+        self.pinged.take().is_some()
     }
 
-    /// Renews the lease, for a commit that is about to be logged.
-    pub fn lease(&mut self) {
-        let lease = match self.rules.timing {
-            // After a restart progress is that of the lease's end, which must make no row late.
-            Timing::Clocked { lateness } => lateness.clamp(SHORTEST_LEASE, LEASE),
-            Timing::Arrival => LEASE,
-            Timing::Data { .. } | Timing::Told | Timing::Confirmed => return,
-        };
-        if matches!(self.flow, Flow::Open) {
-            self.line.leased = self.line.leased.max(self.trusted() + lease);
-        }
-    }
-
-    /// Gives up the lease, for a last commit that logs exactly how far progress has come.
-    pub fn end_lease(&mut self) {
+    /// Brings progress to where it stands, for a last commit.
+    pub fn stop(&mut self) {
         self.hold_at(self.line.clock);
-        self.line.leased = Time::START;
         self.flow = Flow::Cut(Diagnostic::new("the source has stopped"));
     }
 
@@ -412,7 +391,7 @@ impl Watermark {
             _ => time,
         });
         let newest = self.line.newest.filter(|(newest, arrived)| *newest.max(arrived) <= now);
-        self.line = Timeline { progress, clock: now, leased: Time::START, newest };
+        self.line = Timeline { progress, clock: now, newest };
         self.gaps = vec![Gap::of_rewind(progress)];
         (self.now, self.jump, self.pinged) = (now, None, None);
         if self.heard < Time::END {

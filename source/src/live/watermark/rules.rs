@@ -40,8 +40,4 @@ impl Timing {
     pub(crate) fn follows_rows(self) -> bool {
         matches!(self, Self::Clocked { .. } | Self::Data { .. })
     }
-
-    pub(crate) fn follows_clock(self) -> bool {
-        matches!(self, Self::Arrival | Self::Clocked { .. })
-    }
 }

@@ -48,8 +48,7 @@ impl Watermark {
         self.line.progress
     }
 
-    fn restarted(mut self) -> Self {
-        self.lease();
+    fn restarted(self) -> Self {
         Self::new(self.rules, self.line, self.jump)
     }
 }
@@ -71,7 +70,7 @@ fn rows_from_the_time_of_a_restart_are_not_late_and_a_silent_stream_still_moves_
         stream.restarted()
     };
     let (mut silent, mut busy) = (restarted(), restarted());
-    assert_eq!([9000, 9002].map(|clock| silent.progress_at(clock)), [at(100), at(9000)]);
+    assert_eq!([9000, 9002].map(|clock| silent.progress_at(clock)), [at(98), at(9000)]);
     assert_eq!([101, 8999, 300].map(|time| busy.row(time, 9001)), [0; 3]);
 }
 

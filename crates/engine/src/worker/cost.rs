@@ -1,0 +1,65 @@
+//! A generous guess at what one row costs a work function, made before any row is seen.
+
+use eywa_model::{Expr, Function, Output, Value};
+
+/// The bytes that an ordinary cell takes.
+const CELL: usize = 128;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct RowCost {
+    /// Of the results.
+    pub bytes: usize,
+    /// A step is one comparison or sum of numbers.
+    pub steps: usize,
+}
+
+impl RowCost {
+    pub(super) fn of(output: &Output) -> Self {
+        let aggregates = output.panes.as_ref().map_or(0, |panes| panes.aggregates.len());
+        let mut cost = Self { bytes: aggregates * CELL, steps: aggregates * 4 };
+        for (index, expression) in output.expressions().enumerate() {
+            let is_kept = index >= output.select.filter.len();
+            expression.walk(&mut |part| {
+                let own = Self::of_part(part);
+                cost = cost.plus(Self { bytes: if is_kept { own.bytes } else { 0 }, ..own });
+            });
+        }
+        cost
+    }
+
+    fn of_part(part: &Expr) -> Self {
+        /// A pattern that is no constant is compiled for each row.
+        const COMPILING: usize = 8 << 20;
+        let (bytes, steps) = match part {
+            Expr::Const(value) => (value.memory(), value.memory() / CELL),
+            Expr::Column(_) => (CELL, 1),
+            Expr::Call(Function::Matches(_), _) => (CELL, 100),
+            Expr::Call(Function::Replace(_), _) => (Value::MAX_TEXT, 1000),
+            Expr::Call(Function::Named(named), _) => match named.name() {
+                "REPLACE" => (Value::MAX_TEXT, COMPILING),
+                "REGEX" => (CELL, COMPILING),
+                _ => (CELL, 100),
+            },
+            Expr::Call(Function::Template(template), _) => {
+                let texts = template.holes.iter().map(|(_, text)| text.len());
+                (template.prefix.len() + texts.sum::<usize>(), 20)
+            }
+            Expr::Call(Function::Iri(Some(base)), _) => (base.len(), 20),
+            Expr::Call(..) => (CELL, 1),
+        };
+        Self { bytes, steps }
+    }
+
+    #[must_use]
+    pub(super) fn plus(self, other: Self) -> Self {
+        Self {
+            bytes: self.bytes.saturating_add(other.bytes),
+            steps: self.steps.saturating_add(other.steps),
+        }
+    }
+
+    #[must_use]
+    pub(super) fn max(self, other: Self) -> Self {
+        Self { bytes: self.bytes.max(other.bytes), steps: self.steps.max(other.steps) }
+    }
+}
