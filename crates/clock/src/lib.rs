@@ -9,12 +9,10 @@
 //! another thread may take.
 
 mod channel;
-mod cpu;
 mod signal;
 mod thread;
 
 pub use channel::{Receiver, Sender, channel};
-pub use cpu::cpu_time;
 pub use signal::Signal;
 pub use thread::{JoinHandle, block_on, sleep, spawn};
 

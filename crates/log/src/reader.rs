@@ -130,7 +130,8 @@ impl<const KEYS: usize> LogReader<KEYS> {
             let wanted = rest.min(READ_AHEAD.max(length as u64));
             (self.buffer, self.buffered) = (Vec::with_capacity(wanted as usize), at);
             match File::open(self.segments.path(segment)) {
-                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
                 file => {
                     let mut file = file?;
                     file.seek(SeekFrom::Start(at.byte))?;

@@ -30,7 +30,7 @@ pub(super) struct SegmentKeys {
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum SpoolFrame {
-    Snapshot(Vec<Column>, Head),
+    Snapshot(Vec<Column>, Box<Head>),
     /// Each is followed by its rows. The second has late ones.
     Commit(PackedHead),
     LateCommit(PackedHead),
@@ -81,7 +81,7 @@ impl SegmentKeys {
 }
 
 pub(super) fn snapshot(columns: &[Column], head: &Head) -> postcard::Result<Vec<u8>> {
-    postcard::to_stdvec(&SpoolFrame::Snapshot(columns.to_vec(), head.clone()))
+    postcard::to_stdvec(&SpoolFrame::Snapshot(columns.to_vec(), head.clone().into()))
 }
 
 /// The frame that leads from the head `before` to `head`.

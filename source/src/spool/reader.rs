@@ -98,7 +98,7 @@ impl SpoolView {
             match (frame, &mut head) {
                 (Some(SpoolFrame::Snapshot(_, whole)), _) => {
                     earlier = [(); 2].map(|()| whole.checkpoint.clone().unwrap_or_default());
-                    (head, snapshot_segment) = (Some(whole), Some(number));
+                    (head, snapshot_segment) = (Some(*whole), Some(number));
                 }
                 (Some(SpoolFrame::Commit(packed) | SpoolFrame::LateCommit(packed)), Some(head)) => {
                     let Some(keys) = self.keys(number) else { continue };

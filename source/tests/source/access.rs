@@ -205,6 +205,7 @@ fn aggregates_only_gets_no_part_of_a_pane_from_a_small_spool() {
     let totals = work(&node, sum(Expr::Column(1), 100_000, Select::default()));
     let ask = || Asked::stream(&*node.view(Some(&key("1"))).unwrap(), &totals);
     let asked = ask();
+    send(&mut publisher, [0]);
     asked.batch();
     crate::live::send_in_hundreds(&mut publisher, 0..100_100);
     end(&mut publisher);
