@@ -24,7 +24,7 @@ pub struct Program {
 }
 
 /// What a query does about the instants that a late row has missed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Revision {
     /// It gives all results of each such instant again.
     Corrects,

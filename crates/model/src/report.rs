@@ -66,6 +66,13 @@ impl Results {
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
+
+    pub fn memory(&self) -> usize {
+        match self {
+            Self::Solutions(rows) | Self::Triples(rows) => rows.memory(),
+            Self::Boolean(_) => 0,
+        }
+    }
 }
 
 impl Marks {

@@ -276,6 +276,7 @@ impl Job {
                         (Some(at), 0, 0);
                 }
             }
+            Event::Present(_) => {}
             Event::Finished => self.position.finished = true,
             Event::Failed(error) => {
                 tracing::error!("{name} is tried again in {:?}, because {error}", self.retry);

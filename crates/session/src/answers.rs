@@ -6,6 +6,8 @@ use eywa_model::{
     Changes, Columns, Diagnostic, GraphWork, Iri, Op, Plan, Reply, Request, Result, Select,
 };
 use foldhash::HashMap;
+use std::cell::OnceCell;
+use xxhash_rust::xxh3::xxh3_64;
 
 /// How many parts of an answer may be on their way.
 const CREDIT: u32 = 4;
@@ -19,6 +21,8 @@ pub(crate) struct StaticAnswers {
 struct StaticAnswer {
     request: OpenRequest,
     contents: Option<Changes>,
+    /// See [`StaticAnswers::digest`].
+    digest: OnceCell<u64>,
     /// What has arrived so far of the answer, or of a change to it.
     incoming: Changes,
     failure: Option<Diagnostic>,
@@ -61,6 +65,7 @@ impl StaticAnswers {
                 StaticAnswer {
                     request,
                     contents: None,
+                    digest: OnceCell::new(),
                     incoming: Changes::new(leaf.width()),
                     failure: None,
                 }
@@ -116,11 +121,19 @@ impl StaticAnswers {
     }
 
     pub fn apply(&mut self, leaf: &Plan, changes: &Changes) {
-        if let Some(contents) =
-            self.answers.get_mut(leaf).and_then(|answer| answer.contents.as_mut())
+        if let Some(StaticAnswer { contents: Some(contents), digest, .. }) =
+            self.answers.get_mut(leaf)
         {
-            *contents = changed(contents, changes);
+            (*contents, *digest) = (changed(contents, changes), OnceCell::new());
         }
+    }
+
+    /// A hash of an answer's rows, which is the same in every process and for any order of them.
+    pub fn digest(&self, leaf: &Plan) -> Option<u64> {
+        let StaticAnswer { contents, digest, .. } = self.answers.get(leaf)?;
+        let hash = |row: (Vec<_>, i64)| xxh3_64(&postcard::to_stdvec(&row).unwrap_or_default());
+        let contents = contents.as_ref()?;
+        Some(*digest.get_or_init(|| contents.iter().map(hash).fold(0, u64::wrapping_add)))
     }
 
     /// The rows of a plan over answers, and also those that it has after `change`.

@@ -1,7 +1,10 @@
 //! What sources offer, for the selectors that queries ask about.
 
 use crate::requests::{Delivery, OpenRequest, RequestKey, Requester};
-use eywa_model::{Description, Diagnostic, Iri, Reply, Request, Selector, SourceId};
+use crate::subscription::run_on;
+use eywa_model::{
+    Description, Diagnostic, Duration, Iri, Offering, Reply, Request, Selector, SourceId, Time,
+};
 use foldhash::HashMap;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -27,6 +30,21 @@ pub(crate) struct Search {
 pub(crate) struct ReceivedOffer {
     pub description: Arc<Description>,
     pub arrived: Instant,
+}
+
+impl ReceivedOffer {
+    /// The source's clock at `now`, which is not before the offer.
+    pub fn clock_at(&self, now: Instant) -> Time {
+        match self.description.offering {
+            Offering::Stream { clock, .. } => run_on((clock, self.arrived), now),
+            Offering::Graph { .. } => Time::START,
+        }
+    }
+
+    /// The source's clock at a moment that may be long before the offer.
+    pub fn clock_back_at(&self, then: Instant) -> Time {
+        self.clock_at(then) - Duration::from_std(self.arrived.saturating_duration_since(then))
+    }
 }
 
 impl Directory {

@@ -82,7 +82,7 @@ fn until_done<T>(
         {
             return result;
         }
-        let deliveries = Requester { sources, queue: &mut queue }.take(alarm);
+        let deliveries = queue.take(alarm);
         for delivery in deliveries.into_iter().filter_map(|delivery| directory.deliver(delivery)) {
             if let AnswerUpdate::Unreachable(_, why) = answers.deliver(delivery) {
                 return Err(why);

@@ -1,7 +1,7 @@
 //! What a caller says about a query, and hears of it.
 
 use eywa_compile::Pushdown;
-use eywa_model::{Diagnostic, Duration, Iri, Report, Time};
+use eywa_model::{Diagnostic, Duration, Iri, Report, Rows, Time};
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -17,10 +17,22 @@ pub struct Options {
     pub changes: bool,
     /// The most bytes that the query's windows and operators may hold.
     pub memory_limit: usize,
+    /// How far back instants are corrected for late rows. `None` turns that off.
+    pub corrections: Option<Duration>,
+    /// Begin at this time of the streams' logs, and not at the registration.
+    pub history: Option<Time>,
+    /// End with this instant.
+    pub until: Option<Time>,
+    /// Names the query's checkpoints, in a session [with a store](crate::Session::with_store).
+    pub key: Option<u64>,
     /// When the query was first registered, if that was earlier.
     pub since: Option<Time>,
-    /// Fill the windows again from the sources' logs, and report only from this instant on.
+    /// An earlier run's [`Status::time`]. The windows are filled again, and it reports from there on.
     pub resume_from: Option<Time>,
+    /// That run's [`Status::corrected_until`].
+    pub corrected_until: Option<Time>,
+    /// With `changes`, what that run's reports add up to. The first report says how its results differ.
+    pub results: Option<Rows>,
     /// The streams that its labels matched in an earlier run. Reports mark as missing those of them
     /// that nobody offers.
     pub members: Vec<Iri>,
@@ -38,7 +50,13 @@ impl Default for Options {
             partial: false,
             changes: false,
             memory_limit: 1 << 30,
+            corrections: Some(Duration::from_secs(86_400)),
+            history: None,
+            until: None,
+            key: None,
             since: None,
+            corrected_until: None,
+            results: None,
             resume_from: None,
             members: Vec::new(),
             heartbeat: None,
@@ -55,6 +73,8 @@ pub enum Event<'a> {
         variables: &'a [String],
         /// When its windows will be full, if it waits for that.
         first_report: Option<Time>,
+        /// Its reports may have corrections.
+        may_correct: bool,
     },
     /// The streams that its labels match, missing or not. It is told whenever they may have changed.
     Members(&'a [Iri]),
@@ -62,6 +82,8 @@ pub enum Event<'a> {
     /// News for whoever watches: whom it waits for, and when it goes on.
     Notice(String),
     Report(&'a Report),
+    /// The answer to [`ask_present`](crate::Session::ask_present), or `None` if it cannot tell.
+    Present(Option<&'a Report>),
     /// A wrong clock has come back, so the query's time goes back too. It reports from `at` on,
     /// and counts as registered at `since` if that is earlier than before.
     Rewound {
@@ -83,6 +105,10 @@ pub struct Status {
     pub memory: usize,
     /// No later report has an earlier time.
     pub time: Option<Time>,
+    /// The late rows that were due before this have had their corrections.
+    pub corrected_until: Option<Time>,
+    /// The processor time that it has taken. Queries that share their operators share this evenly.
+    pub cpu: std::time::Duration,
     /// The streams that cannot be reached, or that nobody offers.
     pub waiting_for: Vec<Iri>,
     /// Why a stream cannot be reached, or what is wrong with its rows.

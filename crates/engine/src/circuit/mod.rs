@@ -90,6 +90,15 @@ impl Circuit {
         self.sinks.iter().flat_map(|sink| sink.queries.iter().copied())
     }
 
+    pub fn query(&self, query: QueryId) -> Option<(&Program, &QueryTerms)> {
+        self.sink(query).map(|sink| (&sink.program, &sink.terms))
+    }
+
+    /// Its programs, each with the queries that are copies of it.
+    pub fn distinct_queries(&self) -> impl Iterator<Item = (&[QueryId], &Program, &QueryTerms)> {
+        self.sinks.iter().map(|sink| (&sink.queries[..], &sink.program, &sink.terms))
+    }
+
     /// The `Window` and `Answer` plans that it has to be fed.
     pub fn leaves(&self) -> impl Iterator<Item = &Plan> {
         self.flow.leaves()
@@ -195,12 +204,13 @@ impl Circuit {
         sink.map_or(0, |sink| sink.marker.take_late(frontier))
     }
 
-    /// Marks a query's next report `dropped`, for a correction that it could not make.
-    pub fn lose_correction(&mut self, query: QueryId) {
+    /// Has a query report at its next step, or at once, with the mark `dropped`.
+    pub fn mark_dropped(&mut self, query: QueryId) {
         let open = self.open();
         if let Some(sink) = self.sinks.iter_mut().find(|sink| sink.queries.contains(&query)) {
+            let time = open.max(sink.terms.silent_until().untouched());
             sink.marker.see_loss(1, Time::START, true);
-            sink.agenda.insert(sink.step_from(open).unwrap_or(open));
+            sink.agenda.insert(sink.step_from(time).unwrap_or(time));
         }
     }
 

@@ -25,6 +25,8 @@ pub(crate) struct EventWindow(TimeWindow);
 pub(crate) struct Latest {
     max_age: Option<Duration>,
     latest: Vec<Option<(Time, Columns)>>,
+    /// Earlier events are in `latest` already. A replay gives some again, from windows that are not full.
+    from: Instant,
 }
 
 /// Each combination of one event of every input at the same instant.
@@ -128,13 +130,14 @@ impl Operator for EventWindow {
 
 impl Latest {
     pub fn new(inputs: usize, max_age: Option<Duration>) -> Self {
-        Self { max_age, latest: vec![None; inputs] }
+        Self { max_age, latest: vec![None; inputs], from: Instant::START }
     }
 }
 
 impl Operator for Latest {
     /// Takes an instant's events in rounds, one of each input that has any left.
     fn step(&mut self, inputs: &[&Updates], slice: &mut Slice<'_>) -> Stepped {
+        let inputs: Vec<_> = inputs.iter().map(|input| input.between(self.from, Instant::END)).collect();
         let inputs: Vec<_> =
             inputs.iter().map(|input| events(input, slice)).collect::<Result<_, _>>()?;
         // Each input's table has its new events, and then the latest of the earlier ones.
@@ -182,7 +185,8 @@ impl Operator for Latest {
         Some(Saved { held: held.collect(), ..Saved::default() })
     }
 
-    fn restore(&mut self, saved: &Saved, _: Time) {
+    fn restore(&mut self, saved: &Saved, at: Time) {
+        self.from = Instant::first(at.next());
         for (latest, event) in self.latest.iter_mut().zip(&saved.held) {
             *latest = event.times.first().map(|time| (*time, event.rows.clone()));
         }

@@ -1,16 +1,13 @@
 //! What running queries do when the world changes under them.
 //!
 //! A static answer that changes is just another input. Where the plan itself has to change, the
-//! query is handed over: a new run replays the rows of its windows in silence, and reports from the
-//! instant at which the old one stopped.
+//! query is handed over.
 
-use super::{Session, requester};
-use crate::feed::ClockRewind;
-use crate::launch::{Phase, RegistrationTime, start_runs};
-use crate::requests::Requester;
-
+use super::{Session, launchpad};
+use crate::corrections::GraphChange;
+use crate::launch::{Launchpad, Phase, RegistrationTime, start_runs};
 use crate::options::Event;
-use crate::run::{EventSink, Run};
+use crate::run::{ClockRewind, EventSink, Run};
 use eywa_engine::QueryId;
 use eywa_model::{Changes, Diagnostic, Plan};
 
@@ -25,11 +22,17 @@ impl Session {
         let (mut moment, mut starting) = (RegistrationTime::new(now), Vec::new());
         for id in self.users(leaf) {
             if self.queries.get(&id).is_some_and(|query| query.ontology.leaves.contains(leaf)) {
-                self.take_out(id);
-                self.queries.entry(id).and_modify(|query| query.phase = Phase::Reasoning);
+                self.take_out(id, emit);
+                self.queries.entry(id).and_modify(|query| {
+                    query.phase = Phase::Reasoning;
+                    query.handover.close_past();
+                });
                 self.pending.insert(id);
                 self.busy = true;
                 continue;
+            }
+            if let Some(query) = self.queries.get_mut(&id).filter(|_| self.pending.contains(&id)) {
+                query.handover.close_past();
             }
             // Keys that the change adds must pass the sources' filters too.
             let Some(query) =
@@ -43,17 +46,22 @@ impl Session {
                 continue;
             };
             if compiled.split(&|plan| self.answers.rows(plan, change)).plan != *plan {
-                self.take_out(id);
+                self.take_out(id, emit);
                 let query = self.queries.get_mut(&id);
                 starting.extend(query.map(|query| {
                     query.enter(id, &compiled, &mut moment, &self.answers, change, emit)
                 }));
             }
         }
-        self.runs.extend(start_runs(starting, &self.answers, requester!(self)));
-        for run in &mut self.runs {
-            run.circuit.push_answer(leaf, changes, run.present(now));
-            run.has_work = true;
+        self.runs.extend(start_runs(starting, launchpad!(self)));
+        let users = self.users(leaf);
+        for run in self
+            .runs
+            .iter_mut()
+            .filter(|run| run.queries.iter().any(|id| users.binary_search(id).is_ok()))
+        {
+            let time = run.present(&self.works, now);
+            run.change_answer(GraphChange { leaf: leaf.clone(), time, changes: changes.clone() });
         }
         self.answers.apply(leaf, changes);
     }
@@ -68,29 +76,23 @@ impl Session {
         emit: &mut EventSink<'_>,
     ) {
         let Some(query) = self.queries.get_mut(&id) else { return };
-        if run.circuit.queries().count() > 1 {
+        if run.queries.len() > 1 {
             query.handover.alone = true;
-        } else if run.circuit.leaves().any(|leaf| leaf.op().is_windowed_at_source()) {
+        } else if run.feeds.iter().any(|feed| feed.fills(|leaf| leaf.op().is_windowed_at_source()))
+        {
             query.handover.without_stages = true;
             let notice = format!("trying again with the windows on the client: {}", why.message);
             emit(id, Event::Notice(notice));
         } else {
-            return emit(id, Event::Failed(why.clone()));
+            return self.fail(id, why.clone(), emit);
         }
-        query.leave(id, run);
+        query.handover.is_apart = true;
         self.relaunch(id, emit);
     }
 
     /// Starts a query's time anew, after its run has followed a wrong clock.
-    pub(super) fn rewind(
-        &mut self,
-        id: QueryId,
-        run: &Run,
-        rewind: &ClockRewind,
-        emit: &mut EventSink<'_>,
-    ) {
+    pub(super) fn rewind(&mut self, id: QueryId, rewind: &ClockRewind, emit: &mut EventSink<'_>) {
         let Some(query) = self.queries.get_mut(&id) else { return };
-        query.leave(id, run);
         let (at, since) = query.rewind(rewind);
         emit(id, Event::Notice(format!("a wrong clock has come back, so it goes on from {at}")));
         emit(id, Event::Rewound { at, since });

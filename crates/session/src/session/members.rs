@@ -2,11 +2,11 @@
 
 use super::{Session, requester};
 use crate::directory::{Directory, ReceivedOffer, Search};
-use crate::feed::Feed;
 use crate::launch::{Phase, Registered};
 use crate::options::Event;
 use crate::requests::Requester;
 use crate::run::{EventSink, Run};
+use eywa_engine::QueryId;
 use eywa_model::{Description, Diagnostic, Iri, Selector};
 use std::time::Duration;
 
@@ -39,7 +39,7 @@ impl Session {
                     self.directory.ask(&need, eywa_clock::instant(), requester!(self));
                 }
             }
-            for id in run.circuit.queries() {
+            for id in run.queries.iter().copied() {
                 let Some(query) =
                     self.queries.get_mut(&id).filter(|query| matches!(query.phase, Phase::Running))
                 else {
@@ -61,22 +61,58 @@ impl Session {
             {
                 continue;
             }
-            self.take_out(id);
-            let Some(query) = self.queries.get_mut(&id) else { continue };
-            for notice in changes.into_iter().filter_map(|own| apply(own, query)) {
-                emit(id, Event::Notice(notice));
-            }
-            self.relaunch(id, emit);
+            self.take_out(id, emit);
+            self.change_members(id, changes, emit);
         }
         for run in &mut self.runs {
             let queries: Vec<_> =
-                run.circuit.queries().filter_map(|id| self.queries.get(&id)).collect();
+                run.queries.iter().filter_map(|id| self.queries.get(id)).collect();
             run.admit(
                 |iri| queries.iter().all(|query| is_offered(iri, query, &self.directory)),
                 emit,
             );
         }
     }
+
+    /// Hands over a query that has left its run, if a source now describes one of its streams or graphs
+    /// otherwise. Returns whether one does.
+    pub(super) fn take_new_offers(&mut self, id: QueryId, emit: &mut EventSink<'_>) -> bool {
+        let query = self.queries.get(&id).into_iter();
+        let changes: Vec<_> = query.flat_map(|query| redescribed(query, &self.directory)).collect();
+        let has_changed = !changes.is_empty();
+        if has_changed {
+            self.change_members(id, changes, emit);
+        }
+        has_changed
+    }
+
+    fn change_members(
+        &mut self,
+        id: QueryId,
+        changes: Vec<MemberChange>,
+        emit: &mut EventSink<'_>,
+    ) {
+        let Some(query) = self.queries.get_mut(&id) else { return };
+        for notice in changes.into_iter().filter_map(|own| apply(own, query)) {
+            emit(id, Event::Notice(notice));
+        }
+        self.relaunch(id, emit);
+    }
+}
+
+/// The streams and graphs whose columns or mapping have been edited since the query was compiled.
+fn redescribed(query: &Registered, directory: &Directory) -> impl Iterator<Item = MemberChange> {
+    query.offers.iter().filter_map(|(iri, own)| {
+        let (key, old) = ((iri.clone(), own.description.source), &own.description);
+        let searches = query.lookup.needs.iter().filter_map(|need| directory.get(need));
+        let newest = searches
+            .filter_map(|search| search.offers.get(&key))
+            .max_by_key(|offer| offer.arrived)?;
+        let new = &newest.description;
+        let differs =
+            (&old.tables, &old.mapping, old.pace()) != (&new.tables, &new.mapping, new.pace());
+        (newest.arrived > own.arrived && differs).then(|| MemberChange::Joins(newest.clone()))
+    })
 }
 
 /// Whether the source that the query reads a stream from offers it for what the query asks.
@@ -111,7 +147,10 @@ fn changes_of(query: &Registered, run: &Run, directory: &Directory) -> Vec<Membe
         .filter(|need| query.query.rsp_ql().is_some() && !matches!(need, Selector::Iri(_)));
     let searches: Vec<(&Selector, &Search)> =
         needs.filter_map(|need| Some((need, directory.get(need)?))).collect();
-    let mut changes = Vec::new();
+    // A member's source may have other labels too, which is looked at below.
+    let is_member = |iri: &Iri| run.lead(iri).is_some_and(|feed| feed.is_member);
+    let is_other = |change: &_| !matches!(change, MemberChange::Joins(offer) if is_member(&offer.description.iri));
+    let mut changes: Vec<_> = redescribed(query, directory).filter(is_other).collect();
     for (need, find) in &searches {
         for ((iri, _), offer) in &find.offers {
             let joins = match query.offers.get(iri) {
@@ -149,7 +188,7 @@ fn changes_of(query: &Registered, run: &Run, directory: &Directory) -> Vec<Membe
     }
     // A member whose source is back, and does not offer it for these labels, has changed them.
     for iri in run.away().filter(|_| searches.iter().all(|(_, find)| find.settled)) {
-        let returned = run.lead(iri).and_then(Feed::returned);
+        let returned = run.lead(iri).and_then(|feed| feed.returned);
         if let Some(returned) = returned.filter(|_| !is_offered(iri, query, directory)) {
             changes.push(if eywa_clock::since(returned) < GRACE {
                 MemberChange::Doubtful
@@ -174,6 +213,10 @@ fn apply(change: MemberChange, query: &mut Registered) -> Option<String> {
             let (iri, is_stream) =
                 (offer.description.iri.clone(), offer.description.pace().is_some());
             let is_new = query.offers.insert(iri.clone(), offer).is_none();
+            // A new stream's rows count from when it joins, so earlier instants stay as they were.
+            if !is_new || !is_stream {
+                query.handover.close_past();
+            }
             if is_new && query.options.members.contains(&iri) {
                 query.handover.missing.retain(|missing| *missing != iri);
                 return Some(format!("<{iri}> can be reached again"));
@@ -185,6 +228,8 @@ fn apply(change: MemberChange, query: &mut Registered) -> Option<String> {
         MemberChange::Leaves(iri) => {
             query.offers.remove(&iri);
             query.handover.streams.remove(&iri);
+            query.handover.joined.remove(&iri);
+            query.handover.close_past();
             (iri, Some("no longer matches, and leaves the query"))
         }
         MemberChange::Doubtful => return None,

@@ -2,15 +2,18 @@
 
 mod change;
 mod members;
+mod storing;
+mod turns;
 mod waiting;
 
 use crate::answers::{AnswerUpdate, StaticAnswers};
 use crate::directory::Directory;
-use crate::feed::FeedFailure;
-use crate::launch::{Phase, Registered, RegistrationTime, start_runs};
+use crate::folder::Folders;
+use crate::launch::{Launchpad, Phase, Registered, RegistrationTime, start_runs};
 use crate::options::{Event, Options, Status};
 use crate::requests::{Delivery, ReplyQueue, Requester, Waker};
-use crate::run::{EventSink, Run, RunEnd};
+use crate::run::{EventSink, Run};
+use crate::subscription::{Claim, Subscriptions};
 use eywa_engine::QueryId;
 use eywa_model::{Diagnostic, Plan, Selector, Sources};
 use eywa_syntax::StandingQuery;
@@ -18,6 +21,7 @@ use foldhash::HashSet;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+use storing::Resting;
 
 /// How long a query that is ready waits for those that were registered with it. Starting together,
 /// they share one read of each stream. It loses no row by waiting.
@@ -29,8 +33,11 @@ pub struct Session {
     /// The queries that are in no run yet.
     pending: BTreeSet<QueryId>,
     runs: Vec<Run>,
-    /// The run that got the last reply.
-    recent: usize,
+    works: Subscriptions,
+    /// By their keys.
+    resting: BTreeMap<u64, Resting>,
+    /// The queries that have been asked for their present results since the last turn.
+    asked: Vec<QueryId>,
     directory: Directory,
     answers: StaticAnswers,
     /// When to look whether running queries have new streams or graphs to read.
@@ -39,6 +46,13 @@ pub struct Session {
     wait_check: Option<Instant>,
     /// There is work to do before anything more comes in.
     busy: bool,
+    /// A query has left a run, so some work may be unused.
+    needs_sweep: bool,
+    next_checkpoint: Option<Instant>,
+    /// See [`RunContext::correcting`](crate::run::RunContext::correcting).
+    correcting: Arc<()>,
+    waker: Waker,
+    folders: Folders,
     registered: u64,
     turns: u64,
     queue: ReplyQueue,
@@ -54,40 +68,76 @@ macro_rules! requester {
 }
 use requester;
 
+/// Likewise for starting runs.
+macro_rules! launchpad {
+    ($session:expr) => {
+        &mut Launchpad {
+            has_neighbours: $session.queries.len() > 1,
+            answers: &$session.answers,
+            works: &mut $session.works,
+            folders: &mut $session.folders,
+        }
+    };
+}
+use launchpad;
+
 impl Session {
     pub fn new(sources: Arc<dyn Sources>) -> Self {
+        let queue = ReplyQueue::new();
         Self {
             queries: BTreeMap::new(),
             pending: BTreeSet::new(),
             runs: Vec::new(),
-            recent: 0,
+            works: Subscriptions::default(),
+            resting: BTreeMap::new(),
+            asked: Vec::new(),
             directory: Directory::default(),
             answers: StaticAnswers::default(),
             review: None,
             wait_check: None,
             busy: false,
+            needs_sweep: false,
+            next_checkpoint: None,
+            correcting: Arc::default(),
+            waker: queue.waker(),
+            folders: Folders::default(),
             registered: 0,
             turns: 0,
-            queue: ReplyQueue::new(),
+            queue,
             sources,
         }
     }
 
     /// Adds a query. It starts in a later turn, which also tells of any error.
-    pub fn register(&mut self, query: impl Into<StandingQuery>, options: Options) -> QueryId {
+    pub fn register(&mut self, query: impl Into<StandingQuery>, mut options: Options) -> QueryId {
         let id = QueryId(self.registered);
         self.registered += 1;
-        self.queries.insert(id, Registered::new(query.into(), options, self.turns));
+        options.key = options.key.filter(|_| self.folders.has_store());
+        let mut query = Registered::new(query.into(), options, self.turns);
+        if let Some(key) = query.options.key {
+            self.wake_up(key, &mut query.handover);
+        }
+        self.queries.insert(id, query);
         self.pending.insert(id);
         self.busy = true;
         id
     }
 
-    /// Stops a query, and frees what it alone used. It has no more events.
+    /// Stops a query, and frees what it alone used. It has no more events. Its checkpoints stay
+    /// until it is [forgotten](Self::forget).
     pub fn drop_query(&mut self, id: QueryId) {
-        self.queries.remove(&id);
+        if let Some((index, query)) = self.run_of(id).zip(self.queries.get_mut(&id)) {
+            query.leave(None, &self.runs[index]);
+            self.leave_run(index, id);
+        }
+        self.retire(id);
         self.sweep();
-        requester!(self).flush();
+    }
+
+    /// Asks for the results that a query has now. A later turn answers with [`Event::Present`].
+    pub fn ask_present(&mut self, id: QueryId) {
+        self.asked.push(id);
+        self.busy = true;
     }
 
     /// Whether no query is left.
@@ -96,30 +146,29 @@ impl Session {
     }
 
     pub fn waker(&self) -> Waker {
-        self.queue.waker()
+        self.waker.clone()
     }
 
     pub fn status(&self, id: QueryId) -> Option<Status> {
         let query = self.queries.get(&id)?;
-        let pending = || Status { waiting_for: self.unoffered(query), ..Status::default() };
-        Some(self.run_of(id).map_or_else(pending, |run| self.runs[run].status(id)))
+        let pending = || Status {
+            waiting_for: self.unoffered(query),
+            time: query.handover.reported,
+            corrected_until: query.handover.corrected_until,
+            ..Status::default()
+        };
+        let status =
+            self.run_of(id).map_or_else(pending, |run| self.runs[run].status(id, &self.works));
+        Some(Status { cpu: status.cpu + query.handover.cpu, ..status })
     }
 
     fn run_of(&self, id: QueryId) -> Option<usize> {
-        self.runs.iter().position(|run| run.circuit.queries().any(|own| own == id))
+        self.runs.iter().position(|run| run.queries.contains(&id))
     }
 
     /// Waits up to `timeout` for something to do, does a bounded amount of it, and returns.
-    pub fn turn(&mut self, timeout: Duration, on_event: &mut dyn FnMut(QueryId, Event<'_>)) {
-        let mut ended = Vec::new();
-        let emit = &mut |id, event: Event<'_>| {
-            if matches!(event, Event::Finished | Event::Failed(_)) {
-                ended.push(id);
-            }
-            on_event(id, event);
-        };
-        let alarm = self.next_alarm(timeout);
-        for delivery in requester!(self).take(alarm) {
+    pub fn turn(&mut self, timeout: Duration, emit: &mut dyn FnMut(QueryId, Event<'_>)) {
+        for delivery in self.queue.take(self.next_alarm(timeout)) {
             self.deliver(delivery, emit);
         }
         (self.busy, self.turns) = (false, self.turns + 1);
@@ -127,18 +176,29 @@ impl Session {
             self.review_offers(emit);
         }
         self.launch(emit);
+        for id in std::mem::take(&mut self.asked) {
+            match self.run_of(id) {
+                Some(index) => self.runs[index].ask_present(id),
+                None if self.queries.contains_key(&id) => emit(id, Event::Present(None)),
+                None => {}
+            }
+        }
         self.advance(emit);
         self.report_long_waits(emit);
-        if !ended.is_empty() {
-            ended.iter().for_each(|id| _ = self.queries.remove(id));
+        if self.needs_sweep {
             self.sweep();
         }
-        requester!(self).flush();
+        let feeds = self.runs.iter().flat_map(|run| &run.feeds);
+        let demands = feeds.map(|feed| (feed.intake.subscription, feed.demand()));
+        self.works.settle(demands, !self.pending.is_empty(), requester!(self));
+        if !self.folders.has_store() {
+            self.checkpoint();
+        }
     }
 
     fn next_alarm(&self, timeout: Duration) -> Option<Instant> {
         let now = eywa_clock::instant();
-        if self.busy || self.runs.iter().any(|run| run.has_work) {
+        if self.busy || self.runs.iter().any(|run| run.is_due(&self.works, now)) {
             return Some(now);
         }
         let pending = self.pending.iter().filter_map(|id| self.queries.get(id)).filter_map(
@@ -148,7 +208,7 @@ impl Session {
                 _ => None,
             },
         );
-        let runs = self.runs.iter().filter_map(|run| run.alarm);
+        let runs = self.runs.iter().filter_map(Run::alarm);
         pending
             .chain(runs)
             .chain(self.review)
@@ -158,15 +218,7 @@ impl Session {
     }
 
     fn deliver(&mut self, delivery: Delivery, emit: &mut EventSink<'_>) {
-        // A trunk's replies come in the order of the runs, so the search starts where it last ended.
-        let mut indexes = (self.recent..self.runs.len()).chain(0..self.recent.min(self.runs.len()));
-        if let Some(index) = indexes.find(|index| self.runs[*index].takes(delivery.key)) {
-            self.recent = index;
-            if self.runs[index].deliver(delivery, emit) {
-                self.schedule_review();
-            }
-            return;
-        }
+        let Some(delivery) = self.works.deliver(delivery) else { return };
         if self.answers.takes(delivery.key) {
             return match self.answers.deliver(delivery) {
                 AnswerUpdate::None => {}
@@ -200,26 +252,41 @@ impl Session {
     }
 
     fn fail(&mut self, id: QueryId, why: Diagnostic, emit: &mut EventSink<'_>) {
-        self.take_out(id);
-        self.pending.remove(&id);
-        if self.queries.remove(&id).is_some() {
+        self.take_out(id, emit);
+        if self.retire(id) {
             emit(id, Event::Failed(why));
         }
     }
 
+    /// Unregisters a query that is in no run. Returns whether it was registered.
+    fn retire(&mut self, id: QueryId) -> bool {
+        self.pending.remove(&id);
+        self.needs_sweep = true;
+        self.queries.remove(&id).map(|query| self.put_to_rest(query)).is_some()
+    }
+
     /// Takes a query out of its run, and notes how far that has come.
-    fn take_out(&mut self, id: QueryId) {
+    fn take_out(&mut self, id: QueryId, emit: &mut EventSink<'_>) {
         let (Some(index), Some(query)) = (self.run_of(id), self.queries.get_mut(&id)) else {
             return;
         };
         let run = &mut self.runs[index];
-        query.leave(id, run);
-        if run.circuit.queries().count() == 1 {
+        // If the run's thread has died, the query goes on from where it entered the run.
+        run.recall(true, emit).ok();
+        if run.take_question(id) {
+            self.asked.push(id);
+        }
+        query.leave(run.parting(id), run);
+        self.leave_run(index, id);
+    }
+
+    fn leave_run(&mut self, index: usize, id: QueryId) {
+        if self.runs[index].queries.len() == 1 {
             self.runs.remove(index);
         } else {
-            run.circuit.remove(|own| own == id);
-            run.tidy();
+            self.runs[index].remove(|own| own == id);
         }
+        self.needs_sweep = true;
     }
 
     /// Moves the pending queries on, and starts those that are ready.
@@ -263,47 +330,25 @@ impl Session {
                 ));
             }
         }
-        self.runs.extend(start_runs(starting, &self.answers, requester!(self)));
+        self.runs.extend(start_runs(starting, launchpad!(self)));
         self.schedule_review();
-        self.sweep();
-    }
-
-    fn advance(&mut self, emit: &mut EventSink<'_>) {
-        let mut index = 0;
-        while let Some(run) = self.runs.get_mut(index) {
-            let now = eywa_clock::instant();
-            let is_due = run.has_work || run.alarm.is_some_and(|alarm| alarm <= now);
-            let Some(ending) = is_due.then(|| run.advance(now, emit)).flatten() else {
-                index += 1;
-                continue;
-            };
-            let run = self.runs.remove(index);
-            for id in run.circuit.queries() {
-                match &ending {
-                    RunEnd::Rewound(rewind) => self.rewind(id, &run, rewind, emit),
-                    RunEnd::Finished => emit(id, Event::Finished),
-                    RunEnd::Failed(FeedFailure { why, is_refusal: true }) => {
-                        self.retry_with_less(id, &run, why, emit)
-                    }
-                    RunEnd::Failed(FeedFailure { why, .. }) => emit(id, Event::Failed(why.clone())),
-                }
-            }
-        }
+        self.needs_sweep = true;
     }
 
     /// Frees all that no query uses.
     fn sweep(&mut self) {
-        self.pending.retain(|id| self.queries.contains_key(id));
-        let is_gone = |id| !self.queries.contains_key(&id);
-        self.runs.retain(|run| !run.circuit.queries().all(is_gone));
-        for run in &mut self.runs {
-            if run.circuit.queries().any(is_gone) {
-                run.circuit.remove(is_gone);
-            }
-            if run.size != run.circuit.queries().count() {
-                run.tidy();
-            }
+        self.needs_sweep = false;
+        let mut read = BTreeMap::<_, Vec<_>>::new();
+        for feed in self.runs.iter().flat_map(|run| &run.feeds) {
+            read.entry(feed.intake.subscription).or_default().extend(feed.outputs());
         }
+        read.values_mut().for_each(|outputs| outputs.sort_unstable());
+        // A query whose bookmark was lost may still find its journal by what that holds.
+        let (claims, is_starting) = (self.claims(), !self.pending.is_empty());
+        self.works.sweep(&read, |id, work| {
+            let unclaimed = (is_starting && work.is_unclaimed()).then_some(Claim::Resting);
+            claims.get(&id).copied().or(unclaimed)
+        });
         let answers: HashSet<_> = self.queries.values().flat_map(|query| &query.answers).collect();
         self.answers.retain(|leaf| answers.contains(leaf));
         let needs: HashSet<_> =

@@ -4,7 +4,7 @@ use super::Session;
 use crate::launch::{Phase, Registered};
 use crate::options::Event;
 use crate::run::EventSink;
-use eywa_model::{Iri, Marks, Report, Selector, Time};
+use eywa_model::{Iri, Marks, Report, Selector};
 use foldhash::HashMap;
 use std::time::Duration;
 
@@ -34,11 +34,11 @@ impl Session {
         }
         let mut waits = HashMap::default();
         for run in self.runs.iter().filter(|run| run.awaited().next().is_some()) {
-            let wait = (run.awaited().cloned().collect::<Vec<_>>(), run.circuit.frontier());
-            waits.extend(run.circuit.queries().map(|id| (id, wait.clone())));
+            let wait = (run.awaited().cloned().collect::<Vec<_>>(), run.reported());
+            waits.extend(run.queries.iter().map(|id| (*id, wait.clone())));
         }
         for (id, query) in self.pending.iter().filter_map(|id| Some((*id, self.queries.get(id)?))) {
-            waits.insert(id, (self.unoffered(query), Time::START));
+            waits.insert(id, (self.unoffered(query), None));
         }
         let now = eywa_clock::instant();
         self.wait_check = (!waits.is_empty() || !is_calm()).then(|| now + CHECK_INTERVAL);
@@ -52,8 +52,7 @@ impl Session {
             let (since, is_told) = query.waiting.get_or_insert((now, false));
             if now - *since >= PATIENCE && !std::mem::replace(is_told, true) {
                 // No later report has an earlier time. Of history that has not begun, nothing is known.
-                let reached =
-                    query.handover.reported.max(Some(frontier)).filter(|time| *time > Time::START);
+                let reached = query.handover.reported.max(frontier);
                 let time = reached.or(query.handover.since).unwrap_or_default();
                 let marks = Marks { waiting, ..Marks::default() };
                 emit(*id, Event::Report(&Report::of_marks(time, marks)));

@@ -24,6 +24,7 @@ pub struct Log {
     pub first_report: Option<Time>,
     pub members: Vec<eywa_model::Iri>,
     pub reports: Vec<Report>,
+    pub present: Option<Option<Report>>,
     /// Warnings and notices.
     pub remarks: Vec<String>,
     pub end: Option<Result<(), String>>,
@@ -68,6 +69,7 @@ impl Rig {
                     Event::Warning(warning) => log.remarks.push(warning.to_string()),
                     Event::Notice(notice) => log.remarks.push(notice),
                     Event::Rewound { .. } => {}
+                    Event::Present(report) => log.present = Some(report.cloned()),
                     Event::Report(report) => log.reports.push(report.clone()),
                     Event::Finished => log.end = Some(Ok(())),
                     Event::Failed(why) => log.end = Some(Err(why.to_string())),

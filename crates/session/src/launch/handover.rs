@@ -1,0 +1,154 @@
+//! What one run of a query leaves to the next, in this process or by way of a checkpoint.
+
+use super::Registered;
+use crate::answers::StaticAnswers;
+use crate::checkpoint::Bookmark;
+use crate::corrections::GraphChange;
+use crate::options::Options;
+use crate::run::{ClockRewind, Run, SharedCheckpoints, fingerprint};
+use crate::subscription::SubscriptionId;
+use eywa_engine::Parting;
+use eywa_model::{Changes, Duration, Iri, Plan, Time};
+use foldhash::HashMap;
+use std::time::Instant;
+
+#[derive(Default)]
+pub(crate) struct Handover {
+    /// When it counts as registered, once it has started.
+    pub registered: Option<Instant>,
+    /// For each stream: its source's clock at registration, and when the stream joined the query.
+    pub streams: HashMap<Iri, (Time, Time)>,
+    /// When streams joined it in an earlier process.
+    pub joined: HashMap<Iri, Time>,
+    /// When it was registered, by the clocks of the streams that it then had.
+    pub since: Option<Time>,
+    pub away: Vec<Iri>,
+    pub missing: Vec<Iri>,
+    /// The instants before this have been reported, and so many `turns` of it.
+    pub reported: Option<Time>,
+    pub turns: u32,
+    /// See [`Parting::results`].
+    pub results: Option<Changes>,
+    pub earliest_row: Option<Time>,
+    /// See [`Status::corrected_until`](crate::Status::corrected_until).
+    pub corrected_until: Option<Time>,
+    /// Earlier instants had another plan or other graphs, and so cannot be corrected.
+    pub exact_from: Option<Time>,
+    pub graph_changes: Vec<GraphChange>,
+    pub checkpoints: Option<SharedCheckpoints>,
+    /// Those that its last run read. Their journals are kept for it.
+    pub subscriptions: Vec<SubscriptionId>,
+    /// The rows before this took it past its memory limit, and are left out.
+    pub lost_before: Option<Time>,
+    /// How often in a row that has happened, with no instant reported in between.
+    pub overflows: u32,
+    /// Its windows held rows, from this time on, whose element has been replaced.
+    pub replaced: Option<Time>,
+    /// For each stream, the last time at which it started anew and the query followed.
+    pub rewound: HashMap<Iri, Time>,
+    /// A source refused work that the query shared, so it now runs alone, to see if it was the cause.
+    pub alone: bool,
+    /// Its next run takes new subscriptions of its own.
+    pub is_apart: bool,
+    pub is_heavy: bool,
+    /// A source refused to hold the query's OMQ windows, so the client holds them.
+    pub without_stages: bool,
+    /// The processor time that its earlier runs took.
+    pub cpu: std::time::Duration,
+    /// What an earlier process has noted, until it is known whether the query is still the same.
+    bookmark: Option<Box<Bookmark>>,
+}
+
+impl Handover {
+    pub fn new(options: &mut Options) -> Self {
+        Self {
+            reported: options.resume_from,
+            corrected_until: options.corrected_until,
+            // Unless a bookmark shows otherwise, an earlier run may have been of another query.
+            exact_from: options.resume_from,
+            results: options.results.take().map(Changes::from),
+            ..Self::default()
+        }
+    }
+
+    /// Goes on from a checkpoint. It was written after the reports before it had been stored, and may
+    /// be further on than the last of those.
+    pub fn take_up(&mut self, checkpoints: SharedCheckpoints, bookmark: Option<Bookmark>) {
+        self.checkpoints = Some(checkpoints);
+        let Some(mark) = bookmark else { return };
+        self.corrected_until = self.corrected_until.or(self.reported).max(mark.corrected_until);
+        self.reported = self.reported.max(mark.reported);
+        (self.exact_from, self.earliest_row) = (self.reported, mark.earliest_row);
+        self.subscriptions.clone_from(&mark.subscriptions);
+        self.joined = mark.joined.iter().map(|(iri, time)| (iri.as_str().into(), *time)).collect();
+        self.bookmark = Some(mark.into());
+    }
+
+    /// Lets instants from before a restart be corrected, if the `plan` and its graphs are as they were.
+    pub fn check_past(&mut self, plan: &(u64, Vec<Plan>), answers: &StaticAnswers) {
+        let mark =
+            self.bookmark.take().filter(|mark| mark.fingerprint == fingerprint(plan, answers));
+        let Some(mark) = mark.filter(|mark| mark.exact_from.is_some()) else { return };
+        self.exact_from = mark.exact_from;
+        let change = |(place, time, changes): (usize, _, _)| {
+            Some(GraphChange { leaf: plan.1.get(place)?.clone(), time, changes })
+        };
+        self.graph_changes = mark.graph_changes.into_iter().filter_map(change).collect();
+    }
+
+    /// Notes that the instants so far cannot be evaluated again, as the query's inputs have changed.
+    pub fn close_past(&mut self) {
+        (self.exact_from, self.bookmark) = (self.exact_from.max(self.reported), None);
+        self.graph_changes.clear();
+    }
+}
+
+impl Registered {
+    /// Notes where its run is, so that another can take over from there.
+    pub fn leave(&mut self, parting: Option<Parting>, run: &Run) {
+        let handover = &mut self.handover;
+        if let Some(Parting { at, turns, results }) = parting {
+            (handover.reported, handover.turns) = (Some(at).filter(|at| *at > Time::START), turns);
+            handover.results = results;
+        }
+        handover.earliest_row = handover.earliest_row.or(run.earliest_row());
+        handover.corrected_until = run.corrected_until();
+        handover.exact_from = run.corrector.as_ref().map(|corrector| corrector.exact_from);
+        handover.graph_changes.clone_from(&run.graph_changes);
+        if run.has_new_graph_changes() {
+            handover.close_past();
+        }
+        handover.checkpoints.clone_from(&run.saver.checkpoints);
+        handover.subscriptions = run.feeds.iter().map(|feed| feed.intake.subscription).collect();
+        handover.away = run.away().cloned().collect();
+        handover.missing = run.missing().cloned().collect();
+        handover.cpu += run.cpu;
+    }
+
+    /// Takes its time back to the present. Gives the time from which it reports, and since when it
+    /// now counts as registered.
+    pub fn rewind(&mut self, rewind: &ClockRewind) -> (Time, Time) {
+        let handover = &mut self.handover;
+        let (at, since) = match rewind {
+            ClockRewind::Stream(stream, at) => {
+                handover.rewound.insert(stream.clone(), *at);
+                (*at, *at - Duration(1))
+            }
+            ClockRewind::Registration(now) => (*now, *now),
+        };
+        (handover.reported, handover.turns) = (handover.reported.map(|old| old.min(at)), 0);
+        handover.since = handover.since.map(|old| old.min(since));
+        self.options.since = self.options.since.map(|old| old.min(since));
+        for (registered, joined) in handover.streams.values_mut() {
+            (*registered, *joined) = (since.min(*registered), at.min(*joined));
+        }
+        // Nothing that was noted under the wrong clock holds any more.
+        (handover.corrected_until, handover.exact_from) = (None, handover.reported);
+        (handover.lost_before, handover.earliest_row, handover.is_apart) = (None, None, true);
+        handover.graph_changes.clear();
+        if let Some(checkpoints) = &handover.checkpoints {
+            checkpoints.lock().delete();
+        }
+        (handover.reported.unwrap_or(at), since)
+    }
+}

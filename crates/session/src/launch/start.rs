@@ -1,0 +1,298 @@
+//! Builds runs: a circuit for the queries that read the same rows, its snapshot, and its feeds.
+
+use super::RunInput;
+use super::enter::{ReadyQuery, RunPast};
+use crate::answers::StaticAnswers;
+use crate::checkpoint::{Checkpoints, Snapshot};
+use crate::corrections::Corrector;
+use crate::folder::Folders;
+use crate::run::{Feed, Inlet, Intake, ReplayStart, Run, Saver, SharedCheckpoints, SharingClass};
+use crate::run::{fits, leaf_namer, restore};
+use crate::subscription::{BUDGET, SubscriptionId, Subscriptions, Wanted, identity_of, weight};
+use eywa_engine::Circuit;
+use eywa_model::{Duration, Gap, Iri, Op, Output, Pace, Plan, Time};
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use std::sync::Arc;
+
+/// What new runs are built on.
+pub(crate) struct Launchpad<'a> {
+    pub answers: &'a StaticAnswers,
+    pub works: &'a mut Subscriptions,
+    pub folders: &'a mut Folders,
+    /// The session has several queries. One that is slow then has to go on from a journal.
+    pub has_neighbours: bool,
+}
+
+/// A run that has its circuit, and no feeds yet.
+struct Unfed<'a> {
+    circuit: &'a Circuit,
+    class: &'a SharingClass,
+    past: RunPast,
+    /// The subscriptions that its queries last read.
+    preferred: &'a [SubscriptionId],
+    snapshot: Option<&'a Snapshot>,
+    /// Rows that were due before this do not matter, unless the snapshot turns out to lack them.
+    from: Time,
+}
+
+/// Starts runs for the queries, one for all that read the same rows.
+pub(crate) fn start_runs(starting: Vec<ReadyQuery>, pad: &mut Launchpad<'_>) -> Vec<Run> {
+    let (mut groups, mut indexes) = (Vec::<Vec<ReadyQuery>>::new(), HashMap::default());
+    for query in starting {
+        let starts = query.inputs.iter().map(|input| (input.opening, input.joined, input.rewound));
+        let checkpoints = query.checkpoints.as_ref().map(Arc::as_ptr);
+        let key = (query.class.clone(), starts.collect::<Vec<_>>(), query.past, checkpoints);
+        let index = *indexes.entry(key).or_insert(groups.len());
+        groups.resize_with(groups.len().max(index + 1), Vec::new);
+        groups[index].push(query);
+    }
+    groups.into_iter().map(|group| start_run(group, pad)).collect()
+}
+
+fn start_run(mut group: Vec<ReadyQuery>, pad: &mut Launchpad<'_>) -> Run {
+    let span = group.iter().map(|query| query.program.span()).max().unwrap_or_default();
+    let memory_limit = group.iter().map(|query| query.terms.memory_limit).max().unwrap_or(0);
+    let begins_exactly = group.iter().flat_map(|own| &own.inputs).any(|input| input.begins_exactly);
+    let earlier = group.iter_mut().filter_map(|own| Some((own.id, own.results.take()?))).collect();
+    let first = &mut group[0];
+    let (class, past, checkpoints) = (first.class.clone(), first.past, first.checkpoints.take());
+    let (mut inputs, preferred, graph_changes, plan) = (
+        std::mem::take(&mut first.inputs),
+        std::mem::take(&mut first.subscriptions),
+        std::mem::take(&mut first.graph_changes),
+        std::mem::take(&mut first.plan),
+    );
+    let mut circuit = Circuit::new(group.into_iter().map(|own| (own.id, own.program, own.terms)));
+    circuit.follow_on(earlier);
+    for leaf in circuit.leaves().cloned().collect::<Vec<_>>() {
+        if let Some(contents) = pad.answers.contents(&leaf) {
+            circuit.push_answer(&leaf, contents, Time::START);
+        }
+    }
+    let has_saved = circuit.leaves().any(|leaf| circuit.saves(leaf));
+    inputs.iter_mut().for_each(|input| input.begins_exactly = begins_exactly || has_saved);
+
+    // The replay has to fill the windows, and to find the late rows that are still owed a correction.
+    let replay_time = past.corrected_until.min(past.replaced.unwrap_or(Time::END)) - span;
+    let name = leaf_namer(inputs.iter().map(|input| &input.offer.description));
+    let remembers = !circuit.save(&name).is_empty();
+    let snapshot = checkpoints
+        .as_ref()
+        .filter(|_| remembers)
+        .and_then(|own| own.lock().view().snapshot(replay_time));
+    let snapshot = snapshot.filter(|snapshot| fits(snapshot, &circuit, &name));
+    let from = match &snapshot {
+        Some(snapshot) => snapshot.reaches_back(span),
+        None if remembers || !past.is_under_way => Time::START,
+        None => replay_time - Duration(1),
+    };
+    let unfed = Unfed {
+        circuit: &circuit,
+        class: &class,
+        past,
+        preferred: &preferred,
+        snapshot: snapshot.as_ref(),
+        from,
+    };
+    let intakes = unfed.subscribe(&inputs, pad);
+    let restored = snapshot.as_ref().map(|snapshot| snapshot.time);
+    let starts = match snapshot {
+        Some(snapshot) => {
+            restore(&mut circuit, snapshot, &Vec::from_iter(intakes.iter().map(|own| &own.0)), span)
+        }
+        None => vec![ReplayStart { from, cut: None }; intakes.len()],
+    };
+    let feed = |((intake, input), start): ((Intake, _), _)| {
+        let work = pad.works.get(intake.subscription)?;
+        Some(Feed::new(intake, input, start, work))
+    };
+    let feeds: Vec<_> = intakes.into_iter().zip(starts).filter_map(feed).collect();
+    tell_past(&mut circuit, &inputs, past, span);
+
+    let is_journaled = |feed: &Feed| {
+        pad.works.get(feed.intake.subscription).is_some_and(|work| work.journal().is_some())
+    };
+    let needs_checkpoints = past.key.is_some() || (remembers && feeds.iter().any(is_journaled));
+    let (checkpoints, is_continued) =
+        own_checkpoints(checkpoints, needs_checkpoints, past, pad.folders);
+    if let Some(own) =
+        checkpoints.as_ref().filter(|_| restored.is_none() || past.replaced.is_some())
+    {
+        // Later snapshots are of another plan, or hold void rows. One that stays is just never used.
+        own.lock().forget_after(restored.unwrap_or(Time::START)).ok();
+    }
+    let mut saver = Saver::new(checkpoints, past.key.is_some(), remembers);
+    (saver.settled, saver.memory_limit, saver.plan) = (past.corrected_until, memory_limit, plan);
+    saver.is_due |= restored.is_some() && !is_continued;
+    let mut run = Run::new(class, circuit, feeds, (past.reported, span), saver);
+    let is_whole_from =
+        Some(past.lost_before).filter(|lost| *lost > Time::START).map(|lost| lost + span);
+    let exact_from = past.exact_from.max(is_whole_from.unwrap_or(Time::START));
+    let corrector =
+        |revision| Corrector::new(revision, exact_from, past.corrected_until, past.reported);
+    (run.corrector, run.graph_changes) = (run.class.revision.map(corrector), graph_changes);
+    run
+}
+
+/// Tells a new circuit what its replay would not show.
+fn tell_past(circuit: &mut Circuit, inputs: &[RunInput], past: RunPast, span: Duration) {
+    if let Some((row, input)) = past.earliest_row.zip(inputs.first()) {
+        circuit.see_span(&input.offer.description.iri, (row, row));
+    }
+    if past.lost_before > Time::START && past.lost_before + span >= past.reported {
+        let gap = Gap { from: Time::START, to: past.lost_before, is_stamped: false, is_lost: true };
+        inputs.iter().for_each(|input| circuit.see_gap(&input.offer.description.iri, gap));
+        circuit.queries().collect::<Vec<_>>().into_iter().for_each(|id| circuit.mark_dropped(id));
+    }
+}
+
+/// The checkpoints that a new run writes, and whether they are those of the run before. Two runs
+/// cannot write the same, so queries that have parted from others begin anew.
+fn own_checkpoints(
+    earlier: Option<SharedCheckpoints>,
+    are_needed: bool,
+    past: RunPast,
+    folders: &mut Folders,
+) -> (Option<SharedCheckpoints>, bool) {
+    match earlier {
+        Some(own) if past.key.is_some() || Arc::strong_count(&own) == 1 => (Some(own), true),
+        _ if !are_needed => (None, false),
+        // Without a temporary folder it has no journal either, which shows in its status.
+        _ => {
+            let opened =
+                folders.checkpoints(None).and_then(|folder| Checkpoints::open(folder, true));
+            (opened.ok().map(|own| Arc::new(Mutex::new(own))), false)
+        }
+    }
+}
+
+impl Unfed<'_> {
+    /// One subscription for each stream, unless that would pass a source's limits.
+    fn subscribe<'i>(
+        &self,
+        inputs: &'i [RunInput],
+        pad: &mut Launchpad<'_>,
+    ) -> Vec<(Intake, &'i RunInput)> {
+        let mut by_stream = HashMap::<&Iri, Vec<(&Output, &Plan)>>::default();
+        for leaf in self.circuit.leaves() {
+            if let Op::Window { stream, output, .. } = leaf.op() {
+                by_stream.entry(stream).or_default().push((output, leaf));
+            }
+        }
+        let mut intakes = Vec::new();
+        for input in inputs {
+            let windows = by_stream.remove(&input.offer.description.iri).unwrap_or_default();
+            intakes.extend(
+                within_budget(windows).into_iter().map(|own| (self.intake(input, own, pad), input)),
+            );
+        }
+        intakes
+    }
+
+    fn intake(
+        &self,
+        input: &RunInput,
+        mut windows: Vec<(&Output, &Plan)>,
+        pad: &mut Launchpad<'_>,
+    ) -> Intake {
+        let (description, past) = (&input.offer.description, self.past);
+        let is_live = matches!(input.pace(), Pace::Clocked | Pace::Data);
+        let identity = past.key.filter(|_| is_live).map(|_| {
+            let name = |output| identity_of(&description.iri, description.tables.first(), output);
+            // Outputs are numbered in this order, which has to be the same after a restart.
+            windows.sort_by_cached_key(|(output, _)| name(output));
+            let mut names: Vec<_> = windows.iter().map(|(output, _)| name(output)).collect();
+            names.dedup();
+            eywa_model::origin(&[&description.iri, &format!("{names:?}")])
+        });
+        let outputs: Vec<_> = windows.iter().map(|(output, _)| *output).collect();
+        let is_saved: Vec<_> = windows.iter().map(|(_, leaf)| self.circuit.saves(leaf)).collect();
+        let is_summed = |output: &&Output| output.panes.is_some() || output.then.is_some();
+        let floor = input.opening.history.unwrap_or(Time::START).max(past.lost_before);
+        let mut wanted = Wanted {
+            description,
+            now: input.offer.clock_at(eywa_clock::instant()),
+            opening: input.opening,
+            from: self.from.max(floor),
+            outputs: &outputs,
+            identity,
+            needs_journal: self.class.revision.is_some()
+                || input.can_be_late()
+                || (is_live && (identity.is_some() || pad.has_neighbours)),
+            joins_later: matches!(input.pace(), Pace::Clocked | Pace::Played)
+                && !(input.begins_exactly && outputs.iter().any(is_summed)),
+            sharing: past.sharing,
+        };
+        let restored = self.restored(&wanted, &windows, &is_saved, pad.works);
+        if restored.is_none() && is_saved.contains(&true) {
+            wanted.from = floor;
+        }
+        let subscription = restored.unwrap_or_else(|| pad.works.choose(&wanted, self.preferred));
+        let numbers = pad.works.join(subscription, &wanted, pad.folders);
+        let inlet = |((output, (_, leaf)), is_saved): ((_, &(_, &Plan)), _)| Inlet {
+            output,
+            leaf: (*leaf).clone(),
+            is_saved,
+        };
+        let mut inlets: Vec<_> =
+            numbers.into_iter().zip(&windows).zip(is_saved).map(inlet).collect();
+        inlets.sort_by_key(|inlet| inlet.output);
+        let is_later =
+            pad.works.get(subscription).is_some_and(|work| work.opening != input.opening);
+        let since = if is_later { input.opening.since } else { Time::START };
+        // A row that cannot be late has the time of its arrival, so its time tells whose it is.
+        let by_time = input.begins_exactly && !input.can_be_late();
+        Intake {
+            subscription,
+            description: description.clone(),
+            inlets,
+            since,
+            from: if by_time { floor.max(since) } else { floor },
+            joined: input.joined,
+            keeps_void_rows: self.class.keeps_void_rows,
+        }
+    }
+
+    /// The subscription with which the snapshot of these windows can go on.
+    fn restored(
+        &self,
+        wanted: &Wanted<'_>,
+        windows: &[(&Output, &Plan)],
+        is_saved: &[bool],
+        works: &Subscriptions,
+    ) -> Option<SubscriptionId> {
+        let (snapshot, name) = (self.snapshot?, leaf_namer([wanted.description].into_iter()));
+        let mut saved = windows.iter().zip(is_saved).filter(|(_, is_saved)| **is_saved);
+        (is_saved.contains(&true) && saved.all(|((_, leaf), _)| snapshot.has(name(leaf))))
+            .then_some(())?;
+        let serves = |(id, cut): &&(SubscriptionId, u64)| {
+            works.serves(*id, wanted, Some(*cut))
+                && (!is_saved.contains(&false) || works.serves(*id, wanted, None))
+        };
+        snapshot.cuts.iter().find(serves).map(|(id, _)| *id)
+    }
+}
+
+/// Parts the windows of one stream so that no work function is too large. There is always one part.
+fn within_budget<'a>(mut windows: Vec<(&'a Output, &'a Plan)>) -> Vec<Vec<(&'a Output, &'a Plan)>> {
+    // Outputs share their panes only within a work function, so those that can stand together.
+    let mut ranks = HashMap::default();
+    windows.sort_by_cached_key(|(output, _)| {
+        let next = ranks.len();
+        *ranks.entry(output.scan()).or_insert(next)
+    });
+    let (mut parts, mut places, mut spent) = (vec![Vec::new()], HashMap::default(), 0);
+    for (output, leaf) in windows {
+        let part = *places.entry(output).or_insert_with(|| {
+            if spent > 0 && spent + weight(output) > BUDGET {
+                parts.push(Vec::new());
+                spent = 0;
+            }
+            spent += weight(output);
+            parts.len() - 1
+        });
+        parts[part].push((output, leaf));
+    }
+    parts
+}

@@ -1,0 +1,379 @@
+//! A run's place in one subscription, and what the run has heard of that stream.
+
+use super::intake::{Intake, ReplayStart};
+use crate::corrections::Missed;
+use crate::launch::RunInput;
+use crate::subscription::{Demand, JUMP, Numbered, Outage, SharedWork, WorkFailure};
+use eywa_engine::Circuit;
+use eywa_model::{Batch, Diagnostic, Duration, Iri, Op, Pace, Plan, Step, Time, Window};
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Instant;
+
+/// In a replay, small batches are read beyond the credit window until they add up to this.
+const REPLAY_BYTES: usize = 64 << 10;
+
+/// How a wrong clock that has come back concerns a run.
+pub(crate) enum ClockRewind {
+    /// This stream's time has started anew at this time.
+    Stream(Iri, Time),
+    /// Its queries were registered under the wrong clock, and the time is now this.
+    Registration(Time),
+}
+
+/// Why a run cannot read on, and has to be handed over.
+pub(crate) enum Halt {
+    /// It needs a subscription of its own.
+    Apart,
+    /// Its windows hold rows, from this time on, whose element has been replaced.
+    Replaced(Time),
+    Rewound(ClockRewind),
+}
+
+pub(crate) struct Feed {
+    pub intake: Intake,
+    pub pace: Pace,
+    /// Of a stream's feeds in one run, only this one counts late rows.
+    pub leads: bool,
+    /// Since when its source cannot be reached.
+    pub unreachable: Option<Instant>,
+    /// The run goes on without it.
+    pub missing: bool,
+    pub patience: Option<Duration>,
+    pub is_member: bool,
+    /// Since when a member's source has been back. It may have other labels now, so its new batches
+    /// wait until it is known whether the stream is still offered for them.
+    pub returned: Option<Instant>,
+    pub failure: Option<WorkFailure>,
+    /// Why it cannot be reached, or what is wrong with its rows.
+    pub problem: Option<Diagnostic>,
+    /// See [`Batch::has_ended`].
+    pub has_ended: bool,
+    pub progress: Time,
+    /// The first batch that it has not read.
+    pub next: u64,
+    /// Batches that came while the run had gone on without them, and the time at which they entered.
+    pub overdue: Vec<(Range<u64>, Time)>,
+    /// What it has read: rows, late rows, and bytes.
+    pub rows: u64,
+    pub late: u64,
+    pub bytes: u64,
+    start: ReplayStart,
+    /// The batches before this were there when the run began.
+    replayed: u64,
+    /// It has joined a running subscription, and must not see a row from before `intake.since`.
+    is_exact: bool,
+    registered: Time,
+    reported: Time,
+    rewound: Option<Time>,
+    /// What it has taken note of, in its subscription's link.
+    replies: u64,
+    outage: Option<Outage>,
+    jump: Option<(Time, Time)>,
+    /// The first batch that waits until the member is admitted again.
+    hold: Option<u64>,
+    loaded: Option<Arc<[Numbered]>>,
+    /// The progress and the size of each batch that the circuit has not got through.
+    unread: VecDeque<(Time, usize)>,
+    /// The steps at which the source has panes to close.
+    pane_steps: Vec<Step>,
+    wake: Option<Time>,
+    window: u64,
+}
+
+/// What a feed's batches go to.
+pub(crate) struct Consumer<'a> {
+    pub circuit: &'a mut Circuit,
+    pub missed: Option<&'a mut Missed>,
+    /// How far before an instant the rows in the time windows can lie.
+    pub span: Duration,
+}
+
+impl Feed {
+    pub fn new(intake: Intake, input: &RunInput, start: ReplayStart, work: &SharedWork) -> Self {
+        let is_away = input.missing || input.is_away;
+        let by_time = work.seek(start.from.max(intake.from), intake.since);
+        let has_others = intake.has_unsaved();
+        Self {
+            pace: intake.description.pace().unwrap_or(Pace::Recorded),
+            leads: false,
+            unreachable: is_away.then(eywa_clock::instant),
+            missing: input.missing,
+            patience: input.patience,
+            is_member: input.is_member,
+            returned: None,
+            failure: None,
+            problem: None,
+            has_ended: false,
+            progress: Time::START,
+            next: start.cut.map_or(by_time, |cut| if has_others { cut.min(by_time) } else { cut }),
+            overdue: Vec::new(),
+            rows: 0,
+            late: 0,
+            bytes: 0,
+            start,
+            replayed: work.end(),
+            is_exact: input.begins_exactly && intake.from < intake.since,
+            registered: input.opening.since,
+            reported: input.reported,
+            rewound: input.rewound,
+            replies: u64::MAX,
+            outage: work.link.outage.filter(|_| !work.link.is_down()),
+            jump: work.link.jump,
+            hold: (is_away && input.is_member).then(|| work.end()),
+            loaded: None,
+            unread: VecDeque::new(),
+            pane_steps: pane_steps(&intake),
+            wake: None,
+            window: work.credit_window(),
+            intake,
+        }
+    }
+
+    pub fn stream(&self) -> &Iri {
+        &self.intake.description.iri
+    }
+
+    /// Its source's clock, for a stream that follows it.
+    pub fn clock(&self, work: &SharedWork, now: Instant) -> Option<Time> {
+        matches!(self.pace, Pace::Played | Pace::Clocked).then(|| work.link.clock(now))
+    }
+
+    /// Whether there is something to take note of, or to read.
+    pub fn has_news(&self, work: &SharedWork) -> bool {
+        self.replies != work.link.replies || (self.next < self.end(work) && self.has_room())
+    }
+
+    fn end(&self, work: &SharedWork) -> u64 {
+        self.hold.unwrap_or(work.end())
+    }
+
+    fn has_room(&self) -> bool {
+        (self.unread.len() as u64) < self.window
+            || (self.next < self.replayed
+                && self.unread.iter().map(|(_, bytes)| bytes).sum::<usize>() < REPLAY_BYTES)
+    }
+
+    /// Takes note of outages and problems. Returns what the run's users should hear of that.
+    pub fn follow(&mut self, work: &SharedWork) -> Vec<String> {
+        let (link, mut notices) = (&work.link, Vec::new());
+        if self.failure.is_some()
+            || std::mem::replace(&mut self.replies, link.replies) == link.replies
+        {
+            return notices;
+        }
+        let outage = link.outage.filter(|outage| self.outage.replace(*outage) != Some(*outage));
+        if let Some(outage) = outage.filter(|_| work.head.cursor.progress < Time::END) {
+            if let Some(why) = link.problem.as_ref().filter(|_| self.unreachable.is_none()) {
+                let (stream, source) = (self.stream(), &self.intake.description.source_name);
+                notices
+                    .push(format!("waiting for <{stream}> from source {source}: {}", why.message));
+            }
+            self.unreachable.get_or_insert(outage.began);
+            self.hold = self.hold.or(self.is_member.then_some(outage.batch));
+        }
+        self.returned = link.heard.filter(|_| self.hold.is_some());
+        if self.unreachable.is_some() && link.heard.is_some() && self.hold.is_none() {
+            notices.push(self.admit());
+        }
+        if let Some(why) =
+            link.problem.as_ref().filter(|_| self.problem.is_none() && !link.is_down())
+        {
+            notices.push(format!("<{}>: {}", self.stream(), why.message));
+        }
+        if self.returned.is_none() {
+            self.problem.clone_from(&link.problem);
+        }
+        notices
+    }
+
+    /// Ends an outage, and gives the notice of that.
+    pub fn admit(&mut self) -> String {
+        (self.unreachable, self.missing, self.problem) = (None, false, None);
+        (self.returned, self.hold, self.replies) = (None, None, u64::MAX);
+        format!("<{}> can be reached again", self.stream())
+    }
+
+    /// Hands the windows as many batches as they have room for.
+    pub fn read(&mut self, work: &mut SharedWork, to: &mut Consumer<'_>) -> Result<(), Halt> {
+        if self.failure.is_some() {
+            return Ok(());
+        }
+        if let Some(rewind) = self.rewind_for(&work.head).filter(|_| self.returned.is_none()) {
+            work.is_spoiled = true;
+            return Err(Halt::Rewound(rewind));
+        }
+        if let Some((from, to_time)) =
+            work.link.jump.filter(|jump| self.jump.replace(*jump) != Some(*jump))
+        {
+            to.circuit.skip(from + to.span, to_time);
+        }
+        while self.next < self.end(work) && self.has_room() {
+            let batch = work.batch(self.next, &mut self.loaded).ok_or(Halt::Apart)?;
+            if self.intake.is_own(&batch) {
+                self.take(&batch, work, to)?;
+            }
+            self.progress = self.progress.max(batch.cursor.progress);
+            self.unread.push_back((self.progress, batch.memory() + size_of::<Batch>()));
+            self.next += 1;
+        }
+        if self.next == work.end() && self.returned.is_none() {
+            self.loaded = None;
+            self.see_span(&work.head, to.circuit);
+            self.progress = self.progress.max(work.head.cursor.progress);
+            self.has_ended |= work.head.has_ended;
+            self.failure.clone_from(&work.link.failure);
+            // The cause may lie in the outputs of another run.
+            if self.failure.is_some() && work.outputs() > self.outputs().count() {
+                return Err(Halt::Apart);
+            }
+        }
+        Ok(())
+    }
+
+    fn take(
+        &mut self,
+        batch: &Batch,
+        work: &SharedWork,
+        to: &mut Consumer<'_>,
+    ) -> Result<(), Halt> {
+        let (open, is_replay) = (to.circuit.open(), self.next < self.replayed);
+        let replaced = if self.intake.keeps_void_rows { &[][..] } else { &batch.replaced };
+        let is_held = |time: &&Time| **time + to.span >= open || self.intake.has_saved();
+        if let Some(time) = replaced.iter().filter(is_held).min().filter(|_| !is_replay) {
+            if work.journal().is_some() {
+                return Err(Halt::Replaced(*time));
+            }
+            to.circuit.lose(1, batch.cursor.progress, None);
+        }
+        let straddles =
+            self.is_exact && batch.first_arrival.is_some_and(|at| at < self.intake.since);
+        for (leaf, mut rows) in self.intake.rows((self.next, batch), self.start, &work.replaced) {
+            if straddles {
+                return Err(Halt::Apart);
+            }
+            if let Some(missed) = &mut to.missed {
+                missed.see_rows(leaf, &rows, open, self.intake.joined);
+            }
+            if !replaced.is_empty() {
+                // The rows that they replace are left out of the replay, so these take their place.
+                let rows = rows.to_mut();
+                rows.late.retain(|(row, _)| !replaced.contains(&rows.times[*row]));
+            }
+            to.circuit.push_rows(leaf, &rows, self.intake.joined);
+            (self.rows, self.bytes) =
+                (self.rows + rows.len() as u64, self.bytes + rows.memory() as u64);
+        }
+        if let Some(missed) = &mut to.missed {
+            for inlet in self.intake.inlets.iter().take_while(|_| !replaced.is_empty()) {
+                missed.see_replaced(&inlet.leaf, replaced, batch.cursor.progress);
+            }
+            match self.overdue.last_mut() {
+                _ if self.progress >= open => {}
+                Some((batches, at)) if *at == open => batches.end = self.next + 1,
+                _ => self.overdue.push((self.next..self.next + 1, open)),
+            }
+        }
+        self.bytes += size_of::<Batch>() as u64;
+        self.see_marks(batch, is_replay, to);
+        Ok(())
+    }
+
+    fn see_marks(&mut self, batch: &Batch, is_replay: bool, to: &mut Consumer<'_>) {
+        // An earlier run has told of a loss that no window can still show.
+        let is_told = |until: Time| is_replay && until + to.span < self.reported;
+        let is_in_snapshot = self.start.cut.is_none_or(|cut| self.next < cut);
+        let is_stale = |until| is_told(until) && (is_in_snapshot || !self.intake.has_saved());
+        // Each feed replays from its own cursor, so it can lose rows that the lead does not.
+        if batch.dropped > 0 && !is_stale(batch.cursor.progress) {
+            let leaves: Vec<_> = self.intake.inlets.iter().map(|inlet| &inlet.leaf).collect();
+            to.circuit.lose(batch.dropped, batch.cursor.progress, (!self.leads).then_some(&leaves));
+        }
+        for gap in batch.gaps.iter().filter(|gap| !is_stale(gap.to)) {
+            to.circuit.see_gap(self.stream(), *gap);
+        }
+        self.see_span(batch, to.circuit);
+        if self.leads {
+            to.circuit.see_late(self.stream(), &batch.late);
+            self.late =
+                batch.late.iter().fold(self.late, |sum, (_, late)| sum.saturating_add(*late));
+        }
+    }
+
+    fn see_span(&self, batch: &Batch, circuit: &mut Circuit) {
+        let Some((first, last)) = batch.span else { return };
+        // The first row of a subscription that it has joined later was not its own.
+        if self.intake.since == Time::START {
+            circuit.see_span(self.stream(), (first, last));
+        } else if last >= self.intake.since || self.rows > 0 {
+            circuit.see_span(self.stream(), (last, last));
+        }
+    }
+
+    /// The time to which the run has to go back, if this batch shows that it has followed a wrong clock.
+    fn rewind_for(&self, head: &Batch) -> Option<ClockRewind> {
+        let clock = head.clock.filter(|_| self.pace != Pace::Played)?;
+        let is_future = |time: Time| time > clock + JUMP && time < Time::END;
+        let rewound = head.rewound.filter(|_| head.rewound != self.rewound);
+        match rewound
+            .filter(|_| is_future(self.progress.max(self.reported).max(head.cursor.progress)))
+        {
+            Some(to) => Some(ClockRewind::Stream(self.stream().clone(), to)),
+            // A source's clock may be stale, so the client's own has to say so too.
+            None => (is_future(self.registered) && self.registered > Time::now() + JUMP)
+                .then(|| ClockRewind::Registration(clock.min(Time::now()))),
+        }
+    }
+
+    /// If it has little room for more batches, the time that the circuit has to pass to make some.
+    pub fn backlog(&self) -> Option<Time> {
+        let is_low = self.unread.len() as u64 * 2 >= self.window;
+        self.unread.back().filter(|_| is_low).map(|(progress, _)| *progress)
+    }
+
+    /// Notes how far the circuit has come, and that it waits for progress past `wanted`.
+    pub fn prompt(&mut self, frontier: Time, wanted: Option<Time>) {
+        while self.unread.pop_front_if(|(progress, _)| *progress <= frontier).is_some() {}
+        let from = self.progress.max(self.registered);
+        let closing = self.pane_steps.iter().map(|step| step.ceil(from));
+        let wanted = wanted.filter(|wanted| *wanted >= self.progress).into_iter().chain(closing);
+        self.wake =
+            wanted.min().filter(|_| self.pace != Pace::Recorded && self.progress < Time::END);
+    }
+
+    pub fn demand(&self) -> Demand {
+        let room = self.window.saturating_sub(self.unread.len() as u64);
+        Demand { next: self.next, end: self.next + room, wake: self.wake }
+    }
+
+    /// The numbers of the outputs that it reads, in order.
+    pub fn outputs(&self) -> impl Iterator<Item = usize> {
+        self.intake.inlets.chunk_by(|a, b| a.output == b.output).map(|inlets| inlets[0].output)
+    }
+
+    /// Whether it fills a window that passes the test.
+    pub fn fills(&self, test: impl Fn(&Plan) -> bool) -> bool {
+        self.intake.inlets.iter().any(|inlet| test(&inlet.leaf))
+    }
+
+    /// Stops filling the windows that fail the test. Returns whether the feed is still of use.
+    pub fn retain(&mut self, is_kept: impl Fn(&Plan) -> bool) -> bool {
+        self.intake.inlets.retain(|inlet| is_kept(&inlet.leaf));
+        self.pane_steps = pane_steps(&self.intake);
+        self.leads || !self.intake.inlets.is_empty()
+    }
+}
+
+fn pane_steps(intake: &Intake) -> Vec<Step> {
+    let mut steps = Vec::new();
+    for inlet in &intake.inlets {
+        if let Op::Window { window: Window::Stepped { step, .. }, output, .. } = inlet.leaf.op()
+            && output.panes.is_some()
+            && !steps.contains(step)
+        {
+            steps.push(*step);
+        }
+    }
+    steps
+}

@@ -1,0 +1,152 @@
+//! Gives the runs their turns, and deals with the queries that one of them could not go on with.
+
+use super::Session;
+use crate::options::Event;
+use crate::run::{EventSink, Halt, Run, RunContext, RunEnd};
+use crate::subscription::WorkFailure;
+use eywa_engine::{Parting, QueryId, Setback};
+use eywa_model::{Diagnostic, Pace, Time};
+use std::time::Duration;
+
+/// After this long, the runs that have not had their turn wait for the next, so that new rows are read.
+const TURN: Duration = Duration::from_millis(10);
+/// A live query fails once it has passed its memory limit so often with no instant in between.
+const MOST_OVERFLOWS: u32 = 3;
+
+impl Session {
+    pub(super) fn advance(&mut self, emit: &mut EventSink<'_>) {
+        let began = eywa_clock::instant();
+        let due = |(index, run): (usize, &Run)| {
+            run.is_due(&self.works, began).then_some((run.turn_at, index))
+        };
+        let mut due: Vec<_> = self.runs.iter().enumerate().filter_map(due).collect();
+        if due.is_empty() {
+            return;
+        }
+        due.sort_unstable();
+        let mut context = RunContext {
+            has_neighbours: self.queries.len() > 1 && self.works.has_live(),
+            correctors: self
+                .runs
+                .iter()
+                .filter(|run| run.corrector.as_ref().is_some_and(|own| own.is_active(began)))
+                .count(),
+            works: &mut self.works,
+            answers: &self.answers,
+            waker: &self.waker,
+            correcting: &self.correcting,
+            wants_review: false,
+        };
+        let (mut cpu, mut now, mut troubled) = (eywa_clock::cpu_time(), began, Vec::new());
+        for (_, index) in due.into_iter() {
+            if now - began >= TURN {
+                break;
+            }
+            let run = &mut self.runs[index];
+            let end = run.advance(cpu, &mut context, emit);
+            let (cpu_before, before) = (cpu, now);
+            (cpu, now) = (eywa_clock::cpu_time(), eywa_clock::instant());
+            run.charge(cpu.saturating_sub(cpu_before));
+            run.turn_at = now + (now - before);
+            troubled.extend((end.is_some() || !run.stopped.is_empty()).then_some((index, end)));
+        }
+        if context.wants_review {
+            self.schedule_review();
+        }
+        troubled.sort_unstable_by_key(|(index, _)| std::cmp::Reverse(*index));
+        for (index, end) in troubled {
+            let mut run = self.runs.remove(index);
+            self.take_stopped(&mut run, emit);
+            match end {
+                Some(end) => self.end(run, &end, emit),
+                None if run.queries.is_empty() => {}
+                None => self.runs.insert(index, run),
+            }
+            self.needs_sweep = true;
+        }
+    }
+
+    /// Hands over the queries that a run's circuit has given up.
+    fn take_stopped(&mut self, run: &mut Run, emit: &mut EventSink<'_>) {
+        let stopped = std::mem::take(&mut run.stopped);
+        let is_live = run.feeds.iter().any(|feed| feed.pace != Pace::Recorded);
+        for (id, setback, parting) in &stopped {
+            self.queries.entry(*id).and_modify(|query| query.leave(Some(parting.clone()), run));
+            self.asked.extend(run.take_question(*id).then_some(*id));
+            match setback {
+                Setback::Aborted => {
+                    self.queries.entry(*id).and_modify(|query| query.handover.is_heavy = true);
+                    self.relaunch(*id, emit);
+                }
+                Setback::OutOfMemory(before) => {
+                    self.overflow(*id, (*before, parting), is_live, emit)
+                }
+            }
+        }
+        if !stopped.is_empty() {
+            run.remove(|id| stopped.iter().any(|(own, ..)| *own == id));
+        }
+    }
+
+    /// Has a live query that passed its memory limit go on without the rows from `before` a time.
+    fn overflow(
+        &mut self,
+        id: QueryId,
+        (before, parting): (Time, &Parting),
+        is_live: bool,
+        emit: &mut EventSink<'_>,
+    ) {
+        let Some(query) = self.queries.get_mut(&id) else { return };
+        let (limit, handover) = (query.options.memory_limit, &mut query.handover);
+        let why = Diagnostic::new(format!(
+            "the query needs more than its memory limit of {limit} bytes"
+        ))
+        .help(
+            "narrow its windows, tie its patterns together by a variable, or raise --memory-limit",
+        );
+        let has_gone_on = handover.lost_before.is_none_or(|lost| parting.at > lost);
+        handover.overflows = if has_gone_on { 1 } else { handover.overflows + 1 };
+        if !is_live || handover.overflows > MOST_OVERFLOWS {
+            return self.fail(id, why, emit);
+        }
+        if handover.lost_before.is_none() {
+            let message = format!("{}, so it drops rows and marks its reports", why.message);
+            emit(id, Event::Warning(Diagnostic { message, ..why }));
+        }
+        handover.lost_before = handover.lost_before.max(Some(before));
+        self.relaunch(id, emit);
+    }
+
+    fn end(&mut self, mut run: Run, end: &RunEnd, emit: &mut EventSink<'_>) {
+        for id in run.queries.clone() {
+            let Some(query) = self.queries.get_mut(&id) else { continue };
+            self.asked.extend(run.take_question(id).then_some(id));
+            if !matches!(end, RunEnd::Finished) || query.options.key.is_some() {
+                query.leave(run.parting(id), &run);
+            }
+            match end {
+                RunEnd::Finished => {
+                    self.retire(id);
+                    emit(id, Event::Finished);
+                }
+                RunEnd::Failed(WorkFailure { why, is_refusal: true }) => {
+                    self.retry_with_less(id, &run, why, emit)
+                }
+                RunEnd::Failed(WorkFailure { why, .. }) => {
+                    if !self.take_new_offers(id, emit) {
+                        self.fail(id, why.clone(), emit);
+                    }
+                }
+                RunEnd::Halted(Halt::Rewound(rewind)) => self.rewind(id, rewind, emit),
+                RunEnd::Halted(Halt::Apart) => {
+                    query.handover.is_apart = true;
+                    self.relaunch(id, emit);
+                }
+                RunEnd::Halted(Halt::Replaced(time)) => {
+                    query.handover.replaced = Some(*time);
+                    self.relaunch(id, emit);
+                }
+            }
+        }
+    }
+}
