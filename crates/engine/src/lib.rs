@@ -27,7 +27,7 @@ pub use answer::{Tables, answer};
 pub use circuit::{Circuit, LiveTerms, Outcome, Parting, QueryId, QueryTerms, Resume, Setback};
 pub use dataflow::LeafNamer;
 pub use interrupt::{Interrupt, Urgency};
-pub use operator::triples_of;
+pub use operator::{MAX_COPIES, triples_of};
 pub use selector::Selector;
 pub use window::Saved;
 pub use worker::{RowCost, Worker};

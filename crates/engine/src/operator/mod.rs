@@ -40,7 +40,7 @@ use crate::window::Saved;
 use eywa_model::{Changes, Step, Time};
 
 /// The most copies of one row that a join may give. It leaves counts room to be added up.
-const MAX_COPIES: u64 = 1 << 48;
+pub const MAX_COPIES: u64 = 1 << 48;
 /// An operator that has made this many changes stops at the end of the instant in hand.
 pub(crate) const ENOUGH: usize = 4096;
 /// Under an [`Interrupt`], expressions are evaluated for this many rows at a time.

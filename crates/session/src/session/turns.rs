@@ -4,7 +4,7 @@ use super::Session;
 use crate::options::Event;
 use crate::run::{EventSink, Halt, Run, RunContext, RunEnd};
 use crate::subscription::WorkFailure;
-use eywa_engine::{Parting, QueryId, Setback};
+use eywa_engine::{MAX_COPIES, Parting, QueryId, Setback};
 use eywa_model::{Diagnostic, Pace, Time};
 use std::time::Duration;
 
@@ -99,7 +99,7 @@ impl Session {
         let Some(query) = self.queries.get_mut(&id) else { return };
         let (limit, handover) = (query.options.memory_limit, &mut query.handover);
         let why = Diagnostic::new(format!(
-            "the query needs more than its memory limit of {limit} bytes"
+            "the query needs more than its memory limit of {limit} bytes, or more than {MAX_COPIES} copies of one solution"
         ))
         .help(
             "narrow its windows, tie its patterns together by a variable, or raise --memory-limit",

@@ -1,13 +1,16 @@
 //! Queries on real nodes, as a program that embeds Eywa sees them.
 
 mod changing;
+mod late;
 mod limits;
 mod live;
 mod members;
+mod neighbours;
 mod omq;
 mod ontology;
 mod places;
 mod pushdown;
+mod restart;
 mod rig;
 mod sharing;
 mod stages;

@@ -114,7 +114,7 @@ fn a_query_that_names_a_stream_goes_on_with_it_beside_one_that_had_it_by_its_lab
 }
 
 #[test]
-fn what_is_reported_as_come_is_reported_as_gone_though_a_handover_lacks_its_stream() {
+fn a_member_that_cannot_be_reached_keeps_its_rows_across_a_handover() {
     for window in ["RANGE 100s", "RANGE 100s STEP 1s", "LAST"] {
         let city = City::new();
         let [mut staying, mut dying] = ["staying", "dying"].map(|name| city.source(name, "meter"));
@@ -137,7 +137,7 @@ fn what_is_reported_as_come_is_reported_as_gone_though_a_handover_lacks_its_stre
         let (came, gone) = (all(|own| Some(&own.results)), all(|own| own.removed.as_ref()));
         let mut came: Vec<_> = came.split(" | ").collect();
         came.sort_unstable();
-        assert_eq!((came, &*gone), (vec!["1", "20", "300"], "20"), "{window}");
+        assert_eq!((came, &*gone), (vec!["1", "20", "300"], ""), "{window}");
     }
 }
 

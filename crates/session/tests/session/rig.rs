@@ -94,6 +94,29 @@ impl Rig {
     }
 }
 
+impl Log {
+    /// The instants that have results, with every correction applied.
+    pub fn corrected(&self) -> BTreeMap<Time, String> {
+        let mut all = BTreeMap::new();
+        for report in &self.reports {
+            let own = Some((report.time, &report.results)).filter(|own| *own.1 != Results::NONE);
+            let corrections = report.corrections.iter().map(|own| (own.time, &own.results));
+            all.extend(corrections.chain(own).map(|(time, results)| (time, solutions(results))));
+        }
+        all.retain(|_, results| !results.is_empty());
+        all
+    }
+
+    /// The solutions of all reports, sorted.
+    pub fn all_results(&self) -> Vec<String> {
+        let reports = self.reports.iter().filter(|report| !report.results.is_empty());
+        let lines: Vec<_> = reports.map(|report| solutions(&report.results)).collect();
+        let mut all: Vec<_> = lines.iter().flat_map(|line| line.split(" | ")).map(Into::into).collect();
+        all.sort_unstable();
+        all
+    }
+}
+
 /// `seconds: solution | solution`
 pub fn line(report: &Report) -> String {
     let late = if report.marks.late > 0 {
@@ -105,7 +128,11 @@ pub fn line(report: &Report) -> String {
 }
 
 pub fn solutions(results: &Results) -> String {
-    let Results::Solutions(rows) = results else { panic!("not a SELECT") };
+    let rows = match results {
+        Results::Solutions(rows) => rows,
+        Results::Boolean(None) => return "no evaluation".into(),
+        _ => panic!("not a SELECT"),
+    };
     let cell = |value: &Value| value.text().unwrap_or_default().replace("eywa://local/", "");
     rows.iter()
         .map(|row| row.iter().map(cell).collect::<Vec<_>>().join(" "))

@@ -101,9 +101,8 @@ fn a_stream_is_received_once_for_queries_on_different_streams_and_none_holds_up_
         meter.read(Some(at(second)), &"a".repeat(100_000), second);
         meter.progress(at(second + 1));
         rig.reach(alone, at(second + 1));
-        assert!(second > 25 || work_functions(&node) == 2, "a little behind, it still shares");
     }
-    assert_eq!(work_functions(&node), 3, "the query that waits has been cut off");
+    assert_eq!(work_functions(&node), 2, "the query that waits reads on in the journal");
     meter.progress(eywa_model::Time::END);
     slow.progress(eywa_model::Time::END);
     let reports = rig.finish(alone).unwrap();

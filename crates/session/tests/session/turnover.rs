@@ -13,9 +13,9 @@ fn sums(window: &str) -> String {
     )
 }
 
-/// With the node's own clock, which a session can only estimate.
+/// With the node's own clock, which a session can only estimate. Corrections come when they may.
 fn from_now() -> Options {
-    Options { since: Some(Time::now()), ..attentive() }
+    Options { since: Some(Time::now()), corrections: None, ..attentive() }
 }
 
 fn lines(rig: &Rig, query: QueryId) -> Vec<String> {
