@@ -29,8 +29,11 @@ impl Audience {
                     "{label}the windows are filling; no report comes before {time}"
                 ));
             }
-            Event::Started { .. } | Event::Members(_) | Event::Rewound { .. } | Event::Present(_) | Event::Finished => {
-            }
+            Event::Started { .. }
+            | Event::Members(_)
+            | Event::Rewound { .. }
+            | Event::Present(_)
+            | Event::Finished => {}
             Event::Notice(notice) => screen::note(format!("{label}{notice}")),
             Event::Warning(problem) => screen::warning(format!("{label}{problem}")),
             Event::Failed(problem) => {

@@ -131,7 +131,13 @@ impl Circuit {
     fn stop(&mut self, emit: &mut Emit<'_>, setback: impl Fn(&Self, &Sink) -> Option<Setback>) {
         let mut stopped = Vec::new();
         for sink in &self.sinks {
-            let Some(setback) = setback(self, sink) else { continue };
+            let setback = match setback(self, sink) {
+                Some(Setback::OutOfMemory(before)) => {
+                    Setback::OutOfMemory(sink.entered_before(before))
+                }
+                Some(setback) => setback,
+                None => continue,
+            };
             let parting = sink.parting(self.frontier);
             sink.queries
                 .iter()

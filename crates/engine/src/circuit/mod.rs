@@ -161,6 +161,10 @@ impl Circuit {
         self.spans.values().map(|(first, _)| *first).min()
     }
 
+    pub fn latest_row(&self) -> Option<Time> {
+        self.spans.values().map(|(_, last)| *last).max()
+    }
+
     /// Queues the rows of a `Window` leaf's output. Those from before `due` count as late until then.
     pub fn push_rows(&mut self, leaf: &Plan, rows: &TimedRows, due: Time) {
         self.flow.push_rows(leaf, rows, due.max(self.open()));

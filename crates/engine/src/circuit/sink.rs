@@ -121,6 +121,12 @@ impl Sink {
         Parting { at, turns, results: self.gathered.results(frontier >= silent_until) }
     }
 
+    /// The rows that have entered its windows before `time` are earlier than this.
+    pub fn entered_before(&self, time: Time) -> Time {
+        let closed = self.steps.iter().map(|step| step.floor(time - Duration(1))).max();
+        closed.filter(|_| self.beats.is_none()).unwrap_or(time)
+    }
+
     /// Has it evaluate its first step at `time` or later.
     pub fn wake(&mut self, time: Time) {
         self.agenda.extend(self.step_from(time));

@@ -137,7 +137,8 @@ impl Latest {
 impl Operator for Latest {
     /// Takes an instant's events in rounds, one of each input that has any left.
     fn step(&mut self, inputs: &[&Updates], slice: &mut Slice<'_>) -> Stepped {
-        let inputs: Vec<_> = inputs.iter().map(|input| input.between(self.from, Instant::END)).collect();
+        let inputs: Vec<_> =
+            inputs.iter().map(|input| input.between(self.from, Instant::END)).collect();
         let inputs: Vec<_> =
             inputs.iter().map(|input| events(input, slice)).collect::<Result<_, _>>()?;
         // Each input's table has its new events, and then the latest of the earlier ones.

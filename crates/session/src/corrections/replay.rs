@@ -10,6 +10,7 @@ use crate::run::{Intake, ReplayStart, filter_rows, fits, leaf_namer, restore};
 use crate::subscription::{JournalView, Passed};
 use eywa_engine::{Circuit, Interrupt, Outcome, QueryId, QueryTerms, Resume, triples_of};
 use eywa_model::{Changes, Correction, Duration, Form, Marks, Plan, Program, Report, Results};
+use eywa_model::{Op, Window};
 use eywa_model::{Rows, Shows, Time, TimedRows, Value};
 use foldhash::HashMap;
 use std::collections::BTreeMap;
@@ -168,6 +169,10 @@ impl Replay {
             let is_wanted =
                 |time| if remembers { time < end } else { scratch.times.contains(time) };
             feed.replay(replay_start, |leaf, rows, entered| {
+                // Beside a window that has no steps, a late row has made an instant as it entered.
+                if terms.reports_empty && !is_stepped(leaf) {
+                    rows.late.iter().for_each(|(_, due)| circuit.evaluate_at(entered.max(*due)));
+                }
                 let rows = as_scratch_sees(rows, entered, &scratch.as_they_came, is_wanted);
                 circuit.push_rows(leaf, &rows, feed.intake.joined);
                 !is_aborted.load(Ordering::Relaxed) && circuit.total_memory() <= terms.memory_limit
@@ -264,6 +269,10 @@ fn as_scratch_sees(
     let late = dues.filter(|(row, due)| *due > rows.times[*row] && as_they_came.contains(due));
     rows.late = late.collect();
     rows
+}
+
+fn is_stepped(leaf: &Plan) -> bool {
+    matches!(leaf.op(), Op::Window { window: Window::Stepped { .. }, .. })
 }
 
 fn widened(instants: &Intervals, before: Duration, after: Duration) -> Intervals {

@@ -40,8 +40,6 @@ pub(crate) struct Handover {
     pub subscriptions: Vec<SubscriptionId>,
     /// The rows before this took it past its memory limit, and are left out.
     pub lost_before: Option<Time>,
-    /// How often in a row that has happened, with no instant reported in between.
-    pub overflows: u32,
     /// Its windows held rows, from this time on, whose element has been replaced.
     pub replaced: Option<Time>,
     /// For each stream, the last time at which it started anew and the query followed.

@@ -133,6 +133,10 @@ impl Run {
         self.earliest_row
     }
 
+    pub fn latest_row(&self) -> Option<Time> {
+        self.circuit.latest_row()
+    }
+
     /// What one of its queries has reported. Its evaluation must have been [recalled](Self::recall).
     pub fn parting(&mut self, query: QueryId) -> Option<Parting> {
         let stopped = self.stopped.iter().position(|(id, ..)| *id == query);

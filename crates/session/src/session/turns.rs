@@ -4,14 +4,12 @@ use super::Session;
 use crate::options::Event;
 use crate::run::{EventSink, Halt, Run, RunContext, RunEnd};
 use crate::subscription::WorkFailure;
-use eywa_engine::{MAX_COPIES, Parting, QueryId, Setback};
+use eywa_engine::{MAX_COPIES, QueryId, Setback};
 use eywa_model::{Diagnostic, Pace, Time};
 use std::time::Duration;
 
 /// After this long, the runs that have not had their turn wait for the next, so that new rows are read.
 const TURN: Duration = Duration::from_millis(10);
-/// A live query fails once it has passed its memory limit so often with no instant in between.
-const MOST_OVERFLOWS: u32 = 3;
 
 impl Session {
     pub(super) fn advance(&mut self, emit: &mut EventSink<'_>) {
@@ -69,7 +67,6 @@ impl Session {
     /// Hands over the queries that a run's circuit has given up.
     fn take_stopped(&mut self, run: &mut Run, emit: &mut EventSink<'_>) {
         let stopped = std::mem::take(&mut run.stopped);
-        let is_live = run.feeds.iter().any(|feed| feed.pace != Pace::Recorded);
         for (id, setback, parting) in &stopped {
             self.queries.entry(*id).and_modify(|query| query.leave(Some(parting.clone()), run));
             self.asked.extend(run.take_question(*id).then_some(*id));
@@ -78,9 +75,7 @@ impl Session {
                     self.queries.entry(*id).and_modify(|query| query.handover.is_heavy = true);
                     self.relaunch(*id, emit);
                 }
-                Setback::OutOfMemory(before) => {
-                    self.overflow(*id, (*before, parting), is_live, emit)
-                }
+                Setback::OutOfMemory(before) => self.overflow(*id, *before, run, emit),
             }
         }
         if !stopped.is_empty() {
@@ -89,13 +84,7 @@ impl Session {
     }
 
     /// Has a live query that passed its memory limit go on without the rows from `before` a time.
-    fn overflow(
-        &mut self,
-        id: QueryId,
-        (before, parting): (Time, &Parting),
-        is_live: bool,
-        emit: &mut EventSink<'_>,
-    ) {
+    fn overflow(&mut self, id: QueryId, before: Time, run: &Run, emit: &mut EventSink<'_>) {
         let Some(query) = self.queries.get_mut(&id) else { return };
         let (limit, handover) = (query.options.memory_limit, &mut query.handover);
         let why = Diagnostic::new(format!(
@@ -104,16 +93,18 @@ impl Session {
         .help(
             "narrow its windows, tie its patterns together by a variable, or raise --memory-limit",
         );
-        let has_gone_on = handover.lost_before.is_none_or(|lost| parting.at > lost);
-        handover.overflows = if has_gone_on { 1 } else { handover.overflows + 1 };
-        if !is_live || handover.overflows > MOST_OVERFLOWS {
+        // If leaving those out has not helped, the burst is among the rows that wait for their instant.
+        let cuts = [Some(before), run.latest_row().map(Time::next)].into_iter().flatten();
+        let cut = cuts.into_iter().find(|cut| Some(*cut) > handover.lost_before);
+        let is_live = run.feeds.iter().any(|feed| feed.pace != Pace::Recorded);
+        if !is_live || cut.is_none() {
             return self.fail(id, why, emit);
         }
         if handover.lost_before.is_none() {
             let message = format!("{}, so it drops rows and marks its reports", why.message);
             emit(id, Event::Warning(Diagnostic { message, ..why }));
         }
-        handover.lost_before = handover.lost_before.max(Some(before));
+        handover.lost_before = cut;
         self.relaunch(id, emit);
     }
 

@@ -13,8 +13,9 @@ fn a_late_row_enters_the_windows_that_are_still_open_and_is_marked() {
     let (mut meter, mut rig) = told();
     let sum = "SELECT (SUM(?v) AS ?sum) FROM NAMED WINDOW :w ON :s [RANGE 20s STEP 10s]
                WHERE { WINDOW :w { ?r :value ?v FILTER (?v < 100) } }";
-    let queries = [Pushdown::None, Pushdown::All]
-        .map(|pushdown| rig.start_with(sum, Options { pushdown, corrections: None, ..attentive() }));
+    let queries = [Pushdown::None, Pushdown::All].map(|pushdown| {
+        rig.start_with(sum, Options { pushdown, corrections: None, ..attentive() })
+    });
     meter.read(Some(at(1)), "a", 1);
     meter.progress(at(12));
     meter.read(Some(at(2)), "a", 20);

@@ -40,9 +40,13 @@ fn an_alert_comes_beside_a_query_that_would_take_hours() {
 fn a_query_that_is_moved_to_a_thread_gives_the_same_answers() {
     let (node, mut meter) = told();
     let mut rig = Rig::new(node);
-    let slow = pairs("(COUNT(*) AS ?n)", "FILTER (STRLEN(SHA512(CONCAT(STR(?v), '/', STR(?b)))) > 0)");
-    let [slow, _beside] = [slow, over("?v", "RANGE 1s", "FILTER (?v < 0) }")].map(|text| rig.start(&text));
-    [(1, 2), (11, 200), (21, 3)].into_iter().for_each(|(second, rows)| burst(&mut meter, second, rows));
+    let slow =
+        pairs("(COUNT(*) AS ?n)", "FILTER (STRLEN(SHA512(CONCAT(STR(?v), '/', STR(?b)))) > 0)");
+    let [slow, _beside] =
+        [slow, over("?v", "RANGE 1s", "FILTER (?v < 0) }")].map(|text| rig.start(&text));
+    [(1, 2), (11, 200), (21, 3)]
+        .into_iter()
+        .for_each(|(second, rows)| burst(&mut meter, second, rows));
     meter.progress(Time::END);
     assert_eq!(rig.finish(slow).unwrap(), ["10: 4", "20: 40000", "30: 9"]);
 }

@@ -1,6 +1,8 @@
 //! Queries that outlast their session.
 
-use crate::late::{arrivals, in_order, over, queries_of_what_is_new, send, stepped_queries, told};
+use crate::late::{
+    arrivals, assert_corrected, in_order, over, queries_of_what_is_new, send, stepped_queries, told,
+};
 use crate::rig::{Log, Meter, Rig, at, attentive, solutions};
 use eywa_model::{Results, Rows, Time};
 use eywa_session::{Options, QueryId, Session};
@@ -72,7 +74,9 @@ fn rig_on(node: &Node, folder: &TempDir) -> Rig {
 fn added_up(log: &Log) -> Rows {
     let mut standing = Vec::new();
     for report in &log.reports {
-        if let (Results::Solutions(came), Some(Results::Solutions(gone))) = (&report.results, &report.removed) {
+        if let (Results::Solutions(came), Some(Results::Solutions(gone))) =
+            (&report.results, &report.removed)
+        {
             for cell in gone.cells() {
                 standing.remove(standing.iter().position(|own| own == cell).unwrap());
             }
@@ -88,7 +92,8 @@ fn restarts_change_no_answer_and_lose_no_correction() {
     for (text, is_stepped) in texts.chain(queries_of_what_is_new().map(|text| (text, false))) {
         for seed in 0..4 {
             let ((node, mut meter), rows) = (told(), arrivals(seed));
-            let (mut stored, mut random) = (Stored::new(&node, &text, attentive()), fastrand::Rng::with_seed(seed));
+            let (mut stored, mut random) =
+                (Stored::new(&node, &text, attentive()), fastrand::Rng::with_seed(seed));
             for row in &rows {
                 send(&mut meter, *row);
                 if random.bool() {
@@ -102,7 +107,7 @@ fn restarts_change_no_answer_and_lose_no_correction() {
             stored.rig.finish(stored.query).unwrap();
             let (log, expected) = (stored.log(), in_order(&text, attentive(), &rows));
             if is_stepped {
-                assert_eq!(log.corrected(), expected.corrected(), "{seed}: {text}");
+                assert_corrected(log, &expected, &text);
             } else {
                 assert_eq!(log.all_results(), expected.all_results(), "{seed}: {text}");
             }
@@ -129,7 +134,11 @@ fn windows_outlast_the_rows_at_their_source() {
         send(&mut meter, (5, 5, "d", 4000));
         meter.progress(at(6));
         stored.reach(6);
-        assert_eq!(stored.standing(), if window.contains("STEP") { "4320" } else { "4321" }, "{window}");
+        assert_eq!(
+            stored.standing(),
+            if window.contains("STEP") { "4320" } else { "4321" },
+            "{window}"
+        );
     }
 }
 
@@ -162,7 +171,8 @@ fn a_long_journal_is_trimmed_behind_its_checkpoints_and_goes_with_its_query() {
     let mut stored = Stored::new(&node, &text, Options { changes: true, ..attentive() });
     let mut random = fastrand::Rng::with_seed(1);
     for second in 1..=60 {
-        let sensor: String = std::iter::repeat_with(|| random.alphanumeric()).take(50_000).collect();
+        let sensor: String =
+            std::iter::repeat_with(|| random.alphanumeric()).take(50_000).collect();
         meter.read(Some(at(second)), &sensor, second);
         meter.progress(at(second + 1));
         stored.reach(second + 1);
@@ -193,7 +203,9 @@ fn a_long_journal_is_trimmed_behind_its_checkpoints_and_goes_with_its_query() {
 fn the_present_results_are_told_of_a_query_that_reports_only_what_is_new() {
     let (node, mut meter) = told();
     let mut stored = Stored::new(&node, &over("?v", "RANGE 5s", "}"), attentive());
-    [(1, 1, "a", 1), (4, 4, "a", 2), (7, 7, "a", 3)].into_iter().for_each(|row| send(&mut meter, row));
+    [(1, 1, "a", 1), (4, 4, "a", 2), (7, 7, "a", 3)]
+        .into_iter()
+        .for_each(|row| send(&mut meter, row));
     meter.progress(at(8));
     stored.reach(8);
     let query = stored.query;

@@ -111,7 +111,8 @@ impl Log {
     pub fn all_results(&self) -> Vec<String> {
         let reports = self.reports.iter().filter(|report| !report.results.is_empty());
         let lines: Vec<_> = reports.map(|report| solutions(&report.results)).collect();
-        let mut all: Vec<_> = lines.iter().flat_map(|line| line.split(" | ")).map(Into::into).collect();
+        let mut all: Vec<_> =
+            lines.iter().flat_map(|line| line.split(" | ")).map(Into::into).collect();
         all.sort_unstable();
         all
     }
