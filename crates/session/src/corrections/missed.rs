@@ -1,6 +1,6 @@
 //! Which instants the rows of each window have missed.
 
-use eywa_model::{Op, Plan, Time, TimedRows, Window};
+use eywa_model::{Op, Plan, Step, Time, TimedRows, Window};
 use foldhash::HashMap;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -19,6 +19,8 @@ pub(crate) struct Missed {
     pub noted_from: Time,
     /// That run has reported the instants before this, and perhaps without any later row.
     reported: Time,
+    /// Some window makes instants between the steps of the others.
+    has_odd_instants: bool,
 }
 
 struct Miss {
@@ -82,10 +84,18 @@ fn concerned(leaf: &Plan, time: Time) -> Range<Time> {
     }
 }
 
+/// The steps at which a window closes, if it has any.
+pub(super) fn steps_of(leaf: &Plan) -> Option<Step> {
+    match leaf.op() {
+        Op::Window { window: Window::Stepped { step, .. }, .. } => Some(*step),
+        _ => None,
+    }
+}
+
 impl Missed {
-    pub fn new(noted_from: Time, reported: Time) -> Self {
+    pub fn new(noted_from: Time, reported: Time, has_odd_instants: bool) -> Self {
         let (fresh, ripe) = Default::default();
-        Self { fresh, ripe, earliest: Time::END, noted_from, reported }
+        Self { fresh, ripe, earliest: Time::END, noted_from, reported, has_odd_instants }
     }
 
     /// Takes note of a window's new rows. The instants before `open` are over, and those before
@@ -94,7 +104,12 @@ impl Missed {
         let open = open.max(self.reported);
         let mut see = |time: Time, due: Time| {
             let instants = concerned(leaf, time);
-            self.add(leaf, instants.start.max(joined)..instants.end, due, due.max(open));
+            let (instants, entered) = (instants.start.max(joined)..instants.end, due.max(open));
+            self.add(leaf, instants.clone(), due, entered);
+            // A window with steps shows the row only from its next step on.
+            if let Some(steps) = steps_of(leaf).filter(|_| self.has_odd_instants) {
+                self.add(leaf, instants.start.max(entered)..instants.end, due, steps.ceil(entered));
+            }
         };
         if rows.times.iter().any(|time| *time < open) {
             (0..rows.len()).for_each(|row| see(rows.times[row], rows.due(row)));

@@ -13,7 +13,8 @@ use crate::background::Background;
 use crate::options::Event;
 use crate::run::{EventSink, RunContext};
 use eywa_engine::{Circuit, QueryId, QueryTerms};
-use eywa_model::{Correction, Duration, Marks, Program, Report, Results, Revision, Time};
+use eywa_model::{Correction, Duration, Marks, Op, Program, Report, Results, Revision, Time};
+use missed::steps_of;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -63,10 +64,14 @@ impl Corrector {
         exact_from: Time,
         settled: Time,
         reported: Time,
+        circuit: &Circuit,
     ) -> Self {
         // Giving an instant's results again does no harm, but reporting them as new does.
         let doubtful = if revision == Revision::Corrects { reported } else { Time::START };
-        let missed = Missed::new(settled, doubtful);
+        let mut windows = circuit.leaves().filter(|leaf| matches!(leaf.op(), Op::Window { .. }));
+        let steps = windows.next().and_then(steps_of);
+        let has_odd_instants = steps.is_none() || windows.any(|leaf| steps_of(leaf) != steps);
+        let missed = Missed::new(settled, doubtful, has_odd_instants);
         Self { missed, exact_from, revision, horizon, settled, job: None, not_before: None }
     }
 

@@ -5,12 +5,12 @@
 //! gives no answer at all.
 
 use super::Intervals;
+use super::missed::steps_of;
 use crate::checkpoint::CheckpointView;
 use crate::run::{Intake, ReplayStart, filter_rows, fits, leaf_namer, restore};
 use crate::subscription::{JournalView, Passed};
 use eywa_engine::{Circuit, Interrupt, Outcome, QueryId, QueryTerms, Resume, triples_of};
 use eywa_model::{Changes, Correction, Duration, Form, Marks, Plan, Program, Report, Results};
-use eywa_model::{Op, Window};
 use eywa_model::{Rows, Shows, Time, TimedRows, Value};
 use foldhash::HashMap;
 use std::collections::BTreeMap;
@@ -170,7 +170,7 @@ impl Replay {
                 |time| if remembers { time < end } else { scratch.times.contains(time) };
             feed.replay(replay_start, |leaf, rows, entered| {
                 // Beside a window that has no steps, a late row has made an instant as it entered.
-                if terms.reports_empty && !is_stepped(leaf) {
+                if terms.reports_empty && steps_of(leaf).is_none() {
                     rows.late.iter().for_each(|(_, due)| circuit.evaluate_at(entered.max(*due)));
                 }
                 let rows = as_scratch_sees(rows, entered, &scratch.as_they_came, is_wanted);
@@ -269,10 +269,6 @@ fn as_scratch_sees(
     let late = dues.filter(|(row, due)| *due > rows.times[*row] && as_they_came.contains(due));
     rows.late = late.collect();
     rows
-}
-
-fn is_stepped(leaf: &Plan) -> bool {
-    matches!(leaf.op(), Op::Window { window: Window::Stepped { .. }, .. })
 }
 
 fn widened(instants: &Intervals, before: Duration, after: Duration) -> Intervals {

@@ -125,13 +125,14 @@ fn start_run(mut group: Vec<ReadyQuery>, pad: &mut Launchpad<'_>) -> Run {
     let mut saver = Saver::new(checkpoints, past.key.is_some(), remembers);
     (saver.settled, saver.memory_limit, saver.plan) = (past.corrected_until, memory_limit, plan);
     saver.is_due |= restored.is_some() && !is_continued;
-    let mut run = Run::new(class, circuit, feeds, (past.reported, span), saver);
     let is_whole_from =
         Some(past.lost_before).filter(|lost| *lost > Time::START).map(|lost| lost + span);
     let exact_from = past.exact_from.max(is_whole_from.unwrap_or(Time::START));
-    let corrector =
-        |revision| Corrector::new(revision, exact_from, past.corrected_until, past.reported);
-    (run.corrector, run.graph_changes) = (run.class.revision.map(corrector), graph_changes);
+    let corrector = class.revision.map(|revision| {
+        Corrector::new(revision, exact_from, past.corrected_until, past.reported, &circuit)
+    });
+    let mut run = Run::new(class, circuit, feeds, (past.reported, span), saver);
+    (run.corrector, run.graph_changes) = (corrector, graph_changes);
     run
 }
 
@@ -248,7 +249,7 @@ impl Unfed<'_> {
             description: description.clone(),
             inlets,
             since,
-            from: if by_time { floor.max(since) } else { floor },
+            from: if by_time { past.lost_before.max(since) } else { past.lost_before },
             joined: input.joined,
             keeps_void_rows: self.class.keeps_void_rows,
         }

@@ -1,6 +1,6 @@
 //! Late rows: with every correction applied, the reports are those of the same rows in time order.
 
-use crate::rig::{Log, Meter, Rig, at, attentive, solutions};
+use crate::rig::{Log, Meter, Rig, at, attentive, file_node, solutions};
 use eywa_model::{Duration, Results, Time};
 use eywa_session::{Options, Pushdown};
 use eywa_source::{Node, Timing};
@@ -66,7 +66,10 @@ pub fn assert_corrected(log: &Log, in_order: &Log, text: &str) {
     assert_eq!(corrected, expected, "{text}");
 }
 
-pub fn stepped_queries() -> [String; 4] {
+pub fn stepped_queries() -> [String; 5] {
+    let two_steps = "SELECT (SUM(?v) AS ?sum) (MAX(?other) AS ?most)
+        FROM NAMED WINDOW :w ON :s [RANGE 7s STEP 7s] FROM NAMED WINDOW :x ON :s [RANGE 4s STEP 2s]
+        WHERE { WINDOW :w { ?r :value ?v } WINDOW :x { ?q :value ?other } }";
     let beside_last = "SELECT RSTREAM (SUM(?v) AS ?sum) (MAX(?last) AS ?most)
         FROM NAMED WINDOW :w ON :s [RANGE 5s STEP 5s] FROM NAMED WINDOW :x ON :s [ROWS 2]
         WHERE { WINDOW :w { ?r :value ?v } WINDOW :x { ?q :value ?last } }";
@@ -75,6 +78,7 @@ pub fn stepped_queries() -> [String; 4] {
         over("(COUNT(*) AS ?n) (MAX(?v) AS ?most)", "RANGE 9s STEP 3s", "FILTER (?v > 2) }"),
         over("?s", "RANGE 10s STEP 5s", "} GROUP BY ?s HAVING (COUNT(*) < 3) ORDER BY ?s"),
         beside_last.to_owned(),
+        two_steps.to_owned(),
     ]
 }
 
@@ -166,4 +170,54 @@ fn a_query_that_joins_a_running_subscription_sees_just_the_rows_since() {
     let seen = queries.iter().map(|id| rig.logs[id].all_results().concat());
     assert_eq!(seen.collect::<Vec<_>>(), ["0123", "123", "23", "3"]);
     assert_eq!(crate::rig::work_functions(&node), 1);
+}
+
+#[test]
+fn a_correction_uses_the_graph_as_it_was() {
+    let graph = "[[graph]]\niri = 'g'\nfile = 'g.ttl'\ndefault = true";
+    let factor = |factor| format!("<eywa://local/a> <eywa://local/factor> {factor} .");
+    let (folder, node) = file_node("", graph, &[("g.ttl", &factor(1))]);
+    let (mut meter, mut rig) = (Meter::on(&node, "m", Timing::Told), Rig::new(node));
+    let text = over("(SUM(?v * ?f) AS ?sum)", "RANGE 10s STEP 10s", "?s :factor ?f }");
+    let query = rig.start_with(&text.replace("ON :s", "ON :m"), attentive());
+    send(&mut meter, (1, 1, "a", 1));
+    let mut second = 10;
+    std::fs::write(folder.path().join("next.ttl"), factor(1000)).unwrap();
+    // Each window has a 1, so its sum shows which graph it had.
+    while rig.logs[&query].corrected().values().all(|sum| sum != "1000") {
+        send(&mut meter, (second + 1, second + 1, "a", 1));
+        rig.reach(query, at(second + 1));
+        if second == 10 {
+            std::fs::rename(folder.path().join("next.ttl"), folder.path().join("g.ttl")).unwrap();
+        }
+        second += 10;
+        let began = std::time::Instant::now();
+        rig.until(|_| began.elapsed().as_millis() > 50);
+    }
+    for time in [2, second - 12] {
+        meter.read(Some(at(time)), "a", 2);
+    }
+    meter.progress(Time::END);
+    rig.finish(query).unwrap();
+    let corrected = rig.logs[&query].corrected();
+    assert_eq!([&corrected[&at(10)], &corrected[&at(second - 10)]], ["3", "3000"]);
+}
+
+#[test]
+fn history_is_a_run_over_the_rows_of_that_time() {
+    let spool = tempfile::tempdir().unwrap();
+    let node = Node::empty("node", Some(spool.path())).unwrap();
+    let (mut meter, rows) = (Meter::on(&node, "s", Timing::Told), arrivals(1));
+    rows.iter().for_each(|row| send(&mut meter, *row));
+    let mut rig = Rig::new(node);
+    let chosen: Vec<_> = rows.into_iter().filter(|row| row.1 >= 22).collect();
+    for text in stepped_queries() {
+        let period = Options { history: Some(at(22)), until: Some(at(50)), ..attentive() };
+        let query = rig.register(&text, period);
+        rig.finish(query).unwrap();
+        let mut expected = in_order(&text, attentive(), &chosen).corrected();
+        expected.retain(|time, _| *time <= at(50));
+        assert_eq!(rig.logs[&query].corrected(), expected, "{text}");
+        assert!(rig.logs[&query].reports.iter().all(|report| report.marks.is_empty()));
+    }
 }
