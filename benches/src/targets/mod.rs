@@ -6,6 +6,7 @@
 mod cliffs;
 mod counts;
 mod footprint;
+mod late;
 mod latency;
 mod omq;
 mod q1;
@@ -73,6 +74,8 @@ enum Name {
     Unsorted,
     /// A year of silence
     Silence,
+    /// Corrections for late rows, beside none
+    Late,
     /// Two cores against one
     Cores,
     /// Q1's latency over loopback, beside a bare ZeroMQ hop
@@ -165,6 +168,7 @@ impl Bench {
             Name::Rows => sums::rows(self),
             Name::Unsorted => sums::unsorted(self),
             Name::Silence => sums::silence(self),
+            Name::Late => late::corrections(self),
             Name::Cores => q1::cores(self),
             Name::Latency => latency::q1(self),
             Name::Memory => q1::memory(self),

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 pub const HOURLY: Window = Window::tumbling(3600);
 
-const MAPPING: &str = r#"@prefix : <eywa://local/> .
+pub const MAPPING: &str = r#"@prefix : <eywa://local/> .
 @prefix s2sml: <http://iot.soton.ac.uk/s2s/s2sml#> .
 
 [] :road <http://example.org/road/{traffic.REPORT_ID}> ;
