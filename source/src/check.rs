@@ -83,7 +83,11 @@ impl<'a> Checker<'a> {
             Op::Top(input, top) => {
                 top.order.iter().try_for_each(|key| self.value(&key.expr, input.width()))
             }
-            Op::Values(_) | Op::Union(_) | Op::Distinct(_) | Op::Closure { .. } => Ok(()),
+            Op::Values(_)
+            | Op::Union(_)
+            | Op::Distinct(_)
+            | Op::Closure { .. }
+            | Op::Unnest(..) => Ok(()),
         }
     }
 

@@ -1,10 +1,7 @@
 //! Binds a query's names to the streams and graphs that sources offer.
 
 use crate::Ontology;
-use eywa_model::{
-    Description, Diagnostic, Expr, Iri, JoinKind, MappedTriple, Mapping, Offering, Op, Pace, Plan,
-    Result,
-};
+use eywa_model::{Description, Diagnostic, Expr, Iri, Mapping, Offering, Op, Pace, Plan, Result};
 use eywa_model::{Select, Selector, Value, Window, nearest};
 use eywa_syntax::Query;
 use foldhash::HashMap;
@@ -35,7 +32,7 @@ pub(crate) struct QueryInput {
     pub filter: Vec<Expr>,
     /// Its rows are triples already.
     pub is_rdf: bool,
-    /// For each triple of the mapping that has a parent, the pairs of rows that it reads.
+    /// For each triple of the mapping, the rows that it reads, where it has a parent or a list.
     pub joined: Vec<Option<Plan>>,
 }
 
@@ -44,19 +41,13 @@ impl QueryInput {
         let is_rdf = description.mapping.triples == Mapping::identity().triples;
         let mut input =
             Self { description: description.clone(), window, filter, is_rdf, joined: Vec::new() };
-        input.joined =
-            description.mapping.triples.iter().map(|triple| input.join(triple)).collect();
+        input.joined = description
+            .mapping
+            .triples
+            .iter()
+            .map(|triple| description.mapping.rows_of(triple, |table| input.scan(table)))
+            .collect();
         input
-    }
-
-    fn join(&self, triple: &MappedTriple) -> Option<Plan> {
-        let parent = triple.parent.as_ref()?;
-        let children = self.scan(triple.table);
-        let keys = parent.keys.iter().map(|(own, theirs)| {
-            own.clone().same_term(theirs.renumber(|column| column + children.width()))
-        });
-        let keys = keys.collect();
-        Some(Plan::join(JoinKind::Inner, children, self.scan(parent.table), keys))
     }
 
     /// A window on a stream that `selector` matches.

@@ -288,6 +288,9 @@ impl Explainer<'_> {
                 names.extend(matches!(kind, Events::Window { .. }).then(|| "time".to_owned()));
                 (on_events(*kind), names)
             }
+            Op::Unnest(_, column) => {
+                (format!("take each value of {}", self.show(&Expr::Column(*column), &names)), names)
+            }
             Op::Closure { .. } => ("follow one or more steps".to_owned(), names),
         };
         TreeLine { line, names, inputs }

@@ -7,6 +7,7 @@
 mod aggregate;
 mod evaluator;
 mod expr;
+mod list;
 mod nesting;
 mod operators;
 #[cfg(feature = "places")]
@@ -19,6 +20,7 @@ pub use aggregate::{
 };
 pub use evaluator::{Evaluator, Filter};
 pub use expr::{Expr, Function, KeySet, POSITION, Pattern, Template};
+pub use list::list_items;
 pub use nesting::{MAX_NESTING, nested};
 pub use operators::{Arithmetic, Comparison};
 #[cfg(feature = "places")]

@@ -44,12 +44,14 @@ fn run() -> Result<()> {
     }
     for spec in node.graph {
         let graph = Graph::new(spec, &file)?;
-        let GraphInput::File(file) = &graph.input else { continue };
-        let rows = file.load()?;
-        if prints {
-            rows.iter().for_each(|row| println!("{}", line(&row)));
+        let GraphInput::Files { files, .. } = &graph.input else { continue };
+        for file in files {
+            let rows = file.load()?;
+            if prints {
+                rows.iter().for_each(|row| println!("{}", line(&row)));
+            }
+            println!("<{}> has {} rows", graph.iri, rows.len());
         }
-        println!("<{}> has {} rows", graph.iri, rows.len());
     }
     Ok(())
 }

@@ -2,12 +2,13 @@
 
 use crate::rdf::RdfFile;
 use crate::recording::table_rows;
-use crate::schema::Schema;
+use crate::schema::{Schema, read_mapping, table_of};
 use crate::spec::{self, GraphSpec, value};
-use crate::table::{Decoder, Format, TableFile, Vectors};
+use crate::table::{Decoder, Format, TableFile, Vectors, same_name};
 use crate::text::{self, read_text};
-use crate::{Derived, TomlFile};
+use crate::{Derived, TomlFile, rml};
 use eywa_model::{Columns, Duration, Iri, Labels, Mapping, Place, Result, Table, Time};
+use eywa_syntax::LogicalSource;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use toml::Spanned;
@@ -32,14 +33,17 @@ pub enum Refresh {
 
 #[derive(Clone, Debug)]
 pub enum GraphInput {
-    File(GraphFile),
+    /// Each file is one table.
+    Files {
+        files: Vec<GraphFile>,
+        mapping: Mapping,
+    },
     Database(Database),
 }
 
 #[derive(Clone, Debug)]
 pub struct GraphFile {
     pub table: Table,
-    pub mapping: Mapping,
     pub derived: Derived,
     path: PathBuf,
     content: Content,
@@ -68,14 +72,17 @@ impl Graph {
         let keys = spec.common();
         let iri = keys.resolved_iri(file)?;
         let input = match (&spec.file, &spec.database) {
-            (Some(path), None) => {
-                GraphInput::File(GraphFile::new(&spec, file.existing(path)?, file)?)
+            (_, None) if let sources @ [_, ..] = &*rml::sources(&keys, file)? => {
+                GraphFile::of_sources(&spec, sources, file)?
             }
+            (Some(path), None) => GraphFile::only(&spec, file.existing(path)?, file)?,
             (None, Some(url)) => GraphInput::Database(Database::new(&spec, url, file)?),
             _ => {
                 return Err(file
                     .error(&spec.iri, "a graph has either a `file` or a `database`")
-                    .help("give it one of the two"));
+                    .help(
+                        "give it one of the two, unless its mapping is RML and names its own files",
+                    ));
             }
         };
         let refresh = match &spec.refresh {
@@ -89,7 +96,7 @@ impl Graph {
 }
 
 impl GraphFile {
-    fn new(spec: &GraphSpec, path: PathBuf, file: &TomlFile) -> Result<Self> {
+    fn only(spec: &GraphSpec, path: PathBuf, file: &TomlFile) -> Result<GraphInput> {
         let keys = spec.common();
         file.forbid(&spec.password_env, "password_env", "applies only to a `database`")?;
         let (Schema { table, derived, mapping }, content) = match RdfFile::new(&path, &keys, file)?
@@ -107,7 +114,41 @@ impl GraphFile {
                 (schema, Content::Table(format))
             }
         };
-        Ok(Self { table, mapping, derived, path, content })
+        Ok(GraphInput::Files { files: vec![Self { table, derived, path, content }], mapping })
+    }
+
+    /// The tables of an RML mapping. The key `file` takes the place of the files that it names.
+    fn of_sources(
+        spec: &GraphSpec,
+        sources: &[LogicalSource],
+        file: &TomlFile,
+    ) -> Result<GraphInput> {
+        let (keys, mut files, mut formats) = (spec.common(), Vec::new(), Vec::new());
+        file.forbid(&spec.password_env, "password_env", "applies only to a `database`")?;
+        let key = spec.mapping.as_ref().unwrap_or(&spec.iri);
+        for source in sources {
+            let path = match &spec.file {
+                Some(path) => file.existing(path)?,
+                None => rml::file_of(source, &file.existing(key)?)
+                    .map_err(|error| file.blame(key, error))?,
+            };
+            let mut format = Format::of_source(&keys, &None, file, Some(source))?;
+            if sources.len() > 1 {
+                // `columns` has the types for all the tables together.
+                format.columns.retain(|field| {
+                    source.references.iter().any(|own| same_name(&own.name, &field.name))
+                });
+            }
+            let (format, (table, derived)) =
+                (Arc::new(format.clone()), table_of(&source.name, &keys, &format, file)?);
+            TableFile::check(&path, &format)?;
+            formats.push(format.clone());
+            files.push(Self { table, derived, path, content: Content::Table(format) });
+        }
+        let tables: Vec<_> =
+            files.iter().zip(&formats).map(|(own, format)| (&own.table, &**format)).collect();
+        let mapping = read_mapping(&keys, &tables, true, file)?;
+        Ok(GraphInput::Files { files, mapping })
     }
 
     pub fn path(&self) -> &Path {

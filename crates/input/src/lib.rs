@@ -9,6 +9,7 @@ mod init;
 mod live;
 mod rdf;
 mod recording;
+mod rml;
 mod schema;
 mod spec;
 mod stream;

@@ -28,30 +28,53 @@ impl Schema {
     }
 
     pub fn new(keys: &Common<'_>, format: &Format, file: &TomlFile) -> Result<Self> {
-        format.check_header(keys, file)?;
         let iri = keys.resolved_iri(file)?;
         let name = iri.rsplit(['/', '#', ':']).find(|part| !part.is_empty()).unwrap_or_default();
-        let declared = format.columns.iter().map(|field| Column::new(&field.name, field.kind));
-        let mut table = Table::new(name, declared);
-        let derived = derive(keys, &mut table, file)?;
-        let Some(relative) = keys.mapping else {
-            return Ok(Self { table, derived, mapping: Mapping::default() });
-        };
-        let path = file.existing(relative)?;
-        let (text, tables) = (read_text(&path)?, std::slice::from_ref(&table));
-        match eywa_syntax::parse_mapping(&text, &path.to_string_lossy(), &iri, tables, false) {
-            Ok(mapping) => Ok(Self { table, derived, mapping }),
-            Err(MappingError::Invalid(error)) => Err(error),
-            Err(MappingError::UnknownColumn { column, place, .. }) => {
-                let span = keys.columns.as_ref().map_or(keys.iri.span(), |columns| columns.span());
-                Err(Diagnostic::new(format!(
-                    "the mapping uses the column `{column}` at {place}, which <{iri}> does not declare"
-                ))
-                .at(file.place(span))
-                .help(how_to_declare(&column, &table, format)))
-            }
-        }
+        let (table, derived) = table_of(name, keys, format, file)?;
+        let mapping = read_mapping(keys, &[(&table, format)], false, file)?;
+        Ok(Self { table, derived, mapping })
     }
+}
+
+/// The table of a format's columns, with the derived ones after them.
+pub(crate) fn table_of(
+    name: &str,
+    keys: &Common<'_>,
+    format: &Format,
+    file: &TomlFile,
+) -> Result<(Table, Derived)> {
+    format.check_header(keys, file)?;
+    let declared = format.columns.iter().map(|field| Column::new(&field.name, field.kind));
+    let mut table = Table::new(name, declared);
+    derive(keys, &mut table, file).map(|derived| (table, derived))
+}
+
+/// Unless `by_name`, the mapping's tables all stand for the first.
+pub(crate) fn read_mapping(
+    keys: &Common<'_>,
+    tables: &[(&Table, &Format)],
+    by_name: bool,
+    file: &TomlFile,
+) -> Result<Mapping> {
+    let Some(relative) = keys.mapping else { return Ok(Mapping::default()) };
+    let (iri, path) = (keys.resolved_iri(file)?, file.existing(relative)?);
+    let (text, name) = (read_text(&path)?, path.to_string_lossy());
+    let bare: Vec<_> = tables.iter().map(|(table, _)| Table::clone(table)).collect();
+    for warning in eywa_syntax::mapping_warnings(&text, &name, &bare) {
+        tracing::warn!("{warning}");
+    }
+    eywa_syntax::parse_mapping(&text, &name, &iri, &bare, by_name).map_err(|error| match error {
+        MappingError::Invalid(error) => error,
+        MappingError::UnknownColumn { column, place, .. } => {
+            let span = keys.columns.as_ref().map_or(keys.iri.span(), |columns| columns.span());
+            let help = tables.first().map(|(table, format)| how_to_declare(&column, table, format));
+            Diagnostic::new(format!(
+                "the mapping uses the column `{column}` at {place}, which <{iri}> does not declare"
+            ))
+            .at(file.place(span))
+            .help(help.unwrap_or_default())
+        }
+    })
 }
 
 fn derive(keys: &Common<'_>, table: &mut Table, file: &TomlFile) -> Result<Derived> {

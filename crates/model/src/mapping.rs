@@ -1,6 +1,6 @@
 //! A mapping: the triples that one row stands for, as expressions over its cells.
 
-use crate::{Expr, Time, Value};
+use crate::{Expr, JoinKind, Op, Plan, Time, Value};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -9,6 +9,10 @@ pub struct Mapping {
     pub triples: Vec<MappedTriple>,
     /// The prefixes that the mapping's file declares, for showing its patterns to people.
     pub prefixes: Vec<(String, String)>,
+    /// The tables and columns whose cells are [lists](crate::list_items). A term reads each of their values.
+    pub lists: Vec<(usize, usize)>,
+    /// In a graph, cells that give no valid term are an error, as RML and R2RML have it.
+    pub is_strict: bool,
 }
 
 /// Subject, predicate and object, each over the rows of one table, and each one of:
@@ -20,6 +24,8 @@ pub struct Mapping {
 /// | `<…{t.c}…>` | `Function::Template` of `Column`s |
 /// | `_:label` | [`Expr::row_node`] |
 /// | `{t.uuid}` | [`Expr::row_id`], in place of a `Column` |
+///
+/// RML adds calls of SPARQL's functions over those, and `Function::ValueNode`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct MappedTriple {
     pub table: usize,
@@ -41,7 +47,44 @@ impl Mapping {
     /// The mapping of [`Table::triples`](crate::Table::triples): each row is one triple.
     pub fn identity() -> Self {
         let triple = MappedTriple::new(0, [1, 2, 3].map(Expr::Column));
-        Self { triples: vec![triple], prefixes: Vec::new() }
+        Self { triples: vec![triple], ..Self::default() }
+    }
+
+    /// The rows that a triple's terms read, unless they are just those that `scan` gives for its table.
+    pub fn rows_of(&self, triple: &MappedTriple, scan: impl Fn(usize) -> Plan) -> Option<Plan> {
+        if triple.parent.is_none() && self.lists.is_empty() {
+            return None;
+        }
+        let own = scan(triple.table);
+        let keys = triple.parent.iter().flat_map(|parent| &parent.keys);
+        let keys: Vec<_> = keys
+            .map(|(a, b)| a.clone().same_term(b.renumber(|column| column + own.width())))
+            .collect();
+        let read: Vec<_> = triple.terms.iter().chain(&keys).flat_map(Expr::columns).collect();
+        // `first` is where the table's columns begin in the triple's rows.
+        let unnested = |rows: &Plan, table: usize, first: usize| {
+            let is_read = |column: usize| read.contains(&(first + column));
+            let mut lists = self
+                .lists
+                .iter()
+                .filter(|(of, column)| *of == table && is_read(*column))
+                .peekable();
+            lists.peek()?;
+            let cells = (0..rows.width())
+                .map(|column| if is_read(column) { Expr::Column(column) } else { Expr::NULL });
+            Some(lists.fold(rows.project(cells.collect()), |rows, (_, column)| {
+                Plan::new(Op::Unnest(rows, *column))
+            }))
+        };
+        let Some(parent) = &triple.parent else { return unnested(&own, triple.table, 0) };
+        let theirs = scan(parent.table);
+        let theirs = unnested(&theirs, parent.table, own.width()).unwrap_or(theirs);
+        Some(Plan::join(
+            JoinKind::Inner,
+            unnested(&own, triple.table, 0).unwrap_or(own),
+            theirs,
+            keys,
+        ))
     }
 }
 

@@ -78,6 +78,8 @@ pub enum Op {
         edges: Plan,
         start: Option<Value>,
     },
+    /// Each row once for each value of the list in this column, with that value in the list's place.
+    Unnest(Plan, usize),
     /// An operator that makes or takes events.
     Events(Events, Vec<Plan>),
 }
@@ -159,6 +161,7 @@ impl Op {
             | Self::Distinct(input)
             | Self::Aggregate { input, .. }
             | Self::Top(input, _)
+            | Self::Unnest(input, _)
             | Self::Closure { edges: input, .. } => (&[][..], Some(input)),
             Self::Join(join) => (std::slice::from_ref(&join.left), Some(&join.right)),
             Self::Union(inputs) | Self::Events(_, inputs) => (&inputs[..], None),
@@ -174,6 +177,7 @@ impl Op {
             | Self::Distinct(input)
             | Self::Aggregate { input, .. }
             | Self::Top(input, _)
+            | Self::Unnest(input, _)
             | Self::Closure { edges: input, .. } => vec![input],
             Self::Join(join) => vec![&mut join.left, &mut join.right],
             Self::Union(inputs) | Self::Events(_, inputs) => inputs.iter_mut().collect(),
@@ -207,6 +211,7 @@ impl Op {
             Self::Union(inputs) => inputs.first().map_or(0, Plan::width),
             Self::Aggregate { keys, aggregates, .. } => keys.len() + aggregates.len(),
             Self::Closure { .. } => 2,
+            Self::Unnest(plan, _) => plan.width(),
             Self::Events(kind, inputs) => {
                 let time = usize::from(matches!(kind, Events::Window { .. }));
                 inputs.iter().map(Plan::width).fold(time, usize::saturating_add)
@@ -219,6 +224,7 @@ impl Op {
         match self {
             Self::Union(inputs) => inputs.iter().all(|input| input.width() == self.width()),
             Self::Closure { edges, .. } => edges.width() == 2,
+            Self::Unnest(input, column) => *column < input.width(),
             Self::Top(input, top) => top.distinct.is_none_or(|count| count <= input.width()),
             _ => true,
         }

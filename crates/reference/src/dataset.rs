@@ -35,7 +35,9 @@ impl Graph {
             if mapped.is_constant() {
                 mapped.of_row(&[]).into_iter().for_each(|triple| _ = self.insert(triple));
             } else if mapped.table == table && mapped.parent.is_none() {
-                rows.clone().filter_map(|row| mapped.of_row(row)).for_each(|t| _ = self.insert(t));
+                let read: Vec<_> = mapped.terms.iter().flat_map(Expr::columns).collect();
+                let rows = rows.clone().flat_map(|row| with_items(row, mapping, table, &read));
+                rows.filter_map(|row| mapped.of_row(&row)).for_each(|t| _ = self.insert(t));
             }
         }
     }
@@ -44,16 +46,35 @@ impl Graph {
     pub fn write_out_joined(&mut self, mapping: &Mapping, tables: &[Vec<&[Value]>]) {
         for mapped in &mapping.triples {
             let Some(parent) = &mapped.parent else { continue };
-            let rows = |table: usize| tables.get(table).into_iter().flatten();
-            for (own, theirs) in rows(mapped.table)
-                .flat_map(|own| rows(parent.table).map(move |theirs| (own, theirs)))
+            let width =
+                tables.get(mapped.table).and_then(|rows| rows.first()).map_or(0, |row| row.len());
+            let keys = parent
+                .keys
+                .iter()
+                .flat_map(|(a, b)| [a.clone(), b.renumber(|column| column + width)]);
+            let read: Vec<_> =
+                keys.chain(mapped.terms.clone()).flat_map(|expr| expr.columns()).collect();
+            let rows = |table: usize, first: usize| {
+                let read: Vec<_> =
+                    read.iter().filter_map(|column| column.checked_sub(first)).collect();
+                Vec::from_iter(
+                    tables
+                        .get(table)
+                        .into_iter()
+                        .flatten()
+                        .flat_map(|row| with_items(row, mapping, table, &read)),
+                )
+            };
+            let (children, parents) = (rows(mapped.table, 0), rows(parent.table, width));
+            for (own, theirs) in
+                children.iter().flat_map(|own| parents.iter().map(move |theirs| (own, theirs)))
             {
                 let agree = |(a, b): &(Expr, Expr)| {
                     let key = a.eval(own, Time::default());
                     key.is_bound() && key == b.eval(theirs, Time::default())
                 };
                 if parent.keys.iter().all(agree)
-                    && let Some(triple) = mapped.of_row(&[*own, *theirs].concat())
+                    && let Some(triple) = mapped.of_row(&[&**own, &**theirs].concat())
                 {
                     self.insert(triple);
                 }
@@ -85,6 +106,31 @@ impl Graph {
         };
         shortest.iter().map(|&index| &self.triples[index]).filter(fits).collect()
     }
+}
+
+/// The row once for each combination of the values of those lists in it that are `read`.
+fn with_items<'a>(
+    row: &'a [Value],
+    mapping: &Mapping,
+    table: usize,
+    read: &[usize],
+) -> Vec<Cow<'a, [Value]>> {
+    let mut rows = vec![Cow::Borrowed(row)];
+    for (_, column) in
+        mapping.lists.iter().filter(|(of, column)| *of == table && read.contains(column))
+    {
+        let (items, earlier) = (
+            row.get(*column).map_or(Vec::new(), eywa_model::list_items),
+            std::mem::take(&mut rows),
+        );
+        for (mut row, item) in
+            earlier.iter().flat_map(|row| items.iter().map(|item| (row.clone(), item)))
+        {
+            row.to_mut()[*column] = item.clone();
+            rows.push(row);
+        }
+    }
+    rows
 }
 
 /// Graphs and windows go by made-up names here, so that the two can never be confused.

@@ -71,6 +71,11 @@ impl Visible {
         description.tables = self.tables.iter().filter_map(table).collect();
         description.mapping.triples =
             whole.mapping.triples.iter().filter_map(|triple| self.triple(triple, whole)).collect();
+        let list = |(table, column): &(usize, usize)| {
+            let shown = self.tables.iter().position(|own| own.index == *table)?;
+            Some((shown, self.tables[shown].shown_as(*column)?))
+        };
+        description.mapping.lists = whole.mapping.lists.iter().filter_map(list).collect();
         if let Offering::Stream { split_by, .. } = &mut description.offering {
             let table = description.tables.first();
             let selectable =

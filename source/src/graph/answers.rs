@@ -179,6 +179,9 @@ impl Question {
         let graphs = graphs.collect::<Result<_>>();
         let graphs = RefCell::new(graphs.map_err(|error| AnswerError { error, may_pass: true })?);
         let snapshots = Snapshots { graphs, memory };
+        let checked =
+            self.graphs.values().try_for_each(|graph| graph.check_terms(&snapshots, memory));
+        checked.map_err(|error| AnswerError { error, may_pass: true })?;
         answer(&self.plan, &snapshots, memory).map_err(|error| {
             let may_pass = snapshots.graphs.borrow().values().any(GraphSnapshot::was_interrupted);
             AnswerError { error, may_pass }

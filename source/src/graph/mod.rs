@@ -5,6 +5,7 @@ mod database;
 mod file;
 mod index;
 mod table;
+mod validity;
 
 pub(crate) use answers::{Question, answer_questions};
 
@@ -29,17 +30,19 @@ struct GraphState {
     store: GraphStore,
     /// Rises whenever the contents may have changed.
     version: u64,
+    /// The last version whose cells were found to give valid terms.
+    valid: Option<u64>,
     refreshed: Instant,
 }
 
 enum GraphStore {
-    File(Box<FileGraph>),
+    Files(Vec<FileGraph>),
     Database(eywa_sql::Database),
 }
 
 /// A graph's contents at one moment.
 enum GraphSnapshot {
-    File(Arc<IndexedTable>),
+    Files(Vec<Arc<IndexedTable>>),
     Database(Box<eywa_sql::Snapshot>),
 }
 
@@ -51,15 +54,21 @@ impl Graph {
     ) -> Result<Self> {
         let eywa_input::Graph { iri, labels, default, refresh, input, .. } = graph;
         let may_change = match refresh {
-            Refresh::OnChange => matches!(input, GraphInput::File(_)),
+            Refresh::OnChange => matches!(input, GraphInput::Files { .. }),
             Refresh::Never => false,
             Refresh::Every(_) => true,
         };
         let (tables, mapping, lineages, store) = match input {
-            GraphInput::File(file) => {
-                let (tables, mapping) = (vec![file.table.clone()], file.mapping.clone());
-                let lineage = lineage(&file.table, &file.derived);
-                (tables, mapping, vec![lineage], GraphStore::File(Box::new(FileGraph::new(file))))
+            GraphInput::Files { files, mapping } => {
+                let tables = files.iter().map(|file| file.table.clone()).collect();
+                let lineages =
+                    files.iter().map(|file| lineage(&file.table, &file.derived)).collect();
+                (
+                    tables,
+                    mapping,
+                    lineages,
+                    GraphStore::Files(files.into_iter().map(FileGraph::new).collect()),
+                )
             }
             GraphInput::Database(spec) => {
                 let (database, mapping) = database::open(&iri, &spec)?;
@@ -73,7 +82,12 @@ impl Graph {
             description: Arc::new(Description { labels, tables, mapping, ..general }),
             lineages,
             refresh,
-            state: Mutex::new(GraphState { store, version: 0, refreshed: eywa_clock::instant() }),
+            state: Mutex::new(GraphState {
+                store,
+                version: 0,
+                valid: None,
+                refreshed: eywa_clock::instant(),
+            }),
         })
     }
 
@@ -94,7 +108,7 @@ impl Graph {
 
     fn fault(&self) -> Option<Diagnostic> {
         match &self.state().store {
-            GraphStore::File(file) => file.fault.clone(),
+            GraphStore::Files(files) => files.iter().find_map(|file| file.fault.clone()),
             GraphStore::Database(_) => None,
         }
     }
@@ -120,7 +134,13 @@ impl Graph {
             state.refreshed = eywa_clock::instant();
         }
         let changed = match &mut state.store {
-            GraphStore::File(file) => self.may_change() && file.reload(due || reload),
+            GraphStore::Files(files) => {
+                self.may_change()
+                    && files
+                        .iter_mut()
+                        .map(|file| file.reload(due || reload))
+                        .fold(false, std::ops::BitOr::bitor)
+            }
             GraphStore::Database(_) => due,
         };
         state.version += u64::from(changed);
@@ -132,9 +152,21 @@ impl Graph {
         matches!(self.state().store, GraphStore::Database(_))
     }
 
+    /// Checks once for each version that the mapping makes valid terms of the cells in `tables`.
+    fn check_terms(&self, tables: &dyn eywa_engine::Tables, memory: usize) -> Result<()> {
+        let version = Some(self.state().version);
+        if self.state().valid != version {
+            validity::check(&self.description, tables, memory)?;
+            self.state().valid = version;
+        }
+        Ok(())
+    }
+
     fn snapshot(&self) -> Result<GraphSnapshot> {
         Ok(match &mut self.state().store {
-            GraphStore::File(file) => GraphSnapshot::File(file.table()?),
+            GraphStore::Files(files) => {
+                GraphSnapshot::Files(files.iter_mut().map(FileGraph::table).collect::<Result<_>>()?)
+            }
             GraphStore::Database(database) => {
                 GraphSnapshot::Database(Box::new(database.snapshot()?))
             }
@@ -145,7 +177,9 @@ impl Graph {
 impl GraphSnapshot {
     fn scan(&mut self, table: usize, select: &Select, memory: usize) -> Result<Columns> {
         match self {
-            Self::File(only) => only.scan(select, memory),
+            Self::Files(tables) => {
+                tables.get(table).ok_or_else(crate::offers::no_such_table)?.scan(select, memory)
+            }
             Self::Database(snapshot) => {
                 let rows = snapshot.scan(table, select, memory);
                 snapshot.take_warnings().iter().for_each(|warning| tracing::warn!("{warning}"));

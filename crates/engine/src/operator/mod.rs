@@ -18,6 +18,7 @@ mod ranking;
 mod select;
 mod top;
 mod union;
+mod unnest;
 mod volatile;
 
 pub(crate) use aggregate::{Aggregation, BatchAggregation};
@@ -32,6 +33,7 @@ pub(crate) use ranking::Ranking;
 pub(crate) use select::Selection;
 pub(crate) use top::BatchTop;
 pub(crate) use union::{Beats, Union};
+pub(crate) use unnest::Unnest;
 pub(crate) use volatile::{Redraw, WithNow};
 
 use crate::interrupt::Interrupt;

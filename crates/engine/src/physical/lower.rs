@@ -198,6 +198,7 @@ impl Lowering {
             (
                 Op::Union(_)
                 | Op::Closure { .. }
+                | Op::Unnest(..)
                 | Op::Distinct(_)
                 | Op::Top(..)
                 | Op::Aggregate { .. },

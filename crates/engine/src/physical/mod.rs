@@ -8,7 +8,7 @@ pub(crate) use lower::{Lowered, lower};
 use crate::operator::{
     Aggregation, BatchAggregation, BatchDistinct, BatchJoin, BatchTop, Beats, Closure, Construct,
     Distinct, EventWindow, HashJoin, JoinSpec, Keep, Latest, Lookup, Operator, Pulse, Ranking,
-    Redraw, Repeat, Retract, Selection, Simultaneous, Ticks, Union, WithNow,
+    Redraw, Repeat, Retract, Selection, Simultaneous, Ticks, Union, Unnest, WithNow,
 };
 use eywa_model::{
     Aggregate, Duration, Expr, Goes, Op, Plan, Select, Step, TemplateTerm, Top, Value,
@@ -53,6 +53,7 @@ pub(crate) enum Kind {
     Join(JoinSpec),
     Top(usize, Top),
     Closure(Option<Value>),
+    Unnest(usize),
     WithNow(JoinSpec, Vec<Step>),
     Redraw(usize, Select, Vec<Step>),
     Construct {
@@ -134,6 +135,7 @@ impl Kind {
             }
             Op::Top(_, top) => Self::BatchTop(top.clone()),
             Op::Closure { start, .. } => Self::Closure(start.clone()),
+            Op::Unnest(_, column) => Self::Unnest(*column),
         })
     }
 
@@ -152,6 +154,7 @@ impl Kind {
             Self::Join(join) => Box::new(HashJoin::new(join)),
             Self::Top(width, top) => Box::new(Ranking::new(*width, top)),
             Self::Closure(start) => Box::new(Closure::new(start.clone())),
+            Self::Unnest(column) => Box::new(Unnest(*column)),
             Self::WithNow(join, steps) => Box::new(WithNow::new(join, steps)),
             Self::Redraw(width, select, steps) => Box::new(Redraw::new(*width, select, steps)),
             Self::Construct { template, identity } => {

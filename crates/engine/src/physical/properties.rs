@@ -20,6 +20,7 @@ pub(super) fn has_answer(plan: &Plan) -> bool {
 pub(super) fn needs_rows(plan: &Plan) -> bool {
     match plan.op() {
         Op::Window { .. } => true,
+        Op::Unnest(input, _) => needs_rows(input),
         Op::Select(input, _) | Op::Distinct(input) | Op::Top(input, _) => needs_rows(input),
         Op::Aggregate { input, keys, .. } => !keys.is_empty() && needs_rows(input),
         Op::Join(join) => {

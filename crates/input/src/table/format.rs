@@ -43,10 +43,22 @@ pub(crate) struct Field {
     pub nulls: Nulls,
     /// Another field's path differs only in letter case, so neither may stand in for the other.
     pub is_exact: bool,
+    /// With the type of its items, the cell is a JSON array of all values that the path matches.
+    pub items: Option<Type>,
 }
 
 impl Format {
     pub fn new(keys: &Common<'_>, time: &Key<Names>, file: &TomlFile) -> Result<Self> {
+        Self::of_source(keys, time, file, crate::rml::merged(keys, file)?.as_ref())
+    }
+
+    /// `source` is what an RML mapping says about the rows.
+    pub fn of_source(
+        keys: &Common<'_>,
+        time: &Key<Names>,
+        file: &TomlFile,
+        source: Option<&eywa_syntax::LogicalSource>,
+    ) -> Result<Self> {
         let mut columns = Vec::new();
         for (name, kind) in in_written_order(keys.columns) {
             columns.push(Field::new(name.get_ref(), declared_type(kind, file)?));
@@ -67,6 +79,9 @@ impl Format {
             times: TimeFormat::new(keys, file)?,
             ..Self::default()
         };
+        if let Some((source, mapping)) = source.zip(keys.mapping.as_ref()) {
+            format.follow_mapping(source, keys).map_err(|error| file.blame(mapping, error))?;
+        }
         for (name, path) in in_written_order(keys.fields) {
             let fields = format.columns.iter_mut().chain(&mut format.time);
             let named = fields.filter(|field| same_name(&field.name, name.get_ref()));
@@ -260,7 +275,7 @@ impl Field {
     /// One that the input has under its own name.
     pub fn new(name: &str, kind: Type) -> Self {
         let (path, nulls) = (name.into(), Nulls::default());
-        Self { name: name.into(), path, kind, level: None, nulls, is_exact: false }
+        Self { name: name.into(), path, kind, level: None, nulls, is_exact: false, items: None }
     }
 
     /// A path that is no JSONPath is a name, however it begins.

@@ -5,8 +5,10 @@ use eywa_input::{GraphInput, Refresh};
 use eywa_model::{Duration, Result};
 
 fn load(folder: &Folder, iri: &str, keys: &str) -> Result<Vec<String>> {
-    let GraphInput::File(file) = folder.graph(iri, keys)?.input else { panic!("not a file") };
-    Ok(file.load()?.iter().map(|row| line(&row)).collect())
+    let GraphInput::Files { files, .. } = folder.graph(iri, keys)?.input else {
+        panic!("not a file")
+    };
+    Ok(files[0].load()?.iter().map(|row| line(&row)).collect())
 }
 
 #[test]

@@ -12,6 +12,7 @@ mod places;
 mod pushdown;
 mod restart;
 mod rig;
+mod rml;
 mod sharing;
 mod stages;
 mod turnover;

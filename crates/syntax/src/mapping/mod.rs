@@ -1,9 +1,14 @@
-//! S2SML mappings: ties the cells that a mapping names to the columns of tables.
+//! Mappings: ties the cells that one names to the columns of tables. S2SML is read here and in
+//! `read`, and RML and R2RML in `rml`.
 
+mod file;
 mod read;
+mod rml;
+
+pub use rml::{LogicalSource, Reference, Rml, RowOrigin};
 
 use eywa_model::{Diagnostic, Expr, Function, MappedTriple, Mapping, Place, Result, Table};
-use eywa_model::{Template, Type, nearest, origin};
+use eywa_model::{Template, Type, Value, nearest, origin};
 use read::{Cell, Document, Part};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
@@ -33,6 +38,13 @@ pub fn parse_mapping(
     tables: &[Table],
     check_table_names: bool,
 ) -> Result<Mapping, MappingError> {
+    if let Some(rml) = Rml::read(text, file)? {
+        let table = |source: &LogicalSource| {
+            if check_table_names { table_named(&source.name, tables) } else { Ok(0) }
+        };
+        let table_of = rml.sources.iter().map(table).collect::<Result<Vec<_>>>()?;
+        return rml.bind(owner_iri, tables, &table_of, !check_table_names);
+    }
     let document = Document::read(text, file)?;
     let binder = Binder { document: &document, owner_iri, tables, check_table_names };
     let (mut triples, mut seen) = (Vec::new(), HashSet::new());
@@ -43,18 +55,81 @@ pub fn parse_mapping(
             triples.push(triple);
         }
     }
-    Ok(Mapping { triples, prefixes: document.prefixes })
+    Ok(Mapping { triples, prefixes: document.prefixes, ..Mapping::default() })
 }
 
 /// Each table that a mapping names, with its columns, sorted and spelt as there. A `uuid` is
 /// among them, though the table need not have it.
 pub fn mapping_tables(text: &str, file: &str) -> Result<Vec<(String, Vec<String>)>> {
+    if let Some(rml) = Rml::read(text, file)? {
+        let table = |source: LogicalSource| match source.origin {
+            RowOrigin::Table(name) => {
+                Ok((name, source.references.into_iter().map(|own| own.name).collect()))
+            }
+            _ => Err(Diagnostic::new(format!(
+                "the mapping reads `{}`, which is no table of the database",
+                source.name
+            ))
+            .at(Place::new(file, 0, 0))
+            .help("name a table with rr:tableName, or leave out `database`")),
+        };
+        return rml.sources.into_iter().map(table).collect();
+    }
     let document = Document::read(text, file)?;
     let mut tables = BTreeMap::<_, BTreeSet<_>>::new();
     for cell in document.triples.iter().flatten().flat_map(Part::cells) {
         tables.entry(cell.table.clone()).or_default().insert(cell.column.clone());
     }
     Ok(tables.into_iter().map(|(table, columns)| (table, Vec::from_iter(columns))).collect())
+}
+
+/// A warning for each plain literal of an S2SML mapping that seems meant to be a cell of `tables`.
+pub fn mapping_warnings(text: &str, file: &str, tables: &[Table]) -> Vec<Diagnostic> {
+    let (Ok(None), Ok(document)) = (Rml::read(text, file), Document::read(text, file)) else {
+        return Vec::new();
+    };
+    let parts = || document.triples.iter().flatten();
+    let named: HashSet<_> = parts().flat_map(Part::cells).map(|cell| &*cell.table).collect();
+    let is_name = |name: &str| {
+        name.starts_with(char::is_alphabetic)
+            && name.chars().all(|c| c.is_alphanumeric() || c == '_')
+    };
+    let cell_in = |text| {
+        str::split_once(text, '.').filter(|(table, column)| is_name(table) && is_name(column))
+    };
+    let is_known = |(table, column)| {
+        named.contains(table)
+            || tables.iter().any(|own| own.name == table || own.column(column).is_some())
+    };
+    let warnings = parts().filter_map(|part| {
+        let Part::Constant(Value::Str(text)) = part else { return None };
+        let mut holes = text.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
+        let cell = holes
+            .find(|hole| cell_in(hole).is_some())
+            .or(cell_in(text).is_some_and(is_known).then_some(text))?;
+        let warning = Diagnostic::new(format!(
+            "the literal \"{}\" is the same text for every row",
+            crate::excerpt(text)
+        ));
+        Some(
+            warning
+                .at(document.place_of(cell))
+                .help(format!("for the cell's value, write \"{cell}\"^^s2sml:literalMap")),
+        )
+    });
+    warnings.take(10).collect()
+}
+
+fn table_named(name: &str, tables: &[Table]) -> Result<usize> {
+    let (names, lower) = (|| tables.iter().map(|table| table.name.as_str()), name.to_lowercase());
+    let exact = names().position(|own| own == name);
+    exact.or_else(|| names().position(|own| own.to_lowercase() == lower)).ok_or_else(|| {
+        let error = Diagnostic::new(format!("there is no table `{name}`"));
+        match nearest(name, names(), 1).first() {
+            Some(name) => error.help(format!("the nearest is `{name}`")),
+            None => error,
+        }
+    })
 }
 
 struct Binder<'a> {
@@ -76,17 +151,8 @@ impl Binder<'_> {
         if !self.check_table_names {
             return Ok(0);
         }
-        let names = || self.tables.iter().map(|table| table.name.as_str());
-        let lower = cell.table.to_lowercase();
-        let exact = names().position(|name| name == cell.table);
-        exact.or_else(|| names().position(|name| name.to_lowercase() == lower)).ok_or_else(|| {
-            let error = Diagnostic::new(format!("there is no table `{}`", cell.table));
-            let error = error.at(self.document.place_of_cell(cell));
-            match nearest(&cell.table, names(), 1).first() {
-                Some(name) => error.help(format!("the nearest is `{name}`")),
-                None => error,
-            }
-        })
+        table_named(&cell.table, self.tables)
+            .map_err(|error| error.at(self.document.place_of_cell(cell)))
     }
 
     /// Triples that blank nodes tie together stand for one row, so they share a table.

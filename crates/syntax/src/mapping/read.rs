@@ -1,5 +1,6 @@
 //! Reads a mapping's Turtle into triples whose terms name cells, before any table is known.
 
+use super::file::{Budget, place_of};
 use crate::{BASE, Text, excerpt, resolve_iri};
 use eywa_model::{Diagnostic, Place, Result, Value};
 use oxrdf::{Literal, Term};
@@ -7,9 +8,6 @@ use oxttl::{TurtleParser, TurtleSyntaxError};
 use std::collections::{HashMap, HashSet};
 
 const S2SML: &str = "http://iot.soton.ac.uk/s2s/s2sml#";
-const MAX_BYTES: usize = 4 << 20;
-/// Prefixes and `;` repeat text, so the triples can be far longer than the file.
-const MAX_EXPANDED_BYTES: usize = 32 << 20;
 
 /// `table.column`
 pub(super) struct Cell {
@@ -45,25 +43,14 @@ impl<'a> Document<'a> {
     pub fn read(text: &'a str, file: &'a str) -> Result<Self> {
         let text = Text::new(text, file);
         let mut document = Self { text, triples: Vec::new(), prefixes: Vec::new() };
-        let text = text.content;
-        let too_large = || {
-            Diagnostic::new("the mapping is too large")
-                .at(Place::new(file, 0, 0))
-                .help("the limit is 4 MiB, and 32 MiB with every triple written in full")
-        };
-        if text.len() > MAX_BYTES {
-            return Err(too_large());
-        }
+        let (mut budget, text) = (Budget::new(text)?, text.content);
         // With a base, the parser would resolve an IRI that is nothing but one hole.
         let parser = TurtleParser::new().lenient().with_prefix("", BASE);
         let mut parser = parser.map_err(|e| Diagnostic::new(e.to_string()))?.for_slice(text);
-        let (mut labels, mut bytes) = (Labels::of(text), 0);
+        let mut labels = Labels::of(text);
         for triple in parser.by_ref() {
             let triple = triple.map_err(|error| document.syntax_error(&error))?;
-            bytes += triple.to_string().len();
-            if bytes > MAX_EXPANDED_BYTES {
-                return Err(too_large());
-            }
+            budget.spend(&triple)?;
             let mut part = |term: Term| match term {
                 Term::NamedNode(iri) => document.iri(iri.as_str()),
                 Term::BlankNode(blank) => Ok(Part::Blank(labels.stable(blank.as_str()))),
@@ -79,23 +66,8 @@ impl<'a> Document<'a> {
         Ok(document)
     }
 
-    /// Where the file first spells `needle` outside a comment line, or else its longest ending:
-    /// the parser keeps no positions, and a prefix may stand for the start of an IRI.
     pub fn place_of(&self, needle: &str) -> Place {
-        let find = |needle: &str| {
-            self.text.content.lines().zip(1..).find_map(|(line, number)| {
-                let goes_on = |at: usize| {
-                    line[at + needle.len()..].starts_with(|c: char| c.is_alphanumeric() || c == '_')
-                };
-                let (at, _) = line.match_indices(needle).find(|(at, _)| !goes_on(*at))?;
-                let column = line[..at].chars().count() as u64 + 1;
-                (!line.trim_start().starts_with('#'))
-                    .then(|| Place::new(self.text.file, number, column))
-            })
-        };
-        let endings = needle.match_indices(['/', '#']).map(|(at, _)| &needle[at + 1..]).take(8);
-        let mut needles = std::iter::once(needle).chain(endings).filter(|text| !text.is_empty());
-        needles.find_map(find).unwrap_or_else(|| Place::new(self.text.file, 0, 0))
+        place_of(self.text, needle)
     }
 
     pub fn place_of_cell(&self, cell: &Cell) -> Place {

@@ -142,6 +142,9 @@ fn mappings_never_panic_and_give_only_valid_iris() {
          ; :by <http://e.org/{meter.name}/x#{meter.uuid}> , [ :p ( 1 'a'@en ) ] .",
         "BASE <http://e.org/a/> PREFIX t: <{meter.name}/> t:x <../p/{meter.watts}> \"1\"^^<t> .",
         "<{meter.name}> <urn:{meter.watts}-{meter.name}%20> <http://{meter.name}.org/> , <a/{meter.name}> .",
+        r#"@prefix r: <http://www.w3.org/ns/r2rml#> . <m> r:logicalTable [ r:tableName "meter" ] ; r:subjectMap [ r:template "{name}:/\\\\{watts}" ; r:termType r:BlankNode ; r:class <C> ] ;
+r:predicateObjectMap [ r:predicateMap [ r:template "{name}:{watts}" ] ; r:objectMap [ r:column "name" ; r:termType r:IRI ] , [ r:column "watts" ; r:language "en" ] ,
+[ r:parentTriplesMap <m> ; r:joinCondition [ r:child "name" ; r:parent "watts" ] ] ] ."#,
     ];
     fuzz("mappings", &samples, |text| {
         match parse_mapping(text, "m.ttl", "urn:s", &[meter()], true) {

@@ -87,3 +87,12 @@ fn a_broken_mapping_names_the_cause_and_the_line() {
         assert!(error.contains(expected) && error.contains("m.ttl:3:"), "{body}: {error}");
     }
 }
+
+#[test]
+fn a_plain_literal_that_looks_like_a_cell_gets_a_warning() {
+    let text = r#"_:r :a "meter.watts" ; :b "{t.name} W" ; :c "example.org" , "1.5" ."#;
+    let warnings = eywa_syntax::mapping_warnings(text, "m.ttl", &[crate::meter()]);
+    let about =
+        |warning: &eywa_model::Diagnostic| warning.message.split('"').nth(1).unwrap().to_owned();
+    assert_eq!(Vec::from_iter(warnings.iter().map(about)), ["meter.watts", "{t.name} W"]);
+}

@@ -74,7 +74,9 @@ impl Documents {
             None => Some(None),
             Some(rows) => rows.within_items().filter(|_| !needs_root).map(Some),
         };
-        let is_steady = format.lists.is_none() && columns.iter().all(|it| it.locator.is_steady());
+        let has_lists = format.lists == Some(Lists::Parallel)
+            || columns.iter().any(|it| it.locator.is_plural() && format.lists.is_some());
+        let is_steady = !has_lists && columns.iter().all(|it| it.locator.is_steady());
         let cells = RowCells { format: Arc::clone(format), columns, located: None, is_steady };
         let (tape, items, matches) = Default::default();
         Self { tape, items, item_rows, matches, cells, is_live }
@@ -177,7 +179,10 @@ impl RowCells {
                     offset = if is_product { offset } else { item.span().start };
                     value = Some(item);
                 }
-                column.write(value, is_product, rows)?;
+                match column.field.items {
+                    Some(kind) => column.write_items(row, kind, rows)?,
+                    None => column.write(value, is_product, rows)?,
+                }
             }
             rows.end_row(offset);
             if rows.text().len() > room {
@@ -212,6 +217,10 @@ impl Column {
     fn locate(&mut self, row: Json<'_>, lists: Option<Lists>) -> Result<()> {
         self.values.clear();
         self.is_own = self.locator.locate(row, &mut self.values);
+        if self.field.items.is_some() {
+            self.is_list = false;
+            return Ok(());
+        }
         self.is_list = lists.is_some() && self.locator.is_plural() && !self.values.is_empty();
         match (lists, self.values.as_slice()) {
             (None, [_, _, ..]) => {
@@ -232,15 +241,32 @@ impl Column {
         Ok(())
     }
 
+    /// Writes all its values as one JSON array. Items that are to be strings get quotes.
+    fn write_items(&self, row: Json<'_>, kind: Type, rows: &mut Flat) -> Result<()> {
+        let mut items = Vec::new();
+        for item in self.values.iter().map(|index| row.at(*index)).filter(|it| it.text() != b"null")
+        {
+            if !item.is_scalar() {
+                return Err(self.not_scalar());
+            }
+            let quote: &[u8] = if kind == Type::String && !item.is_string() { b"\"" } else { b"" };
+            items.push([quote, item.text(), quote].concat());
+        }
+        rows.cell(&[b"[", &*items.join(&b','), b"]"].concat());
+        Ok(())
+    }
+
+    fn not_scalar(&self) -> Diagnostic {
+        let message = format!("`{}` is a whole array or object", self.field.path);
+        Diagnostic::new(message).help("lead on to its values, as with [*]")
+    }
+
     #[inline]
     fn write(&self, value: Option<Json<'_>>, needs_scalar: bool, rows: &mut Flat) -> Result<()> {
         let (text, is_string) = match value {
             None => (Default::default(), false),
             Some(value) if matches!(self.locator, Locator::Key { .. }) => (value.key(), true),
-            Some(value) if needs_scalar && !value.is_scalar() => {
-                let message = format!("`{}` is a whole array or object", self.field.path);
-                return Err(Diagnostic::new(message).help("lead on to its values, as with [*]"));
-            }
+            Some(value) if needs_scalar && !value.is_scalar() => return Err(self.not_scalar()),
             Some(value) => (value.cell(self.has_comma)?, value.is_string()),
         };
         if is_string && self.field.kind == Type::Any {
