@@ -1,9 +1,9 @@
 //! What a node offers, and the `Find` requests that follow it.
 
-use crate::graph::Graph;
+use crate::graph::ServedGraph;
 use crate::stream::ServedStream;
 use eywa_input::Derived;
-use eywa_model::{Description, Diagnostic, Iri, Reply, Result, Selector};
+use eywa_model::{Description, Diagnostic, Iri, Offering, Reply, Result, Selector};
 use eywa_model::{Subscription, Table, Time};
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
@@ -22,7 +22,7 @@ pub(crate) type Listener = Box<dyn FnMut(Option<&Entry>, Reply) + Send>;
 #[derive(Clone)]
 pub(crate) enum Entry {
     Stream(Arc<ServedStream>),
-    Graph(Arc<Graph>),
+    Graph(Arc<ServedGraph>),
 }
 
 #[derive(Clone, Default)]
@@ -55,6 +55,23 @@ impl Entry {
         }
     }
 
+    fn is_same(&self, other: &Self) -> bool {
+        let without_clock = |stream: &ServedStream| {
+            let mut description = Description::clone(&stream.description);
+            if let Offering::Stream { clock, .. } = &mut description.offering {
+                *clock = Time::START;
+            }
+            description
+        };
+        match (self, other) {
+            (Self::Stream(a), Self::Stream(b)) => {
+                Arc::ptr_eq(&a.log, &b.log) && without_clock(a) == without_clock(b)
+            }
+            (Self::Graph(a), Self::Graph(b)) => Arc::ptr_eq(a, b),
+            _ => false,
+        }
+    }
+
     fn offer(&self) -> Reply {
         Reply::Offer(match self {
             Self::Stream(stream) => Arc::new(stream.describe_now()),
@@ -73,6 +90,32 @@ impl Catalog {
         state.tell(&entry, &entry.offer());
         state.entries.insert(iri, entry);
         Ok(())
+    }
+
+    /// Adds an entry, or makes it the successor of the one under its name, which it returns. Those
+    /// who search hear of it first, so they know why work on the old one may fail.
+    pub fn put(&self, entry: Entry) -> Option<Entry> {
+        let (mut state, new) = (self.0.lock(), entry.description().clone());
+        let Some(old) = state.entries.get(&new.iri).cloned() else {
+            state.tell(&entry, &entry.offer());
+            return state.entries.insert(new.iri.clone(), entry);
+        };
+        if old.is_same(&entry) {
+            return None;
+        }
+        for (selector, replies) in state.finders.values_mut() {
+            if selector.matches(&new) {
+                replies(Some(&entry), entry.offer());
+            } else if selector.matches(old.description()) {
+                replies(Some(&old), Reply::Withdrawn { iri: new.iri.clone(), source: new.source });
+            }
+        }
+        match (&old, entry.clone()) {
+            (Entry::Stream(old), Entry::Stream(new)) => drop(old.successor.set(new)),
+            (Entry::Graph(old), Entry::Graph(new)) => drop(old.successor.set(new)),
+            _ => {}
+        }
+        state.entries.insert(new.iri.clone(), entry)
     }
 
     pub fn remove(&self, iri: &Iri) {
@@ -98,7 +141,7 @@ impl Catalog {
         }
     }
 
-    pub fn graph(&self, iri: &Iri) -> Result<Arc<Graph>> {
+    pub fn graph(&self, iri: &Iri) -> Result<Arc<ServedGraph>> {
         match self.get(iri) {
             Some(Entry::Graph(graph)) => Ok(graph),
             _ => Err(not_offered(iri)),

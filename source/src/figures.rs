@@ -1,5 +1,6 @@
 //! What a node counts about its streams.
 
+use crate::offers::Offers;
 use crate::stream::{Condition, ServedStream};
 use eywa_http::{Metrics, Sample};
 use eywa_model::{Diagnostic, Duration, Iri};
@@ -106,15 +107,16 @@ const METRICS: &[Metric] = &[
     }),
 ];
 
-pub(crate) fn add_metrics(metrics: Metrics, streams: &[StreamFigures], standing: usize) -> Metrics {
+pub(crate) fn add_metrics(metrics: Metrics, streams: &[StreamFigures], offers: &Offers) -> Metrics {
+    let (standing, graph_cpu) = (offers.limits.lock().standing(), offers.graph_desk.cpu.get());
     let metrics = METRICS.iter().fold(metrics, |metrics, (name, help, sample)| {
         let samples =
             streams.iter().map(|stream| (vec![("stream", stream.iri.to_string())], sample(stream)));
         metrics.with_each(name, help, samples)
     });
-    metrics.with("eywa_source_streams", "Streams on offer.", streams.len()).with(
-        "eywa_source_work_functions",
-        "Work functions that stand.",
-        standing,
-    )
+    let graph_cpu = Sample::Real(graph_cpu as f64 / 1e9);
+    metrics
+        .with("eywa_source_graph_cpu_seconds_total", "Processor time of work on graphs.", graph_cpu)
+        .with("eywa_source_streams", "Streams on offer.", streams.len())
+        .with("eywa_source_work_functions", "Work functions that stand.", standing)
 }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 /// A work function may use its share of this much time at once, so that it answers promptly.
 const BURST: Duration = Duration::from_millis(500);
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Limits {
     operators: Vec<Operator>,
@@ -77,6 +77,11 @@ impl Limits {
             places: eywa_model::HAS_PLACES,
             only: None,
         }
+    }
+
+    /// The work that stands keeps its places, and its allowance.
+    pub fn change_to(&mut self, edited: &Self) {
+        *self = Self { standing: self.standing.clone(), ..edited.clone() };
     }
 
     pub fn allowance(&self) -> Allowance {

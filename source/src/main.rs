@@ -10,6 +10,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::{Arc, mpsc};
 
+/// How long a clean stop may take. The spool is safe without one.
+const LAST_WAIT: std::time::Duration = std::time::Duration::from_secs(10);
+
 /// Offers the streams and graphs of a node file, and runs clients' work functions over them.
 #[derive(Parser)]
 #[command(version)]
@@ -40,8 +43,14 @@ fn main() -> ExitCode {
 
 fn run(Arguments { node, brokers, metrics, network }: Arguments) -> Result<()> {
     let (stop, stopped) = mpsc::channel();
-    eywa_net::on_signal(move || stop.send(()).unwrap_or_default())?;
+    eywa_net::on_signal(move || {
+        stop.send(()).ok();
+        std::thread::sleep(LAST_WAIT);
+        tracing::error!("the source has not stopped in time, and ends as it is");
+        std::process::exit(1);
+    })?;
     let node = Node::start(&node)?;
+    node.watch_file()?;
     let server = Arc::new(node.serve(&brokers, network)?);
     let figures = {
         let (node, server) = (node.clone(), server.clone());

@@ -1,50 +1,45 @@
 //! A node: built from its file, asked directly or served at brokers.
 
 use crate::access::Access;
-use crate::catalog::{Entry, lineage, offered_twice};
-use crate::figures::{Counters, StreamFigures, add_metrics};
-use crate::graph::Graph;
+use crate::catalog::{Entry, offered_twice};
+use crate::figures::{StreamFigures, add_metrics};
 use crate::limits::Limits;
-use crate::live::{
-    self, Keeping, LiveLog, LiveSpec, NewStream, OpenInput, Publisher, Rules, Timing,
-};
+use crate::live::{self, Keeping, LiveLog, LiveSpec, NewStream, OpenInput, Publisher, Rules};
 use crate::mailbox::Mailbox;
-use crate::node_file::NodeFile;
+use crate::node_file::{self, Declared, Loaded, NodeFile};
 use crate::offers::Offers;
 use crate::spool::SpoolSettings;
-use crate::stream::{Played, Recorded, ServedStream, StreamLog};
+use crate::stream::ServedStream;
 use eywa_http::Metrics;
-use eywa_input::{Clock, DEFAULT_MAX_LAG, Input, Supply, read_toml};
-use eywa_model::{Description, Diagnostic, Iri, Offering, Place, ReplySink, Request, Result};
+use eywa_input::{DEFAULT_MAX_LAG, Supply, read_text, read_toml};
+use eywa_model::{Description, Diagnostic, ReplySink, Request, Result};
 use eywa_model::{SourceId, Sources, Subscription, origin};
 use eywa_net::{Key, Served, Server, SourceOptions};
-use std::collections::BTreeSet;
+use parking_lot::Mutex;
 use std::path::Path;
 use std::sync::Arc;
 
 /// Streams and graphs, and the work functions over them. Clones are the same node.
+///
+/// What runs for its file publishes to it, and so holds it. Therefore that is not in `Inner`.
 #[derive(Clone)]
-pub struct Node(Arc<Inner>, #[expect(dead_code, reason = "it is only dropped")] Option<Helpers>);
-
-/// What publishes to the node by itself. It holds the node, so `Inner` cannot hold it.
-type Helpers = Arc<dyn Send + Sync>;
+pub struct Node(Arc<Inner>, Option<Arc<Mutex<Loaded>>>);
 
 struct Inner {
     offers: Arc<Offers>,
     access: Access,
+    /// For published streams.
     spool: Option<SpoolSettings>,
-    /// It writes to its spool, and does not only read it for history.
-    stays: bool,
     inputs: Inputs,
 }
 
 /// The logs that inputs write to. They close with the node.
 #[derive(Default)]
-struct Inputs(parking_lot::Mutex<Vec<Arc<LiveLog>>>);
+struct Inputs(Mutex<Vec<Arc<LiveLog>>>);
 
 impl Node {
-    /// A node for the queries of this process. It writes nothing to disk, and its played files and
-    /// live inputs start when they are first asked for.
+    /// A node for the queries of this process. It writes nothing to disk, though it reads a
+    /// spool for history. Its played files and live inputs start when they are first asked for.
     pub fn open(path: &Path) -> Result<Self> {
         Self::load(path, false)
     }
@@ -58,53 +53,45 @@ impl Node {
     /// directory `spool`, or else only the newest stay in memory.
     pub fn empty(name: &str, spool: Option<&Path>) -> Result<Self> {
         let id = identity(spool.unwrap_or(Path::new(".")), name)?;
-        let offers = Arc::new(Offers::new(id, name.to_owned(), Limits::default()));
         let spool = spool.map(|directory| SpoolSettings::new(directory.to_owned()));
-        let access = Access::new(offers.clone());
-        Ok(Self(
-            Arc::new(Inner {
-                offers,
-                access,
-                stays: spool.is_some(),
-                spool,
-                inputs: Inputs::default(),
-            }),
-            None,
-        ))
+        Ok(Self::new(Offers::new(id, name.to_owned(), Limits::default()), spool))
+    }
+
+    fn new(offers: Offers, spool: Option<SpoolSettings>) -> Self {
+        let offers = Arc::new(offers);
+        let (access, inputs) = (Access::new(offers.clone()), Inputs::default());
+        Self(Arc::new(Inner { offers, access, spool, inputs }), None)
     }
 
     fn load(path: &Path, stays: bool) -> Result<Self> {
-        let (spec, file) = read_toml::<NodeFile>(path)?;
-        let stem = || path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        let name = spec.name.unwrap_or_else(stem);
-        let id = identity(path.canonicalize().as_deref().unwrap_or(path), &name)?;
-        let offers = Arc::new(Offers::new(id, name, spec.limits));
-        let streams = spec.stream.into_iter().map(|spec| eywa_input::Stream::new(spec, &file));
-        let streams = streams.collect::<Result<Vec<_>>>()?;
-        let graphs = spec.graph.into_iter().map(|spec| eywa_input::Graph::new(spec, &file));
-        let graphs = graphs.collect::<Result<Vec<_>>>()?;
-        let names = streams.iter().map(|stream| (&stream.iri, &stream.place));
-        check_unique(names.chain(graphs.iter().map(|graph| (&graph.iri, &graph.place))))?;
-        check_standard_input(&streams)?;
-
-        let (access, spool) = (Access::new(offers.clone()), Some(spec.spool.settings(&file)));
-        let mut node = Inner { offers, access, spool, stays, inputs: Inputs::default() };
-        for graph in graphs {
-            let graph = Graph::new(graph, |iri, offering| node.offers.describe(iri, offering))?;
-            node.offers.catalog.add(Entry::Graph(Arc::new(graph)))?;
-        }
-        streams.into_iter().try_for_each(|stream| node.add(stream))?;
-        node.access.follow(&file, spec.access)?;
+        let mut declared = Declared::parse(&read_text(path)?, path)?;
+        let id = identity(path.canonicalize().as_deref().unwrap_or(path), &declared.name)?;
+        let offers = Offers::new(id, declared.name.clone(), declared.limits.clone());
+        let node = Self::new(offers, stays.then(|| declared.spool.clone()));
+        let (rules, file) = (std::mem::take(&mut declared.access), declared.file.clone());
+        let loaded = Loaded::start(node.clone(), node.0.offers.clone(), declared, stays)?;
+        node.0.access.follow(&file, rules)?;
         if stays {
-            node.offers.play_clock.start();
+            node.0.offers.play_clock.start();
         }
-        let node = Self(Arc::new(node), None);
-        #[cfg(feature = "onem2m")]
-        let node = {
-            let connectors = crate::onem2m::connect(&node, &spec.onem2m, &file)?;
-            Self(node.0, Some(Arc::new(connectors)))
-        };
-        Ok(node)
+        Ok(Self(node.0, Some(Arc::new(Mutex::new(loaded)))))
+    }
+
+    /// Reads the node file and its mappings again. What has not changed runs on undisturbed. After
+    /// an error, the node is as it was.
+    pub fn reload(&self) -> Result<()> {
+        self.1.as_deref().map_or(Ok(()), node_file::reload)
+    }
+
+    /// From now on, [reloads](Self::reload) when the node file has been edited and at SIGHUP.
+    pub fn watch_file(&self) -> Result<()> {
+        self.1.as_ref().map_or(Ok(()), node_file::watch)
+    }
+
+    pub(crate) fn close_at_end(&self, log: Arc<LiveLog>) {
+        let mut logs = self.0.inputs.0.lock();
+        logs.retain(|log| !log.is_closed());
+        logs.push(log);
     }
 
     pub fn id(&self) -> SourceId {
@@ -117,7 +104,7 @@ impl Node {
 
     /// `None` for a node that writes nothing to disk.
     pub fn spool_directory(&self) -> Option<&Path> {
-        self.0.spool.as_ref().filter(|_| self.0.stays).map(|spool| spool.directory.as_path())
+        self.0.spool.as_ref().map(|spool| spool.directory.as_path())
     }
 
     /// Offers the node at these brokers, until the server is dropped.
@@ -146,7 +133,7 @@ impl Node {
         self.0.access.follow(&file, spec.access)
     }
 
-    /// Adds a live stream. If it was published before with the same columns, its spool goes on.
+    /// Adds a live stream. If it was published before, its spool goes on.
     pub fn publish(&self, stream: NewStream) -> Result<Publisher> {
         Ok(Publisher::new(self.offer(stream, None)?, self.0.offers.catalog.clone()))
     }
@@ -155,19 +142,19 @@ impl Node {
     /// node is dropped.
     pub fn attach(&self, stream: NewStream, supply: Supply, open: OpenInput) -> Result<()> {
         let log = self.offer(stream, Some(supply))?;
-        self.0.inputs.0.lock().push(log.clone());
+        self.close_at_end(log.clone());
         live::start_input(&log, open)
     }
 
     fn offer(&self, stream: NewStream, supply: Option<Supply>) -> Result<Arc<LiveLog>> {
-        let Inner { offers, spool, stays, .. } = &*self.0;
+        let Inner { offers, spool, .. } = &*self.0;
         if offers.catalog.get(&stream.iri).is_some() {
             return Err(offered_twice(&stream.iri));
         }
         if stream.table.columns.is_empty() {
             return Err(Diagnostic::new("a table needs its position").help("use `Table::new`"));
         }
-        let keeping = spool.as_ref().filter(|_| *stays).map_or(Keeping::Newest, Keeping::Spool);
+        let keeping = spool.as_ref().map_or(Keeping::Newest, Keeping::Spool);
         let rules = Rules { timing: stream.timing, max_lag: DEFAULT_MAX_LAG, supply };
         let (counters, mailbox) = (Arc::default(), Arc::new(Mailbox::new()));
         let spec = LiveSpec {
@@ -180,7 +167,7 @@ impl Node {
         };
         let log = Arc::new(LiveLog::open(spec, keeping)?);
         let NewStream { iri, labels, split_by, table, mapping, .. } = stream;
-        let general = self.0.describe(iri, &*log, split_by);
+        let general = offers.describe_stream(iri, &*log, split_by);
         offers.catalog.add(Entry::Stream(Arc::new(ServedStream {
             successor: Default::default(),
             description: Arc::new(Description { labels, tables: vec![table], mapping, ..general }),
@@ -196,6 +183,11 @@ impl Node {
         self.0.offers.streams().map(|stream| StreamFigures::of(&stream)).collect()
     }
 
+    /// The processor time that work on its graphs has used.
+    pub fn graph_cpu(&self) -> std::time::Duration {
+        std::time::Duration::from_nanos(self.0.offers.graph_desk.cpu.get())
+    }
+
     /// How much has been read of the recorded file that is furthest behind, from 0 to 1.
     pub fn fraction_read(&self) -> Option<f64> {
         let read = self.0.offers.streams().filter(|stream| stream.mailbox.requests() > 0);
@@ -205,90 +197,13 @@ impl Node {
     /// Adds the node's figures to `metrics`.
     #[must_use]
     pub fn metrics(&self, metrics: Metrics) -> Metrics {
-        add_metrics(metrics, &self.figures(), self.0.offers.limits.standing())
+        add_metrics(metrics, &self.figures(), &self.0.offers)
     }
 }
 
 impl Sources for Node {
     fn open(&self, request: Request, replies: ReplySink) -> Box<dyn Subscription> {
         self.0.offers.open(request, replies)
-    }
-}
-
-impl Inner {
-    fn describe(&self, iri: Iri, log: &dyn StreamLog, split_by: Vec<String>) -> Description {
-        self.offers.describe(
-            iri,
-            Offering::Stream {
-                pace: log.pace(),
-                clock: log.clock(),
-                split_by,
-                can_be_late: log.can_be_late(),
-            },
-        )
-    }
-
-    fn add(&mut self, stream: eywa_input::Stream) -> Result<()> {
-        let eywa_input::Stream { iri, labels, split_by, table, mapping, derived, input, .. } =
-            stream;
-        let width = table.columns.len();
-        let lineage = lineage(&table, &derived);
-        let (mailbox, counters) = (Arc::new(Mailbox::new()), Arc::<Counters>::default());
-        let log: Arc<dyn StreamLog> = match input {
-            Input::File { recording, speed: None, .. } => {
-                Arc::new(Recorded { recording, counters: counters.clone() })
-            }
-            Input::File { recording, speed: Some(speed), looped } => Arc::new(Played {
-                iri: iri.clone(),
-                clock: self.offers.play_clock.clone(),
-                counters: counters.clone(),
-                known: Default::default(),
-                recording,
-                derived,
-                width,
-                speed,
-                looped,
-            }),
-            Input::Live { live, has_time, lateness, max_lag, clock } => {
-                let timing = match clock {
-                    _ if !has_time => Timing::Arrival,
-                    Clock::Source => Timing::Clocked { lateness },
-                    Clock::Data => Timing::Data { lateness },
-                };
-                let keeping = self.spool.as_ref().map_or(
-                    Keeping::Newest,
-                    if self.stays { Keeping::Spool } else { Keeping::UntilRead },
-                );
-                let rules = Rules { timing, max_lag, supply: Some(live.supply()) };
-                let spec = LiveSpec {
-                    iri: iri.clone(),
-                    table: table.clone(),
-                    derived: Some(derived),
-                    rules,
-                    counters: counters.clone(),
-                    mailbox: mailbox.clone(),
-                };
-                let log = Arc::new(LiveLog::open(spec, keeping)?);
-                self.inputs.0.lock().push(log.clone());
-                let open = Box::new(move |checkpoint: Option<&[u8]>| live.open(checkpoint));
-                match self.stays {
-                    true => live::start_input(&log, open)?,
-                    false => live::start_input_when_read(&log, open),
-                }
-                log
-            }
-        };
-        let general = self.describe(iri, &*log, split_by);
-        let description = Arc::new(Description { labels, tables: vec![table], mapping, ..general });
-        let stream = ServedStream {
-            description,
-            log,
-            mailbox,
-            counters,
-            lineage,
-            successor: Default::default(),
-        };
-        self.offers.catalog.add(Entry::Stream(Arc::new(stream)))
     }
 }
 
@@ -308,22 +223,4 @@ fn identity(path: &Path, name: &str) -> Result<SourceId> {
     let machine = std::fs::read_to_string("/etc/machine-id").unwrap_or_default();
     let host = gethostname::gethostname();
     Ok(SourceId(origin(&[&machine, &host.to_string_lossy(), &path.to_string_lossy(), name])))
-}
-
-fn check_unique<'a>(mut names: impl Iterator<Item = (&'a Iri, &'a Place)>) -> Result<()> {
-    let mut seen = BTreeSet::new();
-    match names.find(|(iri, _)| !seen.insert(*iri)) {
-        Some((iri, place)) => Err(offered_twice(iri).at(place.clone())),
-        None => Ok(()),
-    }
-}
-
-fn check_standard_input(streams: &[eywa_input::Stream]) -> Result<()> {
-    let reads_it = |input: &Input| matches!(input, Input::Live { live, .. } if live.is_stdin());
-    match streams.iter().filter(|stream| reads_it(&stream.input)).nth(1) {
-        Some(second) => Err(Diagnostic::new("two streams read standard input")
-            .at(second.place.clone())
-            .help("let one of them `follow` a file")),
-        None => Ok(()),
-    }
 }

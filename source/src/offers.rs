@@ -2,28 +2,33 @@
 
 use crate::catalog::{Catalog, Entry, not_offered};
 use crate::check::{self, malformed};
-use crate::graph::{Question, answer_questions};
+use crate::graph::{GraphDesk, Question, answer_questions};
 use crate::limits::{Limits, Permit};
 use crate::mailbox::{Mailbox, finish};
-use crate::stream::{Assignment, PlayClock, ServedStream};
+use crate::stream::{Assignment, PlayClock, ServedStream, StreamLog};
 use eywa_model::{Description, Diagnostic, GraphWork, Iri, Offering, Op, Pace, Plan, Reply};
 use eywa_model::{ReplySink, Request, Result, SourceId, Sources, Step, StreamWork, Subscription};
+use parking_lot::{Mutex, RwLock};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub(crate) struct Offers {
     pub id: SourceId,
     pub name: String,
-    pub limits: Limits,
+    pub limits: Mutex<Limits>,
     pub catalog: Catalog,
     pub play_clock: Arc<PlayClock>,
-    questions: Mailbox<Question>,
+    pub graph_desk: Arc<GraphDesk>,
+    /// Entries are replaced under this lock. So under it, what a key may see of an entry and the
+    /// entry that its work reads belong together.
+    pub editing: RwLock<()>,
 }
 
 impl Offers {
     pub fn new(id: SourceId, name: String, limits: Limits) -> Self {
-        let (catalog, play_clock) = Default::default();
-        Self { id, name, limits, catalog, play_clock, questions: Mailbox::new() }
+        let (catalog, play_clock, cpu, editing) = Default::default();
+        let graph_desk = Arc::new(GraphDesk { mailbox: Mailbox::new(), cpu });
+        Self { id, name, limits: Mutex::new(limits), catalog, play_clock, graph_desk, editing }
     }
 
     /// A description with no labels, tables or mapping yet.
@@ -36,7 +41,24 @@ impl Offers {
             offering,
             tables: Vec::new(),
             mapping: Default::default(),
-            accepts: self.limits.accepts(),
+            accepts: self.limits.lock().accepts(),
+        }
+    }
+
+    pub fn describe_stream(
+        &self,
+        iri: Iri,
+        log: &dyn StreamLog,
+        split_by: Vec<String>,
+    ) -> Description {
+        let (pace, clock, can_be_late) = (log.pace(), log.clock(), log.can_be_late());
+        self.describe(iri, Offering::Stream { pace, clock, split_by, can_be_late })
+    }
+
+    /// Offers an entry of the node file, in place of any under its name. Work on that goes on.
+    pub fn put(&self, entry: Entry) {
+        if let Some(Entry::Stream(old)) = self.catalog.put(entry) {
+            old.mailbox.nudge();
         }
     }
 
@@ -49,8 +71,10 @@ impl Offers {
         replies: ReplySink,
     ) -> Box<dyn Subscription> {
         match self.admit_stream(&work, &stream) {
-            Ok(permit) => Assignment { work, stream, grain, allowance: self.limits.allowance() }
-                .open(replies, permit),
+            Ok(permit) => {
+                let allowance = self.limits.lock().allowance();
+                Assignment { work, stream, grain, allowance }.open(replies, permit)
+            }
             Err(why) => finish(replies, Reply::Refused(why)),
         }
     }
@@ -58,7 +82,7 @@ impl Offers {
     fn admit_stream(&self, work: &StreamWork, stream: &ServedStream) -> Result<Permit> {
         self.check_source(work.source, &work.stream)?;
         check::outputs(&work.outputs, stream.width(), &stream.description.accepts)?;
-        let permit = self.limits.permit(&self.name, &work.stream)?;
+        let permit = self.limits.lock().permit(&self.name, &work.stream)?;
         if stream.log.pace() != Pace::Recorded {
             self.play_clock.start();
         }
@@ -67,16 +91,20 @@ impl Offers {
 
     fn admit_graph(&self, work: GraphWork) -> Result<(Question, Permit)> {
         self.check_source(work.source, &work.graph)?;
+        let _editing = self.editing.read_recursive();
         let width_of = |graph: &Iri, table: usize| {
             let graph = self.catalog.graph(graph)?;
             let table = graph.description.tables.get(table);
             table.map(|table| table.columns.len()).ok_or_else(no_such_table)
         };
-        check::plan(&work.plan, &width_of, &self.limits.accepts())?;
+        let accepts = self.limits.lock().accepts();
+        check::plan(&work.plan, &width_of, &accepts)?;
         let graph = |iri: &Iri| Ok((iri.clone(), self.catalog.graph(iri)?));
         let graphs: BTreeMap<_, _> =
             graphs_of(&work.plan).into_iter().map(graph).collect::<Result<_>>()?;
-        Ok((Question { plan: work.plan, graphs }, self.limits.permit(&self.name, &work.graph)?))
+        let limits = self.limits.lock();
+        let question = Question { plan: work.plan, graphs, allowance: limits.allowance() };
+        Ok((question, limits.permit(&self.name, &work.graph)?))
     }
 
     fn check_source(&self, source: SourceId, iri: &str) -> Result<()> {
@@ -93,7 +121,6 @@ impl Offers {
 
 impl Sources for Offers {
     fn open(&self, request: Request, mut replies: ReplySink) -> Box<dyn Subscription> {
-        let memory = self.limits.allowance().memory;
         match request {
             Request::Find(selector) => {
                 self.catalog.find(selector, Box::new(move |_, reply| replies(reply)))
@@ -104,8 +131,9 @@ impl Sources for Offers {
             },
             Request::Graph(work) => match self.admit_graph(work) {
                 Ok((question, permit)) => {
-                    let run = move |inbox| answer_questions(memory, &inbox);
-                    self.questions.open(question, replies, permit, run)
+                    let desk = self.graph_desk.clone();
+                    let run = move |inbox| answer_questions(desk, &inbox);
+                    self.graph_desk.mailbox.open(question, replies, permit, run)
                 }
                 Err(why) => finish(replies, Reply::Refused(why)),
             },

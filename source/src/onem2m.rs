@@ -1,15 +1,34 @@
 //! Lets a oneM2M input publish the containers that it finds.
 
+use crate::node_file::Keyed;
 use crate::{NewStream, Node, Publisher, Timing};
 use eywa_input::TomlFile;
 use eywa_model::{Diagnostic, Result, Rows, SourceId, Time};
 use eywa_onem2m::{Connector, Host, Offer, Outlet, Settings, Spec};
 use std::path::Path;
 
-/// Checks all entries before any of them speaks to a CSE.
-pub(crate) fn connect(node: &Node, specs: &[Spec], file: &TomlFile) -> Result<Vec<Connector>> {
-    let settings: Vec<_> = specs.iter().map(|s| Settings::new(s, file)).collect::<Result<_>>()?;
-    settings.into_iter().map(|settings| Connector::start(settings, node.clone())).collect()
+/// All entries are checked before any of them speaks to a CSE.
+pub(crate) fn check(specs: &[Keyed<Spec>], file: &TomlFile) -> Result<Vec<Keyed<Settings>>> {
+    let settings = |Keyed { key, entry }: &Keyed<Spec>| {
+        Ok(Keyed { key: key.clone(), entry: Settings::new(entry, file)? })
+    };
+    specs.iter().map(settings).collect()
+}
+
+/// Stops the `running` connectors that are not `wanted`, and starts those that are.
+pub(crate) fn connect(
+    node: &Node,
+    wanted: Vec<Keyed<Settings>>,
+    running: &mut Vec<Keyed<Connector>>,
+) -> Result<()> {
+    running.retain(|connector| wanted.iter().any(|settings| settings.key == connector.key));
+    let kept = running.len();
+    for Keyed { key, entry } in wanted {
+        if !running[..kept].iter().any(|connector| connector.key == key) {
+            running.push(Keyed { key, entry: Connector::start(entry, node.clone())? });
+        }
+    }
+    Ok(())
 }
 
 impl Host for Node {

@@ -7,6 +7,7 @@ use crate::operator::{ENOUGH, Index, JoinSpec, Lookup, Operator, Overflow, Slice
 use crate::physical::Kind;
 use crate::selector::{Projection, Selector};
 use crate::updates::{Instant, Updates};
+use crate::{Interrupt, RowCost, Urgency};
 use eywa_model::{Changes, Columns, Diagnostic, Iri, Join, Op, Plan, Result, Select};
 
 /// The tables of a source's graphs.
@@ -17,6 +18,18 @@ pub trait Tables {
     /// The rows of an `Answer` leaf, where they are known.
     fn answered(&self, _leaf: &Plan) -> Option<Changes> {
         None
+    }
+
+    /// It is asked often. With [`Urgency::Abort`] the evaluation is given up.
+    fn urgency(&self) -> Urgency {
+        Urgency::None
+    }
+
+    fn go_on(&self) -> Result<()> {
+        match self.urgency() {
+            Urgency::Abort => Err(Diagnostic::new("the static patterns were given up")),
+            Urgency::None | Urgency::Yield => Ok(()),
+        }
     }
 }
 
@@ -50,7 +63,11 @@ fn evaluate(plan: &Plan, tables: &dyn Tables, limit: usize) -> Result<Changes> {
     if matches!(plan.op(), Op::Aggregate { keys, .. } if keys.is_empty()) {
         inputs.push(Updates::marking(vec![at]));
     }
-    let out = operator.step(&inputs.iter().collect::<Vec<_>>(), &mut Slice::of_one(at, limit));
+    let ask = || tables.urgency();
+    let interrupt = Interrupt::new(&ask);
+    let mut slice = Slice { interrupt: Some(&interrupt), ..Slice::of_one(at, limit) };
+    let out = operator.step(&inputs.iter().collect::<Vec<_>>(), &mut slice);
+    tables.go_on()?;
     let out = out.and_then(|out| if out.rows.memory() > limit { Err(Overflow) } else { Ok(out) });
     let out = out.map_err(|Overflow| too_large(limit))?;
     Ok(if out.is_empty() {
@@ -69,21 +86,31 @@ fn joined(join: &Join, select: &Select, tables: &dyn Tables, limit: usize) -> Re
     let keys = Projection::new(&spec.keys[1]).apply(&right.rows);
     let (index, mut lookup) = (Index::new(right, &keys), Lookup::new(&spec));
     let (mut selector, mut out) = (Selector::new(select), Changes::new(select.columns.len()));
-    let mut bytes = 0usize;
+    let (mut bytes, at_once) = (0usize, RowCost::of_select(select).rows_at_once());
+    let ask = || tables.urgency();
+    let interrupt = Interrupt::new(&ask);
     for rows in (0..left.len()).step_by(ENOUGH).map(|start| start..left.len().min(start + ENOUGH)) {
         let part =
             Changes { rows: left.rows.slice(rows.clone()), counts: left.counts[rows].to_vec() };
-        let mut slice = Slice { index: Some(&index), ..Slice::of_one(at, limit) };
-        let pairs = lookup
-            .step(&[&Updates::of(part, at)], &mut slice)
-            .map_err(|Overflow| too_large(limit))?;
-        let (cells, kept) = selector.select(&pairs.rows, &[]);
-        let part = pairs.with_rows(cells, kept.as_deref()).changes();
-        bytes = bytes.saturating_add(part.memory());
-        if bytes > limit {
-            return Err(too_large(limit));
+        let mut slice =
+            Slice { index: Some(&index), interrupt: Some(&interrupt), ..Slice::of_one(at, limit) };
+        let pairs = lookup.step(&[&Updates::of(part, at)], &mut slice);
+        tables.go_on()?;
+        let pairs = pairs.map_err(|Overflow| too_large(limit))?;
+        let len = pairs.counts.len();
+        for rows in (0..len).step_by(at_once).map(|start| start..len.min(start + at_once)) {
+            tables.go_on()?;
+            let (cells, kept) = selector.select(&pairs.rows.slice(rows.clone()), &[]);
+            let counts = &pairs.counts[rows];
+            let of_kept = |kept: Vec<u32>| kept.iter().map(|row| counts[*row as usize]).collect();
+            let part =
+                Changes { rows: cells, counts: kept.map_or_else(|| counts.to_vec(), of_kept) };
+            bytes = bytes.saturating_add(part.memory());
+            if bytes > limit {
+                return Err(too_large(limit));
+            }
+            out.append(&part, 1);
         }
-        out.append(&part, 1);
     }
     Ok(out)
 }

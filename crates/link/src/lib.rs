@@ -24,4 +24,4 @@ pub use key::{Key, Secret};
 pub use key_list::KeyList;
 pub use socket::transport::{Connection, Transport, use_transport};
 pub use throttle::Throttle;
-pub use worker::{Worker, on_signal, ticks};
+pub use worker::{Worker, on_hangup, on_signal, ticks};

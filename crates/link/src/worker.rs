@@ -86,6 +86,23 @@ pub fn on_signal(handler: impl FnOnce() + Send + 'static) -> Result<()> {
     Ok(())
 }
 
+/// Calls `handler` at each SIGHUP, where there is such a signal.
+pub fn on_hangup(handler: impl Fn() + Send + 'static) -> Result<()> {
+    #[cfg(unix)]
+    std::mem::forget(Worker::start("eywa-signals", async || {
+        let mut hangups = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup())
+            .map_err(|error| Error::new(format!("cannot handle signals: {error}")))?;
+        Ok(((), async move {
+            while hangups.recv().await.is_some() {
+                handler();
+            }
+        }))
+    })?);
+    #[cfg(not(unix))]
+    std::mem::forget(handler);
+    Ok(())
+}
+
 #[cfg(unix)]
 fn signals() -> std::io::Result<impl AsyncFnMut()> {
     use tokio::signal::unix::{SignalKind, signal};

@@ -26,6 +26,7 @@ fn visible(grants: &[Grant], entry: &Entry) -> Option<Visible> {
 
 impl Sources for View {
     fn open(&self, request: Request, replies: ReplySink) -> Box<dyn Subscription> {
+        let _editing = self.offers.editing.read_recursive();
         let refuse = |replies, why| finish(replies, Reply::Refused(why));
         match request {
             Request::Find(selector) => self.find(selector, replies),
@@ -55,6 +56,8 @@ impl View {
                 if let Some(description) = description.filter(|own| own_selector.matches(own)) {
                     offered.insert(description.iri.clone());
                     replies(Reply::Offer(Arc::new(description)));
+                } else if offered.remove(&whole.iri) {
+                    replies(Reply::Withdrawn { iri: whole.iri.clone(), source: whole.source });
                 }
             }
             Reply::Withdrawn { ref iri, .. } if !offered.remove(iri) => {}

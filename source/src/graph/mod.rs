@@ -1,27 +1,31 @@
-//! Static graphs: their tables, and the one thread that answers plans over them.
+//! Static graphs: their tables, and the threads that answer plans over them.
 
 mod answers;
 mod database;
+mod evaluation;
 mod file;
 mod index;
 mod table;
 mod validity;
 
-pub(crate) use answers::{Question, answer_questions};
+pub(crate) use answers::answer_questions;
+pub(crate) use evaluation::{GraphDesk, Question};
 
 use crate::catalog::{Lineage, lineage};
 use eywa_input::{GraphInput, Refresh};
 use eywa_model::{Columns, Description, Diagnostic, Iri, Offering, Result, Select};
 use file::FileGraph;
 use parking_lot::{Mutex, MutexGuard};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 use table::IndexedTable;
 
-pub(crate) struct Graph {
+pub(crate) struct ServedGraph {
     pub description: Arc<Description>,
     /// One for each table.
     pub lineages: Vec<Lineage>,
+    /// What an edit of the node file has made of it.
+    pub successor: OnceLock<Arc<Self>>,
     refresh: Refresh,
     state: Mutex<GraphState>,
 }
@@ -46,7 +50,7 @@ enum GraphSnapshot {
     Database(Box<eywa_sql::Snapshot>),
 }
 
-impl Graph {
+impl ServedGraph {
     /// `describe` completes a description with what is the same for the whole node.
     pub fn new(
         graph: eywa_input::Graph,
@@ -81,6 +85,7 @@ impl Graph {
         Ok(Self {
             description: Arc::new(Description { labels, tables, mapping, ..general }),
             lineages,
+            successor: OnceLock::new(),
             refresh,
             state: Mutex::new(GraphState {
                 store,
@@ -89,6 +94,11 @@ impl Graph {
                 refreshed: eywa_clock::instant(),
             }),
         })
+    }
+
+    /// Whether a plan over one of them means the same over the other.
+    fn has_tables_of(&self, other: &Self) -> bool {
+        self.description.tables == other.description.tables && self.lineages == other.lineages
     }
 
     fn may_change(&self) -> bool {
@@ -114,7 +124,6 @@ impl Graph {
     }
 
     /// A thread that waits for the file to settle holds the lock, so others wait on the clock too.
-    /// That is rare: a graph has a second thread only while its first is ending.
     fn state(&self) -> MutexGuard<'_, GraphState> {
         loop {
             match self.state.try_lock() {
@@ -175,10 +184,16 @@ impl Graph {
 }
 
 impl GraphSnapshot {
-    fn scan(&mut self, table: usize, select: &Select, memory: usize) -> Result<Columns> {
+    fn scan(
+        &mut self,
+        table: usize,
+        select: &Select,
+        memory: usize,
+        go_on: &dyn Fn() -> Result<()>,
+    ) -> Result<Columns> {
         match self {
             Self::Files(tables) => {
-                tables.get(table).ok_or_else(crate::offers::no_such_table)?.scan(select, memory)
+                tables.get(table).ok_or_else(crate::offers::no_such_table)?.scan(select, memory, go_on)
             }
             Self::Database(snapshot) => {
                 let rows = snapshot.scan(table, select, memory);

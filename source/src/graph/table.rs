@@ -3,13 +3,13 @@
 
 use super::index::HashIndex;
 use crate::limits::out_of_memory;
-use eywa_engine::Selector;
+use eywa_engine::{RowCost, Selector};
 use eywa_model::{Cells, Columns, Expr, Function, Result, Select, Value, Vector};
 use std::mem::discriminant;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-/// A scan looks at this many rows at a time.
+/// A scan looks at no more than this many rows at a time.
 const CHUNK: usize = 8192;
 /// Building an index costs about as much as this many scans of the table.
 const SCANS_PER_INDEX: usize = 6;
@@ -31,11 +31,19 @@ impl IndexedTable {
         Self { indexes: (0..rows.width()).map(|_| LazyIndex::default()).collect(), rows }
     }
 
-    pub fn scan(&self, select: &Select, memory: usize) -> Result<Columns> {
+    /// It stops once `go_on` fails.
+    pub fn scan(
+        &self,
+        select: &Select,
+        memory: usize,
+        go_on: &dyn Fn() -> Result<()>,
+    ) -> Result<Columns> {
         let (mut selector, mut found) = (Selector::new(select), Columns::new(select.columns.len()));
         let candidates = self.candidates(&select.filter);
         let (len, mut bytes) = (candidates.as_ref().map_or(self.rows.len(), Vec::len), 0usize);
-        for range in (0..len).step_by(CHUNK).map(|start| start..len.min(start + CHUNK)) {
+        let chunk = RowCost::of_select(select).rows_at_once().min(CHUNK);
+        for range in (0..len).step_by(chunk).map(|start| start..len.min(start + chunk)) {
+            go_on()?;
             let part = selector.apply(&match &candidates {
                 Some(rows) => self.rows.take(&rows[range]),
                 None => self.rows.slice(range),
@@ -125,7 +133,7 @@ mod tests {
         let select = Select { filter, columns: vec![Expr::Column(0)] };
         let expected = [7, 4999, 5007, 9999, 10_007, 14_999, 15_007, 19_999].map(Value::Int);
         for scan in 0..2 * SCANS_PER_INDEX {
-            let found = table.scan(&select, usize::MAX).unwrap();
+            let found = table.scan(&select, usize::MAX, &|| Ok(())).unwrap();
             assert_eq!(found.iter().flatten().collect::<Vec<_>>(), expected);
             assert_eq!(table.indexes[1].index.get().is_some(), scan >= SCANS_PER_INDEX);
         }

@@ -45,12 +45,26 @@ pub(crate) fn start_input(log: &Arc<LiveLog>, mut open: OpenInput) -> Result<()>
 /// Gives the inputs of closed logs a moment to end their sessions at their servers, which would
 /// otherwise keep rows for nobody. A log with a spool will be back for them.
 pub(crate) fn await_farewells(logs: &[Arc<LiveLog>]) {
+    await_inputs(logs.iter().filter(|log| !log.has_own_spool && log.ping.lock().is_some()));
+}
+
+/// Closes logs that others may be about to replace, and waits until their inputs have let go of
+/// their ports and sessions. Their readers wait.
+pub(crate) fn stop_for_edit(logs: &[Arc<LiveLog>]) {
+    for log in logs {
+        log.tail.lock().is_replaced = true;
+        log.close(Diagnostic::new(format!("the stream <{}> has been withdrawn", log.iri)));
+    }
+    await_inputs(logs.iter());
+}
+
+fn await_inputs<'a>(logs: impl Iterator<Item = &'a Arc<LiveLog>>) {
     let deadline = eywa_clock::instant() + FAREWELL;
-    for log in logs.iter().filter(|log| !log.has_own_spool) {
+    for log in logs {
         // The answer to the ping wakes the input.
-        let has_server = log.ping.lock().as_ref().map(|ping| ping()).is_some();
+        log.ping.lock().iter().for_each(|ping| ping());
         let input_end = log.input_end.lock().take();
-        if let Some(input_end) = input_end.filter(|_| has_server) {
+        if let Some(input_end) = input_end {
             input_end.recv_until(Some(deadline)).ok();
         }
     }

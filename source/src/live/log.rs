@@ -263,6 +263,12 @@ impl LiveLog {
         self.close(why);
     }
 
+    /// Lets the readers of a log that was stopped for an edit fail, since none has replaced it.
+    pub fn withdraw(&self) {
+        self.tail.lock().is_replaced = false;
+        self.mailbox.nudge();
+    }
+
     /// Takes no more rows, and frees the spool for another node. Readers fail with `why` once they
     /// have read what there is.
     pub fn close(&self, why: Diagnostic) {

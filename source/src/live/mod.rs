@@ -18,7 +18,7 @@ mod writer;
 
 pub(crate) use arrivals::Waiting;
 pub use input::OpenInput;
-pub(crate) use input::{await_farewells, start_input, start_input_when_read};
+pub(crate) use input::{await_farewells, start_input, start_input_when_read, stop_for_edit};
 pub(crate) use log::{Keeping, LiveLog, LiveSpec};
 pub use publisher::{NewStream, Publisher};
 pub use watermark::Timing;

@@ -8,8 +8,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// The steps that a slice may take by estimate, and the bytes of its rows.
-const STEPS: usize = 32 << 20;
+/// The most bytes of rows in a slice.
 const BYTES: usize = 4 << 20;
 /// An estimate can be wrong, so slices begin small, and grow while they take less than this.
 const FIRST_ROWS: usize = 256;
@@ -37,7 +36,7 @@ pub(super) struct Slices {
 
 impl SliceSize {
     pub fn new(cost: RowCost, outputs: usize, memory: usize) -> Self {
-        let most = (memory / cost.bytes.max(1)).min(STEPS / cost.steps.max(1)).max(1);
+        let most = (memory / cost.bytes.max(1)).min(cost.rows_at_once()).max(1);
         let least = (outputs.saturating_sub(1) * ROWS_FOR_EACH_OUTPUT).clamp(1, most);
         Self { rows: FIRST_ROWS.clamp(least, most), least, most, bytes: BYTES.min(memory / 4) }
     }

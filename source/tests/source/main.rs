@@ -3,6 +3,7 @@
 mod access;
 #[cfg(feature = "sqlite")]
 mod database;
+mod edits;
 mod graphs;
 mod history;
 mod limits;

@@ -13,6 +13,14 @@ pub fn heavy(cell: Expr) -> Select {
     select([call("REGEX", vec![text, pattern])], [])
 }
 
+fn comes_to_rest(cpu: impl Fn() -> std::time::Duration) {
+    eventually(|| {
+        let before = cpu();
+        std::thread::sleep(std::time::Duration::from_millis(500));
+        !before.is_zero() && cpu() == before
+    });
+}
+
 #[test]
 fn heavy_work_holds_up_no_other_and_stops_when_it_is_dropped() {
     let site = Site::new(&[("node.toml", "[spool]\nsync = false")]);
@@ -25,11 +33,7 @@ fn heavy_work_holds_up_no_other_and_stops_when_it_is_dropped() {
     assert_eq!(numbers(&quick.until(|all| all.cursor.progress == at(100_999))).len(), 101_000);
     assert!(slow.batch().cursor.progress < at(50_000));
     drop(slow);
-    eventually(|| {
-        let before = node.figures()[0].cpu;
-        std::thread::sleep(std::time::Duration::from_millis(100));
-        !before.is_zero() && node.figures()[0].cpu == before
-    });
+    comes_to_rest(|| node.figures()[0].cpu);
 }
 
 #[test]
@@ -53,4 +57,19 @@ fn a_share_of_a_core_is_at_most_one() {
     let site = Site::new(&[("node.toml", "[limits]\ncpu = 50")]);
     let error = eywa_source::Node::open(&site.path("node.toml")).err().unwrap();
     assert!(error.message.contains("share of one core"), "{error}");
+}
+
+#[test]
+fn heavy_work_on_a_graph_holds_up_no_other_and_stops_when_it_is_dropped() {
+    let triples: String = (0..50_000).map(|n| format!("<urn:a> <urn:p> {n} .\n")).collect();
+    let node = format!("[[graph]]\niri = '{GRAPH}'\nfile = 'g.nt.ttl'");
+    let site = Site::new(&[("node.toml", &node), ("g.nt.ttl", &triples)]);
+    let node = site.open();
+    let slow = Asked::new(&node, table(&node, heavy(Expr::Column(3))));
+    slow.subscription.credit(1);
+    let quick = Asked::new(&node, table(&node, select([is(Expr::Column(3), Value::Int(7))], [])));
+    assert_eq!(quick.answer().len(), 1);
+    assert!(slow.replies.try_recv().is_err());
+    drop(slow);
+    comes_to_rest(|| node.graph_cpu());
 }

@@ -1,9 +1,10 @@
 //! A generous guess at what one row costs a work function, made before any row is seen.
 
-use eywa_model::{Expr, Function, Output, Value};
+use eywa_model::{Expr, Function, Output, Select, Value};
 
 /// The bytes that an ordinary cell takes.
 const CELL: usize = 128;
+const STEPS_AT_ONCE: usize = 32 << 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct RowCost {
@@ -14,6 +15,15 @@ pub struct RowCost {
 }
 
 impl RowCost {
+    pub fn of_select(select: &Select) -> Self {
+        Self::of(&select.clone().into())
+    }
+
+    /// So many rows take some milliseconds at most.
+    pub fn rows_at_once(self) -> usize {
+        (STEPS_AT_ONCE / self.steps.max(1)).max(1)
+    }
+
     pub(super) fn of(output: &Output) -> Self {
         let aggregates = output.panes.as_ref().map_or(0, |panes| panes.aggregates.len());
         let mut cost = Self { bytes: aggregates * CELL, steps: aggregates * 4 };

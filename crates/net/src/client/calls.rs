@@ -34,6 +34,8 @@ pub enum Heard {
     /// No broker has answered.
     NoBroker,
     Partly,
+    /// A source that a broker has named has not connected.
+    Unanswered,
     /// Every broker that is there has answered, and every source that they named has connected.
     Fully,
 }
@@ -136,11 +138,28 @@ impl Calls {
         });
         let mut lists = call.forwarded.values().flatten().peekable();
         let has_sources = lists.peek().is_some();
-        if all_answered && has_sources && lists.flatten().all(|name| linked.contains(name)) {
+        if !lists.flatten().all(|name| linked.contains(name)) {
+            Heard::Unanswered
+        } else if all_answered && has_sources {
             Heard::Fully
         } else {
             Heard::Partly
         }
+    }
+
+    pub fn unanswered(&self) -> Diagnostic {
+        let mut up = self.brokers.values().filter_map(|(_, status)| match status {
+            Status::Up(address) => Some(address.clone()),
+            _ => None,
+        });
+        let own = up.next().unwrap_or_else(|| self.own.to_string());
+        Diagnostic::new(format!(
+            "a broker knows a source for this, but that source has not connected to this client at {own}"
+        ))
+        .help(
+            "sources connect to the client: check `--listen` and any firewall or NAT between, that \
+             `--trust` lists the source, and that its [[access]] rules list this client. Its log has the cause",
+        )
     }
 
     pub fn no_broker(&self) -> Diagnostic {

@@ -2,9 +2,9 @@
 
 use super::calls::{Calls, Heard};
 use super::peer::Peer;
-use crate::wire::{Order, Part, RequestId};
+use crate::wire::{Instruction, Part, RequestId};
 use eywa_link::{Hub, LinkId, Name, Throttle, encode};
-use eywa_model::{Description, Iri, Reply, ReplySink, Request, SourceId};
+use eywa_model::{Description, Iri, Reply, ReplySink, Request, Selector, SourceId};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -63,7 +63,7 @@ impl Find {
     pub fn ask(&mut self, hub: &Hub, link: LinkId, peer: &Peer) {
         if self.asked.insert(link, peer.identity.map(|(name, _)| name)).is_none() {
             self.awaited.insert(link);
-            hub.send(link, encode(&(self.id, Order::Open(encode(&self.request)))));
+            hub.send(link, encode(&(self.id, Instruction::Open(encode(&self.request)))));
         }
     }
 
@@ -160,8 +160,18 @@ impl Find {
             }
             return;
         }
-        if std::mem::take(&mut self.unreachable) {
-            (self.sink)(Reply::Reachable);
+        // Otherwise the caller would take it that no source has what it looks for.
+        let is_unanswered = heard == Heard::Unanswered
+            && self.offers.is_empty()
+            && matches!(self.request, Request::Find(Selector::Iri(_) | Selector::All))
+            && waited >= WAIT_FOR_LINK
+            && (!self.settled || self.unreachable);
+        if std::mem::replace(&mut self.unreachable, is_unanswered) != is_unanswered {
+            (self.sink)(if is_unanswered {
+                Reply::Unreachable(calls.unanswered())
+            } else {
+                Reply::Reachable
+            });
         }
         let linked = heard == Heard::Fully || waited >= WAIT_FOR_LINK;
         if !self.settled && linked && (self.awaited.is_empty() || waited >= WAIT_FOR_OFFERS) {
@@ -171,7 +181,7 @@ impl Find {
     }
 
     pub fn close(&self, hub: &Hub) {
-        self.asked.keys().for_each(|&link| hub.send(link, encode(&(self.id, Order::Close))));
+        self.asked.keys().for_each(|&link| hub.send(link, encode(&(self.id, Instruction::Close))));
     }
 }
 

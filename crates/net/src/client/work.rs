@@ -4,7 +4,7 @@
 //! that it has not used, the time at which it wants waking, and the outputs that it has given up.
 
 use super::answer::Answer;
-use crate::wire::{Assembly, Order, Part, RequestId};
+use crate::wire::{Assembly, Instruction, Part, RequestId};
 use eywa_link::{Hub, LinkId, encode};
 use eywa_model::{Diagnostic, Reply, ReplySink, Request, Time};
 use std::time::{Duration, Instant};
@@ -53,11 +53,11 @@ impl Work {
         }
         (self.place, self.granted, self.assembly) = (Place::At(link), 0, Assembly::default());
         self.answer.restart();
-        self.order(hub, Order::Open(encode(&self.request)));
+        self.order(hub, Instruction::Open(encode(&self.request)));
         if !self.given_up.is_empty() {
-            self.order(hub, Order::GiveUp(self.given_up.clone()));
+            self.order(hub, Instruction::GiveUp(self.given_up.clone()));
         }
-        self.wake.into_iter().for_each(|time| self.order(hub, Order::WakeAt(time)));
+        self.wake.into_iter().for_each(|time| self.order(hub, Instruction::WakeAt(time)));
         self.credit(hub, 0);
     }
 
@@ -66,18 +66,18 @@ impl Work {
         let more = self.credit - self.granted;
         if more > 0 {
             self.granted = self.credit;
-            self.order(hub, Order::Credit(more));
+            self.order(hub, Instruction::Credit(more));
         }
     }
 
     pub fn wake_at(&mut self, hub: &Hub, time: Time) {
         self.wake = Some(time);
-        self.order(hub, Order::WakeAt(time));
+        self.order(hub, Instruction::WakeAt(time));
     }
 
     pub fn give_up(&mut self, hub: &Hub, outputs: Vec<usize>) {
         self.given_up.extend(&outputs);
-        self.order(hub, Order::GiveUp(outputs));
+        self.order(hub, Instruction::GiveUp(outputs));
     }
 
     /// Takes a part that came in a frame of `bytes`.
@@ -168,10 +168,10 @@ impl Work {
     }
 
     pub fn close(&self, hub: &Hub) {
-        self.order(hub, Order::Close);
+        self.order(hub, Instruction::Close);
     }
 
-    fn order(&self, hub: &Hub, order: Order) {
+    fn order(&self, hub: &Hub, order: Instruction) {
         if let Place::At(link) = self.place {
             hub.send(link, encode(&(self.id, order)));
         }

@@ -5,7 +5,7 @@
 
 use super::catalogue;
 use super::state::{Notice, Notices};
-use crate::wire::{Order, Packer, RequestId, ToSource};
+use crate::wire::{Instruction, Packer, RequestId, ToSource};
 use eywa_link::{Address, Hub, LinkId, decode};
 use eywa_model::{Diagnostic, Reply, Sources, Subscription};
 use std::collections::BTreeMap;
@@ -70,19 +70,21 @@ impl Asker {
 
     pub fn obey(&mut self, hub: &Hub, (id, order): ToSource) {
         match (order, self.requests.get_mut(&id)) {
-            (Order::Open(request), None) => {
+            (Instruction::Open(request), None) => {
                 if let Err(reason) = self.open(id, &request) {
                     let refusal = Packer::new(id).frames(Reply::Refused(reason));
                     refusal.into_iter().for_each(|frame| hub.send(self.link, frame));
                 }
             }
-            (Order::Credit(replies), Some(standing)) => {
+            (Instruction::Credit(replies), Some(standing)) => {
                 standing.credit = standing.credit.saturating_add(replies);
                 self.lend(hub, id);
             }
-            (Order::WakeAt(time), Some(standing)) => standing.subscription.wake_at(time),
-            (Order::GiveUp(outputs), Some(standing)) => standing.subscription.give_up(outputs),
-            (Order::Close, _) => drop(self.requests.remove(&id)),
+            (Instruction::WakeAt(time), Some(standing)) => standing.subscription.wake_at(time),
+            (Instruction::GiveUp(outputs), Some(standing)) => {
+                standing.subscription.give_up(outputs)
+            }
+            (Instruction::Close, _) => drop(self.requests.remove(&id)),
             _ => {}
         }
     }

@@ -22,7 +22,7 @@ pub const MAX_FRAME: usize = 4 << 20;
 pub struct RequestId(pub u64);
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Order {
+pub enum Instruction {
     /// Holds an encoded `Request`, so that a bad one can be refused without ending the link.
     Open(Vec<u8>),
     Credit(u32),
@@ -31,7 +31,7 @@ pub enum Order {
     GiveUp(Vec<usize>),
 }
 
-pub type ToSource = (RequestId, Order);
+pub type ToSource = (RequestId, Instruction);
 
 #[derive(Debug, Serialize, Deserialize)]
 #[expect(clippy::large_enum_variant, reason = "nearly every message is a batch")]

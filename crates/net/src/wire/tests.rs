@@ -1,6 +1,6 @@
 //! Replies survive the wire, take few bytes on it, and no mutation of them does harm.
 
-use super::{Assembly, MAX_FRAME, Order, Packer, Part, RequestId, ToClient, ToSource};
+use super::{Assembly, Instruction, MAX_FRAME, Packer, Part, RequestId, ToClient, ToSource};
 use eywa_link::{FromBroker, Name, ToBroker, Topic, decode, encode};
 use eywa_model::{Accepts, Batch, Changes, Comparison, Description, ExactSum, Expr, GraphWork};
 use eywa_model::{Cells, Columns, Interner, Vector};
@@ -224,7 +224,7 @@ fn specimens(random: &mut Rng) -> Vec<Vec<u8>> {
     }));
     let (name, topic) = (Name(1), Topic([7; 16]));
     let mut specimens = vec![
-        encode(&(ID, Order::Open(encode(&stream(&[2, 1]))))),
+        encode(&(ID, Instruction::Open(encode(&stream(&[2, 1]))))),
         encode(&stream(&[2, 1])),
         encode(&graph(2)),
         encode(&ToClient::Hello { name, id: SourceId(1), topics: vec![topic] }),

@@ -84,3 +84,25 @@ fn copies_of_one_machine_that_offer_one_stream_are_seen_as_two_sources() {
     let offers = ask(&network, find("ex:s")).offers();
     assert!(matches!(&offers[..], [one, other] if one != other), "{offers:?}");
 }
+
+#[test]
+fn a_client_that_a_source_does_not_reach_is_told_so() {
+    let (broker, node) = (broker(), Node::new(1, &["ex:a"]));
+    let brokers = crate::support::addresses(&[&broker]);
+    let is_open = std::sync::Arc::new(std::sync::atomic::AtomicBool::new(false));
+    let (eywa_net::Served { id, node, views }, gate) =
+        (crate::support::served(&node), is_open.clone());
+    let views = Box::new(move |key: Option<&eywa_net::Key>| {
+        views(key).filter(|_| gate.load(std::sync::atomic::Ordering::Relaxed))
+    });
+    let _server =
+        eywa_net::serve(eywa_net::Served { id, node, views }, &brokers, Default::default())
+            .unwrap();
+    let network = eywa_net::Network::connect(&brokers, Default::default()).unwrap();
+    let asked = ask(&network, find("ex:a"));
+    let Reply::Unreachable(why) = asked.next() else { panic!("it is not told") };
+    assert!(why.message.contains("has not connected to this client"), "{why}");
+    is_open.store(true, std::sync::atomic::Ordering::Relaxed);
+    assert_eq!(asked.offer(), "ex:a@1");
+    assert_eq!(asked.next(), Reply::Reachable);
+}

@@ -17,18 +17,18 @@ pub struct Node {
 pub struct Job {
     pub request: Request,
     pub reply: ReplySink,
-    orders: Receiver<Order>,
+    orders: Receiver<Instruction>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Order {
+pub enum Instruction {
     Credit(u32),
     WakeAt(Time),
     GiveUp(Vec<usize>),
     Dropped,
 }
 
-struct Handle(Sender<Order>);
+struct Handle(Sender<Instruction>);
 
 impl Node {
     pub fn new(id: u64, streams: &[&str]) -> Arc<Self> {
@@ -97,7 +97,7 @@ impl Sources for Node {
 }
 
 impl Job {
-    pub fn order(&self) -> Order {
+    pub fn order(&self) -> Instruction {
         self.orders.recv_timeout(PATIENCE).unwrap()
     }
 
@@ -106,26 +106,26 @@ impl Job {
     }
 
     pub fn wait_until_dropped(&self) {
-        while self.order() != Order::Dropped {}
+        while self.order() != Instruction::Dropped {}
     }
 }
 
 impl Subscription for Handle {
     fn credit(&self, replies: u32) {
-        self.0.send(Order::Credit(replies)).ok();
+        self.0.send(Instruction::Credit(replies)).ok();
     }
 
     fn wake_at(&self, time: Time) {
-        self.0.send(Order::WakeAt(time)).ok();
+        self.0.send(Instruction::WakeAt(time)).ok();
     }
 
     fn give_up(&self, outputs: Vec<usize>) {
-        self.0.send(Order::GiveUp(outputs)).ok();
+        self.0.send(Instruction::GiveUp(outputs)).ok();
     }
 }
 
 impl Drop for Handle {
     fn drop(&mut self) {
-        self.0.send(Order::Dropped).ok();
+        self.0.send(Instruction::Dropped).ok();
     }
 }

@@ -1,6 +1,6 @@
 //! Work functions: credit, ending, and going on after a break.
 
-use crate::node::{Node, Order};
+use crate::node::{Instruction, Node};
 use crate::relay::Relay;
 use crate::support::{addresses, ask, batch, broker, client, cursor, source, work};
 use eywa_model::{Batch, Changes, Diagnostic, GraphWork, Op, Plan, Reply, Request, Rows, Select};
@@ -31,16 +31,16 @@ fn work_ends_with_its_subscription_or_its_client() {
     assert_eq!(job.request, stream());
     asked.subscription.credit(2);
     asked.subscription.wake_at(Time(7));
-    assert_eq!([job.order(), job.order()], [Order::Credit(2), Order::WakeAt(Time(7))]);
+    assert_eq!([job.order(), job.order()], [Instruction::Credit(2), Instruction::WakeAt(Time(7))]);
     job.send(batch(1, "a"));
     assert_eq!(asked.news(), batch(1, "a"));
     drop(asked);
-    assert_eq!(job.order(), Order::Dropped);
+    assert_eq!(job.order(), Instruction::Dropped);
 
     let _asked = ask(&network, stream());
     let job = node.job();
     drop(network);
-    assert_eq!(job.order(), Order::Dropped);
+    assert_eq!(job.order(), Instruction::Dropped);
 }
 
 #[test]
@@ -83,7 +83,8 @@ fn after_a_break_work_resumes_with_its_cursor_credit_and_time() {
     let mut job = node.job();
     let resumed = StreamWork { resume: Some(cursor(4)), ..work("ex:s", 1) };
     assert_eq!(job.request, Request::Stream(resumed));
-    let orders = [Order::GiveUp(vec![3]), Order::WakeAt(Time(70)), Order::Credit(2)];
+    let orders =
+        [Instruction::GiveUp(vec![3]), Instruction::WakeAt(Time(70)), Instruction::Credit(2)];
     assert_eq!([job.order(), job.order(), job.order()], orders);
     job.send(batch(5, "b"));
     assert_eq!([asked.next(), asked.next()], [Reply::Reachable, batch(5, "b")]);
@@ -104,7 +105,7 @@ fn a_source_that_restarts_gives_only_the_difference_to_its_answer() {
     let _second = source(&node, &brokers);
     let mut job = node.job();
     for part in [answer(&[(3, 1)], false), answer(&[(1, 1), (2, 1)], true)] {
-        assert_eq!(job.order(), Order::Credit(1));
+        assert_eq!(job.order(), Instruction::Credit(1));
         job.send(part);
     }
     assert_eq!(asked.news(), answer(&[(2, -1), (3, 1)], true));
@@ -120,7 +121,7 @@ fn a_node_is_lent_little_of_a_large_credit() {
     let mut job = node.job();
     let (mut sent, text) = (0, "x".repeat(100_000));
     while sent < 200 {
-        let Order::Credit(loan @ ..=8) = job.order() else { panic!("not a small loan") };
+        let Instruction::Credit(loan @ ..=8) = job.order() else { panic!("not a small loan") };
         (sent..sent + u64::from(loan)).for_each(|next| job.send(batch(next, &text)));
         sent += u64::from(loan);
     }
@@ -137,7 +138,7 @@ fn refusals_and_rows_that_were_not_asked_for_end_the_work() {
         asked.subscription.credit(credit);
         let mut job = node.job();
         if credit > 0 {
-            assert_eq!(job.order(), Order::Credit(credit));
+            assert_eq!(job.order(), Instruction::Credit(credit));
         }
         job.send(reply);
         job.wait_until_dropped();
@@ -160,7 +161,7 @@ fn a_batch_too_large_for_the_client_is_a_refusal_so_that_less_can_be_asked() {
     let asked = ask(&network, stream());
     asked.subscription.credit(1);
     let mut job = node.job();
-    assert_eq!(job.order(), Order::Credit(1));
+    assert_eq!(job.order(), Instruction::Credit(1));
     // Equal texts travel once for each block, so the link's own limits are far off.
     let (mut rows, text) = (TimedRows::new(1), Value::string(&"x".repeat(10_000)));
     (0..30_000).for_each(|_| rows.push(Time(1), Time(1), [text.clone()]));
@@ -203,7 +204,7 @@ fn a_client_that_hangs_holds_up_no_other_and_loses_its_lease() {
     let mut flooded = node.job();
     let flood = std::thread::spawn(move || {
         let (mut sent, text) = (0, "x".repeat(100_000));
-        while let Order::Credit(loan) = flooded.order() {
+        while let Instruction::Credit(loan) = flooded.order() {
             (0..loan).for_each(|_| flooded.send(batch(1, &text)));
             sent += loan;
             assert!(sent < 1000, "the source queues without bound");

@@ -1,4 +1,14 @@
-//! A node file's top level.
+//! A node file: its top level, what it declares, and what runs for that.
+
+mod declared;
+mod loaded;
+mod watch;
+
+pub(crate) use declared::Declared;
+#[cfg(feature = "onem2m")]
+pub(crate) use declared::Keyed;
+pub(crate) use loaded::Loaded;
+pub(crate) use watch::{reload, watch};
 
 use crate::access::RuleSpec;
 use crate::limits::Limits;
