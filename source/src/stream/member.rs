@@ -125,9 +125,9 @@ impl Member {
         self.placed && !self.finished
     }
 
-    /// One that was left behind comes back when its client has taken all that was queued.
+    /// One that was left behind comes back when its client has taken all full batches.
     pub fn needs_place(&self) -> bool {
-        !self.placed && !self.finished && self.queue.is_empty()
+        !self.placed && !self.finished && self.bytes < BATCH_BYTES
     }
 
     pub fn place(&mut self, start: &Start) {

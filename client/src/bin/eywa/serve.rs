@@ -59,6 +59,7 @@ impl Arguments {
         // The server stops first, so that readers see the service go away and not its streams.
         let options = SourceOptions { key: options.key.clone() };
         let _server = (!brokers.is_empty()).then(|| node.serve(brokers, options)).transpose()?;
+        node.watch_file()?;
         tracing::info!("the service listens at {}", service.url());
         let _: Result<(), _> = stopped.recv();
         Ok(())

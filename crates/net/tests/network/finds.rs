@@ -88,7 +88,7 @@ fn copies_of_one_machine_that_offer_one_stream_are_seen_as_two_sources() {
 #[test]
 fn a_client_that_a_source_does_not_reach_is_told_so() {
     let (broker, node) = (broker(), Node::new(1, &["ex:a"]));
-    let brokers = crate::support::addresses(&[&broker]);
+    let brokers = addresses(&[&broker]);
     let is_open = std::sync::Arc::new(std::sync::atomic::AtomicBool::new(false));
     let (eywa_net::Served { id, node, views }, gate) =
         (crate::support::served(&node), is_open.clone());
