@@ -192,9 +192,10 @@ impl GraphSnapshot {
         go_on: &dyn Fn() -> Result<()>,
     ) -> Result<Columns> {
         match self {
-            Self::Files(tables) => {
-                tables.get(table).ok_or_else(crate::offers::no_such_table)?.scan(select, memory, go_on)
-            }
+            Self::Files(tables) => tables
+                .get(table)
+                .ok_or_else(crate::offers::no_such_table)?
+                .scan(select, memory, go_on),
             Self::Database(snapshot) => {
                 let rows = snapshot.scan(table, select, memory);
                 snapshot.take_warnings().iter().for_each(|warning| tracing::warn!("{warning}"));

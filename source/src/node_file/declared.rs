@@ -57,11 +57,9 @@ impl Declared {
         let graphs = spec.graph.into_iter().zip(written.graph).map(|(spec, written)| {
             let entry = eywa_input::Graph::new(spec, &file)?;
             let key = match &entry.input {
-                GraphInput::File(it) => {
-                    format!("{:?}", (written, &it.table, &it.mapping, &it.derived))
-                }
                 GraphInput::Files { files, mapping } => {
-                    let tables: Vec<_> = files.iter().map(|it| (it.path(), &it.table, &it.derived)).collect();
+                    let tables: Vec<_> =
+                        files.iter().map(|it| (it.path(), &it.table, &it.derived)).collect();
                     format!("{:?}", (written, tables, mapping))
                 }
                 GraphInput::Database(it) => format!("{:?}", (written, &it.mapping_text)),
