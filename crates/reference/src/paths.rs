@@ -34,6 +34,9 @@ impl Rewriter<'_> {
                 GraphPattern::Filter { expr: Expression::Not(is_excluded.into()), inner }
             }
             Path::ZeroOrMore(_) | Path::ZeroOrOne(_) | Path::OneOrMore(_) => {
+                // Oxigraph's optimiser takes it that no path starts at a literal, and so turns an
+                // `=` on that start into `sameTerm`.
+                self.evaluator = std::mem::take(&mut self.evaluator).without_optimizations();
                 closure(from, path, to)
             }
         }

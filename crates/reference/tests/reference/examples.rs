@@ -108,6 +108,12 @@ fn sparql_wins_where_oxigraph_departs_from_it() {
 }
 
 #[test]
+fn a_path_of_length_zero_can_start_at_a_literal_that_equals_another() {
+    let pattern = "?start :none? [] VALUES ?other { 7.0 } FILTER(?start = ?other)";
+    assert_eq!(reports("SELECT ?start", "ROWS 2 STEP 3", pattern), "2:7");
+}
+
+#[test]
 fn minus_within_exists_knows_whether_an_outer_variable_has_a_value() {
     for (pattern, expected) in [
         ("{} UNION { ?r :n 7 } FILTER EXISTS { ?r :n ?n MINUS {} }", "2:1,1"),

@@ -8,6 +8,10 @@ use super::{Sort, pick};
 /// A pattern's text, and the variables that are in scope after it.
 type Pattern = (String, Vec<Variable>);
 
+/// The term of a variable that an EXISTS assigns. No later pattern has it, since SPARQL does not
+/// say what an assignment to an outer variable means there.
+const RETIRED: &str = "assigned within EXISTS";
+
 fn widen(scope: &mut Vec<Variable>, more: Vec<Variable>) {
     for variable in more {
         if scope.iter().all(|known| known.name != variable.name) {
@@ -115,7 +119,10 @@ impl Writer<'_> {
 
     fn exists(&mut self, active: Option<&Target>, depth: u8, outer: &[Variable]) -> Pattern {
         let not = pick(self.rng, &["", "NOT"]);
+        let before = self.variables.len();
         let test = format!("{not} EXISTS {}", self.correlated(active, depth, outer).0);
+        let assigned = self.variables[before..].iter_mut().filter(|own| own.term.is_empty());
+        assigned.for_each(|variable| variable.term = RETIRED);
         match self.rng.u8(..10) {
             0 => (format!("FILTER ( {} || {test} )", self.condition(outer, 1)), Vec::new()),
             1 => {
@@ -220,7 +227,7 @@ impl Writer<'_> {
         let by_sort = self.chance(12);
         let known =
             self.variables.iter().filter(|v| if by_sort { v.sort == sort } else { v.term == term });
-        let known: Vec<_> = known.cloned().collect();
+        let known: Vec<_> = known.filter(|variable| variable.term != RETIRED).cloned().collect();
         let variable = match !known.is_empty() && self.chance(65) {
             true => pick(self.rng, &known),
             false => self.fresh(sort, term),
