@@ -8,6 +8,8 @@ mod queue;
 mod side;
 #[cfg(feature = "places")]
 mod spatial;
+#[cfg(test)]
+mod tests;
 mod threshold;
 
 pub(crate) use hash::HashJoin;

@@ -31,8 +31,9 @@ impl RowQueue {
     }
 
     /// The number of each change's row, of which `coming` are those that come. `None` if the rows
-    /// have to be numbered by value, because they go out of order or because many are equal.
-    pub fn number(&mut self, input: &Updates, coming: &[u32]) -> Option<Vec<u32>> {
+    /// have to be numbered by value, because they go out of order or because many are equal. The
+    /// other side has `others` changes.
+    pub fn number(&mut self, input: &Updates, coming: &[u32], others: usize) -> Option<Vec<u32>> {
         let (mut next, mut oldest) = (self.numbers.len(), self.oldest);
         self.numbers.extend(self.store.insert(&input.rows, coming.iter().copied()));
         self.counts.extend(coming.iter().map(|row| input.counts[*row as usize]));
@@ -54,7 +55,19 @@ impl RowQueue {
         let expected = &self.numbers[self.oldest..oldest];
         let is_in_order = input.rows.are_same(going.iter().copied(), self.store.rows(), expected);
         self.untested += coming.len();
-        (is_in_order && (most <= FEW || !self.has_many_equal_rows())).then_some(numbers)
+        // In a chain of joins even a few equal rows multiply, and each side then meets many more.
+        let held = &self.numbers[self.oldest..];
+        let multiplies = others > FEW.max(2 * held.len()) && self.repeats(held) > held.len() / 8;
+        (is_in_order && !multiplies && (most <= FEW || !self.has_many_equal_rows()))
+            .then_some(numbers)
+    }
+
+    /// How many of these rows equal an earlier one.
+    fn repeats(&self, rows: &[u32]) -> usize {
+        match rows.len() {
+            0 | 1 => 0,
+            len => len - RowSet::default().firsts(&self.rows().take(rows)).len(),
+        }
     }
 
     /// Whether each row is there about three times or more, in which case a join would pair far
@@ -70,9 +83,7 @@ impl RowQueue {
         let mut sample: Vec<_> = (0..4 * held.len().isqrt()).map(draw).collect();
         sample.sort_unstable();
         sample.dedup();
-        let mut different = RowSet::new(self.rows().width());
-        different.intern(&self.rows().take(&sample));
-        sample.len() - different.len() >= 16
+        self.repeats(&sample) >= 16
     }
 
     /// Ends a step, in which only the `taken` changes were applied. The `rest` will come again.

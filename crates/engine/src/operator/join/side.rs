@@ -50,11 +50,11 @@ impl Side {
         }
     }
 
-    /// The number of each change's row, of which `coming` are those that come. After `None`, only
-    /// [`contents`](Self::contents) is of use.
-    pub fn number(&mut self, input: &Updates, coming: &[u32]) -> Option<Vec<u32>> {
+    /// The number of each change's row, of which `coming` are those that come. The other side has
+    /// `others` changes. After `None`, only [`contents`](Self::contents) is of use.
+    pub fn number(&mut self, input: &Updates, coming: &[u32], others: usize) -> Option<Vec<u32>> {
         let numbers = match &mut self.numbering {
-            Numbering::InOrder(queue) => queue.number(input, coming)?,
+            Numbering::InOrder(queue) => queue.number(input, coming, others)?,
             Numbering::ByValue(set) => set.intern(&input.rows),
         };
         self.entries.resize(self.rows().len(), Entry::default());

@@ -3,11 +3,21 @@
 //!
 //! It only narrows down the left rows that a bound may concern. The filter still decides, so the
 //! index may err on the side of too many, and needs to know none of SPARQL's rules of comparison.
+//!
+//! Where a key has few rows, or bounds seldom move, it is quicker to look at all rows of the key.
+//! So the index is built only once that has cost more than keeping it would have.
 
 use super::JoinSpec;
+use super::side::Side;
 use crate::selector::Projection;
 use eywa_model::{Arithmetic, Columns, Comparison, Expr, Function, Value};
 use std::collections::{BTreeSet, VecDeque};
+use std::ops::Range;
+
+/// Keeping a row in the index costs about as much as looking at this many.
+const LOOKS_FOR_A_ROW: usize = 24;
+/// The looks that it begins with, and the most that it saves up.
+const LOOKS: Range<usize> = 1 << 10..1 << 24;
 
 pub(super) struct Threshold {
     /// The value of a left row, and the bound of a right one.
@@ -18,6 +28,8 @@ pub(super) struct Threshold {
     pub is_alone: bool,
     /// For each side, the place of each row by its number.
     places: [Vec<Place>; 2],
+    /// How many more rows it may look at without an index. `None` once it has one.
+    looks: Option<usize>,
     /// The left rows by key, by the place of the value, and by number. Those that come in that
     /// order and will go in it, as with the times of readings, need no tree.
     queue: VecDeque<(u32, Place, u32)>,
@@ -117,6 +129,7 @@ impl Threshold {
                 passes_above: matches!(how, Comparison::Greater | Comparison::GreaterOrEqual),
                 is_alone: spec.filter.iter().filter(|other| reads_right(other)).count() == 1,
                 places: Default::default(),
+                looks: Some(LOOKS.start),
                 queue: VecDeque::new(),
                 tree: BTreeSet::new(),
             })
@@ -141,6 +154,9 @@ impl Threshold {
     /// Adds a left row. `goes_in_order` promises that all earlier ones will go before it.
     #[inline]
     pub fn insert(&mut self, key: u32, row: u32, goes_in_order: bool) {
+        if let Some(looks) = &mut self.looks {
+            return *looks = LOOKS.end.min(*looks + LOOKS_FOR_A_ROW);
+        }
         let place = self.places[0][row as usize];
         if goes_in_order && self.queue.back().is_none_or(|last| (last.0, last.1) <= (key, place)) {
             self.queue.push_back((key, place, row));
@@ -151,7 +167,8 @@ impl Threshold {
 
     #[inline]
     pub fn remove(&mut self, key: u32, row: u32) {
-        if self.queue.pop_front_if(|(_, _, first)| *first == row).is_none() {
+        if self.looks.is_none() && self.queue.pop_front_if(|(_, _, first)| *first == row).is_none()
+        {
             self.tree.remove(&(key, self.places[0][row as usize], row));
         }
     }
@@ -172,35 +189,62 @@ impl Threshold {
         }
     }
 
-    /// Adds to `found` the left rows that may pass the bound of this right one.
-    pub fn passing(&self, key: u32, right: u32, found: &mut Vec<u32>) {
+    /// Finds the `left` rows that may pass the bound of this right one.
+    #[inline]
+    pub fn passing(&mut self, left: &Side, key: u32, right: u32, found: &mut Vec<u32>) {
         let bound = self.places[1][right as usize];
-        let far = Place { bits: if self.passes_above { i64::MAX } else { i64::MIN }, ..bound };
-        match bound.axis {
-            Axis::None => {}
-            Axis::Other => {
-                self.scan(key, Place { axis: Axis::Number, bits: i64::MIN }, bound, found)
-            }
-            _ if self.passes_above => self.scan_with_others(key, bound.widened(-1.0), far, found),
-            _ => self.scan_with_others(key, far, bound.widened(1.0), found),
-        }
+        let end = |axis, bits| Place { axis, bits };
+        let places = match bound.axis {
+            Axis::None => return found.clear(),
+            Axis::Other => [end(Axis::Number, i64::MIN), end(Axis::Time, i64::MAX)],
+            axis if self.passes_above => [bound.widened(-1.0), end(axis, i64::MAX)],
+            axis => [end(axis, i64::MIN), bound.widened(1.0)],
+        };
+        self.find(left, key, places, found);
     }
 
-    /// Adds to `found` the left rows that may pass the bound of one of two right rows and not that
-    /// of the other. Returns false if it cannot tell.
-    pub fn between(&self, key: u32, a: u32, b: u32, found: &mut Vec<u32>) -> bool {
-        let [a, b] = [a, b].map(|right| self.places[1][right as usize]);
+    /// Finds the `left` rows that may pass the bound of one of two right rows and not that of the
+    /// other. Returns false if it cannot tell.
+    #[inline]
+    pub fn between(
+        &mut self,
+        left: &Side,
+        key: u32,
+        rights: [u32; 2],
+        found: &mut Vec<u32>,
+    ) -> bool {
+        let [a, b] = rights.map(|right| self.places[1][right as usize]);
         let can_tell = a.axis == b.axis && a.is_on_axis();
         if can_tell {
-            self.scan_with_others(key, a.min(b).widened(-1.0), a.max(b).widened(1.0), found);
+            self.find(left, key, [a.min(b).widened(-1.0), a.max(b).widened(1.0)], found);
         }
         can_tell
     }
 
-    fn scan_with_others(&self, key: u32, first: Place, last: Place, found: &mut Vec<u32>) {
+    /// Finds the rows from one place to another, and those of which it can tell nothing.
+    #[inline]
+    fn find(&mut self, left: &Side, key: u32, [first, last]: [Place; 2], found: &mut Vec<u32>) {
         let other = Place { axis: Axis::Other, bits: 0 };
-        self.scan(key, first, last, found);
-        self.scan(key, other, other, found);
+        found.clear();
+        let Some(looks) = self.looks else {
+            self.scan(key, first, last, found);
+            return self.scan(key, other, other, found);
+        };
+        let mut looked = 0;
+        for (row, _) in left.with_key(key) {
+            let place = self.places[0][row as usize];
+            if (first..=last).contains(&place) || place == other {
+                found.push(row);
+            }
+            looked += 1;
+        }
+        self.looks = looks.checked_sub(looked);
+        if self.looks.is_none() {
+            let present = (0..).zip(&left.entries).filter(|(_, entry)| entry.count != 0);
+            self.tree = present
+                .map(|(row, entry)| (entry.key, self.places[0][row as usize], row))
+                .collect();
+        }
     }
 
     fn scan(&self, key: u32, first: Place, last: Place, found: &mut Vec<u32>) {

@@ -54,9 +54,8 @@ impl HashJoin {
     #[inline(always)]
     fn pair_up(&mut self, side: usize, change: Change) -> Result<(), Overflow> {
         let (Change { row, count, at }, key) = (change, self.key(side, change.row));
-        if let Some(threshold) = self.threshold.as_ref().filter(|_| side == RIGHT) {
-            self.found.clear();
-            threshold.passing(key, row, &mut self.found);
+        if let Some(threshold) = self.threshold.as_mut().filter(|_| side == RIGHT) {
+            threshold.passing(&self.sides[LEFT], key, row, &mut self.found);
             return self.pair_with_found(change);
         }
         for (other, others) in self.sides[1 - side].with_key(key) {
@@ -88,10 +87,10 @@ impl HashJoin {
 
     /// With the bound's columns hidden, only the rows that it has moved across change.
     fn move_bound(&mut self, old: Change, new: Change) -> Result<(), Overflow> {
-        self.found.clear();
-        let key = self.key(RIGHT, old.row);
-        let between = |own: &super::Threshold| own.between(key, old.row, new.row, &mut self.found);
-        let can_tell = self.threshold.as_ref().is_some_and(between);
+        let (key, left) = (self.key(RIGHT, old.row), &self.sides[LEFT]);
+        let can_tell = (self.threshold.as_mut()).is_some_and(|threshold| {
+            threshold.between(left, key, [old.row, new.row], &mut self.found)
+        });
         for change in [old, new] {
             if can_tell {
                 self.pair_with_found(change)?

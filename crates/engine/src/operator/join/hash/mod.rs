@@ -79,11 +79,11 @@ impl HashJoin {
     }
 
     /// Gives each row a number, and notes the key of each that comes. One that goes has it already.
-    fn number<'a>(&mut self, side: usize, input: &'a Updates) -> Numbered<'a> {
+    fn number<'a>(&mut self, side: usize, input: &'a Updates, others: usize) -> Numbered<'a> {
         let coming = input.coming();
-        let Some(rows) = self.sides[side].number(input, &coming) else {
+        let Some(rows) = self.sides[side].number(input, &coming, others) else {
             self.number_by_value(side);
-            return self.number(side, input);
+            return self.number(side, input, others);
         };
         let kept = Some(&coming[..]).filter(|coming| coming.len() < input.len());
         let keys = self.keys.intern(&self.key_columns[side].apply_to(&input.rows, kept, &[]));
@@ -110,7 +110,7 @@ impl HashJoin {
         let old_matches = if side == LEFT { std::mem::take(&mut self.matches) } else { Vec::new() };
         self.threshold.iter_mut().filter(|_| side == LEFT).for_each(Threshold::clear);
         let contents = Updates::of(contents, Instant::START);
-        let numbered = self.number(side, &contents);
+        let numbered = self.number(side, &contents, 0);
         for (index, old) in old_numbers.into_iter().enumerate() {
             let change = numbered.change(index, Instant::START);
             self.store(side, change);
@@ -154,7 +154,8 @@ impl HashJoin {
 impl Operator for HashJoin {
     fn step(&mut self, inputs: &[&Updates], slice: &mut Slice<'_>) -> Stepped {
         let (left, right) = (inputs[LEFT], inputs[RIGHT]);
-        let numbered = [self.number(LEFT, left), self.number(RIGHT, right)];
+        let numbered =
+            [self.number(LEFT, left, right.len()), self.number(RIGHT, right, left.len())];
         let (mut out, mut next) = (Pairs::default(), [0, 0]);
         loop {
             let at = match (left.at.get(next[LEFT]), right.at.get(next[RIGHT])) {
