@@ -412,6 +412,9 @@ impl Vector {
             (Cells::Int(list), true) => fill(rows, places, |row| Value::Int(list[row])),
             (Cells::Double(list), true) => fill(rows, places, |row| Value::Double(list[row])),
             (Cells::DateTime(list), true) => fill(rows, places, |row| Value::DateTime(list[row])),
+            (Cells::Coded(dictionary, codes), _) => {
+                fill(rows, places, |row| dictionary.get(codes[row]).clone())
+            }
             _ => fill(rows, places, |row| self.get(row)),
         }
     }

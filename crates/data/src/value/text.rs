@@ -3,6 +3,7 @@
 use super::{Value, decimal};
 use crate::{Duration, Time};
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::io::Write;
 
 /// In microseconds.
@@ -83,8 +84,33 @@ fn write_decimal(units: i128, out: &mut Vec<u8>) {
     write_fraction(fraction.unsigned_abs() as u64, decimal::ONE as u64, out);
 }
 
-/// The fewest digits that give the double back, with no exponent.
+/// A join or a sliding window shows one reading in many results, and to spell a double takes
+/// several times as long as to copy its text. So the last ones are remembered.
 fn write_double(double: f64, out: &mut Vec<u8>) {
+    const LONGEST: usize = 23;
+    /// The bits of a double, and its text with that text's length, or else a length of 0.
+    type Spelt = (u64, [u8; LONGEST], u8);
+    thread_local! {
+        static RECENT: [Cell<Spelt>; 64] = const { [const { Cell::new((0, [0; LONGEST], 0)) }; 64] };
+    }
+    let (bits, start) = (double.to_bits(), out.len());
+    RECENT.with(|recent| {
+        let recent = &recent[(bits.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58) as usize];
+        let (known, mut text, len) = recent.get();
+        if known == bits && len > 0 {
+            out.extend_from_slice(&text);
+            return out.truncate(start + usize::from(len));
+        }
+        spell_double(double, out);
+        if let Some(place) = text.get_mut(..out.len() - start) {
+            place.copy_from_slice(&out[start..]);
+            recent.set((bits, text, (out.len() - start) as u8));
+        }
+    });
+}
+
+/// The fewest digits that give the double back, with no exponent.
+fn spell_double(double: f64, out: &mut Vec<u8>) {
     // Outside this range `zmij` writes an exponent.
     if (1e-4..1e15).contains(&double.abs()) || double == 0.0 {
         let mut buffer = zmij::Buffer::new();
@@ -191,7 +217,8 @@ mod tests {
                 integer as f64 / 10f64.powi(random.i32(0..22)),
                 -0.0 / integer as f64,
             ] {
-                check(Value::Double(double), Double::from(double).to_string());
+                // The second time, it may be remembered.
+                (0..2).for_each(|_| check(Value::Double(double), Double::from(double).to_string()));
             }
             let bytes = decimal::tests::any_decimal(&mut random).to_be_bytes();
             check(Value::Decimal(bytes), Decimal::from_be_bytes(bytes).to_string());

@@ -1,6 +1,6 @@
 //! Aggregates that give the best row by some rank. How much they must keep depends on how rows go.
 
-use super::ordered::OrderedRanks;
+use super::ordered::MostlyInOrder;
 use super::ranks::Rank;
 use super::{Accumulator, Accumulators, Goes, first, lift};
 use eywa_data::Value;
@@ -10,13 +10,13 @@ use std::collections::{BTreeMap, VecDeque};
 pub(super) fn accumulators<R: Rank>(goes: Goes) -> Box<dyn Accumulators> {
     match goes {
         Goes::Never => lift(Best::<R>(None), R::ARITY),
-        Goes::InOrder => lift(Queue::<R> { rows: VecDeque::new(), text: 0 }, R::ARITY),
-        Goes::AnyOrder => lift(OrderedRanks::<R>::default(), R::ARITY),
+        Goes::InOrder => lift(Queue::<R>::default(), R::ARITY),
+        Goes::AnyOrder => lift(MostlyInOrder::<R>::default(), R::ARITY),
     }
 }
 
 #[inline(always)]
-fn is_skipped<R: Rank>(arguments: &[&Value]) -> bool {
+pub(super) fn is_skipped<R: Rank>(arguments: &[&Value]) -> bool {
     R::SKIPS_UNBOUND && !first(arguments).is_bound()
 }
 
@@ -50,11 +50,17 @@ impl<R: Rank> Accumulator for Best<R> {
 /// A monotonic queue, where the oldest row goes first. A row that a later one beats can never be the
 /// best again, so it is dropped at once. The rows that remain get worse from front to back.
 #[derive(Clone)]
-struct Queue<R> {
+pub(super) struct Queue<R> {
     /// Each with how many rows have its rank.
     rows: VecDeque<(R, i64)>,
     /// The bytes of their text.
     text: usize,
+}
+
+impl<R> Default for Queue<R> {
+    fn default() -> Self {
+        Self { rows: VecDeque::new(), text: 0 }
+    }
 }
 
 impl<R: Rank> Accumulator for Queue<R> {
@@ -106,7 +112,7 @@ impl<R: Rank> Accumulator for Queue<R> {
 pub(super) struct RankCounts<R> {
     pub rows: BTreeMap<R, i64>,
     /// The bytes of their text.
-    pub text: usize,
+    text: usize,
 }
 
 impl<R> Default for RankCounts<R> {
@@ -115,12 +121,9 @@ impl<R> Default for RankCounts<R> {
     }
 }
 
-impl<R: Rank> Accumulator for RankCounts<R> {
-    fn update(&mut self, arguments: &[&Value], count: i64) {
-        if is_skipped::<R>(arguments) {
-            return;
-        }
-        match self.rows.entry(R::of(arguments)) {
+impl<R: Rank> RankCounts<R> {
+    pub fn add(&mut self, rank: R, count: i64) {
+        match self.rows.entry(rank) {
             Entry::Vacant(entry) => {
                 self.text += entry.key().heap_memory();
                 entry.insert(count);
@@ -129,6 +132,14 @@ impl<R: Rank> Accumulator for RankCounts<R> {
                 0 => self.text -= entry.remove_entry().0.heap_memory(),
                 copies => *entry.get_mut() = copies,
             },
+        }
+    }
+}
+
+impl<R: Rank> Accumulator for RankCounts<R> {
+    fn update(&mut self, arguments: &[&Value], count: i64) {
+        if !is_skipped::<R>(arguments) {
+            self.add(R::of(arguments), count);
         }
     }
 

@@ -1,93 +1,99 @@
 //! MIN, MAX and their like, where any row may go.
 //!
-//! Most groups have few different values, or get them in order, as with times. A sorted list then
-//! serves, and only the others need a tree.
+//! Mostly the oldest goes all the same, as in a window with no late rows. A group then needs only a
+//! monotonic queue. It also keeps its rows as they came, to see that this holds, and to go over to a
+//! tree when it does not.
 
-use super::extreme::RankCounts;
+use super::Accumulator;
+use super::extreme::{Queue, RankCounts, is_skipped};
 use super::ranks::Rank;
-use super::{Accumulator, first};
 use eywa_data::Value;
 use std::collections::VecDeque;
 
-/// A group goes over to a tree once a change would move more entries of its list than this.
-const MOST_MOVED: usize = 32;
-
-/// Every rank with its count. They are all in the list, or all in the tree.
 #[derive(Clone)]
-pub(super) struct OrderedRanks<R> {
-    list: VecDeque<(R, i64)>,
-    /// The bytes of the list's text.
-    text: usize,
-    tree: Option<Box<RankCounts<R>>>,
+pub(super) enum MostlyInOrder<R> {
+    InOrder {
+        best: Queue<R>,
+        /// From the oldest on, each with how many neighbours have its rank.
+        all: VecDeque<(R, i64)>,
+        /// The bytes of their text.
+        text: usize,
+    },
+    /// It stays so until the group is empty.
+    Tree(RankCounts<R>),
 }
 
-impl<R> Default for OrderedRanks<R> {
+impl<R> Default for MostlyInOrder<R> {
     fn default() -> Self {
-        Self { list: VecDeque::new(), text: 0, tree: None }
+        Self::InOrder { best: Queue::default(), all: VecDeque::new(), text: 0 }
     }
 }
 
-impl<R: Rank> OrderedRanks<R> {
-    /// Where the list has this rank, or else where it belongs.
-    #[inline]
-    fn search(&self, arguments: &[&Value]) -> Result<usize, usize> {
-        let (Some((best, _)), Some((worst, _))) = (self.list.front(), self.list.back()) else {
-            return Err(0);
-        };
-        if best.versus(arguments).is_gt() {
-            Err(0)
-        } else if worst.versus(arguments).is_eq() {
-            Ok(self.list.len() - 1)
-        } else {
-            self.list.binary_search_by(|(rank, _)| rank.versus(arguments))
-        }
-    }
-}
-
-impl<R: Rank> Accumulator for OrderedRanks<R> {
+impl<R: Rank> Accumulator for MostlyInOrder<R> {
     #[inline]
     fn update(&mut self, arguments: &[&Value], count: i64) {
-        if let Some(tree) = &mut self.tree {
-            tree.update(arguments, count);
-            self.tree.take_if(|tree| tree.rows.is_empty());
-            return;
-        } else if R::SKIPS_UNBOUND && !first(arguments).is_bound() {
-            return;
-        }
-        match self.search(arguments) {
-            Ok(at) if self.list[at].1.saturating_add(count) != 0 => {
-                self.list[at].1 = self.list[at].1.saturating_add(count);
-            }
-            Ok(at) | Err(at) if at.min(self.list.len() - at) > MOST_MOVED => {
-                let (rows, text) = (std::mem::take(&mut self.list), std::mem::take(&mut self.text));
-                let tree = RankCounts { rows: rows.into_iter().collect(), text };
-                self.tree.insert(tree.into()).update(arguments, count);
-            }
-            Ok(at) => self.text -= self.list.remove(at).map_or(0, |(rank, _)| rank.heap_memory()),
-            Err(at) => {
-                let rank = R::of(arguments);
-                self.text += rank.heap_memory();
-                self.list.insert(at, (rank, count));
+        match self {
+            _ if is_skipped::<R>(arguments) => {}
+            Self::Tree(tree) => tree.update(arguments, count),
+            Self::InOrder { best, all, text } => {
+                best.update(arguments, count);
+                match all.back_mut().filter(|(newest, _)| newest.versus(arguments).is_eq()) {
+                    Some((_, copies)) => *copies = copies.saturating_add(count),
+                    None => {
+                        let rank = R::of(arguments);
+                        *text += rank.heap_memory();
+                        all.push_back((rank, count));
+                    }
+                }
             }
         }
     }
 
     #[inline]
     fn retract(&mut self, arguments: &[&Value], count: i64) {
-        self.update(arguments, count.wrapping_neg());
+        if is_skipped::<R>(arguments) {
+            return;
+        }
+        if let Self::InOrder { best, all, text } = self {
+            if let Some((oldest, copies)) = all.front_mut()
+                && oldest.versus(arguments).is_eq()
+                && *copies >= count
+            {
+                best.retract(arguments, count);
+                *copies -= count;
+                if *copies == 0 {
+                    *text -= oldest.heap_memory();
+                    all.pop_front();
+                }
+                return;
+            }
+            let mut tree = RankCounts::default();
+            all.drain(..).for_each(|(rank, copies)| tree.add(rank, copies));
+            *self = Self::Tree(tree);
+        }
+        if let Self::Tree(tree) = self {
+            tree.retract(arguments, count);
+            if tree.rows.is_empty() {
+                *self = Self::default();
+            }
+        }
     }
 
     #[inline]
     fn finish(&self) -> Value {
-        match &self.tree {
-            Some(tree) => tree.finish(),
-            None => self.list.front().map(|(best, _)| best.value().clone()).into(),
+        match self {
+            Self::InOrder { best, .. } => best.finish(),
+            Self::Tree(tree) => tree.finish(),
         }
     }
 
     #[inline]
     fn memory(&self) -> usize {
-        let list = self.list.len() * size_of::<(R, i64)>() + self.text;
-        self.tree.as_ref().map_or(list, |tree| tree.memory())
+        match self {
+            Self::InOrder { best, all, text } => {
+                best.memory() + all.len() * size_of::<(R, i64)>() + text
+            }
+            Self::Tree(tree) => tree.memory(),
+        }
     }
 }

@@ -59,7 +59,8 @@ fn values_that_come_and_go_give_what_those_that_remain_give() {
                 let own: &mut VecDeque<(Vec<Value>, i64)> = &mut held[group];
                 let (row, count) = if goes != Goes::Never && !own.is_empty() && random.u8(..3) == 0
                 {
-                    let index = if goes == Goes::InOrder { 0 } else { random.usize(..own.len()) };
+                    let is_oldest = goes == Goes::InOrder || random.bool();
+                    let index = if is_oldest { 0 } else { random.usize(..own.len()) };
                     own.remove(index).map(|(row, count)| (row, -count)).unwrap()
                 } else {
                     own.push_back((pool.row(random.usize(..8)), random.i64(1..3)));
@@ -87,7 +88,7 @@ fn values_that_come_and_go_give_what_those_that_remain_give() {
             }
         }
         (0..GROUPS as u32).for_each(|group| states.reset(group));
-        assert!(states.memory() <= GROUPS * 64, "seed {seed}");
+        assert!(states.memory() <= GROUPS * 96, "seed {seed}");
     }
 }
 
