@@ -65,6 +65,27 @@ impl<'a> Line<'a> {
     }
 }
 
+/// The time and the results of a line of one query that has only numbers in its results. It takes
+/// a fraction of the time of a JSON parser, which would compete with the programs that are measured.
+pub fn report_of_numbers(text: &str) -> Option<(i64, Bag)> {
+    let text = text.strip_prefix(r#"{"time":""#)?.strip_suffix("]}\n")?;
+    let (time, rest) = text.split_at(memchr::memchr(b'"', text.as_bytes())?);
+    let (mut rest, mut bag) = (rest.strip_prefix(r#"","bindings":["#)?.as_bytes(), Bag::default());
+    if rest
+        .iter()
+        .zip(rest.get(1..)?)
+        .fold(false, |found, (a, b)| found | ((*a == b':') & (*b == b'"')))
+    {
+        return None;
+    }
+    while !rest.is_empty() {
+        let (result, later) = rest.split_at(memchr::memchr(b'}', rest)? + 1);
+        bag.add(Bag { results: 1, digest: xxh3_64(result) });
+        rest = if later.is_empty() { later } else { later.strip_prefix(b",")? };
+    }
+    Some((time.parse::<jiff::Timestamp>().ok()?.as_microsecond(), bag))
+}
+
 impl Bag {
     pub fn add(&mut self, other: Self) {
         self.results += other.results;
@@ -125,6 +146,21 @@ mod tests {
     fn read(lines: &[&str]) -> BTreeMap<Key, Bag> {
         let line = |results| format!(r#"{{"time":"1970-01-01T00:00:01Z","bindings":[{results}]}}"#);
         reports(lines.iter().map(line).collect::<Vec<_>>().join("\n").as_bytes()).unwrap()
+    }
+
+    #[test]
+    fn a_report_of_numbers_is_read_as_the_parser_reads_it_and_no_other_is() {
+        let line = |rest: &str| format!("{{\"time\":\"1970-01-01T00:00:01.5Z\"{rest}}}\n");
+        let numbers = line(r#","bindings":[{"a":1,"b":-0.5},{},{"a":true}]"#);
+        let parsed = Line::parse(&numbers).unwrap();
+        assert_eq!(report_of_numbers(&numbers), Some((1_500_000, parsed.bag())));
+        for rest in [
+            r#","bindings":[{"a":"},{"}]"#,
+            r#","query":"q","bindings":[{"a":1}]"#,
+            r#","bindings":[{"a":1}],"removed":[{"a":2}]"#,
+        ] {
+            assert_eq!(report_of_numbers(&line(rest)), None);
+        }
     }
 
     #[test]

@@ -17,7 +17,7 @@ pub struct Hops {
 pub fn measure(lab: &Lab, play: Play, messages: usize) -> Result<Hops> {
     let mut receiver = lab.start(&mut helper("receive")?)?;
     let address = receiver.logged("listening on ")?;
-    let _sender = lab.start(helper("send")?.args([address, play.period.to_string()]))?;
+    let _sender = lab.start(helper("send")?.args([address, play.length_of(1).to_string()]))?;
     let mut hops = Hops::default();
     // The first message also waits for the connection.
     for line in receiver.output()?.lines().skip(1).take(messages) {

@@ -82,9 +82,9 @@ WHERE {{
     }
 
     /// The same for one row in each `period` microseconds: its windows hold as many rows as before.
-    pub fn scaled(&self, period: i64) -> Self {
+    pub fn scaled(&self, period: f64) -> Self {
         let scale = |range: &Captures| {
-            let micros = seconds(range) * period;
+            let micros = (seconds(range) as f64 * period).round() as i64;
             format!("RANGE PT{}.{:06}S", micros / 1_000_000, micros % 1_000_000)
         };
         Self { name: self.name.clone(), text: RANGE.replace_all(&self.text, scale).into_owned() }
@@ -111,6 +111,6 @@ mod tests {
     fn scaled_windows_hold_as_many_rows() {
         let query = Query { name: "q".into(), text: "[RANGE PT20S] [RANGE PT3S]".into() };
         assert_eq!(query.widest(), 20);
-        assert_eq!(query.scaled(100_000).text, "[RANGE PT2.000000S] [RANGE PT0.300000S]");
+        assert_eq!(query.scaled(100_000.0).text, "[RANGE PT2.000000S] [RANGE PT0.300000S]");
     }
 }

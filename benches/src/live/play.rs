@@ -19,19 +19,26 @@ const METRONOME: &str = "metronome-";
 #[derive(Clone, Copy)]
 pub struct Play {
     /// The microseconds between the rows of a stream.
-    pub period: i64,
+    pub period: f64,
     /// Among how many sources the streams are dealt out.
     pub sources: usize,
 }
 
 impl Play {
-    /// From one source, at about this many rows a second.
+    /// From one source, at about this many rows a second. The shortest periods go by thirds of a
+    /// microsecond, so that a window of three rows is still a whole number of them.
     pub fn at(rate: f64) -> Self {
-        Self { period: ((1e6 / rate).round() as i64).max(1), sources: 1 }
+        let period = if rate > 1e5 { (3e6 / rate).round() / 3.0 } else { (1e6 / rate).round() };
+        Self { period: period.max(1.0), sources: 1 }
     }
 
     pub fn rate(self) -> f64 {
-        1e6 / self.period as f64
+        1e6 / self.period
+    }
+
+    /// The microseconds that so many rows take.
+    pub fn length_of(self, rows: i64) -> i64 {
+        (rows as f64 * self.period).round() as i64
     }
 
     /// The source that has a stream, whichever other streams there are.
@@ -82,10 +89,10 @@ impl Play {
         let mut node = node.clone();
         for entry in &mut node.stream {
             let start = *starts.get(self.source_of(entry)).context("a source has no start")?;
-            let row_at = |time: &i64| (time - start).max(0) / self.period;
+            let row_at = |time: &i64| ((time - start).max(0) as f64 / self.period) as i64;
             let rows = row_at(times.start())..=row_at(times.end());
             let file = lab.path(&format!("{}.due", entry.name()));
-            stamp(entry, &file, rows.map(|row| (row, start + row * self.period)))
+            stamp(entry, &file, rows.map(|row| (row, start + self.length_of(row))))
                 .with_context(|| format!("cannot record {}", entry.file.display()))?;
             entry.header.iter_mut().for_each(|header| header.insert(0, "due".into()));
             (entry.file, entry.time, entry.every) = (file, Some("due".into()), None);

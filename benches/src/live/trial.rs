@@ -106,7 +106,7 @@ impl Trial {
 
     /// The microseconds after which a query's answers no longer show when it was registered.
     fn filling(&self) -> i64 {
-        (self.queries.iter().map(Query::widest).max().unwrap_or(0) + 1) * self.play.period
+        self.play.length_of(self.queries.iter().map(Query::widest).max().unwrap_or(0) + 1)
     }
 
     /// The time by which every query has reported, or else is seen to have nothing to report.
