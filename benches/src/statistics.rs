@@ -10,6 +10,7 @@ pub enum Unit {
     RowsPerSecond,
     Times,
     Share,
+    Count,
 }
 
 impl Unit {
@@ -20,6 +21,7 @@ impl Unit {
             Self::Bytes => &[(1.0, " B"), (1e3, " kB"), (1e6, " MB"), (1e9, " GB")],
             Self::RowsPerSecond => &[(1.0, " rows/s"), (1e3, "k rows/s"), (1e6, "M rows/s")],
             Self::Times => &[(1.0, "×")],
+            Self::Count => &[(1.0, "")],
             Self::Share => &[(0.01, "%")],
         };
         let fitting = scales.iter().rfind(|(scale, _)| value.abs() >= *scale);

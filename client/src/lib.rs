@@ -25,8 +25,8 @@
 pub use eywa_broker::{Broker, BrokerOptions};
 pub use eywa_format::{Format, Heading, Printer, Summary, Terms};
 pub use eywa_model::{
-    Accumulator, Description, Diagnostic, Duration, Iri, Marks, Place, Report, Result, Results,
-    Rows, Selector, Sources, Time, Value, register_aggregate, register_function,
+    Accumulator, Correction, Description, Diagnostic, Duration, Iri, Marks, Place, Report, Result,
+    Results, Rows, Selector, Sources, Time, Value, register_aggregate, register_function,
 };
 pub use eywa_net::{ClientOptions, Network, SourceOptions};
 pub use eywa_service::spawn;

@@ -31,11 +31,13 @@ READY = {
 }
 
 
-def free_ports() -> tuple[int, int]:
-    with socket.socket() as first, socket.socket() as second:
-        first.bind(("127.0.0.1", 0))
-        second.bind(("127.0.0.1", 0))
-        return first.getsockname()[1], second.getsockname()[1]
+def free_ports(*usual: str) -> dict[str, int]:
+    """A free port in the place of each usual one."""
+    with contextlib.ExitStack() as stack:
+        holders = {port: stack.enter_context(socket.socket()) for port in usual}
+        for holder in holders.values():
+            holder.bind(("127.0.0.1", 0))
+        return {port: holder.getsockname()[1] for port, holder in holders.items()}
 
 
 class Terminal:
@@ -114,21 +116,20 @@ def check_alerts(terminal: Terminal) -> None:
         sys.exit(f"error: the alert was not raised once and cleared once: {alerts}")
 
 
-def main() -> None:
-    if len(sys.argv) != 2:
-        sys.exit(__doc__)
-    mqtt, http = free_ports()
-    ports = {"1884": str(mqtt), "7780": str(http)}
-    page = PAGE.read_text().replace(
+def follow(
+    path: Path, binaries: Path, ports: dict[str, int], check: Callable[[Terminal], None]
+) -> None:
+    """Goes through a page, and calls `check` before its last block, which stops everything."""
+    page = path.read_text().replace(
         "eywa serve --node", "eywa serve --http 127.0.0.1:7780 --node"
     )
-    page = re.sub("|".join(ports), lambda port: ports[port[0]], page)
+    page = re.sub("|".join(ports), lambda port: str(ports[port[0]]), page)
     *steps, (_, stop) = re.findall(
         r"^```(\w+)\n(.*?)^```", page, re.MULTILINE | re.DOTALL
     )
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         terminal = Terminal(
-            Path(folder), Path(sys.argv[1]).resolve(), f"http://127.0.0.1:{http}"
+            Path(folder), binaries.resolve(), f"http://127.0.0.1:{ports['7780']}"
         )
         with contextlib.closing(terminal):
             for language, block in steps:
@@ -137,9 +138,16 @@ def main() -> None:
                 else:
                     for line in block.splitlines():
                         terminal.expect(line)
-            check_alerts(terminal)
+            check(terminal)
             terminal.type(f"{stop}wait\n")
-            print(f"{terminal.read()}\nThe alert was raised once and cleared once.")
+            print(terminal.read())
+
+
+def main() -> None:
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    follow(PAGE, Path(sys.argv[1]), free_ports("1884", "7780"), check_alerts)
+    print("The alert was raised once and cleared once.")
 
 
 if __name__ == "__main__":

@@ -40,8 +40,10 @@ mod offers;
 #[cfg(feature = "onem2m")]
 mod onem2m;
 mod spool;
+mod stored;
 mod stream;
 
 pub use figures::StreamFigures;
 pub use live::{NewStream, OpenInput, Publisher, Timing};
 pub use node::Node;
+pub use stored::{Element, StoredDescription, StoredEnd, StoredOffer, StoredStream};

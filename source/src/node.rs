@@ -138,6 +138,20 @@ impl Node {
         Ok(Publisher::new(self.offer(stream, None)?, self.0.offers.catalog.clone()))
     }
 
+    /// Adds a live stream whose elements its owner keeps.
+    pub fn offer_stored(
+        &self,
+        description: crate::StoredDescription,
+        stream: Box<dyn crate::StoredStream>,
+    ) -> Result<crate::StoredOffer> {
+        crate::StoredOffer::new(&self.0.offers, description, stream)
+    }
+
+    /// Whether it has a stream or a graph with this IRI.
+    pub fn offers(&self, iri: &eywa_model::Iri) -> bool {
+        self.0.offers.catalog.get(iri).is_some()
+    }
+
     /// Adds a live stream whose rows come from an input of your own. It runs on a thread until the
     /// node is dropped.
     pub fn attach(&self, stream: NewStream, supply: Supply, open: OpenInput) -> Result<()> {

@@ -140,6 +140,15 @@ impl Process {
         Ok(size.trim_end_matches(" kB").parse::<f64>()? * 1024.0)
     }
 
+    /// The bytes that it has had written to a disk so far, in whole pages.
+    pub fn written(&self) -> Result<f64> {
+        Ok(field(&format!("/proc/{}/io", self.child.id()), "write_bytes")?.parse()?)
+    }
+
+    pub fn descriptors(&self) -> Result<f64> {
+        Ok(std::fs::read_dir(format!("/proc/{}/fd", self.child.id()))?.count() as f64)
+    }
+
     /// The CPU seconds so far.
     pub fn cpu(&self) -> Result<f64> {
         let stat = read(format!("/proc/{}/stat", self.child.id()).as_ref())?;

@@ -10,6 +10,7 @@ mod late;
 mod latency;
 mod omq;
 mod q1;
+mod service;
 mod sharing;
 mod state;
 mod sums;
@@ -102,6 +103,16 @@ enum Name {
     Omq,
     /// Traffic with five copies each of the OMQ paper's q21 to q25
     OmqCopies,
+    /// The service beside `eywa run`, for the same reports
+    Serve,
+    /// What a service writes while it has no rows and no reports
+    IdleWrites,
+    /// The descriptors and the restart of a service with 1,000 queries
+    Restart,
+    /// An alert beside a query that would take hours
+    Neighbour,
+    /// The spool of MQTT messages that come one at a time. It needs Mosquitto
+    Spool,
 }
 
 /// What every measurement works with.
@@ -182,6 +193,11 @@ impl Bench {
             Name::Different => sharing::different(self),
             Name::Omq => omq::throughput(self),
             Name::OmqCopies => omq::copies(self),
+            Name::Serve => service::against_run(self),
+            Name::IdleWrites => service::idle_writes(self),
+            Name::Restart => service::restart(self),
+            Name::Neighbour => service::neighbour(self),
+            Name::Spool => service::spool(self),
         }
     }
 

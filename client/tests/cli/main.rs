@@ -2,6 +2,7 @@
 
 mod api;
 mod commands;
+mod folders;
 mod health;
 mod mistakes;
 mod network;
@@ -9,4 +10,6 @@ mod outputs;
 #[cfg(feature = "outside-tests")]
 mod outside;
 mod service;
+mod state;
 mod support;
+mod tables;

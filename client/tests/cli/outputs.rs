@@ -20,6 +20,7 @@ struct Hook {
 
 struct Post {
     target: String,
+    headers: axum::http::HeaderMap,
     body: String,
     answer: oneshot::Sender<Response>,
 }
@@ -29,9 +30,15 @@ impl Hook {
         let (sender, posts) = mpsc::channel();
         let take = async move |request: Request| {
             let (target, (answer, response)) = (request.uri().to_string(), oneshot::channel());
+            let headers = request.headers().clone();
             let body = eywa_http::read_body(request.into_body(), 1 << 20).await.unwrap();
             sender
-                .send(Post { target, body: String::from_utf8(body.into()).unwrap(), answer })
+                .send(Post {
+                    target,
+                    headers,
+                    body: String::from_utf8(body.into()).unwrap(),
+                    answer,
+                })
                 .ok();
             response.await.unwrap_or(StatusCode::GONE.into_response())
         };
@@ -180,4 +187,42 @@ fn a_webhook_is_reached_through_the_proxy_that_the_environment_names() {
         Some(0)
     );
     assert_eq!(proxy.expect(5).target, target);
+}
+
+#[test]
+fn each_result_goes_to_its_own_path_with_a_secret_header_and_its_values_as_text() {
+    let (folder, hook) = (Folder::new(), Hook::start());
+    folder.edit(
+        "rooms.ttl",
+        "<http://example.org/{rooms.room}>",
+        "\"rooms.room\"^^s2sml:literalMap",
+    );
+    folder.write("rooms.csv", "time,room,level\n1,..,1\n2,\"a/b\"\",\"\"x\"\":\"\"\",2\n");
+    let to = format!("http://{}/rooms/{{{{room}}}}?n={{{{number}}}}", hook.address);
+    let mut run = folder.command(&format!("eywa run levels.rq --node node.toml --each --to {to}"));
+    run.args([
+        "--header",
+        "Authorization: Bearer ${TOKEN}",
+        "--body",
+        r#"{"say": "in {{ room }}", "n": {{ level }}}"#,
+    ]);
+    let run = Process::new(run.env("TOKEN", "s3cret"));
+    let post = hook.posts.recv_timeout(PATIENCE).unwrap();
+    assert_eq!(post.target, "/rooms/a%2Fb%22%2C%22x%22%3A%22?n=2");
+    assert_eq!(json_lines(&post.body), [json!({"say": "in a/b\",\"x\":\"", "n": 2})]);
+    assert_eq!(post.headers["authorization"], "Bearer s3cret");
+    assert_eq!(post.headers["content-type"], "application/json");
+    post.answer(200);
+    assert_has(&run.end().err, &["`..` cannot be a part of a path", "did not get 1"]);
+}
+
+#[test]
+fn a_webhook_gets_no_history_but_the_results_that_it_leaves() {
+    let (folder, hook) = (Folder::new(), Hook::start());
+    let (_service, url) = hook.subscribe(&folder, "--since 1970-01-01 --changes");
+    let post = hook.expect(1);
+    let last = folder.query_when(&url, |query| query["state"] == "finished")["last_report"].take();
+    assert_eq!(json_lines(&post.body)[0]["number"], last);
+    post.answer(200);
+    output_with(&folder, &url, "pending", 0);
 }

@@ -1,6 +1,7 @@
-//! The service with programs that are not Eywa's: Mosquitto and OpenSSL.
+//! The service with programs that are not Eywa's: Mosquitto, OpenSSL and InfluxDB.
 
-use crate::support::{Folder, Process, assert_has, column, free_port};
+use crate::support::{Folder, Process, assert_has, column, free_port, json_lines};
+use serde_json::json;
 
 /// Makes a certificate for 127.0.0.1, and the authority that signs it.
 fn certify(folder: &Folder) {
@@ -129,4 +130,68 @@ fn the_api_is_served_over_tls_to_those_who_trust_its_certificate() {
     let register = format!("eywa register levels.rq --service {url} --token-file token");
     assert_has(&folder.run(&register).err, &["certificate"]);
     assert_eq!(trusting(&folder, &register).end().out, "eywa://local/levels\n");
+}
+
+#[test]
+fn each_result_is_retained_on_its_own_topic() {
+    let folder = Folder::new();
+    let (_broker, port) = mosquitto(&folder, "");
+    folder.edit("levels.rq", "ROWS 1", "ROWS 1 PER room").edit("rooms.csv", "hall", "a/+");
+    let to = format!("--to mqtt://127.0.0.1:{port}/rooms/{{{{room|local}}}}/set");
+    folder.output(&format!("eywa run levels.rq --node node.toml --changes --each --retain {to}"));
+    let retained = |topic: &str| {
+        let message =
+            folder.output(&format!("mosquitto_sub -h 127.0.0.1 -p {port} -t {topic} -C 1"));
+        let message = json_lines(&message).remove(0);
+        (message["change"].clone(), message["result"]["level"].clone())
+    };
+    assert_eq!(retained("rooms/lab/set"), ("added".into(), 1.into()));
+    assert_eq!(retained("rooms/a%2F%2B/set"), ("added".into(), (-7).into()));
+}
+
+#[test]
+fn results_are_points_in_influxdb_whatever_their_text() {
+    let (folder, port, control) = (Folder::new(), free_port(), free_port());
+    folder.write(
+        "influx.conf",
+        format!(
+            "reporting-enabled = false\nreporting-disabled = true\nbind-address = '127.0.0.1:{control}'\n\
+             [meta]\ndir = 'meta'\n[data]\ndir = 'data'\nwal-dir = 'wal'\n\
+             [http]\nbind-address = '127.0.0.1:{port}'\n"
+        ),
+    );
+    let influx = folder.start("influxd run -config influx.conf");
+    influx.logged("Listening for signals");
+    let ask = |query: &str| {
+        let mut curl =
+            folder.command(&format!("curl -sS http://127.0.0.1:{port}/query?db=home&epoch=s"));
+        let answer = Process::new(curl.args(["--data-urlencode", &format!("q={query}")])).end().out;
+        json_lines(&answer).remove(0)["results"][0]["series"][0]["values"].clone()
+    };
+    folder.edit(
+        "rooms.ttl",
+        "<http://example.org/{rooms.room}>",
+        "\"rooms.room\"^^s2sml:literalMap",
+    );
+    folder.edit("levels.rq", "ROWS 1", "RANGE 10s");
+    folder.write("rooms.csv", "time,room,level\n1,lab,5\n1,lab,6\n2,\"a b,c=d\n\"\"\\\",7\n");
+    let run = |to: &str| {
+        folder.start(&format!(
+            "eywa run levels.rq --node node.toml --to influx://127.0.0.1:{port}/{to}"
+        ))
+    };
+    let early = run("home");
+    early.logged("database not found");
+    ask("CREATE DATABASE home");
+    assert_eq!(early.end().code, Some(0));
+    let points = ask("SELECT room, level FROM levels WHERE time >= 0");
+    let mut points: Vec<_> = points.as_array().unwrap().iter().collect();
+    points.sort_by_key(|point| point[2].as_i64());
+    assert_eq!(json!(points), json!([[1, "lab", 5], [1, "lab", 6], [2, "a b,c=d%0A\"%5C", 7]]));
+
+    assert_eq!(run("home?measurement=other&tags=level").end().code, Some(0));
+    assert_eq!(
+        ask("SELECT room FROM other WHERE level = '7' AND time >= 0"),
+        json!([[2, "a b,c=d \"\\"]])
+    );
 }

@@ -23,7 +23,7 @@ import { byId } from "./dom.js";
  * @typedef {Record<string, Term | undefined>} Row
  * @typedef {{ time: string, number: number, bindings?: Row[], triples?: Row[], boolean?: boolean,
  *   removed?: Row[] | boolean, partial?: boolean, late?: number, dropped?: number,
- *   missing?: string[], waiting?: string[] }} Report
+ *   missing?: string[], waiting?: string[], corrections?: Report[], corrected?: boolean }} Report
  */
 
 const TOKEN = "eywa-token";
@@ -92,8 +92,8 @@ export async function get(path) {
  * @param {string} path
  * @param {object} body
  */
-export async function post(path, body) {
-  return (await request(path, { method: "POST", body: JSON.stringify(body) })).json();
+export async function post(path, body, method = "POST") {
+  return (await request(path, { method, body: JSON.stringify(body) })).json();
 }
 
 /** @param {string} name */

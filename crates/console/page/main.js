@@ -122,15 +122,9 @@ async function list() {
 
 async function register() {
   const [old, registration] = [namesake(), { ...draft(), name: name.value.trim() }];
-  if (old) {
-    // A query that cannot run must not cost the one that does.
-    await post("api/explain", registration);
-    const outputs = old.outputs.map((output) => `\nNothing more is sent to ${output.target}.`);
-    if (!confirm(`Replace ${old.name}? Its reports and options are lost.${outputs.join("")}`))
-      return;
-    await request(queryPath(old.name), { method: "DELETE" });
-  }
-  chosen = name.value = (await post("api/queries", registration)).name;
+  if (old && !confirm(`Replace ${old.name}? Its outputs and other options stay.`)) return;
+  const [path, method] = old ? [queryPath(old.name), "PUT"] : ["api/queries", "POST"];
+  chosen = name.value = (await post(path, registration, method)).name;
 }
 
 async function drop() {

@@ -22,6 +22,8 @@ export class Results {
   /** @type {Report[]} */
   #reports = [];
   #rows = 0;
+  /** The number of the latest report. */
+  #last = 0;
   #isDue = false;
 
   constructor() {
@@ -32,19 +34,21 @@ export class Results {
   show(query) {
     const old = this.#query;
     this.#query = query;
-    if (old?.name === query?.name && old?.registered === query?.registered) {
+    const isSame = old?.name === query?.name && old?.registered === query?.registered;
+    if (isSame && String(old?.columns) === String(query?.columns)) {
       if (this.#reports.length === 0) this.#draw();
       return;
     }
     this.#reading.abort();
     this.#reading = new AbortController();
-    [this.#reports, this.#rows] = [[], 0];
+    // The reports of a query that was replaced by one with other columns do not fit the table.
+    [this.#reports, this.#rows, this.#last] = [[], 0, isSame ? this.#last : 0];
     this.#chart.clear();
     this.#setPaused(false);
     if (!query) return;
     const after = () => {
       const latest = this.#query?.last_report ?? 0;
-      return Math.max(this.#reports.at(-1)?.number ?? 0, latest - KEPT.reports);
+      return Math.max(this.#last, latest - KEPT.reports);
     };
     const path = () => `${queryPath(query.name)}/reports?after=${after()}`;
     follow(path, (/** @type {Report} */ report) => this.#add(report), this.#reading.signal);
@@ -61,6 +65,14 @@ export class Results {
   #add(report) {
     const size = (/** @type {Report} */ one) => added(one).length + rowsOf(one.removed).length;
     const reports = this.#reports;
+    this.#last = report.number;
+    for (const correction of report.corrections ?? []) {
+      const time = Date.parse(correction.time);
+      const from = reports.findLastIndex((one) => Date.parse(one.time) < time) + 1;
+      const until = reports.findLastIndex((one) => Date.parse(one.time) <= time) + 1;
+      const gone = reports.splice(from, until - from, { ...correction, corrected: true });
+      this.#rows += gone.reduce((rows, one) => rows - size(one), size(correction));
+    }
     reports.push(report);
     this.#rows += size(report);
     while (reports.length > KEPT.reports || (this.#rows > KEPT.rows && reports.length > 1)) {

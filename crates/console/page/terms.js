@@ -59,8 +59,10 @@ export function added(report) {
  * @param {Report} report
  * @param {Prefixes} prefixes
  */
-export function marksOf({ partial, late, dropped, missing = [], waiting = [] }, prefixes) {
+export function marksOf(report, prefixes) {
+  const { corrected, partial, late, dropped, missing = [], waiting = [] } = report;
   return [
+    ...(corrected ? ["corrected"] : []),
     ...(partial ? ["partial"] : []),
     ...(late ? [count(late, "late row")] : []),
     ...(dropped ? [count(dropped, "dropped row")] : []),

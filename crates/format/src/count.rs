@@ -20,6 +20,7 @@ impl Writer for Count {
         self.0.resize(headings.len(), (0, 0));
         let (reports, results) = &mut self.0[query];
         *reports += 1;
+        *results += report.corrections.iter().map(|later| later.results.len() as u64).sum::<u64>();
         *results += changes(report).map(|(_, results)| results.len() as u64).sum::<u64>();
     }
 

@@ -1,12 +1,14 @@
 //! The `csv` format: one line for each result, under one header for all queries.
 
 use crate::Heading;
-use crate::printer::{Spill, Writer, changes, has_any, put, rows};
-use eywa_model::{Report, Value};
+use crate::printer::{Revisions, Spill, Writer, changes, has_any, put, result_rows};
+use eywa_model::{Correction, Report, Time, Value};
 use std::borrow::Cow;
 
 pub(crate) struct Csv {
     changes: bool,
+    /// With these, each line ends in a revision.
+    revisions: Option<Revisions>,
     /// The fields with which each line of the report in hand begins.
     lead: Vec<u8>,
     /// Once the header is written: for each query, which of its cells goes in each column.
@@ -15,7 +17,7 @@ pub(crate) struct Csv {
 
 impl Csv {
     pub fn new(changes: bool) -> Self {
-        Self { changes, lead: Vec::new(), layouts: None }
+        Self { changes, revisions: None, lead: Vec::new(), layouts: None }
     }
 
     fn layouts(&mut self, out: &mut Vec<u8>, headings: &[Heading]) -> &[Vec<Option<usize>>] {
@@ -28,15 +30,52 @@ impl Csv {
             }
             let own = [("time", true), ("query", headings.len() > 1), ("change", self.changes)];
             // No variable's name has a hyphen, so the header has no name twice.
-            let own = own.into_iter().filter(|(_, shown)| *shown).map(|(name, _)| {
-                if columns.contains(&name) { format!("report-{name}") } else { name.to_owned() }
-            });
-            let header = own.chain(columns.iter().map(|column| inert((*column).into()).into()));
+            let unique = |(name, is_shown): (&str, bool)| {
+                let prefix = if columns.contains(&name) { "report-" } else { "" };
+                is_shown.then(|| format!("{prefix}{name}"))
+            };
+            let header = (own.into_iter().filter_map(unique))
+                .chain(columns.iter().map(|column| inert((*column).into()).into()))
+                .chain(unique(("revision", self.revisions.is_some())));
             let _ = csv::Writer::from_writer(out).write_record(header);
             let cell = |heading: &Heading, name| heading.columns.iter().position(|own| own == name);
             let layout = |heading| columns.iter().map(|name| cell(heading, name)).collect();
             headings.iter().map(layout).collect()
         })
+    }
+
+    /// Writes the lines of one instant.
+    fn lines<'a>(
+        &mut self,
+        out: &mut Vec<u8>,
+        (headings, query): (&[Heading], usize),
+        (time, revision): (Time, u64),
+        rows: impl Iterator<Item = (&'static str, &'a [Value])>,
+        spill: &mut Spill<'_>,
+    ) {
+        let (is_signed, has_revisions) = (self.changes, self.revisions.is_some());
+        let mut lead = std::mem::take(&mut self.lead);
+        lead.clear();
+        Value::DateTime(time).write_text(&mut lead);
+        if headings.len() > 1 {
+            text(&mut lead, &headings[query].name);
+        }
+        let layout = &self.layouts(out, headings)[query];
+        rows.for_each(|(sign, row)| {
+            out.extend_from_slice(&lead);
+            if is_signed {
+                out.extend_from_slice(if sign == "+" { b",added" } else { b",removed" });
+            }
+            for index in layout {
+                field(out, index.and_then(|index| row.get(index)).unwrap_or(&Value::Null));
+            }
+            if has_revisions {
+                field(out, &Value::Int(revision.cast_signed()));
+            }
+            out.push(b'\n');
+            spill(out);
+        });
+        self.lead = lead;
     }
 }
 
@@ -49,33 +88,39 @@ impl Writer for Csv {
         report: &Report,
         spill: &mut Spill<'_>,
     ) {
-        let signed = self.changes;
-        let mut lead = std::mem::take(&mut self.lead);
-        lead.clear();
-        Value::DateTime(report.time).write_text(&mut lead);
-        if headings.len() > 1 {
-            text(&mut lead, &headings[query].name);
+        if !report.corrections.is_empty() {
+            self.expect_corrections();
         }
-        let layout = &self.layouts(out, headings)[query];
-        for (sign, results) in changes(report) {
-            let change: &[u8] = if !signed {
-                b""
-            } else if sign == "+" {
-                b",added"
-            } else {
-                b",removed"
-            };
-            for row in rows(results) {
-                out.extend_from_slice(&lead);
-                out.extend_from_slice(change);
-                layout.iter().for_each(|index| {
-                    field(out, index.and_then(|index| row.get(index)).unwrap_or(&Value::Null))
-                });
-                out.push(b'\n');
-                spill(out);
-            }
+        for Correction { time, results } in &report.corrections {
+            let Some(revisions) = &mut self.revisions else { break };
+            let revision = revisions.next(query, *time);
+            // A line with no values says that the instant has no results after all.
+            let rows = result_rows(results).chain(results.is_empty().then_some(&[][..]));
+            self.lines(
+                out,
+                (headings, query),
+                (*time, revision),
+                rows.map(|row| ("+", row)),
+                spill,
+            );
         }
-        self.lead = lead;
+        let rows = changes(report)
+            .flat_map(|(sign, results)| result_rows(results).map(move |row| (sign, row)));
+        self.lines(out, (headings, query), (report.time, 0), rows, spill);
+    }
+
+    fn number(&mut self, number: Option<u64>) {
+        self.revisions.iter_mut().for_each(|revisions| revisions.number = number);
+    }
+
+    fn expect_corrections(&mut self) {
+        if self.layouts.is_none() {
+            self.revisions.get_or_insert_default();
+        }
+    }
+
+    fn shows_corrections(&self) -> bool {
+        self.revisions.is_some() || self.layouts.is_none()
     }
 
     fn finish(&mut self, out: &mut Vec<u8>, headings: &[Heading]) {

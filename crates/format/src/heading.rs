@@ -1,6 +1,6 @@
 //! What a query is called, and the columns of its results.
 
-use eywa_model::Iri;
+use eywa_model::{Iri, Results, Rows};
 use eywa_syntax::{BASE, StandingQuery};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use std::path::Path;
@@ -17,6 +17,8 @@ pub struct Heading {
     pub columns: Vec<String>,
     /// Whether it is a CONSTRUCT query.
     pub triples: bool,
+    /// Whether it is an ASK query.
+    pub boolean: bool,
     pub prefixes: Vec<(String, String)>,
 }
 
@@ -26,21 +28,37 @@ impl Heading {
 
     /// A query is named by its REGISTER header, or else after its file.
     pub fn new(query: &StandingQuery) -> Self {
-        let (mut columns, mut triples) = (Vec::new(), false);
+        let (mut columns, mut triples, mut boolean) = (Vec::new(), false, false);
         match query {
             StandingQuery::Omq(query) => columns.clone_from(&query.columns),
             StandingQuery::RspQl(query) => match &query.sparql {
                 spargebra::Query::Select { pattern, .. } => {
                     pattern.on_in_scope_variable(|name| columns.push(name.as_str().to_owned()));
                 }
-                spargebra::Query::Ask { .. } => columns.push("boolean".to_owned()),
+                spargebra::Query::Ask { .. } => {
+                    (columns, boolean) = (vec!["boolean".to_owned()], true)
+                }
                 _ => (columns, triples) = (Self::TRIPLE.map(str::to_owned).into(), true),
             },
         }
         let stem = Path::new(query.file()).file_stem().unwrap_or_default().to_string_lossy();
-        let heading =
-            Self { columns, triples, prefixes: query.prefixes().into(), ..Self::default() };
+        let heading = Self {
+            columns,
+            triples,
+            boolean,
+            prefixes: query.prefixes().into(),
+            ..Self::default()
+        };
         heading.named(query.name().map_or(&stem, |iri| iri))
+    }
+
+    /// No results, in the query's form.
+    pub fn no_results(&self) -> Results {
+        match (self.triples, self.boolean) {
+            (true, _) => Results::Triples(Rows::new(self.columns.len())),
+            (_, true) => Results::NONE,
+            _ => Results::Solutions(Rows::new(self.columns.len())),
+        }
     }
 
     /// The same under another name.

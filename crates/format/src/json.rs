@@ -1,8 +1,8 @@
 //! The `jsonl` and `json` formats: one object for each report. They differ only in their terms.
 
 use crate::Heading;
-use crate::printer::{Spill, Writer, has_any, put, rows};
-use eywa_model::{Marks, Report, Results, Value};
+use crate::printer::{Spill, Writer, has_any, put, result_rows};
+use eywa_model::{Correction, Marks, Report, Results, Value};
 use serde::Serialize;
 
 /// How RDF terms are written in JSON.
@@ -53,6 +53,13 @@ impl Terms {
         String::from_utf8(out).unwrap_or_default()
     }
 
+    /// One result as a JSON object.
+    pub fn result(self, columns: &[String], row: &[Value]) -> String {
+        let mut out = Vec::new();
+        self.row(&mut out, columns, row);
+        String::from_utf8(out).unwrap_or_default()
+    }
+
     fn write(
         self,
         out: &mut Vec<u8>,
@@ -70,23 +77,38 @@ impl Terms {
         }
         number.inspect(|number| member(out, "number", number));
         // An empty list would say that there are no results.
-        if !report.marks.waiting.is_empty() {
-            marks(out, &report.marks);
-            return out.push(b'}');
-        }
-        let key = match report.results {
-            Results::Solutions(_) => Some("bindings"),
-            Results::Triples(_) => Some("triples"),
-            Results::Boolean(answer) => answer.map(|_| "boolean"),
-        };
-        if let Some(key) = key {
-            self.results(out, key, columns, &report.results, spill);
+        if report.marks.waiting.is_empty() {
+            self.evaluation(out, columns, &report.results, spill);
         }
         if let Some(removed) = report.removed.as_ref().filter(|removed| !removed.is_empty()) {
             self.results(out, "removed", columns, removed, spill);
         }
         marks(out, &report.marks);
+        for (index, Correction { time, results }) in report.corrections.iter().enumerate() {
+            let opening = if index == 0 { ",\"corrections\":[{" } else { ",{" };
+            put!(out, "{opening}\"time\":");
+            text(out, &Value::DateTime(*time));
+            self.evaluation(out, columns, results, spill);
+            out.extend_from_slice(if index + 1 < report.corrections.len() { b"}" } else { b"}]" });
+        }
         out.push(b'}');
+    }
+
+    /// Writes results under the key of their form.
+    fn evaluation(
+        self,
+        out: &mut Vec<u8>,
+        columns: &[String],
+        results: &Results,
+        spill: &mut Spill<'_>,
+    ) {
+        let key = match results {
+            Results::Solutions(_) => "bindings",
+            Results::Triples(_) => "triples",
+            Results::Boolean(Some(_)) => "boolean",
+            Results::Boolean(None) => return,
+        };
+        self.results(out, key, columns, results, spill);
     }
 
     fn results(
@@ -101,24 +123,32 @@ impl Terms {
             return member(out, key, answer);
         }
         [",\"", key, "\":["].iter().for_each(|part| out.extend_from_slice(part.as_bytes()));
-        for (index, row) in rows(results).enumerate() {
-            out.extend_from_slice(if index == 0 { b"{" } else { b",{" });
-            let cells = columns.iter().zip(row).filter(|(_, cell)| cell.is_bound());
-            for (index, (column, cell)) in cells.enumerate() {
-                if index > 0 {
-                    out.push(b',');
-                }
-                string(out, column);
-                out.push(b':');
-                match self {
-                    Self::Sparql => sparql_term(out, cell),
-                    Self::Plain => plain_term(out, cell),
-                }
+        for (index, row) in result_rows(results).enumerate() {
+            if index > 0 {
+                out.push(b',');
             }
-            out.push(b'}');
+            self.row(out, columns, row);
             spill(out);
         }
         out.push(b']');
+    }
+
+    #[inline]
+    fn row(self, out: &mut Vec<u8>, columns: &[String], row: &[Value]) {
+        out.push(b'{');
+        let cells = columns.iter().zip(row).filter(|(_, cell)| cell.is_bound());
+        for (index, (column, cell)) in cells.enumerate() {
+            if index > 0 {
+                out.push(b',');
+            }
+            string(out, column);
+            out.push(b':');
+            match self {
+                Self::Sparql => sparql_term(out, cell),
+                Self::Plain => plain_term(out, cell),
+            }
+        }
+        out.push(b'}');
     }
 }
 

@@ -17,6 +17,6 @@ mod trig;
 pub use heading::Heading;
 pub use json::Terms;
 pub use names::printable;
-pub use printer::{Format, Printer, describe_marks};
+pub use printer::{Format, Printer, describe_marks, result_rows};
 pub use read::Line;
 pub use summary::Summary;

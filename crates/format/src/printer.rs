@@ -1,7 +1,8 @@
 //! The choice of format, and what the formats share.
 
 use crate::{Heading, Terms, count::Count, csv::Csv, json::Json, table::Table, trig::Trig};
-use eywa_model::{Marks, Report, Results, Value};
+use eywa_model::{Marks, Report, Results, Time, Value};
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,6 +36,12 @@ pub(crate) trait Writer: Send {
     /// Takes the number of the report that comes next, if the format has a place for it.
     fn number(&mut self, _number: Option<u64>) {}
 
+    fn expect_corrections(&mut self) {}
+
+    fn shows_corrections(&self) -> bool {
+        true
+    }
+
     fn finish(&mut self, _out: &mut Vec<u8>, _headings: &[Heading]) {}
 }
 
@@ -67,6 +74,16 @@ impl<W: Write> Printer<W> {
         Self { writer, headings, pending: Vec::new(), out }
     }
 
+    /// Says that a query's reports can have corrections. CSV must know that before its header.
+    pub fn expect_corrections(&mut self) {
+        self.writer.expect_corrections();
+    }
+
+    /// Whether a correction would be written. It is not in CSV whose header has no place for it.
+    pub fn shows_corrections(&self) -> bool {
+        self.writer.shows_corrections()
+    }
+
     /// Writes a report of the query with this index among the headings.
     pub fn report(&mut self, query: usize, report: &Report) -> io::Result<()> {
         self.numbered(query, None, report)
@@ -80,7 +97,8 @@ impl<W: Write> Printer<W> {
         report: &Report,
     ) -> io::Result<()> {
         self.writer.number(number);
-        let silent = changes(report).all(|(_, results)| results.is_empty());
+        let silent =
+            changes(report).all(|(_, results)| results.is_empty()) && report.corrections.is_empty();
         if query < self.headings.len() && !(silent && report.marks.is_empty()) {
             let mut written = Ok(());
             self.writer.report(&mut self.pending, &self.headings, query, report, &mut |pending| {
@@ -113,6 +131,38 @@ impl<W: Write> Printer<W> {
     }
 }
 
+/// Counts how often each instant of each query has been corrected.
+#[derive(Default)]
+pub(crate) struct Revisions {
+    /// The number of the report in hand, if a service gave it one. It then stands for the count,
+    /// since it is the same wherever a reader has begun.
+    pub number: Option<u64>,
+    counts: BTreeMap<(Time, usize), u64>,
+    /// No instant that is forgotten had a higher count, so counts never go back.
+    forgotten: Option<(Time, u64)>,
+}
+
+impl Revisions {
+    const REMEMBERED: usize = 1 << 18;
+
+    /// The revision that a new correction makes. The first report of an instant is revision 0.
+    pub fn next(&mut self, query: usize, time: Time) -> u64 {
+        if let Some(number) = self.number {
+            return number;
+        }
+        if self.counts.len() >= Self::REMEMBERED
+            && let Some(((oldest, _), count)) = self.counts.pop_first()
+        {
+            let (latest, highest) = self.forgotten.unwrap_or((oldest, count));
+            self.forgotten = Some((latest.max(oldest), highest.max(count)));
+        }
+        let forgotten = self.forgotten.filter(|(latest, _)| time <= *latest);
+        let count = self.counts.entry((time, query)).or_insert(forgotten.map_or(0, |(_, n)| n));
+        *count += 1;
+        *count
+    }
+}
+
 /// A report's marks in words, such as `partial, 2 late`.
 pub fn describe_marks(marks: &Marks) -> String {
     let count = |count: u64, what: &str| (count > 0).then(|| format!("{count} {what}"));
@@ -130,7 +180,7 @@ pub(crate) fn changes(report: &Report) -> impl Iterator<Item = (&'static str, &R
 }
 
 /// Results of any kind as rows, whose cells match [`Heading::columns`].
-pub(crate) fn rows(results: &Results) -> impl Iterator<Item = &[Value]> {
+pub fn result_rows(results: &Results) -> impl Iterator<Item = &[Value]> {
     static ANSWERS: [[Value; 1]; 2] = [[Value::Bool(false)], [Value::Bool(true)]];
     let (rows, answer) = match results {
         Results::Solutions(rows) | Results::Triples(rows) => (Some(rows), None),

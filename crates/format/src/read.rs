@@ -1,9 +1,9 @@
 //! Reads a line of the `jsonl` format, so that a stored report can be shown in any other.
 
 use crate::Heading;
-use eywa_model::{Diagnostic, Iri, Marks, Report, Result, Results, Rows, Type, Value};
+use eywa_model::{Correction, Diagnostic, Iri, Marks, Report, Result, Results, Rows, Type, Value};
 use serde::Deserialize;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// A report as the `jsonl` format spells it.
 #[derive(Deserialize)]
@@ -25,6 +25,9 @@ pub struct Line {
     missing: Vec<Iri>,
     #[serde(default)]
     waiting: Vec<Iri>,
+    /// Each has only a time and results.
+    #[serde(default)]
+    corrections: Vec<Self>,
 }
 
 type Solution = BTreeMap<String, Term>;
@@ -59,6 +62,19 @@ impl Line {
             .map_err(|error| Diagnostic::new(format!("a report cannot be read: {error}")))
     }
 
+    /// The variables that have a value somewhere in the report.
+    pub fn variables(&self) -> Vec<String> {
+        let removed = match &self.removed {
+            Some(Removed::Rows(solutions)) => Some(solutions),
+            _ => None,
+        };
+        let solutions = self.bindings.iter().chain(&self.triples).chain(removed).flatten();
+        let own = solutions.flat_map(BTreeMap::keys).cloned();
+        let all: BTreeSet<_> =
+            own.chain(self.corrections.iter().flat_map(Self::variables)).collect();
+        all.into_iter().collect()
+    }
+
     /// The report, with one cell in each solution for each of the `columns`.
     pub fn into_report(self, columns: &[String]) -> Result<Report> {
         let time = Value::parse(&self.time, Type::DateTime).and_then(|time| time.as_time());
@@ -73,9 +89,14 @@ impl Line {
             Removed::Boolean(answer) => Results::Boolean(Some(*answer)),
             Removed::Rows(solutions) => of_rows(solutions),
         });
+        let correction = |line: Self| {
+            line.into_report(columns)
+                .map(|Report { time, results, .. }| Correction { time, results })
+        };
+        let corrections = self.corrections.into_iter().map(correction).collect::<Result<_>>()?;
         let Self { partial, late, dropped, missing, waiting, .. } = self;
         Ok(Report {
-            corrections: Vec::new(),
+            corrections,
             time,
             results,
             removed,

@@ -3,8 +3,8 @@
 
 use crate::Heading;
 use crate::names::{cell, printable};
-use crate::printer::{Spill, Writer, changes, describe_marks, put, rows};
-use eywa_model::{Report, Value};
+use crate::printer::{Spill, Writer, changes, describe_marks, put, result_rows};
+use eywa_model::{Correction, Report, Value};
 use unicode_width::UnicodeWidthStr;
 
 /// A longer cell juts out of its own line, and widens no other.
@@ -67,19 +67,26 @@ impl Writer for Table {
         }
 
         let (mut lines, mut widened) = (Vec::new(), false);
-        let time = report.time.to_string();
-        for (sign, results) in changes(report) {
-            for row in rows(results) {
-                let time = if lines.is_empty() { time.clone() } else { " ".repeat(time.len()) };
-                let first = if report.removed.is_some() { format!("{time} {sign}") } else { time };
-                let cells = row.iter().map(|value| cell(value, &heading.prefixes));
-                let cells: Vec<_> = std::iter::once(first).chain(cells).collect();
-                let values = std::iter::once(&Value::Null).chain(row);
-                for ((column, text), value) in layout.iter_mut().zip(&cells).zip(values) {
-                    widened |= column.fit(text, value);
-                }
-                lines.push(cells);
+        let mut add = |time: &str, is_first: bool, sign: &str, row: &[Value]| {
+            let time = if is_first { time.to_owned() } else { " ".repeat(time.len()) };
+            let cells = row.iter().map(|value| cell(value, &heading.prefixes));
+            let cells: Vec<_> = std::iter::once(time + sign).chain(cells).collect();
+            let values = std::iter::once(&Value::Null).chain(row);
+            for ((column, text), value) in layout.iter_mut().zip(&cells).zip(values) {
+                widened |= column.fit(text, value);
             }
+            lines.push(cells);
+        };
+        for Correction { time, results } in &report.corrections {
+            let time = time.to_string();
+            let rows = result_rows(results).chain(results.is_empty().then_some(&[][..]));
+            rows.enumerate().for_each(|(index, row)| add(&time, index == 0, " corrected", row));
+        }
+        let (time, mut is_first) = (report.time.to_string(), true);
+        for (sign, results) in changes(report) {
+            let sign = if report.removed.is_some() { format!(" {sign}") } else { String::new() };
+            result_rows(results)
+                .for_each(|row| add(&time, std::mem::take(&mut is_first), &sign, row));
         }
 
         if !lines.is_empty() && (widened || self.current != Some(query)) {

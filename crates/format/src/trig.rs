@@ -2,8 +2,8 @@
 //! stream that is RDF already.
 
 use crate::Heading;
-use crate::printer::{Spill, Writer, describe_marks, put, rows};
-use eywa_model::{Report, Time, Value};
+use crate::printer::{Revisions, Spill, Writer, describe_marks, put, result_rows};
+use eywa_model::{Correction, Report, Results, Time, Value};
 
 const PREFIXES: &str = "\
 @prefix prov: <http://www.w3.org/ns/prov#> .
@@ -11,11 +11,18 @@ const PREFIXES: &str = "\
 @prefix xsd: <http://www.w3.org/2001/XMLSchema#> .
 ";
 
-/// For each query: the time of its last graph, and how many graphs have had that time.
 #[derive(Default)]
-pub(crate) struct Trig(Vec<(Time, u64)>);
+pub(crate) struct Trig {
+    /// For each query: the time of its last graph, and how many graphs have had that time.
+    last: Vec<(Time, u64)>,
+    revisions: Revisions,
+}
 
 impl Writer for Trig {
+    fn number(&mut self, number: Option<u64>) {
+        self.revisions.number = number;
+    }
+
     fn report(
         &mut self,
         out: &mut Vec<u8>,
@@ -24,40 +31,56 @@ impl Writer for Trig {
         report: &Report,
         _: &mut Spill<'_>,
     ) {
-        if self.0.is_empty() {
+        if self.last.is_empty() {
             out.extend_from_slice(PREFIXES.as_bytes());
-            self.0.resize(headings.len(), (Time::START, 0));
+            self.last.resize(headings.len(), (Time::START, 0));
         }
-        let (time, (last, count)) = (report.time, self.0[query]);
-        let count = if last == time { count + 1 } else { 1 };
-        self.0[query] = (time, count);
-
+        let iri = &headings[query].iri;
+        for Correction { time, results } in &report.corrections {
+            let revision = self.revisions.next(query, *time);
+            let graph = format!("<{iri}/{time}/revision-{revision}>");
+            put!(out, "\n{graph} prov:wasRevisionOf <{iri}/{time}/1> .\n");
+            open_graph(out, &graph, &time.to_string());
+            close_graph(out, results);
+        }
         out.push(b'\n');
         if !report.marks.is_empty() {
             put!(out, "# {}\n", describe_marks(&report.marks));
         }
+        // An empty graph would say that there are no results.
+        if report.results == Results::NONE {
+            return;
+        }
+        let (time, (last, count)) = (report.time, self.last[query]);
+        let count = if last == time { count + 1 } else { 1 };
+        self.last[query] = (time, count);
         let time = Value::DateTime(time);
         let time = time.text().unwrap_or_default();
-        let graph = format!("<{}/{time}/{count}>", headings[query].iri);
-        for part in
-            [&graph, " prov:generatedAtTime \"", &time, "\"^^xsd:dateTime .\n", &graph, " {\n"]
-        {
-            out.extend_from_slice(part.as_bytes());
-        }
+        open_graph(out, &format!("<{iri}/{time}/{count}>"), &time);
         // A triple that went is described and not stated, so that no reader takes it to hold.
-        for row in report.removed.iter().flat_map(rows) {
+        for row in report.removed.iter().flat_map(result_rows) {
             if let [s, p, o] = row {
                 put!(out, "  [] rdf:subject {s} ; rdf:predicate {p} ; rdf:object {o} ;\n");
                 put!(out, "    prov:invalidatedAtTime \"{time}\"^^xsd:dateTime .\n");
             }
         }
-        for row in rows(&report.results) {
-            out.push(b' ');
-            row.iter().for_each(|cell| term(out, cell));
-            out.extend_from_slice(b" .\n");
-        }
-        out.extend_from_slice(b"}\n");
+        close_graph(out, &report.results);
     }
+}
+
+fn open_graph(out: &mut Vec<u8>, graph: &str, time: &str) {
+    for part in [graph, " prov:generatedAtTime \"", time, "\"^^xsd:dateTime .\n", graph, " {\n"] {
+        out.extend_from_slice(part.as_bytes());
+    }
+}
+
+fn close_graph(out: &mut Vec<u8>, triples: &Results) {
+    for row in result_rows(triples) {
+        out.push(b' ');
+        row.iter().for_each(|cell| term(out, cell));
+        out.extend_from_slice(b" .\n");
+    }
+    out.extend_from_slice(b"}\n");
 }
 
 /// Writes a space and a term.

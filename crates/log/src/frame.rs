@@ -23,6 +23,12 @@ fn check(bytes: &[u8], at: Offset) -> [u8; CHECK] {
     (xxh3_64_with_seed(bytes, at.segment.rotate_left(40) ^ at.byte) as u32).to_le_bytes()
 }
 
+/// The bytes that a frame with a payload of this length takes.
+pub fn frame_bytes(payload: usize) -> u64 {
+    let varint = payload.max(1).ilog2() as usize / 7 + 1;
+    (varint + 1 + CHECK + payload) as u64
+}
+
 /// Adds a frame to `out`, whose first byte will lie at `start`.
 pub(crate) fn write(out: &mut Vec<u8>, start: Offset, payload: &[u8]) -> io::Result<()> {
     let too_long = |_| io::Error::new(io::ErrorKind::InvalidInput, "a frame takes at most 4 GiB");

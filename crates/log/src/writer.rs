@@ -109,6 +109,15 @@ impl<const KEYS: usize> Log<KEYS> {
         Ok(())
     }
 
+    /// Deletes one segment that is not the newest. A reader that comes to it finds it lost.
+    pub fn remove(&mut self, number: u64) -> io::Result<()> {
+        if let Some(segment) = self.segments.at_or_after(number).filter(|at| at.number == number) {
+            self.remove_file(&segment)?;
+            self.segments.change(|list| list.retain(|other| other.number != number));
+        }
+        Ok(())
+    }
+
     /// Takes back all frames from `offset` on, such as those of a commit that a crash cut short.
     /// A reader that has read beyond it is of no more use.
     pub fn cut(&mut self, offset: Offset) -> io::Result<()> {

@@ -1,8 +1,10 @@
-//! What a query reports at one instant.
+//! What a query reports at one instant. A service stores these types, so a change to them needs a
+//! new version of its log.
 
 use crate::{Iri, Rows, Time};
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Report {
     pub time: Time,
     /// It is [`Results::NONE`] in a report that is no evaluation.
@@ -15,13 +17,13 @@ pub struct Report {
 }
 
 /// All results of an earlier instant. They replace those that were reported for it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Correction {
     pub time: Time,
     pub results: Results,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Results {
     /// One row for each solution and one column for each selected variable. An ORDER BY is kept.
     Solutions(Rows),
@@ -32,7 +34,7 @@ pub enum Results {
 }
 
 /// The ways in which a report may differ from that of an undisturbed run.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Marks {
     /// A time window has not been open for its whole range.
     pub partial: bool,

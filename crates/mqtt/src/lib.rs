@@ -18,6 +18,6 @@ pub use connection::{Connection, Endpoint, Retention, Version};
 pub use error::{Error, Reason};
 pub use filter::Filter;
 pub use packet::{Message, Packet};
-pub use publisher::{Publisher, Verdict};
+pub use publisher::{Publication, Publisher, Verdict};
 pub use receiver::Receiver;
 pub use sender::{Sender, Subscription};

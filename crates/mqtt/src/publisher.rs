@@ -1,7 +1,6 @@
-//! Publishes to one topic at QoS 1, and tells what the broker made of each message.
+//! Publishes at QoS 1, and tells what the broker made of each message.
 
 use crate::{Connection, Endpoint, Error, Packet, Reason, Retention, Version};
-use mqtt_proto::TopicName;
 use std::time::Duration;
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -12,14 +11,22 @@ const PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Publisher {
     connection: Connection,
-    topic: TopicName,
     /// It starts at one and doubles while the broker takes all. So after a failure the first
     /// message goes alone: no later one overtakes it, and a refusal can only be about it.
     window: usize,
-    /// The size of the largest payload that was taken. None is sent behind a larger one: if that
+    /// The size of the largest message that was taken. None is sent behind a larger one: if that
     /// were refused for its size, those behind it would be delivered now, and then again.
     proven_size: usize,
     next_ping: Instant,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Publication<'a> {
+    /// It has no wildcard.
+    pub topic: &'a str,
+    pub payload: &'a str,
+    /// The broker keeps it for later subscribers.
+    pub retain: bool,
 }
 
 /// What became of the first messages in a list.
@@ -34,29 +41,31 @@ pub enum Verdict {
 }
 
 impl Publisher {
-    pub async fn connect(endpoint: &Endpoint, client_id: &str, topic: &str) -> Result<Self, Error> {
-        let topic = topic.try_into().map_err(|_| Error::Unsendable("not a topic".to_owned()))?;
+    pub async fn connect(endpoint: &Endpoint, client_id: &str) -> Result<Self, Error> {
         let connection = endpoint.connect(client_id, Retention::None, Version::V5).await?;
         if !connection.limits.has_qos_1 {
             let why = "the MQTT broker has no QoS 1, so it cannot say that it took a message";
             return Err(Error::Unsendable(why.to_owned()));
         }
         let next_ping = Instant::now() + connection.ping_interval;
-        Ok(Self { connection, topic, window: 1, proven_size: 0, next_ping })
+        Ok(Self { connection, window: 1, proven_size: 0, next_ping })
     }
 
-    /// Sends the first of `payloads`, and maybe more. Those that the verdict does not cover are to
+    /// Sends the first of `messages`, and maybe more. Those that the verdict does not cover are to
     /// be sent again. After an error, the publisher is of no more use.
-    pub async fn publish(&mut self, payloads: &[&str]) -> Result<Verdict, Error> {
+    pub async fn publish(&mut self, messages: &[Publication<'_>]) -> Result<Verdict, Error> {
         let Connection { sender, limits, .. } = &mut self.connection;
         let mut ids = Vec::new();
-        for payload in payloads.iter().take(self.window.min(limits.in_flight)) {
-            match sender.publish(&self.topic, payload.as_bytes(), limits.packet_size) {
+        for message in messages.iter().take(self.window.min(limits.in_flight)) {
+            match sender.publish(message, limits.packet_size) {
                 Some(id) => ids.push(id),
                 None if ids.is_empty() => return Ok(Verdict::Unfit(Reason::TOO_LARGE)),
                 None => break,
             }
-            if payload.len() > self.proven_size {
+            // A broker may refuse one topic and take another, whose message would then come twice.
+            let changes_topic =
+                messages.get(ids.len()).is_some_and(|next| next.topic != message.topic);
+            if message.size() > self.proven_size || changes_topic {
                 break;
             }
         }
@@ -65,7 +74,7 @@ impl Publisher {
         let answered = timeout(PATIENCE, self.collect(&ids, &mut answers)).await;
         let taken = answers.iter().take_while(|it| it.is_some_and(Reason::is_success)).count();
         self.window = if taken == ids.len() { WINDOW.min(self.window * 2) } else { 1 };
-        let sizes = payloads[..taken].iter().map(|payload| payload.len());
+        let sizes = messages[..taken].iter().map(Publication::size);
         self.proven_size = sizes.fold(self.proven_size, usize::max);
         match (answered.unwrap_or(Err(Error::Silent)), answers.first()) {
             _ if taken > 0 => Ok(Verdict::Taken(taken)),
@@ -117,6 +126,12 @@ impl Publisher {
             }
         }
         Ok(())
+    }
+}
+
+impl Publication<'_> {
+    fn size(&self) -> usize {
+        self.topic.len() + self.payload.len()
     }
 }
 

@@ -1,7 +1,7 @@
 //! The half of a connection that writes. Packets wait until `flush`, and then share a write.
 
 use crate::connection::Stream;
-use crate::{Error, Filter, Version};
+use crate::{Error, Filter, Publication, Version};
 use mqtt_proto::{Pid, QoS, QosPid, TopicName, VarBytes, v3, v5};
 use std::time::Duration;
 use tokio::io::{AsyncWriteExt, WriteHalf};
@@ -98,18 +98,21 @@ impl Sender {
     }
 
     /// Queues a message at QoS 1, and gives its id. Gives nothing, and queues nothing, if its
-    /// packet would have more than `largest` bytes.
-    pub(crate) fn publish(
-        &mut self,
-        topic: &TopicName,
-        payload: &[u8],
-        largest: usize,
-    ) -> Option<u16> {
+    /// packet would have more than `largest` bytes, or its topic is none.
+    pub(crate) fn publish(&mut self, publication: &Publication<'_>, largest: usize) -> Option<u16> {
         let id = self.next_id();
-        let (qos, topic, payload) = (QosPid::Level1(id), topic.clone(), payload.to_vec().into());
+        let (qos, retain) = (QosPid::Level1(id), publication.retain);
+        let topic = TopicName::try_from(publication.topic).ok()?;
+        let payload = publication.payload.as_bytes().to_vec().into();
         let packet = match self.version {
-            Version::V3 => v3::Packet::from(v3::Publish::new(qos, topic, payload)).encode(),
-            Version::V5 => v5::Packet::from(v5::Publish::new(qos, topic, payload)).encode(),
+            Version::V3 => {
+                v3::Packet::from(v3::Publish { retain, ..v3::Publish::new(qos, topic, payload) })
+                    .encode()
+            }
+            Version::V5 => {
+                v5::Packet::from(v5::Publish { retain, ..v5::Publish::new(qos, topic, payload) })
+                    .encode()
+            }
         };
         let packet = packet.ok().filter(|packet| packet.as_ref().len() <= largest)?;
         self.unsent.extend_from_slice(packet.as_ref());

@@ -1,13 +1,16 @@
-//! What a user asks the service to run, and what the service says about it.
+//! What a user asks the service to run.
 
-use crate::outputs::{OutputInfo, Target};
-use eywa_format::Terms;
-use eywa_model::{Diagnostic, Iri, Result};
+use crate::outputs::{Destination, Output};
+use crate::status::QueryOptions;
+use eywa_format::{Heading, Terms};
+use eywa_model::{Diagnostic, Duration, Result, Time, Type, Value};
 use eywa_session::Options;
+use eywa_syntax::{StandingQuery, parse_duration};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-/// A query, and how to run it.
+/// A query, and how to run it. An option that is left out has its default, or in a replacement
+/// stays as it was.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Registration {
@@ -18,24 +21,36 @@ pub struct Registration {
     /// The name of the query's file, for messages.
     pub file: Option<String>,
     /// Report both what appears and what goes.
-    #[serde(default)]
-    pub changes: bool,
+    pub changes: Option<bool>,
     /// Report before the windows have been open for their whole range.
-    #[serde(default)]
-    pub partial: bool,
-    /// Go on without a source that has been unreachable for this long, such as `30s`.
+    pub partial: Option<bool>,
+    /// Go on without a source that has been unreachable for this long, such as `30s`, or `off`.
     pub max_wait: Option<String>,
     /// How much work goes to the sources: `none`, `projection` or `all`.
     #[schema(pattern = "^(none|projection|all)$")]
     pub pushdown: Option<String>,
-    /// Stop the query when its state takes more than this many bytes.
+    /// The most bytes that the query's state may take.
     pub memory_limit: Option<usize>,
-    /// Where each report is sent: `mqtt[s]://HOST/TOPIC` or a webhook's `http[s]://` URL.
-    #[serde(default)]
-    #[schema(max_items = 16)]
-    pub outputs: Vec<String>,
+    /// Start at this point of the streams' history: a time, so long ago, such as `7d`, or `off`.
+    pub since: Option<String>,
+    /// End with this instant, which is written in the same way.
+    pub until: Option<String>,
+    /// How far back late rows correct the reports, or `off`. By default `1d`.
+    pub corrections: Option<String>,
+    /// Where the reports are sent.
+    #[schema(max_items = 16, value_type = Option<Vec<UrlOrDestination>>)]
+    pub outputs: Option<Vec<Destination>>,
     /// How reports are written for the outputs. By default `json`.
     pub format: Option<Encoding>,
+}
+
+/// An output's URL, or an output with its settings.
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+#[expect(dead_code, reason = "it only describes")]
+enum UrlOrDestination {
+    Url(String),
+    Destination(Destination),
 }
 
 /// How a report is written.
@@ -48,122 +63,147 @@ pub enum Encoding {
     Jsonl,
 }
 
-/// A registered query.
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-pub struct QueryInfo {
-    /// The IRI, without `eywa://local/`.
-    pub name: String,
-    /// Its reports are a stream under this IRI.
-    pub iri: String,
-    /// Its text.
-    pub query: String,
-    /// The selected variables, the three parts of a triple, or `boolean`.
-    pub columns: Vec<String>,
-    /// Whether it is a CONSTRUCT query.
-    pub triples: bool,
-    /// Whether it reports what goes, too.
-    pub changes: bool,
-    /// Each prefix of the query, and its IRI.
-    pub prefixes: Vec<(String, String)>,
-    /// When it was registered.
-    #[schema(format = DateTime)]
-    pub registered: String,
-    /// The number of the latest report, or 0.
-    pub last_report: u64,
-    #[serde(flatten)]
-    pub health: Health,
-    /// In the order in which they were given.
-    pub outputs: Vec<OutputInfo>,
-}
-
-/// How a query is doing. The counts begin when the query last started.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
-pub struct Health {
-    pub state: State,
-    /// Why the query failed.
-    pub error: Option<Problem>,
-    /// What is doubtful about it, though it runs.
-    pub warnings: Vec<Problem>,
-    /// When the first report is due, if the query waits for its windows to fill.
-    pub first_report: Option<String>,
-    /// Whether it is silent until `first_report`, because its windows are still filling.
-    pub filling: bool,
-    /// The streams and graphs that cannot be reached.
-    pub waiting_for: Vec<String>,
-    /// Why those cannot be reached, and what is wrong with the rows of the others.
-    pub problems: Vec<StreamProblem>,
-    /// The rows that sources have sent for it.
-    pub rows: u64,
-    /// The rows that arrived behind their stream's progress.
-    pub late: u64,
-    /// The bytes that the query's state takes.
-    pub memory: u64,
-    /// How far the query's progress is behind the clock.
-    pub lag_seconds: Option<f64>,
-}
-
-/// What keeps one of a query's streams from giving right or current rows.
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-pub struct StreamProblem {
-    /// The stream's IRI.
-    pub stream: String,
-    /// The cause, and the way out.
-    pub problem: String,
-}
-
-/// A query is `starting` until its streams are offered, and `finished` once they have ended. One
-/// that has `failed` is tried again.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum State {
-    /// Its streams have not all been offered yet.
-    #[default]
-    Starting,
-    Running,
-    /// Its streams have ended.
-    Finished,
-    /// It met an error, and will be tried again.
-    Failed,
-}
-
-/// An error or a warning.
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-pub struct Problem {
-    /// What is wrong.
-    pub message: String,
-    /// The file that it is in.
-    pub file: Option<String>,
-    /// Counts from 1.
-    pub line: Option<u64>,
-    /// Counts characters from 1.
-    pub column: Option<u64>,
-    /// The way out.
-    pub help: Option<String>,
-}
-
 impl Registration {
-    const MAX_OUTPUTS: usize = 16;
-
-    pub(crate) fn options(&self) -> Result<Options> {
-        let mut options =
-            Options { changes: self.changes, partial: self.partial, ..Options::default() };
-        if let Some(max_wait) = &self.max_wait {
-            options.max_wait = Some(eywa_syntax::parse_duration(max_wait)?);
-        }
-        if let Some(pushdown) = &self.pushdown {
-            options.pushdown = pushdown.parse().map_err(|e| Diagnostic::new(format!("{e}")))?;
-        }
-        options.memory_limit = self.memory_limit.unwrap_or(options.memory_limit);
-        Ok(options)
+    /// It needs a thread from [`spawn`](crate::spawn).
+    pub fn parse(&self) -> Result<StandingQuery> {
+        StandingQuery::parse(&self.query, self.file.as_deref().unwrap_or("query"))
     }
 
-    pub(crate) fn targets(&self) -> Result<Vec<Target>> {
-        if self.outputs.len() > Self::MAX_OUTPUTS {
-            let message = format!("a query can have at most {} outputs", Self::MAX_OUTPUTS);
-            return Err(Diagnostic::new(message).help("send to one MQTT topic, and fan out there"));
+    /// The session's options for the query.
+    pub fn options(&self) -> Result<Options> {
+        let usual = Options::default();
+        let pushdown = self.pushdown.as_deref().map(str::parse).transpose();
+        let options = Options {
+            changes: self.reports_changes(),
+            partial: self.partial.unwrap_or(false),
+            max_wait: read("max_wait", &self.max_wait, parse_duration)?.flatten(),
+            pushdown: pushdown.map_err(|e| Diagnostic::new(format!("{e}")))?.unwrap_or_default(),
+            memory_limit: self.memory_limit.unwrap_or(usual.memory_limit),
+            history: read("since", &self.since, parse_moment)?.flatten(),
+            until: read("until", &self.until, parse_moment)?.flatten(),
+            corrections: read("corrections", &self.corrections, parse_duration)?
+                .unwrap_or(usual.corrections),
+            ..usual
+        };
+        match options.history.zip(options.until) {
+            Some((since, until)) if until < since => {
+                Err(Diagnostic::new(format!("`until` ({until}) is before `since` ({since})")))
+            }
+            _ => Ok(options),
         }
-        self.outputs.iter().map(|url| Target::parse(url)).collect()
     }
+
+    pub fn reports_changes(&self) -> bool {
+        self.changes.unwrap_or(false)
+    }
+
+    pub(crate) fn heading(&self, query: &StandingQuery) -> Heading {
+        self.name.iter().fold(Heading::new(query), |heading, name| heading.named(name))
+    }
+
+    /// Whether its reports can have corrections, as far as that shows before its streams are known.
+    pub(crate) fn may_correct(&self) -> bool {
+        !self.reports_changes() && self.options().is_ok_and(|own| own.corrections.is_some())
+    }
+
+    /// Whether the query reports on the time before its registration, which an output does not get.
+    pub(crate) fn skips_history(&self, output: &dyn Output) -> bool {
+        self.since.as_deref().is_some_and(|since| since != "off") && !output.takes_history()
+    }
+
+    /// The same with every option given, so that as a replacement it keeps none of the `old` ones.
+    /// The exception is a time that is written as "so long ago", which would differ each time.
+    #[must_use]
+    pub fn completed(self, old: Option<&QueryOptions>) -> Self {
+        let (usual, off) = (Self::default().shown(), || Some("off".to_owned()));
+        let settled = |text: Option<String>, old: Option<&String>| match text {
+            Some(text) if parse_duration(&text).is_ok() => Some(old.cloned().unwrap_or(text)),
+            text => text.or_else(off),
+        };
+        let since = settled(self.since.clone(), old.and_then(|old| old.since.as_ref()));
+        let until = settled(self.until.clone(), old.and_then(|old| old.until.as_ref()));
+        Self { since, until, ..self }.or(Self {
+            changes: Some(false),
+            partial: Some(usual.partial),
+            max_wait: off(),
+            pushdown: Some(usual.pushdown),
+            memory_limit: Some(usual.memory_limit),
+            corrections: Some(usual.corrections),
+            outputs: Some(Vec::new()),
+            format: Some(usual.format),
+            ..Self::default()
+        })
+    }
+
+    pub(crate) fn encoding(&self) -> Encoding {
+        self.format.unwrap_or(Encoding::Json)
+    }
+
+    pub(crate) fn outputs(&self) -> &[Destination] {
+        self.outputs.as_deref().unwrap_or_default()
+    }
+
+    /// The same with times in place of "so long ago", which would move with each restart.
+    pub(crate) fn anchored(self) -> Result<Self> {
+        let Options { history, until, .. } = self.options()?;
+        let text = |time: Option<Time>| time.map(|time| time.to_string());
+        Ok(Self { since: text(history), until: text(until), ..self })
+    }
+
+    /// The same with the options of `old` where it has none.
+    pub(crate) fn or(self, old: Self) -> Self {
+        Self {
+            changes: self.changes.or(old.changes),
+            partial: self.partial.or(old.partial),
+            max_wait: self.max_wait.or(old.max_wait),
+            pushdown: self.pushdown.or(old.pushdown),
+            memory_limit: self.memory_limit.or(old.memory_limit),
+            since: self.since.or(old.since),
+            until: self.until.or(old.until),
+            corrections: self.corrections.or(old.corrections),
+            outputs: self.outputs.or(old.outputs),
+            format: self.format.or(old.format),
+            ..self
+        }
+    }
+
+    pub(crate) fn shown(&self) -> QueryOptions {
+        let options = self.options().unwrap_or_default();
+        QueryOptions {
+            partial: options.partial,
+            max_wait: options.max_wait.as_ref().map(Duration::to_string),
+            pushdown: options.pushdown.to_string(),
+            memory_limit: options.memory_limit,
+            since: options.history.as_ref().map(Time::to_string),
+            until: options.until.as_ref().map(Time::to_string),
+            corrections: options.corrections.as_ref().map_or("off".into(), Duration::to_string),
+            format: self.encoding(),
+        }
+    }
+}
+
+/// An option that may be left out, and may be `off`.
+fn read<T>(
+    name: &str,
+    text: &Option<String>,
+    parse: fn(&str) -> Result<T>,
+) -> Result<Option<Option<T>>> {
+    let value = text.as_deref().map(|text| (text != "off").then(|| parse(text)).transpose());
+    let named = |why: Diagnostic| Diagnostic { message: format!("{name}: {}", why.message), ..why };
+    value.transpose().map_err(named)
+}
+
+/// Reads a time, a day, or a duration that stands for so long ago.
+pub fn parse_moment(text: &str) -> Result<Time> {
+    let time = |text: &str| Value::parse(text, Type::DateTime)?.as_time();
+    // A bare number might be meant as a year, as seconds ago, or as seconds since 1970.
+    let dated =
+        text.contains('-').then(|| time(text).or_else(|| time(&format!("{text}T00:00:00Z"))));
+    let moment = dated.unwrap_or_else(|| Some(Time::now() - parse_duration(text).ok()?));
+    moment.filter(|time| time.civil().is_some()).ok_or_else(|| {
+        Diagnostic::new(format!("`{text}` is neither a time nor a duration"))
+            .help("write 2024-05-01T10:00:00Z, 2024-05-01, or 7d for a week ago")
+    })
 }
 
 impl Encoding {
@@ -172,46 +212,5 @@ impl Encoding {
             Self::Json => Terms::Plain,
             Self::Jsonl => Terms::Sparql,
         }
-    }
-}
-
-impl State {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Starting => "starting",
-            Self::Running => "running",
-            Self::Finished => "finished",
-            Self::Failed => "failed",
-        }
-    }
-}
-
-impl From<(Iri, Diagnostic)> for StreamProblem {
-    fn from((stream, problem): (Iri, Diagnostic)) -> Self {
-        Self { stream: stream.to_string(), problem: in_one_line(problem) }
-    }
-}
-
-/// A diagnostic's cause and its way out.
-pub(crate) fn in_one_line(Diagnostic { message, help, .. }: Diagnostic) -> String {
-    match help {
-        Some(help) => format!("{message}; {help}"),
-        None => message,
-    }
-}
-
-impl From<Diagnostic> for Problem {
-    fn from(Diagnostic { message, place, help }: Diagnostic) -> Self {
-        let (line, column) = place.as_ref().map_or((0, 0), |place| (place.line, place.column));
-        let known = |number| (number > 0).then_some(number);
-        let file = place.map(|place| place.file);
-        Self { message, file, line: known(line), column: known(column), help }
-    }
-}
-
-impl From<Problem> for Diagnostic {
-    fn from(Problem { message, file, line, column, help }: Problem) -> Self {
-        let (line, column) = (line.unwrap_or(0), column.unwrap_or(0));
-        Self { message, place: file.map(|file| eywa_model::Place { file, line, column }), help }
     }
 }

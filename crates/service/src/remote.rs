@@ -2,7 +2,9 @@
 
 use crate::http::{Chosen, DISCARDED_REPORTS};
 use crate::outputs::{Selection, SetAside};
-use crate::registration::{Problem, QueryInfo, Registration};
+use crate::plan::Difference;
+use crate::registration::Registration;
+use crate::status::{Problem, QueryInfo};
 use crate::tasks::no_thread;
 use axum::body::{Body, Bytes};
 use axum::http::{Method, Request, Response, Uri, header};
@@ -58,6 +60,30 @@ impl Remote {
     pub fn register(&self, registration: &Registration) -> Result<QueryInfo> {
         let body = serde_json::json!(registration).to_string();
         self.json(self.send(Method::POST, self.url(&[], &[]), body.into())?)
+    }
+
+    /// Replaces the query with this name, or registers one if there is none.
+    pub fn replace(&self, name: &str, registration: &Registration) -> Result<QueryInfo> {
+        let body = serde_json::json!(registration).to_string();
+        self.json(self.send(Method::PUT, self.url(&[name], &[]), body.into())?)
+    }
+
+    /// What [`replace`](Self::replace) would change.
+    pub fn compare(&self, name: &str, registration: &Registration) -> Result<Vec<Difference>> {
+        let body = serde_json::json!(registration).to_string();
+        self.json(self.send(Method::POST, self.url(&[name, "differences"], &[]), body.into())?)
+    }
+
+    /// Fails unless the query could run now.
+    pub fn check(&self, registration: &Registration) -> Result<()> {
+        let url = self.url(&[], &[]).join("explain").map_err(|error| self.unreachable(error))?;
+        self.send(Method::POST, url, serde_json::json!(registration).to_string().into()).map(drop)
+    }
+
+    /// A query's present results, as a line of the `jsonl` format.
+    pub fn results(&self, name: &str) -> Result<String> {
+        let body = self.reader(self.call(Method::GET, &[name, "results"], &[])?);
+        io::read_to_string(body).map_err(|error| self.unreachable(error))
     }
 
     pub fn list(&self) -> Result<Vec<QueryInfo>> {

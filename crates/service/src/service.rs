@@ -2,22 +2,27 @@
 
 use crate::http::{self, HttpSettings};
 use crate::registry::Registry;
-use crate::runner;
+use crate::runner::{self, Command};
 use crate::store::Store;
-use crate::tasks::{blocking, no_thread};
+use crate::tasks;
 use axum::Router;
 use eywa_http::Metrics;
 use eywa_model::{Duration, Result, Sources};
 use eywa_source::Node;
 use std::path::PathBuf;
 use std::sync::Arc;
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::Runtime;
+
+/// How long a service that stops waits for its queries' last turn and checkpoints.
+const LAST_TURN: std::time::Duration = std::time::Duration::from_secs(8);
 
 pub struct Settings {
-    /// The SQLite file that holds the queries and their reports.
+    /// The SQLite file that holds the queries. Their reports and checkpoints lie in a folder beside it.
     pub store: PathBuf,
     /// How many bytes of reports to keep for each query.
     pub keep: u64,
+    /// The folder in which outputs may write files.
+    pub outputs: PathBuf,
     /// How long a new query waits for its streams to be offered.
     pub wait: Duration,
     /// Offers each query's reports as a stream.
@@ -43,8 +48,7 @@ impl Service {
         http: HttpSettings,
     ) -> Result<Self> {
         let guard = http.guard()?;
-        let runtime = Builder::new_multi_thread().worker_threads(2).enable_all().build();
-        let runtime = runtime.map_err(no_thread)?;
+        let runtime = tasks::runtime(2)?;
         let core = runtime.block_on(Core::start(sources, settings))?;
         let url = runtime.block_on(async { http.listen(guard, core.router(), &core.0.tasks) });
         // After an error, dropping `service` stops what has started.
@@ -72,10 +76,17 @@ impl Drop for Service {
 impl Core {
     /// Opens the store, and starts its queries. The tasks run on the current runtime.
     pub async fn start(sources: Arc<dyn Sources>, settings: Settings) -> Result<Self> {
-        let store = Arc::new(blocking(|| Store::open(&settings.store, settings.keep))?);
-        let runner = runner::start(sources.clone(), store.clone()).await?;
+        let spools = settings.node.spool_directory();
+        // An old store's queries are parsed, which takes a deep stack.
+        let (path, keep, spools) =
+            (settings.store.clone(), settings.keep, spools.map(PathBuf::from));
+        let store =
+            Arc::new(tasks::aside(move || Store::open(&path, keep, spools.as_deref())).await?);
+        let stored = store.queries().await?;
+        let registered = stored.iter().map(|query| query.account.id).collect();
+        let runner = runner::start(sources.clone(), store.clone(), registered).await?;
         let core = Self(Arc::new(Registry::new(sources, store, runner, settings)));
-        core.0.restore().await?;
+        core.0.restore(stored).await?;
         Ok(core)
     }
 
@@ -88,17 +99,20 @@ impl Core {
     /// not waited for: its report is sent again after the next start.
     pub async fn stop(self) {
         let Registry { runner, tasks, store, .. } = &*self.0;
-        runner.stop();
-        runner.ended().await;
+        runner.send(Command::End);
+        if tokio::time::timeout(LAST_TURN, runner.ended()).await.is_err() {
+            tracing::warn!("the queries are slow to stop, and go on from earlier checkpoints");
+        }
         tasks.stop();
         tasks.ended().await;
+        self.0.close().await;
         store.close().await;
     }
 }
 
 impl Drop for Core {
     fn drop(&mut self) {
-        self.0.runner.stop();
+        self.0.runner.send(Command::End);
         self.0.tasks.stop();
     }
 }

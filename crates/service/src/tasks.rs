@@ -1,8 +1,8 @@
 //! The service's tasks and threads. They inherit its clock, and the tasks end when it stops.
 
 use eywa_model::{Diagnostic, Result};
-use tokio::runtime::{Handle, RuntimeFlavor};
-use tokio::sync::watch;
+use tokio::runtime::{Builder, Handle, Runtime, RuntimeFlavor};
+use tokio::sync::{oneshot, watch};
 use tokio::task::JoinHandle;
 
 /// Deep enough for any query that the parser accepts. Only the pages in use are resident.
@@ -37,6 +37,17 @@ impl Tasks {
     }
 }
 
+/// A runtime whose threads have stack enough for the longest template.
+pub(crate) fn runtime(threads: usize) -> Result<Runtime> {
+    let mut builder = Builder::new_multi_thread();
+    builder
+        .worker_threads(threads)
+        .thread_stack_size(16 << 20)
+        .enable_all()
+        .build()
+        .map_err(no_thread)
+}
+
 /// Does work that waits for the disk. On a runtime with several threads, another one takes over
 /// this thread's tasks meanwhile.
 pub(crate) fn blocking<T>(work: impl FnOnce() -> T) -> T {
@@ -49,6 +60,15 @@ pub(crate) fn blocking<T>(work: impl FnOnce() -> T) -> T {
 /// Starts one of the service's own threads, which may parse and compile queries.
 pub(crate) fn thread(name: &str, work: impl FnOnce() + Send + 'static) -> Result<()> {
     eywa_clock::spawn(name, STACK, work).map(drop).map_err(no_thread)
+}
+
+/// Does some work on such a thread, and waits for its outcome.
+pub(crate) async fn aside<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let (sender, receiver) = oneshot::channel();
+    thread("aside", move || drop(sender.send(work())))?;
+    receiver.await.map_err(|_| Diagnostic::new("a thread has stopped with no answer"))?
 }
 
 /// Starts a thread whose stack is deep enough for any query that the parser accepts.

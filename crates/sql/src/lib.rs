@@ -1,6 +1,6 @@
-//! Reads the tables of a graph from SQLite or PostgreSQL.
+//! Reads the tables of a graph from SQLite or PostgreSQL, and writes queries' results to them.
 //!
-//! The database only narrows down the rows and columns. Every filter and expression is then applied
+//! For a graph, the database only narrows down the rows and columns. Every filter and expression is then applied
 //! here, by SPARQL's rules, so the way in which a database compares never changes an answer.
 
 // Most of the code is for whichever drivers are built in.
@@ -11,6 +11,8 @@ mod condition;
 mod database;
 mod dialect;
 mod driver;
+mod results;
 mod schema;
 
 pub use database::{Database, Snapshot};
+pub use results::{Edit, ResultTable, TableEdits, WriteFailure};

@@ -11,7 +11,7 @@ pub(super) const TOLERANCE: Duration = Duration::from_secs(60);
 /// How long a step must last before it is followed.
 const SETTLING: Duration = Duration::from_secs(60);
 
-pub(super) struct StreamClock {
+pub(crate) struct StreamClock {
     reading: Reading,
     read_at: Instant,
     doubt: Option<Doubt>,
@@ -22,7 +22,7 @@ pub(super) struct StreamClock {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Reading {
+pub(crate) struct Reading {
     /// The time of day, as far as it is believed.
     pub now: Time,
     /// What arrivals are stamped with. It never goes back: while it is ahead of `now`, it runs at

@@ -5,7 +5,7 @@ use bytesize::ByteSize;
 use clap::{ArgGroup, Args, ValueEnum};
 use eywa::{ClientOptions, Diagnostic, Duration, Format, Network, Node, Options, Place, Pushdown};
 use eywa::{Result, Sources, Terms};
-use eywa_service::Remote;
+use eywa_service::{Registration, Remote, parse_moment};
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -53,37 +53,63 @@ pub struct Wait {
     pub wait: Duration,
 }
 
-/// How a query runs.
+/// How a query runs. What is left out has its default, or stays as it was with --replace.
 #[derive(Args)]
 #[command(next_help_heading = "How a query runs")]
 pub struct Tuning {
     /// Report both what appears and what goes
-    #[arg(long)]
-    pub changes: bool,
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    changes: Option<bool>,
     /// Report before a live query's windows have been open for their whole range
-    #[arg(long)]
-    pub partial: bool,
-    /// Go on without a source that has been unreachable for this long
-    #[arg(long, value_name = "DURATION", value_parser = duration)]
-    pub max_wait: Option<Duration>,
-    /// How much work goes to the sources: none, projection or all
-    #[arg(long, value_name = "LEVEL", default_value_t = Options::default().pushdown)]
-    pub pushdown: Pushdown,
-    /// Stop a query whose state takes more than this
-    #[arg(long, value_name = "SIZE", default_value_t = ByteSize(Options::default().memory_limit as u64))]
-    memory_limit: ByteSize,
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    partial: Option<bool>,
+    /// Start at this point of the streams' history: a time, or so long ago, such as 7d
+    #[arg(long, value_name = "WHEN", value_parser = |text: &str| or_off(text, parse_moment))]
+    since: Option<String>,
+    /// End with this instant
+    #[arg(long, value_name = "WHEN", value_parser = |text: &str| or_off(text, parse_moment))]
+    until: Option<String>,
+    /// How far back late rows correct the reports, or off [default: 1d]
+    #[arg(long, value_name = "DURATION", value_parser = |text: &str| or_off(text, duration))]
+    corrections: Option<String>,
+    /// Go on without a source that has been unreachable for this long [default: off]
+    #[arg(long, value_name = "DURATION", value_parser = |text: &str| or_off(text, duration))]
+    max_wait: Option<String>,
+    /// How much work goes to the sources: none, projection or all [default: all]
+    #[arg(long, value_name = "LEVEL")]
+    pushdown: Option<Pushdown>,
+    /// The most that a query's state may take [default: 1GiB]
+    #[arg(long, value_name = "SIZE")]
+    memory_limit: Option<ByteSize>,
 }
 
 impl Tuning {
-    pub fn memory_limit(&self) -> usize {
-        self.memory_limit.0.try_into().unwrap_or(usize::MAX)
+    /// A registration that has only these options.
+    pub fn registration(&self) -> Registration {
+        Registration {
+            changes: self.changes,
+            partial: self.partial,
+            since: self.since.clone(),
+            until: self.until.clone(),
+            corrections: self.corrections.clone(),
+            max_wait: self.max_wait.clone(),
+            pushdown: self.pushdown.map(|pushdown| pushdown.to_string()),
+            memory_limit: self.memory_limit.map(|size| size.0.try_into().unwrap_or(usize::MAX)),
+            ..Registration::default()
+        }
     }
 
-    pub fn options(&self, origin: &Origin) -> Options {
-        let Self { changes, partial, max_wait, pushdown, .. } = *self;
-        let (wait, memory_limit) = (origin.wait(), self.memory_limit());
-        Options { changes, partial, max_wait, pushdown, wait, memory_limit, ..Options::default() }
+    pub fn options(&self, origin: &Origin) -> Result<Options> {
+        Ok(Options { wait: origin.wait(), ..self.registration().options()? })
     }
+}
+
+/// Checks an option's text, which the service reads again.
+fn or_off<T>(text: &str, parse: fn(&str) -> Result<T>) -> Result<String> {
+    if text != "off" {
+        parse(text)?;
+    }
+    Ok(text.to_owned())
 }
 
 #[derive(Args)]

@@ -1,8 +1,9 @@
 //! Shows what happens to some queries: reports on standard output, and the rest on standard error.
 
 use crate::screen::{self, Out, Outcome, Stop};
-use eywa::{Diagnostic, Event, Format, Heading, Printer, Report};
+use eywa::{Correction, Diagnostic, Event, Format, Heading, Printer, Report};
 use eywa_format::describe_marks;
+use eywa_service::DirectOutputs;
 
 pub struct Audience {
     printer: Printer<Out>,
@@ -10,6 +11,8 @@ pub struct Audience {
     /// What each query's messages begin with.
     labels: Vec<String>,
     pub failed: bool,
+    /// Where the reports are sent as well.
+    pub outputs: Option<DirectOutputs>,
 }
 
 impl Audience {
@@ -17,23 +20,30 @@ impl Audience {
         let several = headings.len() > 1;
         let label = |of: &Heading| if several { format!("{}: ", of.name) } else { String::new() };
         let labels = headings.iter().map(label).collect();
-        Self { printer: Printer::new(format, headings, Out), format, labels, failed: false }
+        Self {
+            printer: Printer::new(format, headings, Out),
+            format,
+            labels,
+            failed: false,
+            outputs: None,
+        }
     }
 
     pub fn note(&mut self, query: usize, event: Event<'_>) -> Outcome {
         let label = &self.labels[query];
         match event {
             Event::Report(report) => return self.report(query, None, report),
-            Event::Started { first_report: Some(time), .. } => {
-                screen::note(format!(
-                    "{label}the windows are filling; no report comes before {time}"
-                ));
+            Event::Started { first_report, may_correct, .. } => {
+                if let Some(time) = first_report {
+                    screen::note(format!(
+                        "{label}the windows are filling; no report comes before {time}"
+                    ));
+                }
+                if may_correct {
+                    self.expect_corrections();
+                }
             }
-            Event::Started { .. }
-            | Event::Members(_)
-            | Event::Rewound { .. }
-            | Event::Present(_)
-            | Event::Finished => {}
+            Event::Members(_) | Event::Present(_) | Event::Rewound { .. } | Event::Finished => {}
             Event::Notice(notice) => screen::note(format!("{label}{notice}")),
             Event::Warning(problem) => screen::warning(format!("{label}{problem}")),
             Event::Failed(problem) => {
@@ -46,14 +56,28 @@ impl Audience {
     }
 
     pub fn report(&mut self, query: usize, number: Option<u64>, report: &Report) -> Outcome {
+        self.outputs.iter_mut().for_each(|outputs| outputs.report(query, report));
         if !report.marks.is_empty() && !self.format.shows_marks() {
             let (label, marks) = (&self.labels[query], describe_marks(&report.marks));
             screen::warning(format!("{label}the report at {} is marked: {marks}", report.time));
         }
+        for Correction { time, .. } in
+            report.corrections.iter().filter(|_| !self.printer.shows_corrections())
+        {
+            let label = &self.labels[query];
+            screen::warning(format!(
+                "{label}the header has no `revision` for a correction of {time}"
+            ));
+        }
         Ok(self.printer.numbered(query, number, report)?)
     }
 
+    pub fn expect_corrections(&mut self) {
+        self.printer.expect_corrections();
+    }
+
     pub fn flush(&mut self) -> Outcome {
+        self.outputs.iter_mut().try_for_each(DirectOutputs::flush)?;
         Ok(self.printer.flush()?)
     }
 
@@ -63,7 +87,8 @@ impl Audience {
         let is_one_count = self.format == Format::Count && self.labels.len() == 1;
         let is_cut = self.failed && (is_one_count || matches!(self.format, Format::Csv { .. }));
         let end = || if is_cut { self.printer.flush() } else { self.printer.finish().map(drop) };
-        match outcome.and_then(|()| Ok(end()?)) {
+        let sent = self.outputs.map_or(Ok(()), DirectOutputs::finish);
+        match outcome.and_then(|()| Ok(end()?)).and_then(|()| Ok(sent?)) {
             Ok(()) | Err(Stop::Closed) if self.failed => Err(Stop::Reported),
             outcome => outcome,
         }

@@ -18,7 +18,7 @@ impl Arguments {
     pub fn run(self) -> Outcome {
         let query = eywa::read_query(&self.query)?;
         let plan =
-            eywa::explain(&*self.origin.open()?, &query, &self.tuning.options(&self.origin))?;
+            eywa::explain(&*self.origin.open()?, &query, &self.tuning.options(&self.origin)?)?;
         plan.warnings.iter().for_each(screen::warning);
         screen::print(screen::harmless(plan.text.trim_end()) + "\n")
     }

@@ -1,14 +1,18 @@
 //! The `eywa` command. Each subcommand has a module, with its arguments and its work.
 
+mod apply;
 mod args;
 mod audience;
 mod demo;
 mod explain;
+mod folder;
+mod get;
 mod meter;
 mod remote;
 mod resend;
 mod run;
 mod screen;
+mod sending;
 mod serve;
 mod setup;
 mod streams;
@@ -36,8 +40,14 @@ enum Command {
     Serve(serve::Arguments),
     /// Give a query to the service
     Register(remote::Register),
+    /// Make the service's queries, options and outputs match a folder
+    Apply(apply::Apply),
+    /// Look for mistakes in a node file, its mappings and some queries, and run nothing
+    Check(apply::Check),
     /// List the service's queries
     List(remote::List),
+    /// Print a registered query's present results
+    Get(get::Arguments),
     /// Print a registered query's reports as they come
     Watch(watch::Arguments),
     /// Send again, list or discard the reports that an output refused for good
@@ -70,7 +80,10 @@ impl Command {
             Self::Streams(arguments) => arguments.run(),
             Self::Serve(arguments) => arguments.run(),
             Self::Register(arguments) => arguments.run(),
+            Self::Apply(arguments) => arguments.run(),
+            Self::Check(arguments) => arguments.run(),
             Self::List(arguments) => arguments.run(),
+            Self::Get(arguments) => arguments.run(),
             Self::Watch(arguments) => arguments.run(),
             Self::Resend(arguments) => arguments.run(),
             Self::Drop(arguments) => arguments.run(),

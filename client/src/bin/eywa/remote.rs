@@ -2,8 +2,9 @@
 
 use crate::args::{Address, Tuning};
 use crate::screen::{self, Outcome};
+use crate::sending::Sending;
 use bytesize::ByteSize;
-use eywa::{Diagnostic, Duration};
+use eywa::{Diagnostic, Duration, Heading};
 use eywa_service::{Encoding, Health, OutputInfo, QueryInfo, Registration, State};
 use std::path::PathBuf;
 
@@ -17,32 +18,42 @@ pub struct Register {
     /// A word or an IRI [default: the name in the REGISTER header, or else the file's]
     #[arg(long)]
     name: Option<String>,
-    /// Send each report to mqtt[s]://HOST:PORT/TOPIC or to a webhook's URL; give it again for more
-    #[arg(long = "to", value_name = "URL")]
-    outputs: Vec<String>,
-    /// How reports are written for --to: with plain JSON values, or with RDF terms
-    #[arg(long, default_value = "json", value_parser = ["json", "jsonl"])]
-    format: String,
+    /// Swap the query of this name in one step. Its outputs and options stay, unless given anew
+    #[arg(long)]
+    replace: bool,
+    /// With --replace: remove the query's outputs
+    #[arg(long, requires = "replace", conflicts_with = "urls")]
+    no_outputs: bool,
+    /// How reports are written for --to: with plain JSON values, or with RDF terms [default: json]
+    #[arg(long, value_parser = ["json", "jsonl"])]
+    format: Option<String>,
     #[command(flatten)]
     tuning: Tuning,
+    #[command(flatten)]
+    sending: Sending,
     #[command(flatten)]
     address: Address,
 }
 
 impl Register {
     pub fn run(self) -> Outcome {
-        let registered = self.address.open()?.register(&Registration {
+        let encoding = |name| if name == "json" { Encoding::Json } else { Encoding::Jsonl };
+        let registration = Registration {
             query: eywa_input::read_text(&self.query)?,
             name: self.name,
             file: Some(self.query.to_string_lossy().into()),
-            changes: self.tuning.changes,
-            partial: self.tuning.partial,
-            max_wait: self.tuning.max_wait.map(|duration| duration.to_string()),
-            pushdown: Some(self.tuning.pushdown.to_string()),
-            memory_limit: Some(self.tuning.memory_limit()),
-            outputs: self.outputs,
-            format: Some(if self.format == "json" { Encoding::Json } else { Encoding::Jsonl }),
-        })?;
+            outputs: self.sending.outputs()?.or(self.no_outputs.then(Vec::new)),
+            format: self.format.map(encoding),
+            ..self.tuning.registration()
+        };
+        let remote = self.address.open()?;
+        let registered = match (self.replace, &registration.name) {
+            (false, _) => remote.register(&registration)?,
+            (true, Some(name)) => remote.replace(name, &registration)?,
+            (true, None) => {
+                remote.replace(&Heading::new(&registration.parse()?).iri, &registration)?
+            }
+        };
         registered.health.warnings.into_iter().map(Diagnostic::from).for_each(screen::warning);
         screen::print(screen::harmless(registered.iri) + "\n")
     }
@@ -66,18 +77,22 @@ impl List {
         }
         let names = queries.iter().map(|query| query.name.chars().count());
         let width = names.fold("name".len(), usize::max);
-        let line = |[name, state, reports, rows, late, memory]: [&dyn std::fmt::Display; 6]| {
+        let line = |[name, state, reports, rows, late, memory, cpu]: [&dyn std::fmt::Display;
+                        7]| {
             format!(
-                "{name:<width$}  {state:<8}  {reports:>9}  {rows:>11}  {late:>7}  {memory:>10}\n"
+                "{name:<width$}  {state:<8}  {reports:>9}  {rows:>11}  {late:>7}  {memory:>10}  {cpu:>9}\n"
             )
         };
-        let mut text = line([&"name", &"state", &"reports", &"rows", &"late", &"memory"]);
+        let mut text = line([&"name", &"state", &"reports", &"rows", &"late", &"memory", &"cpu"]);
         for query in &queries {
             let QueryInfo { name, last_report, health, .. } = query;
             let (state, memory) = (condition(health), ByteSize(health.memory));
+            let cpu = format!("{:.1}s", health.cpu_seconds);
             text += &line(match health.state {
-                State::Running => [name, &state, last_report, &health.rows, &health.late, &memory],
-                _ => [name, &state, last_report, &"-", &"-", &"-"],
+                State::Running => {
+                    [name, &state, last_report, &health.rows, &health.late, &memory, &cpu]
+                }
+                _ => [name, &state, last_report, &"-", &"-", &"-", &"-"],
             });
             text.extend(remarks(query).iter().map(|remark| format!("  {remark}\n")));
         }

@@ -4,14 +4,20 @@ use crate::args::{Appearance, Origin, Tuning};
 use crate::audience::{Audience, check_format};
 use crate::meter::Meter;
 use crate::screen::{self, Outcome, Stop};
+use crate::sending::Sending;
 use clap::{Args, ValueEnum};
-use eywa::{Diagnostic, Event, Heading, Node, Options, Query, Report, Session, Sources};
+use eywa::{Diagnostic, Event, Heading, Node, Options, Query, Report, Session, Sources, Time};
+use eywa_service::{DirectOutputs, Registration};
 use std::collections::{BTreeMap, HashSet};
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
+use tempfile::TempDir;
+
+/// The queries wait while an output has this many reports to deliver.
+const BACKLOG: u64 = 10_000;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -24,6 +30,8 @@ pub struct Arguments {
     origin: Origin,
     #[command(flatten)]
     tuning: Tuning,
+    #[command(flatten)]
+    sending: Sending,
     /// What evaluates the queries
     #[arg(long, default_value = "compiled")]
     engine: Engine,
@@ -40,7 +48,8 @@ enum Engine {
 impl Arguments {
     pub fn run(self) -> Outcome {
         keep_freed_memory();
-        let format = self.appearance.format(self.tuning.changes);
+        let options = self.tuning.options(&self.origin)?;
+        let format = self.appearance.format(options.changes);
         let loaded = self.queries.iter().map(|path| {
             let query = eywa::read_query(path)?;
             check_format(format, &Heading::new(&query)).map(|()| query)
@@ -51,20 +60,30 @@ impl Arguments {
             return Err(Stop::Reported);
         }
         let mut headings = headings(&queries);
+        let (_folder, outputs) = self.start_outputs(&headings)?.unzip();
         let unread = self.queries.len() - queries.len();
         if unread > 0 {
             // The output keeps the shape that it has for several queries.
             headings.extend(self.placeholders(&queries));
         }
         let mut audience = Audience::new(format, headings);
-        audience.failed = unread > 0;
+        (audience.failed, audience.outputs) = (unread > 0, outputs);
         let (sources, node) = self.origin.open_with_node()?;
-        let options = self.tuning.options(&self.origin);
         let ran = match self.engine {
             Engine::Compiled => compiled(sources, node, queries, &options, &mut audience, u64::MAX),
             Engine::Reference => reference(&*sources, &queries, &options, &mut audience),
         };
         audience.finish(ran)
+    }
+
+    /// Reports wait for their outputs in a temporary folder.
+    fn start_outputs(&self, headings: &[Heading]) -> Outcome<Option<(TempDir, DirectOutputs)>> {
+        let Some(outputs) = self.sending.outputs()? else { return Ok(None) };
+        let registration = Registration { outputs: Some(outputs), ..self.tuning.registration() };
+        let folder = tempfile::tempdir()
+            .map_err(|error| Diagnostic::new(format!("cannot make a temporary folder: {error}")))?;
+        let outputs = DirectOutputs::start(headings, &registration, folder.path())?;
+        Ok(Some((folder, outputs)))
     }
 
     /// A heading for each file that gave no query.
@@ -125,7 +144,19 @@ pub fn compiled(
                 outcome = audience.note(*index, event);
             }
         });
+        if let Some(outputs) = &mut audience.outputs {
+            for (id, index) in &indices {
+                let progress = session.status(*id).map_or(Some(Time::END), |status| status.time);
+                progress.into_iter().for_each(|progress| outputs.advance(*index, progress));
+            }
+        }
         outcome.and_then(|()| audience.flush())?;
+        let allowed = if session.is_empty() { 0 } else { BACKLOG };
+        while audience.outputs.as_ref().is_some_and(|outputs| outputs.pending() > allowed)
+            && !stopped.load(Ordering::Relaxed)
+        {
+            std::thread::sleep(Duration::from_millis(10));
+        }
         meter.show(&session, indices.keys());
     }
     Ok(())
@@ -138,9 +169,15 @@ fn reference(
     options: &Options,
     audience: &mut Audience,
 ) -> Outcome {
-    if options.changes || options.partial || options.max_wait.is_some() {
-        let problem = "the reference engine takes none of --changes, --partial and --max-wait";
+    let is_bounded = options.history.or(options.until).is_some();
+    if options.changes || options.partial || options.max_wait.is_some() || is_bounded {
+        let problem = "the reference engine takes none of --changes, --partial, --max-wait, --since and --until";
         return Err(Diagnostic::new(problem).help("leave out --engine").into());
+    }
+    if audience.outputs.is_some() {
+        return Err(Diagnostic::new("the reference engine takes no --to")
+            .help("leave out --engine")
+            .into());
     }
     for (index, query) in queries.iter().enumerate() {
         let mut outcome = Ok(());

@@ -13,12 +13,15 @@ use std::sync::{Arc, mpsc};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The SQLite file that holds the queries and their reports
+    /// The SQLite file that holds the queries. Their reports lie in a folder beside it
     #[arg(long, value_name = "FILE", default_value = "eywa.db")]
     store: PathBuf,
     /// How much of each query's reports to keep
     #[arg(long, value_name = "SIZE", default_value = "64MiB")]
     keep: ByteSize,
+    /// The folder in which outputs may write files [default: outputs, beside the store]
+    #[arg(long, value_name = "FOLDER")]
+    outputs: Option<PathBuf>,
     /// Where the HTTP API listens. Beyond loopback it needs a token and TLS
     #[arg(long, value_name = "IP:PORT", default_value_t = HttpSettings::default().address)]
     http: SocketAddr,
@@ -54,7 +57,8 @@ impl Arguments {
         let tls = self.tls_cert.zip(self.tls_key).map(|(cert, key)| Identity { cert, key });
         let http = HttpSettings { address: self.http, token: self.token.read()?, tls };
         let (store, keep, wait) = (self.store, self.keep.0, self.origin.wait());
-        let settings = Settings { store, keep, wait, metrics, node: node.clone() };
+        let outputs = self.outputs.unwrap_or_else(|| store.with_file_name("outputs"));
+        let settings = Settings { store, keep, outputs, wait, metrics, node: node.clone() };
         let service = Service::start(sources, settings, http)?;
         // The server stops first, so that readers see the service go away and not its streams.
         let options = SourceOptions { key: options.key.clone() };

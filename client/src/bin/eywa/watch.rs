@@ -3,10 +3,10 @@
 use crate::args::{Address, Appearance, Wait};
 use crate::audience::{Audience, check_format};
 use crate::screen::{self, Outcome};
-use eywa::{ClientOptions, Diagnostic, Heading, Network, Sources, Time};
+use eywa::{ClientOptions, Diagnostic, Format, Heading, Network, Sources, Time};
 use eywa_format::Line;
 use eywa_model::{Reply, Request};
-use eywa_service::{Published, QueryInfo};
+use eywa_service::Published;
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -39,7 +39,9 @@ pub struct Arguments {
 /// Prints each report once, and tells of gaps in their numbers.
 struct Viewer {
     audience: Audience,
-    columns: Vec<String>,
+    format: Format,
+    heading: Heading,
+    may_correct: bool,
     /// The number of the latest report, or 0 before the first.
     after: u64,
     remaining: u64,
@@ -50,20 +52,29 @@ impl Arguments {
         if self.brokers.is_empty() { self.over_http() } else { self.over_network() }
     }
 
-    fn viewer(&self, heading: Heading, changes: bool, after: u64) -> Outcome<Viewer> {
+    fn viewer(
+        &self,
+        heading: Heading,
+        changes: bool,
+        may_correct: bool,
+        after: u64,
+    ) -> Outcome<Viewer> {
         let format = self.appearance.format(changes);
         check_format(format, &heading)?;
-        let (columns, remaining) = (heading.columns.clone(), self.reports.unwrap_or(u64::MAX));
-        Ok(Viewer { audience: Audience::new(format, vec![heading]), columns, after, remaining })
+        let remaining = self.reports.unwrap_or(u64::MAX);
+        let mut audience = Audience::new(format, vec![heading.clone()]);
+        if may_correct {
+            audience.expect_corrections();
+        }
+        Ok(Viewer { audience, format, heading, may_correct, after, remaining })
     }
 
     fn over_http(self) -> Outcome {
         let remote = self.address.open()?;
         let query = remote.get(&self.name)?;
         let after = if self.new { query.last_report } else { self.after.unwrap_or(0) };
-        let QueryInfo { columns, triples, prefixes, .. } = query;
-        let heading = Heading { columns, triples, prefixes, ..Heading::default() };
-        let mut viewer = self.viewer(heading.named(&query.iri), query.changes, after)?;
+        let mut viewer =
+            self.viewer(query.heading(), query.changes, query.health.may_correct, after)?;
         let mut reports = remote.reports(&self.name, after)?;
         while viewer.remaining > 0 {
             match reports.next() {
@@ -85,8 +96,8 @@ impl Arguments {
         let since = if self.new { Time::now() } else { Time::START };
         let network = Network::connect(&self.brokers, self.network.clone())?;
         let offer = crate::streams::find_one(&network, &self.name, self.wait.wait)?;
-        let Published { heading, changes, work } = Published::new(&offer, since)?;
-        let mut viewer = self.viewer(heading, changes, self.after.unwrap_or(0))?;
+        let Published { heading, changes, may_correct, work } = Published::new(&offer, since)?;
+        let mut viewer = self.viewer(heading, changes, may_correct, self.after.unwrap_or(0))?;
         let (sender, replies) = mpsc::channel();
         let sink = Box::new(move |reply| drop(sender.send(reply)));
         let subscription = network.open(Request::Stream(work), sink);
@@ -128,7 +139,26 @@ impl Viewer {
             ));
         }
         (self.after, self.remaining) = (number, self.remaining - 1);
-        self.audience.report(0, Some(number), &line.into_report(&self.columns)?)?;
+        self.make_room_for(line.variables());
+        self.audience.report(0, Some(number), &line.into_report(&self.heading.columns)?)?;
         self.audience.flush()
+    }
+
+    /// A query that is replaced may have other variables. The output then begins anew, with all.
+    fn make_room_for(&mut self, mut variables: Vec<String>) {
+        variables.retain(|variable| !self.heading.columns.contains(variable));
+        if !variables.is_empty() {
+            let has_triples =
+                Heading::TRIPLE.iter().all(|part| variables.iter().any(|own| own == part));
+            if has_triples {
+                self.heading.columns = Heading::TRIPLE.map(str::to_owned).into();
+            } else {
+                self.heading.columns.append(&mut variables);
+            }
+            self.audience = Audience::new(self.format, vec![self.heading.clone()]);
+            if self.may_correct {
+                self.audience.expect_corrections();
+            }
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! Each format's exact output for a few awkward reports.
 
 use eywa_format::{Format, Heading, Line, Printer, Terms};
-use eywa_model::{Marks, Report, Results, Rows, Time, Value};
+use eywa_model::{Correction, Marks, Report, Results, Rows, Time, Value};
 
 const XSD: &str = "http://www.w3.org/2001/XMLSchema#";
 
@@ -11,6 +11,7 @@ fn heading(name: &str, columns: &[&str]) -> Heading {
         iri: format!("eywa://local/{name}").into(),
         columns: columns.iter().map(ToString::to_string).collect(),
         triples: false,
+        boolean: false,
         prefixes: vec![("ex".into(), "http://example.org/".into())],
     }
 }
@@ -126,4 +127,73 @@ fn count_prints_totals_only() {
     let printed =
         print(Format::Count, &[heading("q", &["a"])], &[(0, report.clone()), (0, report)]);
     assert_eq!(printed, "q: 4 results in 2 reports\n");
+}
+
+/// A first report, and one that is no evaluation and corrects its instant and an earlier one.
+fn corrected(first: Results, later: Results, nothing: Results) -> [(usize, Report); 2] {
+    let corrections = [(0, nothing), (1_000_000, later)]
+        .map(|(time, results)| Correction { time: Time(time), results })
+        .into();
+    let marks = Marks { late: 2, ..Marks::default() };
+    [(0, report(first)), (0, Report { corrections, ..Report::of_marks(Time(2_000_000), marks) })]
+}
+
+fn corrected_sum() -> [(usize, Report); 2] {
+    let sum = |n| Results::Solutions(rows(&[[Value::Int(n)]]));
+    corrected(sum(5), sum(7), Results::Solutions(Rows::new(1)))
+}
+
+#[test]
+fn json_has_corrections_under_a_key_of_their_own_and_reads_them_back() {
+    let (reports, columns) = (corrected_sum(), ["n".to_owned()]);
+    assert_eq!(
+        print(Format::Json(Terms::Plain), &[heading("q", &["n"])], &reports[1..]),
+        r#"{"time":"1970-01-01T00:00:02Z","late":2,"corrections":[{"time":"1970-01-01T00:00:00Z","bindings":[]},{"time":"1970-01-01T00:00:01Z","bindings":[{"n":7}]}]}
+"#
+    );
+    let line = Line::parse(&Terms::Sparql.numbered(&columns, "q", 2, &reports[1].1)).unwrap();
+    assert_eq!(line.variables(), columns);
+    assert_eq!(line.into_report(&columns).unwrap(), reports[1].1);
+}
+
+#[test]
+fn csv_counts_the_revisions_of_each_instant_where_corrections_can_occur() {
+    let [(_, first), (_, second)] = corrected_sum();
+    let headings = vec![heading("q", &["n"])];
+    let mut printer = Printer::new(Format::Csv { changes: false }, headings, Vec::new());
+    printer.expect_corrections();
+    [&first, &second, &second].into_iter().for_each(|report| printer.report(0, report).unwrap());
+    assert_eq!(
+        String::from_utf8(printer.finish().unwrap()).unwrap().replace("1970-01-01T00:00:", ""),
+        "time,n,revision\n01Z,5,0\n00Z,,1\n01Z,7,1\n00Z,,2\n01Z,7,2\n"
+    );
+}
+
+#[test]
+fn a_table_marks_the_lines_of_a_correction() {
+    let printed = print(Format::Table { styled: false }, &[heading("q", &["n"])], &corrected_sum());
+    let lines: Vec<_> = printed.lines().rev().take(3).collect();
+    assert_eq!(
+        lines,
+        [
+            "1970-01-01T00:00:02Z  (2 late)",
+            "1970-01-01T00:00:01Z corrected  7",
+            "1970-01-01T00:00:00Z corrected"
+        ]
+    );
+}
+
+#[test]
+fn trig_gives_a_correction_a_graph_that_revises_the_first() {
+    let triple = |n| [Value::iri("urn:s"), Value::iri("urn:p"), Value::Int(n)];
+    let triples = |n| Results::Triples(rows(&[triple(n)]));
+    let reports = corrected(triples(5), triples(7), Results::Triples(Rows::new(3)));
+    let text = print(Format::Trig, &[heading("q", &Heading::TRIPLE)], &reports);
+    let quads = oxttl::TriGParser::new().for_slice(&text).map(|quad| quad.unwrap().to_string());
+    let quads: Vec<_> =
+        quads.map(|quad| quad.replace("eywa://local/q/1970-01-01T00:00:", "")).collect();
+    let revises = "<01Z/revision-1> <http://www.w3.org/ns/prov#wasRevisionOf> <01Z/1>";
+    assert!(quads.iter().any(|quad| quad == revises), "{quads:?}");
+    let seven = format!("<urn:s> <urn:p> \"7\"^^<{XSD}integer> <01Z/revision-1>");
+    assert!(quads.contains(&seven) && !text.contains("02Z/"), "{text}");
 }

@@ -3,11 +3,12 @@
 use super::extract::Posted;
 use super::openapi::BadRegistration;
 use super::{Failure, Shared};
-use crate::registration::{Problem, Registration};
+use crate::registration::Registration;
 use crate::registry::Refusal;
+use crate::status::Problem;
 use axum::Json;
 use axum::extract::State;
-use eywa_format::{Heading, Summary};
+use eywa_format::Summary;
 use eywa_model::Selector;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -44,7 +45,7 @@ pub(super) async fn explain(
     State(registry): Shared,
     Posted(request): Posted<Registration>,
 ) -> Result<Json<Plan>, Failure> {
-    let (query, _, explanation) = registry.explain(&request).await.map_err(Refusal::Invalid)?;
+    let (heading, explanation) = registry.explain(&request).await.map_err(Refusal::Invalid)?;
     let warnings = explanation.warnings.into_iter().map(Into::into).collect();
-    Ok(Json(Plan { text: explanation.text, columns: Heading::new(&query).columns, warnings }))
+    Ok(Json(Plan { text: explanation.text, columns: heading.columns, warnings }))
 }

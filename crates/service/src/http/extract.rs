@@ -16,6 +16,9 @@ const LARGEST_REQUEST: usize = 2 << 20;
 /// The query that the path's `{name}` stands for.
 pub(super) struct Named(pub Arc<Entry>);
 
+/// The path's `{name}`, whether or not a query has it.
+pub(super) struct PathName(pub String);
+
 /// The parameters after the path.
 pub(super) struct Parameters<T>(pub T);
 
@@ -29,9 +32,17 @@ impl FromRequestParts<Arc<Registry>> for Named {
         parts: &mut Parts,
         registry: &Arc<Registry>,
     ) -> Result<Self, Failure> {
-        let name = Path::<String>::from_request_parts(parts, registry).await;
-        let Path(name) = name.map_err(|error| failure(error.status(), error.body_text()))?;
+        let PathName(name) = PathName::from_request_parts(parts, registry).await?;
         Ok(Self(registry.get(&name).await?))
+    }
+}
+
+impl<S: Send + Sync> FromRequestParts<S> for PathName {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Failure> {
+        let name = Path::<String>::from_request_parts(parts, state).await;
+        Ok(Self(name.map_err(|error| failure(error.status(), error.body_text()))?.0))
     }
 }
 

@@ -8,6 +8,7 @@ mod network;
 mod openapi;
 mod pulse;
 mod queries;
+mod reports;
 mod server;
 mod set_aside;
 
@@ -15,8 +16,8 @@ pub(crate) use queries::DISCARDED_REPORTS;
 pub use server::HttpSettings;
 pub(crate) use set_aside::Chosen;
 
-use crate::registration::Problem;
 use crate::registry::{Refusal, Registry};
+use crate::status::Problem;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get, post};
@@ -33,8 +34,10 @@ struct Failure(StatusCode, Diagnostic);
 fn routes() -> Vec<(&'static str, MethodRouter<Arc<Registry>>)> {
     vec![
         ("/api/queries", get(queries::list).post(queries::register)),
-        ("/api/queries/{name}", get(queries::show).delete(queries::remove)),
-        ("/api/queries/{name}/reports", get(queries::reports)),
+        ("/api/queries/{name}", get(queries::show).put(queries::replace).delete(queries::remove)),
+        ("/api/queries/{name}/differences", post(queries::differences)),
+        ("/api/queries/{name}/results", get(reports::results)),
+        ("/api/queries/{name}/reports", get(reports::reports)),
         ("/api/queries/{name}/set-aside", get(set_aside::inspect).delete(set_aside::discard)),
         ("/api/queries/{name}/set-aside/resend", post(set_aside::resend)),
         ("/api/streams", get(catalog::streams)),

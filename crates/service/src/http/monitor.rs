@@ -3,8 +3,8 @@
 use super::openapi::NoStore;
 use super::{Failure, Shared};
 use crate::outputs::OutputInfo;
-use crate::registration::{Health, Problem, QueryInfo, State as QueryState};
 use crate::registry::Refusal;
+use crate::status::{Health, Problem, QueryInfo, State as QueryState};
 use axum::extract::State;
 use eywa_http::{Labels, Metrics, Sample};
 use eywa_model::Diagnostic;
@@ -27,6 +27,8 @@ const METRICS: &[Metric] = &[
         |query| Some(query.last_report.into())),
     ("eywa_query_memory_bytes", "The size of its state.",
         |query| Some(query.health.memory.into())),
+    ("eywa_query_cpu_seconds_total", "The CPU time that it has taken on this client.",
+        |query| Some(Sample::Real(query.health.cpu_seconds))),
     ("eywa_query_lag_seconds", "How far its progress is behind the clock.",
         |query| query.health.lag_seconds.map(Sample::Real)),
     ("eywa_query_failing_outputs", "Outputs that are being tried again, or are out of step.",

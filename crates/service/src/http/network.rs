@@ -2,7 +2,7 @@
 
 use super::Shared;
 use super::pulse::{Pulse, Reading};
-use crate::registration::Problem;
+use crate::status::Problem;
 use axum::extract::State;
 use axum::response::IntoResponse;
 use axum::response::sse::{Event, Sse};

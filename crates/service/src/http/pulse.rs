@@ -3,7 +3,7 @@
 //! The source counts the rows of each second in an ordinary work function. So this works on any
 //! source, obeys its access rules, and moves no rows.
 
-use crate::registration::in_one_line;
+use crate::status::in_one_line;
 use eywa_clock::{Receiver, instant, since};
 use eywa_model::{Aggregate, AggregateFunction, Batch, Description, Duration, Offering, Output};
 use eywa_model::{

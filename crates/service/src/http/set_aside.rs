@@ -43,7 +43,7 @@ pub(super) async fn inspect(
     Parameters(Page { output, number, after }): Parameters<Page>,
 ) -> Result<Json<Vec<SetAside>>, Failure> {
     let which = Selection { output, number };
-    let page = registry.store.list_set_aside(entry.id, which, after.unwrap_or(0)).await;
+    let page = registry.store.list_set_aside(entry.account.id, which, after.unwrap_or(0)).await;
     Ok(Json(page.map_err(Refusal::Broken)?))
 }
 
@@ -59,7 +59,8 @@ pub(super) async fn resend(
     Named(entry): Named,
     Parameters(which): Parameters<Selection>,
 ) -> Result<(StatusCode, Json<Chosen>), Failure> {
-    let count = registry.store.queue_set_aside(entry.id, which).await.map_err(Refusal::Broken)?;
+    let count =
+        registry.store.queue_set_aside(entry.account.id, which).await.map_err(Refusal::Broken)?;
     entry.outputs.iter().for_each(|output| output.queued.notify_one());
     Ok((StatusCode::ACCEPTED, Json(Chosen { count })))
 }
@@ -74,6 +75,7 @@ pub(super) async fn discard(
     Named(entry): Named,
     Parameters(which): Parameters<Selection>,
 ) -> Result<Json<Chosen>, Failure> {
-    let count = registry.store.discard_set_aside(entry.id, which).await.map_err(Refusal::Broken)?;
+    let count =
+        registry.store.discard_set_aside(entry.account.id, which).await.map_err(Refusal::Broken)?;
     Ok(Json(Chosen { count }))
 }

@@ -1,10 +1,13 @@
-//! Takes one output's reports from the store to its receiver, and notes what became of each.
+//! Takes one output's reports from the log to its receiver, and notes what became of each.
 
-use super::{Failure, Output, OutputHandle};
+use super::{Failure, Message, Output, OutputHandle};
 use crate::entry::Entry;
-use crate::registration::Encoding;
-use crate::store::{OutputId, Readership, Store};
-use eywa_model::Diagnostic;
+use crate::store::{Delivery, Numbered, OutputId, ReportCursor, Store, Tally};
+use crate::store::{has_content, is_sendable};
+use eywa_model::{Diagnostic, Time};
+use futures_util::FutureExt;
+use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Duration;
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
@@ -12,15 +15,25 @@ const LAST_RETRY: Duration = Duration::from_secs(30);
 /// A receiver that asks for a longer pause is tried again after this long all the same.
 const LONGEST_PAUSE: Duration = Duration::from_secs(86_400);
 
-pub(super) struct Courier<'a> {
-    store: &'a Store,
-    entry: &'a Entry,
-    handle: &'a OutputHandle,
+const WINDOW: usize = 4096;
+
+struct Courier {
+    store: Arc<Store>,
+    entry: Arc<Entry>,
     id: OutputId,
+    output: Box<dyn Output>,
+    cursor: ReportCursor,
+    /// The ledger has this too, unless the store has just failed.
+    delivery: Delivery,
+    /// The reports in hand, each with how many of its messages are left, and those messages.
+    reports: VecDeque<(Tally, usize)>,
+    messages: VecDeque<Message>,
+    /// The most messages that are sent together. It narrows to find one that is refused.
+    window: usize,
+    /// Some message may be queued to be sent again.
+    has_queued: bool,
     /// The pause after the next failure.
     pause: Duration,
-    /// The count of lost reports when it was last read.
-    lost: Option<u64>,
 }
 
 /// A failure that may pass with time, of the receiver or of the store.
@@ -29,79 +42,183 @@ struct Setback {
     after: Option<Duration>,
 }
 
-impl<'a> Courier<'a> {
-    pub fn new(store: &'a Store, entry: &'a Entry, position: usize) -> Self {
-        let (handle, id) = (&entry.outputs[position], OutputId { query: entry.id, position });
-        Self { store, entry, handle, id, pause: FIRST_RETRY, lost: None }
+/// Runs the query's output at `position`. It never ends, since even a query that has finished may
+/// have messages to send again.
+pub(crate) async fn deliver(
+    store: Arc<Store>,
+    entry: Arc<Entry>,
+    position: usize,
+    output: Box<dyn Output>,
+) {
+    let mut ledger = entry.account.ledger.subscribe();
+    let begun =
+        ledger.wait_for(|at| at.deliveries.get(position).is_some_and(|own| !own.skips_history));
+    let Ok(delivery) = begun.await.map(|ledger| ledger.deliveries[position].clone()) else {
+        return;
+    };
+    let (account, handled) = (entry.account.clone(), delivery.handled.sendable);
+    let mut courier = Courier {
+        id: OutputId { query: account.id, position },
+        cursor: ReportCursor::new(store.clone(), account, |at| at.sendable, handled),
+        store,
+        entry: entry.clone(),
+        output,
+        delivery,
+        reports: VecDeque::new(),
+        messages: VecDeque::new(),
+        window: WINDOW,
+        has_queued: true,
+        pause: FIRST_RETRY,
+    };
+    courier.output.begin(courier.delivery.identity);
+    if let Some((columns, report)) = courier.delivery.opening.clone() {
+        let (tally, stored_at) = (courier.delivery.handled, report.time);
+        courier.take_up(&Numbered { tally, stored_at, columns, report });
     }
-
-    /// Never ends, since even a query that has finished may have reports to send again.
-    pub async fn run(mut self, mut output: impl Output) {
-        let mut stored = self.entry.stored.subscribe();
-        loop {
-            let seen = self.entry.last_number();
-            match self.send_some(&mut output).await {
-                Ok(true) => {}
-                Ok(false) => tokio::select! {
-                    biased;
-                    () = self.handle.queued.notified() => {}
-                    _ = stored.wait_for(|at| at.is_some_and(|at| at.last_number > seen)) => {}
-                },
-                Err(setback) => self.rest(setback).await,
+    let queued = &entry.outputs[position].queued;
+    loop {
+        courier.has_queued |= queued.notified().now_or_never().is_some();
+        if let Err(setback) = courier.send_some().await {
+            courier.rest(setback).await;
+            continue;
+        }
+        courier.recover();
+        let passed = courier.cursor.passed;
+        if !courier.has_queued && courier.reports.is_empty() {
+            tokio::select! {
+                biased;
+                () = queued.notified() => courier.has_queued = true,
+                _ = ledger.wait_for(|ledger| ledger.tally.sendable > passed) => {}
             }
         }
     }
+}
 
-    /// Sends a report that is queued again, or else a page of pending ones. Says if there were any.
-    async fn send_some(&mut self, output: &mut impl Output) -> Result<bool, Setback> {
-        let deliveries = self.store.deliveries(self.id.query).await?;
-        let delivery = deliveries.into_iter().nth(self.id.position).unwrap_or_default();
-        self.log_losses(delivery.lost);
-        if delivery.queued > 0 {
-            return self.send_queued(output).await;
-        }
-        if delivery.pending == 0 {
-            self.recover();
-            return Ok(false);
-        }
-        let encoding = self.entry.registration.format.unwrap_or(Encoding::Json);
-        let page = self.store.reports(self.id.query, delivery.handled, Readership::Outputs).await?;
-        let (numbers, messages): (Vec<_>, Vec<_>) =
-            self.entry.encode(page, encoding)?.into_iter().unzip();
-        let messages: Vec<_> = messages.iter().map(String::as_str).collect();
-        let mut next = 0;
-        while next < messages.len() {
-            next += match output.send(&messages[next..]).await {
-                Ok(taken) => {
-                    self.store.deliver(self.id, &numbers[next..][..taken]).await?;
-                    taken
-                }
-                Err(Failure::Refused(cause)) => {
-                    self.store.set_aside(self.id, numbers[next], messages[next], &cause).await?;
-                    self.log_refusal(numbers[next], &cause);
-                    1
-                }
-                Err(Failure::Retry { why, after }) => return Err(Setback { why, after }),
-            };
-            self.recover();
-        }
-        Ok(next > 0)
+impl Courier {
+    fn handle(&self) -> &OutputHandle {
+        &self.entry.outputs[self.id.position]
     }
 
-    async fn send_queued(&mut self, output: &mut impl Output) -> Result<bool, Setback> {
-        let Some((number, message)) = self.store.next_queued(self.id).await? else {
-            return Ok(true);
+    /// Sends a message that is queued again, or else some that are pending.
+    async fn send_some(&mut self) -> Result<(), Setback> {
+        if self.has_queued
+            && let Some(message) = self.store.next_queued(self.id).await?
+        {
+            return self.offer(&[message]).await.map(drop);
+        }
+        self.has_queued = false;
+        if self.reports.is_empty() {
+            self.read().await?;
+        }
+        let mut settled = 0;
+        if !self.messages.is_empty() {
+            let mut messages = std::mem::take(&mut self.messages);
+            let outcome = self.offer(messages.make_contiguous()).await;
+            self.messages = messages;
+            settled = outcome?;
+            self.messages.drain(..settled);
+        }
+        self.settle(settled);
+        self.note().await
+    }
+
+    /// Sends the first few of some messages. Gives how many are now delivered or set aside.
+    async fn offer(&mut self, messages: &[Message]) -> Result<usize, Setback> {
+        let sound = messages.iter().take(self.window).take_while(|own| own.flaw.is_none()).count();
+        let outcome = match &messages[0].flaw {
+            Some(flaw) => Err(Failure::Refused(flaw.clone())),
+            None => self.output.send(&messages[..sound]).await,
         };
-        match output.send(&[&message]).await {
-            Ok(_) => self.store.deliver_again(self.id, number).await?,
-            Err(Failure::Refused(cause)) => {
-                self.store.set_aside_again(self.id, number, &cause).await?;
-                self.log_refusal(number, &cause);
+        match outcome {
+            Ok(taken) => {
+                let last = &messages[taken.max(1) - 1];
+                self.delivery.delivered = self.delivery.delivered.max(last.number);
+                self.window = (self.window * 2).min(WINDOW);
+                if last.is_resent {
+                    self.note().await?;
+                    self.store.clear_set_aside(self.id, last).await?;
+                }
+                Ok(taken)
             }
-            Err(Failure::Retry { why, after }) => return Err(Setback { why, after }),
+            Err(Failure::Refused(cause)) => self.set_aside(&messages[0], &cause).await.map(|()| 1),
+            Err(Failure::RefusedAmong(count)) => {
+                self.window = (count / 2).max(1);
+                Ok(0)
+            }
+            Err(Failure::Retry { why, after }) => Err(Setback { why, after }),
         }
-        self.recover();
-        Ok(true)
+    }
+
+    async fn read(&mut self) -> Result<(), Setback> {
+        let registered = self.entry.account.ledger.borrow().position.registered;
+        let skips_history = self.entry.registration.skips_history(&*self.output);
+        let first = if skips_history { registered } else { Time::START };
+        let page = self.cursor.next().await?;
+        for mut next in page.into_iter().filter(|next| is_sendable(&next.report)) {
+            let had_content = has_content(&next.report);
+            next.report.corrections.retain(|correction| correction.time >= first);
+            match had_content && !has_content(&next.report) {
+                true => self.reports.push_back((next.tally, 0)),
+                false => self.take_up(&next),
+            }
+        }
+        if self.reports.is_empty() {
+            self.skip_to(self.cursor.passed);
+        }
+        Ok(())
+    }
+
+    fn take_up(&mut self, report: &Numbered) {
+        let messages = self.output.messages(report);
+        self.reports.push_back((report.tally, messages.len()));
+        self.messages.extend(messages);
+    }
+
+    /// Takes so many messages off their reports, and moves past the reports that have none left.
+    fn settle(&mut self, mut messages: usize) {
+        while let Some((tally, left)) = self.reports.pop_front() {
+            if left > messages {
+                return self.reports.push_front((tally, left - messages));
+            }
+            messages -= left;
+            self.skip_to(tally.sendable.saturating_sub(1));
+            (self.delivery.handled, self.delivery.opening) = (tally, None);
+        }
+    }
+
+    /// Counts as lost the reports up to here that it has not come upon.
+    fn skip_to(&mut self, sendable: u64) {
+        let lost = sendable.saturating_sub(self.delivery.handled.sendable);
+        if lost > 0 {
+            self.delivery.handled.sendable = sendable;
+            self.lose(lost);
+        }
+    }
+
+    fn lose(&mut self, lost: u64) {
+        self.delivery.lost += lost;
+        let (name, target) = (&self.entry.heading.name, &self.handle().target);
+        tracing::error!("{name}: {lost} reports for {target} are no longer kept");
+    }
+
+    /// Brings the ledger up to date.
+    async fn note(&mut self) -> Result<(), Setback> {
+        let noted = self.entry.account.ledger.borrow().deliveries.get(self.id.position).cloned();
+        if noted.is_some_and(|noted| noted != self.delivery) {
+            self.store.deliver(self.id, self.delivery.clone()).await?;
+        }
+        Ok(())
+    }
+
+    async fn set_aside(&mut self, message: &Message, cause: &str) -> Result<(), Setback> {
+        let evicted = self.store.set_aside(self.id, message, cause).await?;
+        if evicted > 0 {
+            self.lose(evicted);
+        }
+        let (name, target, number) =
+            (&self.entry.heading.name, &self.handle().target, message.number);
+        tracing::error!("{name}: report {number} for {target} is set aside: {cause}");
+        Ok(())
     }
 
     /// Shows the failure, and waits until the next attempt is due.
@@ -109,8 +226,8 @@ impl<'a> Courier<'a> {
         if let Some(after) = after {
             why += &format!(", and asked for a pause of {}s", after.as_secs());
         }
-        if self.handle.failure.send_replace(Some(why.clone())).is_none() {
-            let (name, target) = (&self.entry.heading.name, &self.handle.target);
+        if self.handle().failure.send_replace(Some(why.clone())).is_none() {
+            let (name, target) = (&self.entry.heading.name, &self.handle().target);
             tracing::warn!("{name}: will try {target} again: {why}");
         }
         tokio::time::sleep(after.unwrap_or_default().clamp(self.pause, LONGEST_PAUSE)).await;
@@ -119,22 +236,7 @@ impl<'a> Courier<'a> {
 
     fn recover(&mut self) {
         self.pause = FIRST_RETRY;
-        self.handle.failure.send_replace(None);
-    }
-
-    fn log_refusal(&self, number: u64, cause: &str) {
-        let (name, target) = (&self.entry.heading.name, &self.handle.target);
-        tracing::error!(
-            "{name}: report {number} for {target} is set aside, see `eywa resend`: {cause}"
-        );
-    }
-
-    fn log_losses(&mut self, lost: u64) {
-        let new = self.lost.replace(lost).map_or(0, |before| lost.saturating_sub(before));
-        if new > 0 {
-            let (name, target) = (&self.entry.heading.name, &self.handle.target);
-            tracing::error!("{name}: {new} reports were too old to keep for {target}");
-        }
+        self.handle().failure.send_replace(None);
     }
 }
 

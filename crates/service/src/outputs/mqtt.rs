@@ -1,23 +1,25 @@
-//! Publishes each report to an MQTT topic at QoS 1. A PUBACK that says so delivers it.
+//! Publishes each message to an MQTT topic at QoS 1. A PUBACK that says so delivers it.
 
-use super::{Failure, Output};
-use eywa_mqtt::{Address, Endpoint, Verdict};
+use super::composer::Composer;
+use super::template::{Syntax, Template};
+use super::{Failure, Message, Opened, Output, Sending, Setup};
+use crate::store::Numbered;
+use eywa_mqtt::{Address, Endpoint, Publication, Verdict};
 use percent_encoding::percent_decode_str;
-use std::fmt;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
-use url::Url;
 
-#[derive(Clone)]
-pub(crate) struct Topic {
+/// No more are sent before the first is answered.
+const AT_ONCE: usize = 64;
+
+struct Publisher {
     address: Address,
     login: Option<(String, Option<String>)>,
-    name: String,
-}
-
-pub(super) struct Publisher {
-    topic: Topic,
-    /// It is made at the first report, and remembers which version the broker speaks.
+    /// The topic, or its template.
+    topic: String,
+    retain: bool,
+    composer: Composer,
+    /// It is made at the first message, and remembers which version the broker speaks.
     endpoint: Option<Endpoint>,
     idle: Option<Idle>,
 }
@@ -28,45 +30,68 @@ struct Idle {
     task: JoinHandle<Option<eywa_mqtt::Publisher>>,
 }
 
-impl Topic {
-    pub fn new(url: &Url) -> Result<Self, String> {
-        let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        let name = decode(url.path().strip_prefix('/').unwrap_or_default());
-        let extra = url.fragment().or(url.query()).is_some();
-        if name.is_empty() || name.len() > 1024 || name.contains(['+', '#', '\0']) || extra {
-            return Err("it must end in a topic, with no wildcard".to_owned());
-        }
-        let (scheme, host) = (url.scheme(), url.host_str().unwrap_or_default());
-        let address = Address::parse(&format!("{scheme}://{host}")).ok_or("it names no host")?;
-        let login = (decode(url.username()), url.password().map(decode));
-        Ok(Self {
-            address: Address { port: url.port().unwrap_or(address.port), ..address },
-            login: Some(login).filter(|(user, _)| !user.is_empty()),
-            name,
-        })
+pub(super) fn open(setup: &Setup<'_>) -> Opened {
+    let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let (server, path) = setup.split()?;
+    let path = path.strip_prefix('/').unwrap_or_default();
+    let topic = if Template::has_tags(path) { path.to_owned() } else { decode(path) };
+    if !Template::has_tags(path) && (!is_topic(&topic) || path.contains('?')) {
+        return Err("it must end in a topic, with no wildcard".to_owned());
     }
-
-    fn endpoint(&self) -> Result<Endpoint, Failure> {
-        let tls = || eywa_http::tls::client_config(None, None);
-        let mut endpoint = Endpoint::new(self.address.clone(), tls).map_err(Failure::retry)?;
-        if let Some((user, password)) = self.login.clone() {
-            endpoint.log_in_as(user, password);
-        }
-        Ok(endpoint)
-    }
+    let (scheme, host) = (server.scheme(), server.host_str().unwrap_or_default());
+    let address = Address::parse(&format!("{scheme}://{host}")).ok_or("it names no host")?;
+    let login = (decode(server.username()), server.password().map(decode));
+    Ok(Box::new(Publisher {
+        address: Address { port: server.port().unwrap_or(address.port), ..address },
+        login: Some(login).filter(|(user, _)| !user.is_empty()),
+        topic,
+        retain: setup.destination.retain,
+        composer: Composer::new(setup, Some((path, Syntax::Topic)), None)?,
+        endpoint: None,
+        idle: None,
+    }))
 }
 
-impl fmt::Display for Topic {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.address, self.name)
+fn is_topic(topic: &str) -> bool {
+    (1..=1024).contains(&topic.len()) && !topic.contains(['+', '#', '\0'])
+}
+
+impl Output for Publisher {
+    fn name(&self) -> String {
+        format!("{}/{}", self.address, self.topic)
+    }
+
+    fn messages(&mut self, report: &Numbered) -> Vec<Message> {
+        let check = |message: Message| match message.route.as_deref().is_none_or(is_topic) {
+            true => message,
+            false => message.flawed("its topic is empty, too long, or has a wildcard".to_owned()),
+        };
+        self.composer.messages(report).into_iter().map(check).collect()
+    }
+
+    fn send<'a>(&'a mut self, messages: &'a [Message]) -> Sending<'a> {
+        Box::pin(async move {
+            let mut connection = self.connection().await?;
+            let publications: Vec<_> = (messages.iter().take(AT_ONCE))
+                .map(|Message { route, body, .. }| Publication {
+                    topic: route.as_ref().unwrap_or(&self.topic),
+                    payload: body,
+                    retain: self.retain,
+                })
+                .collect();
+            let verdict = connection.publish(&publications).await.map_err(Failure::retry)?;
+            self.idle = Some(Idle::begin(connection));
+            let refusal = |reason| format!("the MQTT broker refuses the report: {reason}");
+            match verdict {
+                Verdict::Taken(count) => Ok(count),
+                Verdict::Unfit(reason) => Err(Failure::Refused(refusal(reason))),
+                Verdict::Refused(reason) => Err(Failure::retry(refusal(reason))),
+            }
+        })
     }
 }
 
 impl Publisher {
-    pub fn new(topic: Topic) -> Self {
-        Self { topic, endpoint: None, idle: None }
-    }
-
     /// The last connection if it is still up, or else a new one.
     async fn connection(&mut self) -> Result<eywa_mqtt::Publisher, Failure> {
         if let Some(idle) = self.idle.take()
@@ -76,25 +101,18 @@ impl Publisher {
         }
         let endpoint = match &mut self.endpoint {
             Some(endpoint) => endpoint,
-            none => none.insert(self.topic.endpoint()?),
+            none => {
+                let tls = || eywa_http::tls::client_config(None, None);
+                let mut endpoint =
+                    Endpoint::new(self.address.clone(), tls).map_err(Failure::retry)?;
+                if let Some((user, password)) = self.login.clone() {
+                    endpoint.log_in_as(user, password);
+                }
+                none.insert(endpoint)
+            }
         };
         let client_id = format!("eywa{:016x}", fastrand::u64(..));
-        let connecting = eywa_mqtt::Publisher::connect(endpoint, &client_id, &self.topic.name);
-        connecting.await.map_err(Failure::retry)
-    }
-}
-
-impl Output for Publisher {
-    async fn send(&mut self, reports: &[&str]) -> Result<usize, Failure> {
-        let mut connection = self.connection().await?;
-        let verdict = connection.publish(reports).await.map_err(Failure::retry)?;
-        self.idle = Some(Idle::begin(connection));
-        let refusal = |reason| format!("the MQTT broker refuses the report: {reason}");
-        match verdict {
-            Verdict::Taken(count) => Ok(count),
-            Verdict::Unfit(reason) => Err(Failure::Refused(refusal(reason))),
-            Verdict::Refused(reason) => Err(Failure::retry(refusal(reason))),
-        }
+        eywa_mqtt::Publisher::connect(endpoint, &client_id).await.map_err(Failure::retry)
     }
 }
 

@@ -1,14 +1,13 @@
 //! What the service says about an output, and about the reports that it has set aside.
 
-use super::Target;
-use crate::store::Delivery;
+use crate::store::{Ledger, Refusals};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, watch};
 use utoipa::{IntoParams, ToSchema};
 
 /// What an output's task shares with the API. Its counts are in the store.
 pub(crate) struct OutputHandle {
-    pub target: Target,
+    pub target: String,
     /// Why the latest attempt failed, while it is being tried again.
     pub failure: watch::Sender<Option<String>>,
     /// Tells the task that reports were queued to be sent again.
@@ -70,18 +69,20 @@ pub struct Selection {
 }
 
 impl OutputHandle {
-    pub fn new(target: Target) -> Self {
+    pub fn new(target: String) -> Self {
         Self { target, failure: watch::Sender::default(), queued: Notify::new() }
     }
 
-    pub fn info(&self, delivery: Delivery) -> OutputInfo {
-        let Delivery { delivered, pending, lost, set_aside, queued, last_refusal, .. } = delivery;
+    pub fn info(&self, ledger: &Ledger, position: usize, refusals: Refusals) -> OutputInfo {
+        let Refusals { count: set_aside, queued, latest } = refusals;
+        let (delivered, pending, lost) = (ledger.deliveries.get(position))
+            .map(|own| (own.delivered, ledger.pending(own), ledger.lost(own)))
+            .unwrap_or_default();
         // Once nothing is left to send, nothing is tried again.
         let failure = self.failure.borrow().clone().filter(|_| pending + queued > 0);
-        let refusal =
-            last_refusal.map(|(number, why)| format!("report {number} is set aside: {why}"));
+        let refusal = latest.map(|(number, why)| format!("report {number} is set aside: {why}"));
         OutputInfo {
-            target: self.target.to_string(),
+            target: self.target.clone(),
             delivered,
             pending,
             lost,

@@ -1,72 +1,62 @@
-//! POSTs each report to a URL. Any 2xx status acknowledges it.
+//! POSTs each message to a URL.
 
-use super::{Failure, Output, PATIENCE};
-use axum::body::{Body, Bytes};
-use axum::http::{Request, Response, Uri, header};
-use eywa_http::{Client, Proxy, read_body, retry_after};
+use super::composer::Composer;
+use super::poster::Poster;
+use super::template::Syntax;
+use super::{Failure, Message, Opened, Output, Sending, Setup};
+use crate::store::Numbered;
+use axum::http::{HeaderValue, header};
 use url::Url;
 
-/// These statuses blame the report itself, so it would meet them again.
-const REFUSALS: [u16; 4] = [400, 413, 415, 422];
-/// A longer answer is not read, which costs the connection.
-const LONGEST_ANSWER: usize = 64 << 10;
-
-pub(super) struct Webhook {
+struct Webhook {
+    /// It ends before the path.
+    server: String,
     url: Url,
-    /// It is made for the first report, so that a failure to make it shows as the output's error.
-    client: Option<Client>,
+    composer: Composer,
+    poster: Poster,
 }
 
-impl Webhook {
-    pub fn new(url: Url) -> Self {
-        Self { url, client: None }
-    }
-
-    async fn post(&mut self, report: &str) -> std::io::Result<Response<Body>> {
-        let uri: Uri = self.url.as_str().parse().map_err(std::io::Error::other)?;
-        let client = match &mut self.client {
-            Some(client) => client,
-            none => none.insert(Client::new(&uri, Proxy::for_server(&uri)?, None, None)?),
-        };
-        let request = Request::post(uri).header(header::CONTENT_TYPE, "application/json");
-        let request = request.body(Bytes::copy_from_slice(report.as_bytes()));
-        client.send(request.map_err(std::io::Error::other)?).await
-    }
-
-    /// The start of an answer on one line, without the URL's path, which is often a secret.
-    fn excerpt(&self, answer: &[u8]) -> String {
-        let mut text = String::from_utf8_lossy(answer).into_owned();
-        for secret in [self.url.path(), self.url.query().unwrap_or_default()] {
-            if secret.len() > 1 {
-                text = text.replace(secret, "…");
-            }
-        }
-        text.trim().chars().map(|c| if c.is_control() { ' ' } else { c }).take(200).collect()
-    }
+pub(super) fn open(setup: &Setup<'_>) -> Opened {
+    let (server, path) = setup.split()?;
+    let mut poster = Poster::new(setup, "the webhook")?;
+    let media_type = poster.headers.get(header::CONTENT_TYPE).and_then(|own| own.to_str().ok());
+    let syntax = media_type.map(|media_type| match media_type.to_ascii_lowercase() {
+        own if own.contains("json") => Syntax::Json,
+        own if own.contains("x-www-form-urlencoded") => Syntax::Form,
+        _ => Syntax::Text,
+    });
+    let composer = Composer::new(setup, Some((path, Syntax::Url)), syntax)?;
+    let usual = if composer.syntax() == Syntax::Json {
+        "application/json"
+    } else {
+        "text/plain; charset=utf-8"
+    };
+    poster.headers.entry(header::CONTENT_TYPE).or_insert(HeaderValue::from_static(usual));
+    let url = Url::parse(&setup.url).map_err(|error| error.to_string())?;
+    Ok(Box::new(Webhook {
+        server: server.as_str().trim_end_matches('/').to_owned(),
+        url,
+        composer,
+        poster,
+    }))
 }
 
 impl Output for Webhook {
-    async fn send(&mut self, reports: &[&str]) -> Result<usize, Failure> {
-        let Some(report) = reports.first() else { return Ok(0) };
-        let silent = |_| Failure::retry(format!("no answer came in {}s", PATIENCE.as_secs()));
-        let response = tokio::time::timeout(PATIENCE, self.post(report)).await.map_err(silent)?;
-        let (head, body) = response.map_err(Failure::retry)?.into_parts();
-        let answer = read_body(body, LONGEST_ANSWER).await.unwrap_or_default();
-        let mut why = format!("the webhook answered {}", head.status);
-        if head.status.is_success() {
-            return Ok(1);
-        }
-        if REFUSALS.contains(&head.status.as_u16()) {
-            let words = self.excerpt(&answer);
-            return Err(Failure::Refused(if words.is_empty() {
-                why
-            } else {
-                format!("{why}: {words}")
-            }));
-        }
-        if head.status.is_redirection() {
-            why += " (redirects are not followed, so register the URL that it leads to)";
-        }
-        Err(Failure::Retry { why, after: retry_after(&head.headers, eywa_clock::wall()) })
+    /// A webhook's path is often its secret.
+    fn name(&self) -> String {
+        format!("{}/…", self.url.origin().ascii_serialization())
+    }
+
+    fn messages(&mut self, report: &Numbered) -> Vec<Message> {
+        self.composer.messages(report)
+    }
+
+    fn send<'a>(&'a mut self, messages: &'a [Message]) -> Sending<'a> {
+        Box::pin(async move {
+            let Some(Message { route, body, .. }) = messages.first() else { return Ok(0) };
+            let own = route.as_ref().map(|path| Url::parse(&format!("{}{path}", self.server)));
+            let own = own.transpose().map_err(|error| Failure::Refused(error.to_string()))?;
+            self.poster.post(own.as_ref().unwrap_or(&self.url), body).await.map(|()| 1)
+        })
     }
 }

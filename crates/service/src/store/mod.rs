@@ -1,94 +1,151 @@
-//! Queries, their numbered reports and the state of their outputs, in SQLite.
+//! What the service keeps: its queries in SQLite, and their reports in a log beside it.
 //!
-//! A query's reports and its [`Position`] change in one transaction. So after a crash the position
-//! says exactly which reports to make again, and no reader has seen one that is not stored.
+//! All queries share the log, so one write and one sync commit the reports of many. A commit also
+//! says where its query stands. So after a crash it is known which reports to make again, and no
+//! reader has seen one that is not stored. Each query's [`Ledger`] sums up its frames. SQLite gets
+//! a snapshot of the ledgers whenever the log has grown by a segment, and at a clean stop, so a
+//! start reads little of the log, and the file alone has enough for numbers never to go back.
 //!
-//! The store has no thread. Callers take turns, and each does its own work on the connection.
+//! The store has no thread. Writers take turns, and readers need only a ledger and the log's files.
 
-mod deliveries;
+mod cursor;
+mod disk;
+mod ledger;
+mod migrate;
 mod queries;
-mod reports;
+mod record;
+mod set_aside;
+mod standing;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use deliveries::{Delivery, OutputId};
+pub(crate) use cursor::{Numbered, ReportCursor};
+pub(crate) use ledger::{Delivery, Ledger, Position, Reach};
 pub(crate) use queries::StoredQuery;
-pub(crate) use reports::{Append, NewReport, Position, Readership};
+pub(crate) use record::{Commit, Tally, has_content, is_element, is_sendable};
+pub(crate) use set_aside::{OutputId, Refusals};
+pub(crate) use standing::Standing;
 
 use crate::tasks::blocking;
+use disk::{Books, Disk};
+use eywa_log::{Lock, Segments};
 use eywa_model::{Diagnostic, Place, Result};
-use rusqlite::{Connection, OpenFlags, Params, Row, TransactionBehavior};
+use rusqlite::{Connection, OpenFlags, Params, Row};
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
-use tokio::sync::Mutex;
+use std::sync::Arc;
+use tokio::sync::{Mutex, Semaphore, watch};
 
-/// Each takes a store from one version to the next. An empty file has the version 0.
-const MIGRATIONS: [&str; 3] =
-    [include_str!("schema/1.sql"), include_str!("schema/2.sql"), include_str!("schema/3.sql")];
-const VERSION: usize = MIGRATIONS.len();
-/// Reports that an output has not delivered may take this many times the usual room.
-const BACKLOG: i64 = 16;
-/// A page of reports ends with the one that reaches this many bytes, or this many reports.
-const PAGE: (usize, usize) = (1_000_000, 256);
+/// What can fail in SQLite or in the log.
+type Fallible<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 pub(crate) struct Store {
     path: PathBuf,
-    keep: i64,
+    pub keep: u64,
+    /// Tells this store's reports from those of any other.
+    pub identity: u64,
+    segments: Segments<1>,
+    readers: Semaphore,
     /// `None` once the store is closed.
-    connection: Mutex<Option<Connection>>,
+    disk: Mutex<Option<(Disk, Lock)>>,
 }
 
-/// A transaction, whose statements are prepared only once.
+/// A query's place in the store. It lasts through replacements of the query.
+pub(crate) struct Account {
+    pub id: i64,
+    pub ledger: watch::Sender<Ledger>,
+}
+
+/// A connection whose statements are prepared only once.
 struct Db<'a>(&'a Connection);
 
 impl Store {
-    /// Opens or makes the file, and locks it against other services. It keeps about `keep` bytes
-    /// of reports for each query.
-    pub fn open(path: &Path, keep: u64) -> Result<Self> {
-        let failed = |error: &dyn Display| {
+    /// Opens or makes the file and its folder, and locks them against other services. It keeps
+    /// about `keep` bytes of reports for each query. `spools` is the folder in which earlier
+    /// versions kept a second copy of the reports.
+    pub fn open(path: &Path, keep: u64, spools: Option<&Path>) -> Result<Self> {
+        let (disk, lock) = open(path, keep, spools).map_err(|error| {
             Diagnostic::new(format!("cannot open the service's store: {error}"))
                 .at(Place::new(path.display(), 0, 0))
                 .help("each service needs a file of its own, in a folder that exists: see --store")
-        };
-        // The URLs of outputs may hold passwords.
-        let mut file = std::fs::File::options();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut file, 0o600);
-        if !path.exists() {
-            file.create_new(true).write(true).open(path).map_err(|error| failed(&error))?;
-        }
-        let (connection, version) = connect(path).map_err(|error| failed(&error))?;
-        if usize::try_from(version) != Ok(VERSION) {
-            return Err(failed(&format!("its version is {version}, and Eywa reads {VERSION}")));
-        }
-        let keep = keep.try_into().unwrap_or(i64::MAX);
-        Ok(Self { path: path.to_owned(), keep, connection: Mutex::new(Some(connection)) })
+        })?;
+        Ok(Self {
+            path: path.to_owned(),
+            keep,
+            identity: disk.books.identity,
+            segments: disk.books.log.segments().clone(),
+            readers: Semaphore::new(4),
+            disk: Mutex::new(Some((disk, lock))),
+        })
     }
 
-    /// Moves the write-ahead log into the file, and unlocks it.
+    /// Where the session keeps its checkpoints.
+    pub fn checkpoints(&self) -> PathBuf {
+        folder_of(&self.path).join("checkpoints")
+    }
+
+    /// Writes a last snapshot, moves SQLite's write-ahead log into the file, and unlocks it.
     pub async fn close(&self) {
-        let connection = self.connection.lock().await.take();
-        blocking(|| drop(connection));
+        let Some((mut disk, _lock)) = self.disk.lock().await.take() else { return };
+        // The progress of queries that report nothing is in no frame.
+        disk.books.changed.extend(disk.books.accounts.keys());
+        blocking(move || disk.tidy());
     }
 
-    /// Does `work` in one transaction, once it is this caller's turn.
-    async fn with<T>(&self, work: impl FnOnce(&Db<'_>) -> rusqlite::Result<T>) -> Result<T> {
-        let failed = |error: &dyn Display| {
-            let place = Place::new(self.path.display(), 0, 0);
-            Diagnostic::new(format!("the service's store failed: {error}")).at(place)
-        };
-        let mut connection = self.connection.lock().await;
-        let connection = connection.as_mut().ok_or_else(|| failed(&"it is closed"))?;
-        let transact = || {
-            let transaction = connection.transaction()?;
-            let result = work(&Db(&transaction))?;
-            transaction.commit().map(|()| result)
-        };
-        blocking(transact).map_err(|error| failed(&error))
+    /// Stores the commits of some queries. After an error none of them is stored.
+    pub async fn commit(&self, commits: &[(i64, Commit)]) -> Result<()> {
+        self.with(|disk| Ok(disk.books.commit(commits).map(|()| disk.tidy_if_due())?)).await
     }
 
-    fn backlog(&self) -> i64 {
-        self.keep.saturating_mul(BACKLOG)
+    /// Notes how far an output has come.
+    pub async fn deliver(&self, output: OutputId, delivery: Delivery) -> Result<()> {
+        self.with(|disk| {
+            disk.books.deliver(output.query, output.position, delivery)?;
+            disk.tidy_if_due();
+            Ok(())
+        })
+        .await
+    }
+
+    /// Does `work` once it is this caller's turn.
+    async fn with<T>(&self, work: impl FnOnce(&mut Disk) -> Fallible<T>) -> Result<T> {
+        let mut disk = self.disk.lock().await;
+        let (disk, _) = disk.as_mut().ok_or_else(|| self.failed(&"it is closed"))?;
+        blocking(|| work(disk)).map_err(|error| self.failed(&error))
+    }
+
+    /// The same for one transaction that does not concern the ledgers.
+    async fn with_sql<T>(&self, work: impl FnOnce(&Db<'_>) -> rusqlite::Result<T>) -> Result<T> {
+        self.with(|disk| {
+            let transaction = disk.connection.transaction()?;
+            let outcome = work(&Db(&transaction))?;
+            Ok(transaction.commit().map(|()| outcome)?)
+        })
+        .await
+    }
+
+    fn failed(&self, error: &dyn Display) -> Diagnostic {
+        let place = Place::new(self.path.display(), 0, 0);
+        Diagnostic::new(format!("the service's store failed: {error}")).at(place)
+    }
+}
+
+impl Account {
+    fn new(id: i64, ledger: Ledger) -> Arc<Self> {
+        Arc::new(Self { id, ledger: watch::Sender::new(ledger) })
+    }
+
+    pub fn last_number(&self) -> u64 {
+        self.ledger.borrow().tally.reports
+    }
+
+    /// Notes the progress of a query whose reports are all stored. That writes nothing, and wakes
+    /// nobody.
+    pub fn advance(&self, position: Position) {
+        self.ledger.send_if_modified(|ledger| {
+            ledger.position = position;
+            false
+        });
     }
 }
 
@@ -107,38 +164,34 @@ impl Db<'_> {
         self.0.prepare_cached(sql)?.query_map(params, read)?.collect()
     }
 
-    /// The first column of the only row, if there is one.
-    fn value<T: rusqlite::types::FromSql>(
-        &self,
-        sql: &str,
-        params: impl Params,
-    ) -> rusqlite::Result<Option<T>> {
-        Ok(self.all(sql, params, |row| row.get(0))?.pop())
+    /// The first column of the only row, or 0 if there is none.
+    fn number(&self, sql: &str, params: impl Params) -> rusqlite::Result<u64> {
+        Ok(self.all(sql, params, |row| row.get(0))?.pop().unwrap_or(0))
     }
 
-    /// The first rows, up to a [`PAGE`]. Each takes `size` bytes.
-    fn page<T>(
-        &self,
-        sql: &str,
-        params: impl Params,
-        read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
-        size: impl Fn(&T) -> usize,
-    ) -> rusqlite::Result<Vec<T>> {
-        let (mut page, mut bytes) = (Vec::new(), 0);
-        for row in self.0.prepare_cached(sql)?.query_map(params, read)? {
-            let row = row?;
-            bytes += size(&row);
-            page.push(row);
-            if bytes >= PAGE.0 || page.len() >= PAGE.1 {
-                break;
-            }
-        }
-        Ok(page)
+    /// Gives the bytes that it has written.
+    fn put_ledger(&self, query: i64, ledger: &[u8]) -> rusqlite::Result<u64> {
+        self.execute("REPLACE INTO ledgers VALUES (?, ?)", (query, ledger))?;
+        Ok(ledger.len() as u64)
     }
 }
 
-/// Makes the tables in an empty file or brings them up to date, and gives the file's version.
-fn connect(path: &Path) -> rusqlite::Result<(Connection, i64)> {
+/// The folder of the log and the checkpoints: `eywa.state` for `eywa.db`.
+fn folder_of(store: &Path) -> PathBuf {
+    match store.extension().is_some_and(|extension| extension == "db") {
+        true => store.with_extension("state"),
+        false => store.with_added_extension("state"),
+    }
+}
+
+fn open(path: &Path, keep: u64, spools: Option<&Path>) -> Fallible<(Disk, Lock)> {
+    // The URLs of outputs may hold passwords.
+    let mut file = std::fs::File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut file, 0o600);
+    if !path.exists() {
+        file.create_new(true).write(true).open(path)?;
+    }
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let mut connection = Connection::open_with_flags(path, flags)?;
     connection.busy_timeout(std::time::Duration::from_secs(1))?;
@@ -151,16 +204,12 @@ fn connect(path: &Path) -> rusqlite::Result<(Connection, i64)> {
     ] {
         connection.pragma_update(None, name, value)?;
     }
-    let db = connection.transaction_with_behavior(TransactionBehavior::Exclusive)?;
-    let number = |sql| db.query_row(sql, [], |row| row.get::<_, i64>(0));
-    let found = number("PRAGMA user_version")?;
-    // Tables with no version are another program's.
-    if found > 0 || number("SELECT count(*) FROM sqlite_schema")? == 0 {
-        for migration in MIGRATIONS.into_iter().skip(found.try_into().unwrap_or(usize::MAX)) {
-            db.execute_batch(migration)?;
-        }
-    }
-    let version = number("PRAGMA user_version")?;
-    db.commit()?;
-    Ok((connection, version))
+    let folder = folder_of(path);
+    let lock = Lock::take(&folder)?.ok_or_else(|| format!("{} is locked", folder.display()))?;
+    let reports = folder.join("reports");
+    migrate::migrate(&mut connection, &reports, spools)?;
+    let books = Books::load(&Db(&connection), &reports, keep)?;
+    let mut disk = Disk { connection, books };
+    disk.snapshot(|_| Ok(()))?;
+    Ok((disk, lock))
 }

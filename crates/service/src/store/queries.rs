@@ -1,80 +1,96 @@
-//! The registered queries.
+//! The registered queries. Each change to them is written together with a snapshot, so no frame
+//! that follows is about an earlier registration.
 
-use super::{Db, Position, Store};
-use eywa_model::{Iri, Result, Time};
-use rusqlite::params;
+use super::record::encode;
+use super::{Account, Ledger, Store};
+use eywa_model::{Result, Time};
+use std::sync::Arc;
 
 pub(crate) struct StoredQuery {
-    pub id: i64,
     pub iri: String,
     pub registration: String,
-    pub position: Position,
-    /// The streams that its labels have matched.
-    pub members: Vec<Iri>,
+    pub account: Arc<Account>,
 }
 
 impl Store {
     pub async fn queries(&self) -> Result<Vec<StoredQuery>> {
-        self.with(|db| {
-            let ids = db.all("SELECT id FROM queries ORDER BY id", [], |row| row.get(0))?;
-            ids.into_iter().map(|id| load(db, id)).collect()
+        self.with(|disk| {
+            let select = "SELECT id, iri, registration FROM queries ORDER BY id";
+            let rows = super::Db(&disk.connection).all(select, [], |row| row.try_into())?;
+            let query = |(id, iri, registration): (i64, String, String)| {
+                let account = disk.books.accounts.get(&id).ok_or("a query has no ledger")?.clone();
+                Ok(StoredQuery { iri, registration, account })
+            };
+            rows.into_iter().map(query).collect()
         })
         .await
     }
 
+    /// Adds a query, whose new ledger is first given to `prepare`.
     pub async fn insert(
         &self,
         iri: &str,
         registration: &str,
-        outputs: usize,
-    ) -> Result<StoredQuery> {
-        self.with(|db| {
-            let insert = "INSERT INTO queries (iri, registration, since, last_number) VALUES
-                (?1, ?2, ?3, coalesce((SELECT last_number FROM dropped WHERE iri = ?1), 0))";
-            db.execute(insert, params![iri, registration, Time::now().0])?;
-            let id = db.0.last_insert_rowid();
-            let add = "INSERT INTO outputs (query, position, delivered, handled)
-                SELECT id, ?, last_number, last_number FROM queries WHERE id = ?";
-            for position in 0..outputs {
-                db.execute(add, params![position, id])?;
-            }
-            load(db, id)
+        prepare: impl FnOnce(&mut Ledger),
+    ) -> Result<Arc<Account>> {
+        self.with(|disk| {
+            let account = disk.snapshot(|db| {
+                let last = db.number("SELECT last_number FROM dropped WHERE iri = ?", [iri])?;
+                let mut ledger = Ledger::new(Time::now(), last);
+                prepare(&mut ledger);
+                let insert = "INSERT INTO queries (iri, registration) VALUES (?, ?)";
+                db.execute(insert, [iri, registration])?;
+                let id = db.0.last_insert_rowid();
+                db.put_ledger(id, &encode(&ledger)?)?;
+                Ok(Account::new(id, ledger))
+            })?;
+            disk.books.accounts.insert(account.id, account.clone());
+            Ok(account)
+        })
+        .await
+    }
+
+    /// Changes a query's registration and its ledger in one step. `kept` has the old place of each
+    /// output that stays, at its new place.
+    pub async fn replace(
+        &self,
+        account: &Account,
+        registration: &str,
+        kept: &[Option<usize>],
+        edit: impl FnOnce(&mut Ledger),
+    ) -> Result<()> {
+        let id = account.id;
+        self.with(|disk| {
+            let mut ledger = account.ledger.borrow().clone();
+            edit(&mut ledger);
+            disk.snapshot(|db| {
+                db.execute("UPDATE queries SET registration = ? WHERE id = ?", (registration, id))?;
+                db.renumber_set_aside(id, kept)?;
+                Ok(db.put_ledger(id, &encode(&ledger)?)?)
+            })?;
+            account.ledger.send_replace(ledger);
+            Ok(())
         })
         .await
     }
 
     /// Gives the number of reports that its outputs had not delivered, added up over the outputs.
-    pub async fn delete(&self, id: i64) -> Result<u64> {
-        self.with(|db| {
-            let count = "SELECT coalesce(sum(pending + set_aside), 0) FROM outputs WHERE query = ?";
-            let undelivered = db.value(count, [id])?.unwrap_or(0);
-            db.execute(
-                "REPLACE INTO dropped SELECT iri, last_number FROM queries WHERE id = ?",
-                [id],
-            )?;
-            db.execute("DELETE FROM queries WHERE id = ?", [id])?;
-            Ok(undelivered)
+    pub async fn delete(&self, account: &Account) -> Result<u64> {
+        let id = account.id;
+        self.with(|disk| {
+            let set_aside = disk.snapshot(|db| {
+                let remember = "REPLACE INTO dropped SELECT iri, ? FROM queries WHERE id = ?";
+                db.execute(remember, (account.last_number(), id))?;
+                let count = db.number("SELECT count(*) FROM set_aside WHERE query = ?", [id])?;
+                db.execute("DELETE FROM queries WHERE id = ?", [id])?;
+                Ok(count)
+            })?;
+            disk.books.accounts.remove(&id);
+            let empty = Ledger { is_dropped: true, ..Ledger::default() };
+            let ledger = account.ledger.send_replace(empty);
+            disk.tidy();
+            Ok(set_aside + ledger.deliveries.iter().map(|own| ledger.pending(own)).sum::<u64>())
         })
         .await
     }
-}
-
-fn load(db: &Db<'_>, id: i64) -> rusqlite::Result<StoredQuery> {
-    let members = "SELECT iri FROM members WHERE query = ? ORDER BY iri";
-    let members = db.all(members, [id], |row| Ok(row.get::<_, String>(0)?.as_str().into()))?;
-    db.0.prepare_cached("SELECT * FROM queries WHERE id = ?")?.query_row([id], |row| {
-        Ok(StoredQuery {
-            id,
-            iri: row.get("iri")?,
-            registration: row.get("registration")?,
-            position: Position {
-                since: Time(row.get("since")?),
-                last_number: row.get("last_number")?,
-                progress: row.get::<_, Option<i64>>("progress")?.map(Time),
-                at_progress: row.get("at_progress")?,
-                finished: row.get("finished")?,
-            },
-            members,
-        })
-    })
 }

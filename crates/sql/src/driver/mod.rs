@@ -21,21 +21,34 @@ type Connect = dyn Fn() -> Result<Box<dyn Session>, Failure> + Send + Sync;
 pub(crate) struct Target {
     dialect: Dialect,
     /// What messages call the database.
-    name: String,
+    pub name: String,
+    access: Access,
     connect: Box<Connect>,
 }
 
-/// A connection within a read-only transaction.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Access {
+    Read,
+    Write,
+}
+
+/// A connection within a transaction, which ends with it unless it is committed.
 pub(crate) struct Connection {
     pub dialect: Dialect,
     name: String,
     session: Box<dyn Session>,
+    access: Access,
     interrupted: bool,
+    met_unfit_data: bool,
 }
 
 /// One driver's side of a [`Connection`].
 trait Session {
     fn fetch(&mut self, sql: &str, parameters: &[Cell], each: EachRow<'_>) -> Result<(), Failure>;
+
+    fn commit(&mut self) -> Result<(), Failure> {
+        self.fetch("COMMIT", &[], &mut |_| Ok(()))
+    }
 
     /// The database can hold every character up to this one, except NUL.
     fn last_character(&self) -> char {
@@ -47,8 +60,10 @@ trait Session {
 enum Failure {
     /// Waiting may help, as with a lock or a lost connection.
     Passing(Diagnostic),
-    /// The statement or the data is to blame.
+    /// The statement is to blame.
     Lasting(Diagnostic),
+    /// A value is to blame.
+    Unfit(Diagnostic),
     /// The caller that takes the rows has failed.
     Caller(Diagnostic),
 }
@@ -58,10 +73,11 @@ impl Failure {
         Self::Passing(Diagnostic::new(why.to_string()))
     }
 
-    fn explain(self, database: &str) -> Diagnostic {
+    fn explain(self, database: &str, access: Access) -> Diagnostic {
+        let verb = if access == Access::Read { "read" } else { "write" };
         match self {
-            Self::Passing(mut error) | Self::Lasting(mut error) => {
-                error.message = format!("cannot read the database {database}: {}", error.message);
+            Self::Passing(mut error) | Self::Lasting(mut error) | Self::Unfit(mut error) => {
+                error.message = format!("cannot {verb} the database {database}: {}", error.message);
                 error
             }
             Self::Caller(error) => error,
@@ -71,15 +87,23 @@ impl Failure {
 
 impl Target {
     pub fn parse(url: &str, password: Option<&str>) -> Result<Self> {
+        Self::new(url, password, Access::Read)
+    }
+
+    pub fn for_writing(url: &str, password: Option<&str>) -> Result<Self> {
+        Self::new(url, password, Access::Write)
+    }
+
+    fn new(url: &str, password: Option<&str>, access: Access) -> Result<Self> {
         let lacks = |feature: &str| {
             Diagnostic::new(format!("this build cannot read {feature} databases"))
                 .help(format!("build it with the Cargo feature `{feature}`"))
         };
         match url.split_once(':') {
             #[cfg(feature = "sqlite")]
-            Some(("sqlite", path)) => sqlite::target(path, password),
+            Some(("sqlite", path)) => sqlite::target(path, password, access),
             #[cfg(feature = "postgres")]
-            Some(("postgres" | "postgresql", _)) => postgres::target(url, password),
+            Some(("postgres" | "postgresql", _)) => postgres::target(url, password, access),
             Some((scheme, _)) if scheme == "sqlite" => Err(lacks("sqlite")),
             Some((scheme, _)) if scheme.starts_with("postgres") => Err(lacks("postgres")),
             _ => Err(Diagnostic::new("the kind of database is unknown")
@@ -88,12 +112,15 @@ impl Target {
     }
 
     pub fn connect(&self) -> Result<Connection> {
-        let session = (self.connect)().map_err(|failure| failure.explain(&self.name))?;
+        let session =
+            (self.connect)().map_err(|failure| failure.explain(&self.name, self.access))?;
         Ok(Connection {
             dialect: self.dialect,
             name: self.name.clone(),
             session,
+            access: self.access,
             interrupted: false,
+            met_unfit_data: false,
         })
     }
 }
@@ -101,10 +128,22 @@ impl Target {
 impl Connection {
     /// Names in `sql` must be quoted, and all values must be parameters.
     pub fn fetch(&mut self, sql: &str, parameters: &[Cell], each: EachRow<'_>) -> Result<()> {
-        self.session.fetch(sql, parameters, each).map_err(|failure| {
-            self.interrupted |= matches!(failure, Failure::Passing(_));
-            failure.explain(&self.name)
-        })
+        self.session.fetch(sql, parameters, each).map_err(|failure| self.note(failure))
+    }
+
+    pub fn commit(&mut self) -> Result<()> {
+        self.session.commit().map_err(|failure| self.note(failure))
+    }
+
+    fn note(&mut self, failure: Failure) -> Diagnostic {
+        self.interrupted |= matches!(failure, Failure::Passing(_));
+        self.met_unfit_data |= matches!(failure, Failure::Unfit(_));
+        failure.explain(&self.name, self.access)
+    }
+
+    /// Whether a statement has failed because of a value.
+    pub fn met_unfit_data(&self) -> bool {
+        self.met_unfit_data
     }
 
     /// Whether a statement has failed for a reason that may pass.

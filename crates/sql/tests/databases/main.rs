@@ -6,6 +6,8 @@ mod city;
 mod login;
 #[cfg(feature = "outside-tests")]
 mod postgres;
+#[cfg(feature = "sqlite")]
+mod results;
 #[cfg(feature = "outside-tests")]
 mod server;
 #[cfg(feature = "sqlite")]

@@ -15,6 +15,7 @@ pub fn run(address: SocketAddr) -> Outcome {
     let settings = Settings {
         store: city.folder.path().join("eywa.db"),
         keep: 4 << 20,
+        outputs: city.folder.path().join("outputs"),
         wait: Duration::from_secs(3),
         node: node.clone(),
         metrics: Box::new(Default::default),

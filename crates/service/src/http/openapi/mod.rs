@@ -6,8 +6,8 @@ mod tests;
 
 pub(super) use report::Report;
 
-use super::{catalog, monitor, network, queries, set_aside};
-use crate::registration::Problem;
+use super::{catalog, monitor, network, queries, reports, set_aside};
+use crate::status::Problem;
 use axum::Json;
 use serde_json::{Value, json};
 use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityScheme};
@@ -22,7 +22,10 @@ use utoipa::{IntoParams, IntoResponses, OpenApi};
         queries::register,
         queries::show,
         queries::remove,
-        queries::reports,
+        queries::replace,
+        queries::differences,
+        reports::reports,
+        reports::results,
         set_aside::inspect,
         set_aside::resend,
         set_aside::discard,

@@ -26,6 +26,9 @@ pub(in crate::http) struct Report {
     boolean: Option<bool>,
     #[schema(nullable = false)]
     removed: Option<Removed>,
+    /// Earlier instants that late rows had missed. Each replaces all results of its time.
+    #[schema(nullable = false)]
+    corrections: Option<Vec<Correction>>,
     /// A time window has not been open for its whole range.
     #[schema(nullable = false)]
     partial: Option<bool>,
@@ -41,6 +44,22 @@ pub(in crate::http) struct Report {
     /// The streams that the query has been waiting for for a minute.
     #[schema(nullable = false)]
     waiting: Option<Vec<String>>,
+}
+
+/// All results of an earlier instant.
+#[derive(ToSchema)]
+struct Correction {
+    /// The instant.
+    time: String,
+    /// The solutions of a SELECT query.
+    #[schema(nullable = false)]
+    bindings: Option<Vec<BTreeMap<String, Term>>>,
+    /// The triples of a CONSTRUCT query.
+    #[schema(nullable = false)]
+    triples: Option<Vec<BTreeMap<String, Term>>>,
+    /// The answer of an ASK query.
+    #[schema(nullable = false)]
+    boolean: Option<bool>,
 }
 
 /// What went at this instant, in a query that reports changes.

@@ -51,6 +51,7 @@ impl Api {
         let settings = Settings {
             store: folder.path().join("db"),
             keep: 1 << 20,
+            outputs: folder.path().join("outputs"),
             wait: Duration::ZERO,
             node: node.clone(),
             metrics: Box::new(Default::default),
@@ -178,20 +179,31 @@ fn every_operation_answers_as_it_is_described() {
         json!({"query": QUERY, "name": "q", "outputs": [api.refusing_webhook()]}).to_string();
     api.expect(200, "post /api/explain", &[TOKEN, JSON], &registration);
     api.expect(201, "post /api/queries", &[TOKEN, JSON], &registration);
+    api.expect(200, "put /api/queries/{name}", &[TOKEN, JSON], &registration);
+    let other = json!({"query": QUERY, "outputs": [{"to": "file:a", "each": true}]}).to_string();
+    api.expect(200, "post /api/queries/{name}/differences", &[TOKEN, JSON], &other);
     api.expect(409, "post /api/queries", &[TOKEN, JSON], &registration);
     assert_eq!(api.get("/api/queries/{name}/reports?format=json&after=0")["bindings"][0]["n"], 5);
     assert_eq!(api.get("/api/queries/{name}/reports")["bindings"][0]["n"]["value"], "5");
     while api.get("/api/queries/{name}/set-aside?output=1&number=1&after=0") == json!([]) {
         std::thread::sleep(std::time::Duration::from_millis(20));
     }
-    for path in ["queries", "queries/{name}", "streams", "network", "openapi.json"] {
+    for path in [
+        "queries",
+        "queries/{name}",
+        "queries/{name}/results",
+        "streams",
+        "network",
+        "openapi.json",
+    ] {
         api.get(&format!("/api/{path}"));
     }
     api.get("/metrics");
     api.get("/health");
     api.expect(202, "post /api/queries/{name}/set-aside/resend?number=2", &[TOKEN], "");
     assert_eq!(api.expect(200, "delete /api/queries/{name}/set-aside", &[TOKEN], "")["count"], 1);
-    for operation in api.operations().iter().filter(|operation| operation.contains("{name}/")) {
+    let has_parameters = |own: &&String| own.contains("{name}/") && !own.ends_with("differences");
+    for operation in api.operations().iter().filter(has_parameters) {
         api.expect(400, &format!("{operation}?unknown=1"), &[TOKEN], "");
     }
     api.expect(204, "delete /api/queries/{name}", &[TOKEN], "");
@@ -207,7 +219,7 @@ fn every_refusal_is_described() {
         let is_public = described["security"] == json!([{}]);
         api.expect(if is_public { 200 } else { 401 }, operation, &[], "");
         api.expect(403, operation, &[TOKEN, ("origin", "null")], "");
-        if path.contains("{name}") {
+        if path.contains("{name}") && described.get("requestBody").is_none() {
             api.expect(404, operation, &[TOKEN], "");
         }
         if described.get("requestBody").is_some() {
@@ -235,6 +247,7 @@ fn a_report_with_every_mark_is_described() {
     {
         let report = Report {
             removed: Some(results.clone()),
+            corrections: vec![eywa_model::Correction { time: Time(0), results: results.clone() }],
             results,
             ..Report::of_marks(Time(0), marks.clone())
         };

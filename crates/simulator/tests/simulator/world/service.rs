@@ -39,6 +39,7 @@ impl Service {
         let settings = Settings {
             store: home.join("eywa.db"),
             keep: 64 << 20,
+            outputs: home.join("outputs"),
             wait: seconds(10),
             node: node.clone(),
             metrics: Box::new(Default::default),

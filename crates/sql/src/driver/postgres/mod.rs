@@ -10,7 +10,7 @@ mod password_file;
 mod settings;
 mod tls;
 
-use super::{EachRow, Failure, LOCK_TIME, STATEMENT_TIME, Session, Target};
+use super::{Access, EachRow, Failure, LOCK_TIME, STATEMENT_TIME, Session, Target};
 use crate::cell::Cell;
 use crate::dialect::Dialect;
 use bytes::BytesMut;
@@ -38,19 +38,24 @@ struct Transaction {
     last_character: char,
     /// Whether all that the server has to say has been read.
     is_idle: bool,
+    is_committed: bool,
 }
 
-pub(super) fn target(url: &str, password: Option<&str>) -> Result<Target> {
-    let settings = Settings::new(url, password, &|variable| std::env::var(variable).ok())?;
+pub(super) fn target(url: &str, password: Option<&str>, access: Access) -> Result<Target> {
+    // Whoever names an output's server must not be sent the password of a graph's.
+    let is_withheld = |variable: &str| access == Access::Write && variable == "PGPASSWORD";
+    let environment =
+        |variable: &str| std::env::var(variable).ok().filter(|_| !is_withheld(variable));
+    let settings = Settings::new(url, password, &environment)?;
     let name = format!("{}:{}/{}", settings.host, settings.port, settings.database);
     let connect = move || -> Result<Box<dyn Session>, Failure> {
-        Ok(Box::new(Transaction::begin(&settings)?))
+        Ok(Box::new(Transaction::begin(&settings, access)?))
     };
-    Ok(Target { dialect: Dialect::Postgres, name, connect: Box::new(connect) })
+    Ok(Target { dialect: Dialect::Postgres, name, access, connect: Box::new(connect) })
 }
 
 impl Transaction {
-    fn begin(settings: &Settings) -> Result<Self, Failure> {
+    fn begin(settings: &Settings, access: Access) -> Result<Self, Failure> {
         let link = login::connect(settings).map_err(Failure::Passing)?;
         let (last_character, client_encoding) = match link.server_encoding.as_str() {
             "UTF8" => (char::MAX, "UTF8"),
@@ -59,17 +64,21 @@ impl Transaction {
             "LATIN1" => ('\u{FF}', "UTF8"),
             _ => ('\u{7F}', "UTF8"),
         };
+        let (mode, client_encoding) = match access {
+            Access::Read => ("REPEATABLE READ READ ONLY", client_encoding),
+            Access::Write => ("READ COMMITTED", "UTF8"),
+        };
         // The server must keep the time limits itself: while it waits or works, it does not notice
         // that its client has gone.
         let begin = format!(
-            "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; \
+            "BEGIN ISOLATION LEVEL {mode}; \
              SET LOCAL statement_timeout = {}; SET LOCAL lock_timeout = {}; \
              SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO, MDY'; \
              SET LOCAL extra_float_digits = 2; SET LOCAL client_encoding = '{client_encoding}'",
             STATEMENT_TIME.as_millis(),
             LOCK_TIME.as_millis(),
         );
-        let mut transaction = Self { link, last_character, is_idle: true };
+        let mut transaction = Self { link, last_character, is_idle: true, is_committed: false };
         transaction.execute(&begin)?;
         Ok(transaction)
     }
@@ -121,6 +130,10 @@ impl Session for Transaction {
         self.exchange(|out| write_statement(sql, parameters, out), each)
     }
 
+    fn commit(&mut self) -> Result<(), Failure> {
+        self.execute("COMMIT").map(|()| self.is_committed = true)
+    }
+
     fn last_character(&self) -> char {
         self.last_character
     }
@@ -129,7 +142,7 @@ impl Session for Transaction {
 impl Drop for Transaction {
     /// Says goodbye, so that the server logs no broken connection and a pooler can keep its own.
     fn drop(&mut self) {
-        if self.execute("ROLLBACK").is_ok() {
+        if self.is_committed || self.execute("ROLLBACK").is_ok() {
             let terminate = |out: &mut BytesMut| {
                 frontend::terminate(out);
                 Ok(())
@@ -189,11 +202,12 @@ impl From<io::Error> for Failure {
 
 impl From<ServerError> for Failure {
     fn from(error: ServerError) -> Self {
-        // These are the classes "data exception" and "syntax error or access rule violation".
-        if error.code.starts_with("22") || error.code.starts_with("42") {
-            Self::Lasting(Diagnostic::new(error.message))
-        } else {
-            Self::passing(error.message)
+        match error.code.get(..2) {
+            // "Data exception" and "integrity constraint violation".
+            Some("22" | "23") => Self::Unfit(Diagnostic::new(error.message)),
+            // "Syntax error or access rule violation".
+            Some("42") => Self::Lasting(Diagnostic::new(error.message)),
+            _ => Self::passing(error.message),
         }
     }
 }

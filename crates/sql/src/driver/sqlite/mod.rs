@@ -2,7 +2,7 @@
 
 mod file;
 
-use super::{EachRow, Failure, STATEMENT_TIME, Session, Target};
+use super::{Access, EachRow, Failure, LOCK_TIME, STATEMENT_TIME, Session, Target};
 use crate::cell::Cell;
 use crate::dialect::Dialect;
 use eywa_model::{Diagnostic, Result};
@@ -15,17 +15,28 @@ use std::time::Instant;
 /// How many steps of SQLite's virtual machine lie between two looks at the clock.
 const STEPS_BETWEEN_CHECKS: i32 = 10_000;
 
-pub(super) fn target(name: &str, password: Option<&str>) -> Result<Target> {
+pub(super) fn target(name: &str, password: Option<&str>, access: Access) -> Result<Target> {
     if password.is_some() {
         return Err(Diagnostic::new("an SQLite file has no password").help("remove `password_env`"));
     }
     let path = PathBuf::from(name);
     let connect = move || -> Result<Box<dyn Session>, Failure> {
+        if access == Access::Write {
+            let connection = rusqlite::Connection::open(&path)?;
+            connection.busy_timeout(LOCK_TIME)?;
+            connection.execute_batch("BEGIN IMMEDIATE")?;
+            return Ok(Box::new(connection));
+        }
         let file = OpenFile::new(&path)?;
         file.connection.execute_batch("BEGIN")?;
         Ok(Box::new(file))
     };
-    Ok(Target { dialect: Dialect::Sqlite, name: name.to_owned(), connect: Box::new(connect) })
+    Ok(Target {
+        dialect: Dialect::Sqlite,
+        name: name.to_owned(),
+        access,
+        connect: Box::new(connect),
+    })
 }
 
 impl Session for OpenFile {
@@ -34,6 +45,12 @@ impl Session for OpenFile {
         // If the file has changed, neither the rows nor an error can be believed.
         self.check_unchanged()?;
         outcome
+    }
+}
+
+impl Session for rusqlite::Connection {
+    fn fetch(&mut self, sql: &str, parameters: &[Cell], each: EachRow<'_>) -> Result<(), Failure> {
+        run(self, sql, parameters, each)
     }
 }
 
@@ -87,6 +104,9 @@ impl From<rusqlite::Error> for Failure {
         };
         match code.code {
             ErrorCode::OperationInterrupted => Self::passing("a statement took more than a minute"),
+            ErrorCode::ConstraintViolation | ErrorCode::TypeMismatch => {
+                Self::Unfit(Diagnostic::new(why))
+            }
             // This is the code for a table that is gone. A lock or a damaged file has another.
             _ if code.extended_code == ffi::SQLITE_ERROR => Self::Lasting(Diagnostic::new(why)),
             _ => Self::passing(why),

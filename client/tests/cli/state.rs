@@ -1,0 +1,123 @@
+//! Present results, replacements and history, through the commands.
+
+use crate::support::{Folder, Process, assert_has, column, json_lines};
+use serde_json::{Value, json};
+use std::io::Write;
+
+/// A service on a file that grows, with the alert `levels` for each room whose level is above 5.
+pub struct Live {
+    pub folder: Folder,
+    pub service: Process,
+    pub url: String,
+}
+
+impl Live {
+    pub fn start() -> Self {
+        let folder = Folder::new();
+        folder.edit("node.toml", "file = \"rooms.csv\"", "follow = \"rooms.csv\"");
+        folder.edit("node.toml", "time = \"time\"\n", "").write("rooms.csv", "room,level\n");
+        folder.edit("levels.rq", "ROWS 1", "ROWS 1 PER room");
+        folder.edit("levels.rq", "} }", "} FILTER(?level > 5) }");
+        let (service, url) = folder.serve("--node node.toml");
+        Self { folder, service, url }
+    }
+
+    pub fn eywa(&self, line: &str) -> String {
+        self.folder.output(&format!("eywa {line} --service {}", self.url))
+    }
+
+    pub fn register(&self, options: &str) {
+        self.eywa(&format!("register levels.rq {options}"));
+        self.folder.query_when(&self.url, |query| query["state"] == "running");
+    }
+
+    pub fn add(&self, rows: &str) {
+        let file = std::fs::File::options().append(true).open(self.folder.path().join("rooms.csv"));
+        file.unwrap().write_all(rows.as_bytes()).unwrap();
+    }
+
+    /// Waits for the report with this number.
+    pub fn report(&self, number: u64) -> Value {
+        self.folder.query_when(&self.url, |query| query["last_report"].as_u64() >= Some(number));
+        let line = format!("watch levels --format json --after {} --reports 1", number - 1);
+        json_lines(&self.eywa(&line)).remove(0)
+    }
+
+    pub fn kill_and_restart(self) -> Self {
+        drop(self.service);
+        let (service, url) = self.folder.serve("--node node.toml");
+        Self { folder: self.folder, service, url }
+    }
+}
+
+#[test]
+fn get_gives_the_results_that_stand_also_after_a_kill() {
+    let live = Live::start();
+    live.register("--changes");
+    assert_eq!(json_lines(&live.eywa("get levels"))[0]["bindings"], json!([]));
+    live.add("lab,7\nhall,8\n");
+    live.add("lab,1\n");
+    live.report(3);
+    let live = live.kill_and_restart();
+    let present = live.eywa("get levels --format json");
+    assert_eq!(
+        (column(&present, "level"), &json_lines(&present)[0]["number"]),
+        (vec![json!(8)], &json!(3))
+    );
+}
+
+#[test]
+fn get_asks_a_query_that_reports_only_what_is_new() {
+    let live = Live::start();
+    live.register("");
+    live.add("lab,7\n");
+    live.report(1);
+    live.add("hall,8\n");
+    live.report(2);
+    let mut levels = column(&live.eywa("get levels --format json"), "level");
+    levels.sort_by_key(Value::as_i64);
+    assert_eq!(levels, [7, 8]);
+}
+
+#[test]
+fn a_replacement_keeps_options_and_numbers_and_its_changes_add_up() {
+    let live = Live::start();
+    live.register("--changes --max-wait 1h --corrections off");
+    live.add("lab,7\nhall,9\n");
+    live.report(2);
+
+    live.folder.edit("levels.rq", "?room ?level\n", "?level ?room\n").edit(
+        "levels.rq",
+        "> 5",
+        "> 8",
+    );
+    live.register("--replace --memory-limit 1MiB");
+    let narrowed = live.report(3);
+    assert_eq!([&narrowed["bindings"], &narrowed["removed"][0]["level"]], [&json!([]), &json!(7)]);
+    let query = json_lines(&live.eywa("list --json")).remove(0);
+    let options =
+        ["changes", "max_wait", "corrections", "memory_limit"].map(|key| query[key].clone());
+    assert_eq!(options, [json!(true), json!("1h"), json!("off"), json!(1 << 20)]);
+
+    live.folder.edit("levels.rq", "?level ?room\n", "?room\n");
+    live.register("--replace");
+    assert_eq!(live.report(4)["removed"][0]["level"], 9);
+    assert_eq!(live.report(5)["bindings"], json!([{"room": "http://example.org/hall"}]));
+
+    live.folder.edit("levels.rq", ":rooms", ":nowhere");
+    let refused =
+        live.folder.run(&format!("eywa register levels.rq --replace --service {}", live.url));
+    assert_has(&refused.err, &["nowhere"]);
+    live.add("hall,1\n");
+    assert_eq!(live.report(6)["removed"], json!([{"room": "http://example.org/hall"}]));
+}
+
+#[test]
+fn since_and_until_bound_a_run_over_a_file_and_refuse_what_is_no_time() {
+    let folder = Folder::new();
+    let run = "eywa run levels.rq --node node.toml --format json";
+    let bounds = "--since 1970-01-01T00:00:02Z --until 1970-01-01T00:00:03Z";
+    assert_eq!(column(&folder.output(&format!("{run} {bounds}")), "level"), [-7, 9]);
+    assert_has(&folder.run(&format!("{run} --since tuesday")).err, &["neither a time", "7d"]);
+    assert_has(&folder.run(&format!("{run} --since 1d --until 2d")).err, &["is before `since`"]);
+}

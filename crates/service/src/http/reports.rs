@@ -1,0 +1,124 @@
+//! `/api/queries/{name}/reports` and `/results`: what a query has found.
+
+use super::extract::{Named, Parameters};
+use super::openapi::{BadParameter, Name, NoQuery, Report};
+use super::{Failure, Shared};
+use crate::registration::Encoding;
+use crate::registry::Refusal;
+use crate::status::Problem;
+use crate::store::{Ledger, Numbered, ReportCursor};
+use axum::extract::State;
+use axum::http::{HeaderMap, header};
+use axum::response::IntoResponse;
+use axum::response::sse::{Event, KeepAlive, Sse};
+use eywa_model::{Diagnostic, Result};
+use futures_util::stream::{self, TryStreamExt};
+use serde::Deserialize;
+use tokio::sync::watch;
+use utoipa::IntoParams;
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Reading {
+    /// Begin after the report with this number. By default, begin with the oldest that is kept.
+    after: Option<u64>,
+    /// By default `jsonl`.
+    #[param(inline)]
+    format: Option<Encoding>,
+}
+
+/// Sends a query's reports as server-sent events.
+///
+/// Each event's id is the report's number, and its data is the report. An event named `end`
+/// follows the last report of a query that has finished or is dropped.
+#[utoipa::path(get, path = "/api/queries/{name}/reports", tag = "queries", params(
+    Name,
+    ("Last-Event-ID" = Option<u64>, Header, nullable = false, description = "Takes the place of `after`"),
+    Reading,
+), responses(
+    (status = 200, description = "Server-sent events", content_type = "text/event-stream", body = Report),
+    (status = 400, description = "A parameter is malformed, or no report has had that number yet", body = Problem),
+    NoQuery,
+))]
+pub(super) async fn reports(
+    State(registry): Shared,
+    Named(entry): Named,
+    headers: HeaderMap,
+    Parameters(reading): Parameters<Reading>,
+) -> Result<impl IntoResponse, Failure> {
+    let after = match headers.get("last-event-id") {
+        Some(id) => id.to_str().ok().and_then(|id| id.parse().ok()),
+        None => reading.after.or(Some(0)),
+    };
+    let (name, last) = (&entry.heading.name, entry.account.last_number());
+    let after =
+        after.filter(|after| reading.after.unwrap_or(0).max(*after) <= last).ok_or_else(|| {
+            let problem = Diagnostic::new(format!("`{name}` has made no report with that number"));
+            Refusal::Invalid(problem.help(format!("its latest is {last}")))
+        })?;
+    let (name, terms) = (name.clone(), reading.format.unwrap_or(Encoding::Jsonl).terms());
+    let cursor =
+        ReportCursor::new(registry.store.clone(), entry.account.clone(), |at| at.reports, after);
+    let reader = Some((cursor, entry.account.ledger.subscribe(), name));
+    let pages = stream::try_unfold(reader, move |reader| async move {
+        let Some((mut cursor, mut ledger, name)) = reader else { return Ok::<_, Diagnostic>(None) };
+        let page = next_page(&mut cursor, &mut ledger).await?;
+        let event = |next: &Numbered| {
+            Event::default().id(next.tally.reports.to_string()).data(next.to_json(&name, terms))
+        };
+        Ok(Some(match page.is_empty() {
+            false => (page.iter().map(event).collect(), Some((cursor, ledger, name))),
+            true => (vec![Event::default().event("end").data("{}")], None),
+        }))
+    });
+    let events = pages.map_ok(|page| stream::iter(page.into_iter().map(Ok::<_, Diagnostic>)));
+    Ok(Sse::new(events.try_flatten()).keep_alive(KeepAlive::default()))
+}
+
+/// Waits for the next few reports. There are none once the query has finished or is dropped.
+async fn next_page(
+    cursor: &mut ReportCursor,
+    ledger: &mut watch::Receiver<Ledger>,
+) -> Result<Vec<Numbered>> {
+    loop {
+        let has_more = |ledger: &Ledger| ledger.tally.reports > cursor.passed;
+        let news =
+            ledger.wait_for(|at| has_more(at) || at.position.finished || at.is_dropped).await;
+        if !news.is_ok_and(|ledger| has_more(&ledger)) {
+            return Ok(Vec::new());
+        }
+        let page = cursor.next().await?;
+        if !page.is_empty() {
+            return Ok(page);
+        }
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Writing {
+    /// By default `jsonl`.
+    #[param(inline)]
+    format: Option<Encoding>,
+}
+
+/// Gives a query's present results as one report.
+///
+/// Its `number` is that of the report which they follow.
+#[utoipa::path(get, path = "/api/queries/{name}/results", tag = "queries", params(Name, Writing), responses(
+    (status = 200, description = "The present results", body = Report),
+    (status = 503, description = "They are not known just now", body = Problem),
+    BadParameter, NoQuery,
+))]
+pub(super) async fn results(
+    State(registry): Shared,
+    Named(entry): Named,
+    Parameters(writing): Parameters<Writing>,
+) -> Result<impl IntoResponse, Failure> {
+    let (number, report) = registry.present(&entry).await?;
+    let terms = writing.format.unwrap_or(Encoding::Jsonl).terms();
+    let body = terms.numbered(&entry.heading.columns, &entry.heading.name, number, &report);
+    Ok(([(header::CONTENT_TYPE, "application/json")], body))
+}
