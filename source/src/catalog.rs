@@ -17,30 +17,30 @@ pub(crate) fn lineage(table: &Table, derived: &Derived) -> Lineage {
 }
 
 /// Takes the replies to a `Find`, each with the entry that it is about.
-pub(crate) type Listener = Box<dyn FnMut(Option<&Entry>, Reply) + Send>;
+pub(crate) type OfferSink = Box<dyn FnMut(Option<&CatalogEntry>, Reply) + Send>;
 
 #[derive(Clone)]
-pub(crate) enum Entry {
+pub(crate) enum CatalogEntry {
     Stream(Arc<ServedStream>),
     Graph(Arc<ServedGraph>),
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Catalog(Arc<Mutex<State>>);
+pub(crate) struct Catalog(Arc<Mutex<CatalogState>>);
 
 #[derive(Default)]
-struct State {
-    entries: BTreeMap<Iri, Entry>,
-    finders: BTreeMap<u64, (Selector, Listener)>,
+struct CatalogState {
+    entries: BTreeMap<Iri, CatalogEntry>,
+    finders: BTreeMap<u64, (Selector, OfferSink)>,
     next_finder: u64,
 }
 
-struct Finder {
+struct CatalogSearch {
     catalog: Catalog,
     id: u64,
 }
 
-impl Entry {
+impl CatalogEntry {
     pub fn description(&self) -> &Arc<Description> {
         match self {
             Self::Stream(stream) => &stream.description,
@@ -81,7 +81,7 @@ impl Entry {
 }
 
 impl Catalog {
-    pub fn add(&self, entry: Entry) -> Result<()> {
+    pub fn add(&self, entry: CatalogEntry) -> Result<()> {
         let mut state = self.0.lock();
         let iri = entry.description().iri.clone();
         if state.entries.contains_key(&iri) {
@@ -94,7 +94,7 @@ impl Catalog {
 
     /// Adds an entry, or makes it the successor of the one under its name, which it returns. Those
     /// who search hear of it first, so they know why work on the old one may fail.
-    pub fn put(&self, entry: Entry) -> Option<Entry> {
+    pub fn put(&self, entry: CatalogEntry) -> Option<CatalogEntry> {
         let (mut state, new) = (self.0.lock(), entry.description().clone());
         let Some(old) = state.entries.get(&new.iri).cloned() else {
             state.tell(&entry, &entry.offer());
@@ -111,8 +111,8 @@ impl Catalog {
             }
         }
         match (&old, entry.clone()) {
-            (Entry::Stream(old), Entry::Stream(new)) => drop(old.successor.set(new)),
-            (Entry::Graph(old), Entry::Graph(new)) => drop(old.successor.set(new)),
+            (CatalogEntry::Stream(old), CatalogEntry::Stream(new)) => drop(old.successor.set(new)),
+            (CatalogEntry::Graph(old), CatalogEntry::Graph(new)) => drop(old.successor.set(new)),
             _ => {}
         }
         state.entries.insert(new.iri.clone(), entry)
@@ -126,29 +126,29 @@ impl Catalog {
         }
     }
 
-    pub fn get(&self, iri: &Iri) -> Option<Entry> {
+    pub fn get(&self, iri: &Iri) -> Option<CatalogEntry> {
         self.0.lock().entries.get(iri).cloned()
     }
 
-    pub fn entries(&self) -> Vec<Entry> {
+    pub fn entries(&self) -> Vec<CatalogEntry> {
         self.0.lock().entries.values().cloned().collect()
     }
 
     pub fn stream(&self, iri: &Iri) -> Result<Arc<ServedStream>> {
         match self.get(iri) {
-            Some(Entry::Stream(stream)) => Ok(stream),
+            Some(CatalogEntry::Stream(stream)) => Ok(stream),
             _ => Err(not_offered(iri)),
         }
     }
 
     pub fn graph(&self, iri: &Iri) -> Result<Arc<ServedGraph>> {
         match self.get(iri) {
-            Some(Entry::Graph(graph)) => Ok(graph),
+            Some(CatalogEntry::Graph(graph)) => Ok(graph),
             _ => Err(not_offered(iri)),
         }
     }
 
-    pub fn find(&self, selector: Selector, mut replies: Listener) -> Box<dyn Subscription> {
+    pub fn find(&self, selector: Selector, mut replies: OfferSink) -> Box<dyn Subscription> {
         let mut state = self.0.lock();
         let found = state.entries.values().filter(|entry| selector.matches(entry.description()));
         found.for_each(|entry| replies(Some(entry), entry.offer()));
@@ -156,12 +156,12 @@ impl Catalog {
         let id = state.next_finder;
         state.next_finder += 1;
         state.finders.insert(id, (selector, replies));
-        Box::new(Finder { catalog: self.clone(), id })
+        Box::new(CatalogSearch { catalog: self.clone(), id })
     }
 }
 
-impl State {
-    fn tell(&mut self, entry: &Entry, reply: &Reply) {
+impl CatalogState {
+    fn tell(&mut self, entry: &CatalogEntry, reply: &Reply) {
         for (selector, replies) in self.finders.values_mut() {
             if selector.matches(entry.description()) {
                 replies(Some(entry), reply.clone());
@@ -170,7 +170,7 @@ impl State {
     }
 }
 
-impl Subscription for Finder {
+impl Subscription for CatalogSearch {
     fn credit(&self, _: u32) {}
 
     fn wake_at(&self, _: Time) {}
@@ -178,7 +178,7 @@ impl Subscription for Finder {
     fn give_up(&self, _: Vec<usize>) {}
 }
 
-impl Drop for Finder {
+impl Drop for CatalogSearch {
     fn drop(&mut self) {
         // The sink may own other requests, so it is dropped after the lock is released.
         let finder = self.catalog.0.lock().finders.remove(&self.id);

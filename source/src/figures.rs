@@ -1,7 +1,7 @@
 //! What a node counts about its streams.
 
 use crate::offers::Offers;
-use crate::stream::{Condition, ServedStream};
+use crate::stream::{ServedStream, StreamCondition};
 use eywa_http::{Metrics, Sample};
 use eywa_model::{Diagnostic, Duration, Iri};
 use parking_lot::Mutex;
@@ -69,7 +69,7 @@ impl Counter {
 impl StreamFigures {
     pub(crate) fn of(stream: &ServedStream) -> Self {
         let Counters { rows, late, ahead, rejected, dropped, lag, cpu, .. } = &*stream.counters;
-        let Condition { outage, problem, failure, .. } = stream.log.condition();
+        let StreamCondition { outage, problem, failure, .. } = stream.log.condition();
         Self {
             is_cut_off: failure.is_some() || outage.is_some(),
             has_failed: failure.is_some(),
@@ -88,9 +88,9 @@ impl StreamFigures {
 }
 
 /// A metric's name, its meaning, and its value for a stream.
-type Metric = (&'static str, &'static str, fn(&StreamFigures) -> Sample);
+type StreamMetric = (&'static str, &'static str, fn(&StreamFigures) -> Sample);
 
-const METRICS: &[Metric] = &[
+const METRICS: &[StreamMetric] = &[
     ("eywa_source_stream_up", "0 while it has a problem.", |s| s.problem.is_none().into()),
     ("eywa_source_stream_cut_off", "1 while no row can reach it.", |s| s.is_cut_off.into()),
     ("eywa_source_stream_failed", "1 once its input has failed.", |s| s.has_failed.into()),

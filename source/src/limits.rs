@@ -12,8 +12,8 @@ const BURST: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Limits {
-    operators: Vec<Operator>,
+pub(crate) struct SourceLimits {
+    operators: Vec<OperatorKind>,
     work_functions: usize,
     memory: ByteSize,
     cpu: Option<Share>,
@@ -23,7 +23,7 @@ pub(crate) struct Limits {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Operator {
+enum OperatorKind {
     Filters,
     Expressions,
     Aggregates,
@@ -53,9 +53,9 @@ pub(crate) struct CpuCap {
 /// One of the node's places for a work function.
 pub(crate) struct Permit(Arc<AtomicUsize>);
 
-impl Default for Limits {
+impl Default for SourceLimits {
     fn default() -> Self {
-        use Operator::{Aggregates, Expressions, Filters, Joins};
+        use OperatorKind::{Aggregates, Expressions, Filters, Joins};
         Self {
             operators: vec![Filters, Expressions, Aggregates, Joins],
             work_functions: 4096,
@@ -66,14 +66,14 @@ impl Default for Limits {
     }
 }
 
-impl Limits {
+impl SourceLimits {
     pub fn accepts(&self) -> Accepts {
         let has = |operator| self.operators.contains(&operator);
         Accepts {
-            filters: has(Operator::Filters),
-            expressions: has(Operator::Expressions),
-            aggregates: has(Operator::Aggregates),
-            joins: has(Operator::Joins),
+            filters: has(OperatorKind::Filters),
+            expressions: has(OperatorKind::Expressions),
+            aggregates: has(OperatorKind::Aggregates),
+            joins: has(OperatorKind::Joins),
             places: eywa_model::HAS_PLACES,
             only: None,
         }

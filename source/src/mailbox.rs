@@ -14,14 +14,14 @@ use std::time::Instant;
 const STACK: usize = 8 << 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct RequestId(u64);
+pub(crate) struct Ticket(u64);
 
 pub(crate) enum Message<W> {
-    Open(RequestId, W, ReplySink),
-    Credit(RequestId, u32),
-    WakeAt(RequestId, Time),
-    GiveUp(RequestId, Vec<usize>),
-    Close(RequestId),
+    Open(Ticket, W, ReplySink),
+    Credit(Ticket, u32),
+    WakeAt(Ticket, Time),
+    GiveUp(Ticket, Vec<usize>),
+    Close(Ticket),
     /// The input has something new.
     Nudge,
 }
@@ -34,8 +34,8 @@ pub(crate) struct Mailbox<W> {
 /// The working thread's end of a mailbox.
 pub(crate) struct Inbox<W>(Receiver<Message<W>>);
 
-struct Handle<W> {
-    id: RequestId,
+struct MailboxHandle<W> {
+    id: Ticket,
     sender: Arc<Sender<Message<W>>>,
     _permit: Permit,
 }
@@ -73,8 +73,8 @@ impl<W: Send + 'static> Mailbox<W> {
             Ok(sender) => sender,
             Err(error) => return finish(replies, Reply::Failed(error)),
         };
-        let id = RequestId(self.next_id.fetch_add(1, Ordering::Relaxed));
-        let handle = Handle { id, sender, _permit: permit };
+        let id = Ticket(self.next_id.fetch_add(1, Ordering::Relaxed));
+        let handle = MailboxHandle { id, sender, _permit: permit };
         handle.send(Message::Open(id, work, replies));
         Box::new(handle)
     }
@@ -120,14 +120,14 @@ impl<W> Inbox<W> {
     }
 }
 
-impl<W> Handle<W> {
+impl<W> MailboxHandle<W> {
     /// The thread outlives every handle, so a message always arrives.
     fn send(&self, message: Message<W>) {
         self.sender.send(message).ok();
     }
 }
 
-impl<W: Send> Subscription for Handle<W> {
+impl<W: Send> Subscription for MailboxHandle<W> {
     fn credit(&self, replies: u32) {
         self.send(Message::Credit(self.id, replies));
     }
@@ -141,7 +141,7 @@ impl<W: Send> Subscription for Handle<W> {
     }
 }
 
-impl<W> Drop for Handle<W> {
+impl<W> Drop for MailboxHandle<W> {
     fn drop(&mut self) {
         self.send(Message::Close(self.id));
     }

@@ -1,9 +1,9 @@
 //! A node: built from its file, asked directly or served at brokers.
 
-use crate::access::Access;
-use crate::catalog::{Entry, offered_twice};
+use crate::access::AccessControl;
+use crate::catalog::{CatalogEntry, offered_twice};
 use crate::figures::{StreamFigures, add_metrics};
-use crate::limits::Limits;
+use crate::limits::SourceLimits;
 use crate::live::{self, Keeping, LiveLog, LiveSpec, NewStream, OpenInput, Publisher, Rules};
 use crate::mailbox::Mailbox;
 use crate::node_file::{self, Declared, Loaded, NodeFile};
@@ -27,15 +27,15 @@ pub struct Node(Arc<Inner>, Option<Arc<Mutex<Loaded>>>);
 
 struct Inner {
     offers: Arc<Offers>,
-    access: Access,
+    access: AccessControl,
     /// For published streams.
     spool: Option<SpoolSettings>,
-    inputs: Inputs,
+    inputs: InputLogs,
 }
 
 /// The logs that inputs write to. They close with the node.
 #[derive(Default)]
-struct Inputs(Mutex<Vec<Arc<LiveLog>>>);
+struct InputLogs(Mutex<Vec<Arc<LiveLog>>>);
 
 impl Node {
     /// A node for the queries of this process. It writes nothing to disk, though it reads a
@@ -54,12 +54,12 @@ impl Node {
     pub fn empty(name: &str, spool: Option<&Path>) -> Result<Self> {
         let id = identity(spool.unwrap_or(Path::new(".")), name)?;
         let spool = spool.map(|directory| SpoolSettings::new(directory.to_owned()));
-        Ok(Self::new(Offers::new(id, name.to_owned(), Limits::default()), spool))
+        Ok(Self::new(Offers::new(id, name.to_owned(), SourceLimits::default()), spool))
     }
 
     fn new(offers: Offers, spool: Option<SpoolSettings>) -> Self {
         let offers = Arc::new(offers);
-        let (access, inputs) = (Access::new(offers.clone()), Inputs::default());
+        let (access, inputs) = (AccessControl::new(offers.clone()), InputLogs::default());
         Self(Arc::new(Inner { offers, access, spool, inputs }), None)
     }
 
@@ -182,7 +182,7 @@ impl Node {
         let log = Arc::new(LiveLog::open(spec, keeping)?);
         let NewStream { iri, labels, split_by, table, mapping, .. } = stream;
         let general = offers.describe_stream(iri, &*log, split_by);
-        offers.catalog.add(Entry::Stream(Arc::new(ServedStream {
+        offers.catalog.add(CatalogEntry::Stream(Arc::new(ServedStream {
             successor: Default::default(),
             description: Arc::new(Description { labels, tables: vec![table], mapping, ..general }),
             mailbox: log.mailbox.clone(),
@@ -221,7 +221,7 @@ impl Sources for Node {
     }
 }
 
-impl Drop for Inputs {
+impl Drop for InputLogs {
     fn drop(&mut self) {
         let logs = self.0.get_mut();
         logs.iter().for_each(|log| log.close(Diagnostic::new("the source has stopped")));

@@ -1,9 +1,9 @@
 //! A node's streams and graphs, and the requests for them. Nothing here asks who is asking.
 
-use crate::catalog::{Catalog, Entry, not_offered};
+use crate::catalog::{Catalog, CatalogEntry, not_offered};
 use crate::check::{self, malformed};
 use crate::graph::{GraphDesk, Question, answer_questions};
-use crate::limits::{Limits, Permit};
+use crate::limits::{Permit, SourceLimits};
 use crate::mailbox::{Mailbox, finish};
 use crate::stream::{Assignment, PlayClock, ServedStream, StreamLog};
 use eywa_model::{Description, Diagnostic, GraphWork, Iri, Offering, Op, Pace, Plan, Reply};
@@ -15,7 +15,7 @@ use std::sync::Arc;
 pub(crate) struct Offers {
     pub id: SourceId,
     pub name: String,
-    pub limits: Mutex<Limits>,
+    pub limits: Mutex<SourceLimits>,
     pub catalog: Catalog,
     pub play_clock: Arc<PlayClock>,
     pub graph_desk: Arc<GraphDesk>,
@@ -25,7 +25,7 @@ pub(crate) struct Offers {
 }
 
 impl Offers {
-    pub fn new(id: SourceId, name: String, limits: Limits) -> Self {
+    pub fn new(id: SourceId, name: String, limits: SourceLimits) -> Self {
         let (catalog, play_clock, cpu, editing) = Default::default();
         let graph_desk = Arc::new(GraphDesk { mailbox: Mailbox::new(), cpu });
         Self { id, name, limits: Mutex::new(limits), catalog, play_clock, graph_desk, editing }
@@ -56,8 +56,8 @@ impl Offers {
     }
 
     /// Offers an entry of the node file, in place of any under its name. Work on that goes on.
-    pub fn put(&self, entry: Entry) {
-        if let Some(Entry::Stream(old)) = self.catalog.put(entry) {
+    pub fn put(&self, entry: CatalogEntry) {
+        if let Some(CatalogEntry::Stream(old)) = self.catalog.put(entry) {
             old.mailbox.nudge();
         }
     }
@@ -113,8 +113,8 @@ impl Offers {
 
     pub fn streams(&self) -> impl Iterator<Item = Arc<ServedStream>> {
         self.catalog.entries().into_iter().filter_map(|entry| match entry {
-            Entry::Stream(stream) => Some(stream),
-            Entry::Graph(_) => None,
+            CatalogEntry::Stream(stream) => Some(stream),
+            CatalogEntry::Graph(_) => None,
         })
     }
 }

@@ -1,14 +1,14 @@
 //! A live stream whose elements someone else keeps, such as the reports of a service's query. The
 //! node spools nothing, and each pass over the stream is a cursor on its owner's log.
 
-use crate::catalog::{Catalog, Entry};
+use crate::catalog::{Catalog, CatalogEntry};
 use crate::live::StreamClock;
 use crate::mailbox::Mailbox;
 use crate::offers::Offers;
 use crate::spool::shape_of;
 use crate::stream::{
-    Assignment, Condition, Fetched, ReadPlan, ServedStream, Start, StreamLog, StreamReader,
-    Stretch, incarnation,
+    Assignment, LogStretch, ReadOutcome, ReadPlan, ServedStream, Start, StreamCondition, StreamLog,
+    StreamReader, incarnation,
 };
 use eywa_model::{Chunk, Description, Diagnostic, Gap, Iri, Labels, Mapping, Offering, Pace};
 use eywa_model::{Result, Rows, StreamWork, Table, Time, TimedRows};
@@ -120,7 +120,7 @@ impl StoredOffer {
         let (pace, clock, mailbox) = (log.pace(), log.clock(), Arc::new(Mailbox::new()));
         let offering = Offering::Stream { pace, clock, split_by: Vec::new(), can_be_late };
         let general = offers.describe(iri, offering);
-        offers.catalog.add(Entry::Stream(Arc::new(ServedStream {
+        offers.catalog.add(CatalogEntry::Stream(Arc::new(ServedStream {
             successor: Default::default(),
             description: Arc::new(Description { labels, tables: vec![table], mapping, ..general }),
             log: log.clone(),
@@ -203,10 +203,10 @@ impl StreamLog for StoredLog {
         Ok(Box::new(StoredReader { log: self, cursor, unread, position, told, rewound }))
     }
 
-    fn condition(&self) -> Condition {
-        Condition {
+    fn condition(&self) -> StreamCondition {
+        StreamCondition {
             rewound: self.stream.end().rewound.map(|(time, _)| time),
-            ..Condition::default()
+            ..StreamCondition::default()
         }
     }
 }
@@ -218,7 +218,7 @@ fn fresh_clock() -> StreamClock {
 impl StoredReader {
     /// Elements that arrived together. One that replaces another begins a stretch, since only the
     /// rows of earlier stretches can be taken back.
-    fn stretch(&mut self, first: Element) -> Stretch {
+    fn stretch(&mut self, first: Element) -> LogStretch {
         let (arrived, lost) = (first.arrived, self.position..first.position);
         let (mut rows, mut replaced) = (TimedRows::new(self.log.width), Vec::new());
         let (mut next, mut takes_back) = (Some(first), true);
@@ -233,11 +233,15 @@ impl StoredReader {
                     && (!later.replaces || may_replace)
             });
         }
-        Stretch { lost, replaced, ..Stretch::new(Chunk { rows, progress: self.told }, arrived) }
+        LogStretch {
+            lost,
+            replaced,
+            ..LogStretch::new(Chunk { rows, progress: self.told }, arrived)
+        }
     }
 
-    fn progress(&self) -> Stretch {
-        Stretch::new(
+    fn progress(&self) -> LogStretch {
+        LogStretch::new(
             Chunk { rows: TimedRows::new(self.log.width), progress: self.told },
             self.log.clock(),
         )
@@ -245,7 +249,7 @@ impl StoredReader {
 }
 
 impl StreamReader for StoredReader {
-    fn next(&mut self, wake: Option<Time>) -> Result<Fetched> {
+    fn next(&mut self, wake: Option<Time>) -> Result<ReadOutcome> {
         if self.log.is_withdrawn.load(Ordering::Relaxed) {
             return Err(Diagnostic::new(format!(
                 "the stream <{}> has been withdrawn",
@@ -259,22 +263,22 @@ impl StreamReader for StoredReader {
             self.position = self.position.max(from);
             (self.cursor, self.unread) = (self.log.stream.read(self.position), VecDeque::new());
             let gap = Some(Gap::of_rewind(time));
-            return Ok(Fetched::Read(Arc::new(Stretch { gap, ..self.progress() })));
+            return Ok(ReadOutcome::Read(Arc::new(LogStretch { gap, ..self.progress() })));
         }
         if self.unread.is_empty() && self.position < end.next {
             self.unread = (self.cursor)()?.into();
             self.unread.retain(|element| element.position >= self.position);
         }
         if let Some(first) = self.unread.pop_front() {
-            return Ok(Fetched::Read(Arc::new(self.stretch(first))));
+            return Ok(ReadOutcome::Read(Arc::new(self.stretch(first))));
         }
         let is_awaited = wake.is_some_and(|wake| end.progress > wake);
         if self.position >= end.next && end.progress <= self.told && !is_awaited {
-            return Ok(Fetched::Wait(None));
+            return Ok(ReadOutcome::Wait(None));
         }
         let lost = self.position..end.next.max(self.position);
         (self.position, self.told) = (lost.end, self.told.max(end.progress));
-        Ok(Fetched::Read(Arc::new(Stretch { lost, ..self.progress() })))
+        Ok(ReadOutcome::Read(Arc::new(LogStretch { lost, ..self.progress() })))
     }
 
     fn position(&self) -> u64 {

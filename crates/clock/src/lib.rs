@@ -17,6 +17,7 @@ pub use signal::Signal;
 pub use thread::{JoinHandle, block_on, sleep, spawn};
 
 use std::cell::RefCell;
+use std::path::Path;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant, SystemTime};
@@ -40,6 +41,9 @@ pub trait Clock: Send + Sync {
 
     /// Blocks the calling thread until it is woken or `deadline` has passed. It may return sooner.
     fn park(&self, deadline: Option<Instant>);
+
+    /// The calling thread has just added so many bytes to a file. A crash could have cut them short.
+    fn wrote(&self, _path: &Path, _bytes: u64) {}
 
     /// Whether a task that [carries](carry) this clock may run now.
     fn poll_turn(&self, context: &mut Context<'_>) -> Poll<()>;
@@ -88,6 +92,11 @@ pub fn wall() -> SystemTime {
 /// The monotonic time.
 pub fn instant() -> Instant {
     current().map_or_else(Instant::now, |clock| clock.instant())
+}
+
+/// See [`Clock::wrote`].
+pub fn wrote(path: &Path, bytes: u64) {
+    current().inspect(|clock| clock.wrote(path, bytes));
 }
 
 /// The time that has passed since `then`. [`Instant::elapsed`] would ask the system.

@@ -13,7 +13,7 @@ const CHECK: usize = 4;
 pub(crate) const MAX_PREFIX: usize = MAX_VARINT + 1 + CHECK;
 
 /// The bytes before a payload.
-pub(crate) struct Prefix {
+pub(crate) struct FramePrefix {
     pub bytes: usize,
     pub payload: usize,
     check: [u8; CHECK],
@@ -45,7 +45,7 @@ pub(crate) fn write(out: &mut Vec<u8>, start: Offset, payload: &[u8]) -> io::Res
     Ok(())
 }
 
-impl Prefix {
+impl FramePrefix {
     pub fn parse(bytes: &[u8], at: Offset) -> Option<Self> {
         let last = bytes.iter().take(MAX_VARINT).position(|byte| *byte < 0x80)?;
         let (varint, rest) = bytes.split_at(last + 1);

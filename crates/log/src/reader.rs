@@ -1,7 +1,7 @@
 //! Reads frames in order, and skips bytes that are none. So a damaged block costs only the frames
 //! that it touches.
 
-use crate::frame::{MAX_PREFIX, Prefix};
+use crate::frame::{FramePrefix, MAX_PREFIX};
 use crate::{Offset, Segment, Segments};
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
@@ -105,7 +105,7 @@ impl<const KEYS: usize> LogReader<KEYS> {
         segment: &mut Segment<KEYS>,
     ) -> io::Result<Option<(Range<usize>, Offset)>> {
         let held = self.hold(at, MAX_PREFIX, segment)?;
-        let Some(prefix) = Prefix::parse(&self.buffer[held], at) else { return Ok(None) };
+        let Some(prefix) = FramePrefix::parse(&self.buffer[held], at) else { return Ok(None) };
         let length = prefix.bytes.saturating_add(prefix.payload);
         if at.after(length).byte > segment.bytes {
             return Ok(None);

@@ -54,6 +54,7 @@ impl<const KEYS: usize> Log<KEYS> {
         let path = self.segments.path(&segment);
         fs::write(&path, &bytes).inspect_err(|_| drop(fs::remove_file(&path)))?;
         segment.bytes = bytes.len() as u64;
+        eywa_clock::wrote(&path, segment.bytes);
         self.segments.change(|list| list.push_back(segment));
         self.unsynced.get_or_insert(number);
         Ok(segment.end())
@@ -76,6 +77,7 @@ impl<const KEYS: usize> Log<KEYS> {
         let mut file = self.file(&segment)?;
         file.seek(SeekFrom::Start(segment.bytes))?;
         file.write_all(&bytes).inspect_err(|_| drop(file.set_len(segment.bytes)))?;
+        eywa_clock::wrote(&self.segments.path(&segment), bytes.len() as u64);
         let end = segment.end().after(bytes.len());
         self.set_end(end);
         Ok(end)

@@ -23,13 +23,13 @@ use view::View;
 /// How often the rules' file is read again, while anyone asks for a view.
 const RELOAD: Duration = Duration::from_millis(500);
 
-pub(crate) struct Access {
+pub(crate) struct AccessControl {
     offers: Arc<Offers>,
-    state: Mutex<State>,
+    state: Mutex<AccessState>,
 }
 
 #[derive(Default)]
-struct State {
+struct AccessState {
     views: BTreeMap<Key, Arc<View>>,
     /// Once there have been rules, a file that is half written must not open the node to all.
     restricted: bool,
@@ -43,7 +43,7 @@ struct RulesFile {
     read: Instant,
 }
 
-impl Access {
+impl AccessControl {
     pub fn new(offers: Arc<Offers>) -> Self {
         Self { offers, state: Mutex::default() }
     }
@@ -77,7 +77,7 @@ impl Access {
         }
     }
 
-    fn reload(&self, state: &mut State) -> Result<()> {
+    fn reload(&self, state: &mut AccessState) -> Result<()> {
         let Some(file) = state.file.as_mut().filter(|file| eywa_clock::since(file.read) >= RELOAD)
         else {
             return Ok(());
@@ -92,7 +92,7 @@ impl Access {
         self.apply(state, &file, spec.access)
     }
 
-    fn apply(&self, state: &mut State, file: &TomlFile, rules: Vec<RuleSpec>) -> Result<()> {
+    fn apply(&self, state: &mut AccessState, file: &TomlFile, rules: Vec<RuleSpec>) -> Result<()> {
         state.restricted |= !rules.is_empty();
         let mut grants = BTreeMap::<Key, Vec<Grant>>::new();
         for rule in rules {

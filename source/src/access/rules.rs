@@ -1,7 +1,7 @@
 //! One `[[access]]` table, as it is written and as it is applied.
 
 use super::visible::{Visible, names};
-use crate::catalog::{Catalog, Entry};
+use crate::catalog::{Catalog, CatalogEntry};
 use eywa_input::{Spanned, TomlFile};
 use eywa_model::{Diagnostic, Duration, Iri, Result, nearest};
 use eywa_net::Key;
@@ -31,8 +31,8 @@ struct AggregatesSpec {
 /// What one rule allows.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Grant {
-    streams: Vec<Name>,
-    graphs: Vec<Name>,
+    streams: Vec<GrantedName>,
+    graphs: Vec<GrantedName>,
     /// `None` is all.
     pub columns: Option<Vec<String>>,
     /// The least pane and the dimensions.
@@ -40,7 +40,7 @@ pub(super) struct Grant {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-enum Name {
+enum GrantedName {
     Any,
     Iri(Iri),
 }
@@ -49,8 +49,8 @@ impl RuleSpec {
     pub(super) fn read(self, file: &TomlFile, catalog: &Catalog) -> Result<(Vec<Key>, Grant)> {
         let place = |text: &Spanned<String>| file.place(text.span());
         let name = |text: &Spanned<String>| match text.get_ref().as_str() {
-            "*" => Ok(Name::Any),
-            iri => resolve_iri(iri).map(Name::Iri).map_err(|error| error.at(place(text))),
+            "*" => Ok(GrantedName::Any),
+            iri => resolve_iri(iri).map(GrantedName::Iri).map_err(|error| error.at(place(text))),
         };
         let texts = |list: &[Spanned<String>]| list.iter().map(|n| n.get_ref().clone()).collect();
         let aggregates =
@@ -84,7 +84,7 @@ impl RuleSpec {
         let mut warnings = Vec::new();
         let written = self.streams.iter().chain(&self.graphs);
         for (text, name) in written.zip(grant.streams.iter().chain(&grant.graphs)) {
-            if let Name::Iri(iri) = name
+            if let GrantedName::Iri(iri) = name
                 && catalog.get(iri).is_none_or(|entry| !grant.covers(&entry))
             {
                 let known = entries.iter().map(|entry| &*entry.description().iri);
@@ -114,10 +114,13 @@ impl RuleSpec {
 }
 
 impl Grant {
-    pub fn covers(&self, entry: &Entry) -> bool {
+    pub fn covers(&self, entry: &CatalogEntry) -> bool {
         let iri = &entry.description().iri;
-        let names = if matches!(entry, Entry::Stream(_)) { &self.streams } else { &self.graphs };
-        names.iter().any(|name| matches!(name, Name::Iri(own) if own == iri) || *name == Name::Any)
+        let names =
+            if matches!(entry, CatalogEntry::Stream(_)) { &self.streams } else { &self.graphs };
+        names.iter().any(|name| {
+            matches!(name, GrantedName::Iri(own) if own == iri) || *name == GrantedName::Any
+        })
     }
 }
 

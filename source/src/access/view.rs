@@ -3,7 +3,7 @@
 use super::aggregates::{self, Coarsen};
 use super::rules::Grant;
 use super::visible::Visible;
-use crate::catalog::{Entry, not_offered};
+use crate::catalog::{CatalogEntry, not_offered};
 use crate::mailbox::finish;
 use crate::offers::Offers;
 use crate::spool::shape_of;
@@ -19,7 +19,7 @@ pub(super) struct View {
     pub grants: Arc<[Grant]>,
 }
 
-fn visible(grants: &[Grant], entry: &Entry) -> Option<Visible> {
+fn visible(grants: &[Grant], entry: &CatalogEntry) -> Option<Visible> {
     let grant = grants.iter().find(|grant| grant.covers(entry))?;
     Some(Visible::new(entry, grant)).filter(|visible| !visible.is_empty())
 }
@@ -49,7 +49,7 @@ impl View {
     fn find(&self, selector: Selector, mut replies: ReplySink) -> Box<dyn Subscription> {
         let (grants, own_selector, mut offered) =
             (self.grants.clone(), selector.clone(), HashSet::new());
-        let tell = move |entry: Option<&Entry>, reply| match reply {
+        let tell = move |entry: Option<&CatalogEntry>, reply| match reply {
             Reply::Offer(whole) => {
                 let visible = entry.and_then(|entry| visible(&grants, entry));
                 let description = visible.map(|visible| visible.restrict(&whole));
@@ -66,7 +66,7 @@ impl View {
         self.offers.catalog.find(selector, Box::new(tell))
     }
 
-    fn entry(&self, iri: &Iri) -> Result<(Entry, Visible)> {
+    fn entry(&self, iri: &Iri) -> Result<(CatalogEntry, Visible)> {
         let entry = self.offers.catalog.get(iri).ok_or_else(|| not_offered(iri))?;
         let visible = visible(&self.grants, &entry).ok_or_else(|| not_offered(iri))?;
         Ok((entry, visible))
@@ -74,7 +74,7 @@ impl View {
 
     fn stream(&self, work: &mut StreamWork) -> Result<(Arc<ServedStream>, Censor)> {
         let (entry, visible) = self.entry(&work.stream)?;
-        let Entry::Stream(stream) = entry else { return Err(not_offered(&work.stream)) };
+        let CatalogEntry::Stream(stream) = entry else { return Err(not_offered(&work.stream)) };
         let (pace, own) = (stream.log.pace(), visible.restrict(&stream.description));
         let mut coarsen = None;
         if let Some(only) = &visible.only {

@@ -4,7 +4,7 @@
 //! so there is no way to name a hidden one.
 
 use super::rules::Grant;
-use crate::catalog::{Entry, Lineage};
+use crate::catalog::{CatalogEntry, Lineage};
 use crate::check::malformed;
 use crate::offers::no_such_table;
 use eywa_model::{
@@ -35,7 +35,7 @@ pub(super) fn names(name: &str, table: &Table) -> Option<usize> {
 }
 
 impl Visible {
-    pub fn new(entry: &Entry, grant: &Grant) -> Self {
+    pub fn new(entry: &CatalogEntry, grant: &Grant) -> Self {
         let all = &entry.description().tables;
         let tables = all.iter().enumerate();
         let tables: Vec<_> = tables
@@ -43,7 +43,8 @@ impl Visible {
                 VisibleTable::new(index, table, entry.lineage(index)?, grant)
             })
             .collect();
-        let aggregates = grant.aggregates.as_ref().filter(|_| matches!(entry, Entry::Stream(_)));
+        let aggregates =
+            grant.aggregates.as_ref().filter(|_| matches!(entry, CatalogEntry::Stream(_)));
         let only = aggregates.map(|(least_pane, dimensions)| {
             let shown = |name: &String| tables.first()?.shown_as(names(name, all.first()?)?);
             let dimensions = dimensions.iter().filter_map(shown).collect();

@@ -1,9 +1,9 @@
 //! The graphs' thread: it has each plan answered once, sends the answer in parts as credit allows,
 //! and sends the difference when a graph has changed.
 
-use super::evaluation::{AnswerError, Evaluation};
+use super::evaluation::{AnswerError, GraphEvaluation};
 use super::{GraphDesk, Question};
-use crate::mailbox::{Inbox, Message, RequestId};
+use crate::mailbox::{Inbox, Message, Ticket};
 use eywa_model::{Changes, Diagnostic, Plan, Reply, ReplySink, Result};
 use foldhash::HashMap;
 use std::collections::{BTreeMap, VecDeque};
@@ -47,9 +47,9 @@ struct Subscriber {
 struct GraphServer {
     desk: Arc<GraphDesk>,
     answered: HashMap<Plan, CachedAnswer>,
-    subscribers: HashMap<RequestId, Subscriber>,
+    subscribers: HashMap<Ticket, Subscriber>,
     queue: VecDeque<Plan>,
-    running: Vec<(Plan, Evaluation)>,
+    running: Vec<(Plan, GraphEvaluation)>,
 }
 
 pub(crate) fn answer_questions(desk: Arc<GraphDesk>, inbox: &Inbox<Question>) {
@@ -193,8 +193,10 @@ impl GraphServer {
             let plan = self.queue.remove(next)?;
             if let Some(known) = self.answered.get_mut(&plan) {
                 (known.evaluations, known.is_queued) = (known.evaluations + 1, false);
-                self.running
-                    .push((plan, Evaluation::start(known.question.clone(), self.desk.clone())));
+                self.running.push((
+                    plan,
+                    GraphEvaluation::start(known.question.clone(), self.desk.clone()),
+                ));
             }
         }
     }

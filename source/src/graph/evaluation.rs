@@ -39,11 +39,11 @@ pub(super) struct AnswerError {
     pub may_pass: bool,
 }
 
-type Verdict = Mutex<Option<Result<Changes, AnswerError>>>;
+type OutcomeSlot = Mutex<Option<Result<Changes, AnswerError>>>;
 
 /// Dropping it stops the work.
-pub(super) struct Evaluation {
-    verdict: Arc<Verdict>,
+pub(super) struct GraphEvaluation {
+    verdict: Arc<OutcomeSlot>,
     pub began: Instant,
 }
 
@@ -53,10 +53,10 @@ struct Snapshots<'a> {
     urgency: &'a dyn Fn() -> Urgency,
 }
 
-impl Evaluation {
+impl GraphEvaluation {
     /// The desk's mailbox is nudged when it is through.
     pub fn start(question: Question, desk: Arc<GraphDesk>) -> Self {
-        let verdict = Arc::<Verdict>::default();
+        let verdict = Arc::<OutcomeSlot>::default();
         let wanted = Arc::downgrade(&verdict);
         let spawned = spawn("eywa-graph", move || {
             let (cap, used) = (RefCell::new(CpuCap::new(question.allowance.cpu)), Cell::default());

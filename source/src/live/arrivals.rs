@@ -4,7 +4,7 @@
 //! row has proved the clock right, one that is over a day ahead is rejected. Until then the clock
 //! may be stale, so such rows are set aside in the spool, where readers do not see them.
 
-use super::clock::{Reading, TOLERANCE};
+use super::clock::{ClockReading, TOLERANCE};
 use eywa_model::{Diagnostic, Duration, POSITION, Rows, Time, TimedRows, Value};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
@@ -16,11 +16,11 @@ const AHEAD_OF_UNPROVEN: Duration = Duration::from_secs(3600);
 /// Rows that have no position yet.
 pub(super) struct Arrivals {
     pub rows: Rows,
-    pub elements: Vec<Element>,
+    pub elements: Vec<ArrivedElement>,
 }
 
 /// The rows that will share one position.
-pub(super) struct Element {
+pub(super) struct ArrivedElement {
     pub time: Option<Time>,
     pub is_retained: bool,
     pub rows: Range<usize>,
@@ -46,11 +46,11 @@ impl Arrivals {
         for row in cells.chunks_mut(self.rows.width()) {
             self.rows.push(row.iter_mut().map(std::mem::take));
         }
-        self.elements.push(Element { time, is_retained, rows: first..self.rows.len() });
+        self.elements.push(ArrivedElement { time, is_retained, rows: first..self.rows.len() });
     }
 
     /// Takes out the elements that are too far ahead for the log. Their first cell tells them apart.
-    pub fn set_aside(&mut self, clock: Reading) -> TimedRows {
+    pub fn set_aside(&mut self, clock: ClockReading) -> TimedRows {
         let mut aside = TimedRows::new(self.rows.width());
         if !self.elements.iter().any(|element| element.time > Some(clock.horizon())) {
             return aside;
@@ -89,12 +89,12 @@ pub(super) fn elements_of(aside: &TimedRows) -> Vec<(Time, Vec<Value>)> {
 
 impl Waiting {
     /// Whether it is time to let the rows in, or to reject them.
-    pub(super) fn is_due(&self, clock: Reading) -> bool {
+    pub(super) fn is_due(&self, clock: ClockReading) -> bool {
         clock.is_proven || self.earliest - clock.now <= TOLERANCE
     }
 }
 
-impl Reading {
+impl ClockReading {
     /// The latest time of a row that may enter the log.
     pub fn horizon(&self) -> Time {
         self.now + if self.is_proven { AHEAD_OF_PROVEN } else { AHEAD_OF_UNPROVEN }

@@ -12,9 +12,9 @@ pub(super) const TOLERANCE: Duration = Duration::from_secs(60);
 const SETTLING: Duration = Duration::from_secs(60);
 
 pub(crate) struct StreamClock {
-    reading: Reading,
+    reading: ClockReading,
     read_at: Instant,
-    doubt: Option<Doubt>,
+    doubt: Option<DoubtedStep>,
     /// How far the last step that was followed went forward. A step back by as much undoes it.
     last_step: Duration,
     /// It has followed a step back, of which the stream has yet to take note.
@@ -22,7 +22,7 @@ pub(crate) struct StreamClock {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Reading {
+pub(crate) struct ClockReading {
     /// The time of day, as far as it is believed.
     pub now: Time,
     /// What arrivals are stamped with. It never goes back: while it is ahead of `now`, it runs at
@@ -35,7 +35,7 @@ pub(crate) struct Reading {
 }
 
 /// A step of the system's clock that has not been followed yet.
-struct Doubt {
+struct DoubtedStep {
     since: Instant,
     /// Whether rows agree with the new time. One that does outweighs all that keep to the old.
     rows_agree: Option<bool>,
@@ -49,11 +49,11 @@ impl StreamClock {
     /// Goes on from the `last` stamp in the spool. A system clock behind that has stepped back.
     pub fn new(last: Time, system: Time, at: Instant) -> Self {
         let now = if last - system > TOLERANCE { last } else { system };
-        let reading = Reading { now, stamp: now.max(last), is_proven: false, step: None };
+        let reading = ClockReading { now, stamp: now.max(last), is_proven: false, step: None };
         Self { reading, read_at: at, doubt: None, last_step: Duration::ZERO, was_set_back: false }
     }
 
-    pub fn read(&mut self, system: Time, at: Instant) -> Reading {
+    pub fn read(&mut self, system: Time, at: Instant) -> ClockReading {
         let elapsed = Duration::from_std(at.saturating_duration_since(self.read_at));
         self.read_at = self.read_at.max(at);
         let expected = self.reading.now + elapsed;
@@ -76,15 +76,15 @@ impl StreamClock {
         if !self.reading.step.is_some_and(is_same) {
             self.doubt = None;
         }
-        let doubt = self.doubt.get_or_insert(Doubt { since: at, rows_agree: None });
+        let doubt = self.doubt.get_or_insert(DoubtedStep { since: at, rows_agree: None });
         let has_lasted = Duration::from_std(at.saturating_duration_since(doubt.since)) >= SETTLING;
         let comes_back = step < Duration::ZERO && is_same(Duration(-self.last_step.0));
         comes_back || (has_lasted && doubt.rows_agree != Some(false))
     }
 
     /// Takes a row that has just arrived as evidence of the time of day.
-    pub fn witness(&mut self, time: Time) -> Reading {
-        let Reading { now, step, .. } = self.reading;
+    pub fn witness(&mut self, time: Time) -> ClockReading {
+        let ClockReading { now, step, .. } = self.reading;
         match self.doubt.as_mut().zip(step) {
             Some((doubt, step)) => {
                 let distance = |clock: Time| (time - clock).0.unsigned_abs();
@@ -102,14 +102,14 @@ impl StreamClock {
     }
 
     /// Lets the stamps go back to `now`, for a stream whose time starts anew.
-    pub fn rewind(&mut self, now: Time) -> Reading {
+    pub fn rewind(&mut self, now: Time) -> ClockReading {
         (self.reading, self.doubt) =
-            (Reading { now, stamp: now, is_proven: false, step: None }, None);
+            (ClockReading { now, stamp: now, is_proven: false, step: None }, None);
         self.reading
     }
 }
 
-impl Reading {
+impl ClockReading {
     fn agrees_with(&self, time: Time) -> bool {
         is_small(time - self.now)
     }
@@ -139,7 +139,7 @@ mod tests {
             Self(StreamClock::new(last, at(1000), start), start)
         }
 
-        fn read(&mut self, seconds: i64, off: i64) -> Reading {
+        fn read(&mut self, seconds: i64, off: i64) -> ClockReading {
             let instant = self.1 + Duration::from_secs(seconds).to_std();
             self.0.read(at(1000 + seconds + off), instant)
         }

@@ -1,13 +1,13 @@
 //! The writing end of a live stream's log: it gives rows their times and positions, and logs them.
 
 use super::arrivals::{Arrivals, Waiting, elements_of};
-use super::clock::{Reading, TOLERANCE};
-use super::health::Health;
+use super::clock::{ClockReading, TOLERANCE};
+use super::health::StreamHealth;
 use super::log::LiveLog;
 use super::tail::Commit;
 use super::watermark::{Rules, Wait, Watermark};
 use crate::figures::Counters;
-use crate::spool::{CommitHead, Head, Reach, Rewind, Spool, SpoolReader, SpoolSettings};
+use crate::spool::{CommitHead, Reach, Rewind, Spool, SpoolHead, SpoolReader, SpoolSettings};
 use eywa_input::Deriver;
 use eywa_link::Throttle;
 use eywa_model::{Diagnostic, Duration, Iri, POSITION, Result, Time, TimedRows, Value};
@@ -21,12 +21,12 @@ const RELEASED_AT_ONCE: usize = 4096;
 const IDLE_COMMITS: (Duration, Duration) =
     (Duration::from_secs(600), Duration::from_secs(6 * 3600));
 
-pub(super) struct End {
+pub(super) struct WritingEnd {
     /// The last commit's.
-    pub head: Head,
+    pub head: SpoolHead,
     pub watermark: Watermark,
-    pub health: Health,
-    clock: Reading,
+    pub health: StreamHealth,
+    clock: ClockReading,
     /// The next commit is stored even if it has only progress, as it is after the clock was set.
     must_store: bool,
     spool: Option<Spool>,
@@ -47,10 +47,10 @@ struct Review {
     earliest: Time,
 }
 
-impl End {
+impl WritingEnd {
     pub fn new(
         iri: &Iri,
-        head: Head,
+        head: SpoolHead,
         rules: Rules,
         spool: Option<Spool>,
         counters: &Arc<Counters>,
@@ -58,8 +58,8 @@ impl End {
         let stamp = head.commit.timeline.clock;
         Self {
             watermark: Watermark::new(rules, head.commit.timeline, head.commit.notes.jump),
-            health: Health::new(iri.clone(), rules, counters.clone()),
-            clock: Reading { now: stamp, stamp, is_proven: false, step: None },
+            health: StreamHealth::new(iri.clone(), rules, counters.clone()),
+            clock: ClockReading { now: stamp, stamp, is_proven: false, step: None },
             must_store: false,
             head,
             spool,
@@ -267,7 +267,7 @@ impl End {
     }
 
     /// Lets a log that has no commit yet go on where a borrowed spool ends.
-    pub fn go_on_after(&mut self, log: &LiveLog, spooled: Head, for_history: bool) {
+    pub fn go_on_after(&mut self, log: &LiveLog, spooled: SpoolHead, for_history: bool) {
         let (next, reach, floor) = (spooled.commit.next, spooled.commit.reach, spooled.floor());
         let (own, mut tail) = (&mut self.head, log.tail.lock());
         (own.commit.next, own.commit.reach) = (next, reach);
@@ -397,7 +397,7 @@ fn scratch(log: &LiveLog, position: u64) -> Result<(Spool, TempDir)> {
         ))
     })?;
     let settings = SpoolSettings { sync: false, ..SpoolSettings::new(folder.path().to_owned()) };
-    let mut head = Head::new(log.opened);
+    let mut head = SpoolHead::new(log.opened);
     head.commit.next = position;
     Ok((Spool::open(&settings, &log.iri, log.table.clone(), head)?, folder))
 }

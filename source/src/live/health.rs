@@ -1,7 +1,7 @@
 //! What keeps a live stream's answers from being right, though its input is connected.
 
-use super::clock::{Reading, TOLERANCE};
-use super::watermark::{Admitted, Rules, Timing};
+use super::clock::{ClockReading, TOLERANCE};
+use super::watermark::{AdmittedRow, Rules, Timing};
 use crate::figures::Counters;
 use eywa_link::Throttle;
 use eywa_model::{Diagnostic, Duration, Iri, Time};
@@ -10,7 +10,7 @@ use std::sync::Arc;
 /// A device's wrong clock is shown until other rows have come for this long without one of its.
 const REMEMBERED: Duration = Duration::from_secs(60);
 
-pub(super) struct Health {
+pub(super) struct StreamHealth {
     iri: Iri,
     rules: Rules,
     counters: Arc<Counters>,
@@ -22,14 +22,14 @@ pub(super) struct Health {
     skew_warnings: Throttle,
 }
 
-impl Health {
+impl StreamHealth {
     pub fn new(iri: Iri, rules: Rules, counters: Arc<Counters>) -> Self {
         let (late_warnings, skew_warnings) = Default::default();
         Self { iri, rules, counters, rejection: None, skew: None, late_warnings, skew_warnings }
     }
 
     /// Counts a row that has entered the log.
-    pub fn count(&mut self, Admitted { time, due, is_far_behind }: Admitted, now: Time) {
+    pub fn count(&mut self, AdmittedRow { time, due, is_far_behind }: AdmittedRow, now: Time) {
         self.counters.rows.add(1);
         self.counters.lag.set((now - time).0.max(0).cast_unsigned());
         let late = (due > time).then(|| self.counters.late.add(1));
@@ -60,7 +60,7 @@ impl Health {
         self.skew_warnings.warn(format_args!("<{iri}> has a row for {time}: {skew}"));
     }
 
-    pub fn problem(&self, clock: Reading) -> Option<Diagnostic> {
+    pub fn problem(&self, clock: ClockReading) -> Option<Diagnostic> {
         let skew = || Some(Diagnostic::new(Skew(self.skew?.0).to_string()));
         let step = || {
             let (size, way) =

@@ -6,7 +6,7 @@
 //! more rows than their disorder calls for.
 
 use super::tail::Commit;
-use crate::stream::Stretch;
+use crate::stream::LogStretch;
 use eywa_model::Time;
 use std::collections::VecDeque;
 
@@ -53,7 +53,7 @@ impl History {
     }
 
     /// Makes history of a stretch that ends before the position `next`.
-    pub fn admit(&mut self, stretch: &mut Stretch, next: u64) {
+    pub fn admit(&mut self, stretch: &mut LogStretch, next: u64) {
         while self.holds.pop_front_if(|(until, _)| *until <= next).is_some() {}
         if let Some((_, held)) = self.holds.front() {
             stretch.chunk.progress = stretch.chunk.progress.min(*held);

@@ -1,7 +1,7 @@
 //! Runs a live input on a thread of its own, and gives its rows to the stream's log.
 
 use super::log::LiveLog;
-use super::writer::Writer;
+use super::writer::RowWriter;
 use crate::mailbox::spawn;
 use eywa_input::{Contact, Envelope, LiveInput, RowSink};
 use eywa_model::{Diagnostic, Result, Time, Value};
@@ -18,8 +18,8 @@ const FAREWELL: Duration = Duration::from_secs(3);
 /// Opens an input, which goes on from the checkpoint that it is given.
 pub type OpenInput = Box<dyn FnMut(Option<&[u8]>) -> Result<Box<dyn LiveInput>> + Send>;
 
-struct Sink {
-    writer: Writer,
+struct InputSink {
+    writer: RowWriter,
     /// The input was told that the spool failed.
     refused: bool,
 }
@@ -27,7 +27,7 @@ struct Sink {
 /// Opens the input and starts reading it.
 pub(crate) fn start_input(log: &Arc<LiveLog>, mut open: OpenInput) -> Result<()> {
     let input = open(log.checkpoint().as_deref())?;
-    let sink = Sink { writer: Writer::new(log.clone()), refused: false };
+    let sink = InputSink { writer: RowWriter::new(log.clone()), refused: false };
     let (running, input_end) = eywa_clock::channel();
     *log.input_end.lock() = Some(input_end);
     let log = log.clone();
@@ -82,7 +82,7 @@ pub(crate) fn start_input_when_read(log: &Arc<LiveLog>, open: OpenInput) {
     }));
 }
 
-impl Sink {
+impl InputSink {
     fn run(mut self, mut open: OpenInput, input: Box<dyn LiveInput>) {
         let log = self.writer.log.clone();
         let mut outcome = input.run(&mut self);
@@ -104,7 +104,7 @@ impl Sink {
     }
 }
 
-impl RowSink for Sink {
+impl RowSink for InputSink {
     fn push(&mut self, time: Option<Time>, row: &mut [Value], from: Envelope<'_>) -> Result<()> {
         self.writer.push(time, row, from)
     }

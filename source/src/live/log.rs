@@ -2,14 +2,14 @@
 //! it is in the spool.
 
 use super::arrivals::Arrivals;
-use super::clock::{Reading, StreamClock};
-use super::end::End;
+use super::clock::{ClockReading, StreamClock};
+use super::end::WritingEnd;
 use super::rejects::Rejects;
 use super::tail::Tail;
 use super::watermark::{Rules, Timing, Wait};
 use crate::figures::Counters;
 use crate::mailbox::Mailbox;
-use crate::spool::{Head, Spool, SpoolSettings, SpoolView, shape_of};
+use crate::spool::{Spool, SpoolHead, SpoolSettings, SpoolView, shape_of};
 use crate::stream::Assignment;
 use eywa_clock::Signal;
 use eywa_input::{Contact, Derived, Supply};
@@ -54,7 +54,7 @@ pub(crate) struct LiveLog {
     pub(super) table: Arc<Table>,
     pub(super) shape: u32,
     pub(super) supply: Option<Supply>,
-    /// See [`Head`].
+    /// See [`SpoolHead`].
     pub(super) id: u32,
     pub(super) opened: Time,
     /// Its own, or one that it has borrowed.
@@ -67,7 +67,7 @@ pub(crate) struct LiveLog {
     pub(super) rejects: Rejects,
     pub(super) clock: Mutex<StreamClock>,
     /// Locked before `tail` and `clock`, and held while the disk is waited for.
-    end: Mutex<End>,
+    end: Mutex<WritingEnd>,
     pub(super) tail: Mutex<Tail>,
     /// Signalled when a reader moves on.
     pub(super) room: Signal,
@@ -82,7 +82,7 @@ pub(crate) struct LiveLog {
 impl LiveLog {
     pub fn open(spec: LiveSpec, keeping: Keeping<'_>) -> Result<Self> {
         let LiveSpec { iri, table, derived, rules, counters, mailbox } = spec;
-        let (table, fresh) = (Arc::new(table), Head::new(Time::now()));
+        let (table, fresh) = (Arc::new(table), SpoolHead::new(Time::now()));
         let (spool, lender) = match keeping {
             Keeping::Spool(own) => {
                 (Some(Spool::open(own, &iri, table.clone(), fresh.clone())?), None)
@@ -97,7 +97,7 @@ impl LiveLog {
         let view = spool.as_ref().map(|spool| spool.view.clone());
         let clock =
             StreamClock::new(head.commit.timeline.clock, Time::now(), eywa_clock::instant());
-        let end = End::new(&iri, head, rules, spool, &counters);
+        let end = WritingEnd::new(&iri, head, rules, spool, &counters);
         Ok(Self {
             rejects: Rejects::new(&iri, view.as_ref().map(SpoolView::directory), &counters),
             iri,
@@ -129,13 +129,13 @@ impl LiveLog {
         self.end.lock().head.checkpoint.clone()
     }
 
-    pub(super) fn read_clock(&self) -> Reading {
+    pub(super) fn read_clock(&self) -> ClockReading {
         let mut clock = self.clock.lock();
         clock.read(Time::now(), eywa_clock::instant())
     }
 
     /// Does some work at the writing end, with its clock up to date, and shows readers the outcome.
-    pub(super) fn write<T>(&self, work: impl FnOnce(&mut End) -> T) -> Result<T> {
+    pub(super) fn write<T>(&self, work: impl FnOnce(&mut WritingEnd) -> T) -> Result<T> {
         let mut end = self.end.lock();
         self.check_open()?;
         end.look(self);

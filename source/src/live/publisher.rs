@@ -2,7 +2,7 @@
 
 use super::log::LiveLog;
 use super::watermark::Timing;
-use super::writer::Writer;
+use super::writer::RowWriter;
 use crate::catalog::Catalog;
 use eywa_input::Envelope;
 use eywa_model::{Diagnostic, Iri, Labels, Mapping, Result, Rows, Table, Time};
@@ -22,13 +22,13 @@ pub struct NewStream {
 
 /// Adds rows to a stream. Dropping it withdraws the stream, and leaves its spool for the next time.
 pub struct Publisher {
-    writer: Writer,
+    writer: RowWriter,
     catalog: Catalog,
 }
 
 impl Publisher {
     pub(crate) fn new(log: Arc<LiveLog>, catalog: Catalog) -> Self {
-        Self { writer: Writer::new(log), catalog }
+        Self { writer: RowWriter::new(log), catalog }
     }
 
     /// Adds rows that share one position, such as the triples of one element. They are as wide as

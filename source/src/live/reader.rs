@@ -6,7 +6,7 @@ use super::log::LiveLog;
 use super::tail::Commit;
 use super::watermark::Timing;
 use crate::spool::{SpoolReader, SpoolView};
-use crate::stream::{Fetched, ReadPlan, StreamReader, Stretch};
+use crate::stream::{LogStretch, ReadOutcome, ReadPlan, StreamReader};
 use eywa_model::{Duration, Result, Time};
 use std::sync::Arc;
 
@@ -57,7 +57,7 @@ impl LiveReader {
     }
 
     /// Moves past a commit, and gives its stretch with what was lost before it.
-    fn take(&mut self, Commit { first, next, earlier, mut stretch }: Commit) -> Arc<Stretch> {
+    fn take(&mut self, Commit { first, next, earlier, mut stretch }: Commit) -> Arc<LogStretch> {
         if first > self.position {
             let own = Arc::make_mut(&mut stretch);
             (own.lost, own.lost_reach) = (self.position..first, earlier);
@@ -70,13 +70,13 @@ impl LiveReader {
         stretch
     }
 
-    fn give(&mut self, stretch: Arc<Stretch>) -> Fetched {
+    fn give(&mut self, stretch: Arc<LogStretch>) -> ReadOutcome {
         // After a gap, time may have started anew.
         let told = if stretch.gap.is_some() { Time::START } else { self.told };
         self.told = told.max(stretch.chunk.progress);
         self.log.tail.lock().readers.insert(self.id, self.position);
         self.log.room.notify();
-        Fetched::Read(stretch)
+        ReadOutcome::Read(stretch)
     }
 
     /// Takes the survey of history a little further. Returns whether there is more of it to do.
@@ -97,7 +97,7 @@ impl LiveReader {
     }
 
     /// A stretch of history that begins with `commit`.
-    fn history_from(&mut self, commit: Commit, since: Time) -> Result<Stretch> {
+    fn history_from(&mut self, commit: Commit, since: Time) -> Result<LogStretch> {
         let mut stretch = Arc::unwrap_or_clone(self.take(commit));
         let mut bytes = stretch.chunk.rows.memory();
         while bytes < JOINED_BYTES && stretch.gap.is_none() {
@@ -119,9 +119,9 @@ impl LiveReader {
 }
 
 impl StreamReader for LiveReader {
-    fn next(&mut self, wake: Option<Time>) -> Result<Fetched> {
+    fn next(&mut self, wake: Option<Time>) -> Result<ReadOutcome> {
         if self.survey()? {
-            return Ok(Fetched::Wait(Some(eywa_clock::instant())));
+            return Ok(ReadOutcome::Wait(Some(eywa_clock::instant())));
         }
         let tail = self.log.tail.lock();
         let (next, earlier, progress) = (tail.next, tail.reach, tail.progress);
@@ -140,18 +140,20 @@ impl StreamReader for LiveReader {
             return Ok(self.give(stretch));
         }
         if self.position < next || progress > self.told || wake.is_some_and(|at| progress > at) {
-            let stretch = Stretch::of_progress(self.log.width, progress);
+            let stretch = LogStretch::of_progress(self.log.width, progress);
             let stretch = self.take(Commit { first: next, next, earlier, stretch });
             return Ok(self.give(stretch));
         }
         self.history.take_if(|history| self.log.read_clock().stamp >= history.since);
         match closed {
-            Some((_, true)) => return Ok(Fetched::Wait(None)),
+            Some((_, true)) => return Ok(ReadOutcome::Wait(None)),
             Some((why, false)) => return Err(why),
             None => {}
         }
         let wait = wake.and_then(|time| self.log.advance(time));
-        Ok(Fetched::Wait(wait.map(|wait| eywa_clock::instant() + wait.min(LONGEST_WAIT).to_std())))
+        Ok(ReadOutcome::Wait(
+            wait.map(|wait| eywa_clock::instant() + wait.min(LONGEST_WAIT).to_std()),
+        ))
     }
 
     fn position(&self) -> u64 {

@@ -4,7 +4,7 @@ use super::log::LiveLog;
 use super::reader::LiveReader;
 use super::watermark::Timing;
 use crate::spool::{Reach, SpoolView};
-use crate::stream::{Condition, ReadPlan, Start, StreamLog, StreamReader, incarnation};
+use crate::stream::{ReadPlan, Start, StreamCondition, StreamLog, StreamReader, incarnation};
 use eywa_model::{Cursor, Pace, Result, StreamWork, Time};
 use std::sync::Arc;
 
@@ -91,9 +91,9 @@ impl StreamLog for LiveLog {
         Ok(Box::new(reader))
     }
 
-    fn condition(&self) -> Condition {
+    fn condition(&self) -> StreamCondition {
         let tail = self.tail.lock();
-        Condition {
+        StreamCondition {
             outage: tail.outage.clone().or_else(|| tail.cut.clone()),
             problem: tail.problem.clone(),
             failure: tail.closed.clone().filter(|_| tail.has_failed),

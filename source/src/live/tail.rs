@@ -1,7 +1,7 @@
 //! The newest commits of a live stream, in memory, for the readers that keep up.
 
-use crate::spool::{CommitHead, Head, Reach, Rewind};
-use crate::stream::Stretch;
+use crate::spool::{CommitHead, Reach, Rewind, SpoolHead};
+use crate::stream::LogStretch;
 use eywa_model::{Chunk, Diagnostic, Time, TimedRows};
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -13,7 +13,7 @@ pub(super) struct Commit {
     pub next: u64,
     /// Of the rows before `first`.
     pub earlier: Reach,
-    pub stretch: Arc<Stretch>,
+    pub stretch: Arc<LogStretch>,
 }
 
 pub(super) struct Tail {
@@ -27,7 +27,7 @@ pub(super) struct Tail {
     /// The log's first position, and the first since its time last started anew.
     pub origin: u64,
     pub floor: u64,
-    /// See [`Head::begun`].
+    /// See [`SpoolHead::begun`].
     pub begun: Time,
     /// See [`StreamLog::recent`](crate::stream::StreamLog::recent).
     pub recent: u64,
@@ -59,14 +59,16 @@ pub(super) struct Tail {
 impl Commit {
     pub fn new(head: &CommitHead, earlier: Reach, rows: TimedRows) -> Self {
         let chunk = Chunk { rows, progress: head.timeline.progress };
-        let stretch =
-            Arc::new(Stretch { gap: head.notes.gap, ..Stretch::new(chunk, head.timeline.clock) });
+        let stretch = Arc::new(LogStretch {
+            gap: head.notes.gap,
+            ..LogStretch::new(chunk, head.timeline.clock)
+        });
         Self { first: head.first, next: head.next, earlier, stretch }
     }
 }
 
 impl Tail {
-    pub fn new(head: &Head, capacity: usize) -> Self {
+    pub fn new(head: &SpoolHead, capacity: usize) -> Self {
         Self {
             commits: VecDeque::new(),
             bytes: 0,
@@ -95,7 +97,7 @@ impl Tail {
     }
 
     pub fn push(&mut self, commit: Commit) {
-        let bytes = commit.stretch.chunk.rows.memory() + 2 * size_of::<Stretch>();
+        let bytes = commit.stretch.chunk.rows.memory() + 2 * size_of::<LogStretch>();
         self.bytes += bytes;
         self.commits.push_back((commit, bytes));
     }

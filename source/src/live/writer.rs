@@ -1,7 +1,7 @@
 //! Gathers a live stream's rows for one commit.
 
 use super::arrivals::Arrivals;
-use super::clock::Reading;
+use super::clock::ClockReading;
 use super::log::LiveLog;
 use eywa_input::Envelope;
 use eywa_model::{Diagnostic, Result, Time, Value};
@@ -10,17 +10,17 @@ use std::sync::Arc;
 /// A stream has a problem once this many messages in a row were rejected.
 const ALL_REJECTED: u32 = 10;
 
-pub(super) struct Writer {
+pub(super) struct RowWriter {
     pub log: Arc<LiveLog>,
     arrivals: Arrivals,
     told: Option<Time>,
     /// The clock when the first row of this commit came.
-    clock: Option<Reading>,
+    clock: Option<ClockReading>,
     /// How many more rejections in a row make a problem. At first one does, since all have been.
     patience: u32,
 }
 
-impl Writer {
+impl RowWriter {
     pub fn new(log: Arc<LiveLog>) -> Self {
         Self { arrivals: Arrivals::new(log.width), log, told: None, clock: None, patience: 1 }
     }

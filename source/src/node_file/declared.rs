@@ -3,7 +3,7 @@
 use super::NodeFile;
 use crate::access::RuleSpec;
 use crate::catalog::offered_twice;
-use crate::limits::Limits;
+use crate::limits::SourceLimits;
 use crate::spool::SpoolSettings;
 use eywa_input::{GraphInput, Input, TomlFile, parse_toml};
 use eywa_model::{Diagnostic, Iri, Place, Result};
@@ -14,7 +14,7 @@ use std::path::Path;
 
 pub(crate) struct Declared {
     pub name: String,
-    pub limits: Limits,
+    pub limits: SourceLimits,
     pub spool: SpoolSettings,
     pub access: Vec<RuleSpec>,
     pub streams: Vec<Keyed<eywa_input::Stream>>,

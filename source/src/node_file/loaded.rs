@@ -2,7 +2,7 @@
 
 use super::declared::{Declared, Keyed, reads_stdin};
 use crate::Node;
-use crate::catalog::{Entry, lineage, offered_twice};
+use crate::catalog::{CatalogEntry, lineage, offered_twice};
 use crate::figures::Counters;
 use crate::graph::ServedGraph;
 use crate::live::{self, Keeping, LiveLog, LiveSpec, Rules, Timing};
@@ -22,14 +22,14 @@ pub(crate) struct Loaded {
     stays: bool,
     pub(super) declared: Declared,
     /// What runs for each stream and graph, under the key of its entry.
-    streams: BTreeMap<Iri, Keyed<Running>>,
+    streams: BTreeMap<Iri, Keyed<RunningStream>>,
     graphs: BTreeMap<Iri, Keyed<Arc<ServedGraph>>>,
     #[cfg(feature = "onem2m")]
     connectors: Vec<Keyed<eywa_onem2m::Connector>>,
 }
 
 #[derive(Clone)]
-struct Running {
+struct RunningStream {
     log: Arc<dyn StreamLog>,
     live: Option<Arc<LiveLog>>,
     mailbox: Arc<Mailbox<Assignment>>,
@@ -107,10 +107,10 @@ impl Loaded {
         }
         let gone = self.graphs.keys().filter(|iri| !graphs.contains_key(*iri));
         gone.for_each(|iri| offers.catalog.remove(iri));
-        graphs.values().for_each(|graph| offers.put(Entry::Graph(graph.entry.clone())));
+        graphs.values().for_each(|graph| offers.put(CatalogEntry::Graph(graph.entry.clone())));
         for Keyed { entry, .. } in &self.declared.streams {
             let Some(running) = streams.get(&entry.iri) else { continue };
-            offers.put(Entry::Stream(Arc::new(self.served(entry, running.entry.clone()))));
+            offers.put(CatalogEntry::Stream(Arc::new(self.served(entry, running.entry.clone()))));
         }
         drop(editing);
         (self.streams, self.graphs) = (streams, graphs);
@@ -120,7 +120,7 @@ impl Loaded {
     }
 
     /// The inputs that have changed stop before any starts, since those may need their ports.
-    fn start_streams(&mut self) -> Result<BTreeMap<Iri, Keyed<Running>>> {
+    fn start_streams(&mut self) -> Result<BTreeMap<Iri, Keyed<RunningStream>>> {
         let declared = &self.declared.streams;
         let stays =
             |iri: &Iri, key: &str| declared.iter().any(|it| it.entry.iri == *iri && it.key == key);
@@ -150,9 +150,9 @@ impl Loaded {
     fn open(
         &self,
         stream: &eywa_input::Stream,
-        old: Option<&Running>,
+        old: Option<&RunningStream>,
         started: &mut Vec<Arc<LiveLog>>,
-    ) -> Result<Running> {
+    ) -> Result<RunningStream> {
         let eywa_input::Stream { iri, table, derived, input, .. } = stream.clone();
         let mailbox = old.map_or_else(|| Arc::new(Mailbox::new()), |old| old.mailbox.clone());
         let counters = old.map(|old| old.counters.clone()).unwrap_or_default();
@@ -206,13 +206,13 @@ impl Loaded {
                 (log.clone(), Some(log))
             }
         };
-        Ok(Running { log, live, mailbox, counters })
+        Ok(RunningStream { log, live, mailbox, counters })
     }
 
-    fn served(&self, stream: &eywa_input::Stream, running: Running) -> ServedStream {
+    fn served(&self, stream: &eywa_input::Stream, running: RunningStream) -> ServedStream {
         let eywa_input::Stream { iri, labels, split_by, table, mapping, derived, .. } =
             stream.clone();
-        let (Running { log, mailbox, counters, .. }, lineage) =
+        let (RunningStream { log, mailbox, counters, .. }, lineage) =
             (running, lineage(&table, &derived));
         let general = self.offers.describe_stream(iri, &*log, split_by);
         let description = Arc::new(Description { labels, tables: vec![table], mapping, ..general });
@@ -220,7 +220,7 @@ impl Loaded {
     }
 }
 
-impl Running {
+impl RunningStream {
     fn has_failed(&self) -> bool {
         self.log.condition().failure.is_some()
     }

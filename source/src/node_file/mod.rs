@@ -11,7 +11,7 @@ pub(crate) use loaded::Loaded;
 pub(crate) use watch::{reload, watch};
 
 use crate::access::RuleSpec;
-use crate::limits::Limits;
+use crate::limits::SourceLimits;
 use crate::spool::SpoolSettings;
 use bytesize::ByteSize;
 use eywa_input::{GraphSpec, StreamSpec, TomlFile};
@@ -25,7 +25,7 @@ pub(crate) struct NodeFile {
     pub graph: Vec<GraphSpec>,
     #[cfg(feature = "onem2m")]
     pub onem2m: Vec<eywa_onem2m::Spec>,
-    pub limits: Limits,
+    pub limits: SourceLimits,
     pub spool: SpoolSpec,
     pub access: Vec<RuleSpec>,
 }

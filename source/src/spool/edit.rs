@@ -13,11 +13,11 @@ const MAX_CHECKPOINT: usize = 64 << 20;
 
 /// It has no pieces if the checkpoint has not changed.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(super) struct Edit(Vec<Piece>);
+pub(super) struct Edit(Vec<EditPiece>);
 
 /// Bytes of the earlier text, and then new ones.
 #[derive(Debug, Default, Serialize, Deserialize)]
-struct Piece {
+struct EditPiece {
     start: usize,
     len: usize,
     new: Vec<u8>,
@@ -30,7 +30,7 @@ impl Edit {
         for (start, window) in earlier.windows(SHORTEST).enumerate() {
             starts[usize::from(start >= offset)].entry(window).or_insert(start);
         }
-        let (mut pieces, mut piece) = (Vec::new(), Piece::default());
+        let (mut pieces, mut piece) = (Vec::new(), EditPiece::default());
         while let Some((byte, rest)) = text.split_first() {
             let found = starts.iter().rev().filter_map(|starts| starts.get(text.get(..SHORTEST)?));
             let common = |start: &usize| {
@@ -42,7 +42,7 @@ impl Edit {
                 text = rest;
                 continue;
             };
-            let last = std::mem::replace(&mut piece, Piece { start, len, new: Vec::new() });
+            let last = std::mem::replace(&mut piece, EditPiece { start, len, new: Vec::new() });
             pieces.extend(Some(last).filter(|last| last.len > 0 || !last.new.is_empty()));
             text = &text[len..];
         }
@@ -54,7 +54,7 @@ impl Edit {
     pub fn apply(&self, earlier: [&[u8]; 2]) -> Option<Vec<u8>> {
         self.0.first()?;
         let (earlier, mut text) = (earlier.concat(), Vec::new());
-        for Piece { start, len, new } in &self.0 {
+        for EditPiece { start, len, new } in &self.0 {
             text.extend_from_slice(earlier.get(*start..)?.get(..*len)?);
             text.extend_from_slice(new);
             (text.len() <= MAX_CHECKPOINT).then_some(())?;

@@ -1,12 +1,12 @@
 //! The frames of a spool, in postcard.
 //!
-//! A segment begins with a snapshot: the names of its columns, and a whole [`Head`]. Each later
+//! A segment begins with a snapshot: the names of its columns, and a whole [`SpoolHead`]. Each later
 //! frame is a commit. It is small, since a message that comes alone is a commit of its own: its
 //! positions and times are distances from the keys of its segment. So it can be read though any
 //! other frame is damaged.
 
 use super::edit::Edit;
-use super::head::{CommitHead, Head, Notes, Reach, Rewind};
+use super::head::{CommitHead, Notes, Reach, Rewind, SpoolHead};
 use crate::live::Timeline;
 use crate::stream::position_of;
 use eywa_log::{Format, Segment};
@@ -30,7 +30,7 @@ pub(super) struct SegmentKeys {
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum SpoolFrame {
-    Snapshot(Vec<Column>, Box<Head>),
+    Snapshot(Vec<Column>, Box<SpoolHead>),
     /// Each is followed by its rows. The second has late ones.
     Commit(PackedHead),
     LateCommit(PackedHead),
@@ -58,7 +58,7 @@ pub(super) struct Rare {
 }
 
 impl SegmentKeys {
-    pub fn after(head: &Head, shape: u32) -> Self {
+    pub fn after(head: &SpoolHead, shape: u32) -> Self {
         Self { first: head.commit.next, earlier: head.commit.reach, opened: head.opened, shape }
     }
 
@@ -80,14 +80,14 @@ impl SegmentKeys {
     }
 }
 
-pub(super) fn snapshot(columns: &[Column], head: &Head) -> postcard::Result<Vec<u8>> {
+pub(super) fn snapshot(columns: &[Column], head: &SpoolHead) -> postcard::Result<Vec<u8>> {
     postcard::to_stdvec(&SpoolFrame::Snapshot(columns.to_vec(), head.clone().into()))
 }
 
 /// The frame that leads from the head `before` to `head`.
 pub(super) fn commit(
     keys: SegmentKeys,
-    (before, head): (&Head, &Head),
+    (before, head): (&SpoolHead, &SpoolHead),
     checkpoint: Edit,
     rows: &TimedRows,
 ) -> postcard::Result<Vec<u8>> {
@@ -100,7 +100,7 @@ pub(super) fn commit(
     let has_far_times = rows.times.iter().any(|time| time.0.checked_sub(clock.0).is_none());
     let is_rare =
         is_rare || has_far_times || (head.begun, head.rewind) != (before.begun, before.rewind);
-    let Head { begun, rewind, .. } = *head;
+    let SpoolHead { begun, rewind, .. } = *head;
     let rare = || Box::new(Rare { notes: notes.clone(), begun, rewind, has_far_times });
     let packed = PackedHead {
         first: first.wrapping_sub(keys.first),

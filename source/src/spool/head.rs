@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 /// All that is needed to go on after one commit.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Head {
+pub(crate) struct SpoolHead {
     /// Tells this log from an earlier one of the same stream.
     pub id: u32,
     /// The log's first position ever.
@@ -61,7 +61,7 @@ pub(crate) struct Reach {
     pub due: Time,
 }
 
-impl Head {
+impl SpoolHead {
     /// That of a log which begins now.
     pub fn new(now: Time) -> Self {
         // Counting from the clock keeps positions rising, even if a spool is lost.

@@ -7,7 +7,7 @@
 
 use super::Spool;
 use super::frame::has_positions_of;
-use super::head::{CommitHead, Head, Notes, Reach, Rewind};
+use super::head::{CommitHead, Notes, Reach, Rewind, SpoolHead};
 use crate::live::{Timeline, Waiting};
 use eywa_model::{Gap, Rows, Time, TimedRows};
 use serde::Deserialize;
@@ -106,12 +106,19 @@ fn append(
     }
     let begun = if has_commits { spool.last.begun } else { Time(origin.cast_signed()) };
     let (id, origin) = (incarnation as u32, if has_commits { spool.last.origin } else { origin });
-    let mut head =
-        Head { id, origin, opened: Time(origin.cast_signed()), begun, rewind, checkpoint, commit };
+    let mut head = SpoolHead {
+        id,
+        origin,
+        opened: Time(origin.cast_signed()),
+        begun,
+        rewind,
+        checkpoint,
+        commit,
+    };
     if !has_commits {
         let (reach, notes) = (old.earlier.unwrap_or(Reach::NONE), Notes::default());
         let commit = CommitHead { first, next: first, timeline, reach, notes };
-        spool.last = Head { commit, checkpoint: None, ..head.clone() };
+        spool.last = SpoolHead { commit, checkpoint: None, ..head.clone() };
     }
     head.note_rows(&rows);
     spool.write(&head, &rows, false)?;

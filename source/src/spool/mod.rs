@@ -9,7 +9,7 @@ mod receipt;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use head::{CommitHead, Head, Reach, Rewind};
+pub(crate) use head::{CommitHead, Reach, Rewind, SpoolHead};
 pub(crate) use reader::{SpoolReader, SpoolView, shape_of};
 
 use bytesize::ByteSize;
@@ -39,7 +39,7 @@ pub(crate) struct Spool {
     pub view: SpoolView,
     log: Log<KEYS>,
     /// The head after the last commit that was stored.
-    last: Head,
+    last: SpoolHead,
     /// The keys and the checkpoint of the newest segment's snapshot, if this run has begun it.
     segment: Option<(SegmentKeys, Vec<u8>)>,
     size: u64,
@@ -69,7 +69,7 @@ impl Spool {
         settings: &SpoolSettings,
         iri: &str,
         table: Arc<Table>,
-        fresh: Head,
+        fresh: SpoolHead,
     ) -> Result<Self> {
         let directory = settings.directory_of(iri);
         let failed = |error: io::Error| reader::unreadable(&directory, &error);
@@ -96,7 +96,7 @@ impl Spool {
         Ok(spool)
     }
 
-    pub fn last(&self) -> &Head {
+    pub fn last(&self) -> &SpoolHead {
         &self.last
     }
 
@@ -112,7 +112,7 @@ impl Spool {
     }
 
     /// Stores one commit.
-    pub fn append(&mut self, head: &Head, rows: &TimedRows) -> io::Result<()> {
+    pub fn append(&mut self, head: &SpoolHead, rows: &TimedRows) -> io::Result<()> {
         let has_positions = head.commit.next > self.last.commit.next;
         self.write(head, rows, self.sync)?;
         if has_positions {
@@ -146,7 +146,7 @@ impl Spool {
     }
 
     /// On a full disk, old rows make room for new ones.
-    fn write(&mut self, head: &Head, rows: &TimedRows, sync: bool) -> io::Result<()> {
+    fn write(&mut self, head: &SpoolHead, rows: &TimedRows, sync: bool) -> io::Result<()> {
         let mut written = self.write_once(head, rows, sync);
         if written.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
             let directory = self.view.directory().display();
@@ -168,7 +168,7 @@ impl Spool {
         written
     }
 
-    fn write_once(&mut self, head: &Head, rows: &TimedRows, sync: bool) -> io::Result<()> {
+    fn write_once(&mut self, head: &SpoolHead, rows: &TimedRows, sync: bool) -> io::Result<()> {
         let limit = (self.size / 8).clamp(MIN_SEGMENT, MAX_SEGMENT);
         let is_open = self.view.segments.newest().is_some_and(|newest| newest.bytes < limit);
         let (keys, first) = match self.segment.clone().filter(|_| is_open) {

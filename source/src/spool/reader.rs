@@ -1,7 +1,7 @@
 //! Reading a spool, which takes no lock and writes nothing.
 
 use super::frame::{self, FORMAT, KEYS, SegmentKeys, SpoolFrame};
-use super::head::{CommitHead, Head, Reach};
+use super::head::{CommitHead, Reach, SpoolHead};
 use eywa_log::{Entry, LogReader, Offset, Segments};
 use eywa_model::{Cells, Column, Columns, Diagnostic, POSITION, Result, Table, Time, TimedRows};
 use eywa_model::{Type, Value, Vector};
@@ -69,12 +69,12 @@ impl SpoolView {
     }
 
     /// The head after the last intact commit.
-    pub fn last_head(&self) -> Result<Option<Head>> {
+    pub fn last_head(&self) -> Result<Option<SpoolHead>> {
         let list = self.segments.list();
         for (index, segment) in list.iter().enumerate().rev() {
             // If no snapshot is intact, the commits are kept as those of a new log.
             let SegmentKeys { first, earlier, opened, .. } = SegmentKeys::of(segment);
-            let mut stand_in = Head { origin: first, ..Head::new(opened.next()) };
+            let mut stand_in = SpoolHead { origin: first, ..SpoolHead::new(opened.next()) };
             (stand_in.commit.next, stand_in.commit.reach) = (first, earlier);
             let last = self.head_from(segment.start(), (index == 0).then_some(stand_in));
             if let Some(last) = last.map_err(|error| unreadable(self.directory(), &error))? {
@@ -85,7 +85,11 @@ impl SpoolView {
     }
 
     /// Brings `head` up to date. Without one, it begins at the first snapshot.
-    fn head_from(&self, start: Offset, mut head: Option<Head>) -> io::Result<Option<Head>> {
+    fn head_from(
+        &self,
+        start: Offset,
+        mut head: Option<SpoolHead>,
+    ) -> io::Result<Option<SpoolHead>> {
         // The checkpoints of the segment's snapshot and of the last commit, unless they are damaged.
         let mut earlier = [Vec::new(), Vec::new()];
         let (mut frames, mut snapshot_segment) = (self.segments.read(start), None);

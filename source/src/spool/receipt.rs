@@ -3,7 +3,7 @@
 //! It is overwritten after each commit, and never synced. It may therefore be older than the
 //! spool, which does no harm.
 
-use super::head::{Head, Reach};
+use super::head::{Reach, SpoolHead};
 use std::fs::File;
 use std::io::Write;
 use std::path::Path;
@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::xxh3_64;
 const FILE: &str = "receipt";
 const VERSION: u8 = 1;
 
-pub(super) fn write(directory: &Path, head: &Head) {
+pub(super) fn write(directory: &Path, head: &SpoolHead) {
     let receipt = (VERSION, head.id, head.commit.next, head.commit.reach);
     let Ok(mut bytes) = postcard::to_stdvec(&receipt) else { return };
     bytes.extend(xxh3_64(&bytes).to_le_bytes());

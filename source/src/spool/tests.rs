@@ -17,7 +17,7 @@ fn table(columns: &[(&str, Type)]) -> Arc<Table> {
 fn open(directory: &Path, table: &Arc<Table>) -> Spool {
     let settings =
         SpoolSettings { directory: directory.into(), size: ByteSize::kib(64), sync: false };
-    Spool::open(&settings, "s", table.clone(), Head::new(NOON)).unwrap()
+    Spool::open(&settings, "s", table.clone(), SpoolHead::new(NOON)).unwrap()
 }
 
 /// Commits rows with these times and cells, a second after the last commit.
@@ -25,7 +25,7 @@ fn commit(
     spool: &mut Spool,
     given: Vec<(Time, Vec<Value>)>,
     checkpoint: &[u8],
-) -> (Head, TimedRows) {
+) -> (SpoolHead, TimedRows) {
     let (mut head, mut rows) =
         (spool.last().clone(), TimedRows::new(spool.view.table.columns.len()));
     let clock = Time(head.commit.timeline.clock.max(NOON).0 + 1_000_003);
@@ -104,7 +104,7 @@ fn mutate(rng: &mut Rng, bytes: &mut Vec<u8>) {
     }
 }
 
-fn random_commit(spool: &mut Spool, rng: &mut Rng) -> (Head, TimedRows) {
+fn random_commit(spool: &mut Spool, rng: &mut Rng) -> (SpoolHead, TimedRows) {
     let checkpoint: Vec<_> =
         (0..rng.usize(..40)).map(|at| if rng.u8(..9) == 0 { 0 } else { at as u8 }).collect();
     let row = |_| {
@@ -146,7 +146,7 @@ fn damage_to_one_file_never_changes_a_row_and_spares_the_other_files() {
 
         let spool = open(directory.path(), &columns);
         let (last, read) = (spool.last(), all(&spool));
-        let is_ours = |(head, _): &(Head, _)| head.checkpoint == last.checkpoint;
+        let is_ours = |(head, _): &(SpoolHead, _)| head.checkpoint == last.checkpoint;
         assert!(last.checkpoint.is_none() || written.iter().any(is_ours));
         assert!(last.id != written[0].0.id || last.commit.next == written[count - 1].0.commit.next);
         let written: Vec<_> = written.into_iter().map(|(head, rows)| (head.commit, rows)).collect();

@@ -3,9 +3,9 @@
 use super::member::{Member, hull};
 use super::slices::{SliceSize, Slices};
 use super::visible::{count_late, visible, within_panes};
-use super::{Start, Stretch, position_of};
+use super::{LogStretch, Start, position_of};
 use crate::limits::{Allowance, CpuCap, out_of_memory};
-use crate::mailbox::RequestId;
+use crate::mailbox::Ticket;
 use eywa_engine::Worker;
 use eywa_model::{Batch, Chunk, Cursor, Output, Result, Step, Time, TimedRows};
 use foldhash::HashMap;
@@ -15,10 +15,10 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub(super) type Members = HashMap<RequestId, Member>;
+pub(super) type MemberTable = HashMap<Ticket, Member>;
 
 pub(super) struct Execution {
-    pub members: Vec<RequestId>,
+    pub members: Vec<Ticket>,
     pub start: Start,
     /// The position after the stretches that it has been given.
     pub unread: u64,
@@ -46,7 +46,7 @@ pub(super) struct Execution {
 
 /// Executions of equal outputs with equal likenesses give the same batches from now on.
 #[derive(PartialEq, Eq, Hash)]
-pub(super) struct Likeness {
+pub(super) struct ExecutionKey {
     function: u64,
     given_up: BTreeSet<usize>,
     cursor: Cursor,
@@ -59,7 +59,7 @@ pub(super) struct Likeness {
 
 impl Execution {
     pub fn new(
-        member: RequestId,
+        member: Ticket,
         outputs: &[Output],
         start: Start,
         grain: Option<Step>,
@@ -101,7 +101,7 @@ impl Execution {
     }
 
     /// It is busy, need not rest, and its members have room for another batch.
-    pub fn can_work(&self, members: &Members) -> bool {
+    pub fn can_work(&self, members: &MemberTable) -> bool {
         self.is_busy()
             && self.rests_until().is_none()
             && !self.members.iter().filter_map(|id| members.get(id)).any(Member::is_full)
@@ -117,10 +117,10 @@ impl Execution {
     }
 
     /// `in_order` says that the stream has no late rows, so `from` stops mattering once passed.
-    pub fn likeness(&self, in_order: bool) -> Likeness {
+    pub fn likeness(&self, in_order: bool) -> ExecutionKey {
         let Start { since, from, history, whole_from, .. } = self.start;
         let passed = in_order && self.cursor.progress >= from && self.unread >= self.cursor.next;
-        Likeness {
+        ExecutionKey {
             function: self.function,
             given_up: self.given_up.clone(),
             cursor: self.cursor,
@@ -138,7 +138,7 @@ impl Execution {
     }
 
     /// Stops the outputs that all its members have given up.
-    pub fn narrow(&mut self, members: &Members) {
+    pub fn narrow(&mut self, members: &MemberTable) {
         let mut sets =
             self.members.iter().filter_map(|id| members.get(id)).map(|member| &member.given_up);
         let Some(first) = sets.next() else { return };
@@ -150,7 +150,7 @@ impl Execution {
     }
 
     /// Takes the next stretch in hand. It must not be busy.
-    pub fn accept(&mut self, stretch: &Arc<Stretch>) {
+    pub fn accept(&mut self, stretch: &Arc<LogStretch>) {
         let (start, all) = (&mut self.start, &stretch.chunk.rows);
         let rows = visible(stretch, start, &self.cursor, self.unread);
         let since = if start.history { Time::START } else { start.since };
@@ -181,7 +181,7 @@ impl Execution {
 
     /// Works through one slice, and queues the outcome for each member. Clients are to keep no
     /// cursor before the position `recent`. It fails only for memory.
-    pub fn work(&mut self, recent: u64, members: &mut Members) -> Result<()> {
+    pub fn work(&mut self, recent: u64, members: &mut MemberTable) -> Result<()> {
         let Some(slices) = &mut self.slices else { return Ok(()) };
         let began = eywa_clock::cpu_time();
         let mut slice = match self.worker.is_behind() {
@@ -267,15 +267,15 @@ mod tests {
             is_at_hand: true,
         };
         let allowance = Allowance { memory: 1 << 20, cpu: None };
-        let [mut whole, mut gapped] = [(); 2]
-            .map(|()| Execution::new(RequestId::default(), &outputs, start, None, allowance));
+        let [mut whole, mut gapped] =
+            [(); 2].map(|()| Execution::new(Ticket::default(), &outputs, start, None, allowance));
         // The row n has the time n.
         let feed = |execution: &mut Execution, n: i64, lost| {
             let mut rows = TimedRows::new(1);
             rows.push(Time(n), Time(n), [Value::Int(n)]);
             let chunk = Chunk { rows, progress: Time(n) };
-            execution.accept(&Arc::new(Stretch { lost, ..Stretch::new(chunk, Time::END) }));
-            execution.work(0, &mut Members::default()).unwrap();
+            execution.accept(&Arc::new(LogStretch { lost, ..LogStretch::new(chunk, Time::END) }));
+            execution.work(0, &mut MemberTable::default()).unwrap();
         };
         (0..9).for_each(|n| feed(&mut whole, n, 0..0));
         feed(&mut gapped, 0, 0..0);

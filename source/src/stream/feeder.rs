@@ -1,6 +1,6 @@
 //! A stream's thread: it takes requests, groups them into passes, and steps each pass in turn.
 
-use super::execution::{Execution, Members};
+use super::execution::{Execution, MemberTable};
 use super::log::changed;
 use super::member::Member;
 use super::pass::Pass;
@@ -22,7 +22,7 @@ const GATHER_FILE: Duration = Duration::from_millis(5);
 
 struct Feeder {
     stream: Arc<ServedStream>,
-    members: Members,
+    members: MemberTable,
     passes: Vec<Pass>,
     /// When the members that have no place get one.
     placing: Option<Instant>,
@@ -168,7 +168,7 @@ impl Feeder {
 
 /// Steps a pass until it rests or has had its time. What it takes beyond that comes off its next
 /// turns. Says when to call again.
-fn take_turn(pass: &mut Pass, stream: &ServedStream, members: &mut Members) -> Option<Instant> {
+fn take_turn(pass: &mut Pass, stream: &ServedStream, members: &mut MemberTable) -> Option<Instant> {
     /// A simulator's processor time stands still, so this bounds a turn too.
     const MAX_STEPS: usize = 64;
     let (began, mut again) = (eywa_clock::cpu_time(), Some(eywa_clock::instant()));

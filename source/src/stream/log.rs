@@ -23,8 +23,8 @@ pub(crate) trait StreamLog: Send + Sync {
 
     fn read(self: Arc<Self>, plan: &ReadPlan) -> Result<Box<dyn StreamReader>>;
 
-    fn condition(&self) -> Condition {
-        Condition::default()
+    fn condition(&self) -> StreamCondition {
+        StreamCondition::default()
     }
 
     /// The rows before this position are nearing the end of the log's reach, or are past it. So no
@@ -55,7 +55,7 @@ pub(crate) struct ReadPlan {
 
 /// How a stream is doing.
 #[derive(Default)]
-pub(crate) struct Condition {
+pub(crate) struct StreamCondition {
     /// Why its progress stands still, while its input is cut off.
     pub outage: Option<Diagnostic>,
     /// What is wrong with the rows that come.
@@ -68,7 +68,7 @@ pub(crate) struct Condition {
 
 pub(crate) trait StreamReader {
     /// The next stretch, without waiting. Someone wants to know when progress passes `wake`.
-    fn next(&mut self, wake: Option<Time>) -> Result<Fetched>;
+    fn next(&mut self, wake: Option<Time>) -> Result<ReadOutcome>;
 
     /// The first position that has not been read.
     fn position(&self) -> u64;
@@ -82,14 +82,14 @@ pub(crate) trait StreamReader {
     fn prefer(&mut self, _rows: usize) {}
 }
 
-pub(crate) enum Fetched {
-    Read(Arc<Stretch>),
+pub(crate) enum ReadOutcome {
+    Read(Arc<LogStretch>),
     /// There is nothing more until this time, or until the mailbox is nudged.
     Wait(Option<Instant>),
 }
 
 #[derive(Clone)]
-pub(crate) struct Stretch {
+pub(crate) struct LogStretch {
     pub chunk: Chunk,
     /// The source's clock when the first of the rows arrived. It is [`Time::END`] for a file.
     pub arrived: Time,
@@ -121,7 +121,7 @@ pub(crate) struct Start {
     pub is_at_hand: bool,
 }
 
-impl Stretch {
+impl LogStretch {
     /// One that follows on the last with no row lost.
     pub fn new(chunk: Chunk, arrived: Time) -> Self {
         let (lost, lost_reach) = (0..0, Reach { arrived: Time::END, due: Time::END });

@@ -1,6 +1,6 @@
 //! One request's place in an execution: its credit, and the batches that wait for more of it.
 
-use super::{Assignment, Condition, ServedStream, Start, StreamLog};
+use super::{Assignment, ServedStream, Start, StreamCondition, StreamLog};
 use crate::limits::Allowance;
 use eywa_model::{Batch, Diagnostic, Gap, Pace, Reply, ReplySink, Step, StreamWork, Time};
 use std::collections::{BTreeSet, VecDeque};
@@ -181,7 +181,7 @@ impl Member {
     pub fn flush(&mut self, log: &dyn StreamLog, idle: bool) {
         let live = log.pace() != Pace::Recorded;
         let listens = idle && self.is_running();
-        let Condition { outage, problem, rewound, .. } = log.condition();
+        let StreamCondition { outage, problem, rewound, .. } = log.condition();
         let outage = outage.filter(|_| listens);
         if rewound != self.rewound {
             // The client waits for progress that is not going to come, so the next batch leaves at once.

@@ -16,7 +16,9 @@ mod recorded;
 mod slices;
 mod visible;
 
-pub(crate) use log::{Condition, Fetched, ReadPlan, Start, StreamLog, StreamReader, Stretch};
+pub(crate) use log::{
+    LogStretch, ReadOutcome, ReadPlan, Start, StreamCondition, StreamLog, StreamReader,
+};
 pub(crate) use log::{incarnation, position_of};
 pub(crate) use played::{PlayClock, Played};
 pub(crate) use recorded::Recorded;

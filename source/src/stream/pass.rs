@@ -1,10 +1,10 @@
 //! One read of a log, for all the executions that keep pace with each other.
 
-use super::execution::{Execution, Members};
+use super::execution::{Execution, MemberTable};
 use super::member::Member;
 use super::slices::ROWS_FOR_EACH_OUTPUT;
-use super::{Fetched, ReadPlan, ServedStream, StreamLog, StreamReader};
-use crate::mailbox::RequestId;
+use super::{ReadOutcome, ReadPlan, ServedStream, StreamLog, StreamReader};
+use crate::mailbox::Ticket;
 use eywa_model::{Pace, Reply, Result};
 use foldhash::HashMap;
 use std::time::{Duration, Instant};
@@ -41,7 +41,7 @@ impl Pass {
     pub fn open(
         executions: Vec<Execution>,
         stream: &ServedStream,
-        members: &mut Members,
+        members: &mut MemberTable,
     ) -> Option<Self> {
         let position = executions.iter().map(|execution| execution.unread).min()?;
         let from = executions.iter().map(|execution| execution.start.from).min()?;
@@ -65,7 +65,7 @@ impl Pass {
         plan: ReadPlan,
         executions: Vec<Execution>,
         stream: &ServedStream,
-        members: &mut Members,
+        members: &mut MemberTable,
     ) -> Option<Self> {
         let opened = stream.log.clone().read(&plan);
         let reader =
@@ -103,7 +103,7 @@ impl Pass {
     }
 
     /// Keeps only these members, and the executions that have any.
-    pub fn retain(&mut self, mut keep: impl FnMut(&RequestId) -> bool) {
+    pub fn retain(&mut self, mut keep: impl FnMut(&Ticket) -> bool) {
         self.executions.retain_mut(|execution| {
             execution.members.retain(&mut keep);
             !execution.members.is_empty()
@@ -111,13 +111,13 @@ impl Pass {
     }
 
     /// Stops working out what no member wants any more.
-    pub fn narrow(&mut self, members: &Members) {
+    pub fn narrow(&mut self, members: &MemberTable) {
         self.executions.iter_mut().for_each(|execution| execution.narrow(members));
     }
 
     /// Takes each execution one slice further, after reading a stretch if need be, and sends what
     /// may leave. Says when to call again.
-    pub fn step(&mut self, log: &dyn StreamLog, members: &mut Members) -> Option<Instant> {
+    pub fn step(&mut self, log: &dyn StreamLog, members: &mut MemberTable) -> Option<Instant> {
         // A full member stops only the reading. Its client may be waiting for another execution.
         let can_work = self.executions.iter().any(|execution| execution.can_work(members));
         let wait = if can_work { Ok(None) } else { self.read(log, members) };
@@ -143,7 +143,7 @@ impl Pass {
         again
     }
 
-    fn members<'a>(&'a self, members: &'a Members) -> impl Iterator<Item = &'a Member> {
+    fn members<'a>(&'a self, members: &'a MemberTable) -> impl Iterator<Item = &'a Member> {
         let ids = self.executions.iter().flat_map(|execution| &execution.members);
         ids.filter_map(|id| members.get(id))
     }
@@ -152,7 +152,7 @@ impl Pass {
     fn read(
         &mut self,
         log: &dyn StreamLog,
-        members: &mut Members,
+        members: &mut MemberTable,
     ) -> Result<Option<Option<Instant>>> {
         let rest = self.executions.iter().filter_map(Execution::rests_until).min();
         if let Some(until) = self.wait_for_members(log, members) {
@@ -164,7 +164,7 @@ impl Pass {
         let wake = asked.chain(self.executions.iter().filter_map(Execution::next_instant)).min();
         let began = eywa_clock::cpu_time();
         match self.reader.next(wake)? {
-            Fetched::Read(stretch) => {
+            ReadOutcome::Read(stretch) => {
                 self.reading += eywa_clock::cpu_time().saturating_sub(began);
                 self.stretches += 1;
                 if self.stretches.is_multiple_of(COMPARE_EVERY) && self.resting {
@@ -173,7 +173,7 @@ impl Pass {
                 self.executions.iter_mut().for_each(|execution| execution.accept(&stretch));
                 Ok(None)
             }
-            Fetched::Wait(until) => {
+            ReadOutcome::Wait(until) => {
                 (self.reading, self.is_heavy) = Default::default();
                 self.executions.iter_mut().for_each(|execution| execution.spent = Duration::ZERO);
                 Ok(Some(until))
@@ -181,7 +181,7 @@ impl Pass {
         }
     }
 
-    fn work(&mut self, log: &dyn StreamLog, members: &mut Members) {
+    fn work(&mut self, log: &dyn StreamLog, members: &mut MemberTable) {
         let recent = log.recent();
         self.executions.retain_mut(|execution| {
             if execution.can_work(members)
@@ -199,7 +199,7 @@ impl Pass {
     fn wait_for_members(
         &mut self,
         log: &dyn StreamLog,
-        members: &mut Members,
+        members: &mut MemberTable,
     ) -> Option<Option<Instant>> {
         let recorded = log.pace() == Pace::Recorded;
         let wants = |member: &Member| if recorded { member.is_hungry() } else { !member.is_full() };
@@ -241,7 +241,7 @@ impl Pass {
     }
 
     /// Gives the executions that hold up the others a reader of their own.
-    pub fn split(&mut self, stream: &ServedStream, members: &mut Members) -> Option<Self> {
+    pub fn split(&mut self, stream: &ServedStream, members: &mut MemberTable) -> Option<Self> {
         let is_file = matches!(stream.log.pace(), Pace::Recorded | Pace::Played);
         let (least, factor) = if is_file { HEAVY_FOR_FILE } else { HEAVY };
         let lightest = self.executions.iter().map(|execution| execution.spent).min()?;
@@ -260,7 +260,7 @@ impl Pass {
     }
 
     /// Takes over the executions of `other`, if it has come to the same place.
-    pub fn absorb(&mut self, other: &mut Self, members: &Members, log: &dyn StreamLog) {
+    pub fn absorb(&mut self, other: &mut Self, members: &MemberTable, log: &dyn StreamLog) {
         let is_free = |pass: &Self| {
             (log.pace() == Pace::Recorded || pass.resting)
                 && !(pass.is_heavy || pass.is_over() || pass.reader.is_in_history())
@@ -286,7 +286,7 @@ impl Pass {
     }
 
     /// None of them is busy.
-    fn join_equal_executions(&mut self, members: &Members, log: &dyn StreamLog) {
+    fn join_equal_executions(&mut self, members: &MemberTable, log: &dyn StreamLog) {
         let in_order = matches!(log.pace(), Pace::Recorded | Pace::Played);
         let outputs = |one: &Execution| Some(&members.get(one.members.first()?)?.work.outputs);
         let (mut first, mut joined) = (HashMap::default(), Vec::<Execution>::new());
@@ -301,7 +301,7 @@ impl Pass {
     }
 }
 
-fn stop(executions: &[Execution], members: &mut Members, reply: &Reply) {
+fn stop(executions: &[Execution], members: &mut MemberTable, reply: &Reply) {
     for id in executions.iter().flat_map(|execution| &execution.members) {
         if let Some(member) = members.get_mut(id) {
             member.stop(reply.clone());

@@ -2,7 +2,9 @@
 //! start alone, so any stretch of the past can be worked out again and nothing is stored.
 
 use super::log::changed;
-use super::{Fetched, ReadPlan, Start, StreamLog, StreamReader, Stretch, incarnation, position_of};
+use super::{
+    LogStretch, ReadOutcome, ReadPlan, Start, StreamLog, StreamReader, incarnation, position_of,
+};
 use crate::figures::Counters;
 use eywa_input::{Chunks, Derived, Deriver, Recording};
 use eywa_model::{
@@ -226,11 +228,11 @@ impl Player {
 }
 
 impl StreamReader for Player {
-    fn next(&mut self, _: Option<Time>) -> Result<Fetched> {
+    fn next(&mut self, _: Option<Time>) -> Result<ReadOutcome> {
         let (due, now) = (self.next_time()?, self.log.clock.now());
         let wake = due.max(self.rests_until);
         if wake > now && due == self.told {
-            return Ok(Fetched::Wait(eywa_clock::instant().checked_add((wake - now).to_std())));
+            return Ok(ReadOutcome::Wait(eywa_clock::instant().checked_add((wake - now).to_std())));
         }
         let rows = self.play(now);
         self.log.counters.rows.add(rows.len() as u64);
@@ -238,7 +240,7 @@ impl StreamReader for Player {
         if self.told > now && !rows.is_empty() {
             self.rests_until = now + REST;
         }
-        Ok(Fetched::Read(Stretch::of_file(Chunk { rows, progress: self.told })))
+        Ok(ReadOutcome::Read(LogStretch::of_file(Chunk { rows, progress: self.told })))
     }
 
     fn position(&self) -> u64 {

@@ -1,7 +1,7 @@
 //! A file that each work function reads from its start, as fast as its client takes the rows.
 
 use super::log::changed;
-use super::{Fetched, ReadPlan, Start, StreamLog, StreamReader, Stretch, position_of};
+use super::{LogStretch, ReadOutcome, ReadPlan, Start, StreamLog, StreamReader, position_of};
 use crate::figures::Counters;
 use eywa_input::{Chunks, Recording};
 use eywa_model::{Pace, Result, StreamWork, Time};
@@ -48,9 +48,9 @@ impl StreamLog for Recorded {
 }
 
 impl StreamReader for FileReader {
-    fn next(&mut self, _: Option<Time>) -> Result<Fetched> {
+    fn next(&mut self, _: Option<Time>) -> Result<ReadOutcome> {
         let Some(mut chunk) = self.chunks.next().transpose()? else {
-            return Ok(Fetched::Wait(None));
+            return Ok(ReadOutcome::Wait(None));
         };
         while chunk.rows.len() < self.least_rows
             && chunk.rows.memory() < STRETCH_BYTES
@@ -64,7 +64,7 @@ impl StreamReader for FileReader {
         }
         self.counters.rows.add(chunk.rows.len() as u64);
         *self.counters.fraction_read.lock() = self.chunks.fraction_read();
-        Ok(Fetched::Read(Stretch::of_file(chunk)))
+        Ok(ReadOutcome::Read(LogStretch::of_file(chunk)))
     }
 
     fn position(&self) -> u64 {

@@ -1,7 +1,7 @@
 //! Cuts a stretch into slices, so that a work function which makes much of little, or takes long
 //! for a row, can be checked and set aside before it has taken all the memory or time there is.
 
-use super::{Stretch, position_of};
+use super::{LogStretch, position_of};
 use eywa_engine::RowCost;
 use eywa_model::{Chunk, Time};
 use std::borrow::Cow;
@@ -26,7 +26,7 @@ pub(super) struct SliceSize {
 
 /// A stretch that has not been worked through.
 pub(super) struct Slices {
-    stretch: Arc<Stretch>,
+    stretch: Arc<LogStretch>,
     /// In place of the stretch's own, if not all of that is visible.
     visible: Option<Chunk>,
     taken: usize,
@@ -52,7 +52,7 @@ impl SliceSize {
 }
 
 impl Slices {
-    pub fn new(stretch: Arc<Stretch>, visible: Option<Chunk>) -> Self {
+    pub fn new(stretch: Arc<LogStretch>, visible: Option<Chunk>) -> Self {
         Self { stretch, visible, taken: 0, earliest: Vec::new() }
     }
 

@@ -1,6 +1,6 @@
 //! Which rows of a stretch a work function sees, and when they count.
 
-use super::{Start, Stretch, position_of};
+use super::{LogStretch, Start, position_of};
 use eywa_model::{Cursor, Step, Time, TimedRows};
 
 /// The rows from the position `unread` on that lie within `start`, or `None` if that is all of
@@ -10,7 +10,7 @@ use eywa_model::{Cursor, Step, Time, TimedRows};
 /// after a crash it can take a row for punctual though `cursor` has been told that its time has
 /// passed. For that work function the row is late.
 pub(super) fn visible(
-    stretch: &Stretch,
+    stretch: &LogStretch,
     start: &Start,
     cursor: &Cursor,
     unread: u64,

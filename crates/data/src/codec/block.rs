@@ -1,6 +1,6 @@
 //! One or more rows, written column by column.
 
-use super::column::Column;
+use super::column::PackedColumn;
 use super::dictionaries::{Decoder, Encoder, SHORT_VALUE};
 use super::integers::Integers;
 use crate::{Cells, Columns, NO_ROW, Time, TimedRows, Value, Vector};
@@ -13,7 +13,7 @@ pub struct Block {
     numbers: Integers,
     /// As in [`TimedRows`], counted from the block's first row.
     late: Vec<(usize, Time)>,
-    columns: Vec<Column>,
+    columns: Vec<PackedColumn>,
 }
 
 impl Encoder {
@@ -75,13 +75,13 @@ impl Block {
         let mut columns = Vec::with_capacity(rows.rows.width());
         for (index, vector) in rows.rows.vectors().iter().enumerate() {
             if vector.nulls().is_empty() {
-                columns.push(Column::pack(vector, (output, index), encoder));
+                columns.push(PackedColumn::pack(vector, (output, index), encoder));
                 continue;
             }
             let present = (0..).zip(vector.nulls()).filter(|(_, is_null)| !**is_null);
             let present: Vec<u32> = present.map(|(row, _)| row).collect();
-            columns.push(Column::Nulls(Integers::pack(vector.nulls(), i64::from)));
-            columns.push(Column::pack(&vector.take(&present), (output, index), encoder));
+            columns.push(PackedColumn::Nulls(Integers::pack(vector.nulls(), i64::from)));
+            columns.push(PackedColumn::pack(&vector.take(&present), (output, index), encoder));
         }
         let numbers = Integers::pack(&rows.times, |time| time.0);
         Self { len: rows.len(), numbers, late: rows.late.clone(), columns }
@@ -102,7 +102,7 @@ impl Block {
         let mut vectors = Vec::<Vector>::with_capacity(width);
         for index in 0..width {
             let (vector, bytes) = match columns.next()? {
-                Column::Nulls(nulls) => {
+                PackedColumn::Nulls(nulls) => {
                     let (rows, present) = spread(&nulls.unpack(len, |null| null != 0)?);
                     let (dense, bytes) =
                         columns.next()?.unpack(present, (output, index), decoder)?;

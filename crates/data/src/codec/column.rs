@@ -1,6 +1,6 @@
 //! The cells of one column in a block.
 
-use super::dictionaries::{Coded, Decoder, Encoder, Slot};
+use super::dictionaries::{Coded, ColumnSlot, Decoder, Encoder};
 use super::integers::Integers;
 use crate::{Cells, ExactSum, Time, Value, Vector};
 use foldhash::HashMap;
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 const DECIMAL_UNIT: i128 = 1_000_000_000;
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Column {
+pub enum PackedColumn {
     Int(Integers),
     DateTime(Integers),
     Decimal(Integers),
@@ -31,9 +31,9 @@ pub enum Column {
     SmallSums([Integers; 3]),
 }
 
-impl Column {
+impl PackedColumn {
     /// `vector` has no marks for nulls.
-    pub fn pack(vector: &Vector, slot: Slot, encoder: &mut Encoder) -> Self {
+    pub fn pack(vector: &Vector, slot: ColumnSlot, encoder: &mut Encoder) -> Self {
         let typed = match vector.cells() {
             _ if vector.is_empty() => Some(Self::Blank),
             Cells::Null(_) => Some(Self::Blank),
@@ -80,7 +80,12 @@ impl Column {
     }
 
     /// Its `len` cells, and the bytes that they would take as values that share no text.
-    pub fn unpack(self, len: usize, slot: Slot, decoder: &mut Decoder) -> Option<(Vector, usize)> {
+    pub fn unpack(
+        self,
+        len: usize,
+        slot: ColumnSlot,
+        decoder: &mut Decoder,
+    ) -> Option<(Vector, usize)> {
         let mut bytes = len * size_of::<Value>();
         let cells = match self {
             Self::Int(ints) => Cells::Int(ints.unpack(len, |int| int)?),

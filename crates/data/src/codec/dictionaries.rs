@@ -22,7 +22,7 @@ const OVERHEAD: usize = 2 << 10;
 pub(super) const SHORT_VALUE: usize = 64;
 
 /// An output, and one of its columns.
-pub type Slot = (usize, usize);
+pub type ColumnSlot = (usize, usize);
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Coded {
@@ -43,7 +43,7 @@ enum Forget {
 /// What a source knows of the client's dictionaries.
 pub struct Encoder {
     max_codes: usize,
-    columns: HashMap<Slot, SentColumn>,
+    columns: HashMap<ColumnSlot, SentColumn>,
     codes: usize,
     bytes: usize,
 }
@@ -73,7 +73,7 @@ impl Encoder {
     /// `None` if the dictionary is too large to keep track of.
     pub(super) fn pack(
         &mut self,
-        slot: Slot,
+        slot: ColumnSlot,
         dictionary: &Dictionary,
         codes: &[u32],
     ) -> Option<Coded> {
@@ -122,7 +122,7 @@ impl Encoder {
 /// A client's dictionaries for one request.
 #[derive(Default)]
 pub struct Decoder {
-    columns: HashMap<Slot, ReceivedColumn>,
+    columns: HashMap<ColumnSlot, ReceivedColumn>,
     is_unlimited: bool,
     bytes: usize,
 }
@@ -141,7 +141,7 @@ impl Decoder {
     /// a code is unknown, or the source wants too much kept.
     pub(super) fn unpack(
         &mut self,
-        slot: Slot,
+        slot: ColumnSlot,
         coded: Coded,
         len: usize,
     ) -> Option<(Vector, usize)> {

@@ -19,7 +19,7 @@ pub(super) struct Scan {
     /// What had been delivered when it started.
     resumed: Cursor,
     /// Where stages take its panes, those that they may still hold.
-    held: Option<Held>,
+    held: Option<HeldPanes>,
 }
 
 struct Pane {
@@ -31,7 +31,7 @@ struct Pane {
 /// Closed panes, each as its beginning and its first position. Both rise, since a pane is left out
 /// where another needs as much of the log for as long.
 #[derive(Default)]
-struct Held(VecDeque<(Time, u64)>);
+struct HeldPanes(VecDeque<(Time, u64)>);
 
 /// Rows of the log.
 #[derive(Clone, Copy)]
@@ -73,7 +73,7 @@ impl Scan {
 
     /// One whose panes go to stages, which begin empty and need them all.
     pub fn to_stages(output: Output) -> Self {
-        Self { held: Some(Held::default()), ..Self::to_client(output, Cursor::default()) }
+        Self { held: Some(HeldPanes::default()), ..Self::to_client(output, Cursor::default()) }
     }
 
     pub fn take(&mut self, stretch: PlacedRows<'_>) {
@@ -211,7 +211,7 @@ impl Scan {
 
     /// Forgets the closed panes that stages with this `reach` are done with at `progress`.
     pub fn release(&mut self, reach: Duration, progress: Time) {
-        let Some(Held(held)) = &mut self.held else { return };
+        let Some(HeldPanes(held)) = &mut self.held else { return };
         while held.pop_front_if(|(begin, _)| *begin + reach < progress).is_some() {}
     }
 
@@ -236,7 +236,7 @@ impl Scan {
     }
 }
 
-impl Held {
+impl HeldPanes {
     fn add(&mut self, mut begin: Time, position: u64) {
         while let Some((other, _)) = self.0.pop_back_if(|(_, first)| *first >= position) {
             begin = begin.max(other);

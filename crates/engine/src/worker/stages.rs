@@ -10,7 +10,7 @@ pub(super) struct Stages {
     /// Each output is a query, under its number.
     circuit: Circuit,
     takers: Vec<Taker>,
-    inputs: BTreeMap<usize, Input>,
+    inputs: BTreeMap<usize, StageInput>,
     /// The values before this had been delivered when it started.
     delivered: Time,
     /// The circuit's, when it last changed.
@@ -27,7 +27,7 @@ struct Taker {
 
 /// What the outputs of one scan need of it.
 #[derive(Default)]
-struct Input {
+struct StageInput {
     windows: Vec<Plan>,
     reach: Duration,
 }
@@ -113,8 +113,8 @@ impl Stages {
     }
 }
 
-fn inputs(takers: &[Taker]) -> BTreeMap<usize, Input> {
-    let mut inputs = BTreeMap::<usize, Input>::new();
+fn inputs(takers: &[Taker]) -> BTreeMap<usize, StageInput> {
+    let mut inputs = BTreeMap::<usize, StageInput>::new();
     for Taker { scan, window, reach, .. } in takers {
         let input = inputs.entry(*scan).or_default();
         input.reach = input.reach.max(*reach);

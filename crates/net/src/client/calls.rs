@@ -10,11 +10,11 @@ const BROKER: Limits = Limits { frame: MAX_CONTROL_FRAME, rate: Some(50_000) };
 pub struct Calls {
     /// Where sources connect to.
     own: Address,
-    brokers: BTreeMap<LinkId, (Address, Status)>,
+    brokers: BTreeMap<LinkId, (Address, BrokerStatus)>,
     topics: BTreeMap<Topic, Call>,
 }
 
-enum Status {
+enum BrokerStatus {
     Dialling,
     /// With the client's address as that broker's sources should reach it.
     Up(String),
@@ -42,7 +42,7 @@ pub enum Heard {
 
 impl Calls {
     pub fn new(hub: &mut Hub, addresses: Vec<Address>, own: Address) -> Result<Self> {
-        let dial = |address| Ok((hub.keep(&address, BROKER)?, (address, Status::Dialling)));
+        let dial = |address| Ok((hub.keep(&address, BROKER)?, (address, BrokerStatus::Dialling)));
         let brokers = addresses.into_iter().map(dial).collect::<Result<_>>()?;
         Ok(Self { own, brokers, topics: BTreeMap::new() })
     }
@@ -94,7 +94,7 @@ impl Calls {
     }
 
     fn publish(&self, hub: &Hub, broker: LinkId, topic: Topic) {
-        if let Some((_, Status::Up(address))) = self.brokers.get(&broker) {
+        if let Some((_, BrokerStatus::Up(address))) = self.brokers.get(&broker) {
             hub.send(broker, encode(&ToBroker::Publish { topic, address: address.clone() }));
         }
     }
@@ -106,11 +106,11 @@ impl Calls {
                 // On the broker's own machine the host stays open, and a source takes the broker's.
                 let local = local.filter(|local| !local.is_loopback());
                 let own = self.own.or_host_of(local.as_ref().unwrap_or(&self.own));
-                *status = Status::Up(own.to_string());
+                *status = BrokerStatus::Up(own.to_string());
                 self.topics.keys().for_each(|&topic| self.publish(hub, broker, topic));
             }
             Event::Down(reason) => {
-                *status = Status::Down(reason);
+                *status = BrokerStatus::Down(reason);
                 for call in self.topics.values_mut() {
                     call.forwarded.remove(&broker);
                 }
@@ -134,7 +134,7 @@ impl Calls {
             return Heard::NoBroker;
         };
         let all_answered = self.brokers.iter().all(|(link, (_, status))| {
-            matches!(status, Status::Down(_)) || call.forwarded.contains_key(link)
+            matches!(status, BrokerStatus::Down(_)) || call.forwarded.contains_key(link)
         });
         let mut lists = call.forwarded.values().flatten().peekable();
         let has_sources = lists.peek().is_some();
@@ -149,7 +149,7 @@ impl Calls {
 
     pub fn unanswered(&self) -> Diagnostic {
         let mut up = self.brokers.values().filter_map(|(_, status)| match status {
-            Status::Up(address) => Some(address.clone()),
+            BrokerStatus::Up(address) => Some(address.clone()),
             _ => None,
         });
         let own = up.next().unwrap_or_else(|| self.own.to_string());
@@ -164,7 +164,7 @@ impl Calls {
 
     pub fn no_broker(&self) -> Diagnostic {
         let each = self.brokers.values().map(|(address, status)| match status {
-            Status::Down(reason) => format!("{address} ({reason})"),
+            BrokerStatus::Down(reason) => format!("{address} ({reason})"),
             _ => format!("{address} (no answer)"),
         });
         Diagnostic::new(format!("no broker at {}", each.collect::<Vec<_>>().join(" or "))).help(

@@ -1,8 +1,8 @@
 //! A standing search over all the sources on its topic.
 
 use super::calls::{Calls, Heard};
-use super::peer::Peer;
-use crate::wire::{Instruction, Part, RequestId};
+use super::peer::SourcePeer;
+use crate::wire::{Instruction, ReplyPart, RequestId};
 use eywa_link::{Hub, LinkId, Name, Throttle, encode};
 use eywa_model::{Description, Iri, Reply, ReplySink, Request, Selector, SourceId};
 use std::collections::{BTreeMap, BTreeSet};
@@ -60,24 +60,24 @@ impl Find {
         self.settled
     }
 
-    pub fn ask(&mut self, hub: &Hub, link: LinkId, peer: &Peer) {
+    pub fn ask(&mut self, hub: &Hub, link: LinkId, peer: &SourcePeer) {
         if self.asked.insert(link, peer.identity.map(|(name, _)| name)).is_none() {
             self.awaited.insert(link);
             hub.send(link, encode(&(self.id, Instruction::Open(encode(&self.request)))));
         }
     }
 
-    pub fn receive(&mut self, link: LinkId, peer: &Peer, part: Part, log: &Throttle) {
+    pub fn receive(&mut self, link: LinkId, peer: &SourcePeer, part: ReplyPart, log: &Throttle) {
         let (Request::Find(selector), Some((name, source))) = (&self.request, peer.identity) else {
             return;
         };
         match part {
-            Part::Offer(offer) if !peer.is_trusted_for(&offer.iri) => {
+            ReplyPart::Offer(offer) if !peer.is_trusted_for(&offer.iri) => {
                 let (iri, key) = (offer.iri.escape_debug(), peer.key.map(String::from));
                 let key = key.unwrap_or_default();
                 log.warn(format_args!("ignored <{iri}>: `--trust` does not list it for {key}"));
             }
-            Part::Offer(mut offer) if offer.source == source && selector.matches(&offer) => {
+            ReplyPart::Offer(mut offer) if offer.source == source && selector.matches(&offer) => {
                 if self.is_twin(name, &offer) {
                     Arc::make_mut(&mut offer).source = SourceId(name.0);
                 }
@@ -91,19 +91,19 @@ impl Find {
                     (self.sink)(Reply::Offer(offer));
                 }
             }
-            Part::Offer(_)
-            | Part::Rows(..)
-            | Part::Unreachable(_)
-            | Part::Reachable
-            | Part::Problem(_) => {}
-            Part::Withdrawn(gone) => {
+            ReplyPart::Offer(_)
+            | ReplyPart::Rows(..)
+            | ReplyPart::Unreachable(_)
+            | ReplyPart::Reachable
+            | ReplyPart::Problem(_) => {}
+            ReplyPart::Withdrawn(gone) => {
                 self.withdraw(|(iri, _), by| *iri == gone && by == Holder::Link(link))
             }
-            Part::Refused(reason) | Part::Failed(reason) => {
+            ReplyPart::Refused(reason) | ReplyPart::Failed(reason) => {
                 log.warn(format_args!("a source did not say what it offers: {reason}"));
                 self.awaited.remove(&link);
             }
-            Part::Settled => {
+            ReplyPart::Settled => {
                 self.awaited.remove(&link);
                 self.regain(link, source);
             }

@@ -12,7 +12,7 @@ use crate::wire::{MAX_FRAME, RequestId};
 use calls::Calls;
 use eywa_link::{Address, Hub, KeyList, Limits, Meter, Traffic, Worker};
 use eywa_model::{Diagnostic, ReplySink, Request, Result, Sources, Subscription, Time};
-use state::State;
+use state::ClientLoop;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -40,16 +40,16 @@ pub struct ClientOptions {
 /// The sources behind some brokers. Dropping it ends its links, and with them the work at the
 /// sources.
 pub struct Network {
-    commands: Commands,
+    commands: ClientCommands,
     next_id: AtomicU64,
     address: String,
     meter: Arc<Meter>,
     _worker: Worker,
 }
 
-type Commands = mpsc::UnboundedSender<(RequestId, Command)>;
+type ClientCommands = mpsc::UnboundedSender<(RequestId, ClientCommand)>;
 
-enum Command {
+enum ClientCommand {
     Open(Box<Request>, ReplySink),
     Credit(u32),
     WakeAt(Time),
@@ -77,7 +77,7 @@ impl Network {
             hub.admit(trust.as_ref().map(KeyList::keys).unwrap_or_default());
             let bound = hub.listen(&listen, SOURCE).await?;
             let calls = Calls::new(&mut hub, brokers, advertised.unwrap_or(bound.clone()))?;
-            Ok(((bound.to_string(), hub.meter()), State::new(hub, calls, trust).run(receiver)))
+            Ok(((bound.to_string(), hub.meter()), ClientLoop::new(hub, calls, trust).run(receiver)))
         })
         .map_err(diagnostic)?;
         Ok(Self { commands, next_id: AtomicU64::new(0), address, meter, _worker })
@@ -97,40 +97,40 @@ impl Network {
 impl Sources for Network {
     fn open(&self, request: Request, replies: ReplySink) -> Box<dyn Subscription> {
         let id = RequestId(self.next_id.fetch_add(1, Relaxed));
-        let handle = Handle { id, commands: self.commands.clone() };
-        handle.send(Command::Open(Box::new(request), replies));
+        let handle = RequestHandle { id, commands: self.commands.clone() };
+        handle.send(ClientCommand::Open(Box::new(request), replies));
         Box::new(handle)
     }
 }
 
-struct Handle {
+struct RequestHandle {
     id: RequestId,
-    commands: Commands,
+    commands: ClientCommands,
 }
 
-impl Handle {
-    fn send(&self, command: Command) {
+impl RequestHandle {
+    fn send(&self, command: ClientCommand) {
         // It fails only once the network is dropped, and then there is nothing left to do.
         drop(self.commands.send((self.id, command)));
     }
 }
 
-impl Subscription for Handle {
+impl Subscription for RequestHandle {
     fn credit(&self, replies: u32) {
-        self.send(Command::Credit(replies));
+        self.send(ClientCommand::Credit(replies));
     }
 
     fn wake_at(&self, time: Time) {
-        self.send(Command::WakeAt(time));
+        self.send(ClientCommand::WakeAt(time));
     }
 
     fn give_up(&self, outputs: Vec<usize>) {
-        self.send(Command::GiveUp(outputs));
+        self.send(ClientCommand::GiveUp(outputs));
     }
 }
 
-impl Drop for Handle {
+impl Drop for RequestHandle {
     fn drop(&mut self) {
-        self.send(Command::Close);
+        self.send(ClientCommand::Close);
     }
 }

@@ -5,7 +5,7 @@ use eywa_model::{Op, Request, SourceId};
 use std::collections::BTreeSet;
 use std::path::Path;
 
-pub struct Peer {
+pub struct SourcePeer {
     pub key: Option<Key>,
     /// IRIs, and prefixes that end in `*`.
     trusted_for: Vec<String>,
@@ -14,7 +14,7 @@ pub struct Peer {
     pub topics: BTreeSet<Topic>,
 }
 
-impl Peer {
+impl SourcePeer {
     /// With no list there are no keys, and all that is on loopback is trusted.
     pub fn new(key: Option<Key>, trust: Option<&KeyList>) -> Self {
         let trusted_for = match trust {

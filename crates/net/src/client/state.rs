@@ -1,7 +1,7 @@
 //! A client's event loop: brings its requests and the sources that connect together.
 
 use super::calls::Calls;
-use super::{Command, find::Find, peer::Peer, work::Work};
+use super::{ClientCommand, find::Find, peer::SourcePeer, work::RemoteWork};
 use crate::topic;
 use crate::wire::{MAX_FRAME, RequestId, ToClient};
 use eywa_link::{Event, Hub, KeyList, LinkId, MAX_TOPICS, Name, Throttle, Topic};
@@ -16,21 +16,21 @@ const TICKS_A_SECOND: u32 = 4;
 /// Leaves room for a cursor, and for the message around the request.
 const MAX_REQUEST: usize = MAX_FRAME - 256;
 
-pub struct State {
+pub struct ClientLoop {
     hub: Hub,
     calls: Calls,
     trust: Option<KeyList>,
-    peers: BTreeMap<LinkId, Peer>,
+    peers: BTreeMap<LinkId, SourcePeer>,
     /// The names of the peers.
     linked: BTreeSet<Name>,
     finds: BTreeMap<RequestId, (Topic, Find)>,
-    works: BTreeMap<RequestId, (Topic, Work)>,
+    works: BTreeMap<RequestId, (Topic, RemoteWork)>,
     /// Until calls are repeated and the trust file is read again.
     ticks_left: u32,
     log: Throttle,
 }
 
-impl State {
+impl ClientLoop {
     pub fn new(hub: Hub, calls: Calls, trust: Option<KeyList>) -> Self {
         Self {
             hub,
@@ -45,7 +45,7 @@ impl State {
         }
     }
 
-    pub async fn run(mut self, mut commands: mpsc::UnboundedReceiver<(RequestId, Command)>) {
+    pub async fn run(mut self, mut commands: mpsc::UnboundedReceiver<(RequestId, ClientCommand)>) {
         let mut ticks = ticks(TICK);
         loop {
             // Commands mostly answer replies, so they cannot keep the links waiting for long.
@@ -58,13 +58,13 @@ impl State {
         }
     }
 
-    fn command(&mut self, id: RequestId, command: Command) {
+    fn command(&mut self, id: RequestId, command: ClientCommand) {
         match (command, self.works.get_mut(&id)) {
-            (Command::Open(request, sink), _) => self.open(id, *request, sink),
-            (Command::Credit(replies), Some((_, work))) => work.credit(&self.hub, replies),
-            (Command::WakeAt(time), Some((_, work))) => work.wake_at(&self.hub, time),
-            (Command::GiveUp(outputs), Some((_, work))) => work.give_up(&self.hub, outputs),
-            (Command::Close, _) => {
+            (ClientCommand::Open(request, sink), _) => self.open(id, *request, sink),
+            (ClientCommand::Credit(replies), Some((_, work))) => work.credit(&self.hub, replies),
+            (ClientCommand::WakeAt(time), Some((_, work))) => work.wake_at(&self.hub, time),
+            (ClientCommand::GiveUp(outputs), Some((_, work))) => work.give_up(&self.hub, outputs),
+            (ClientCommand::Close, _) => {
                 if let Some((topic, work)) = self.works.remove(&id) {
                     work.close(&self.hub);
                     self.calls.release(topic);
@@ -90,7 +90,7 @@ impl State {
             find.advance(self.calls.heard(topic, &self.linked), &self.calls);
             self.finds.insert(id, (topic, find));
         } else {
-            let mut work = Work::new(id, request, sink);
+            let mut work = RemoteWork::new(id, request, sink);
             // The newest link is the likeliest to be alive.
             serving.last().into_iter().for_each(|&(&link, _)| work.ask(&self.hub, link));
             self.works.insert(id, (topic, work));
@@ -104,7 +104,7 @@ impl State {
         }
         match event {
             Event::Up { key, .. } => {
-                self.peers.insert(link, Peer::new(key, self.trust.as_ref()));
+                self.peers.insert(link, SourcePeer::new(key, self.trust.as_ref()));
             }
             Event::Frame(frame) => {
                 if decode(&frame).and_then(|said| self.receive(link, said, frame.len())).is_none() {
@@ -179,7 +179,7 @@ impl State {
         self.finds.values_mut().for_each(|(_, find)| find.lose(link));
         self.works.values_mut().for_each(|(_, work)| work.lose(link, reason));
         // The source may have made a new link before the old one was seen to be dead.
-        let again = |peer: &Peer| lost.identity.is_some_and(|(_, id)| peer.is(id));
+        let again = |peer: &SourcePeer| lost.identity.is_some_and(|(_, id)| peer.is(id));
         if let Some((&link, _)) = self.peers.iter().rfind(|(_, peer)| again(peer)) {
             self.ask(link);
         }
@@ -209,7 +209,7 @@ impl State {
             return;
         }
         self.hub.admit(trust.keys());
-        let stale = |peer: &Peer| peer.key.is_some_and(|key| changed.contains(&key));
+        let stale = |peer: &SourcePeer| peer.key.is_some_and(|key| changed.contains(&key));
         while let Some((&link, _)) = self.peers.iter().find(|(_, peer)| stale(peer)) {
             self.lose(link, "its entry in the `--trust` file has changed");
         }

@@ -4,7 +4,7 @@
 //! that it has not used, the time at which it wants waking, and the outputs that it has given up.
 
 use super::answer::Answer;
-use crate::wire::{Assembly, Instruction, Part, RequestId};
+use crate::wire::{Assembly, Instruction, ReplyPart, RequestId};
 use eywa_link::{Hub, LinkId, encode};
 use eywa_model::{Diagnostic, Reply, ReplySink, Request, Time};
 use std::time::{Duration, Instant};
@@ -12,11 +12,11 @@ use std::time::{Duration, Instant};
 /// How long new work may be without its source before the caller is told.
 const WAIT_FOR_SOURCE: Duration = Duration::from_secs(2);
 
-pub struct Work {
+pub struct RemoteWork {
     id: RequestId,
     pub request: Request,
     sink: ReplySink,
-    place: Place,
+    place: Whereabouts,
     /// The replies that the caller allows, and how many of them the source knows of.
     credit: u32,
     granted: u32,
@@ -29,17 +29,17 @@ pub struct Work {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Place {
+enum Whereabouts {
     New(Instant),
     At(LinkId),
     Unreachable,
     Ended,
 }
 
-impl Work {
+impl RemoteWork {
     pub fn new(id: RequestId, request: Request, sink: ReplySink) -> Self {
         let (place, assembly, answer) =
-            (Place::New(eywa_clock::instant()), Assembly::default(), Answer::default());
+            (Whereabouts::New(eywa_clock::instant()), Assembly::default(), Answer::default());
         let (credit, granted, wake, given_up, shape) = Default::default();
         Self { id, request, sink, place, credit, granted, wake, given_up, shape, assembly, answer }
     }
@@ -47,11 +47,11 @@ impl Work {
     /// Starts at this source, unless it runs already.
     pub fn ask(&mut self, hub: &Hub, link: LinkId) {
         match self.place {
-            Place::At(_) | Place::Ended => return,
-            Place::Unreachable => (self.sink)(Reply::Reachable),
-            Place::New(_) => {}
+            Whereabouts::At(_) | Whereabouts::Ended => return,
+            Whereabouts::Unreachable => (self.sink)(Reply::Reachable),
+            Whereabouts::New(_) => {}
         }
-        (self.place, self.granted, self.assembly) = (Place::At(link), 0, Assembly::default());
+        (self.place, self.granted, self.assembly) = (Whereabouts::At(link), 0, Assembly::default());
         self.answer.restart();
         self.order(hub, Instruction::Open(encode(&self.request)));
         if !self.given_up.is_empty() {
@@ -81,12 +81,12 @@ impl Work {
     }
 
     /// Takes a part that came in a frame of `bytes`.
-    pub fn receive(&mut self, hub: &Hub, link: LinkId, part: Part, bytes: usize) {
-        if self.place != Place::At(link) {
+    pub fn receive(&mut self, hub: &Hub, link: LinkId, part: ReplyPart, bytes: usize) {
+        if self.place != Whereabouts::At(link) {
             return;
         }
         match part {
-            Part::Rows(blocks, end) if self.granted > 0 => {
+            ReplyPart::Rows(blocks, end) if self.granted > 0 => {
                 match self.assembly.add(&self.request, (blocks, end), bytes) {
                     Ok(Some(reply)) => self.deliver(hub, reply),
                     Ok(None) => {}
@@ -96,11 +96,11 @@ impl Work {
                     Err(reason) => self.end(hub, Reply::Failed(reason)),
                 }
             }
-            Part::Unreachable(reason) => (self.sink)(Reply::Unreachable(reason)),
-            Part::Reachable => (self.sink)(Reply::Reachable),
-            Part::Problem(problem) => (self.sink)(Reply::Problem(problem)),
-            Part::Refused(reason) => self.end(hub, Reply::Refused(reason)),
-            Part::Failed(reason) => self.end(hub, Reply::Failed(reason)),
+            ReplyPart::Unreachable(reason) => (self.sink)(Reply::Unreachable(reason)),
+            ReplyPart::Reachable => (self.sink)(Reply::Reachable),
+            ReplyPart::Problem(problem) => (self.sink)(Reply::Problem(problem)),
+            ReplyPart::Refused(reason) => self.end(hub, Reply::Refused(reason)),
+            ReplyPart::Failed(reason) => self.end(hub, Reply::Failed(reason)),
             _ => {
                 let reason = Diagnostic::new("the source sent what it was not asked for");
                 self.end(hub, Reply::Failed(reason));
@@ -138,13 +138,14 @@ impl Work {
     }
 
     pub fn lose(&mut self, link: LinkId, reason: &str) {
-        if self.place == Place::At(link) {
+        if self.place == Whereabouts::At(link) {
             self.wait(reason);
         }
     }
 
     pub fn expire(&mut self) {
-        if matches!(self.place, Place::New(since) if eywa_clock::since(since) >= WAIT_FOR_SOURCE) {
+        if matches!(self.place, Whereabouts::New(since) if eywa_clock::since(since) >= WAIT_FOR_SOURCE)
+        {
             self.wait("it has not connected");
         }
     }
@@ -156,14 +157,14 @@ impl Work {
             Request::Find(_) => return,
         };
         let message = format!("the source of <{iri}> is unreachable: {reason}");
-        self.place = Place::Unreachable;
+        self.place = Whereabouts::Unreachable;
         (self.sink)(Reply::Unreachable(Diagnostic::new(message)));
     }
 
     fn end(&mut self, hub: &Hub, last: Reply) {
         self.close(hub);
         (self.place, self.assembly, self.answer) =
-            (Place::Ended, Assembly::default(), Answer::default());
+            (Whereabouts::Ended, Assembly::default(), Answer::default());
         (self.sink)(last);
     }
 
@@ -172,7 +173,7 @@ impl Work {
     }
 
     fn order(&self, hub: &Hub, order: Instruction) {
-        if let Place::At(link) = self.place {
+        if let Whereabouts::At(link) = self.place {
             hub.send(link, encode(&(self.id, order)));
         }
     }

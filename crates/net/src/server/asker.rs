@@ -4,7 +4,7 @@
 //! congested. So a client that grants much and reads nothing costs bounded memory.
 
 use super::catalogue;
-use super::state::{Notice, Notices};
+use super::state::{NodeNotice, Notices};
 use crate::wire::{Instruction, Packer, RequestId, ToSource};
 use eywa_link::{Address, Hub, LinkId, decode};
 use eywa_model::{Diagnostic, Reply, Sources, Subscription};
@@ -99,8 +99,9 @@ impl Asker {
                 .help("simplify the query, or try `--pushdown projection`")
         })?;
         let (link, notices, mut packer) = (self.link, self.notices.clone(), Packer::new(id));
-        let sink =
-            move |reply| drop(notices.send(Notice::Reply(link, Outgoing::new(&mut packer, reply))));
+        let sink = move |reply| {
+            drop(notices.send(NodeNotice::Reply(link, Outgoing::new(&mut packer, reply))))
+        };
         let subscription = self.view.open(request, Box::new(sink));
         self.requests.insert(id, Standing { subscription, credit: 0, lent: 0 });
         Ok(())

@@ -1,6 +1,6 @@
 //! The topics of all that a node, or one view of it, offers.
 
-use super::state::{Notice, Notices};
+use super::state::{NodeNotice, Notices};
 use crate::topic;
 use eywa_link::{LinkId, MAX_TOPICS, Topic};
 use eywa_model::{Iri, Reply, Request, Selector, Sources, Subscription};
@@ -32,7 +32,9 @@ pub fn follow(
                      clients will not find them all: share them out among several sources"
                 );
             }
-            drop(notices.send(Notice::Topics(asker, all.into_iter().take(MAX_TOPICS).collect())));
+            drop(
+                notices.send(NodeNotice::Topics(asker, all.into_iter().take(MAX_TOPICS).collect())),
+            );
         }
     };
     sources.open(Request::Find(Selector::All), Box::new(take))

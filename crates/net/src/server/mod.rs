@@ -8,7 +8,7 @@ use crate::node::{broker_addresses, diagnostic, secret};
 use eywa_http::Metrics;
 use eywa_link::{Hub, Key, Meter, Traffic, Worker};
 use eywa_model::{Result, SourceId, Sources};
-use state::State;
+use state::ServerLoop;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -45,7 +45,7 @@ pub fn serve(served: Served, brokers: &[String], options: SourceOptions) -> Resu
     let (brokers, secret) = (broker_addresses(brokers)?, secret(options.key.as_deref())?);
     let (_worker, meter) = Worker::start("eywa-server", async move || {
         let hub = Hub::new(secret);
-        Ok((hub.meter(), State::start(hub, served, brokers)?))
+        Ok((hub.meter(), ServerLoop::start(hub, served, brokers)?))
     })
     .map_err(diagnostic)?;
     Ok(Server { meter, _worker })

@@ -21,33 +21,33 @@ const REACH: &str = "check the client's `--trust` and `--listen`, and any firewa
 const TICK: Duration = Duration::from_secs(1);
 
 /// What the node's threads tell the loop.
-pub enum Notice {
+pub enum NodeNotice {
     /// Of one asker's view, or of the whole node.
     Topics(Option<LinkId>, Vec<Topic>),
     Reply(LinkId, Outgoing),
 }
 
-pub type Notices = mpsc::UnboundedSender<Notice>;
+pub type Notices = mpsc::UnboundedSender<NodeNotice>;
 
-pub struct State {
+pub struct ServerLoop {
     hub: Hub,
     served: Served,
     name: Name,
     /// `None` until the node has told them all.
     topics: Option<Vec<Topic>>,
-    brokers: BTreeMap<LinkId, Broker>,
+    brokers: BTreeMap<LinkId, BrokerLink>,
     askers: BTreeMap<LinkId, Asker>,
     notices: Notices,
     log: Throttle,
 }
 
-struct Broker {
+struct BrokerLink {
     address: Address,
     /// When it was last up, or the start. `None` once its absence is logged.
     seen: Option<Instant>,
 }
 
-impl State {
+impl ServerLoop {
     pub fn start(
         mut hub: Hub,
         served: Served,
@@ -57,7 +57,7 @@ impl State {
         for address in addresses {
             brokers.insert(
                 hub.keep(&address, BROKER)?,
-                Broker { address, seen: Some(eywa_clock::instant()) },
+                BrokerLink { address, seen: Some(eywa_clock::instant()) },
             );
         }
         let (notices, receiver) = mpsc::unbounded_channel();
@@ -65,7 +65,7 @@ impl State {
         Ok(Self { hub, served, name, topics: None, brokers, askers, notices, log }.run(receiver))
     }
 
-    async fn run(mut self, mut notices: mpsc::UnboundedReceiver<Notice>) {
+    async fn run(mut self, mut notices: mpsc::UnboundedReceiver<NodeNotice>) {
         let _catalogue = catalogue::follow(&*self.served.node, None, self.notices.clone());
         let mut ticks = ticks(TICK);
         loop {
@@ -89,17 +89,17 @@ impl State {
         }
     }
 
-    fn notice(&mut self, notice: Notice) {
+    fn notice(&mut self, notice: NodeNotice) {
         match notice {
-            Notice::Topics(None, topics) => {
+            NodeNotice::Topics(None, topics) => {
                 self.topics = Some(topics);
                 self.brokers.keys().for_each(|&broker| self.subscribe(broker));
             }
-            Notice::Topics(Some(link), topics) => {
+            NodeNotice::Topics(Some(link), topics) => {
                 let hello = ToClient::Hello { name: self.name, id: self.served.id, topics };
                 self.hub.send(link, encode(&hello));
             }
-            Notice::Reply(link, outgoing) => {
+            NodeNotice::Reply(link, outgoing) => {
                 if let Some(asker) = self.askers.get_mut(&link) {
                     asker.forward(&self.hub, outgoing);
                 }

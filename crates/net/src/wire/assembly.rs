@@ -1,6 +1,6 @@
 //! Puts a batch or an answer together from its blocks, and checks it against what was asked for.
 
-use super::End;
+use super::ReplyEnd;
 use eywa_model::TimedRows;
 use eywa_model::codec::{Block, Decoder};
 use eywa_model::{Batch, Changes, Diagnostic, Output, Reply, Request, Result};
@@ -21,7 +21,7 @@ impl Assembly {
     pub fn add(
         &mut self,
         request: &Request,
-        (blocks, end): (Vec<(usize, Block)>, Option<End>),
+        (blocks, end): (Vec<(usize, Block)>, Option<ReplyEnd>),
         bytes: usize,
     ) -> Result<Option<Reply>> {
         self.memory += bytes;
@@ -34,10 +34,10 @@ impl Assembly {
         let mut outputs = std::mem::take(&mut self.outputs);
         self.memory = 0;
         Ok(Some(match (request, end) {
-            (Request::Stream(_), End::Batch(batch)) => {
+            (Request::Stream(_), ReplyEnd::Batch(batch)) => {
                 Reply::Batch(Batch { outputs: outputs.into_iter().collect(), ..batch })
             }
-            (Request::Graph(work), End::Answer { complete }) => {
+            (Request::Graph(work), ReplyEnd::Answer { complete }) => {
                 let all = outputs.remove(&0).unwrap_or_else(|| TimedRows::new(work.plan.width()));
                 Reply::Answer { changes: Changes::times_as_counts(all), complete }
             }

@@ -42,17 +42,17 @@ pub enum ToClient {
         id: SourceId,
         topics: Vec<Topic>,
     },
-    Reply(RequestId, Part),
+    Reply(RequestId, ReplyPart),
 }
 
 /// A reply, or a part of one that has many rows.
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Part {
+pub enum ReplyPart {
     Offer(Arc<Description>),
     Settled,
     Withdrawn(Iri),
     /// Blocks of rows, each with its output. They count only once an `End` has come.
-    Rows(Vec<(usize, Block)>, Option<End>),
+    Rows(Vec<(usize, Block)>, Option<ReplyEnd>),
     Refused(Diagnostic),
     Failed(Diagnostic),
     /// The source's own way to a stream's input is down.
@@ -63,7 +63,7 @@ pub enum Part {
 
 #[derive(Debug, Serialize, Deserialize)]
 #[expect(clippy::large_enum_variant, reason = "nearly every message is a batch")]
-pub enum End {
+pub enum ReplyEnd {
     Batch(#[serde(with = "WithoutOutputs")] Batch),
     Answer { complete: bool },
 }

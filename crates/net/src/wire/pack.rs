@@ -1,6 +1,6 @@
 //! Turns a node's reply into frames, each within the limit.
 
-use super::{End, MAX_FRAME, Part, RequestId, ToClient};
+use super::{MAX_FRAME, ReplyEnd, ReplyPart, RequestId, ToClient};
 use eywa_link::encode;
 use eywa_model::codec::{Block, Encoder};
 use eywa_model::{Diagnostic, Reply, TimedRows};
@@ -9,7 +9,7 @@ use eywa_model::{Diagnostic, Reply, TimedRows};
 pub struct Packer {
     id: RequestId,
     encoder: Encoder,
-    parts: Vec<Part>,
+    parts: Vec<ReplyPart>,
     /// Those of the next part, and the memory of their rows.
     blocks: Vec<(usize, Block)>,
     memory: usize,
@@ -34,33 +34,33 @@ impl Packer {
         let megabytes = MAX_FRAME >> 20;
         let message =
             format!("a row or a description is larger than the {megabytes} MiB of a message");
-        vec![frame(Part::Refused(Diagnostic::new(message).help("leave the large column out")))]
+        vec![frame(ReplyPart::Refused(Diagnostic::new(message).help("leave the large column out")))]
     }
 
     /// The parts before the last one go to `parts`.
-    fn last_part(&mut self, reply: Reply) -> Part {
+    fn last_part(&mut self, reply: Reply) -> ReplyPart {
         let end = match reply {
-            Reply::Offer(description) => return Part::Offer(description),
-            Reply::Settled => return Part::Settled,
-            Reply::Withdrawn { iri, .. } => return Part::Withdrawn(iri),
-            Reply::Refused(reason) => return Part::Refused(reason),
-            Reply::Failed(reason) => return Part::Failed(reason),
-            Reply::Unreachable(reason) => return Part::Unreachable(reason),
-            Reply::Reachable => return Part::Reachable,
-            Reply::Problem(problem) => return Part::Problem(problem),
+            Reply::Offer(description) => return ReplyPart::Offer(description),
+            Reply::Settled => return ReplyPart::Settled,
+            Reply::Withdrawn { iri, .. } => return ReplyPart::Withdrawn(iri),
+            Reply::Refused(reason) => return ReplyPart::Refused(reason),
+            Reply::Failed(reason) => return ReplyPart::Failed(reason),
+            Reply::Unreachable(reason) => return ReplyPart::Unreachable(reason),
+            Reply::Reachable => return ReplyPart::Reachable,
+            Reply::Problem(problem) => return ReplyPart::Problem(problem),
             Reply::Batch(mut batch) => {
                 for (output, rows) in std::mem::take(&mut batch.outputs) {
                     self.add(output, &rows);
                 }
-                End::Batch(batch)
+                ReplyEnd::Batch(batch)
             }
             Reply::Answer { changes, complete } => {
                 self.add(0, &changes.counts_as_times());
-                End::Answer { complete }
+                ReplyEnd::Answer { complete }
             }
         };
         self.memory = 0;
-        Part::Rows(std::mem::take(&mut self.blocks), Some(end))
+        ReplyPart::Rows(std::mem::take(&mut self.blocks), Some(end))
     }
 
     /// A frame is closed once its blocks take as much memory as one block may.
@@ -69,7 +69,7 @@ impl Packer {
             self.blocks.push((output, block));
             self.memory = self.memory.saturating_add(memory);
             if self.memory >= Block::FULL {
-                self.parts.push(Part::Rows(std::mem::take(&mut self.blocks), None));
+                self.parts.push(ReplyPart::Rows(std::mem::take(&mut self.blocks), None));
                 self.memory = 0;
             }
         });

@@ -1,6 +1,6 @@
 //! Replies survive the wire, take few bytes on it, and no mutation of them does harm.
 
-use super::{Assembly, Instruction, MAX_FRAME, Packer, Part, RequestId, ToClient, ToSource};
+use super::{Assembly, Instruction, MAX_FRAME, Packer, ReplyPart, RequestId, ToClient, ToSource};
 use eywa_link::{FromBroker, Name, ToBroker, Topic, decode, encode};
 use eywa_model::{Accepts, Batch, Changes, Comparison, Description, ExactSum, Expr, GraphWork};
 use eywa_model::{Cells, Columns, Interner, Vector};
@@ -45,10 +45,10 @@ fn assemble(request: &Request, frames: &[Vec<u8>]) -> Result<Option<Reply>> {
     let (mut assembly, mut reply) = (Assembly::default(), None);
     for frame in frames {
         reply = match decode(frame) {
-            Some(ToClient::Reply(_, Part::Rows(blocks, end))) => {
+            Some(ToClient::Reply(_, ReplyPart::Rows(blocks, end))) => {
                 assembly.add(request, (blocks, end), frame.len())?
             }
-            Some(ToClient::Reply(_, Part::Refused(reason))) => return Err(reason),
+            Some(ToClient::Reply(_, ReplyPart::Refused(reason))) => return Err(reason),
             _ => None,
         };
     }

@@ -12,7 +12,7 @@ mod rules;
 pub(crate) use rules::Rules;
 pub use rules::Timing;
 
-use super::clock::{Reading, TOLERANCE};
+use super::clock::{ClockReading, TOLERANCE};
 use backlog::{Backlog, QUIET, Verdict};
 use eywa_input::Supply;
 use eywa_model::{Diagnostic, Duration, Gap, Time};
@@ -64,7 +64,7 @@ enum Flow {
 
 /// How a row was taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Admitted {
+pub(super) struct AdmittedRow {
     pub time: Time,
     /// Later than `time` for a late row.
     pub due: Time,
@@ -122,7 +122,7 @@ impl Watermark {
 
     /// Takes a reading of the clock. For an input this is called twice a second or more, so a
     /// longer interval shows that the process was paused.
-    pub fn look(&mut self, reading: Reading) {
+    pub fn look(&mut self, reading: ClockReading) {
         let before = std::mem::replace(&mut self.line.clock, reading.stamp);
         let (clock, supply) = (reading.stamp, self.rules.supply);
         self.now = reading.now;
@@ -274,12 +274,12 @@ impl Watermark {
     }
 
     /// Takes a row that has just arrived.
-    pub fn admit(&mut self, time: Option<Time>, is_retained: bool) -> Admitted {
+    pub fn admit(&mut self, time: Option<Time>, is_retained: bool) -> AdmittedRow {
         let time = time.filter(|_| self.rules.timing != Timing::Arrival);
         let time = time.unwrap_or(self.line.clock.max(self.line.progress));
         // Such a row says nothing about how far the stream has come.
         let sets_no_pace = is_retained || time - self.line.clock > TOLERANCE;
-        let mut row = Admitted { time, due: time.max(self.line.progress), is_far_behind: false };
+        let mut row = AdmittedRow { time, due: time.max(self.line.progress), is_far_behind: false };
         match self.rules.timing {
             // Passing the stamp lets its instant be evaluated at once.
             Timing::Arrival => self.reach(time.next()),
@@ -290,7 +290,7 @@ impl Watermark {
         row
     }
 
-    fn admit_clocked(&mut self, time: Time, sets_no_pace: bool, lateness: Duration) -> Admitted {
+    fn admit_clocked(&mut self, time: Time, sets_no_pace: bool, lateness: Duration) -> AdmittedRow {
         // Until someone waits for progress, nothing says that a first row is late.
         if self.line.newest.is_some() {
             self.tick();
@@ -300,7 +300,7 @@ impl Watermark {
         let counted = time.min(clock);
         let is_newest = self.line.newest.is_none_or(|(newest, _)| counted > newest);
         if !sets_no_pace && time >= progress && self.admit_to_backlog(time, is_newest, lateness) {
-            return Admitted { time, due: time, is_far_behind: false };
+            return AdmittedRow { time, due: time, is_far_behind: false };
         }
         let is_old = time < self.now - self.rules.max_lag - lateness;
         if !sets_no_pace && !is_old {
@@ -308,12 +308,12 @@ impl Watermark {
                 self.line.newest = Some((counted, clock));
                 self.reach(counted - lateness);
             }
-            return Admitted { time, due: time.max(progress), is_far_behind: false };
+            return AdmittedRow { time, due: time.max(progress), is_far_behind: false };
         }
         // With no row to set the pace, progress is going to be the clock's.
         let is_unpaced = self.line.newest.is_none() && progress == Time::START;
         let due = time.max(if is_unpaced { clock - lateness } else { progress });
-        Admitted { time, due, is_far_behind: is_old && !sets_no_pace && due > time }
+        AdmittedRow { time, due, is_far_behind: is_old && !sets_no_pace && due > time }
     }
 
     /// Returns whether the row is one of a backlog. Its arrival then says nothing about its delay.
@@ -374,7 +374,7 @@ impl Watermark {
     }
 
     /// Whether time has to start anew, now that the clock has been set back.
-    pub fn is_stranded(&self, Reading { now, stamp, .. }: Reading) -> bool {
+    pub fn is_stranded(&self, ClockReading { now, stamp, .. }: ClockReading) -> bool {
         let rows_would_be_late = self.rules.timing.follows_rows() && self.is_beyond(now);
         rows_would_be_late || stamp - now > JUMP
     }

@@ -9,8 +9,8 @@ fn at(seconds: i64) -> Time {
     Time(seconds * 1_000_000)
 }
 
-fn reading(clock: i64) -> Reading {
-    Reading { now: at(clock), stamp: at(clock), is_proven: true, step: None }
+fn reading(clock: i64) -> ClockReading {
+    ClockReading { now: at(clock), stamp: at(clock), is_proven: true, step: None }
 }
 
 fn stream(timing: Timing, supply: Option<Supply>) -> Watermark {
@@ -38,7 +38,7 @@ impl Watermark {
     fn row(&mut self, time: i64, clock: i64) -> i64 {
         self.run_to(clock);
         self.notice_rows();
-        let Admitted { time, due, .. } = self.admit(Some(at(time)), false);
+        let AdmittedRow { time, due, .. } = self.admit(Some(at(time)), false);
         (due - time).0 / 1_000_000
     }
 
@@ -235,7 +235,7 @@ fn time_starts_anew_only_if_running_slowly_would_not_do() {
     let set_back = |timing, by: i64| {
         let mut stream = stream(timing, None);
         stream.row(10 * HOUR, 10 * HOUR);
-        stream.is_stranded(Reading { now: at(10 * HOUR - by), ..reading(10 * HOUR) })
+        stream.is_stranded(ClockReading { now: at(10 * HOUR - by), ..reading(10 * HOUR) })
     };
     assert_eq!([600, 2 * HOUR].map(|by| set_back(Timing::Arrival, by)), [false, true]);
     assert_eq!([30, 600].map(|by| set_back(CLOCKED, by)), [false, true]);
