@@ -30,13 +30,13 @@ pub struct Data {
 }
 
 /// A row of the fast stream, which has one in each millisecond.
-struct Reading {
+pub struct Reading {
     id: u64,
-    sensor: u64,
+    pub sensor: u64,
     device: u64,
-    status: &'static str,
-    value: f64,
-    pulses: u64,
+    pub status: &'static str,
+    pub value: f64,
+    pub pulses: u64,
     note: String,
 }
 
@@ -67,6 +67,11 @@ impl Data {
                 self.csv(&mut out, ids.into_iter())?;
             }
             "readings.jsonl" => self.json_lines(&mut out)?,
+            "readings-nested.jsonl" => self.nested(&mut out)?,
+            "readings-lists.jsonl" => self.parallel_lists(&mut out)?,
+            "readings.senml" => self.senml(&mut out)?,
+            "readings.lp" => self.line_protocol(&mut out)?,
+            "readings.parquet" => self.parquet(&mut out)?,
             "readings.trig" => self.trig(&mut out)?,
             "alarms.csv" => self.alarms(&mut out)?,
             "meters.csv" => self.meters(&mut out)?,
@@ -83,7 +88,7 @@ impl Data {
         Rng::with_seed(xxh3_64_with_seed(&row.to_le_bytes(), seed))
     }
 
-    fn reading(self, id: u64) -> Reading {
+    pub fn reading(self, id: u64) -> Reading {
         let mut random = self.random("readings", id);
         let status = match random.u8(..100) {
             0 => "fault",
@@ -198,7 +203,7 @@ impl Data {
     }
 }
 
-fn at(milliseconds: u64) -> Result<civil::DateTime> {
+pub fn at(milliseconds: u64) -> Result<civil::DateTime> {
     Ok(START.checked_add(SignedDuration::from_millis(milliseconds.try_into()?))?)
 }
 

@@ -6,6 +6,7 @@
 mod case;
 mod contest;
 mod data;
+mod formats;
 mod report;
 
 use crate::lab::{self, Lab, LabOptions};

@@ -43,6 +43,29 @@ def in_duckdb(query: str, tables: list[Table], results: str) -> Callable[[], obj
         if not columns:
             lines = "columns = {'line': 'VARCHAR'}, delim = '\t', quote = '', header = false"
             return f"read_csv({path}, {lines}, auto_detect = false)"
+        if table.path.endswith(".parquet"):
+            return f"read_parquet({path})"
+        if table.path.endswith("-nested.jsonl"):
+            own = (f"{name} {columns[name]}" for name in columns if name != "gateway")
+            outer = {"gateway": "VARCHAR", "readings": f"STRUCT({', '.join(own)})[]"}
+            rows = "gateway, unnest(readings, recursive := true)"
+            return f"(SELECT {rows} FROM read_ndjson({path}, columns = {outer}))"
+        if table.path.endswith("-lists.jsonl"):
+            lists = {name: f"{kind}[]" for name, kind in columns.items()}
+            rows = ", ".join(f"unnest({name}) AS {name}" for name in columns)
+            return f"(SELECT {rows} FROM read_ndjson({path}, columns = {lists}))"
+        if table.path.endswith(".senml"):
+            pack = {"pack": "STRUCT(bt DOUBLE, n VARCHAR, t DOUBLE, v DOUBLE)[]"}
+            return f"""(SELECT make_timestamp((bt * 1e6)::BIGINT + (r.t * 1e6)::BIGINT) AS ts,
+                r.n AS sensor, r.v AS value FROM (SELECT pack[1].bt AS bt, unnest(pack) AS r
+                FROM read_ndjson({path}, records = false, columns = {pack})))"""
+        if table.path.endswith(".lp"):
+            parts = {"tags": "VARCHAR", "fields": "VARCHAR", "nanos": "BIGINT"}
+            return f"""(SELECT make_timestamp(nanos // 1000) AS ts,
+                regexp_extract(tags, ',sensor=([^,]*)', 1) AS sensor,
+                regexp_extract(fields, '(?:^|,)value=([^,]*)', 1)::DOUBLE AS value
+                FROM read_csv({path}, columns = {parts}, delim = ' ', header = false,
+                auto_detect = false))"""
         if table.path.endswith(".jsonl"):
             return f"read_ndjson({path}, columns = {columns})"
         return (
@@ -71,10 +94,44 @@ def in_polars(code: str, tables: list[Table], results: str) -> Callable[[], obje
         "string": pl.String(),
     }
 
+    def senml(path: str) -> pl.LazyFrame:
+        record = {"bt": pl.Float64, "n": pl.String, "t": pl.Float64, "v": pl.Float64}
+        pack = pl.col("line").str.json_decode(pl.List(pl.Struct(record)))
+        records = pl.scan_lines(path, name="line").select(pack).explode("line")
+        seconds = pl.col("bt").forward_fill() + pl.col("t")
+        micros = (seconds * 1e6).round().cast(pl.Int64)
+        return records.unnest("line").select(
+            ts=micros.cast(pl.Datetime("us")), sensor="n", value="v"
+        )
+
+    def line_protocol(path: str) -> pl.LazyFrame:
+        parts = {"tags": pl.String, "fields": pl.String, "nanos": pl.Int64}
+        return pl.scan_csv(path, schema=parts, separator=" ", has_header=False).select(
+            ts=(pl.col("nanos") // 1000).cast(pl.Datetime("us")),
+            sensor=pl.col("tags").str.extract(",sensor=([^,]*)"),
+            value=pl.col("fields").str.extract("(?:^|,)value=([^,]*)").cast(pl.Float64),
+        )
+
     def scan(table: Table) -> pl.LazyFrame:
         schema = {name: types[xsd] for name, xsd in table.columns.items()}
         if not schema:
             return pl.scan_lines(table.path, name="line")
+        if table.path.endswith(".parquet"):
+            return pl.scan_parquet(table.path)
+        if table.path.endswith("-nested.jsonl"):
+            outer = {
+                "gateway": schema.pop("gateway"),
+                "readings": pl.List(pl.Struct(schema)),
+            }
+            messages = pl.scan_ndjson(table.path, schema=outer)
+            return messages.explode("readings").unnest("readings")
+        if table.path.endswith("-lists.jsonl"):
+            lists = {name: pl.List(kind) for name, kind in schema.items()}
+            return pl.scan_ndjson(table.path, schema=lists).explode(list(lists))
+        if table.path.endswith(".senml"):
+            return senml(table.path)
+        if table.path.endswith(".lp"):
+            return line_protocol(table.path)
         if table.path.endswith(".jsonl"):
             return pl.scan_ndjson(table.path, schema=schema)
         return pl.scan_csv(table.path, schema=schema)
@@ -85,7 +142,9 @@ def in_polars(code: str, tables: list[Table], results: str) -> Callable[[], obje
 
     # Polars parses times much faster by their exact format than in its CSV reader.
     formats = {
-        table.name: time_format(table) for table in tables if "ts" in table.columns
+        table.name: time_format(table)
+        for table in tables
+        if scan(table).collect_schema().get("ts") == pl.String
     }
 
     def closing(width: str) -> pl.Expr:

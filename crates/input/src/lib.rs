@@ -7,6 +7,8 @@ mod derived;
 mod graph;
 mod init;
 mod live;
+#[cfg_attr(not(feature = "parquet"), path = "parquet/absent.rs")]
+mod parquet;
 mod rdf;
 mod recording;
 mod rml;
@@ -16,10 +18,11 @@ mod stream;
 mod table;
 mod text;
 mod toml_file;
+mod variables;
 
 pub use derived::{Derived, Deriver};
 pub use graph::{Database, Graph, GraphFile, GraphInput, Refresh};
-pub use init::init;
+pub use init::{Hints, Started, init};
 pub use live::{Clock, Contact, Envelope, Live, LiveInput, RowSink, Supply};
 pub use recording::{Chunks, Recording};
 pub use spec::{GraphSpec, StreamSpec};

@@ -1,6 +1,6 @@
 //! The `[[stream]]` and `[[graph]]` entries of a node file, as they are written.
 
-use crate::live::{Clock, HttpSpec, MqttSpec};
+use crate::live::{Clock, HttpSpec, MqttSpec, PollSpec};
 use crate::table::{DecimalMark, Fold, Lists};
 use crate::toml_file::TomlFile;
 use eywa_model::{Duration, Iri, Labels, Result};
@@ -74,6 +74,7 @@ entries! {
         split_by: Names,
         mqtt: MqttSpec,
         http: HttpSpec,
+        poll: PollSpec,
         stdin: bool,
         follow: String,
         lateness: toml::Value,
@@ -135,6 +136,20 @@ impl NullsSpec {
             Self::All(nulls) => vec![("*", texts(nulls))],
             Self::ByColumn(all) => all.iter().map(|(name, it)| (&**name, texts(it))).collect(),
         }
+    }
+}
+
+impl StreamSpec {
+    /// The keys of which a stream has one, and whether it has each.
+    pub(crate) fn inputs(&self) -> [(&'static str, bool); 6] {
+        [
+            ("file", self.file.is_some()),
+            ("follow", self.follow.is_some()),
+            ("mqtt", self.mqtt.is_some()),
+            ("http", self.http.is_some()),
+            ("poll", self.poll.is_some()),
+            ("stdin = true", value(&self.stdin) == Some(true)),
+        ]
     }
 }
 

@@ -62,14 +62,8 @@ impl Stream {
 }
 
 fn check_one_input(spec: &StreamSpec, file: &TomlFile) -> Result<()> {
-    let inputs = [
-        ("`file`", spec.file.is_some()),
-        ("`follow`", spec.follow.is_some()),
-        ("`mqtt`", spec.mqtt.is_some()),
-        ("`http`", spec.http.is_some()),
-        ("`stdin = true`", value(&spec.stdin) == Some(true)),
-    ];
-    let given: Vec<_> = inputs.iter().filter(|(_, given)| *given).map(|(key, _)| *key).collect();
+    let inputs = spec.inputs().map(|(key, is_given)| (format!("`{key}`"), is_given));
+    let given: Vec<_> = inputs.iter().filter(|(_, given)| *given).map(|(key, _)| &**key).collect();
     let fault = match given.as_slice() {
         [_] => return Ok(()),
         [] => "this stream has no input".into(),
@@ -167,12 +161,12 @@ fn live_input(spec: &StreamSpec, file: &TomlFile) -> Result<(Schema, Input)> {
     let is_history = has_time && value(&spec.stdin) == Some(true);
     let clock = value(&spec.clock).unwrap_or(if is_history { Clock::Data } else { Clock::Source });
     let lateness = spec.lateness.as_ref().map(|length| spec::duration(length, file)).transpose()?;
-    let lateness = lateness.unwrap_or(DEFAULT_LATENESS);
     if clock == Clock::Data {
         file.forbid(&spec.max_lag, "max_lag", "does not apply with clock = \"data\"")?;
     }
     let max_lag = spec.max_lag.as_ref().map(|length| spec::duration(length, file)).transpose()?;
     let max_lag = max_lag.unwrap_or(DEFAULT_MAX_LAG);
-    let (live, schema) = Live::new(spec, clock, file)?;
+    let (live, schema) = Live::new(spec, file)?;
+    let lateness = lateness.unwrap_or(live.delay().max(DEFAULT_LATENESS));
     Ok((schema, Input::Live { live, has_time, lateness, max_lag, clock }))
 }

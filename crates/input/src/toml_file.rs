@@ -1,6 +1,7 @@
 //! TOML files, with errors that point into them.
 
 use crate::text::read_text;
+use crate::variables::expand_all;
 use eywa_model::{Diagnostic, Place, Result, nearest};
 use serde::de::DeserializeOwned;
 use std::ops::Range;
@@ -19,10 +20,11 @@ pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<(T, TomlFile)> {
     parse_toml(&read_text(path)?, path)
 }
 
-/// Parses `text` as if it were in the file at `path`.
+/// Parses `text` as if it were in the file at `path`. In its strings, `${NAME}` reads the
+/// environment.
 pub fn parse_toml<T: DeserializeOwned>(text: &str, path: &Path) -> Result<(T, TomlFile)> {
     let file = TomlFile { path: path.to_owned(), text: text.to_owned() };
-    let value = toml::from_str(text).map_err(|error| {
+    let located = |error: toml::de::Error| {
         let whole = || Place::new(path.display(), 0, 0);
         let place = error.span().map_or_else(whole, |span| file.place(span));
         let mut error = explain(error.message());
@@ -33,7 +35,12 @@ pub fn parse_toml<T: DeserializeOwned>(text: &str, path: &Path) -> Result<(T, To
                 .get_or_insert("retype this line's spaces and quotes: some are not ASCII".into());
         }
         error.at(place)
-    })?;
+    };
+    let mut table = toml::de::DeTable::parse(text).map_err(located)?;
+    for (_, value) in table.get_mut().iter_mut() {
+        expand_all(value).map_err(|(span, error)| error.at(file.place(span)))?;
+    }
+    let value = T::deserialize(toml::de::Deserializer::from(table)).map_err(located)?;
     Ok((value, file))
 }
 

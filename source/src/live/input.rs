@@ -120,6 +120,10 @@ impl RowSink for InputSink {
         self.writer.reject(raw, &why, from);
     }
 
+    fn reject_cell(&mut self, raw: &[u8], why: Diagnostic, from: Envelope<'_>) {
+        self.writer.reject_cell(raw, &why, from);
+    }
+
     fn contact(&mut self, news: Contact) {
         self.writer.log.contact(news);
     }

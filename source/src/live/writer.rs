@@ -18,11 +18,20 @@ pub(super) struct RowWriter {
     clock: Option<ClockReading>,
     /// How many more rejections in a row make a problem. At first one does, since all have been.
     patience: u32,
+    /// The next row has lost a cell, and so does not end a run of rejections.
+    has_lost_cell: bool,
 }
 
 impl RowWriter {
     pub fn new(log: Arc<LiveLog>) -> Self {
-        Self { arrivals: Arrivals::new(log.width), log, told: None, clock: None, patience: 1 }
+        Self {
+            arrivals: Arrivals::new(log.width),
+            log,
+            told: None,
+            clock: None,
+            patience: 1,
+            has_lost_cell: false,
+        }
     }
 
     /// Takes the cells of one or more whole rows, which share a position, or says why it does not.
@@ -32,6 +41,7 @@ impl RowWriter {
         cells: &mut [Value],
         from: Envelope<'_>,
     ) -> Result<()> {
+        let is_whole = !std::mem::take(&mut self.has_lost_cell);
         if !cells.len().is_multiple_of(self.log.width) {
             return Err(self.wrong_width());
         }
@@ -54,7 +64,7 @@ impl RowWriter {
             clock.refusal(time).map_or(Ok(()), Err)?;
         }
         self.arrivals.push(time, from.retained, cells);
-        if std::mem::replace(&mut self.patience, ALL_REJECTED) == 0 {
+        if is_whole && std::mem::replace(&mut self.patience, ALL_REJECTED) == 0 {
             self.log.set_rejection(None);
         }
         Ok(())
@@ -62,9 +72,21 @@ impl RowWriter {
 
     /// Logs, counts and keeps a message that is no row.
     pub fn reject(&mut self, raw: &[u8], why: &Diagnostic, from: Envelope<'_>) {
+        self.count_rejection(raw, why, from, "were rejected");
+    }
+
+    /// Does the same for the text of the next row, which has lost a cell.
+    pub fn reject_cell(&mut self, raw: &[u8], why: &Diagnostic, from: Envelope<'_>) {
+        let message = format!("{}, so its row is taken without it", why.message);
+        let why = Diagnostic { message, ..why.clone() };
+        self.count_rejection(raw, &why, from, "were rejected, in whole or in part");
+        self.has_lost_cell = true;
+    }
+
+    fn count_rejection(&mut self, raw: &[u8], why: &Diagnostic, from: Envelope<'_>, fate: &str) {
         self.log.rejects.keep(raw, why, from.topic);
         if self.patience == 1 {
-            let message = format!("all its latest messages were rejected: {}", why.message);
+            let message = format!("all its latest messages {fate}: {}", why.message);
             self.log.set_rejection(Some(Diagnostic { message, ..why.clone() }));
         }
         self.patience = self.patience.saturating_sub(1);

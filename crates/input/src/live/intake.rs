@@ -54,10 +54,21 @@ impl Intake {
         sink: &mut dyn RowSink,
         tally: &mut Tally,
     ) {
-        let levels: Vec<_> = from.topic.map_or(Vec::new(), |topic| topic.split('/').collect());
+        self.drain_with(from, &[], name, sink, tally);
+    }
+
+    /// `captures` are the cells that a topic holds.
+    fn drain_with(
+        &mut self,
+        from: Envelope<'_>,
+        captures: &[&str],
+        name: &dyn Fn() -> String,
+        sink: &mut dyn RowSink,
+        tally: &mut Tally,
+    ) {
         loop {
             let row = match self.parser.advance() {
-                Ok(Step::Record) => self.decode(&levels),
+                Ok(Step::Record) => self.decode(captures),
                 Ok(Step::Hungry) => {
                     self.warn_of_header(name);
                     return;
@@ -90,20 +101,34 @@ impl Intake {
         &mut self,
         body: &[u8],
         from: Envelope<'_>,
+        captures: &[&str],
         name: &dyn Fn() -> String,
         sink: &mut dyn RowSink,
     ) -> Tally {
-        let mut tally = Tally::default();
         if body.len() > MAX_MESSAGE {
             let fault =
                 Diagnostic::new(format!("this message is larger than {} MiB", MAX_MESSAGE >> 20));
             sink.reject(&body[..MAX_MESSAGE], fault.at(Place::new(name(), 0, 0)), from);
-            return tally;
+            return Tally::default();
         }
+        self.text(body, from, captures, name, sink)
+    }
+
+    /// The same for a text of any length.
+    #[cfg(any(feature = "http", feature = "mqtt", feature = "poll"))]
+    pub fn text(
+        &mut self,
+        body: &[u8],
+        from: Envelope<'_>,
+        captures: &[&str],
+        name: &dyn Fn() -> String,
+        sink: &mut dyn RowSink,
+    ) -> Tally {
+        let mut tally = Tally::default();
         let marked = encoding_rs::Encoding::for_bom(body).map(|(encoding, _)| encoding);
         let decoded = marked.or(self.format.encoding).map(|encoding| encoding.decode(body).0);
         self.parser.load(decoded.as_deref().map_or(body, str::as_bytes));
-        self.drain(from, name, sink, &mut tally);
+        self.drain_with(from, captures, name, sink, &mut tally);
         tally
     }
 
@@ -117,14 +142,14 @@ impl Intake {
         self.parser.line()
     }
 
-    fn decode(&mut self, levels: &[&str]) -> Result<Option<Time>> {
+    fn decode(&mut self, captures: &[&str]) -> Result<Option<Time>> {
         let (record, decoder) = self.parser.current();
         // One odd message must not make later ones ambiguous.
         decoder.forget_spellings();
         self.row.clear();
         self.row.push(Value::Null);
         let mut time = decoder.load(record)?;
-        decoder.row(record, levels, &mut self.row, &mut self.faults);
+        decoder.row(record, captures, &mut self.row, &mut self.faults);
         // A row is worth keeping only if its payload has a value besides its time.
         let has_value = |(field, cell): (&Field, &Value)| {
             cell.is_bound() && field.level.is_none() && !self.format.is_time(field)

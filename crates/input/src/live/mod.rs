@@ -1,5 +1,7 @@
-//! Live inputs: rows that arrive while the source runs. Each kind is one module that implements
-//! [`LiveInput`], and hands its text to an [`Intake`].
+//! Live inputs: rows that arrive while the source runs.
+//!
+//! Each is one module, with a line in [`INPUTS`] and its key in a [`StreamSpec`]. Its settings are a
+//! [`Kind`], which opens a [`LiveInput`], which hands its text to an [`Intake`].
 
 pub(crate) mod checkpoint;
 mod follow;
@@ -8,25 +10,26 @@ mod growing;
 pub(crate) mod http;
 mod intake;
 #[cfg(feature = "mqtt")]
-mod mqtt;
-#[cfg(any(feature = "http", feature = "mqtt"))]
+pub(crate) mod mqtt;
+#[cfg(any(feature = "http", feature = "mqtt", feature = "poll"))]
 pub(crate) mod network;
+#[cfg(feature = "poll")]
+pub(crate) mod poll;
 mod rotation;
 mod settings;
 mod sink;
 mod stdin;
 
-pub(crate) use settings::{HttpSpec, MqttSpec};
+pub(crate) use settings::{HttpSpec, MqttSpec, PollSpec};
 pub use sink::{Contact, Envelope, RowSink};
 
 use crate::schema::Schema;
 use crate::spec::StreamSpec;
 use crate::table::{Format, Syntax};
 use crate::toml_file::TomlFile;
-use eywa_model::Result;
+use eywa_model::{Duration, Result};
 use intake::Intake;
 use serde::Deserialize;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 /// What moves the progress of a live stream that has a time column.
@@ -56,102 +59,89 @@ pub trait LiveInput: Send {
     fn run(self: Box<Self>, sink: &mut dyn RowSink) -> Result<()>;
 }
 
-/// The checked settings of a live input.
-#[derive(Clone, Debug)]
-pub struct Live {
-    kind: Kind,
-    format: Arc<Format>,
-    width: usize,
+/// The checked settings of one live input.
+trait Kind: std::fmt::Debug + Send + Sync {
+    /// Takes hold of the input, and goes on from the last checkpoint that was committed.
+    fn open(&self, intake: Intake, checkpoint: Option<&[u8]>) -> Result<Box<dyn LiveInput>>;
+
+    fn supply(&self) -> Supply;
+
+    /// Whether its text goes on and on, and does not come in whole messages.
+    fn is_endless(&self) -> bool {
+        false
+    }
+
+    /// How long the input itself may hold a row back.
+    fn delay(&self) -> Duration {
+        Duration::ZERO
+    }
+
+    /// Checks what can be seen of its rows already.
+    fn check(&self, _: &Arc<Format>) -> Result<()> {
+        Ok(())
+    }
 }
 
-#[derive(Clone, Debug)]
-enum Kind {
-    Stdin,
-    Follow {
-        path: PathBuf,
-        from_start: bool,
-    },
+/// Checks the input's key, if the stream has it. It may complete the format.
+type Reader = fn(&StreamSpec, &mut Format, &TomlFile) -> Result<Option<Arc<dyn Kind>>>;
+
+/// Those that this build has.
+const INPUTS: &[Reader] = &[
+    stdin::kind,
+    follow::kind,
     #[cfg(feature = "mqtt")]
-    Mqtt(Box<mqtt::Settings>),
+    mqtt::kind,
     #[cfg(feature = "http")]
-    Http(Box<http::Settings>),
+    http::kind,
+    #[cfg(feature = "poll")]
+    poll::kind,
+];
+
+/// A stream's live input, checked and ready to be opened.
+#[derive(Clone, Debug)]
+pub struct Live {
+    kind: Arc<dyn Kind>,
+    format: Arc<Format>,
+    width: usize,
+    is_stdin: bool,
 }
 
 impl Live {
-    pub(crate) fn new(spec: &StreamSpec, clock: Clock, file: &TomlFile) -> Result<(Self, Schema)> {
+    pub(crate) fn new(spec: &StreamSpec, file: &TomlFile) -> Result<(Self, Schema)> {
         let mut format = Format::new(&spec.common(), &spec.time, file)?;
-        let kind = Kind::new(spec, &mut format, clock, file)?;
+        let key = spec.inputs().into_iter().find(|(_, is_given)| *is_given).unwrap_or_default().0;
+        let kind = INPUTS.iter().find_map(|read| read(spec, &mut format, file).transpose());
+        let kind = kind.ok_or_else(|| {
+            file.error(&spec.iri, format!("this program was built without the `{key}` input"))
+                .help(format!("build it with --features {key}"))
+        })??;
+        if format.syntax.is_some_and(Syntax::is_parquet) {
+            return Err(file
+                .error(&spec.iri, "a live input cannot take Parquet")
+                .help("name it as a `file`"));
+        }
         let schema = Schema::new(&spec.common(), &format, file)?;
         format.compute_time(&spec.time, &schema, file)?;
-        if let Kind::Follow { path, .. } = &kind {
-            format.syntax = format.syntax.or(Syntax::of_file(path).filter(|it| it.name != "json"));
-        }
-        let format = Arc::new(format);
-        if let Kind::Follow { path, .. } = &kind {
-            follow::check(path, &format)?;
-        }
-        Ok((Self { kind, format, width: schema.table.columns.len() }, schema))
+        let (format, width) = (Arc::new(format), schema.table.columns.len());
+        kind.check(&format)?;
+        Ok((Self { kind, format, width, is_stdin: key.starts_with("stdin") }, schema))
     }
 
     /// Takes hold of the input, and goes on from the last checkpoint that was committed.
     pub fn open(&self, checkpoint: Option<&[u8]>) -> Result<Box<dyn LiveInput>> {
-        let intake = |endless| Intake::new(&self.format, self.width, endless);
-        Ok(match &self.kind {
-            Kind::Stdin => Box::new(stdin::Stdin(intake(true))),
-            Kind::Follow { path, from_start } => {
-                Box::new(follow::Follow::open(path, *from_start, intake(true), checkpoint)?)
-            }
-            #[cfg(feature = "mqtt")]
-            Kind::Mqtt(settings) => {
-                Box::new(mqtt::Mqtt::open(settings, intake(false), checkpoint)?)
-            }
-            #[cfg(feature = "http")]
-            Kind::Http(settings) => Box::new(http::Http::open(settings, intake(false))?),
-        })
+        self.kind.open(Intake::new(&self.format, self.width, self.kind.is_endless()), checkpoint)
     }
 
     pub fn supply(&self) -> Supply {
-        match self.kind {
-            Kind::Stdin => Supply::Direct,
-            Kind::Follow { .. } => Supply::Kept,
-            #[cfg(feature = "mqtt")]
-            Kind::Mqtt(_) => Supply::Linked,
-            #[cfg(feature = "http")]
-            Kind::Http(_) => Supply::Direct,
-        }
+        self.kind.supply()
+    }
+
+    pub(crate) fn delay(&self) -> Duration {
+        self.kind.delay()
     }
 
     /// A node can have only one such stream.
     pub fn is_stdin(&self) -> bool {
-        matches!(self.kind, Kind::Stdin)
-    }
-}
-
-impl Kind {
-    #[cfg_attr(not(feature = "mqtt"), expect(unused_variables))]
-    fn new(spec: &StreamSpec, format: &mut Format, clock: Clock, file: &TomlFile) -> Result<Self> {
-        match (&spec.follow, &spec.mqtt, &spec.http) {
-            (Some(path), ..) => Ok(Self::Follow {
-                path: file.resolve(path.get_ref()),
-                from_start: clock == Clock::Data,
-            }),
-            #[cfg(feature = "mqtt")]
-            (_, Some(mqtt), _) => {
-                Ok(Self::Mqtt(mqtt::Settings::new(mqtt.get_ref(), format, file)?.into()))
-            }
-            #[cfg(feature = "http")]
-            (.., Some(http)) => Ok(Self::Http(http::Settings::new(http.get_ref(), file)?.into())),
-            (None, None, None) => Ok(Self::Stdin),
-            #[cfg(not(all(feature = "mqtt", feature = "http")))]
-            (_, mqtt, _) => {
-                let feature = if mqtt.is_some() { "mqtt" } else { "http" };
-                Err(file
-                    .error(
-                        &spec.iri,
-                        format!("this program was built without the `{feature}` input"),
-                    )
-                    .help(format!("build it with --features {feature}")))
-            }
-        }
+        self.is_stdin
     }
 }

@@ -1,11 +1,40 @@
 //! Standard input. The stream ends when it does.
 
 use super::intake::{Intake, Tally};
-use super::{Envelope, LiveInput, RowSink};
+use super::{Envelope, Kind, LiveInput, RowSink, Supply};
+use crate::TomlFile;
+use crate::spec::{StreamSpec, value};
+use crate::table::Format;
 use crate::text;
 use eywa_model::{Diagnostic, Result};
+use std::sync::Arc;
 
-pub(super) struct Stdin(pub Intake);
+#[derive(Debug)]
+struct Settings;
+
+struct Stdin(Intake);
+
+pub(super) fn kind(
+    spec: &StreamSpec,
+    _: &mut Format,
+    _: &TomlFile,
+) -> Result<Option<Arc<dyn Kind>>> {
+    Ok((value(&spec.stdin) == Some(true)).then(|| Arc::new(Settings) as _))
+}
+
+impl Kind for Settings {
+    fn open(&self, intake: Intake, _: Option<&[u8]>) -> Result<Box<dyn LiveInput>> {
+        Ok(Box::new(Stdin(intake)))
+    }
+
+    fn supply(&self) -> Supply {
+        Supply::Direct
+    }
+
+    fn is_endless(&self) -> bool {
+        true
+    }
+}
 
 impl LiveInput for Stdin {
     fn run(self: Box<Self>, sink: &mut dyn RowSink) -> Result<()> {

@@ -1,6 +1,7 @@
 //! A recording's events in time order, some at a time: a table's rows, or RDF elements.
 
 use super::{Sorted, SortedReader};
+use crate::parquet::Batches;
 use crate::rdf::Elements;
 use crate::table::{Decoder, SortedTimes, TableFile, Vectors};
 use eywa_model::{Diagnostic, Place, Result, Time, Vector};
@@ -13,6 +14,7 @@ use std::sync::{Arc, PoisonError};
 /// Each of several current events is one row. Only an event that comes alone may be more.
 pub(super) enum Events {
     Table(Box<Table>),
+    Parquet(Box<Batches>),
     Elements(Box<Elements>),
 }
 
@@ -69,6 +71,7 @@ impl Events {
                 table.len = table.file.advance_many()?;
                 Ok(table.len)
             }
+            Self::Parquet(batches) => batches.advance(),
             Self::Elements(elements) => elements.advance().map(usize::from),
         }
     }
@@ -78,6 +81,7 @@ impl Events {
     pub fn times(&self) -> &[Time] {
         match self {
             Self::Table(table) => table.file.times(),
+            Self::Parquet(batches) => batches.times(),
             Self::Elements(elements) => std::slice::from_ref(elements.time()),
         }
     }
@@ -86,6 +90,10 @@ impl Events {
     pub fn read(&mut self, events: Range<usize>) -> Result<()> {
         let table = match self {
             Self::Table(table) => table,
+            Self::Parquet(batches) => {
+                batches.read(events);
+                return Ok(());
+            }
             Self::Elements(elements) => return elements.read(),
         };
         let before = table.vectors.len();
@@ -99,6 +107,7 @@ impl Events {
     pub fn rows(&self) -> usize {
         match self {
             Self::Table(table) => table.vectors.len(),
+            Self::Parquet(batches) => batches.rows(),
             Self::Elements(elements) => elements.rows(),
         }
     }
@@ -107,6 +116,7 @@ impl Events {
     pub fn take(&mut self) -> Vec<Vector> {
         match self {
             Self::Table(table) => table.vectors.take(),
+            Self::Parquet(batches) => batches.take(),
             Self::Elements(elements) => elements.take(),
         }
     }
@@ -115,6 +125,8 @@ impl Events {
     pub fn event_bytes(&self) -> usize {
         match self {
             Self::Table(table) => table.file.row_bytes(),
+            // Its batches are bounded by their rows.
+            Self::Parquet(_) => 0,
             Self::Elements(elements) => elements.bytes(),
         }
     }
@@ -126,6 +138,7 @@ impl Events {
                 Some(copy) => Some((copy.bytes_read.load(Relaxed), copy.bytes)),
                 None => table.file.extent(),
             },
+            Self::Parquet(batches) => Some(batches.extent()),
             Self::Elements(elements) => Some(elements.extent()),
         }
     }
@@ -134,7 +147,7 @@ impl Events {
     pub fn place_of(&self, path: &Path, event: usize) -> Place {
         match self {
             Self::Table(table) => table.place_of(event),
-            Self::Elements(_) => Place::new(path.display(), 0, 0),
+            Self::Parquet(_) | Self::Elements(_) => Place::new(path.display(), 0, 0),
         }
     }
 

@@ -13,6 +13,7 @@ pub(crate) use chunks::table_rows;
 pub(crate) use merge::{Sorted, SortedReader};
 pub(crate) use sort::Sorter;
 
+use crate::parquet::Batches;
 use crate::rdf::{Elements, RdfFile};
 use crate::schema::Schema;
 use crate::table::{Decoder, Format, TableFile, Vectors};
@@ -93,8 +94,13 @@ impl Recording {
         let mut needed = needed.to_vec();
         needed.resize(*width, false);
         let derived = derived.only(&mut needed);
-        let declared = needed.into_iter().skip(1);
+        let declared = needed.iter().copied().skip(1);
         let events = match self.order()? {
+            Order::InPlace(format)
+                if let Some(it) = Batches::open(path, &format, &needed[1..])? =>
+            {
+                Events::Parquet(Box::new(it))
+            }
             Order::InPlace(format) => {
                 let file = TableFile::open(path, Decoder::new(&format))?;
                 Events::of_table(file, Vectors::new(&format, declared))
@@ -140,16 +146,26 @@ impl Recording {
     }
 
     fn is_in_order(&self, format: &Arc<Format>) -> Result<bool> {
-        let mut file = TableFile::open_for_times(&self.0.path, format)?;
         let (start, mut latest) = (self.start(), Time::START);
+        let mut goes_on = |times: &[Time]| {
+            let mut times = times.iter().filter(|time| **time >= start);
+            times.all(|time| *time >= std::mem::replace(&mut latest, *time))
+        };
+        if let Some(mut batches) = Batches::open(&self.0.path, format, &[])? {
+            while batches.advance()? > 0 {
+                if !goes_on(batches.times()) {
+                    return Ok(false);
+                }
+            }
+            return Ok(true);
+        }
+        let mut file = TableFile::open_for_times(&self.0.path, format)?;
         // Skimming leaves a few faults for the reading to find, which stops at a limit.
         let advance =
             if self.0.cut.limit.is_none() { TableFile::skim } else { TableFile::advance_many };
         while advance(&mut file)? > 0 {
-            for &time in file.times().iter().filter(|time| **time >= start) {
-                if time < std::mem::replace(&mut latest, time) {
-                    return Ok(false);
-                }
+            if !goes_on(file.times()) {
+                return Ok(false);
             }
         }
         Ok(true)

@@ -6,7 +6,7 @@ use memchr::memchr;
 use wide::u8x16;
 
 /// The separator of columns that are aligned with spaces or tabs. It is no character.
-pub(super) const ALIGNED: u8 = 0xff;
+pub(crate) const ALIGNED: u8 = 0xff;
 
 /// Where the cells of a record are. One byte stands between each cell and the next.
 #[derive(Clone, Debug, Default)]

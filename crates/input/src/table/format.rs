@@ -38,7 +38,7 @@ pub(crate) struct Field {
     pub path: String,
     /// [`Type::Any`] keeps the type that a value has in JSON.
     pub kind: Type,
-    /// Which of the captures in the message's topic holds the cell, if its payload does not.
+    /// Which of the captures of the message's topic holds the cell, if its payload does not.
     pub level: Option<usize>,
     pub nulls: Nulls,
     /// Another field's path differs only in letter case, so neither may stand in for the other.
@@ -163,6 +163,11 @@ impl Format {
         let Some(names) = keys.header else { return Ok(()) };
         let layout = Layout::csv(self, names.get_ref(), b',');
         layout.map(drop).map_err(|error| file.blame(names, error))
+    }
+
+    /// For a trial, after which the file will be read again.
+    pub fn keep_quiet(&self) {
+        self.has_told_of_footer.store(true, std::sync::atomic::Ordering::Relaxed);
     }
 
     pub fn has_time(&self) -> bool {

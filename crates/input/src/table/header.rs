@@ -4,14 +4,15 @@
 use super::csv::{ALIGNED, Cells};
 use super::format::{Field, Format};
 use super::notes::Line;
+use super::records::{Framing, Records, Step};
 use crate::schema::toml_key;
 use crate::text::excerpt;
 use eywa_model::{Diagnostic, Result, Type, nearest};
 
-pub(super) const SEPARATORS: [u8; 5] = [b',', b';', b'\t', b'|', ALIGNED];
+const SEPARATORS: [u8; 5] = [b',', b';', b'\t', b'|', ALIGNED];
 /// The header must be among this many lines that are neither empty nor comments. In text that never
 /// ends it must come sooner, since rows may be passing by.
-pub(super) const MAX_TITLE_LINES: usize = 1000;
+const MAX_TITLE_LINES: usize = 1000;
 const MAX_ENDLESS_TITLE_LINES: usize = 50;
 
 /// Where the records of one file or message have each field.
@@ -158,12 +159,50 @@ pub(super) fn separator_line(record: &[u8]) -> Option<u8> {
     (key.eq_ignore_ascii_case(b"sep=") && is_alone).then_some(separator)
 }
 
+/// The separator that the first line of a text states.
+pub(crate) fn stated_separator(text: &[u8]) -> Option<u8> {
+    separator_line(text.split(|byte| b"\r\n".contains(byte)).find(|line| !line.is_empty())?)
+}
+
+/// The cells of the first records of a text, up to `most` that do not start with `#`. Those that do
+/// are flagged, and are split without it. `joins_times` is as for [`Cells::split_aligned`].
+pub(crate) fn split_lines(
+    text: &[u8],
+    separator: u8,
+    joins_times: bool,
+    mut most: usize,
+) -> Vec<(bool, Vec<String>)> {
+    let (mut records, mut cells, mut lines) = (Records::default(), Cells::default(), Vec::new());
+    records.load(text);
+    while most > 0 {
+        let is_comment = records.next_byte(Framing::Lines) == Some(b'#');
+        if records.advance(if is_comment { Framing::Lines } else { Framing::Csv(separator) })
+            != Ok(Step::Record)
+        {
+            break;
+        }
+        let record = &records.current()[usize::from(is_comment)..];
+        let split = match separator {
+            ALIGNED => cells.split_aligned(record, joins_times),
+            _ => cells.split(record, separator),
+        };
+        if split.is_ok() && separator_line(record).is_none() {
+            lines.push((is_comment, texts(&cells, record)));
+        }
+        most -= usize::from(!is_comment);
+    }
+    lines
+}
+
 /// The cells of a record as text, or none if it is not CSV.
-pub(super) fn names(record: &[u8], separator: u8) -> Vec<String> {
+fn names(record: &[u8], separator: u8) -> Vec<String> {
     let mut cells = Cells::default();
-    let count = cells.split(record, separator).map_or(0, |()| cells.len());
-    let name = |index| String::from_utf8_lossy(cells.get(record, index)).trim().to_owned();
-    (0..count).map(name).collect()
+    cells.split(record, separator).map_or(Vec::new(), |()| texts(&cells, record))
+}
+
+fn texts(cells: &Cells, record: &[u8]) -> Vec<String> {
+    let text = |index| String::from_utf8_lossy(cells.get(record, index)).trim().to_owned();
+    (0..cells.len()).map(text).collect()
 }
 
 /// Whether two names are the same but for letter case and spaces around them.

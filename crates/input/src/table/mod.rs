@@ -27,7 +27,6 @@ mod number;
 mod objects;
 mod parser;
 mod records;
-mod shape;
 mod skim;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -40,20 +39,21 @@ pub use cell::read_cell;
 #[cfg(feature = "http")]
 pub use format::declared_type;
 
-pub(crate) use cell::CellReader;
 pub(crate) use computed::{ComputedTime, TimeComputer};
+pub(crate) use csv::ALIGNED;
 pub(crate) use decoder::Decoder;
 pub(crate) use file::{SortedTimes, TableFile};
 pub(crate) use format::{Field, Format, encoding, undeclared};
 pub(crate) use grid::Cell;
-pub(crate) use header::same_name;
-pub(crate) use json::JsonPath;
+pub(crate) use header::{same_name, split_lines, stated_separator};
+pub(crate) use json::{Flaw, Json, JsonPath, Kind, Tape};
 pub(crate) use nulls::Nulls;
 pub(crate) use number::{DecimalMark, Numbers};
-pub(crate) use parser::Parser;
+pub(crate) use parser::{Parser, is_json};
 pub(crate) use records::{MAX_RECORD, Step};
-pub(crate) use shape::Shape;
 pub(crate) use texts::Texts;
-pub(crate) use time::{DAY_OR_MONTH_FIRST, Fold, Recent, TimeFormat};
-pub(crate) use unpack::{Lists, Syntax};
+pub(crate) use time::{Fold, Recent, TimeFormat};
+#[cfg(feature = "parquet")]
+pub(crate) use unpack::Flat;
+pub(crate) use unpack::{Lists, MAX_DOCUMENT, Point, Syntax};
 pub(crate) use vectors::Vectors;

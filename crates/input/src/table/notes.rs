@@ -63,7 +63,7 @@ impl<'a> Line<'a> {
     fn has_time(&self, shift: usize) -> bool {
         let mut joined = Vec::new();
         self.format.times.join(self.time_cells(shift), &mut joined);
-        !joined.is_empty() && self.format.times.time(&joined) != Err(Fault::WrongType)
+        !joined.is_empty() && self.format.times.may_read(&joined)
     }
 
     /// The cells of the columns of numbers that are not empty, and whether each is a number.
@@ -156,11 +156,12 @@ fn starts_like_time(cell: &[u8]) -> bool {
     starts_with_digit(cell) && cell.iter().take_while(is_part).count() > 4
 }
 
-/// Whether a cell could be a misspelt time. `UTC+1` and `ISO 8601` could not.
+/// Whether a cell could be a misspelt time. `UTC+1`, `ISO 8601` and a width such as `20d` could not.
 fn may_be_time(cell: &[u8]) -> bool {
     let is_year =
         |four: &[u8]| matches!(four, [b'1' | b'2', b'9' | b'0', b'0'..=b'9', b'0'..=b'9']);
-    starts_with_digit(cell) || cell.windows(4).any(is_year)
+    let is_width = matches!(cell, [_, b'a'..=b'z'] | [_, _, b'a'..=b'z']);
+    (starts_with_digit(cell) && !is_width) || cell.windows(4).any(is_year)
 }
 
 /// Whether the line `first` of a file, which is no row, begins a footer: no line from there on may

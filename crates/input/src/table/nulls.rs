@@ -27,6 +27,11 @@ impl Nulls {
         self.texts.push(text.trim().into());
     }
 
+    #[cfg(feature = "parquet")]
+    pub fn is_empty(&self) -> bool {
+        self.texts.is_empty()
+    }
+
     /// Whether a trimmed cell has no value, by its text.
     #[inline(always)]
     pub fn has_text(&self, text: &[u8]) -> bool {

@@ -59,7 +59,7 @@ impl Parser {
     }
 
     /// Starts on a whole message.
-    #[cfg(any(feature = "http", feature = "mqtt"))]
+    #[cfg(any(feature = "http", feature = "mqtt", feature = "poll"))]
     pub fn load(&mut self, text: &[u8]) {
         self.restart();
         self.records.load(text);
@@ -346,7 +346,7 @@ impl Parser {
 }
 
 /// Whether a text starts with an object, or an array of them.
-pub(super) fn is_json(text: &[u8]) -> bool {
+pub(crate) fn is_json(text: &[u8]) -> bool {
     match text.trim_ascii_start() {
         [b'[', inside @ ..] => matches!(inside.trim_ascii_start(), [b'{' | b'[' | b']', ..]),
         text => text.starts_with(b"{"),

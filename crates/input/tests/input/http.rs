@@ -80,3 +80,31 @@ fn curl_posts_over_tls() {
     assert!(crate::network::run(&folder, "curl", &arguments).contains("\"accepted\":1"));
     assert_eq!(running.stop().0.rows, ["1"]);
 }
+
+#[test]
+fn a_cell_of_the_wrong_type_costs_only_that_cell() {
+    let port = free_port();
+    let keys = "rows = '$.r[*]'\ncolumns = { id = 'string', n = 'integer', m = 'double' }";
+    let live = Folder::new().live(&format!("{keys}\nhttp = {{ listen = {port} }}"));
+    let running = Running::start(&live, Log::default());
+    let answer = post(port, "Host: localhost", r#"{"id":"a","r":[{"n":"off","m":1.5},{"n":2}]}"#);
+    assert!(answer.contains("\"accepted\":2") && answer.contains("\"incomplete\":1"), "{answer}");
+    let log = running.stop().0;
+    assert_eq!(log.rows, ["a||1.5", "a|2|"]);
+    assert!(log.rejected[0].1.message.contains("`off` in the column `n`"));
+}
+
+#[test]
+fn the_repeated_hour_is_settled_by_the_rows_so_far() {
+    let port = free_port();
+    let keys = "time = 't'\ntimezone = 'Europe/Berlin'";
+    let live = Folder::new().live(&format!("{keys}\nhttp = {{ listen = {port} }}"));
+    let running = Running::start(&live, Log::default());
+    for time in ["02:00", "01:00", "01:30", "02:00", "02:30", "02:00", "02:30", "03:00"] {
+        post(port, "Host: localhost", &format!("{{\"t\":\"2024-10-27 {time}\"}}"));
+    }
+    let log = running.stop().0;
+    let times: Vec<_> = log.rows.iter().map(|row| &row[11..16]).collect();
+    assert_eq!(times, ["23:00", "23:30", "00:00", "00:30", "01:00", "01:30", "02:00"]);
+    assert_eq!(log.rejected.len(), 1);
+}

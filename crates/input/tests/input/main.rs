@@ -16,6 +16,10 @@ mod nested;
 mod network;
 mod notes;
 mod order;
+#[cfg(feature = "parquet")]
+mod parquet;
+#[cfg(all(feature = "poll", feature = "http"))]
+mod poll;
 mod rdf_streams;
 mod sink;
 mod stdin;

@@ -40,3 +40,17 @@ fn each_mistake_is_named() {
     assert_says(folder.stream("stdin = true\nlimit = 5"), &["only to a `file`"]);
     assert_says(folder.graph("g", "file = 'data.csv'"), &["needs a `mapping`"]);
 }
+
+#[test]
+fn a_string_can_read_the_environment() {
+    let folder = Folder::new();
+    let label = |text: &str| {
+        let stream = folder.stream(&format!("stdin = true\nlabels.a = '{text}'"));
+        stream.map(|stream| stream.labels["a"].clone())
+    };
+    let name = env!("CARGO_PKG_NAME");
+    let text = "${CARGO_PKG_NAME}/${EYWA_NOT_SET:-\"x\"} $${a} $a";
+    assert_eq!(label(text), Ok(format!("{name}/\"x\" ${{a}} $a")));
+    assert_says(label("${EYWA_NOT_SET}"), &["EYWA_NOT_SET is not set", "node.toml:4"]);
+    assert_says(label("${a b}"), &["does not start a variable"]);
+}

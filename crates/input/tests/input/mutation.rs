@@ -57,6 +57,14 @@ const PIECES: [&str; 20] = [
     " ",
 ];
 
+pub fn damage(random: &mut fastrand::Rng, text: &mut Vec<u8>) {
+    for _ in 0..random.usize(1..4) {
+        let start = random.usize(..text.len());
+        let end = text.len().min(start + random.usize(..4));
+        text.splice(start..end, random.choice(PIECES).unwrap().bytes());
+    }
+}
+
 #[test]
 fn damaged_tables_never_panic() {
     let count = std::env::var("EYWA_MUTATIONS").map_or(3000, |count| count.parse().unwrap());
@@ -64,11 +72,7 @@ fn damaged_tables_never_panic() {
     for _ in 0..count {
         let (text, keys) = random.choice(SEEDS).unwrap();
         let mut text = text.as_bytes().to_vec();
-        for _ in 0..random.usize(1..4) {
-            let start = random.usize(..text.len());
-            let end = text.len().min(start + random.usize(..4));
-            text.splice(start..end, random.choice(PIECES).unwrap().bytes());
-        }
+        damage(&mut random, &mut text);
         folder.write("d", &text);
         match folder.rows(&format!("{KEYS}\n{keys}")) {
             Ok(_) => read += 1,

@@ -6,12 +6,16 @@ mod request;
 mod settings;
 
 pub use listen::Listen;
-pub(super) use settings::Settings;
 
 use super::intake::Intake;
-use super::{Envelope, LiveInput, RowSink, network};
+use super::{Envelope, Kind, LiveInput, RowSink, Supply, network};
+use crate::TomlFile;
+use crate::spec::StreamSpec;
+use crate::table::Format;
 use eywa_http::{Limits, Server, Token};
 use eywa_model::{Diagnostic, Result};
+use settings::Settings;
+use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
@@ -19,17 +23,32 @@ use tokio::time::timeout;
 const LIMITS: Limits = Limits::BRIEF;
 const TICK: Duration = Duration::from_millis(400);
 
-pub(super) struct Http {
+struct Http {
     server: Server,
     token: Option<Token>,
     intake: Intake,
 }
 
-impl Http {
-    pub fn open(settings: &Settings, intake: Intake) -> Result<Self> {
-        Ok(Self { token: settings.token()?, server: settings.listen.bind()?, intake })
+pub(super) fn kind(
+    spec: &StreamSpec,
+    _: &mut Format,
+    file: &TomlFile,
+) -> Result<Option<Arc<dyn Kind>>> {
+    let Some(http) = &spec.http else { return Ok(None) };
+    Ok(Some(Arc::new(Settings::new(http.get_ref(), file)?)))
+}
+
+impl Kind for Settings {
+    fn open(&self, intake: Intake, _: Option<&[u8]>) -> Result<Box<dyn LiveInput>> {
+        Ok(Box::new(Http { token: self.token()?, server: self.listen.bind()?, intake }))
     }
 
+    fn supply(&self) -> Supply {
+        Supply::Direct
+    }
+}
+
+impl Http {
     async fn take_posts(mut self, sink: &mut dyn RowSink) -> Result<()> {
         tracing::info!("taking rows at {}/", self.server.url());
         let (posts, mut waiting) = mpsc::channel(LIMITS.connections);
@@ -45,7 +64,10 @@ impl Http {
             }
             let mut answers = Vec::new();
             for (body, reply) in group.drain(..) {
-                answers.push((self.intake.message(&body, Envelope::default(), &name, sink), reply));
+                answers.push((
+                    self.intake.message(&body, Envelope::default(), &[], &name, sink),
+                    reply,
+                ));
             }
             sink.commit(None, true)?;
             // A sender that has hung up needs no answer.

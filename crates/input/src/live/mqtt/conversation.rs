@@ -29,6 +29,8 @@ pub(super) struct Conversation<'a> {
     /// MQTT 3.1.1 cannot subscribe without getting the retained messages again.
     drops_retained: bool,
     state: State,
+    /// How many of the filters have been granted, one after the other, and the lowest QoS of them.
+    granted: (usize, u8),
     /// Whether messages were taken since the last commit, and which await acknowledgement.
     has_group: bool,
     group_ids: Vec<u16>,
@@ -72,6 +74,7 @@ impl<'a> Conversation<'a> {
             link,
             sink,
             state: State::Due(Instant::now()),
+            granted: (0, 1),
             has_group: false,
             group_ids: Vec::new(),
             is_unsaved: false,
@@ -92,13 +95,13 @@ impl<'a> Conversation<'a> {
 
     fn converse(&mut self, receiver: &mut Receiver) -> Result<(), Lapse> {
         while !self.sink.is_closed() {
-            self.subscribe_if_due()?;
             let taken = self.take_packets(receiver);
             self.commit()?;
             if taken? && self.state == State::Subscribed {
                 self.sink.contact(Contact::Heard);
             }
             self.acknowledge()?;
+            self.subscribe_if_due()?;
             if self.link.receive(receiver)? {
                 self.end_silence();
             } else {
@@ -121,7 +124,7 @@ impl<'a> Conversation<'a> {
                 sender.unsubscribe(old_filters)?;
             }
             sender.subscribe(&Subscription {
-                filter: &settings.filter,
+                filter: &settings.topics.filters[self.granted.0],
                 is_acknowledged: settings.is_acknowledged,
                 wants_retained: !session.has_had_retained,
             })
@@ -146,9 +149,15 @@ impl<'a> Conversation<'a> {
     }
 
     fn granted(&mut self, qos: u8) -> Result<(), Diagnostic> {
-        let Settings { url, filter, is_acknowledged, .. } = &self.input.settings;
-        let client_id = self.input.home().client_id;
+        let Settings { url, topics, is_acknowledged, .. } = &self.input.settings;
+        let Some(filter) = topics.filters.get(self.granted.0) else { return Ok(()) };
+        let (client_id, qos) = (self.input.home().client_id, qos.min(self.granted.1));
         tracing::info!("subscribed to `{}` at {url}, as `{client_id}`", filter.as_str());
+        self.granted = (self.granted.0 + 1, qos);
+        if self.granted.0 < topics.filters.len() {
+            self.state = State::Due(Instant::now());
+            return Ok(());
+        }
         if qos == 0 && *is_acknowledged {
             tracing::warn!("{url} grants only QoS 0, so it keeps no messages during a break");
         }
@@ -158,7 +167,8 @@ impl<'a> Conversation<'a> {
     }
 
     fn refused(&mut self, reason: Reason) {
-        let Settings { url, filter, .. } = &self.input.settings;
+        let Settings { url, topics, .. } = &self.input.settings;
+        let Some(filter) = topics.filters.get(self.granted.0) else { return };
         let why = format!("{url} refuses a subscription to `{}`: {reason}", filter.as_str());
         let why = Diagnostic::new(why).help("check the topic, and the MQTT broker's access rules");
         self.input.tell_lost(why, self.sink);
@@ -176,9 +186,13 @@ impl<'a> Conversation<'a> {
             }
             self.confirmation.new_messages += 1;
         }
-        if !self.input.settings.filter.matches(message.topic) {
-            return self.warn_of_topic(message.topic);
-        }
+        let Mqtt { settings: Settings { topics, .. }, intake, .. } = &*self.input;
+        let Some(captures) = topics.captures(message.topic, intake.format.columns.len()) else {
+            if !topics.filters.iter().any(|filter| filter.matches(message.topic)) {
+                self.warn_of_topic(message.topic);
+            }
+            return;
+        };
         if !message.is_retained {
             self.note_qos(message);
         } else if self.drops_retained {
@@ -190,7 +204,7 @@ impl<'a> Conversation<'a> {
             let why = Diagnostic::new("this message is larger than 1 MiB");
             self.sink.reject(message.payload, why.at(Place::new(name(), 0, 0)), from);
         } else {
-            self.input.intake.message(message.payload, from, &name, self.sink);
+            self.input.intake.message(message.payload, from, &captures, &name, self.sink);
         }
     }
 

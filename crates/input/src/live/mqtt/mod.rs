@@ -6,14 +6,19 @@
 
 mod conversation;
 mod link;
+mod sample;
 mod session;
 mod settings;
+mod topics;
 mod unconfirmed;
 
-pub(super) use settings::Settings;
+pub(crate) use settings::Settings;
 
 use super::intake::Intake;
-use super::{Contact, LiveInput, RowSink, network};
+use super::{Contact, Kind, LiveInput, RowSink, Supply, network};
+use crate::TomlFile;
+use crate::spec::StreamSpec;
+use crate::table::Format;
 use conversation::Conversation;
 use eywa_model::{Diagnostic, Result};
 use eywa_mqtt::{Address, Connection, Endpoint, Error, Retention};
@@ -33,7 +38,7 @@ const FAREWELL: Duration = Duration::from_secs(3);
 /// The session of a temporary sink outlasts a short break, but not a process that was killed.
 const TEMPORARY: Retention = Retention::Seconds(60);
 
-pub(super) struct Mqtt {
+struct Mqtt {
     settings: Settings,
     endpoint: Endpoint,
     intake: Intake,
@@ -83,19 +88,34 @@ impl LiveInput for Mqtt {
     }
 }
 
-impl Mqtt {
-    pub fn open(settings: &Settings, intake: Intake, stored: Option<&[u8]>) -> Result<Self> {
-        Ok(Self {
-            endpoint: settings.endpoint()?,
-            session: Session::restore(stored, settings),
-            settings: settings.clone(),
+pub(super) fn kind(
+    spec: &StreamSpec,
+    format: &mut Format,
+    file: &TomlFile,
+) -> Result<Option<Arc<dyn Kind>>> {
+    let Some(mqtt) = &spec.mqtt else { return Ok(None) };
+    Ok(Some(Arc::new(Settings::new(mqtt.get_ref(), format, file)?)))
+}
+
+impl Kind for Settings {
+    fn open(&self, intake: Intake, stored: Option<&[u8]>) -> Result<Box<dyn LiveInput>> {
+        Ok(Box::new(Mqtt {
+            endpoint: self.endpoint()?,
+            session: Session::restore(stored, self),
+            settings: self.clone(),
             intake,
             trouble: None,
             has_connected: false,
             has_warned_of_topic: false,
-        })
+        }))
     }
 
+    fn supply(&self) -> Supply {
+        Supply::Linked
+    }
+}
+
+impl Mqtt {
     fn stay_connected(
         &mut self,
         runtime: &Runtime,

@@ -16,7 +16,7 @@ pub(super) struct Session {
     pub id: u64,
     /// Where the last connection was made.
     home: Option<Home>,
-    /// The filter of the settings.
+    /// The filters of the settings, with a NUL between them.
     filter: String,
     /// Earlier filters, to which the session may still be subscribed.
     old_filters: Vec<String>,
@@ -69,10 +69,12 @@ impl Session {
             .and_then(|stored| checkpoint::decode_version(VERSION, stored))
             .or_else(|| Some(Self::migrate(checkpoint::decode(stored)?, settings)))
             .unwrap_or_else(|| Self { id: fastrand::u64(..), ..Self::default() });
-        let filter = settings.filter.as_str();
-        if session.filter != filter {
-            session.old_filters.push(std::mem::replace(&mut session.filter, filter.to_owned()));
-            session.old_filters.retain(|old| old != filter && !old.is_empty());
+        let filters = settings.topics.subscription();
+        if session.filter != filters {
+            let former = std::mem::replace(&mut session.filter, filters);
+            session.old_filters.extend(former.split('\0').map(String::from));
+            let is_present = |old: &str| session.filter.split('\0').any(|filter| filter == old);
+            session.old_filters.retain(|old| !is_present(old) && !old.is_empty());
             session.has_had_retained = false;
         }
         session
@@ -82,14 +84,14 @@ impl Session {
         let home = Some(Home::new(settings, first.id));
         // The first version left old subscriptions behind under a fixed client id.
         let is_inherited = settings.client_id.is_some();
-        if first.digest != origin(&[&settings.url, settings.filter.as_str()]) {
+        if first.digest != origin(&[&settings.url, &settings.topics.subscription()]) {
             // The old filter is not known. A new id makes the old session an orphan, which is ended.
             return Self { id: fastrand::u64(..), home, is_inherited, ..Self::default() };
         }
         Self {
             id: first.id,
             home,
-            filter: settings.filter.as_str().to_owned(),
+            filter: settings.topics.subscription(),
             is_inherited,
             has_begun: first.has_subscribed,
             has_had_retained: first.has_subscribed,

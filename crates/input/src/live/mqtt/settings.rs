@@ -1,20 +1,21 @@
 //! The checked `mqtt` key of a stream.
 
+use super::topics::Topics;
 use crate::live::MqttSpec;
 use crate::live::network::{self, Identity, Secret};
 use crate::spec::value;
-use crate::table::{Format, same_name, undeclared};
+use crate::table::Format;
 use crate::toml_file::TomlFile;
-use eywa_model::{Diagnostic, Place, Result};
-use eywa_mqtt::{Address, Endpoint, Filter};
+use eywa_model::{Place, Result};
+use eywa_mqtt::{Address, Endpoint};
 use std::path::PathBuf;
 use toml::Spanned;
 
 #[derive(Clone, Debug)]
-pub(in crate::live) struct Settings {
+pub(crate) struct Settings {
     pub url: String,
     pub place: Place,
-    pub filter: Filter,
+    pub(super) topics: Topics,
     /// QoS 1, or else QoS 0.
     pub is_acknowledged: bool,
     pub client_id: Option<String>,
@@ -45,7 +46,7 @@ impl Settings {
         Ok(Self {
             url: spec.url.get_ref().clone(),
             place: file.place(spec.url.span()),
-            filter: filter(spec.topic.get_ref(), format).map_err(|e| file.blame(&spec.topic, e))?,
+            topics: topics(spec, format, file)?,
             is_acknowledged: value(&spec.qos) != Some(0),
             client_id,
             address,
@@ -91,23 +92,17 @@ fn address(url: &Spanned<String>, file: &TomlFile) -> Result<Address> {
     })
 }
 
-/// The topic with `+` for each `{column}`.
-fn filter(topic: &str, format: &mut Format) -> Result<Filter> {
-    // Messages of a shared subscription arrive without `$share/GROUP/`.
-    let hidden = if topic.starts_with("$share/") { 2 } else { 0 };
-    let mut levels = Vec::new();
-    for (index, level) in topic.split('/').enumerate() {
-        let Some(name) = level.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) else {
-            levels.push(level);
-            continue;
-        };
-        let column = format.columns.iter_mut().find(|column| same_name(&column.name, name));
-        column.ok_or_else(|| undeclared("the topic", name))?.level = index.checked_sub(hidden);
-        levels.push("+");
+fn topics(spec: &MqttSpec, format: &mut Format, file: &TomlFile) -> Result<Topics> {
+    let mut topics = Topics::default();
+    for topic in spec.topic.get_ref().as_slice() {
+        topics.add(topic, format).map_err(|error| file.blame(&spec.topic, error))?;
     }
-    let filter = levels.join("/");
-    Filter::new(&filter).filter(|_| !filter.contains(['{', '}'])).ok_or_else(|| {
-        Diagnostic::new("this is not an MQTT topic")
-            .help("`+` and `{column}` each stand for one whole level, and `#` for all the rest")
-    })
+    if topics.filters.is_empty() {
+        return Err(file.error(&spec.topic, "this list has no topic").help("name one or more"));
+    }
+    if let Some(excluded) = &spec.exclude {
+        let mut all = excluded.get_ref().as_slice().iter();
+        all.try_for_each(|topic| topics.exclude(topic)).map_err(|it| file.blame(excluded, it))?;
+    }
+    Ok(topics)
 }

@@ -51,9 +51,12 @@ pub(crate) struct TableFile {
 
 impl TableFile {
     pub fn open(path: &Path, decoder: Decoder) -> Result<Self> {
-        let (text, file) = text::open_shared(path, decoder.format().encoding)?;
-        let mut parser = Parser::new(decoder, false);
+        let (format, mut parser) = (Arc::clone(decoder.format()), Parser::new(decoder, false));
         parser.syntax = parser.syntax.or(Syntax::of_file(path));
+        if parser.syntax.is_some_and(Syntax::is_parquet) {
+            return Ok(Self::new(path, crate::parquet::as_text(path, &format)?, parser));
+        }
+        let (text, file) = text::open_shared(path, format.encoding)?;
         Ok(Self { file: Some(file), ..Self::new(path, text, parser) })
     }
 

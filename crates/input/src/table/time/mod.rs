@@ -6,7 +6,6 @@ mod spelt;
 mod zone;
 
 pub(crate) use recent::Recent;
-pub(crate) use spelt::DAY_OR_MONTH_FIRST;
 pub(super) use spelt::both_patterns;
 
 use super::cell::{Fault, utf8};
@@ -113,6 +112,15 @@ impl TimeFormat {
             (None, Some(zone)) => self.offset_in(zone, wall)?,
         };
         Ok(Time(wall - i64::from(offset) * SECOND))
+    }
+
+    /// Whether a text is a time, or would be one with the key that settles it.
+    pub fn may_read(&self, text: &[u8]) -> bool {
+        self.time(text) != Err(Fault::WrongType)
+    }
+
+    pub fn has_offset(&self, text: &[u8]) -> bool {
+        self.read(text).is_ok_and(|(_, offset)| offset.is_some())
     }
 
     pub fn has_zone(&self) -> bool {

@@ -27,8 +27,7 @@ const DATES: [&str; 16] = [
 ];
 /// Such spellings that do not end in the time of day: a month, and what C's `ctime` writes.
 const WHOLES: [&str; 2] = ["%Y-%m", "%a %b %d %H:%M:%S %Y"];
-pub(crate) const DAY_OR_MONTH_FIRST: [[&str; 2]; 2] =
-    [["%d/%m/%Y", "%m/%d/%Y"], ["%d-%m-%Y", "%m-%d-%Y"]];
+const DAY_OR_MONTH_FIRST: [[&str; 2]; 2] = [["%d/%m/%Y", "%m/%d/%Y"], ["%d-%m-%Y", "%m-%d-%Y"]];
 const CLOCKS: [&str; 6] =
     ["%I:%M:%S%.f %p", "%I:%M %p", "%I %p", "%H:%M:%S%.f", "%H:%M", "%H.%M.%S%.f"];
 

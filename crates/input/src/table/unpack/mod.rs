@@ -13,6 +13,7 @@ mod unpacking;
 pub(crate) use documents::Lists;
 pub(crate) use flat::Flat;
 pub(super) use flat::Unflatten;
+pub(crate) use line_protocol::Point;
 pub(crate) use locator::Locator;
 
 pub(super) use documents::Documents;
@@ -43,6 +44,11 @@ pub(crate) static SYNTAXES: &[Syntax] = &[
     Syntax { name: "json", extensions: &["json", "jsonl", "ndjson", "geojson"], unpacker: None },
     Syntax { name: "senml", extensions: &["senml"], unpacker: Some(senml::unpacker) },
     Syntax { name: "line-protocol", extensions: &["lp"], unpacker: Some(line_protocol::unpacker) },
+    Syntax {
+        name: "parquet",
+        extensions: &["parquet", "pq"],
+        unpacker: Some(|_, _| Box::new(Unflatten)),
+    },
 ];
 
 pub(super) trait Unpack: Send {
@@ -66,6 +72,11 @@ pub(super) struct Damage {
 impl Syntax {
     pub fn named(name: &str) -> Option<&'static Self> {
         SYNTAXES.iter().find(|syntax| syntax.name == name)
+    }
+
+    /// Such a file is no text, and its reader makes flat rows of it.
+    pub fn is_parquet(&self) -> bool {
+        self.name == "parquet"
     }
 
     pub fn of_file(path: &std::path::Path) -> Option<&'static Self> {

@@ -8,7 +8,7 @@ mod wire;
 use crate::network::{SECRET, certify, free_port, run};
 use crate::sink::{Log, Running};
 use crate::support::{Folder, assert_says};
-use eywa_input::{Contact, Live};
+use eywa_input::{Contact, Hints, Live};
 use mosquitto::Mosquitto;
 
 /// For each time that the link was made, whether the broker had forgotten messages.
@@ -114,4 +114,64 @@ fn a_password_in_the_url_is_refused_and_not_repeated() {
         Folder::new().stream("mqtt = { url = 'mqtt://me:hunter2@localhost', topic = 'a' }");
     let error = stream.unwrap_err().to_string();
     assert!(error.contains("password_env") && !error.contains("hunter2"), "{error}");
+}
+
+#[test]
+fn a_stream_has_several_topics_and_leaves_some_out() {
+    let mosquitto = Mosquitto::open(free_port());
+    let keys =
+        "topic = ['z/{room...}/state', 'z/+/state', 'tele/plug-{room}'], exclude = 'z/bridge/#'";
+    let running = subscribe(&mosquitto.live_at(mosquitto.port, keys), Log::default());
+    let topics = ["z/a/b/state", "z/bridge/state", "z/c/state", "z/c/set", "tele/x", "tele/plug-7"];
+    for (n, topic) in topics.iter().enumerate() {
+        mosquitto.publish(&format!("-t {topic} -m {{\"n\":{n}}}"));
+    }
+    assert_eq!(running.rows(3), ["a/b|0", "c|2", "7|5"]);
+
+    let keys = "topic = ['tele/plug-{room}', 'new/{room}']";
+    let running = subscribe(&mosquitto.live_at(mosquitto.port, keys), running.stop().0);
+    ["z/c/state", "new/d"].iter().for_each(|it| mosquitto.publish(&format!("-t {it} -m n\n6")));
+    assert_eq!(running.rows(4)[3..], ["d|6"]);
+    assert!(running.stop().0.rejected.is_empty());
+}
+
+/// Retained messages are the sample. Gives the summary, the node file and its stream.
+fn init_from(mosquitto: &Mosquitto, filter: &str) -> (String, String, Live) {
+    let (folder, url) = (Folder::new(), format!("mqtt://127.0.0.1:{}/{filter}", mosquitto.port));
+    let hints = Hints { patience: std::time::Duration::from_secs(3), ..Hints::default() };
+    let started = eywa_input::init(url.as_ref(), &folder.path(""), &hints).unwrap();
+    let node = std::fs::read_to_string(&started.files[0]).unwrap();
+    let live = folder.live(node.splitn(3, '\n').last().unwrap());
+    (started.summary, node, live)
+}
+
+#[test]
+fn init_samples_a_topic() {
+    let mosquitto = Mosquitto::open(free_port());
+    for message in [
+        "zigbee2mqtt/bridge/state -m {\"state\":\"online\"}",
+        "zigbee2mqtt/hall/left -m {\"battery\":90,\"temperature\":21.5}",
+        "zigbee2mqtt/hall/left/availability -m online",
+        "zigbee2mqtt/lab -m {\"battery\":80,\"temperature\":19}",
+        "home/lab/temp -m 19.5",
+        "home/lab/door -m open",
+        "home/hall/hum -m 40",
+    ] {
+        mosquitto.publish(&format!("-r -t {message}"));
+    }
+    let sorted_rows = |live: &Live| {
+        let running = subscribe(live, Log::default());
+        let mut rows = running.rows(2);
+        assert!(running.stop().0.rejected.is_empty());
+        rows.sort();
+        rows
+    };
+    let (summary, _, live) = init_from(&mosquitto, "zigbee2mqtt/#");
+    assert!(summary.ends_with("Sensor    topic\nReadings  temperature, battery\n"), "{summary}");
+    assert_eq!(sorted_rows(&live), ["80|19|lab", "90|21.5|hall/left"]);
+
+    let (summary, node, live) = init_from(&mosquitto, "home/+/+");
+    assert!(summary.contains("Sensor    topic2\nQuantity  named by topic3"), "{summary}");
+    assert!(node.contains("exclude = [\"home/lab/door\"]"), "{node}");
+    assert_eq!(sorted_rows(&live), ["19.5|lab|temp", "40|hall|hum"]);
 }

@@ -1,18 +1,21 @@
 //! A file that another program appends to, and may rotate: by renaming it, or by cutting it short.
 //! A file that takes its place and begins with all that was read is a copy, and is read on from there.
 
+mod settings;
+
+pub(super) use settings::kind;
+
 use super::growing::{Growing, Likeness, Prefix};
 use super::intake::{Intake, Tally};
 use super::rotation::{Rotated, is_rotation_of, rotated_since};
 use super::{Envelope, LiveInput, RowSink, checkpoint};
-use crate::table::{Format, Step, TableFile};
+use crate::table::Step;
 use crate::text::{self, Text};
-use eywa_model::{Diagnostic, Result};
+use eywa_model::Result;
 use serde::{Deserialize, Serialize};
 use std::fs::{self, File, Metadata};
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
 const POLL: Duration = Duration::from_millis(50);
@@ -22,12 +25,10 @@ const QUOTE_POLLS: u32 = 20;
 /// has grown by this many bytes.
 const COPY_POLLS: u32 = 40;
 const COPY_STRIDE: u64 = 16 << 10;
-/// This much of a file's start tells whether it has rows.
-const HEAD: u64 = 1024;
 /// The decoder looks at this many bytes for a byte-order mark.
 const LEAST: u64 = 3;
 
-pub(super) struct Follow {
+struct Follow {
     path: PathBuf,
     intake: Intake,
     open: Option<Open>,
@@ -268,22 +269,6 @@ impl CopyWait {
         self.polls += 1;
         self.polls <= COPY_POLLS
     }
-}
-
-/// Checks the columns of a file that has rows already.
-pub(super) fn check(path: &Path, format: &Arc<Format>) -> Result<()> {
-    if crate::rdf::is_rdf(path)
-        || text::is_gzip(path)
-        || fs::metadata(path).is_ok_and(|file| !file.is_file())
-    {
-        return Err(Diagnostic::new(format!("{} cannot be followed", path.display()))
-            .help("follow a plain CSV or JSON Lines file"));
-    }
-    let mut start = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(HEAD).read_to_end(&mut start));
-    let has_lines = read.is_ok() && start.trim_ascii().contains(&b'\n');
-    let is_torn_json = !start.starts_with(b"{") && start.windows(2).any(|pair| pair == b"\n{");
-    if has_lines && !is_torn_json { TableFile::check(path, format) } else { Ok(()) }
 }
 
 fn open_if_there(path: &Path) -> io::Result<Option<File>> {

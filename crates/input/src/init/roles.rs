@@ -1,0 +1,372 @@
+//! Finds what each column is for: naming the sensor, naming the quantity, or holding readings.
+//!
+//! Names suggest, and the rows decide: two rows of one sensor, quantity and time show that some
+//! other column still tells sensors apart.
+
+use super::Draft;
+use super::columns::Column;
+use super::profile::digest;
+use eywa_model::{Time, Type};
+use foldhash::HashSet;
+
+/// The most columns that name a sensor together.
+const MAX_PARTS: usize = 5;
+
+/// All are indexes of columns.
+#[derive(Default)]
+pub(super) struct Roles {
+    pub time: Vec<usize>,
+    pub sensor: Vec<usize>,
+    /// Those of the sensor's columns that some rows lack.
+    pub optional: Vec<usize>,
+    pub property: Option<usize>,
+    /// The readings whose quantity `property` names.
+    pub named: Vec<usize>,
+    /// The one that the first query asks about comes first.
+    pub readings: Vec<usize>,
+    /// The cell of `property` that the first query asks about.
+    pub asked: Option<String>,
+}
+
+pub(super) struct Evidence<'a> {
+    pub columns: &'a [Column],
+    pub rows: &'a [(Option<Time>, Vec<u32>)],
+}
+
+impl Evidence<'_> {
+    /// Completes what the time and the user's hints have begun.
+    pub fn assign(&self, mut roles: Roles, draft: &mut Draft) -> Roles {
+        if roles.property.is_none() {
+            roles.property = self.property(&roles);
+        }
+        if roles.sensor.is_empty() {
+            roles.sensor = self.sensor(&roles, draft);
+        }
+        let amounts: Vec<_> = self.free(&roles).filter(|at| self.is_amount(*at)).collect();
+        roles.optional =
+            roles.sensor.iter().copied().filter(|at| self.gaps(*at, &amounts) > 0).collect();
+        let hinted = roles.readings.clone();
+        let mut others: Vec<_> =
+            self.free(&roles).filter(|at| !hinted.contains(at) && self.is_reading(*at)).collect();
+        if others.is_empty() && hinted.is_empty() {
+            others.extend(
+                self.free(&roles).filter(|at| self.columns[*at].profile.values > 0).take(1),
+            );
+        }
+        others.sort_by_key(|at| self.rank(*at, roles.property.is_some()));
+        roles.readings.extend(others);
+        if roles.readings.is_empty() {
+            roles.readings.extend(
+                roles.sensor.pop().or(roles.property.take()).or(roles.time.first().copied()),
+            );
+        }
+        self.name_quantities(&mut roles);
+        if !roles.readings.first().is_some_and(|at| self.is_amount(*at)) {
+            draft.doubt(
+                "no column holds numbers that seem to be readings: --reading names one".into(),
+            );
+        }
+        roles
+    }
+
+    fn free(&self, roles: &Roles) -> impl Iterator<Item = usize> + use<> {
+        let taken = [&roles.time[..], &roles.sensor, roles.property.as_slice()].concat();
+        (0..self.columns.len()).filter(move |at| !taken.contains(at))
+    }
+
+    fn is_time(&self, at: usize) -> bool {
+        let Column { kind, source, profile, .. } = &self.columns[at];
+        let all = |test: fn(&str) -> bool| profile.distinct.keys().take(20).all(|cell| test(cell));
+        matches!(kind, Type::Date | Type::DateTime)
+            || all(super::cells::is_date)
+            || all(super::cells::is_time_of_day)
+            || ((source.words.names_time() || source.words.names_other_time())
+                && all(super::cells::is_epoch))
+    }
+
+    /// Whether it holds numbers that measure something.
+    fn is_amount(&self, at: usize) -> bool {
+        let column @ Column { source, profile, .. } = &self.columns[at];
+        let is_label = column.has_no_fractions()
+            && !source.words.names_quantity()
+            && (source.words.names_identifier()
+                || (source.words.names_counter() && profile.is_unique()));
+        (column.is_number() || column.number.is_some())
+            && profile.values > 0
+            && !is_label
+            && !self.is_time(at)
+    }
+
+    fn is_reading(&self, at: usize) -> bool {
+        let Column { source, profile, kind, .. } = &self.columns[at];
+        let is_state = *kind == Type::String
+            && (source.words.names_value() || (profile.varies() && !profile.is_unique()))
+            && !source.words.names_identifier()
+            && source.words.sensor_rank().is_none_or(|rank| rank == 0)
+            && source.words.property_rank().is_none()
+            && !self.is_time(at);
+        !source.is_inherited
+            && profile.values > 0
+            && (self.is_amount(at) || *kind == Type::Boolean || is_state)
+    }
+
+    /// The lowest is the best for a first query.
+    fn rank(&self, at: usize, has_property: bool) -> impl Ord + use<> {
+        let column @ Column { source, profile, .. } = &self.columns[at];
+        let words = &source.words;
+        let is_dull = words.names_overhead()
+            || (words.names_time() && !words.is("t"))
+            || profile.counts_rows();
+        let is_known = if has_property {
+            words.names_value()
+        } else {
+            words.names_quantity() || words.names_value()
+        };
+        let is_quoted_code = column.number.is_some() && column.has_no_fractions() && !is_known;
+        let is_flat = profile.values > 2 && !profile.varies();
+        (
+            !self.is_amount(at),
+            is_dull,
+            is_quoted_code,
+            is_flat,
+            !is_known,
+            !words.mentions("payload object"),
+            column.has_no_fractions() && !is_known,
+        )
+    }
+
+    /// How many of the rows with a reading have no cell in a column.
+    fn gaps(&self, at: usize, amounts: &[usize]) -> usize {
+        self.rows
+            .iter()
+            .filter(|(_, row)| row[at] == 0 && amounts.iter().any(|it| row[*it] != 0))
+            .count()
+    }
+
+    /// How many different rows there are, going by these columns, and by the time if `is_timed`.
+    fn distinct(&self, columns: &[usize], is_timed: bool) -> usize {
+        let key = |(time, row): &(Option<Time>, Vec<u32>)| {
+            let mix = |sum: u64, at: &usize| {
+                (sum ^ u64::from(row[*at])).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29)
+            };
+            (time.filter(|_| is_timed), columns.iter().fold(0, mix))
+        };
+        self.rows.iter().map(key).collect::<HashSet<_>>().len()
+    }
+
+    /// The column that names the quantity, in a table with one reading in each row.
+    fn property(&self, roles: &Roles) -> Option<usize> {
+        let is_value =
+            |at: &usize| self.is_amount(*at) && self.columns[*at].source.words.names_value();
+        let values: Vec<_> = self.free(roles).filter(is_value).collect();
+        let ranked = self.free(roles).filter_map(|at| {
+            let column @ Column { source, profile, .. } = &self.columns[at];
+            let (rank, is_sure) = source.words.property_rank()?;
+            let is_text = !column.is_number() && column.number.is_none();
+            let may_name = (is_text || (is_sure && source.words.names_identifier()))
+                && profile.values > 0
+                && !self.is_time(at);
+            let is_needed = !values.is_empty() || (is_sure && profile.varies());
+            let key = (!profile.varies() && !is_sure, source.is_inherited, rank, !is_text, at);
+            (may_name && is_needed && self.gaps(at, &values) == 0).then_some(key)
+        });
+        ranked.min().map(|(.., at)| at)
+    }
+
+    fn sensor(&self, roles: &Roles, draft: &mut Draft) -> Vec<usize> {
+        let amounts: Vec<_> = self
+            .free(roles)
+            .filter(|at| self.is_amount(*at) && !self.columns[*at].source.is_inherited)
+            .collect();
+        let repeats = |sensor: &[usize]| {
+            let known = [sensor, roles.property.as_slice()].concat();
+            if roles.time.is_empty() { 0 } else { self.rows.len() - self.distinct(&known, true) }
+        };
+        let is_label = |at: &usize| {
+            let column @ Column { source, profile, kind, .. } = &self.columns[*at];
+            let is_text = *kind == Type::String
+                && (column.number.is_none() || source.words.names_identifier());
+            (is_text
+                || (source.words.names_identifier()
+                    && column.has_no_fractions()
+                    && *kind != Type::Boolean))
+                && profile.values > 0
+                && !self.is_time(*at)
+        };
+        let labels: Vec<_> = self.free(roles).filter(is_label).collect();
+        let rank = |at: usize| self.columns[at].source.words.sensor_rank();
+        let is_snapshot = 2 * repeats(&[]) >= self.rows.len();
+        let ranked = labels.iter().filter_map(|&at| {
+            let (rank, profile) = (rank(at)?, &self.columns[at].profile);
+            let is_unique = profile.is_unique();
+            // Sensors that report in turn change from row to row, unlike a state.
+            let takes_turns = !is_unique
+                && 10 * profile.changes >= 8 * (profile.values - 1)
+                && profile.values >= 2 * profile.distinct.len() as u64
+                && profile.varies();
+            let is_row_id = is_unique
+                && rank < 3
+                && (profile.counts_rows() || !(is_snapshot || roles.time.is_empty() || rank == 2));
+            let is_usual = 2 * self.gaps(at, &amounts) < self.rows.len();
+            let is_likely = (rank > 0 || takes_turns) && !is_row_id && is_usual;
+            let order = (
+                rank == 0
+                    && labels
+                        .iter()
+                        .any(|it| self.columns[*it].source.words.sensor_rank() == Some(3)),
+                !profile.varies(),
+                is_unique && rank < 3,
+                3 - rank,
+            );
+            is_likely.then_some((
+                (10 * self.gaps(at, &amounts) > self.rows.len(), order),
+                self.gaps(at, &amounts),
+                at,
+            ))
+        });
+        let mut ranked: Vec<_> = ranked.collect();
+        ranked.sort_unstable();
+        let mut sensor: Vec<_> = ranked.iter().take(1).map(|(.., at)| *at).collect();
+        let whole: Vec<_> = labels
+            .iter()
+            .copied()
+            .filter(|at| self.gaps(*at, &amounts) == 0 && !self.columns[*at].profile.is_unique())
+            .collect();
+        // A sensor's name may hold only within its station, or its channel.
+        for &at in whole
+            .iter()
+            .filter(|at| rank(**at) == Some(3) || self.columns[**at].source.words.is("channel id"))
+        {
+            let both = [&sensor[..], &[at]].concat();
+            if sensor.len() < MAX_PARTS
+                && self.distinct(&both, false) > self.distinct(&sensor, false)
+            {
+                sensor = both;
+            }
+        }
+        // A number is a label only if it has about as many values as a time has rows.
+        let is_few = |at: &usize| {
+            let column = &self.columns[*at];
+            let per_time = self.rows.len().div_ceil(self.distinct(&[], true));
+            column.has_no_fractions()
+                && !column.source.words.names_quantity()
+                && column.profile.distinct.len() <= 2 * per_time
+                && self.rows.len() >= 2 * column.profile.distinct.len()
+        };
+        let is_shared = |at: &usize| {
+            let profile = &self.columns[*at].profile;
+            !profile.is_unique()
+                || 2 * profile.values < self.rows.len() as u64
+                || self.distinct(&[], true) == 1
+        };
+        let spare: Vec<_> = labels
+            .iter()
+            .copied()
+            .filter(is_shared)
+            .chain(amounts.iter().copied().filter(is_few))
+            .collect();
+        while sensor.len() < MAX_PARTS
+            && let left @ 1.. = repeats(&sensor)
+        {
+            let is_told = |at: &usize| {
+                let words = &self.columns[*at].source.words;
+                rank(*at).is_some() || words.property_rank().is_some() || words.is("model")
+            };
+            let tried = spare.iter().copied().filter(is_told).map(|at| {
+                (
+                    !labels.contains(&at),
+                    repeats(&[&sensor[..], &[at]].concat()),
+                    std::cmp::Reverse(rank(at)),
+                    at,
+                )
+            });
+            // A few repeats may be mere chance, or rows that were logged twice.
+            match tried
+                .filter(|(_, fewer, ..)| {
+                    fewer < &left
+                        && (10 * (left - fewer) >= self.rows.len()
+                            || *fewer == 0 && 50 * left >= self.rows.len())
+                })
+                .min()
+            {
+                Some((.., at)) => sensor.push(at),
+                None => break,
+            }
+        }
+        self.doubt_sensor(&sensor, repeats(&sensor), &amounts, draft);
+        let mut unused = labels.iter().filter(|at| {
+            rank(**at).is_some()
+                && self.columns[**at].profile.varies()
+                && !self.columns[**at].profile.is_unique()
+        });
+        if let Some(at) = unused.next().filter(|_| sensor.is_empty()) {
+            let label = self.columns[*at].label();
+            draft.doubt(format!("all rows are taken for one sensor's: if `{label}` tells sensors apart, name it with --sensor"));
+        }
+        sensor
+    }
+
+    fn doubt_sensor(&self, sensor: &[usize], repeats: usize, amounts: &[usize], draft: &mut Draft) {
+        for &at in sensor {
+            let label = self.columns[at].label();
+            if self.gaps(at, amounts) > 0 {
+                draft.doubt(format!(
+                    "some rows have no `{label}`, and are taken for those of a sensor `-`"
+                ));
+            } else if self.columns[at].source.words.sensor_rank().is_none_or(|rank| rank == 0) {
+                draft.doubt(format!("`{label}` is taken to tell the sensors apart, which its name does not show: --sensor chooses"));
+            }
+        }
+        if repeats > 0 {
+            draft.doubt(
+                "some rows have the same time and sensor. If they are different sensors or quantities, or the time has \
+                 more parts, name the columns with --sensor, --property or --time".into(),
+            );
+        }
+    }
+
+    /// Chooses the readings whose quantity another column names, and the quantity to ask about.
+    fn name_quantities(&self, roles: &mut Roles) {
+        let Some(&first) = roles.readings.first() else { return };
+        let words = |at: usize| &self.columns[at].source.words;
+        // Home Assistant's entities, and topics, are a sensor and a quantity at once.
+        if roles.property.is_none() && words(first).names_value() {
+            roles.property =
+                roles.sensor.iter().copied().find(|at| words(*at).mentions("entity topic"));
+        }
+        let Some(property) = roles.property else { return };
+        let names_all = words(property).property_rank().is_none_or(|(_, is_sure)| is_sure);
+        let is_named = |at: &usize| {
+            *at == first
+                || words(*at).names_value()
+                || (names_all && self.is_amount(*at) && !words(*at).names_overhead())
+        };
+        roles.named = roles.readings.iter().copied().filter(is_named).collect();
+        let Column { profile, .. } = &self.columns[first];
+        let empty: HashSet<_> = profile
+            .words
+            .keys()
+            .chain(&profile.nulls)
+            .map(|word| digest(word))
+            .chain([0])
+            .collect();
+        let measured: HashSet<_> = self
+            .rows
+            .iter()
+            .filter(|(_, row)| !empty.contains(&row[first]))
+            .map(|(_, row)| row[property])
+            .collect();
+        let cells = self.columns[property].profile.distinct.iter();
+        let rank = |(cell, count): (&String, &u64)| {
+            let words = super::words::Words::of(cell, false);
+            (
+                !measured.contains(&digest(cell)),
+                words.names_overhead(),
+                !words.names_quantity(),
+                std::cmp::Reverse(*count),
+                cell.clone(),
+            )
+        };
+        roles.asked = cells.map(rank).min().map(|(.., cell)| cell);
+    }
+}
