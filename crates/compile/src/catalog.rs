@@ -1,8 +1,11 @@
 //! Binds a query's names to the streams and graphs that sources offer.
 
 use crate::Ontology;
+use crate::partial::place_of;
+use crate::relation::Binding;
+use crate::unfold::PatternTerm;
 use eywa_model::{Description, Diagnostic, Expr, Iri, Mapping, Offering, Op, Pace, Plan, Result};
-use eywa_model::{Select, Selector, Value, Window, nearest};
+use eywa_model::{Select, Selector, Sequence, Table, Value, Window, nearest};
 use eywa_syntax::Query;
 use foldhash::HashMap;
 use std::sync::Arc;
@@ -34,13 +37,36 @@ pub(crate) struct QueryInput {
     pub is_rdf: bool,
     /// For each triple of the mapping, the rows that it reads, where it has a parent or a list.
     pub joined: Vec<Option<Plan>>,
+    pub added: AddedColumns,
+}
+
+/// What TIME, PREVIOUS and their like add to a stream's rows: the time, and then the sequences.
+#[derive(Clone, Default)]
+pub(crate) struct AddedColumns {
+    pub sequences: Vec<Sequence>,
+    /// For each triple pattern that such a call speaks of, the variables that its scan binds too.
+    pub variables: HashMap<[PatternTerm; 3], Vec<Binding>>,
+}
+
+impl AddedColumns {
+    /// Adds a sequence unless it has an equal one, and gives the place of its first column.
+    pub fn add(&mut self, sequence: Sequence) -> usize {
+        let index = place_of(sequence, &mut self.sequences);
+        1 + self.sequences[..index].iter().map(|own| own.lanes.len()).sum::<usize>()
+    }
 }
 
 impl QueryInput {
     fn new(description: &Arc<Description>, window: Option<Window>, filter: Vec<Expr>) -> Self {
         let is_rdf = description.mapping.triples == Mapping::identity().triples;
-        let mut input =
-            Self { description: description.clone(), window, filter, is_rdf, joined: Vec::new() };
+        let mut input = Self {
+            description: description.clone(),
+            window,
+            filter,
+            is_rdf,
+            joined: Vec::new(),
+            added: AddedColumns::default(),
+        };
         input.joined = description
             .mapping
             .triples
@@ -62,16 +88,24 @@ impl QueryInput {
             return Err(Diagnostic::new(format!("<{iri}> is a graph, and not a stream"))
                 .help(format!("read it with GRAPH <{iri}> {{ … }}")));
         };
-        if let Window::Count { per: Some(name), .. } = &mut window {
+        if let (true, [_, ..], false) =
+            (*table == Table::triples(), window.per(), matches!(window, Window::Count { .. }))
+        {
+            return Err(Diagnostic::new(format!(
+                "<{iri}> is an RDF stream, and has no columns for PER"
+            ))
+            .help("write a RANGE, group by the subject, and take ARG_MAX(?value, TIME(?value))"));
+        }
+        for name in window.per_mut() {
             *name = table.columns[column_of(stream, name)?].name.clone();
         }
         let mut filter = Vec::new();
         for (key, text) in selector.column_labels(stream) {
-            if window.range().is_none() {
+            if !window.is_by_time() {
                 return Err(Diagnostic::new(format!(
-                    "a count window cannot select by the column `{key}`"
+                    "a {} window cannot select by the column `{key}`", if matches!(window, Window::Count { .. }) { "count" } else { "keyed" }
                 ))
-                .help(format!("write [ROWS n PER {key}], and pick the value with a FILTER")));
+                .help(format!("write PER {key} in the window, as in [ROWS n PER {key}], and pick the value with a FILTER")));
             }
             let index = column_of(stream, key)?;
             let value =
@@ -81,12 +115,22 @@ impl QueryInput {
         Ok(Self::new(stream, Some(window), filter))
     }
 
-    /// The whole rows of a table.
+    /// The number of a table's own columns.
+    pub fn width(&self, table: usize) -> usize {
+        self.description.tables.get(table).map_or(0, |table| table.columns.len())
+    }
+
+    /// The whole rows of a table, with the columns that are added to them.
     pub fn scan(&self, table: usize) -> Plan {
-        let width = self.description.tables.get(table).map_or(0, |table| table.columns.len());
+        let width = self.width(table) + usize::from(!self.added.variables.is_empty());
         let (iri, select) = (self.description.iri.clone(), Select::of_columns(0..width));
         let rows = match self.window.clone() {
-            Some(window) => Op::Window { stream: iri, window, output: select.into() },
+            Some(window) => Op::Window {
+                stream: iri,
+                window,
+                output: select.into(),
+                sequences: self.added.sequences.clone(),
+            },
             None => Op::Table { graph: iri, table, select },
         };
         Plan::new(rows).filter(self.filter.clone())

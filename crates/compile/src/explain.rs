@@ -6,7 +6,7 @@ use eywa_model::{
     Aggregate, AggregateFunction, Events, Expr, Form, Function, Iri, Join, JoinKind, Op, Output,
     Plan,
 };
-use eywa_model::{Program, Select, Shows, SortKey, Value, Window};
+use eywa_model::{Lane, Program, Select, Sequence, Shows, SortKey, Value, Window};
 use std::fmt::Write;
 
 type Prefixes = [(String, String)];
@@ -33,7 +33,10 @@ pub fn explain(compiled: &Compiled, program: &Program, prefixes: &Prefixes) -> S
         Form::Ask => "true or false".to_owned(),
         Form::Construct { template, .. } => format!("{} triples for each solution", template.len()),
     };
-    let order = explainer.order(&program.order, &root.names);
+    let mut order = explainer.order(&program.order, &root.names);
+    if program.lasting.0 > 0 {
+        _ = write!(order, ", once it has lasted {}", program.lasting);
+    }
     let top = TreeLine {
         line: format!("report {shows}: {what}{order}"),
         names: Vec::new(),
@@ -90,6 +93,7 @@ impl Explainer<'_> {
         let names = table.into_iter().flat_map(|table| table.columns.iter().skip(1));
         std::iter::once("position".to_owned())
             .chain(names.map(|column| column.name.clone()))
+            .chain(["TIME".to_owned()])
             .collect()
     }
 
@@ -129,13 +133,35 @@ impl Explainer<'_> {
                 keyword => keyword.to_owned(),
             };
             let distinct = if aggregate.distinct { "DISTINCT " } else { "" };
-            let arguments = self.show_all(&aggregate.arguments, names).join(", ");
+            let mut arguments = self.show_all(&aggregate.arguments, names);
+            if let AggregateFunction::Percentile(bits) = aggregate.function {
+                arguments.push(f64::from_bits(bits).to_string());
+            }
+            let arguments = arguments.join(", ");
             // The least of several least values reads better as just the least.
             let repeats = matches!(&*name, "MIN" | "MAX" | "partial")
                 && arguments.strip_prefix(&name).is_some_and(|rest| rest.starts_with('('));
             if repeats { arguments } else { format!("{name}({distinct}{arguments})") }
         };
         aggregates.iter().map(show).collect()
+    }
+
+    /// Names the columns that a sequence adds.
+    fn add_columns(&self, sequence: &Sequence, names: &mut Vec<String>) {
+        let word = if sequence.includes_row { "LATEST" } else { "PREVIOUS" };
+        for Lane { key, value } in &sequence.lanes {
+            let value = match value {
+                // Which rows are in the sequence shows in the query's own patterns.
+                Expr::Call(Function::If, choice)
+                    if let [_, own, Expr::Const(Value::Null)] = &**choice =>
+                {
+                    own
+                }
+                _ => value,
+            };
+            let per = clause(" PER", &self.show_all(key, names), " ");
+            names.push(format!("{word}({}{per})", self.show(value, names)));
+        }
     }
 
     /// What a select does, and the names of its columns.
@@ -234,9 +260,10 @@ impl Explainer<'_> {
             Op::Answer { graph, .. } => {
                 (format!("static answer, worked out on source {}", self.source(graph)), names)
             }
-            Op::Window { stream, window, output } => {
+            Op::Window { stream, window, output, sequences } => {
                 let (lines, names) = self.output(stream, output);
-                let names = by_predicate(&output.select, names);
+                let mut names = by_predicate(&output.select, names);
+                sequences.iter().for_each(|sequence| self.add_columns(sequence, &mut names));
                 inputs.extend(lines.iter().map(|line| {
                     let line = format!("on source {}: {line}", self.source(stream));
                     TreeLine { line, names: Vec::new(), inputs: Vec::new() }
@@ -280,7 +307,8 @@ impl Explainer<'_> {
                     top.limit.map_or("all rows".to_owned(), |limit| format!("the first {limit}"));
                 let offset =
                     if top.offset > 0 { format!(" after {}", top.offset) } else { String::new() };
-                (format!("keep {limit}{offset}{}", self.order(&top.order, &names)), names)
+                let per = clause(" for each", &names[..top.per.min(names.len())], ", ");
+                (format!("keep {limit}{offset}{per}{}", self.order(&top.order, &names)), names)
             }
             Op::Events(kind, _) => {
                 let mut names: Vec<_> =

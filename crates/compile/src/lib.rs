@@ -26,7 +26,7 @@ pub use split::{KnownRows, Pushdown};
 pub use unfold::mapping_under;
 
 use catalog::QueryCatalog;
-use eywa_model::{Description, Diagnostic, Program, Result};
+use eywa_model::{Description, Diagnostic, Duration, Program, Result};
 use eywa_syntax::StandingQuery;
 use std::sync::Arc;
 
@@ -37,6 +37,8 @@ pub struct CompileOptions {
     pub without_stages: bool,
     /// Report both what comes and what goes.
     pub changes: bool,
+    /// With `changes`, report a result only once it has been there for this long.
+    pub lasting: Duration,
     /// Report before the windows are full.
     pub partial: bool,
     /// Queries share the answers of a graph that is read only once if this is equal. So one that
@@ -68,8 +70,8 @@ pub fn compile(
     let (translate::Translated { mut program, variables, warnings, inferences }, catalog) =
         match query {
             StandingQuery::RspQl(query) => {
-                let catalog = QueryCatalog::new(query, offered, ontology.clone())?;
-                (translate::translate(query, &catalog, settings)?, catalog)
+                let mut catalog = QueryCatalog::new(query, offered, ontology.clone())?;
+                (translate::translate(query, &mut catalog, settings)?, catalog)
             }
             StandingQuery::Omq(query) => omq::translate(query, offered, settings)?,
         };

@@ -1,34 +1,7 @@
-//! Takes aggregates apart into partials, which can be worked out early and merged later.
+//! Helps to move aggregates, or their partials, below other operators.
 
-use eywa_model::{Aggregate, AggregateFunction as Kind, Expr, Function, Select, Value};
-
-/// The partials of an aggregate, and the function that merges them. `None` if it has none.
-pub(crate) fn halves(aggregate: &Aggregate) -> Option<(Vec<Aggregate>, Kind)> {
-    let Aggregate { function, arguments, .. } = aggregate;
-    Some(match function {
-        Kind::CountRows | Kind::Count => (vec![aggregate.clone()], Kind::Sum),
-        Kind::Sum | Kind::Avg | Kind::PartialSum => {
-            (vec![Aggregate::new(Kind::PartialSum, arguments.clone())], function.clone())
-        }
-        Kind::Min | Kind::Max | Kind::Sample => (vec![aggregate.clone()], function.clone()),
-        Kind::Latest => {
-            (vec![aggregate.clone(), Aggregate::new(Kind::Max, arguments.get(1..)?)], Kind::Latest)
-        }
-        Kind::GroupConcat(_) | Kind::Named(_) => return None,
-    })
-}
-
-/// The partial of a single row.
-pub(crate) fn of_one_row(aggregate: &Aggregate) -> Expr {
-    let int = |int| Expr::Const(Value::Int(int));
-    match (&aggregate.function, aggregate.arguments.first()) {
-        (Kind::CountRows, _) | (_, None) => int(1),
-        (Kind::Count, Some(argument)) => {
-            Expr::call(Function::If, [argument.clone().bound(), int(1), int(0)])
-        }
-        (_, Some(argument)) => argument.clone(),
-    }
-}
+use eywa_model::{Aggregate, Expr, Select};
+pub(crate) use eywa_model::{halves, of_one_row};
 
 /// Keys and aggregates over a select's output, restated over its input.
 pub(crate) fn below(

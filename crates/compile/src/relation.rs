@@ -3,7 +3,7 @@
 //! A variable stays an expression over cells for as long as it can. An IRI template is then joined
 //! and grouped by its cells, and a row's blank node by the row's position, so neither is built.
 
-use eywa_model::{Expr, Function, JoinKind, Plan};
+use eywa_model::{Aggregate, AggregateFunction, Expr, Function, JoinKind, Op, Plan};
 
 /// A variable's name. The query's blank nodes and the compiler's own variables have names that no
 /// variable can have.
@@ -22,6 +22,16 @@ pub(crate) struct Binding {
     pub expr: Expr,
     /// It has a value in every row.
     pub certain: bool,
+}
+
+/// A variable for something that a stream's row has besides its cells, such as its time. All
+/// patterns of that row bind it, and they agree in it since they agree in the row.
+pub(crate) fn row_variable(row: usize, what: &str) -> Var {
+    format!("#@{row} {what}")
+}
+
+pub(crate) fn is_row_variable(var: &str) -> bool {
+    var.starts_with("#@")
 }
 
 /// The columns of a projection that is being put together, each once.
@@ -127,6 +137,45 @@ impl Relation {
         Self { plan: self.plan.project(columns).distinct(), bindings }
     }
 
+    /// As [`distinct`](Self::distinct), where a solution has the latest of the times of its rows.
+    #[must_use]
+    pub fn newest(&self) -> Self {
+        let (times, bindings): (Vec<_>, _) =
+            self.bindings.iter().cloned().partition(|own| is_row_variable(&own.var));
+        if times.is_empty() || self.plan.is_empty() {
+            return self.distinct();
+        }
+        let (mut keys, mut bindings) = Self { plan: self.plan.clone(), bindings }.compact();
+        keys.extend(keys.is_empty().then_some(Expr::TRUE));
+        let latest = |time: &Binding| match time.certain {
+            true => Aggregate::new(AggregateFunction::Max, [time.expr.clone()]),
+            false => {
+                Aggregate::new(AggregateFunction::ArgMax, [time.expr.clone(), time.expr.clone()])
+            }
+        };
+        let aggregates = times.iter().map(latest).collect();
+        bindings.extend(
+            times
+                .into_iter()
+                .zip(keys.len()..)
+                .map(|(time, at)| Binding { expr: Expr::Column(at), ..time }),
+        );
+        Self {
+            plan: Plan::new(Op::Aggregate { input: self.plan.clone(), keys, aggregates }),
+            bindings,
+        }
+    }
+
+    /// Whether this variable is settled in every row. One of a stream's row is, even with no value,
+    /// wherever that row is.
+    fn settles(&self, var: &str) -> bool {
+        let time = var
+            .split_once(' ')
+            .filter(|_| is_row_variable(var))
+            .map(|(row, _)| format!("{row} time"));
+        self.get(time.as_deref().unwrap_or(var)).is_some_and(|own| own.certain)
+    }
+
     /// Whether both have a variable that can narrow their join.
     pub fn is_tied_to(&self, other: &Self) -> bool {
         let varies = |binding: &Binding| !matches!(binding.expr, Expr::Const(_));
@@ -152,6 +201,13 @@ impl Relation {
                 bindings.push(Binding { expr, ..other.clone() });
                 continue;
             };
+            if is_row_variable(&own.var) {
+                if !self.settles(&own.var) {
+                    own.expr = Expr::call(Function::Coalesce, [own.expr.clone(), expr]);
+                    own.certain = other.certain;
+                }
+                continue;
+            }
             let mut either = vec![own.expr.clone().same_term(expr.clone())];
             either.extend((!own.certain).then(|| own.expr.clone().bound().negated()));
             either.extend((!other.certain).then(|| expr.clone().bound().negated()));
@@ -175,7 +231,7 @@ impl Relation {
         let mut bindings = self.bindings.clone();
         for Binding { var, expr, .. } in right.bindings.clone() {
             let own = bindings.iter().position(|own| own.var == var);
-            if own.is_some_and(|own| bindings[own].certain) {
+            if own.is_some() && self.settles(&var) {
                 continue;
             }
             let expr = if needs_a_cell(&expr) { expr } else { right.compute(expr) };

@@ -16,7 +16,8 @@ mod registry;
 mod scalar;
 
 pub use aggregate::{
-    Accumulator, Accumulators, Aggregate, AggregateFunction, Goes, NamedAggregate,
+    Accumulator, Accumulators, Aggregate, AggregateFunction, Goes, Moment, NamedAggregate, Spread,
+    halves, of_one_row, skipped,
 };
 pub use evaluator::{Evaluator, Filter};
 pub use expr::{Expr, Function, KeySet, POSITION, Pattern, Template};
@@ -26,10 +27,10 @@ pub use operators::{Arithmetic, Comparison};
 #[cfg(feature = "places")]
 pub use places::{ShapeIndex, SpatialTest};
 pub use registry::{
-    KEYWORD_NAMESPACE, Registered, all_registered, find_registered, register_aggregate,
-    register_function,
+    KEYWORD_NAMESPACE, PRIVATE_NAMESPACE, Registered, all_registered, find_registered,
+    register_aggregate, register_function,
 };
-pub use scalar::NamedFunction;
+pub use scalar::{NamedFunction, ROW_ORDER, time_zone};
 
 /// Whether this program has `POINT` and GeoSPARQL's functions.
 pub const HAS_PLACES: bool = cfg!(feature = "places");

@@ -13,6 +13,8 @@ use std::sync::{LazyLock, PoisonError, RwLock};
 
 /// SPARQL's grammar has no room for new keywords, so the parser turns them into IRIs that begin so.
 pub const KEYWORD_NAMESPACE: &str = "urn:eywa:keyword:";
+/// The IRIs that begin so are for the parser and the planner, and no query may call them.
+pub const PRIVATE_NAMESPACE: &str = "urn:eywa:";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Registered {

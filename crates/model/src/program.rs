@@ -21,6 +21,8 @@ pub struct Program {
     pub needs_full_windows: bool,
     /// It reports what is new, and no row can take a solution back or change it.
     pub only_gains: bool,
+    /// A result is reported only once it has been there for this long without a break.
+    pub lasting: Duration,
 }
 
 /// What a query does about the instants that a late row has missed.
@@ -84,6 +86,7 @@ impl Program {
             order: Vec::new(),
             clocks: Vec::new(),
             only_gains: false,
+            lasting: Duration::ZERO,
             windows,
             plan,
         }
@@ -91,7 +94,7 @@ impl Program {
 
     /// `None` if past instants stay as they were reported.
     pub fn revision(&self) -> Option<Revision> {
-        let steps_in_time = |(_, window): &(Iri, Window)| matches!(window, Window::Stepped { .. });
+        let steps_in_time = |(_, window): &(Iri, Window)| window.cadence().is_some();
         if self.shows == Shows::All && self.windows.iter().any(steps_in_time) {
             return Some(Revision::Corrects);
         }
@@ -105,19 +108,22 @@ impl Program {
 
     /// How much older than an instant a row can be, if it counts there by way of time windows.
     pub fn span(&self) -> Duration {
-        let spans = self.windows.iter().map(|(_, window)| match window {
-            Window::Sliding { range } => range.0,
-            Window::Stepped { range, step } => range.0.saturating_add(step.size.0),
-            Window::Count { .. } => 0,
+        let spans = self.windows.iter().filter_map(|(_, window)| match window {
+            Window::Session { gap, .. } => Some(*gap),
+            _ => window.reach(),
         });
-        Duration(spans.max().unwrap_or(0).saturating_add(self.plan.event_retention().0))
+        let later = self.plan.event_retention().0.saturating_add(self.lasting.0);
+        Duration(spans.max().unwrap_or_default().0.saturating_add(later))
     }
 
     /// How much older than an instant any row that counts there can be. There is no such bound with
-    /// a count window, or with a join of the latest events, since both keep rows of any age.
+    /// a window that remembers, with PREVIOUS and its like, or with a join of the latest events.
     pub fn reach(&self) -> Option<Duration> {
-        let remembers = self.plan.any(&|op| matches!(op, Op::Events(Events::Latest { .. }, _)));
-        let counts = self.windows.iter().any(|(_, window)| window.range().is_none());
+        let remembers = self
+            .plan
+            .any(&|op| op.has_sequences() || matches!(op, Op::Events(Events::Latest { .. }, _)));
+        let counts =
+            self.windows.iter().any(|(_, window)| window.range().is_none() || !window.is_by_time());
         (!remembers && !counts).then(|| self.span())
     }
 }

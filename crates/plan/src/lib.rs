@@ -2,13 +2,17 @@
 //! differ only in their variables' names are equal, and nodes share work by comparing them.
 
 mod build;
+mod calendar;
 mod events;
 mod parts;
 mod restrict;
+mod step;
 mod window;
 
-pub use parts::{Events, Join, JoinKind, Output, Panes, Select, SortKey, Top};
-pub use window::{Step, Window};
+pub use calendar::{CalendarStep, Period, Zone};
+pub use parts::{Events, Join, JoinKind, Lane, Output, Panes, Select, Sequence, SortKey, Top};
+pub use step::{Cadence, Step};
+pub use window::Window;
 
 use eywa_data::{Duration, Iri, Rows, Value};
 use eywa_functions::{Aggregate, Expr, MAX_NESTING, nested};
@@ -52,13 +56,17 @@ pub enum Op {
         edition: u64,
         plan: Plan,
     },
-    /// The rows of a work function's output that a window holds. For a count window the output
-    /// has no filter, and starts with the position and then any PER column. An output with a `then`
+    /// The rows of a work function's output that a window holds. An output with a `then`
     /// has been through its windows at the source, and has [`Window::MOMENT`] here.
+    ///
+    /// The `sequences` add their columns to each row before it enters. With any, or for a window that
+    /// is not [by time](Window::is_by_time), the output has no filter, and starts with the position
+    /// and then any PER columns.
     Window {
         stream: Iri,
         window: Window,
         output: Output,
+        sequences: Vec<Sequence>,
     },
     Select(Plan, Select),
     Join(Join),
@@ -99,6 +107,11 @@ impl Plan {
         let depth = 1 + below().map(Self::depth).max().unwrap_or(0);
         let hash = foldhash::fast::FixedState::default().hash_one(&op);
         Self(Arc::new(PlanNode { width: op.width(), op, size, depth, hash }))
+    }
+
+    /// A window that adds no columns to the rows of its output.
+    pub fn window(stream: Iri, window: Window, output: Output) -> Self {
+        Self::new(Op::Window { stream, window, output, sequences: Vec::new() })
     }
 
     pub fn op(&self) -> &Op {
@@ -184,11 +197,19 @@ impl Op {
         }
     }
 
+    /// Whether it is a window that adds columns to its rows.
+    pub fn has_sequences(&self) -> bool {
+        matches!(self, Self::Window { sequences, .. } if !sequences.is_empty())
+    }
+
     /// The operator's own expressions.
     pub fn expressions(&self) -> Vec<&Expr> {
         match self {
             Self::Table { select, .. } | Self::Select(_, select) => select.expressions().collect(),
-            Self::Window { output, .. } => output.expressions().collect(),
+            Self::Window { output, sequences, .. } => output
+                .expressions()
+                .chain(sequences.iter().flat_map(Sequence::expressions))
+                .collect(),
             Self::Join(join) => {
                 join.keys.iter().flat_map(|(a, b)| [a, b]).chain(&join.filter).collect()
             }
@@ -204,7 +225,9 @@ impl Op {
         match self {
             Self::Values(rows) => rows.width(),
             Self::Table { select, .. } | Self::Select(_, select) => select.columns.len(),
-            Self::Window { output, .. } => output.width(),
+            Self::Window { output, sequences, .. } => {
+                output.width() + sequences.iter().map(|own| own.lanes.len()).sum::<usize>()
+            }
             Self::Answer { plan, .. } | Self::Distinct(plan) | Self::Top(plan, _) => plan.width(),
             Self::Join(join) if join.kind == JoinKind::Mark => join.left.width().saturating_add(1),
             Self::Join(join) => join.left.width().saturating_add(join.right.width()),
@@ -225,7 +248,7 @@ impl Op {
             Self::Union(inputs) => inputs.iter().all(|input| input.width() == self.width()),
             Self::Closure { edges, .. } => edges.width() == 2,
             Self::Unnest(input, column) => *column < input.width(),
-            Self::Top(input, top) => top.distinct.is_none_or(|count| count <= input.width()),
+            Self::Top(input, top) => top.distinct.unwrap_or(0).max(top.per) <= input.width(),
             _ => true,
         }
     }

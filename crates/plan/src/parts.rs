@@ -12,7 +12,8 @@ pub struct Select {
     pub columns: Vec<Expr>,
 }
 
-/// One result of a work function over a stream.
+/// One result of a work function over a stream. Its expressions read the stream's table, and in the
+/// column after the table's last the row's time.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Output {
     pub select: Select,
@@ -29,6 +30,24 @@ pub struct Panes {
     pub step: Step,
     /// The aggregates' arguments read the stream's table, as the select's columns do.
     pub aggregates: Vec<Aggregate>,
+}
+
+/// Carries a value for each key from a stream's rows to its later ones, in time order. It adds a
+/// column for each lane, which holds the latest value under that lane's key.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Sequence {
+    /// One for each solution that a row can give. Of a row's values under one key, the least counts.
+    pub lanes: Vec<Lane>,
+    /// A row sees its own values too, and not only those of earlier rows.
+    pub includes_row: bool,
+}
+
+/// Its expressions read the row, with the columns that earlier sequences have added.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Lane {
+    pub key: Vec<Expr>,
+    /// Where it has no value, the key keeps the one that it had.
+    pub value: Expr,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -75,6 +94,8 @@ pub struct Top {
     pub limit: Option<u64>,
     /// Of the rows that agree in this many leading columns, only the first counts.
     pub distinct: Option<usize>,
+    /// The rows that agree in this many leading columns have an OFFSET and a LIMIT of their own.
+    pub per: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -105,6 +126,22 @@ impl Select {
 
     pub fn is_volatile(&self) -> bool {
         self.expressions().any(Expr::is_volatile)
+    }
+}
+
+impl Sequence {
+    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        self.lanes.iter().flat_map(|lane| lane.key.iter().chain([&lane.value]))
+    }
+
+    /// The same sequence over other columns.
+    #[must_use]
+    pub fn map_expressions(&self, mut replace: impl FnMut(&Expr) -> Expr) -> Self {
+        let lane = |lane: &Lane| Lane {
+            key: lane.key.iter().map(&mut replace).collect(),
+            value: replace(&lane.value),
+        };
+        Self { lanes: self.lanes.iter().map(lane).collect(), includes_row: self.includes_row }
     }
 }
 

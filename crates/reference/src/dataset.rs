@@ -4,6 +4,7 @@
 
 use crate::closure::close;
 use crate::inputs::StaticGraph;
+use crate::row_functions::SharedRows;
 use eywa_model::{Expr, Iri, Mapping, Offering, Time, Value};
 use eywa_syntax::Query;
 use foldhash::{HashMap, HashSet};
@@ -140,6 +141,8 @@ pub struct Dataset<'a> {
     named: HashMap<Value, Vec<Cow<'a, Graph>>>,
     /// What `GRAPH ?g` ranges over.
     pub graph_names: Vec<Iri>,
+    /// What TIME, PREVIOUS and their like look up.
+    pub rows: SharedRows,
 }
 
 pub fn window_name(iri: &str) -> NamedNode {
@@ -182,7 +185,7 @@ impl<'a> Dataset<'a> {
             false => vec![Cow::Owned(close(&graphs, &ontologies))],
         };
         let named = named.into_iter().map(|(name, graphs)| (name, closed(graphs))).collect();
-        Self { query, default: closed(default), named, graph_names }
+        Self { query, default: closed(default), named, graph_names, rows: SharedRows::default() }
     }
 }
 

@@ -1,35 +1,14 @@
 //! When a query is evaluated, and what its windows hold then.
 
 use crate::algebra::waits_for_full_windows;
+use crate::cut::{Cut, Element, Moved};
 use crate::dataset::Graph;
-use eywa_model::{Description, Diagnostic, Duration, Offering, POSITION, Pace, Result};
-use eywa_model::{Step, Time, TimedRows, Value, Window};
-use eywa_syntax::{Query, WindowClause};
+use eywa_model::{Description, Offering, POSITION, Pace, Result};
+use eywa_model::{Time, TimedRows, Value};
+use eywa_syntax::Query;
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 use std::sync::Arc;
-
-/// One row, or the rows of one element of an RDF stream.
-struct Element {
-    time: Time,
-    /// Later than `time` if it came late.
-    due: Time,
-    rows: Vec<Vec<Value>>,
-}
-
-/// One window clause over one of its streams.
-struct Cut {
-    clause: usize,
-    stream: usize,
-    window: Window,
-    /// The cells by which a label picks rows out. The other rows still make instants.
-    labels: Vec<(usize, String)>,
-    per: Option<usize>,
-    /// What has arrived and may yet be shown.
-    kept: Vec<Rc<Element>>,
-    shown: Vec<Rc<Element>>,
-    arrivals: u64,
-}
 
 pub struct Instants {
     clauses: usize,
@@ -52,19 +31,16 @@ pub struct Instants {
     first: Time,
     /// When the windows of a query that waits for them are full, which makes an instant.
     full: Time,
+    /// When a comparison with `NOW()` changes next.
+    alarm: Time,
+    arrived: Vec<(usize, Rc<Element>)>,
     late: u64,
-}
-
-/// The arithmetic is spelt out so that the engine's own is checked against it.
-fn step_after(step: Step, time: Time) -> Time {
-    let passed = (time.0 - step.offset.0).div_euclid(step.size.0);
-    Time((passed + 1) * step.size.0 + step.offset.0)
 }
 
 impl Instants {
     pub fn new(query: &Query, catalog: &[Arc<Description>], partial: bool) -> Result<Self> {
         let mut clauses: Vec<_> = query.windows.iter().enumerate().collect();
-        clauses.sort_by_key(|(_, clause)| clause.window.range().is_some());
+        clauses.sort_by_key(|(_, clause)| !clause.window.counts_rows());
         let mut offered: Vec<_> = catalog.iter().filter(|d| d.pace().is_some()).collect();
         offered.sort_by_key(|description| (&description.iri, description.source));
         let (mut streams, mut cuts) = (Vec::<Arc<Description>>::new(), Vec::new());
@@ -81,16 +57,9 @@ impl Instants {
         });
         let is_mixed = clocks.clone().any(|clock| clock.is_none());
         let registered = clocks.max().flatten();
-        let full = registered.filter(|_| waits_for_full_windows(query)).and_then(|start| {
-            let filled = query.windows.iter().filter_map(|clause| match clause.window {
-                Window::Sliding { range } => Some(start + range),
-                Window::Stepped { range, step } => {
-                    Some(step_after(step, start + range - Duration(1)))
-                }
-                Window::Count { .. } => None,
-            });
-            filled.max()
-        });
+        let full = registered
+            .filter(|_| waits_for_full_windows(query))
+            .and_then(|start| cuts.iter().filter_map(|cut| cut.full_at(start)).max());
         // Beside a stream that follows the clock, what another had before counts from then on.
         let first = registered.filter(|_| is_mixed).max(full.filter(|_| !partial));
         let (first, full) = (first.unwrap_or(Time::START), full.unwrap_or(Time::START));
@@ -106,6 +75,8 @@ impl Instants {
             horizon: Time::START,
             first,
             full,
+            alarm: Time::START,
+            arrived: Vec::new(),
             late: 0,
         })
     }
@@ -118,11 +89,10 @@ impl Instants {
         for (time, due, row) in rows.iter() {
             let position = row.get(POSITION).cloned().unwrap_or_default();
             let element = self.pending.entry((due, stream, position));
-            element.or_insert(Element { time, due, rows: Vec::new() }).rows.push(row.clone());
             for cut in self.cuts.iter().filter(|cut| cut.stream == stream) {
-                let range = cut.window.range().unwrap_or(Duration::ZERO);
-                self.horizon = self.horizon.max(time + range).max(due);
+                self.horizon = self.horizon.max(cut.end_after(time, &row)).max(due);
             }
+            element.or_insert(Element { time, due, rows: Vec::new() }).rows.push(row);
         }
     }
 
@@ -134,13 +104,12 @@ impl Instants {
     /// The next time at which anything happens, as far as is known.
     pub fn next_time(&self) -> Option<Time> {
         let arrival = self.pending.keys().next().map(|(due, ..)| *due);
-        let changes = self.cuts.iter().filter_map(|cut| match cut.window {
-            Window::Sliding { range } => cut.shown.iter().map(|e| e.time + range).min(),
-            Window::Stepped { step, .. } => self.stepped().map(|now| step_after(step, now)),
-            Window::Count { .. } => None,
-        });
+        let changes = self.cuts.iter().filter_map(|cut| cut.next_change(self.stepped()));
         let is_ahead = |time: &Time| *time > Time::START && Some(*time) > self.now;
-        changes.chain(arrival).chain([self.first, self.full].into_iter().filter(is_ahead)).min()
+        changes
+            .chain(arrival)
+            .chain([self.first, self.full, self.alarm].into_iter().filter(is_ahead))
+            .min()
     }
 
     /// Moves to the next instant, if `progress` has passed it.
@@ -165,6 +134,7 @@ impl Instants {
             let ((_, stream, _), element) = entry.remove_entry();
             self.late += u64::from(element.due > element.time);
             self.entering.push_back((stream, Rc::new(element)));
+            self.arrived.extend(self.entering.back().cloned());
         }
         let stepped = self.stepped();
         for cut in &mut self.cuts {
@@ -172,29 +142,14 @@ impl Instants {
                 .filter(|(stream, _)| *stream == cut.stream)
                 .map(|(_, element)| Rc::clone(element))
                 .collect();
-            match cut.window {
-                Window::Sliding { range } => {
-                    let covered = |element: &Rc<Element>| element.time > time - range;
-                    cut.arrivals += arrived.len() as u64;
-                    self.owed |= time == self.full
-                        || (time == self.first && cut.arrivals > 0)
-                        || !arrived.is_empty()
-                        || !cut.shown.iter().all(covered);
-                    cut.shown.extend(arrived);
-                    cut.shown.retain(covered);
-                }
-                Window::Stepped { range, step } => {
-                    cut.kept.extend(arrived);
-                    if stepped.is_some_and(|now| step_after(step, now) == time) {
-                        cut.kept.retain(|element| element.time >= time - range);
-                        cut.shown.clone_from(&cut.kept);
-                        cut.shown.retain(|element| element.time < time);
-                        self.owed |= Some(time) > self.registered;
-                    }
-                }
-                Window::Count { .. } => {}
-            }
+            let is_owed = time == self.full || (time == self.first);
+            self.owed |= match cut.move_to(time, arrived, stepped) {
+                Moved::Stepped => Some(time) > self.registered,
+                Moved::Changed => true,
+                Moved::Not => is_owed && cut.slides() && (time == self.full || cut.has_begun()),
+            };
         }
+        self.owed |= time == self.alarm;
         self.now = self.now.max(Some(time));
     }
 
@@ -209,63 +164,34 @@ impl Instants {
         false
     }
 
+    /// Each window over each of its streams.
+    pub fn cuts(&self) -> &[Cut] {
+        &self.cuts
+    }
+
     /// The triples in each window clause.
     pub fn windows(&self) -> Vec<Graph> {
         let mut graphs: Vec<_> = (0..self.clauses).map(|_| Graph::default()).collect();
         for cut in &self.cuts {
-            let rows = cut.shown.iter().flat_map(|element| &element.rows).map(Vec::as_slice);
-            let rows = rows.filter(|row| cut.takes(row));
+            let rows = cut.rows();
+            let rows = rows.iter().map(|(row, _)| &**row);
             graphs[cut.clause].write_out(&self.streams[cut.stream].mapping, 0, rows);
         }
         graphs
     }
 
+    /// The elements that have arrived since the last call, each with its stream.
+    pub fn take_arrived(&mut self) -> Vec<(usize, Rc<Element>)> {
+        std::mem::take(&mut self.arrived)
+    }
+
+    /// Adds an instant, in place of the one that the last evaluation added.
+    pub fn set_alarm(&mut self, time: Time) {
+        self.alarm = time;
+    }
+
     /// The late rows since the last call.
     pub fn take_late(&mut self) -> u64 {
         std::mem::take(&mut self.late)
-    }
-}
-
-impl Cut {
-    fn new(index: usize, clause: &WindowClause, stream: usize, of: &Description) -> Result<Self> {
-        let column = |name: &str| {
-            of.tables.first().and_then(|table| table.column(name)).ok_or_else(|| {
-                Diagnostic::new(format!("the stream <{}> has no column `{name}`", of.iri))
-                    .at(clause.place.clone())
-                    .help("`eywa streams` lists its columns")
-            })
-        };
-        let mut labels = Vec::new();
-        for (key, value) in clause.streams.column_labels(of) {
-            labels.push((column(key)?, value.clone()));
-        }
-        let per = match &clause.window {
-            Window::Count { per: Some(name), .. } => Some(column(name)?),
-            _ => None,
-        };
-        let (window, kept, shown) = (clause.window.clone(), Vec::new(), Vec::new());
-        Ok(Self { clause: index, stream, window, labels, per, kept, shown, arrivals: 0 })
-    }
-
-    fn takes(&self, row: &[Value]) -> bool {
-        let text = |column: usize| row.get(column).and_then(Value::text);
-        self.labels.iter().all(|(column, value)| text(*column).is_some_and(|text| text == *value))
-    }
-
-    /// Adds an element if this is a count window, and says whether that closes it.
-    fn count(&mut self, element: &Rc<Element>) -> bool {
-        let Window::Count { rows, step, .. } = self.window else { return false };
-        self.kept.push(Rc::clone(element));
-        let key = |element: &Element| self.per.and_then(|per| element.rows[0].get(per).cloned());
-        let alike = || (0..self.kept.len()).filter(|&at| key(&self.kept[at]) == key(element));
-        if let Some(oldest) = alike().next().filter(|_| alike().count() as u64 > rows) {
-            self.kept.remove(oldest);
-        }
-        self.arrivals += 1;
-        let closes = self.arrivals.is_multiple_of(step.unwrap_or(1));
-        if closes {
-            self.shown.clone_from(&self.kept);
-        }
-        closes
     }
 }

@@ -4,16 +4,23 @@
 //! translation or operator with the compiled engine, so the two can be held against each other.
 
 mod aggregate;
+mod alarms;
 mod algebra;
+mod calendar;
 mod closure;
+mod cut;
 mod dataset;
 mod inputs;
 mod instants;
+mod lateral;
 mod paths;
 mod reporter;
 mod rewrite;
+mod row_functions;
+mod sequences;
 mod shared;
 mod solve;
+mod statistics;
 
 use eywa_model::{Description, Diagnostic, Marks, Report, Result, Sources};
 use eywa_syntax::Query;
@@ -61,11 +68,17 @@ fn evaluate(
 ) -> Result<()> {
     let mut instants = instants::Instants::new(query, catalog, partial)?;
     let mut inputs = inputs::Inputs::open(instants.streams(), catalog, sources)?;
+    let (resolved, mut sequences) = sequences::Sequences::new(query, instants.streams())?;
+    let query = resolved.as_ref().unwrap_or(query);
     let mut reporter = reporter::Reporter::new(query);
     loop {
         while let Some(time) = instants.next(inputs.progress()) {
             let windows = instants.windows();
-            let dataset = dataset::Dataset::new(query, &windows, inputs.graphs());
+            sequences.extend(query, instants.take_arrived(), inputs.graphs())?;
+            sequences.show(query, instants.cuts());
+            let mut dataset = dataset::Dataset::new(query, &windows, inputs.graphs());
+            dataset.rows = sequences.known();
+            instants.set_alarm(alarms::next_alarm(&dataset, time)?);
             let results = reporter.results(&dataset, time)?;
             let marks = Marks { late: instants.take_late(), ..Marks::default() };
             if (!results.is_empty() || !marks.is_empty())

@@ -7,7 +7,7 @@ use eywa_model::{Iri, Result, Time, Value};
 use eywa_syntax::{operands, parts};
 use oxrdf::{Literal, NamedNode, Variable, vocab::xsd};
 use spareval::QueryEvaluator;
-use spargebra::algebra::{Expression, Function, GraphPattern};
+use spargebra::algebra::{AggregateExpression, Expression, Function, GraphPattern};
 use spargebra::term::{NamedNodePattern, TermPattern};
 use std::mem::take;
 
@@ -65,6 +65,7 @@ impl<'a> Rewriter<'a> {
                 let names: Vec<_> = named.map(|clause| clause.name.clone()).collect();
                 *pattern = self.switch(name, inner, &names, window_name)?;
             }
+            GraphPattern::Lateral { left, right } => *pattern = self.lateral(take(left), right)?,
             // A subquery is answered by itself: Oxigraph would let an EXISTS reach into it, and
             // does not know the term order by which a LIMIT chooses.
             GraphPattern::Slice { .. }
@@ -105,7 +106,11 @@ impl<'a> Rewriter<'a> {
         }
         if let GraphPattern::Group { inner, aggregates, .. } = pattern {
             // COUNT(DISTINCT *) must not tell solutions apart by their hidden variables.
-            let variables = in_scope(inner).into_iter().filter(|v| !is_hidden(v)).collect();
+            let counts_solutions =
+                |(_, own): &(_, _)| *own == AggregateExpression::CountSolutions { distinct: true };
+            let hides = aggregates.iter().any(counts_solutions);
+            let variables =
+                in_scope(inner).into_iter().filter(|v| !hides || !is_hidden(v)).collect();
             **inner = GraphPattern::Project { inner: take(inner), variables };
             aggregates.iter_mut().for_each(|(_, a)| aggregate::replace(a, &mut self.evaluator));
         }
@@ -194,6 +199,7 @@ impl<'a> Rewriter<'a> {
             *expression = Expression::If(is_time.into(), comparison.into(), otherwise);
         }
         shared::replace(expression, self.now, &mut self.evaluator);
+        crate::row_functions::replace(expression, &self.dataset.rows, &mut self.evaluator);
         Ok(())
     }
 }

@@ -35,7 +35,7 @@ pub fn replace(expression: &mut Expression, now: Time, evaluator: &mut QueryEval
             F::BNode if !arguments.is_empty() => {
                 (Function::LabelledNode, arguments.drain(..).map(or_none).collect())
             }
-            F::Replace | F::StrDt | F::Datatype
+            F::Adjust | F::Replace | F::StrDt | F::Datatype
                 if let Some(named) = NamedFunction::find(&function.to_string()) =>
             {
                 (Function::Named(named), take(arguments))
@@ -90,7 +90,7 @@ pub fn comparison_of_times(
 }
 
 /// Lets an argument with no value reach a function, which Oxigraph would otherwise not call.
-fn or_none(argument: Expression) -> Expression {
+pub fn or_none(argument: Expression) -> Expression {
     Expression::Coalesce(vec![argument, NamedNode::new_unchecked(NO_VALUE).into()])
 }
 
@@ -108,7 +108,7 @@ pub fn as_condition(expression: &mut Expression, evaluator: &mut QueryEvaluator)
     }
 }
 
-fn call(
+pub fn call(
     name: String,
     arguments: Vec<Expression>,
     evaluator: &mut QueryEvaluator,

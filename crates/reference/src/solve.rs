@@ -86,7 +86,11 @@ impl Rewriter<'_> {
         Ok(Solutions { variables, rows })
     }
 
-    fn ask(&self, mut pattern: GraphPattern, variables: Vec<Variable>) -> Result<Vec<Vec<Value>>> {
+    pub fn ask(
+        &self,
+        mut pattern: GraphPattern,
+        variables: Vec<Variable>,
+    ) -> Result<Vec<Vec<Value>>> {
         if let Some(name) = &self.active {
             pattern = GraphPattern::Graph { name: name.clone().into(), inner: pattern.into() };
         }

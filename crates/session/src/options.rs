@@ -15,6 +15,8 @@ pub struct Options {
     pub partial: bool,
     /// Report both what comes and what goes.
     pub changes: bool,
+    /// With `changes`, report a result only once it has been there for this long.
+    pub lasting: Duration,
     /// The most bytes that the query's windows and operators may hold.
     pub memory_limit: usize,
     /// How far back instants are corrected for late rows. `None` turns that off.
@@ -49,6 +51,7 @@ impl Default for Options {
             max_wait: None,
             partial: false,
             changes: false,
+            lasting: Duration::ZERO,
             memory_limit: 1 << 30,
             corrections: Some(Duration::from_secs(86_400)),
             history: None,

@@ -1,6 +1,6 @@
 //! Durations: ISO 8601 (`PT3S`), a number with a unit (`500ms`), or bare milliseconds.
 
-use eywa_model::{Diagnostic, Duration, Result};
+use eywa_model::{Diagnostic, Duration, Period, Result};
 use nom::character::complete::{alpha0, char, digit1};
 use nom::combinator::{all_consuming, opt};
 use nom::multi::many1;
@@ -22,6 +22,7 @@ type Part<'a> = (&'a str, Option<&'a str>, &'a str);
 enum Fault {
     Spelling,
     Calendar,
+    Ambiguous,
     TooLong,
     TooFine,
 }
@@ -33,18 +34,51 @@ enum Fault {
 /// assert_eq!(parse_duration("PT1M30S"), parse_duration("90s"));
 /// ```
 pub fn parse_duration(text: &str) -> Result<Duration> {
-    micros(&text.trim().to_ascii_lowercase()).map(Duration).map_err(|fault| {
+    let is_number = |text: &str| text.parse::<f64>().is_ok();
+    let micros = match text.trim() {
+        text if text.strip_suffix('M').is_some_and(is_number) => Err(Fault::Ambiguous),
+        text => micros(&text.to_ascii_lowercase()),
+    };
+    micros.map(Duration).map_err(|fault| {
         let (problem, help) = match fault {
             Fault::Spelling => ("is not a duration", "write PT3S, P1D, 500ms, 3s, 5m, 1h or 1d"),
             Fault::Calendar => (
                 "counts months or years, which have no fixed length",
                 "write days, as in P30D, or for minutes PT1M",
             ),
+            Fault::Ambiguous => {
+                let number = crate::excerpt(text.trim().trim_end_matches('M'));
+                return Diagnostic::new(format!("`{number}M` may mean minutes or months"))
+                    .help(format!("write {number}m for minutes, or P{number}M for months"));
+            }
             Fault::TooLong => ("is too long a duration", "the longest is 3650000d"),
             Fault::TooFine => ("is finer than a microsecond", "round it to whole microseconds"),
         };
         Diagnostic::new(format!("`{}` {problem}", crate::excerpt(text))).help(help)
     })
+}
+
+/// Reads a whole number of days, weeks, months or years, which is more than zero.
+pub(crate) fn parse_period(text: &str) -> Option<Period> {
+    let lower = text.to_ascii_lowercase();
+    let (iso, mut months) = (lower.strip_prefix('p'), 0u32);
+    let listed = parts(iso.unwrap_or(&lower)).map_or(Vec::new(), |(_, listed)| listed);
+    if let Ok(Duration(micros)) = parse_duration(text) {
+        let days = u32::try_from(i128::from(micros) / DAY).ok().filter(|days| *days > 0)?;
+        let is_weeks = matches!(*listed, [(_, None, "w" | "week" | "weeks")]);
+        let period = if is_weeks { Period::Weeks(days / 7) } else { Period::Days(days) };
+        return (i128::from(micros) % DAY == 0).then_some(period);
+    }
+    for (whole, fraction, unit) in listed {
+        let size = match (unit, iso) {
+            ("y", _) | ("year" | "years", None) if months == 0 => 12,
+            ("m", Some(_)) | ("mo" | "month" | "months", None) => 1,
+            _ => return None,
+        };
+        let count: u32 = whole.parse().ok().filter(|_| fraction.is_none())?;
+        months = months.checked_add(count.checked_mul(size)?)?;
+    }
+    (1..=12_000).contains(&months).then_some(Period::Months(months))
 }
 
 fn micros(text: &str) -> Result<i64, Fault> {
@@ -81,10 +115,11 @@ fn time_unit(unit: &str) -> Result<i128, Fault> {
 fn short_unit(unit: &str) -> Result<i128, Fault> {
     match unit {
         "ms" | "msec" | "millisecond" | "milliseconds" => Ok(MILLISECOND),
-        "s" | "sec" | "second" | "seconds" => Ok(SECOND),
-        "m" | "min" | "minute" | "minutes" => Ok(MINUTE),
-        "h" | "hour" | "hours" => Ok(HOUR),
+        "s" | "sec" | "secs" | "second" | "seconds" => Ok(SECOND),
+        "m" | "min" | "mins" | "minute" | "minutes" => Ok(MINUTE),
+        "h" | "hr" | "hrs" | "hour" | "hours" => Ok(HOUR),
         "d" | "day" | "days" => Ok(DAY),
+        "w" | "week" | "weeks" => Ok(7 * DAY),
         "mo" | "month" | "months" | "y" | "year" | "years" => Err(Fault::Calendar),
         _ => Err(Fault::Spelling),
     }

@@ -11,6 +11,7 @@ mod lower;
 mod mapping;
 mod omq;
 mod query;
+mod rows;
 mod sparql;
 mod standing;
 mod stream;
@@ -21,13 +22,17 @@ mod walk;
 pub use duration::parse_duration;
 pub use expression::parse_expression;
 pub use iri::resolve_iri;
-pub use lower::{Scope, lower};
+pub use lower::{Scope, aggregate_arguments, lower};
 pub use mapping::{LogicalSource, Reference, Rml, RowOrigin};
 pub use mapping::{MappingError, mapping_tables, mapping_warnings, parse_mapping};
 pub use omq::{Aggregation, Entry, Omq, Spot, Stage, parse_omq};
 pub use query::{BASE, Operator, Query, WindowClause};
+pub use rows::{
+    PlacedTriple, RowCall, RowFunction, RowPattern, RowResolver, SKIPPED, TripleOrigin,
+    resolve_rows,
+};
 pub use standing::StandingQuery;
-pub use stream::parse_query;
+pub use stream::{Spellings, parse_query};
 pub use walk::{operands, parts};
 
 use text::{Text, excerpt};

@@ -69,6 +69,11 @@ pub const EXPRESSION_SIZE: Limit = Limit {
     problem: "large: with each IN written out, an expression has more than {} parts",
     help: USE_BIND,
 };
+pub const ROW_EFFORT: Limit = Limit {
+    most: 200_000,
+    problem: "complex: written out, the calls of PREVIOUS and its like have more than {} parts",
+    help: SPLIT,
+};
 pub const BNODE_VARIABLES: Limit = Limit {
     most: 100_000,
     problem: "large: its calls of BNODE see more than {} variables in all",

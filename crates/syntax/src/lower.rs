@@ -1,11 +1,32 @@
 //! Turns a SPARQL expression into one over the columns of a row.
 
+use crate::rows::{RowFunction, SKIPPED};
 use eywa_model::{Arithmetic, Comparison, Diagnostic, Expr, Function, Iri, NamedFunction, Pattern};
-use eywa_model::{Result, Value, all_registered};
+use eywa_model::{PRIVATE_NAMESPACE, Result, Value, all_registered, skipped};
 use spargebra::algebra::{self, Expression, GraphPattern};
-use spargebra::term::Variable;
+use spargebra::term::{NamedNode, Variable};
 
 pub(crate) const XSD: &str = "http://www.w3.org/2001/XMLSchema#";
+/// SPARQL's algebra gives an aggregate one argument, so several are a call of this.
+const ARGUMENTS: &str = "urn:eywa:arguments";
+
+/// The arguments of an aggregate whose one argument in the algebra is `expression`.
+pub fn aggregate_arguments(expression: &Expression) -> &[Expression] {
+    match expression {
+        Expression::FunctionCall(algebra::Function::Custom(iri), all) if *iri == ARGUMENTS => all,
+        _ => std::slice::from_ref(expression),
+    }
+}
+
+pub(crate) fn with_arguments(mut arguments: Vec<Expression>) -> Expression {
+    if arguments.len() == 1 {
+        return arguments.remove(0);
+    }
+    Expression::FunctionCall(
+        algebra::Function::Custom(NamedNode::new_unchecked(ARGUMENTS)),
+        arguments,
+    )
+}
 
 /// What an expression's names stand for.
 pub trait Scope {
@@ -21,6 +42,11 @@ pub trait Scope {
 pub fn lower(expression: &Expression, scope: &mut impl Scope) -> Result<Expr> {
     use Expression as E;
     let (function, operands): (_, Vec<&Expression>) = match expression {
+        _ if let Some(function) = RowFunction::of(expression) => {
+            return Err(Diagnostic::new(format!("{} can stand only in a query", function.name()))
+                .help("a derived column sees the cells of one row; make the call in the query"));
+        }
+        E::NamedNode(iri) if *iri == SKIPPED => return Ok(Expr::Const(skipped())),
         E::NamedNode(iri) => return Ok(Expr::Const(Value::iri(iri.as_str()))),
         E::Literal(literal) => return Ok(Expr::Const(Value::from_literal(literal.as_ref()))),
         E::Variable(variable) => return scope.variable(variable),
@@ -101,12 +127,19 @@ fn call(function: &algebra::Function, mut arguments: Vec<Expr>, base: Option<Iri
 
 pub(crate) fn unknown_function(name: &str) -> Diagnostic {
     let registered = all_registered();
-    let iris = registered.iter().map(|entry| entry.name()).filter(|name| name.contains(':'));
+    let iris = registered.iter().map(|entry| entry.name()).filter(|name| {
+        name.contains(':') && !name.starts_with(PRIVATE_NAMESPACE) && !name.contains("/math#")
+    });
     let (casts, others): (Vec<_>, Vec<_>) = iris.partition(|iri| iri.starts_with(XSD));
     let casts = casts.join(", ").replace(XSD, "");
     let others: String = others.iter().map(|iri| format!(", <{iri}>")).collect();
-    Diagnostic::new(format!("unknown function {name}"))
-        .help(format!("SPARQL 1.1's functions are known{others}, and casts to xsd:{casts}"))
+    // Other engines have functions such as `afn:sqrt`, of which Eywa knows the last part.
+    let local = name.trim_end_matches('>').rsplit(['#', '/', ':']).next().unwrap_or_default();
+    let keyword = eywa_model::find_registered(local).map(|known| format!("write {}", known.name()));
+    let help = keyword.or_else(|| crate::sparql::hint(local).map(String::from)).unwrap_or_else(|| {
+        format!("SPARQL 1.1's and XPath's math: functions are known{others}, and casts to xsd:{casts}")
+    });
+    Diagnostic::new(format!("unknown function {name}")).help(help)
 }
 
 /// The pattern in the second argument, if it and any flags at `flags` are constant strings.

@@ -1,6 +1,7 @@
 //! A parsed query: plain SPARQL, and the stream clauses that were lifted out of it.
 
-use eywa_model::{Iri, Place, Selector, Window};
+use crate::Spellings;
+use eywa_model::{Diagnostic, Iri, Place, Selector, Window};
 use spargebra::algebra::GraphPattern;
 
 /// What relative IRIs, and the prefix `:` when it is not declared, resolve against.
@@ -30,6 +31,9 @@ pub struct Query {
     pub prefixes: Vec<(String, String)>,
     /// Every IRI that the query's body and FROM clauses spell, and where it first does.
     pub mentions: Vec<(Iri, Place)>,
+    pub spellings: Spellings,
+    /// What is legal in its text but seldom meant.
+    pub warnings: Vec<Diagnostic>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,15 +71,31 @@ impl Query {
         pattern
     }
 
+    /// The same query with another WHERE clause.
+    #[must_use]
+    pub fn with_pattern(&self, new: GraphPattern) -> Self {
+        use spargebra::Query::{Ask, Construct, Describe, Select};
+        let mut query = self.clone();
+        let (Select { pattern, .. }
+        | Construct { pattern, .. }
+        | Describe { pattern, .. }
+        | Ask { pattern, .. }) = &mut query.sparql;
+        *pattern = new;
+        query
+    }
+
     /// Where the query first spells `iri`, or else just its file.
     pub fn place_of(&self, iri: &str) -> Place {
         let mention = self.mentions.iter().find(|(mentioned, _)| **mentioned == *iri);
         mention.map_or_else(|| Place::new(&self.file, 0, 0), |(_, place)| place.clone())
     }
 
-    /// The operator that the query names, or RSTREAM if it has a STEP. `None` is "what is new".
+    /// The operator that the query names, or RSTREAM if it has a STEP or a session window. `None` is
+    /// "what is new".
     pub fn effective_operator(&self) -> Option<Operator> {
-        let stepped = self.windows.iter().any(|clause| clause.window.has_step());
+        let closes =
+            |window: &Window| window.has_step() || matches!(window, Window::Session { .. });
+        let stepped = self.windows.iter().any(|clause| closes(&clause.window));
         self.operator.or(stepped.then_some(Operator::RStream))
     }
 }

@@ -49,8 +49,9 @@ fn check_output(output: &Output, only: &AggregatesOnly) -> Result<(), &'static s
     require(filter.all(|test| coarse(test) || presence(test)), "the query filters by a reading")?;
     require(output.select.columns.iter().all(coarse), "the query groups by a reading")?;
     panes.aggregates.iter().try_for_each(|Aggregate { function, arguments, distinct }| {
-        use AggregateFunction::{Avg, Count, Max, Min, PartialSum, Sum};
-        let summary = !distinct && matches!(function, Count | Sum | PartialSum | Avg | Min | Max);
+        use AggregateFunction::{Avg, Count, Max, Min, Moment, PartialSum, Sum};
+        let summary =
+            !distinct && matches!(function, Count | Sum | PartialSum | Avg | Min | Max | Moment(_));
         let allowed = |argument| coarse(argument) || (reading(argument) && summary);
         require(arguments.iter().all(allowed), "the query computes with or picks single readings")
     })

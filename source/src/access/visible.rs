@@ -26,6 +26,8 @@ pub(super) struct VisibleTable {
     columns: Vec<usize>,
     /// A database row's position tells its key, which may be hidden.
     shows_position: bool,
+    /// The node's index of the rows' times, which follow the columns, if the asker may read single rows.
+    time: Option<usize>,
 }
 
 /// The column of `table` that `name` or `table.name` stands for.
@@ -129,7 +131,13 @@ impl VisibleTable {
         let shown = (1..table.columns.len()).filter(is_listed).filter(leaks_none);
         let columns: Vec<_> = std::iter::once(POSITION).chain(shown).collect();
         let shows_position = leaks_none(&POSITION);
-        (columns.len() > 1 || listed.is_none()).then_some(Self { index, columns, shows_position })
+        let time = grant.aggregates.is_none().then_some(table.columns.len());
+        (columns.len() > 1 || listed.is_none()).then_some(Self {
+            index,
+            columns,
+            shows_position,
+            time,
+        })
     }
 
     fn shown_as(&self, column: usize) -> Option<usize> {
@@ -145,6 +153,7 @@ impl VisibleTable {
             Expr::Column(index) => {
                 let own =
                     self.columns.get(*index).filter(|_| *index != POSITION || self.shows_position);
+                let own = own.or(self.time.as_ref().filter(|_| *index == self.columns.len()));
                 *index = *own.ok_or_else(|| malformed("it reads a column that is not offered"))?;
                 Ok(())
             }

@@ -131,8 +131,7 @@ fn aggregates_only_refuses_all_that_singles_out_a_reading() {
     let step = Step { size: step, offset: Duration::ZERO };
     let (window, output) = (Window::Stepped { range, step }, total(Select::default()));
     let merge = Aggregate::new(AggregateFunction::Sum, [Expr::Column(0)]);
-    let overlapping = Plan::new(Op::Window { stream: STREAM.into(), window, output })
-        .aggregated_at(step, vec![merge]);
+    let overlapping = Plan::window(STREAM.into(), window, output).aggregated_at(step, vec![merge]);
     let outputs = [
         select([], [n.clone()]).into(),
         sum(n.clone(), 15, Select::default()),
@@ -143,6 +142,15 @@ fn aggregates_only_refuses_all_that_singles_out_a_reading() {
         changed(|panes| {
             let reading = panes.aggregates[0].arguments[0].clone();
             panes.aggregates[0] = Aggregate::new(AggregateFunction::Latest, vec![reading; 2]);
+        }),
+        changed(|panes| panes.aggregates[0].function = AggregateFunction::Median),
+        changed(|panes| {
+            let reading = panes.aggregates[0].arguments[0].clone();
+            panes.aggregates[0] = Aggregate::new(AggregateFunction::ArgMax, vec![reading; 2]);
+        }),
+        changed(|panes| {
+            let reading = panes.aggregates[0].arguments[0].clone();
+            panes.aggregates[0] = Aggregate::new(AggregateFunction::Last, [reading, Expr::TRUE]);
         }),
         total(select([seventh], [])),
         total(select([], [n.clone()])),

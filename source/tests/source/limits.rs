@@ -91,7 +91,7 @@ fn malformed_work_is_refused_with_the_reason() {
         assert!(refusal.contains(reason), "{refusal}");
     }
     let (window, output) = (Window::Sliding { range: Duration(1) }, Output::default());
-    let plan = Plan::new(Op::Window { stream: STREAM.into(), window, output });
+    let plan = Plan::window(STREAM.into(), window, output);
     let request = Request::Graph(GraphWork { graph: GRAPH.into(), source: node.id(), plan });
     assert!(Asked::new(&node, request).refusal().contains("nothing but their tables"));
     assert!(Asked::new(&node, table(&node, Select::default())).refusal().contains("not offer"));

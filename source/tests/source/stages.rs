@@ -15,7 +15,7 @@ fn window(function: AggregateFunction, range: i64, step: i64) -> Stage {
     Box::new(move |plan| {
         let rows = match plan.op().clone() {
             Op::Window { stream, output, .. } => {
-                Plan::new(Op::Window { stream, window: Window::Stepped { range, step }, output })
+                Plan::window(stream, Window::Stepped { range, step }, output)
             }
             _ => plan.windowed(range, step),
         };
@@ -36,7 +36,12 @@ fn transform(columns: Vec<Expr>) -> Stage {
 /// A plan over the sums of `of` in panes of so many seconds.
 fn staged(of: Expr, pane: i64, stages: impl IntoIterator<Item = Stage>) -> Output {
     let panes = sum(of, pane, Select::default());
-    let leaf = Op::Window { stream: STREAM.into(), window: Window::MOMENT, output: panes.clone() };
+    let leaf = Op::Window {
+        sequences: Vec::new(),
+        stream: STREAM.into(),
+        window: Window::MOMENT,
+        output: panes.clone(),
+    };
     let then = stages.into_iter().fold(Plan::new(leaf), |plan, stage| stage(plan));
     Output { then: Some(then), ..panes }
 }

@@ -53,10 +53,12 @@ impl Size {
                 Self::of_rows(ROWS_PER_TABLE).filtered(passing(&select.filter, plan, catalog))
             }
             Op::Window { window, .. } => Self::of_rows(match window {
-                Window::Count { rows, per: None, .. } => *rows as f64,
-                Window::Count { rows, .. } => *rows as f64 * NAMES,
-                Window::Sliding { range } | Window::Stepped { range, .. } => {
-                    range.to_std().as_secs_f64() * ROWS_PER_SECOND
+                Window::Count { rows, per, .. } if per.is_empty() => *rows as f64,
+                Window::Count { rows, .. } | Window::LastRows { rows, .. } => *rows as f64 * NAMES,
+                Window::Latest { .. } | Window::Session { .. } => NAMES,
+                _ => {
+                    window.range().map_or(ROWS_PER_TABLE, |range| range.to_std().as_secs_f64())
+                        * ROWS_PER_SECOND
                 }
             }),
             Op::Select(input, select) => {
@@ -143,7 +145,8 @@ fn cells(expr: &Expr, columns: &mut Vec<usize>) {
 
 fn tells_apart(columns: &[usize], plan: &Plan, catalog: &QueryCatalog) -> bool {
     match plan.op() {
-        Op::Window { window: Window::Count { rows: 1, per: None, .. }, .. } | Op::Top(..) => true,
+        Op::Window { window: Window::Count { rows: 1, per, .. }, .. } if per.is_empty() => true,
+        Op::Window { window: Window::Latest { .. }, .. } | Op::Top(..) => true,
         Op::Window { stream, .. } => {
             catalog.description(stream).is_some_and(|stream| varies_by_row(columns, stream))
         }

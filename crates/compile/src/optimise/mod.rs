@@ -13,7 +13,7 @@ pub(crate) use estimate::names_readings;
 pub(crate) use graph_keys::join_graphs_by_cells;
 
 use crate::catalog::QueryCatalog;
-use eywa_model::{Op, Plan, Window};
+use eywa_model::{Op, Plan};
 
 /// The passes that need no rows of a graph.
 pub(crate) fn optimise(plan: &Plan, catalog: &QueryCatalog) -> Plan {
@@ -35,7 +35,7 @@ pub(crate) fn has_window(plan: &Plan) -> bool {
 /// Whether its rows come one by one from stepped windows, so that a source can sum them in panes.
 fn has_panes(plan: &Plan) -> bool {
     let prevents = |op: &Op| match op {
-        Op::Window { window, .. } => !matches!(window, Window::Stepped { .. }),
+        Op::Window { window, .. } => window.panes().is_none() || op.has_sequences(),
         Op::Distinct(input) | Op::Aggregate { input, .. } | Op::Top(input, _) => has_window(input),
         _ => false,
     };

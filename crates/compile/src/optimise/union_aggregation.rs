@@ -7,7 +7,7 @@ use super::estimate::is_nearly_key;
 use super::{has_panes, has_window};
 use crate::catalog::QueryCatalog;
 use crate::partial::{below, halves, place_of};
-use eywa_model::{Aggregate, Expr, Op, Plan, Window};
+use eywa_model::{Aggregate, Expr, Op, Plan};
 
 pub(super) fn through_union(
     input: &Plan,
@@ -17,7 +17,7 @@ pub(super) fn through_union(
 ) -> Option<Plan> {
     let Op::Union(branches) = input.op() else { return None };
     // In other windows each row would change two aggregates in place of one.
-    let slides = |op: &Op| matches!(op, Op::Window { window, .. } if !matches!(window, Window::Stepped { .. }));
+    let slides = |op: &Op| matches!(op, Op::Window { window, .. } if window.cadence().is_none());
     if branches.iter().any(|branch| has_panes(branch) || !has_window(branch))
         || input.any(&slides)
         || aggregates.iter().any(|aggregate| aggregate.distinct)

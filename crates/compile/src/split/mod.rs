@@ -4,6 +4,7 @@ mod divide;
 mod keys;
 mod panes;
 mod place;
+mod sequences;
 mod stages;
 
 pub use keys::KnownRows;
@@ -13,7 +14,9 @@ use crate::CompileOptions;
 use crate::catalog::QueryCatalog;
 use crate::optimise::join_graphs_by_cells;
 use divide::Allowed;
-use eywa_model::{Diagnostic, Iri, Op, POSITION, Pace, Plan, Program, Select, Shows, Window};
+use eywa_model::{
+    Diagnostic, Iri, Op, POSITION, Pace, Plan, Program, Select, Sequence, Shows, Window,
+};
 use std::fmt;
 use std::str::FromStr;
 
@@ -72,23 +75,20 @@ pub(crate) fn split(
         || (catalog.any_pace(|pace| pace != Pace::Recorded) && catalog.may_change(&plan));
     let mut unfiltered = foldhash::HashSet::default();
     plan.walk(&mut |part| {
-        if let Op::Window { stream, window, output } = part.op()
+        if let Op::Window { stream, window, output, .. } = part.op()
             && output.select.filter.is_empty()
         {
             unfiltered.insert((stream, window));
         }
     });
     let needs_clock = |(stream, window): &&(Iri, Window)| {
-        let counts = match window {
-            Window::Count { .. } => true,
-            Window::Sliding { .. } => shows_every_instant && program.shows != Shows::Events,
-            Window::Stepped { .. } => false,
-        };
+        let is_sliding = shows_every_instant && program.shows != Shows::Events;
+        let counts = window.cadence().is_none() && (is_sliding || !window.is_by_time());
         counts && !unfiltered.contains(&(stream, window))
     };
     let clocks = program.windows.iter().filter(needs_clock).map(|(stream, window)| {
         let output = Select::of_columns(splitter.leading_columns(stream, window)).into();
-        Plan::new(Op::Window { stream: stream.clone(), window: window.clone(), output })
+        Plan::window(stream.clone(), window.clone(), output)
     });
     let clocks = clocks.collect();
     Program { plan, clocks, ..program.clone() }
@@ -105,6 +105,8 @@ struct WindowScan<'p> {
     window: &'p Window,
     width: usize,
     select: Select,
+    /// Those that it reads. Their columns follow the first `width`.
+    sequences: Vec<Sequence>,
 }
 
 impl<'p> WindowScan<'p> {
@@ -113,10 +115,11 @@ impl<'p> WindowScan<'p> {
             Op::Select(rows, select) if !select.is_volatile() => (rows, select.clone()),
             _ => (plan, Select::of_columns(0..plan.width())),
         };
-        let Op::Window { stream, window, output } = rows.op() else { return None };
+        let Op::Window { stream, window, output, sequences } = rows.op() else { return None };
         output.then.is_none().then_some(())?;
         divide::drop_position_guard(&mut select);
-        Some(Self { stream, window, width: rows.width(), select })
+        let sequences = sequences::prune(sequences, output.width(), &mut select);
+        Some(Self { stream, window, width: output.width(), select, sequences })
     }
 }
 
@@ -135,24 +138,24 @@ impl Splitter<'_> {
         Allowed::new(self.catalog, stream, self.settings.pushdown)
     }
 
-    fn split_scan(&self, WindowScan { stream, window, width, select }: WindowScan<'_>) -> Plan {
+    fn split_scan(&self, scan: WindowScan<'_>) -> Plan {
+        let WindowScan { stream, window, width, .. } = scan;
+        let mut leading = self.leading_columns(stream, window);
+        if !scan.sequences.is_empty() || matches!(window, Window::Latest { .. }) {
+            leading.insert(0, POSITION);
+            return self.split_by_cells(&scan, leading);
+        }
         let mut allowed = self.allowed(stream);
-        // Rows that a filter rejects still fill a count window.
-        allowed.filters &= window.range().is_some();
-        let (remote, local) =
-            divide::divide(select, width, allowed, self.leading_columns(stream, window));
-        Plan::new(Op::Window {
-            stream: stream.clone(),
-            window: window.clone(),
-            output: remote.into(),
-        })
-        .select(local)
+        // Rows that a filter rejects still fill a count window, and still keep a session open.
+        allowed.filters &= window.is_by_time();
+        let (remote, local) = divide::divide(scan.select, width, allowed, leading);
+        Plan::window(stream.clone(), window.clone(), remote.into()).select(local)
     }
 
     /// The columns that a window needs for itself.
     fn leading_columns(&self, stream: &str, window: &Window) -> Vec<usize> {
-        let Window::Count { per, .. } = window else { return Vec::new() };
         let column = |name: &String| self.catalog.description(stream)?.tables.first()?.column(name);
-        std::iter::once(POSITION).chain(per.as_ref().and_then(column)).collect()
+        let position = (!window.is_by_time()).then_some(POSITION);
+        position.into_iter().chain(window.per().iter().filter_map(column)).collect()
     }
 }

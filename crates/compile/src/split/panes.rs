@@ -8,8 +8,8 @@ use super::{Splitter, WindowScan};
 use crate::optimise::names_readings;
 use crate::partial::{below, halves, of_one_row, place_of, replace};
 use crate::relation::{Projection, builds_term};
-use eywa_model::{Aggregate, Duration, Expr, Join, JoinKind, Op, Output, POSITION, Panes, Plan};
-use eywa_model::{Select, Step, Window};
+use eywa_model::{Aggregate, Expr, Join, JoinKind, Op, Output, POSITION, Panes, Plan};
+use eywa_model::{Select, Window};
 
 impl Splitter<'_> {
     /// An aggregate or a distinct, split, if a source can do a part of it.
@@ -88,10 +88,8 @@ impl Splitter<'_> {
         keys: &[Expr],
         aggregates: &[Aggregate],
     ) -> Option<Plan> {
-        let (Window::Stepped { range, step }, allowed) = (scan.window, self.allowed(scan.stream))
-        else {
-            return None;
-        };
+        let step = scan.window.panes().filter(|_| scan.sequences.is_empty())?;
+        let allowed = self.allowed(scan.stream);
         let (keys, aggregates) = below(&scan.select, keys, aggregates)?;
         let mut sent = Projection::default();
         let mut columns: Vec<_> = keys.iter().map(|key| allowed.send(key, &mut sent)).collect();
@@ -114,17 +112,25 @@ impl Splitter<'_> {
             return None;
         }
         columns.extend((sent.0.len()..).take(aggregates.len()).map(Expr::Column));
-        let size = greatest_common_divisor(*range, step.size);
-        let step = Step { size, offset: Duration(step.offset.0.rem_euclid(size.0)) };
         let select = Select { filter: scan.select.filter, columns: sent.0 };
         let output = Output { select, panes: Some(Panes { step, aggregates }), then: None };
+        Some(Plan::window(scan.stream.clone(), scan.window.clone(), output).project(columns))
+    }
+
+    /// The partials of all rows so far, on the client, so that a join need not keep those of `[ALL]`.
+    fn totals(&self, plan: &Plan, keys: &[Expr], aggregates: &[Aggregate]) -> Option<Plan> {
+        WindowScan::of(plan).filter(|scan| matches!(scan.window, Window::All { .. }))?;
+        // With a constant key, no rows give no group.
+        let all = [keys, &[Expr::TRUE]].concat();
+        let groups = Plan::new(Op::Aggregate {
+            input: self.split(plan),
+            keys: all,
+            aggregates: aggregates.to_vec(),
+        });
         Some(
-            Plan::new(Op::Window {
-                stream: scan.stream.clone(),
-                window: scan.window.clone(),
-                output,
-            })
-            .project(columns),
+            groups.select(Select::of_columns(
+                (0..groups.width()).filter(|column| *column != keys.len()),
+            )),
         )
     }
 
@@ -172,7 +178,9 @@ impl Splitter<'_> {
         }
         let aggregates: Vec<_> =
             aggregates.iter().map(|aggregate| aggregate.map_arguments(local)).collect();
-        let (own, other) = (self.partials(own, &sent.0, &aggregates)?, self.split(other));
+        let partials = self.partials(own, &sent.0, &aggregates);
+        let own = partials.or_else(|| self.totals(own, &sent.0, &aggregates))?;
+        let other = self.split(other);
         let (left, right) = if side == Side::Left { (own, other) } else { (other, own) };
         let filter = rewritten.split_off(keys.len());
         rewritten.extend((shift + sent.0.len()..).take(aggregates.len()).map(Expr::Column));
@@ -187,8 +195,4 @@ impl Splitter<'_> {
 enum Side {
     Left,
     Right,
-}
-
-fn greatest_common_divisor(a: Duration, b: Duration) -> Duration {
-    if b == Duration::ZERO { a } else { greatest_common_divisor(b, Duration(a.0 % b.0)) }
 }

@@ -45,7 +45,6 @@ impl Splitter<'_> {
             return None;
         }
         let output = Output { then: Some(plan), ..output.clone() };
-        let values = Op::Window { stream: stream.clone(), window: Window::MOMENT, output };
-        Some((Plan::new(values), &stages[count..]))
+        Some((Plan::window(stream.clone(), Window::MOMENT, output), &stages[count..]))
     }
 }

@@ -36,6 +36,12 @@ impl SeedKeys {
         self.0.pair(seeded).0
     }
 
+    /// The relation that they are of, with these variables too.
+    pub fn added_to(&self, mut relation: Relation) -> Relation {
+        relation.bindings.extend(self.0.bindings.iter().cloned());
+        relation
+    }
+
     pub fn is_key(&self, var: &str) -> bool {
         self.0.get(var).is_some()
     }
@@ -53,7 +59,7 @@ impl eywa_syntax::Scope for ExpressionScope<'_, '_> {
     }
 
     fn exists(&mut self, pattern: &GraphPattern) -> Result<Expr> {
-        let context = Environment { scope: self.context.scope.clone(), seed: None };
+        let context = self.context.alone();
         let mark = self.translator.exists(pattern, self.relation, &context)?;
         *self.relation = self.translator.unfolder.check(self.relation.clone())?;
         Ok(mark)
@@ -72,7 +78,14 @@ impl Translator<'_> {
         relation: &mut Relation,
         context: &Environment<'_>,
     ) -> Result<Expr> {
-        eywa_syntax::lower(expression, &mut ExpressionScope { translator: self, relation, context })
+        let expr = eywa_syntax::lower(
+            expression,
+            &mut ExpressionScope { translator: self, relation, context },
+        )?;
+        if matches!(expr, Expr::Call(..)) {
+            self.type_check(relation).expression(&expr);
+        }
+        Ok(expr)
     }
 
     /// The expression over these variables, if it can stand in a join's condition.
@@ -105,8 +118,10 @@ impl Translator<'_> {
         let mut mentioned = Vec::new();
         mentions(pattern, &mut mentioned);
         let (keys, seed) = self.seed(outer, &mentioned);
-        let inner = self
-            .pattern(pattern, &Environment { scope: context.scope.clone(), seed: Some(&seed) })?;
+        let inner = self.pattern(
+            pattern,
+            &Environment { scope: context.scope.clone(), seed: Some(&seed), is_lateral: false },
+        )?;
         let tests = keys.keys_agree(&inner);
         Ok(outer.mark(inner.plan, tests))
     }
@@ -203,7 +218,7 @@ fn ignores_outer_values(pattern: &GraphPattern) -> bool {
 }
 
 /// Adds every variable that the pattern spells.
-fn mentions(pattern: &GraphPattern, vars: &mut Vec<Var>) {
+pub(super) fn mentions(pattern: &GraphPattern, vars: &mut Vec<Var>) {
     let (inner, expressions) = children(pattern);
     if inner.len() < 2 {
         pattern.on_in_scope_variable(|variable| vars.push(variable.as_str().to_owned()));

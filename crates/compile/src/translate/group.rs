@@ -1,10 +1,12 @@
 //! GROUP BY and aggregates.
 
 use super::{Environment, Translator, is_named};
+use crate::algebra::walk_expression;
 use crate::relation::{Projection, Relation, keeps_cells_apart};
 use eywa_model::{Aggregate, AggregateFunction as Function, Diagnostic, Expr, Op, Plan, Result};
 use eywa_model::{Registered, find_registered};
-use spargebra::algebra::{AggregateExpression, AggregateFunction, GraphPattern};
+use eywa_syntax::{SKIPPED, aggregate_arguments};
+use spargebra::algebra::{AggregateExpression, AggregateFunction, Expression, GraphPattern};
 use spargebra::term::Variable;
 
 impl Translator<'_> {
@@ -22,8 +24,11 @@ impl Translator<'_> {
         let lowered =
             aggregates.iter().map(|(_, aggregate)| self.aggregate(aggregate, &mut input, context));
         let lowered = lowered.collect::<Result<Vec<_>>>()?;
-        let (mut keys, bindings) =
-            input.clone().keep(variables.iter().map(Variable::as_str)).compact();
+        lowered.iter().for_each(|aggregate| self.type_check(&input).aggregate(aggregate));
+        let seed_keys = context.seed_keys();
+        let grouped =
+            variables.iter().map(Variable::as_str).chain(seed_keys.iter().map(String::as_str));
+        let (mut keys, bindings) = input.clone().keep(grouped).compact();
         if keys.is_empty() && !variables.is_empty() {
             // With GROUP BY, no input gives no groups, even where all keys are constants.
             keys.push(Expr::TRUE);
@@ -54,7 +59,7 @@ impl Translator<'_> {
                 });
             }
         };
-        let function = match name {
+        let mut function = match name {
             AggregateFunction::Count => Function::Count,
             AggregateFunction::Sum => Function::Sum,
             AggregateFunction::Avg => Function::Avg,
@@ -74,19 +79,37 @@ impl Translator<'_> {
                     .at(self.query.place_of(iri.as_str())));
             }
         };
-        let mut argument = self.lower(expr, input, context)?;
-        if argument.is_volatile() {
-            argument = input.compute(argument);
+        let mut arguments = Vec::new();
+        for expression in aggregate_arguments(expr) {
+            let argument = self.lower(expression, input, context)?;
+            arguments.push(if argument.is_volatile() { input.compute(argument) } else { argument });
+        }
+        if let Function::Percentile(bits) = &mut function
+            && let Some(Expr::Const(share)) = arguments.pop()
+        {
+            *bits = share.as_double().unwrap_or_default().to_bits();
+        }
+        if !matches!(function, Function::Sum | Function::Avg) && can_skip(expr) {
+            function = Function::Skipping(function.into());
         }
         let is_certain =
-            input.bindings.iter().any(|binding| binding.certain && binding.expr == argument);
+            input.bindings.iter().any(|own| own.certain && arguments.first() == Some(&own.expr));
         Ok(match function {
             Function::Count if is_certain && !distinct => Aggregate::new(Function::CountRows, []),
-            Function::Count => count(argument, is_certain, distinct),
-            _ if function.ignores_repeats() => Aggregate::new(function, [argument]),
-            _ => Aggregate { function, arguments: vec![argument], distinct },
+            Function::Count => count(arguments.swap_remove(0), is_certain, distinct),
+            _ if function.ignores_repeats() => Aggregate::new(function, arguments),
+            _ => Aggregate { function, arguments, distinct },
         })
     }
+}
+
+/// Whether the argument leaves out the solutions for which PREVIOUS or INCREASE has no value.
+fn can_skip(argument: &Expression) -> bool {
+    let mut found = false;
+    walk_expression(argument, &mut |part| {
+        found |= matches!(part, Expression::NamedNode(iri) if *iri == SKIPPED)
+    });
+    found
 }
 
 /// Counts the cells of a term where that comes to the same, so that the term is not built.

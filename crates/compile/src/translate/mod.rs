@@ -2,9 +2,13 @@
 
 mod exists;
 mod group;
+mod lateral;
+mod mistakes;
 mod path;
 mod pattern;
+mod rows;
 mod select;
+mod types;
 mod warnings;
 
 use crate::CompileOptions;
@@ -13,6 +17,7 @@ use crate::relation::{Relation, Var};
 use crate::unfold::Unfolder;
 use eywa_model::{Diagnostic, Place, Program, Result};
 use eywa_syntax::Query;
+use spargebra::algebra::GraphPattern;
 
 pub(crate) struct Translated {
     pub program: Program,
@@ -23,21 +28,25 @@ pub(crate) struct Translated {
 
 pub(crate) fn translate(
     query: &Query,
-    catalog: &QueryCatalog,
+    catalog: &mut QueryCatalog,
     settings: CompileOptions,
 ) -> Result<Translated> {
+    let in_file = |error: Diagnostic| match error.place {
+        Some(_) => error,
+        None => error.at(Place::new(&query.file, 0, 0)),
+    };
+    let resolved = rows::resolve(query, catalog).map_err(in_file)?;
+    let catalog = &*catalog;
     let mut translator = Translator {
         query,
+        root: resolved.as_ref().unwrap_or(query.pattern()),
         catalog,
         unfolder: Unfolder::new(catalog),
         observed: warnings::Observed::default(),
         needs_full_windows: false,
         own_variables: 0,
     };
-    let (program, variables) = translator.program(settings).map_err(|error| match error.place {
-        Some(_) => error,
-        None => error.at(Place::new(&query.file, 0, 0)),
-    })?;
+    let (program, variables) = translator.program(settings).map_err(in_file)?;
     let inferences =
         translator.unfolder.inferences(&query.prefixes, |slots| warnings::show(slots, query));
     Ok(Translated {
@@ -50,6 +59,8 @@ pub(crate) fn translate(
 
 struct Translator<'a> {
     query: &'a Query,
+    /// The query's pattern, in which TIME and its like have been replaced.
+    root: &'a GraphPattern,
     catalog: &'a QueryCatalog,
     unfolder: Unfolder<'a>,
     observed: warnings::Observed,
@@ -61,13 +72,20 @@ struct Translator<'a> {
 #[derive(Clone)]
 struct Environment<'a> {
     scope: ActiveGraph,
-    /// Within an EXISTS: the outer solutions, which every relation there extends.
+    /// Within an EXISTS or a LATERAL: the outer solutions, which every relation there extends.
     seed: Option<&'a Relation>,
+    /// A subquery sees the seed too.
+    is_lateral: bool,
 }
 
 impl Environment<'_> {
     fn within(&self, scope: ActiveGraph) -> Self {
-        Self { scope, seed: self.seed }
+        Self { scope, ..*self }
+    }
+
+    /// The same place, for a pattern that sees no outer solution.
+    fn alone(&self) -> Environment<'static> {
+        Environment { scope: self.scope.clone(), seed: None, is_lateral: false }
     }
 
     /// For a relation that was made without regard to the seed.
@@ -84,6 +102,10 @@ impl Translator<'_> {
     fn own_variable(&mut self) -> Var {
         self.own_variables += 1;
         format!("#{}", self.own_variables)
+    }
+
+    fn type_check<'c>(&'c mut self, relation: &'c Relation) -> types::TypeCheck<'c> {
+        types::TypeCheck::new(self.query, self.catalog, relation, &mut self.observed.ill_typed)
     }
 
     /// Notes that an aggregate or a negation looks at `relation`.

@@ -81,7 +81,10 @@ impl Translator<'_> {
     ) -> Result<Relation> {
         let mut members = JoinMembers::default();
         self.path(ends.clone(), path, scope, &mut members)?;
-        self.join_members(members, &Environment { scope: scope.clone(), seed: None })
+        self.join_members(
+            members,
+            &Environment { scope: scope.clone(), seed: None, is_lateral: false },
+        )
     }
 
     fn triples(&mut self, slots: [PatternTerm; 3], scope: &ActiveGraph) -> Result<Relation> {

@@ -5,7 +5,7 @@ use crate::algebra::has_exists;
 use crate::catalog::ActiveGraph;
 use crate::relation::{Binding, Relation};
 use crate::unfold::{Atom, PatternTerm, join_all};
-use eywa_model::{Diagnostic, Expr, Function, Iri, Op, Plan, Result, Rows, Value};
+use eywa_model::{Expr, Function, Iri, Op, Plan, Result, Rows, Value};
 use spargebra::algebra::{Expression, GraphPattern};
 use spargebra::term::{GroundTerm, NamedNodePattern, Term, TermPattern, Variable};
 
@@ -69,11 +69,14 @@ impl Translator<'_> {
                 self.group(inner, variables, aggregates, context)?
             }
             Project { .. } | Distinct { .. } | Reduced { .. } | Slice { .. } | OrderBy { .. } => {
-                context.seeded(self.subquery(pattern, &context.scope)?)
+                match context.seed.filter(|_| context.is_lateral) {
+                    Some(seed) => self.lateral(seed.clone(), pattern, &context.scope)?,
+                    None => context.seeded(self.subquery(pattern, &context.alone())?),
+                }
             }
-            Lateral { .. } => {
-                return Err(Diagnostic::new("LATERAL is not supported")
-                    .help("it is not part of SPARQL 1.1"));
+            Lateral { left, right } => {
+                let left = self.pattern(left, context)?;
+                self.lateral(left, right, &context.scope)?
             }
         };
         self.unfolder.check(relation)

@@ -4,27 +4,28 @@ use super::pattern::slot;
 use super::{Environment, Translator};
 use crate::CompileOptions;
 use crate::algebra::{any_part, children, has_exists};
-use crate::catalog::ActiveGraph;
-use crate::relation::{Binding, Projection, Relation};
+use crate::relation::{Binding, Projection, Relation, is_row_variable};
 use crate::unfold::PatternTerm;
 use eywa_model::{Aggregate, AggregateFunction, Comparison, Expr, Form, Function, Op, Pace, Plan};
-use eywa_model::{Program, Result, Shows, SortKey, TemplateTerm, Top, Value};
+use eywa_model::{Duration, Program, Result, Shows, SortKey, TemplateTerm, Top, Value, Window};
 use eywa_syntax::Operator;
 use spargebra::algebra::{GraphPattern, OrderExpression};
 use spargebra::term::{TermPattern, TriplePattern};
 
 /// The clauses of one SELECT.
-struct Clauses<'p> {
+pub(super) struct Clauses<'p> {
     inner: &'p GraphPattern,
     order: &'p [OrderExpression],
-    projected: Vec<String>,
+    pub projected: Vec<String>,
+    /// The solutions that agree in this many of the first variables have a slice of their own.
+    per: usize,
     distinct: bool,
     offset: u64,
     limit: Option<u64>,
 }
 
 impl<'p> Clauses<'p> {
-    fn of(mut pattern: &'p GraphPattern) -> Self {
+    pub fn of(mut pattern: &'p GraphPattern) -> Self {
         let (mut offset, mut limit, mut distinct, mut order) = (0, None, false, &[][..]);
         if let GraphPattern::Slice { inner, start, length } = pattern {
             (pattern, offset, limit) = (inner, *start as u64, length.map(|length| length as u64));
@@ -44,7 +45,7 @@ impl<'p> Clauses<'p> {
         if let GraphPattern::OrderBy { inner, expression } = pattern {
             (pattern, order) = (inner, expression);
         }
-        Self { inner: pattern, order, projected, distinct, offset, limit }
+        Self { inner: pattern, order, projected, per: 0, distinct, offset, limit }
     }
 
     fn is_sliced(&self) -> bool {
@@ -72,20 +73,21 @@ struct Selected {
 }
 
 impl Translator<'_> {
-    /// A subquery knows nothing of the solutions around it.
+    /// A subquery knows nothing of the solutions around it, except for the seed of a LATERAL.
     pub(super) fn subquery(
         &mut self,
         pattern: &GraphPattern,
-        scope: &ActiveGraph,
+        context: &Environment<'_>,
     ) -> Result<Relation> {
-        let (clauses, context) =
-            (Clauses::of(pattern), Environment { scope: scope.clone(), seed: None });
-        let solutions = self.pattern(clauses.inner, &context)?;
+        let (mut clauses, keys) = (Clauses::of(pattern), context.seed_keys());
+        clauses.per = keys.len();
+        clauses.projected.splice(..0, keys);
+        let solutions = self.pattern(clauses.inner, context)?;
         let projected = solutions.clone().keep(clauses.projected.iter().map(String::as_str));
         if !clauses.is_sliced() {
             return Ok(if clauses.distinct { projected.distinct() } else { projected });
         }
-        let plan = self.project(solutions, &clauses, false, &context)?.plan;
+        let plan = self.project(solutions, &clauses, false, context)?.plan;
         let column = |(index, var): (usize, &String)| {
             Some(Binding { expr: Expr::Column(index), ..projected.get(var)?.clone() })
         };
@@ -107,7 +109,9 @@ impl Translator<'_> {
             Projection(clauses.projected.iter().map(|var| solutions.expr(var)).collect());
         if whole {
             let mut hidden = solutions.clone();
-            hidden.bindings.retain(|binding| !clauses.projected.contains(&binding.var));
+            hidden
+                .bindings
+                .retain(|own| !clauses.projected.contains(&own.var) && !is_row_variable(&own.var));
             hidden.compact().0.iter().for_each(|expr| _ = columns.of(expr));
         }
         let (identity, mut order) = (columns.0.len(), Vec::new());
@@ -130,6 +134,7 @@ impl Translator<'_> {
                 offset: clauses.offset,
                 limit: clauses.limit,
                 distinct,
+                per: clauses.per,
             };
             plan = Plan::new(Op::Top(plan, top));
         }
@@ -138,8 +143,9 @@ impl Translator<'_> {
 
     /// The whole query, and the names of the variables that it selects.
     pub(super) fn program(&mut self, settings: CompileOptions) -> Result<(Program, Vec<String>)> {
-        let clauses = Clauses::of(self.query.pattern());
-        let context = Environment { scope: self.catalog.default.clone(), seed: None };
+        let clauses = Clauses::of(self.root);
+        let context =
+            Environment { scope: self.catalog.default.clone(), seed: None, is_lateral: false };
         let operator = self.query.effective_operator();
         let mut shows = match operator {
             _ if settings.changes => Shows::AddedAndRemoved,
@@ -149,34 +155,42 @@ impl Translator<'_> {
         };
         let what_is_new = operator.is_none() && !settings.changes;
         let mut only_gains = false;
-        let (projection, form, variables) =
-            if let spargebra::Query::Ask { pattern, .. } = &self.query.sparql {
-                (ask(self.subquery(pattern, &context.scope)?.plan), Form::Ask, Vec::new())
-            } else {
-                let solutions = self.pattern(clauses.inner, &context)?;
-                let mut whole = what_is_new && !clauses.merges_solutions();
-                only_gains = whole && is_monotone(clauses.inner, true, &solutions.plan);
-                if whole
-                    && clauses.order.is_empty()
-                    && self.only_gains_new_solutions(clauses.inner, &solutions.plan)
-                {
-                    (shows, whole) = (Shows::Arrivals, false);
+        let (projection, form, variables) = if let spargebra::Query::Ask { .. } = &self.query.sparql
+        {
+            (ask(self.subquery(self.root, &context)?.plan), Form::Ask, Vec::new())
+        } else {
+            let solutions = self.pattern(clauses.inner, &context)?;
+            let mut whole = what_is_new && !clauses.merges_solutions();
+            only_gains = whole
+                && is_monotone(clauses.inner, true, &solutions.plan)
+                && !solutions.plan.any(&Op::has_sequences);
+            if whole
+                && clauses.order.is_empty()
+                && self.only_gains_new_solutions(clauses.inner, &solutions.plan)
+            {
+                (shows, whole) = (Shows::Arrivals, false);
+            }
+            let projection = self.project(solutions, &clauses, whole, &context)?;
+            match &self.query.sparql {
+                spargebra::Query::Construct { template, .. } => {
+                    let by_triples = !what_is_new && shows != Shows::All;
+                    let template = construct(template, &clauses.projected);
+                    (projection, Form::Construct { template, by_triples }, Vec::new())
                 }
-                let projection = self.project(solutions, &clauses, whole, &context)?;
-                match &self.query.sparql {
-                    spargebra::Query::Construct { template, .. } => {
-                        let by_triples = !what_is_new && shows != Shows::All;
-                        let template = construct(template, &clauses.projected);
-                        (projection, Form::Construct { template, by_triples }, Vec::new())
-                    }
-                    _ => (
-                        projection,
-                        Form::Select { columns: clauses.projected.len() },
-                        clauses.projected,
-                    ),
-                }
-            };
-        let Selected { plan, identity, order } = projection;
+                _ => (
+                    projection,
+                    Form::Select { columns: clauses.projected.len() },
+                    clauses.projected,
+                ),
+            }
+        };
+        let Selected { mut plan, identity, mut order } = projection;
+        let lasting = if settings.changes { settings.lasting } else { Duration::ZERO };
+        if lasting > Duration::ZERO {
+            // A result whose sort key alone changes has had no break.
+            plan = plan.project(plan.columns()[..identity].to_vec());
+            order.retain(|key| key.expr.columns().iter().all(|column| *column < identity));
+        }
         let plan = self.unfolder.check(Relation::new(plan))?.plan;
         let (windows, needs_full_windows) =
             (self.catalog.stream_windows(), self.needs_full_windows);
@@ -190,6 +204,7 @@ impl Translator<'_> {
             clocks: Vec::new(),
             needs_full_windows,
             only_gains,
+            lasting,
         };
         Ok((program, variables))
     }
@@ -206,7 +221,9 @@ impl Translator<'_> {
             && self.catalog.any_pace(|pace| matches!(pace, Pace::Recorded | Pace::Data));
         let changes =
             self.catalog.any_pace(|pace| pace != Pace::Recorded) && self.catalog.may_change(plan);
-        is_monotone(pattern, false, plan) && !mixed && !changes
+        let is_amended =
+            self.catalog.any_pace(|pace| pace != Pace::Recorded) && plan.any(&Op::has_sequences);
+        is_monotone(pattern, false, plan) && !mixed && !changes && !is_amended
     }
 }
 
@@ -220,7 +237,14 @@ fn is_monotone(pattern: &GraphPattern, alternatives: bool, plan: &Plan) -> bool 
         Union { .. } | Values { .. } | Path { .. } => !alternatives,
         _ => true,
     };
-    !any_part(pattern, &is_other) && !crate::split::is_volatile(plan)
+    // A triple of an RDF stream gets a later TIME, and a merged row loses cells, while they stay.
+    let changes_rows = |op: &Op| {
+        matches!(
+            op,
+            Op::Aggregate { .. } | Op::Window { window: Window::Latest { range: Some(_), .. }, .. }
+        )
+    };
+    !any_part(pattern, &is_other) && !crate::split::is_volatile(plan) && !plan.any(&changes_rows)
 }
 
 fn ask(solutions: Plan) -> Selected {

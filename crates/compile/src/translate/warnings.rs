@@ -1,14 +1,12 @@
 //! Warns of what is legal but seldom meant.
 
-use crate::algebra::{abbreviate, any_part, children, walk_expression};
+use crate::algebra::{abbreviate, walk_expression};
 use crate::catalog::QueryCatalog;
 use crate::unfold::{Atom, MatchOutcome, PatternTerm};
 use eywa_model::{Diagnostic, Expr, Place, Value};
 use eywa_syntax::Query;
-use spargebra::algebra::{AggregateExpression, AggregateFunction, Expression, GraphPattern};
-use spargebra::term::{NamedNodePattern, Variable};
-use std::cell::RefCell;
-use std::collections::BTreeSet;
+use spargebra::algebra::{AggregateExpression, AggregateFunction, Expression};
+use spargebra::term::Variable;
 
 type Slots = [PatternTerm; 3];
 
@@ -21,6 +19,7 @@ pub(super) struct Observed {
     read: foldhash::HashSet<usize>,
     /// Each aggregate's name, with a pattern under it whose equal readings count once.
     collapsed: Vec<(String, Slots)>,
+    pub ill_typed: Vec<Diagnostic>,
 }
 
 impl Observed {
@@ -113,7 +112,8 @@ false => "check its spelling and its WINDOW or GRAPH; `eywa streams` lists the p
             .chain(idle_ontology(query, catalog))
             .chain(unmatched)
             .chain(collapsed)
-            .chain(unbound_variables(query));
+            .chain(self.ill_typed.iter().cloned())
+            .chain(super::mistakes::mistakes(query));
         all.filter(|warning| seen.insert(warning.message.clone())).collect()
     }
 
@@ -147,43 +147,6 @@ fn idle_ontology(query: &Query, catalog: &QueryCatalog) -> Option<Diagnostic> {
     let iri = query.ontologies.first().filter(|_| catalog.ontology.is_empty())?;
     let warning = Diagnostic::new(format!("nothing follows from the ontology <{iri}>"));
     Some(warning.at(query.place_of(iri)).help("only statements between IRIs count, such as those of rdfs:subClassOf, and owl:imports is not followed"))
-}
-
-/// The variables that the query selects or computes with, and gives a value nowhere.
-fn unbound_variables(query: &Query) -> Vec<Diagnostic> {
-    let (bound, used) = (RefCell::new(BTreeSet::new()), RefCell::new(BTreeSet::new()));
-    any_part(query.pattern(), &|part| {
-        let (mut bound, mut used) = (bound.borrow_mut(), used.borrow_mut());
-        match part {
-            GraphPattern::Extend { variable, .. }
-            | GraphPattern::Graph { name: NamedNodePattern::Variable(variable), .. }
-            | GraphPattern::Service { name: NamedNodePattern::Variable(variable), .. } => {
-                _ = bound.insert(variable.clone())
-            }
-            GraphPattern::Group { aggregates, .. } => {
-                bound.extend(aggregates.iter().map(|(variable, _)| variable.clone()))
-            }
-            GraphPattern::Project { variables, .. } => used.extend(variables.iter().cloned()),
-            _ if children(part).0.is_empty() => {
-                part.on_in_scope_variable(|variable| _ = bound.insert(variable.clone()))
-            }
-            _ => {}
-        }
-        for expression in children(part).1 {
-            walk_expression(expression, &mut |part| {
-                if let Expression::Variable(variable) = part {
-                    used.insert(variable.clone());
-                }
-            });
-        }
-        false
-    });
-    let warn = |variable: &Variable| {
-        Diagnostic::new(format!("nothing gives {variable} a value"))
-            .at(Place::new(&query.file, 0, 0))
-            .help("check its spelling")
-    };
-    used.into_inner().difference(&bound.into_inner()).map(warn).collect()
 }
 
 pub(super) fn show(slots: &Slots, query: &Query) -> String {

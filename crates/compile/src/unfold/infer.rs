@@ -84,10 +84,11 @@ impl Unfolder<'_> {
         let source = &self.catalog.inputs[input];
         let (mut found, mut reasons) = (Vec::new(), Vec::<Vec<Premise>>::new());
         let (mut places, mut is_any_new) = (HashMap::default(), false);
+        let scanned = source.window.is_some().then(|| source.scan(0).width());
         for (triple, joined) in source.description.mapping.triples.iter().zip(&source.joined) {
             let table = source.description.tables.get(triple.table);
             let width =
-                joined.as_ref().map_or(table.map_or(0, |own| own.columns.len()), Plan::width);
+                joined.as_ref().map_or(scanned.unwrap_or(source.width(triple.table)), Plan::width);
             let stated = Stated { terms: &triple.terms, table, width, is_whole: source.is_rdf };
             for derivation in self.derive(slots, &stated)? {
                 is_any_new |= !derivation.is_stated;

@@ -11,6 +11,7 @@ mod infer;
 mod join;
 mod premise;
 mod prune;
+mod row;
 mod scan;
 mod show;
 mod subject;
@@ -18,11 +19,12 @@ mod term;
 mod transitive;
 
 pub(crate) use join::join_all;
+pub(crate) use row::RowMatch;
 pub use show::mapping_under;
 
 use crate::catalog::{ActiveGraph, QueryCatalog};
-use crate::relation::{Relation, Var};
-use eywa_model::{Diagnostic, Expr, MappedTriple, Plan, Result};
+use crate::relation::{Binding, Relation, Var};
+use eywa_model::{Diagnostic, Expr, MappedTriple, Op, Plan, Result};
 use foldhash::HashMap;
 use infer::{Findings, Inferred};
 use term::MappedTerm;
@@ -59,6 +61,8 @@ struct Candidate<'a> {
     rows: Option<&'a Plan>,
     /// For an inferred triple, the tests that a row must pass to give it.
     filter: Option<&'a [Expr]>,
+    /// What TIME and its like read of its row.
+    added: &'a [Binding],
 }
 
 /// What became of an atom.
@@ -192,7 +196,19 @@ impl<'a> Unfolder<'a> {
                 PatternTerm::Var(_) => true,
             };
             if atom.slots.iter().zip(terms).all(fits) {
-                candidates.push(Candidate { input, triple, terms, rows: rows.as_ref(), filter });
+                let is_of_a_row = !triple.is_constant()
+                    && (inputs[input].is_rdf || terms.iter().any(|term| term.identifies_row()))
+                    && !rows.iter().any(|rows| rows.any(&|op| matches!(op, Op::Closure { .. })));
+                let added = inputs[input].added.variables.get(&atom.slots).filter(|_| is_of_a_row);
+                let added = added.map_or(&[][..], Vec::as_slice);
+                candidates.push(Candidate {
+                    input,
+                    triple,
+                    terms,
+                    rows: rows.as_ref(),
+                    filter,
+                    added,
+                });
             }
         }
         Ok(Matching { slots: atom.slots.clone(), candidates })

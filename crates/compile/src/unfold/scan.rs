@@ -39,7 +39,13 @@ impl<'a> Unfolder<'a> {
             let relation = self.scan([(&atom.slots, candidate)])?;
             if once && !overlaps { &mut unique } else { &mut repeatable }.push(relation);
         }
-        unique.push(Relation::union(repeatable).distinct());
+        let is_rdf = |candidate: &Candidate| self.catalog.inputs[candidate.input].is_rdf;
+        let repeatable = Relation::union(repeatable);
+        unique.push(if atom.candidates.iter().any(is_rdf) {
+            repeatable.newest()
+        } else {
+            repeatable.distinct()
+        });
         Ok(Relation::union(unique))
     }
 
@@ -85,6 +91,11 @@ impl<'a> Unfolder<'a> {
                 relation.plan = candidate.rows.cloned().unwrap_or_else(table);
             }
             tests.extend(candidate.filter.into_iter().flatten().cloned());
+            for added in candidate.added {
+                if relation.get(&added.var).is_none() {
+                    relation = relation.bind(&added.var, added.expr.clone(), added.certain);
+                }
+            }
             for (slot, term) in slots.iter().zip(&candidate.triple.terms) {
                 let known = match slot {
                     PatternTerm::Const(constant) => constant.clone(),

@@ -1,5 +1,6 @@
 //! Which texts spell numbers by XSD's rules, where Rust's parsers take more.
 
+use oxsdatatypes::Decimal;
 use std::num::IntErrorKind;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
@@ -30,6 +31,26 @@ fn range(name: &str) -> Option<RangeInclusive<i128>> {
 pub(super) fn integer(lexical: &str, name: &str) -> Option<i64> {
     let range = range(name)?;
     lexical.parse().ok().filter(|int: &i64| range.contains(&i128::from(*int)))
+}
+
+/// The units of a decimal, which is rounded to 18 places if it has more.
+pub(super) fn decimal(lexical: &str) -> Option<i128> {
+    let units = |text: &str| Some(i128::from_be_bytes(text.parse::<Decimal>().ok()?.to_be_bytes()));
+    units(lexical).or_else(|| {
+        let (kept, rest) = lexical.split_at_checked(lexical.find('.')? + 19)?;
+        let carry = i128::from(rest >= "5") * if kept.starts_with('-') { -1 } else { 1 };
+        units(kept).filter(|_| rest.bytes().all(|b| b.is_ascii_digit()))?.checked_add(carry)
+    })
+}
+
+/// The value of a valid decimal that a double holds better: it is too large for a decimal, or so
+/// small that 18 places would leave it fewer digits than a double has.
+pub(super) fn unfit_decimal(lexical: &str) -> Option<f64> {
+    if lexical.len() < 20 || lexical.parse::<Decimal>().is_ok() || is_ill_typed(lexical, "decimal")
+    {
+        return None;
+    }
+    lexical.parse().ok().filter(|double: &f64| double.abs() < 0.01 || decimal(lexical).is_none())
 }
 
 pub(super) fn floating<T: FromStr>(lexical: &str) -> Option<T> {

@@ -69,7 +69,12 @@ impl Value {
 
     /// The literal `"lexical"^^<datatype>`. One that is not valid for its type stays as it is.
     pub fn typed(lexical: &str, datatype: &str) -> Self {
-        let canonical = datatype.strip_prefix(XSD).and_then(|name| Self::parse_xsd(lexical, name));
+        let canonical = datatype.strip_prefix(XSD).and_then(|name| match name {
+            "decimal" if let Some(double) = number::unfit_decimal(lexical) => {
+                Some(Self::Double(double))
+            }
+            _ => Self::parse_xsd(lexical, name),
+        });
         canonical.unwrap_or_else(|| other(lexical, datatype.to_owned(), None))
     }
 
@@ -95,7 +100,7 @@ impl Value {
         match name {
             "string" => Some(Self::string(lexical)),
             "boolean" => Some(Self::Bool(lexical.parse::<Boolean>().ok()?.into())),
-            "decimal" => lexical.parse::<Decimal>().ok().map(Self::from),
+            "decimal" => number::decimal(lexical).map(Self::decimal),
             "float" => Some(Self::Float(number::floating(lexical)?)),
             "double" => Some(Self::Double(number::floating(lexical)?)),
             "dateTime" | "dateTimeStamp" => lexical.parse::<DateTime>().ok().map(Self::from),
@@ -202,6 +207,31 @@ impl Value {
         };
         let fraction = literal.lexical.bytes().skip_while(|byte| *byte != b'.');
         (fraction.count() <= ".000001S".len()).then_some(crate::Duration(moment))
+    }
+
+    /// The seconds of a duration that has no months, in the units of a decimal.
+    pub fn as_seconds(&self) -> Option<i128> {
+        if let Some(length) = self.as_duration() {
+            return Some(i128::from(length.0) * UNITS_IN_MICRO);
+        }
+        let Self::Literal(literal) = self else { return None };
+        let length: DayTimeDuration = match literal.datatype.strip_prefix(XSD)? {
+            "dayTimeDuration" | "duration" => literal.lexical.parse().ok()?,
+            _ => return None,
+        };
+        Some(i128::from_be_bytes(length.as_seconds().to_be_bytes()))
+    }
+
+    /// The `xsd:dayTimeDuration` of so many seconds, in the units of a decimal.
+    pub fn of_seconds(units: i128) -> Option<Self> {
+        match i64::try_from(units / UNITS_IN_MICRO) {
+            Ok(micros) if units % UNITS_IN_MICRO == 0 => Some(crate::Duration(micros).into()),
+            Ok(_) => {
+                let length = DayTimeDuration::new(Decimal::from_be_bytes(units.to_be_bytes()));
+                Self::parse_xsd(&length.to_string(), "dayTimeDuration")
+            }
+            Err(_) => None,
+        }
     }
 
     /// The time of an `xsd:dateTime`, to the microsecond. Without a zone it is UTC.

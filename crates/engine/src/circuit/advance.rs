@@ -5,7 +5,7 @@ use super::{Circuit, Outcome, QueryId, Setback};
 use crate::interrupt::Interrupt;
 use crate::operator::Slice;
 use crate::updates::Instant;
-use eywa_model::{Duration, Time};
+use eywa_model::Time;
 
 /// How many changes and reports one call of `advance` works through before it lets others have a turn.
 const BUDGET: usize = 50_000;
@@ -118,11 +118,7 @@ impl Circuit {
     /// Ends each query at the latest (last row + range) among its windows. Returns the latest end.
     fn set_horizons(&mut self) -> Time {
         for sink in &mut self.sinks {
-            let ends = sink.program.windows.iter().filter_map(|(stream, window)| {
-                Some(self.spans.get(stream)?.1 + window.range().unwrap_or(Duration::ZERO))
-            });
-            sink.horizon = ends.max().map_or(Time::START, |end| end + sink.afterlife);
-            sink.horizon = sink.horizon.min(sink.terms.until);
+            sink.horizon = sink.end(&self.flow, |stream| Some(self.spans.get(stream)?.1));
         }
         self.sinks.iter().map(|sink| sink.horizon).max().unwrap_or(Time::START)
     }

@@ -60,10 +60,10 @@ impl Marker {
     ) {
         self.short.retain(|(_, until)| now < *until);
         for (stream, window) in windows.iter().filter(|(stream, _)| missing.contains(stream)) {
-            if let Window::Stepped { step, .. } = window
+            if let Some(step) = window.cadence()
                 && step.floor(now) == now
             {
-                self.short.push((stream.clone(), now + step.size));
+                self.short.push((stream.clone(), step.after(now)));
             }
         }
         let short = self.short.iter().map(|(stream, _)| stream);
@@ -124,14 +124,9 @@ impl Marker {
         self.gaps.retain_mut(|(stream, gap, is_told)| {
             let (mut overlaps, mut is_ahead) = (false, false);
             for (_, window) in windows.iter().filter(|(own, _)| own == stream) {
-                let (oldest, newest) = match *window {
-                    Window::Stepped { range, step } => {
-                        (step.floor(now) - range, step.floor(now) - Duration(1))
-                    }
-                    Window::Sliding { range } => (now - range, now),
-                    // Rows keep their order, so it is enough to mark the first instant after the break.
-                    Window::Count { .. } => (if *is_told { now } else { Time::START }, now),
-                };
+                // A window with no range could hold a break for good, so it marks the first instant after it.
+                let unbounded = (if *is_told { now } else { Time::START }, now);
+                let (oldest, newest) = window.covers(now).unwrap_or(unbounded);
                 is_ahead |= newest < gap.from;
                 overlaps |= newest >= gap.from && oldest - afterlife < gap.to;
                 // That time has started anew has to show even if the windows fill before they report.

@@ -7,7 +7,7 @@ use crate::dataflow::{Builder, Dataflow, NodeId};
 use crate::operator::{Overflow, Skipped};
 use crate::physical::{Lowered, lower};
 use crate::updates::{Instant, Updates};
-use eywa_model::{Duration, Iri, Marks, Program, Report, Shows, Step, Time, Window};
+use eywa_model::{Cadence, Duration, Iri, Marks, Program, Report, Shows, Time, Window};
 use std::collections::BTreeSet;
 use std::ops::Range;
 
@@ -34,7 +34,7 @@ pub(super) struct Sink {
     /// See [`Lowered`].
     ticks: Option<NodeId>,
     beats: Option<NodeId>,
-    steps: Vec<Step>,
+    steps: Vec<Cadence>,
     /// The next step at which it has something to say even if no window changes, or `Time::END`.
     next_step: Time,
     /// Its steps come after this: its registration, or else its earliest row.
@@ -75,9 +75,12 @@ impl<'a> Cursor<'a> {
 
 impl Sink {
     pub fn new(id: QueryId, program: Program, terms: QueryTerms, flow: &mut Builder) -> Self {
-        let lowered = lower(&program, terms.has_late_rows);
+        let full = terms.full_at(&program).unwrap_or(Time::START);
+        let lowered = lower(&program, terms.has_late_rows, terms.not_before(full));
         let gathered = Gathered::new(&program, &terms, &lowered);
         let Lowered { root, ticks, beats, steps, .. } = lowered;
+        // These come first in the flow, so that the last reader of a window can take its rows.
+        let [ticks, beats] = [ticks, beats].map(|plan| plan.map(|plan| flow.add(&plan)));
         let mut sink = Self {
             queries: vec![id],
             root: flow.add(&root),
@@ -88,12 +91,12 @@ impl Sink {
             afterlife: program.plan.event_retention(),
             has_failed: false,
             failed_at: Instant::END,
-            ticks: ticks.map(|ticks| flow.add(&ticks)),
-            beats: beats.map(|beats| flow.add(&beats)),
+            ticks,
+            beats,
             steps,
             next_step: Time::END,
             begin: terms.live.map_or(Time::END, |live| live.since),
-            full: terms.full_at(&program).unwrap_or(Time::START),
+            full,
             evaluated: None,
             program,
             terms,
@@ -101,6 +104,11 @@ impl Sink {
         let resumed = terms.resume.filter(|resume| resume.had_started);
         sink.agenda.extend(resumed.map(|resume| resume.at - Duration(1)));
         sink.agenda.extend(Some(sink.full).filter(|full| *full > Time::START));
+        // What the spool has told a window is reported at once.
+        let is_spooled = |(_, window): &(Iri, Window)| window.wants_history() && !window.has_step();
+        if sink.program.windows.iter().any(is_spooled) {
+            sink.agenda.extend(Some(sink.not_before()).filter(|first| *first > Time::START));
+        }
         sink.wake(Time::START);
         if terms.reports_empty {
             sink.wake(terms.silent_until().time);
@@ -112,6 +120,19 @@ impl Sink {
     pub fn inputs(&mut self) -> impl Iterator<Item = (&mut NodeId, bool)> {
         let marking = self.ticks.iter_mut().chain(&mut self.beats).map(|id| (id, true));
         marking.chain([(&mut self.root, !self.program.shows.ignores_removals())])
+    }
+
+    /// Where its evaluation ends, if its streams end with rows at these times.
+    pub fn end(&self, flow: &Dataflow, last_row: impl Fn(&Iri) -> Option<Time>) -> Time {
+        let ends = self
+            .program
+            .windows
+            .iter()
+            .filter_map(|(stream, window)| Some(window.end_after(last_row(stream)?)));
+        let of_sessions = self.beats.map_or(Time::START, |beats| flow.end_of(beats));
+        ends.max()
+            .map_or(Time::START, |end| end.max(of_sessions) + self.afterlife)
+            .min(self.terms.until)
     }
 
     /// What it has reported, once all instants before `frontier` are over.
@@ -137,7 +158,7 @@ impl Sink {
         if self.terms.live.is_none_or(|live| live.has_history) {
             self.begin = self.begin.min(time);
         }
-        let row = self.slides_over(stream).then(|| time.max(self.not_before()));
+        let row = self.comes(stream, time).map(|comes| comes.max(self.not_before()));
         let first = row.into_iter().chain(self.step_from(Time::START));
         self.agenda.extend(first.filter(|time| *time >= open && self.evaluated.is_none()));
     }
@@ -145,7 +166,8 @@ impl Sink {
     /// Notes late rows, and the instant at which to report them.
     pub fn see_late(&mut self, stream: &Iri, due: Time, count: u64) {
         self.marker.see_late(due, count);
-        self.agenda.extend(if self.slides_over(stream) { Some(due) } else { self.step_from(due) });
+        self.agenda
+            .extend(self.comes(stream, due).map_or_else(|| self.step_from(due), |_| Some(due)));
     }
 
     /// Notes that the missing streams are no longer those of `before`.
@@ -153,19 +175,16 @@ impl Sink {
         self.marker.see_missing_change(if self.steps.is_empty() { before } else { &[] });
     }
 
-    fn slides_over(&self, stream: &Iri) -> bool {
-        let slides =
-            |(own, window): &(Iri, _)| own == stream && matches!(window, Window::Sliding { .. });
-        self.program.windows.iter().any(slides)
+    /// The first instant that a row of this time makes by coming into a time window with no step.
+    fn comes(&self, stream: &Iri, time: Time) -> Option<Time> {
+        let windows = self.program.windows.iter().filter(|(own, _)| own == stream);
+        let sliding = windows.filter(|(_, window)| window.is_by_time() && !window.has_step());
+        sliding.map(|(_, window)| window.stay(time).0).min()
     }
 
     #[inline]
     fn not_before(&self) -> Time {
-        self.terms.live.map_or(Time::START, |live| {
-            let is_gated = live.has_earlier_rows && !live.has_history;
-            let since = if is_gated { live.since } else { Time::START };
-            since.max(if live.partial { Time::START } else { self.full })
-        })
+        self.terms.not_before(self.full)
     }
 
     /// Its first step at `time` or later.
@@ -185,7 +204,7 @@ impl Sink {
         let changes = Cursor::new(Some(flow.changes(self.root)), from);
         let by_changes =
             changes.0.get(count).map_or(Instant::END, |at| Instant::first(at.time.next()));
-        let Some(shortest) = self.steps.iter().map(|step| step.size.0).min() else {
+        let Some(shortest) = self.steps.iter().map(|step| step.longest().0).min() else {
             return by_changes;
         };
         let first = changes.next().time.min(self.next_own()).max(from.time);

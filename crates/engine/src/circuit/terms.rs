@@ -73,13 +73,21 @@ impl QueryTerms {
         let since = self.live.filter(|live| program.needs_full_windows && !live.has_history)?.since;
         let afterlife = program.plan.event_retention();
         let full = program.windows.iter().filter_map(|(_, window)| match window {
-            Window::Sliding { range } => Some(since + *range),
             // A window over its results has steps of its own, which may come sooner.
             Window::Stepped { range, .. } if afterlife > Duration::ZERO => Some(since + *range),
-            Window::Stepped { range, step } => Some(step.ceil(since + *range)),
-            Window::Count { .. } => None,
+            _ => window.full_at(since),
         });
         Some(full.max()? + afterlife)
+    }
+
+    /// It is not evaluated before this time, if its windows are full at `full`.
+    #[inline]
+    pub(super) fn not_before(&self, full: Time) -> Time {
+        self.live.map_or(Time::START, |live| {
+            let is_gated = live.has_earlier_rows && !live.has_history;
+            let since = if is_gated { live.since } else { Time::START };
+            since.max(if live.partial { Time::START } else { full })
+        })
     }
 
     /// The instants before this were an earlier run's to report.

@@ -2,7 +2,6 @@
 
 use super::{Dataflow, NodeId, State};
 use crate::updates::{Instant, Updates};
-use crate::window::Leaf;
 use eywa_model::{Changes, Iri, Op, Plan, Time, TimedRows, Window};
 use foldhash::HashMap;
 
@@ -17,11 +16,13 @@ impl Dataflow {
             self.nodes.iter().enumerate().filter_map(|(id, node)| Some((id, node.leaf()?)))
         {
             self.leaves.entry(leaf.clone()).or_default().push(id);
-            if let Op::Window { stream, window: Window::Count { .. }, .. } = leaf.op() {
+            if let Op::Window { stream, window, .. } = leaf.op()
+                && window.counts_rows()
+            {
                 counters.entry(stream).or_default().push(id);
             }
         }
-        let counted = windows.iter().filter(|(_, window)| matches!(window, Window::Count { .. }));
+        let counted = windows.iter().filter(|(_, window)| window.counts_rows());
         self.counters = counted.filter_map(|(stream, _)| counters.remove(stream)).collect();
     }
 
@@ -72,13 +73,14 @@ impl Dataflow {
 
     /// Has the leaves give their changes at the instants `from..until`.
     pub fn begin_slice(&mut self, from: Instant, until: Instant) {
+        let windows = self.nodes.iter_mut().filter_map(|node| node.state.window_mut());
+        windows.for_each(|window| window.prepare(until));
         self.count_rows(until);
         for node in &mut self.nodes {
             let is_due = Instant::first(node.timer) < until;
             node.reached = until;
             match &mut node.state {
                 State::Window(window) if is_due => node.out = window.advance(until),
-                State::Count(window) if is_due => node.out = window.advance(until),
                 State::Static(waiting)
                     if waiting.first().is_some_and(|(time, _)| *time <= from.time) =>
                 {
@@ -102,7 +104,7 @@ impl Dataflow {
     /// the rows of one time enter stream by stream.
     fn count_rows(&mut self, until: Instant) {
         let next = |nodes: &[super::Node], windows: &[NodeId]| match &nodes[windows[0]].state {
-            State::Count(window) => window.next_change(),
+            State::Window(window) => window.next_change(),
             _ => Time::END,
         };
         while let Some((time, stream)) =
@@ -114,7 +116,7 @@ impl Dataflow {
             }
             let mut closes = false;
             for id in &self.counters[stream as usize] {
-                if let State::Count(window) = &mut self.nodes[*id].state {
+                if let State::Window(window) = &mut self.nodes[*id].state {
                     closes |= window.enter(self.turn);
                 }
             }

@@ -14,7 +14,7 @@ use crate::circuit::Setback;
 use crate::operator::{Operator, SharedIndex};
 use crate::physical::{Kind, Physical};
 use crate::updates::{Instant, Updates};
-use crate::window::{CountWindow, Leaf, TimeWindow};
+use crate::window::Leaf;
 use eywa_model::{Changes, Op, Plan, Time, Window};
 use foldhash::HashMap;
 
@@ -55,8 +55,6 @@ struct Node {
 enum State {
     Operator(Box<dyn Operator>),
     Window(Box<dyn Leaf>),
-    /// Count windows take turns, since each row is an instant for all of them.
-    Count(Box<CountWindow>),
     /// Changes to static rows, each for the first instant that is not before its time.
     Static(Vec<(Time, Changes)>),
     Index(Box<SharedIndex>),
@@ -66,7 +64,6 @@ impl State {
     fn window(&self) -> Option<&dyn Leaf> {
         match self {
             Self::Window(window) => Some(&**window),
-            Self::Count(window) => Some(&**window),
             Self::Operator(_) | Self::Static(_) | Self::Index(_) => None,
         }
     }
@@ -74,7 +71,6 @@ impl State {
     fn window_mut(&mut self) -> Option<&mut dyn Leaf> {
         match self {
             Self::Window(window) => Some(&mut **window),
-            Self::Count(window) => Some(&mut **window),
             Self::Operator(_) | Self::Static(_) | Self::Index(_) => None,
         }
     }
@@ -169,6 +165,12 @@ impl Dataflow {
         self.nodes.iter().map(|node| node.timer).min().unwrap_or(Time::END)
     }
 
+    /// Up to when the windows that feed a node have it evaluated, as far as only they can tell.
+    pub fn end_of(&self, id: NodeId) -> Time {
+        let ends = self.upstream(id).filter_map(|node| Some(node.state.window()?.end()));
+        ends.max().unwrap_or(Time::START)
+    }
+
     pub fn has_volatile(&self) -> bool {
         self.nodes.iter().any(|node| node.physical.kind.is_volatile())
     }
@@ -186,27 +188,18 @@ impl Dataflow {
 impl Node {
     fn new(physical: &Physical, inputs: Vec<NodeId>) -> Self {
         let width = physical.width;
-        let state =
-            match &physical.kind {
-                Kind::Window { plan, retracts } if let Op::Window { window, .. } = plan.op() => {
-                    match *window {
-                        Window::Sliding { range } => {
-                            State::Window(Box::new(TimeWindow::new(width, range, None, true)))
-                        }
-                        Window::Stepped { range, step } => State::Window(Box::new(
-                            TimeWindow::new(width, range, Some(step), *retracts),
-                        )),
-                        Window::Count { rows, step, ref per } => State::Count(
-                            CountWindow::new(width, rows, step.unwrap_or(1), per.is_some()).into(),
-                        ),
-                    }
-                }
-                Kind::Static(plan) if let Op::Values(rows) = plan.op() => {
-                    State::Static(vec![(Time::START, rows.clone().into())])
-                }
-                Kind::Index(width, keys) => State::Index(SharedIndex::new(*width, keys).into()),
-                kind => kind.operator().map_or(State::Static(Vec::new()), State::Operator),
-            };
+        let state = match &physical.kind {
+            Kind::Window { plan, retracts }
+                if let Op::Window { window, output, sequences, .. } = plan.op() =>
+            {
+                State::Window(crate::window::leaf(window, output, sequences, width, *retracts))
+            }
+            Kind::Static(plan) if let Op::Values(rows) = plan.op() => {
+                State::Static(vec![(Time::START, rows.clone().into())])
+            }
+            Kind::Index(width, keys) => State::Index(SharedIndex::new(*width, keys).into()),
+            kind => kind.operator().map_or(State::Static(Vec::new()), State::Operator),
+        };
         Self {
             physical: physical.clone(),
             state,
@@ -242,7 +235,6 @@ impl Node {
         (self.timer, self.memory) = match &self.state {
             State::Operator(operator) => (operator.timer(), operator.memory()),
             State::Window(window) => (window.next_change(), window.memory()),
-            State::Count(window) => (window.next_change(), window.memory()),
             State::Index(index) => (Time::END, index.memory()),
             State::Static(_) => (Time::END, 0),
         };

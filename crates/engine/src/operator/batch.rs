@@ -8,12 +8,12 @@ use super::union::instants_of;
 use super::{ENOUGH, Operator, Slice, Stepped};
 use crate::bag::Bag;
 use crate::updates::{Instant, Picks, Updates};
-use eywa_model::{Changes, Columns, Step, Time};
+use eywa_model::{Cadence, Changes, Columns, Time};
 
 /// Marks the first instant of all, each step at which a window has rows and the step after it, and
 /// the first step after a change of static rows. Its inputs are the windows, and then the static ones.
 pub(crate) struct Ticks {
-    step: Step,
+    step: Cadence,
     windows: usize,
     next: Time,
     has_begun: bool,
@@ -31,7 +31,7 @@ pub(super) fn keys_by_instant(input: &Updates, keys: Columns, by_instant: bool) 
 }
 
 impl Ticks {
-    pub fn new(step: Step, windows: usize) -> Self {
+    pub fn new(step: Cadence, windows: usize) -> Self {
         Self { step, windows, next: Time::END, has_begun: false }
     }
 }
@@ -44,7 +44,7 @@ impl Operator for Ticks {
         times.push(self.next);
         times.extend(instants_of(statics).into_iter().map(|at| self.step.ceil(at.untouched())));
         times.extend(
-            instants_of(windows).into_iter().flat_map(|at| [at.time, at.time + self.step.size]),
+            instants_of(windows).into_iter().flat_map(|at| [at.time, self.step.after(at.time)]),
         );
         times.sort();
         times.dedup();

@@ -102,7 +102,7 @@ impl Operator for Pulse {
 
 impl EventWindow {
     pub fn new(width: usize, range: Duration, step: Step) -> Self {
-        Self(TimeWindow::new(width + 1, range, Some(step), true))
+        Self(TimeWindow::new(width + 1, eywa_model::Window::Stepped { range, step }, true))
     }
 }
 

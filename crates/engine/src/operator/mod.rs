@@ -14,9 +14,12 @@ mod construct;
 mod distinct;
 mod events;
 mod join;
+mod lasting;
 mod ranking;
 mod select;
+mod timers;
 mod top;
+mod totals;
 mod union;
 mod unnest;
 mod volatile;
@@ -29,9 +32,12 @@ pub(crate) use construct::{Construct, digest};
 pub(crate) use distinct::{BatchDistinct, Distinct, Keep};
 pub(crate) use events::{EventWindow, Latest, Pulse, Simultaneous};
 pub(crate) use join::{BatchJoin, HashJoin, Index, JoinSpec, Lookup, SharedIndex};
+pub(crate) use lasting::Lasting;
 pub(crate) use ranking::Ranking;
 pub(crate) use select::Selection;
+pub(crate) use timers::{Arrivals, Timers};
 pub(crate) use top::BatchTop;
+pub(crate) use totals::Totals;
 pub(crate) use union::{Beats, Union};
 pub(crate) use unnest::Unnest;
 pub(crate) use volatile::{Redraw, WithNow};
@@ -39,7 +45,7 @@ pub(crate) use volatile::{Redraw, WithNow};
 use crate::interrupt::Interrupt;
 use crate::updates::{Instant, Updates};
 use crate::window::Saved;
-use eywa_model::{Changes, Step, Time};
+use eywa_model::{Cadence, Changes, Time};
 
 /// The most copies of one row that a join may give. It leaves counts room to be added up.
 pub const MAX_COPIES: u64 = 1 << 48;
@@ -140,7 +146,7 @@ impl Slice<'_> {
 
 impl Skipped {
     /// The first of these steps that is at `time` or later, or `Time::END`.
-    pub fn next_step(self, steps: &[Step], time: Time) -> Time {
+    pub fn next_step(self, steps: &[Cadence], time: Time) -> Time {
         let from = |time| steps.iter().map(|step| step.ceil(time)).min().unwrap_or(Time::END);
         match (self.0, from(time)) {
             (Some((start, end)), step) if (start..end).contains(&step) => from(end),

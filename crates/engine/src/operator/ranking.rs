@@ -21,7 +21,12 @@ pub(crate) struct Ranking {
     top: Top,
     order: Order,
     width: usize,
+    /// Those of the `key` in hand. With `per`, the parts of all other keys wait in `others`.
     parts: [Part; 3],
+    key: Vec<Value>,
+    others: HashMap<Vec<Value>, [Part; 3]>,
+    /// How many different rows there are in `others`.
+    in_others: usize,
     /// With `distinct`, all rows of each kind. Only the first of each is in the parts.
     kinds: HashMap<Vec<Value>, Part>,
     /// How many different rows there are in `kinds`.
@@ -81,17 +86,37 @@ impl Part {
     }
 }
 
+fn different_rows(parts: &[Part; 3]) -> usize {
+    parts.iter().map(|part| part.rows.len()).sum()
+}
+
 impl Ranking {
     pub fn new(width: usize, top: &Top) -> Self {
-        let (parts, kinds) = Default::default();
+        let (parts, key, others, kinds) = Default::default();
         Self {
             top: top.clone(),
             order: Order::new(&top.order),
             width,
             parts,
+            key,
+            others,
+            in_others: 0,
             kinds,
             in_kinds: 0,
             row_bytes: 0,
+        }
+    }
+
+    /// Puts the parts of another key in hand.
+    fn turn_to(&mut self, key: Vec<Value>, at: Instant, out: &mut Updates) {
+        self.balance(at, out);
+        let next = self.others.remove(&key).unwrap_or_default();
+        self.in_others -= different_rows(&next);
+        let (key, parts) =
+            (std::mem::replace(&mut self.key, key), std::mem::replace(&mut self.parts, next));
+        self.in_others += different_rows(&parts);
+        if different_rows(&parts) > 0 {
+            self.others.insert(key, parts);
         }
     }
 
@@ -181,6 +206,10 @@ impl Operator for Ranking {
         let keys = self.order.keys(&input.rows);
         for (at, rows) in input.instants() {
             for row in rows {
+                let key = || input.rows.cells(row).take(self.top.per);
+                if !key().eq(self.key.iter().cloned()) {
+                    self.turn_to(key().collect(), at, &mut out);
+                }
                 // Keys of different types meet in the tree, so each has to be in its levelled form.
                 let directed =
                     keys.cells(row).zip(&self.top.order).map(|(key, by)| match by.descending {
@@ -199,7 +228,6 @@ impl Operator for Ranking {
     }
 
     fn memory(&self) -> usize {
-        (self.parts.iter().map(|part| part.rows.len()).sum::<usize>() + self.in_kinds)
-            * self.row_bytes
+        (different_rows(&self.parts) + self.in_others + self.in_kinds) * self.row_bytes
     }
 }

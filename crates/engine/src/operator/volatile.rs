@@ -9,7 +9,7 @@ use super::{ENOUGH, HashJoin, JoinSpec, Operator, Slice, Stepped};
 use crate::bag::Bag;
 use crate::selector::Selector;
 use crate::updates::{Instant, Updates};
-use eywa_model::{Cells, Columns, Select, Step, Time, Vector};
+use eywa_model::{Cadence, Cells, Columns, Select, Time, Vector};
 
 /// A join with the relation whose one row is `NOW()`.
 pub(crate) struct WithNow {
@@ -28,14 +28,14 @@ pub(crate) struct Redraw {
 }
 
 struct Rhythm {
-    steps: Vec<Step>,
+    steps: Vec<Cadence>,
     /// The sum of the input's counts.
     held: i64,
     timer: Time,
 }
 
 impl Rhythm {
-    fn new(steps: &[Step]) -> Self {
+    fn new(steps: &[Cadence]) -> Self {
         Self { steps: steps.to_vec(), held: 0, timer: Time::END }
     }
 
@@ -79,7 +79,7 @@ impl Rhythm {
 }
 
 impl WithNow {
-    pub fn new(join: &JoinSpec, steps: &[Step]) -> Self {
+    pub fn new(join: &JoinSpec, steps: &[Cadence]) -> Self {
         Self { join: HashJoin::new(join), rhythm: Rhythm::new(steps), now: None }
     }
 }
@@ -115,7 +115,7 @@ impl Operator for WithNow {
 }
 
 impl Redraw {
-    pub fn new(width: usize, select: &Select, steps: &[Step]) -> Self {
+    pub fn new(width: usize, select: &Select, steps: &[Cadence]) -> Self {
         let given = Updates::new(select.columns.len());
         Self {
             selector: Selector::new(select),

@@ -3,14 +3,15 @@
 //! A part whose windows all tumble with one step becomes a batch plan, and the rest is incremental.
 //! In both, a join with static rows is a lookup in a shared index.
 
+use super::alarms::{alarms, with_now_alone};
 use super::properties::{
     batch_step, has_answer, is_aggregate, is_static, is_volatile, needs_rows, tumbles,
 };
-use super::{Kind, Physical};
+use super::{Kind, Physical, all};
 use crate::operator::JoinSpec;
 use eywa_model::{
-    Events, Expr, Form, Function, Join, JoinKind, Op, Plan, Program, Select, Shows, Step,
-    TemplateTerm, Window,
+    Cadence, Duration, Events, Expr, Form, Function, Goes, Join, JoinKind, Op, Plan, Program,
+    Select, Shows, TemplateTerm, Time, Window,
 };
 
 /// What a query's sink reads.
@@ -19,15 +20,15 @@ pub(crate) struct Lowered {
     pub root: Physical,
     /// If the root is a batch plan, its ticks.
     pub ticks: Option<Physical>,
-    /// Marks the instants that its sliding and count windows make.
+    /// Marks the instants that are no steps: those of its windows, and of its timers.
     pub beats: Option<Physical>,
-    pub steps: Vec<Step>,
+    pub steps: Vec<Cadence>,
     /// That of a CONSTRUCT, unless the root gives triples already.
     pub template: Option<Vec<[TemplateTerm; 3]>>,
 }
 
 struct Lowering {
-    steps: Vec<Step>,
+    steps: Vec<Cadence>,
     beats: Option<Physical>,
     /// A late row can go before rows that came earlier.
     has_late_rows: bool,
@@ -36,23 +37,28 @@ struct Lowering {
 /// The ticks of the batch plan that is being lowered, or `None` for an incremental one.
 type Mode<'a> = Option<&'a Physical>;
 
-pub(crate) fn lower(program: &Program, has_late_rows: bool) -> Lowered {
+/// `first` is a time before which the query is not evaluated.
+pub(crate) fn lower(program: &Program, has_late_rows: bool, first: Time) -> Lowered {
     let mut steps = Vec::new();
-    for (_, window) in &program.windows {
-        if let Window::Stepped { step, .. } = window
-            && !steps.contains(step)
-        {
-            steps.push(*step);
+    for step in program.windows.iter().filter_map(|(_, window)| window.cadence()) {
+        steps.extend(Some(step).filter(|step| !steps.contains(step)));
+    }
+    let (mut lowering, plan) =
+        (Lowering { steps, beats: beats(program), has_late_rows }, &program.plan);
+    if !program.windows.iter().any(|(_, window)| window.has_step()) {
+        for (rows, times) in alarms(plan) {
+            let timers = Physical::new(Kind::Timers(times), 0, [lowering.lower(rows, None)]);
+            lowering.beats = merged(lowering.beats.into_iter().chain([timers]).collect());
         }
     }
-    let (lowering, plan) =
-        (Lowering { steps, beats: beats(program), has_late_rows }, &program.plan);
     let is_only_step =
-        |step: &Step| program.windows.iter().all(|(_, window)| tumbles(window) == Some(*step));
-    let mut ticks = batch_step(plan)
+        |step: &Cadence| program.windows.iter().all(|(_, window)| tumbles(window) == Some(*step));
+    let mut ticks = batch_step(plan, has_late_rows)
         .filter(|step| program.shows != Shows::Events && is_only_step(step))
         .map(|step| ticks(plan, step));
-    let (mut root, mut template) = (lowering.lower(plan, ticks.as_ref()), None);
+    let passing = all::passing(plan).filter(|_| program.shows == Shows::Arrivals);
+    let (mut root, mut template) =
+        (passing.unwrap_or_else(|| lowering.lower(plan, ticks.as_ref())), None);
     let by_triples = matches!(program.form, Form::Construct { by_triples: true, .. });
     if let Form::Construct { template: own, .. } = &program.form {
         let (widened, own) = with_terms(root, own);
@@ -65,6 +71,11 @@ pub(crate) fn lower(program: &Program, has_late_rows: bool) -> Lowered {
         let triples =
             Physical::new(Kind::Construct { template, identity: program.identity }, 3, [root]);
         root = Physical::new(Kind::Distinct(3), 3, [triples]);
+    }
+    if program.lasting > Duration::ZERO {
+        root = Physical::new(Kind::Lasting(root.width, program.lasting, first), root.width, [root]);
+        lowering.beats =
+            merged(lowering.beats.into_iter().chain([arrivals(root.clone())]).collect());
     }
     Lowered { root, ticks, beats: lowering.beats, steps: lowering.steps, template }
 }
@@ -80,7 +91,7 @@ fn leaves<'a>(plans: impl Iterator<Item = &'a Plan>, test: impl Fn(&Op) -> bool)
     found
 }
 
-fn window(plan: &Plan, retracts: bool) -> Physical {
+pub(super) fn window(plan: &Plan, retracts: bool) -> Physical {
     Physical::new(Kind::Window { plan: plan.clone(), retracts }, plan.width(), [])
 }
 
@@ -89,16 +100,28 @@ fn static_leaf(plan: &Plan) -> Physical {
 }
 
 fn beats(program: &Program) -> Option<Physical> {
-    let makes_instants = |op: &Op| {
-        matches!(op, Op::Window { window: Window::Sliding { .. } | Window::Count { .. }, .. })
+    let makes_instants =
+        |op: &Op| matches!(op, Op::Window { window, .. } if window.cadence().is_none());
+    let marks = |plan: &Plan| match plan.op() {
+        Op::Window { window: Window::All { .. }, .. } => window(plan, false),
+        // A session's rows go at no instant of their own.
+        Op::Window { window: Window::Session { .. }, .. } => arrivals(window(plan, true)),
+        _ => window(plan, true),
     };
     let roots = program.roots().filter(|_| program.shows != Shows::Events);
-    let mut windows: Vec<_> =
-        leaves(roots, makes_instants).into_iter().map(|plan| window(plan, true)).collect();
-    if windows.len() > 1 { Some(Physical::new(Kind::Beats, 0, windows)) } else { windows.pop() }
+    merged(leaves(roots, makes_instants).into_iter().map(marks).collect())
 }
 
-fn ticks(plan: &Plan, step: Step) -> Physical {
+/// Marks the instants at which any of these changes.
+fn merged(mut inputs: Vec<Physical>) -> Option<Physical> {
+    if inputs.len() > 1 { Some(Physical::new(Kind::Beats, 0, inputs)) } else { inputs.pop() }
+}
+
+fn arrivals(input: Physical) -> Physical {
+    Physical::new(Kind::Arrivals, 0, [input])
+}
+
+fn ticks(plan: &Plan, step: Cadence) -> Physical {
     let windows = leaves([plan].into_iter(), |op| matches!(op, Op::Window { .. }));
     let answers = leaves([plan].into_iter(), |op| matches!(op, Op::Answer { .. }))
         .into_iter()
@@ -111,7 +134,7 @@ fn ticks(plan: &Plan, step: Step) -> Physical {
     )
 }
 
-fn select(input: Physical, select: Select) -> Physical {
+pub(super) fn select(input: Physical, select: Select) -> Physical {
     if select == Select::of_columns(0..input.width) {
         return input;
     }
@@ -175,6 +198,7 @@ impl Lowering {
             (_, Some(ticks)) if is_static(plan) => {
                 Physical::new(Kind::Repeat(width), width, [self.lower(plan, None), ticks.clone()])
             }
+            _ if let Some(kept) = all::kept(plan) => kept,
             (Op::Window { .. }, _) => window(plan, mode.is_none()),
             (Op::Values(_) | Op::Table { .. } | Op::Answer { .. }, _) => static_leaf(plan),
             (_, None) if let Some(retracted) = self.as_batch_part(plan) => retracted,
@@ -219,7 +243,7 @@ impl Lowering {
         let has_state = |op: &Op| {
             matches!(op, Op::Aggregate { .. } | Op::Distinct(_) | Op::Top(..) | Op::Join(_))
         };
-        let step = batch_step(plan)
+        let step = batch_step(plan, self.has_late_rows)
             .filter(|_| plan.any(&has_state) && !has_answer(plan) && !plan.any(&is_volatile))?;
         let ticks = ticks(plan, step);
         Some(Physical::new(
@@ -234,6 +258,9 @@ impl Lowering {
         let Op::Aggregate { input, keys, aggregates } = plan.op() else {
             return self.lower(plan, None);
         };
+        if let Some(totals) = all::aggregate(plan, self.has_late_rows) {
+            return totals;
+        }
         let is_costly = |column: usize| {
             column
                 .checked_sub(keys.len())
@@ -245,12 +272,12 @@ impl Lowering {
         };
         let (input, having) =
             (self.lower(input, None), above.iter().filter(spares_work).cloned().collect());
-        let goes_in_order = !self.has_late_rows && input.goes_in_order();
+        let is_in_order = !self.has_late_rows && input.goes_in_order();
         let kind = Kind::Aggregate {
             keys: keys.clone(),
             aggregates: aggregates.clone(),
             having,
-            goes_in_order,
+            goes: if is_in_order { Goes::InOrder } else { Goes::AnyOrder },
         };
         Physical::new(kind, plan.width(), [input])
     }
@@ -296,7 +323,8 @@ impl Lowering {
         });
         let with_column =
             |exprs: &[Expr]| exprs.iter().map(|expr| now_from(expr, width)).collect::<Vec<_>>();
-        let (filter, columns) = (with_column(&own.filter), with_column(&own.columns));
+        let filter: Vec<_> = own.filter.iter().map(with_now_alone).collect();
+        let (filter, columns) = (with_column(&filter), with_column(&own.columns));
         if filter.iter().chain(&columns).any(Expr::is_volatile) {
             return Physical::new(
                 Kind::Redraw(width, own.clone(), steps),
@@ -325,9 +353,10 @@ impl Lowering {
         let kind = match (events, inputs) {
             // The rows of a batch plan come at its steps, and so are the events already.
             (Events::Pulse(step), [input])
-                if batch_step(input) == Some(step) && needs_rows(input) =>
+                if batch_step(input, self.has_late_rows) == Some(step.into())
+                    && needs_rows(input) =>
             {
-                return self.lower(input, Some(&ticks(input, step)));
+                return self.lower(input, Some(&ticks(input, step.into())));
             }
             (Events::Pulse(step), _) => Kind::Pulse(width, step),
             (Events::Window { range, step }, _) => Kind::EventWindow(width - 1, range, step),

@@ -1,17 +1,21 @@
 //! Physical plans: which operator runs each part of a plan. Equal physical plans are one operator.
 
+mod alarms;
+mod all;
 mod lower;
 mod properties;
 
 pub(crate) use lower::{Lowered, lower};
 
 use crate::operator::{
-    Aggregation, BatchAggregation, BatchDistinct, BatchJoin, BatchTop, Beats, Closure, Construct,
-    Distinct, EventWindow, HashJoin, JoinSpec, Keep, Latest, Lookup, Operator, Pulse, Ranking,
-    Redraw, Repeat, Retract, Selection, Simultaneous, Ticks, Union, Unnest, WithNow,
+    Aggregation, Arrivals, BatchAggregation, BatchDistinct, BatchJoin, BatchTop, Beats, Closure,
+    Construct, Distinct, EventWindow, HashJoin, JoinSpec, Keep, Lasting, Latest, Lookup, Operator,
+    Pulse, Ranking, Redraw, Repeat, Retract, Selection, Simultaneous, Ticks, Timers, Totals, Union,
+    Unnest, WithNow,
 };
 use eywa_model::{
-    Aggregate, Duration, Expr, Goes, Op, Plan, Select, Step, TemplateTerm, Top, Value,
+    Aggregate, Cadence, Duration, Expr, Goes, Op, Plan, Select, Step, TemplateTerm, Time, Top,
+    Value,
 };
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
@@ -48,20 +52,26 @@ pub(crate) enum Kind {
         keys: Vec<Expr>,
         aggregates: Vec<Aggregate>,
         having: Vec<Expr>,
-        goes_in_order: bool,
+        goes: Goes,
     },
     Join(JoinSpec),
     Top(usize, Top),
     Closure(Option<Value>),
     Unnest(usize),
-    WithNow(JoinSpec, Vec<Step>),
-    Redraw(usize, Select, Vec<Step>),
+    WithNow(JoinSpec, Vec<Cadence>),
+    Redraw(usize, Select, Vec<Cadence>),
     Construct {
         template: Vec<[TemplateTerm; 3]>,
         identity: usize,
     },
     Keep(usize),
     Beats,
+    Arrivals,
+    Timers(Vec<Expr>),
+    /// With the number of its keys and the aggregates that merge the other columns, if there are such.
+    Totals(usize, Option<(usize, Vec<Aggregate>)>),
+    /// How long a row has to last, and from when on that counts.
+    Lasting(usize, Duration, Time),
 
     BatchDistinct,
     BatchAggregate {
@@ -72,7 +82,7 @@ pub(crate) enum Kind {
     BatchLookup(JoinSpec),
     BatchTop(Top),
     Ticks {
-        step: Step,
+        step: Cadence,
         windows: usize,
     },
     Repeat(usize),
@@ -147,9 +157,8 @@ impl Kind {
             Self::Union => Box::new(Union),
             Self::Lookup(join) | Self::BatchLookup(join) => Box::new(Lookup::new(join)),
             Self::Distinct(width) => Box::new(Distinct::new(*width)),
-            Self::Aggregate { keys, aggregates, having, goes_in_order } => {
-                let goes = if *goes_in_order { Goes::InOrder } else { Goes::AnyOrder };
-                Box::new(Aggregation::new(keys, aggregates, having, goes))
+            Self::Aggregate { keys, aggregates, having, goes } => {
+                Box::new(Aggregation::new(keys, aggregates, having, *goes))
             }
             Self::Join(join) => Box::new(HashJoin::new(join)),
             Self::Top(width, top) => Box::new(Ranking::new(*width, top)),
@@ -162,6 +171,10 @@ impl Kind {
             }
             Self::Keep(width) => Box::new(Keep::new(*width)),
             Self::Beats => Box::new(Beats),
+            Self::Arrivals => Box::new(Arrivals),
+            Self::Timers(times) => Box::new(Timers::new(times)),
+            Self::Totals(width, merged) => Box::new(Totals::new(*width, merged.as_ref())),
+            Self::Lasting(width, length, from) => Box::new(Lasting::new(*width, *length, *from)),
             Self::BatchDistinct => Box::new(BatchDistinct::new()),
             Self::BatchAggregate { keys, aggregates } => {
                 Box::new(BatchAggregation::new(keys, aggregates))

@@ -1,7 +1,7 @@
 //! What can be told of a plan without running it.
 
 use super::{Kind, Physical};
-use eywa_model::{JoinKind, Op, Plan, Step, Window};
+use eywa_model::{Cadence, JoinKind, Op, Plan, Window};
 
 pub(super) fn is_volatile(op: &Op) -> bool {
     matches!(op, Op::Select(_, select) if select.is_volatile())
@@ -36,18 +36,18 @@ pub(super) fn needs_rows(plan: &Plan) -> bool {
 }
 
 /// The step of a window that has no row at two of its steps.
-pub(super) fn tumbles(window: &Window) -> Option<Step> {
-    match window {
-        Window::Stepped { range, step } if *range <= step.size => Some(*step),
-        _ => None,
-    }
+pub(super) fn tumbles(window: &Window) -> Option<Cadence> {
+    window.cadence().filter(|_| window.tumbles())
 }
 
 /// The step at which all its windows replace their rows, if it can run as a batch plan.
-pub(super) fn batch_step(plan: &Plan) -> Option<Step> {
+pub(super) fn batch_step(plan: &Plan, has_late_rows: bool) -> Option<Cadence> {
     let (mut steps, mut is_fit) = (Vec::new(), true);
     plan.walk(&mut |part| match part.op() {
-        Op::Window { window, .. } => steps.push(tumbles(window)),
+        // A late row amends what a sequence has added, and a batch plan takes nothing back.
+        Op::Window { window, sequences, .. } => {
+            steps.push(tumbles(window).filter(|_| sequences.is_empty() || !has_late_rows))
+        }
         Op::Select(input, select) if select.is_volatile() => is_fit &= needs_rows(input),
         Op::Closure { .. } | Op::Events(..) => is_fit &= is_static(part),
         _ => {}
@@ -70,7 +70,7 @@ impl Physical {
         match &self.kind {
             Kind::Select(_) => self.inputs[0].goes_in_order(),
             Kind::Window { plan, .. } => {
-                matches!(plan.op(), Op::Window { window: Window::Count { per: None, .. }, .. })
+                matches!(plan.op(), Op::Window { window: Window::Count { per, .. }, .. } if per.is_empty())
             }
             _ => false,
         }
@@ -80,9 +80,9 @@ impl Physical {
     pub(super) fn has_contents(&self) -> bool {
         match &self.kind {
             Kind::Window { plan, .. } => {
-                matches!(plan.op(), Op::Window { window, .. } if window.range().is_some())
+                matches!(plan.op(), Op::Window { window, .. } if window.is_by_time() && window.range().is_some())
             }
-            Kind::Distinct(_) | Kind::Keep(_) | Kind::Retract(_) => true,
+            Kind::Distinct(_) | Kind::Keep(_) | Kind::Retract(_) | Kind::Totals(_, None) => true,
             Kind::Select(_) | Kind::Lookup(_) => self.inputs[0].has_contents(),
             Kind::Union => self.inputs.iter().all(Self::has_contents),
             _ => false,

@@ -4,9 +4,9 @@
 //! displaces none that is newer.
 
 use super::store::Store;
-use super::{Leaf, Saved};
+use super::{Leaf, Saved, find_rows, replacing};
 use crate::updates::{Instant, Picks, Updates};
-use eywa_model::{NO_ROW, POSITION, RowSet, Time, TimedRows};
+use eywa_model::{Changes, Columns, NO_ROW, POSITION, RowSet, Time, TimedRows};
 use std::collections::VecDeque;
 
 pub(crate) struct CountWindow {
@@ -16,7 +16,7 @@ pub(crate) struct CountWindow {
     slots: Vec<Slot>,
     /// The rows that have not entered, by their due times, each with its slot and its key.
     waiting: VecDeque<(Time, u32, u32)>,
-    /// The values of the PER column, which follows the position, and the rows that each has.
+    /// The values of the PER columns, which follow the position, and the rows that each has.
     keys: RowSet,
     held: Vec<Held>,
     /// Elements that entered since it last closed.
@@ -57,14 +57,14 @@ struct Restored {
 }
 
 impl CountWindow {
-    pub fn new(width: usize, size: u64, step: u64, per_column: bool) -> Self {
+    pub fn new(width: usize, size: u64, step: u64, per_columns: usize) -> Self {
         Self {
             size,
             step,
             store: Store::new(width),
             slots: Vec::new(),
             waiting: VecDeque::new(),
-            keys: RowSet::new(per_column.into()),
+            keys: RowSet::new(per_columns),
             held: Vec::new(),
             entered: 0,
             came: VecDeque::new(),
@@ -73,24 +73,6 @@ impl CountWindow {
             out: Picks::default(),
             gone: Vec::new(),
         }
-    }
-
-    /// Lets the next element in. Returns whether that closes the window, which it then does `at`.
-    pub fn enter(&mut self, at: Instant) -> bool {
-        if let Some(Restored { shown, unshown, .. }) = self.restored.take() {
-            self.admit_rows(shown);
-            self.close(at);
-            self.admit_rows(unshown);
-            return shown > 0;
-        }
-        if !self.admit() {
-            return false;
-        }
-        self.entered = (self.entered + 1) % self.step;
-        if self.entered == 0 {
-            self.close(at);
-        }
-        self.entered == 0
     }
 
     fn admit_rows(&mut self, rows: usize) {
@@ -205,7 +187,34 @@ impl Leaf for CountWindow {
         self.waiting.get(rows).map_or(Time::END, |(due, ..)| *due)
     }
 
-    /// Its rows have [entered](CountWindow::enter) already, in turn with those of other windows.
+    fn enter(&mut self, at: Instant) -> bool {
+        if let Some(Restored { shown, unshown, .. }) = self.restored.take() {
+            self.admit_rows(shown);
+            self.close(at);
+            self.admit_rows(unshown);
+            return shown > 0;
+        }
+        if !self.admit() {
+            return false;
+        }
+        self.entered = (self.entered + 1) % self.step;
+        if self.entered == 0 {
+            self.close(at);
+        }
+        self.entered == 0
+    }
+
+    fn amend(&mut self, old: &Columns, new: &Columns) -> Changes {
+        let listed = self.held.iter().flat_map(|held| self.list(*held));
+        let waiting = self.waiting.iter().map(|(_, slot, _)| *slot);
+        let all = listed.chain(self.went.iter().copied()).chain(waiting).collect();
+        let (slots, rows) = find_rows(self.store.rows(), all, new);
+        self.store.put(&slots, new, &rows);
+        let shown = slots.iter().zip(rows).filter(|(slot, _)| self.slots[**slot as usize].is_shown);
+        replacing(old, new, &shown.map(|(_, row)| row).collect::<Vec<_>>())
+    }
+
+    /// Its rows have [entered](Leaf::enter) already, in turn with those of other windows.
     fn advance(&mut self, _: Instant) -> Updates {
         let out = std::mem::take(&mut self.out).from(self.store.rows());
         self.store.free(self.gone.drain(..));

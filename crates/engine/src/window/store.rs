@@ -27,6 +27,11 @@ impl Store {
         slots
     }
 
+    /// Overwrites the rows in these slots.
+    pub fn put(&mut self, slots: &[u32], from: &Columns, rows: &[u32]) {
+        self.rows.put(slots, from, rows.iter().copied());
+    }
+
     /// Each row in its slot.
     pub fn rows(&self) -> &Columns {
         &self.rows

@@ -1,18 +1,17 @@
-//! Sliding and stepped windows. Both give each row a time to come and a time to go.
+//! The windows in which a row's own time gives it a time to come and a time to go.
 //!
 //! The rows lie in the order in which they were pushed. Neighbours that come and go together, as
 //! those of one pane do, are scheduled as one cohort.
 
-use super::Leaf;
+use super::{Leaf, Saved, find_rows, replacing};
 use crate::updates::{Instant, Picks, Updates};
-use eywa_model::{Changes, Columns, Duration, Step, Time, TimedRows};
+use eywa_model::{Changes, Columns, Duration, Time, TimedRows, Window};
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 use std::ops::Range;
 
 pub(crate) struct TimeWindow {
-    range: Duration,
-    step: Option<Step>,
+    window: Window,
     /// Whether it says when rows go. One in a batch plan does not.
     retracts: bool,
     rows: Columns,
@@ -103,24 +102,10 @@ impl Schedule {
     }
 }
 
-/// Finds the first step after a time, without a division while the times stay within one step.
-struct NextStep(Option<Step>, Time);
-
-impl NextStep {
-    #[inline]
-    fn after(&mut self, time: Time) -> Time {
-        let Some(step) = self.0 else { return time };
-        if time >= self.1 || time < self.1 - step.size {
-            self.1 = step.after(time);
-        }
-        self.1
-    }
-}
-
 impl TimeWindow {
-    pub fn new(width: usize, range: Duration, step: Option<Step>, retracts: bool) -> Self {
+    pub fn new(width: usize, window: Window, retracts: bool) -> Self {
         let (coming, going) = Default::default();
-        Self { range, step, retracts, rows: Columns::new(width), gone: 0, coming, going }
+        Self { window, retracts, rows: Columns::new(width), gone: 0, coming, going }
     }
 
     /// A row is copied only once as many have gone, so this takes constant time for each.
@@ -140,16 +125,22 @@ impl TimeWindow {
 
 impl Leaf for TimeWindow {
     fn push(&mut self, rows: &TimedRows, frontier: Time) {
-        let [mut come, mut go] = [(); 2].map(|()| NextStep(self.step, Time::START));
+        // The rows of one pane come and go together, so that is worked out once for all.
+        let (panes, steps) = (self.window.panes(), self.window.cadence());
+        let (mut pane, mut stay) = (Time::END..Time::START, (Time::END, Time::END));
         let mut late = rows.late.iter().peekable();
         for (row, &time) in rows.times.iter().enumerate() {
             let due = late
                 .next_if(|(index, _)| *index == row)
                 .map_or(time, |(_, due)| *due)
                 .max(frontier);
-            let (on_time, goes) = (come.after(time), go.after(time + self.range));
+            if !pane.contains(&time) {
+                stay = self.window.stay(time);
+                pane = panes.map_or(pane, |panes| panes.floor(time)..panes.after(time));
+            }
+            let (on_time, goes) = stay;
             let comes =
-                if due <= on_time { on_time } else { self.step.map_or(due, |step| step.ceil(due)) };
+                if due <= on_time { on_time } else { steps.map_or(due, |steps| steps.ceil(due)) };
             if comes < goes {
                 let start = (self.rows.len() + row) as u32;
                 self.coming.push(Cohort { due: comes, start, end: start + 1, goes });
@@ -193,6 +184,42 @@ impl Leaf for TimeWindow {
         let out = out.from(&self.rows);
         self.remove_gone();
         out
+    }
+
+    fn amend(&mut self, old: &Columns, new: &Columns) -> Changes {
+        let [coming, mut shown] = [&self.coming, &self.going].map(|schedule| {
+            find_rows(&self.rows, schedule.cohorts().flat_map(Cohort::rows).collect(), new)
+        });
+        for (slots, rows) in [&coming, &shown] {
+            self.rows.put(slots, new, rows.iter().copied());
+        }
+        // Under `[ALL]` a row that has come is shown for good, and is not kept.
+        if self.window.range().is_none() {
+            let waiting: foldhash::HashSet<_> = coming.1.into_iter().collect();
+            shown.1 = (0..new.len() as u32).filter(|row| !waiting.contains(row)).collect();
+        }
+        replacing(old, new, &shown.1)
+    }
+
+    /// A replay fills a window with a range. `[ALL]` has only the rows that wait for their instant.
+    fn save(&self) -> Option<Saved> {
+        if self.window.range().is_some() {
+            return None;
+        }
+        let lead = Duration(self.window.has_step().into());
+        let each = self
+            .coming
+            .cohorts()
+            .flat_map(|cohort| cohort.rows().map(move |row| (row, cohort.due - lead)));
+        let (rows, times): (Vec<_>, _) = each.unzip();
+        Some(Saved {
+            waiting: TimedRows { rows: self.rows.take(&rows), times, late: Vec::new() },
+            ..Saved::default()
+        })
+    }
+
+    fn restore(&mut self, saved: &Saved, at: Time) {
+        self.push(&saved.waiting, at.next());
     }
 
     fn contents(&self) -> Option<Changes> {

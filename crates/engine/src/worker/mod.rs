@@ -11,7 +11,7 @@ mod stages;
 pub use cost::RowCost;
 
 use dispatch::Dispatch;
-use eywa_model::{Batch, Cells, Chunk, Cursor, Expr, Output, POSITION, Time};
+use eywa_model::{Batch, Cells, Chunk, Columns, Cursor, Expr, Output, POSITION, Time, Vector};
 use foldhash::HashMap;
 use scan::{PlacedRows, Scan};
 use stages::Stages;
@@ -24,6 +24,8 @@ pub struct Worker {
     plain: Vec<(usize, usize)>,
     stages: Option<Box<Stages>>,
     dispatch: Dispatch,
+    /// The last column that it reads. The one after the table's is each row's time.
+    last_column: usize,
     cursor: Cursor,
     /// The position after the last row fed. It is behind the cursor during a replay.
     unread: u64,
@@ -52,6 +54,12 @@ impl Worker {
         Self {
             stages: (!staged.is_empty()).then(|| Stages::new(&staged, cursor.progress).into()),
             dispatch: Dispatch::new(&scans, |_| true),
+            last_column: outputs
+                .iter()
+                .flat_map(Output::expressions)
+                .flat_map(Expr::columns)
+                .max()
+                .unwrap_or(POSITION),
             scans,
             plain,
             cursor,
@@ -105,7 +113,13 @@ impl Worker {
     /// If an open pane has rows from before the position `recent`, all open panes leave early, as
     /// partials. A replay then needs none of their rows. Those that stages take stay.
     pub fn feed(&mut self, chunk: &Chunk, recent: u64) -> Batch {
-        let rows = &chunk.rows;
+        let mut rows = Cow::Borrowed(&chunk.rows);
+        if self.last_column == rows.rows.width() {
+            let times = Vector::from(Cells::DateTime(rows.times.clone()));
+            let times = Columns::from_vectors(rows.len(), [times]);
+            rows.to_mut().rows = chunk.rows.rows.clone().beside(times);
+        }
+        let rows = &*rows;
         let positions = match rows.rows.vectors().get(POSITION).map(|positions| positions.cells()) {
             Some(Cells::Int(positions)) => Cow::Borrowed(&positions[..]),
             _ => Cow::Owned((self.unread.cast_signed()..).take(rows.len()).collect()),

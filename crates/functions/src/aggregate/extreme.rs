@@ -2,7 +2,7 @@
 
 use super::ordered::MostlyInOrder;
 use super::ranks::Rank;
-use super::{Accumulator, Accumulators, Goes, first, lift};
+use super::{Accumulator, Accumulators, Goes, lift};
 use eywa_data::Value;
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, VecDeque};
@@ -17,7 +17,7 @@ pub(super) fn accumulators<R: Rank>(goes: Goes) -> Box<dyn Accumulators> {
 
 #[inline(always)]
 pub(super) fn is_skipped<R: Rank>(arguments: &[&Value]) -> bool {
-    R::SKIPS_UNBOUND && !first(arguments).is_bound()
+    R::SKIPS_UNBOUND && !arguments.iter().all(|argument| argument.is_bound())
 }
 
 /// The best row so far, where none ever goes.

@@ -91,7 +91,10 @@ impl<A: Accumulator> Accumulators for Lifted<A> {
                     change(state, &[&vector.peek(row)], count);
                 }),
             },
-            [first, second, ..] => self.each(changes, rows, |state, row, count| {
+            [first, second, third, ..] => self.each(changes, rows, |state, row, count| {
+                change(state, &[&first.peek(row), &second.peek(row), &third.peek(row)], count);
+            }),
+            [first, second] => self.each(changes, rows, |state, row, count| {
                 change(state, &[&first.peek(row), &second.peek(row)], count);
             }),
         }

@@ -10,10 +10,19 @@ mod distinct;
 mod extreme;
 mod lift;
 mod ordered;
+mod partial;
+mod percentile;
 mod ranks;
+mod skip;
+mod spread;
 mod sum;
 #[cfg(test)]
 mod tests;
+
+pub use partial::{halves, of_one_row};
+pub use skip::skipped;
+pub(crate) use spread::product;
+pub use spread::{Moment, Spread};
 
 use crate::registry::known_by_name;
 use crate::{Expr, Registered};
@@ -26,8 +35,12 @@ use std::sync::Arc;
 /// The aggregates that a query calls by name. A new one's line is
 /// `AggregateFunction::named("NAME", file::State::default(), true)`.
 pub(crate) fn native() -> Vec<AggregateFunction> {
-    use AggregateFunction::{Avg, Count, GroupConcat, Max, Min, Sample, Sum};
-    vec![Count, Sum, Avg, Min, Max, Sample, GroupConcat(" ".into())]
+    use AggregateFunction as F;
+    let mut all = vec![F::Count, F::Sum, F::Avg, F::Min, F::Max, F::Sample];
+    all.extend([F::GroupConcat(" ".into()), F::Median, F::Percentile(0)]);
+    all.extend([F::ArgMin, F::ArgMax, F::First, F::Last]);
+    all.extend(Spread::ALL.map(F::Spread));
+    all
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -38,7 +51,8 @@ pub struct Aggregate {
     pub distinct: bool,
 }
 
-/// `Count` and `Sample` skip an argument with no value. It leaves SPARQL's others unbound.
+/// An argument with no value leaves SPARQL's aggregates unbound, except for `Count` and `Sample`.
+/// Those, and the ones for time series, skip it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum AggregateFunction {
     /// `COUNT(*)`. With `distinct`, the different tuples of its arguments.
@@ -58,10 +72,25 @@ pub enum AggregateFunction {
     PartialSum,
     /// One that the planner knows nothing about, and so leaves whole on the client.
     Named(NamedAggregate),
+    /// Of one value, or of its three [`Moment`]s.
+    Spread(Spread),
+    /// A [`Value::Sum`], for a later `Spread` to merge.
+    Moment(Moment),
+    Median,
+    /// With the bits of a double from 0 to 1.
+    Percentile(u64),
+    /// The first argument where the second is least. Of several, the least.
+    ArgMin,
+    ArgMax,
+    /// As `ArgMin` and `ArgMax`, where the second argument is the [order](crate::ROW_ORDER) of rows.
+    First,
+    Last,
+    /// Another aggregate, which leaves out the rows whose argument is [`skipped`].
+    Skipping(#[serde(deserialize_with = "crate::nesting::nested")] Box<Self>),
 }
 
 /// Whether values are taken back from a group, and in which order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Goes {
     Never,
     /// Always the oldest of a group first, with the count that it came with.
@@ -156,27 +185,52 @@ impl AggregateFunction {
             Self::Latest => "LATEST",
             Self::PartialSum => "partial",
             Self::Named(named) => named.name(),
+            Self::Spread(spread) => spread.name(),
+            Self::Moment(moment) => moment.name(),
+            Self::Median => "MEDIAN",
+            Self::Percentile(_) => "PERCENTILE",
+            Self::ArgMin => "ARG_MIN",
+            Self::ArgMax => "ARG_MAX",
+            Self::First => "FIRST",
+            Self::Last => "LAST",
+            Self::Skipping(inner) => inner.name(),
         }
     }
 
-    /// How many arguments it takes. `None` is any number.
+    /// How many arguments a query gives it.
+    pub fn written_arity(&self) -> usize {
+        if matches!(self, Self::Percentile(_) | Self::ArgMin | Self::ArgMax) { 2 } else { 1 }
+    }
+
+    /// How many arguments it takes in a plan. `None` is any number.
     pub fn arity(&self) -> Option<usize> {
-        (*self != Self::CountRows).then_some(if *self == Self::Latest { 2 } else { 1 })
+        match self {
+            Self::CountRows | Self::Spread(_) => None,
+            Self::Latest | Self::ArgMin | Self::ArgMax | Self::First | Self::Last => Some(2),
+            _ => Some(1),
+        }
     }
 
     /// Whether every source has it. One that a program has added is known only there.
     pub fn is_native(&self) -> bool {
-        !matches!(self, Self::Named(NamedAggregate { is_native: false, .. }))
+        !matches!(self, Self::Named(NamedAggregate { is_native: false, .. }) | Self::Skipping(_))
     }
 
     /// Whether finishing a group takes, or may take, time in proportion to its size.
     pub fn is_costly(&self) -> bool {
-        matches!(self, Self::GroupConcat(_) | Self::Named(_))
+        match self {
+            Self::Skipping(inner) => inner.is_costly(),
+            _ => matches!(self, Self::GroupConcat(_) | Self::Named(_)),
+        }
     }
 
     /// Whether it makes no difference how often a value comes.
     pub fn ignores_repeats(&self) -> bool {
-        matches!(self, Self::Min | Self::Max | Self::Sample | Self::Latest)
+        match self {
+            Self::Skipping(inner) => inner.ignores_repeats(),
+            Self::ArgMin | Self::ArgMax | Self::First | Self::Last => true,
+            _ => matches!(self, Self::Min | Self::Max | Self::Sample | Self::Latest),
+        }
     }
 
     fn accumulators(&self, goes: Goes) -> Box<dyn Accumulators> {
@@ -192,6 +246,15 @@ impl AggregateFunction {
             Self::Latest => extreme::accumulators::<ranks::Newest>(goes),
             Self::GroupConcat(separator) => lift(concat::Concat::new(separator), 1),
             Self::Named(named) => (named.start)(),
+            Self::Spread(spread) => lift(spread::Moments(*spread, Default::default()), 3),
+            Self::Moment(moment) => lift(spread::MomentSum(*moment, ExactSum::default()), 1),
+            Self::Median => Box::new(percentile::Percentiles::new(0.5)),
+            Self::Percentile(bits) => Box::new(percentile::Percentiles::new(f64::from_bits(*bits))),
+            Self::ArgMin | Self::First => extreme::accumulators::<ranks::Where<false>>(goes),
+            Self::ArgMax | Self::Last => extreme::accumulators::<ranks::Where<true>>(goes),
+            Self::Skipping(inner) => {
+                Box::new(skip::Skipping { inner: inner.accumulators(goes), passed: Vec::new() })
+            }
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The orders by which MIN, MAX, SAMPLE and LATEST choose. The best row has the least rank.
+//! The orders by which MIN, MAX and their like choose. The best row has the least rank.
 
 use super::{first, heap_memory};
 use eywa_data::Value;
@@ -7,7 +7,7 @@ use std::cmp::{Ordering, Reverse};
 pub(super) trait Rank: Ord + Clone + Send + 'static {
     /// How many arguments a row has.
     const ARITY: usize = 1;
-    /// Whether a row whose argument has no value is left out.
+    /// Whether a row in which an argument has no value is left out.
     const SKIPS_UNBOUND: bool = false;
 
     fn of(arguments: &[&Value]) -> Self;
@@ -108,3 +108,63 @@ impl Rank for Newest {
         &self.0.0[1]
     }
 }
+
+/// The least second argument, or with `GREATEST` the greatest, and then the least first one.
+#[derive(Clone)]
+pub(super) struct Where<const GREATEST: bool> {
+    by: Value,
+    value: Value,
+}
+
+/// As ORDER BY compares, so that `1` and `1.0` tie.
+#[inline(always)]
+fn by_value(a: &Value, b: &Value) -> Ordering {
+    use Value::{DateTime, Decimal, Double, Int};
+    match (a, b) {
+        (Int(_), Int(_)) | (Decimal(_), Decimal(_)) | (DateTime(_), DateTime(_)) => a.cmp(b),
+        (Double(a), Double(b)) if let Some(order) = a.partial_cmp(b) => order,
+        _ => a.clone().sort_key().cmp(&b.clone().sort_key()),
+    }
+}
+
+impl<const GREATEST: bool> Rank for Where<GREATEST> {
+    const ARITY: usize = 2;
+    const SKIPS_UNBOUND: bool = true;
+
+    fn of(arguments: &[&Value]) -> Self {
+        let [by, value] = when_and_what(arguments).map(Value::clone);
+        Self { by, value }
+    }
+
+    #[inline(always)]
+    fn versus(&self, arguments: &[&Value]) -> Ordering {
+        let [by, value] = when_and_what(arguments);
+        let order = by_value(&self.by, by);
+        if GREATEST { order.reverse() } else { order }.then_with(|| self.value.cmp(value))
+    }
+
+    fn value(&self) -> &Value {
+        &self.value
+    }
+}
+
+impl<const GREATEST: bool> Ord for Where<GREATEST> {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.versus(&[&other.value, &other.by])
+    }
+}
+
+impl<const GREATEST: bool> PartialOrd for Where<GREATEST> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl<const GREATEST: bool> PartialEq for Where<GREATEST> {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl<const GREATEST: bool> Eq for Where<GREATEST> {}

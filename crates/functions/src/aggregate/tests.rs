@@ -28,7 +28,26 @@ fn from_scratch(aggregate: &Aggregate, rows: &VecDeque<(Vec<Value>, i64)>) -> Va
             let texts: Option<Vec<_>> = values.iter().map(Value::text).collect();
             texts.map(|texts| Value::string(&texts.join(separator))).into()
         }
-        Named(_) => unreachable!(),
+        ArgMin | ArgMax => {
+            rows.retain(|row| row.iter().all(Value::is_bound));
+            let keys = rows.iter().map(|row| row[1].clone().sort_key());
+            let best = if aggregate.function == ArgMin { keys.min() } else { keys.max() };
+            let first = rows.iter().find(|row| Some(row[1].clone().sort_key()) == best);
+            first.map(|row| row[0].clone()).into()
+        }
+        // These are held against a fresh state, which has never had a value taken back.
+        _ => {
+            let (len, plain) =
+                (values.len(), Aggregate::new(aggregate.function.clone(), [Expr::Column(0)]));
+            let mut fresh = plain.accumulators(Goes::Never);
+            fresh.update(
+                &vec![0; len],
+                &Columns::from_vectors(len, [Vector::from_iter(values)]),
+                &vec![1; len],
+                0..len,
+            );
+            fresh.finish(0)
+        }
     }
 }
 
@@ -42,10 +61,20 @@ fn values_that_come_and_go_give_what_those_that_remain_give() {
     const GROUPS: usize = 3;
     let all =
         [CountRows, Count, Sum, Avg, Min, Max, Sample, Latest, PartialSum, GroupConcat("|".into())];
-    for seed in 0..1_500 {
+    let series = [
+        ArgMin,
+        ArgMax,
+        Median,
+        Percentile(0.9f64.to_bits()),
+        Spread(super::Spread::SampleVariance),
+    ];
+    let all = [&all[..], &series].concat();
+    for seed in 0..2_500 {
         let random = &mut fastrand::Rng::with_seed(seed);
         let function = random.choice(&all).unwrap().clone();
-        let arguments = (0..function.arity().unwrap_or(2)).map(Expr::Column).collect();
+        let arguments = (0..function.arity().unwrap_or(1 + usize::from(function == CountRows)))
+            .map(Expr::Column)
+            .collect();
         let aggregate = Aggregate { function, arguments, distinct: random.bool() };
         let goes = random.choice([Goes::Never, Goes::InOrder, Goes::AnyOrder]).unwrap();
         let mut states = aggregate.accumulators(goes);
@@ -88,7 +117,7 @@ fn values_that_come_and_go_give_what_those_that_remain_give() {
             }
         }
         (0..GROUPS as u32).for_each(|group| states.reset(group));
-        assert!(states.memory() <= GROUPS * 96, "seed {seed}");
+        assert!(states.memory() <= GROUPS * 128, "seed {seed}");
     }
 }
 

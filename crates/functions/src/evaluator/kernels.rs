@@ -3,6 +3,7 @@
 //! An operand has a cell for each row, or one cell that stands for all rows.
 
 use crate::operators::{can_weigh, equality_key, negate};
+use crate::scalar::{on_pair_of_columns, seconds_between};
 use crate::{Arithmetic, Comparison, Function};
 use eywa_data::{Cells, Duration, ExactSum, Time, Value, Vector, decimal};
 use std::borrow::Cow;
@@ -43,6 +44,11 @@ pub(super) fn apply(function: &Function, operands: &[Arc<Vector>]) -> Option<Vec
         (Function::Weighted, [a, b]) if a.len() == b.len() => weighted(a, b),
         (_, [a]) if matches!(a.cells(), Cells::Coded(..)) => None,
         (Function::Named(function), [a]) => Some(function.on_column()?(a)),
+        (Function::Named(_), [a, _]) if matches!(a.cells(), Cells::Coded(..)) => None,
+        (Function::Named(function), [a, b]) if b.len() == 1 => {
+            function.on_column_with(a, &b.peek(0))
+        }
+        (Function::Named(function), [a, b]) => on_pair_of_columns(function.name(), a, b),
         (Function::Negate, [a]) => Some(lift(a, negate)),
         (Function::EqualityKey, [a]) => Some(lift(a, |value| Some(equality_key(value)))),
         (Function::InSet(keys), [a]) if !a.has_nulls() => {
@@ -226,6 +232,14 @@ pub(super) fn compare_difference(
     let holds =
         |x: Time, y: Time| Some(how.holds(i128::from(x.0) - i128::from(y.0), limit.0.into()));
     (x.len().max(y.len()) == len).then(|| zip([a, b], (x, y), Cells::Bool, holds))
+}
+
+/// The seconds between two columns of times, on `len` rows.
+pub(super) fn difference_in_seconds(times: &[Arc<Vector>], len: usize) -> Option<Vector> {
+    let [a, b] = times else { return None };
+    let (Cells::DateTime(x), Cells::DateTime(y)) = (a.cells(), b.cells()) else { return None };
+    (x.len().max(y.len()) == len)
+        .then(|| zip([a, b], (x, y), Cells::Decimal, |x, y| Some(seconds_between(x, y))))
 }
 
 fn weighted(terms: &Vector, counts: &Vector) -> Option<Vector> {

@@ -167,6 +167,19 @@ impl PreparedCall {
                     }
                 }
             }
+            (Function::Named(function), [Prepared::Call(difference)])
+                if difference.function == Function::Arithmetic(Arithmetic::Subtract)
+                    && function.name() == "TOTAL_SECONDS" =>
+            {
+                let times = difference.operands(input)?;
+                match kernels::difference_in_seconds(&times, input.len()) {
+                    Some(seconds) => Ok(seconds.into()),
+                    None => {
+                        let operands = [difference.apply(&times, input)?];
+                        self.apply(&operands, input)
+                    }
+                }
+            }
             _ => {
                 let operands = self.operands(input)?;
                 self.apply(&operands, input)

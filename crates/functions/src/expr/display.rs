@@ -34,6 +34,11 @@ impl Expr {
             Function::Now => "NOW()".to_owned(),
             Function::Matches(pattern) => format!("REGEX({list}, {:?})", pattern.source),
             Function::Replace(pattern) => format!("REPLACE({list}, {:?})", pattern.source),
+            Function::Named(named)
+                if let Some(own) = named.name().strip_prefix(crate::PRIVATE_NAMESPACE) =>
+            {
+                format!("{own}({list})")
+            }
             Function::Named(named) if named.name().contains(':') => {
                 format!("{}({list})", term(&Value::iri(named.name())))
             }

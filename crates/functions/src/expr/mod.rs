@@ -95,6 +95,7 @@ impl Expr {
                     return arguments.swap_remove(0);
                 }
             }
+            (Function::Named(named), _) => crate::scalar::read_wall_clock(named, &mut arguments),
             _ => {}
         }
         let constant = arguments.iter().all(|argument| matches!(argument, Self::Const(_)));

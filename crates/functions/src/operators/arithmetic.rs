@@ -1,6 +1,7 @@
 //! Arithmetic of numbers, times and durations. Overflow is an error.
 
 use super::{Numbers, Temporal, promote};
+use crate::scalar::to_decimal;
 use eywa_data::{Duration, ExactSum, Time, Value, decimal};
 use serde::{Deserialize, Serialize};
 
@@ -78,7 +79,24 @@ impl Arithmetic {
             }
             _ => None,
         };
+        if matches!(self, Self::Multiply | Self::Divide) {
+            return self.on_durations(a, b);
+        }
         by_microseconds().or_else(|| Temporal::of(a)?.apply(self, Temporal::of(b)?)?.into_value())
+    }
+
+    /// A `dayTimeDuration` times a number, or divided by a number or by another.
+    fn on_durations(self, a: &Value, b: &Value) -> Option<Value> {
+        let scaled = |seconds: i128, number: &Value| {
+            let factor = number.as_units().or_else(|| to_decimal(number)?.as_units());
+            Value::of_seconds(self.on_decimals(seconds, factor.filter(|_| number.is_numeric())?)?)
+        };
+        match (self, a.as_seconds(), b.as_seconds()) {
+            (Self::Divide, Some(a), Some(b)) => decimal::divide(a, b).map(Value::decimal),
+            (_, Some(seconds), None) => scaled(seconds, b),
+            (Self::Multiply, None, Some(seconds)) => scaled(seconds, a),
+            _ => None,
+        }
     }
 
     pub fn symbol(self) -> &'static str {
@@ -106,4 +124,15 @@ pub(crate) fn negate(value: &Value) -> Option<Value> {
 pub(crate) fn plus(value: &Value) -> Option<Value> {
     let is_duration = || Temporal::of(value).and_then(Temporal::duration).is_some();
     (value.is_numeric() || is_duration()).then(|| value.clone())
+}
+
+/// What is left of `a` after whole multiples of `b`, with the sign of `a`.
+#[inline(always)]
+pub(crate) fn remainder(a: &Value, b: &Value) -> Option<Value> {
+    match promote(a, b)? {
+        Numbers::Integers(a, b) => (b != 0).then(|| Value::Int(a.wrapping_rem(b))),
+        Numbers::Decimals(a, b) => (b != 0).then(|| Value::decimal(a.wrapping_rem(b))),
+        Numbers::Floats(a, b) => Some(Value::Float(a % b)),
+        Numbers::Doubles(a, b) => Some(Value::Double(a % b)),
+    }
 }

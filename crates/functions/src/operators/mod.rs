@@ -5,7 +5,7 @@ mod comparison;
 mod temporal;
 
 pub use arithmetic::Arithmetic;
-pub(crate) use arithmetic::{negate, plus};
+pub(crate) use arithmetic::{negate, plus, remainder};
 pub use comparison::Comparison;
 pub(crate) use comparison::equality_key;
 pub(crate) use temporal::Temporal;

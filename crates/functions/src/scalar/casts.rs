@@ -72,7 +72,7 @@ fn to_integer(value: &Value) -> Option<Value> {
 }
 
 #[inline(always)]
-fn to_decimal(value: &Value) -> Option<Value> {
+pub(crate) fn to_decimal(value: &Value) -> Option<Value> {
     match value {
         Value::Str(text) => read(text, "decimal"),
         Value::Bool(boolean) => Some(Value::decimal(decimal::of_integer((*boolean).into()))),
@@ -83,8 +83,7 @@ fn to_decimal(value: &Value) -> Option<Value> {
 
 /// The digits that a float or a double prints with, or as many of them as a decimal holds.
 fn decimal_as_printed(value: &Value) -> Option<Value> {
-    let decimal = |digits: &str| Value::parse(digits, Type::Decimal);
-    decimal(&value.text()?).or_else(|| decimal(&format!("{:.18}", value.as_double()?)))
+    Value::parse(&value.text()?, Type::Decimal)
 }
 
 #[inline(always)]

@@ -1,13 +1,18 @@
 //! The parts of dates and times, and their zones.
 
-use super::Definition;
+use super::{Definition, zones};
 use crate::operators::Temporal;
-use eywa_data::{Value, decimal};
+use eywa_data::{Cells, Time, Value, Vector, decimal};
 use oxsdatatypes::{DayTimeDuration, TimezoneOffset};
 
 const SECOND: i64 = 1_000_000;
 const MINUTE: i64 = 60 * SECOND;
 const HOUR: i64 = 60 * MINUTE;
+/// The units of a decimal number of seconds that make a microsecond.
+const UNITS: i128 = decimal::ONE / SECOND as i128;
+
+/// A function of a row's time and its position, whose values are ordered as the rows are.
+pub const ROW_ORDER: &str = "urn:eywa:rowOrder";
 
 pub(super) fn functions() -> Vec<Definition> {
     vec![
@@ -17,6 +22,12 @@ pub(super) fn functions() -> Vec<Definition> {
         Definition::quick("HOURS", |value| Some(Value::Int(time_of_day(value)? / HOUR))),
         Definition::quick("MINUTES", |value| Some(Value::Int(time_of_day(value)? / MINUTE % 60))),
         Definition::quick("SECONDS", seconds),
+        Definition::quick("WEEKDAY", weekday),
+        Definition::quick("TOTAL_SECONDS", |value| value.as_seconds().map(Value::decimal)),
+        Definition::binary(ROW_ORDER, |time, position| match position {
+            Value::Int(position) => Some(Value::decimal(row_order(time.as_time()?, *position))),
+            _ => None,
+        }),
         Definition::unary("TIMEZONE", zone_as_duration),
         Definition::unary("TZ", zone_as_string),
         Definition::binary("ADJUST", adjust),
@@ -62,13 +73,46 @@ fn time_of_day(value: &Value) -> Option<i64> {
 
 #[inline(always)]
 fn seconds(value: &Value) -> Option<Value> {
-    const UNITS: i128 = decimal::ONE / SECOND as i128;
     match value {
         Value::DateTime(time) => {
             Some(Value::decimal(i128::from(time.0.rem_euclid(MINUTE)) * UNITS))
         }
         _ => Some(clock(value)?.second().into()),
     }
+}
+
+/// 1 for Monday to 7, in the value's own zone.
+#[inline(always)]
+fn weekday(value: &Value) -> Option<Value> {
+    if let Value::DateTime(time) = value {
+        // The epoch was a Thursday.
+        return Some(Value::Int((time.0.div_euclid(24 * HOUR) + 3).rem_euclid(7) + 1));
+    }
+    let [year, month, day] = parts_of_date(value)?;
+    // The calendar repeats after 400 years.
+    let date = jiff::civil::Date::new(year?.rem_euclid(400) as i16, month? as i8, day? as i8);
+    Some(Value::Int(date.ok()?.weekday().to_monday_one_offset().into()))
+}
+
+#[inline]
+fn row_order(time: Time, position: i64) -> i128 {
+    i128::from(time.0) << 64 | i128::from(position.cast_unsigned())
+}
+
+/// The loop of the function with this name over two columns, if it has one for them.
+pub(crate) fn on_pair_of_columns(name: &str, a: &Vector, b: &Vector) -> Option<Vector> {
+    let (Cells::DateTime(times), Cells::Int(positions)) = (a.cells(), b.cells()) else {
+        return None;
+    };
+    let orders = times.iter().zip(positions).map(|(time, position)| row_order(*time, *position));
+    (name == ROW_ORDER && a.len() == b.len() && !a.has_nulls() && !b.has_nulls())
+        .then(|| Cells::Decimal(orders.collect()).into())
+}
+
+/// `TOTAL_SECONDS(later - earlier)`, in the units of a decimal.
+#[inline]
+pub(crate) fn seconds_between(later: Time, earlier: Time) -> i128 {
+    (i128::from(later.0) - i128::from(earlier.0)) * UNITS
 }
 
 fn clock(value: &Value) -> Option<oxsdatatypes::Time> {
@@ -107,6 +151,9 @@ fn zone_as_string(value: &Value) -> Option<Value> {
 }
 
 fn adjust(value: &Value, zone: &Value) -> Option<Value> {
+    if let Some(zone) = zones::named(zone) {
+        return zones::adjust(value, &zone);
+    }
     let zone = match Temporal::of(zone)? {
         Temporal::DayTime(length) => TimezoneOffset::try_from(length).ok()?,
         Temporal::Duration(length) => TimezoneOffset::try_from(length).ok()?,

@@ -7,12 +7,19 @@ mod casts;
 mod chance;
 mod dates;
 mod hashes;
+mod math;
 mod numbers;
 mod strings;
 mod terms;
+mod zones;
 
+pub(crate) use casts::to_decimal;
 pub(crate) use chance::uuid_layout;
+pub use dates::ROW_ORDER;
+pub(crate) use dates::{on_pair_of_columns, seconds_between};
 pub(crate) use strings::StringLiteral;
+pub(crate) use zones::read_wall_clock;
+pub use zones::time_zone;
 
 use crate::evaluator::lift;
 use crate::registry::known_by_name;
@@ -27,9 +34,11 @@ pub(crate) fn native() -> impl Iterator<Item = Definition> {
         chance::functions(),
         dates::functions(),
         hashes::functions(),
+        math::functions(),
         numbers::functions(),
         strings::functions(),
         terms::functions(),
+        zones::functions(),
         #[cfg(feature = "places")]
         crate::places::functions(),
     ];
@@ -38,6 +47,7 @@ pub(crate) fn native() -> impl Iterator<Item = Definition> {
 
 type OnValues = dyn Fn(&[&Value]) -> Option<Value> + Send + Sync;
 type OnColumn = dyn Fn(&Vector) -> Vector + Send + Sync;
+type WithSetting = dyn Fn(&Vector, &Value) -> Option<Vector> + Send + Sync;
 
 /// A function is only called with arguments that have values. Its `None` is an error.
 pub(crate) struct Definition {
@@ -45,6 +55,7 @@ pub(crate) struct Definition {
     arity: RangeInclusive<usize>,
     on_values: Box<OnValues>,
     on_column: Option<Box<OnColumn>>,
+    with_setting: Option<Box<WithSetting>>,
     is_volatile: bool,
     has_pattern: bool,
     is_native: bool,
@@ -62,6 +73,7 @@ impl Definition {
             arity,
             on_values: Box::new(function),
             on_column: None,
+            with_setting: None,
             is_volatile: false,
             has_pattern: false,
             is_native: true,
@@ -88,6 +100,28 @@ impl Definition {
     ) -> Self {
         let on_column = Box::new(move |column: &Vector| lift(column, function));
         Self { on_column: Some(on_column), ..Self::unary(name, function) }
+    }
+
+    /// A quick function of two arguments, of which the second is mostly a constant. `prepare` makes
+    /// a function of the first from it, once for each batch.
+    fn with_setting<F: Fn(&Value) -> Option<Value>>(
+        name: &str,
+        prepare: impl Fn(&Value) -> Option<F> + Copy + Send + Sync + 'static,
+    ) -> Self {
+        let on_column = move |column: &Vector, with: &Value| Some(lift(column, prepare(with)?));
+        let on_values = move |arguments: &[&Value]| prepare(arguments[1])?(arguments[0]);
+        Self { with_setting: Some(Box::new(on_column)), ..Self::new(name, 2..=2, on_values) }
+    }
+
+    /// The function that is this one with one argument, and `binary` with two.
+    fn or(self, binary: Self) -> Self {
+        let forms = [self.on_values, binary.on_values];
+        Self {
+            arity: 1..=2,
+            on_values: Box::new(move |arguments| forms[arguments.len() - 1](arguments)),
+            with_setting: binary.with_setting,
+            ..self
+        }
     }
 
     /// A function of no arguments that gives another value each time.
@@ -165,6 +199,11 @@ impl NamedFunction {
             && arguments.iter().all(|argument| argument.is_bound())
             && arguments.iter().map(|argument| argument.memory()).sum::<usize>() <= Value::MAX_TEXT;
         if can_apply { (self.0.on_values)(arguments).into() } else { Value::Null }
+    }
+
+    /// The results for a column and one value, if it has a loop for them.
+    pub(crate) fn on_column_with(&self, column: &Vector, setting: &Value) -> Option<Vector> {
+        self.0.with_setting.as_ref()?(column, setting)
     }
 
     pub(crate) fn on_column(&self) -> Option<&OnColumn> {

@@ -1,6 +1,8 @@
-//! Functions of numbers. Each result has the type of its argument.
+//! Functions of numbers. Each result has the type of its argument, or of the sum of two.
 
 use super::Definition;
+use crate::aggregate::product;
+use crate::operators::remainder;
 use eywa_data::{Value, decimal};
 
 pub(super) fn functions() -> Vec<Definition> {
@@ -8,7 +10,11 @@ pub(super) fn functions() -> Vec<Definition> {
         Definition::quick("ABS", absolute),
         Definition::quick("CEIL", ceiling),
         Definition::quick("FLOOR", floor),
-        Definition::quick("ROUND", nearest),
+        Definition::quick("ROUND", nearest).or(Definition::with_setting("ROUND", to_places)),
+        Definition::with_setting("MOD", |divisor| {
+            let divisor = divisor.clone();
+            Some(move |value: &Value| remainder(value, &divisor))
+        }),
     ]
 }
 
@@ -56,4 +62,47 @@ fn whole(value: &Value, of_double: impl Fn(f64) -> f64, raise: i128) -> Option<V
 /// A half goes up, also below zero.
 fn round(number: f64) -> f64 {
     if number - number.floor() == 0.5 { number.ceil() } else { number.round() }
+}
+
+/// ROUND to so many places after the point, or with a negative number before it.
+fn to_places(places: &Value) -> Option<impl Fn(&Value) -> Option<Value> + use<>> {
+    let Value::Int(places) = *places else { return None };
+    let places = places.clamp(-400, 400) as i32;
+    let power = libm::pow(10.0, places.abs().into());
+    Some(move |value: &Value| match value {
+        Value::Int(int) => to_multiple((*int).into(), -places)?.try_into().ok().map(Value::Int),
+        Value::Float(float) => Some(Value::Float(round_at((*float).into(), places, power) as f32)),
+        Value::Double(double) => Some(Value::Double(round_at(*double, places, power))),
+        _ => to_multiple(value.as_units()?, 18 - places).map(Value::decimal),
+    })
+}
+
+/// The nearest multiple of 10^`zeros`.
+#[inline(always)]
+fn to_multiple(number: i128, zeros: i32) -> Option<i128> {
+    let Some(unit) = 10i128.checked_pow(zeros.max(0).unsigned_abs()) else { return Some(0) };
+    let rest = number.rem_euclid(unit);
+    if rest >= unit - rest { number.checked_add(unit - rest) } else { number.checked_sub(rest) }
+}
+
+/// As in XPath, a double's exact value decides: 2.675 is a little less than that, and goes down.
+/// `power` is 10 to the size of `places`.
+#[inline(always)]
+fn round_at(number: f64, places: i32, power: f64) -> f64 {
+    /// From here on a double has no fraction.
+    const WHOLE: f64 = (1u64 << 52) as f64;
+    let scaled = if places >= 0 { number * power } else { number / power };
+    if scaled.is_nan() || scaled.abs() >= WHOLE {
+        return number;
+    }
+    let was_raised = || match places >= 0 {
+        true => product(number, power)[1] < 0.0,
+        false => product(scaled, power)[0] - number + product(scaled, power)[1] > 0.0,
+    };
+    let is_half = scaled - scaled.floor() == 0.5;
+    match if is_half && was_raised() { scaled.floor() } else { round(scaled) } {
+        zero @ 0.0 => zero,
+        whole if places >= 0 => whole / power,
+        whole => whole * power,
+    }
 }

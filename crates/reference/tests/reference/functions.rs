@@ -4,7 +4,7 @@ use crate::examples::reports;
 use eywa_model::{Comparison, Value};
 
 /// Each expression must give its value on both engines. UNDEF is an error.
-fn check(table: &[(&str, &str)]) {
+pub fn check(table: &[(&str, &str)]) {
     let head = "PREFIX xsd: <http://www.w3.org/2001/XMLSchema#> SELECT ?x";
     for (expression, expected) in table {
         let pattern = format!("?r :n 7 BIND({expression} AS ?x)");

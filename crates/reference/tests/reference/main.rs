@@ -8,5 +8,6 @@ mod functions;
 mod generate;
 mod native;
 mod property;
+mod series;
 mod shrink;
 mod trickle;

@@ -126,6 +126,7 @@ fn departs(call: &str, arguments: &[Value], theirs: &Value) -> bool {
         text.ends_with('Z') || text.ends_with("+01:00") || text.ends_with("-13:30")
     };
     match (if call.starts_with('?') { call } else { name.unwrap() }, arguments) {
+        ("?a*?b" | "?a/?b", _) if arguments.iter().any(|own| own.as_seconds().is_some()) => true,
         ("?a*?b", [a, b]) => is_exact(a) && is_exact(b) && !theirs.is_bound(),
         ("?a/?b", [a, b]) => is_exact(a) && is_exact(b) && !matches!(b, Value::Int(-6..7)),
         ("?a<?b" | "?a<=?b" | "?a>?b" | "?a>=?b", [Value::Bool(a), Value::Bool(b)]) => a != b,

@@ -1,6 +1,6 @@
 //! Which instants the rows of each window have missed.
 
-use eywa_model::{Op, Plan, Step, Time, TimedRows, Window};
+use eywa_model::{Cadence, Op, Plan, Time, TimedRows};
 use foldhash::HashMap;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -74,20 +74,20 @@ impl FromIterator<Range<Time>> for Intervals {
 
 /// The instants whose results a row of this time can change.
 fn concerned(leaf: &Plan, time: Time) -> Range<Time> {
-    match leaf.op() {
-        Op::Window { window: Window::Stepped { range, step }, .. } => {
-            step.after(time)..step.after(time + *range)
-        }
+    let Op::Window { window, .. } = leaf.op() else { return time..Time::END };
+    match window.stay(time) {
+        // It is the row before a later one, which may come at any time.
+        (comes, _) if leaf.op().has_sequences() => comes..Time::END,
+        (comes, goes) if window.has_step() || goes == Time::END => comes..goes,
         // Its going is an instant too.
-        Op::Window { window: Window::Sliding { range }, .. } => time..(time + *range).next(),
-        _ => time..Time::END,
+        (comes, goes) => comes..goes.next(),
     }
 }
 
 /// The steps at which a window closes, if it has any.
-pub(super) fn steps_of(leaf: &Plan) -> Option<Step> {
+pub(super) fn steps_of(leaf: &Plan) -> Option<Cadence> {
     match leaf.op() {
-        Op::Window { window: Window::Stepped { step, .. }, .. } => Some(*step),
+        Op::Window { window, .. } => window.cadence(),
         _ => None,
     }
 }

@@ -9,7 +9,7 @@ use crate::subscription::{Opening, Sharing, SubscriptionId};
 use eywa_compile::Compiled;
 use eywa_engine::{LiveTerms, QueryId, QueryTerms, Resume};
 use eywa_model::{Changes, Duration, Iri, Offering, Pace, Plan, Program, Revision, Selector};
-use eywa_model::{SourceId, Time};
+use eywa_model::{SourceId, Time, Window};
 use foldhash::HashMap;
 use std::time::Instant;
 
@@ -101,6 +101,14 @@ impl RunInput {
         matches!(self.offer.description.offering, Offering::Stream { can_be_late: true, .. })
     }
 
+    /// Where a window begins that starts from what a live stream had before the query.
+    pub fn spooled_opening(&self, window: &Window) -> Option<Opening> {
+        let Opening { since, history } = self.opening;
+        let from = window.reach().map_or(Time::START, |reach| since - reach);
+        (window.wants_history() && self.pace() == Pace::Clocked && history.is_none())
+            .then_some(Opening { since, history: Some(from) })
+    }
+
     fn follows_clock(&self) -> bool {
         matches!(self.pace(), Pace::Played | Pace::Clocked)
     }
@@ -184,10 +192,11 @@ impl Registered {
         let (options, handover) = (&self.options, &mut self.handover);
         let clocks = inputs.iter().filter(|input| input.follows_clock());
         handover.since = handover.since.or(clocks.map(|input| input.opening.since).max());
+        let reads_spool = program.windows.iter().any(|(_, window)| window.wants_history());
         let live = handover.since.map(|since| LiveTerms {
             since,
             partial: options.partial,
-            has_earlier_rows: !inputs.iter().all(RunInput::follows_clock),
+            has_earlier_rows: reads_spool || !inputs.iter().all(RunInput::follows_clock),
             has_history: options.history.is_some(),
         });
         let is_file = |input: &RunInput| input.pace() == Pace::Recorded && !input.is_member;

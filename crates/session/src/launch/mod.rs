@@ -121,9 +121,10 @@ impl Registered {
 
     fn compile_inputs(&self) -> (Vec<Arc<Description>>, CompileOptions) {
         let offered: Vec<_> = self.offers.values().map(|offer| offer.description.clone()).collect();
-        let Options { pushdown, changes, partial, .. } = self.options;
+        let Options { pushdown, changes, lasting, partial, .. } = self.options;
         let (edition, without_stages) = (self.edition, self.handover.without_stages);
-        let settings = CompileOptions { pushdown, without_stages, changes, partial, edition };
+        let settings =
+            CompileOptions { pushdown, without_stages, changes, lasting, partial, edition };
         (offered, settings)
     }
 

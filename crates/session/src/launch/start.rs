@@ -8,7 +8,9 @@ use crate::corrections::Corrector;
 use crate::folder::Folders;
 use crate::run::{Feed, Inlet, Intake, ReplayStart, Run, Saver, SharedCheckpoints, SharingClass};
 use crate::run::{fits, leaf_namer, restore};
-use crate::subscription::{BUDGET, SubscriptionId, Subscriptions, Wanted, identity_of, weight};
+use crate::subscription::{
+    BUDGET, Opening, SubscriptionId, Subscriptions, Wanted, identity_of, weight,
+};
 use eywa_engine::Circuit;
 use eywa_model::{Duration, Gap, Iri, Op, Output, Pace, Plan, Time};
 use foldhash::HashMap;
@@ -105,7 +107,7 @@ fn start_run(mut group: Vec<ReadyQuery>, pad: &mut Launchpad<'_>) -> Run {
     };
     let feed = |((intake, input), start): ((Intake, _), _)| {
         let work = pad.works.get(intake.subscription)?;
-        Some(Feed::new(intake, input, start, work))
+        Some(Feed::new(intake, &input, start, work))
     };
     let feeds: Vec<_> = intakes.into_iter().zip(starts).filter_map(feed).collect();
     tell_past(&mut circuit, &inputs, past, span);
@@ -169,12 +171,9 @@ fn own_checkpoints(
 }
 
 impl Unfed<'_> {
-    /// One subscription for each stream, unless that would pass a source's limits.
-    fn subscribe<'i>(
-        &self,
-        inputs: &'i [RunInput],
-        pad: &mut Launchpad<'_>,
-    ) -> Vec<(Intake, &'i RunInput)> {
+    /// One subscription for each stream and each place to begin at, unless that would pass a
+    /// source's limits.
+    fn subscribe(&self, inputs: &[RunInput], pad: &mut Launchpad<'_>) -> Vec<(Intake, RunInput)> {
         let mut by_stream = HashMap::<&Iri, Vec<(&Output, &Plan)>>::default();
         for leaf in self.circuit.leaves() {
             if let Op::Window { stream, output, .. } = leaf.op() {
@@ -184,9 +183,12 @@ impl Unfed<'_> {
         let mut intakes = Vec::new();
         for input in inputs {
             let windows = by_stream.remove(&input.offer.description.iri).unwrap_or_default();
-            intakes.extend(
-                within_budget(windows).into_iter().map(|own| (self.intake(input, own, pad), input)),
-            );
+            for (opening, windows) in by_opening(input, windows) {
+                let input = RunInput { opening, ..input.clone() };
+                for own in within_budget(windows) {
+                    intakes.push((self.intake(&input, own, pad), input.clone()));
+                }
+            }
         }
         intakes
     }
@@ -275,8 +277,28 @@ impl Unfed<'_> {
     }
 }
 
+/// Windows, each with the output that fills it.
+type Windows<'a> = Vec<(&'a Output, &'a Plan)>;
+
+/// Parts the windows of one stream by where they begin to read it. There is always one part.
+fn by_opening<'a>(input: &RunInput, windows: Windows<'a>) -> Vec<(Opening, Windows<'a>)> {
+    let mut parts = Vec::<(Opening, Windows<'a>)>::new();
+    for (output, leaf) in windows {
+        let Op::Window { window, .. } = leaf.op() else { continue };
+        let opening = input.spooled_opening(window).unwrap_or(input.opening);
+        match parts.iter_mut().find(|(own, _)| *own == opening) {
+            Some((_, part)) => part.push((output, leaf)),
+            None => parts.push((opening, vec![(output, leaf)])),
+        }
+    }
+    if parts.is_empty() {
+        parts.push((input.opening, Vec::new()));
+    }
+    parts
+}
+
 /// Parts the windows of one stream so that no work function is too large. There is always one part.
-fn within_budget<'a>(mut windows: Vec<(&'a Output, &'a Plan)>) -> Vec<Vec<(&'a Output, &'a Plan)>> {
+fn within_budget(mut windows: Windows<'_>) -> Vec<Windows<'_>> {
     // Outputs share their panes only within a work function, so those that can stand together.
     let mut ranks = HashMap::default();
     windows.sort_by_cached_key(|(output, _)| {

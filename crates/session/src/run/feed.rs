@@ -5,7 +5,7 @@ use crate::corrections::Missed;
 use crate::launch::RunInput;
 use crate::subscription::{Demand, JUMP, Numbered, Outage, SharedWork, WorkFailure};
 use eywa_engine::Circuit;
-use eywa_model::{Batch, Diagnostic, Duration, Iri, Op, Pace, Plan, Step, Time, Window};
+use eywa_model::{Batch, Cadence, Diagnostic, Duration, Iri, Op, Pace, Plan, Time};
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
@@ -77,7 +77,7 @@ pub(crate) struct Feed {
     /// The progress and the size of each batch that the circuit has not got through.
     unread: VecDeque<(Time, usize)>,
     /// The steps at which the source has panes to close.
-    pane_steps: Vec<Step>,
+    pane_steps: Vec<Cadence>,
     wake: Option<Time>,
     window: u64,
 }
@@ -365,14 +365,15 @@ impl Feed {
     }
 }
 
-fn pane_steps(intake: &Intake) -> Vec<Step> {
+fn pane_steps(intake: &Intake) -> Vec<Cadence> {
     let mut steps = Vec::new();
     for inlet in &intake.inlets {
-        if let Op::Window { window: Window::Stepped { step, .. }, output, .. } = inlet.leaf.op()
+        if let Op::Window { window, output, .. } = inlet.leaf.op()
+            && let Some(step) = window.cadence()
             && output.panes.is_some()
-            && !steps.contains(step)
+            && !steps.contains(&step)
         {
-            steps.push(*step);
+            steps.push(step);
         }
     }
     steps

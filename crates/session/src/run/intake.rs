@@ -71,7 +71,7 @@ impl Intake {
         });
         pairs.filter_map(move |(inlet, rows)| {
             let cut = start.cut.filter(|_| inlet.is_saved);
-            if inlet.leaf.width() != rows.rows.width() || cut.is_some_and(|cut| number < cut) {
+            if sent_width(&inlet.leaf) != rows.rows.width() || cut.is_some_and(|cut| number < cut) {
                 return None;
             }
             let due = if cut.is_some() { Time::START } else { start.from };
@@ -85,6 +85,14 @@ impl Intake {
             });
             (!rows.is_empty()).then_some((&inlet.leaf, Cow::Owned(rows)))
         })
+    }
+}
+
+/// How many columns a leaf gets from its source. PREVIOUS and its like add more on the client.
+fn sent_width(leaf: &Plan) -> usize {
+    match leaf.op() {
+        Op::Window { output, .. } => output.width(),
+        _ => leaf.width(),
     }
 }
 

@@ -1,5 +1,6 @@
 //! Refuses the queries on which the parser's time or memory would grow faster than their length.
 
+use super::calls::row_function;
 use super::words::{is_added_keyword, is_aggregate, registered};
 use crate::token::{Kind, Token};
 use crate::{Text, limits};
@@ -63,9 +64,15 @@ fn weigh_backtracking(text: Text, tokens: &[Token]) -> Result<()> {
             factor = 1;
         } else if token.is_any(&["!", "REGEX", "REPLACE", "SUBSTR", "GROUP_CONCAT"]) {
             factor = factor.saturating_mul(2);
-        } else if !token.in_expression && (token.kind == Kind::Iri || is_added_keyword(token)) {
+        } else if !token.in_expression
+            && (token.kind == Kind::Iri
+                || is_added_keyword(token)
+                || token.is("ROUND")
+                || row_function(token).is_some())
+        {
             // A call of an IRI right after FILTER or GROUP BY is also tried as an aggregate.
-            factor = if registered(token).is_some() { 2 } else { 1 };
+            factor =
+                if registered(token).is_some() || row_function(token).is_some() { 2 } else { 1 };
         } else if !matches!(token.kind, Kind::Word | Kind::Iri) {
             factor = 1;
         }

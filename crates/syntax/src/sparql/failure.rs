@@ -36,6 +36,11 @@ const GROUP_RULES: &[Rule] = &[
         "list the grouped variables and the aggregates",
     ),
     (
+        "right side of LATERAL",
+        "a LATERAL in the group that ends here gives with AS a name that the group has already used",
+        "choose a new name",
+    ),
+    (
         REBOUND,
         "a BIND in the group that ends here gives a name that the group has already used",
         "choose a new name, or compare with FILTER",

@@ -3,13 +3,17 @@
 //! The tokens are checked and measured, spelt so that the parser reads them as SPARQL 1.1 says,
 //! and parsed. Then the algebra is tidied.
 
+mod calls;
 mod culprit;
 mod effort;
 mod failure;
+mod hints;
 mod respell;
 mod solution;
 mod tidy;
 mod words;
+
+pub use hints::hint;
 
 use crate::token::{Kind, Token};
 use crate::{BASE, Text};

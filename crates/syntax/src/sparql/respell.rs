@@ -1,5 +1,6 @@
 //! Other spellings for the valid SPARQL that `spargebra` refuses or misreads.
 
+use super::calls::{Arguments, row_function};
 use super::words::{is_added_keyword, is_aggregate};
 use crate::token::{Kind, Token};
 use eywa_model::KEYWORD_NAMESPACE;
@@ -7,15 +8,42 @@ use std::collections::{BTreeSet, HashSet};
 
 pub fn respell<'a>(tokens: &[Token<'a>]) -> Vec<Token<'a>> {
     let tokens = group_in_a_subquery(shield_variables(&join_literals(tokens)));
-    wrap_added_aggregates(tokens.into_iter().map(keyword_as_iri).collect())
+    wrap_added_aggregates(keywords_as_iris(&tokens))
 }
 
-/// The parser takes a function or an aggregate that is not SPARQL's only under an IRI.
-fn keyword_as_iri(token: Token<'_>) -> Token<'_> {
-    if !is_added_keyword(&token) {
-        return token;
+/// The parser takes a function or an aggregate that is not SPARQL's only under an IRI. The variables
+/// after a PER become further arguments.
+fn keywords_as_iris<'a>(tokens: &[Token<'a>]) -> Vec<Token<'a>> {
+    let (mut spelt, mut per_depth) = (Vec::with_capacity(tokens.len()), None);
+    for (index, token) in tokens.iter().enumerate() {
+        let following = &tokens[index + 1..];
+        let is_called = following.first().is_some_and(|next| next.is("(") && next.in_expression);
+        let has_places = || token.is("ROUND") && Arguments::of(following).each.len() > 1;
+        let keyword = match row_function(token).filter(|_| is_called) {
+            Some(function) => Some(function.name()),
+            None => {
+                (is_added_keyword(token) || (is_called && has_places())).then_some(&*token.text)
+            }
+        };
+        per_depth = per_depth.filter(|depth| token.depth >= *depth);
+        if token.is("PER") {
+            per_depth = Some(token.depth);
+            continue;
+        }
+        if per_depth == Some(token.depth) && !token.is_any(&["(", ")"]) {
+            spelt.push(token.with(Kind::Mark, ","));
+        }
+        spelt.push(keyword.map_or_else(
+            || token.clone(),
+            |keyword| {
+                token.with(
+                    Kind::Iri,
+                    format!("<{KEYWORD_NAMESPACE}{}>", keyword.to_ascii_uppercase()),
+                )
+            },
+        ));
     }
-    token.with(Kind::Iri, format!("<{KEYWORD_NAMESPACE}{}>", token.text.to_ascii_uppercase()))
+    spelt
 }
 
 /// The parser fails on `<aggregate>(DISTINCT x)`. So each call of an aggregate under an IRI becomes
@@ -97,7 +125,7 @@ fn shield_variables<'a>(tokens: &[Token<'a>]) -> Vec<Token<'a>> {
             shielded.extend([
                 token.with(Kind::Word, "COALESCE"),
                 mark("("),
-                token.clone(),
+                Token { depth: token.depth + 1, ..token.clone() },
                 mark(")"),
             ]);
         } else {

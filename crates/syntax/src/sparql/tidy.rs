@@ -3,6 +3,7 @@
 //! too deep or too large for those who walk it later.
 
 use super::solution;
+use crate::lower::with_arguments;
 use crate::token::{Kind, Token};
 use crate::{limits, operands, parts};
 use eywa_model::{Registered, Result, find_registered};
@@ -50,10 +51,9 @@ fn unwrap_added(aggregate: &mut AggregateExpression) {
     if let AggregateExpression::FunctionCall { name, expr, .. } = aggregate
         && let Expression::FunctionCall(Function::Custom(iri), arguments) = expr
         && let Some(Registered::Aggregate(_)) = find_registered(iri.as_str())
-        && let Some(argument) = arguments.pop()
     {
         *name = AggregateFunction::Custom(iri.clone());
-        *expr = argument;
+        *expr = with_arguments(take(arguments));
     }
 }
 

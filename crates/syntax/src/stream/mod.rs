@@ -3,12 +3,16 @@
 
 mod cursor;
 mod header;
+mod length;
+mod spelling;
 mod window;
+
+pub use spelling::Spellings;
 
 use crate::token::{Kind, Token, tokenize};
 use crate::{BASE, Query, Text, WindowClause, limits, sparql};
 use cursor::Cursor;
-use eywa_model::{Iri, Labels, Result, Selector, nearest};
+use eywa_model::{Diagnostic, Iri, Labels, Result, Selector, nearest};
 use header::{Header, operator};
 use std::collections::HashSet;
 
@@ -33,7 +37,15 @@ pub fn parse_query(text: &str, file: &str) -> Result<Query> {
     lifter.form()?;
     lifter.body()?;
     let Lifter {
-        header, plain, windows, default_graphs, named_graphs, ontologies, mentions, ..
+        header,
+        plain,
+        windows,
+        default_graphs,
+        named_graphs,
+        ontologies,
+        mentions,
+        warnings,
+        ..
     } = lifter;
     let sparql = sparql::parse(text, &plain, &header.names.base)?;
     if windows.is_empty() {
@@ -51,6 +63,8 @@ pub fn parse_query(text: &str, file: &str) -> Result<Query> {
         ontologies,
         prefixes: header.names.prefixes.into_iter().collect(),
         mentions: mentions.iter().map(|(iri, _)| iri.clone()).zip(places).collect(),
+        spellings: Spellings::new(text, &tokens),
+        warnings,
     })
 }
 
@@ -66,6 +80,7 @@ struct Lifter<'a, 't> {
     ontologies: Vec<Iri>,
     mentions: Vec<(Iri, usize)>,
     mentioned: HashSet<Iri>,
+    warnings: Vec<Diagnostic>,
     /// The bytes of all IRIs so far, written in full.
     expanded: usize,
     /// The depths at which a closing brace must be doubled.
@@ -85,6 +100,7 @@ impl<'a, 't> Lifter<'a, 't> {
             ontologies: Vec::new(),
             mentions: Vec::new(),
             mentioned: HashSet::new(),
+            warnings: Vec::new(),
             expanded: 0,
             doubled: Vec::new(),
         }
@@ -204,7 +220,8 @@ impl<'a, 't> Lifter<'a, 't> {
         }
         self.cursor.expect("ON", DECLARE)?;
         self.cursor.eat(&["STREAM"]);
-        let (streams, window) = (self.streams()?, window::window(&mut self.cursor)?);
+        let (streams, window) =
+            (self.streams()?, window::window(&mut self.cursor, &mut self.warnings)?);
         let place = self.cursor.text.place(from.start);
         self.windows.push(WindowClause { name, streams, window, in_default_graph: false, place });
         limits::WINDOWS.check(self.windows.len(), self.cursor.text, from.start)
@@ -212,7 +229,8 @@ impl<'a, 't> Lifter<'a, 't> {
 
     /// What follows STREAM in C-SPARQL and CQELS. Equal clauses are one window.
     fn unnamed_window(&mut self, first: &Token, in_default_graph: bool) -> Result<Iri> {
-        let (streams, window) = (self.streams()?, window::window(&mut self.cursor)?);
+        let (streams, window) =
+            (self.streams()?, window::window(&mut self.cursor, &mut self.warnings)?);
         let equal = self.windows.iter().find(|clause| {
             (&clause.streams, &clause.window) == (&streams, &window)
                 && clause.in_default_graph == in_default_graph

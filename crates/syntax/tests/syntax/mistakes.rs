@@ -71,6 +71,13 @@ fn a_wrong_window_is_named() {
         ("ASK FROM STREAM :s [ROWS 2 STEP 1»s] {}", "expected `]`"),
         ("ASK FROM STREAM :s [RANGE 1 »000] {}", "expected `]`"),
         ("ASK FROM STREAM :s [RANGE »P1M] {}", "months or years"),
+        ("ASK FROM STREAM :s [RANGE »1M STEP 1M] {}", "1m for minutes, or P1M for months"),
+        ("ASK FROM STREAM :s [RANGE »6h STEP 1d ZONE 'UTC'] {}", "whole days"),
+        ("ASK FROM STREAM :s [RANGE 1d STEP 1d ZONE »'Mars/Olympus'] {}", "unknown time zone"),
+        ("ASK FROM STREAM :s [RANGE 1d »ZONE 'UTC'] {}", "a RANGE and a STEP"),
+        ("ASK FROM STREAM :s [LATEST»] {}", "[LATEST PER column]"),
+        ("ASK FROM STREAM :s [ROWS 2 PER k STEP »3] {}", "with a unit"),
+        ("ASK FROM STREAM :s [FROM »NOW-1h TO NOW-2h] {}", "begin before it ends"),
         ("ASK FROM STREAM :s [RANGE 1s »OFFSET 1s] {}", "has none"),
         ("ASK FROM :s »[RANGE 1s] {}", "a graph has no window"),
         ("ASK FROM STREAM LABELS(») [LAST] {}", "a label's key"),
@@ -87,14 +94,32 @@ fn an_unsupported_form_is_refused_with_what_to_write() {
         ("ASK FROM STREAM :s [»TRIPLES 10] {}", "[ROWS n]"),
         ("ASK FROM STREAM :s [RANGE »TRIPLES 10] {}", "[ROWS n]"),
         ("ASK { STREAM :s [»NOW] {} }", "[ROWS 1]"),
-        ("ASK { STREAM :s [»ALL] {} }", "a long range"),
+        ("ASK { STREAM :s [»UNBOUNDED] {} }", "[ALL]"),
         ("ASK { STREAM »?s [RANGE 1s] {} }", "LABELS"),
-        ("ASK FROM STREAM :s [»FROM NOW-PT10M TO NOW STEP PT1M] {}", "[RANGE 10s]"),
         ("REGISTER QUERY q »COMPUTED EVERY 5s AS ASK FROM… {}", "STEP"),
-        ("ASK FROM… { FILTER(»timestamp(?a) > 1) }", "time column"),
-        ("PREFIX f: <http://e.org/ext#> ASK FROM… { FILTER »f:timestamp(?a) }", "time column"),
+        ("PREFIX f: <http://e.org/ext#> ASK FROM… { FILTER »f:timestamp(?a, ?p, ?b) }", "TIME(?x)"),
         ("ASK FROM… { »SERVICE <http://e.org/> {} }", "SERVICE is not supported"),
         ("»DESCRIBE ?x FROM… {}", "DESCRIBE is not supported"),
+    ] {
+        assert_refused(query, expected);
+    }
+}
+
+#[test]
+fn a_call_for_time_series_is_checked_and_other_spellings_lead_to_it() {
+    for (query, expected) in [
+        ("SELECT (»LAG(?x) AS ?y) FROM… {}", "PREVIOUS(?x PER ?key)"),
+        ("SELECT (»delta(?x) AS ?y) FROM… {}", "INCREASE(?x PER ?key)"),
+        ("SELECT (»STDEV(?x) AS ?y) FROM… {}", "write STDDEV(?x)"),
+        ("SELECT (»STDDV(?x) AS ?y) FROM… {}", "the nearest is STDDEV"),
+        ("SELECT (»<http://e.org/fn#sqrt>(?x) AS ?y) FROM… {}", "write SQRT"),
+        ("SELECT (PERCENTILE(?x, »95) AS ?y) FROM… {}", "from 0 to 1"),
+        ("SELECT (»ARG_MAX(?x) AS ?y) FROM… {}", "give it 2"),
+        ("SELECT (SUM(?x »PER ?k) AS ?y) FROM… {}", "GROUP BY"),
+        ("SELECT (PREVIOUS(?x PER ?a», ?b) AS ?y) FROM… {}", "with spaces between them"),
+        ("SELECT (»LATCH(?x > 1 PER ?k) AS ?y) FROM… {}", "wrong number of arguments"),
+        ("SELECT (»TIME(?x + 1) AS ?y) FROM… {}", "one variable"),
+        ("SELECT (ADJUST(?x, »'Berlin') AS ?y) FROM… {}", "unknown time zone"),
     ] {
         assert_refused(query, expected);
     }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(super) struct Wide {
     /// How many terms there are of each [`TermKind`].
-    counts: [i64; 8],
+    counts: [i64; 9],
     /// The integers, and the whole parts of the decimals.
     whole: i128,
     fraction: i128,
@@ -28,6 +28,8 @@ enum TermKind {
     NaN,
     Infinity,
     NegativeInfinity,
+    /// Its seconds count as a decimal.
+    Duration,
 }
 
 impl Wide {
@@ -39,6 +41,10 @@ impl Wide {
             Value::Decimal(bytes) => {
                 self.add_decimal(i128::from_be_bytes(*bytes), count);
                 self.tally(TermKind::Decimal, count);
+            }
+            _ if let Some(seconds) = value.as_seconds() => {
+                self.add_decimal(seconds, count);
+                self.tally(TermKind::Duration, count);
             }
             _ => self.tally(TermKind::NotNumeric, count),
         }
@@ -73,6 +79,9 @@ impl Wide {
     pub fn total_with(&self, round: fn(&[(u8, i128)]) -> f64) -> Value {
         if self.has(TermKind::NotNumeric) {
             Value::Null
+        } else if self.has(TermKind::Duration) {
+            let has_no_number = self.counts[TermKind::Duration as usize] == self.terms();
+            self.to_decimal().filter(|_| has_no_number).and_then(Value::of_seconds).into()
         } else if self.has(TermKind::Double) {
             Value::Double(self.to_double(round))
         } else if self.has(TermKind::Float) {
@@ -85,7 +94,7 @@ impl Wide {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.counts == [0; 8] && self.split() == (0, 0) && round(&self.limbs) == 0.0
+        self.counts == [0; 9] && self.split() == (0, 0) && round(&self.limbs) == 0.0
     }
 
     pub fn memory(&self) -> usize {

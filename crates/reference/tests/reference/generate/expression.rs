@@ -14,6 +14,13 @@ const NUMBERS: &[&str] = &[
     "( - %N )",
     "ABS( %N )",
     "ROUND( %N )",
+    "ROUND( %N , 1 )",
+    "MOD( %N , %N )",
+    "SQRT( ABS( %N ) )",
+    "POW( %N , 2 )",
+    "WEEKDAY( %W )",
+    "HOURS( ADJUST( %W , 'Asia/Kolkata' ) )",
+    "TOTAL_SECONDS( %W - %W )",
     "FLOOR( %N )",
     "CEIL( %N )",
     "STRLEN( %T )",
@@ -53,7 +60,7 @@ const CONDITIONS: &[&str] = &[
     "%I != %I",
     "%A = %A",
     "%W <= %W",
-    "%W > NOW() - 'PT2S'^^xsd:dayTimeDuration",
+    "%W > xsd:dateTime( NOW() ) - 'PT2S'^^xsd:dayTimeDuration",
     "sameTerm( %A , %A )",
     "%N IN ( 1 , 2 , %N )",
     "%I NOT IN ( <s/a> , %A )",
@@ -105,7 +112,8 @@ impl Writer<'_> {
             Sort::Number | Sort::Other => NUMBERS,
             Sort::Text => TEXTS,
             Sort::Node => IRIS,
-            Sort::Time => return "NOW()".into(),
+            // The cast keeps it from setting timers, which `series` draws where their instants are plain.
+            Sort::Time => return "xsd:dateTime( NOW() )".into(),
         };
         let form = pick(self.rng, forms);
         self.fill(form, scope, depth - 1)
@@ -161,7 +169,20 @@ impl Writer<'_> {
     }
 
     pub fn aggregate(&mut self, scope: &[Variable]) -> (String, Sort) {
-        let (form, sort) = match self.rng.u8(..20) {
+        if !self.row.is_empty() && self.chance(30) {
+            let Variable { name, sort, .. } = pick(self.rng, &self.row);
+            return (format!("{}( {name} )", pick(self.rng, &["FIRST", "LAST"])), sort);
+        }
+        let (form, sort) = match self.rng.u8(..27) {
+            20 => (pick(self.rng, &["STDDEV( %N )", "VARIANCE( DISTINCT %N )"]), Sort::Number),
+            21 => (pick(self.rng, &["STDDEV_POP( %N )", "VAR_POP( %N )"]), Sort::Number),
+            22 => ("MEDIAN( %N )", Sort::Number),
+            23 => (
+                pick(self.rng, &["PERCENTILE( %N , 0.9 )", "PERCENTILE( DISTINCT %N , 0.25 )"]),
+                Sort::Number,
+            ),
+            24 => ("ARG_MIN( %A , %N )", Sort::Other),
+            25 => ("ARG_MAX( %A , %A )", Sort::Other),
             0 => ("MIN( %A )", Sort::Other),
             1 => ("MAX( %A )", Sort::Other),
             2 | 3 => ("SAMPLE( %A )", Sort::Other),

@@ -6,6 +6,7 @@ mod node;
 mod ontology;
 mod pattern;
 mod query;
+mod series;
 
 use fastrand::Rng;
 use std::collections::BTreeMap;

@@ -148,6 +148,10 @@ fn shapes(rng: &mut Rng) -> Vec<Shape> {
             shapes.push(Shape { subject, predicate: ":at", object: "@t", sort: Sort::Time });
         }
     }
+    // Only a row's node has this, so that a query can be sure to speak of one.
+    if shapes.iter().any(|shape| shape.subject == "_:r") {
+        shapes.push(Shape { subject: "_:r", predicate: ":row", object: "true", sort: Sort::Other });
+    }
     shapes
 }
 

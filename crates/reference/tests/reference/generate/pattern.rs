@@ -6,13 +6,13 @@ use super::query::{Target, Variable, Writer};
 use super::{Sort, pick};
 
 /// A pattern's text, and the variables that are in scope after it.
-type Pattern = (String, Vec<Variable>);
+pub type Pattern = (String, Vec<Variable>);
 
 /// The term of a variable that an EXISTS assigns. No later pattern has it, since SPARQL does not
 /// say what an assignment to an outer variable means there.
 const RETIRED: &str = "assigned within EXISTS";
 
-fn widen(scope: &mut Vec<Variable>, more: Vec<Variable>) {
+pub fn widen(scope: &mut Vec<Variable>, more: Vec<Variable>) {
     for variable in more {
         if scope.iter().all(|known| known.name != variable.name) {
             scope.push(variable);
@@ -89,14 +89,13 @@ impl Writer<'_> {
     }
 
     /// A pattern in a window or a graph.
-    fn switch(&mut self, active: Option<&Target>, depth: u8) -> Pattern {
+    pub fn switch(&mut self, active: Option<&Target>, depth: u8) -> Pattern {
         let is_static = !self.graphs.is_empty() && !self.variables.is_empty() && self.chance(35);
         let target = pick(self.rng, if is_static { &self.graphs } else { &self.windows });
         // There is no way back to the default graph.
-        let target = active.filter(|_| target.opening.is_empty()).map_or(target, |active| Target {
-            opening: String::new(),
-            shapes: active.shapes.clone(),
-        });
+        let target = active
+            .filter(|_| target.opening.is_empty())
+            .map_or(target, |active| Target { opening: String::new(), ..active.clone() });
         let (pattern, mut scope) = if depth > 0 && self.chance(35) {
             self.group(Some(&target), depth - 1)
         } else {

@@ -17,6 +17,16 @@ pub struct Variable {
 pub struct Target {
     pub opening: String,
     pub shapes: Vec<Shape>,
+    pub rows: Rows,
+}
+
+/// What a target's triples come from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Rows {
+    Mapped,
+    Rdf,
+    /// Several streams, or graphs.
+    Mixed,
 }
 
 pub struct Writer<'a> {
@@ -27,6 +37,8 @@ pub struct Writer<'a> {
     pub variables: Vec<Variable>,
     /// How many more groups of triples may be joined, which bounds the answer's size.
     pub budget: usize,
+    /// The variables of one row, for FIRST and LAST in the outermost SELECT.
+    pub row: Vec<Variable>,
     /// Mostly a flat pattern with aggregates over stepped windows, which sources can work out.
     summary: bool,
     /// Aggregates over a plain join of many, which the optimiser reorders and aggregates early.
@@ -38,11 +50,21 @@ pub fn random(rng: &mut Rng, node: &Node) -> String {
     let product = !summary && chance(rng, 15);
     let budget = if summary { pick(rng, &[1, 1, 2]) } else { pick(rng, &[1, 2, 2, 3, 3, 4, 5]) };
     let (windows, graphs, variables) = (Vec::new(), Vec::new(), Vec::new());
-    let mut writer = Writer { rng, windows, graphs, variables, budget, summary, product };
+    let mut writer =
+        Writer { rng, windows, graphs, variables, budget, row: Vec::new(), summary, product };
     let from = writer.dataset(node);
     let operator = pick(writer.rng, &["", "", "", "RSTREAM", "RSTREAM", "ISTREAM", "DSTREAM"]);
-    let (pattern, scope) =
-        if product { writer.product() } else { writer.group(None, if summary { 1 } else { 3 }) };
+    let series = match writer.rng.u8(..100) {
+        ..25 => writer.of_a_row(),
+        25..30 => Some(writer.lateral()),
+        _ => None,
+    };
+    let (pattern, scope) = match series {
+        Some(pattern) if writer.chance(40) => writer.with_timer(pattern),
+        Some(pattern) => pattern,
+        None if product => writer.product(),
+        None => writer.group(None, if summary { 1 } else { 3 }),
+    };
     let (head, tail) = match writer.rng.u8(..100) {
         ..6 => (format!("ASK {operator}"), String::new()),
         6..18 => writer.construct(operator, &scope),
@@ -77,13 +99,15 @@ impl Writer<'_> {
     /// The FROM clauses.
     fn dataset(&mut self, node: &Node) -> String {
         let (mut from, mut default, mut named) = (String::new(), Vec::new(), Vec::new());
+        // Beside steps of seconds, days would make too many instants.
+        let has_days = self.chance(3);
         for index in 0..pick(self.rng, &[1, 1, 1, 2, 2, 3]) {
             let stream = pick(self.rng, &node.streams);
-            let window = self.window(stream.is_rdf);
-            let (streams, shapes) = if !window.contains("PER") && self.chance(12) {
+            let window = if has_days { self.calendar_window() } else { self.window(stream.is_rdf) };
+            let (streams, shapes): (String, _) = if !window.contains("PER") && self.chance(12) {
                 let marked = node.streams.iter().filter(|stream| stream.marked);
                 ("LABELS(kind=\"marked\")".into(), all_shapes(marked))
-            } else if !stream.is_rdf && window.contains("RANGE") && self.chance(8) {
+            } else if !stream.is_rdf && window.starts_with("RANGE") && self.chance(8) {
                 ("LABELS(j=\"b\")".into(), all_shapes(node.streams.iter().filter(|s| !s.is_rdf)))
             } else {
                 (format!(":{}", stream.name), stream.shapes)
@@ -97,10 +121,19 @@ impl Writer<'_> {
                 named.extend(shapes.clone());
                 format!("WINDOW :w{index}")
             };
-            self.windows.push(Target { opening, shapes });
+            let rows = match (opening.is_empty() || streams.starts_with("LABELS"), stream.is_rdf) {
+                (true, _) => Rows::Mixed,
+                (_, true) => Rows::Rdf,
+                _ => Rows::Mapped,
+            };
+            self.windows.push(Target { opening, shapes, rows });
         }
         if !named.is_empty() && self.chance(15) {
-            self.windows.push(Target { opening: "WINDOW ?w".into(), shapes: named });
+            self.windows.push(Target {
+                opening: "WINDOW ?w".into(),
+                shapes: named,
+                rows: Rows::Mixed,
+            });
         }
         let mut in_default: Vec<_> = node.graphs.iter().filter(|_| self.chance(20)).collect();
         from.extend(in_default.iter().map(|graph| format!("FROM :{} ", graph.name)));
@@ -109,13 +142,13 @@ impl Writer<'_> {
         }
         default.extend(all_shapes(in_default.into_iter()));
         if !default.is_empty() {
-            self.graphs.push(Target { opening: String::new(), shapes: default });
+            self.graphs.push(Target { opening: String::new(), shapes: default, rows: Rows::Mixed });
         }
         for Offer { name, shapes, .. } in &node.graphs {
             from += &if self.chance(25) { format!("FROM NAMED :{name} ") } else { String::new() };
             let opening =
                 if self.chance(20) { "GRAPH ?g".into() } else { format!("GRAPH :{name}") };
-            self.graphs.push(Target { opening, shapes: shapes.clone() });
+            self.graphs.push(Target { opening, shapes: shapes.clone(), rows: Rows::Mixed });
         }
         from
     }
@@ -124,6 +157,9 @@ impl Writer<'_> {
         let range = pick(self.rng, &["1s", "1500ms", "2s", "3s", "3s", "4s", "6s"]);
         let step = pick(self.rng, &["1s", "2s", "2s", "3s", "5s"]);
         let rows = self.rng.u8(1..5);
+        if self.chance(30) {
+            return self.series_window(is_rdf, range, step);
+        }
         let kinds = if self.summary && self.chance(80) { 7..14 } else { 0..20 };
         match self.rng.u8(kinds) {
             ..7 => format!("RANGE {range}"),
@@ -132,7 +168,7 @@ impl Writer<'_> {
             13 => format!("RANGE {range} STEP {step} OFFSET {}", pick(self.rng, &["500ms", "1s"])),
             14 | 15 => format!("ROWS {rows} STEP {}", self.rng.u8(1..4)),
             16 | 17 if !is_rdf => {
-                format!("ROWS {} PER {}", rows.min(2), pick(self.rng, &["k", "b"]))
+                format!("ROWS {} PER {}", rows.min(2), pick(self.rng, &["k", "b", "k , b"]))
             }
             _ => format!("ROWS {rows}"),
         }
