@@ -81,8 +81,9 @@ impl Offers {
 
     fn admit_stream(&self, work: &StreamWork, stream: &ServedStream) -> Result<Permit> {
         self.check_source(work.source, &work.stream)?;
+        let accepts = self.limits.lock().accepts();
         // An output may also read each row's time.
-        check::outputs(&work.outputs, stream.width() + 1, &stream.description.accepts)?;
+        check::outputs(&work.outputs, stream.width() + 1, &accepts)?;
         let permit = self.limits.lock().permit(&self.name, &work.stream)?;
         if stream.log.pace() != Pace::Recorded {
             self.play_clock.start();

@@ -119,7 +119,9 @@ impl StoredOffer {
         });
         let (pace, clock, mailbox) = (log.pace(), log.clock(), Arc::new(Mailbox::new()));
         let offering = Offering::Stream { pace, clock, split_by: Vec::new(), can_be_late };
-        let general = offers.describe(iri, offering);
+        let mut general = offers.describe(iri, offering);
+        // An element that is replaced cannot be taken out of a pane again.
+        general.accepts.aggregates &= !can_be_late;
         offers.catalog.add(CatalogEntry::Stream(Arc::new(ServedStream {
             successor: Default::default(),
             description: Arc::new(Description { labels, tables: vec![table], mapping, ..general }),

@@ -66,6 +66,8 @@ impl Visible {
     pub fn restrict(&self, whole: &Description) -> Description {
         let mut description = whole.clone();
         description.accepts.only.clone_from(&self.only);
+        // Its panes are never corrected, so it may have them of a stream whose elements are.
+        description.accepts.aggregates |= self.only.is_some();
         let table = |visible: &VisibleTable| {
             let Table { name, columns } = whole.tables.get(visible.index)?;
             let shown = visible.columns.iter().filter_map(|index| columns.get(*index).cloned());

@@ -152,7 +152,15 @@ impl Execution {
     /// Takes the next stretch in hand. It must not be busy.
     pub fn accept(&mut self, stretch: &Arc<LogStretch>) {
         let (start, all) = (&mut self.start, &stretch.chunk.rows);
-        let rows = visible(stretch, start, &self.cursor, self.unread);
+        let mut rows = visible(stretch, start, &self.cursor, self.unread);
+        let mut replaced = &stretch.replaced[..];
+        if self.grain.is_some() && !replaced.is_empty() {
+            // A pane keeps the element that it had first.
+            let own = rows.as_ref().unwrap_or(all);
+            let kept = (0..).zip(&own.times).filter(|(_, time)| !replaced.contains(time));
+            rows = Some(own.take(&kept.map(|(row, _)| row).collect::<Vec<u32>>()));
+            replaced = &[];
+        }
         let since = if start.history { Time::START } else { start.since };
         let is_seen = stretch.is_history || stretch.arrived >= start.since;
         if !stretch.lost.is_empty() && stretch.lost_reach.concerns(since, start.from) {
@@ -164,7 +172,7 @@ impl Execution {
             start.whole_from = start.whole_from.max(stretch.lost_reach.due.next());
         }
         self.news.gaps.extend(stretch.gap.filter(|gap| is_seen && gap.to > start.from));
-        self.news.replaced.extend(stretch.replaced.iter().filter(|_| is_seen));
+        self.news.replaced.extend(replaced.iter().filter(|_| is_seen));
         // The rows of a played file arrive at their times.
         let arrival =
             |time: &Time| if stretch.arrived == Time::END { *time } else { stretch.arrived };

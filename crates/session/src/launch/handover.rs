@@ -53,6 +53,10 @@ pub(crate) struct Handover {
     pub without_stages: bool,
     /// The processor time that its earlier runs took.
     pub cpu: std::time::Duration,
+    /// The hash of its last run's plan. See [`Saver::plan`](crate::run::Saver::plan).
+    plan: u64,
+    /// A stream's description has been edited. Its past stays open if its plan is the same.
+    pub is_redescribed: bool,
     /// What an earlier process has noted, until it is known whether the query is still the same.
     bookmark: Option<Box<Bookmark>>,
 }
@@ -84,6 +88,9 @@ impl Handover {
 
     /// Lets instants from before a restart be corrected, if the `plan` and its graphs are as they were.
     pub fn check_past(&mut self, plan: &(u64, Vec<Plan>), answers: &StaticAnswers) {
+        if std::mem::take(&mut self.is_redescribed) && self.plan != plan.0 {
+            self.close_past();
+        }
         let mark =
             self.bookmark.take().filter(|mark| mark.fingerprint == fingerprint(plan, answers));
         let Some(mark) = mark.filter(|mark| mark.exact_from.is_some()) else { return };
@@ -120,6 +127,7 @@ impl Registered {
         handover.subscriptions = run.feeds.iter().map(|feed| feed.intake.subscription).collect();
         handover.away = run.away().cloned().collect();
         handover.missing = run.missing().cloned().collect();
+        handover.plan = run.saver.plan.0;
         handover.cpu += run.cpu;
     }
 

@@ -212,9 +212,13 @@ fn apply(change: MemberChange, query: &mut Registered) -> Option<String> {
         MemberChange::Joins(offer) => {
             let (iri, is_stream) =
                 (offer.description.iri.clone(), offer.description.pace().is_some());
+            let origin = |own: &ReceivedOffer| (own.description.source, own.description.pace());
+            let is_same = query.offers.get(&iri).is_some_and(|old| origin(old) == origin(&offer));
             let is_new = query.offers.insert(iri.clone(), offer).is_none();
             // A new stream's rows count from when it joins, so earlier instants stay as they were.
-            if !is_new || !is_stream {
+            if is_same && is_stream && query.options.key.is_some() {
+                query.handover.is_redescribed = true;
+            } else if !is_new || !is_stream {
                 query.handover.close_past();
             }
             if is_new && query.options.members.contains(&iri) {

@@ -66,6 +66,7 @@ pub struct Report {
     pub time: Time,
     pub results: Bag,
     pub removed: Bag,
+    pub corrections: Vec<Self>,
     pub json: Json,
 }
 
@@ -89,11 +90,27 @@ impl StreamRecord {
 
 impl Report {
     pub fn parse(line: &str, seen: Time) -> Self {
-        let json: Json = serde_json::from_str(line).expect("a report is JSON");
+        Self::of(serde_json::from_str(line).expect("a report is JSON"), seen)
+    }
+
+    fn of(json: Json, seen: Time) -> Self {
+        let corrections = json["corrections"].as_array().into_iter().flatten();
+        let corrections = corrections.map(|json| Self::of(json.clone(), seen)).collect();
         let time = json["time"].as_str().and_then(|time| Value::parse(time, Type::DateTime));
         let time = time.and_then(|time| time.as_time()).expect("a report has a time");
         let results = ["bindings", "triples", "boolean"].iter().flat_map(|key| bag(&json[key]));
-        Self { seen, time, results: results.collect(), removed: bag(&json["removed"]), json }
+        Self {
+            seen,
+            time,
+            results: results.collect(),
+            removed: bag(&json["removed"]),
+            corrections,
+            json,
+        }
+    }
+
+    pub fn is_evaluation(&self) -> bool {
+        ["bindings", "triples", "boolean"].iter().any(|key| self.json.get(key).is_some())
     }
 
     pub fn is_marked(&self, mark: &str) -> bool {

@@ -7,8 +7,8 @@ use eywa_format::{Format, Heading, Printer, Terms};
 use eywa_model::{
     Batch, Cursor, Description, Duration, Iri, Mapping, Offering, Pace, Reply, ReplySink,
 };
+use eywa_model::{POSITION, Time, TimedRows, Value};
 use eywa_model::{Report, Request, Select, Selector, Sources, StreamWork, Subscription, Table};
-use eywa_model::{Time, TimedRows};
 use eywa_source::Node;
 use eywa_syntax::StandingQuery;
 use std::cell::RefCell;
@@ -58,34 +58,37 @@ pub fn registered_at(mut description: Description, time: Time) -> Arc<Descriptio
     Arc::new(description)
 }
 
-/// All rows in the log of one of a node's streams.
-pub fn read_log(node: &Node, name: &str) -> Vec<Logged> {
+/// Gives `hear` all rows in the log of one of a node's streams, and those that follow, with their
+/// cells in the order of the first node file.
+pub fn follow_log(
+    node: &Node,
+    name: &str,
+    mut hear: impl FnMut(Logged) + Send + 'static,
+) -> Box<dyn Subscription> {
     let stream = offers(node).into_iter().find(|offer| offer.iri == iri(name)).unwrap();
+    let columns = ["id", "room", "v"].map(|name| stream.tables[0].column(name).unwrap());
     let work = StreamWork {
         stream: stream.iri,
         source: stream.source,
-        outputs: vec![Select::of_columns(0..stream.tables[0].columns.len()).into()],
+        outputs: vec![Select::of_columns([POSITION].into_iter().chain(columns)).into()],
         since: Time::START,
         from: Time::START,
         history: false,
         resume: None,
     };
-    let (sender, replies) = eywa_clock::channel();
-    let work = node.open(Request::Stream(work), Box::new(move |reply| _ = sender.send(reply)));
-    work.credit(10_000);
-    eywa_clock::sleep(Duration::from_millis(300).to_std());
-    let mut log = Vec::new();
-    for reply in replies.try_iter() {
-        let Reply::Batch(batch) = reply else { continue };
+    let sink = move |reply| {
+        let Reply::Batch(batch) = reply else { return };
         let rows = batch.outputs.iter().flat_map(|(_, rows)| rows.iter());
-        log.extend(rows.map(|(time, due, cells)| Logged { time, due, cells: cells.to_vec() }));
-    }
-    log
+        rows.for_each(|(time, due, cells)| hear(Logged { time, due, cells }));
+    };
+    let work = node.open(Request::Stream(work), Box::new(sink));
+    work.credit(u32::MAX);
+    work
 }
 
 /// Gives the reference evaluator these rows as its streams, and the graphs of a node.
 pub struct Replay<'a> {
-    pub streams: Vec<(Iri, &'a [Logged])>,
+    pub streams: Vec<(Iri, Vec<Logged>)>,
     /// How far the streams' progress comes before they end.
     pub progress: Time,
     pub graphs: &'a Node,
@@ -95,8 +98,13 @@ impl Sources for Replay<'_> {
     fn open(&self, request: Request, replies: ReplySink) -> Box<dyn Subscription> {
         let Request::Stream(work) = &request else { return self.graphs.open(request, replies) };
         let (_, log) = self.streams.iter().find(|(iri, _)| *iri == work.stream).unwrap();
-        let mut rows = TimedRows::new(log.first().map_or(0, |row| row.cells.len()));
-        log.iter().for_each(|row| rows.push(row.time, row.due, row.cells.iter().cloned()));
+        // The oracle's tables have one more column, which no query reads. A table of triples has not.
+        let width = work.outputs[0].width();
+        let padded = |cells: &[Value]| {
+            cells.iter().cloned().chain([Value::Null]).take(width).collect::<Vec<_>>()
+        };
+        let mut rows = TimedRows::new(width);
+        log.iter().for_each(|row| rows.push(row.time, row.due, padded(&row.cells)));
         let batches = [(vec![(0, rows)], self.progress), (Vec::new(), Time::END)];
         let batches = batches.map(|(outputs, progress)| Batch {
             outputs,

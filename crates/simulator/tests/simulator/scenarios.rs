@@ -2,7 +2,7 @@
 //!
 //! Each has a row at every half second past a whole one, so a window of five seconds holds five.
 
-use crate::check::Run;
+use crate::check::Trial;
 use crate::record::{Record, Report};
 use crate::seeds::{chronicle, play};
 use crate::story::FaultKind::{ClockStep, Crash, InputDown, InputSilent, Pause, Relabel};
@@ -20,7 +20,7 @@ const YEAR: i64 = 365 * 86_400;
 fn played(story: Story) -> Record {
     let (story, record, folder) = play(story, 0);
     println!("{story}\n{}", chronicle(&story, &record));
-    Run { story: &story, record: &record, folder: folder.path() }.check().unwrap();
+    Trial { story: &story, record: &record, folder: folder.path() }.check().unwrap();
     record
 }
 

@@ -1,6 +1,6 @@
 //! The tests: runs seeds, and tells the story of one that fails.
 
-use crate::check::{Run, Tally, Verdict};
+use crate::check::{Tally, Trial, Verdict};
 use crate::record::Record;
 use crate::story::{At, Story};
 use crate::world;
@@ -28,7 +28,7 @@ fn try_seed(seed: u64, tells_all: bool) -> Verdict<Tally> {
         if tells_all {
             println!("{story}\n{}", chronicle(&story, &record));
         }
-        Run { story: &story, record: &record, folder: folder.path() }.check()
+        Trial { story: &story, record: &record, folder: folder.path() }.check()
     });
     catch_unwind(attempt).unwrap_or_else(|panic| Err(world::message(&*panic).to_owned()))
 }
@@ -61,6 +61,9 @@ fn reports(story: &Story, record: &Record) -> String {
             write!(text, "{name} at {time}, seen {seen}: {:?}", report.results).unwrap();
             if !report.removed.is_empty() {
                 write!(text, " removed {:?}", report.removed).unwrap();
+            }
+            for own in &report.corrections {
+                write!(text, " corrects {} to {:?}", At(own.time), own.results).unwrap();
             }
             for mark in ["partial", "late", "dropped", "missing", "waiting"] {
                 report.json.get(mark).inspect(|value| write!(text, " {mark}: {value}").unwrap());

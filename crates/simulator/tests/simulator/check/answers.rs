@@ -1,11 +1,12 @@
 //! Holds a query's results to those of the reference evaluator.
 
+use super::late::{Revising, corrected, surplus};
 use super::oracle::{Beginning, Epoch, Oracle};
 use super::scope::Scope;
-use super::{Run, Tally, Verdict};
+use super::{Tally, Trial, Verdict};
 use crate::record::{Bag, Report};
 use crate::story::{At, Reporting, seconds};
-use eywa_model::Time;
+use eywa_model::{Duration, Time};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
@@ -17,25 +18,39 @@ struct Comparison<'a> {
     scope: Scope,
     epochs: Vec<(Range<Time>, Epoch)>,
     found: &'a [Report],
+    /// The corrected instants of a query with a count window.
+    corrected: BTreeSet<Time>,
     adds_up: bool,
+    /// Up to when each result has to come once, if that is checked.
+    completes: Option<Time>,
 }
 
 /// The first time at which the reports are not as expected, and how.
 type Difference = (Time, String);
 
-impl Run<'_> {
+impl Trial<'_> {
     pub fn check_answers(self, index: usize) -> Verdict<Tally> {
         let (query, record) = (&self.story.queries[index], &self.record.queries[index]);
         let (oracle, scope) = (Oracle::new(self, index)?, self.scope(index));
         let epochs = scope.epochs().map(|(times, made)| (times, oracle.epoch(made))).collect();
         let adds_up = query.reporting == Reporting::Changes;
-        let comparison = Comparison { oracle, scope, epochs, found: &record.reports, adds_up };
+        let is_whole = scope.is_undisturbed() && record.ended.is_none_or(|at| at > self.story.end);
+        let completes =
+            (is_whole && self.revising(index) == Revising::Completes).then_some(self.story.end);
+        let found = &corrected(&record.reports);
+        let corrections = record.reports.iter().flat_map(|report| &report.corrections);
+        let takes_turns = query.windows.iter().any(|(_, window)| window.range().is_none());
+        let corrected =
+            corrections.filter(|_| takes_turns).map(|correction| correction.time).collect();
+        let comparison = Comparison { oracle, scope, epochs, found, corrected, adds_up, completes };
         // Most wrong beginnings show within the first windows, which are quick to work out.
         let soon = record.started.unwrap() + query.range() + seconds(8);
         let mut furthest = None::<(Difference, Beginning)>;
         for beginning in comparison.oracle.beginnings().into_iter().take(MOST_TRIES) {
             let difference = comparison.differ(&beginning, soon);
-            let Some(difference) = difference.or_else(|| comparison.differ(&beginning, Time::END))
+            let Some(difference) = difference
+                .or_else(|| comparison.differ(&beginning, Time::END))
+                .or_else(|| comparison.miscount(&beginning, query.range()))
             else {
                 return Ok(comparison.tally());
             };
@@ -63,9 +78,25 @@ impl Comparison<'_> {
                 let [expected, found] = [&expected, self.found].map(|side| self.said(side, time));
                 let how =
                     || format!("it reports\n  {found:?}\n  and should report\n  {expected:?}");
-                (expected != found).then(|| (time, how()))
+                // Rows of one time take turns in a count window, and a correction has only the last.
+                let is_last_turn = self.corrected.contains(&time)
+                    && found.iter().all(|own| expected.contains(own));
+                (expected != found && !is_last_turn).then(|| (time, how()))
             })
         })
+    }
+
+    /// A result of the sorted rows that has not come, or one that has come too often.
+    fn miscount(&self, beginning: &Beginning, range: Duration) -> Option<Difference> {
+        let (end, (_, epoch)) = (self.completes?, self.epochs.first()?);
+        let expected = self.oracle.reports(epoch, beginning, end + seconds(20));
+        // No instant from before the query's first is made up for.
+        let first = self.found.first().map_or(beginning.registered, |first| first.time);
+        let due =
+            expected.iter().filter(|own| (first + range..self.scope.horizon).contains(&own.time));
+        let lacking = surplus(due, self.found).map(|(time, it)| (time, format!("it lacks {it}")));
+        let extra = || surplus(self.found.iter(), &expected);
+        lacking.or_else(|| extra().map(|(time, it)| (time, format!("it has {it} once too often"))))
     }
 
     /// The results of each report of one time. With `--changes`, all so far are added up.
@@ -89,6 +120,7 @@ impl Comparison<'_> {
         };
         let (compared, excused): (Vec<&Report>, _) =
             self.found.iter().filter(has_results).partition(|own| self.scope.covers(own.time));
-        Tally { rows: 0, queries: 1, compared: compared.len(), excused: excused.len() }
+        let corrections = self.found.iter().map(|report| report.corrections.len()).sum();
+        Tally { rows: 0, queries: 1, corrections, compared: compared.len(), excused: excused.len() }
     }
 }

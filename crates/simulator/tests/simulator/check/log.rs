@@ -1,6 +1,6 @@
 //! What a stream's log must hold, given the rows that were sent.
 
-use super::{Run, Verdict};
+use super::{Trial, Verdict};
 use crate::record::Logged;
 use crate::story::{At, Clock, FaultKind, Kind, Row, SKEW, seconds};
 use eywa_model::{Duration, Time, Value};
@@ -16,7 +16,7 @@ pub struct Entry<'a> {
     pub arrived: (Time, Time),
 }
 
-impl<'a> Run<'a> {
+impl<'a> Trial<'a> {
     /// Pairs the log with the rows. It must hold each one that was accepted once, and in order.
     pub fn entries(self, stream: usize) -> Verdict<Vec<Entry<'a>>> {
         let record = &self.record.streams[stream];
@@ -89,9 +89,7 @@ impl<'a> Run<'a> {
             let (id, time, due) = (row.id, At(logged.time), At(logged.due));
             let is_misled = self.is_misled(index, row.sent) || self.is_misled(index, latest);
             if stream.clock == Clock::Arrival {
-                // After a crash, stamps go on from the end of the clock's lease.
-                let lease = if self.story.is_calm(earliest, latest) { 0 } else { 2 };
-                let stamps = earliest - SKEW..=latest + SKEW + INTAKE + seconds(lease);
+                let stamps = earliest - SKEW..=latest + SKEW + INTAKE;
                 if !is_misled && (!stamps.contains(&logged.time) || logged.due != logged.time) {
                     let came = At(earliest);
                     return Err(format!(

@@ -1,6 +1,7 @@
 //! Holds the record of a story to what the product promises. Each file checks some promises.
 
 mod answers;
+mod late;
 mod log;
 mod oracle;
 mod reports;
@@ -15,7 +16,7 @@ pub type Verdict<T = ()> = Result<T, String>;
 
 /// A story that has been played.
 #[derive(Clone, Copy)]
-pub struct Run<'a> {
+pub struct Trial<'a> {
     pub story: &'a Story,
     pub record: &'a Record,
     pub folder: &'a Path,
@@ -28,6 +29,7 @@ pub struct Tally {
     pub queries: usize,
     /// Reports with results that were held to the reference evaluator.
     pub compared: usize,
+    pub corrections: usize,
     /// Those that were not, because a mark or an edit allows them to differ.
     pub excused: usize,
 }
@@ -37,11 +39,12 @@ impl std::ops::AddAssign for Tally {
         self.rows += other.rows;
         self.queries += other.queries;
         self.compared += other.compared;
+        self.corrections += other.corrections;
         self.excused += other.excused;
     }
 }
 
-impl Run<'_> {
+impl Trial<'_> {
     pub fn check(self) -> Verdict<Tally> {
         if !self.record.failures.is_empty() {
             return Err(self.record.failures.join("\n"));
@@ -64,6 +67,7 @@ impl Run<'_> {
             return Ok(Tally::default());
         }
         self.check_order(index)?;
+        self.check_changes(index)?;
         self.check_marks_have_causes(index)?;
         self.check_losses_are_marked(index)?;
         self.check_answers(index)

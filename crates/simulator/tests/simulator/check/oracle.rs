@@ -4,11 +4,12 @@
 //! within the delays of the network and the errors of the clocks. So there may be several ways in
 //! which it can have begun, and its reports must be right for one of them.
 
-use super::{Run, Verdict};
+use super::late::{Revising, corrected};
+use super::{Trial, Verdict};
 use crate::record::{Logged, Report};
 use crate::rows::{self, Replay};
 use crate::story::{Reporting, SKEW, START, Story, seconds};
-use eywa_model::{Description, Duration, Iri, Time, Value};
+use eywa_model::{Description, Duration, Iri, Pace, Time, Value};
 use eywa_source::Node;
 use eywa_syntax::{StandingQuery, parse_query};
 use std::fs;
@@ -19,12 +20,12 @@ const DELAY: Duration = Duration::from_millis(200);
 const LONG_DELAY: Duration = seconds(7);
 
 pub struct Oracle<'a> {
-    run: Run<'a>,
+    run: Trial<'a>,
     query: usize,
-    logs: Vec<Log>,
+    logs: Vec<OracleLog>,
 }
 
-struct Log {
+struct OracleLog {
     iri: Iri,
     rows: Vec<Logged>,
     /// For each row, the earliest and the latest true time at which it may have arrived.
@@ -46,11 +47,11 @@ pub struct Epoch {
 }
 
 impl<'a> Oracle<'a> {
-    pub fn new(run: Run<'a>, query: usize) -> Verdict<Self> {
+    pub fn new(run: Trial<'a>, query: usize) -> Verdict<Self> {
         let mut logs = Vec::new();
         for stream in run.streams_of(query) {
             let entries = run.entries(stream)?;
-            logs.push(Log {
+            logs.push(OracleLog {
                 iri: rows::iri(&run.story.streams[stream].name),
                 rows: entries.iter().map(|entry| entry.logged.clone()).collect(),
                 arrivals: entries.iter().map(|entry| entry.arrived).collect(),
@@ -74,7 +75,7 @@ impl<'a> Oracle<'a> {
         let mut ranked: Vec<_> = moments
             .map(|(rank, registered)| (rank, Beginning { registered, unseen: Vec::new() }))
             .collect();
-        for Log { arrivals, .. } in &self.logs {
+        for OracleLog { arrivals, .. } in &self.logs {
             let before = |count: usize| count.checked_sub(1).map_or(START, |last| arrivals[last].0);
             let after = |count: usize| arrivals.get(count).map_or(story.end, |next| next.1);
             let is_possible = |count: &usize| {
@@ -125,7 +126,7 @@ impl<'a> Oracle<'a> {
         let (story, folder) = (self.run.story, self.run.folder.join("oracle"));
         let graph = format!("floors{}.ttl", story.graph_version(time));
         let mut text = Story::graph_entry(&graph);
-        text.extend((0..story.streams.len()).map(|stream| story.stream_entry(stream, time)));
+        text.extend((0..story.streams.len()).map(|stream| story.stream_entry(stream, time, 0)));
         fs::create_dir_all(&folder).unwrap();
         fs::write(folder.join(graph), story.graph_file(story.graph_version(time))).unwrap();
         fs::write(folder.join("node.toml"), text).unwrap();
@@ -167,7 +168,23 @@ impl<'a> Oracle<'a> {
         let catalog =
             epoch.catalog.iter().map(|offer| rows::registered_at(offer.clone(), registered));
         let logs = self.logs.iter().zip(&beginning.unseen);
-        let streams = logs.map(|(log, unseen)| (log.iri.clone(), &log.rows[*unseen..])).collect();
+        let mut streams: Vec<_> =
+            logs.map(|(log, unseen)| (log.iri.clone(), log.rows[*unseen..].to_vec())).collect();
+        if self.run.revising(self.query) != Revising::Never {
+            // No row is late, as in a file. But none moves the query's first instant.
+            let rows = streams.iter().flat_map(|(_, rows)| rows);
+            let first = rows.map(|row| row.due).min().unwrap_or(registered);
+            let follows_clock = |offer: &Description| {
+                offer.pace() == Some(Pace::Clocked)
+                    && self.logs.iter().any(|log| log.iri == offer.iri)
+            };
+            let first =
+                if epoch.catalog.iter().any(follows_clock) { first.min(registered) } else { first };
+            streams
+                .iter_mut()
+                .flat_map(|(_, rows)| rows)
+                .for_each(|row| row.due = row.time.max(first));
+        }
         let sources = Replay { streams, progress: horizon, graphs: &epoch.node };
         let (parsed, mut reports) = (parse_query(text, &query.name).unwrap(), Vec::new());
         let standing = StandingQuery::from(parsed.clone());
@@ -189,10 +206,10 @@ impl<'a> Oracle<'a> {
 }
 
 /// The stream of a CONSTRUCT query's reports, each of which is one element.
-fn published(run: Run<'_>, query: usize) -> Log {
+fn published(run: Trial<'_>, query: usize) -> OracleLog {
     let iri = rows::iri(&run.story.queries[query].name);
-    let mut log = Log { iri, rows: Vec::new(), arrivals: Vec::new() };
-    for (position, report) in run.record.queries[query].reports.iter().enumerate() {
+    let mut log = OracleLog { iri, rows: Vec::new(), arrivals: Vec::new() };
+    for (position, report) in corrected(&run.record.queries[query].reports).iter().enumerate() {
         let term =
             |term: &serde_json::Value| match (term["value"].as_str(), term["datatype"].as_str()) {
                 (Some(text), Some(datatype)) => Value::typed(text, datatype),

@@ -1,11 +1,11 @@
 //! What must hold of a query's reports apart from their results: their order, and their marks.
 
-use super::{Run, Verdict};
+use super::{Trial, Verdict};
 use crate::record::Report;
-use crate::story::{At, Clock, Fault, FaultKind, Input, SKEW, seconds};
+use crate::story::{At, Clock, Fault, FaultKind, Input, SKEW, SMALL_SPOOL, seconds};
 use eywa_model::Time;
 
-impl Run<'_> {
+impl Trial<'_> {
     /// A query starts unless a fault hides its streams, and then never fails.
     pub fn check_runs(self, index: usize) -> Verdict {
         let record = &self.record.queries[index];
@@ -37,6 +37,42 @@ impl Run<'_> {
         Ok(())
     }
 
+    /// With `--changes`, nothing is ever removed that does not stand, whatever the marks say.
+    pub fn check_changes(self, index: usize) -> Verdict {
+        let mut standing = Vec::new();
+        for report in &self.record.queries[index].reports {
+            for result in &report.removed {
+                let at = standing.iter().position(|own| *own == result);
+                let why =
+                    || format!("at {} it removes {result}, which does not stand", At(report.time));
+                standing.swap_remove(at.ok_or_else(why)?);
+            }
+            standing.extend(&report.results);
+        }
+        Ok(())
+    }
+
+    /// Whether a small spool may have let go of rows before a query could read them, by the
+    /// bytes that were sent during some unrest before `time`.
+    pub fn may_outrun_spool(self, index: usize, time: Time) -> bool {
+        let story = self.story;
+        let streams = self.streams_of(self.upstream_of(index).unwrap_or(index));
+        // A source alone holds OMQ's windows.
+        let held = if story.queries[index].omq.is_some() {
+            story.queries[index].range()
+        } else {
+            seconds(0)
+        };
+        story.faults.iter().filter(|fault| fault.from <= time).any(|fault| {
+            let (from, until) = story.unrest(fault.from);
+            streams.iter().any(|stream| {
+                let rows = story.streams[*stream].rows.iter();
+                let missed = rows.filter(|row| (from - held..until).contains(&row.sent));
+                missed.map(|row| row.padding).sum::<usize>() > SMALL_SPOOL / 2
+            })
+        })
+    }
+
     pub fn wrong_clocks(self) -> impl Iterator<Item = Fault> {
         self.story.faults.iter().filter(|fault| fault.misleads).cloned()
     }
@@ -48,6 +84,11 @@ impl Run<'_> {
         let may_lose = story.faults.iter().any(|fault| {
             matches!(fault.kind, FaultKind::InputDown { stream, forgets: true } if streams.contains(&stream))
         });
+        // A plain session begins a new journal when columns change, and cannot correct what lies before.
+        let is_edited = |time: Time| {
+            let mut hosts = streams.iter().map(|stream| story.streams[*stream].host);
+            !query.in_service && hosts.any(|host| story.column_edits(host, time) > 0)
+        };
         let has_count_window = query.windows.iter().any(|(_, window)| window.range().is_none());
         for report in &self.record.queries[index].reports {
             let reach = if has_count_window { seconds(1000) } else { query.range() };
@@ -55,7 +96,11 @@ impl Run<'_> {
             let wrong = [
                 ("missing", is_calm),
                 ("waiting", is_calm),
-                ("dropped", is_calm || !may_lose),
+                (
+                    "dropped",
+                    !is_edited(report.seen)
+                        && (is_calm || !(may_lose || self.may_outrun_spool(index, report.seen))),
+                ),
                 ("partial", !query.partial && query.summarises),
             ];
             let is_wrong = |(mark, is_wrong): &&(&str, bool)| *is_wrong && report.is_marked(mark);

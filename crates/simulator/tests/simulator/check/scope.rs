@@ -1,9 +1,10 @@
 //! At which times a query's answers must be the reference evaluator's, and for which graph and
 //! which members.
 
-use super::Run;
+use super::Trial;
+use super::late::Revising;
 use crate::record::Report;
-use crate::story::{Fault, FaultKind, Reporting, START, seconds};
+use crate::story::{Fault, FaultKind, START, seconds};
 use eywa_model::{Duration, Time};
 use std::ops::Range;
 
@@ -18,13 +19,20 @@ pub struct Scope {
     pub horizon: Time,
     /// The times at which answers may differ.
     excuses: Vec<Range<Time>>,
+    late: Vec<Range<Time>>,
     /// The edits that concern the query, in order: when each was made, and when it has counted.
     edits: Vec<(Time, Time)>,
 }
 
 impl Scope {
     pub fn covers(&self, time: Time) -> bool {
-        time < self.horizon && !self.excuses.iter().any(|excuse| excuse.contains(&time))
+        time < self.horizon
+            && !self.excuses.iter().chain(&self.late).any(|excuse| excuse.contains(&time))
+    }
+
+    /// Whether nothing but late rows allows any difference.
+    pub fn is_undisturbed(&self) -> bool {
+        self.excuses.is_empty()
     }
 
     /// The stretches between edits, each with a true time at which the files were as it needs them.
@@ -35,7 +43,7 @@ impl Scope {
     }
 }
 
-impl Run<'_> {
+impl Trial<'_> {
     pub fn scope(self, index: usize) -> Scope {
         let (story, query, record) =
             (self.story, &self.story.queries[index], &self.record.queries[index]);
@@ -46,7 +54,8 @@ impl Run<'_> {
             if self.upstream_of(index).is_some() { Duration(TRAIL.0 + GAP.0) } else { TRAIL };
         let is_to_the_end = record.ended.is_none_or(|ended| ended > story.end);
         let horizon = if is_to_the_end { story.end - trail } else { last.min(story.end) };
-        let mut scope = Scope { horizon, excuses: self.missing(index), edits: Vec::new() };
+        let (excuses, late) = (self.missing(index), self.late_excuses(index));
+        let mut scope = Scope { horizon, excuses, late, edits: Vec::new() };
 
         // What changes at some time shows in the next evaluation, which may be its only one.
         let settled =
@@ -73,18 +82,24 @@ impl Run<'_> {
         {
             scope.excuses.push(Time::START..settled(asked + seconds(1)));
         }
-        // Results that stand are not kept across a restart of the service, so what differed stays.
-        if query.reporting == Reporting::Changes {
-            let restarts = |excuse: &&Range<Time>| {
-                story.restarts_during(query.host, excuse.start, story.unrest(excuse.end).1 + TRAIL)
-            };
-            let lasting = scope.excuses.iter().filter(restarts).map(|excuse| excuse.start);
-            scope.horizon = lasting.fold(scope.horizon, Time::min);
+        // Rows that a spool has let go of are in the oracle's log.
+        let has_count_window = query.windows.iter().any(|(_, window)| window.range().is_none());
+        for report in record.reports.iter().filter(|report| report.is_marked("dropped")) {
+            let is_edited =
+                |stream: &usize| story.column_edits(story.streams[*stream].host, report.seen) > 0;
+            if self.may_outrun_spool(index, report.seen)
+                || (!query.in_service && self.streams_of(index).iter().any(is_edited))
+            {
+                let lost = story.unrest(report.seen).0.min(report.time);
+                let end =
+                    if has_count_window { Time::END } else { settled(report.seen) + query.range() };
+                // A late row that is lost has corrected nothing.
+                scope.excuses.push(before(lost).min(lost - TRAIL - GAP)..end);
+            }
         }
         for fault in self.wrong_clocks() {
             let forgets = query.windows.iter().all(|(_, window)| window.range().is_some());
-            let is_healed = forgets && query.reporting != Reporting::Changes;
-            let end = if is_healed { settled(fault.from) + query.range() } else { Time::END };
+            let end = if forgets { settled(fault.from) + query.range() } else { Time::END };
             // The logs have given up the rows from before.
             scope.excuses.push(Time::START..end);
         }
@@ -95,7 +110,10 @@ impl Run<'_> {
     fn missing(self, index: usize) -> Vec<Range<Time>> {
         let (query, reports) = (&self.story.queries[index], &self.record.queries[index].reports);
         // Any other query has this mark only for stamps after a break, and those are in the log.
-        if query.max_wait.is_none() && !query.reads_group() {
+        // What a query with corrections went on without is corrected when its stream is back.
+        let is_mended = self.revising(index) == Revising::Corrects
+            && self.record.queries[index].ended.is_none_or(|ended| ended > self.story.end);
+        if (query.max_wait.is_none() || is_mended) && !query.reads_group() {
             return Vec::new();
         }
         let (mut stretches, mut began, mut after) = (Vec::new(), None, Time::START);

@@ -28,6 +28,10 @@ pub enum FaultKind {
     Crash {
         host: usize,
     },
+    /// As `Crash`, in the middle of one of its next writes to a spool, a journal or its reports.
+    CrashInCommit {
+        host: usize,
+    },
     /// The process ends cleanly, and is started again.
     Stop {
         host: usize,
@@ -36,6 +40,12 @@ pub enum FaultKind {
     Relabel {
         host: usize,
         stream: usize,
+    },
+    /// The columns of the host's streams get another order, and one comes or goes. That is during a
+    /// `Stop`, or else while it runs.
+    EditColumns {
+        host: usize,
+        stops: bool,
     },
     Pause {
         host: usize,
@@ -94,9 +104,12 @@ impl Fault {
     fn part(&self) -> Part {
         use FaultKind::*;
         match self.kind {
-            Crash { host } | Stop { host } | Relabel { host, .. } | Pause { host } => {
-                Part::Process(host)
-            }
+            Crash { host }
+            | CrashInCommit { host }
+            | Stop { host }
+            | Relabel { host, .. }
+            | EditColumns { host, .. }
+            | Pause { host } => Part::Process(host),
             CutOff { host } | Reset { host } => Part::Links(host),
             ClockStep { host, .. } => Part::Clock(host),
             InputDown { stream, .. } | InputSilent { stream } => Part::Input(stream),
@@ -107,7 +120,12 @@ impl Fault {
     /// The host whose process it ends.
     fn restarts(&self) -> Option<usize> {
         use FaultKind::*;
-        let (Crash { host } | Stop { host } | Relabel { host, .. }) = self.kind else {
+        let (Crash { host }
+        | CrashInCommit { host }
+        | Stop { host }
+        | Relabel { host, .. }
+        | EditColumns { host, stops: true }) = self.kind
+        else {
             return None;
         };
         Some(host)
@@ -170,6 +188,12 @@ impl Story {
         self.streams[stream].is_member ^ (edits.count() % 2 == 1)
     }
 
+    /// How often the columns of a host's streams have been edited by `time`.
+    pub fn column_edits(&self, host: usize, time: Time) -> usize {
+        let edits = self.faults.iter().filter(|fault| fault.from <= time);
+        edits.filter(|fault| matches!(fault.kind, FaultKind::EditColumns { host: own, .. } if own == host)).count()
+    }
+
     pub fn graph_version(&self, time: Time) -> usize {
         let edits = self.faults.iter().filter(|fault| fault.from <= time);
         let mut versions = edits.filter_map(|fault| match fault.kind {
@@ -191,7 +215,13 @@ pub(super) fn draw(rng: &mut Rng, story: &mut Story) {
         let from = START + between(rng, seconds(4), seconds(45));
         let Some(kind) = draw_kind(rng, story) else { continue };
         let length = match (kind, rng.u8(..20)) {
-            (FaultKind::Reset { .. } | FaultKind::EditGraph { .. }, _) => Duration::ZERO,
+            (
+                FaultKind::Reset { .. }
+                | FaultKind::EditGraph { .. }
+                | FaultKind::EditColumns { stops: false, .. },
+                _,
+            ) => Duration::ZERO,
+            (FaultKind::CrashInCommit { .. }, _) => between(rng, seconds(3), seconds(12)),
             (_, 0) => between(rng, seconds(65), seconds(75)),
             // A pause of under 3 s is not noticed, so a longer one than `lateness` makes rows late.
             (_, 1..5) => between(rng, Duration::from_millis(10), Duration::from_millis(800)),
@@ -221,14 +251,17 @@ fn draw_kind(rng: &mut Rng, story: &mut Story) -> Option<FaultKind> {
     let has_link = story.streams[stream].input == Input::Mqtt;
     let has_network = story.brokers().next().is_some();
     let may_join = stream > 0 && story.streams[stream].may_join(&story.streams[0]);
-    Some(match rng.u8(..18) {
-        0..4 => Crash { host: lasting },
+    Some(match rng.u8(..23) {
+        0..3 => Crash { host: lasting },
+        3 | 18..21 => CrashInCommit { host: lasting },
+        21 | 22 => EditColumns { host: source, stops: rng.bool() },
         4 => Stop { host: lasting },
         5 | 6 if may_join => Relabel { host: source, stream },
         7 | 8 => Pause { host: any },
         9 | 10 if has_network => CutOff { host: any },
         11 if has_network => Reset { host: any },
-        12 => {
+        // A stream whose time starts anew gives up rows, which a record of all rows would not show.
+        12 if !story.has_small_spools => {
             let by = pick(rng, &[-15, 15, -7200, 7200, 86_400 * 365]);
             ClockStep { host: if rng.bool() { source } else { any }, by: seconds(by) }
         }

@@ -14,9 +14,16 @@ _:reading ex:id "readings.id"^^s2sml:literalMap ;
 "#;
 
 impl Story {
-    /// The `[[stream]]` of a node file as it is at `time`, for a stream that follows a file.
-    pub fn stream_entry(&self, index: usize, time: Time) -> String {
+    /// The `[[stream]]` of a node file as it is at `time`, for a stream that follows a file, after
+    /// so many `edits` of its columns.
+    pub fn stream_entry(&self, index: usize, time: Time, edits: usize) -> String {
         let stream = &self.streams[index];
+        let columns = match edits % 2 {
+            0 => "id = 'integer', room = 'string', v = 'integer', padding = 'string'",
+            _ => {
+                "padding = 'string', v = 'integer', spare = 'integer', id = 'integer', room = 'string'"
+            }
+        };
         let (name, lateness) = (&stream.name, stream.lateness);
         let group = if self.is_member(index, time) { "in" } else { "out" };
         let clock = match stream.clock {
@@ -26,7 +33,7 @@ impl Story {
         };
         format!(
             "[[stream]]\niri = '{name}'\nfollow = '../{name}.csv'\nmapping = '../mapping.ttl'\n\
-             columns = {{ id = 'integer', room = 'string', v = 'integer' }}\nsplit_by = 'room'\n\
+             columns = {{ {columns} }}\nsplit_by = 'room'\n\
              labels = {{ name = '{name}', group = '{group}' }}\n{clock}"
         )
     }

@@ -22,6 +22,8 @@ pub const START: Time = Time(1_714_557_600_000_000);
 /// The most that a host's clock is off, apart from its steps.
 pub const SKEW: Duration = Duration::from_millis(200);
 
+pub const SMALL_SPOOL: usize = 32 << 10;
+
 pub struct Story {
     pub hosts: Vec<Host>,
     pub streams: Vec<Stream>,
@@ -29,6 +31,8 @@ pub struct Story {
     pub faults: Vec<Fault>,
     /// The graph as it is at first, and after each edit: the floor of each room that has one.
     pub graphs: Vec<Vec<(&'static str, u8)>>,
+    /// Its rows are padded, so that a spool holds about fifteen.
+    pub has_small_spools: bool,
     pub end: Time,
 }
 
@@ -83,10 +87,14 @@ impl Story {
             streams.push(stream);
         }
         let (queries, faults, graphs) = (Vec::new(), Vec::new(), vec![faults::draw_graph(rng)]);
-        let mut story = Self { hosts, streams, queries, faults, graphs, end: START };
+        let has_small_spools = rng.u8(..4) == 0;
+        let mut story =
+            Self { hosts, streams, queries, faults, graphs, has_small_spools, end: START };
         faults::draw(rng, &mut story);
         queries::draw(rng, &mut story);
         story.streams.iter_mut().for_each(|stream| rows::draw(rng, stream, story.end));
+        let rows = story.streams.iter_mut().flat_map(|stream| &mut stream.rows);
+        rows.filter(|_| has_small_spools).for_each(|row| row.padding = SMALL_SPOOL / 17);
         story
     }
 
@@ -184,7 +192,7 @@ impl fmt::Display for Story {
             write!(f, "stream {name} on {host}: {input:?}, clock {clock:?}, lateness {lateness}")?;
             writeln!(f, ", lag {lag}{}", if *is_member { ", in the group" } else { "" })?;
         }
-        writeln!(f, "graphs: {:?}", self.graphs)?;
+        writeln!(f, "graphs: {:?}, small spools: {}", self.graphs, self.has_small_spools)?;
         for Fault { from, until, kind, .. } in &self.faults {
             writeln!(f, "fault from {} until {}: {kind:?}", At(*from), At(*until))?;
         }

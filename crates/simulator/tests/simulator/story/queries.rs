@@ -23,6 +23,8 @@ pub struct Query {
     pub reporting: Reporting,
     /// It has an aggregate or a negation, and so waits until its windows are full.
     pub summarises: bool,
+    /// More rows can only give it more solutions.
+    pub only_gains: bool,
     pub partial: bool,
     pub max_wait: Option<Duration>,
     pub pushdown: &'static str,
@@ -59,28 +61,33 @@ pub enum Reporting {
 struct Shape {
     text: &'static str,
     summarises: bool,
+    only_gains: bool,
+}
+
+const fn gaining(text: &'static str) -> Shape {
+    Shape { text, summarises: false, only_gains: true }
 }
 
 const fn plain(text: &'static str) -> Shape {
-    Shape { text, summarises: false }
+    Shape { text, summarises: false, only_gains: false }
 }
 
 const fn summary(text: &'static str) -> Shape {
-    Shape { text, summarises: true }
+    Shape { text, summarises: true, only_gains: false }
 }
 
 const SHAPES: &[Shape] = &[
-    plain("SELECT ?id ?room ?v | $a |"),
-    plain("SELECT ?id (?v * 2 AS ?double) | $a FILTER(?v > 4) |"),
+    gaining("SELECT ?id ?room ?v | $a |"),
+    gaining("SELECT ?id (?v * 2 AS ?double) | $a FILTER(?v > 4) |"),
     plain("SELECT ?id (NOW() AS ?now) | $a FILTER(?v < 3) |"),
     plain("SELECT DISTINCT ?room | $a FILTER(?v > 2) |"),
     plain("SELECT ?id ?v | $a | ORDER BY DESC(?v) LIMIT 2"),
     plain("ASK | $a FILTER(?v > 6) |"),
-    plain("CONSTRUCT { ?room ex:v ?v } | $a |"),
-    plain("SELECT ?id ?id2 | $a $b FILTER(?v < ?v2) |"),
+    gaining("CONSTRUCT { ?room ex:v ?v } | $a |"),
+    gaining("SELECT ?id ?id2 | $a $b FILTER(?v < ?v2) |"),
     plain("SELECT ?id ?id2 | $a OPTIONAL { $b FILTER(?v = ?v2) } |"),
-    plain("SELECT ?id ?id2 | { $a } UNION { $b } |"),
-    plain("SELECT ?id ?floor | $a $floor |"),
+    gaining("SELECT ?id ?id2 | { $a } UNION { $b } |"),
+    gaining("SELECT ?id ?floor | $a $floor |"),
     summary("SELECT (COUNT(*) AS ?n) (SUM(?v) AS ?sum) | $a |"),
     summary("SELECT (COUNT(*) AS ?n) (SUM(?v) AS ?sum) | $a |"),
     summary("SELECT (MIN(?v) AS ?min) (MAX(?id) AS ?max) (AVG(?v) AS ?mean) | $a |"),
@@ -168,6 +175,7 @@ impl Query {
             omq: None,
             reporting: Reporting::Default,
             summarises: false,
+            only_gains: false,
             partial: false,
             max_wait: None,
             pushdown: pick(rng, &["all", "all", "all", "all", "projection", "none"]),
@@ -185,13 +193,16 @@ impl Query {
                 .replace("$b", "WINDOW :w1 { [] ex:id ?id2 ; ex:room ?room ; ex:v ?v2 }")
                 .replace("$floor", &format!("GRAPH <{GRAPH}> {{ ?room ex:floor ?floor }}"));
         let body = format!("PREFIX ex: <http://example.org/> {text}");
-        Self { body, windows, summarises: shape.summarises, ..self }
+        Self { body, windows, summarises: shape.summarises, only_gains: shape.only_gains, ..self }
     }
 
     fn with_rsp_ql(mut self, rng: &mut Rng, story: &Story) -> Self {
         let shape = &SHAPES[rng.usize(..SHAPES.len())];
         let windows = (0..1 + usize::from(shape.text.contains("$b"))).map(|_| {
-            let (window, stream) = (Window::draw(rng), rng.usize(..story.streams.len()));
+            let (mut window, stream) = (Window::draw(rng), rng.usize(..story.streams.len()));
+            if story.has_small_spools && rng.u8(..3) == 0 {
+                window = Window::Stepped { range: 30, step: 10, offset: 0 };
+            }
             match rng.u8(..10) {
                 0 if window.range().is_some() => (Reads::Group(Some(pick(rng, &ROOMS))), window),
                 0..3 => (Reads::Group(None), window),

@@ -17,6 +17,8 @@ pub struct Row {
     /// What its `time` column says. A stream that stamps rows on arrival does not read that.
     pub time: Time,
     pub kind: Kind,
+    /// The bytes of a column that no query reads, which fill a small spool.
+    pub padding: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,10 +38,11 @@ pub enum Kind {
 }
 
 impl Row {
-    pub const HEADER: &str = "id,room,v,time\n";
+    pub const HEADER: &str = "id,room,v,time,spare,padding\n";
 
     pub fn line(&self) -> String {
-        format!("{},{},{},{}\n", self.id, self.room, self.value, self.time)
+        let Self { id, room, value, time, padding, .. } = self;
+        format!("{id},{room},{value},{time},1,{}\n", "x".repeat(*padding))
     }
 }
 
@@ -97,5 +100,5 @@ fn draw_row(rng: &mut Rng, stream: &Stream, sent: Time, kind: Kind) -> Row {
         Kind::Repeated => return Row { sent, kind, ..stream.rows[stream.rows.len() - 1].clone() },
     };
     let (id, time) = (stream.rows.len() as i64, sent - stream.lag - behind);
-    Row { id, room: pick(rng, &ROOMS), value: rng.i64(0..10), sent, time, kind }
+    Row { id, room: pick(rng, &ROOMS), value: rng.i64(0..10), sent, time, kind, padding: 0 }
 }

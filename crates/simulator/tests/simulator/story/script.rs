@@ -26,11 +26,19 @@ pub fn story(clock: Clock, asked: i64, faults: &[(i64, i64, FaultKind)]) -> Stor
     ];
     let faults = faults.iter().map(|&(from, until, kind)| Fault::new(at(from), at(until), kind));
     let (streams, queries, graphs) = (Vec::new(), Vec::new(), vec![Vec::new()]);
-    let mut story = Story { hosts, streams, queries, faults: faults.collect(), graphs, end: START };
+    let mut story = Story {
+        hosts,
+        streams,
+        queries,
+        faults: faults.collect(),
+        graphs,
+        has_small_spools: false,
+        end: START,
+    };
     story.settle_faults();
     let rows = (1..).map(|id| {
         let (time, room) = (at(id) + Duration::from_millis(500), ROOMS[id as usize % ROOMS.len()]);
-        Row { id, room, value: id % 10, sent: time, time, kind: Kind::Punctual }
+        Row { id, room, value: id % 10, sent: time, time, kind: Kind::Punctual, padding: 0 }
     });
     story.streams.push(Stream {
         name: "s0".into(),

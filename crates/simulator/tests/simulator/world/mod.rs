@@ -14,7 +14,7 @@ pub use scheduler::message;
 use crate::record::{Absence, Record};
 use crate::story::{Fault, FaultKind, Input, MAPPING, Row, START, Story, seconds};
 use eywa_model::{Duration, Time};
-use host::{Host, Order};
+use host::{Direction, Host};
 use mqtt::{Link, Queue};
 use scheduler::Process;
 use std::io::Write;
@@ -102,7 +102,7 @@ impl World {
             tokio::spawn(self.clone().inflict(fault.clone()));
         }
         self.wait_until(story.end).await;
-        self.hosts.iter().for_each(|host| host.order(Order::ReadLogs));
+        self.hosts.iter().for_each(|host| host.order(Direction::ReadLogs));
         self.wait_until(story.end + seconds(1)).await;
         // Clients come last among the hosts. They end first, and so see no source go.
         for host in (0..story.hosts.len()).rev() {
@@ -142,10 +142,10 @@ impl World {
     async fn ask(self: Arc<Self>, index: usize) {
         let query = &self.story.queries[index];
         self.wait_until(query.from).await;
-        self.hosts[query.host].order(Order::Register(index));
+        self.hosts[query.host].order(Direction::Register(index));
         if let Some(until) = query.until.filter(|until| *until < self.story.end) {
             self.wait_until(until).await;
-            self.hosts[query.host].order(Order::Drop(index));
+            self.hosts[query.host].order(Direction::Drop(index));
         }
     }
 
@@ -154,13 +154,18 @@ impl World {
         self.note(format!("{kind:?} begins"));
         let lasts = self.wait_until(until);
         match kind {
-            FaultKind::Crash { host } => {
-                self.crash(host).await;
+            FaultKind::Crash { host } | FaultKind::CrashInCommit { host } => {
+                let died = self.crash(host, kind != FaultKind::Crash { host }).await;
                 lasts.await;
-                self.note_absence(host, from);
+                self.note_absence(host, died);
                 self.start(host);
             }
-            FaultKind::Stop { host } | FaultKind::Relabel { host, .. } => {
+            FaultKind::EditColumns { host, stops: false } => {
+                self.hosts[host].order(Direction::Reload)
+            }
+            FaultKind::Stop { host }
+            | FaultKind::Relabel { host, .. }
+            | FaultKind::EditColumns { host, .. } => {
                 self.stop(host).await;
                 lasts.await;
                 self.note_absence(host, from);

@@ -39,6 +39,8 @@ pub struct Queue {
 pub struct Input {
     pub process: Process,
     pub stream: usize,
+    /// The names of the stream's columns.
+    pub columns: Vec<String>,
     /// The index after the last row that was committed.
     pub next: usize,
 }
@@ -93,7 +95,7 @@ impl Input {
             let row = &stream.rows[index];
             let from = Envelope { topic: Some("readings"), retained: row.kind == Kind::Retained };
             let time = (stream.clock != Clock::Arrival).then_some(row.time);
-            if let Err(why) = sink.push(time, &mut cells(row), from) {
+            if let Err(why) = sink.push(time, &mut cells(row, &self.columns), from) {
                 sink.reject(row.line().as_bytes(), why, from);
             }
             world.record(|record| record.streams[self.stream].delivered(index, world.now()));
@@ -132,7 +134,13 @@ impl LiveInput for Input {
     }
 }
 
-/// The cells of a row in the order of the stream's table, after the position.
-fn cells(row: &Row) -> [Value; 4] {
-    [Value::Null, Value::Int(row.id), Value::string(row.room), Value::Int(row.value)]
+fn cells(row: &Row, columns: &[String]) -> Vec<Value> {
+    let cell = |name: &String| match name.as_str() {
+        "id" => Value::Int(row.id),
+        "room" => Value::string(row.room),
+        "v" => Value::Int(row.value),
+        "padding" => Value::string(&"x".repeat(row.padding)),
+        _ => Value::Null,
+    };
+    columns.iter().map(cell).collect()
 }

@@ -10,6 +10,7 @@ use eywa_clock::{Clock, Work};
 use eywa_model::{Duration, Time};
 use std::cell::{Cell, RefCell};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
 use std::sync::{Arc, Condvar, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::{Instant, SystemTime};
@@ -36,6 +37,8 @@ pub struct Life {
     pub is_ending: bool,
     /// It has crashed. Its threads still wind down, but nobody hears of what they do.
     pub is_dead: bool,
+    /// It is to crash in a write, after so many more.
+    pub writes_left: Option<u8>,
     /// The network drops its packets.
     pub is_cut_off: bool,
     /// How often all its connections have been reset.
@@ -138,6 +141,17 @@ impl Clock for Process {
         READINGS.set(0);
         baton.pass(Turn::Parked(deadline));
         baton.wait();
+    }
+
+    fn wrote(&self, path: &Path, bytes: u64) {
+        let count_down = |life: &mut Life| {
+            life.writes_left = life.writes_left?.checked_sub(1);
+            life.writes_left.is_none().then_some(())
+        };
+        let is_doomed = self.life.read(|life| life.writes_left.is_some());
+        if is_doomed && self.life.change(count_down).is_some() {
+            self.die(Some((path, bytes)));
+        }
     }
 
     fn poll_turn(&self, context: &mut Context<'_>) -> Poll<()> {

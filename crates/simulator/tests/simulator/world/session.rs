@@ -1,7 +1,7 @@
 //! A plain session on a thread of its own, as `eywa run` and an embedding program have it.
 
 use super::Process;
-use super::host::{Order, STACK};
+use super::host::{Direction, STACK};
 use crate::record::Report;
 use crate::rows::line;
 use crate::story::{Query, Reporting};
@@ -15,7 +15,7 @@ use std::time::Duration;
 
 /// Dropping it ends the session.
 pub struct Client {
-    orders: Sender<Order>,
+    orders: Sender<Direction>,
     waker: Waker,
 }
 
@@ -32,7 +32,7 @@ impl Client {
         Self { orders, waker: told.recv().unwrap() }
     }
 
-    pub fn order(&self, order: Order) {
+    pub fn order(&self, order: Direction) {
         self.orders.send(order).ok();
         self.waker.wake();
     }
@@ -54,7 +54,7 @@ fn options(query: &Query) -> Options {
     }
 }
 
-fn run(process: &Process, mut session: Session, orders: &Receiver<Order>) {
+fn run(process: &Process, mut session: Session, orders: &Receiver<Direction>) {
     let world = &process.world;
     let mut running = BTreeMap::<QueryId, (usize, StandingQuery)>::new();
     let end = |index: usize| {
@@ -63,20 +63,20 @@ fn run(process: &Process, mut session: Session, orders: &Receiver<Order>) {
     while !process.life.read(|life| life.is_ending) {
         for order in orders.try_iter() {
             match order {
-                Order::Register(index) => {
+                Direction::Register(index) => {
                     let query = &world.story.queries[index];
                     let parsed = StandingQuery::parse(&query.text(), &query.name).unwrap();
                     world.record(|record| record.queries[index].asked = Some(world.now()));
                     running
                         .insert(session.register(parsed.clone(), options(query)), (index, parsed));
                 }
-                Order::Drop(index) => {
+                Direction::Drop(index) => {
                     for (id, _) in running.extract_if(.., |_, (own, _)| *own == index) {
                         session.drop_query(id);
                         end(index);
                     }
                 }
-                Order::ReadLogs => {}
+                Direction::ReadLogs | Direction::Reload => {}
             }
         }
         // The turn is long, so that a session which forgets an alarm is found out.

@@ -1,0 +1,121 @@
+//! What late rows do to a query's past instants.
+
+use super::Trial;
+use crate::record::{Bag, Report};
+use crate::story::{FaultKind, Kind, Reporting, SKEW, Window, seconds};
+use eywa_model::{Duration, Time};
+use std::ops::Range;
+
+/// How long a correction may take once its row has reached the client.
+const CORRECTING: Duration = seconds(12);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Revising {
+    /// With its corrections, it reports what a run over the sorted rows does.
+    Corrects,
+    /// It reports each result of such a run once, but some later.
+    Completes,
+    /// A late row counts from its arrival on.
+    Never,
+}
+
+/// The reports, with each correction in the place of what it corrects.
+pub fn corrected(reports: &[Report]) -> Vec<Report> {
+    let mut all = Vec::<Report>::new();
+    for report in reports {
+        for correction in &report.corrections {
+            match all.iter().position(|own| own.time == correction.time && own.is_evaluation()) {
+                Some(at) => {
+                    let seen = all[at].seen;
+                    all.retain(|own| own.time != correction.time || !own.is_evaluation());
+                    all.insert(at, Report { seen, ..correction.clone() });
+                }
+                None => all.insert(
+                    all.partition_point(|own| own.time <= correction.time),
+                    correction.clone(),
+                ),
+            }
+        }
+        all.push(report.clone());
+    }
+    all
+}
+
+/// A result that `part` has more often than `whole`.
+pub fn surplus<'a>(
+    part: impl Iterator<Item = &'a Report>,
+    whole: &[Report],
+) -> Option<(Time, String)> {
+    let mut left: Bag = whole.iter().flat_map(|report| report.results.clone()).collect();
+    for report in part {
+        for result in &report.results {
+            match left.iter().position(|own| own == result) {
+                Some(at) => drop(left.swap_remove(at)),
+                None => return Some((report.time, result.clone())),
+            }
+        }
+    }
+    None
+}
+
+impl Trial<'_> {
+    pub fn revising(self, index: usize) -> Revising {
+        let query = &self.story.queries[index];
+        let mut windows = query.windows.iter().map(|(_, window)| window);
+        let has_steps = windows.clone().any(|window| matches!(window, Window::Stepped { .. }));
+        match query.reporting {
+            _ if query.omq.is_some() => Revising::Never,
+            Reporting::Default | Reporting::Operator("RSTREAM") if has_steps => Revising::Corrects,
+            Reporting::Default
+                if query.only_gains && windows.all(|window| window.range().is_some()) =>
+            {
+                Revising::Completes
+            }
+            _ => Revising::Never,
+        }
+    }
+
+    /// The times at which late rows allow a query's reports to differ from the oracle's.
+    pub fn late_excuses(self, index: usize) -> Vec<Range<Time>> {
+        let (story, query) = (self.story, &self.story.queries[index]);
+        let end = self.record.queries[index].ended.unwrap_or(Time::END).min(story.end);
+        let began = self.record.queries[index].started.unwrap_or(Time::START) + seconds(1);
+        let settled = |arrived: Time| story.unrest(arrived).1 + CORRECTING;
+        let mut excuses = Vec::new();
+        for stream in self.streams_of(index) {
+            let crashes = story.faults.iter().filter(|fault| {
+                matches!(fault.kind, FaultKind::Crash { host } | FaultKind::CrashInCommit { host } if host == story.streams[stream].host)
+            });
+            for entry in self.entries(stream).unwrap_or_default() {
+                let (time, due, arrived) = (entry.logged.time, entry.logged.due, entry.arrived.1);
+                // A source does not store idle progress, so a client may know better that a row is late.
+                let straddles = entry.row.kind != Kind::Punctual
+                    && (crashes.clone())
+                        .any(|crash| due < crash.from + seconds(2) && crash.from < arrived + SKEW);
+                let is_excused = match self.revising(index) {
+                    Revising::Corrects => (due > time || straddles) && settled(arrived) > end,
+                    Revising::Completes => due > time || straddles,
+                    Revising::Never => straddles,
+                };
+                // Without steps, a late row may make an instant as it enters. One from before the
+                // query began has no instant of its own.
+                let shows_all = self.revising(index) == Revising::Corrects
+                    || query.reporting == Reporting::Operator("RSTREAM");
+                if due > time && shows_all && !query.is_periodic() {
+                    excuses.push(due..due.next());
+                    excuses.extend((time < began).then_some(Time::START..began));
+                }
+                if is_excused && time + query.range() > crate::story::START {
+                    excuses.push(time..settled(arrived) + query.range());
+                }
+            }
+        }
+        let upstream =
+            self.upstream_of(index).map(|upstream| &self.record.queries[upstream].reports);
+        for report in upstream.into_iter().flatten().filter(|report| settled(report.seen) > end) {
+            let times = report.corrections.iter().map(|correction| correction.time);
+            excuses.extend(times.map(|time| time..time.next() + query.range()));
+        }
+        excuses
+    }
+}
