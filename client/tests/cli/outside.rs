@@ -195,3 +195,15 @@ fn results_are_points_in_influxdb_whatever_their_text() {
         json!([[2, "a b,c=d \"\\"]])
     );
 }
+
+#[test]
+fn the_outputs_of_many_queries_share_a_few_connections() {
+    let folder = Folder::new();
+    let (broker, port) = mosquitto(&folder, "");
+    let queries = "levels.rq ".repeat(100);
+    folder.output(&format!("eywa run {queries} --node node.toml --to mqtt://127.0.0.1:{port}/a"));
+    broker.signal("TERM");
+    let log = broker.end().err;
+    assert_eq!(log.matches("Received PUBLISH").count(), 400);
+    assert!(log.matches("New client connected").count() <= 32);
+}

@@ -1,7 +1,9 @@
 //! Outputs to files and to SQLite.
 
+use crate::api::call;
 use crate::state::Live;
-use crate::support::{Folder, assert_has, column};
+use crate::support::{Folder, LEVELS, assert_has, column, free_port};
+use serde_json::json;
 
 fn read(folder: &Folder, name: &str) -> String {
     std::fs::read_to_string(folder.path().join(name)).unwrap()
@@ -107,4 +109,36 @@ fn a_service_keeps_outputs_to_its_folder_and_to_the_secrets_that_are_meant_for_t
     let ran = folder.run(&format!("eywa register levels.rq {deep} --service {url}"));
     assert!(ran.code == Some(0) || ran.err.contains("template"), "{}", ran.err);
     folder.output(&format!("eywa list --service {url}"));
+}
+
+#[test]
+fn a_late_row_corrects_a_table_and_a_file_of_a_query_that_reads_another() {
+    let (folder, port) = (Folder::new(), free_port());
+    folder.edit("node.toml", "file = \"rooms.csv\"", &format!("http = {{ listen = {port} }}"));
+    let copy =
+        LEVELS.replace("SELECT ?room ?level", "CONSTRUCT { [] :room ?room ; :level ?level }");
+    folder.write(
+        "z.rq",
+        copy.replace("ROWS 1", "RANGE 1s STEP 1s")
+            .replace("PREFIX", "REGISTER RSTREAM <z> AS PREFIX"),
+    );
+    folder.edit("levels.rq", ":rooms [ROWS 1]", "<z> [RANGE 1s STEP 1s]");
+    folder.edit("levels.rq", "?room ?level\n", "(SUM(?level) AS ?sum)\n");
+    folder.edit("levels.rq", "} }", "} } GROUP BY ?room");
+    let (_service, url) = folder.serve("--node node.toml");
+    folder.output(&format!("eywa register z.rq --service {url}"));
+    let outputs = "--to sqlite:a.db --to file:a.csv";
+    folder.output(&format!("eywa register levels.rq --partial {outputs} --service {url}"));
+    let time = (eywa::Time::now() + eywa::Duration::from_secs(1)).to_string();
+    for (level, sum, revision) in [(5, 5, "0"), (2, 7, "")] {
+        let row = json!({"time": time, "room": "lab", "level": level});
+        assert_eq!(call(&format!("http://127.0.0.1:{port}"), &[], Some(row)).0, 200);
+        folder.query_when(&url, |query| {
+            let csv = std::fs::read_to_string(folder.path().join("outputs/a.csv"));
+            csv.is_ok_and(|csv| csv.contains(&format!("Z,{sum},{revision}")))
+                && query["outputs"][0]["delivered"] != 0
+                && numbers(&folder, "outputs/a.db", "SELECT sum FROM levels") == [sum]
+        });
+    }
+    assert_eq!(read(&folder, "outputs/a.csv").matches(",0\n").count(), 1);
 }

@@ -36,6 +36,7 @@ pub(super) fn open(setup: &Setup<'_>) -> Opened {
     let login = given.authority().rsplit_once('@').map(|(login, _)| format!("{login}@"));
     let server = format!("{scheme}://{}{host}:{port}/write", login.unwrap_or_default());
     let url = Url::parse_with_params(&server, [("db", &*database), ("precision", "u")]);
+    let url = url.map_err(|error| error.to_string())?;
     let (mut measurement, mut tags) = (setup.short_name(), None);
     for (key, value) in given.query_pairs() {
         match &*key {
@@ -57,12 +58,12 @@ pub(super) fn open(setup: &Setup<'_>) -> Opened {
     }
     Ok(Box::new(Influx {
         name: format!("{}://{host}:{port}/{database}", given.scheme()),
-        url: url.map_err(|error| error.to_string())?,
         // A line that begins with `#` is a comment.
         measurement: escape(&measurement, ", ").replace('#', "%23"),
         tags,
         changes: setup.registration.reports_changes(),
-        poster: Poster::new(setup, "InfluxDB")?,
+        poster: Poster::new(setup, &url, "InfluxDB")?,
+        url,
     }))
 }
 

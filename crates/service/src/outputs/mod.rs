@@ -11,6 +11,7 @@ mod direct;
 mod file;
 mod influx;
 mod mqtt;
+mod pool;
 mod poster;
 mod state;
 mod table;

@@ -1,16 +1,20 @@
 //! Publishes each message to an MQTT topic at QoS 1. A PUBACK that says so delivers it.
 
 use super::composer::Composer;
+use super::pool::{Pool, Pools};
 use super::template::{Syntax, Template};
 use super::{Failure, Message, Opened, Output, Sending, Setup};
 use crate::store::Numbered;
 use eywa_mqtt::{Address, Endpoint, Publication, Verdict};
 use percent_encoding::percent_decode_str;
+use std::sync::Arc;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
 /// No more are sent before the first is answered.
 const AT_ONCE: usize = 64;
+
+static BROKERS: Pools<Link> = Pools::new();
 
 struct Publisher {
     address: Address,
@@ -19,8 +23,13 @@ struct Publisher {
     topic: String,
     retain: bool,
     composer: Composer,
-    /// It is made at the first message, and remembers which version the broker speaks.
-    endpoint: Option<Endpoint>,
+    pool: Arc<Pool<Link>>,
+}
+
+/// The way to a broker.
+struct Link {
+    /// It remembers which version the broker speaks.
+    endpoint: Endpoint,
     idle: Option<Idle>,
 }
 
@@ -47,8 +56,7 @@ pub(super) fn open(setup: &Setup<'_>) -> Opened {
         topic,
         retain: setup.destination.retain,
         composer: Composer::new(setup, Some((path, Syntax::Topic)), None)?,
-        endpoint: None,
-        idle: None,
+        pool: BROKERS.of(server.into()),
     }))
 }
 
@@ -71,7 +79,12 @@ impl Output for Publisher {
 
     fn send<'a>(&'a mut self, messages: &'a [Message]) -> Sending<'a> {
         Box::pin(async move {
-            let mut connection = self.connection().await?;
+            let mut lease = self.pool.lease().await;
+            let link = match &mut lease.connection {
+                Some(link) => link,
+                none => none.insert(self.link()?),
+            };
+            let mut connection = link.connection().await?;
             let publications: Vec<_> = (messages.iter().take(AT_ONCE))
                 .map(|Message { route, body, .. }| Publication {
                     topic: route.as_ref().unwrap_or(&self.topic),
@@ -80,7 +93,7 @@ impl Output for Publisher {
                 })
                 .collect();
             let verdict = connection.publish(&publications).await.map_err(Failure::retry)?;
-            self.idle = Some(Idle::begin(connection));
+            link.idle = Some(Idle::begin(connection));
             let refusal = |reason| format!("the MQTT broker refuses the report: {reason}");
             match verdict {
                 Verdict::Taken(count) => Ok(count),
@@ -92,6 +105,17 @@ impl Output for Publisher {
 }
 
 impl Publisher {
+    fn link(&self) -> Result<Link, Failure> {
+        let tls = || eywa_http::tls::client_config(None, None);
+        let mut endpoint = Endpoint::new(self.address.clone(), tls).map_err(Failure::retry)?;
+        if let Some((user, password)) = self.login.clone() {
+            endpoint.log_in_as(user, password);
+        }
+        Ok(Link { endpoint, idle: None })
+    }
+}
+
+impl Link {
     /// The last connection if it is still up, or else a new one.
     async fn connection(&mut self) -> Result<eywa_mqtt::Publisher, Failure> {
         if let Some(idle) = self.idle.take()
@@ -99,20 +123,8 @@ impl Publisher {
         {
             return Ok(connection);
         }
-        let endpoint = match &mut self.endpoint {
-            Some(endpoint) => endpoint,
-            none => {
-                let tls = || eywa_http::tls::client_config(None, None);
-                let mut endpoint =
-                    Endpoint::new(self.address.clone(), tls).map_err(Failure::retry)?;
-                if let Some((user, password)) = self.login.clone() {
-                    endpoint.log_in_as(user, password);
-                }
-                none.insert(endpoint)
-            }
-        };
         let client_id = format!("eywa{:016x}", fastrand::u64(..));
-        eywa_mqtt::Publisher::connect(endpoint, &client_id).await.map_err(Failure::retry)
+        eywa_mqtt::Publisher::connect(&self.endpoint, &client_id).await.map_err(Failure::retry)
     }
 }
 

@@ -1,9 +1,11 @@
 //! POSTs to one HTTP server, and tells what its answers mean.
 
+use super::pool::{Pool, Pools};
 use super::{Failure, Setup};
 use axum::body::{Body, Bytes};
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Request, Response, Uri, header};
 use eywa_http::{Client, Proxy, read_body, retry_after};
+use std::sync::Arc;
 use std::time::Duration;
 use url::Url;
 
@@ -14,16 +16,18 @@ const REFUSALS: [u16; 4] = [400, 413, 415, 422];
 /// A longer answer is not read, which costs the connection.
 const LONGEST_ANSWER: usize = 64 << 10;
 
+static SERVERS: Pools<Client> = Pools::new();
+
 pub(super) struct Poster {
     /// What messages call the receiver.
     receiver: &'static str,
     pub headers: HeaderMap,
-    /// It is made for the first message, so that a failure to make it shows as the output's error.
-    client: Option<Client>,
+    /// A client is made for a message, so that a failure to make it shows as the output's error.
+    pool: Arc<Pool<Client>>,
 }
 
 impl Poster {
-    pub fn new(setup: &Setup<'_>, receiver: &'static str) -> Result<Self, String> {
+    pub fn new(setup: &Setup<'_>, url: &Url, receiver: &'static str) -> Result<Self, String> {
         let mut headers = HeaderMap::new();
         for (name, value) in &setup.destination.headers {
             let framing = [header::HOST, header::CONTENT_LENGTH, header::TRANSFER_ENCODING];
@@ -35,18 +39,20 @@ impl Poster {
             value.set_sensitive(true);
             headers.append(name, value);
         }
-        Ok(Self { receiver, headers, client: None })
+        Ok(Self { receiver, headers, pool: SERVERS.of(url.origin().ascii_serialization()) })
     }
 
     /// Any 2xx status acknowledges the body.
-    pub async fn post(&mut self, url: &Url, body: &str) -> Result<(), Failure> {
+    pub async fn post(&self, url: &Url, body: &str) -> Result<(), Failure> {
         let uri = url
             .as_str()
             .parse()
             .map_err(|why| Failure::Refused(format!("its URL is not valid: {why}")))?;
+        let mut lease = self.pool.lease().await;
         let silent = |_| Failure::retry(format!("no answer came in {}s", PATIENCE.as_secs()));
-        let response =
-            tokio::time::timeout(PATIENCE, self.send(uri, body)).await.map_err(silent)?;
+        let response = tokio::time::timeout(PATIENCE, self.send(&mut lease.connection, uri, body))
+            .await
+            .map_err(silent)?;
         let (head, body) = response.map_err(Failure::retry)?.into_parts();
         let answer = read_body(body, LONGEST_ANSWER).await.unwrap_or_default();
         if head.status.is_success() {
@@ -66,8 +72,13 @@ impl Poster {
         })
     }
 
-    async fn send(&mut self, uri: Uri, body: &str) -> std::io::Result<Response<Body>> {
-        let client = match &mut self.client {
+    async fn send(
+        &self,
+        client: &mut Option<Client>,
+        uri: Uri,
+        body: &str,
+    ) -> std::io::Result<Response<Body>> {
+        let client = match client {
             Some(client) => client,
             none => none.insert(Client::new(&uri, Proxy::for_server(&uri)?, None, None)?),
         };

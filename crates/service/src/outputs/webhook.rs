@@ -18,7 +18,7 @@ struct Webhook {
 
 pub(super) fn open(setup: &Setup<'_>) -> Opened {
     let (server, path) = setup.split()?;
-    let mut poster = Poster::new(setup, "the webhook")?;
+    let mut poster = Poster::new(setup, &server, "the webhook")?;
     let media_type = poster.headers.get(header::CONTENT_TYPE).and_then(|own| own.to_str().ok());
     let syntax = media_type.map(|media_type| match media_type.to_ascii_lowercase() {
         own if own.contains("json") => Syntax::Json,

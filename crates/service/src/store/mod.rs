@@ -209,7 +209,11 @@ fn open(path: &Path, keep: u64, spools: Option<&Path>) -> Fallible<(Disk, Lock)>
     let reports = folder.join("reports");
     migrate::migrate(&mut connection, &reports, spools)?;
     let books = Books::load(&Db(&connection), &reports, keep)?;
+    let is_named = Db(&connection).number("SELECT log FROM snapshot", [])? == books.identity;
     let mut disk = Disk { connection, books };
-    disk.snapshot(|_| Ok(()))?;
-    Ok((disk, lock))
+    match disk.snapshot(|_| Ok(())) {
+        Err(error) if !is_named => Err(error),
+        // Even on a full disk the service starts, delivers its reports, and says what is wrong.
+        _ => Ok((disk, lock)),
+    }
 }

@@ -90,7 +90,7 @@ impl Store {
             )?;
             let mut evicted = 0;
             // Adding up the sizes reads every row, so a long list is looked at only now and then.
-            let is_due = room < 1 << 20 || db.0.last_insert_rowid() % 64 == 0;
+            let is_due = room < 1 << 20 || fastrand::u8(..64) == 0;
             while is_due && db.execute(&evict, params![query, position, number, room])? > 0 {
                 evicted += 1;
             }

@@ -125,7 +125,10 @@ async fn a_quiet_query_keeps_its_reports_and_no_room_beside_a_busy_one() {
         }
         assert_eq!(rig.numbers(&rig.account(0).await), Vec::from_iter(1..=round));
     }
-    assert_eq!(rig.numbers(&rig.account(1).await), Vec::from_iter(7901..=8000));
+    // A report takes a little over 200 bytes.
+    let kept = rig.numbers(&rig.account(1).await);
+    assert!((7881..=7911).contains(&kept[0]), "{kept:?}");
+    assert_eq!(kept, Vec::from_iter(kept[0]..=8000));
     // Over 1.6 MB have been written.
     assert!(rig.store.segments.bytes() < 400_000, "{}", rig.store.segments.bytes());
 }
