@@ -112,9 +112,10 @@ pub fn restart(bench: &Bench) -> Result<Vec<Figure>> {
     let began = Instant::now();
     let served = site.serve()?;
     site.send(port, &format!("attic,-1\ncellar,{}", queries - 1))?;
-    let report = served.watch(&last, 1)?()?;
+    let mut next_report = served.watch(&last, 1)?;
+    let report = next_report()?;
     let seconds = began.elapsed().as_secs_f64();
-    expect_alert(&report, "cellar")?;
+    expect_alert(&next_report()?, "cellar")?;
     ensure!(report["removed"] == json!([{"k": "attic"}]), "the alert was not cleared: {report}");
     Ok(vec![
         Figure::new(format!("Descriptors of a service with {queries} queries"), descriptors, Count)
