@@ -1,6 +1,6 @@
 //! Who subscribes to each topic and who calls on it, for as long as their links are up.
 
-use eywa_link::{Event, FromBroker, Hub, Key, LinkId, MAX_CALL, MAX_TOPICS, Name, Throttle};
+use eywa_link::{FromBroker, Hub, HubEvent, Key, LinkId, MAX_CALL, MAX_TOPICS, Name, Throttle};
 use eywa_link::{ToBroker, Topic, decode, encode};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -40,17 +40,19 @@ impl Table {
         }
     }
 
-    pub fn handle(&mut self, link: LinkId, event: Event) {
+    pub fn handle(&mut self, link: LinkId, event: HubEvent) {
         match event {
-            Event::Up { key, .. } => drop(self.peers.insert(link, Peer { key, ..Peer::default() })),
-            Event::Frame(frame) => {
+            HubEvent::Up { key, .. } => {
+                drop(self.peers.insert(link, Peer { key, ..Peer::default() }))
+            }
+            HubEvent::Frame(frame) => {
                 if decode(&frame).and_then(|message| self.receive(link, message)).is_none() {
                     self.log.warn("cut off a peer whose message is malformed or past a limit");
                     self.remove(link);
                 }
             }
-            Event::Down(_) => self.remove(link),
-            Event::Drained => {}
+            HubEvent::Down(_) => self.remove(link),
+            HubEvent::Drained => {}
         }
         while let Some(link) = self.stalled.pop_first() {
             self.log.warn("cut off a peer that does not read");

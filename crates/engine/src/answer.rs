@@ -4,7 +4,7 @@
 //! chain of patterns that starts from a constant reads only the rows that it needs.
 
 use crate::operator::{ENOUGH, Index, JoinSpec, Lookup, Operator, Overflow, Slice};
-use crate::physical::Kind;
+use crate::physical::OperatorKind;
 use crate::selector::{Projection, Selector};
 use crate::updates::{Instant, Updates};
 use crate::{Interrupt, RowCost, Urgency};
@@ -55,7 +55,7 @@ fn evaluate(plan: &Plan, tables: &dyn Tables, limit: usize) -> Result<Changes> {
         }
         op => op.inputs().map(|input| evaluate(input, tables, limit)).collect::<Result<_>>()?,
     };
-    let mut operator = Kind::of_batch(plan.op())
+    let mut operator = OperatorKind::of_batch(plan.op())
         .and_then(|kind| kind.operator())
         .ok_or_else(|| Diagnostic::new("a plan over graphs may only read tables"))?;
     let at = Instant::default();

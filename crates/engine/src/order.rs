@@ -4,12 +4,12 @@ use crate::selector::Projection;
 use eywa_model::{Cells, Columns, SortBy, SortKey, Value, Vector, sort_rows};
 use std::sync::Arc;
 
-pub(crate) struct Order {
+pub(crate) struct RowOrder {
     keys: Projection,
     descending: Vec<bool>,
 }
 
-impl Order {
+impl RowOrder {
     pub fn new(order: &[SortKey]) -> Self {
         let keys = Projection::new(order.iter().map(|key| &key.expr));
         Self { keys, descending: order.iter().map(|key| key.descending).collect() }

@@ -16,7 +16,7 @@ use tokio::sync::{mpsc, watch};
 pub struct LinkId(pub(crate) u64);
 
 #[derive(Debug)]
-pub enum Event {
+pub enum HubEvent {
     /// `key` is the one that the peer proved to have, and `local` is this end's address.
     Up {
         key: Option<Key>,
@@ -135,7 +135,7 @@ impl Hub {
         self.links.get(&link).map_or(0, |link| link.outbox.backlog())
     }
 
-    /// Whether the sender should wait for [`Event::Drained`].
+    /// Whether the sender should wait for [`HubEvent::Drained`].
     pub fn is_congested(&self, link: LinkId) -> bool {
         self.backlog(link) > socket::CONGESTED
     }
@@ -148,7 +148,7 @@ impl Hub {
     }
 
     /// Waits for an event. Cancelling the wait loses none.
-    pub async fn next(&mut self) -> (LinkId, Event) {
+    pub async fn next(&mut self) -> (LinkId, HubEvent) {
         loop {
             // The hub holds a sender itself, so the queue never ends.
             let Some((id, notice)) = self.notices.recv().await else { continue };
@@ -156,23 +156,23 @@ impl Hub {
                 Notice::Event(event) => event,
                 Notice::Accepted(outbox, key) => {
                     self.links.insert(id, Link { outbox, up: false, kept: false });
-                    Event::Up { key, local: None }
+                    HubEvent::Up { key, local: None }
                 }
             };
             let Some(link) = self.links.get_mut(&id) else { continue };
             match &event {
-                Event::Up { .. } => {
+                HubEvent::Up { .. } => {
                     link.up = true;
                     self.meter.links.fetch_add(1, Relaxed);
                 }
-                Event::Frame(frame) => {
+                HubEvent::Frame(frame) => {
                     self.meter.received.fetch_add(self.context.wire_size(frame.len()), Relaxed);
                 }
-                Event::Down(_) if link.kept => {
+                HubEvent::Down(_) if link.kept => {
                     self.meter.links.fetch_sub(std::mem::take(&mut link.up).into(), Relaxed);
                 }
-                Event::Down(_) => self.close(id),
-                Event::Drained => {}
+                HubEvent::Down(_) => self.close(id),
+                HubEvent::Drained => {}
             }
             return (id, event);
         }

@@ -43,11 +43,11 @@ struct Body {
 #[derive(Deserialize)]
 struct Notification {
     #[serde(rename = "nev")]
-    event: Option<Event>,
+    event: Option<NotifiedEvent>,
 }
 
 #[derive(Deserialize)]
-struct Event {
+struct NotifiedEvent {
     #[serde(rename = "rep")]
     child: Option<Child>,
 }

@@ -1,7 +1,7 @@
 //! Closes a set of triples under an ontology by brute force: every rule on every triple, until
 //! nothing is new.
 
-use crate::dataset::{Graph, Triple};
+use crate::dataset::{Triple, TripleSet};
 use eywa_model::Value;
 
 const RDF: &str = "http://www.w3.org/1999/02/22-rdf-syntax-ns#";
@@ -9,8 +9,8 @@ const RDFS: &str = "http://www.w3.org/2000/01/rdf-schema#";
 const OWL: &str = "http://www.w3.org/2002/07/owl#";
 
 /// The merge of `graphs`, with all that follows from it by the statements of `ontologies`.
-pub fn close(graphs: &[&Graph], ontologies: &[&Graph]) -> Graph {
-    let mut closed = Graph::default();
+pub fn close(graphs: &[&TripleSet], ontologies: &[&TripleSet]) -> TripleSet {
+    let mut closed = TripleSet::default();
     let all = graphs.iter().flat_map(|graph| graph.matching([None; 3]));
     let mut pending: Vec<_> = all.cloned().collect();
     while let Some(triple) = pending.pop() {
@@ -23,7 +23,7 @@ pub fn close(graphs: &[&Graph], ontologies: &[&Graph]) -> Graph {
     closed
 }
 
-fn consequences([x, p, y]: &Triple, known: &Graph, ontology: &Graph) -> Vec<Triple> {
+fn consequences([x, p, y]: &Triple, known: &TripleSet, ontology: &TripleSet) -> Vec<Triple> {
     let iri = |namespace: &str, name: &str| Value::iri(&format!("{namespace}{name}"));
     let (a, mut found) = (iri(RDF, "type"), Vec::new());
     // The IRIs that statements lead to from `term`, forwards or in both directions.

@@ -18,13 +18,13 @@ pub type Triple = [Value; 3];
 
 /// A set of triples, found by any of their terms.
 #[derive(Clone, Default)]
-pub struct Graph {
+pub struct TripleSet {
     triples: Vec<Triple>,
     set: HashSet<Triple>,
     by_term: [HashMap<Value, Vec<usize>>; 3],
 }
 
-impl Graph {
+impl TripleSet {
     /// Adds the mapping's constant triples, and those that these rows of a table stand for.
     pub fn write_out<'a>(
         &mut self,
@@ -137,8 +137,8 @@ fn with_items<'a>(
 /// Graphs and windows go by made-up names here, so that the two can never be confused.
 pub struct Dataset<'a> {
     pub query: &'a Query,
-    default: Vec<Cow<'a, Graph>>,
-    named: HashMap<Value, Vec<Cow<'a, Graph>>>,
+    default: Vec<Cow<'a, TripleSet>>,
+    named: HashMap<Value, Vec<Cow<'a, TripleSet>>>,
     /// What `GRAPH ?g` ranges over.
     pub graph_names: Vec<Iri>,
     /// What TIME, PREVIOUS and their like look up.
@@ -154,7 +154,7 @@ pub fn graph_name(iri: &str) -> NamedNode {
 }
 
 impl<'a> Dataset<'a> {
-    pub fn new(query: &'a Query, windows: &'a [Graph], graphs: &'a [StaticGraph]) -> Self {
+    pub fn new(query: &'a Query, windows: &'a [TripleSet], graphs: &'a [StaticGraph]) -> Self {
         let (mut default, mut named) = (Vec::new(), HashMap::<_, Vec<_>>::default());
         let mut name = |name: NamedNode, graph| {
             named.entry(Value::iri(name.as_str())).or_default().push(graph);
@@ -180,7 +180,7 @@ impl<'a> Dataset<'a> {
         let ontologies =
             graphs.iter().filter(|graph| query.ontologies.contains(&graph.description.iri));
         let ontologies: Vec<_> = ontologies.map(|graph| &graph.triples).collect();
-        let closed = |graphs: Vec<&'a Graph>| match ontologies.is_empty() {
+        let closed = |graphs: Vec<&'a TripleSet>| match ontologies.is_empty() {
             true => graphs.into_iter().map(Cow::Borrowed).collect(),
             false => vec![Cow::Owned(close(&graphs, &ontologies))],
         };

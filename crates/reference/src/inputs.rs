@@ -1,6 +1,6 @@
 //! Asks the sources for every row, with all its columns.
 
-use crate::dataset::Graph;
+use crate::dataset::TripleSet;
 use eywa_model::{Changes, Description, Diagnostic, GraphWork, Offering, Op, Plan, Reply, Request};
 use eywa_model::{
     Result, Select, Sources, StreamWork, Subscription, Table, Time, TimedRows, Value,
@@ -28,7 +28,7 @@ struct Stream {
 
 pub struct StaticGraph {
     pub description: Arc<Description>,
-    pub triples: Graph,
+    pub triples: TripleSet,
     tables: Vec<StaticTable>,
 }
 
@@ -80,7 +80,7 @@ impl Inputs {
                 StaticTable { subscription, rows: None, parts: Vec::new() }
             });
             let (description, tables) = (description.clone(), tables.collect());
-            let triples = Graph::default();
+            let triples = TripleSet::default();
             inputs.graphs.push(StaticGraph { description, triples, tables });
         }
         while !inputs.graphs.iter().all(StaticGraph::is_loaded) {
@@ -152,7 +152,7 @@ impl StaticGraph {
             *rows.entry(row).or_default() += count;
         }
         rows.retain(|_, count| *count > 0);
-        self.triples = Graph::default();
+        self.triples = TripleSet::default();
         let tables = self
             .tables
             .iter()

@@ -2,7 +2,7 @@
 
 use crate::algebra::waits_for_full_windows;
 use crate::cut::{Cut, Element, Moved};
-use crate::dataset::Graph;
+use crate::dataset::TripleSet;
 use eywa_model::{Description, Offering, POSITION, Pace, Result};
 use eywa_model::{Time, TimedRows, Value};
 use eywa_syntax::Query;
@@ -170,8 +170,8 @@ impl Instants {
     }
 
     /// The triples in each window clause.
-    pub fn windows(&self) -> Vec<Graph> {
-        let mut graphs: Vec<_> = (0..self.clauses).map(|_| Graph::default()).collect();
+    pub fn windows(&self) -> Vec<TripleSet> {
+        let mut graphs: Vec<_> = (0..self.clauses).map(|_| TripleSet::default()).collect();
         for cut in &self.cuts {
             let rows = cut.rows();
             let rows = rows.iter().map(|(row, _)| &**row);

@@ -2,7 +2,7 @@
 
 use crate::dataset::Dataset;
 use crate::rewrite::Rewriter;
-use crate::solve::{Select, Solutions};
+use crate::solve::{SelectClauses, Solutions};
 use eywa_model::{Result, Results, Rows, Time, Value};
 use eywa_syntax::{Operator, Query};
 use foldhash::{HashMap, HashSet, fast::FixedState};
@@ -16,7 +16,11 @@ type Bag = Vec<Vec<Value>>;
 /// The names of a SELECT's columns, without `?`. CONSTRUCT and ASK have none.
 pub fn variables(query: &Query) -> Vec<String> {
     let Form::Select { pattern, .. } = &query.sparql else { return Vec::new() };
-    Select::of(pattern.clone()).variables.into_iter().map(|name| name.into_string()).collect()
+    SelectClauses::of(pattern.clone())
+        .variables
+        .into_iter()
+        .map(|name| name.into_string())
+        .collect()
 }
 
 pub struct Reporter<'a> {
@@ -60,7 +64,7 @@ fn to_rows(bag: &Bag, width: usize) -> Rows {
 
 impl<'a> Reporter<'a> {
     pub fn new(query: &'a Query) -> Self {
-        let select = Select::of(query.pattern().clone());
+        let select = SelectClauses::of(query.pattern().clone());
         let summarises = select.distinct || select.slice.is_some() || is_grouped(&select.pattern);
         let unprojected = query.effective_operator().is_none() && !summarises;
         let width = select.variables.len();

@@ -2,7 +2,7 @@
 //! own, and Oxigraph matches the patterns that are tied to it there.
 
 use crate::cut::{Cut, Element};
-use crate::dataset::{Dataset, Graph};
+use crate::dataset::{Dataset, TripleSet};
 use crate::inputs::StaticGraph;
 use crate::rewrite::Rewriter;
 use crate::row_functions::{SharedRows, numbered};
@@ -234,7 +234,7 @@ impl Sequences {
     ) -> Result<()> {
         let (description, row) = (&self.streams[stream], &element.rows[0][..]);
         self.note_nodes(stream, row, element.time);
-        let mut windows = vec![Graph::default(); query.windows.len()];
+        let mut windows = vec![TripleSet::default(); query.windows.len()];
         for (graph, clause) in windows.iter_mut().zip(&query.windows) {
             if clause.streams.matches(description) {
                 graph.write_out(&description.mapping, 0, [row].into_iter());

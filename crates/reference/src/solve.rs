@@ -16,7 +16,7 @@ pub struct Solutions {
 
 /// A SELECT's clauses.
 #[derive(Default)]
-pub struct Select {
+pub struct SelectClauses {
     pub slice: Option<(usize, Option<usize>)>,
     pub distinct: bool,
     pub variables: Vec<Variable>,
@@ -24,7 +24,7 @@ pub struct Select {
     pub pattern: GraphPattern,
 }
 
-impl Select {
+impl SelectClauses {
     /// Peels off the modifiers in the order in which the parser puts them on.
     pub fn of(mut pattern: GraphPattern) -> Self {
         let mut select = Self::default();
@@ -47,7 +47,8 @@ impl Select {
 impl Rewriter<'_> {
     /// With `unprojected`, the pattern's other variables follow the selected ones.
     pub fn solve(&mut self, select: GraphPattern, unprojected: bool) -> Result<Solutions> {
-        let Select { slice, distinct, mut variables, order, mut pattern } = Select::of(select);
+        let SelectClauses { slice, distinct, mut variables, order, mut pattern } =
+            SelectClauses::of(select);
         let around = std::mem::take(&mut self.open_exists);
         self.pattern(&mut pattern)?;
         self.open_exists = around;

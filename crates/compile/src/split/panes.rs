@@ -73,9 +73,9 @@ impl Splitter<'_> {
                 Some(Plan::union(one_row.len(), branches))
             }
             Op::Join(join) => {
-                self.join_partials(join, Side::Left, keys, aggregates).or_else(|| {
+                self.join_partials(join, JoinSide::Left, keys, aggregates).or_else(|| {
                     (join.kind == JoinKind::Inner)
-                        .then(|| self.join_partials(join, Side::Right, keys, aggregates))?
+                        .then(|| self.join_partials(join, JoinSide::Right, keys, aggregates))?
                 })
             }
             _ => None,
@@ -139,24 +139,24 @@ impl Splitter<'_> {
     fn join_partials(
         &self,
         join: &Join,
-        side: Side,
+        side: JoinSide,
         keys: &[Expr],
         aggregates: &[Aggregate],
     ) -> Option<Plan> {
         let width = join.left.width();
         let is_own = |expr: &Expr| {
-            expr.columns().iter().all(|column| (*column < width) == (side == Side::Left))
+            expr.columns().iter().all(|column| (*column < width) == (side == JoinSide::Left))
         };
         let (own, other, shift) = match side {
-            Side::Left => (&join.left, &join.right, 0),
-            Side::Right => (&join.right, &join.left, width),
+            JoinSide::Left => (&join.left, &join.right, 0),
+            JoinSide::Right => (&join.right, &join.left, width),
         };
         aggregates.iter().flat_map(|aggregate| &aggregate.arguments).all(is_own).then_some(())?;
         let local = |expr: &Expr| expr.renumber(|column| column - shift);
         let mut sent = Projection::default();
         let pairs = join.keys.iter().map(|(left, right)| match side {
-            Side::Left => (sent.of(left), right.clone()),
-            Side::Right => (left.clone(), sent.of(right)),
+            JoinSide::Left => (sent.of(left), right.clone()),
+            JoinSide::Right => (left.clone(), sent.of(right)),
         });
         let pairs = pairs.collect();
         // The first round only finds the parts, since the columns' places depend on their number.
@@ -167,7 +167,7 @@ impl Splitter<'_> {
                 (_, Expr::Const(_)) => Some(expr.clone()),
                 (_, Expr::Call(function, _)) if builds_term(function) => None,
                 (true, _) => Some(sent.of(&local(expr)).renumber(|column| column + shift)),
-                (_, Expr::Column(column)) if side == Side::Left => {
+                (_, Expr::Column(column)) if side == JoinSide::Left => {
                     Some(Expr::Column(column - width + own_width))
                 }
                 (_, Expr::Column(_)) => Some(expr.clone()),
@@ -181,7 +181,7 @@ impl Splitter<'_> {
         let partials = self.partials(own, &sent.0, &aggregates);
         let own = partials.or_else(|| self.totals(own, &sent.0, &aggregates))?;
         let other = self.split(other);
-        let (left, right) = if side == Side::Left { (own, other) } else { (other, own) };
+        let (left, right) = if side == JoinSide::Left { (own, other) } else { (other, own) };
         let filter = rewritten.split_off(keys.len());
         rewritten.extend((shift + sent.0.len()..).take(aggregates.len()).map(Expr::Column));
         Some(
@@ -192,7 +192,7 @@ impl Splitter<'_> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Side {
+enum JoinSide {
     Left,
     Right,
 }

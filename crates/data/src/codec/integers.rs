@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Integers {
     Same(i64),
-    Steps { first: i64, unit: i64, steps: Steps },
+    Steps { first: i64, unit: i64, steps: StepList },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Steps {
+pub enum StepList {
     Each(Vec<i64>),
     /// Each step with the number of times that it is taken.
     Runs(Vec<(i64, usize)>),
@@ -39,12 +39,12 @@ impl Integers {
         let unit = i64::try_from(common).unwrap_or(1).max(1);
         let runs = 1 + steps.windows(2).filter(|two| two[0] != two[1]).count();
         let steps = if runs * 2 < steps.len() {
-            Steps::Runs(steps.chunk_by(i64::eq).map(|run| (run[0] / unit, run.len())).collect())
+            StepList::Runs(steps.chunk_by(i64::eq).map(|run| (run[0] / unit, run.len())).collect())
         } else {
             if unit > 1 {
                 steps.iter_mut().for_each(|step| *step /= unit);
             }
-            Steps::Each(steps)
+            StepList::Each(steps)
         };
         Self::Steps { first, unit, steps }
     }
@@ -65,11 +65,11 @@ impl Integers {
         };
         values.push(take(0));
         match steps {
-            Steps::Each(steps) => {
+            StepList::Each(steps) => {
                 (steps.len() < len).then_some(())?;
                 values.extend(steps.iter().map(|&step| take(step)));
             }
-            Steps::Runs(runs) => {
+            StepList::Runs(runs) => {
                 for &(step, times) in runs {
                     (values.len().checked_add(times)? <= len).then_some(())?;
                     values.extend((0..times).map(|_| take(step)));

@@ -10,9 +10,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 /// A list of values that only grows, so that the batches of a stream can share it across threads.
 /// The code 0 stands for no value. Two codes may stand for the same value.
 #[derive(Clone)]
-pub struct Dictionary(Arc<Shared>);
+pub struct Dictionary(Arc<DictionaryContents>);
 
-struct Shared {
+struct DictionaryContents {
     entries: boxcar::Vec<Value>,
     /// Apart from the values, since grouping reads only these, and so they stay in the cache.
     hashes: boxcar::Vec<u32>,
@@ -40,7 +40,7 @@ struct FirstCodes {
 
 impl Dictionary {
     pub fn new() -> Self {
-        let dictionary = Self(Arc::new(Shared {
+        let dictionary = Self(Arc::new(DictionaryContents {
             entries: boxcar::Vec::new(),
             hashes: boxcar::Vec::new(),
             adding: Mutex::new(()),

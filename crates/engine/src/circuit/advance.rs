@@ -1,6 +1,6 @@
 //! Moves a circuit through its instants.
 
-use super::sink::Sink;
+use super::sink::QuerySink;
 use super::{Circuit, Outcome, QueryId, Setback};
 use crate::interrupt::Interrupt;
 use crate::operator::Slice;
@@ -20,7 +20,8 @@ impl Circuit {
         if self.frontier < self.sealed {
             return Some(self.frontier.time);
         }
-        let next = self.sinks.iter().map(Sink::next_own).fold(self.flow.next_change(), Time::min);
+        let next =
+            self.sinks.iter().map(QuerySink::next_own).fold(self.flow.next_change(), Time::min);
         (next < Time::END).then_some(next)
     }
 
@@ -124,7 +125,11 @@ impl Circuit {
     }
 
     /// Takes out the queries that cannot go on.
-    fn stop(&mut self, emit: &mut Emit<'_>, setback: impl Fn(&Self, &Sink) -> Option<Setback>) {
+    fn stop(
+        &mut self,
+        emit: &mut Emit<'_>,
+        setback: impl Fn(&Self, &QuerySink) -> Option<Setback>,
+    ) {
         let mut stopped = Vec::new();
         for sink in &self.sinks {
             let setback = match setback(self, sink) {

@@ -17,7 +17,7 @@ use crate::updates::Instant;
 use crate::window::Saved;
 use eywa_model::{Changes, Gap, Iri, Plan, Program, Report, Time, TimedRows};
 use foldhash::HashMap;
-use sink::Sink;
+use sink::QuerySink;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct QueryId(pub u64);
@@ -40,7 +40,7 @@ pub enum Setback {
 /// All its queries must have the same streams, and the same count windows in the same order.
 pub struct Circuit {
     flow: Dataflow,
-    sinks: Vec<Sink>,
+    sinks: Vec<QuerySink>,
     /// The instants before this have been reported, those before `reached` have been through the
     /// operators, and those before `sealed` through the windows.
     frontier: Instant,
@@ -54,7 +54,8 @@ pub struct Circuit {
 
 impl Circuit {
     pub fn new(queries: impl IntoIterator<Item = (QueryId, Program, QueryTerms)>) -> Self {
-        let (mut sinks, mut by_plan) = (Vec::<Sink>::new(), HashMap::<Plan, Vec<usize>>::default());
+        let (mut sinks, mut by_plan) =
+            (Vec::<QuerySink>::new(), HashMap::<Plan, Vec<usize>>::default());
         let mut flow = Builder::default();
         for (id, program, terms) in queries {
             let alike = by_plan.entry(program.plan.clone()).or_default();
@@ -65,7 +66,7 @@ impl Circuit {
                 Some(copy) => sinks[*copy].queries.push(id),
                 None => {
                     alike.push(sinks.len());
-                    sinks.push(Sink::new(id, program, terms, &mut flow));
+                    sinks.push(QuerySink::new(id, program, terms, &mut flow));
                 }
             }
         }
@@ -83,7 +84,7 @@ impl Circuit {
         self.sinks.retain(|sink| !sink.queries.is_empty());
         let windows =
             self.sinks.first().map(|sink| sink.program.windows.clone()).unwrap_or_default();
-        self.flow.keep(self.sinks.iter_mut().flat_map(Sink::inputs).collect(), &windows);
+        self.flow.keep(self.sinks.iter_mut().flat_map(QuerySink::inputs).collect(), &windows);
     }
 
     pub fn queries(&self) -> impl Iterator<Item = QueryId> {
@@ -114,7 +115,7 @@ impl Circuit {
         self.sealed.untouched()
     }
 
-    fn sink(&self, query: QueryId) -> Option<&Sink> {
+    fn sink(&self, query: QueryId) -> Option<&QuerySink> {
         self.sinks.iter().find(|sink| sink.queries.contains(&query))
     }
 
@@ -268,7 +269,7 @@ impl Circuit {
         self.sink(query).map_or(0, |sink| self.memory_of(sink))
     }
 
-    fn memory_of(&self, sink: &Sink) -> usize {
+    fn memory_of(&self, sink: &QuerySink) -> usize {
         self.flow.memory_of(sink.root) + sink.gathered.memory()
     }
 }

@@ -3,7 +3,7 @@
 use super::QueryTerms;
 use crate::bag::Bag;
 use crate::operator::{Overflow, digest, triples_of};
-use crate::order::Order;
+use crate::order::RowOrder;
 use crate::physical::Lowered;
 use crate::updates::Updates;
 use eywa_model::{
@@ -11,11 +11,11 @@ use eywa_model::{
 };
 use std::ops::Range;
 
-pub(super) struct Gathered {
+pub(super) struct GatheredResults {
     holding: Holding,
     /// The rows of the next report, with the columns that are shown.
     rows: Rows,
-    order: Order,
+    order: RowOrder,
     numbers: Vec<u32>,
     template: Option<Vec<[TemplateTerm; 3]>>,
     /// Tells apart the blank nodes of the reports at one time.
@@ -86,7 +86,7 @@ impl Net {
     }
 }
 
-impl Gathered {
+impl GatheredResults {
     pub fn new(program: &Program, terms: &QueryTerms, lowered: &Lowered) -> Self {
         let width = lowered.root.width;
         let by_triples = matches!(program.form, Form::Construct { by_triples: true, .. });
@@ -115,7 +115,7 @@ impl Gathered {
             } else {
                 width
             }),
-            order: Order::new(if by_triples { &[] } else { &program.order }),
+            order: RowOrder::new(if by_triples { &[] } else { &program.order }),
             numbers: Vec::new(),
             template: lowered.template.clone(),
             reports: Default::default(),

@@ -1,7 +1,7 @@
 //! One query's end of a circuit: which instants are its own, and what it reports at them.
 
 use super::marks::Marker;
-use super::results::Gathered;
+use super::results::GatheredResults;
 use super::{Parting, QueryId, QueryTerms};
 use crate::dataflow::{Builder, Dataflow, NodeId};
 use crate::operator::{Overflow, Skipped};
@@ -13,13 +13,13 @@ use std::ops::Range;
 
 type Emit<'a> = dyn FnMut(QueryId, &Report) + 'a;
 
-pub(super) struct Sink {
+pub(super) struct QuerySink {
     /// The copies of one query that it reports for.
     pub queries: Vec<QueryId>,
     pub program: Program,
     pub terms: QueryTerms,
     pub root: NodeId,
-    pub gathered: Gathered,
+    pub gathered: GatheredResults,
     pub marker: Marker,
     /// Instants that it has whether or not anything changes at them.
     pub agenda: BTreeSet<Time>,
@@ -46,9 +46,9 @@ pub(super) struct Sink {
 }
 
 /// A place among the instants of some changes.
-struct Cursor<'a>(&'a [Instant]);
+struct InstantCursor<'a>(&'a [Instant]);
 
-impl<'a> Cursor<'a> {
+impl<'a> InstantCursor<'a> {
     fn new(changes: Option<&'a Updates>, from: Instant) -> Self {
         Self(changes.map_or(&[], |changes| &changes.at[changes.before(from)..]))
     }
@@ -73,11 +73,11 @@ impl<'a> Cursor<'a> {
     }
 }
 
-impl Sink {
+impl QuerySink {
     pub fn new(id: QueryId, program: Program, terms: QueryTerms, flow: &mut Builder) -> Self {
         let full = terms.full_at(&program).unwrap_or(Time::START);
         let lowered = lower(&program, terms.has_late_rows, terms.not_before(full));
-        let gathered = Gathered::new(&program, &terms, &lowered);
+        let gathered = GatheredResults::new(&program, &terms, &lowered);
         let Lowered { root, ticks, beats, steps, .. } = lowered;
         // These come first in the flow, so that the last reader of a window can take its rows.
         let [ticks, beats] = [ticks, beats].map(|plan| plan.map(|plan| flow.add(&plan)));
@@ -201,7 +201,7 @@ impl Sink {
 
     /// An instant after `from` before which it makes at most about `count` reports at its steps and changes.
     pub fn instant_after(&self, flow: &Dataflow, from: Instant, count: usize) -> Instant {
-        let changes = Cursor::new(Some(flow.changes(self.root)), from);
+        let changes = InstantCursor::new(Some(flow.changes(self.root)), from);
         let by_changes =
             changes.0.get(count).map_or(Instant::END, |at| Instant::first(at.time.next()));
         let Some(shortest) = self.steps.iter().map(|step| step.longest().0).min() else {
@@ -221,7 +221,7 @@ impl Sink {
         emit: &mut Emit<'_>,
     ) -> usize {
         let cursor =
-            |id: Option<NodeId>| Cursor::new(id.map(|id| flow.changes(id)), instants.start);
+            |id: Option<NodeId>| InstantCursor::new(id.map(|id| flow.changes(id)), instants.start);
         let (mut ticks, mut beats) = (cursor(self.ticks), cursor(self.beats));
         let changes = flow.changes(self.root).between(instants.start, instants.end);
         self.gathered.begin(&changes);

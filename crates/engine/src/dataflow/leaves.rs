@@ -1,6 +1,6 @@
 //! Feeds the leaves of a dataflow, and has them begin a slice.
 
-use super::{Dataflow, NodeId, State};
+use super::{Dataflow, NodeId, NodeState};
 use crate::updates::{Instant, Updates};
 use eywa_model::{Changes, Iri, Op, Plan, Time, TimedRows, Window};
 use foldhash::HashMap;
@@ -45,7 +45,7 @@ impl Dataflow {
     /// Queues a change of static rows. Returns whether it has that leaf.
     pub fn push_answer(&mut self, leaf: &Plan, changes: &Changes, time: Time) -> bool {
         for id in self.leaves.get(leaf).into_iter().flatten() {
-            if let State::Static(waiting) = &mut self.nodes[*id].state {
+            if let NodeState::Static(waiting) = &mut self.nodes[*id].state {
                 waiting.push((time, changes.clone()));
             }
         }
@@ -55,8 +55,8 @@ impl Dataflow {
     /// Where a slice that begins at `from` should end. Static rows change only in a slice of one
     /// instant, so that an index has one state in all others.
     pub fn end_of_slice(&self, from: Instant) -> Instant {
-        let end = |state: &State| match state {
-            State::Static(waiting) => {
+        let end = |state: &NodeState| match state {
+            NodeState::Static(waiting) => {
                 waiting.first().map_or(Instant::END, |(time, _)| Instant::first(*time))
             }
             _ => state.window().map_or(Instant::END, |window| {
@@ -80,8 +80,8 @@ impl Dataflow {
             let is_due = Instant::first(node.timer) < until;
             node.reached = until;
             match &mut node.state {
-                State::Window(window) if is_due => node.out = window.advance(until),
-                State::Static(waiting)
+                NodeState::Window(window) if is_due => node.out = window.advance(until),
+                NodeState::Static(waiting)
                     if waiting.first().is_some_and(|(time, _)| *time <= from.time) =>
                 {
                     let ready = waiting.iter().take_while(|(time, _)| *time <= from.time).count();
@@ -90,7 +90,7 @@ impl Dataflow {
                     ready.for_each(|changes| all.append(&changes, 1));
                     node.out = Updates::of(removals_first(all), from);
                 }
-                State::Operator(_) | State::Index(_) => {
+                NodeState::Operator(_) | NodeState::Index(_) => {
                     node.reached = from;
                     continue;
                 }
@@ -103,8 +103,8 @@ impl Dataflow {
     /// Lets rows into the count windows. Each row at which one closes is an instant of its own, and
     /// the rows of one time enter stream by stream.
     fn count_rows(&mut self, until: Instant) {
-        let next = |nodes: &[super::Node], windows: &[NodeId]| match &nodes[windows[0]].state {
-            State::Window(window) => window.next_change(),
+        let next = |nodes: &[super::FlowNode], windows: &[NodeId]| match &nodes[windows[0]].state {
+            NodeState::Window(window) => window.next_change(),
             _ => Time::END,
         };
         while let Some((time, stream)) =
@@ -116,7 +116,7 @@ impl Dataflow {
             }
             let mut closes = false;
             for id in &self.counters[stream as usize] {
-                if let State::Window(window) = &mut self.nodes[*id].state {
+                if let NodeState::Window(window) = &mut self.nodes[*id].state {
                     closes |= window.enter(self.turn);
                 }
             }

@@ -12,7 +12,7 @@ pub use saving::LeafNamer;
 
 use crate::circuit::Setback;
 use crate::operator::{Operator, SharedIndex};
-use crate::physical::{Kind, Physical};
+use crate::physical::{OperatorKind, Physical};
 use crate::updates::{Instant, Updates};
 use crate::window::Leaf;
 use eywa_model::{Changes, Op, Plan, Time, Window};
@@ -22,7 +22,7 @@ pub(crate) type NodeId = usize;
 
 #[derive(Default)]
 pub(crate) struct Dataflow {
-    nodes: Vec<Node>,
+    nodes: Vec<FlowNode>,
     /// The nodes of each `Window` and `Answer` plan. A window may be in a batch plan and in another.
     leaves: HashMap<Plan, Vec<NodeId>>,
     /// The count windows of each stream that has some, in the order in which rows enter.
@@ -31,9 +31,9 @@ pub(crate) struct Dataflow {
     turn: Instant,
 }
 
-struct Node {
+struct FlowNode {
     physical: Physical,
-    state: State,
+    state: NodeState,
     inputs: Vec<NodeId>,
     /// Its changes in the slice in hand, as far as `reached`, that some consumer may yet need.
     out: Updates,
@@ -52,7 +52,7 @@ struct Node {
     setback: Option<Setback>,
 }
 
-enum State {
+enum NodeState {
     Operator(Box<dyn Operator>),
     Window(Box<dyn Leaf>),
     /// Changes to static rows, each for the first instant that is not before its time.
@@ -60,7 +60,7 @@ enum State {
     Index(Box<SharedIndex>),
 }
 
-impl State {
+impl NodeState {
     fn window(&self) -> Option<&dyn Leaf> {
         match self {
             Self::Window(window) => Some(&**window),
@@ -79,7 +79,7 @@ impl State {
 /// Adds plans to a dataflow, each operator once.
 #[derive(Default)]
 pub(crate) struct Builder {
-    nodes: Vec<Node>,
+    nodes: Vec<FlowNode>,
     ids: HashMap<Physical, NodeId>,
 }
 
@@ -90,7 +90,7 @@ impl Builder {
         }
         let inputs = physical.inputs.iter().map(|input| self.add(input)).collect();
         self.ids.insert(physical.clone(), self.nodes.len());
-        self.nodes.push(Node::new(physical, inputs));
+        self.nodes.push(FlowNode::new(physical, inputs));
         self.nodes.len() - 1
     }
 
@@ -114,15 +114,15 @@ impl Dataflow {
         for (id, node) in self.nodes.iter_mut().enumerate().rev() {
             let Some(removals) = reads[id] else { continue };
             node.removals = removals;
-            let needs =
-                removals || !matches!(&node.state, State::Operator(own) if !own.needs_removals());
+            let needs = removals
+                || !matches!(&node.state, NodeState::Operator(own) if !own.needs_removals());
             node.inputs.iter().for_each(|input| reads[*input] = reads[*input].max(Some(needs)));
         }
         let mut numbers = Vec::new();
         for (node, read) in std::mem::take(&mut self.nodes).into_iter().zip(reads) {
             numbers.push(self.nodes.len());
             if read.is_some() {
-                self.nodes.push(Node {
+                self.nodes.push(FlowNode {
                     is_root: false,
                     inputs: node.inputs.iter().map(|input| numbers[*input]).collect(),
                     ..node
@@ -141,7 +141,7 @@ impl Dataflow {
     }
 
     /// `root` and all nodes that feed it.
-    fn upstream(&self, root: NodeId) -> impl Iterator<Item = &Node> {
+    fn upstream(&self, root: NodeId) -> impl Iterator<Item = &FlowNode> {
         let (mut seen, mut pending) = (foldhash::HashSet::default(), vec![root]);
         std::iter::from_fn(move || {
             let node = &self.nodes[pending.pop()?];
@@ -185,20 +185,22 @@ impl Dataflow {
     }
 }
 
-impl Node {
+impl FlowNode {
     fn new(physical: &Physical, inputs: Vec<NodeId>) -> Self {
         let width = physical.width;
         let state = match &physical.kind {
-            Kind::Window { plan, retracts }
+            OperatorKind::Window { plan, retracts }
                 if let Op::Window { window, output, sequences, .. } = plan.op() =>
             {
-                State::Window(crate::window::leaf(window, output, sequences, width, *retracts))
+                NodeState::Window(crate::window::leaf(window, output, sequences, width, *retracts))
             }
-            Kind::Static(plan) if let Op::Values(rows) = plan.op() => {
-                State::Static(vec![(Time::START, rows.clone().into())])
+            OperatorKind::Static(plan) if let Op::Values(rows) = plan.op() => {
+                NodeState::Static(vec![(Time::START, rows.clone().into())])
             }
-            Kind::Index(width, keys) => State::Index(SharedIndex::new(*width, keys).into()),
-            kind => kind.operator().map_or(State::Static(Vec::new()), State::Operator),
+            OperatorKind::Index(width, keys) => {
+                NodeState::Index(SharedIndex::new(*width, keys).into())
+            }
+            kind => kind.operator().map_or(NodeState::Static(Vec::new()), NodeState::Operator),
         };
         Self {
             physical: physical.clone(),
@@ -224,8 +226,8 @@ impl Node {
     /// Its plan, if it has to be fed.
     fn leaf(&self) -> Option<&Plan> {
         match &self.physical.kind {
-            Kind::Window { plan, .. } => Some(plan),
-            Kind::Static(plan) => matches!(plan.op(), Op::Answer { .. }).then_some(plan),
+            OperatorKind::Window { plan, .. } => Some(plan),
+            OperatorKind::Static(plan) => matches!(plan.op(), Op::Answer { .. }).then_some(plan),
             _ => None,
         }
     }
@@ -233,10 +235,10 @@ impl Node {
     /// Takes note of its timer and its size, after its state has changed.
     fn refresh(&mut self) {
         (self.timer, self.memory) = match &self.state {
-            State::Operator(operator) => (operator.timer(), operator.memory()),
-            State::Window(window) => (window.next_change(), window.memory()),
-            State::Index(index) => (Time::END, index.memory()),
-            State::Static(_) => (Time::END, 0),
+            NodeState::Operator(operator) => (operator.timer(), operator.memory()),
+            NodeState::Window(window) => (window.next_change(), window.memory()),
+            NodeState::Index(index) => (Time::END, index.memory()),
+            NodeState::Static(_) => (Time::END, 0),
         };
     }
 }

@@ -1,11 +1,11 @@
 //! Runs the operators of a dataflow through a slice.
 
 use super::leaves::removals_first;
-use super::{Dataflow, Node, NodeId, State};
+use super::{Dataflow, FlowNode, NodeId, NodeState};
 use crate::circuit::Setback;
 use crate::interrupt::Interrupt;
 use crate::operator::{ENOUGH, Operator, SharedIndex, Slice, Stepped};
-use crate::physical::Kind;
+use crate::physical::OperatorKind;
 use crate::updates::{Instant, Updates};
 use eywa_model::Changes;
 use std::borrow::Cow;
@@ -63,8 +63,9 @@ impl Dataflow {
     fn free_inputs(&mut self, id: NodeId) {
         for index in 0..self.nodes[id].inputs.len() {
             let input = self.nodes[id].inputs[index];
-            let Node { out, reached, is_root, .. } = &self.nodes[input];
-            let has_taken = |node: &Node| node.reached >= *reached || !node.inputs.contains(&input);
+            let FlowNode { out, reached, is_root, .. } = &self.nodes[input];
+            let has_taken =
+                |node: &FlowNode| node.reached >= *reached || !node.inputs.contains(&input);
             if out.len() > 4 * ENOUGH && !is_root && self.nodes[input..].iter().all(has_taken) {
                 self.nodes[input].out = Updates::default();
             }
@@ -80,14 +81,14 @@ impl Dataflow {
             } else if taken > node.out.len() / 2 {
                 node.out = node.out.slice(taken..node.out.len()).into_owned();
             }
-            if let (State::Index(index), true) = (&mut node.state, ends) {
+            if let (NodeState::Index(index), true) = (&mut node.state, ends) {
                 index.previous = None;
             }
         }
     }
 }
 
-impl Node {
+impl FlowNode {
     fn step(&mut self, earlier: &mut [Self], slice: &mut Slice<'_>) -> Stepped {
         let (from, until) = (slice.from, slice.until);
         let has_input =
@@ -101,7 +102,7 @@ impl Node {
         // A batch plan has no rows from before the change.
         let has_new_index = !is_first
             && self.index(earlier).is_some_and(|index| index.previous.is_some())
-            && matches!(self.physical.kind, Kind::Lookup(_));
+            && matches!(self.physical.kind, OperatorKind::Lookup(_));
         let left =
             if has_new_index { Some(contents(earlier, self.inputs[0], *slice)?) } else { None };
         let inputs: Vec<_> = self
@@ -111,17 +112,17 @@ impl Node {
             .collect();
         let index = self.index(earlier);
         let out = match (&mut self.state, index.zip(left)) {
-            (State::Operator(lookup), Some((index, left))) => {
+            (NodeState::Operator(lookup), Some((index, left))) => {
                 look_up_again(&mut **lookup, &inputs[0], left, index, *slice)
             }
-            (State::Operator(operator), None) => {
+            (NodeState::Operator(operator), None) => {
                 let mut own = Slice { index: index.map(|index| &index.current), ..*slice };
                 let out =
                     operator.step(&inputs.iter().map(Cow::as_ref).collect::<Vec<_>>(), &mut own);
                 slice.until = own.until;
                 out
             }
-            (State::Index(index), _) if !inputs[0].is_empty() => {
+            (NodeState::Index(index), _) if !inputs[0].is_empty() => {
                 index.change(&inputs[0]);
                 Ok(Updates::marking(vec![from]))
             }
@@ -134,7 +135,9 @@ impl Node {
     /// The index that it reads, if it is a lookup.
     fn index<'a>(&self, earlier: &'a [Self]) -> Option<&'a SharedIndex> {
         match (&self.physical.kind, &earlier[*self.inputs.get(1)?].state) {
-            (Kind::Lookup(_) | Kind::BatchLookup(_), State::Index(index)) => Some(index),
+            (OperatorKind::Lookup(_) | OperatorKind::BatchLookup(_), NodeState::Index(index)) => {
+                Some(index)
+            }
             _ => None,
         }
     }
@@ -143,15 +146,15 @@ impl Node {
 /// What a node's changes add up to, at the end of a slice of one instant. A stateless operator is
 /// run on the contents of its inputs.
 fn contents(
-    nodes: &mut [Node],
+    nodes: &mut [FlowNode],
     id: NodeId,
     slice: Slice<'_>,
 ) -> Result<Changes, crate::operator::Overflow> {
     let (earlier, [node, ..]) = nodes.split_at_mut(id) else { return Ok(Changes::default()) };
     let width = node.physical.width;
     let kept = match &node.state {
-        State::Window(window) => window.contents(),
-        State::Operator(operator) => operator.contents(),
+        NodeState::Window(window) => window.contents(),
+        NodeState::Operator(operator) => operator.contents(),
         _ => Some(Changes::new(width)),
     };
     if let Some(kept) = kept {
@@ -163,7 +166,7 @@ fn contents(
         .map(|input| Ok(Updates::of(contents(earlier, *input, slice)?, slice.from)));
     let inputs = inputs.collect::<Result<Vec<_>, _>>()?;
     let mut slice = Slice { index: node.index(earlier).map(|index| &index.current), ..slice };
-    let State::Operator(operator) = &mut node.state else { return Ok(Changes::new(width)) };
+    let NodeState::Operator(operator) = &mut node.state else { return Ok(Changes::new(width)) };
     let out = operator.step(&inputs.iter().collect::<Vec<_>>(), &mut slice)?;
     Ok(if out.is_empty() { Changes::new(width) } else { out.changes() })
 }

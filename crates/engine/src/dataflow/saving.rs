@@ -2,7 +2,7 @@
 //!
 //! Most nodes save nothing: a time window is filled by a replay, and an operator by its inputs.
 
-use super::{Dataflow, Node, State};
+use super::{Dataflow, FlowNode, NodeState};
 use crate::window::Saved;
 use eywa_model::{Plan, Time};
 
@@ -30,7 +30,7 @@ impl Dataflow {
             };
             let node = &mut self.nodes[id];
             match &mut node.state {
-                State::Operator(operator) => operator.restore(saved, at),
+                NodeState::Operator(operator) => operator.restore(saved, at),
                 state => state.window_mut().into_iter().for_each(|own| own.restore(saved, at)),
             }
             node.refresh();
@@ -47,10 +47,10 @@ impl Dataflow {
     }
 }
 
-impl Node {
+impl FlowNode {
     fn save(&self) -> Option<Saved> {
         match &self.state {
-            State::Operator(operator) => operator.save(),
+            NodeState::Operator(operator) => operator.save(),
             state => state.window()?.save(),
         }
     }

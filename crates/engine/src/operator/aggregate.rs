@@ -8,7 +8,7 @@ use crate::updates::{Instant, Picks, Updates};
 use eywa_model::{Aggregate, Columns, Expr, Goes, RowSet, Time, Value, Vector};
 
 /// Looks only at the groups that an instant touches.
-pub(crate) struct Aggregation {
+pub(crate) struct IncrementalAggregation {
     keys: Projection,
     groups: Groups,
     states: Vec<GroupState>,
@@ -30,7 +30,7 @@ struct GroupState {
 }
 
 /// The changes of one call, with the groups' numbers in place of their keys.
-struct Output {
+struct GroupChanges {
     groups: Picks,
     results: Vec<Vector>,
     /// The bytes of the new results' text.
@@ -45,7 +45,7 @@ pub(crate) struct BatchAggregation {
     seen: Vec<Option<RowSet>>,
 }
 
-impl Aggregation {
+impl IncrementalAggregation {
     pub fn new(keys: &[Expr], aggregates: &[Aggregate], having: &[Expr], goes: Goes) -> Self {
         Self {
             keys: Projection::new(keys),
@@ -75,7 +75,7 @@ impl Aggregation {
 
     /// Replaces the group's row in the output, if it differs.
     #[inline]
-    fn settle(&mut self, group: u32, at: Instant, out: &mut Output) {
+    fn settle(&mut self, group: u32, at: Instant, out: &mut GroupChanges) {
         let GroupState { rows, is_given: was_given, .. } = self.states[group as usize];
         let is_given =
             (rows != 0 || self.keys.width() == 0) && (self.having.is_empty() || self.passes(group));
@@ -110,10 +110,10 @@ impl Aggregation {
     }
 }
 
-impl Operator for Aggregation {
+impl Operator for IncrementalAggregation {
     fn step(&mut self, inputs: &[&Updates], slice: &mut Slice<'_>) -> Stepped {
         let input = inputs[0];
-        let mut out = Output {
+        let mut out = GroupChanges {
             groups: Picks::default(),
             results: vec![Vector::default(); self.is_costly.len()],
             text: 0,

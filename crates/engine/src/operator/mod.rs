@@ -1,46 +1,32 @@
 //! The operators. Each turns the changes of its inputs into the changes of its output.
 //!
 //! They come in two families. An *incremental* operator keeps state, and gives what comes and what
-//! goes. Where windows replace each other whole, a *batch* operator takes each instant's rows as all
-//! that there are, gives its whole result, and keeps nothing. Stateless operators serve as both.
+//! goes. Where windows overlap little or not at all, a *batch* operator takes each instant's rows as
+//! all that there are, gives its whole result, and keeps nothing. Stateless operators serve as both.
 //!
-//! An operator is a file here, an implementation of [`Operator`], and a [`Kind`](crate::physical::Kind).
+//! An operator is a file here that implements [`Operator`], and a line in `physical/kinds.rs`.
 
-mod aggregate;
+pub(crate) mod aggregate;
 mod ascending;
-mod batch;
-mod closure;
-mod construct;
-mod distinct;
-mod events;
-mod join;
-mod lasting;
-mod ranking;
-mod select;
-mod timers;
-mod top;
-mod totals;
-mod union;
-mod unnest;
-mod volatile;
+pub(crate) mod batch;
+pub(crate) mod closure;
+pub(crate) mod construct;
+pub(crate) mod distinct;
+pub(crate) mod events;
+pub(crate) mod join;
+pub(crate) mod lasting;
+pub(crate) mod ranking;
+pub(crate) mod select;
+pub(crate) mod timers;
+pub(crate) mod top;
+pub(crate) mod totals;
+pub(crate) mod union;
+pub(crate) mod unnest;
+pub(crate) mod volatile;
 
-pub(crate) use aggregate::{Aggregation, BatchAggregation};
-pub(crate) use batch::{Repeat, Retract, Ticks};
-pub(crate) use closure::Closure;
+pub(crate) use construct::digest;
 pub use construct::triples_of;
-pub(crate) use construct::{Construct, digest};
-pub(crate) use distinct::{BatchDistinct, Distinct, Keep};
-pub(crate) use events::{EventWindow, Latest, Pulse, Simultaneous};
-pub(crate) use join::{BatchJoin, HashJoin, Index, JoinSpec, Lookup, SharedIndex};
-pub(crate) use lasting::Lasting;
-pub(crate) use ranking::Ranking;
-pub(crate) use select::Selection;
-pub(crate) use timers::{Arrivals, Timers};
-pub(crate) use top::BatchTop;
-pub(crate) use totals::Totals;
-pub(crate) use union::{Beats, Union};
-pub(crate) use unnest::Unnest;
-pub(crate) use volatile::{Redraw, WithNow};
+pub(crate) use join::{HashJoin, Index, JoinSpec, Lookup, SharedIndex};
 
 use crate::interrupt::Interrupt;
 use crate::updates::{Instant, Updates};

@@ -4,7 +4,7 @@
 //! rest. A change moves at most a few rows across the two borders, however large the parts are.
 
 use super::{Operator, Slice, Stepped};
-use crate::order::Order;
+use crate::order::RowOrder;
 use crate::updates::{Instant, Updates};
 use eywa_model::{Top, Value};
 use foldhash::HashMap;
@@ -19,16 +19,16 @@ const REST: usize = 2;
 
 pub(crate) struct Ranking {
     top: Top,
-    order: Order,
+    order: RowOrder,
     width: usize,
     /// Those of the `key` in hand. With `per`, the parts of all other keys wait in `others`.
-    parts: [Part; 3],
+    parts: [RankedPart; 3],
     key: Vec<Value>,
-    others: HashMap<Vec<Value>, [Part; 3]>,
+    others: HashMap<Vec<Value>, [RankedPart; 3]>,
     /// How many different rows there are in `others`.
     in_others: usize,
     /// With `distinct`, all rows of each kind. Only the first of each is in the parts.
-    kinds: HashMap<Vec<Value>, Part>,
+    kinds: HashMap<Vec<Value>, RankedPart>,
     /// How many different rows there are in `kinds`.
     in_kinds: usize,
     /// The bytes of the last row, which stands for all.
@@ -45,7 +45,7 @@ enum Directed {
 }
 
 #[derive(Default)]
-struct Part {
+struct RankedPart {
     rows: BTreeMap<Ranked, u64>,
     /// The sum of their counts.
     size: u64,
@@ -59,7 +59,7 @@ impl Directed {
     }
 }
 
-impl Part {
+impl RankedPart {
     fn add(&mut self, row: Ranked, count: u64) {
         *self.rows.entry(row).or_default() += count;
         self.size += count;
@@ -86,7 +86,7 @@ impl Part {
     }
 }
 
-fn different_rows(parts: &[Part; 3]) -> usize {
+fn different_rows(parts: &[RankedPart; 3]) -> usize {
     parts.iter().map(|part| part.rows.len()).sum()
 }
 
@@ -95,7 +95,7 @@ impl Ranking {
         let (parts, key, others, kinds) = Default::default();
         Self {
             top: top.clone(),
-            order: Order::new(&top.order),
+            order: RowOrder::new(&top.order),
             width,
             parts,
             key,
@@ -148,7 +148,7 @@ impl Ranking {
     }
 
     fn rank(&mut self, row: Ranked, count: i64, at: Instant, out: &mut Updates) {
-        let reaches = |part: &Part| part.last().is_some_and(|last| row <= *last);
+        let reaches = |part: &RankedPart| part.last().is_some_and(|last| row <= *last);
         let first = self.parts[..REST].iter().position(reaches).unwrap_or(REST);
         if count > 0 {
             if first == SHOWN {

@@ -7,14 +7,14 @@ use eywa_model::{Expr, Function, Select};
 use std::borrow::Cow;
 
 /// Its select may be volatile only in a batch plan, where nothing is ever taken back.
-pub(crate) struct Selection {
+pub(crate) struct SelectOperator {
     selector: Selector,
     is_volatile: bool,
     /// Equal rows can get different values at one instant, as from `RAND()`.
     has_chance: bool,
 }
 
-impl Selection {
+impl SelectOperator {
     pub fn new(select: &Select) -> Self {
         let mut has_chance = false;
         for expr in select.expressions() {
@@ -35,7 +35,7 @@ impl Selection {
     }
 }
 
-impl Operator for Selection {
+impl Operator for SelectOperator {
     fn step(&mut self, inputs: &[&Updates], slice: &mut Slice<'_>) -> Stepped {
         let mut input =
             if slice.removals { Cow::Borrowed(inputs[0]) } else { inputs[0].arrivals() };

@@ -1,18 +1,18 @@
 //! ORDER BY with OFFSET and LIMIT, in a batch plan: a selection of each instant's first rows.
 
 use super::{Operator, Slice, Stepped};
-use crate::order::Order;
+use crate::order::RowOrder;
 use crate::updates::{Picks, Updates};
 use eywa_model::{RowSet, Top};
 
 pub(crate) struct BatchTop {
     top: Top,
-    order: Order,
+    order: RowOrder,
 }
 
 impl BatchTop {
     pub fn new(top: &Top) -> Self {
-        Self { top: top.clone(), order: Order::new(&top.order) }
+        Self { top: top.clone(), order: RowOrder::new(&top.order) }
     }
 }
 

@@ -11,11 +11,11 @@ use std::cell::RefCell;
 /// Passes its input on, and sums that up in as few rows as the operator above can take in its
 /// place. After a restart it gives those first.
 pub(crate) struct Totals {
-    summary: Summary,
+    summary: RunningSummary,
     restored: Option<(Time, Changes)>,
 }
 
-enum Summary {
+enum RunningSummary {
     /// Each different row, with its count.
     Rows(Bag),
     /// A row for each value of so many leading columns, in which the others are merged.
@@ -27,10 +27,11 @@ impl Totals {
     /// `merged` is the number of key columns, and an aggregate that merges each of the others.
     pub fn new(width: usize, merged: Option<&(usize, Vec<Aggregate>)>) -> Self {
         let summary = match merged {
-            Some((keys, merges)) => {
-                Summary::Merged(*keys, RefCell::new(Groups::new(*keys, merges, Goes::Never)).into())
-            }
-            None => Summary::Rows(Bag::new(width)),
+            Some((keys, merges)) => RunningSummary::Merged(
+                *keys,
+                RefCell::new(Groups::new(*keys, merges, Goes::Never)).into(),
+            ),
+            None => RunningSummary::Rows(Bag::new(width)),
         };
         Self { summary, restored: None }
     }
@@ -46,8 +47,8 @@ impl Operator for Totals {
         out.append(inputs[0].clone());
         match &mut self.summary {
             _ if out.is_empty() => {}
-            Summary::Rows(bag) => bag.add_all(&out.rows, &out.counts),
-            Summary::Merged(keys, groups) => {
+            RunningSummary::Rows(bag) => bag.add_all(&out.rows, &out.counts),
+            RunningSummary::Merged(keys, groups) => {
                 let groups = groups.get_mut();
                 let grouped = groups.prepare(&out.rows.project(0..*keys), &out.rows, None);
                 groups.add(&grouped, &out.counts, 0..out.len());
@@ -61,14 +62,14 @@ impl Operator for Totals {
     }
 
     fn contents(&self) -> Option<Changes> {
-        if let Summary::Rows(bag) = &self.summary { Some(bag.contents()) } else { None }
+        if let RunningSummary::Rows(bag) = &self.summary { Some(bag.contents()) } else { None }
     }
 
     /// Each row is followed by its count.
     fn save(&self) -> Option<Saved> {
         let Changes { rows, counts } = match &self.summary {
-            Summary::Rows(bag) => bag.contents(),
-            Summary::Merged(_, groups) => {
+            RunningSummary::Rows(bag) => bag.contents(),
+            RunningSummary::Merged(_, groups) => {
                 let mut groups = groups.borrow_mut();
                 let all = Vec::from_iter(0..groups.len() as u32);
                 let results = groups.results(&all);
@@ -94,8 +95,8 @@ impl Operator for Totals {
 
     fn memory(&self) -> usize {
         match &self.summary {
-            Summary::Rows(bag) => bag.memory(),
-            Summary::Merged(_, groups) => groups.borrow().memory(),
+            RunningSummary::Rows(bag) => bag.memory(),
+            RunningSummary::Merged(_, groups) => groups.borrow().memory(),
         }
     }
 }

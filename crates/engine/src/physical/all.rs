@@ -4,7 +4,7 @@
 //! [`Totals`](crate::operator::Totals) above it keeps what they need: under an aggregate that merges,
 //! one row for each group.
 
-use super::{Kind, Physical};
+use super::{OperatorKind, Physical};
 use eywa_model::{
     Aggregate, AggregateFunction, Expr, Goes, Op, Plan, Select, Window, halves, of_one_row,
 };
@@ -28,7 +28,7 @@ pub(super) fn passing(plan: &Plan) -> Option<Physical> {
 
 /// The same rows, each different one of which is kept.
 pub(super) fn kept(plan: &Plan) -> Option<Physical> {
-    Some(Physical::new(Kind::Totals(plan.width(), None), plan.width(), [passing(plan)?]))
+    Some(Physical::new(OperatorKind::Totals(plan.width(), None), plan.width(), [passing(plan)?]))
 }
 
 /// An aggregate over such a plan, if all its functions merge.
@@ -54,9 +54,13 @@ pub(super) fn aggregate(plan: &Plan, has_late_rows: bool) -> Option<Physical> {
         merges.push(merge);
     }
     let rows = super::lower::select(passing(input)?, Select { filter: Vec::new(), columns });
-    let totals =
-        Physical::new(Kind::Totals(rows.width, Some((keys.len(), folds))), rows.width, [rows]);
+    let totals = Physical::new(
+        OperatorKind::Totals(rows.width, Some((keys.len(), folds))),
+        rows.width,
+        [rows],
+    );
     let keys = (0..keys.len()).map(Expr::Column).collect();
-    let kind = Kind::Aggregate { keys, aggregates: merges, having: Vec::new(), goes: Goes::Never };
+    let kind =
+        OperatorKind::Aggregate { keys, aggregates: merges, having: Vec::new(), goes: Goes::Never };
     Some(Physical::new(kind, plan.width(), [totals]))
 }

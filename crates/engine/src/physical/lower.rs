@@ -1,13 +1,14 @@
 //! Chooses the operators for a program.
 //!
-//! A part whose windows all tumble with one step becomes a batch plan, and the rest is incremental.
-//! In both, a join with static rows is a lookup in a shared index.
+//! A part whose windows all tumble with one step becomes a batch plan, and so does a whole RSTREAM
+//! query whose windows overlap little. The rest is incremental. In both, a join with static rows is a lookup in a shared index.
 
 use super::alarms::{alarms, with_now_alone};
 use super::properties::{
-    batch_step, has_answer, is_aggregate, is_static, is_volatile, needs_rows, tumbles,
+    batch_step, has_answer, is_aggregate, is_static, is_volatile, needs_rows, overlaps_little,
+    tumbles,
 };
-use super::{Kind, Physical, all};
+use super::{OperatorKind, Physical, all};
 use crate::operator::JoinSpec;
 use eywa_model::{
     Cadence, Duration, Events, Expr, Form, Function, Goes, Join, JoinKind, Op, Plan, Program,
@@ -47,13 +48,16 @@ pub(crate) fn lower(program: &Program, has_late_rows: bool, first: Time) -> Lowe
         (Lowering { steps, beats: beats(program), has_late_rows }, &program.plan);
     if !program.windows.iter().any(|(_, window)| window.has_step()) {
         for (rows, times) in alarms(plan) {
-            let timers = Physical::new(Kind::Timers(times), 0, [lowering.lower(rows, None)]);
+            let timers =
+                Physical::new(OperatorKind::Timers(times), 0, [lowering.lower(rows, None)]);
             lowering.beats = merged(lowering.beats.into_iter().chain([timers]).collect());
         }
     }
+    // A query that reports changes would have to compare each whole result with the last.
+    let step_of = if program.shows == Shows::All { overlaps_little } else { tumbles };
     let is_only_step =
-        |step: &Cadence| program.windows.iter().all(|(_, window)| tumbles(window) == Some(*step));
-    let mut ticks = batch_step(plan, has_late_rows)
+        |step: &Cadence| program.windows.iter().all(|(_, window)| step_of(window) == Some(*step));
+    let mut ticks = batch_step(plan, step_of, has_late_rows)
         .filter(|step| program.shows != Shows::Events && is_only_step(step))
         .map(|step| ticks(plan, step));
     let passing = all::passing(plan).filter(|_| program.shows == Shows::Arrivals);
@@ -65,15 +69,22 @@ pub(crate) fn lower(program: &Program, has_late_rows: bool, first: Time) -> Lowe
         (root, template) = (widened, Some(own));
     }
     if let Some(ticks) = ticks.take_if(|_| program.shows != Shows::All || by_triples) {
-        root = Physical::new(Kind::Retract(root.width), root.width, [root, ticks]);
+        root = Physical::new(OperatorKind::Retract(root.width), root.width, [root, ticks]);
     }
     if let Some(template) = template.take_if(|_| by_triples) {
-        let triples =
-            Physical::new(Kind::Construct { template, identity: program.identity }, 3, [root]);
-        root = Physical::new(Kind::Distinct(3), 3, [triples]);
+        let triples = Physical::new(
+            OperatorKind::Construct { template, identity: program.identity },
+            3,
+            [root],
+        );
+        root = Physical::new(OperatorKind::Distinct(3), 3, [triples]);
     }
     if program.lasting > Duration::ZERO {
-        root = Physical::new(Kind::Lasting(root.width, program.lasting, first), root.width, [root]);
+        root = Physical::new(
+            OperatorKind::Lasting(root.width, program.lasting, first),
+            root.width,
+            [root],
+        );
         lowering.beats =
             merged(lowering.beats.into_iter().chain([arrivals(root.clone())]).collect());
     }
@@ -92,11 +103,11 @@ fn leaves<'a>(plans: impl Iterator<Item = &'a Plan>, test: impl Fn(&Op) -> bool)
 }
 
 pub(super) fn window(plan: &Plan, retracts: bool) -> Physical {
-    Physical::new(Kind::Window { plan: plan.clone(), retracts }, plan.width(), [])
+    Physical::new(OperatorKind::Window { plan: plan.clone(), retracts }, plan.width(), [])
 }
 
 fn static_leaf(plan: &Plan) -> Physical {
-    Physical::new(Kind::Static(plan.clone()), plan.width(), [])
+    Physical::new(OperatorKind::Static(plan.clone()), plan.width(), [])
 }
 
 fn beats(program: &Program) -> Option<Physical> {
@@ -114,11 +125,15 @@ fn beats(program: &Program) -> Option<Physical> {
 
 /// Marks the instants at which any of these changes.
 fn merged(mut inputs: Vec<Physical>) -> Option<Physical> {
-    if inputs.len() > 1 { Some(Physical::new(Kind::Beats, 0, inputs)) } else { inputs.pop() }
+    if inputs.len() > 1 {
+        Some(Physical::new(OperatorKind::Beats, 0, inputs))
+    } else {
+        inputs.pop()
+    }
 }
 
 fn arrivals(input: Physical) -> Physical {
-    Physical::new(Kind::Arrivals, 0, [input])
+    Physical::new(OperatorKind::Arrivals, 0, [input])
 }
 
 fn ticks(plan: &Plan, step: Cadence) -> Physical {
@@ -126,7 +141,7 @@ fn ticks(plan: &Plan, step: Cadence) -> Physical {
     let answers = leaves([plan].into_iter(), |op| matches!(op, Op::Answer { .. }))
         .into_iter()
         .map(static_leaf);
-    let kind = Kind::Ticks { step, windows: windows.len() };
+    let kind = OperatorKind::Ticks { step, windows: windows.len() };
     Physical::new(
         kind,
         0,
@@ -139,7 +154,7 @@ pub(super) fn select(input: Physical, select: Select) -> Physical {
         return input;
     }
     let width = select.columns.len();
-    Physical::new(Kind::Select(select), width, [input])
+    Physical::new(OperatorKind::Select(select), width, [input])
 }
 
 /// Adds a column for each term of a template that has to be computed, and has the template read it.
@@ -195,9 +210,11 @@ impl Lowering {
     fn lower(&self, plan: &Plan, mode: Mode<'_>) -> Physical {
         let (op, width) = (plan.op(), plan.width());
         match (op, mode) {
-            (_, Some(ticks)) if is_static(plan) => {
-                Physical::new(Kind::Repeat(width), width, [self.lower(plan, None), ticks.clone()])
-            }
+            (_, Some(ticks)) if is_static(plan) => Physical::new(
+                OperatorKind::Repeat(width),
+                width,
+                [self.lower(plan, None), ticks.clone()],
+            ),
             _ if let Some(kept) = all::kept(plan) => kept,
             (Op::Window { .. }, _) => window(plan, mode.is_none()),
             (Op::Values(_) | Op::Table { .. } | Op::Answer { .. }, _) => static_leaf(plan),
@@ -214,11 +231,13 @@ impl Lowering {
             (Op::Aggregate { .. }, None) => self.aggregate(plan, &[]),
             (Op::Events(events, inputs), _) => self.events(*events, inputs, width),
             (Op::Distinct(input), None) => {
-                Physical::new(Kind::Distinct(width), width, [self.lower(input, None)])
+                Physical::new(OperatorKind::Distinct(width), width, [self.lower(input, None)])
             }
-            (Op::Top(input, top), None) => {
-                Physical::new(Kind::Top(width, top.clone()), width, [self.lower(input, None)])
-            }
+            (Op::Top(input, top), None) => Physical::new(
+                OperatorKind::Top(width, top.clone()),
+                width,
+                [self.lower(input, None)],
+            ),
             (
                 Op::Union(_)
                 | Op::Closure { .. }
@@ -232,7 +251,11 @@ impl Lowering {
                 let inputs = op.inputs().map(|input| self.lower(input, mode));
                 let inputs: Vec<_> =
                     inputs.chain(mode.filter(|_| has_one_group).cloned()).collect();
-                Physical::new(Kind::of_batch(op).unwrap_or(Kind::Union), width, inputs)
+                Physical::new(
+                    OperatorKind::of_batch(op).unwrap_or(OperatorKind::Union),
+                    width,
+                    inputs,
+                )
             }
         }
     }
@@ -243,11 +266,11 @@ impl Lowering {
         let has_state = |op: &Op| {
             matches!(op, Op::Aggregate { .. } | Op::Distinct(_) | Op::Top(..) | Op::Join(_))
         };
-        let step = batch_step(plan, self.has_late_rows)
+        let step = batch_step(plan, tumbles, self.has_late_rows)
             .filter(|_| plan.any(&has_state) && !has_answer(plan) && !plan.any(&is_volatile))?;
         let ticks = ticks(plan, step);
         Some(Physical::new(
-            Kind::Retract(plan.width()),
+            OperatorKind::Retract(plan.width()),
             plan.width(),
             [self.lower(plan, Some(&ticks)), ticks],
         ))
@@ -273,7 +296,7 @@ impl Lowering {
         let (input, having) =
             (self.lower(input, None), above.iter().filter(spares_work).cloned().collect());
         let is_in_order = !self.has_late_rows && input.goes_in_order();
-        let kind = Kind::Aggregate {
+        let kind = OperatorKind::Aggregate {
             keys: keys.clone(),
             aggregates: aggregates.clone(),
             having,
@@ -294,14 +317,18 @@ impl Lowering {
         let joined = if is_static(&join.right) {
             // When a graph changes, the left side's rows are looked up again.
             if mode.is_none() && has_answer(&join.right) && !left.has_contents() {
-                left = Physical::new(Kind::Keep(left.width), left.width, [left]);
+                left = Physical::new(OperatorKind::Keep(left.width), left.width, [left]);
             }
             let index = Physical::new(
-                Kind::Index(spec.widths[1], spec.keys[1].clone()),
+                OperatorKind::Index(spec.widths[1], spec.keys[1].clone()),
                 0,
                 [self.lower(&join.right, None)],
             );
-            let kind = if mode.is_some() { Kind::BatchLookup(spec) } else { Kind::Lookup(spec) };
+            let kind = if mode.is_some() {
+                OperatorKind::BatchLookup(spec)
+            } else {
+                OperatorKind::Lookup(spec)
+            };
             Physical::new(kind, width, [left, index])
         } else {
             let reads_right =
@@ -310,7 +337,11 @@ impl Lowering {
                 && !reads_right
                 && is_aggregate(&join.right)
                 && spec.has_threshold();
-            let kind = if mode.is_some() { Kind::BatchJoin(spec) } else { Kind::Join(spec) };
+            let kind = if mode.is_some() {
+                OperatorKind::BatchJoin(spec)
+            } else {
+                OperatorKind::Join(spec)
+            };
             Physical::new(kind, width, [left, self.lower(&join.right, mode)])
         };
         select(joined, above.clone())
@@ -327,7 +358,7 @@ impl Lowering {
         let (filter, columns) = (with_column(&filter), with_column(&own.columns));
         if filter.iter().chain(&columns).any(Expr::is_volatile) {
             return Physical::new(
-                Kind::Redraw(width, own.clone(), steps),
+                OperatorKind::Redraw(width, own.clone(), steps),
                 columns.len(),
                 inputs(input),
             );
@@ -344,7 +375,7 @@ impl Lowering {
             hides_right,
         };
         select(
-            Physical::new(Kind::WithNow(join, steps), width + 1, inputs(input)),
+            Physical::new(OperatorKind::WithNow(join, steps), width + 1, inputs(input)),
             Select { filter: Vec::new(), columns },
         )
     }
@@ -353,15 +384,19 @@ impl Lowering {
         let kind = match (events, inputs) {
             // The rows of a batch plan come at its steps, and so are the events already.
             (Events::Pulse(step), [input])
-                if batch_step(input, self.has_late_rows) == Some(step.into())
+                if batch_step(input, tumbles, self.has_late_rows) == Some(step.into())
                     && needs_rows(input) =>
             {
                 return self.lower(input, Some(&ticks(input, step.into())));
             }
-            (Events::Pulse(step), _) => Kind::Pulse(width, step),
-            (Events::Window { range, step }, _) => Kind::EventWindow(width - 1, range, step),
-            (Events::Latest { max_age }, _) => Kind::Latest { inputs: inputs.len(), max_age },
-            (Events::Simultaneous, _) => Kind::Simultaneous,
+            (Events::Pulse(step), _) => OperatorKind::Pulse(width, step),
+            (Events::Window { range, step }, _) => {
+                OperatorKind::EventWindow(width - 1, range, step)
+            }
+            (Events::Latest { max_age }, _) => {
+                OperatorKind::Latest { inputs: inputs.len(), max_age }
+            }
+            (Events::Simultaneous, _) => OperatorKind::Simultaneous,
         };
         Physical::new(
             kind,

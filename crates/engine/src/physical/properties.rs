@@ -1,6 +1,6 @@
 //! What can be told of a plan without running it.
 
-use super::{Kind, Physical};
+use super::{OperatorKind, Physical};
 use eywa_model::{Cadence, JoinKind, Op, Plan, Window};
 
 pub(super) fn is_volatile(op: &Op) -> bool {
@@ -40,13 +40,27 @@ pub(super) fn tumbles(window: &Window) -> Option<Cadence> {
     window.cadence().filter(|_| window.tumbles())
 }
 
-/// The step at which all its windows replace their rows, if it can run as a batch plan.
-pub(super) fn batch_step(plan: &Plan, has_late_rows: bool) -> Option<Cadence> {
+/// The step of a window that has a row at so few steps that it is quicker to work with the row anew
+/// at each than to keep it in the state of operators, and take it out again.
+pub(super) fn overlaps_little(window: &Window) -> Option<Cadence> {
+    const MOST_STEPS: i64 = 12;
+    match window {
+        Window::Stepped { range, step } if range.0 / MOST_STEPS <= step.size.0 => window.cadence(),
+        _ => tumbles(window),
+    }
+}
+
+/// The step that `step_of` gives for all its windows, if it can run as a batch plan.
+pub(super) fn batch_step(
+    plan: &Plan,
+    step_of: fn(&Window) -> Option<Cadence>,
+    has_late_rows: bool,
+) -> Option<Cadence> {
     let (mut steps, mut is_fit) = (Vec::new(), true);
     plan.walk(&mut |part| match part.op() {
         // A late row amends what a sequence has added, and a batch plan takes nothing back.
         Op::Window { window, sequences, .. } => {
-            steps.push(tumbles(window).filter(|_| sequences.is_empty() || !has_late_rows))
+            steps.push(step_of(window).filter(|_| sequences.is_empty() || !has_late_rows))
         }
         Op::Select(input, select) if select.is_volatile() => is_fit &= needs_rows(input),
         Op::Closure { .. } | Op::Events(..) => is_fit &= is_static(part),
@@ -68,8 +82,8 @@ impl Physical {
     /// Whether its rows go in the order in which they came.
     pub(super) fn goes_in_order(&self) -> bool {
         match &self.kind {
-            Kind::Select(_) => self.inputs[0].goes_in_order(),
-            Kind::Window { plan, .. } => {
+            OperatorKind::Select(_) => self.inputs[0].goes_in_order(),
+            OperatorKind::Window { plan, .. } => {
                 matches!(plan.op(), Op::Window { window: Window::Count { per, .. }, .. } if per.is_empty())
             }
             _ => false,
@@ -79,12 +93,15 @@ impl Physical {
     /// Whether the dataflow can tell what its changes add up to.
     pub(super) fn has_contents(&self) -> bool {
         match &self.kind {
-            Kind::Window { plan, .. } => {
+            OperatorKind::Window { plan, .. } => {
                 matches!(plan.op(), Op::Window { window, .. } if window.is_by_time() && window.range().is_some())
             }
-            Kind::Distinct(_) | Kind::Keep(_) | Kind::Retract(_) | Kind::Totals(_, None) => true,
-            Kind::Select(_) | Kind::Lookup(_) => self.inputs[0].has_contents(),
-            Kind::Union => self.inputs.iter().all(Self::has_contents),
+            OperatorKind::Distinct(_)
+            | OperatorKind::Keep(_)
+            | OperatorKind::Retract(_)
+            | OperatorKind::Totals(_, None) => true,
+            OperatorKind::Select(_) | OperatorKind::Lookup(_) => self.inputs[0].has_contents(),
+            OperatorKind::Union => self.inputs.iter().all(Self::has_contents),
             _ => false,
         }
     }

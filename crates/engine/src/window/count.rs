@@ -3,7 +3,7 @@
 //! They go by event time: a late element takes its place among those that are held, and so
 //! displaces none that is newer.
 
-use super::store::Store;
+use super::store::RowStore;
 use super::{Leaf, Saved, find_rows, replacing};
 use crate::updates::{Instant, Picks, Updates};
 use eywa_model::{Changes, Columns, NO_ROW, POSITION, RowSet, Time, TimedRows};
@@ -12,13 +12,13 @@ use std::collections::VecDeque;
 pub(crate) struct CountWindow {
     size: u64,
     step: u64,
-    store: Store,
+    store: RowStore,
     slots: Vec<Slot>,
     /// The rows that have not entered, by their due times, each with its slot and its key.
     waiting: VecDeque<(Time, u32, u32)>,
     /// The values of the PER columns, which follow the position, and the rows that each has.
     keys: RowSet,
-    held: Vec<Held>,
+    held: Vec<RowList>,
     /// Elements that entered since it last closed.
     entered: u64,
     /// The rows that have come and gone since then. That shows once it closes again.
@@ -41,7 +41,7 @@ struct Slot {
 
 /// A list of rows, from the oldest on.
 #[derive(Clone, Copy)]
-struct Held {
+struct RowList {
     oldest: u32,
     newest: u32,
     elements: u64,
@@ -61,7 +61,7 @@ impl CountWindow {
         Self {
             size,
             step,
-            store: Store::new(width),
+            store: RowStore::new(width),
             slots: Vec::new(),
             waiting: VecDeque::new(),
             keys: RowSet::new(per_columns),
@@ -129,7 +129,7 @@ impl CountWindow {
     }
 
     /// The slots of a list, oldest first.
-    fn list(&self, held: Held) -> impl Iterator<Item = u32> {
+    fn list(&self, held: RowList) -> impl Iterator<Item = u32> {
         let existing = |slot: u32| (slot != NO_ROW).then_some(slot);
         let next = move |slot: &u32| existing(self.slots[*slot as usize].next);
         std::iter::successors(existing(held.oldest), next)
@@ -149,7 +149,7 @@ impl CountWindow {
         }
         let keys =
             self.keys.intern(&rows.rows.project((POSITION + 1..).take(self.keys.rows().width())));
-        self.held.resize(self.keys.len(), Held { oldest: NO_ROW, newest: NO_ROW, elements: 0 });
+        self.held.resize(self.keys.len(), RowList { oldest: NO_ROW, newest: NO_ROW, elements: 0 });
         let slots = self.store.insert(&rows.rows, 0..rows.len() as u32);
         self.slots.resize(self.store.rows().len(), Slot::default());
         let (positions, mut first) = (rows.rows.vectors().get(POSITION), 0);

@@ -5,9 +5,11 @@ mod count;
 mod keyed;
 mod sequenced;
 mod store;
+#[cfg(test)]
+mod tests;
 mod time;
 
-pub(crate) use store::Store;
+pub(crate) use store::RowStore;
 pub(crate) use time::TimeWindow;
 
 use crate::updates::{Instant, Updates};

@@ -3,13 +3,13 @@
 use eywa_model::Columns;
 use std::collections::VecDeque;
 
-pub(crate) struct Store {
+pub(crate) struct RowStore {
     rows: Columns,
     /// They are used again in the order in which they were freed, which keeps rows side by side.
     free: VecDeque<u32>,
 }
 
-impl Store {
+impl RowStore {
     pub fn new(width: usize) -> Self {
         Self { rows: Columns::new(width), free: VecDeque::new() }
     }

@@ -12,7 +12,7 @@ use std::ops::Range;
 
 pub(crate) struct TimeWindow {
     window: Window,
-    /// Whether it says when rows go. One in a batch plan does not.
+    /// Whether it says when rows go. One in a batch plan does not, and gives them again at each step.
     retracts: bool,
     rows: Columns,
     /// How many of the `rows` have gone. They are removed once they are the majority.
@@ -24,7 +24,7 @@ pub(crate) struct TimeWindow {
 /// The rows `start..end`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Cohort {
-    /// When its rows next move: when they come, and after that when they go.
+    /// When its rows next move: when they come, and after that when they go or are given again.
     due: Time,
     start: u32,
     end: u32,
@@ -108,6 +108,19 @@ impl TimeWindow {
         Self { window, retracts, rows: Columns::new(width), gone: 0, coming, going }
     }
 
+    /// Gives the rows of a cohort, and schedules what next happens to them.
+    #[inline(always)]
+    fn give(&mut self, cohort: Cohort, at: Instant, out: &mut Picks) {
+        out.push_all(cohort.rows(), 1, at);
+        match self.window {
+            _ if self.retracts => self.going.push(Cohort { due: cohort.goes, ..cohort }),
+            Window::Stepped { step, .. } if at.time + step.size < cohort.goes => {
+                self.going.push(Cohort { due: at.time + step.size, ..cohort });
+            }
+            _ => self.gone += cohort.rows().len(),
+        }
+    }
+
     /// A row is copied only once as many have gone, so this takes constant time for each.
     fn remove_gone(&mut self) {
         if self.gone <= self.rows.len() / 2 {
@@ -169,16 +182,15 @@ impl Leaf for TimeWindow {
                 break;
             }
             while let Some(cohort) = self.going.pop(at.time) {
-                out.push_all(cohort.rows(), -1, at);
-                self.gone += cohort.rows().len();
+                if self.retracts {
+                    out.push_all(cohort.rows(), -1, at);
+                    self.gone += cohort.rows().len();
+                } else {
+                    self.give(cohort, at, &mut out);
+                }
             }
             while let Some(cohort) = self.coming.pop(at.time) {
-                out.push_all(cohort.rows(), 1, at);
-                if self.retracts {
-                    self.going.push(Cohort { due: cohort.goes, ..cohort });
-                } else {
-                    self.gone += cohort.rows().len();
-                }
+                self.give(cohort, at, &mut out);
             }
         }
         let out = out.from(&self.rows);

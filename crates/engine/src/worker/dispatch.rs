@@ -2,7 +2,7 @@
 //! a query for each sensor does, so those are found by that value and not by trying every filter.
 
 use super::RowCost;
-use super::scan::{PlacedRows, Scan};
+use super::scan::{OutputScan, PlacedRows};
 use crate::selector::Projection;
 use eywa_model::{Columns, Comparison, Expr, Function, RowSet, Time, Value, Vector};
 
@@ -26,10 +26,10 @@ struct ScanIndex {
 
 impl Dispatch {
     /// For the scans that are `used`.
-    pub fn new(scans: &[Scan], is_used: impl Fn(usize) -> bool) -> Self {
+    pub fn new(scans: &[OutputScan], is_used: impl Fn(usize) -> bool) -> Self {
         let (mut unindexed, mut keys) =
             (Vec::new(), Vec::<(Expr, Vec<(usize, Vec<Value>)>)>::new());
-        for (number, Scan { output, .. }) in
+        for (number, OutputScan { output, .. }) in
             scans.iter().enumerate().filter(|(number, _)| is_used(*number))
         {
             match output.select.filter.iter().find_map(index_of) {
@@ -47,7 +47,7 @@ impl Dispatch {
     }
 
     /// The most that a row costs. In each index it reaches only the scans for its own value.
-    pub fn cost(&self, scans: &[Scan]) -> RowCost {
+    pub fn cost(&self, scans: &[OutputScan]) -> RowCost {
         let costs: Vec<_> = scans.iter().map(|scan| RowCost::of(&scan.output)).collect();
         let sum = |scans: &Vec<usize>| {
             scans.iter().map(|scan| costs[*scan]).fold(RowCost::default(), RowCost::plus)
@@ -58,7 +58,7 @@ impl Dispatch {
         self.indexes.iter().map(most).fold(sum(&self.unindexed), RowCost::plus)
     }
 
-    pub fn feed(&mut self, stretch: PlacedRows<'_>, scans: &mut [Scan]) {
+    pub fn feed(&mut self, stretch: PlacedRows<'_>, scans: &mut [OutputScan]) {
         self.unindexed.iter().for_each(|scan| scans[*scan].take(stretch));
         let mut wanted = Vec::new();
         for ScanIndex { key, values, wanting } in &mut self.indexes {

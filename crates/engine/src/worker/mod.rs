@@ -13,13 +13,13 @@ pub use cost::RowCost;
 use dispatch::Dispatch;
 use eywa_model::{Batch, Cells, Chunk, Columns, Cursor, Expr, Output, POSITION, Time, Vector};
 use foldhash::HashMap;
-use scan::{PlacedRows, Scan};
+use scan::{OutputScan, PlacedRows};
 use stages::Stages;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 pub struct Worker {
-    scans: Vec<Scan>,
+    scans: Vec<OutputScan>,
     /// The outputs that have no stages, each with its scan.
     plain: Vec<(usize, usize)>,
     stages: Option<Box<Stages>>,
@@ -42,11 +42,11 @@ impl Worker {
         for (number, output) in outputs.iter().enumerate() {
             if output.then.is_none() {
                 plain.push((number, scans.len()));
-                scans.push(Scan::to_client(output.clone(), cursor));
+                scans.push(OutputScan::to_client(output.clone(), cursor));
                 continue;
             }
             let scan = *shared.entry(output.scan()).or_insert_with(|| {
-                scans.push(Scan::to_stages(Output { then: None, ..output.clone() }));
+                scans.push(OutputScan::to_stages(Output { then: None, ..output.clone() }));
                 scans.len() - 1
             });
             staged.push((number, output, scan));
@@ -145,7 +145,8 @@ impl Worker {
         let cursor = &mut self.cursor;
         cursor.next = cursor.next.max(self.unread);
         cursor.progress = cursor.progress.max(self.reached);
-        cursor.replay = self.scans.iter().filter_map(Scan::replay).fold(self.unread, u64::min);
+        cursor.replay =
+            self.scans.iter().filter_map(OutputScan::replay).fold(self.unread, u64::min);
         let flushed = if is_checkpoint { self.unread } else { cursor.flushed };
         // Where it no longer matters, it must not tell equal cursors apart.
         cursor.flushed = if flushed > cursor.replay { flushed } else { 0 };
@@ -156,6 +157,6 @@ impl Worker {
     /// The bytes of its open panes and of its stages.
     pub fn memory(&self) -> usize {
         let stages = self.stages.as_ref().map_or(0, |stages| stages.memory());
-        self.scans.iter().map(Scan::memory).sum::<usize>() + stages
+        self.scans.iter().map(OutputScan::memory).sum::<usize>() + stages
     }
 }

@@ -5,7 +5,7 @@ use crate::selector::Selector;
 use eywa_model::{Cells, Columns, Cursor, Duration, Goes, Output, Panes, Time, TimedRows, Vector};
 use std::collections::{BTreeMap, VecDeque};
 
-pub(super) struct Scan {
+pub(super) struct OutputScan {
     /// It has no stages.
     pub output: Output,
     selector: Selector,
@@ -60,7 +60,7 @@ fn column_of(times: Vec<Time>) -> Columns {
     Columns::from_vectors(times.len(), [Vector::from(Cells::DateTime(times))])
 }
 
-impl Scan {
+impl OutputScan {
     /// One whose rows go to a client that has had all up to `resumed`.
     pub fn to_client(output: Output, resumed: Cursor) -> Self {
         let (is_open, panes, held) = Default::default();

@@ -1,7 +1,7 @@
 //! The outputs that go on from their panes: they run in one circuit, as they would on a client.
 //! So those that begin alike share their panes, and their operators as far as they agree.
 
-use super::scan::Scan;
+use super::scan::OutputScan;
 use crate::circuit::{Circuit, Outcome, QueryId, QueryTerms};
 use eywa_model::{Duration, Output, Plan, Program, Results, Time, TimedRows};
 use std::collections::BTreeMap;
@@ -64,7 +64,7 @@ impl Stages {
     /// far it got.
     pub fn advance(
         &mut self,
-        scans: &mut [Scan],
+        scans: &mut [OutputScan],
         progress: Time,
         out: &mut BTreeMap<usize, TimedRows>,
     ) -> Time {
@@ -103,7 +103,7 @@ impl Stages {
     }
 
     /// The first time at which it may have a value, if no more rows come.
-    pub fn next_instant(&self, scans: &[Scan]) -> Option<Time> {
+    pub fn next_instant(&self, scans: &[OutputScan]) -> Option<Time> {
         let closing = self.inputs.keys().filter_map(|scan| scans[*scan].next_close());
         closing.chain(self.circuit.next_instant()).min()
     }

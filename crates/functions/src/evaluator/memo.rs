@@ -27,7 +27,7 @@ type Compute<'a> = &'a dyn Fn(usize) -> Result<Value, OverBudget>;
 
 #[derive(Default)]
 pub(super) struct Memo {
-    by_code: Option<ByCode>,
+    by_code: Option<ResultsByCode>,
     /// The arguments that have been seen, and the code of the result for each one's number.
     by_value: Option<(RowSet, Vec<u32>)>,
     results: Remembered,
@@ -39,7 +39,7 @@ pub(super) struct Memo {
     bytes: usize,
 }
 
-struct ByCode {
+struct ResultsByCode {
     dictionary: Dictionary,
     /// The code of the result for each of the dictionary's first codes.
     table: Vec<u32>,
@@ -140,8 +140,11 @@ impl Memo {
         let results = match keys.vectors() {
             [key] if let Cells::Coded(dictionary, codes) = key.cells() => {
                 self.by_code.take_if(|known| !known.dictionary.is(dictionary));
-                let new =
-                    || ByCode { dictionary: dictionary.clone(), table: Vec::new(), allowance: 256 };
+                let new = || ResultsByCode {
+                    dictionary: dictionary.clone(),
+                    table: Vec::new(),
+                    allowance: 256,
+                };
                 let known = self.by_code.get_or_insert_with(new);
                 known.allowance = known.allowance.saturating_add(32 * codes.len());
                 known.table.resize(dictionary.codes().min(known.allowance), UNKNOWN);

@@ -33,7 +33,7 @@ pub(crate) struct Sorted {
 
 pub(crate) struct SortedReader {
     file: Arc<Mutex<SpooledTempFile>>,
-    runs: Vec<Run>,
+    runs: Vec<SortedRun>,
     /// The key of each run's current record, as one number.
     keys: Vec<i128>,
     /// A tournament of the runs for the least key: the winner, and then the loser of each match.
@@ -44,7 +44,7 @@ pub(crate) struct SortedReader {
     extent: (u64, u64),
 }
 
-struct Run {
+struct SortedRun {
     /// Its part of the file that is not in the buffer yet.
     rest: Range<u64>,
     buffer: Vec<u8>,
@@ -89,7 +89,7 @@ impl Sorted {
     }
 
     pub fn reader(&self) -> SortedReader {
-        let run = |rest| Run { rest, buffer: Vec::new(), key: (0, 0), record: 0..0 };
+        let run = |rest| SortedRun { rest, buffer: Vec::new(), key: (0, 0), record: 0..0 };
         SortedReader {
             file: Arc::clone(&self.file),
             runs: self.runs.iter().cloned().map(run).collect(),
@@ -167,7 +167,7 @@ impl SortedReader {
     }
 }
 
-impl Run {
+impl SortedRun {
     /// Moves to the next record, and gives its key as one number.
     #[inline]
     fn advance(&mut self, file: &Mutex<SpooledTempFile>) -> io::Result<i128> {

@@ -5,7 +5,7 @@
 
 use super::outbox::Departures;
 use super::{CLOSED, Context, LEASE, NO_ANSWER, Outbox, check_version, options, transport};
-use crate::{Address, Event, Limits, LinkId};
+use crate::{Address, HubEvent, Limits, LinkId};
 use omq_tokio::{CurvePublicKey, MonitorEvent, MonitorStream, PeerIdent, PeerInfo};
 use omq_tokio::{Message, ReconnectPolicy, Socket, SocketType};
 use std::convert::Infallible;
@@ -30,7 +30,7 @@ pub(crate) fn dial(
         loop {
             let began = Instant::now();
             let Err(reason) = attempt(&context, link, &address, limits, &mut departures).await;
-            context.tell(link, Event::Down(reason)).await;
+            context.tell(link, HubEvent::Down(reason)).await;
             if !kept {
                 return;
             }
@@ -73,7 +73,7 @@ async fn attempt(
     };
     let send = |frame| socket.send(Message::single(frame));
     departures.clear();
-    context.tell(link, Event::Up { key: address.key, local }).await;
+    context.tell(link, HubEvent::Up { key: address.key, local }).await;
     tokio::select! {
         biased;
         () = departures.run(context, link, send) => Err(CLOSED.into()),
@@ -107,7 +107,7 @@ async fn receive(
         let mut message = socket.recv().await.map_err(|_| CLOSED)?;
         let frame = message.pop_front().unwrap_or_default();
         check_version(&frame)?;
-        context.tell(link, Event::Frame(frame)).await;
+        context.tell(link, HubEvent::Frame(frame)).await;
         count = u32::wrapping_add(count, 1);
         if Some(count) == limits.rate {
             sleep_until(second + Duration::from_secs(1)).await;

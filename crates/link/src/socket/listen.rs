@@ -1,7 +1,7 @@
 //! Links that peers make to this node.
 
 use super::{CLOSED, Context, Notice, Outbox, check_version, options, transport};
-use crate::{Address, Error, Event, Key, Limits, LinkId, Result, VERSION};
+use crate::{Address, Error, HubEvent, Key, Limits, LinkId, Result, VERSION};
 use omq_tokio::{Authenticator, ConnectionStatus, CurveServerOptions, Identity, IdentitySocket};
 use omq_tokio::{Message, PeerPublicKey, Socket, SocketType};
 use std::collections::{BTreeSet, HashMap};
@@ -93,7 +93,7 @@ impl Listener {
             // The version alone lets the peer say the same.
             drop(self.socket.try_send_to(sender, Message::from_slice(&[VERSION])));
         } else if let Some(&link) = self.links.get(&peer.connection_id) {
-            self.context.tell(link, Event::Frame(frame)).await;
+            self.context.tell(link, HubEvent::Frame(frame)).await;
         }
         Some(())
     }
@@ -116,7 +116,7 @@ impl Listener {
         }
         for (connection, link) in gone {
             self.links.remove(&connection);
-            self.context.tell(link, Event::Down(CLOSED.into())).await;
+            self.context.tell(link, HubEvent::Down(CLOSED.into())).await;
         }
         Some(())
     }

@@ -9,7 +9,7 @@ pub(crate) use dial::dial;
 pub(crate) use listen::listen;
 pub(crate) use outbox::{CONGESTED, Outbox};
 
-use crate::{Event, Key, Limits, LinkId, Secret, Throttle, VERSION};
+use crate::{HubEvent, Key, Limits, LinkId, Secret, Throttle, VERSION};
 use omq_tokio::Options;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -27,7 +27,7 @@ const NO_ANSWER: &str = "it does not answer";
 
 pub(crate) enum Notice {
     Accepted(Outbox, Option<Key>),
-    Event(Event),
+    Event(HubEvent),
 }
 
 /// What the tasks of one hub share.
@@ -62,7 +62,7 @@ impl Context {
         LinkId(self.last_link.fetch_add(1, Relaxed))
     }
 
-    async fn tell(&self, link: LinkId, event: Event) {
+    async fn tell(&self, link: LinkId, event: HubEvent) {
         drop(self.notices.send((link, Notice::Event(event))).await);
     }
 }

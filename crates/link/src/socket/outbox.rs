@@ -1,7 +1,7 @@
 //! The frames that wait to leave on one link.
 
 use super::Context;
-use crate::{Event, LinkId};
+use crate::{HubEvent, LinkId};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use tokio::sync::{mpsc, oneshot};
@@ -63,7 +63,7 @@ impl Departures {
             }
             let before = self.backlog.fetch_sub(size, Relaxed);
             if before > CONGESTED && before - size <= CONGESTED {
-                context.tell(link, Event::Drained).await;
+                context.tell(link, HubEvent::Drained).await;
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use super::outbox::Departures;
 use super::{CLOSED, Context, LEASE, NO_ANSWER, Notice, Outbox};
-use crate::{Address, Event, LinkId, Result};
+use crate::{Address, HubEvent, LinkId, Result};
 use std::cell::RefCell;
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -61,7 +61,7 @@ async fn accept(context: Arc<Context>, connection: Connection) {
         biased;
         _ = closed => {}
         () = exchange(&context, link, connection, &mut departures) => {
-            context.tell(link, Event::Down(CLOSED.into())).await;
+            context.tell(link, HubEvent::Down(CLOSED.into())).await;
         }
     }
 }
@@ -76,7 +76,7 @@ pub(super) async fn attempt(
     let answer = tokio::time::timeout(LEASE, transport.connect(address)).await;
     let connection = answer.ok().and_then(|answer| answer.ok()).ok_or(NO_ANSWER)?;
     departures.clear();
-    context.tell(link, Event::Up { key: None, local: None }).await;
+    context.tell(link, HubEvent::Up { key: None, local: None }).await;
     exchange(context, link, connection, departures).await;
     Err(CLOSED.into())
 }
@@ -86,7 +86,7 @@ async fn exchange(context: &Context, link: LinkId, ends: Connection, departures:
     let Connection { outgoing, mut incoming } = ends;
     let receive = async {
         while let Some(frame) = incoming.recv().await {
-            context.tell(link, Event::Frame(frame.into())).await;
+            context.tell(link, HubEvent::Frame(frame.into())).await;
         }
     };
     tokio::select! {

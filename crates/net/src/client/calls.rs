@@ -1,6 +1,8 @@
 //! A client's brokers, and the topics that it calls on through them.
 
-use eywa_link::{Address, Event, FromBroker, Hub, Limits, LinkId, MAX_CONTROL_FRAME, MAX_TOPICS};
+use eywa_link::{
+    Address, FromBroker, Hub, HubEvent, Limits, LinkId, MAX_CONTROL_FRAME, MAX_TOPICS,
+};
 use eywa_link::{Name, Result, ToBroker, Topic, decode, encode};
 use eywa_model::Diagnostic;
 use std::collections::{BTreeMap, BTreeSet};
@@ -99,23 +101,23 @@ impl Calls {
         }
     }
 
-    pub fn handle(&mut self, hub: &Hub, broker: LinkId, event: Event) {
+    pub fn handle(&mut self, hub: &Hub, broker: LinkId, event: HubEvent) {
         let Some((_, status)) = self.brokers.get_mut(&broker) else { return };
         match event {
-            Event::Up { local, .. } => {
+            HubEvent::Up { local, .. } => {
                 // On the broker's own machine the host stays open, and a source takes the broker's.
                 let local = local.filter(|local| !local.is_loopback());
                 let own = self.own.or_host_of(local.as_ref().unwrap_or(&self.own));
                 *status = BrokerStatus::Up(own.to_string());
                 self.topics.keys().for_each(|&topic| self.publish(hub, broker, topic));
             }
-            Event::Down(reason) => {
+            HubEvent::Down(reason) => {
                 *status = BrokerStatus::Down(reason);
                 for call in self.topics.values_mut() {
                     call.forwarded.remove(&broker);
                 }
             }
-            Event::Frame(frame) => {
+            HubEvent::Frame(frame) => {
                 if let Some(FromBroker::Forwarded { topic, sources }) = decode(&frame)
                     && let Some(call) = self.topics.get_mut(&topic)
                 {
@@ -124,7 +126,7 @@ impl Calls {
                     call.forwarded.insert(broker, sources);
                 }
             }
-            Event::Drained => {}
+            HubEvent::Drained => {}
         }
     }
 

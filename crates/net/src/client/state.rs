@@ -4,7 +4,7 @@ use super::calls::Calls;
 use super::{ClientCommand, find::Find, peer::SourcePeer, work::RemoteWork};
 use crate::topic;
 use crate::wire::{MAX_FRAME, RequestId, ToClient};
-use eywa_link::{Event, Hub, KeyList, LinkId, MAX_TOPICS, Name, Throttle, Topic};
+use eywa_link::{Hub, HubEvent, KeyList, LinkId, MAX_TOPICS, Name, Throttle, Topic};
 use eywa_link::{decode, encode, ticks};
 use eywa_model::{Diagnostic, Reply, ReplySink, Request, Selector};
 use std::collections::{BTreeMap, BTreeSet};
@@ -97,23 +97,23 @@ impl ClientLoop {
         }
     }
 
-    fn event(&mut self, link: LinkId, event: Event) {
+    fn event(&mut self, link: LinkId, event: HubEvent) {
         if self.calls.is_broker(link) {
             self.calls.handle(&self.hub, link, event);
             return self.settle();
         }
         match event {
-            Event::Up { key, .. } => {
+            HubEvent::Up { key, .. } => {
                 self.peers.insert(link, SourcePeer::new(key, self.trust.as_ref()));
             }
-            Event::Frame(frame) => {
+            HubEvent::Frame(frame) => {
                 if decode(&frame).and_then(|said| self.receive(link, said, frame.len())).is_none() {
                     self.log.warn("cut off a source that breaks the protocol");
                     self.lose(link, "it breaks the protocol");
                 }
             }
-            Event::Down(reason) => self.lose(link, &reason),
-            Event::Drained => {}
+            HubEvent::Down(reason) => self.lose(link, &reason),
+            HubEvent::Drained => {}
         }
     }
 

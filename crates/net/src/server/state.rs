@@ -3,7 +3,7 @@
 use super::asker::{Asker, Outgoing};
 use super::{Served, catalogue};
 use crate::wire::{MAX_FRAME, ToClient};
-use eywa_link::{Address, Error, Event, FromBroker, Hub, Key, Limits, LinkId, MAX_CALL, Name};
+use eywa_link::{Address, Error, FromBroker, Hub, HubEvent, Key, Limits, LinkId, MAX_CALL, Name};
 use eywa_link::{MAX_CONTROL_FRAME, Result, Throttle, ToBroker, Topic, decode, encode, ticks};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -113,20 +113,20 @@ impl ServerLoop {
         }
     }
 
-    fn broker_event(&mut self, link: LinkId, event: Event) {
+    fn broker_event(&mut self, link: LinkId, event: HubEvent) {
         let Some(broker) = self.brokers.get_mut(&link) else { return };
         match event {
-            Event::Up { .. } => {
+            HubEvent::Up { .. } => {
                 tracing::info!("connected to the broker at {}", broker.address);
                 broker.seen = Some(eywa_clock::instant());
                 self.subscribe(link);
             }
-            Event::Down(reason) => {
+            HubEvent::Down(reason) => {
                 if broker.seen.take_if(|seen| eywa_clock::since(*seen) >= TICK).is_some() {
                     tracing::warn!("waiting for the broker at {}: {reason}", broker.address);
                 }
             }
-            Event::Frame(frame) => {
+            HubEvent::Frame(frame) => {
                 if let Some(FromBroker::Call { key, address }) = decode(&frame)
                     && address.len() <= MAX_CALL
                     && let Err(error) = self.answer_call(link, key, &address)
@@ -134,7 +134,7 @@ impl ServerLoop {
                     self.log.warn(format_args!("did not answer a client: {error}"));
                 }
             }
-            Event::Drained => {}
+            HubEvent::Drained => {}
         }
     }
 
@@ -164,12 +164,12 @@ impl ServerLoop {
         Ok(())
     }
 
-    fn asker_event(&mut self, link: LinkId, event: Event) {
+    fn asker_event(&mut self, link: LinkId, event: HubEvent) {
         let Some(asker) = self.askers.get_mut(&link) else { return };
         match event {
-            Event::Up { .. } => asker.greet(),
-            Event::Drained => asker.lend_to_all(&self.hub),
-            Event::Frame(frame) => match decode(&frame) {
+            HubEvent::Up { .. } => asker.greet(),
+            HubEvent::Drained => asker.lend_to_all(&self.hub),
+            HubEvent::Frame(frame) => match decode(&frame) {
                 Some(order) if self.hub.backlog(link) <= MAX_BACKLOG => {
                     asker.obey(&self.hub, order)
                 }
@@ -179,7 +179,7 @@ impl ServerLoop {
                     self.end(link);
                 }
             },
-            Event::Down(reason) => {
+            HubEvent::Down(reason) => {
                 if !asker.is_up() {
                     let address = &asker.address;
                     self.log.warn(format_args!(

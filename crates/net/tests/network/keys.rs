@@ -4,7 +4,7 @@ use crate::node::Node;
 use crate::relay::Relay;
 use crate::support::{addresses, all, ask, batch, broker, find, served, source, work};
 use eywa_broker::{Broker, BrokerOptions};
-use eywa_link::{Event, FromBroker, Hub, Limits, Secret, encode};
+use eywa_link::{FromBroker, Hub, HubEvent, Limits, Secret, encode};
 use eywa_model::{Reply, Request, Sources};
 use eywa_net::{ClientOptions, Key, Network, Served, Server, SourceOptions, keygen, serve};
 use std::path::PathBuf;
@@ -224,7 +224,7 @@ async fn a_rogue_broker_that_calls_in_a_clients_name_is_told_nothing() {
         tokio::select! {
             _ = ticks.tick() => rogue.send(source, encode(&call)),
             (link, event) = rogue.next() => {
-                assert!(link == source && matches!(event, Event::Frame(_)), "{event:?}");
+                assert!(link == source && matches!(event, HubEvent::Frame(_)), "{event:?}");
                 frames += 1;
             }
         }

@@ -3,7 +3,7 @@
 //! Rows with one code form a chain, in which a hash of their other cells tells them apart. That is
 //! quick while chains are short, as where a sensor has a group in one or two panes.
 
-use super::{Numbers, hashes, set};
+use super::{RowNumbers, hashes, set};
 use crate::{Cells, Columns, Dictionary, NO_ROW};
 use std::borrow::Cow;
 
@@ -21,12 +21,12 @@ pub(super) struct ByCode {
     /// For each code, the newest row that has it, or `NO_ROW`.
     heads: Vec<u32>,
     /// By number. Rows of one column need none.
-    links: Vec<Link>,
+    links: Vec<ChainLink>,
     spare_steps: usize,
 }
 
 #[derive(Clone, Copy)]
-struct Link {
+struct ChainLink {
     /// The hash of the row's other cells.
     rest: u32,
     next: u32,
@@ -73,7 +73,7 @@ impl ByCode {
         &mut self,
         rows: &Columns,
         own: &mut Columns,
-        numbers: &mut Numbers,
+        numbers: &mut RowNumbers,
     ) -> Option<Vec<u32>> {
         let (codes, first_unused) = (self.codes(rows)?, numbers.next);
         self.heads.resize(self.dictionary.codes(), NO_ROW);
@@ -128,7 +128,11 @@ impl ByCode {
             }
             if number == NO_ROW {
                 number = add(row);
-                set(&mut self.links, number, Link { rest, next: std::mem::replace(head, number) });
+                set(
+                    &mut self.links,
+                    number,
+                    ChainLink { rest, next: std::mem::replace(head, number) },
+                );
             }
             found.push(number);
         }

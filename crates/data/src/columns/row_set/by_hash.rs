@@ -1,6 +1,6 @@
 //! Finds the rows of a set in a hash table.
 
-use super::{Numbers, hashes, set};
+use super::{RowNumbers, hashes, set};
 use crate::{Columns, NO_ROW};
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
@@ -28,7 +28,7 @@ fn spread(hash: u32) -> u64 {
 
 impl ByHash {
     /// For a set that has these rows already.
-    pub fn of(own: &Columns, numbers: &Numbers) -> Self {
+    pub fn of(own: &Columns, numbers: &RowNumbers) -> Self {
         let tags =
             hashes(own).take(numbers.next as usize).map(|hash| Tag { hash, pending: NO_ROW });
         let (tags, mut table) = (Vec::from_iter(tags), HashTable::new());
@@ -39,7 +39,12 @@ impl ByHash {
         Self { tags, table }
     }
 
-    pub fn intern(&mut self, rows: &Columns, own: &mut Columns, numbers: &mut Numbers) -> Vec<u32> {
+    pub fn intern(
+        &mut self,
+        rows: &Columns,
+        own: &mut Columns,
+        numbers: &mut RowNumbers,
+    ) -> Vec<u32> {
         // New rows are copied in by column afterwards. Until then they are compared where they are.
         let (mut added, mut found) = (Vec::new(), Vec::with_capacity(rows.len()));
         for (row, hash) in hashes(rows).enumerate() {

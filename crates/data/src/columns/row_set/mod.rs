@@ -18,8 +18,8 @@ const LARGE: usize = 1 << 18;
 pub struct RowSet {
     /// By number. The places of removed rows are used again.
     rows: Columns,
-    numbers: Numbers,
-    finder: Finder,
+    numbers: RowNumbers,
+    finder: RowFinder,
     /// The most rows that it has had, or been given at once.
     most: usize,
     /// Too many of its rows have had one code.
@@ -27,12 +27,12 @@ pub struct RowSet {
 }
 
 #[derive(Clone)]
-enum Finder {
+enum RowFinder {
     Hashes(ByHash),
     Codes(ByCode),
 }
 
-impl Default for Finder {
+impl Default for RowFinder {
     fn default() -> Self {
         Self::Hashes(ByHash::default())
     }
@@ -40,12 +40,12 @@ impl Default for Finder {
 
 /// Those below `next` are in use, unless they are `free`.
 #[derive(Clone, Default)]
-struct Numbers {
+struct RowNumbers {
     next: u32,
     free: Vec<u32>,
 }
 
-impl Numbers {
+impl RowNumbers {
     #[inline]
     fn take(&mut self) -> u32 {
         self.free.pop().unwrap_or_else(|| {
@@ -100,7 +100,7 @@ impl RowSet {
 
     /// Whether it finds its rows by the codes of this dictionary, which takes no hashing.
     pub fn is_coded_by(&self, dictionary: &Dictionary) -> bool {
-        matches!(&self.finder, Finder::Codes(codes) if codes.dictionary.is(dictionary))
+        matches!(&self.finder, RowFinder::Codes(codes) if codes.dictionary.is(dictionary))
     }
 
     /// The number of each of these rows. Those that are new are added. A set that is new or has
@@ -112,20 +112,20 @@ impl RowSet {
             return vec![self.intern(&rows.slice(0..1))[0]; rows.len()];
         }
         self.most = self.most.max(self.len()).max(rows.len());
-        let suits = matches!(&self.finder, Finder::Codes(codes) if codes.suits(rows, self.most));
+        let suits = matches!(&self.finder, RowFinder::Codes(codes) if codes.suits(rows, self.most));
         if !suits {
             let is_free_to_choose = self.rows.is_empty() && !self.avoids_codes;
             match is_free_to_choose.then(|| ByCode::for_rows(rows, self.most)).flatten() {
-                Some(codes) => self.finder = Finder::Codes(codes),
+                Some(codes) => self.finder = RowFinder::Codes(codes),
                 None => self.use_hashes(),
             }
         }
         loop {
             let numbers = match &mut self.finder {
-                Finder::Hashes(table) => {
+                RowFinder::Hashes(table) => {
                     Some(table.intern(rows, &mut self.rows, &mut self.numbers))
                 }
-                Finder::Codes(codes) => codes.intern(rows, &mut self.rows, &mut self.numbers),
+                RowFinder::Codes(codes) => codes.intern(rows, &mut self.rows, &mut self.numbers),
             };
             if let Some(numbers) = numbers {
                 return numbers;
@@ -156,16 +156,16 @@ impl RowSet {
     }
 
     fn use_hashes(&mut self) {
-        if let Finder::Codes(_) = self.finder {
-            self.finder = Finder::Hashes(ByHash::of(&self.rows, &self.numbers));
+        if let RowFinder::Codes(_) = self.finder {
+            self.finder = RowFinder::Hashes(ByHash::of(&self.rows, &self.numbers));
         }
     }
 
     /// The number of each of these rows, or [`NO_ROW`](super::NO_ROW) for one that it does not have.
     pub fn find(&self, rows: &Columns) -> Vec<u32> {
         match &self.finder {
-            Finder::Hashes(table) => table.find(rows, &self.rows),
-            Finder::Codes(codes) => codes.find(rows, &self.rows),
+            RowFinder::Hashes(table) => table.find(rows, &self.rows),
+            RowFinder::Codes(codes) => codes.find(rows, &self.rows),
         }
     }
 
@@ -173,8 +173,8 @@ impl RowSet {
     #[inline]
     pub fn remove(&mut self, number: u32) {
         let was_there = match &mut self.finder {
-            Finder::Hashes(table) => table.remove(number),
-            Finder::Codes(codes) => codes.remove(number, &self.rows),
+            RowFinder::Hashes(table) => table.remove(number),
+            RowFinder::Codes(codes) => codes.remove(number, &self.rows),
         };
         if was_there {
             self.numbers.free.push(number);
@@ -185,8 +185,8 @@ impl RowSet {
     pub fn clear(&mut self) {
         match &mut self.finder {
             _ if self.rows.len() > LARGE => (self.finder, self.numbers) = Default::default(),
-            Finder::Hashes(table) => table.clear(),
-            Finder::Codes(codes) => codes.clear(&self.rows),
+            RowFinder::Hashes(table) => table.clear(),
+            RowFinder::Codes(codes) => codes.clear(&self.rows),
         }
         self.rows = Columns::new(self.rows.width());
         self.numbers.next = 0;

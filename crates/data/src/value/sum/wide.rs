@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(super) struct Wide {
-    /// How many terms there are of each [`TermKind`].
+    /// How many terms there are of each [`SummandKind`].
     counts: [i64; 9],
     /// The integers, and the whole parts of the decimals.
     whole: i128,
@@ -19,7 +19,7 @@ pub(super) struct Wide {
 }
 
 #[derive(Clone, Copy)]
-enum TermKind {
+enum SummandKind {
     Any,
     NotNumeric,
     Decimal,
@@ -36,29 +36,29 @@ impl Wide {
     pub fn add(&mut self, value: &Value, count: i64) {
         match value {
             Value::Int(int) => add_times(&mut self.whole, (*int).into(), count),
-            Value::Double(double) => self.add_double(*double, TermKind::Double, count),
-            Value::Float(float) => self.add_double((*float).into(), TermKind::Float, count),
+            Value::Double(double) => self.add_double(*double, SummandKind::Double, count),
+            Value::Float(float) => self.add_double((*float).into(), SummandKind::Float, count),
             Value::Decimal(bytes) => {
                 self.add_decimal(i128::from_be_bytes(*bytes), count);
-                self.tally(TermKind::Decimal, count);
+                self.tally(SummandKind::Decimal, count);
             }
             _ if let Some(seconds) = value.as_seconds() => {
                 self.add_decimal(seconds, count);
-                self.tally(TermKind::Duration, count);
+                self.tally(SummandKind::Duration, count);
             }
-            _ => self.tally(TermKind::NotNumeric, count),
+            _ => self.tally(SummandKind::NotNumeric, count),
         }
-        self.tally(TermKind::Any, count);
+        self.tally(SummandKind::Any, count);
     }
 
     pub fn merge_narrow(&mut self, partial: &Narrow, count: i64) {
         let (total, terms) = (partial.total, partial.terms.wrapping_mul(count));
-        self.tally(TermKind::Any, terms);
+        self.tally(SummandKind::Any, terms);
         match partial.kind {
             Numeric::Integer => add_times(&mut self.whole, total, count),
             Numeric::Decimal => {
                 self.add_decimal(total, count);
-                self.tally(TermKind::Decimal, terms);
+                self.tally(SummandKind::Decimal, terms);
             }
             Numeric::Float | Numeric::Double => {
                 // In pieces of 32 bits, so that each limb keeps room for carries.
@@ -70,23 +70,23 @@ impl Wide {
                     }
                 }
                 let is_float = partial.kind == Numeric::Float;
-                self.tally(if is_float { TermKind::Float } else { TermKind::Double }, terms);
+                self.tally(if is_float { SummandKind::Float } else { SummandKind::Double }, terms);
             }
         }
     }
 
     /// The total, where `round` gives the double that is nearest to the sum of some limbs.
     pub fn total_with(&self, round: fn(&[(u8, i128)]) -> f64) -> Value {
-        if self.has(TermKind::NotNumeric) {
+        if self.has(SummandKind::NotNumeric) {
             Value::Null
-        } else if self.has(TermKind::Duration) {
-            let has_no_number = self.counts[TermKind::Duration as usize] == self.terms();
+        } else if self.has(SummandKind::Duration) {
+            let has_no_number = self.counts[SummandKind::Duration as usize] == self.terms();
             self.to_decimal().filter(|_| has_no_number).and_then(Value::of_seconds).into()
-        } else if self.has(TermKind::Double) {
+        } else if self.has(SummandKind::Double) {
             Value::Double(self.to_double(round))
-        } else if self.has(TermKind::Float) {
+        } else if self.has(SummandKind::Float) {
             Value::Float(self.to_double(round) as f32)
-        } else if self.has(TermKind::Decimal) {
+        } else if self.has(SummandKind::Decimal) {
             self.to_decimal().map(Value::decimal).into()
         } else {
             self.split().0.try_into().map_or(Value::Null, Value::Int)
@@ -102,15 +102,15 @@ impl Wide {
     }
 
     pub fn terms(&self) -> i64 {
-        self.counts[TermKind::Any as usize]
+        self.counts[SummandKind::Any as usize]
     }
 
-    fn has(&self, kind: TermKind) -> bool {
+    fn has(&self, kind: SummandKind) -> bool {
         self.counts[kind as usize] != 0
     }
 
     #[inline]
-    fn tally(&mut self, kind: TermKind, count: i64) {
+    fn tally(&mut self, kind: SummandKind, count: i64) {
         self.counts[kind as usize] = self.counts[kind as usize].wrapping_add(count);
     }
 
@@ -135,13 +135,13 @@ impl Wide {
         &mut self.limbs[index].1
     }
 
-    fn add_double(&mut self, double: f64, kind: TermKind, count: i64) {
+    fn add_double(&mut self, double: f64, kind: SummandKind, count: i64) {
         self.tally(kind, count);
         if double.is_nan() {
-            self.tally(TermKind::NaN, count);
+            self.tally(SummandKind::NaN, count);
         } else if double.is_infinite() {
             self.tally(
-                if double > 0.0 { TermKind::Infinity } else { TermKind::NegativeInfinity },
+                if double > 0.0 { SummandKind::Infinity } else { SummandKind::NegativeInfinity },
                 count,
             );
         } else if double != 0.0 {
@@ -176,9 +176,9 @@ impl Wide {
 
     fn to_double(&self, round: fn(&[(u8, i128)]) -> f64) -> f64 {
         match (
-            self.has(TermKind::NaN),
-            self.has(TermKind::Infinity),
-            self.has(TermKind::NegativeInfinity),
+            self.has(SummandKind::NaN),
+            self.has(SummandKind::Infinity),
+            self.has(SummandKind::NegativeInfinity),
         ) {
             (true, _, _) | (_, true, true) => return f64::NAN,
             (_, true, _) => return f64::INFINITY,
@@ -190,7 +190,7 @@ impl Wide {
         }
         let promoted = self.to_decimal().map_or_else(|| self.split().0 as f64, decimal::to_double);
         let mut all = self.clone();
-        all.add_double(promoted, TermKind::Double, 1);
+        all.add_double(promoted, SummandKind::Double, 1);
         round(&all.limbs)
     }
 }

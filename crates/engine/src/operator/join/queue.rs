@@ -2,7 +2,7 @@
 //! they came. That holds for a window with no late rows, and for what a filter leaves of one.
 
 use crate::updates::Updates;
-use crate::window::Store;
+use crate::window::RowStore;
 use eywa_model::{Columns, RowSet};
 use std::hash::BuildHasher;
 
@@ -10,7 +10,7 @@ use std::hash::BuildHasher;
 const FEW: usize = 64;
 
 pub(super) struct RowQueue {
-    store: Store,
+    store: RowStore,
     /// The numbers and the counts of the rows as they came. Those before `oldest` have gone.
     numbers: Vec<u32>,
     counts: Vec<i64>,
@@ -22,7 +22,7 @@ pub(super) struct RowQueue {
 impl RowQueue {
     pub fn new(width: usize) -> Self {
         let (numbers, counts) = Default::default();
-        Self { store: Store::new(width), numbers, counts, oldest: 0, untested: 0 }
+        Self { store: RowStore::new(width), numbers, counts, oldest: 0, untested: 0 }
     }
 
     /// Each row under its number.

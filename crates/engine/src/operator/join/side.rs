@@ -7,7 +7,7 @@ use eywa_model::{Changes, Columns, NO_ROW, RowSet};
 pub(super) struct Side {
     numbering: Numbering,
     /// By the number of the row.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<HeldRow>,
     /// By the number of the key: the row that came last, or `NO_ROW`.
     pub heads: Vec<u32>,
 }
@@ -19,7 +19,7 @@ enum Numbering {
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Entry {
+pub(super) struct HeldRow {
     pub count: i64,
     pub key: u32,
     previous: u32,
@@ -57,7 +57,7 @@ impl Side {
             Numbering::InOrder(queue) => queue.number(input, coming, others)?,
             Numbering::ByValue(set) => set.intern(&input.rows),
         };
-        self.entries.resize(self.rows().len(), Entry::default());
+        self.entries.resize(self.rows().len(), HeldRow::default());
         Some(numbers)
     }
 
@@ -72,7 +72,7 @@ impl Side {
     #[inline(always)]
     pub fn add(&mut self, row: u32, count: i64) -> (i64, i64) {
         let entry = &mut self.entries[row as usize];
-        let Entry { count: before, key, previous, next } = *entry;
+        let HeldRow { count: before, key, previous, next } = *entry;
         let (after, head) = (before.saturating_add(count), &mut self.heads[key as usize]);
         entry.count = after;
         if before == 0 {
@@ -119,6 +119,6 @@ impl Side {
             Numbering::InOrder(queue) => (queue.memory(), queue.len()),
             Numbering::ByValue(set) => (set.memory(), set.len()),
         };
-        rows + len * size_of::<Entry>()
+        rows + len * size_of::<HeldRow>()
     }
 }

@@ -27,24 +27,24 @@ pub(super) struct Threshold {
     /// No other filter reads the right side.
     pub is_alone: bool,
     /// For each side, the place of each row by its number.
-    places: [Vec<Place>; 2],
+    places: [Vec<AxisPoint>; 2],
     /// How many more rows it may look at without an index. `None` once it has one.
     looks: Option<usize>,
     /// The left rows by key, by the place of the value, and by number. Those that come in that
     /// order and will go in it, as with the times of readings, need no tree.
-    queue: VecDeque<(u32, Place, u32)>,
-    tree: BTreeSet<(u32, Place, u32)>,
+    queue: VecDeque<(u32, AxisPoint, u32)>,
+    tree: BTreeSet<(u32, AxisPoint, u32)>,
 }
 
 /// Where a value lies, as far as a double can tell.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-struct Place {
-    axis: Axis,
+struct AxisPoint {
+    axis: ValueAxis,
     bits: i64,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-enum Axis {
+enum ValueAxis {
     /// No value, which is never greater or less.
     #[default]
     None,
@@ -54,9 +54,9 @@ enum Axis {
     Other,
 }
 
-impl Place {
+impl AxisPoint {
     /// The bits of doubles rise with them once those of the negative ones are turned round.
-    fn new(axis: Axis, position: f64) -> Self {
+    fn new(axis: ValueAxis, position: f64) -> Self {
         let bits = position.to_bits().cast_signed();
         Self { axis, bits: if bits < 0 { bits ^ i64::MAX } else { bits } }
     }
@@ -64,9 +64,12 @@ impl Place {
     #[inline]
     fn of(value: &Value) -> Self {
         match (value.as_double(), value.as_time()) {
-            (Some(number), _) if number.is_finite() => Self::new(Axis::Number, number),
-            (_, Some(time)) => Self::new(Axis::Time, time.0 as f64),
-            _ => Self { axis: if value.is_bound() { Axis::Other } else { Axis::None }, bits: 0 },
+            (Some(number), _) if number.is_finite() => Self::new(ValueAxis::Number, number),
+            (_, Some(time)) => Self::new(ValueAxis::Time, time.0 as f64),
+            _ => Self {
+                axis: if value.is_bound() { ValueAxis::Other } else { ValueAxis::None },
+                bits: 0,
+            },
         }
     }
 
@@ -76,14 +79,14 @@ impl Place {
             (if self.bits < 0 { self.bits ^ i64::MAX } else { self.bits }).cast_unsigned(),
         );
         let margin = match self.axis {
-            Axis::Time => 1.0 + position.abs() * 1e-15,
+            ValueAxis::Time => 1.0 + position.abs() * 1e-15,
             _ => f64::MIN_POSITIVE + position.abs() * 1e-6,
         };
         Self::new(self.axis, position + side * margin)
     }
 
     fn is_on_axis(self) -> bool {
-        matches!(self.axis, Axis::Number | Axis::Time)
+        matches!(self.axis, ValueAxis::Number | ValueAxis::Time)
     }
 }
 
@@ -146,8 +149,8 @@ impl Threshold {
     ) {
         let (values, places) = (self.sides[side].apply_to(rows, kept, &[]), &mut self.places[side]);
         for (row, value) in numbers.zip(values.vectors()[0].iter()) {
-            places.resize(places.len().max(row as usize + 1), Place::default());
-            places[row as usize] = Place::of(&value);
+            places.resize(places.len().max(row as usize + 1), AxisPoint::default());
+            places[row as usize] = AxisPoint::of(&value);
         }
     }
 
@@ -193,10 +196,10 @@ impl Threshold {
     #[inline]
     pub fn passing(&mut self, left: &Side, key: u32, right: u32, found: &mut Vec<u32>) {
         let bound = self.places[1][right as usize];
-        let end = |axis, bits| Place { axis, bits };
+        let end = |axis, bits| AxisPoint { axis, bits };
         let places = match bound.axis {
-            Axis::None => return found.clear(),
-            Axis::Other => [end(Axis::Number, i64::MIN), end(Axis::Time, i64::MAX)],
+            ValueAxis::None => return found.clear(),
+            ValueAxis::Other => [end(ValueAxis::Number, i64::MIN), end(ValueAxis::Time, i64::MAX)],
             axis if self.passes_above => [bound.widened(-1.0), end(axis, i64::MAX)],
             axis => [end(axis, i64::MIN), bound.widened(1.0)],
         };
@@ -223,8 +226,8 @@ impl Threshold {
 
     /// Finds the rows from one place to another, and those of which it can tell nothing.
     #[inline]
-    fn find(&mut self, left: &Side, key: u32, [first, last]: [Place; 2], found: &mut Vec<u32>) {
-        let other = Place { axis: Axis::Other, bits: 0 };
+    fn find(&mut self, left: &Side, key: u32, [first, last]: [AxisPoint; 2], found: &mut Vec<u32>) {
+        let other = AxisPoint { axis: ValueAxis::Other, bits: 0 };
         found.clear();
         let Some(looks) = self.looks else {
             self.scan(key, first, last, found);
@@ -247,7 +250,7 @@ impl Threshold {
         }
     }
 
-    fn scan(&self, key: u32, first: Place, last: Place, found: &mut Vec<u32>) {
+    fn scan(&self, key: u32, first: AxisPoint, last: AxisPoint, found: &mut Vec<u32>) {
         if self.queue.back().is_some_and(|back| (back.0, back.1) >= (key, first)) {
             let before = self.queue.partition_point(|own| (own.0, own.1) < (key, first));
             let within = self.queue.range(before..).take_while(|own| (own.0, own.1) <= (key, last));
@@ -260,6 +263,6 @@ impl Threshold {
     }
 
     pub fn memory(&self) -> usize {
-        (self.queue.len() + self.tree.len()) * size_of::<(u32, Place, u32, Place)>()
+        (self.queue.len() + self.tree.len()) * size_of::<(u32, AxisPoint, u32, AxisPoint)>()
     }
 }

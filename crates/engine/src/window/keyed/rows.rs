@@ -1,11 +1,11 @@
 //! The rows of a keyed window: those that wait to enter, and those that its rule holds.
 
-use super::super::Store;
+use super::super::RowStore;
 use eywa_model::{Columns, POSITION, RowSet, Time, TimedRows};
 use std::collections::VecDeque;
 
 pub(in crate::window) struct KeyedRows {
-    store: Store,
+    store: RowStore,
     entries: Vec<Entry>,
     /// The values of the PER columns, and how many rows each has. One with none is forgotten.
     keys: RowSet,
@@ -29,7 +29,7 @@ impl KeyedRows {
     pub fn new(width: usize, keys: usize) -> Self {
         let (entries, rows_of_key, waiting, unused) = Default::default();
         Self {
-            store: Store::new(width),
+            store: RowStore::new(width),
             entries,
             keys: RowSet::new(keys),
             rows_of_key,

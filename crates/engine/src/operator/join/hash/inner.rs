@@ -1,6 +1,6 @@
 //! An inner join first pairs rows by their keys, and then has its filter see many pairs at once.
 
-use super::{Change, HashJoin, LEFT, Numbered, RIGHT};
+use super::{HashJoin, LEFT, NumberedChanges, RIGHT, RowChange};
 use crate::operator::join::Pairs;
 use crate::operator::{ENOUGH, Overflow, Slice, copies};
 use crate::updates::Instant;
@@ -11,7 +11,7 @@ impl HashJoin {
     #[inline]
     pub(super) fn take_inner(
         &mut self,
-        inputs: &[Numbered<'_>; 2],
+        inputs: &[NumberedChanges<'_>; 2],
         [mut left, mut right]: [Range<usize>; 2],
         at: Instant,
         slice: &Slice<'_>,
@@ -43,7 +43,7 @@ impl HashJoin {
     }
 
     #[inline(always)]
-    fn take(&mut self, side: usize, change: Change, slice: &Slice<'_>) -> Result<(), Overflow> {
+    fn take(&mut self, side: usize, change: RowChange, slice: &Slice<'_>) -> Result<(), Overflow> {
         if change.count > 0 || slice.removals {
             self.pair_up(side, change)?;
         }
@@ -52,8 +52,8 @@ impl HashJoin {
     }
 
     #[inline(always)]
-    fn pair_up(&mut self, side: usize, change: Change) -> Result<(), Overflow> {
-        let (Change { row, count, at }, key) = (change, self.key(side, change.row));
+    fn pair_up(&mut self, side: usize, change: RowChange) -> Result<(), Overflow> {
+        let (RowChange { row, count, at }, key) = (change, self.key(side, change.row));
         if let Some(threshold) = self.threshold.as_mut().filter(|_| side == RIGHT) {
             threshold.passing(&self.sides[LEFT], key, row, &mut self.found);
             return self.pair_with_found(change);
@@ -68,7 +68,7 @@ impl HashJoin {
     }
 
     /// Pairs a right row with the left rows that the threshold has found.
-    fn pair_with_found(&mut self, Change { row, count, at }: Change) -> Result<(), Overflow> {
+    fn pair_with_found(&mut self, RowChange { row, count, at }: RowChange) -> Result<(), Overflow> {
         for &left in &self.found {
             let lefts = self.sides[LEFT].entries[left as usize].count;
             self.candidates.push(left, row, copies(count, lefts)?, at);
@@ -78,7 +78,7 @@ impl HashJoin {
 
     /// Whether one right row takes the place of another, and only as a bound.
     #[inline]
-    fn moves_bound(&self, old: Change, new: Change) -> bool {
+    fn moves_bound(&self, old: RowChange, new: RowChange) -> bool {
         self.spec.hides_right
             && self.threshold.as_ref().is_some_and(|threshold| threshold.is_alone)
             && old.count < 0
@@ -86,7 +86,7 @@ impl HashJoin {
     }
 
     /// With the bound's columns hidden, only the rows that it has moved across change.
-    fn move_bound(&mut self, old: Change, new: Change) -> Result<(), Overflow> {
+    fn move_bound(&mut self, old: RowChange, new: RowChange) -> Result<(), Overflow> {
         let (key, left) = (self.key(RIGHT, old.row), &self.sides[LEFT]);
         let can_tell = (self.threshold.as_mut()).is_some_and(|threshold| {
             threshold.between(left, key, [old.row, new.row], &mut self.found)

@@ -39,22 +39,22 @@ pub(crate) struct HashJoin {
 }
 
 /// One side's changes, with the numbers of their rows.
-struct Numbered<'a> {
+struct NumberedChanges<'a> {
     counts: &'a [i64],
     rows: Vec<u32>,
 }
 
 #[derive(Clone, Copy)]
-struct Change {
+struct RowChange {
     row: u32,
     count: i64,
     at: Instant,
 }
 
-impl Numbered<'_> {
+impl NumberedChanges<'_> {
     #[inline]
-    fn change(&self, index: usize, at: Instant) -> Change {
-        Change { row: self.rows[index], count: self.counts[index], at }
+    fn change(&self, index: usize, at: Instant) -> RowChange {
+        RowChange { row: self.rows[index], count: self.counts[index], at }
     }
 }
 
@@ -79,7 +79,12 @@ impl HashJoin {
     }
 
     /// Gives each row a number, and notes the key of each that comes. One that goes has it already.
-    fn number<'a>(&mut self, side: usize, input: &'a Updates, others: usize) -> Numbered<'a> {
+    fn number<'a>(
+        &mut self,
+        side: usize,
+        input: &'a Updates,
+        others: usize,
+    ) -> NumberedChanges<'a> {
         let coming = input.coming();
         let Some(rows) = self.sides[side].number(input, &coming, others) else {
             self.number_by_value(side);
@@ -99,7 +104,7 @@ impl HashJoin {
             self.right_counts.resize(self.keys.rows().len(), 0);
             self.matches.resize(self.sides[LEFT].entries.len(), 0);
         }
-        Numbered { counts: &input.counts, rows }
+        NumberedChanges { counts: &input.counts, rows }
     }
 
     /// Has a side know its rows by their values from now on.
@@ -126,7 +131,7 @@ impl HashJoin {
     }
 
     #[inline(always)]
-    fn store(&mut self, side: usize, Change { row, count, .. }: Change) {
+    fn store(&mut self, side: usize, RowChange { row, count, .. }: RowChange) {
         let (key, own) = (self.key(side, row), &mut self.sides[side]);
         let (before, after) = own.add(row, count);
         if own.heads[key as usize] == NO_ROW {
@@ -140,7 +145,7 @@ impl HashJoin {
     }
 
     /// Frees the rows and keys that are not there, after the first `taken` changes were applied.
-    fn release(&mut self, inputs: [Numbered<'_>; 2], taken: [usize; 2]) {
+    fn release(&mut self, inputs: [NumberedChanges<'_>; 2], taken: [usize; 2]) {
         for ((side, input), taken) in self.sides.iter_mut().zip(inputs).zip(taken) {
             let rest = input.rows[taken..].iter();
             self.idle_keys.extend(rest.map(|row| side.entries[*row as usize].key));

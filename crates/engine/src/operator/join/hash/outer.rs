@@ -1,7 +1,7 @@
 //! A left or marking join has to know at once whether a row is matched, so its filter sees one pair
 //! at a time.
 
-use super::{Change, HashJoin, LEFT, Numbered, RIGHT};
+use super::{HashJoin, LEFT, NumberedChanges, RIGHT, RowChange};
 use crate::operator::join::Pairs;
 use crate::operator::{Overflow, Slice, copies};
 use crate::updates::Instant;
@@ -13,7 +13,7 @@ impl HashJoin {
     /// match is replaced is not given as unmatched and taken back at once.
     pub(super) fn take_outer(
         &mut self,
-        inputs: &[Numbered<'_>; 2],
+        inputs: &[NumberedChanges<'_>; 2],
         [left, right]: [Range<usize>; 2],
         at: Instant,
         slice: &Slice<'_>,
@@ -61,7 +61,7 @@ impl HashJoin {
 
     fn take_left(
         &mut self,
-        Change { row, count, at }: Change,
+        RowChange { row, count, at }: RowChange,
         out: &mut Pairs,
     ) -> Result<(), Overflow> {
         let key = self.key(LEFT, row);
@@ -87,7 +87,7 @@ impl HashJoin {
 
     fn take_right(
         &mut self,
-        Change { row, count, at }: Change,
+        RowChange { row, count, at }: RowChange,
         out: &mut Pairs,
     ) -> Result<(), Overflow> {
         let (key, has_filter) = (self.key(RIGHT, row), !self.spec.filter.is_empty());
