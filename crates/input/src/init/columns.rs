@@ -110,10 +110,8 @@ impl Column {
 
     /// Whether all its cells are whole numbers or no numbers.
     pub fn has_no_fractions(&self) -> bool {
-        let Profile { numbers, wholes, has_code, .. } = &self.profile;
-        numbers[1] == wholes[1] && !self.profile.has_comma
-            || (*has_code && !self.profile.shows[0])
-            || 2 * numbers[1].max(numbers[2]) < self.profile.values
+        let Profile { numbers, has_fraction, values, .. } = &self.profile;
+        !has_fraction || 2 * numbers[1].max(numbers[2]) < *values
     }
 
     fn choose_type(&mut self, mark: usize) {

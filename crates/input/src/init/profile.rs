@@ -65,6 +65,8 @@ pub(super) struct Profile {
     /// Under each of [`MARKS`], how many are numbers, and how many of those are written as whole.
     pub numbers: [u64; 3],
     pub wholes: [u64; 3],
+    /// Some number is not whole in value either.
+    pub has_fraction: bool,
     /// Some number can be read only with a decimal point, or only with a decimal comma.
     pub shows: [bool; 2],
     pub has_comma: bool,
@@ -204,6 +206,7 @@ impl Profile {
             self.wholes[index] +=
                 u64::from(is_whole && Numbers::new(mark).integer(text.as_bytes()).is_ok());
         }
+        self.has_fraction |= number.fract() != 0.0;
         self.bare_numbers += u64::from(is_bare);
         self.shows[0] |= values[2].is_none();
         self.shows[1] |= values[1].is_none();

@@ -34,10 +34,11 @@ impl Layout {
 
     /// The layout under a header with these names.
     pub fn csv(format: &Format, names: &[String], separator: u8) -> Result<Self> {
-        let width = names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
-        let names = &names[..width];
         let cell = |field: &Field| if field.level.is_some() { Ok(0) } else { locate(field, names) };
-        let cells = format.fields().map(cell).collect::<Result<_>>()?;
+        let cells: Vec<_> = format.fields().map(cell).collect::<Result<_>>()?;
+        // Cells with no name at the header's end are no columns, unless a field is in one.
+        let is_column = |at: &usize| !names[*at].is_empty() || cells.contains(at);
+        let width = (0..names.len()).rfind(is_column).map_or(0, |last| last + 1);
         Ok(Self { separator: Some(separator), width, cells, ..Self::default() })
     }
 

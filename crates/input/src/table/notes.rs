@@ -113,7 +113,8 @@ impl<'a> Line<'a> {
         let is_count = |cell: &[u8]| {
             (1..=NAME_DIGITS).contains(&cell.len()) && cell.iter().all(u8::is_ascii_digit)
         };
-        self.cells.len() == self.layout.width + 1
+        self.cells.len() > self.layout.width
+            && (self.layout.width + 1..self.cells.len()).all(|at| self.cell(at).is_empty())
             && match self.format.time.is_empty() {
                 true => self.text.starts_with(b"\"") && is_count(self.cell(0)) && !self.is_whole(),
                 false => {
@@ -130,11 +131,13 @@ impl<'a> Line<'a> {
         match self.format.time.is_empty() {
             true => self.cells.len() > 1 || self.layout.width == 1 || starts_with_digit(self.text),
             false => {
-                let is_timeless = self.is_whole() && self.time_cells(0).any(<[u8]>::is_empty);
+                let is_word =
+                    |cell: &[u8]| !cell.is_empty() && !cell.iter().any(u8::is_ascii_digit);
+                let is_labelled = self.time_cells(0).take(1).all(is_word) || self.is_total();
                 let has_number = self.numbers().any(|(_, is_number)| is_number);
                 self.has_time(0)
                     || self.time_cells(0).chain([self.text]).any(starts_like_time)
-                    || (is_timeless && has_number && !self.is_total())
+                    || (self.is_whole() && has_number && !is_labelled)
             }
         }
     }

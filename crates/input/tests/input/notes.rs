@@ -35,6 +35,7 @@ fn a_damaged_row_is_no_comment_no_unit_and_no_footer() {
         (TABLE.replace("a,1\n", "a,1\n#VALUE!,a,5\n"), "d:3"),
         (TABLE.replace("a,1\n", "a,1\n\nsome words\n"), "d:4"),
         (format!("{TABLE}20"), "d:4"),
+        (format!("{TABLE}\nMärz 1,c,3"), "d:5"),
         (format!("{TABLE}\n2024-03-01 10:0"), "d:5"),
         (format!("{TABLE}\nv,id,t\n3,c,x\n"), "d:5"),
         (TABLE.replace("a,1", "a,1,5"), "d:2"),

@@ -48,7 +48,7 @@ fn a_time_may_be_computed() {
 
 #[test]
 fn digits_of_a_date_are_never_seconds_in_silence() {
-    assert_eq!(times("t\n20240501\n20240502", "time = 't'"), ["05-01T00:00|", "05-02T00:00|"]);
+    assert_eq!(times("t\n20240501.0\n20240502", "time = 't'"), ["05-01T00:00|", "05-02T00:00|"]);
     assert_says(read("t\n20240501\n20240532", "time = 't'"), &["d:3"]);
     assert_says(read("t\n2024050110", "time = 't'"), &["ambiguous", "%Y%m%d%H", "epoch_s"]);
     let hours = times("t\n2024050110\n2024050124", "time = 't'\ntime_format = '%Y%m%d%H'");

@@ -131,13 +131,12 @@ impl Table {
                 "the sample has no header{above}, so its columns have numbers for names"
             ));
         } else if self.names.len() < self.width
-            && self.rows.iter().any(|row| !row[self.width - 1].is_empty())
+            && self.rows.iter().any(|row| !row[filled(&self.names)].is_empty())
         {
             self.rows.iter_mut().for_each(|row| drop(row.remove(0)));
         }
         let (mut columns, mut kept) = (Vec::new(), Vec::new());
-        let named = self.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
-        for (index, name) in self.names[..named].iter().enumerate() {
+        for (index, name) in self.names.iter().enumerate() {
             let count = |names: &[String]| names.iter().filter(|other| *other == name).count();
             let path = match count(&self.names) {
                 _ if name.is_empty() => format!("#{}", index + 1),
@@ -163,6 +162,11 @@ impl Table {
     }
 }
 
+/// The number of cells up to the last that is not empty.
+fn filled(cells: &[String]) -> usize {
+    cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
+}
+
 fn is_full(cells: &[String], width: usize) -> bool {
     3 * cells.iter().filter(|cell| !cell.is_empty()).count() >= 2 * width.saturating_sub(1).max(1)
 }
@@ -183,16 +187,16 @@ fn after_header_of_words(lines: &[Line], first: usize, width: usize) -> usize {
 /// Of the lines `above` the first row, those that are as wide as it is may be the header. Titles
 /// stand above that, and units below it.
 fn header(above: &[Line], width: usize, date: Option<usize>, row: Option<&Line>) -> Vec<String> {
-    let filled = |cells: &[String]| {
-        cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
-    };
     let used = row.map_or(width, |row| filled(&row.cells));
     // R writes no cell above its rows' names.
     let has_names = row.is_some_and(|row| width > 2 && !is_date(&row.cells[0]));
     let fits = |line: &&Line| {
-        let is_as_wide = (used..=width).contains(&filled(&line.cells))
-            || (has_names && line.cells.len() + 1 == width);
-        is_as_wide && is_full(&line.cells, filled(&line.cells)) && line.cells[0] != "TOA5"
+        let is_shifted = has_names && line.cells.len() + 1 == width;
+        // One column may lack a name.
+        let least = if line.cells.len() == width { used.saturating_sub(1).max(1) } else { used };
+        let is_as_wide = (least..=width).contains(&filled(&line.cells)) || is_shifted;
+        let values = row.map_or(width, |row| row.cells.iter().filter(|it| !it.is_empty()).count());
+        is_as_wide && is_full(&line.cells, values) && line.cells[0] != "TOA5"
     };
     let near = above
         .iter()

@@ -231,6 +231,7 @@ struct Senml {
     keys: HashSet<String>,
     has_other: bool,
     has_nameless: bool,
+    has_text_time: bool,
 }
 
 impl Senml {
@@ -238,7 +239,8 @@ impl Senml {
         self.has_other |= !root.is_array();
         for record in root.children().filter(|_| root.is_array()) {
             self.has_nameless |= record.get("n").is_none() && record.get("v").is_some();
-            self.has_other |= record.is_scalar() || record.get("t").is_some_and(Json::is_string);
+            self.has_other |= record.is_scalar();
+            self.has_text_time |= record.get("t").is_some_and(Json::is_string);
             self.keys.extend(record.children().take(MAX_FIELDS).map(key_of));
         }
     }
@@ -248,7 +250,7 @@ impl Senml {
         let is_plain = self.keys.iter().all(|key| SENML_KEYS.contains(&&**key));
         !self.has_other
             && has(&["v", "vs", "vb", "vd", "s"])
-            && (has(&["bn", "bt"]) || (has(&["n"]) && is_plain))
+            && (has(&["bn", "bt"]) || (has(&["n"]) && is_plain && !self.has_text_time))
     }
 
     fn columns(&self) -> Vec<Source> {

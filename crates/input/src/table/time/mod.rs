@@ -180,6 +180,7 @@ impl TimeFormat {
     }
 
     fn read(&self, text: &[u8]) -> Result<Reading, Fault> {
+        let text = without_zero_decimals(text);
         let reading = self.read_bare(text);
         let split = || zone::split_abbreviation(str::from_utf8(text).ok()?);
         let Some((bare, name)) = (reading == Err(Fault::WrongType)).then(split).flatten() else {
@@ -269,6 +270,14 @@ fn epoch_unit(text: &[u8], digits: usize) -> Option<i64> {
         15..=17 => 1_000,
         _ => 1,
     })
+}
+
+/// Programs that have no integers write the date `20240501` as `20240501.0`.
+fn without_zero_decimals(text: &[u8]) -> &[u8] {
+    match text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count()) {
+        (digits @ [_, _, _, _, ..], b".0" | b",0" | b".00" | b",00") => digits,
+        _ => text,
+    }
 }
 
 /// Whether eight digits are a date, as in `20240501`, or ten are a date and an hour.

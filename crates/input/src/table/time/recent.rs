@@ -88,6 +88,7 @@ impl TimeFormat {
 
     #[inline(never)]
     fn read_other(&self, text: &[u8], recent: &mut Recent) -> Result<Reading, Fault> {
+        let text = super::without_zero_decimals(text);
         let is_short_number = (1..=10).contains(&text.len()) && text.iter().all(u8::is_ascii_digit);
         if is_short_number && matches!(self.spelling, Spelling::Usual) {
             let is_date = is_compact(text);

@@ -37,11 +37,8 @@ pub(super) fn split_abbreviation(text: &str) -> Option<(String, &str)> {
     };
     // It follows the time of day, unlike a month in capitals.
     let (date, clock) = text.split_at(text.find(':')?);
-    let word = clock.split(' ').find(is_one)?;
-    Some((
-        date.to_owned() + &clock.replacen(&format!(" {word}"), "", 1),
-        word.trim_matches(['(', ')']),
-    ))
+    let word = clock.split(char::is_whitespace).find(is_one)?;
+    Some((date.to_owned() + clock.replacen(word, "", 1).trim_end(), word.trim_matches(['(', ')'])))
 }
 
 /// The offset in seconds that an abbreviation has in `zone` in the year of `wall`, or else anywhere.

@@ -117,7 +117,7 @@ impl<'a> Record<'a> {
                 .help("SenML is an array of records such as {\"n\": \"temp\", \"v\": 21.5}")
         };
         let number = |member: Json<'_>| {
-            let number = parsed::<f64>(member.text()).filter(|number| number.is_finite());
+            let number = parsed::<f64>(&member.cell(false)?).filter(|number| number.is_finite());
             number.ok_or_else(|| refuse("has a time or a base value that is no number"))
         };
         let (mut record, mut has_base) = (Self::default(), false);
@@ -132,8 +132,8 @@ impl<'a> Record<'a> {
                 b"bn" => base.name = member.cell(false)?.into(),
                 b"bu" => base.unit = member.cell(false)?.into(),
                 b"bt" => base.time = number(member)?,
-                b"bv" => base.value = number(member).map(|_| member.text().into())?,
-                b"bs" => base.sum = number(member).map(|_| member.text().into())?,
+                b"bv" => base.value = number(member).and(member.cell(false))?.into(),
+                b"bs" => base.sum = number(member).and(member.cell(false))?.into(),
                 b"bver" if number(member)? > VERSION => {
                     return Err(refuse("is of a newer version of SenML than 10"));
                 }

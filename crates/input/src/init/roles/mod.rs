@@ -1,16 +1,12 @@
 //! Finds what each column is for: naming the sensor, naming the quantity, or holding readings.
-//!
-//! Names suggest, and the rows decide: two rows of one sensor, quantity and time show that some
-//! other column still tells sensors apart.
+
+mod sensor;
 
 use super::Draft;
 use super::columns::Column;
 use super::profile::digest;
 use eywa_model::{Time, Type};
 use foldhash::HashSet;
-
-/// The most columns that name a sensor together.
-const MAX_PARTS: usize = 5;
 
 /// All are indexes of columns.
 #[derive(Default)]
@@ -171,158 +167,6 @@ impl Evidence<'_> {
             (may_name && is_needed && self.gaps(at, &values) == 0).then_some(key)
         });
         ranked.min().map(|(.., at)| at)
-    }
-
-    fn sensor(&self, roles: &Roles, draft: &mut Draft) -> Vec<usize> {
-        let amounts: Vec<_> = self
-            .free(roles)
-            .filter(|at| self.is_amount(*at) && !self.columns[*at].source.is_inherited)
-            .collect();
-        let repeats = |sensor: &[usize]| {
-            let known = [sensor, roles.property.as_slice()].concat();
-            if roles.time.is_empty() { 0 } else { self.rows.len() - self.distinct(&known, true) }
-        };
-        let is_label = |at: &usize| {
-            let column @ Column { source, profile, kind, .. } = &self.columns[*at];
-            let is_text = *kind == Type::String
-                && (column.number.is_none() || source.words.names_identifier());
-            (is_text
-                || (source.words.names_identifier()
-                    && column.has_no_fractions()
-                    && *kind != Type::Boolean))
-                && profile.values > 0
-                && !self.is_time(*at)
-        };
-        let labels: Vec<_> = self.free(roles).filter(is_label).collect();
-        let rank = |at: usize| self.columns[at].source.words.sensor_rank();
-        let is_snapshot = 2 * repeats(&[]) >= self.rows.len();
-        let ranked = labels.iter().filter_map(|&at| {
-            let (rank, profile) = (rank(at)?, &self.columns[at].profile);
-            let is_unique = profile.is_unique();
-            // Sensors that report in turn change from row to row, unlike a state.
-            let takes_turns = !is_unique
-                && 10 * profile.changes >= 8 * (profile.values - 1)
-                && profile.values >= 2 * profile.distinct.len() as u64
-                && profile.varies();
-            let is_row_id = is_unique
-                && rank < 3
-                && (profile.counts_rows() || !(is_snapshot || roles.time.is_empty() || rank == 2));
-            let is_usual = 2 * self.gaps(at, &amounts) < self.rows.len();
-            let is_likely = (rank > 0 || takes_turns) && !is_row_id && is_usual;
-            let order = (
-                rank == 0
-                    && labels
-                        .iter()
-                        .any(|it| self.columns[*it].source.words.sensor_rank() == Some(3)),
-                !profile.varies(),
-                is_unique && rank < 3,
-                3 - rank,
-            );
-            is_likely.then_some((
-                (10 * self.gaps(at, &amounts) > self.rows.len(), order),
-                self.gaps(at, &amounts),
-                at,
-            ))
-        });
-        let mut ranked: Vec<_> = ranked.collect();
-        ranked.sort_unstable();
-        let mut sensor: Vec<_> = ranked.iter().take(1).map(|(.., at)| *at).collect();
-        let whole: Vec<_> = labels
-            .iter()
-            .copied()
-            .filter(|at| self.gaps(*at, &amounts) == 0 && !self.columns[*at].profile.is_unique())
-            .collect();
-        // A sensor's name may hold only within its station, or its channel.
-        for &at in whole
-            .iter()
-            .filter(|at| rank(**at) == Some(3) || self.columns[**at].source.words.is("channel id"))
-        {
-            let both = [&sensor[..], &[at]].concat();
-            if sensor.len() < MAX_PARTS
-                && self.distinct(&both, false) > self.distinct(&sensor, false)
-            {
-                sensor = both;
-            }
-        }
-        // A number is a label only if it has about as many values as a time has rows.
-        let is_few = |at: &usize| {
-            let column = &self.columns[*at];
-            let per_time = self.rows.len().div_ceil(self.distinct(&[], true));
-            column.has_no_fractions()
-                && !column.source.words.names_quantity()
-                && column.profile.distinct.len() <= 2 * per_time
-                && self.rows.len() >= 2 * column.profile.distinct.len()
-        };
-        let is_shared = |at: &usize| {
-            let profile = &self.columns[*at].profile;
-            !profile.is_unique()
-                || 2 * profile.values < self.rows.len() as u64
-                || self.distinct(&[], true) == 1
-        };
-        let spare: Vec<_> = labels
-            .iter()
-            .copied()
-            .filter(is_shared)
-            .chain(amounts.iter().copied().filter(is_few))
-            .collect();
-        while sensor.len() < MAX_PARTS
-            && let left @ 1.. = repeats(&sensor)
-        {
-            let is_told = |at: &usize| {
-                let words = &self.columns[*at].source.words;
-                rank(*at).is_some() || words.property_rank().is_some() || words.is("model")
-            };
-            let tried = spare.iter().copied().filter(is_told).map(|at| {
-                (
-                    !labels.contains(&at),
-                    repeats(&[&sensor[..], &[at]].concat()),
-                    std::cmp::Reverse(rank(at)),
-                    at,
-                )
-            });
-            // A few repeats may be mere chance, or rows that were logged twice.
-            match tried
-                .filter(|(_, fewer, ..)| {
-                    fewer < &left
-                        && (10 * (left - fewer) >= self.rows.len()
-                            || *fewer == 0 && 50 * left >= self.rows.len())
-                })
-                .min()
-            {
-                Some((.., at)) => sensor.push(at),
-                None => break,
-            }
-        }
-        self.doubt_sensor(&sensor, repeats(&sensor), &amounts, draft);
-        let mut unused = labels.iter().filter(|at| {
-            rank(**at).is_some()
-                && self.columns[**at].profile.varies()
-                && !self.columns[**at].profile.is_unique()
-        });
-        if let Some(at) = unused.next().filter(|_| sensor.is_empty()) {
-            let label = self.columns[*at].label();
-            draft.doubt(format!("all rows are taken for one sensor's: if `{label}` tells sensors apart, name it with --sensor"));
-        }
-        sensor
-    }
-
-    fn doubt_sensor(&self, sensor: &[usize], repeats: usize, amounts: &[usize], draft: &mut Draft) {
-        for &at in sensor {
-            let label = self.columns[at].label();
-            if self.gaps(at, amounts) > 0 {
-                draft.doubt(format!(
-                    "some rows have no `{label}`, and are taken for those of a sensor `-`"
-                ));
-            } else if self.columns[at].source.words.sensor_rank().is_none_or(|rank| rank == 0) {
-                draft.doubt(format!("`{label}` is taken to tell the sensors apart, which its name does not show: --sensor chooses"));
-            }
-        }
-        if repeats > 0 {
-            draft.doubt(
-                "some rows have the same time and sensor. If they are different sensors or quantities, or the time has \
-                 more parts, name the columns with --sensor, --property or --time".into(),
-            );
-        }
     }
 
     /// Chooses the readings whose quantity another column names, and the quantity to ask about.
