@@ -8,6 +8,8 @@
 //! 2. Read each [`Query`] with [`Query::parse`] or [`read_query`], and register it in a [`Session`].
 //! 3. Call [`Session::turn`] in a loop. It waits for rows, and hands over each [`Event`].
 //!
+//! A query that is to be answered just once needs no session: call [`once`].
+//!
 //! A [`Report`] holds [`Value`]s, and a [`Printer`] writes it in any of the command line's formats.
 //! Parsing and compiling recurse as deeply as a query nests, so run queries that others write on a
 //! thread from [`spawn`].
@@ -31,7 +33,8 @@ pub use eywa_model::{
 pub use eywa_net::{ClientOptions, Network, SourceOptions};
 pub use eywa_service::spawn;
 pub use eywa_session::{
-    Event, Explanation, Options, Pushdown, QueryId, Session, Status, explain, find,
+    Event, Explanation, OneTimeAnswer, Options, Pushdown, QueryId, Session, Status, explain, find,
+    once,
 };
 pub use eywa_source::Node;
 pub use eywa_syntax::StandingQuery as Query;

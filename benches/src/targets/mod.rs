@@ -8,6 +8,7 @@ mod counts;
 mod footprint;
 mod late;
 mod latency;
+mod meaning;
 mod omq;
 mod q1;
 mod service;
@@ -40,6 +41,9 @@ pub struct Arguments {
     /// A Python that has the package duckdb [default: leave DuckDB out]
     #[arg(long, value_name = "PROGRAM")]
     python: Option<PathBuf>,
+    /// A Python that has the package morph-kgc, for `rml` [default: leave Morph-KGC out]
+    #[arg(long, value_name = "PROGRAM")]
+    morph_kgc: Option<PathBuf>,
     /// The OMQ paper's trafficCombined.csv, for `omq` [default: a generated day]
     #[arg(long, value_name = "FILE")]
     roads: Option<PathBuf>,
@@ -77,6 +81,12 @@ enum Name {
     Silence,
     /// Corrections for late rows, beside none
     Late,
+    /// A query through an ontology of 10,000 classes, beside one that is expanded by hand
+    Ontology,
+    /// A CSV file through an RML mapping to N-Triples, beside Morph-KGC
+    Rml,
+    /// Positions in 10,000 polygons, beside 10
+    Places,
     /// Two cores against one
     Cores,
     /// Q1's latency over loopback, beside a bare ZeroMQ hop
@@ -121,6 +131,7 @@ struct Bench {
     city: City,
     quick: bool,
     python: Option<PathBuf>,
+    morph_kgc: Option<PathBuf>,
     roads: Option<PathBuf>,
 }
 
@@ -136,7 +147,14 @@ impl Arguments {
     pub fn run(self) -> Result<()> {
         let lab = Lab::new(self.lab)?;
         let city = City::new(&lab, self.city)?;
-        let bench = Bench { lab, city, quick: self.quick, python: self.python, roads: self.roads };
+        let bench = Bench {
+            lab,
+            city,
+            quick: self.quick,
+            python: self.python,
+            morph_kgc: self.morph_kgc,
+            roads: self.roads,
+        };
         let names = if self.names.is_empty() { Name::value_variants() } else { &self.names };
         let (mut figures, mut failed) = (Vec::new(), Vec::new());
         let progress = crate::progress(names.len());
@@ -180,6 +198,9 @@ impl Bench {
             Name::Unsorted => sums::unsorted(self),
             Name::Silence => sums::silence(self),
             Name::Late => late::corrections(self),
+            Name::Ontology => meaning::ontology(self),
+            Name::Rml => meaning::rml(self),
+            Name::Places => meaning::places(self),
             Name::Cores => q1::cores(self),
             Name::Latency => latency::q1(self),
             Name::Memory => q1::memory(self),

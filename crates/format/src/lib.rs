@@ -8,6 +8,7 @@ mod csv;
 mod heading;
 mod json;
 mod names;
+mod ntriples;
 mod printer;
 mod read;
 mod summary;

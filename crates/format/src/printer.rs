@@ -15,6 +15,8 @@ pub enum Format {
     Csv { changes: bool },
     /// One timestamped graph for each report of a CONSTRUCT query.
     Trig,
+    /// The triples of a CONSTRUCT query, with no times.
+    NTriples,
     /// Nothing but the totals, at the end.
     Count,
 }
@@ -50,13 +52,15 @@ pub struct Printer<W> {
     writer: Box<dyn Writer>,
     headings: Vec<Heading>,
     pending: Vec<u8>,
+    /// Reports with no results and no marks are written too.
+    pub shows_empty: bool,
     out: W,
 }
 
 impl Format {
     /// Whether a report's marks have a place in the output.
     pub fn shows_marks(self) -> bool {
-        !matches!(self, Self::Csv { .. } | Self::Count)
+        !matches!(self, Self::Csv { .. } | Self::Count | Self::NTriples)
     }
 }
 
@@ -69,9 +73,10 @@ impl<W: Write> Printer<W> {
             Format::Json(terms) => Box::new(Json::new(terms)),
             Format::Csv { changes } => Box::new(Csv::new(changes)),
             Format::Trig => Box::new(Trig::default()),
+            Format::NTriples => Box::new(crate::ntriples::NTriples),
             Format::Count => Box::new(Count::default()),
         };
-        Self { writer, headings, pending: Vec::new(), out }
+        Self { writer, headings, pending: Vec::new(), shows_empty: false, out }
     }
 
     /// Says that a query's reports can have corrections. CSV must know that before its header.
@@ -99,7 +104,8 @@ impl<W: Write> Printer<W> {
         self.writer.number(number);
         let silent =
             changes(report).all(|(_, results)| results.is_empty()) && report.corrections.is_empty();
-        if query < self.headings.len() && !(silent && report.marks.is_empty()) {
+        if query < self.headings.len() && (self.shows_empty || !(silent && report.marks.is_empty()))
+        {
             let mut written = Ok(());
             self.writer.report(&mut self.pending, &self.headings, query, report, &mut |pending| {
                 if pending.len() >= 4 * Self::BUFFER {

@@ -71,6 +71,13 @@ fn evaluate(
     let (resolved, mut sequences) = sequences::Sequences::new(query, instants.streams())?;
     let query = resolved.as_ref().unwrap_or(query);
     let mut reporter = reporter::Reporter::new(query);
+    if query.windows.is_empty() {
+        let time = eywa_model::Time::now();
+        let results =
+            reporter.results(&dataset::Dataset::new(query, &[], inputs.graphs()), time)?;
+        _ = on_report(Report { results, ..Report::of_marks(time, Marks::default()) });
+        return Ok(());
+    }
     loop {
         while let Some(time) = instants.next(inputs.progress()) {
             let windows = instants.windows();

@@ -66,7 +66,8 @@ pub enum Encoding {
 impl Registration {
     /// It needs a thread from [`spawn`](crate::spawn).
     pub fn parse(&self) -> Result<StandingQuery> {
-        StandingQuery::parse(&self.query, self.file.as_deref().unwrap_or("query"))
+        let query = StandingQuery::parse(&self.query, self.file.as_deref().unwrap_or("query"))?;
+        query.check_windows().map(|()| query)
     }
 
     /// The session's options for the query.

@@ -67,8 +67,8 @@ pub fn explain(
     })
 }
 
-/// Calls `poll` after each reply, and once more at `deadline`, until it has a result.
-fn until_done<T>(
+/// Calls `poll` after each reply, at `deadline` and several times a second, until it has a result.
+pub(crate) fn until_done<T>(
     sources: &dyn Sources,
     deadline: Instant,
     mut poll: impl FnMut(&mut Directory, &mut StaticAnswers, &mut Requester<'_>) -> Option<Result<T>>,
@@ -76,7 +76,9 @@ fn until_done<T>(
     let (mut queue, mut directory, mut answers) =
         (ReplyQueue::new(), Directory::default(), StaticAnswers::default());
     loop {
-        let alarm = Some(deadline).filter(|deadline| *deadline > eywa_clock::instant());
+        let now = eywa_clock::instant();
+        let alarm =
+            [deadline, now + crate::once::GLANCE].into_iter().filter(|alarm| *alarm > now).min();
         if let Some(result) =
             poll(&mut directory, &mut answers, &mut Requester { sources, queue: &mut queue })
         {

@@ -19,7 +19,7 @@ pub struct Query {
     /// `WINDOW w { … }` stands here as `GraphPattern::Service`, whose name is a variable or that of
     /// one of the `windows`. So does CQELS's `STREAM s […] { … }`, and `GRAPH w` of a window.
     pub sparql: spargebra::Query,
-    /// At least one, in the order written. Their names differ.
+    /// In the order written. Their names differ. With none, the query can only be answered once.
     pub windows: Vec<WindowClause>,
     /// The graphs of plain `FROM` clauses. With none, the nodes' default graphs apply.
     pub default_graphs: Vec<Iri>,

@@ -1,7 +1,7 @@
 //! A query in either of the two languages.
 
 use crate::{Omq, Query, parse_omq, parse_query};
-use eywa_model::{Iri, Place, Result, Selector};
+use eywa_model::{Diagnostic, Iri, Place, Result, Selector};
 
 #[derive(Clone, Debug)]
 pub enum StandingQuery {
@@ -26,6 +26,19 @@ impl StandingQuery {
             Self::RspQl(query) => Some(query),
             Self::Omq(_) => None,
         }
+    }
+
+    /// Whether it has no window, and so is answered once over the static graphs.
+    pub fn is_one_time(&self) -> bool {
+        self.rsp_ql().is_some_and(|query| query.windows.is_empty())
+    }
+
+    /// An error for a query that cannot keep running, since it has no window.
+    pub fn check_windows(&self) -> Result<()> {
+        if !self.is_one_time() {
+            return Ok(());
+        }
+        Err(Diagnostic::new("the query has no window, so it cannot keep running").at(Place::new(self.file(), 0, 0)).help("declare one, as in FROM NAMED WINDOW :w ON <stream> [RANGE 10s], or ask it once with `eywa run` or at /sparql"))
     }
 
     /// The file's name, for messages.

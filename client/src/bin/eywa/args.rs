@@ -131,6 +131,8 @@ enum FormatName {
     Csv,
     /// Timestamped graphs, which Eywa reads back as a stream (for CONSTRUCT)
     Trig,
+    /// Triples with no times (for CONSTRUCT)
+    Ntriples,
     /// Nothing but the totals, at the end
     Count,
 }
@@ -145,6 +147,7 @@ impl Appearance {
             FormatName::Json => Format::Json(Terms::Plain),
             FormatName::Csv => Format::Csv { changes },
             FormatName::Trig => Format::Trig,
+            FormatName::Ntriples => Format::NTriples,
             FormatName::Count => Format::Count,
         }
     }

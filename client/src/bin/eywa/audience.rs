@@ -66,10 +66,23 @@ impl Audience {
         {
             let label = &self.labels[query];
             screen::warning(format!(
-                "{label}the header has no `revision` for a correction of {time}"
+                "{label}the output has no `revision` for a correction of {time}"
             ));
         }
         Ok(self.printer.numbered(query, number, report)?)
+    }
+
+    /// Shows the report of a one-time query, even if it is empty.
+    pub fn answer(&mut self, query: usize, answer: eywa::OneTimeAnswer) -> Outcome {
+        answer
+            .warnings
+            .into_iter()
+            .try_for_each(|warning| self.note(query, Event::Warning(warning)))?;
+        self.printer.shows_empty = true;
+        let shown = self.report(query, None, &answer.report);
+        self.printer.shows_empty = false;
+        self.outputs.iter_mut().for_each(|outputs| outputs.advance(query, eywa::Time::END));
+        shown.and_then(|()| self.flush())
     }
 
     pub fn expect_corrections(&mut self) {
@@ -96,8 +109,10 @@ impl Audience {
 }
 
 pub fn check_format(format: Format, query: &Heading) -> eywa::Result<()> {
-    if format == Format::Trig && !query.triples {
-        let problem = Diagnostic::new(format!("TriG holds triples, and {} gives none", query.name));
+    if matches!(format, Format::Trig | Format::NTriples) && !query.triples {
+        let name = if format == Format::Trig { "TriG" } else { "N-Triples" };
+        let problem =
+            Diagnostic::new(format!("{name} holds triples, and {} gives none", query.name));
         return Err(problem.help("use a CONSTRUCT query, or another --format"));
     }
     Ok(())

@@ -32,6 +32,9 @@ pub struct Arguments {
     tuning: Tuning,
     #[command(flatten)]
     sending: Sending,
+    /// Answer once, for the present moment or for --until, from the streams' history
+    #[arg(long, conflicts_with_all = ["since", "changes", "partial", "engine"])]
+    once: bool,
     /// What evaluates the queries
     #[arg(long, default_value = "compiled")]
     engine: Engine,
@@ -50,6 +53,11 @@ impl Arguments {
         keep_freed_memory();
         let options = self.tuning.options(&self.origin)?;
         let format = self.appearance.format(options.changes);
+        if format == eywa::Format::NTriples && options.changes {
+            return Err(Diagnostic::new("N-Triples cannot show what goes")
+                .help("use --format trig")
+                .into());
+        }
         let loaded = self.queries.iter().map(|path| {
             let query = eywa::read_query(path)?;
             check_format(format, &Heading::new(&query)).map(|()| query)
@@ -70,7 +78,15 @@ impl Arguments {
         (audience.failed, audience.outputs) = (unread > 0, outputs);
         let (sources, node) = self.origin.open_with_node()?;
         let ran = match self.engine {
-            Engine::Compiled => compiled(sources, node, queries, &options, &mut audience, u64::MAX),
+            Engine::Compiled => {
+                let (single, standing): (Vec<_>, _) = queries
+                    .into_iter()
+                    .enumerate()
+                    .partition(|(_, query)| self.once || query.is_one_time());
+                once(&*sources, single, &options, &mut audience).and_then(|()| {
+                    compiled(sources, node, standing, &options, &mut audience, u64::MAX)
+                })
+            }
             Engine::Reference => reference(&*sources, &queries, &options, &mut audience),
         };
         audience.finish(ran)
@@ -117,11 +133,26 @@ fn headings(queries: &[Query]) -> Vec<Heading> {
     queries.iter().map(unique).collect()
 }
 
+/// Answers queries one after the other. Each has its index in the audience.
+fn once(
+    sources: &dyn Sources,
+    queries: Vec<(usize, Query)>,
+    options: &Options,
+    audience: &mut Audience,
+) -> Outcome {
+    queries.into_iter().try_for_each(|(index, query)| {
+        match eywa::once(sources, query, options, &|| Ok(())) {
+            Ok(answer) => audience.answer(index, answer),
+            Err(error) => audience.note(index, Event::Failed(error)),
+        }
+    })
+}
+
 /// Runs until the streams end, a signal comes, or there have been `most` reports.
 pub fn compiled(
     sources: Arc<dyn Sources>,
     node: Option<Node>,
-    queries: Vec<Query>,
+    queries: Vec<(usize, Query)>,
     options: &Options,
     audience: &mut Audience,
     mut most: u64,
@@ -134,7 +165,7 @@ pub fn compiled(
         waker.wake();
     })?;
     let register = |(index, query)| (session.register(query, options.clone()), index);
-    let indices: BTreeMap<_, _> = queries.into_iter().enumerate().map(register).collect();
+    let indices: BTreeMap<_, _> = queries.into_iter().map(register).collect();
     let mut meter = Meter::new(node);
     while !session.is_empty() && !stopped.load(Ordering::Relaxed) && most > 0 {
         let mut outcome = Ok(());

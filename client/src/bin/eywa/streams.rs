@@ -14,6 +14,9 @@ pub struct Arguments {
     /// Print a query that reads this stream, and nothing else
     #[arg(long, value_name = "IRI", conflicts_with_all = ["labels", "json"])]
     example: Option<String>,
+    /// Also show the patterns that follow under this ontology; give it again for more
+    #[arg(long = "ontology", value_name = "IRI", conflicts_with = "example")]
+    ontologies: Vec<String>,
     /// Print one JSON object for each stream or graph
     #[arg(long)]
     json: bool,
@@ -40,6 +43,14 @@ impl Arguments {
             false => Selector::labels(self.labels),
         };
         let mut found = eywa::find(&*sources, selector, wait)?;
+        if !self.ontologies.is_empty() {
+            let iris: Vec<_> = self
+                .ontologies
+                .iter()
+                .map(|name| Heading::iri_of(name.trim_matches(['<', '>'])))
+                .collect();
+            found = eywa_session::under_ontologies(&*sources, &found, &iris, wait)?;
+        }
         found.sort_by_key(|offer| (offer.pace().is_none(), offer.iri.clone()));
         if found.is_empty() {
             screen::note("no source offers anything that matches");

@@ -11,6 +11,7 @@ mod queries;
 mod reports;
 mod server;
 mod set_aside;
+mod sparql;
 
 pub(crate) use queries::DISCARDED_REPORTS;
 pub use server::HttpSettings;
@@ -44,6 +45,7 @@ fn routes() -> Vec<(&'static str, MethodRouter<Arc<Registry>>)> {
         ("/api/network", get(network::network)),
         ("/api/explain", post(catalog::explain)),
         ("/api/openapi.json", get(openapi::describe)),
+        ("/sparql", get(sparql::ask).post(sparql::post)),
         ("/health", get(monitor::health)),
         ("/metrics", get(monitor::metrics)),
     ]

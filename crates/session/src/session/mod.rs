@@ -295,7 +295,9 @@ impl Session {
         for id in self.pending.clone() {
             let Some(query) = self.queries.get_mut(&id) else { continue };
             match (
-                query.prepare(&mut self.directory, &mut self.answers, requester!(self)),
+                query.query.check_windows().and_then(|()| {
+                    query.prepare(&mut self.directory, &mut self.answers, requester!(self))
+                }),
                 &query.phase,
             ) {
                 (Err(why), _) => self.fail(id, why, emit),

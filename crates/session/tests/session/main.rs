@@ -7,6 +7,7 @@ mod live;
 mod members;
 mod neighbours;
 mod omq;
+mod once;
 mod ontology;
 mod places;
 mod pushdown;

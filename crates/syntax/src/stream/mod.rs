@@ -32,7 +32,6 @@ pub fn parse_query(text: &str, file: &str) -> Result<Query> {
     let tokens = tokenize(text, false)?;
     let mut cursor = Cursor { text, rest: &tokens };
     let header = Header::read(&mut cursor)?;
-    let start = cursor.offset();
     let mut lifter = Lifter::new(cursor, header);
     lifter.form()?;
     lifter.body()?;
@@ -48,9 +47,7 @@ pub fn parse_query(text: &str, file: &str) -> Result<Query> {
         ..
     } = lifter;
     let sparql = sparql::parse(text, &plain, &header.names.base)?;
-    if windows.is_empty() {
-        return Err(text.error(start, "the query has no window").help(DECLARE));
-    }
+
     let places = text.places(mentions.iter().map(|(_, offset)| *offset));
     Ok(Query {
         file: file.into(),

@@ -81,7 +81,6 @@ fn a_wrong_window_is_named() {
         ("ASK FROM STREAM :s [RANGE 1s »OFFSET 1s] {}", "has none"),
         ("ASK FROM :s »[RANGE 1s] {}", "a graph has no window"),
         ("ASK FROM STREAM LABELS(») [LAST] {}", "a label's key"),
-        ("»ASK { ?s ?p ?o }", "has no window"),
         ("REGISTER ISTREAM :q AS SELECT »RSTREAM * FROM… {}", "another operator"),
     ] {
         assert_refused(query, expected);

@@ -59,8 +59,14 @@ impl Arguments {
         let format = Format::Table { styled: screen::is_styled() };
         let mut audience = Audience::new(format, vec![Heading::new(&query)]);
         let options = Options::default();
-        let ran =
-            compiled(city.connect()?, None, vec![query], &options, &mut audience, self.reports);
+        let ran = compiled(
+            city.connect()?,
+            None,
+            vec![(0, query)],
+            &options,
+            &mut audience,
+            self.reports,
+        );
         audience.finish(ran)?;
         screen::print(format!(
             "\n{BOLD}What to try next{PLAIN}\n\n  \

@@ -32,6 +32,8 @@ use utoipa::{IntoParams, IntoResponses, OpenApi};
         catalog::streams,
         catalog::explain,
         network::network,
+        super::sparql::ask,
+        super::sparql::post,
         monitor::health,
         monitor::metrics,
         describe,

@@ -178,6 +178,13 @@ fn every_operation_answers_as_it_is_described() {
     let registration =
         json!({"query": QUERY, "name": "q", "outputs": [api.refusing_webhook()]}).to_string();
     api.expect(200, "post /api/explain", &[TOKEN, JSON], &registration);
+    api.expect(200, "get /sparql?query=ASK%7B%7D", &[TOKEN], "");
+    api.expect(
+        200,
+        "post /sparql",
+        &[TOKEN, ("Content-Type", "application/sparql-query")],
+        "ASK {}",
+    );
     api.expect(201, "post /api/queries", &[TOKEN, JSON], &registration);
     api.expect(200, "put /api/queries/{name}", &[TOKEN, JSON], &registration);
     let other = json!({"query": QUERY, "outputs": [{"to": "file:a", "each": true}]}).to_string();
