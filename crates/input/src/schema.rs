@@ -17,7 +17,7 @@ pub(crate) struct Schema {
 impl Schema {
     /// For an input that is RDF already.
     pub fn triples(keys: &Common<'_>, file: &TomlFile) -> Result<Self> {
-        let why = "does not apply to a file that is RDF already";
+        let why = "does not apply to an input that is RDF already";
         keys.forbid_table_keys(file, why)?;
         file.forbid(keys.mapping, "mapping", why)?;
         Ok(Self {
@@ -43,6 +43,7 @@ pub(crate) fn table_of(
     format: &Format,
     file: &TomlFile,
 ) -> Result<(Table, Derived)> {
+    file.forbid(keys.contexts, "contexts", "applies only to JSON-LD")?;
     format.check_header(keys, file)?;
     let declared = format.columns.iter().map(|field| Column::new(&field.name, field.kind));
     let mut table = Table::new(name, declared);

@@ -49,6 +49,7 @@ entries! {
         columns: Entries,
         fields: Entries,
         derived: Entries,
+        contexts: Entries,
         labels: BTreeMap<String, Spanned<toml::Value>>,
         format: String,
         rows: String,
@@ -168,7 +169,9 @@ impl Common<'_> {
         file.forbid(self.columns, "columns", why)?;
         file.forbid(self.fields, "fields", why)?;
         file.forbid(self.derived, "derived", why)?;
-        file.forbid(self.format, "format", why)?;
+        if crate::rdf::RdfSyntax::of_key(self).is_none() {
+            file.forbid(self.format, "format", why)?;
+        }
         file.forbid(self.rows, "rows", why)?;
         file.forbid(self.lists, "lists", why)?;
         file.forbid(self.separator, "separator", why)?;

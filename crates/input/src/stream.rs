@@ -152,13 +152,14 @@ fn live_input(spec: &StreamSpec, file: &TomlFile) -> Result<(Schema, Input)> {
     file.forbid(&spec.every, "every", why)?;
     file.forbid(&spec.speed, "speed", why)?;
     file.forbid(&spec.r#loop, "loop", why)?;
-    let has_time = spec.time.is_some();
+    // An element of RDF may say its time without being asked to.
+    let has_time = spec.time.is_some() || crate::rdf::RdfMessages::are_meant(spec);
     if !has_time {
         file.forbid(&spec.lateness, "lateness", "needs a `time` column")?;
         file.forbid(&spec.max_lag, "max_lag", "needs a `time` column")?;
         file.forbid(&spec.clock, "clock", "needs a `time` column")?;
     }
-    let is_history = has_time && value(&spec.stdin) == Some(true);
+    let is_history = spec.time.is_some() && value(&spec.stdin) == Some(true);
     let clock = value(&spec.clock).unwrap_or(if is_history { Clock::Data } else { Clock::Source });
     let lateness = spec.lateness.as_ref().map(|length| spec::duration(length, file)).transpose()?;
     if clock == Clock::Data {

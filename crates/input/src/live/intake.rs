@@ -1,6 +1,8 @@
 //! Passes the rows in some text to a sink, and rejects those that cannot be read.
 
 use super::{Envelope, RowSink};
+#[cfg(any(feature = "http", feature = "mqtt", feature = "poll"))]
+use crate::rdf::RdfSyntax;
 use crate::table::{Decoder, Field, Format, Parser, Step, TimeComputer};
 use eywa_model::{Diagnostic, Place, Result, Time, Value, Vector};
 use std::sync::Arc;
@@ -11,6 +13,8 @@ pub(super) const MAX_MESSAGE: usize = 1 << 20;
 pub(super) struct Intake {
     pub parser: Parser,
     pub format: Arc<Format>,
+    /// What the sender says that the next message is.
+    pub content_type: Option<String>,
     width: usize,
     row: Vec<Value>,
     /// Why cells of that row have no value.
@@ -43,6 +47,7 @@ impl Intake {
             faults: Vec::new(),
             computer,
             has_warned: false,
+            content_type: None,
         }
     }
 
@@ -68,6 +73,14 @@ impl Intake {
     ) {
         loop {
             let row = match self.parser.advance() {
+                Ok(Step::Record) if self.format.rdf.is_some() => {
+                    tally.last_line = self.parser.line();
+                    let line = self.parser.current().0;
+                    if !line.trim_ascii_start().starts_with(b"#") {
+                        take_rdf(&self.format, (line, None), from, &name(), sink, tally);
+                    }
+                    continue;
+                }
                 Ok(Step::Record) => self.decode(captures),
                 Ok(Step::Hungry) => {
                     self.warn_of_header(name);
@@ -127,14 +140,32 @@ impl Intake {
         let mut tally = Tally::default();
         let marked = encoding_rs::Encoding::for_bom(body).map(|(encoding, _)| encoding);
         let decoded = marked.or(self.format.encoding).map(|encoding| encoding.decode(body).0);
-        self.parser.load(decoded.as_deref().map_or(body, str::as_bytes));
+        let (body, content_type) =
+            (decoded.as_deref().map_or(body, str::as_bytes), self.content_type.take());
+        // JSON-LD is JSON too, which a mapping may well read.
+        let syntax = content_type
+            .as_deref()
+            .and_then(RdfSyntax::named)
+            .filter(|it| *it != RdfSyntax::JsonLd);
+        if self.format.rdf.is_some() || syntax.is_some() {
+            take_rdf(
+                &self.format,
+                (body, content_type.as_deref()),
+                from,
+                &name(),
+                sink,
+                &mut tally,
+            );
+            return tally;
+        }
+        self.parser.load(body);
         self.drain_with(from, captures, name, sink, &mut tally);
         tally
     }
 
     /// Passes over the current row just as `drain` would, and gives its line.
     pub fn skip_row(&mut self, is_whole: bool) -> u64 {
-        if !is_whole || self.decode(&[]).is_err() {
+        if !is_whole || (self.format.rdf.is_none() && self.decode(&[]).is_err()) {
             self.parser.abandon();
         }
         self.faults.clear();
@@ -171,6 +202,40 @@ impl Intake {
         if let Some(fault) = self.parser.header_fault().filter(|_| !self.has_warned) {
             tracing::warn!("still waiting for the header of {}: {fault}", name());
             self.has_warned = true;
+        }
+    }
+}
+
+/// Passes on the elements in a text with its content type. An input of tables rejects it.
+fn take_rdf(
+    format: &Format,
+    (text, content_type): (&[u8], Option<&str>),
+    from: Envelope<'_>,
+    name: &str,
+    sink: &mut dyn RowSink,
+    tally: &mut Tally,
+) {
+    let elements = format.rdf.as_ref().map_or_else(
+        || {
+            Err(Diagnostic::new("this message is RDF, but the stream takes rows of a table")
+                .help("a stream with no `mapping` and no `columns` takes RDF"))
+        },
+        |rdf| rdf.elements(text, content_type, name),
+    );
+    let outcomes = match elements {
+        Ok(all) => {
+            all.into_iter().map(|mut own| sink.push(own.time, &mut own.cells, from)).collect()
+        }
+        Err(fault) => vec![Err(fault)],
+    };
+    for outcome in outcomes {
+        match outcome {
+            Ok(()) => tally.accepted += 1,
+            Err(fault) => {
+                tally.first_fault.get_or_insert_with(|| fault.clone());
+                tally.rejected += 1;
+                sink.reject(text, fault, from);
+            }
         }
     }
 }

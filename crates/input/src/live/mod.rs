@@ -23,6 +23,7 @@ mod stdin;
 pub(crate) use settings::{HttpSpec, MqttSpec, PollSpec};
 pub use sink::{Contact, Envelope, RowSink};
 
+use crate::rdf::RdfMessages;
 use crate::schema::Schema;
 use crate::spec::StreamSpec;
 use crate::table::{Format, Syntax};
@@ -108,7 +109,10 @@ pub struct Live {
 
 impl Live {
     pub(crate) fn new(spec: &StreamSpec, file: &TomlFile) -> Result<(Self, Schema)> {
-        let mut format = Format::new(&spec.common(), &spec.time, file)?;
+        let rdf = RdfMessages::are_meant(spec).then(|| RdfMessages::new(spec, file)).transpose()?;
+        let time = if rdf.is_some() { &None } else { &spec.time };
+        let mut format =
+            Format { rdf: rdf.map(Arc::new), ..Format::new(&spec.common(), time, file)? };
         let key = spec.inputs().into_iter().find(|(_, is_given)| *is_given).unwrap_or_default().0;
         let kind = INPUTS.iter().find_map(|read| read(spec, &mut format, file).transpose());
         let kind = kind.ok_or_else(|| {
@@ -120,10 +124,15 @@ impl Live {
                 .error(&spec.iri, "a live input cannot take Parquet")
                 .help("name it as a `file`"));
         }
-        let schema = Schema::new(&spec.common(), &format, file)?;
-        format.compute_time(&spec.time, &schema, file)?;
+        let schema = match format.rdf {
+            Some(_) => Schema::triples(&spec.common(), file)?,
+            None => Schema::new(&spec.common(), &format, file)?,
+        };
+        format.compute_time(time, &schema, file)?;
         let (format, width) = (Arc::new(format), schema.table.columns.len());
-        kind.check(&format)?;
+        if format.rdf.is_none() {
+            kind.check(&format)?;
+        }
         Ok((Self { kind, format, width, is_stdin: key.starts_with("stdin") }, schema))
     }
 

@@ -25,7 +25,8 @@ pub enum Contact {
 /// Where a live input puts its rows.
 pub trait RowSink: Send {
     /// Takes a row of the table's full width, whose position and derived cells are null. It may
-    /// take the cells out, and it may block. An error says why the row is to be rejected.
+    /// take the cells out, and it may block. The triples of one element of RDF come as several
+    /// such rows in one call. An error says why the row is to be rejected.
     fn push(&mut self, time: Option<Time>, row: &mut [Value], from: Envelope<'_>) -> Result<()>;
 
     /// Publishes the rows pushed so far. A checkpoint replaces the stored one together with them,

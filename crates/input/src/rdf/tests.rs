@@ -1,7 +1,7 @@
 //! Whatever the fast way reads, the full parser reads as the same statements.
 
 use super::terms::Blanks;
-use super::{RdfFile, Sink, Syntax, usual};
+use super::{RdfFile, RdfSyntax, Sink, usual};
 use crate::table::tests::rounds;
 use eywa_model::Result;
 
@@ -29,14 +29,20 @@ impl Sink for Vec<Vec<String>> {
 }
 
 /// Whether the fast way reads the text.
-fn agrees(path: &std::path::Path, syntax: Syntax, text: &[u8]) -> bool {
+fn agrees(path: &std::path::Path, syntax: RdfSyntax, text: &[u8]) -> bool {
     let (mut fast, mut full) = (Vec::new(), Vec::new());
     let source = Box::new(std::io::Cursor::new(text.to_vec()));
     let is_usual = usual::read(source, syntax, Blanks::new(1), &mut fast).unwrap();
     if is_usual {
         std::fs::write(path, text).unwrap();
-        let read =
-            RdfFile { path: path.into(), syntax, encoding: None, origin: 1 }.read_any(&mut full);
+        let read = RdfFile {
+            path: path.into(),
+            syntax,
+            contexts: Default::default(),
+            encoding: None,
+            origin: 1,
+        }
+        .read_any(&mut full);
         let text = String::from_utf8_lossy(text);
         // After a plain string, the full parser gives the triple that `]` ends before the one inside.
         if text.split('"').any(|part| part.trim_start().starts_with(']')) {
@@ -56,14 +62,14 @@ fn agrees(path: &std::path::Path, syntax: Syntax, text: &[u8]) -> bool {
 fn usual_and_damaged_texts_read_the_same_both_ways() {
     const BYTES: &[u8] = b"  \n\r\t\"'<>[]{}()..,;::#@^_-+/\\%?aeETZt01569\0\xc3";
     let (file, trig) = (tempfile::NamedTempFile::new().unwrap(), format!("{TURTLE}{GRAPHS}"));
-    let seeds = [(Syntax::Turtle, TURTLE), (Syntax::TriG, &trig), (Syntax::NQuads, QUADS)];
+    let seeds = [(RdfSyntax::Turtle, TURTLE), (RdfSyntax::TriG, &trig), (RdfSyntax::NQuads, QUADS)];
     for (syntax, text) in seeds {
         assert!(
             agrees(file.path(), syntax, format!("{text}\n").repeat(400).as_bytes()),
             "{syntax:?}"
         );
     }
-    assert!(!agrees(file.path(), Syntax::Turtle, trig.as_bytes()));
+    assert!(!agrees(file.path(), RdfSyntax::Turtle, trig.as_bytes()));
     for mut random in rounds(4000) {
         let (syntax, text) = random.choice(seeds).unwrap();
         let mut text = text.as_bytes().to_vec();

@@ -19,6 +19,8 @@ pub(crate) struct Format {
     pub time: Vec<Field>,
     pub computed_time: Option<ComputedTime>,
     pub syntax: Option<&'static Syntax>,
+    /// Set for a live input whose messages are RDF. In endless text, each line is one.
+    pub rdf: Option<Arc<crate::rdf::RdfMessages>>,
     pub rows: Option<JsonPath>,
     pub lists: Option<Lists>,
     pub separator: Option<u8>,
@@ -69,7 +71,12 @@ impl Format {
         let mut format = Self {
             columns,
             time: time.as_ref().map_or(Ok(Vec::new()), |names| time_fields(names, keys, file))?,
-            syntax: keys.format.as_ref().map(|name| syntax(name, file)).transpose()?,
+            syntax: keys
+                .format
+                .as_ref()
+                .filter(|_| crate::rdf::RdfSyntax::of_key(keys).is_none())
+                .map(|name| syntax(name, file))
+                .transpose()?,
             rows: keys.rows.as_ref().map(rows).transpose()?,
             lists: value(keys.lists),
             separator: keys.separator.as_ref().map(|text| separator(text, file)).transpose()?,
@@ -247,8 +254,10 @@ fn time_fields(names: &Spanned<Names>, keys: &Common<'_>, file: &TomlFile) -> Re
 fn syntax(name: &Spanned<String>, file: &TomlFile) -> Result<&'static Syntax> {
     Syntax::named(&name.get_ref().to_lowercase().replace(['_', ' '], "-")).ok_or_else(|| {
         let names: Vec<_> = SYNTAXES.iter().map(|syntax| syntax.name).collect();
-        file.error(name, format!("unknown format `{}`", name.get_ref()))
-            .help(format!("the formats are {}", names.join(", ")))
+        file.error(name, format!("unknown format `{}`", name.get_ref())).help(format!(
+            "the formats are {}, and for RDF turtle, n-triples, trig, n-quads and json-ld",
+            names.join(", ")
+        ))
     })
 }
 

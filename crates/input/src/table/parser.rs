@@ -286,6 +286,10 @@ impl Parser {
 
     /// Tells JSON from CSV by how the text begins.
     fn start(&mut self, format: &Format) -> Result<Step> {
+        if format.rdf.is_some() {
+            self.begin_rows(Layout::json(format));
+            return Ok(Step::Record);
+        }
         if let Some(unpacker) = self.syntax.and_then(|syntax| syntax.unpacker) {
             self.begin_unpacking(|decoder| unpacker(decoder.format(), decoder.is_live()));
             return Ok(Step::Record);

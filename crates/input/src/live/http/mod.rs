@@ -63,7 +63,8 @@ impl Http {
                 Err(_) => continue,
             }
             let mut answers = Vec::new();
-            for (body, reply) in group.drain(..) {
+            for (body, content_type, reply) in group.drain(..) {
+                self.intake.content_type = content_type;
                 answers.push((
                     self.intake.message(&body, Envelope::default(), &[], &name, sink),
                     reply,

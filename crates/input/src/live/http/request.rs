@@ -11,8 +11,8 @@ use eywa_http::{Access, Guard, Refusal, Token, read_body};
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
-/// A body, and the way to tell its sender what became of it.
-pub(super) type Post = (Bytes, oneshot::Sender<Tally>);
+/// A body, its content type, and the way to tell its sender what became of it.
+pub(super) type Post = (Bytes, Option<String>, oneshot::Sender<Tally>);
 
 pub(super) fn router(posts: mpsc::Sender<Post>) -> Router {
     let misdirected = |status| async move || refuse(Refusal::new(status, "POST rows to /"));
@@ -48,10 +48,15 @@ async fn store(posts: &mpsc::Sender<Post>, request: Request) -> Result<Tally, Re
     if encoding.is_some_and(|encoding| encoding != "identity") {
         return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "send the body uncompressed"));
     }
+    let content_type = request
+        .headers()
+        .get(header::CONTENT_TYPE)
+        .and_then(|kind| kind.to_str().ok())
+        .map(str::to_owned);
     let body = read_body(request.into_body(), MAX_MESSAGE).await?;
     let stopping = || Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "the source is stopping");
     let (reply, tally) = oneshot::channel();
-    posts.send((body, reply)).await.map_err(|_| stopping())?;
+    posts.send((body, content_type, reply)).await.map_err(|_| stopping())?;
     tally.await.map_err(|_| stopping())
 }
 

@@ -6,7 +6,7 @@
 mod tokens;
 
 use super::terms::{self, Blanks};
-use super::{Sink, Syntax};
+use super::{RdfSyntax, Sink};
 use crate::text::Text;
 use eywa_model::Diagnostic;
 use oxrdf::BlankNode;
@@ -37,23 +37,23 @@ struct Term {
 /// Gives all the statements to the sink and returns `true`, or gives up on the way.
 pub(super) fn read(
     text: Text,
-    syntax: Syntax,
+    syntax: RdfSyntax,
     blanks: Blanks,
     sink: &mut impl Sink,
 ) -> Result<bool, Diagnostic> {
-    let tokens = Tokens::new(text, syntax == Syntax::NQuads);
+    let tokens = Tokens::new(text, syntax == RdfSyntax::NQuads);
     let mut reader = Reader { tokens, sink, blanks, graph: None, spare: Vec::new(), failure: None };
     let is_through = reader.document(syntax).is_some();
     reader.failure.map_or(Ok(is_through), Err)
 }
 
 impl<S: Sink> Reader<'_, S> {
-    fn document(&mut self, syntax: Syntax) -> Option<()> {
+    fn document(&mut self, syntax: RdfSyntax) -> Option<()> {
         while self.tokens.peek().is_some() {
             match syntax {
-                Syntax::NQuads => self.quad()?,
+                RdfSyntax::NQuads => self.quad()?,
                 _ if self.tokens.directive()? => {}
-                _ => self.block(syntax == Syntax::TriG)?,
+                _ => self.block(syntax == RdfSyntax::TriG)?,
             }
         }
         self.tokens.has_ended().then_some(())
