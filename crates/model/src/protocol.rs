@@ -179,6 +179,13 @@ pub struct Cursor {
     pub progress: Time,
 }
 
+impl Cursor {
+    /// Tells a live stream's log from one that was begun anew. An edit of its columns leaves it as it is.
+    pub fn log(self) -> u32 {
+        self.incarnation as u32
+    }
+}
+
 impl Gap {
     /// The loss of all earlier rows, where a stream's time starts anew.
     pub fn of_rewind(time: Time) -> Self {

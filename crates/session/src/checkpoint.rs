@@ -3,11 +3,13 @@
 //! A checkpoint is one segment of a log: a [`Bookmark`], and for a run with a memory of any age, such
 //! as a count window, a [`Snapshot`] of that. All else is filled again from the journals.
 
+use crate::run::StreamPast;
 use crate::subscription::SubscriptionId;
 use eywa_engine::Saved;
 use eywa_log::{Entry, Format, Log, Segment, Segments};
-use eywa_model::{Changes, Duration, Time, TimedRows};
+use eywa_model::{Changes, Duration, Iri, Time, TimedRows};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
 
@@ -34,6 +36,10 @@ pub(crate) struct Bookmark {
     pub subscriptions: Vec<SubscriptionId>,
     /// The streams that joined it after its start, and when.
     pub joined: Vec<(String, Time)>,
+    pub pasts: BTreeMap<Iri, StreamPast>,
+    /// Those of the streams that it would go on without, so that it can start without them too. They
+    /// are encoded apart, since one that another version cannot read is no great loss.
+    pub descriptions: Vec<Vec<u8>>,
     /// A hash of its plan and of its static answers. With the same again, the instants since
     /// `exact_from` can still be corrected.
     pub fingerprint: u64,

@@ -2,7 +2,9 @@
 
 use crate::directory::{Directory, ReceivedOffer};
 use crate::requests::Requester;
-use eywa_model::{Diagnostic, Duration, Iri, Result, Selector, nearest};
+use eywa_model::{
+    Description, Diagnostic, Duration, Iri, Offering, Result, Selector, Time, nearest,
+};
 use eywa_syntax::StandingQuery;
 use std::collections::BTreeMap;
 use std::time::Instant;
@@ -19,6 +21,8 @@ pub(crate) struct Lookup {
     pub has_expired: bool,
     /// When all that the query names by IRI had been found.
     named_found: Option<Instant>,
+    /// These count where nobody offers their streams.
+    stand_ins: QueryOffers,
 }
 
 /// The moment at which a wait that begins now is over.
@@ -30,7 +34,26 @@ pub(crate) fn after(wait: Duration) -> Instant {
 impl Lookup {
     pub fn new(query: &StandingQuery, wait: Duration) -> Self {
         let (needs, began) = (eywa_compile::needs(query), eywa_clock::instant());
-        Self { needs, began, deadline: after(wait), has_expired: false, named_found: None }
+        Self {
+            needs,
+            began,
+            deadline: after(wait),
+            has_expired: false,
+            named_found: None,
+            stand_ins: QueryOffers::new(),
+        }
+    }
+
+    /// Makes do with old descriptions of streams, for a query that does not wait for their sources.
+    pub fn stand_in(&mut self, descriptions: Vec<Description>) {
+        for mut description in descriptions {
+            if let Offering::Stream { clock, .. } = &mut description.offering {
+                *clock = Time::now();
+            }
+            let offer =
+                ReceivedOffer { description: description.into(), arrived: eywa_clock::instant() };
+            self.stand_ins.insert(offer.description.iri.clone(), offer);
+        }
     }
 
     /// Asks what has not been asked. `None` while there is more to wait for.
@@ -72,6 +95,14 @@ impl Lookup {
         needs.iter().for_each(|need| _ = directory.ask(need, fresh, requester));
         for need in needs {
             let find = directory.get(need).filter(|find| find.is_answered())?;
+            let stand_in =
+                self.stand_ins.iter().find(|(_, offer)| need.matches(&offer.description));
+            if let Some((iri, offer)) =
+                stand_in.filter(|_| find.offers.is_empty() && matches!(need, Selector::Iri(_)))
+            {
+                offers.insert(iri.clone(), offer.clone());
+                continue;
+            }
             let required = matches!(need, Selector::Iri(_) | Selector::Labels(_));
             let likely = **need == Selector::DefaultGraphs
                 && query.rsp_ql().is_some_and(|query| !query.has_default_window());

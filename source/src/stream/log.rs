@@ -157,7 +157,7 @@ impl Start {
         let mut dropped = 0;
         match work.resume {
             None => {}
-            Some(old) if old.incarnation as u32 != incarnation as u32 => {
+            Some(old) if old.log() != cursor.log() => {
                 (cursor.progress, dropped) =
                     (old.progress, old.next.saturating_sub(old.replay).max(1));
             }

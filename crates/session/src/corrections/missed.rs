@@ -76,10 +76,10 @@ impl FromIterator<Range<Time>> for Intervals {
 fn concerned(leaf: &Plan, time: Time) -> Range<Time> {
     let Op::Window { window, .. } = leaf.op() else { return time..Time::END };
     match window.stay(time) {
-        // It is the row before a later one, which may come at any time.
+        // PREVIOUS and its like carry the row on to later rows, however much later those are.
         (comes, _) if leaf.op().has_sequences() => comes..Time::END,
         (comes, goes) if window.has_step() || goes == Time::END => comes..goes,
-        // Its going is an instant too.
+        // Without steps, the time at which the row leaves is one of the query's instants.
         (comes, goes) => comes..goes.next(),
     }
 }
@@ -101,17 +101,26 @@ impl Missed {
     /// Takes note of a window's new rows. The instants before `open` are over, and those before
     /// `joined` were not for its stream.
     pub fn see_rows(&mut self, leaf: &Plan, rows: &TimedRows, open: Time, joined: Time) {
-        let open = open.max(self.reported);
+        let (steps, doubt) = (steps_of(leaf), self.noted_from..self.reported);
         let mut see = |time: Time, due: Time| {
-            let instants = concerned(leaf, time);
-            let (instants, entered) = (instants.start.max(joined)..instants.end, due.max(open));
-            self.add(leaf, instants.clone(), due, entered);
-            // A window with steps shows the row only from its next step on.
-            if let Some(steps) = steps_of(leaf).filter(|_| self.has_odd_instants) {
-                self.add(leaf, instants.start.max(entered)..instants.end, due, steps.ceil(entered));
+            let Range { start, end } = concerned(leaf, time);
+            let (start, entered) = (start.max(joined), due.max(open));
+            // An earlier run may have reported the instants in doubt without this row.
+            self.add(leaf, start.max(doubt.start)..end.min(doubt.end), due, doubt.end);
+            if entered < doubt.start {
+                return;
             }
+            self.add(leaf, start..end.min(entered), due, entered);
+            let after = match steps {
+                _ if !self.has_odd_instants || entered <= start => return,
+                // A window with steps shows the row only from its next step on.
+                Some(steps) => entered..end.min(steps.ceil(entered)),
+                // The row's entry has made an instant that the rows in order may not have.
+                None => entered..entered.next(),
+            };
+            self.add(leaf, after.clone(), due, after.end);
         };
-        if rows.times.iter().any(|time| *time < open) {
+        if rows.times.iter().any(|time| *time < open.max(doubt.end)) {
             (0..rows.len()).for_each(|row| see(rows.times[row], rows.due(row)));
         } else {
             rows.late.iter().for_each(|(row, due)| see(rows.times[*row], *due));
@@ -120,12 +129,14 @@ impl Missed {
 
     /// Takes note that the elements of these times were replaced at `due`.
     pub fn see_replaced(&mut self, leaf: &Plan, times: &[Time], due: Time) {
-        times.iter().for_each(|time| self.add(leaf, concerned(leaf, *time), due, due));
+        let is_owed = due >= self.noted_from;
+        for instants in times.iter().filter(|_| is_owed).map(|time| concerned(leaf, *time)) {
+            self.add(leaf, instants.start..instants.end.min(due), due, due);
+        }
     }
 
     fn add(&mut self, leaf: &Plan, instants: Range<Time>, due: Time, entered: Time) {
-        let instants = instants.start..instants.end.min(entered);
-        if instants.is_empty() || due < self.noted_from {
+        if instants.is_empty() {
             return;
         }
         match self.fresh.last_mut() {

@@ -70,7 +70,8 @@ impl Corrector {
         let doubtful = if revision == Revision::Corrects { reported } else { Time::START };
         let mut windows = circuit.leaves().filter(|leaf| matches!(leaf.op(), Op::Window { .. }));
         let steps = windows.next().and_then(steps_of);
-        let has_odd_instants = steps.is_none() || windows.any(|leaf| steps_of(leaf) != steps);
+        let has_odd_instants = revision == Revision::Corrects
+            && (steps.is_none() || windows.any(|leaf| steps_of(leaf) != steps));
         let missed = Missed::new(settled, doubtful, has_odd_instants);
         Self { missed, exact_from, revision, horizon, settled, job: None, not_before: None }
     }

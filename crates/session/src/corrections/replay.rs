@@ -7,7 +7,7 @@
 use super::Intervals;
 use super::missed::steps_of;
 use crate::checkpoint::CheckpointView;
-use crate::run::{Intake, ReplayStart, filter_rows, fits, leaf_namer, restore};
+use crate::run::{Intake, ReplayStart, StreamPast, filter_rows, fits, leaf_namer, restore};
 use crate::subscription::{JournalView, Passed};
 use eywa_engine::{Circuit, Interrupt, Outcome, QueryId, QueryTerms, Resume, triples_of};
 use eywa_model::{Changes, Correction, Duration, Form, Marks, Plan, Program, Report, Results};
@@ -34,8 +34,7 @@ pub(crate) struct JournaledFeed {
     pub first: Passed,
     pub end: u64,
     pub replaced: BTreeMap<Time, u64>,
-    /// See [`Feed::overdue`](crate::run::Feed::overdue).
-    pub overdue: Vec<(Range<u64>, Time)>,
+    pub past: StreamPast,
 }
 
 #[derive(Clone)]
@@ -58,6 +57,8 @@ struct Scratch<'a> {
     /// Of the late rows, those that entered before this stretch count at their own times, those
     /// within it when they entered, and later ones not at all.
     as_they_came: Range<Time>,
+    /// It is evaluated at its start, even if that is none of its instants.
+    is_forced: bool,
 }
 
 const ALL_IN_ORDER: Range<Time> = Time::END..Time::END;
@@ -78,15 +79,24 @@ impl Replay {
             instants: instants.hull()?,
             times,
             as_they_came: ALL_IN_ORDER,
+            is_forced: false,
         };
-        let mut corrections = Vec::<Correction>::new();
-        self.evaluate(&scratch, brakes, &mut |Report { time, results, .. }| {
-            corrections.pop_if(|last| last.time == *time);
-            if instants.contains(*time) {
-                corrections.push(Correction { time: *time, results: results.clone() });
-            }
-        })?;
-        Some(corrections)
+        let mut corrections = BTreeMap::new();
+        let entries =
+            self.evaluate(&scratch, brakes, &mut |Report { time, results, .. }| {
+                corrections.extend(instants.contains(*time).then(|| (*time, results.clone())));
+            })?;
+        let nothing = match program.form {
+            Form::Select { columns } => Results::Solutions(Rows::new(columns)),
+            Form::Construct { .. } => Results::Triples(Rows::new(3)),
+            Form::Ask => Results::NONE,
+        };
+        for time in
+            entries.into_iter().filter(|time| instants.contains(*time) && nothing != Results::NONE)
+        {
+            corrections.entry(time).or_insert_with(|| nothing.clone());
+        }
+        Some(corrections.into_iter().map(|(time, results)| Correction { time, results }).collect())
     }
 
     /// The results that the rows which entered in `entered` would have given if they had been on time,
@@ -103,8 +113,14 @@ impl Replay {
         let solutions = &Program { form: Form::Select { columns: width }, ..program.clone() };
         let terms = QueryTerms { live: None, ..*terms };
         let evaluate = |as_they_came| {
-            let scratch =
-                Scratch { program: solutions, terms, instants: times.hull()?, times, as_they_came };
+            let scratch = Scratch {
+                program: solutions,
+                terms,
+                instants: times.hull()?,
+                times,
+                as_they_came,
+                is_forced: false,
+            };
             let mut all = Vec::new();
             self.evaluate(&scratch, brakes, &mut |report| {
                 let Results::Solutions(rows) = &report.results else { return };
@@ -126,7 +142,7 @@ impl Replay {
 
     /// All results that a query has at `time`.
     pub fn present(
-        &self,
+        mut self,
         query: (Program, QueryTerms),
         time: Time,
         brakes: Brakes<'_>,
@@ -134,6 +150,7 @@ impl Replay {
         let (mut program, terms) = query;
         (program.shows != Shows::Events).then_some(())?;
         program.shows = Shows::All;
+        self.feeds.iter_mut().for_each(|feed| feed.intake.keeps_void_rows = false);
         if let Form::Construct { by_triples, .. } = &mut program.form {
             *by_triples = false;
         }
@@ -141,8 +158,14 @@ impl Replay {
         let times =
             &widened(&Intervals::from_iter([instants.clone()]), program.span(), Duration::ZERO);
         let terms = QueryTerms { reports_empty: true, ..terms };
-        let scratch =
-            Scratch { program: &program, terms, instants, times, as_they_came: ALL_IN_ORDER };
+        let scratch = Scratch {
+            program: &program,
+            terms,
+            instants,
+            times,
+            as_they_came: ALL_IN_ORDER,
+            is_forced: true,
+        };
         let mut last = None;
         self.evaluate(&scratch, brakes, &mut |report| last = Some(report.clone()))?;
         last.map(|report| Report {
@@ -151,27 +174,31 @@ impl Replay {
         })
     }
 
+    /// Gives the times at which late rows entered windows without steps. Each made an instant, which
+    /// the rows in order may not have.
     fn evaluate(
         &self,
         scratch: &Scratch<'_>,
         (interrupt, is_aborted): Brakes<'_>,
         on_report: &mut dyn FnMut(&Report),
-    ) -> Option<()> {
+    ) -> Option<Vec<Time>> {
         let Range { start, end } = scratch.instants;
         let resume = Some(Resume { at: start, turns: 0, had_started: false });
         let terms = QueryTerms { resume, keeps_results: false, ..scratch.terms };
         let mut circuit = Circuit::new([(QueryId(0), scratch.program.clone(), terms)]);
-        if end == start.next() && scratch.terms.reports_empty {
+        if scratch.is_forced {
             circuit.evaluate_at(start);
         }
+        let mut entries = Vec::new();
         let (starts, remembers) = self.begin(&mut circuit, scratch)?;
         for (feed, replay_start) in self.feeds.iter().zip(starts) {
             let is_wanted =
                 |time| if remembers { time < end } else { scratch.times.contains(time) };
             feed.replay(replay_start, |leaf, rows, entered| {
-                // Beside a window that has no steps, a late row has made an instant as it entered.
-                if terms.reports_empty && steps_of(leaf).is_none() {
-                    rows.late.iter().for_each(|(_, due)| circuit.evaluate_at(entered.max(*due)));
+                if steps_of(leaf).is_none() {
+                    let late =
+                        (0..rows.len()).map(|row| (rows.times[row], rows.due(row).max(entered)));
+                    entries.extend(late.filter(|(time, due)| time < due).map(|(_, due)| due));
                 }
                 let rows = as_scratch_sees(rows, entered, &scratch.as_they_came, is_wanted);
                 circuit.push_rows(leaf, &rows, feed.intake.joined);
@@ -189,7 +216,7 @@ impl Replay {
         while !circuit.advance_under(Some(interrupt), end, &mut take) {
             (!is_aborted.load(Ordering::Relaxed)).then_some(())?;
         }
-        (!is_stopped).then_some(())
+        (!is_stopped).then_some(entries)
     }
 
     /// Gives a new circuit its graphs and its snapshot. Says where each feed's replay begins, and
@@ -245,8 +272,7 @@ impl JournaledFeed {
         let first =
             self.journal.seek(is_before).or(is_before(self.first).then_some(self.first.batches))?;
         let replayed = self.journal.replay(first..self.end, |number, batch| {
-            let overdue = self.overdue.iter().find(|(batches, _)| batches.contains(&number));
-            let entered = overdue.map_or(Time::START, |(_, entered)| *entered);
+            let entered = self.past.entered(number).unwrap_or(Time::START);
             let mut rows = self.intake.rows((number, batch), start, &self.replaced);
             !self.intake.is_own(batch) || rows.all(|(leaf, rows)| take(leaf, &rows, entered))
         });

@@ -4,7 +4,7 @@ use super::{Phase, Registered};
 use crate::answers::{StaticAnswers, leaves_of};
 use crate::directory::ReceivedOffer;
 use crate::options::Event;
-use crate::run::{EventSink, SharedCheckpoints, SharingClass};
+use crate::run::{EventSink, SharedCheckpoints, SharingClass, StreamPast};
 use crate::subscription::{Opening, Sharing, SubscriptionId};
 use eywa_compile::Compiled;
 use eywa_engine::{LiveTerms, QueryId, QueryTerms, Resume};
@@ -53,6 +53,7 @@ pub(crate) struct RunInput {
     pub reported: Time,
     /// The last [`Batch::rewound`](eywa_model::Batch::rewound) that the query has followed.
     pub rewound: Option<Time>,
+    pub past: StreamPast,
     /// A row from before the query's registration would show in its reports.
     pub begins_exactly: bool,
 }
@@ -301,6 +302,7 @@ impl Registered {
                 missing: handover.missing.contains(iri),
                 reported: handover.reported.unwrap_or(Time::START),
                 rewound: handover.rewound.get(iri).copied(),
+                past: handover.pasts.get(iri).cloned().unwrap_or_default(),
                 begins_exactly: !is_silent_at_first,
             }
         });

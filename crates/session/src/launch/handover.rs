@@ -5,11 +5,12 @@ use crate::answers::StaticAnswers;
 use crate::checkpoint::Bookmark;
 use crate::corrections::GraphChange;
 use crate::options::Options;
-use crate::run::{ClockRewind, Run, SharedCheckpoints, fingerprint};
+use crate::run::{ClockRewind, Run, SharedCheckpoints, StreamPast, fingerprint};
 use crate::subscription::SubscriptionId;
 use eywa_engine::Parting;
-use eywa_model::{Changes, Duration, Iri, Plan, Time};
+use eywa_model::{Changes, Description, Duration, Iri, Plan, Time};
 use foldhash::HashMap;
+use std::collections::BTreeMap;
 use std::time::Instant;
 
 #[derive(Default)]
@@ -22,6 +23,9 @@ pub(crate) struct Handover {
     pub joined: HashMap<Iri, Time>,
     /// When it was registered, by the clocks of the streams that it then had.
     pub since: Option<Time>,
+    pub pasts: BTreeMap<Iri, StreamPast>,
+    /// The descriptions that an earlier process had of the streams that it may go on without.
+    pub stand_ins: Vec<Description>,
     pub away: Vec<Iri>,
     pub missing: Vec<Iri>,
     /// The instants before this have been reported, and so many `turns` of it.
@@ -83,6 +87,9 @@ impl Handover {
         (self.exact_from, self.earliest_row) = (self.reported, mark.earliest_row);
         self.subscriptions.clone_from(&mark.subscriptions);
         self.joined = mark.joined.iter().map(|(iri, time)| (iri.as_str().into(), *time)).collect();
+        self.pasts.clone_from(&mark.pasts);
+        self.stand_ins =
+            mark.descriptions.iter().filter_map(|bytes| postcard::from_bytes(bytes).ok()).collect();
         self.bookmark = Some(mark.into());
     }
 
@@ -125,6 +132,7 @@ impl Registered {
         }
         handover.checkpoints.clone_from(&run.saver.checkpoints);
         handover.subscriptions = run.feeds.iter().map(|feed| feed.intake.subscription).collect();
+        handover.pasts = run.stream_pasts();
         handover.away = run.away().cloned().collect();
         handover.missing = run.missing().cloned().collect();
         handover.plan = run.saver.plan.0;
@@ -152,6 +160,7 @@ impl Registered {
         (handover.corrected_until, handover.exact_from) = (None, handover.reported);
         (handover.lost_before, handover.earliest_row, handover.is_apart) = (None, None, true);
         handover.graph_changes.clear();
+        handover.pasts.clear();
         if let Some(checkpoints) = &handover.checkpoints {
             checkpoints.lock().delete();
         }

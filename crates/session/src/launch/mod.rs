@@ -77,6 +77,13 @@ impl Registered {
         requester: &mut Requester<'_>,
     ) -> Result<()> {
         if let Phase::Finding = self.phase {
+            if self
+                .options
+                .max_wait
+                .is_some_and(|wait| eywa_clock::since(self.lookup.began) >= wait.to_std())
+            {
+                self.lookup.stand_in(std::mem::take(&mut self.handover.stand_ins));
+            }
             let Some(offers) = self.lookup.poll(&self.query, directory, requester) else {
                 return Ok(());
             };

@@ -42,7 +42,10 @@ struct Unfed<'a> {
 pub(crate) fn start_runs(starting: Vec<ReadyQuery>, pad: &mut Launchpad<'_>) -> Vec<Run> {
     let (mut groups, mut indexes) = (Vec::<Vec<ReadyQuery>>::new(), HashMap::default());
     for query in starting {
-        let starts = query.inputs.iter().map(|input| (input.opening, input.joined, input.rewound));
+        let starts = query
+            .inputs
+            .iter()
+            .map(|input| (input.opening, input.joined, input.rewound, input.past.clone()));
         let checkpoints = query.checkpoints.as_ref().map(Arc::as_ptr);
         let key = (query.class.clone(), starts.collect::<Vec<_>>(), query.past, checkpoints);
         let index = *indexes.entry(key).or_insert(groups.len());
@@ -113,7 +116,7 @@ fn start_run(mut group: Vec<ReadyQuery>, pad: &mut Launchpad<'_>) -> Run {
     tell_past(&mut circuit, &inputs, past, span);
 
     let is_journaled = |feed: &Feed| {
-        pad.works.get(feed.intake.subscription).is_some_and(|work| work.journal().is_some())
+        pad.works.get(feed.intake.subscription).is_some_and(|work| work.batches.has_journal())
     };
     let needs_checkpoints = past.key.is_some() || (remembers && feeds.iter().any(is_journaled));
     let (checkpoints, is_continued) =
@@ -242,7 +245,7 @@ impl Unfed<'_> {
             numbers.into_iter().zip(&windows).zip(is_saved).map(inlet).collect();
         inlets.sort_by_key(|inlet| inlet.output);
         let is_later =
-            pad.works.get(subscription).is_some_and(|work| work.opening != input.opening);
+            pad.works.get(subscription).is_some_and(|work| work.opening() != input.opening);
         let since = if is_later { input.opening.since } else { Time::START };
         // A row that cannot be late has the time of its arrival, so its time tells whose it is.
         let by_time = input.begins_exactly && !input.can_be_late();

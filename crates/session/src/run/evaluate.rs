@@ -88,6 +88,7 @@ impl Run {
         }
         let is_over = !self.has_work && (limit == Time::END || self.frontier > self.class.until);
         let correction = self.correct(is_over, now, context, emit);
+        self.forget_overdue();
         let wanted = self.prompt();
         let due =
             wanted.filter(|wanted| *wanted <= progress && progress > self.frontier).zip(clock);
@@ -145,7 +146,7 @@ impl Run {
                 || context
                     .works
                     .get(feed.intake.subscription)
-                    .is_some_and(|work| work.journal().is_some())
+                    .is_some_and(|work| work.batches.has_journal())
         };
         let may_abort = (context.has_neighbours || self.saver.is_stored)
             && !self.class.is_heavy

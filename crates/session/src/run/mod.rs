@@ -3,6 +3,7 @@
 mod evaluate;
 mod feed;
 mod intake;
+mod past;
 mod revise;
 mod saving;
 mod streams;
@@ -10,6 +11,7 @@ mod streams;
 pub(crate) use evaluate::{RunContext, RunEnd};
 pub(crate) use feed::{ClockRewind, Feed, Halt};
 pub(crate) use intake::{Inlet, Intake, ReplayStart, filter_rows, fits, leaf_namer, restore};
+pub(crate) use past::StreamPast;
 pub(crate) use saving::{Saver, SharedCheckpoints, fingerprint};
 
 use crate::background::Background;
@@ -221,7 +223,7 @@ impl Run {
 
     pub fn status(&self, query: QueryId, works: &Subscriptions) -> Status {
         let problem = |feed: &Feed| {
-            let trouble = || works.get(feed.intake.subscription)?.trouble.clone();
+            let trouble = || works.get(feed.intake.subscription)?.batches.trouble.clone();
             let problem =
                 feed.problem.clone().or_else(trouble).or_else(|| self.saver.trouble.clone());
             Some((feed.stream().clone(), problem?))

@@ -28,9 +28,6 @@ impl Run {
         if wait.is_some_and(|until| until <= now) {
             let replay = self.replay(context);
             corrector.begin(cut, &self.circuit, replay, context);
-            self.feeds
-                .iter_mut()
-                .for_each(|feed| feed.overdue.retain(|(_, entered)| *entered >= cut));
         }
         self.corrector = Some(corrector);
         wait.filter(|until| *until > now)
@@ -79,14 +76,13 @@ impl Run {
         let mut feeds = Vec::new();
         for feed in &self.feeds {
             let work = context.works.get_mut(feed.intake.subscription)?;
-            work.flush().then_some(())?;
             feeds.push(JournaledFeed {
                 intake: feed.intake.clone(),
-                journal: work.journal()?.view(),
-                first: work.first(),
+                journal: work.batches.view()?,
+                first: work.batches.first(),
                 end: feed.next,
-                replaced: work.replaced.clone(),
-                overdue: feed.overdue.clone(),
+                replaced: work.batches.replaced().clone(),
+                past: feed.past.clone(),
             });
         }
         let answers = self.circuit.leaves().filter(|leaf| matches!(leaf.op(), Op::Answer { .. }));

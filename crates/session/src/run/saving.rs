@@ -1,11 +1,12 @@
 //! When a run writes a checkpoint, and how much of its journals it needs until the next.
 
-use super::{Run, leaf_namer};
+use super::{Run, StreamPast, leaf_namer};
 use crate::answers::StaticAnswers;
 use crate::checkpoint::{Bookmark, CheckpointView, Checkpoints, Snapshot};
 use crate::subscription::{Retention, Subscriptions};
-use eywa_model::{Diagnostic, Duration, Plan, Time};
+use eywa_model::{Diagnostic, Duration, Iri, Plan, Time};
 use parking_lot::Mutex;
+use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
@@ -24,7 +25,7 @@ pub(crate) struct Saver {
     pub is_stored: bool,
     /// Its circuit has windows or operators that go into a snapshot.
     pub remembers: bool,
-    /// Something has happened that the next checkpoint must not wait for.
+    /// The run is new, or its graphs have changed.
     pub is_due: bool,
     /// A restart would go on from here, or from later.
     pub settled: Time,
@@ -32,6 +33,8 @@ pub(crate) struct Saver {
     /// A hash of its query's plan, and the static answers in that, in order.
     pub plan: (u64, Vec<Plan>),
     pub trouble: Option<Diagnostic>,
+    /// What its last bookmark says of its streams.
+    pasts: BTreeMap<Iri, StreamPast>,
     /// The bytes that the run had read at its last checkpoint, and how many more call for the next.
     read: u64,
     interval: u64,
@@ -50,6 +53,7 @@ impl Saver {
             memory_limit: 0,
             plan: Default::default(),
             trouble: None,
+            pasts: BTreeMap::new(),
             read: 0,
             interval: LEAST_BYTES,
             unsynced: left.try_into().unwrap_or(u32::MAX),
@@ -72,11 +76,16 @@ impl Run {
         self.feeds.iter().map(|feed| feed.bytes).sum()
     }
 
+    /// Whether something has happened that the next checkpoint must not wait for.
+    fn has_news_to_keep(&self) -> bool {
+        self.saver.is_due || (self.saver.is_stored && self.saver.pasts != self.stream_pasts())
+    }
+
     /// How pressing a checkpoint is, if one is due at all. At a `stop`, any news calls for one.
     pub fn checkpoint_urgency(&self, stop: bool) -> Option<u64> {
-        let Saver { checkpoints, is_due, read, interval, is_stored, .. } = &self.saver;
+        let Saver { checkpoints, read, interval, is_stored, .. } = &self.saver;
         let news = self.bytes_read().saturating_sub(*read);
-        let is_due = *is_due || news >= if stop { 1 } else { *interval };
+        let is_due = self.has_news_to_keep() || news >= if stop { 1 } else { *interval };
         let can = checkpoints.is_some() && self.evaluation.is_none() && (*is_stored || !stop);
         (can && is_due && self.new_graph_changes.is_empty()).then_some(news / interval)
     }
@@ -99,18 +108,18 @@ impl Run {
         let Some(checkpoints) = self.saver.checkpoints.clone() else { return Ok(()) };
         let has_caught_up = self.frontier >= self.resumed && self.frontier > Time::START;
         let is_whole = has_caught_up && (!self.saver.remembers || self.circuit.is_at_rest());
-        if !is_whole && !self.saver.is_due {
+        if !is_whole && !self.has_news_to_keep() {
             return Ok(());
         }
         // A snapshot names batches by their numbers, which must still mean them after a power cut.
-        let mut sync = |id| works.get_mut(id).is_some_and(|work| work.sync());
+        let mut sync = |id| works.get_mut(id).is_some_and(|work| work.batches.sync());
         let snapshot = (is_whole && self.saver.remembers)
             .then(|| self.snapshot())
             .filter(|(snapshot, _)| snapshot.cuts.iter().all(|(id, _)| sync(*id)));
         let mut checkpoints = checkpoints.lock();
         let bytes = checkpoints.write(&self.bookmark(answers), snapshot)?;
         let is_large = self.bytes_read().saturating_sub(self.saver.read) >= self.saver.interval;
-        self.saver.is_due = false;
+        (self.saver.is_due, self.saver.pasts) = (false, self.stream_pasts());
         self.saver.unsynced = self.saver.unsynced.saturating_add(1);
         if is_whole && !stop && (is_large || self.saver.unsynced > MOST_UNSYNCED) {
             let settled = self.corrected_until().unwrap_or(Time::START);
@@ -141,12 +150,20 @@ impl Run {
             let place = self.saver.plan.1.iter().position(|leaf| *leaf == change.leaf)?;
             Some((place, change.time, change.changes.clone()))
         });
+        let impatient = self
+            .feeds
+            .iter()
+            .filter(|feed| feed.leads && !feed.is_member && feed.patience.is_some());
         Bookmark {
             reported: self.reported(),
             corrected_until: self.corrected_until(),
             earliest_row: self.earliest_row,
             subscriptions: self.feeds.iter().map(|feed| feed.intake.subscription).collect(),
             joined: joined.map(|feed| (feed.stream().to_string(), feed.intake.joined)).collect(),
+            pasts: self.stream_pasts(),
+            descriptions: impatient
+                .filter_map(|feed| postcard::to_stdvec(&feed.intake.description).ok())
+                .collect(),
             fingerprint: fingerprint(&self.saver.plan, answers),
             exact_from: self.corrector.as_ref().map(|corrector| corrector.exact_from),
             graph_changes: graph_changes.collect(),
@@ -157,7 +174,8 @@ impl Run {
     fn horizon(&self, works: &Subscriptions) -> Duration {
         const FOR_REPLACEMENTS: Duration = Duration::from_secs(86_400);
         let mut own = self.feeds.iter().filter_map(|feed| works.get(feed.intake.subscription));
-        let is_replaced = self.saver.remembers && own.any(|work| !work.replaced.is_empty());
+        let is_replaced =
+            self.saver.remembers && own.any(|work| !work.batches.replaced().is_empty());
         let horizon = self.class.revision.map_or(Duration::ZERO, |(_, horizon)| horizon);
         if is_replaced { horizon.max(FOR_REPLACEMENTS) } else { horizon }
     }

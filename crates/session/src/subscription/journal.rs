@@ -23,7 +23,6 @@ const CORRECTION_BYTES: u64 = 256_000_000;
 
 pub(crate) struct Journal {
     log: Log<3>,
-    pub preamble: Preamble,
     /// The frames that are not written yet, each with what had passed before it.
     unwritten: Vec<(Passed, Vec<u8>)>,
     unwritten_bytes: usize,
@@ -69,6 +68,7 @@ pub(crate) struct JournalView(Segments<3>);
 /// A journal as a restart finds it.
 pub(crate) struct StoredJournal {
     pub journal: Journal,
+    pub preamble: Preamble,
     pub passed: Passed,
     pub last: Arc<Batch>,
 }
@@ -112,12 +112,12 @@ impl Retention {
 
 impl Journal {
     /// Nothing is created on disk until it is first written.
-    pub fn new(folder: PathBuf, preamble: Preamble) -> io::Result<Self> {
-        Ok(Self::over(Log::open(folder, FORMAT)?, preamble))
+    pub fn new(folder: PathBuf) -> io::Result<Self> {
+        Ok(Self::over(Log::open(folder, FORMAT)?))
     }
 
-    fn over(log: Log<3>, preamble: Preamble) -> Self {
-        Self { log, preamble, unwritten: Vec::new(), unwritten_bytes: 0, decoded: BTreeMap::new() }
+    fn over(log: Log<3>) -> Self {
+        Self { log, unwritten: Vec::new(), unwritten_bytes: 0, decoded: BTreeMap::new() }
     }
 
     /// `None` if the folder holds no intact batch.
@@ -136,7 +136,7 @@ impl Journal {
                 passed.add(batch);
             }
             passed.batches = number + 1;
-            return Ok(Some(StoredJournal { journal: Self::over(log, preamble), passed, last }));
+            return Ok(Some(StoredJournal { journal: Self::over(log), preamble, passed, last }));
         }
         Ok(None)
     }
@@ -163,7 +163,7 @@ impl Journal {
     }
 
     /// Writes what it has gathered. After an error, it still holds what it could not write.
-    pub fn write(&mut self) -> io::Result<()> {
+    pub fn write(&mut self, preamble: &Preamble) -> io::Result<()> {
         while let Some((passed, _)) = self.unwritten.first() {
             let used = self.log.segments().newest().map(|newest| newest.bytes);
             let used = used.filter(|used| *used < SEGMENT_BYTES);
@@ -179,7 +179,7 @@ impl Journal {
             if used.is_some() {
                 self.log.append(fitting)?;
             } else {
-                let preamble = postcard::to_stdvec(&self.preamble).map_err(io::Error::other)?;
+                let preamble = postcard::to_stdvec(preamble).map_err(io::Error::other)?;
                 self.log.begin(passed.keys(), [&preamble].into_iter().chain(fitting))?;
             }
             let written = self.unwritten.drain(..count).map(|(_, frame)| frame.len());
@@ -189,13 +189,11 @@ impl Journal {
     }
 
     pub fn sync(&mut self) -> io::Result<()> {
-        self.write()?;
         self.log.sync()
     }
 
-    /// The batches of the segment that holds the one with this number.
+    /// The written batches of the segment that holds the one with this number.
     pub fn load(&mut self, number: u64) -> io::Result<Arc<[Numbered]>> {
-        self.write()?;
         let view = self.view();
         let segment = view.0.last_where(|segment| segment.keys[0] <= number);
         let segment = segment.ok_or(io::ErrorKind::NotFound)?;
@@ -223,10 +221,7 @@ impl Journal {
             }
             (bytes, first) = (bytes - segment.bytes, next.number);
         }
-        self.log.remove_before(first)?;
-        let first = self.first().map_or(0, |passed| passed.batches);
-        self.preamble.replaced.retain(|_, number| *number > first);
-        Ok(())
+        self.log.remove_before(first)
     }
 }
 

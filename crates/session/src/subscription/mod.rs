@@ -3,15 +3,16 @@
 //! A subscription numbers the batches that it receives, and each run reads them at its own pace. The
 //! source is paced by the fastest run. One that falls behind reads on in the subscription's journal.
 
+mod batches;
 mod identity;
 mod journal;
 mod link;
-mod one;
+mod work;
 
 pub(crate) use identity::{BUDGET, identity_of, weight};
 pub(crate) use journal::{JournalView, Numbered, Passed, Retention};
 pub(crate) use link::{JUMP, Outage, WorkFailure, run_on};
-pub(crate) use one::{Demand, SharedWork};
+pub(crate) use work::{Demand, SharedWork};
 
 use crate::folder::Folders;
 use crate::requests::{Delivery, Requester};
@@ -134,8 +135,8 @@ impl Subscriptions {
         folders: &mut Folders,
     ) -> Vec<usize> {
         let Some(work) = self.all.get_mut(&id) else { return Vec::new() };
-        if wanted.needs_journal && work.journal().is_none() {
-            work.begin_journal(folders.journal(id, wanted.identity.is_some()));
+        if wanted.needs_journal && !work.batches.has_journal() {
+            work.batches.begin_journal(folders.journal(id, wanted.identity.is_some()));
         }
         work.join(wanted)
     }
@@ -172,12 +173,12 @@ impl Subscriptions {
         claim: impl Fn(SubscriptionId, &SharedWork) -> Option<Claim>,
     ) {
         self.all.retain(|id, work| {
-            match (read.get(id), claim(*id, work).filter(|_| work.journal().is_some())) {
+            match (read.get(id), claim(*id, work).filter(|_| work.batches.has_journal())) {
                 (_, Some(Claim::Pending)) => {}
                 (Some(outputs), _) => work.narrow(outputs),
                 (None, Some(Claim::Resting)) => work.close(),
                 (None, None) => {
-                    work.delete_journal();
+                    work.batches.delete_journal();
                     return false;
                 }
             }
@@ -191,7 +192,7 @@ impl Subscriptions {
     /// Writes what the journals have gathered, and deletes what nobody needs of them.
     pub fn tend(&mut self, needs: &BTreeMap<SubscriptionId, Retention>) {
         for (id, work) in &mut self.all {
-            work.tend(needs.get(id).copied());
+            work.batches.tend(needs.get(id).copied());
         }
     }
 

@@ -213,3 +213,25 @@ fn the_present_results_are_told_of_a_query_that_reports_only_what_is_new() {
     stored.rig.until(|rig| rig.logs[&query].present.is_some());
     assert_eq!(solutions(&stored.log().present.clone().flatten().unwrap().results), "2 | 3");
 }
+
+#[test]
+fn a_loss_is_still_marked_after_an_edit_that_reads_the_source_anew() {
+    let sum = |more| over(&format!("(SUM(?v) AS ?sum) {more}"), "RANGE 100s STEP 1s", "}");
+    for is_edited_at_once in [true, false] {
+        let (node, mut meter) = told();
+        let mut stored = Stored::new(&node, &sum(""), attentive());
+        send(&mut meter, (1, 1, "a", 100));
+        meter.progress(at(3));
+        stored.reach(3);
+        let (node, mut meter) = told();
+        for (second, more) in
+            [(5, if is_edited_at_once { "(MAX(?v) AS ?m)" } else { "" }), (8, "(MIN(?v) AS ?m)")]
+        {
+            stored.restart(true, &node, &sum(more));
+            send(&mut meter, (second, second, "a", 1));
+            meter.progress(at(second + 2));
+            stored.reach(second + 2);
+            assert!(stored.log().reports.last().unwrap().marks.dropped > 0, "{second}: {more}");
+        }
+    }
+}

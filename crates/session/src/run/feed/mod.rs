@@ -1,13 +1,15 @@
 //! A run's place in one subscription, and what the run has heard of that stream.
 
+mod faults;
+
+use super::StreamPast;
 use super::intake::{Intake, ReplayStart};
 use crate::corrections::Missed;
 use crate::launch::RunInput;
-use crate::subscription::{Demand, JUMP, Numbered, Outage, SharedWork, WorkFailure};
+use crate::subscription::{Demand, Numbered, Outage, SharedWork, WorkFailure};
 use eywa_engine::Circuit;
 use eywa_model::{Batch, Cadence, Diagnostic, Duration, Iri, Op, Pace, Plan, Time};
 use std::collections::VecDeque;
-use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -53,8 +55,7 @@ pub(crate) struct Feed {
     pub progress: Time,
     /// The first batch that it has not read.
     pub next: u64,
-    /// Batches that came while the run had gone on without them, and the time at which they entered.
-    pub overdue: Vec<(Range<u64>, Time)>,
+    pub past: StreamPast,
     /// What it has read: rows, late rows, and bytes.
     pub rows: u64,
     pub late: u64,
@@ -64,6 +65,8 @@ pub(crate) struct Feed {
     replayed: u64,
     /// It has joined a running subscription, and must not see a row from before `intake.since`.
     is_exact: bool,
+    /// Its subscription is new, and its first batch is still to come.
+    is_new: bool,
     registered: Time,
     reported: Time,
     rewound: Option<Time>,
@@ -93,8 +96,13 @@ pub(crate) struct Consumer<'a> {
 impl Feed {
     pub fn new(intake: Intake, input: &RunInput, start: ReplayStart, work: &SharedWork) -> Self {
         let is_away = input.missing || input.is_away;
-        let by_time = work.seek(start.from.max(intake.from), intake.since);
-        let has_others = intake.has_unsaved();
+        let by_time = work.batches.seek(start.from.max(intake.from), intake.since);
+        let first = start
+            .cut
+            .map_or(by_time, |cut| if intake.has_unsaved() { cut.min(by_time) } else { cut });
+        let past = input.past.resumed(intake.subscription, input.reported);
+        let overdue =
+            past.overdue.iter().map(|own| own.batches.start.max(work.batches.first().batches));
         Self {
             pace: intake.description.pace().unwrap_or(Pace::Recorded),
             leads: false,
@@ -107,13 +115,14 @@ impl Feed {
             problem: None,
             has_ended: false,
             progress: Time::START,
-            next: start.cut.map_or(by_time, |cut| if has_others { cut.min(by_time) } else { cut }),
-            overdue: Vec::new(),
+            next: overdue.fold(first, u64::min),
+            past,
+            is_new: work.is_new(),
             rows: 0,
             late: 0,
             bytes: 0,
             start,
-            replayed: work.end(),
+            replayed: work.batches.end(),
             is_exact: input.begins_exactly && intake.from < intake.since,
             registered: input.opening.since,
             reported: input.reported,
@@ -121,7 +130,7 @@ impl Feed {
             replies: u64::MAX,
             outage: work.link.outage.filter(|_| !work.link.is_down()),
             jump: work.link.jump,
-            hold: (is_away && input.is_member).then(|| work.end()),
+            hold: (is_away && input.is_member).then(|| work.batches.end()),
             loaded: None,
             unread: VecDeque::new(),
             pane_steps: pane_steps(&intake),
@@ -146,53 +155,13 @@ impl Feed {
     }
 
     fn end(&self, work: &SharedWork) -> u64 {
-        self.hold.unwrap_or(work.end())
+        self.hold.unwrap_or(work.batches.end())
     }
 
     fn has_room(&self) -> bool {
         (self.unread.len() as u64) < self.window
             || (self.next < self.replayed
                 && self.unread.iter().map(|(_, bytes)| bytes).sum::<usize>() < REPLAY_BYTES)
-    }
-
-    /// Takes note of outages and problems. Returns what the run's users should hear of that.
-    pub fn follow(&mut self, work: &SharedWork) -> Vec<String> {
-        let (link, mut notices) = (&work.link, Vec::new());
-        if self.failure.is_some()
-            || std::mem::replace(&mut self.replies, link.replies) == link.replies
-        {
-            return notices;
-        }
-        let outage = link.outage.filter(|outage| self.outage.replace(*outage) != Some(*outage));
-        if let Some(outage) = outage.filter(|_| work.head.cursor.progress < Time::END) {
-            if let Some(why) = link.problem.as_ref().filter(|_| self.unreachable.is_none()) {
-                let (stream, source) = (self.stream(), &self.intake.description.source_name);
-                notices
-                    .push(format!("waiting for <{stream}> from source {source}: {}", why.message));
-            }
-            self.unreachable.get_or_insert(outage.began);
-            self.hold = self.hold.or(self.is_member.then_some(outage.batch));
-        }
-        self.returned = link.heard.filter(|_| self.hold.is_some());
-        if self.unreachable.is_some() && link.heard.is_some() && self.hold.is_none() {
-            notices.push(self.admit());
-        }
-        if let Some(why) =
-            link.problem.as_ref().filter(|_| self.problem.is_none() && !link.is_down())
-        {
-            notices.push(format!("<{}>: {}", self.stream(), why.message));
-        }
-        if self.returned.is_none() {
-            self.problem.clone_from(&link.problem);
-        }
-        notices
-    }
-
-    /// Ends an outage, and gives the notice of that.
-    pub fn admit(&mut self) -> String {
-        (self.unreachable, self.missing, self.problem) = (None, false, None);
-        (self.returned, self.hold, self.replies) = (None, None, u64::MAX);
-        format!("<{}> can be reached again", self.stream())
     }
 
     /// Hands the windows as many batches as they have room for.
@@ -209,8 +178,9 @@ impl Feed {
         {
             to.circuit.skip(from + to.span, to_time);
         }
+        self.see_log(work, to.circuit);
         while self.next < self.end(work) && self.has_room() {
-            let batch = work.batch(self.next, &mut self.loaded).ok_or(Halt::Apart)?;
+            let batch = work.batches.get(self.next, &mut self.loaded).ok_or(Halt::Apart)?;
             if self.intake.is_own(&batch) {
                 self.take(&batch, work, to)?;
             }
@@ -218,7 +188,7 @@ impl Feed {
             self.unread.push_back((self.progress, batch.memory() + size_of::<Batch>()));
             self.next += 1;
         }
-        if self.next == work.end() && self.returned.is_none() {
+        if self.next == work.batches.end() && self.returned.is_none() {
             self.loaded = None;
             self.see_span(&work.head, to.circuit);
             self.progress = self.progress.max(work.head.cursor.progress);
@@ -242,26 +212,32 @@ impl Feed {
         let replaced = if self.intake.keeps_void_rows { &[][..] } else { &batch.replaced };
         let is_held = |time: &&Time| **time + to.span >= open || self.intake.has_saved();
         if let Some(time) = replaced.iter().filter(is_held).min().filter(|_| !is_replay) {
-            if work.journal().is_some() {
+            if work.batches.has_journal() {
                 return Err(Halt::Replaced(*time));
             }
             to.circuit.lose(1, batch.cursor.progress, None);
         }
         let straddles =
             self.is_exact && batch.first_arrival.is_some_and(|at| at < self.intake.since);
-        for (leaf, mut rows) in self.intake.rows((self.next, batch), self.start, &work.replaced) {
+        // No earlier run has had the rows of an overdue batch, however old they are.
+        let overdue = self.past.entered(self.next);
+        let start =
+            ReplayStart { from: overdue.map_or(self.start.from, |_| Time::START), ..self.start };
+        let entered = overdue.map_or(open, |entered| entered.max(open));
+        for (leaf, mut rows) in self.intake.rows((self.next, batch), start, work.batches.replaced())
+        {
             if straddles {
                 return Err(Halt::Apart);
             }
             if let Some(missed) = &mut to.missed {
-                missed.see_rows(leaf, &rows, open, self.intake.joined);
+                missed.see_rows(leaf, &rows, entered, self.intake.joined);
             }
             if !replaced.is_empty() {
                 // The rows that they replace are left out of the replay, so these take their place.
                 let rows = rows.to_mut();
                 rows.late.retain(|(row, _)| !replaced.contains(&rows.times[*row]));
             }
-            to.circuit.push_rows(leaf, &rows, self.intake.joined);
+            to.circuit.push_rows(leaf, &rows, entered.max(self.intake.joined));
             (self.rows, self.bytes) =
                 (self.rows + rows.len() as u64, self.bytes + rows.memory() as u64);
         }
@@ -269,61 +245,13 @@ impl Feed {
             for inlet in self.intake.inlets.iter().take_while(|_| !replaced.is_empty()) {
                 missed.see_replaced(&inlet.leaf, replaced, batch.cursor.progress);
             }
-            match self.overdue.last_mut() {
-                _ if self.progress >= open => {}
-                Some((batches, at)) if *at == open => batches.end = self.next + 1,
-                _ => self.overdue.push((self.next..self.next + 1, open)),
-            }
+        }
+        if self.progress < entered && self.progress > Time::START {
+            self.past.see_overdue(self.intake.subscription, self.next, entered);
         }
         self.bytes += size_of::<Batch>() as u64;
         self.see_marks(batch, is_replay, to);
         Ok(())
-    }
-
-    fn see_marks(&mut self, batch: &Batch, is_replay: bool, to: &mut Consumer<'_>) {
-        // An earlier run has told of a loss that no window can still show.
-        let is_told = |until: Time| is_replay && until + to.span < self.reported;
-        let is_in_snapshot = self.start.cut.is_none_or(|cut| self.next < cut);
-        let is_stale = |until| is_told(until) && (is_in_snapshot || !self.intake.has_saved());
-        // Each feed replays from its own cursor, so it can lose rows that the lead does not.
-        if batch.dropped > 0 && !is_stale(batch.cursor.progress) {
-            let leaves: Vec<_> = self.intake.inlets.iter().map(|inlet| &inlet.leaf).collect();
-            to.circuit.lose(batch.dropped, batch.cursor.progress, (!self.leads).then_some(&leaves));
-        }
-        for gap in batch.gaps.iter().filter(|gap| !is_stale(gap.to)) {
-            to.circuit.see_gap(self.stream(), *gap);
-        }
-        self.see_span(batch, to.circuit);
-        if self.leads {
-            to.circuit.see_late(self.stream(), &batch.late);
-            self.late =
-                batch.late.iter().fold(self.late, |sum, (_, late)| sum.saturating_add(*late));
-        }
-    }
-
-    fn see_span(&self, batch: &Batch, circuit: &mut Circuit) {
-        let Some((first, last)) = batch.span else { return };
-        // The first row of a subscription that it has joined later was not its own.
-        if self.intake.since == Time::START {
-            circuit.see_span(self.stream(), (first, last));
-        } else if last >= self.intake.since || self.rows > 0 {
-            circuit.see_span(self.stream(), (last, last));
-        }
-    }
-
-    /// The time to which the run has to go back, if this batch shows that it has followed a wrong clock.
-    fn rewind_for(&self, head: &Batch) -> Option<ClockRewind> {
-        let clock = head.clock.filter(|_| self.pace != Pace::Played)?;
-        let is_future = |time: Time| time > clock + JUMP && time < Time::END;
-        let rewound = head.rewound.filter(|_| head.rewound != self.rewound);
-        match rewound
-            .filter(|_| is_future(self.progress.max(self.reported).max(head.cursor.progress)))
-        {
-            Some(to) => Some(ClockRewind::Stream(self.stream().clone(), to)),
-            // A source's clock may be stale, so the client's own has to say so too.
-            None => (is_future(self.registered) && self.registered > Time::now() + JUMP)
-                .then(|| ClockRewind::Registration(clock.min(Time::now()))),
-        }
     }
 
     /// If it has little room for more batches, the time that the circuit has to pass to make some.

@@ -1,46 +1,28 @@
-//! One work function at a source, and the batches that it has sent.
+//! One work function at a source: whom it serves, and what the source is told of its readers.
 
-use super::journal::{Journal, Numbered, Preamble, StoredJournal};
+use super::batches::BatchLog;
+use super::journal::{Preamble, StoredJournal};
 use super::link::Link;
-use super::{BUDGET, Opening, Passed, Retention, Sharing, Wanted, weight};
+use super::{BUDGET, Opening, Passed, Sharing, Wanted, weight};
 use crate::requests::{Delivery, OpenRequest, RequestKey, Requester};
-use eywa_model::{Batch, Description, Diagnostic, Duration, Output, Pace, Reply, Request};
+use eywa_model::{Batch, Description, Duration, Output, Pace, Reply, Request};
 use eywa_model::{StreamWork, Time};
 use foldhash::HashMap;
-use std::collections::{BTreeMap, VecDeque};
-use std::io;
-use std::path::PathBuf;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-/// The bytes of batches that stay in memory for runs that are behind the fastest.
-const SLACK: usize = 2_500_000;
-/// A journal is written once it has gathered this much, and given up if it cannot write this much.
-const WRITE_BYTES: usize = 64 << 10;
-const MOST_UNWRITTEN: usize = 8 << 20;
-
 pub(crate) struct SharedWork {
-    pub opening: Opening,
+    pub batches: BatchLog,
     pub link: Link,
     /// The newest batch, without its rows.
     pub head: Batch,
-    /// See [`Preamble::replaced`].
-    pub replaced: BTreeMap<Time, u64>,
     /// Its progress has followed a wrong clock, so it is of no use to another run.
     pub is_spoiled: bool,
-    /// Why its journal cannot be written.
-    pub trouble: Option<Diagnostic>,
     /// `None` for one that an earlier process has left, until a query joins it.
     description: Option<Arc<Description>>,
-    identity: Option<u64>,
-    from: Time,
     /// The outputs that the source sends, with their numbers.
     outputs: HashMap<Output, usize>,
     phase: WorkPhase,
-    /// The newest batches that had anything in them, and what had passed before and after those.
-    tail: VecDeque<Arc<Batch>>,
-    before_tail: Passed,
-    passed: Passed,
-    journal: Option<Journal>,
     /// The head has a newer cursor than any batch that it keeps.
     is_head_newer: bool,
     demand: Option<(Demand, u64)>,
@@ -84,41 +66,40 @@ impl SharedWork {
             description: Some(wanted.description.clone()),
             link: Link::new(wanted.now),
             phase: WorkPhase::Draft { room },
-            ..Self::closed(preamble, passed, head)
+            ..Self::closed(BatchLog::new(preamble, passed), head)
         }
     }
 
-    pub(super) fn stored(StoredJournal { journal, passed, last }: StoredJournal) -> Self {
-        let head = Batch { cursor: last.cursor, span: last.span, ..Batch::default() };
-        let closed = Self::closed(journal.preamble.clone(), passed, head);
-        Self { journal: Some(journal), ..closed }
+    pub(super) fn stored(stored: StoredJournal) -> Self {
+        let head = Batch { cursor: stored.last.cursor, span: stored.last.span, ..Batch::default() };
+        Self::closed(BatchLog::stored(stored), head)
     }
 
-    fn closed(preamble: Preamble, passed: Passed, head: Batch) -> Self {
+    fn closed(batches: BatchLog, head: Batch) -> Self {
         Self {
-            opening: preamble.opening,
-            link: Link::new(passed.clock),
+            batches,
+            link: Link::new(Time::START),
             head,
-            replaced: preamble.replaced,
             is_spoiled: false,
-            trouble: None,
             description: None,
-            identity: preamble.identity,
-            from: preamble.from,
             outputs: HashMap::default(),
             phase: WorkPhase::Closed,
-            tail: VecDeque::new(),
-            before_tail: passed,
-            passed,
-            journal: None,
             is_head_newer: false,
             demand: None,
         }
     }
 
-    /// The number that its next batch will have.
-    pub fn end(&self) -> u64 {
-        self.passed.batches
+    pub fn opening(&self) -> Opening {
+        self.batches.preamble.opening
+    }
+
+    fn identity(&self) -> Option<u64> {
+        self.batches.preamble.identity
+    }
+
+    /// Whether no batch has ever come.
+    pub fn is_new(&self) -> bool {
+        !self.link.has_begun && self.batches.end() == 0
     }
 
     pub fn outputs(&self) -> usize {
@@ -143,40 +124,21 @@ impl SharedWork {
         if let WorkPhase::Open { request, .. } = &self.phase { Some(request.key) } else { None }
     }
 
-    pub(crate) fn journal(&self) -> Option<&Journal> {
-        self.journal.as_ref()
-    }
-
-    /// What had passed before the first batch that it can still give.
-    pub fn first(&self) -> Passed {
-        let journaled = self.journal.as_ref().and_then(Journal::first);
-        journaled.filter(|own| own.batches < self.before_tail.batches).unwrap_or(self.before_tail)
-    }
-
-    /// The first batch that matters to one who wants the rows that are due `from` a time, and that
-    /// arrived `since` another.
-    pub fn seek(&self, from: Time, since: Time) -> u64 {
-        let view = self.journal.as_ref().map(Journal::view);
-        let journaled = || view?.seek(|passed| passed.precedes(from, since));
-        let in_tail = self.before_tail.precedes(from, since).then_some(self.before_tail.batches);
-        in_tail.or_else(journaled).unwrap_or(self.first().batches)
-    }
-
     pub(super) fn serves(&self, wanted: &Wanted<'_>, first: Option<u64>) -> bool {
         let has_outputs = match wanted.identity {
-            Some(_) => self.identity == wanted.identity && self.journal.is_some(),
+            Some(_) => self.identity() == wanted.identity && self.batches.has_journal(),
             None => {
-                self.identity.is_none()
+                self.identity().is_none()
                     && self.reads_as(wanted.description)
                     && wanted.pace() != Pace::Recorded
                     && wanted.outputs.iter().all(|output| self.outputs.contains_key(*output))
                     && (wanted.sharing == Sharing::Freely || self.outputs() == wanted.outputs.len())
             }
         };
-        let (own, other, held) = (self.opening, wanted.opening, self.first());
+        let (own, other, held) = (self.opening(), wanted.opening, self.batches.first());
         let is_earlier = own.since < other.since && own.history.or(other.history).is_none();
         let has_rows = match first {
-            Some(first) => (held.batches..=self.end()).contains(&first),
+            Some(first) => (held.batches..=self.batches.end()).contains(&first),
             None => {
                 held.precedes(wanted.from, if own == other { Time::START } else { other.since })
             }
@@ -197,7 +159,7 @@ impl SharedWork {
     pub(super) fn has_room(&self, wanted: &Wanted<'_>) -> bool {
         let WorkPhase::Draft { room } = self.phase else { return false };
         let scans = |other: &&Output| self.outputs.keys().any(|own| own.scan() == other.scan());
-        (self.opening, self.from, self.identity.or(wanted.identity))
+        (self.opening(), self.batches.preamble.from, self.identity().or(wanted.identity))
             == (wanted.opening, wanted.from, None)
             && wanted.sharing == Sharing::Freely
             && self.reads_as(wanted.description)
@@ -216,7 +178,7 @@ impl SharedWork {
         let has_ended = matches!(self.phase, WorkPhase::Closed) || self.link.failure.is_some();
         if has_ended || !self.reads_as(wanted.description) {
             // A stored one is known by its outputs' names. They may read other column numbers now.
-            if self.identity.is_some() {
+            if self.identity().is_some() {
                 self.outputs.clear();
             }
             self.description = Some(wanted.description.clone());
@@ -237,24 +199,8 @@ impl SharedWork {
         wanted.outputs.iter().map(number).collect()
     }
 
-    pub(super) fn begin_journal(&mut self, folder: io::Result<PathBuf>) {
-        let Self { identity, opening, from, .. } = *self;
-        let preamble = Preamble { identity, opening, from, replaced: self.replaced.clone() };
-        match folder.and_then(|folder| Journal::new(folder, preamble)) {
-            Ok(mut journal) => {
-                let mut passed = self.before_tail;
-                for batch in &self.tail {
-                    journal.add(passed, batch);
-                    passed.add(batch);
-                }
-                self.journal = Some(journal);
-            }
-            Err(error) => self.trouble = Some(cannot_write(&error)),
-        }
-    }
-
     pub(super) fn take(&mut self, Delivery { reply, arrived, .. }: Delivery) {
-        self.link.hear(&reply, arrived, self.end(), self.description.as_deref());
+        self.link.hear(&reply, arrived, self.batches.end(), self.description.as_deref());
         let WorkPhase::Open { granted, asked, .. } = &mut self.phase else { return };
         let Reply::Batch(mut batch) = reply else {
             // A source that has been away has forgotten when to wake.
@@ -268,67 +214,15 @@ impl SharedWork {
         let Batch { cursor, span, clock, rewound, has_ended, is_checkpoint, .. } = batch;
         self.head = Batch { cursor, span, clock, rewound, has_ended, ..Batch::default() };
         let has_marks = batch.dropped > 0 || !batch.late.is_empty() || !batch.gaps.is_empty();
-        let is_durable = is_checkpoint && self.identity.is_some();
+        let is_durable = is_checkpoint && self.identity().is_some();
         self.is_head_newer = true;
         if !batch.outputs.is_empty() || !batch.replaced.is_empty() || has_marks || is_durable {
-            self.keep(batch);
+            self.batches.add(batch);
+            self.is_head_newer = false;
         }
         if is_durable {
-            self.sync();
+            self.batches.sync();
         }
-    }
-
-    fn keep(&mut self, batch: Batch) {
-        let replaced = batch.replaced.iter().map(|time| (*time, self.passed.batches));
-        self.replaced.extend(replaced.clone());
-        let gathered = self.journal.as_mut().map_or(0, |journal| {
-            journal.preamble.replaced.extend(replaced);
-            journal.add(self.passed, &batch)
-        });
-        self.passed.add(&batch);
-        self.tail.push_back(Arc::new(batch));
-        self.is_head_newer = false;
-        if gathered >= WRITE_BYTES && !self.write(Journal::write) && gathered > MOST_UNWRITTEN {
-            // What it has written stays, and a restart goes on from there by the source's spool.
-            (self.journal, self.is_spoiled) = (None, true);
-        }
-    }
-
-    /// Does something to its journal, and says whether it has one and that worked.
-    fn write(&mut self, work: impl FnOnce(&mut Journal) -> io::Result<()>) -> bool {
-        let Some(journal) = &mut self.journal else { return false };
-        self.trouble = work(journal).err().map(|error| cannot_write(&error));
-        self.trouble.is_none()
-    }
-
-    /// Makes its batches so far readable from other threads. Returns whether they are.
-    pub fn flush(&mut self) -> bool {
-        self.write(Journal::write)
-    }
-
-    /// Makes its batches so far outlive a power cut, if it is stored. Returns whether they do.
-    pub fn sync(&mut self) -> bool {
-        self.write(if self.identity.is_some() { Journal::sync } else { Journal::write })
-    }
-
-    /// A batch, unless it is gone. `loaded` keeps the part of the journal that the caller is reading.
-    pub fn batch(
-        &mut self,
-        number: u64,
-        loaded: &mut Option<Arc<[Numbered]>>,
-    ) -> Option<Arc<Batch>> {
-        if let Some(index) = number.checked_sub(self.before_tail.batches) {
-            *loaded = None;
-            return self.tail.get(usize::try_from(index).ok()?).cloned();
-        }
-        let find = |batches: &Arc<[Numbered]>| {
-            let index = batches.binary_search_by_key(&number, |(own, _)| *own).ok()?;
-            Some(batches[index].1.clone())
-        };
-        loaded.as_ref().and_then(find).or_else(|| {
-            *loaded = self.journal.as_mut()?.load(number).ok();
-            find(loaded.as_ref()?)
-        })
     }
 
     pub(super) fn want(&mut self, new: Demand) {
@@ -346,9 +240,13 @@ impl SharedWork {
         requester: &mut Requester<'_>,
     ) -> Option<RequestKey> {
         let (demand, fastest) = self.demand.take()?;
-        self.forget(if is_starting && self.is_live() { 0 } else { demand.next }, fastest);
+        // Without a journal, a run that is only one turn behind must not lose its place.
+        let spare = if self.batches.has_journal() { 0 } else { self.credit_window() };
+        let read = if is_starting && self.is_live() { 0 } else { demand.next };
+        self.batches.forget(read, fastest.saturating_sub(spare));
         let opened = matches!(self.phase, WorkPhase::Draft { .. }).then(|| self.open(requester));
-        let (window, wanted) = (self.credit_window(), demand.end.saturating_sub(self.end()));
+        let (window, wanted) =
+            (self.credit_window(), demand.end.saturating_sub(self.batches.end()));
         if let WorkPhase::Open { request, granted, asked } = &mut self.phase {
             if wanted.saturating_sub(*granted) * 2 >= window {
                 request.subscription.credit((wanted - std::mem::replace(granted, wanted)) as u32);
@@ -359,22 +257,6 @@ impl SharedWork {
             }
         }
         opened.flatten()
-    }
-
-    /// Frees the batches before `read`, and more if they are too far behind the `fastest` reader.
-    fn forget(&mut self, read: u64, fastest: u64) {
-        let spare = if self.journal.is_some() { 0 } else { self.credit_window() };
-        let behind =
-            fastest.saturating_sub(spare).saturating_sub(self.before_tail.batches) as usize;
-        let unread = read.saturating_sub(self.before_tail.batches) as usize;
-        let mut bytes = 0;
-        let is_too_far = |index: &usize| {
-            bytes += self.tail[*index].memory() + size_of::<Batch>();
-            bytes > SLACK
-        };
-        let cut = (unread..behind.min(self.tail.len())).rev().find(is_too_far);
-        let count = cut.map_or(unread, |index| index + 1).min(self.tail.len());
-        self.tail.drain(..count).for_each(|batch| self.before_tail.add(&batch));
     }
 
     fn open(&mut self, requester: &mut Requester<'_>) -> Option<RequestKey> {
@@ -391,10 +273,10 @@ impl SharedWork {
             stream: description.iri.clone(),
             source: description.source,
             outputs,
-            since: self.opening.since,
-            from: self.from.max(self.opening.history.unwrap_or(Time::START)),
-            history: self.opening.history.is_some(),
-            resume: Some(self.head.cursor).filter(|_| self.link.has_begun || self.end() > 0),
+            since: self.opening().since,
+            from: self.batches.preamble.from.max(self.opening().history.unwrap_or(Time::START)),
+            history: self.opening().history.is_some(),
+            resume: Some(self.head.cursor).filter(|_| !self.is_new()),
         }));
         let unused: Vec<_> = (0..unused.len()).filter(|number| unused[*number]).collect();
         if !unused.is_empty() {
@@ -420,31 +302,13 @@ impl SharedWork {
         if matches!(std::mem::replace(&mut self.phase, WorkPhase::Closed), WorkPhase::Closed) {
             return;
         }
-        if self.is_head_newer && self.identity.is_some() {
-            self.keep(self.head.clone());
+        if self.is_head_newer && self.identity().is_some() {
+            self.batches.add(self.head.clone());
+            self.is_head_newer = false;
         }
-        self.forget(self.end(), self.end());
-        if self.identity.is_some() {
-            self.flush();
+        self.batches.forget(self.batches.end(), 0);
+        if self.identity().is_some() {
+            self.batches.flush();
         }
     }
-
-    pub(super) fn tend(&mut self, retention: Option<Retention>) {
-        let is_stored = self.identity.is_some();
-        self.write(|journal| {
-            retention.into_iter().try_for_each(|retention| journal.trim(retention))?;
-            if is_stored { journal.write() } else { Ok(()) }
-        });
-        let first = self.first().batches;
-        self.replaced.retain(|_, number| *number > first);
-    }
-
-    pub(super) fn delete_journal(&mut self) {
-        self.journal.take().inspect(|journal| crate::folder::remove(journal.folder()));
-    }
-}
-
-fn cannot_write(error: &io::Error) -> Diagnostic {
-    Diagnostic::new(format!("its rows cannot be written to the client's journal: {error}"))
-        .help("make room on the disk; until then there are no corrections and no checkpoints")
 }
