@@ -67,7 +67,8 @@ pub(super) fn type_all(
                 ));
             } else {
                 column.doubts.push(format!(
-                    "{number} in `{label}` is far from its other numbers. If it means no value, add it to `nulls`, as --null={number} does"
+                    "{number} in `{label}` is far from its other numbers. If it means no value, \
+                     add it to `nulls`, as --null={number} does"
                 ));
             }
         }
@@ -91,9 +92,17 @@ fn decimal_mark(profiles: &[Profile], draft: &mut Draft) -> usize {
     if index > 0 {
         draft.set("decimal", if index == 1 { "." } else { "," });
     } else if numeric().any(|it| it.numbers[0] < it.numbers[1].min(it.numbers[2])) {
-        draft.doubt("numbers such as 1,234 can be read in two ways, so they stay strings: --decimal . or --decimal , says which mark starts their decimals".into());
+        draft.doubt(
+            "numbers such as 1,234 can be read in two ways, so they stay strings: \
+            --decimal . or --decimal , says which mark starts their decimals"
+                .into(),
+        );
     } else if numeric().any(|it| may_group(&it)) && !numeric().any(|it| it.shows[0]) {
-        draft.doubt("numbers such as 1.234 are read with three decimals: if their points group thousands, give --decimal ,".into());
+        draft.doubt(
+            "numbers such as 1.234 are read with three decimals: if their points group \
+            thousands, give --decimal ,"
+                .into(),
+        );
     }
     index
 }
@@ -156,7 +165,10 @@ impl Column {
                     numbers >= ENOUGH_VALUES || profile.longest > READING_DIGITS || is_label;
                 if numbers < values {
                     nulls.extend(profile.words.keys().cloned());
-                    self.doubts.push(format!("`{label}` has words among its numbers, which are taken for no value and are in `nulls`: {others}"));
+                    self.doubts.push(format!(
+                        "`{label}` has words among its numbers, which are \
+                        taken for no value and are in `nulls`: {others}"
+                    ));
                 }
                 if profile.wholes[mark] == numbers && is_sure {
                     Type::Integer

@@ -123,7 +123,11 @@ fn survey(
         timing => timing.map_err(as_options)?,
     };
     if timing.columns.is_empty() && live.is_none() {
-        draft.doubt("no column holds a date in every row, so rows are stamped a second apart: --time and --time-format name a time".into());
+        draft.doubt(
+            "no column holds a date in every row, so rows are stamped a second apart: \
+            --time and --time-format name a time"
+                .into(),
+        );
     }
     let format = Format { time: time::fields(&shape, &timing.columns), ..shape.format(&draft)? };
     let Profiles { columns, rows, kept } = Profiles::of(path, &shape, format, &hints.nulls)?;
@@ -167,7 +171,11 @@ fn survey_live(name: String, live: &LiveSample, hints: &Hints, draft: Draft) -> 
     if project.timing.is_local
         && project.timing.last.is_some_and(|last| (last - Time::now()).0.abs() > ZONE_STEP.0)
     {
-        project.draft.doubt("the newest time is far from the clock. If the times are local, --timezone names their zone".into());
+        project.draft.doubt(
+            "the newest time is far from the clock. If the times are local, \
+            --timezone names their zone"
+                .into(),
+        );
     }
     let Project { columns, roles, .. } = &mut project;
     let first = columns.len();
@@ -208,7 +216,8 @@ fn survey_live(name: String, live: &LiveSample, hints: &Hints, draft: Draft) -> 
 fn as_options(error: Diagnostic) -> Diagnostic {
     let help = error.help.as_deref().unwrap_or("correct the sample");
     let help = format!(
-        "{help}. `init` takes such keys as --time-format, --timezone and --ambiguous-time, and the time's columns as --time"
+        "{help}. `init` takes such keys as --time-format, --timezone and --ambiguous-time, and \
+         the time's columns as --time"
     );
     if error.message.contains("time") || error.message.contains("Time") {
         error.help(help)

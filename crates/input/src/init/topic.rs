@@ -84,7 +84,11 @@ pub(super) fn sample(url: &str, hints: &Hints, draft: &mut Draft) -> Result<Live
         .filter(|it| !topics.contains(it) && !it.contains(['{', '}']))
         .collect();
     if !odd.is_empty() {
-        draft.doubt(format!("the messages of {} topics are of another kind, and up to {MAX_EXCLUDED} of those are in `exclude`", odd.len()));
+        draft.doubt(format!(
+            "the messages of {} topics are of another kind, and up to \
+            {MAX_EXCLUDED} of those are in `exclude`",
+            odd.len()
+        ));
         excluded.extend(odd.into_iter().take(MAX_EXCLUDED).cloned());
     }
     let is_bare = usual == Payload::Number

@@ -1,13 +1,16 @@
 //! What the name of a column suggests.
 
-const TIME: &str = "time timestamp datetime date epoch stamp ts tst tsi at dt utc when seen observed measured \
+const TIME: &str = "time timestamp datetime date epoch stamp ts tst tsi at dt utc when seen \
+    observed measured \
     sampled updated changed reported created day zeit datum zeitstempel uhrzeit fecha hora dato heure";
 /// Times of something other than the reading.
 const OTHER_TIME: &str = "start stop end expires expiry until sunrise sunset boot next install \
     installed calibrated calibration generation duration uptime modified";
-const DEVICE: &str = "sensor device station stations stn wmo icao instance entity meter node logger probe tracker vehicle veh \
+const DEVICE: &str = "sensor device station stations stn wmo icao instance entity meter node \
+    logger probe tracker vehicle veh \
     tid src host hostname serial mac eui deveui friendly ieee imei thing asset machine site bn \
-    monitor buoy kit box garage garagecode counter detector turbine inverter plug fühler gerät zähler zählpunkt";
+    monitor buoy kit box garage garagecode counter detector turbine inverter plug fühler gerät \
+        zähler zählpunkt";
 const PLACE: &str = "room location raum place city area building standort ort topic lot zone";
 const IDENTIFIER: &str = "id ids name code no nr num number key uid uuid channel label serial eui";
 /// Words that make a column no sensor's name, whatever else is in its name.
@@ -16,7 +19,8 @@ const NO_SENSOR: &str = "type model profile unit units uom status flag quality m
     comment note payload network manufacturer battery dst entry record row event transaction \
     measurement result table time weather condition direction dir";
 /// The names of columns that name a quantity, the surest first. The rest of them can mean much else.
-const PROPERTY: &str = "field parameter variable quantity metric pollutant phenomenon element measurand \
+const PROPERTY: &str = "field parameter variable quantity metric pollutant phenomenon element \
+    measurand \
     characteristic n property measure measurement datatype key type name tag channel unit units";
 const SURE_PROPERTIES: usize = 9;
 const VALUE: &str =
@@ -25,7 +29,8 @@ const QUANTITY: &str = "temp temperature temperatur hum humidity rh pressure pow
     current flow level co2 co no2 o3 pm pm10 pm25 wind speed spd vel rain precipitation lux \
     illuminance noise moisture fill weight voltage volt count occupancy";
 /// What tells of a message, its sender or its place, and not of the world.
-const OVERHEAD: &str = "rssi snr lqi linkquality battery batt vbat cnt fcnt port fport frequency bandwidth \
+const OVERHEAD: &str = "rssi snr lqi linkquality battery batt vbat cnt fcnt port fport \
+    frequency bandwidth \
     spreading dr sf qual quality qn flag status uptime heap version interval ttl offset generationtime \
     lat latitude lon lng long longitude alt altitude elevation elev coordinates x y acc accuracy \
     year month day hour minute week weekday table capacity poc address";

@@ -162,7 +162,10 @@ impl Fault {
             ),
             Self::TimeTwice | Self::TimeSkipped => (
                 match self {
-                    Self::TimeTwice => "occurs twice in this `timezone`, as the clocks go back, and the order of the rows does not tell which it is",
+                    Self::TimeTwice => {
+                        "occurs twice in this `timezone`, as the clocks go back, \
+                        and the order of the rows does not tell which it is"
+                    }
                     _ => "does not occur in this `timezone`, as the clocks go forward",
                 }
                 .into(),

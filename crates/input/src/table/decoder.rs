@@ -232,7 +232,8 @@ impl Decoder {
                 excerpt(record)
             ))
             .help(format!(
-                "if `{path}` is nested, give its path in `fields`, as \"outer.{path}\"; if the rows are in a list, set `rows`"
+                "if `{path}` is nested, give its path in `fields`, as \"outer.{path}\"; if the \
+                 rows are in a list, set `rows`"
             ))),
             _ => Ok(()),
         }

@@ -25,6 +25,11 @@ fn senml_base_values_hold_until_the_next_or_the_end_of_the_pack() {
 fn senml_that_cannot_be_resolved_is_refused() {
     assert_says(read(r#"[{"n":"x","t":-5,"v":1}]"#, SENML), &["counts from its arrival"]);
     assert_says(read(r#"[{"n":"x","v":1,"scale_":2}]"#, SENML), &["must understand"]);
+    let long = format!(
+        "[{{\"bt\":1711029900}},\n{}{{\"v\":,}}]",
+        "{\"v\":1,\"t\":0.5} ,\r\n".repeat(9000)
+    );
+    assert_says(read(&long, SENML), &["a value is missing", "d:9002"]);
     assert_says(read(r#"[{"temp":1}]"#, SENML), &["has no value"]);
 }
 

@@ -104,7 +104,8 @@ fn settle(
         let others: Vec<_> = others.iter().filter_map(|trial| trial.pattern.as_deref()).collect();
         if !others.is_empty() {
             draft.doubt(format!(
-                "the dates in `{name}` are ambiguous, and time_format = \"{pattern}\" is a guess: --time-format may have to be \"{}\"",
+                "the dates in `{name}` are ambiguous, and time_format = \"{pattern}\" is a \
+                 guess: --time-format may have to be \"{}\"",
                 others.join("\" or \"")
             ));
         } else if matches!(&**pattern, "excel" | "%y%m%d" | "%Y%j") {

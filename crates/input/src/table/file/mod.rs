@@ -76,9 +76,8 @@ impl TableFile {
     pub fn open_for_times(path: &Path, format: &Arc<Format>) -> Result<Self> {
         let mut file = Self::open(path, Decoder::new(format))?;
         file.find_layout()?;
-        // A zone's repeated hour needs the other cells, and lists make rows of them.
-        let needs_cells =
-            format.time.is_empty() || format.lists.is_some() || format.times.has_zone();
+        // A zone's repeated hour is settled with the help of the other cells.
+        let needs_cells = format.time.is_empty() || format.times.has_zone();
         if needs_cells || !file.parser.is_unpacked() {
             return Ok(file);
         }

@@ -87,19 +87,29 @@ impl<'a> Json<'a> {
         (self.kind() == Kind::Object).then(|| self.children().filter(is_named).last())?
     }
 
+    /// The cell of a value that needs no more than its quotes taken off.
+    #[inline(always)]
+    pub fn plain_cell(self) -> Option<&'a [u8]> {
+        let text = self.text();
+        match self.kind() {
+            Kind::Null => Some(&[]),
+            Kind::String => text.get(1..text.len() - 1),
+            Kind::Number | Kind::Boolean => Some(text),
+            Kind::EscapedString | Kind::Array | Kind::Object => None,
+        }
+    }
+
     /// The value as a cell. With `has_comma`, a number gets a decimal comma, as the table's strings
     /// have.
-    #[inline]
+    #[inline(always)]
     pub fn cell(self, has_comma: bool) -> Result<Cow<'a, [u8]>> {
         let text = self.text();
         Ok(match self.kind() {
-            Kind::Null => Cow::Borrowed(&[]),
-            Kind::String => text[1..text.len() - 1].into(),
             Kind::EscapedString => unescaped(text)?.into_bytes().into(),
             Kind::Number if has_comma => {
                 text.iter().map(|&byte| if byte == b'.' { b',' } else { byte }).collect()
             }
-            _ => text.into(),
+            _ => self.plain_cell().unwrap_or(text).into(),
         })
     }
 }

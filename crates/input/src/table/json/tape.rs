@@ -67,7 +67,9 @@ impl Tape {
         let end = self.fill(text).map_err(|(at, cause)| {
             if at >= text.len() { Flaw::Incomplete } else { Flaw::At(at, cause) }
         })?;
-        simdutf8::basic::from_utf8(&text[..end]).map_err(|_| Flaw::NotUtf8)?;
+        if !text[..end].is_ascii() {
+            simdutf8::basic::from_utf8(&text[..end]).map_err(|_| Flaw::NotUtf8)?;
+        }
         Ok(Json { text, nodes: &self.0, index: 0 })
     }
 
@@ -225,14 +227,15 @@ impl<'a> Json<'a> {
     }
 
     /// Its key in its object, and otherwise nothing.
-    #[inline]
+    #[inline(always)]
     pub fn key(self) -> Cow<'a, [u8]> {
         let written = self.written_key(self.node());
-        if !self.node().key.has_escapes {
-            return written.into();
+        #[cold]
+        fn unescaped(written: &[u8]) -> Cow<'_, [u8]> {
+            let quoted = [b"\"", written, b"\""].concat();
+            super::unescaped(&quoted).map_or(written.into(), |key| key.into_bytes().into())
         }
-        let quoted = [b"\"", written, b"\""].concat();
-        super::unescaped(&quoted).map_or(written.into(), |key| key.into_bytes().into())
+        if self.node().key.has_escapes { unescaped(written) } else { written.into() }
     }
 
     #[inline]

@@ -52,6 +52,8 @@ struct Column {
     field: Field,
     locator: Locator,
     has_comma: bool,
+    /// Its cells are its values as they are written.
+    is_plain: bool,
     values: Vec<usize>,
     is_list: bool,
     /// Its values were found in the match, and not from around it.
@@ -63,6 +65,9 @@ impl Documents {
         let column = |field: &Field| Column {
             locator: field.locator(),
             has_comma: format.decimal == Some(DecimalMark::Comma) && field.is_number(),
+            is_plain: format.decimal != Some(DecimalMark::Comma)
+                && field.kind != Type::Any
+                && !matches!(field.locator(), Locator::Key { .. }),
             field: field.clone(),
             values: Vec::new(),
             is_list: false,
@@ -172,12 +177,13 @@ impl RowCells {
             let mut offset = row.span().start;
             for column in &self.columns {
                 let mut value = column.values.first().map(|index| row.at(*index));
-                if column.is_list {
-                    let item = row.at(column.values[position % column.values.len()]);
-                    position /= if is_product { column.values.len() } else { 1 };
+                if column.is_list && is_product {
+                    value = Some(row.at(column.values[position % column.values.len()]));
+                    position /= column.values.len();
+                } else if column.is_list {
+                    let item = row.at(column.values[position]);
                     // Lists are far apart, and the last of them is as good a place as any.
-                    offset = if is_product { offset } else { item.span().start };
-                    value = Some(item);
+                    (value, offset) = (Some(item), item.span().start);
                 }
                 match column.field.items {
                     Some(kind) => column.write_items(row, kind, rows)?,
@@ -233,7 +239,12 @@ impl Column {
                 if row.at(only).is_array() && !matches!(self.locator, Locator::Key { .. }) =>
             {
                 self.values.clear();
-                self.values.extend(row.at(only).children().map(|item| item.index));
+                let inside = only + 1..row.at(only).extent().end;
+                if inside.clone().all(|index| row.at(index).is_scalar()) {
+                    self.values.extend(inside);
+                } else {
+                    self.values.extend(row.at(only).children().map(|item| item.index));
+                }
                 self.is_list = true;
             }
             _ => {}
@@ -261,8 +272,22 @@ impl Column {
         Diagnostic::new(message).help("lead on to its values, as with [*]")
     }
 
-    #[inline]
+    #[inline(always)]
     fn write(&self, value: Option<Json<'_>>, needs_scalar: bool, rows: &mut Flat) -> Result<()> {
+        match value.filter(|_| self.is_plain).and_then(Json::plain_cell) {
+            Some(text) => rows.cell(text),
+            None => self.write_any(value, needs_scalar, rows)?,
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn write_any(
+        &self,
+        value: Option<Json<'_>>,
+        needs_scalar: bool,
+        rows: &mut Flat,
+    ) -> Result<()> {
         let (text, is_string) = match value {
             None => (Default::default(), false),
             Some(value) if matches!(self.locator, Locator::Key { .. }) => (value.key(), true),

@@ -75,6 +75,8 @@ impl Flat {
             self.first_line = line;
         }
         let (mut at, mut breaks) = (0, (line - self.first_line) as u32);
+        let has_breaks = self.len() > first && memchr::memchr(b'\n', record).is_some();
+        let record = if has_breaks { record } else { &[] };
         for row in self.marks[first * self.stride..].chunks_exact_mut(self.stride) {
             let place = &mut row[self.stride - 1];
             if let Some(between) = record.get(at..*place as usize).filter(|it| !it.is_empty()) {

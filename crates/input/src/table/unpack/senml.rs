@@ -8,11 +8,14 @@ use crate::text::excerpt;
 use eywa_model::{Diagnostic, Result, Time};
 use oxsdatatypes::Decimal;
 use std::borrow::Cow;
-use std::io::Write;
 use std::sync::Arc;
 
 /// An earlier time counts from the moment at which the pack arrives.
-const FIRST_ABSOLUTE: f64 = (1 << 28) as f64;
+const FIRST_ABSOLUTE: i64 = (1 << 28) * 1_000_000;
+/// About the most bytes that are taken at once.
+const STRETCH: usize = 8 << 10;
+/// Each row repeats the base name and the base unit, so their length is bounded.
+const MAX_BASE: usize = 1024;
 /// The newest version of SenML that the RFC defines.
 const VERSION: f64 = 10.0;
 
@@ -31,7 +34,8 @@ struct Senml {
 struct Base {
     name: Vec<u8>,
     unit: Vec<u8>,
-    time: f64,
+    /// Times are in microseconds.
+    time: i64,
     value: Vec<u8>,
     sum: Vec<u8>,
 }
@@ -55,7 +59,7 @@ struct Record<'a> {
     unit: Option<Json<'a>>,
     value: Option<Json<'a>>,
     sum: Option<Json<'a>>,
-    time: f64,
+    time: i64,
     is_reading: bool,
 }
 
@@ -77,14 +81,48 @@ pub(super) fn unpacker(format: &Arc<Format>, is_live: bool) -> Box<dyn Unpack> {
 }
 
 impl Unpack for Senml {
+    /// Records are short, so it takes several at once, up to the end of their pack.
     fn unpack(&mut self, text: &[u8], has_ended: bool, rows: &mut Flat) -> Result<usize, Damage> {
         if !self.items.is_inside && text.starts_with(b"[") {
             self.base = Base::default();
         }
-        if let gap @ 1.. = self.items.gap(text, true) {
-            return Ok(gap);
+        let mut at = self.items.gap(text, true);
+        while at < STRETCH && (at == 0 || self.items.is_inside) {
+            let start = text.len() - text[at..].trim_ascii_start().len();
+            let before = rows.len();
+            match self.take_record(text, start, has_ended, rows) {
+                Ok(Some(end)) => at = end + self.items.gap(&text[end..], false),
+                Err(damage) if at == 0 => return Err(damage),
+                // The next call begins with what has stopped this one.
+                Ok(None) | Err(_) => {
+                    rows.truncate(before);
+                    break;
+                }
+            }
         }
-        let Some(json) = read(&mut self.tape, text, has_ended)? else { return Ok(0) };
+        Ok(at)
+    }
+
+    fn restart(&mut self) {
+        (self.items, self.base) = Default::default();
+    }
+}
+
+impl Senml {
+    /// Adds the row of the record at `start`, and gives the record's end if it is whole.
+    #[inline]
+    fn take_record(
+        &mut self,
+        text: &[u8],
+        start: usize,
+        has_ended: bool,
+        rows: &mut Flat,
+    ) -> Result<Option<usize>, Damage> {
+        let whole =
+            |damage: Damage| Damage { len: text.len(), offset: start + damage.offset, ..damage };
+        let Some(json) = read(&mut self.tape, &text[start..], has_ended).map_err(whole)? else {
+            return Ok(None);
+        };
         let mut write = || {
             let record = Record::new(json, &mut self.base)?;
             if record.is_reading {
@@ -96,16 +134,12 @@ impl Unpack for Senml {
                         _ => record.write(*part, &self.base, self.has_comma, rows)?,
                     }
                 }
-                rows.end_row(0);
+                rows.end_row(start);
             }
-            Ok(json.span().end)
+            Ok(Some(start + json.span().end))
         };
         // The rest of the pack may depend on base values that were not taken.
-        write().map_err(|error| Damage { len: text.len(), offset: 0, error })
-    }
-
-    fn restart(&mut self) {
-        (self.items, self.base) = Default::default();
+        write().map_err(|error| Damage { len: text.len(), offset: start, error })
     }
 }
 
@@ -120,32 +154,45 @@ impl<'a> Record<'a> {
             let number = parsed::<f64>(&member.cell(false)?).filter(|number| number.is_finite());
             number.ok_or_else(|| refuse("has a time or a base value that is no number"))
         };
+        let time = |member: Json<'_>| match plain_micros(member.text()) {
+            Some(micros) => Ok(micros),
+            None => number(member).map(|seconds| (seconds * 1e6).round() as i64),
+        };
         let (mut record, mut has_base) = (Self::default(), false);
         for member in json.children().filter(|_| json.kind() == Kind::Object) {
-            let key = member.key();
-            match &*key {
+            match &*member.key() {
                 b"n" => record.name = Some(member),
                 b"u" => record.unit = Some(member),
-                b"v" => record.value = Some(member),
-                b"s" => record.sum = Some(member),
-                b"t" => record.time = number(member)?,
-                b"bn" => base.name = member.cell(false)?.into(),
-                b"bu" => base.unit = member.cell(false)?.into(),
-                b"bt" => base.time = number(member)?,
-                b"bv" => base.value = number(member).and(member.cell(false))?.into(),
-                b"bs" => base.sum = number(member).and(member.cell(false))?.into(),
-                b"bver" if number(member)? > VERSION => {
-                    return Err(refuse("is of a newer version of SenML than 10"));
-                }
+                b"t" => record.time = time(member)?,
+                b"v" => (record.value, record.is_reading) = (Some(member), true),
+                b"s" => (record.sum, record.is_reading) = (Some(member), true),
+                b"vs" | b"vb" | b"vd" => record.is_reading = true,
                 [.., b'_'] => return Err(refuse("has an extension that a reader must understand")),
+                [b'b', ..] if member.text().len() > MAX_BASE => {
+                    return Err(refuse("has a base value that is longer than 1 KiB"));
+                }
+                [b'b', rest @ ..] => {
+                    match rest {
+                        b"n" => base.name = member.cell(false)?.into(),
+                        b"u" => base.unit = member.cell(false)?.into(),
+                        b"t" => base.time = time(member)?,
+                        b"v" => base.value = number(member).and(member.cell(false))?.into(),
+                        b"s" => base.sum = number(member).and(member.cell(false))?.into(),
+                        b"ver" if number(member)? > VERSION => {
+                            return Err(refuse("is of a newer version of SenML than 10"));
+                        }
+                        b"ver" => {}
+                        _ => continue,
+                    }
+                    has_base = true;
+                }
                 _ => {}
             }
-            record.is_reading |= matches!(&*key, b"v" | b"vs" | b"vb" | b"vd" | b"s");
-            has_base |= matches!(&*key, b"bn" | b"bu" | b"bt" | b"bv" | b"bs" | b"bver");
         }
         if record.is_reading || has_base { Ok(record) } else { Err(refuse("has no value")) }
     }
 
+    #[inline]
     fn write(&self, part: Part, base: &Base, has_comma: bool, rows: &mut Flat) -> Result<()> {
         let (own, base_number) = match part {
             Part::Value => (self.value, &base.value),
@@ -157,13 +204,17 @@ impl<'a> Record<'a> {
                     (Part::OwnName, _) => rows.cell(&name),
                     (Part::Unit, None) => rows.cell(&base.unit),
                     (Part::Unit, unit) => rows.cell(&cell(unit, false)?),
-                    _ => rows.cell_with(|cell| cell.extend(base.name.iter().chain(&*name))),
+                    _ => rows.cell_with(|cell| {
+                        cell.extend_from_slice(&base.name);
+                        cell.extend_from_slice(&name);
+                    }),
                 }
                 return Ok(());
             }
         };
-        let own_cell = cell(own, false)?;
-        match added(base_number, &own_cell) {
+        let total =
+            if base_number.is_empty() { None } else { added(base_number, &cell(own, false)?) };
+        match total {
             Some(total) if has_comma => rows.cell(total.replace('.', ",").as_bytes()),
             Some(total) => rows.cell(total.as_bytes()),
             None => rows.cell(&cell(own, has_comma)?),
@@ -173,9 +224,8 @@ impl<'a> Record<'a> {
 
     /// Writes microseconds since the epoch.
     fn write_time(&self, base: &Base, is_live: bool, rows: &mut Flat) -> Result<()> {
-        let micros = |seconds: f64| (seconds * 1e6).round() as i64;
-        let mut time = micros(base.time).saturating_add(micros(self.time));
-        if base.time + self.time < FIRST_ABSOLUTE {
+        let mut time = base.time.saturating_add(self.time);
+        if time < FIRST_ABSOLUTE {
             if !is_live {
                 return Err(Diagnostic::new(
                     "the time of this record counts from its arrival, which a file does not tell",
@@ -186,11 +236,29 @@ impl<'a> Record<'a> {
             }
             time = time.saturating_add(Time::now().0);
         }
-        rows.cell_with(|cell| drop(write!(cell, "{time}")));
+        rows.cell(itoa::Buffer::new().format(time).as_bytes());
         Ok(())
     }
 }
 
+/// The microseconds in a number of seconds with no exponent and up to six decimals.
+#[inline]
+fn plain_micros(text: &[u8]) -> Option<i64> {
+    let (sign, digits) = text.strip_prefix(b"-").map_or((1, text), |rest| (-1, rest));
+    let (mut number, mut decimals) = (0_i64, None);
+    (digits.len() <= 18).then_some(())?;
+    for (at, byte) in digits.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => number = number * 10 + i64::from(byte - b'0'),
+            b'.' => decimals = Some(digits.len() - at - 1),
+            _ => return None,
+        }
+    }
+    let unit = [1_000_000, 100_000, 10_000, 1000, 100, 10, 1].get(decimals.unwrap_or(0))?;
+    number.checked_mul(sign * unit)
+}
+
+#[inline(always)]
 fn cell(value: Option<Json<'_>>, has_comma: bool) -> Result<Cow<'_, [u8]>> {
     value.map_or(Ok(Cow::default()), |value| value.cell(has_comma))
 }
@@ -201,9 +269,6 @@ fn parsed<T: std::str::FromStr>(text: &[u8]) -> Option<T> {
 
 /// The sum of two numbers, which is exact unless one has an exponent.
 fn added(base: &[u8], own: &[u8]) -> Option<String> {
-    if base.is_empty() {
-        return None;
-    }
     let exact = || parsed::<Decimal>(base)?.checked_add(parsed::<Decimal>(own)?);
     let rounded = || Some((parsed::<f64>(base)? + parsed::<f64>(own)?).to_string());
     exact().map(|sum| sum.to_string()).or_else(rounded)
