@@ -22,6 +22,9 @@ pub struct Registration {
     pub file: Option<String>,
     /// Report both what appears and what goes.
     pub changes: Option<bool>,
+    /// With `changes`, report a result only once it has lasted this long, such as `5m`, or `off`.
+    #[serde(rename = "for")]
+    pub lasting: Option<String>,
     /// Report before the windows have been open for their whole range.
     pub partial: Option<bool>,
     /// Go on without a source that has been unreachable for this long, such as `30s`, or `off`.
@@ -76,6 +79,7 @@ impl Registration {
         let pushdown = self.pushdown.as_deref().map(str::parse).transpose();
         let options = Options {
             changes: self.reports_changes(),
+            lasting: read("for", &self.lasting, parse_duration)?.flatten().unwrap_or_default(),
             partial: self.partial.unwrap_or(false),
             max_wait: read("max_wait", &self.max_wait, parse_duration)?.flatten(),
             pushdown: pushdown.map_err(|e| Diagnostic::new(format!("{e}")))?.unwrap_or_default(),
@@ -89,6 +93,10 @@ impl Registration {
         match options.history.zip(options.until) {
             Some((since, until)) if until < since => {
                 Err(Diagnostic::new(format!("`until` ({until}) is before `since` ({since})")))
+            }
+            _ if options.lasting > Duration::ZERO && !options.changes => {
+                Err(Diagnostic::new("`for` works only with `changes`")
+                    .help("add --changes, or say --for off"))
             }
             _ => Ok(options),
         }
@@ -125,6 +133,7 @@ impl Registration {
         let until = settled(self.until.clone(), old.and_then(|old| old.until.as_ref()));
         Self { since, until, ..self }.or(Self {
             changes: Some(false),
+            lasting: off(),
             partial: Some(usual.partial),
             max_wait: off(),
             pushdown: Some(usual.pushdown),
@@ -155,6 +164,7 @@ impl Registration {
     pub(crate) fn or(self, old: Self) -> Self {
         Self {
             changes: self.changes.or(old.changes),
+            lasting: self.lasting.or(old.lasting),
             partial: self.partial.or(old.partial),
             max_wait: self.max_wait.or(old.max_wait),
             pushdown: self.pushdown.or(old.pushdown),
@@ -171,6 +181,7 @@ impl Registration {
     pub(crate) fn shown(&self) -> QueryOptions {
         let options = self.options().unwrap_or_default();
         QueryOptions {
+            lasting: (options.lasting > Duration::ZERO).then(|| options.lasting.to_string()),
             partial: options.partial,
             max_wait: options.max_wait.as_ref().map(Duration::to_string),
             pushdown: options.pushdown.to_string(),

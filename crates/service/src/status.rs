@@ -40,6 +40,9 @@ pub struct QueryInfo {
 /// The other options that a query runs with, each as a registration would give it.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct QueryOptions {
+    /// How long a result has to last before it is reported. Null is at once.
+    #[serde(rename = "for")]
+    pub lasting: Option<String>,
     /// Whether it reports before its windows have been open for their whole range.
     pub partial: bool,
     /// How long it waits for a source that is unreachable. Null is for ever.

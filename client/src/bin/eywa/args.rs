@@ -60,6 +60,9 @@ pub struct Tuning {
     /// Report both what appears and what goes
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     changes: Option<bool>,
+    /// With --changes, report a result only once it has lasted this long [default: off]
+    #[arg(long = "for", value_name = "DURATION", value_parser = |text: &str| or_off(text, duration))]
+    lasting: Option<String>,
     /// Report before a live query's windows have been open for their whole range
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     partial: Option<bool>,
@@ -88,6 +91,7 @@ impl Tuning {
     pub fn registration(&self) -> Registration {
         Registration {
             changes: self.changes,
+            lasting: self.lasting.clone(),
             partial: self.partial,
             since: self.since.clone(),
             until: self.until.clone(),

@@ -16,6 +16,8 @@ const EXTENSIONS: [&str; 4] = ["rq", "sparql", "json", "omq"];
 struct QuerySettings {
     name: Option<String>,
     changes: Option<bool>,
+    #[serde(rename = "for")]
+    lasting: Option<String>,
     partial: Option<bool>,
     since: Option<String>,
     until: Option<String>,
@@ -74,6 +76,7 @@ impl QuerySettings {
             name: self.name,
             file: Some(file.to_string_lossy().into()),
             changes: self.changes,
+            lasting: self.lasting,
             partial: self.partial,
             since: self.since,
             until: self.until,

@@ -39,7 +39,7 @@ pub fn send(meter: &mut Meter, (progress, time, sensor, value): Arrival) {
     meter.read(Some(at(time)), sensor, value);
 }
 
-fn run(text: &str, options: Options, rows: &[Arrival]) -> Log {
+pub fn run(text: &str, options: Options, rows: &[Arrival]) -> Log {
     let (node, mut meter) = told();
     let mut rig = Rig::new(node);
     let query = rig.start_with(text, options);
@@ -66,19 +66,31 @@ pub fn assert_corrected(log: &Log, in_order: &Log, text: &str) {
     assert_eq!(corrected, expected, "{text}");
 }
 
-pub fn stepped_queries() -> [String; 5] {
+pub fn stepped_queries() -> [String; 12] {
     let two_steps = "SELECT (SUM(?v) AS ?sum) (MAX(?other) AS ?most)
         FROM NAMED WINDOW :w ON :s [RANGE 7s STEP 7s] FROM NAMED WINDOW :x ON :s [RANGE 4s STEP 2s]
         WHERE { WINDOW :w { ?r :value ?v } WINDOW :x { ?q :value ?other } }";
     let beside_last = "SELECT RSTREAM (SUM(?v) AS ?sum) (MAX(?last) AS ?most)
         FROM NAMED WINDOW :w ON :s [RANGE 5s STEP 5s] FROM NAMED WINDOW :x ON :s [ROWS 2]
         WHERE { WINDOW :w { ?r :value ?v } WINDOW :x { ?q :value ?last } }";
+    let by_sensor = "} GROUP BY ?s ORDER BY ?s";
     [
         over("?s (SUM(?v) AS ?sum)", "RANGE 5s STEP 5s", "} GROUP BY ?s ORDER BY ?s"),
         over("(COUNT(*) AS ?n) (MAX(?v) AS ?most)", "RANGE 9s STEP 3s", "FILTER (?v > 2) }"),
         over("?s", "RANGE 10s STEP 5s", "} GROUP BY ?s HAVING (COUNT(*) < 3) ORDER BY ?s"),
         beside_last.to_owned(),
         two_steps.to_owned(),
+        over("?s (SUM(INCREASE(?v PER ?s)) AS ?sum)", "RANGE 5s STEP 5s", by_sensor),
+        over("?s (FIRST(?v) AS ?first) (LAST(?v) AS ?last)", "RANGE 8s STEP 4s", by_sensor),
+        over(
+            "(STDDEV(?v) AS ?spread) (MEDIAN(?v) AS ?middle)",
+            "FROM NOW-9s TO NOW-3s STEP 3s",
+            "}",
+        ),
+        over("?s (SUM(?v) AS ?sum)", "ALL STEP 5s", by_sensor),
+        over("?s ?v", "LATEST PER sensor STEP 4s", "} ORDER BY ?s"),
+        over("?s (SUM(?v) AS ?sum)", "ROWS 3 PER sensor STEP 5s", by_sensor),
+        over("(COUNT(*) AS ?n)", "RANGE 6s STEP 3s", "FILTER(LATCH(?v > 6, ?v < 3 PER ?s)) }"),
     ]
 }
 

@@ -14,6 +14,7 @@ mod pushdown;
 mod restart;
 mod rig;
 mod rml;
+mod series;
 mod sharing;
 mod stages;
 mod turnover;

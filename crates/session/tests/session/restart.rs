@@ -3,8 +3,8 @@
 use crate::late::{
     arrivals, assert_corrected, in_order, over, queries_of_what_is_new, send, stepped_queries, told,
 };
-use crate::rig::{Log, Meter, Rig, at, attentive, solutions};
-use eywa_model::{Results, Rows, Time};
+use crate::rig::{Log, Meter, Rig, at, attentive, line, solutions};
+use eywa_model::{Duration, Results, Rows, Time};
 use eywa_session::{Options, QueryId, Session};
 use eywa_source::{Node, Timing};
 use std::sync::Arc;
@@ -118,7 +118,8 @@ fn restarts_change_no_answer_and_lose_no_correction() {
 
 #[test]
 fn windows_outlast_the_rows_at_their_source() {
-    for window in ["ROWS 1 PER sensor", "ROWS 3 STEP 2", "RANGE 1h"] {
+    let latest = ["LATEST PER sensor", "LATEST PER sensor RANGE 1h"];
+    for window in ["ROWS 1 PER sensor", "ROWS 3 STEP 2", "RANGE 1h", "ALL"].iter().chain(&latest) {
         let sum = over("(SUM(?v) AS ?sum)", window, "}");
         let (node, mut meter) = told();
         let mut stored = Stored::new(&node, &sum, Options { changes: true, ..attentive() });
@@ -139,6 +140,42 @@ fn windows_outlast_the_rows_at_their_source() {
             if window.contains("STEP") { "4320" } else { "4321" },
             "{window}"
         );
+    }
+}
+
+#[test]
+fn restarts_move_no_session_no_timer_and_no_lasting_result() {
+    let silent = "FILTER(TOTAL_SECONDS(NOW() - TIME(?r)) > 3) }";
+    for (text, lasting) in [
+        (over("(SUM(?v) AS ?sum)", "SESSION 3s PER sensor", "} GROUP BY ?s"), None),
+        (over("(PREVIOUS(?v PER ?s) AS ?before)", "RANGE 2s", "}"), None),
+        (over("?s", "LATEST PER sensor", silent), Some(0)),
+        (over("?s", "LATEST PER sensor", "FILTER(?v > 2) }"), Some(4)),
+        (over("?s", "RANGE 3s", "} GROUP BY ?s"), Some(6)),
+    ] {
+        let options = Options {
+            changes: lasting.is_some(),
+            lasting: Duration::from_secs(lasting.unwrap_or(0)),
+            ..attentive()
+        };
+        for seed in 0..3 {
+            let mut rows: Vec<_> = arrivals(seed).iter().map(|r| (r.1, r.1, r.2, r.3)).collect();
+            rows.sort_unstable();
+            let ((node, mut meter), mut random) = (told(), fastrand::Rng::with_seed(seed));
+            let mut stored = Stored::new(&node, &text, options.clone());
+            for row in &rows {
+                send(&mut meter, *row);
+                stored.reach(row.0);
+                if random.u8(..5) == 0 {
+                    stored.restart(random.bool(), &node, &text);
+                }
+            }
+            meter.progress(Time::END);
+            let lines = stored.rig.finish(stored.query).unwrap();
+            let expected = in_order(&text, options.clone(), &rows);
+            assert!(lines.len() > 2, "{text}");
+            assert_eq!(lines, Vec::from_iter(expected.reports.iter().map(line)), "{seed}: {text}");
+        }
     }
 }
 

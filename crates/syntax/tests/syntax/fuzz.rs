@@ -112,6 +112,12 @@ fn queries_never_panic() {
         "ASK FROM NAMED WINDOW :w ON LABELS( kind = \"a\" , 'b c' = d ) [ LAST PER id ] { WINDOW ?w \
          { ?s !:p ?o MINUS { ?s :a\\.b%41 ?o } FILTER NOT EXISTS { GRAPH :w { } } } FILTER \
          <http://www.w3.org/2001/XMLSchema#boolean>( ?o IN ( 1 , <\\u0041> ) ) }",
+        "SELECT ( PERCENTILE( ?v , 0.5 ) AS ?p ) ( SUM( INCREASE( ?v PER ?k ?j ) ) AS ?i ) ( LAST( ?v ) \
+         AS ?l ) FROM NAMED WINDOW :w ON :s [ LATEST PER a , b RANGE 1 hour STEP 5m ] FROM STREAM :s \
+         [ RANGE P1M STEP 1d ZONE \"Europe/Berlin\" ] { WINDOW :w { ?o :k ?k ; :j ?j ; :v ?v } FILTER( \
+         LATCH( ?v > 1 , ?v < 0 PER ?k ) && TIME( ?o ) < NOW( ) ) }",
+        "SELECT * FROM STREAM :s [ FROM NOW - 2 HOURS TO NOW-1h STEP 1m ] { STREAM :s [ SESSION 5s PER \
+         k ] { ?o :k ?k } STREAM :s [ ALL STEP 1s ] { } LATERAL { SELECT ?k { ?x :k ?k } LIMIT 1 } }",
     ];
     fuzz("queries", &samples, |text| match parse_query(text, "q.rq") {
         Ok(query) => {
