@@ -159,6 +159,31 @@ test("sensor text stays text, and changes and late rows are shown", LIMIT, async
   assert.deepEqual(faults, []);
 });
 
+test("a correction replaces its instant in the table and the chart", LIMIT, async (t) => {
+  const run = folder(t, rooms(`time = "time"\nlateness = "0s"\nclock = "data"`));
+  const service = run(`eywa serve --node node.toml ${ANY_PORT}`);
+  const { page, faults, sees } = await visit(t, await service.address());
+  const sums = query("SELECT ?room (SUM(?temp) AS ?sum)", "RANGE 10s STEP 10s");
+  await write(page, `${sums} GROUP BY ?room`);
+  await page.getByLabel("Name").fill("sums");
+  await page.getByRole("button", { name: "Register" }).click();
+  await sees("#queries", /running|filling/);
+  const start = Math.ceil(Date.now() / 10_000) * 10;
+  /** @type {(after: number, room: string, temp: number) => unknown} */
+  const send = (after, room, temp) =>
+    service.stdin.write(`${JSON.stringify({ time: start + after, room, temp })}\n`);
+  send(1, "lab", 1);
+  send(21, "lab", 700);
+  send(31, "hall", 1);
+  await sees("#table td", /^700$/);
+  send(22, "lab", 77);
+  await sees("#table .badge", "corrected");
+  await sees("#table td", /^777$/);
+  await sees("#legend", /lab777/);
+  assert.equal(await page.locator("#table td", { hasText: /^700$/ }).count(), 0);
+  assert.deepEqual(faults, []);
+});
+
 test(
   "it asks for the token, and follows a source and a service that go and return",
   LIMIT,
