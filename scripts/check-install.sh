@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Installs `eywa` from the committed Git repository, and from the packages that would be
-# published. Each binary must run the demo in an empty folder, and leave nothing behind.
+# Installs the programs from a fresh clone with the README's commands, and `eywa` from the packages
+# that would be published. Each `eywa` must run the demo in an empty folder, and leave nothing
+# behind.
 #
 #   scripts/check-install.sh [--debug] [--target-dir DIR]
 set -euo pipefail
@@ -41,8 +42,16 @@ demo() {
     echo "ok: $2 runs the demo"
 }
 
-install_eywa --locked --root "$work/git" --git "file://$root" eywa
-demo "$work/git" "cargo install --git"
+git clone --quiet "$root" "$work/clone"
+cd "$work/clone"
+mapfile -t commands < <(sed -nE 's/^cargo install ([^#]*).*/\1/p' README.md)
+for command in "${commands[@]}"; do
+    read -ra arguments <<<"$command"
+    install_eywa --root "$work/readme" "${arguments[@]}"
+done
+"$work/readme/bin/eywa-source" --help >/dev/null
+"$work/readme/bin/eywa-broker" --help >/dev/null
+demo "$work/readme" "the README's eywa"
 
 cd "$root"
 cargo package --workspace --no-verify --target-dir "$work/packaged"
