@@ -127,9 +127,9 @@ impl Columns {
         Self::from_vectors(rows.len(), self.vectors.iter().map(|vector| vector.slice(rows.clone())))
     }
 
-    /// Adds the rows of `other`, which has the same width.
+    /// Adds the rows of `other`, which has the same width unless one of the two is empty.
     pub fn append(&mut self, other: &Self) {
-        if self.is_empty() {
+        if self.is_empty() && (!other.is_empty() || self.width() == 0) {
             return self.clone_from(other);
         }
         if !other.is_empty() {

@@ -29,7 +29,9 @@ fn a_key_that_a_graph_gains_counts_at_once_with_the_rows_that_were_filtered_out(
     rig.until(|rig| last_is(rig, "b 10"));
 
     let reports = &rig.logs[&query].reports;
-    let mut shown: Vec<_> = reports.iter().map(|report| solutions(&report.results)).collect();
+    // The file begins to play a moment after the registration, so the first window can be short.
+    let shown = reports.iter().map(|report| solutions(&report.results));
+    let mut shown: Vec<_> = shown.skip_while(|shown| shown != "a 10").collect();
     shown.dedup();
     assert_eq!(shown, ["a 10", "a 10 | b 10", "b 10"]);
     assert!(

@@ -59,13 +59,6 @@ pub fn in_order(text: &str, options: Options, rows: &[Arrival]) -> Log {
     run(text, Options { corrections: None, ..options }, &rows)
 }
 
-/// Beside a count window, a late row makes an instant that the rows in order do not have.
-pub fn assert_corrected(log: &Log, in_order: &Log, text: &str) {
-    let (mut corrected, expected) = (log.corrected(), in_order.corrected());
-    corrected.retain(|time, _| expected.contains_key(time) || !text.contains("ROWS"));
-    assert_eq!(corrected, expected, "{text}");
-}
-
 pub fn stepped_queries() -> [String; 12] {
     let two_steps = "SELECT (SUM(?v) AS ?sum) (MAX(?other) AS ?most)
         FROM NAMED WINDOW :w ON :s [RANGE 7s STEP 7s] FROM NAMED WINDOW :x ON :s [RANGE 4s STEP 2s]
@@ -111,7 +104,7 @@ fn corrected_reports_are_those_of_the_rows_in_order() {
         for text in stepped_queries() {
             let (rows, options) = (arrivals(seed), Options { pushdown, ..attentive() });
             let log = run(&text, options.clone(), &rows);
-            assert_corrected(&log, &in_order(&text, options, &rows), &text);
+            assert_eq!(log.corrected(), in_order(&text, options, &rows).corrected(), "{text}");
             assert!(log.reports.is_sorted_by_key(|report| report.time));
             assert!(log.reports.iter().all(|report| report.marks.dropped == 0));
             corrections += log.reports.iter().map(|report| report.corrections.len()).sum::<usize>();

@@ -17,4 +17,5 @@ mod rml;
 mod series;
 mod sharing;
 mod stages;
+mod stored;
 mod turnover;

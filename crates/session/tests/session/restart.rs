@@ -1,8 +1,6 @@
 //! Queries that outlast their session.
 
-use crate::late::{
-    arrivals, assert_corrected, in_order, over, queries_of_what_is_new, send, stepped_queries, told,
-};
+use crate::late::{arrivals, in_order, over, queries_of_what_is_new, send, stepped_queries, told};
 use crate::rig::{Log, Meter, Rig, at, attentive, line, solutions};
 use eywa_model::{Duration, Results, Rows, Time};
 use eywa_session::{Options, QueryId, Session};
@@ -107,7 +105,7 @@ fn restarts_change_no_answer_and_lose_no_correction() {
             stored.rig.finish(stored.query).unwrap();
             let (log, expected) = (stored.log(), in_order(&text, attentive(), &rows));
             if is_stepped {
-                assert_corrected(log, &expected, &text);
+                assert_eq!(log.corrected(), expected.corrected(), "{seed}: {text}");
             } else {
                 assert_eq!(log.all_results(), expected.all_results(), "{seed}: {text}");
             }

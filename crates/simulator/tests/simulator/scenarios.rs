@@ -2,7 +2,7 @@
 //!
 //! Each has a row at every half second past a whole one, so a window of five seconds holds five.
 
-use crate::check::Trial;
+use crate::check::{Trial, corrected};
 use crate::record::{Record, Report};
 use crate::seeds::{chronicle, play};
 use crate::story::FaultKind::{ClockStep, Crash, InputDown, InputSilent, Pause, Relabel};
@@ -118,6 +118,24 @@ fn a_query_with_max_wait_outlasts_its_only_stream_that_follows_its_data() {
     story.queries.iter_mut().for_each(|query| query.max_wait = Some(seconds(1)));
     let record = played(story);
     assert!(times(&record, COUNTS[0], |report| report.results == ["n=5:integer"]).contains(&25));
+}
+
+#[test]
+fn what_a_query_went_on_without_is_corrected_though_the_service_restarted_meanwhile() {
+    let down = (17, 62, InputDown { stream: 0, forgets: false });
+    for outage in [down, (17, 62, Crash { host: SOURCE })] {
+        for (from, until) in [(30, 35), (40, 70)] {
+            let mut story =
+                story(Clock::Source, 2, &[outage, (from, until, Crash { host: SERVICE })]);
+            story.queries.truncate(2);
+            story.queries.iter_mut().for_each(|query| query.max_wait = Some(seconds(1)));
+            let record = played(story);
+            let reports = corrected(&record.queries[COUNTS[1]].reports);
+            let counts = reports.iter().filter(|own| (at(15)..at(80)).contains(&own.time));
+            let counts = counts.filter(|own| own.is_evaluation()).map(|own| own.results.concat());
+            assert_eq!(Vec::from_iter(counts), ["n=5:integer"; 13], "{from} to {until}");
+        }
+    }
 }
 
 #[test]

@@ -7,6 +7,8 @@ mod oracle;
 mod reports;
 mod scope;
 
+pub use late::corrected;
+
 use crate::record::Record;
 use crate::story::{Reads, Story};
 use std::path::Path;
