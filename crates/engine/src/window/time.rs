@@ -5,7 +5,7 @@
 
 use super::{Leaf, Saved, find_rows, replacing};
 use crate::updates::{Instant, Picks, Updates};
-use eywa_model::{Changes, Columns, Duration, Time, TimedRows, Window};
+use eywa_model::{Changes, Columns, Time, TimedRows, Window};
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 use std::ops::Range;
@@ -15,6 +15,8 @@ pub(crate) struct TimeWindow {
     /// Whether it says when rows go. One in a batch plan does not, and gives them again at each step.
     retracts: bool,
     rows: Columns,
+    /// The times of the `rows`, under `[ALL]` alone. A snapshot needs them, for its late rows.
+    times: Vec<Time>,
     /// How many of the `rows` have gone. They are removed once they are the majority.
     gone: usize,
     coming: Schedule,
@@ -104,8 +106,8 @@ impl Schedule {
 
 impl TimeWindow {
     pub fn new(width: usize, window: Window, retracts: bool) -> Self {
-        let (coming, going) = Default::default();
-        Self { window, retracts, rows: Columns::new(width), gone: 0, coming, going }
+        let (times, coming, going) = Default::default();
+        Self { window, retracts, rows: Columns::new(width), times, gone: 0, coming, going }
     }
 
     /// Gives the rows of a cohort, and schedules what next happens to them.
@@ -130,6 +132,9 @@ impl TimeWindow {
         self.going.renumber(&mut kept);
         self.coming.renumber(&mut kept);
         (self.rows, self.gone) = (self.rows.take(&kept), 0);
+        if !self.times.is_empty() {
+            self.times = kept.iter().map(|row| self.times[*row as usize]).collect();
+        }
         if kept.is_empty() {
             (self.coming, self.going) = Default::default();
         }
@@ -162,6 +167,9 @@ impl Leaf for TimeWindow {
             }
         }
         self.rows.append(&rows.rows);
+        if self.window.range().is_none() {
+            self.times.extend_from_slice(&rows.times);
+        }
         self.remove_gone();
     }
 
@@ -218,16 +226,14 @@ impl Leaf for TimeWindow {
         if self.window.range().is_some() {
             return None;
         }
-        let lead = Duration(self.window.has_step().into());
-        let each = self
-            .coming
-            .cohorts()
-            .flat_map(|cohort| cohort.rows().map(move |row| (row, cohort.due - lead)));
-        let (rows, times): (Vec<_>, _) = each.unzip();
-        Some(Saved {
-            waiting: TimedRows { rows: self.rows.take(&rows), times, late: Vec::new() },
-            ..Saved::default()
-        })
+        let cohorts = self.coming.cohorts();
+        let each = cohorts.flat_map(|cohort| cohort.rows().map(move |row| (row, cohort.due)));
+        let (rows, dues): (Vec<_>, Vec<_>) = each.unzip();
+        let times: Vec<_> = rows.iter().map(|row| self.times[*row as usize]).collect();
+        let is_late = |(row, due): &(usize, Time)| *due > self.window.stay(times[*row]).0;
+        let late = dues.into_iter().enumerate().filter(is_late).collect();
+        let waiting = TimedRows { rows: self.rows.take(&rows), times, late };
+        Some(Saved { waiting, ..Saved::default() })
     }
 
     fn restore(&mut self, saved: &Saved, at: Time) {

@@ -102,6 +102,16 @@ fn start_run(mut group: Vec<ReadyQuery>, pad: &mut Launchpad<'_>) -> Run {
     };
     let intakes = unfed.subscribe(&inputs, pad);
     let restored = snapshot.as_ref().map(|snapshot| snapshot.time);
+    let corrector = class.revision.map(|revision| {
+        let lost = Some(past.lost_before).filter(|lost| *lost > Time::START);
+        let exact_from = past.exact_from.max(lost.map_or(Time::START, |lost| lost + span));
+        let mut corrector =
+            Corrector::new(revision, exact_from, past.corrected_until, past.reported, &circuit);
+        for (snapshot, (intake, _)) in snapshot.iter().cycle().zip(&intakes) {
+            intake.note_waiting(snapshot, &mut corrector.missed);
+        }
+        corrector
+    });
     let starts = match snapshot {
         Some(snapshot) => {
             restore(&mut circuit, snapshot, &Vec::from_iter(intakes.iter().map(|own| &own.0)), span)
@@ -130,12 +140,6 @@ fn start_run(mut group: Vec<ReadyQuery>, pad: &mut Launchpad<'_>) -> Run {
     let mut saver = Saver::new(checkpoints, past.key.is_some(), remembers);
     (saver.settled, saver.memory_limit, saver.plan) = (past.corrected_until, memory_limit, plan);
     saver.is_due |= restored.is_some() && !is_continued;
-    let is_whole_from =
-        Some(past.lost_before).filter(|lost| *lost > Time::START).map(|lost| lost + span);
-    let exact_from = past.exact_from.max(is_whole_from.unwrap_or(Time::START));
-    let corrector = class.revision.map(|revision| {
-        Corrector::new(revision, exact_from, past.corrected_until, past.reported, &circuit)
-    });
     let mut run = Run::new(class, circuit, feeds, (past.reported, span), saver);
     (run.corrector, run.graph_changes) = (corrector, graph_changes);
     run

@@ -1,6 +1,7 @@
 //! Which of a subscription's rows go to which windows, live or in a replay.
 
 use crate::checkpoint::Snapshot;
+use crate::corrections::Missed;
 use crate::subscription::{SubscriptionId, identity_of};
 use eywa_engine::Circuit;
 use eywa_model::{Batch, Description, Duration, Op, Plan, Time, TimedRows};
@@ -53,6 +54,17 @@ impl Intake {
 
     pub fn is_own(&self, batch: &Batch) -> bool {
         batch.clock.is_none_or(|clock| clock >= self.since)
+    }
+
+    /// Notes what the rows have missed that were waiting to enter its windows at a snapshot. No
+    /// replay shows those, since their batches are before the snapshot's cut.
+    pub fn note_waiting(&self, snapshot: &Snapshot, missed: &mut Missed) {
+        let name = leaf_namer([&self.description].into_iter());
+        for Inlet { leaf, .. } in self.inlets.iter().filter(|inlet| inlet.is_saved) {
+            if let Some((_, saved)) = snapshot.nodes.iter().find(|(own, _)| *own == name(leaf)) {
+                missed.see_rows(leaf, &saved.waiting, Time::START, self.joined);
+            }
+        }
     }
 
     /// The rows that each window takes from the batch with this number. `replaced` says which

@@ -12,18 +12,20 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
-/// A window, what follows its pattern, and its last sum.
-const QUERIES: [(&str, &str, &str); 4] = [
-    ("RANGE 1h STEP 5s", "FILTER (?v > 1 && ?s != :x) }", "4320"),
-    ("RANGE 1h", "}", "4321"),
-    ("ROWS 2", "}", "4020"),
-    ("LATEST PER sensor STEP 5s", "}", "4300"),
+/// What is summed, a window, what follows its pattern, and the last sum.
+const QUERIES: [(&str, &str, &str, &str); 6] = [
+    ("?v", "RANGE 1h STEP 5s", "FILTER (?v > 1 && ?s != :x) }", "4320"),
+    ("?v", "RANGE 1h", "}", "4321"),
+    ("?v", "ROWS 2", "}", "4020"),
+    ("?v", "LATEST PER sensor STEP 5s", "}", "4300"),
+    ("?v", "ALL STEP 5s", "}", "4321"),
+    ("COALESCE(PREVIOUS(?v PER ?s), 0)", "RANGE 1h STEP 5s", "}", "21"),
 ];
 
 fn open(node: Node, folder: &Path, resume_from: Option<Time>) -> (Rig, Vec<QueryId>) {
     let session = Session::with_store(Arc::new(node), folder, |_| true).unwrap();
     let mut rig = Rig { session, logs: Default::default() };
-    let queries = (0..).zip(QUERIES).map(|(key, (window, rest, _))| {
+    let queries = (0..).zip(QUERIES).map(|(key, (summed, window, rest, _))| {
         let options = Options {
             key: Some(key),
             since: Some(at(0)),
@@ -31,7 +33,7 @@ fn open(node: Node, folder: &Path, resume_from: Option<Time>) -> (Rig, Vec<Query
             partial: true,
             ..attentive()
         };
-        rig.start_with(&over("RSTREAM (SUM(?v) AS ?sum)", window, rest), options)
+        rig.start_with(&over(&format!("RSTREAM (SUM({summed}) AS ?sum)"), window, rest), options)
     });
     let queries = queries.collect();
     (rig, queries)
@@ -74,9 +76,13 @@ fn the_windows_of_each_version_are_restored_without_their_source() {
         rig.until(|_| meter.0.is_read());
         send(&mut meter, (9, 9, "b", 4000));
         meter.progress(at(11));
-        for (query, (window, _, sum)) in queries.into_iter().zip(QUERIES) {
+        for (query, (_, window, _, sum)) in queries.into_iter().zip(QUERIES) {
             rig.reach(query, at(11));
-            assert_eq!(rig.logs[&query].corrected().pop_last().unwrap().1, sum, "{store:?}: {window}");
+            assert_eq!(
+                rig.logs[&query].corrected().pop_last().unwrap().1,
+                sum,
+                "{store:?}: {window}"
+            );
         }
     }
 }
