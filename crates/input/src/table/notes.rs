@@ -135,7 +135,10 @@ impl<'a> Line<'a> {
                     |cell: &[u8]| !cell.is_empty() && !cell.iter().any(u8::is_ascii_digit);
                 let is_labelled = self.time_cells(0).take(1).all(is_word) || self.is_total();
                 let has_number = self.numbers().any(|(_, is_number)| is_number);
+                let has_parts =
+                    self.format.time.len() > 1 && self.time_cells(0).all(starts_with_digit);
                 self.has_time(0)
+                    || has_parts
                     || self.time_cells(0).chain([self.text]).any(starts_like_time)
                     || (self.is_whole() && has_number && !is_labelled)
             }

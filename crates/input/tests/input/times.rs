@@ -20,6 +20,8 @@ fn a_time_may_be_in_several_columns() {
         ("a,b\n20240521,0900", "time = ['a', 'b']"),
         ("b,a,c\n11:00,2024-05-21,CEST", "time = ['a', 'b', 'c']"),
         ("y,m,d,h\n2024,5,21,9", "time = ['y', 'm', 'd', 'h']"),
+        ("y,m,d,h\n2024.0,5.0,21.0,9.0", "time = ['y', 'm', 'd', 'h']"),
+        ("a,b\n21/05/2024,09h00", "time = ['a', 'b']"),
         ("y,j,h\n24,142,9", "time = ['y', 'j', 'h']\ntime_format = '%y %j %H'"),
         ("{\"a\":\"05/21/24\",\"b\":\"9:00 AM\"}", "time = ['a', 'b']\ntime_format = '%m/%d/%y'"),
     ] {
@@ -29,6 +31,37 @@ fn a_time_may_be_in_several_columns() {
     assert_eq!(times("a,b\n21.05.2024,24:00", "time = ['a', 'b']"), ["05-22T00:00|"]);
     assert_says(read("a,b\n2024-05-21,100", "time = ['a', 'b']"), &["`a` and `b`", "d:2"]);
     assert_says(read("a,b\n2024-05-21,", "time = ['a', 'b']"), &["no time", "d:2"]);
+}
+
+#[test]
+fn a_time_of_day_that_is_a_number_may_lack_its_first_zeros() {
+    let keys = "time = ['y', 'j', 'h']\ntime_format = '%Y %j %H%M'";
+    assert_eq!(
+        times("y,j,h\n2024,142,0\n2024,142,10\n2024,142,130\n2024,142,1300\n2024,142,2400", keys),
+        ["05-21T00:00|", "05-21T00:10|", "05-21T01:30|", "05-21T13:00|", "05-22T00:00|"]
+    );
+    let keys = "time = 't'\ntime_format = '%Y%m%d %H%M%S'";
+    assert_eq!(times("t\n20240521 13000\n20240521 130000", keys), ["05-21T01:30|", "05-21T13:00|"]);
+}
+
+#[test]
+fn last_rows_whose_time_has_unreadable_parts_are_no_footer() {
+    let text = "y,j,h\n2024,142,10.5\n2024,142,11.5";
+    assert_says(read(text, "time = ['y', 'j', 'h']\ntime_format = '%Y %j'"), &["10.5", "d:2"]);
+}
+
+#[test]
+fn times_are_read_as_programs_write_them() {
+    for (time, keys) in [
+        ("2024-05-21T11:00:00+02:00[Europe/Berlin]", ""),
+        ("Tue May 21 2024 11:00:00 GMT+0200 (Central European Summer Time)", ""),
+        ("1.716282E9", "time_format = 'epoch_s'"),
+        ("20240521090000000", "time_format = '%Y%m%d%H%M%S%3f'"),
+    ] {
+        assert_eq!(times(&format!("t\n{time}"), &format!("time = 't'\n{keys}")), ["05-21T09:00|"]);
+    }
+    // With no offset, the name is all that tells the zone.
+    assert_says(read("t\n2024-05-21T11:00:00[Europe/Berlin]", "time = 't'"), &["d:2"]);
 }
 
 #[test]

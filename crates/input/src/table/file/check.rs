@@ -18,11 +18,16 @@ impl TableFile {
             let (record, decoder) = file.current();
             if rows == 0 && format.time.len() == 1 && decoder.split(record).is_ok() {
                 let time = decoder.cell(record, format.columns.len());
+                let text = String::from_utf8_lossy(time);
                 if let Some(other) = format.times.doubt(time) {
-                    let time = String::from_utf8_lossy(time);
                     tracing::warn!(
-                        "the first time of {name}, {time}, is read as a count from 1970; if it is \
+                        "the first time of {name}, {text}, is read as a count from 1970; if it is \
                          a date, add time_format = \"{other}\""
+                    );
+                } else if let Some(read) = format.times.unlikely_count(time) {
+                    tracing::warn!(
+                        "the first time of {name}, {text}, is read as a count from 1970, which \
+                         gives {read}; say what it is with `time_format`, or derive the time"
                     );
                 }
             }

@@ -136,6 +136,7 @@ impl TimeFormat {
     /// Writes the text of a time that is in several cells. It is empty if one of them is.
     pub fn join<'a>(&self, parts: impl Iterator<Item = &'a [u8]> + Clone, text: &mut Vec<u8>) {
         text.clear();
+        let parts = parts.map(without_zero_decimals);
         if parts.clone().any(<[u8]>::is_empty)
             || (matches!(self.spelling, Spelling::Usual) && spelt::write_iso(parts.clone(), text))
         {
@@ -148,13 +149,16 @@ impl TimeFormat {
         }
     }
 
-    /// What else a number may be, that was read as a time in the 1970s for want of a `time_format`.
+    /// What else a number may be, that was read as a count from 1970 for want of a `time_format`.
     pub fn doubt(&self, text: &[u8]) -> Option<&'static str> {
+        const WITH_MILLIS: &str = "%Y%m%d%H%M%S%3f";
         let number: f64 = utf8(text).ok()?.replace(',', ".").parse().ok()?;
         let is_date = |pattern| patterned(pattern, text).is_some();
         Some(match text.len() {
             _ if !matches!(self.spelling, Spelling::Usual) => return None,
             _ if (36_526.0..54_789.0).contains(&number) => "excel",
+            17 if (1.9e16..2.1e16).contains(&number) && is_date(WITH_MILLIS) => WITH_MILLIS,
+            8 if is_date("%d%m%Y") && matches!(text[4..6], [b'1', b'9'] | [b'2', b'0']) => "%d%m%Y",
             4 if (1900.0..2100.0).contains(&number) => "%Y",
             6 if (190_000.0..210_000.0).contains(&number) && is_date("%Y%m") => "%Y%m",
             6 if number > 200_000.0 && is_date("%y%m%d") => "%y%m%d",
@@ -163,6 +167,17 @@ impl TimeFormat {
             12 if number < 4e11 && is_date("%y%m%d%H%M%S") => "%y%m%d%H%M%S",
             _ => return None,
         })
+    }
+
+    /// The time of a number that is read as a count from 1970 for want of a `time_format`, if that is
+    /// far from these years. It may be a year with decimals, a Julian day or a device's uptime. Small
+    /// numbers are left alone, since made-up rows count from 0.
+    pub fn unlikely_count(&self, text: &[u8]) -> Option<Time> {
+        const LIKELY: std::ops::Range<i64> = 7_305 * DAY..47_482 * DAY; // 1990 to 2099
+        let micros = epoch(without_zero_decimals(text))?;
+        let is_year = (1900 * SECOND..2100 * SECOND).contains(&micros) && micros % SECOND != 0;
+        let is_far = micros >= 1_000_000 * SECOND && !LIKELY.contains(&micros);
+        (matches!(self.spelling, Spelling::Usual) && (is_year || is_far)).then_some(Time(micros))
     }
 
     pub fn date(&self, text: &[u8]) -> Result<Value, Fault> {
@@ -182,10 +197,15 @@ impl TimeFormat {
     fn read(&self, text: &[u8]) -> Result<Reading, Fault> {
         let text = without_zero_decimals(text);
         let reading = self.read_bare(text);
-        let split = || zone::split_abbreviation(str::from_utf8(text).ok()?);
-        let Some((bare, name)) = (reading == Err(Fault::WrongType)).then(split).flatten() else {
+        if reading != Err(Fault::WrongType) {
             return reading;
-        };
+        }
+        let Ok(spelt) = str::from_utf8(text) else { return reading };
+        let unnamed = zone::without_name(spelt).map(|bare| self.read_bare(bare.as_bytes()));
+        if let Some(Ok(with_offset @ (_, Some(_)))) = unnamed {
+            return Ok(with_offset);
+        }
+        let Some((bare, name)) = zone::split_abbreviation(spelt) else { return reading };
         match self.read_bare(bare.as_bytes())? {
             (wall, None) => Ok((wall, Some(zone::offset_of(name, self.zone.as_ref(), wall)?))),
             with_offset => Ok(with_offset),
@@ -197,7 +217,9 @@ impl TimeFormat {
     fn read_bare(&self, text: &[u8]) -> Result<Reading, Fault> {
         let stated = match &self.spelling {
             Spelling::Usual => None,
-            Spelling::Epoch(unit) => scaled(text, *unit).map(|micros| (micros, Some(0))),
+            Spelling::Epoch(unit) => scaled(text, *unit)
+                .or_else(|| scaled(without_exponent(text)?.as_bytes(), *unit))
+                .map(|micros| (micros, Some(0))),
             Spelling::Serial => serial(text),
             Spelling::Pattern(pattern) => patterned(pattern, text),
         };
@@ -272,10 +294,15 @@ fn epoch_unit(text: &[u8], digits: usize) -> Option<i64> {
     })
 }
 
-/// Programs that have no integers write the date `20240501` as `20240501.0`.
+/// The digits of a number such as `1.7156808e9`.
+fn without_exponent(text: &[u8]) -> Option<String> {
+    Some(str::from_utf8(text).ok()?.parse::<f64>().ok()?.to_string())
+}
+
+/// Programs that have no integers write the date `20240501` as `20240501.0`, and May as `5.0`.
 fn without_zero_decimals(text: &[u8]) -> &[u8] {
     match text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count()) {
-        (digits @ [_, _, _, _, ..], b".0" | b",0" | b".00" | b",00") => digits,
+        (digits @ [_, ..], b".0" | b",0" | b".00" | b",00") => digits,
         _ => text,
     }
 }

@@ -28,12 +28,13 @@ const DATES: [&str; 16] = [
 /// Such spellings that do not end in the time of day: a month, and what C's `ctime` writes.
 const WHOLES: [&str; 2] = ["%Y-%m", "%a %b %d %H:%M:%S %Y"];
 const DAY_OR_MONTH_FIRST: [[&str; 2]; 2] = [["%d/%m/%Y", "%m/%d/%Y"], ["%d-%m-%Y", "%m-%d-%Y"]];
-const CLOCKS: [&str; 6] =
-    ["%I:%M:%S%.f %p", "%I:%M %p", "%I %p", "%H:%M:%S%.f", "%H:%M", "%H.%M.%S%.f"];
+const CLOCKS: [&str; 7] =
+    ["%I:%M:%S%.f %p", "%I:%M %p", "%I %p", "%H:%M:%S%.f", "%H:%M", "%H.%M.%S%.f", "%Hh%M"];
 
 /// A pattern with no day means the first of the month, or of the year.
 pub(super) fn patterned(pattern: &str, text: &[u8]) -> Option<Reading> {
-    let mut parts = BrokenDownTime::parse(pattern, text).ok()?;
+    let padded = padded_clock(pattern, text);
+    let mut parts = BrokenDownTime::parse(pattern, padded.as_deref().unwrap_or(text)).ok()?;
     if let Some(timestamp) = parts.timestamp() {
         return Some((timestamp.as_microsecond(), Some(0)));
     }
@@ -42,6 +43,20 @@ pub(super) fn patterned(pattern: &str, text: &[u8]) -> Option<Reading> {
     }
     let civil = parts.to_datetime().ok().filter(|civil| civil.year() >= 1000)?;
     Some((wall(civil)?, parts.offset().map(Offset::seconds)))
+}
+
+/// Loggers write the time of day as a number, which loses its first zeros: `130` is 01:30, and
+/// `%H%M` would read 13:00.
+fn padded_clock(pattern: &str, text: &[u8]) -> Option<Vec<u8>> {
+    let width: usize = match pattern.rsplit_once(' ')?.1 {
+        "%H%M" => 4,
+        "%H%M%S" => 6,
+        _ => return None,
+    };
+    let (date, clock) = text.split_at(text.iter().rposition(|byte| *byte == b' ')? + 1);
+    let zeros = b"000000".get(..width.checked_sub(clock.len())?)?;
+    (!clock.is_empty() && clock.iter().all(u8::is_ascii_digit))
+        .then(|| [date, zeros, clock].concat())
 }
 
 /// The pattern's date, followed by a time of day in any usual spelling, or by none.

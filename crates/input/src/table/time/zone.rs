@@ -41,6 +41,13 @@ pub(super) fn split_abbreviation(text: &str) -> Option<(String, &str)> {
     Some((date.to_owned() + clock.replacen(word, "", 1).trim_end(), word.trim_matches(['(', ')'])))
 }
 
+/// A time's text without the name that Java and JavaScript write after its offset, as in
+/// `10:00+02:00[Europe/Berlin]` and `10:00:00 GMT+0200 (Central European Summer Time)`.
+pub(super) fn without_name(text: &str) -> Option<&str> {
+    let (bare, _) = text.strip_suffix([']', ')'])?.rsplit_once(['[', '('])?;
+    Some(bare.trim_end())
+}
+
 /// The offset in seconds that an abbreviation has in `zone` in the year of `wall`, or else anywhere.
 pub(super) fn offset_of(name: &str, zone: Option<&TimeZone>, wall: i64) -> Result<i32, Fault> {
     let in_zone = |days: i64| {
