@@ -18,7 +18,7 @@ pub(super) fn is_number(cell: &str) -> bool {
 /// Whether it is a date that is no number, with or without a time of day, even an ambiguous one.
 pub(super) fn is_date(cell: &str) -> bool {
     let reads = |format: TimeFormat| format.may_read(cell.as_bytes());
-    (6..60).contains(&cell.len())
+    (6..80).contains(&cell.len())
         && cell.bytes().filter(u8::is_ascii_digit).count() >= 4
         && !is_number(cell)
         && (reads(TimeFormat::default())
@@ -27,7 +27,7 @@ pub(super) fn is_date(cell: &str) -> bool {
 
 pub(super) fn is_time_of_day(cell: &str) -> bool {
     let has_marks =
-        cell.contains(':') || cell.matches('.').count() == 2 || cell.ends_with(['M', 'm']);
+        cell.contains([':', 'h']) || cell.matches('.').count() == 2 || cell.ends_with(['M', 'm']);
     has_marks
         && cell.len() < 30
         && TimeFormat::default().may_read(format!("2000-01-01 {cell}").as_bytes())

@@ -145,11 +145,8 @@ fn survey(
     for column in &mut columns {
         column.nulls.extend(hints.nulls.iter().map(|null| toml::Value::from(&**null)));
     }
-    // A topic may tell the sensors apart, and then the payloads need not.
-    let mut aside = Draft::default();
-    let has_topics = live.is_some_and(|live| live.has_topics);
-    let roles = Evidence { columns: &columns, rows: &kept }
-        .assign(hinted, if has_topics { &mut aside } else { &mut draft });
+    let has_topics = live.is_some_and(|live| live.has_topics && !captures.is_empty());
+    let roles = Evidence { columns: &columns, rows: &kept, has_topics }.assign(hinted, &mut draft);
     let mut project =
         Project { name, draft, columns, roles, timing, rows, is_live: live.is_some() };
     project.settle_types();
@@ -207,7 +204,9 @@ fn survey_live(name: String, live: &LiveSample, hints: &Hints, draft: Draft) -> 
             .sensor
             .extend(captures.into_iter().filter(|at| hints.sensor.contains(&columns[*at].name)));
     } else if !captures.is_empty() && (live.has_topics || !is_told) {
-        roles.sensor = captures;
+        roles.sensor.retain(|at| columns[*at].profile.varies());
+        roles.optional.retain(|at| roles.sensor.contains(at));
+        roles.sensor.splice(..0, captures);
     }
     Ok(project)
 }

@@ -234,6 +234,7 @@ impl Profile {
             text.find(|it: char| !it.is_ascii_digit() && !"-.,".contains(it)).unwrap_or(0),
         );
         if unit.len() < 10
+            && !unit.contains(':')
             && !unit.ends_with(|it: char| it.is_ascii_digit() && unit.len() < 3)
             && super::cells::is_number(number)
         {
@@ -253,7 +254,13 @@ impl Profile {
 
     /// Its numbers mostly go up or down by one.
     pub fn counts_rows(&self) -> bool {
-        self.values > 2 && 10 * self.increments >= 8 * (self.values - 1) && self.is_unique()
+        let is_steady = self.values > 2 && 10 * self.increments >= 8 * (self.values - 1);
+        is_steady && self.is_unique() && !self.has_fraction
+    }
+
+    /// A few cells come again and again, and never twice in a row.
+    pub fn cycles(&self) -> bool {
+        self.changes + 1 == self.values && self.values >= 3 * self.distinct.len() as u64
     }
 }
 

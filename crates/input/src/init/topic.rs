@@ -83,11 +83,11 @@ pub(super) fn sample(url: &str, hints: &Hints, draft: &mut Draft) -> Result<Live
         .map(|(topic, _)| topic)
         .filter(|it| !topics.contains(it) && !it.contains(['{', '}']))
         .collect();
-    if !odd.is_empty() {
+    if let Some(example) = odd.first() {
         draft.doubt(format!(
-            "the messages of {} topics are of another kind, and up to \
-            {MAX_EXCLUDED} of those are in `exclude`",
-            odd.len()
+            "topics such as `{}` have messages of another kind, and up to {MAX_EXCLUDED} of them \
+             are in `exclude`",
+            crate::text::excerpt(example.as_bytes())
         ));
         excluded.extend(odd.into_iter().take(MAX_EXCLUDED).cloned());
     }

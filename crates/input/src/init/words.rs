@@ -10,7 +10,7 @@ const DEVICE: &str = "sensor device station stations stn wmo icao instance entit
     logger probe tracker vehicle veh \
     tid src host hostname serial mac eui deveui friendly ieee imei thing asset machine site bn \
     monitor buoy kit box garage garagecode counter detector turbine inverter plug fühler gerät \
-        zähler zählpunkt";
+        zähler zählpunkt capteur sensore estación estacion estação stazione dispositivo";
 const PLACE: &str = "room location raum place city area building standort ort topic lot zone";
 const IDENTIFIER: &str = "id ids name code no nr num number key uid uuid channel label serial eui";
 /// Words that make a column no sensor's name, whatever else is in its name.
@@ -25,7 +25,8 @@ const PROPERTY: &str = "field parameter variable quantity metric pollutant pheno
 const SURE_PROPERTIES: usize = 9;
 const VALUE: &str =
     "value v val reading result measurement mean state wert valor concentration vs vb";
-const QUANTITY: &str = "temp temperature temperatur hum humidity rh pressure power apower energy kwh \
+const QUANTITY: &str = "temp temperature temperatur température temperatura feuchte humidité humedad \
+    hum humidity rh pressure power apower energy kwh \
     current flow level co2 co no2 o3 pm pm10 pm25 wind speed spd vel rain precipitation lux \
     illuminance noise moisture fill weight voltage volt count occupancy";
 /// What tells of a message, its sender or its place, and not of the world.
@@ -152,7 +153,11 @@ impl Words {
 
     /// The lower, the surer its cells name quantities. The flag says that they can hardly be else.
     pub fn property_rank(&self) -> Option<(usize, bool)> {
-        let rank = PROPERTY.split_whitespace().position(|word| self.any(word))?;
+        // The last key of `parameter.name` says less than the one before it.
+        let is_in_path =
+            |rank, word| rank < SURE_PROPERTIES && self.is("name") && self.mentions(word);
+        let mut words = PROPERTY.split_whitespace().enumerate();
+        let (rank, _) = words.find(|&(rank, word)| self.any(word) || is_in_path(rank, word))?;
         let is_sensor = self.ends_with("name") && (self.mentions(DEVICE) || self.mentions(PLACE));
         (rank < SURE_PROPERTIES || !is_sensor).then_some((rank, rank < SURE_PROPERTIES))
     }

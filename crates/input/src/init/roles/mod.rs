@@ -27,6 +27,8 @@ pub(super) struct Roles {
 pub(super) struct Evidence<'a> {
     pub columns: &'a [Column],
     pub rows: &'a [(Option<Time>, Vec<u32>)],
+    /// The messages' topics tell sensors apart, so the columns need not.
+    pub has_topics: bool,
 }
 
 impl Evidence<'_> {

@@ -41,6 +41,12 @@ impl Evidence<'_> {
         };
         let mut sensor = Vec::from_iter(search.likeliest());
         search.add_devices(&mut sensor);
+        if self.has_topics {
+            // A gateway's topic can carry several devices' messages.
+            let is_named = |at: &usize| search.rank(*at).is_some_and(|rank| rank > 0);
+            sensor.retain(|at| is_named(at) && self.columns[*at].profile.varies());
+            return sensor;
+        }
         while sensor.len() < MAX_PARTS
             && let Some(part) = search.remedy(&sensor)
         {
@@ -101,8 +107,13 @@ impl Search<'_> {
             let is_device = self.rank(at) == Some(3) || source.words.is("channel id");
             let is_whole = !profile.is_unique() && self.gaps(at) == 0;
             let kinds = |columns: &[usize]| self.evidence.distinct(columns, false);
+            // The `id` of a message stands in all its rows, and those have one time.
+            let is_of_message = self.rank(at) != Some(3)
+                && source.is_inherited
+                && self.evidence.distinct(&[at], true) == kinds(&[at]);
             if is_device
                 && is_whole
+                && !is_of_message
                 && sensor.len() < MAX_PARTS
                 && kinds(&[sensor, &[at][..]].concat()) > kinds(sensor)
             {
@@ -168,9 +179,12 @@ impl Search<'_> {
                 && profile.varies()
                 && !profile.is_unique()
         };
-        if let Some(label) =
-            self.labels.iter().find(may_be_sensor).map(|at| self.column(*at).label())
-        {
+        let may_number_sensors = |at: &&usize| {
+            let column @ Column { source, profile, .. } = self.column(**at);
+            profile.cycles() && column.has_no_fractions() && !source.words.names_quantity()
+        };
+        let mut others = self.labels.iter().chain(self.amounts.iter().filter(may_number_sensors));
+        if let Some(label) = others.find(may_be_sensor).map(|at| self.column(*at).label()) {
             draft.doubt(format!(
                 "all rows are taken for one sensor's: if `{label}` tells sensors apart, name it with \
                  --sensor"

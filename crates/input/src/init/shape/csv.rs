@@ -25,8 +25,8 @@ struct Table {
     /// It is empty where there is no header.
     names: Vec<String>,
     rows: Vec<Vec<String>>,
-    /// The lines above the first row that are no comments.
-    titles: usize,
+    /// The lines above the first row, but for the header.
+    titles: Vec<Line>,
     /// Some of its cells are numbers or dates.
     has_values: bool,
 }
@@ -108,16 +108,11 @@ impl Table {
             first = after_header_of_words(&lines, first, width);
         }
         let names = header(&lines[..first], width, dates.first().copied(), lines.get(first));
-        let titles = lines[..first].iter().filter(|line| !line.is_comment).count();
         let rows = lines[first..].iter().filter(fits).take(HEAD_ROWS);
-        Self {
-            separator,
-            width,
-            names,
-            titles,
-            has_values,
-            rows: rows.map(|it| it.cells.clone()).collect(),
-        }
+        let rows = rows.map(|it| it.cells.clone()).collect();
+        lines.truncate(first);
+        lines.retain(|line| line.cells != names);
+        Self { separator, width, names, titles: lines, has_values, rows }
     }
 
     fn into_shape(mut self, draft: &mut Draft) -> Shape {
@@ -126,7 +121,8 @@ impl Table {
             let aligned = (self.separator == ALIGNED).then_some("whitespace".into());
             draft.set("separator", aligned.unwrap_or(char::from(self.separator).to_string()));
             draft.set("header", self.names.clone());
-            let above = if self.titles > 0 { " that fits its rows" } else { "" };
+            let has_title = self.titles.iter().any(|line| !line.is_comment);
+            let above = if has_title { " that fits its rows" } else { "" };
             draft.doubt(format!(
                 "the sample has no header{above}, so its columns have numbers for names"
             ));
@@ -158,7 +154,8 @@ impl Table {
         let keep = |row: &Vec<String>| {
             kept.iter().map(|at| row.get(*at).cloned().unwrap_or_default()).collect()
         };
-        Shape { columns, head: self.rows.iter().map(keep).collect(), is_typed: false }
+        let titles = self.titles.into_iter().flat_map(|line| line.cells).collect();
+        Shape { columns, head: self.rows.iter().map(keep).collect(), titles, is_typed: false }
     }
 }
 

@@ -39,7 +39,7 @@ pub(super) fn shape(path: &Path, given: &Format, draft: &mut Draft) -> Result<Sh
     let is_told = given.syntax.is_some_and(|it| it.name == "senml");
     if is_told || (given.rows.is_none() && given.syntax.is_none() && senml.is_so()) {
         draft.set("format", "senml");
-        return Ok(Shape { columns: senml.columns(), head: Vec::new(), is_typed: true });
+        return Ok(Shape::typed(senml.columns()));
     }
     let Choice { rows, is_parallel, keys, left_out } = match &given.rows {
         Some(rows) => survey.given(rows.as_str(), given.lists == Some(Lists::Parallel)),
@@ -82,7 +82,7 @@ pub(super) fn shape(path: &Path, given: &Format, draft: &mut Draft) -> Result<Sh
             "the array `{array}` is too long to be columns, and is not read: --rows can lead to it"
         ));
     }
-    Ok(Shape { columns: columns.found, head: Vec::new(), is_typed: true })
+    Ok(Shape::typed(columns.found))
 }
 
 /// The texts of the first documents. An outermost array that is too long ends early.

@@ -23,6 +23,8 @@ pub(super) struct Shape {
     pub columns: Vec<Source>,
     /// The cells of the first rows.
     pub head: Vec<Vec<String>>,
+    /// The cells of the titles and comments above a table.
+    pub titles: Vec<String>,
     /// The format tells strings from numbers, as all but CSV do.
     pub is_typed: bool,
 }
@@ -51,6 +53,10 @@ impl Source {
 }
 
 impl Shape {
+    fn typed(columns: Vec<Source>) -> Self {
+        Self { columns, is_typed: true, ..Self::default() }
+    }
+
     /// Adds to the draft the keys that it takes to read the sample.
     pub fn of(path: &Path, draft: &mut Draft) -> Result<Self> {
         let given = draft.format()?;
@@ -61,7 +67,7 @@ impl Shape {
             Some("parquet") => {
                 let names = crate::parquet::names(path)?;
                 let columns = names.iter().map(|name| Source::new(name, name, true)).collect();
-                Self { columns, head: Vec::new(), is_typed: true }
+                Self::typed(columns)
             }
             Some("line-protocol") => of_points(&head()?).unwrap_or_default(),
             Some(_) => csv::shape(&head()?, &given, draft),
@@ -168,5 +174,5 @@ fn of_points(text: &[u8]) -> Option<Shape> {
     };
     let all = [unused("time"), unused("measurement")].into_iter().chain(names.clone());
     let columns = all.map(|name| Source::new(&name, &name, false)).collect();
-    (!names.is_empty()).then_some(Shape { columns, head: Vec::new(), is_typed: true })
+    (!names.is_empty()).then_some(Shape::typed(columns))
 }

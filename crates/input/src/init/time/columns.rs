@@ -118,6 +118,11 @@ fn with_clock(shape: &Shape, date: usize) -> Vec<usize> {
         );
         columns.extend(minute.filter(|minute| hour.is_some_and(|hour| hour + 1 == *minute)));
     }
+    let is_half = |cell: &str| ["am", "pm"].iter().any(|half| half.eq_ignore_ascii_case(cell));
+    let has_clock = columns.len() > 1 || !has_only_days(shape, date);
+    let half = find(&|at| mostly(shape, at, is_half));
+    // Beside a clock of 24 hours, such a column only says again what the time says.
+    columns.extend(half.filter(|half| has_clock && all_read(shape, &columns, *half)));
     let is_zone = |cell: &str| {
         !cell.is_empty()
             && !is_number(cell)
@@ -125,10 +130,17 @@ fn with_clock(shape: &Shape, date: usize) -> Vec<usize> {
     };
     let zone =
         find(&|at| words(at).mentions("tz timezone zone offset") && mostly(shape, at, is_zone));
-    let needs_zone = is_local(shape, &columns, &TimeFormat::default())
-        && (columns.len() > 1 || !has_only_days(shape, date));
+    let needs_zone = has_clock && is_local(shape, &columns, &TimeFormat::default());
     columns.extend(zone.filter(|_| needs_zone && columns.len() < 3));
     columns
+}
+
+/// Whether the first rows' times can be read with the cell of one `more` column after them.
+fn all_read(shape: &Shape, columns: &[usize], more: usize) -> bool {
+    shape.head.iter().all(|row| {
+        let cells: Vec<_> = columns.iter().chain([&more]).map(|at| &*row[*at]).collect();
+        is_date(&cells.join(" "))
+    })
 }
 
 /// The columns of a year, and of a month, a day and so on, or of a day of the year.
@@ -158,11 +170,15 @@ fn parts(shape: &Shape) -> Option<Vec<usize>> {
     let find = |test: &dyn Fn(usize) -> bool| (0..shape.columns.len()).find(|at| test(*at));
     let words = |at: usize| &shape.columns[at].words;
     if columns.len() == 1 {
-        columns.extend(find(&|at| {
-            words(at).is("doy jday julian yday day") && is_within(shape, at, 1.0..=366.0)
-        }));
-        let hour =
-            find(&|at| words(at).is("hour hr hhmm time") && is_within(shape, at, 0.0..=2400.0));
+        // Campbell's older loggers write no header, and then the year, its day and the time of day.
+        let year = columns[0];
+        let is_part = |at: usize, place: usize, names: &str, range| {
+            let is_whole = || mostly(shape, at, |cell| cell.parse::<u32>().is_ok());
+            (words(at).is(names) || (is_headless && at == year + place && is_whole()))
+                && is_within(shape, at, range)
+        };
+        columns.extend(find(&|at| is_part(at, 1, "doy jday julian yday day", 1.0..=366.0)));
+        let hour = find(&|at| is_part(at, 2, "hour hr hhmm time", 0.0..=2400.0));
         columns.extend(hour.filter(|_| columns.len() == 2));
     } else if columns.len() == 3 {
         columns

@@ -5,18 +5,23 @@
 
 mod columns;
 mod spelling;
+mod zone;
 
 use super::Draft;
 use super::shape::Shape;
 use crate::table::{Decoder, Field, Format, TableFile};
 use columns::choices;
 use eywa_model::{Diagnostic, Duration, Result, Time, Type};
-use spelling::{is_local, patterns, stated_zone};
+use spelling::{is_local, patterns};
 use std::path::Path;
 use std::sync::Arc;
+use zone::{mentioned_zone, stated_zone};
 
 const DAY: i64 = 86_400_000_000;
 const YEAR: Duration = Duration(366 * DAY);
+/// A longer step from one row to the next is likely from a clock that was not set.
+const JUMP: Duration = Duration(11 * YEAR.0);
+
 /// The rows' time.
 #[derive(Clone, Default)]
 pub(super) struct Timing {
@@ -33,6 +38,8 @@ struct Trial {
     span: Option<(Time, Time)>,
     /// How much time passes from row to row, forth and back, in all.
     travel: i128,
+    /// The first two times that are a [`JUMP`] apart, from one row to the next.
+    jump: Option<(Time, Time)>,
 }
 
 /// Sets the keys of the time that it chooses. `hinted` are the columns that the user has named.
@@ -108,7 +115,7 @@ fn settle(
                  guess: --time-format may have to be \"{}\"",
                 others.join("\" or \"")
             ));
-        } else if matches!(&**pattern, "excel" | "%y%m%d" | "%Y%j") {
+        } else if matches!(&**pattern, "excel" | "%y%m%d" | "%d%m%Y" | "%Y%j") {
             draft.doubt(format!(
                 "the numbers in `{name}` are taken for dates, with time_format = \"{pattern}\""
             ));
@@ -116,13 +123,19 @@ fn settle(
     }
     let times = draft.format().map_err(|error| (name.clone(), error))?.times;
     let is_local = !times.has_zone() && is_local(shape, &columns, &times);
-    if is_local
-        && shape.columns[columns[0]]
-            .words
-            .mentions("local lst lt cet cest mez mesz est pst cst mst ortszeit")
+    if let Some(text) =
+        columns.iter().filter(|_| is_local).find_map(|at| mentioned_zone(shape, *at))
     {
         draft.doubt(format!(
-            "`{name}` seems to be a local time, but is read as UTC: --timezone names its zone"
+            "the times seem to be local, since the sample says `{}`, but are read as UTC: \
+             --timezone names their zone",
+            crate::text::excerpt(text.as_bytes())
+        ));
+    }
+    if let Some((from, to)) = best.jump {
+        draft.doubt(format!(
+            "`{name}` jumps from {from} to {to}. If a clock was not set, `from` in the node file \
+             leaves out its rows"
         ));
     }
     Ok(Timing {
@@ -154,12 +167,15 @@ fn trial(
     let format = Format { time: fields(shape, columns), ..shape.format(&draft)? };
     format.keep_quiet();
     let mut file = TableFile::open(path, Decoder::new(&Arc::new(format)))?;
-    let (mut trial, mut previous) = (Trial { pattern, span: None, travel: 0 }, None);
+    let (mut trial, mut previous) = (Trial { pattern, span: None, travel: 0, jump: None }, None);
     while file.advance_many()? > 0 {
         for &time in file.times() {
             let (first, last) = trial.span.unwrap_or((time, time));
             trial.span = Some((first.min(time), last.max(time)));
-            trial.travel += i128::from((time - previous.replace(time).unwrap_or(time)).0).abs();
+            let before = previous.replace(time).unwrap_or(time);
+            let step = (time - before).0.abs();
+            trial.travel += i128::from(step);
+            trial.jump = trial.jump.or((step > JUMP.0).then_some((before, time)));
         }
     }
     Ok(trial)

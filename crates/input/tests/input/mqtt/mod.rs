@@ -156,6 +156,10 @@ fn init_samples_a_topic() {
         "home/lab/temp -m 19.5",
         "home/lab/door -m open",
         "home/hall/hum -m 40",
+        "tele/a/SENSOR -m {\"Power\":3.5}",
+        "tele/a/STATE -m {\"Relay\":\"ON\",\"Uptime\":\"0T01:00:00\"}",
+        "radio/east -m {\"id\":7,\"temp\":3.5}{\"id\":9,\"temp\":20.5}",
+        "radio/west -m {\"id\":7,\"temp\":3.6}",
     ] {
         mosquitto.publish(&format!("-r -t {message}"));
     }
@@ -174,4 +178,10 @@ fn init_samples_a_topic() {
     assert!(summary.contains("Sensor    topic2\nQuantity  named by topic3"), "{summary}");
     assert!(node.contains("exclude = [\"home/lab/door\"]"), "{node}");
     assert_eq!(sorted_rows(&live), ["19.5|lab|temp", "40|hall|hum"]);
+
+    let (summary, node, _) = init_from(&mosquitto, "tele/#");
+    assert!(summary.ends_with("Sensor    topic\nReadings  Power\n"), "{summary}");
+    assert!(!node.contains("derived"), "{node}");
+    let (summary, ..) = init_from(&mosquitto, "radio/+");
+    assert!(summary.ends_with("Sensor    topic, id\nReadings  temp\n"), "{summary}");
 }
