@@ -62,7 +62,10 @@ impl Loaded {
                 .find(|stream| reads_stdin(&stream.entry))
                 .map(|it| it.key.clone())
         };
-        if edited.name != self.declared.name {
+        if edited.text.trim().is_empty() {
+            // So it is while a program writes it anew, and after that has failed.
+            return Err(Diagnostic::new("the node file is empty"));
+        } else if edited.name != self.declared.name {
             return restart("the node's `name` has changed");
         } else if of_stdin(&self.declared).is_some_and(|old| of_stdin(&edited) != Some(old)) {
             return restart("the stream that reads standard input has changed");

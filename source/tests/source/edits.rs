@@ -53,6 +53,8 @@ fn work_goes_on_over_new_labels_and_a_new_input_and_ends_with_new_columns() {
     let edit = |text: String| (site.write("node.toml", &text), node.reload().unwrap());
     edit(stream(STREAM, port, "n = 'integer'") + "labels = { kind = 'meter' }");
     assert_eq!(find(&node, Selector::labels([("kind".into(), "meter".into())])).len(), 1);
+    site.write("node.toml", "\n");
+    assert!(node.reload().unwrap_err().message.contains("empty"));
     passes(port, &asked, 1);
     let port = free_port();
     edit(stream(STREAM, port, "n = 'integer'"));
