@@ -1,6 +1,6 @@
 //! `eywa apply` and `eywa check`.
 
-use crate::support::{Folder, LEVELS, assert_has, json_lines};
+use crate::support::{Folder, LEVELS, Process, assert_has, json_lines};
 
 /// The folder `q`, in which `city` reads the stream of `district`.
 fn chain(settings: &str) -> Folder {
@@ -55,6 +55,16 @@ fn apply_makes_the_service_match_a_folder_and_leaves_alone_what_is_unchanged() {
 }
 
 #[test]
+fn apply_passes_on_the_name_of_a_secret_and_never_its_value() {
+    let folder = chain("[city]\noutputs = [\"file:${EYWA_SECRET_X}.csv\"]\n");
+    let (_service, url) = folder.serve("--node node.toml");
+    let mut apply = folder.command(&format!("eywa apply q --service {url}"));
+    let ran = Process::new(apply.env("EYWA_SECRET_X", "hidden")).end();
+    assert_has(&ran.err, &["the service's environment has no EYWA_SECRET_X"]);
+    assert!(!ran.out.contains("hidden"), "{}", ran.out);
+}
+
+#[test]
 fn check_finds_each_mistake_and_writes_nothing() {
     let folder = chain(
         "[city]\noutputs = [{ to = \"mqtt://u:${EYWA_SECRET_X}@127.0.0.1:1/{{ room }}\", each = true }]\n",
@@ -64,6 +74,7 @@ fn check_finds_each_mistake_and_writes_nothing() {
         folder.output("eywa check node.toml q"),
         "No mistakes in node.toml, district, city.\n"
     );
+    assert_eq!(folder.output("eywa check q/queries.toml"), "No mistakes in district, city.\n");
     assert_eq!(folder.path().read_dir().unwrap().count(), before);
 
     folder.edit("q/queries.toml", "{{ room }}", "{{ rom }}").edit("levels.rq", ":rooms", ":roms");

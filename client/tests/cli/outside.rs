@@ -194,6 +194,11 @@ fn results_are_points_in_influxdb_whatever_their_text() {
         ask("SELECT room FROM other WHERE level = '7' AND time >= 0"),
         json!([[2, "a b,c=d \"\\"]])
     );
+
+    // A report for each row gives one instant several.
+    folder.edit("levels.rq", "RANGE 10s", "ROWS 1");
+    assert_eq!(run("home?measurement=each").end().code, Some(0));
+    assert_eq!(ask("SELECT SUM(level) FROM each WHERE time >= 0")[0][1], 18);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Present results, replacements and history, through the commands.
 
-use crate::support::{Folder, Process, assert_has, column, json_lines};
+use crate::support::{Folder, Process, TOTAL, assert_has, column, json_lines};
 use serde_json::{Value, json};
 use std::io::Write;
 
@@ -120,4 +120,59 @@ fn since_and_until_bound_a_run_over_a_file_and_refuse_what_is_no_time() {
     assert_eq!(column(&folder.output(&format!("{run} {bounds}")), "level"), [-7, 9]);
     assert_has(&folder.run(&format!("{run} --since tuesday")).err, &["neither a time", "7d"]);
     assert_has(&folder.run(&format!("{run} --since 1d --until 2d")).err, &["is before `since`"]);
+}
+
+#[test]
+fn the_replacement_of_a_query_that_has_finished_starts_over() {
+    for options in ["", "--changes"] {
+        let folder = Folder::new();
+        let (_service, url) = folder.serve("--node node.toml");
+        let levels_after = |options: &str| {
+            folder.output(&format!("eywa register levels.rq {options} --service {url}"));
+            folder.query_when(&url, |query| query["state"] == "finished");
+            let get = format!("eywa get levels --format json --service {url}");
+            column(&folder.output(&get), "level")
+        };
+        assert_eq!(levels_after(options), [1]);
+        let reports = folder.query_when(&url, |_| true)["last_report"].clone();
+        assert_eq!(levels_after("--replace --max-wait 1h"), [1]);
+        assert_eq!(folder.query_when(&url, |_| true)["last_report"], reports);
+        folder.edit("levels.rq", "?room ?level\n", "?room (?n * 2 AS ?level)\n");
+        folder.edit("levels.rq", ":level ?level", ":level ?n");
+        assert_eq!(levels_after("--replace"), [2]);
+    }
+}
+
+#[test]
+fn a_replacement_says_that_it_ignores_an_earlier_since() {
+    let live = Live::start();
+    live.register("");
+    live.add("lab,7\n");
+    live.report(1);
+    live.add("lab,8\n");
+    live.report(2);
+    let replace = format!("eywa register levels.rq --replace --since 1h --service {}", live.url);
+    assert_has(&live.folder.run(&replace).err, &["`since` gives no earlier reports", "drop"]);
+}
+
+#[test]
+fn a_run_on_live_streams_says_why_it_has_no_report_before_until() {
+    let folder = Folder::new();
+    folder.edit("node.toml", "file =", "follow =").write("total.rq", TOTAL);
+    let ran = folder.run("eywa run total.rq --node node.toml --until 1h");
+    assert_has(&ran.err, &["no report up to --until", "--since"]);
+    assert!(!ran.err.contains("filling"), "{}", ran.err);
+}
+
+#[test]
+fn numbers_that_are_hardly_counts_from_1970_are_not_read_so_in_silence() {
+    let folder = Folder::new();
+    let warning = |time: &str| {
+        folder.write("rooms.csv", format!("time,room,level\n{time},lab,5\n"));
+        folder.run("eywa run levels.rq --node node.toml").err
+    };
+    for time in ["2024.37", "14052024", "20240514.103", "20240514103000123", "2460444.5"] {
+        assert_has(&warning(time), &[time, "time_format"]);
+    }
+    assert_eq!([warning("3000"), warning("1716282000")], ["", ""]);
 }

@@ -28,6 +28,13 @@ _:reading :room <http://example.org/{rooms.room}> ; :level "rooms.level"^^s2sml:
 
 pub const ROWS: &str = "time,room,level\n1,lab,5\n2,hall,-7\n2,lab,9\n4,lab,1\n";
 
+/// On a live stream, it first says that its window is filling.
+pub const TOTAL: &str = "PREFIX : <http://example.org/>
+SELECT (SUM(?level) AS ?total)
+FROM NAMED WINDOW :w ON :rooms [RANGE 1d STEP 1h]
+WHERE { WINDOW :w { [] :level ?level } }
+";
+
 pub const LEVELS: &str = "PREFIX : <http://example.org/>
 SELECT ?room ?level
 FROM NAMED WINDOW :w ON :rooms [ROWS 1]
@@ -162,8 +169,12 @@ impl Process {
         }
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn signal(&self, name: &str) {
-        let kill = format!("kill -{name} {}", self.child.id());
+        let kill = format!("kill -{name} {}", self.id());
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
     }
 

@@ -2,7 +2,7 @@
 
 use crate::api::call;
 use crate::state::Live;
-use crate::support::{Folder, LEVELS, assert_has, column, free_port};
+use crate::support::{Folder, LEVELS, Process, TOTAL, assert_has, column, free_port};
 use serde_json::json;
 
 fn read(folder: &Folder, name: &str) -> String {
@@ -37,6 +37,41 @@ fn run_sends_to_files_and_tables_before_it_ends() {
     let each = "--changes --each --to file:a.txt --body {{change}}:{{room|local}}={{level}}";
     folder.output(&format!("eywa run levels.rq --node node.toml {each}"));
     assert!(read(&folder, "a.txt").starts_with("added:lab=5\nremoved:lab=5\nadded:"));
+}
+
+#[test]
+fn run_delivers_an_answer_that_is_given_once() {
+    let folder = Folder::new();
+    folder.output("eywa run levels.rq --node node.toml --once --to sqlite:a.db");
+    assert_eq!(numbers(&folder, "a.db", "SELECT level FROM levels"), [1]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_hangup_ends_a_run_in_good_order_unless_it_is_ignored() {
+    let live = Live::start();
+    let temporary = || {
+        let names = live.folder.path().read_dir().unwrap().map(|it| it.unwrap().file_name());
+        names.filter(|name| name.as_encoded_bytes().starts_with(b".tmp")).count()
+    };
+    live.folder.write("total.rq", TOTAL);
+    let start = |signals: &str| {
+        let mut command = live.folder.command(&format!("env --{signals}-signal=HUP"));
+        command.arg(env!("CARGO_BIN_EXE_eywa"));
+        command.args("run total.rq --node node.toml --to file:a".split(' '));
+        let run = Process::new(&mut command);
+        run.logged("filling");
+        run
+    };
+    let (before, run) = (temporary(), start("default"));
+    assert!(temporary() > before);
+    run.signal("HUP");
+    assert_eq!((run.end().code, temporary()), (Some(0), before));
+
+    let run = start("ignore");
+    let status = std::fs::read_to_string(format!("/proc/{}/status", run.id())).unwrap();
+    let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:")).unwrap();
+    assert_eq!(u128::from_str_radix(ignored.trim(), 16).unwrap() & 1, 1);
 }
 
 #[test]

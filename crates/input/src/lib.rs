@@ -30,7 +30,8 @@ pub use stream::{DEFAULT_MAX_LAG, Input, Stream};
 pub use table::read_cell;
 pub use text::read_text;
 pub use toml::Spanned;
-pub use toml_file::{TomlFile, parse_toml, read_toml};
+pub use toml_file::{TomlFile, parse_toml, read_toml, read_toml_verbatim};
+pub use variables::{Variable, expand_variables};
 
 pub use eywa_http::is_loopback;
 

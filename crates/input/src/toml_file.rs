@@ -23,6 +23,15 @@ pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<(T, TomlFile)> {
 /// Parses `text` as if it were in the file at `path`. In its strings, `${NAME}` reads the
 /// environment.
 pub fn parse_toml<T: DeserializeOwned>(text: &str, path: &Path) -> Result<(T, TomlFile)> {
+    parse(text, path, true)
+}
+
+/// Reads a file whose `${NAME}` another process is to look up, so that no secret is passed on.
+pub fn read_toml_verbatim<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    Ok(parse(&read_text(path)?, path, false)?.0)
+}
+
+fn parse<T: DeserializeOwned>(text: &str, path: &Path, expands: bool) -> Result<(T, TomlFile)> {
     let file = TomlFile { path: path.to_owned(), text: text.to_owned() };
     let located = |error: toml::de::Error| {
         let whole = || Place::new(path.display(), 0, 0);
@@ -37,7 +46,7 @@ pub fn parse_toml<T: DeserializeOwned>(text: &str, path: &Path) -> Result<(T, To
         error.at(place)
     };
     let mut table = toml::de::DeTable::parse(text).map_err(located)?;
-    for (_, value) in table.get_mut().iter_mut() {
+    for (_, value) in table.get_mut().iter_mut().filter(|_| expands) {
         expand_all(value).map_err(|(span, error)| error.at(file.place(span)))?;
     }
     let value = T::deserialize(toml::de::Deserializer::from(table)).map_err(located)?;

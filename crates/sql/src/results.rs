@@ -342,6 +342,8 @@ impl Dialect {
             (Value::Bool(truth), _, Self::Sqlite) => Cell::Int((*truth).into()),
             (Value::Int(int), _, Self::Sqlite) => Cell::Int(*int),
             (_, Some(real), Self::Sqlite) if !real.is_nan() => Cell::Real(real),
+            // PostgreSQL has no way to store a NUL, and would refuse the whole report for it.
+            (.., Self::Postgres) => Cell::Text(text.replace('\0', "\u{fffd}")),
             _ => Cell::Text(text),
         });
         match self {

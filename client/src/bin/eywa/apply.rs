@@ -1,7 +1,7 @@
 //! `eywa apply` and `eywa check`: queries that are kept in a folder.
 
 use crate::args::Address;
-use crate::folder::{read_file, read_folder};
+use crate::folder::{folder_of, read_file, read_folder};
 use crate::remote::reports;
 use crate::screen::{self, Outcome, Stop};
 use eywa::{Diagnostic, Heading, Node, Result, Selector};
@@ -126,6 +126,7 @@ pub struct Check {
 
 impl Check {
     pub fn run(mut self) -> Outcome {
+        self.paths = self.paths.into_iter().map(folder_of).collect();
         let is_node = |path: &mut PathBuf| path.extension().is_some_and(|own| own == "toml");
         let nodes: Vec<_> =
             self.node.into_iter().chain(self.paths.extract_if(.., is_node)).collect();

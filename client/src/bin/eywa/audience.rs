@@ -1,7 +1,7 @@
 //! Shows what happens to some queries: reports on standard output, and the rest on standard error.
 
 use crate::screen::{self, Out, Outcome, Stop};
-use eywa::{Correction, Diagnostic, Event, Format, Heading, Printer, Report};
+use eywa::{Correction, Diagnostic, Event, Format, Heading, Options, Printer, Report, Time};
 use eywa_format::describe_marks;
 use eywa_service::DirectOutputs;
 
@@ -11,6 +11,10 @@ pub struct Audience {
     /// What each query's messages begin with.
     labels: Vec<String>,
     pub failed: bool,
+    /// The last instant, if the run has one.
+    until: Option<Time>,
+    /// For each query: it has no report yet, and on live streams would begin after its end.
+    is_too_late: Vec<bool>,
     /// Where the reports are sent as well.
     pub outputs: Option<DirectOutputs>,
 }
@@ -19,14 +23,23 @@ impl Audience {
     pub fn new(format: Format, headings: Vec<Heading>) -> Self {
         let several = headings.len() > 1;
         let label = |of: &Heading| if several { format!("{}: ", of.name) } else { String::new() };
-        let labels = headings.iter().map(label).collect();
+        let labels: Vec<_> = headings.iter().map(label).collect();
         Self {
             printer: Printer::new(format, headings, Out),
             format,
+            is_too_late: vec![false; labels.len()],
             labels,
+            until: None,
             failed: false,
             outputs: None,
         }
+    }
+
+    /// Lets it explain why `--until` leaves a query with no reports.
+    pub fn end_with(&mut self, options: &Options) {
+        self.until = options.until;
+        let is_past = options.until.is_some_and(|until| until < Time::now());
+        self.is_too_late.fill(is_past && options.history.is_none());
     }
 
     pub fn note(&mut self, query: usize, event: Event<'_>) -> Outcome {
@@ -34,15 +47,26 @@ impl Audience {
         match event {
             Event::Report(report) => return self.report(query, None, report),
             Event::Started { first_report, may_correct, .. } => {
-                if let Some(time) = first_report {
-                    screen::note(format!(
+                match first_report.filter(|_| !self.is_too_late[query]) {
+                    Some(time) if self.until.is_some_and(|until| until < time) => {
+                        screen::note(format!(
+                            "{label}the windows are not full before {time}, which is after \
+                             --until; give --partial, or an earlier --since"
+                        ));
+                    }
+                    Some(time) => screen::note(format!(
                         "{label}the windows are filling; no report comes before {time}"
-                    ));
+                    )),
+                    None => {}
                 }
                 if may_correct {
                     self.expect_corrections();
                 }
             }
+            Event::Finished if self.is_too_late[query] => screen::note(format!(
+                "{label}there is no report up to --until. Live streams are read from now on, \
+                 unless --since starts in their history"
+            )),
             Event::Members(_) | Event::Present(_) | Event::Rewound { .. } | Event::Finished => {}
             Event::Notice(notice) => screen::note(format!("{label}{notice}")),
             Event::Warning(problem) => screen::warning(format!("{label}{problem}")),
@@ -56,6 +80,7 @@ impl Audience {
     }
 
     pub fn report(&mut self, query: usize, number: Option<u64>, report: &Report) -> Outcome {
+        self.is_too_late[query] = false;
         self.outputs.iter_mut().for_each(|outputs| outputs.report(query, report));
         if !report.marks.is_empty() && !self.format.shows_marks() {
             let (label, marks) = (&self.labels[query], describe_marks(&report.marks));

@@ -51,7 +51,7 @@ pub fn read_folder(folder: &Path) -> Result<Vec<Registration>> {
     }
     let path = folder.join(SETTINGS);
     let mut settings: BTreeMap<String, QuerySettings> =
-        if path.exists() { eywa_input::read_toml(&path)?.0 } else { BTreeMap::new() };
+        if path.exists() { eywa_input::read_toml_verbatim(&path)? } else { BTreeMap::new() };
     let query = |file: &PathBuf| {
         let stem = file.file_stem().unwrap_or_default().to_string_lossy();
         settings.remove(&*stem).unwrap_or_default().register(file)
@@ -62,6 +62,11 @@ pub fn read_folder(folder: &Path) -> Result<Vec<Registration>> {
             .help(format!("add {stem}.rq, or remove the table"))),
         None => Ok(queries),
     }
+}
+
+/// The folder of a path that names its `queries.toml`, or else that path.
+pub fn folder_of(path: PathBuf) -> PathBuf {
+    if path.ends_with(SETTINGS) { path.with_file_name(".") } else { path }
 }
 
 /// A query with no options.

@@ -15,6 +15,7 @@ mod screen;
 mod sending;
 mod serve;
 mod setup;
+mod signals;
 mod streams;
 mod watch;
 

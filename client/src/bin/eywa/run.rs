@@ -76,6 +76,7 @@ impl Arguments {
         }
         let mut audience = Audience::new(format, headings);
         (audience.failed, audience.outputs) = (unread > 0, outputs);
+        audience.end_with(&options);
         let (sources, node) = self.origin.open_with_node()?;
         let ran = match self.engine {
             Engine::Compiled => {
@@ -160,12 +161,19 @@ pub fn compiled(
     let mut session = Session::new(sources);
     let stopped = Arc::new(AtomicBool::new(false));
     let (stop, waker) = (stopped.clone(), session.waker());
-    eywa_net::on_signal(move || {
+    crate::signals::on_stop(move || {
         stop.store(true, Ordering::Relaxed);
         waker.wake();
     })?;
     let register = |(index, query)| (session.register(query, options.clone()), index);
     let indices: BTreeMap<_, _> = queries.into_iter().map(register).collect();
+    let await_outputs = |audience: &Audience, allowed: u64| {
+        while audience.outputs.as_ref().is_some_and(|outputs| outputs.pending() > allowed)
+            && !stopped.load(Ordering::Relaxed)
+        {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    };
     let mut meter = Meter::new(node);
     while !session.is_empty() && !stopped.load(Ordering::Relaxed) && most > 0 {
         let mut outcome = Ok(());
@@ -182,14 +190,10 @@ pub fn compiled(
             }
         }
         outcome.and_then(|()| audience.flush())?;
-        let allowed = if session.is_empty() { 0 } else { BACKLOG };
-        while audience.outputs.as_ref().is_some_and(|outputs| outputs.pending() > allowed)
-            && !stopped.load(Ordering::Relaxed)
-        {
-            std::thread::sleep(Duration::from_millis(10));
-        }
+        await_outputs(audience, BACKLOG);
         meter.show(&session, indices.keys());
     }
+    await_outputs(audience, 0);
     Ok(())
 }
 

@@ -97,7 +97,7 @@ fn a_cell_of_the_wrong_type_costs_only_that_cell() {
 #[test]
 fn the_repeated_hour_is_settled_by_the_rows_so_far() {
     let port = free_port();
-    let keys = "time = 't'\ntimezone = 'Europe/Berlin'";
+    let keys = "time = 't'\ntimezone = 'Europe/Berlin'\ncolumns.n = 'double'";
     let live = Folder::new().live(&format!("{keys}\nhttp = {{ listen = {port} }}"));
     let running = Running::start(&live, Log::default());
     for time in ["02:00", "01:00", "01:30", "02:00", "02:30", "02:00", "02:30", "03:00"] {

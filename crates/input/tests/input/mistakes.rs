@@ -36,7 +36,10 @@ fn each_mistake_is_named() {
         folder.stream("file = 'empty.csv'\ntime = 't'\ncolumns.a = 'string'"),
         &["is empty"],
     );
-    assert_says(folder.stream("follow = 'data.csv'\ntime = 'when'"), &["no column `when`"]);
+    assert_says(
+        folder.stream("follow = 'data.csv'\ntime = 'when'\ncolumns.speed = 'double'"),
+        &["no column `when`"],
+    );
     assert_says(folder.stream("stdin = true\nlimit = 5"), &["only to a `file`"]);
     assert_says(folder.graph("g", "file = 'data.csv'"), &["needs a `mapping`"]);
 }

@@ -1,11 +1,13 @@
 //! What a user says about one output, and what such words may reach.
 
+use eywa_input::{Variable, expand_variables};
+use eywa_model::Diagnostic;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::collections::BTreeMap;
+use std::fmt;
 use std::path::{Component, Path, PathBuf};
-use std::{env, fmt};
 use utoipa::ToSchema;
 
 /// What the names of the variables begin with that a service's outputs may read.
@@ -133,41 +135,32 @@ impl Trust {
     /// Puts its variable's value in place of each `${NAME}`. In the login of a URL, the value is
     /// percent-encoded, so that a password may have any character.
     pub(super) fn expand(&self, text: &str) -> Result<String, String> {
-        let (mut whole, mut rest) = (String::new(), text);
-        while let Some((before, after)) = rest.split_once("${") {
-            whole += before;
-            // A template's tag may follow a dollar sign.
-            if after.starts_with(['{', '%']) {
-                (whole, rest) = (whole + "${", after);
-                continue;
-            }
-            let (name, after) = after.split_once('}').ok_or("a `${` has no `}`")?;
-            let value = self.secret(name, before.is_empty() && whole.is_empty())?;
-            let is_login =
-                whole.split_once("://").is_some_and(|(_, own)| !own.contains(['/', '@']))
-                    && after.split('/').next().is_some_and(|host| host.contains('@'));
-            match is_login {
-                true => whole.extend(utf8_percent_encode(&value, NON_ALPHANUMERIC)),
-                false => whole += &value,
-            }
-            rest = after;
-        }
-        Ok(whole + rest)
+        let value = |variable: &Variable<'_>| {
+            let value = self.secret(variable).map_err(Diagnostic::new)?;
+            let (_, authority) = variable.before.split_once("://").unwrap_or(("", "/"));
+            let is_login = !authority.contains(['/', '@'])
+                && variable.after.split('/').next().is_some_and(|host| host.contains('@'));
+            Ok(match is_login {
+                true => utf8_percent_encode(&value, NON_ALPHANUMERIC).to_string(),
+                false => value,
+            })
+        };
+        expand_variables(text, value).map_err(crate::status::in_one_line)
     }
 
-    fn secret(&self, name: &str, is_first: bool) -> Result<String, String> {
-        if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
-            return Err("what stands in `${…}` is not the name of a variable".to_owned());
-        }
+    fn secret(
+        &self,
+        variable @ Variable { name, before, .. }: &Variable<'_>,
+    ) -> Result<String, String> {
         if !matches!(self, Self::Owner) && !name.starts_with(SECRETS) {
             return Err(format!(
                 "a service reads only variables that begin with {SECRETS}, and not {name}"
             ));
         }
-        match (env::var(name), self) {
-            (Ok(value), _) => Ok(value),
+        match (variable.value(), self) {
+            (Some(value), _) => Ok(value),
             (_, Self::Draft) => {
-                Ok(if is_first { "http://secret.invalid/" } else { "1" }.to_owned())
+                Ok(if before.is_empty() { "http://secret.invalid/" } else { "1" }.to_owned())
             }
             (_, Self::Guest(_)) => Err(format!("the service's environment has no {name}")),
             (_, Self::Owner) => Err(format!("the environment has no {name}")),

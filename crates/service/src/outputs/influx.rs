@@ -23,6 +23,15 @@ struct Influx {
     tags: Option<Vec<String>>,
     changes: bool,
     poster: Poster,
+    /// Those of the last report's instant, which the next report may share.
+    instant: Points,
+}
+
+/// How many points each series has at one instant. Those of one series would replace each other.
+#[derive(Default)]
+struct Points {
+    time: Time,
+    series: BTreeMap<String, usize>,
 }
 
 pub(super) fn open(setup: &Setup<'_>) -> Opened {
@@ -64,6 +73,7 @@ pub(super) fn open(setup: &Setup<'_>) -> Opened {
         changes: setup.registration.reports_changes(),
         poster: Poster::new(setup, &url, "InfluxDB")?,
         url,
+        instant: Points::default(),
     }))
 }
 
@@ -79,12 +89,19 @@ impl Output for Influx {
     fn messages(&mut self, Numbered { tally, columns, report, .. }: &Numbered) -> Vec<Message> {
         let mut body = String::new();
         for correction in &report.corrections {
-            self.points(&mut body, columns, (correction.time, &correction.results), true);
+            let instant = &mut Points::at(correction.time);
+            self.points(&mut body, columns, (instant, &correction.results), true);
         }
         if let Some(removed) = &report.removed {
-            self.points(&mut body, columns, (report.time, removed), false);
+            self.points(&mut body, columns, (&mut Points::at(report.time), removed), false);
         }
-        self.points(&mut body, columns, (report.time, &report.results), true);
+        // A later change is meant to replace an earlier one.
+        let mut instant = match !self.changes && self.instant.time == report.time {
+            true => std::mem::take(&mut self.instant),
+            false => Points::at(report.time),
+        };
+        self.points(&mut body, columns, (&mut instant, &report.results), true);
+        self.instant = instant;
         let has_points = !body.is_empty();
         Vec::from_iter(has_points.then(|| Message {
             number: tally.reports,
@@ -105,15 +122,20 @@ impl Output for Influx {
     }
 }
 
+impl Points {
+    fn at(time: Time) -> Self {
+        Self { time, series: BTreeMap::new() }
+    }
+}
+
 impl Influx {
     fn points(
         &self,
         out: &mut String,
         columns: &[String],
-        (time, results): (Time, &Results),
+        (Points { time, series: seen }, results): (&mut Points, &Results),
         is_present: bool,
     ) {
-        let mut seen = BTreeMap::<String, usize>::new();
         for row in result_rows(results) {
             let (mut series, mut fields) = (self.measurement.clone(), String::new());
             for (name, value) in columns.iter().zip(row).filter(|(_, value)| value.is_bound()) {
@@ -141,7 +163,6 @@ impl Influx {
             if self.changes || fields.is_empty() {
                 let _ = write!(fields, ",is-present={is_present}");
             }
-            // Results of one instant that have the same tags would replace each other.
             let count = *seen.entry(series.clone()).and_modify(|count| *count += 1).or_insert(1);
             let repeat = if count > 1 { format!(",nth-result={count}") } else { String::new() };
             let _ = writeln!(out, "{series}{repeat} {} {}", &fields[1..], time.0);

@@ -194,7 +194,11 @@ async fn on_thread<T: Send + 'static>(
         let _turn = turn;
         work()
     };
-    tokio::task::spawn_blocking(work).await.map_err(Failure::retry)?
+    match tokio::task::spawn_blocking(work).await {
+        // The process is stopping, which is no failure of the receiver.
+        Err(error) if error.is_cancelled() => std::future::pending().await,
+        outcome => outcome.map_err(Failure::retry)?,
+    }
 }
 
 /// A term's text, as in the `json` format.

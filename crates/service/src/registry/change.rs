@@ -1,5 +1,6 @@
 //! Registering, replacing and dropping a query.
 
+use super::sequel::Sequel;
 use super::{Active, Queries, Refusal, Registry, unknown};
 use crate::entry::Entry;
 use crate::plan::{Difference, differences};
@@ -53,10 +54,17 @@ impl Registry {
         let Some(active) = queries.get_mut(&iri) else {
             return Ok((self.add(&mut queries, checked).await?, true));
         };
-        let old = active.entry.clone();
+        let (old, mut checked) = (active.entry.clone(), checked);
+        let sequel = Sequel::of(&old, &checked.registration, checked.skip_history.contains(&true));
+        let sequel = sequel.map_err(Refusal::Invalid)?;
         self.runner.ask(|done| Command::Stop(old.account.id, done)).await;
         active.stop_outputs().await;
-        let stored = self.store_replacement(&old, &checked).await;
+        match &sequel {
+            Sequel::GoesOn(warning) => checked.warnings.extend(warning.clone()),
+            // That deletes its checkpoint.
+            Sequel::StartsOver => self.runner.send(Command::Drop(old.account.id)),
+        }
+        let stored = self.store_replacement(&old, &checked, &sequel).await;
         let Checked { heading, registration, warnings, .. } = match stored {
             Ok(()) => checked,
             Err(_) => Checked {
@@ -156,14 +164,15 @@ impl Registry {
 
     /// If the new query cannot take over the results that stand, their removal is reported first.
     /// Should the rest then fail, the old query reports them anew, so changes add up either way.
-    async fn store_replacement(&self, old: &Entry, new: &Checked) -> Result<()> {
+    async fn store_replacement(&self, old: &Entry, new: &Checked, sequel: &Sequel) -> Result<()> {
         let Checked { registration, heading, skip_history, .. } = new;
         let (position, standing) = {
             let ledger = old.account.ledger.borrow();
             (ledger.position, ledger.standing.clone())
         };
         let fitted = standing.as_ref().and_then(|standing| standing.fitted(heading));
-        let fitted = fitted.filter(|_| registration.reports_changes());
+        let goes_on = matches!(sequel, Sequel::GoesOn(_));
+        let fitted = fitted.filter(|_| goes_on && registration.reports_changes());
         if let Some(standing) = standing.filter(|sum| fitted.is_none() && !sum.is_empty()) {
             let removal = standing.removal(position.progress.unwrap_or(position.registered));
             let commit = Commit::new(position, standing.columns, vec![removal]);
@@ -184,7 +193,10 @@ impl Registry {
                 old.cloned().unwrap_or_else(|| ledger.new_delivery(*skips))
             };
             ledger.deliveries = kept.iter().zip(skip_history).map(delivery).collect();
-            ledger.position.finished = false;
+            match sequel {
+                Sequel::GoesOn(_) => ledger.position.finished = false,
+                Sequel::StartsOver => ledger.start_over(),
+            }
         };
         let text = serde_json::json!(registration).to_string();
         self.store.replace(&old.account, &text, &kept, edit).await

@@ -2,6 +2,7 @@
 
 mod change;
 mod present;
+mod sequel;
 
 use crate::entry::Entry;
 use crate::outputs::{self, Output, OutputHandle, Trust};

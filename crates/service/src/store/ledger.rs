@@ -101,6 +101,15 @@ impl Ledger {
         }
     }
 
+    /// Has a query that has finished run again from its beginning. Readers of its stream are told
+    /// to give up its earlier reports.
+    pub fn start_over(&mut self) {
+        let registered = self.position.registered;
+        let rewound = self.first_report.take().map(|first| (first, self.tally.elements));
+        let rewound = rewound.or(self.position.rewound);
+        self.position = Position { registered, rewound, ..Position::default() };
+    }
+
     /// The state of an output that begins now.
     pub fn new_delivery(&self, skips_history: bool) -> Delivery {
         let Position { registered, progress, .. } = self.position;

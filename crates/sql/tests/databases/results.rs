@@ -58,6 +58,10 @@ fn present_results_are_a_bag_that_a_new_writer_begins_anew(place: &Place<'_>) {
     let removals = [Edit::Remove(row("a", 1)), Edit::Remove(row("u", None))];
     table.write(1, true, &[report(2, removals)]).unwrap();
     assert_eq!(place.rows("present"), ["q|a|1"]);
+    let with_nul = [insert(4, "a\0", 2), insert(4, "b\0", 3), Edit::Remove(row("b\0", 3))];
+    table.write(1, true, &[report(3, with_nul)]).unwrap();
+    assert_eq!(place.rows("present").len(), 2);
+    table.write(1, true, &[report(4, [Edit::Remove(row("a\0", 2))])]).unwrap();
     table.write(2, true, &[report(0, [])]).unwrap();
     assert!(place.rows("present").is_empty());
 }
