@@ -1,18 +1,15 @@
 //! Which instants the rows of each window have missed.
 
-use eywa_model::{Cadence, Op, Plan, Time, TimedRows};
+use super::Intervals;
+use eywa_model::{Cadence, Duration, Op, Plan, Time, TimedRows, Window};
 use foldhash::HashMap;
-use std::collections::BTreeMap;
 use std::ops::Range;
-
-/// Stretches of time, of which none touches another.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Intervals(BTreeMap<Time, Time>);
 
 pub(crate) struct Missed {
     /// Rows that entered so recently that some of the instants they miss are still to come.
     fresh: Vec<Miss>,
     ripe: HashMap<Plan, Intervals>,
+    stale: HashMap<Plan, StaleWindow>,
     /// The earliest due time among the ripe ones.
     earliest: Time,
     /// An earlier run has dealt with the late rows that were due before this.
@@ -31,45 +28,15 @@ struct Miss {
     entered: Time,
 }
 
-impl Intervals {
-    pub fn add(&mut self, Range { mut start, mut end }: Range<Time>) {
-        if start >= end {
-            return;
-        }
-        while let Some((&from, &to)) =
-            self.0.range(..=end).next_back().filter(|(_, to)| **to >= start)
-        {
-            self.0.remove(&from);
-            (start, end) = (start.min(from), end.max(to));
-        }
-        self.0.insert(start, end);
-    }
-
-    pub fn contains(&self, time: Time) -> bool {
-        self.0.range(..=time).next_back().is_some_and(|(_, end)| time < *end)
-    }
-
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = Range<Time>> {
-        self.0.iter().map(|(start, end)| *start..*end)
-    }
-
-    /// From the first's start to the last's end.
-    pub fn hull(&self) -> Option<Range<Time>> {
-        Some(self.iter().next()?.start..self.iter().next_back()?.end)
-    }
-
-    #[must_use]
-    pub fn within(&self, bounds: Range<Time>) -> Self {
-        self.iter().map(|own| own.start.max(bounds.start)..own.end.min(bounds.end)).collect()
-    }
-}
-
-impl FromIterator<Range<Time>> for Intervals {
-    fn from_iter<I: IntoIterator<Item = Range<Time>>>(ranges: I) -> Self {
-        let mut all = Self::default();
-        ranges.into_iter().for_each(|range| all.add(range));
-        all
-    }
+/// A window that closes at every so many rows, and has not closed since a late one entered. Until it
+/// does, it shows other rows than it would have with all in order.
+struct StaleWindow {
+    /// Its instants from this time on have not been taken up.
+    from: Time,
+    due: Time,
+    /// When the last row entered, and after how many later ones it has closed for certain.
+    entered: Time,
+    rows_left: u64,
 }
 
 /// The instants whose results a row of this time can change.
@@ -92,10 +59,18 @@ pub(super) fn steps_of(leaf: &Plan) -> Option<Cadence> {
     }
 }
 
+/// After how many rows a window closes, if that is more than one.
+pub(super) fn closes_every(leaf: &Plan) -> Option<u64> {
+    match leaf.op() {
+        Op::Window { window: Window::Count { step, .. }, .. } => step.filter(|step| *step > 1),
+        _ => None,
+    }
+}
+
 impl Missed {
     pub fn new(noted_from: Time, reported: Time, has_odd_instants: bool) -> Self {
-        let (fresh, ripe) = Default::default();
-        Self { fresh, ripe, earliest: Time::END, noted_from, reported, has_odd_instants }
+        let (fresh, ripe, stale) = Default::default();
+        Self { fresh, ripe, stale, earliest: Time::END, noted_from, reported, has_odd_instants }
     }
 
     /// Takes note of a window's new rows. The instants before `open` are over, and those before
@@ -124,6 +99,26 @@ impl Missed {
             (0..rows.len()).for_each(|row| see(rows.times[row], rows.due(row)));
         } else {
             rows.late.iter().for_each(|(row, due)| see(rows.times[*row], *due));
+        }
+        if let Some(step) = closes_every(leaf) {
+            for (row, time) in rows.times.iter().enumerate() {
+                self.count(leaf, step, *time, rows.due(row), rows.due(row).max(open));
+            }
+        }
+    }
+
+    /// Takes note of a row in a window that closes at every `step` rows.
+    fn count(&mut self, leaf: &Plan, step: u64, time: Time, due: Time, entered: Time) {
+        if time < entered && entered >= self.noted_from {
+            let earlier = self.stale.get(leaf).map(|own| (own.from, own.due));
+            let (from, due) = earlier.unwrap_or((entered, due));
+            self.stale.insert(leaf.clone(), StaleWindow { from, due, entered, rows_left: step });
+        } else if let Some(own) = self.stale.get_mut(leaf).filter(|own| own.entered < entered) {
+            (own.entered, own.rows_left) = (entered, own.rows_left - 1);
+            if let StaleWindow { from, due, rows_left: 0, .. } = *own {
+                self.stale.remove(leaf);
+                self.add(leaf, from..entered.next(), due, entered.next());
+            }
         }
     }
 
@@ -155,6 +150,15 @@ impl Missed {
             self.earliest = self.earliest.min(miss.due);
             self.ripe.entry(miss.leaf).or_default().add(miss.instants);
         }
+        for (leaf, own) in self.stale.iter_mut().filter(|(_, own)| own.from.next() < cut) {
+            self.earliest = self.earliest.min(own.due);
+            self.ripe.entry(leaf.clone()).or_default().add(own.from..cut);
+            // The instant just before `cut` is still to be evaluated.
+            own.from = cut - Duration(1);
+        }
+        if cut == Time::END {
+            self.stale.clear();
+        }
         !self.ripe.is_empty()
     }
 
@@ -170,25 +174,7 @@ impl Missed {
 
     /// When the first row was due that it holds, or `Time::END`.
     pub fn earliest(&self) -> Time {
-        self.fresh.iter().map(|miss| miss.due).fold(self.earliest, Time::min)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn intervals_hold_just_the_times_that_were_added() {
-        let mut random = fastrand::Rng::with_seed(1);
-        for _ in 0..200 {
-            let ranges = (0..6).map(|_| Time(random.i64(0..40))..Time(random.i64(0..40)));
-            let ranges: Vec<_> = ranges.filter(|range| range.end.0 - range.start.0 < 9).collect();
-            let all: Intervals = ranges.iter().cloned().collect();
-            for time in (0..40).map(Time) {
-                assert_eq!(all.contains(time), ranges.iter().any(|range| range.contains(&time)));
-            }
-            assert!(all.iter().zip(all.iter().skip(1)).all(|(a, b)| a.end < b.start));
-        }
+        let stale = self.stale.values().map(|own| own.due);
+        self.fresh.iter().map(|miss| miss.due).chain(stale).fold(self.earliest, Time::min)
     }
 }

@@ -3,10 +3,12 @@
 //! A run notes the instants that each late row would have counted at. Now and then a thread evaluates
 //! those again from the journals, and the run reports the outcome between two of its own instants.
 
+mod intervals;
 mod missed;
 mod replay;
 
-pub(crate) use missed::{Intervals, Missed};
+pub(crate) use intervals::Intervals;
+pub(crate) use missed::Missed;
 pub(crate) use replay::{GraphChange, JournaledFeed, Replay};
 
 use crate::background::Background;

@@ -5,7 +5,7 @@
 //! gives no answer at all.
 
 use super::Intervals;
-use super::missed::steps_of;
+use super::missed::{closes_every, steps_of};
 use crate::checkpoint::CheckpointView;
 use crate::run::{Intake, ReplayStart, StreamPast, filter_rows, fits, leaf_namer, restore};
 use crate::subscription::{JournalView, Passed};
@@ -174,8 +174,7 @@ impl Replay {
         })
     }
 
-    /// Gives the times at which late rows entered windows without steps. Each made an instant, which
-    /// the rows in order may not have.
+    /// Gives the [`doubtful_instants`] of all the rows.
     fn evaluate(
         &self,
         scratch: &Scratch<'_>,
@@ -190,16 +189,12 @@ impl Replay {
             circuit.evaluate_at(start);
         }
         let mut entries = Vec::new();
-        let (starts, remembers) = self.begin(&mut circuit, scratch)?;
+        let (starts, remembers) = self.begin(&mut circuit, scratch, &mut entries)?;
         for (feed, replay_start) in self.feeds.iter().zip(starts) {
             let is_wanted =
                 |time| if remembers { time < end } else { scratch.times.contains(time) };
             feed.replay(replay_start, |leaf, rows, entered| {
-                if steps_of(leaf).is_none() {
-                    let late =
-                        (0..rows.len()).map(|row| (rows.times[row], rows.due(row).max(entered)));
-                    entries.extend(late.filter(|(time, due)| time < due).map(|(_, due)| due));
-                }
+                entries.extend(doubtful_instants(leaf, rows, entered));
                 let rows = as_scratch_sees(rows, entered, &scratch.as_they_came, is_wanted);
                 circuit.push_rows(leaf, &rows, feed.intake.joined);
                 !is_aborted.load(Ordering::Relaxed) && circuit.total_memory() <= terms.memory_limit
@@ -220,11 +215,12 @@ impl Replay {
     }
 
     /// Gives a new circuit its graphs and its snapshot. Says where each feed's replay begins, and
-    /// whether the circuit remembers rows of any age.
+    /// whether the circuit remembers rows of any age. The snapshot's doubtful instants go to `entries`.
     fn begin(
         &self,
         circuit: &mut Circuit,
         scratch: &Scratch<'_>,
+        entries: &mut Vec<Time>,
     ) -> Option<(Vec<ReplayStart>, bool)> {
         for (leaf, present) in &self.answers {
             let changes = || self.graph_changes.iter().filter(|change| change.leaf == *leaf);
@@ -248,8 +244,11 @@ impl Replay {
         let Some(mut snapshot) = snapshot.filter(|snapshot| fits(snapshot, circuit, &name)) else {
             return Some((everywhere(Time::START), true));
         };
-        snapshot.nodes.iter_mut().for_each(|(_, saved)| saved.waiting.late.clear());
         let intakes: Vec<_> = self.feeds.iter().map(|feed| &feed.intake).collect();
+        for (leaf, rows) in intakes.iter().flat_map(|intake| intake.waiting(&snapshot)) {
+            entries.extend(doubtful_instants(leaf, rows, Time::START));
+        }
+        snapshot.nodes.iter_mut().for_each(|(_, saved)| saved.waiting.late.clear());
         Some((restore(circuit, snapshot, &intakes, span), true))
     }
 }
@@ -278,6 +277,16 @@ impl JournaledFeed {
         });
         replayed.ok()
     }
+}
+
+/// The instants that rows may have made, and that the rows in order may not have. Those are the
+/// times at which late rows entered their window, none before `open`. If it closes at every so many
+/// rows, one late row moves each later closing, so the time of any row is in doubt.
+fn doubtful_instants(leaf: &Plan, rows: &TimedRows, open: Time) -> impl Iterator<Item = Time> {
+    let making = if steps_of(leaf).is_none() { 0..rows.len() } else { 0..0 };
+    let entries = making.map(move |row| (rows.times[row], rows.due(row).max(open)));
+    let late = entries.filter(|(time, entered)| time < entered).map(|(_, entered)| entered);
+    late.chain(closes_every(leaf).into_iter().flat_map(|_| rows.times.iter().copied()))
 }
 
 /// The wanted rows, each due as [`Scratch::as_they_came`] says. None entered before `open`.

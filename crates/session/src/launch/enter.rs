@@ -102,12 +102,12 @@ impl RunInput {
         matches!(self.offer.description.offering, Offering::Stream { can_be_late: true, .. })
     }
 
-    /// Where a window begins that starts from what a live stream had before the query.
+    /// Where a window begins that starts from what a live stream had before the query. It
+    /// takes whatever the spool holds, so a spool that is younger than its range is no loss.
     pub fn spooled_opening(&self, window: &Window) -> Option<Opening> {
         let Opening { since, history } = self.opening;
-        let from = window.reach().map_or(Time::START, |reach| since - reach);
         (window.wants_history() && self.pace() == Pace::Clocked && history.is_none())
-            .then_some(Opening { since, history: Some(from) })
+            .then_some(Opening { since, history: Some(Time::START) })
     }
 
     fn follows_clock(&self) -> bool {

@@ -107,8 +107,10 @@ fn start_run(mut group: Vec<ReadyQuery>, pad: &mut Launchpad<'_>) -> Run {
         let exact_from = past.exact_from.max(lost.map_or(Time::START, |lost| lost + span));
         let mut corrector =
             Corrector::new(revision, exact_from, past.corrected_until, past.reported, &circuit);
-        for (snapshot, (intake, _)) in snapshot.iter().cycle().zip(&intakes) {
-            intake.note_waiting(snapshot, &mut corrector.missed);
+        for (intake, _) in &intakes {
+            for (leaf, rows) in snapshot.iter().flat_map(|snapshot| intake.waiting(snapshot)) {
+                corrector.missed.see_rows(leaf, rows, Time::START, intake.joined);
+            }
         }
         corrector
     });

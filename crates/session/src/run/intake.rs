@@ -1,7 +1,6 @@
 //! Which of a subscription's rows go to which windows, live or in a replay.
 
 use crate::checkpoint::Snapshot;
-use crate::corrections::Missed;
 use crate::subscription::{SubscriptionId, identity_of};
 use eywa_engine::Circuit;
 use eywa_model::{Batch, Description, Duration, Op, Plan, Time, TimedRows};
@@ -56,15 +55,19 @@ impl Intake {
         batch.clock.is_none_or(|clock| clock >= self.since)
     }
 
-    /// Notes what the rows have missed that were waiting to enter its windows at a snapshot. No
-    /// replay shows those, since their batches are before the snapshot's cut.
-    pub fn note_waiting(&self, snapshot: &Snapshot, missed: &mut Missed) {
+    /// The rows that were waiting to enter each of its windows at a snapshot. No replay has them,
+    /// since their batches are before the snapshot's cut.
+    pub fn waiting<'a>(
+        &'a self,
+        snapshot: &'a Snapshot,
+    ) -> impl Iterator<Item = (&'a Plan, &'a TimedRows)> {
         let name = leaf_namer([&self.description].into_iter());
-        for Inlet { leaf, .. } in self.inlets.iter().filter(|inlet| inlet.is_saved) {
-            if let Some((_, saved)) = snapshot.nodes.iter().find(|(own, _)| *own == name(leaf)) {
-                missed.see_rows(leaf, &saved.waiting, Time::START, self.joined);
-            }
-        }
+        self.inlets.iter().filter(|inlet| inlet.is_saved).filter_map(
+            move |Inlet { leaf, .. }| {
+                let (_, saved) = snapshot.nodes.iter().find(|(own, _)| *own == name(leaf))?;
+                Some((leaf, &saved.waiting))
+            },
+        )
     }
 
     /// The rows that each window takes from the batch with this number. `replaced` says which

@@ -59,7 +59,7 @@ pub fn in_order(text: &str, options: Options, rows: &[Arrival]) -> Log {
     run(text, Options { corrections: None, ..options }, &rows)
 }
 
-pub fn stepped_queries() -> [String; 12] {
+pub fn stepped_queries() -> [String; 13] {
     let two_steps = "SELECT (SUM(?v) AS ?sum) (MAX(?other) AS ?most)
         FROM NAMED WINDOW :w ON :s [RANGE 7s STEP 7s] FROM NAMED WINDOW :x ON :s [RANGE 4s STEP 2s]
         WHERE { WINDOW :w { ?r :value ?v } WINDOW :x { ?q :value ?other } }";
@@ -72,6 +72,7 @@ pub fn stepped_queries() -> [String; 12] {
         over("(COUNT(*) AS ?n) (MAX(?v) AS ?most)", "RANGE 9s STEP 3s", "FILTER (?v > 2) }"),
         over("?s", "RANGE 10s STEP 5s", "} GROUP BY ?s HAVING (COUNT(*) < 3) ORDER BY ?s"),
         beside_last.to_owned(),
+        beside_last.replace("ROWS 2", "ROWS 4 STEP 2"),
         two_steps.to_owned(),
         over("?s (SUM(INCREASE(?v PER ?s)) AS ?sum)", "RANGE 5s STEP 5s", by_sensor),
         over("?s (FIRST(?v) AS ?first) (LAST(?v) AS ?last)", "RANGE 8s STEP 4s", by_sensor),

@@ -33,7 +33,7 @@ fn latest_starts_from_the_spool_and_other_windows_do_not() {
     for (sensor, value) in [("a", 1), ("b", 2), ("a", 3)] {
         meter.read(Some(Time::now()), sensor, value);
     }
-    let both = "SELECT ?v FROM NAMED WINDOW :w ON :s [LATEST PER sensor]
+    let both = "SELECT ?v FROM NAMED WINDOW :w ON :s [LATEST PER sensor RANGE 1d]
         FROM NAMED WINDOW :x ON :s [RANGE 1h]
         WHERE { { WINDOW :w { [] :value ?v } } UNION { WINDOW :x { [] :value ?v } } }";
     let (mut rig, since) = (Rig::new(node), Time::now());
@@ -44,4 +44,5 @@ fn latest_starts_from_the_spool_and_other_windows_do_not() {
     meter.read(Some(Time::now()), "b", 4);
     rig.until(|rig| rig.logs[&query].reports.len() > 1);
     assert_eq!(rig.logs[&query].all_results(), ["2", "3", "4", "4"]);
+    assert!(rig.logs[&query].reports.iter().all(|report| report.marks.is_empty()));
 }
