@@ -79,7 +79,10 @@ fn a_hidden_column_is_out_of_reach_and_so_is_what_derives_from_it() {
     let road = select([is(Expr::Column(1), Value::string("r2"))], [Expr::Column(POSITION)]);
     assert_eq!(numbers(&Asked::stream(&*view, &work(&node, road.clone())).until_end()).len(), 13);
     assert_eq!(Asked::new(&*view, table(&node, road)).answer().len(), 13);
-    for hidden in [2, 3].map(Expr::Column) {
+    // After the columns that are offered comes the row's time, and not the first hidden one.
+    let time = select([is(Expr::Column(2), Value::DateTime(at(7)))], [Expr::Column(POSITION)]);
+    assert_eq!(numbers(&Asked::stream(&*view, &work(&node, time)).until_end()), [7]);
+    for hidden in [3, 4].map(Expr::Column) {
         let filter = select([hidden.clone().bound()], []);
         let outputs = [filter.clone().into(), sum(hidden, 10, Select::default())];
         for output in outputs {
