@@ -1,10 +1,9 @@
 //! The expression of a derived column.
 
 use crate::iri::Names;
-use crate::lower::XSD;
 use crate::token::{Kind, tokenize};
 use crate::{BASE, Scope, Text, lower, sparql};
-use eywa_model::{Diagnostic, Expr, Function, Iri, Result, Table, nearest};
+use eywa_model::{Diagnostic, Expr, Function, Iri, Result, Table, XSD, nearest};
 use spargebra::algebra::{Expression, GraphPattern};
 use spargebra::term::Variable;
 

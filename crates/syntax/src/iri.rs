@@ -51,8 +51,11 @@ impl Names {
         let Some(start) = declared.or(prefix.is_empty().then_some(BASE)) else {
             let near = nearest(prefix, self.prefixes.keys().map(String::as_str), 1);
             let near = near.first().map(|name| format!("; the nearest declared one is `{name}:`"));
-            return Err(Diagnostic::new(format!("the prefix `{prefix}:` is not declared"))
-                .help(format!("add PREFIX {prefix}: <…> at the top{}", near.unwrap_or_default())));
+            // Eywa's own help spells durations and casts with it.
+            let iri = if prefix == "xsd" { eywa_model::XSD } else { "…" };
+            return Err(Diagnostic::new(format!("the prefix `{prefix}:` is not declared")).help(
+                format!("add PREFIX {prefix}: <{iri}> at the top{}", near.unwrap_or_default()),
+            ));
         };
         let iri = format!("{start}{}", local.replace('\\', ""));
         checked(&iri, oxiri::Iri::parse(iri.clone()))

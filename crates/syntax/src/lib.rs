@@ -5,6 +5,7 @@
 
 mod duration;
 mod expression;
+mod hints;
 mod iri;
 mod limits;
 mod lower;

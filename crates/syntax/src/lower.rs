@@ -1,12 +1,13 @@
 //! Turns a SPARQL expression into one over the columns of a row.
 
 use crate::rows::{RowFunction, SKIPPED};
-use eywa_model::{Arithmetic, Comparison, Diagnostic, Expr, Function, Iri, NamedFunction, Pattern};
+use eywa_model::{
+    Arithmetic, Comparison, Diagnostic, Expr, Function, Iri, NamedFunction, Pattern, XSD,
+};
 use eywa_model::{PRIVATE_NAMESPACE, Result, Value, all_registered, skipped};
 use spargebra::algebra::{self, Expression, GraphPattern};
 use spargebra::term::{NamedNode, Variable};
 
-pub(crate) const XSD: &str = "http://www.w3.org/2001/XMLSchema#";
 /// SPARQL's algebra gives an aggregate one argument, so several are a call of this.
 const ARGUMENTS: &str = "urn:eywa:arguments";
 
@@ -136,7 +137,7 @@ pub(crate) fn unknown_function(name: &str) -> Diagnostic {
     // Other engines have functions such as `afn:sqrt`, of which Eywa knows the last part.
     let local = name.trim_end_matches('>').rsplit(['#', '/', ':']).next().unwrap_or_default();
     let keyword = eywa_model::find_registered(local).map(|known| format!("write {}", known.name()));
-    let help = keyword.or_else(|| crate::sparql::hint(local).map(String::from)).unwrap_or_else(|| {
+    let help = keyword.or_else(|| crate::hints::hint(local).map(String::from)).unwrap_or_else(|| {
         format!("SPARQL 1.1's and XPath's math: functions are known{others}, and casts to xsd:{casts}")
     });
     Diagnostic::new(format!("unknown function {name}")).help(help)

@@ -1,6 +1,7 @@
 //! Cuts a query into tokens, so that nothing in a string, a comment, an IRI or a name is ever
 //! taken for a keyword. Brackets are paired and counted here, before anything recurses on them.
 
+use crate::hints::hint;
 use crate::{Text, excerpt, limits};
 use eywa_model::Result;
 use nom::branch::alt;
@@ -154,9 +155,10 @@ fn unreadable(text: Text, start: usize, rest: &str) -> eywa_model::Diagnostic {
         '"' | '\'' => text
             .error(start, format!("the string {} is never closed", excerpt(rest)))
             .help("end it with the same quote; a string of several lines takes three"),
-        other => text
-            .error(start, format!("unexpected character {other:?}"))
-            .help("outside strings and IRIs, SPARQL has no use for it here"),
+        other => text.error(start, format!("unexpected character {other:?}")).help(
+            hint(other.encode_utf8(&mut [0; 4]))
+                .unwrap_or("outside strings and IRIs, SPARQL has no use for it here"),
+        ),
     }
 }
 

@@ -23,7 +23,8 @@ pub(super) fn check(
     only: &AggregatesOnly,
     description: &Description,
 ) -> Result<()> {
-    outputs.iter().try_for_each(|output| check_output(output, only)).map_err(|why| {
+    let width = description.tables.first().map_or(0, |table| table.columns.len());
+    outputs.iter().try_for_each(|output| check_output(output, only, width)).map_err(|why| {
         let columns = description.tables.iter().flat_map(|table| &table.columns).enumerate();
         let dimensions = columns.filter(|(index, _)| only.dimensions.contains(index));
         let names: Vec<_> = dimensions.map(|(_, column)| column.name.as_str()).collect();
@@ -35,11 +36,12 @@ pub(super) fn check(
     })
 }
 
-fn check_output(output: &Output, only: &AggregatesOnly) -> Result<(), &'static str> {
+/// The rows' times follow their `width` columns.
+fn check_output(output: &Output, only: &AggregatesOnly, width: usize) -> Result<(), &'static str> {
     let require = |holds: bool, otherwise| if holds { Ok(()) } else { Err(otherwise) };
     let whole = |length: Duration| length.0.checked_rem(only.least_pane.0) == Some(0);
     let coarse = |expr: &Expr| expr.columns().iter().all(|column| only.dimensions.contains(column));
-    let reading = |expr: &Expr| matches!(expr, Expr::Column(column) if *column != POSITION);
+    let reading = |expr: &Expr| matches!(expr, Expr::Column(column) if *column != POSITION && *column < width);
     let presence = |expr: &Expr| matches!(expr, Expr::Call(Function::Bound, cells) if matches!(**cells, [Expr::Column(_)]));
     let panes = output.panes.as_ref().ok_or("the query reads single rows")?;
     // Two windows that differ in a late row would give it away.

@@ -122,6 +122,7 @@ fn aggregates_only_admits_whole_panes_by_dimension() {
 fn aggregates_only_refuses_all_that_singles_out_a_reading() {
     let (_site, node, view) = with_rule(&format!("streams = ['*']\n{AGGREGATES}"));
     let (n, position) = (column(&*view, "n"), Expr::Column(POSITION));
+    let time = find(&*view, Selector::Iri(STREAM.into()))[0].tables[0].columns.len();
     let total = |select| sum(n.clone(), 10, select);
     let changed = |change: fn(&mut Panes)| {
         let mut output = total(Select::default());
@@ -159,6 +160,7 @@ fn aggregates_only_refuses_all_that_singles_out_a_reading() {
         total(select([], [n.clone()])),
         total(select([], [position.clone()])),
         sum(position, 10, Select::default()),
+        sum(Expr::Column(time), 10, Select::default()),
         sum(picked, 10, Select::default()),
         Output { then: Some(overlapping), ..total(Select::default()) },
     ];

@@ -2,7 +2,7 @@
 
 use crate::algebra::{children, parts, walk_expression};
 use eywa_model::{Diagnostic, nearest};
-use eywa_syntax::Query;
+use eywa_syntax::{Query, RowFunction};
 use spargebra::algebra::{AggregateExpression, AggregateFunction, Expression, GraphPattern};
 use spargebra::term::{NamedNodePattern, Variable};
 use std::collections::BTreeSet;
@@ -15,8 +15,10 @@ pub(super) fn mistakes(query: &Query) -> Vec<Diagnostic> {
         pending.extend(parts(pattern));
     }
     patterns.reverse();
-    let found =
-        unbound_variables(query, &patterns).into_iter().chain(mean_of_nothing(query, &patterns));
+    let found = unbound_variables(query, &patterns)
+        .into_iter()
+        .chain(mean_of_nothing(query, &patterns))
+        .chain(forgotten_per(query, &patterns));
     query.warnings.iter().cloned().chain(found).collect()
 }
 
@@ -62,6 +64,39 @@ fn unbound_variables(query: &Query, patterns: &[&GraphPattern]) -> Vec<Diagnosti
             })
     };
     used.difference(&bound).map(warn).collect()
+}
+
+/// A call with no PER runs through the rows of all devices. That is seldom meant where the window
+/// parts them, or where the increase of a counter is summed up for each of them.
+fn forgotten_per(query: &Query, patterns: &[&GraphPattern]) -> Option<Diagnostic> {
+    let is_computed = |key: &Variable| {
+        patterns
+            .iter()
+            .any(|part| matches!(part, GraphPattern::Extend { variable, .. } if variable == key))
+    };
+    let key = patterns.iter().find_map(|part| match part {
+        GraphPattern::Group { variables, .. } => variables.iter().find(|key| !is_computed(key)),
+        _ => None,
+    });
+    let is_parted = query.windows.iter().all(|clause| !clause.window.per().is_empty());
+    let mut found = None;
+    for expression in patterns.iter().flat_map(|part| children(part).1) {
+        walk_expression(expression, &mut |call| {
+            if let Expression::FunctionCall(_, arguments) = call {
+                let function = RowFunction::of(call).filter(|own| arguments.len() == own.arity());
+                found = found.or(function.filter(|own| match own {
+                    RowFunction::Increase => is_parted || key.is_some(),
+                    RowFunction::Previous | RowFunction::Latch => is_parted,
+                    RowFunction::Time | RowFunction::Order => false,
+                }));
+            }
+        });
+    }
+    let (name, key) = (found?.name(), key.map_or("?sensor".into(), Variable::to_string));
+    let warning =
+        Diagnostic::new(format!("{name} has no PER, so it mixes the rows of all devices"));
+    let help = format!("unless the stream has just one, write {name}(… PER {key})");
+    Some(warning.at(query.spellings.place_of(name, "")).help(help))
 }
 
 /// An AVG with no GROUP BY is 0 for an empty window, which a comparison takes for a reading.

@@ -122,15 +122,21 @@ impl Sort {
                 format!("write xsd:double({name}), or declare its column as a number")
             }
             (Self::Duration, Self::Number) => format!("write TOTAL_SECONDS({name})"),
-            (_, Self::Duration) | (Self::Time, Self::Number) => {
-                "write a duration as \"PT10M\"^^xsd:dayTimeDuration".into()
+            (Self::Time, Self::Number) => {
+                format!("write TOTAL_SECONDS(NOW() - {name}) for its age")
             }
+            (_, Self::Duration) => "write a duration as \"PT10M\"^^xsd:dayTimeDuration".into(),
+            (Self::Text, Self::Date) => format!("write xsd:date({name})"),
             (_, Self::Time) => format!("write xsd:dateTime({name})"),
             _ => {
                 "check which variable is meant, and the type of its column in the node file".into()
             }
         }
     }
+}
+
+fn no_value(symbol: &str, other: Sort) -> String {
+    format!("`{symbol}` has no value for that and {}", other.name())
 }
 
 fn is_in(names: &str, name: &str) -> bool {
@@ -236,10 +242,8 @@ impl<'a> TypeCheck<'a> {
         arguments[expected..].iter().for_each(|argument| self.expression(argument));
         let first = arguments.get(..1).unwrap_or_default();
         match (function, arguments.as_slice()) {
-            (Function::Compare(how), [a, b]) => self.operator(how.symbol(), [a, b], |a, b| a == b),
-            (Function::Arithmetic(how), [a, b]) => {
-                self.operator(how.symbol(), [a, b], |a, b| Sort::result(*how, a, b).is_some());
-            }
+            (Function::Compare(how), [a, b]) => self.comparison(how.symbol(), [a, b]),
+            (Function::Arithmetic(how), [a, b]) => self.arithmetic(*how, [a, b]),
             (Function::Matches(_), _) => self.call("REGEX", first, &[Sort::Text]),
             (Function::Replace(_), _) => self.call("REPLACE", first, &[Sort::Text]),
             (Function::Named(named), all) => match named.name() {
@@ -276,22 +280,38 @@ impl<'a> TypeCheck<'a> {
         }
     }
 
-    fn operator(&mut self, symbol: &str, [a, b]: [&Expr; 2], fits: impl Fn(Sort, Sort) -> bool) {
-        let Some(sorts) = Sort::of(a, &self.columns).zip(Sort::of(b, &self.columns)) else {
-            return;
+    /// Both operands with their sorts, if those are known.
+    fn sorted<'e>(&self, [a, b]: [&'e Expr; 2]) -> Option<[(&'e Expr, Sort); 2]> {
+        Some([(a, Sort::of(a, &self.columns)?), (b, Sort::of(b, &self.columns)?)])
+    }
+
+    fn comparison(&mut self, symbol: &str, operands: [&Expr; 2]) {
+        let Some([a, b]) = self.sorted(operands).filter(|[a, b]| a.1 != b.1) else { return };
+        // A string beside a time or a duration is one that lacks its datatype.
+        let blames_second = match (a.1, b.1) {
+            (Sort::Time | Sort::Date | Sort::Duration, Sort::Text) => true,
+            (Sort::Text, Sort::Time | Sort::Date | Sort::Duration) => false,
+            _ => matches!(a.0, Expr::Const(_)),
         };
-        if fits(sorts.0, sorts.1) {
-            return;
-        }
-        let (culprit, own, other) = match matches!(a, Expr::Const(_)) {
-            true => (b, sorts.1, sorts.0),
-            false => (a, sorts.0, sorts.1),
-        };
+        let ((culprit, own), (_, other)) = if blames_second { (b, a) } else { (a, b) };
         let problem = match symbol {
             "=" => format!("so never equals {}", other.name()),
-            _ => format!("`{symbol}` has no value for that and {}", other.name()),
+            _ => no_value(symbol, other),
         };
         self.warn(culprit, own, symbol, &problem, other);
+    }
+
+    fn arithmetic(&mut self, how: Arithmetic, operands: [&Expr; 2]) {
+        let is_unfit = |[a, b]: &[(&Expr, Sort); 2]| Sort::result(how, a.1, b.1).is_none();
+        let Some([a, b]) = self.sorted(operands).filter(is_unfit) else { return };
+        let shifts = matches!(how, Arithmetic::Add | Arithmetic::Subtract);
+        let ((culprit, own), other, wanted) = match (a.1, b.1) {
+            (Sort::Time | Sort::Date | Sort::Duration, _) if shifts => (b, a.1, Sort::Duration),
+            (_, Sort::Duration) if shifts => (a, b.1, Sort::Time),
+            (Sort::Number | Sort::Duration, _) => (b, a.1, Sort::Number),
+            _ => (a, b.1, Sort::Number),
+        };
+        self.warn(culprit, own, how.symbol(), &no_value(how.symbol(), other), wanted);
     }
 
     fn warn(&mut self, culprit: &Expr, sort: Sort, near: &str, problem: &str, wanted: Sort) {

@@ -39,6 +39,7 @@ fn a_call_that_has_no_one_row_is_refused() {
         ),
         ("SELECT (»TIME(?o) AS ?t) FROM… { { SELECT ?o { ?o :free ?f } } }", "subquery"),
         ("SELECT (»PREVIOUS(NOW()) AS ?t) FROM… { ?o :free ?f }", "TIME(?x)"),
+        ("SELECT (»INCREASE(SUM(?f)) AS ?t) FROM… { ?o :free ?f }", "cannot take an aggregate"),
         ("SELECT (»PREVIOUS(1) AS ?t) FROM… { ?o :free ?f }", "no variable"),
     ] {
         assert_told(query, expected);
@@ -58,6 +59,9 @@ fn an_expression_that_the_declared_types_rule_out_gets_a_warning() {
         ("BIND(CONCAT('x', »?dust) AS ?text)", "write STR(?dust)"),
         ("FILTER(»?s = 'lab')", "compare it with an IRI"),
         ("BIND(NOW() - ?at AS ?age) FILTER(»?age > 600)", "TOTAL_SECONDS(?age)"),
+        ("BIND(?at »- 'PT10M' AS ?then)", "write a duration as"),
+        ("FILTER(?at »> '2024-05-01')", "write xsd:dateTime("),
+        ("BIND(2 * »?name AS ?twice)", "write xsd:double(?name)"),
         ("FILTER(»?dusst > 3)", "the nearest that has one is ?dust"),
         ("FILTER(?dust * 1.5 > 3 && ?at < NOW() && CONCAT(?name, STR(?dust)) != '')", ""),
         ("FILTER(COALESCE(?name > 3, true))", ""),
@@ -67,7 +71,21 @@ fn an_expression_that_the_declared_types_rule_out_gets_a_warning() {
 }
 
 #[test]
-fn a_mean_of_nothing_and_weeks_without_a_zone_get_a_warning() {
+fn a_call_that_mixes_devices_gets_a_warning() {
+    let query = |select: &str, window: &str, tail: &str| {
+        format!(
+            "SELECT ({select} AS ?x) FROM STREAM :parking [{window}] {{ ?o :garage ?g ; :free ?f }} {tail}"
+        )
+    };
+    assert_told(&query("SUM(»INCREASE(?f))", "RANGE 1m", "GROUP BY ?g"), "INCREASE(… PER ?g)");
+    assert_told(&query("»PREVIOUS(?f)", "LATEST PER garage", ""), "has no PER");
+    assert_told(&query("SUM(INCREASE(?f PER ?g))", "RANGE 1m", "GROUP BY ?g"), "");
+    assert_told(&query("SUM(INCREASE(?f))", "RANGE 1m", "GROUP BY (HOURS(TIME(?o)) AS ?h)"), "");
+    assert_told(&query("PREVIOUS(?f)", "RANGE 1m", ""), "");
+}
+
+#[test]
+fn a_mean_of_nothing_and_a_window_that_is_seldom_meant_get_a_warning() {
     let query = |window: &str, having: &str| {
         format!(
             "SELECT (AVG(?f) AS ?mean) FROM NAMED WINDOW :w ON :parking [{window}] {{ WINDOW :w {{ ?o :free ?f }} }} {having}"
@@ -75,6 +93,7 @@ fn a_mean_of_nothing_and_weeks_without_a_zone_get_a_warning() {
     };
     assert_told(&query("RANGE 1m", "HAVING(»AVG(?f) < 3)"), "HAVING(COUNT(*) > 0)");
     assert_told(&query("RANGE 1m", "HAVING(AVG(?f) < 3 && COUNT(*) > 0)"), "");
+    assert_told(&query("SESSION »10", ""), "milliseconds");
     assert_told(&query("RANGE P1W STEP »P1W", ""), "Thursday");
     assert_told(&query("RANGE P1W STEP P1W ZONE 'UTC'", ""), "");
 }

@@ -240,6 +240,13 @@ impl Walker<'_> {
                 format!("{name} reads no variable of a row"),
                 "give it a variable of the window's patterns",
             ),
+            // The parser's names for aggregates are nowhere in the text.
+            (Some(stray), _) if self.query.spellings.place_of(&stray.to_string(), "").line == 0 => {
+                (
+                    format!("{name} reads single rows, and cannot take an aggregate"),
+                    "put the aggregate outside, as in SUM(INCREASE(?x PER ?key)); to compare windows, add [FROM NOW-2h TO NOW-1h STEP 1h]",
+                )
+            }
             (Some(stray), _) => (
                 format!("{name} reads {stray}, which no pattern of a window gives it here"),
                 "check its spelling, and use a variable of the row; if it comes from a subquery or is grouped, make the call before that",

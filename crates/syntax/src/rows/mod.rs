@@ -87,7 +87,7 @@ impl RowFunction {
     }
 
     /// How many arguments it has before any PER.
-    pub(crate) fn arity(self) -> usize {
+    pub fn arity(self) -> usize {
         if self == Self::Latch { 2 } else { 1 }
     }
 

@@ -2,11 +2,11 @@
 
 use super::words::registered;
 use crate::iri::string_value;
-use crate::lower::{XSD, unknown_function};
+use crate::lower::unknown_function;
 use crate::rows::RowFunction;
 use crate::token::{Kind, Token};
 use crate::{Text, excerpt};
-use eywa_model::{AggregateFunction, Diagnostic, PRIVATE_NAMESPACE, Registered, Result, Zone};
+use eywa_model::{AggregateFunction, Diagnostic, PRIVATE_NAMESPACE, Registered, Result, XSD, Zone};
 
 /// The tokens of a call, between its parentheses.
 pub struct Arguments<'t, 'a> {

@@ -2,6 +2,7 @@
 
 use super::words::is_aggregate;
 use super::{culprit, write};
+use crate::hints::hint;
 use crate::token::{Kind, Token};
 use crate::{Text, excerpt};
 use eywa_model::Diagnostic;
@@ -111,6 +112,10 @@ fn offset_of(complaint: &str, sparql: &str) -> Option<usize> {
 }
 
 fn advice(found: Option<&Token>) -> &'static str {
+    let operator = found.filter(|token| token.kind == Kind::Mark && token.in_expression);
+    if let Some(help) = operator.and_then(|token| hint(&token.text)) {
+        return help;
+    }
     match found {
         Some(token) if token.kind == Kind::Blank => {
             "a blank node is a subject or an object, and its label holds within one group; write \

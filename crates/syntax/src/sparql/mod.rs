@@ -7,13 +7,10 @@ mod calls;
 mod culprit;
 mod effort;
 mod failure;
-mod hints;
 mod respell;
 mod solution;
 mod tidy;
 mod words;
-
-pub use hints::hint;
 
 use crate::token::{Kind, Token};
 use crate::{BASE, Text};

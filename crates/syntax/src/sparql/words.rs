@@ -1,6 +1,8 @@
 //! Checks each word, function and string by itself, where the cause of a mistake is plain to see.
 
-use super::{calls, hint};
+use super::calls;
+use crate::duration::parse_duration;
+use crate::hints::{DURATION, hint};
 use crate::iri::string_value;
 use crate::rows::RowFunction;
 use crate::token::{Kind, Token};
@@ -74,6 +76,13 @@ pub fn check(text: Text, tokens: &[Token]) -> Result<()> {
             }
             Kind::Word if token.is("PER") && takes_per.last() == Some(&true) => Ok(()),
             Kind::Word if token.text == "a" || token.is_any(&known) => Ok(()),
+            Kind::Word if token.in_expression && is_unit(token, tokens[..index].last()) => {
+                Err(Diagnostic::new(format!(
+                    "a number here takes no unit such as `{}`",
+                    excerpt(&token.text)
+                ))
+                .help(DURATION))
+            }
             Kind::Word => Err(unknown_word(token, called, &known)),
             Kind::Iri if called => calls::check(text, token, following),
             Kind::String if token.text.contains('\\') => string_value(&token.text).map(drop),
@@ -88,6 +97,12 @@ pub fn check(text: Text, tokens: &[Token]) -> Result<()> {
         })?;
     }
     Ok(())
+}
+
+/// Whether a word makes a duration of the number before it.
+fn is_unit(word: &Token, before: Option<&Token>) -> bool {
+    let number = before.filter(|token| token.kind == Kind::Number);
+    number.is_some_and(|number| parse_duration(&format!("{}{}", number.text, word.text)).is_ok())
 }
 
 fn unknown_word(token: &Token, called: bool, known: &[&str]) -> Diagnostic {

@@ -33,8 +33,7 @@ pub fn window(cursor: &mut Cursor, warnings: &mut Vec<Diagnostic>) -> Result<Win
     } else if reader.cursor.eat(&["LATEST"]) {
         reader.latest()?
     } else if reader.cursor.eat(&["SESSION"]) {
-        let gap = Length::positive(reader.cursor, "gap")?.fixed()?;
-        Window::Session { gap, per: reader.per()? }
+        reader.session()?
     } else if reader.cursor.eat(&["ALL"]) {
         Window::All { step: reader.time_step(None)? }
     } else if reader.cursor.eat(&["FROM"]) || reader.cursor.sees(&["NOW"]) {
@@ -47,7 +46,14 @@ pub fn window(cursor: &mut Cursor, warnings: &mut Vec<Diagnostic>) -> Result<Win
             .error("only a window with a RANGE and a STEP has a ZONE")
             .help("write [RANGE P1D STEP P1D ZONE \"Europe/Berlin\"]"));
     }
-    cursor.expect("]", FORMS)?;
+    let help = match window.per() {
+        [] if cursor.sees(&["PER"]) => {
+            "PER follows ROWS n, LATEST or SESSION; otherwise write GROUP BY"
+        }
+        [_, ..] if !cursor.sees(&["STEP", "RANGE"]) => "PER takes columns with commas between them",
+        _ => FORMS,
+    };
+    cursor.expect("]", help)?;
     Ok(window)
 }
 
@@ -136,6 +142,16 @@ impl WindowReader<'_, '_, '_> {
             Some(step) => Window::LastRows { rows, per, step },
             None => Window::Count { rows, step, per },
         })
+    }
+
+    fn session(&mut self) -> Result<Window> {
+        let (has_unit, length) = (has_unit(self.cursor), Length::positive(self.cursor, "gap")?);
+        let gap = length.fixed()?;
+        if !has_unit {
+            let warning = Diagnostic::new("a gap with no unit is in milliseconds").at(length.place);
+            self.warnings.push(warning.help("write its unit, as in [SESSION 10m]"));
+        }
+        Ok(Window::Session { gap, per: self.per()? })
     }
 
     fn latest(&mut self) -> Result<Window> {

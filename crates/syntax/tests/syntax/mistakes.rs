@@ -108,6 +108,12 @@ fn an_unsupported_form_is_refused_with_what_to_write() {
 fn a_call_for_time_series_is_checked_and_other_spellings_lead_to_it() {
     for (query, expected) in [
         ("SELECT (»LAG(?x) AS ?y) FROM… {}", "PREVIOUS(?x PER ?key)"),
+        ("SELECT (?x »% 2 AS ?y) FROM… {}", "MOD(?a, ?b)"),
+        ("SELECT (?x »^ 2 AS ?y) FROM… {}", "POW(?x, 2)"),
+        ("SELECT (NOW() - 10»m AS ?y) FROM… {}", "\"PT10M\"^^xsd:dayTimeDuration"),
+        ("SELECT (»xsd:double(1) AS ?y) FROM… {}", "xsd: <http://www.w3.org/2001/XMLSchema#>"),
+        ("ASK FROM STREAM :s [RANGE 1h »PER room] {}", "GROUP BY"),
+        ("ASK FROM STREAM :s [LATEST PER room »floor] {}", "commas"),
         ("SELECT (»delta(?x) AS ?y) FROM… {}", "INCREASE(?x PER ?key)"),
         ("SELECT (»STDEV(?x) AS ?y) FROM… {}", "write STDDEV(?x)"),
         ("SELECT (»STDDV(?x) AS ?y) FROM… {}", "the nearest is STDDEV"),
