@@ -7,7 +7,9 @@ use crate::algebra::{any_part, children, has_exists};
 use crate::relation::{Binding, Projection, Relation, is_row_variable};
 use crate::unfold::PatternTerm;
 use eywa_model::{Aggregate, AggregateFunction, Comparison, Expr, Form, Function, Op, Pace, Plan};
-use eywa_model::{Duration, Program, Result, Shows, SortKey, TemplateTerm, Top, Value, Window};
+use eywa_model::{
+    Diagnostic, Duration, Program, Result, Shows, SortKey, TemplateTerm, Top, Value, Window,
+};
 use eywa_syntax::Operator;
 use spargebra::algebra::{GraphPattern, OrderExpression};
 use spargebra::term::{TermPattern, TriplePattern};
@@ -187,6 +189,15 @@ impl Translator<'_> {
         let Selected { mut plan, identity, mut order } = projection;
         let lasting = if settings.changes { settings.lasting } else { Duration::ZERO };
         if lasting > Duration::ZERO {
+            let mut windows = self.query.windows.iter();
+            if let Some(session) = windows.find(|own| matches!(own.window, Window::Session { .. }))
+            {
+                let problem =
+                    "--for cannot take a session, which is gone once it has been reported";
+                let help =
+                    "leave out --for; for long sessions, compare MAX(TIME(?x)) with MIN(TIME(?x))";
+                return Err(Diagnostic::new(problem).at(session.place.clone()).help(help));
+            }
             // A result whose sort key alone changes has had no break.
             plan = plan.project(plan.columns()[..identity].to_vec());
             order.retain(|key| key.expr.columns().iter().all(|column| *column < identity));

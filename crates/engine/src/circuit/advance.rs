@@ -80,6 +80,11 @@ impl Circuit {
                 self.sinks.iter().filter_map(|sink| sink.agenda.range(from.time.next()..).next());
             until = odd.fold(until, |until, time| until.min(Instant::first(*time)));
         }
+        for sink in &self.sinks {
+            if let Some(first) = sink.first_own() {
+                self.flow.begin_by(sink.root, first);
+            }
+        }
         self.flow.begin_slice(from, until);
         (self.frontier, self.reached, self.sealed) = (from, from, until);
     }

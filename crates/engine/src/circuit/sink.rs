@@ -199,6 +199,16 @@ impl QuerySink {
         self.agenda.first().map_or(self.next_step, |first| self.next_step.min(*first))
     }
 
+    /// While it has not been evaluated, the first instant that it has whatever its inputs do. One that
+    /// takes over from an earlier run has begun long ago.
+    pub fn first_own(&self) -> Option<Time> {
+        match (self.evaluated, self.terms.resume) {
+            (Some(_), _) => None,
+            (_, Some(_)) => Some(Time::START),
+            _ => self.agenda.range(self.not_before()..).next().copied(),
+        }
+    }
+
     /// An instant after `from` before which it makes at most about `count` reports at its steps and changes.
     pub fn instant_after(&self, flow: &Dataflow, from: Instant, count: usize) -> Instant {
         let changes = InstantCursor::new(Some(flow.changes(self.root)), from);

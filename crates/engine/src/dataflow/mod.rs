@@ -171,6 +171,15 @@ impl Dataflow {
         ends.max().unwrap_or(Time::START)
     }
 
+    /// See [`Operator::begin_by`].
+    pub fn begin_by(&mut self, root: NodeId, time: Time) {
+        let node = &mut self.nodes[root];
+        if let NodeState::Operator(operator) = &mut node.state {
+            operator.begin_by(time);
+            node.refresh();
+        }
+    }
+
     pub fn has_volatile(&self) -> bool {
         self.nodes.iter().any(|node| node.physical.kind.is_volatile())
     }

@@ -1,6 +1,6 @@
 //! `--for`: gives a row only once it has been there for some time without a break.
 //!
-//! It saves nothing, since a restart replays at least that much time.
+//! Its second input, if it has one, marks the instants that the query's windows make. It saves nothing, since a restart replays at least that much time.
 
 use super::{Operator, Slice, Stepped};
 use crate::bag::Bag;
@@ -10,8 +10,11 @@ use std::collections::BTreeSet;
 
 pub(crate) struct Lasting {
     length: Duration,
-    /// The query's first evaluation. No row counts as there before that.
+    /// The query is not evaluated before this.
     not_before: Time,
+    /// Its first evaluation, or `Time::END` while none is in sight. A row that needs no reading, such
+    /// as a count of 0, comes sooner, but has lasted only since then.
+    first: Time,
     rows: Bag,
     /// For each row, its copies from the oldest on. The youngest go first.
     copies: Vec<Vec<Copies>>,
@@ -29,7 +32,7 @@ struct Copies {
 impl Lasting {
     pub fn new(width: usize, length: Duration, not_before: Time) -> Self {
         let (copies, due) = Default::default();
-        Self { length, not_before, rows: Bag::new(width), copies, due }
+        Self { length, not_before, first: Time::END, rows: Bag::new(width), copies, due }
     }
 
     /// Brings a row's copies in line with its count, at the end of an instant.
@@ -51,7 +54,7 @@ impl Lasting {
             }
         }
         if count > known {
-            let since = at.time.max(self.not_before);
+            let since = at.time.max(self.first);
             match copies.last_mut().filter(|last| last.since == since) {
                 Some(last) => last.count += count - known,
                 None => copies.push(Copies { since, count: count - known, is_given: false }),
@@ -78,6 +81,10 @@ impl Lasting {
 impl Operator for Lasting {
     fn step(&mut self, inputs: &[&Updates], slice: &mut Slice<'_>) -> Stepped {
         let (input, mut out) = (inputs[0], Picks::default());
+        let mut marks = inputs.get(1).into_iter().flat_map(|beats| &beats.at);
+        if let Some(mark) = marks.find(|at| at.time >= self.not_before) {
+            self.begin_by(mark.time);
+        }
         let numbers = self.rows.number(&input.rows);
         self.copies.resize(self.rows.rows().len(), Vec::new());
         for (at, rows) in input.instants() {
@@ -89,6 +96,15 @@ impl Operator for Lasting {
         let out = out.from(self.rows.rows());
         self.rows.release(&numbers);
         Ok(out)
+    }
+
+    fn begin_by(&mut self, time: Time) {
+        let first = time.max(self.not_before);
+        if first < self.first {
+            self.first = first;
+            self.copies.iter_mut().flatten().for_each(|copies| copies.since = first);
+            self.due = self.due.iter().map(|(_, number)| (first + self.length, *number)).collect();
+        }
     }
 
     fn timer(&self) -> Time {

@@ -56,6 +56,9 @@ pub(crate) trait Operator: Send {
         Time::END
     }
 
+    /// Tells the root of a query that the query's first evaluation is at this time or sooner.
+    fn begin_by(&mut self, _time: Time) {}
+
     /// Whether it has to see the rows that go, even where its consumers do not.
     fn needs_removals(&self) -> bool {
         true

@@ -83,7 +83,7 @@ pub(crate) fn lower(program: &Program, has_late_rows: bool, first: Time) -> Lowe
         root = Physical::new(
             OperatorKind::Lasting(root.width, program.lasting, first),
             root.width,
-            [root],
+            Vec::from_iter([root].into_iter().chain(lowering.beats.clone())),
         );
         lowering.beats =
             merged(lowering.beats.into_iter().chain([arrivals(root.clone())]).collect());
