@@ -111,12 +111,14 @@ impl Cut {
         start.unwrap_or(Time::START)
     }
 
-    /// Whether it is a time window with no step.
-    pub fn slides(&self) -> bool {
-        matches!(
-            self.window,
-            Window::Sliding { .. } | Window::Past { step: None, .. } | Window::All { step: None }
-        )
+    /// Whether it has contents at any time, and not only when it closes.
+    pub fn is_continuous(&self) -> bool {
+        self.window.cadence().is_none()
+            && !matches!(self.window, Window::Count { .. } | Window::Session { .. })
+    }
+
+    pub fn is_latest(&self) -> bool {
+        matches!(self.window, Window::Latest { .. })
     }
 
     pub fn has_begun(&self) -> bool {
@@ -269,7 +271,7 @@ impl Cut {
             .iter()
             .flat_map(|own| own.rows.iter().map(|row| (Cow::Borrowed(&row[..]), own.time)));
         let rows = rows.filter(|(row, _)| is_picked(row));
-        if !matches!(self.window, Window::Latest { .. }) {
+        if !self.is_latest() {
             return rows.collect();
         }
         let mut merged = HashMap::<_, (Cow<'_, [Value]>, Time)>::default();

@@ -60,8 +60,10 @@ impl Instants {
         let full = registered
             .filter(|_| waits_for_full_windows(query))
             .and_then(|start| cuts.iter().filter_map(|cut| cut.full_at(start)).max());
-        // Beside a stream that follows the clock, what another had before counts from then on.
-        let first = registered.filter(|_| is_mixed).max(full.filter(|_| !partial));
+        // Rows from before the registration count from then on: those that LATEST starts from, and
+        // those of a stream that follows no clock.
+        let has_earlier_rows = is_mixed || cuts.iter().any(Cut::is_latest);
+        let first = registered.filter(|_| has_earlier_rows).max(full.filter(|_| !partial));
         let (first, full) = (first.unwrap_or(Time::START), full.unwrap_or(Time::START));
         Ok(Self {
             clauses: query.windows.len(),
@@ -112,6 +114,11 @@ impl Instants {
             .min()
     }
 
+    /// Instants before this can be evaluated, if the streams have come as far as `progress`.
+    pub fn reach(&self, progress: Time) -> Time {
+        if progress == Time::END { self.horizon.next() } else { progress }
+    }
+
     /// Moves to the next instant, if `progress` has passed it.
     pub fn next(&mut self, progress: Time) -> Option<Time> {
         loop {
@@ -122,7 +129,7 @@ impl Instants {
                 }
             }
             let time = self.next_time()?;
-            if time >= progress || (progress == Time::END && time > self.horizon) {
+            if time >= self.reach(progress) {
                 return None;
             }
             self.move_to(time);
@@ -146,7 +153,9 @@ impl Instants {
             self.owed |= match cut.move_to(time, arrived, stepped) {
                 Moved::Stepped => Some(time) > self.registered,
                 Moved::Changed => true,
-                Moved::Not => is_owed && cut.slides() && (time == self.full || cut.has_begun()),
+                Moved::Not => {
+                    is_owed && cut.is_continuous() && (time == self.full || cut.has_begun())
+                }
             };
         }
         self.owed |= time == self.alarm;

@@ -12,6 +12,7 @@ mod cut;
 mod dataset;
 mod inputs;
 mod instants;
+mod lasting;
 mod lateral;
 mod paths;
 mod reporter;
@@ -22,7 +23,7 @@ mod shared;
 mod solve;
 mod statistics;
 
-use eywa_model::{Description, Diagnostic, Marks, Report, Result, Sources};
+use eywa_model::{Description, Diagnostic, Duration, Marks, Report, Result, Results, Sources};
 use eywa_syntax::Query;
 use std::ops::ControlFlow;
 use std::sync::{Arc, mpsc};
@@ -32,22 +33,30 @@ pub use reporter::variables;
 /// Oxigraph recurses once for each triple pattern and operator, with large frames.
 const STACK_BYTES: usize = 128 << 20;
 
+/// How a query is run.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// A live query reports before its windows are full.
+    pub partial: bool,
+    /// A solution of a SELECT counts only once it has lasted this long without a break.
+    pub lasting: Duration,
+}
+
 /// Runs a query until its streams end or `on_report` breaks. Empty reports are left out.
 ///
-/// `catalog` describes the query's streams and graphs, and the graphs that are `default`. With
-/// `partial`, a live query reports before its windows are full.
+/// `catalog` describes the query's streams and graphs, and the graphs that are `default`.
 pub fn run(
     query: &Query,
     catalog: &[Arc<Description>],
     sources: &dyn Sources,
-    partial: bool,
+    options: Options,
     on_report: &mut dyn FnMut(&Report) -> ControlFlow<()>,
 ) -> Result<()> {
     std::thread::scope(|scope| {
         let (reports, received) = mpsc::channel();
         let (replies, verdicts) = mpsc::channel();
         let work = move || {
-            evaluate(query, catalog, sources, partial, |report| {
+            evaluate(query, catalog, sources, options, |report| {
                 let verdict = reports.send(report).ok().and_then(|()| verdicts.recv().ok());
                 verdict.unwrap_or(ControlFlow::Break(()))
             })
@@ -63,14 +72,14 @@ fn evaluate(
     query: &Query,
     catalog: &[Arc<Description>],
     sources: &dyn Sources,
-    partial: bool,
+    Options { partial, lasting }: Options,
     mut on_report: impl FnMut(Report) -> ControlFlow<()>,
 ) -> Result<()> {
     let mut instants = instants::Instants::new(query, catalog, partial)?;
     let mut inputs = inputs::Inputs::open(instants.streams(), catalog, sources)?;
     let (resolved, mut sequences) = sequences::Sequences::new(query, instants.streams())?;
     let query = resolved.as_ref().unwrap_or(query);
-    let mut reporter = reporter::Reporter::new(query);
+    let mut reporter = reporter::Reporter::new(query, lasting);
     if query.windows.is_empty() {
         let time = eywa_model::Time::now();
         let results =
@@ -78,8 +87,19 @@ fn evaluate(
         _ = on_report(Report { results, ..Report::of_marks(time, Marks::default()) });
         return Ok(());
     }
+    let mut goes_on = |time, results: Results, marks: Marks| {
+        (results.is_empty() && marks.is_empty())
+            || on_report(Report { results, ..Report::of_marks(time, marks) }).is_continue()
+    };
     loop {
-        while let Some(time) = instants.next(inputs.progress()) {
+        let next = instants.next(inputs.progress());
+        let until = next.unwrap_or_else(|| instants.reach(inputs.progress()));
+        while let Some((time, results)) = reporter.lasted_before(until) {
+            if !goes_on(time, results, Marks::default()) {
+                return Ok(());
+            }
+        }
+        if let Some(time) = next {
             let windows = instants.windows();
             sequences.extend(query, instants.take_arrived(), inputs.graphs())?;
             sequences.show(query, instants.cuts());
@@ -88,15 +108,13 @@ fn evaluate(
             instants.set_alarm(alarms::next_alarm(&dataset, time)?);
             let results = reporter.results(&dataset, time)?;
             let marks = Marks { late: instants.take_late(), ..Marks::default() };
-            if (!results.is_empty() || !marks.is_empty())
-                && on_report(Report { results, ..Report::of_marks(time, marks) }).is_break()
-            {
+            if !goes_on(time, results, marks) {
                 return Ok(());
             }
-        }
-        match inputs.rows(instants.next_time())? {
-            Some((stream, rows)) => instants.add(stream, &rows),
-            None => return Ok(()),
+        } else if let Some((stream, rows)) = inputs.rows(instants.next_time())? {
+            instants.add(stream, &rows);
+        } else {
+            return Ok(());
         }
     }
 }

@@ -1,9 +1,10 @@
 //! What is reported of each evaluation: all of it, or its difference from the one before.
 
 use crate::dataset::Dataset;
+use crate::lasting::Lasting;
 use crate::rewrite::Rewriter;
 use crate::solve::{SelectClauses, Solutions};
-use eywa_model::{Result, Results, Rows, Time, Value};
+use eywa_model::{Duration, Result, Results, Rows, Time, Value};
 use eywa_syntax::{Operator, Query};
 use foldhash::{HashMap, HashSet, fast::FixedState};
 use spargebra::Query as Form;
@@ -11,7 +12,7 @@ use spargebra::algebra::GraphPattern;
 use spargebra::term::{TermPattern, TriplePattern};
 use std::hash::BuildHasher;
 
-type Bag = Vec<Vec<Value>>;
+pub type Bag = Vec<Vec<Value>>;
 
 /// The names of a SELECT's columns, without `?`. CONSTRUCT and ASK have none.
 pub fn variables(query: &Query) -> Vec<String> {
@@ -29,6 +30,8 @@ pub struct Reporter<'a> {
     unprojected: bool,
     width: usize,
     previous: Bag,
+    /// With no length, it lets all results through.
+    lasting: Lasting,
     /// How many solutions have been given blank nodes of their own.
     solutions: u64,
 }
@@ -45,7 +48,7 @@ fn is_grouped(pattern: &GraphPattern) -> bool {
 }
 
 /// `a` less one of its rows for each row of `b`, in the order of `a`.
-fn difference(a: &Bag, b: &Bag) -> Bag {
+pub fn difference(a: &Bag, b: &Bag) -> Bag {
     let mut counts = HashMap::<_, i64>::default();
     b.iter().for_each(|row| *counts.entry(row).or_default() += 1);
     let remains = |row| {
@@ -63,12 +66,19 @@ fn to_rows(bag: &Bag, width: usize) -> Rows {
 }
 
 impl<'a> Reporter<'a> {
-    pub fn new(query: &'a Query) -> Self {
+    pub fn new(query: &'a Query, lasting: Duration) -> Self {
         let select = SelectClauses::of(query.pattern().clone());
         let summarises = select.distinct || select.slice.is_some() || is_grouped(&select.pattern);
         let unprojected = query.effective_operator().is_none() && !summarises;
         let width = select.variables.len();
-        Self { query, unprojected, width, previous: Vec::new(), solutions: 0 }
+        Self {
+            query,
+            unprojected,
+            width,
+            previous: Vec::new(),
+            lasting: Lasting::new(lasting),
+            solutions: 0,
+        }
     }
 
     pub fn results(&mut self, dataset: &Dataset, now: Time) -> Result<Results> {
@@ -88,8 +98,18 @@ impl<'a> Reporter<'a> {
                 let triples = self.construct(template, &Solutions { variables, rows });
                 Results::Triples(to_rows(&self.operate(triples), 3))
             }
-            _ => Results::Solutions(to_rows(&self.operate(rows), self.width)),
+            _ => {
+                let lasted = self.lasting.evaluate(now, rows);
+                Results::Solutions(to_rows(&self.operate(lasted), self.width))
+            }
         })
+    }
+
+    /// The next report that comes of lasting alone, if there is one before `until`.
+    pub fn lasted_before(&mut self, until: Time) -> Option<(Time, Results)> {
+        let due = self.lasting.next_due().filter(|due| *due < until)?;
+        let lasted = self.lasting.lasted(due);
+        Some((due, Results::Solutions(to_rows(&self.operate(lasted), self.width))))
     }
 
     fn operate(&mut self, current: Bag) -> Bag {

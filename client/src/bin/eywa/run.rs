@@ -220,10 +220,16 @@ fn reference(
             let query = query.rsp_ql().ok_or_else(|| {
                 Diagnostic::new("the reference engine runs no OMQ").help("leave out --engine")
             })?;
-            eywa_reference::run(query, &catalog, sources, false, &mut |report: &Report| {
-                outcome = audience.report(index, None, report).and_then(|()| audience.flush());
-                if outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-            })
+            eywa_reference::run(
+                query,
+                &catalog,
+                sources,
+                Default::default(),
+                &mut |report: &Report| {
+                    outcome = audience.report(index, None, report).and_then(|()| audience.flush());
+                    if outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+                },
+            )
         });
         outcome?;
         ran.or_else(|error| audience.note(index, Event::Failed(error)))?;

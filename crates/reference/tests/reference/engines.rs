@@ -38,9 +38,20 @@ impl Bench {
 
     /// Stops after `most` reports.
     pub fn reference(&self, query: &Query, most: usize) -> Result<Vec<Report>> {
+        self.reference_for(query, Duration::ZERO, most)
+    }
+
+    /// The same, of the results that have lasted so long.
+    pub fn reference_for(
+        &self,
+        query: &Query,
+        lasting: Duration,
+        most: usize,
+    ) -> Result<Vec<Report>> {
+        let options = eywa_reference::Options { lasting, partial: false };
         let catalog = describe(&*self.node, query, Duration::ZERO)?;
         let mut reports = Vec::new();
-        eywa_reference::run(query, &catalog, &*self.node, false, &mut |report| {
+        eywa_reference::run(query, &catalog, &*self.node, options, &mut |report| {
             reports.push(report.clone());
             if reports.len() < most { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
@@ -49,10 +60,26 @@ impl Bench {
 
     /// All queries in one session. Any but the first may come late, or be dropped on the way.
     pub fn compiled(&self, queries: &[Query], setting: u64) -> Result<Vec<Run>> {
+        self.compiled_for(queries, Duration::ZERO, setting)
+    }
+
+    /// The same, with `--changes` and `--for` unless `lasting` is zero.
+    pub fn compiled_for(
+        &self,
+        queries: &[Query],
+        lasting: Duration,
+        setting: u64,
+    ) -> Result<Vec<Run>> {
         let mut rng = Rng::with_seed(setting);
         let levels = [Pushdown::All, Pushdown::All, Pushdown::Projection, Pushdown::None];
         let pushdown = levels[rng.usize(..levels.len())];
-        let options = Options { pushdown, wait: Duration::ZERO, ..Options::default() };
+        let options = Options {
+            pushdown,
+            changes: lasting > Duration::ZERO,
+            lasting,
+            wait: Duration::ZERO,
+            ..Options::default()
+        };
         let mut turn_for = |index: usize| (index > 0 && rng.u8(..4) == 0).then(|| rng.usize(..10));
         let turns = (0..queries.len()).map(|index| (turn_for(index).unwrap_or(0), turn_for(index)));
         let turns: Vec<_> = turns.collect();

@@ -39,7 +39,7 @@ impl Trial<'_> {
             (is_whole && self.revising(index) == Revising::Completes).then_some(self.story.end);
         let found = &corrected(&record.reports);
         let corrections = record.reports.iter().flat_map(|report| &report.corrections);
-        let takes_turns = query.windows.iter().any(|(_, window)| window.range().is_none());
+        let takes_turns = query.windows.iter().any(|(_, window)| window.takes_turns());
         let corrected =
             corrections.filter(|_| takes_turns).map(|correction| correction.time).collect();
         let comparison = Comparison { oracle, scope, epochs, found, corrected, adds_up, completes };

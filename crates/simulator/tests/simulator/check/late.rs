@@ -2,7 +2,7 @@
 
 use super::Trial;
 use crate::record::{Bag, Report};
-use crate::story::{FaultKind, Kind, Reporting, SKEW, Window, seconds};
+use crate::story::{FaultKind, Kind, Reporting, SKEW, seconds};
 use eywa_model::{Duration, Time};
 use std::ops::Range;
 
@@ -62,12 +62,14 @@ impl Trial<'_> {
     pub fn revising(self, index: usize) -> Revising {
         let query = &self.story.queries[index];
         let mut windows = query.windows.iter().map(|(_, window)| window);
-        let has_steps = windows.clone().any(|window| matches!(window, Window::Stepped { .. }));
+        let has_steps = windows.clone().any(|window| window.step().is_some());
         match query.reporting {
             _ if query.omq.is_some() => Revising::Never,
             Reporting::Default | Reporting::Operator("RSTREAM") if has_steps => Revising::Corrects,
             Reporting::Default
-                if query.only_gains && windows.all(|window| window.range().is_some()) =>
+                if query.only_gains
+                    && !query.remembers()
+                    && windows.all(|window| window.is_by_time()) =>
             {
                 Revising::Completes
             }
@@ -104,6 +106,12 @@ impl Trial<'_> {
                 if due > time && shows_all && !query.is_periodic() {
                     excuses.push(due..due.next());
                     excuses.extend((time < began).then_some(Time::START..began));
+                }
+                // Until its first step, a window shows such a row in corrections, as it would in a
+                // file. The reference evaluator's windows are empty until then.
+                let steps = query.windows.iter().filter_map(|(_, window)| window.step());
+                if due > time && time < began && shows_all && query.windows.len() > 1 {
+                    excuses.extend(steps.max().map(|step| Time::START..began + step));
                 }
                 if is_excused && time + query.range() > crate::story::START {
                     excuses.push(time..settled(arrived) + query.range());

@@ -156,6 +156,18 @@ impl<'a> Oracle<'a> {
         }
     }
 
+    /// The rows that the query gets of a log which had `earlier` rows at its registration.
+    fn seen(&self, log: &OracleLog, earlier: usize, epoch: &Epoch) -> Vec<Logged> {
+        let (spooled, later) = log.rows.split_at(earlier);
+        let is_clocked =
+            |offer: &Description| offer.iri == log.iri && offer.pace() == Some(Pace::Clocked);
+        let reads_spool = self.run.story.queries[self.query].starts_from_spool()
+            && epoch.catalog.iter().any(is_clocked);
+        // No row of history is late.
+        let history = spooled.iter().map(|row| Logged { due: row.time, ..row.clone() });
+        history.filter(|_| reads_spool).chain(later.iter().cloned()).collect()
+    }
+
     fn evaluate(
         &self,
         text: &str,
@@ -169,7 +181,7 @@ impl<'a> Oracle<'a> {
             epoch.catalog.iter().map(|offer| rows::registered_at(offer.clone(), registered));
         let logs = self.logs.iter().zip(&beginning.unseen);
         let mut streams: Vec<_> =
-            logs.map(|(log, unseen)| (log.iri.clone(), log.rows[*unseen..].to_vec())).collect();
+            logs.map(|(log, unseen)| (log.iri.clone(), self.seen(log, *unseen, epoch))).collect();
         if self.run.revising(self.query) != Revising::Never {
             // No row is late, as in a file. But none moves the query's first instant.
             let rows = streams.iter().flat_map(|(_, rows)| rows);
@@ -192,7 +204,7 @@ impl<'a> Oracle<'a> {
             &parsed,
             &catalog.collect::<Vec<_>>(),
             &sources,
-            query.partial,
+            eywa_reference::Options { partial: query.partial, lasting: query.lasting },
             &mut |report| {
                 if report.time >= horizon {
                     return ControlFlow::Break(());

@@ -58,8 +58,11 @@ impl Trial<'_> {
         let mut scope = Scope { horizon, excuses, late, edits: Vec::new() };
 
         // What changes at some time shows in the next evaluation, which may be its only one.
-        let settled =
-            |time: Time| story.unrest(time).1 + if query.is_periodic() { seconds(0) } else { GAP };
+        let settled = |time: Time| {
+            story.unrest(time).1
+                + query.lasting
+                + if query.is_periodic() { seconds(0) } else { GAP }
+        };
         // A report that was seen before a change is as it was before.
         let before = |time: Time| {
             let earlier = record.reports.iter().take_while(|report| report.seen < time);
@@ -83,7 +86,6 @@ impl Trial<'_> {
             scope.excuses.push(Time::START..settled(asked + seconds(1)));
         }
         // Rows that a spool has let go of are in the oracle's log.
-        let has_count_window = query.windows.iter().any(|(_, window)| window.range().is_none());
         for report in record.reports.iter().filter(|report| report.is_marked("dropped")) {
             let is_edited =
                 |stream: &usize| story.column_edits(story.streams[*stream].host, report.seen) > 0;
@@ -91,15 +93,18 @@ impl Trial<'_> {
                 || (!query.in_service && self.streams_of(index).iter().any(is_edited))
             {
                 let lost = story.unrest(report.seen).0.min(report.time);
-                let end =
-                    if has_count_window { Time::END } else { settled(report.seen) + query.range() };
+                let end = if query.remembers() {
+                    Time::END
+                } else {
+                    settled(report.seen) + query.range()
+                };
                 // A late row that is lost has corrected nothing.
                 scope.excuses.push(before(lost).min(lost - TRAIL - GAP)..end);
             }
         }
         for fault in self.wrong_clocks() {
-            let forgets = query.windows.iter().all(|(_, window)| window.range().is_some());
-            let end = if forgets { settled(fault.from) + query.range() } else { Time::END };
+            let end =
+                if query.remembers() { Time::END } else { settled(fault.from) + query.range() };
             // The logs have given up the rows from before.
             scope.excuses.push(Time::START..end);
         }

@@ -7,18 +7,21 @@ mod files;
 mod queries;
 mod rows;
 pub mod script;
+mod shapes;
+mod windows;
 
 pub use faults::{Fault, FaultKind};
 pub use files::{GRAPH, MAPPING};
-pub use queries::{Query, Reads, Reporting, Window};
+pub use queries::{Query, Reads, Reporting};
 pub use rows::{Kind, Row};
+pub use windows::Window;
 
 use eywa_model::{Duration, Time};
 use fastrand::Rng;
 use std::fmt;
 
-/// 2024-05-01T10:00:00Z, when every story begins.
-pub const START: Time = Time(1_714_557_600_000_000);
+/// 2024-05-01T09:59:30Z, when every story begins. That is half a minute before midnight on Kiritimati.
+pub const START: Time = Time(1_714_557_570_000_000);
 /// The most that a host's clock is off, apart from its steps.
 pub const SKEW: Duration = Duration::from_millis(200);
 

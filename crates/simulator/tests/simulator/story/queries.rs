@@ -1,7 +1,8 @@
 //! The queries of a story, and when they come and go.
 
 use super::rows::ROOMS;
-use super::{At, FaultKind, GRAPH, START, Story, between, pick, seconds};
+use super::shapes::{DOWNSTREAM, SERIES_SHAPES, SHAPES, Shape, UPSTREAM, summary};
+use super::{At, FaultKind, GRAPH, START, Story, Window, between, pick, seconds};
 use eywa_model::{Duration, Time};
 use fastrand::Rng;
 use std::fmt;
@@ -26,6 +27,8 @@ pub struct Query {
     /// More rows can only give it more solutions.
     pub only_gains: bool,
     pub partial: bool,
+    /// Its `--for`, or zero.
+    pub lasting: Duration,
     pub max_wait: Option<Duration>,
     pub pushdown: &'static str,
 }
@@ -39,92 +42,12 @@ pub enum Reads {
     Query(usize),
 }
 
-/// Lengths are in seconds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Window {
-    Stepped { range: i64, step: i64, offset: i64 },
-    Sliding { range: i64 },
-    Rows { rows: u8, step: u8 },
-    RowsPerRoom { rows: u8 },
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reporting {
     /// All results if a window has a step, and otherwise what is new.
     Default,
     Operator(&'static str),
     Changes,
-}
-
-/// A query's form, its WHERE clause and what follows that. `$a` and `$b` are readings in the first
-/// and the second window, and `$floor` is the graph's pattern.
-struct Shape {
-    text: &'static str,
-    summarises: bool,
-    only_gains: bool,
-}
-
-const fn gaining(text: &'static str) -> Shape {
-    Shape { text, summarises: false, only_gains: true }
-}
-
-const fn plain(text: &'static str) -> Shape {
-    Shape { text, summarises: false, only_gains: false }
-}
-
-const fn summary(text: &'static str) -> Shape {
-    Shape { text, summarises: true, only_gains: false }
-}
-
-const SHAPES: &[Shape] = &[
-    gaining("SELECT ?id ?room ?v | $a |"),
-    gaining("SELECT ?id (?v * 2 AS ?double) | $a FILTER(?v > 4) |"),
-    plain("SELECT ?id (NOW() AS ?now) | $a FILTER(?v < 3) |"),
-    plain("SELECT DISTINCT ?room | $a FILTER(?v > 2) |"),
-    plain("SELECT ?id ?v | $a | ORDER BY DESC(?v) LIMIT 2"),
-    plain("ASK | $a FILTER(?v > 6) |"),
-    gaining("CONSTRUCT { ?room ex:v ?v } | $a |"),
-    gaining("SELECT ?id ?id2 | $a $b FILTER(?v < ?v2) |"),
-    plain("SELECT ?id ?id2 | $a OPTIONAL { $b FILTER(?v = ?v2) } |"),
-    gaining("SELECT ?id ?id2 | { $a } UNION { $b } |"),
-    gaining("SELECT ?id ?floor | $a $floor |"),
-    summary("SELECT (COUNT(*) AS ?n) (SUM(?v) AS ?sum) | $a |"),
-    summary("SELECT (COUNT(*) AS ?n) (SUM(?v) AS ?sum) | $a |"),
-    summary("SELECT (MIN(?v) AS ?min) (MAX(?id) AS ?max) (AVG(?v) AS ?mean) | $a |"),
-    summary("SELECT ?room (SUM(?v) AS ?sum) (COUNT(*) AS ?n) | $a | GROUP BY ?room"),
-    summary("SELECT ?room | $a | GROUP BY ?room HAVING(SUM(?v) > 8)"),
-    summary("SELECT (COUNT(DISTINCT ?room) AS ?n) | $a FILTER(?v > 1) |"),
-    summary("SELECT ?room (COUNT(*) AS ?n) | $a $b | GROUP BY ?room"),
-    summary("SELECT ?id | $a FILTER NOT EXISTS { $b } |"),
-    summary("SELECT ?floor (SUM(?v) AS ?sum) | $a $floor | GROUP BY ?floor"),
-];
-
-/// The two links of a chain of queries.
-const UPSTREAM: Shape = summary(
-    "CONSTRUCT { ?room ex:sum ?sum } | { SELECT ?room (SUM(?v) AS ?sum) { $a } GROUP BY ?room } |",
-);
-const DOWNSTREAM: Shape =
-    summary("SELECT ?room (SUM(?sum) AS ?all) | WINDOW :w0 { ?room ex:sum ?sum } | GROUP BY ?room");
-
-impl Window {
-    fn draw(rng: &mut Rng) -> Self {
-        match rng.u8(..10) {
-            0..5 => Self::draw_stepped(rng),
-            5..8 => Self::Sliding { range: pick(rng, &[2, 3, 5, 8]) },
-            8 => Self::Rows { rows: rng.u8(1..5), step: pick(rng, &[1, 1, 2, 3]) },
-            _ => Self::RowsPerRoom { rows: rng.u8(1..3) },
-        }
-    }
-
-    fn draw_stepped(rng: &mut Rng) -> Self {
-        let (range, step) = pick(rng, &[(2, 2), (3, 3), (5, 5), (6, 2), (9, 3), (5, 2), (2, 4)]);
-        Self::Stepped { range, step, offset: pick(rng, &[0, 0, 0, 1]) }
-    }
-
-    pub fn range(self) -> Option<Duration> {
-        let (Self::Stepped { range, .. } | Self::Sliding { range }) = self else { return None };
-        Some(seconds(range))
-    }
 }
 
 impl Query {
@@ -157,7 +80,18 @@ impl Query {
     /// Whether it reports all its results, at the steps of its windows and at no other time.
     pub fn is_periodic(&self) -> bool {
         matches!(self.reporting, Reporting::Default | Reporting::Operator("RSTREAM"))
-            && self.windows.iter().all(|(_, window)| matches!(window, Window::Stepped { .. }))
+            && self.windows.iter().all(|(_, window)| window.step().is_some())
+    }
+
+    /// Whether a row can count in it at any age.
+    pub fn remembers(&self) -> bool {
+        ["PREVIOUS", "INCREASE", "LATCH"].iter().any(|call| self.body.contains(call))
+            || self.windows.iter().any(|(_, window)| window.range().is_none())
+    }
+
+    /// Whether its windows start from the rows that their streams had before it.
+    pub fn starts_from_spool(&self) -> bool {
+        self.windows.iter().any(|(_, window)| window.starts_from_spool())
     }
 
     /// A query with default options and no windows yet, in the session or the service.
@@ -177,6 +111,7 @@ impl Query {
             summarises: false,
             only_gains: false,
             partial: false,
+            lasting: Duration::ZERO,
             max_wait: None,
             pushdown: pick(rng, &["all", "all", "all", "all", "projection", "none"]),
         }
@@ -197,25 +132,42 @@ impl Query {
     }
 
     fn with_rsp_ql(mut self, rng: &mut Rng, story: &Story) -> Self {
-        let shape = &SHAPES[rng.usize(..SHAPES.len())];
+        let shapes = pick(rng, &[SHAPES, SHAPES, SERIES_SHAPES]);
+        let shape = &shapes[rng.usize(..shapes.len())];
         let windows = (0..1 + usize::from(shape.text.contains("$b"))).map(|_| {
-            let (mut window, stream) = (Window::draw(rng), rng.usize(..story.streams.len()));
-            if story.has_small_spools && rng.u8(..3) == 0 {
+            let mut window = pick(rng, &[Window::draw, Window::draw, Window::draw_series])(rng);
+            let stream = rng.usize(..story.streams.len());
+            // The oracle does not know which rows a small spool still has.
+            if story.has_small_spools && (rng.u8(..3) == 0 || window.starts_from_spool()) {
                 window = Window::Stepped { range: 30, step: 10, offset: 0 };
             }
             match rng.u8(..10) {
-                0 if window.range().is_some() => (Reads::Group(Some(pick(rng, &ROOMS))), window),
+                0 if window.is_by_time() => (Reads::Group(Some(pick(rng, &ROOMS))), window),
                 0..3 => (Reads::Group(None), window),
                 _ => (Reads::Stream(stream), window),
             }
         });
-        let windows = windows.collect();
+        let mut windows: Vec<_> = windows.collect();
+        // The oracle gives all windows over a stream the same rows, so all start from the spool or none.
+        if let [(_, first), (_, second)] = &mut windows[..]
+            && first.starts_from_spool() != second.starts_from_spool()
+        {
+            *second = *first;
+        }
         self.reporting = match rng.u8(..10) {
             0..3 if shape.text.starts_with("SELECT") => Reporting::Changes,
             3..6 => Reporting::Operator(pick(rng, &["RSTREAM", "RSTREAM", "ISTREAM", "DSTREAM"])),
             _ => Reporting::Default,
         };
-        self.partial = shape.summarises && rng.u8(..5) == 0;
+        let never_fills = windows.iter().any(|(_, window)| *window == Window::LocalDay);
+        self.partial = shape.summarises && (rng.u8(..5) == 0 || never_fills);
+        if self.reporting == Reporting::Changes {
+            let lasting = pick(rng, &[0, 0, 0, 1, 4]);
+            let has_session = windows.iter().any(|(_, own)| matches!(own, Window::Session { .. }));
+            // Neither a session nor the time itself ever lasts.
+            let is_fleeting = has_session || shape.text.contains("(NOW() AS");
+            self.lasting = seconds(if is_fleeting { 0 } else { lasting });
+        }
         self.max_wait = (rng.u8(..5) == 0).then(|| seconds(pick(rng, &[1, 3, 8])));
         self.shaped(shape, windows)
     }
@@ -315,20 +267,6 @@ impl fmt::Display for Reads {
     }
 }
 
-impl fmt::Display for Window {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Stepped { range, step, offset } => {
-                write!(f, "[RANGE {range}s STEP {step}s OFFSET {offset}s]")
-            }
-            Self::Sliding { range } => write!(f, "[RANGE {range}s]"),
-            Self::Rows { rows, step: 1 } => write!(f, "[ROWS {rows}]"),
-            Self::Rows { rows, step } => write!(f, "[ROWS {rows} STEP {step}]"),
-            Self::RowsPerRoom { rows } => write!(f, "[ROWS {rows} PER room]"),
-        }
-    }
-}
-
 impl fmt::Display for Query {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let place = if self.in_service { "service" } else { "session" };
@@ -336,6 +274,9 @@ impl fmt::Display for Query {
         self.until.map_or(Ok(()), |until| write!(f, " until {}", At(until)))?;
         write!(f, ", --pushdown {}", self.pushdown)?;
         self.max_wait.map_or(Ok(()), |wait| write!(f, " --max-wait {wait}"))?;
+        if self.lasting > Duration::ZERO {
+            write!(f, " --for {}", self.lasting)?;
+        }
         let changes = if self.reporting == Reporting::Changes { " --changes" } else { "" };
         write!(f, "{changes}{}\n    {}", if self.partial { " --partial" } else { "" }, self.text())
     }

@@ -103,6 +103,7 @@ impl Api {
             "name": query.name,
             "changes": query.reporting == Reporting::Changes,
             "partial": query.partial,
+            "for": (query.lasting.0 > 0).then(|| query.lasting.to_string()),
             "max_wait": query.max_wait.map(|wait| wait.to_string()),
             "pushdown": query.pushdown,
         });

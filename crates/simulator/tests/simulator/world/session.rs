@@ -49,6 +49,7 @@ fn options(query: &Query) -> Options {
         pushdown: query.pushdown.parse().unwrap(),
         max_wait: query.max_wait,
         partial: query.partial,
+        lasting: query.lasting,
         changes: query.reporting == Reporting::Changes,
         ..Options::default()
     }
