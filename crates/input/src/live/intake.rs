@@ -35,6 +35,15 @@ pub(super) struct Tally {
     pub last_line: u64,
 }
 
+impl Tally {
+    /// Counts a rejected row, and gives its fault back.
+    fn reject(&mut self, fault: Diagnostic) -> Diagnostic {
+        self.first_fault.get_or_insert_with(|| fault.clone());
+        self.rejected += 1;
+        fault
+    }
+}
+
 impl Intake {
     pub fn new(format: &Arc<Format>, width: usize, endless: bool) -> Self {
         let (parser, format) = (Parser::new(Decoder::live(format), endless), Arc::clone(format));
@@ -99,9 +108,7 @@ impl Intake {
             match row.and_then(|time| sink.push(time, &mut self.row, from)) {
                 Ok(()) => tally.accepted += 1,
                 Err(fault) => {
-                    let fault = fault.at(Place::new(name(), self.parser.line(), 0));
-                    tally.first_fault.get_or_insert_with(|| fault.clone());
-                    tally.rejected += 1;
+                    let fault = tally.reject(fault.at(Place::new(name(), self.parser.line(), 0)));
                     sink.reject(self.parser.abandon(), fault, from);
                 }
             }
@@ -231,11 +238,7 @@ fn take_rdf(
     for outcome in outcomes {
         match outcome {
             Ok(()) => tally.accepted += 1,
-            Err(fault) => {
-                tally.first_fault.get_or_insert_with(|| fault.clone());
-                tally.rejected += 1;
-                sink.reject(text, fault, from);
-            }
+            Err(fault) => sink.reject(text, tally.reject(fault), from),
         }
     }
 }
