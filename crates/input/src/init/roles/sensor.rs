@@ -43,8 +43,7 @@ impl Evidence<'_> {
         search.add_devices(&mut sensor);
         if self.has_topics {
             // A gateway's topic can carry several devices' messages.
-            let is_named = |at: &usize| search.rank(*at).is_some_and(|rank| rank > 0);
-            sensor.retain(|at| is_named(at) && self.columns[*at].profile.varies());
+            sensor.retain(|at| search.names_device(*at) && self.columns[*at].profile.varies());
             return sensor;
         }
         while sensor.len() < MAX_PARTS
@@ -64,6 +63,10 @@ impl Search<'_> {
 
     fn rank(&self, at: usize) -> Option<u8> {
         self.column(at).source.words.sensor_rank()
+    }
+
+    fn names_device(&self, at: usize) -> bool {
+        self.rank(at) == Some(3) || self.column(at).source.words.is("channel id")
     }
 
     fn gaps(&self, at: usize) -> usize {
@@ -104,14 +107,13 @@ impl Search<'_> {
     fn add_devices(&self, sensor: &mut Vec<usize>) {
         for &at in &self.labels {
             let Column { source, profile, .. } = self.column(at);
-            let is_device = self.rank(at) == Some(3) || source.words.is("channel id");
             let is_whole = !profile.is_unique() && self.gaps(at) == 0;
             let kinds = |columns: &[usize]| self.evidence.distinct(columns, false);
             // The `id` of a message stands in all its rows, and those have one time.
             let is_of_message = self.rank(at) != Some(3)
                 && source.is_inherited
                 && self.evidence.distinct(&[at], true) == kinds(&[at]);
-            if is_device
+            if self.names_device(at)
                 && is_whole
                 && !is_of_message
                 && sensor.len() < MAX_PARTS
