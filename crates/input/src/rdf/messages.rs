@@ -1,6 +1,6 @@
 //! RDF as it arrives: a message, or each named graph in it, is one element of a stream.
 
-use super::syntax::{self, Contexts, RdfSyntax, SyntaxFault};
+use super::syntax::{Contexts, RdfSyntax, SyntaxFault};
 use super::terms::Blanks;
 use crate::spec::StreamSpec;
 use crate::toml_file::TomlFile;
@@ -11,6 +11,9 @@ use oxrdf::{GraphName, Term};
 /// Prefixes repeat text, so a message's triples can be far longer than it is.
 const MAX_EXPANDED: usize = 16 << 20;
 
+/// The contexts that a message writes out cost up to the square of their size.
+const MAX_CONTEXTS: usize = 32 << 10;
+
 /// The prefixes that the key `time` may use.
 const PREFIXES: [(&str, &str); 4] = [
     ("prov:", "http://www.w3.org/ns/prov#"),
@@ -18,6 +21,8 @@ const PREFIXES: [(&str, &str); 4] = [
     ("dcterms:", "http://purl.org/dc/terms/"),
     ("saref:", "https://saref.etsi.org/core/"),
 ];
+
+const WAY_OUT: &str = "send Turtle, N-Triples, TriG, N-Quads or JSON-LD; for a table, declare `columns` in the node file";
 
 /// How a live input reads its messages as RDF.
 #[derive(Debug)]
@@ -59,8 +64,9 @@ impl RdfMessages {
             })?;
             time = Value::iri(&iri);
         }
-        let (syntax, contexts) =
-            (RdfSyntax::of_key(&spec.common()), syntax::contexts(&spec.common(), file)?);
+        let keys = spec.common();
+        let contexts = Contexts { max_written: MAX_CONTEXTS, ..Contexts::new(&keys, file)? };
+        let syntax = RdfSyntax::of_key(&keys);
         Ok(Self { syntax, contexts, time, needs_time: spec.time.is_some() })
     }
 
@@ -74,6 +80,11 @@ impl RdfMessages {
         let read = |syntax| self.statements(syntax, text, name);
         let mut marks = text.iter().filter(|byte| !byte.is_ascii_whitespace() && **byte != b'[');
         let statements = match content_type.and_then(RdfSyntax::named).or(self.syntax) {
+            // Its entities can make gigabytes of a few lines, before the parser gives a triple.
+            Some(RdfSyntax::Xml) => {
+                let error = Diagnostic::new("RDF/XML is read only from files");
+                return Err(error.at(Place::new(name, 0, 0)).help(WAY_OUT));
+            }
             Some(syntax) => read(syntax)?,
             None if marks.next() == Some(&b'{') && marks.next() == Some(&b'"') => {
                 read(RdfSyntax::JsonLd)?
@@ -96,18 +107,14 @@ impl RdfMessages {
         // A label names one node only within its message.
         let (mut blanks, mut statements, mut bytes) =
             (Blanks::new(fastrand::u64(..)), Vec::new(), 0);
-        let way_out = "send Turtle, N-Triples, TriG, N-Quads or JSON-LD; for a table, declare `columns` in the node file";
         for quad in syntax.quads(text, &self.contexts)? {
-            let quad = quad.map_err(|fault| match fault {
-                SyntaxFault::At(cause, line, column) => {
-                    syntax.invalid(&cause, Place::new(name, line, column), way_out)
-                }
-                SyntaxFault::AtOffset(cause, _) => {
-                    syntax.invalid(&cause, Place::new(name, 0, 0), way_out)
-                }
-                SyntaxFault::Unreadable(cause) => {
-                    syntax.invalid(&cause.to_string(), Place::new(name, 0, 0), way_out)
-                }
+            let quad = quad.map_err(|fault| {
+                let (cause, line, column) = match fault {
+                    SyntaxFault::At(cause, line, column) => (cause, line, column),
+                    SyntaxFault::AtOffset(cause, _) => (cause, 0, 0),
+                    SyntaxFault::Unreadable(cause) => (cause.to_string(), 0, 0),
+                };
+                syntax.invalid(&cause, Place::new(name, line, column), WAY_OUT)
             })?;
             let mut value = |term: Term| match term {
                 Term::BlankNode(blank) => blanks.value(&blank),
@@ -189,14 +196,17 @@ fn time_of(value: &Value) -> Result<Time> {
 mod tests {
     use super::*;
 
+    fn messages() -> RdfMessages {
+        let context = r#"{"@context": {"@vocab": "urn:"}}"#;
+        let named = std::sync::Arc::new([("urn:known".into(), context.into())].into());
+        let contexts = Contexts { named, max_written: MAX_CONTEXTS };
+        RdfMessages { syntax: None, contexts, time: Value::iri("urn:at"), needs_time: false }
+    }
+
     /// Each element's second and its number of triples.
     fn read(text: &str) -> Result<Vec<(Option<i64>, usize)>> {
-        let context = r#"{"@context": {"@vocab": "urn:"}}"#;
-        let contexts = Contexts::new([("urn:known".into(), context.into())].into());
-        let messages =
-            RdfMessages { syntax: None, contexts, time: Value::iri("urn:at"), needs_time: false };
         let elements =
-            messages.elements(text.replace("T0", "1970-01-01T00:00:0").as_bytes(), None, "m")?;
+            messages().elements(text.replace("T0", "1970-01-01T00:00:0").as_bytes(), None, "m")?;
         Ok(elements
             .iter()
             .map(|own| (own.time.map(|time| time.0 / 1_000_000), own.cells.len() / 4))
@@ -228,5 +238,60 @@ mod tests {
         );
         assert!(read(r#"{"plain": 1}"#).unwrap_err().message.contains("no triples"));
         assert!(read(&"{\"@context\":".repeat(50_000)).unwrap_err().message.contains("brackets"));
+    }
+
+    #[test]
+    #[cfg(feature = "json-ld")]
+    fn a_context_that_would_exhaust_the_parser_is_refused() {
+        let refusal = |text: String| read(&text).unwrap_err().message;
+        for link in [r#""tNEXT:x/""#, r#""tNEXT""#, r#"{"@id": "urn:p", "@type": "tNEXT"}"#] {
+            let chain = |length: usize| {
+                let term =
+                    |n: usize| format!(r#""t{n}": {link},"#).replace("NEXT", &(n + 1).to_string());
+                format!(r#"{{{} "t{length}": "urn:p/"}}"#, String::from_iter((0..length).map(term)))
+            };
+            let message = |context: String| format!(r#"{{"@context": {context}, "urn:p": 1}}"#);
+            assert_eq!(read(&message(chain(1))).unwrap(), [(None, 1)]);
+            let scoped = format!(r#"[null, {{"urn:p": {{"@context": {}}}}}]"#, chain(17));
+            assert!(refusal(message(scoped)).contains("16 others"));
+            assert!(refusal(message(chain(500)).replace("@c", "\\u0040c")).contains("16 others"));
+            assert!(refusal(message(chain(20_000))).contains("32 KiB"));
+        }
+        let context = format!(r#""@context": {{"p": "urn:{}"}}"#, "p".repeat(20_000));
+        assert_eq!(
+            read(&format!(r#"[{{{context}, "p": 1}}, {{"p": 2, {context}}}]"#)).unwrap(),
+            [(None, 2)]
+        );
+        assert!(refusal(format!(r#"{{"p": [{{{context}}}], {context}}}"#)).contains("32 KiB"));
+        assert!(super::super::json_ld::check_context_file(r#"{"p": "urn:p"}"#).is_err());
+    }
+
+    #[test]
+    fn xml_is_refused() {
+        let error = messages().elements(b"<!DOCTYPE", Some("application/rdf+xml"), "m").err();
+        assert!(error.unwrap().message.contains("only from files"));
+    }
+
+    #[test]
+    #[cfg(feature = "json-ld")]
+    fn no_mutation_of_a_message_panics() {
+        let seeds = [
+            r#"{"@context": ["urn:known", {"e": "urn:e/", "a": {"@id": "e:a", "@type": "@id"},
+                "l": {"@container": "@list", "@context": {"r": {"@reverse": "a"}}}}], "@id": "g", "at": "T01Z",
+                "@graph": [{"@type": "e:C", "a": "b\"", "l": [1.5, {"r": {"p": {"@value": "x", "@language": "en"}}}]}]}"#,
+            "@prefix e: <urn:> . e:g { [] e:p ( 1 'a'@en ) ; e:at 'T02Z' } e:g e:at 'T05Z' .",
+        ];
+        let (mut valid, mut all) = (0, 0);
+        for mut random in crate::table::tests::rounds(3000) {
+            let parts = random.choice(seeds).unwrap().split_inclusive(['"', ' ']);
+            let mut parts = Vec::from_iter(parts);
+            for _ in 0..random.usize(1..3) {
+                let at = random.usize(..parts.len());
+                parts[at] = parts[random.usize(..parts.len())];
+            }
+            valid += usize::from(read(&parts.concat()).is_ok());
+            all += 1;
+        }
+        assert!(0 < valid && valid < all);
     }
 }

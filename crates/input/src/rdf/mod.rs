@@ -1,6 +1,8 @@
 //! Files and messages that are RDF already, as rows of subject, predicate and object.
 
 mod elements;
+#[cfg(feature = "json-ld")]
+mod json_ld;
 mod messages;
 mod rows;
 mod syntax;
@@ -49,7 +51,7 @@ impl RdfFile {
         Ok(Some(Self {
             path: path.to_owned(),
             syntax,
-            contexts: syntax::contexts(keys, file)?,
+            contexts: Contexts::new(keys, file)?,
             encoding,
             origin,
         }))

@@ -21,8 +21,15 @@ pub(crate) enum RdfSyntax {
     JsonLd,
 }
 
-/// The text of each JSON-LD context that a document may name by its IRI.
-pub(super) type Contexts = Arc<BTreeMap<String, String>>;
+/// The JSON-LD contexts that a document may have.
+#[derive(Clone, Debug)]
+#[cfg_attr(not(feature = "json-ld"), expect(dead_code))]
+pub(super) struct Contexts {
+    /// The text of each that it may name by its IRI.
+    pub named: Arc<BTreeMap<String, String>>,
+    /// The most bytes of those that it writes out around one node.
+    pub max_written: usize,
+}
 
 /// Why a text is not valid, and where: at a line and a column, or at an offset in XML.
 pub(super) enum SyntaxFault {
@@ -33,11 +40,27 @@ pub(super) enum SyntaxFault {
 
 pub(super) type Quads<'a> = Box<dyn Iterator<Item = Result<Quad, SyntaxFault>> + 'a>;
 
-pub(super) fn contexts(keys: &Common<'_>, file: &TomlFile) -> Result<Contexts> {
-    let entries = in_written_order(keys.contexts).into_iter();
-    let read =
-        entries.map(|(iri, path)| Ok((iri.get_ref().clone(), read_text(&file.existing(path)?)?)));
-    read.collect::<Result<_>>().map(Arc::new)
+impl Default for Contexts {
+    fn default() -> Self {
+        Self { named: Arc::default(), max_written: usize::MAX }
+    }
+}
+
+impl Contexts {
+    /// Reads the files of the key `contexts`.
+    pub fn new(keys: &Common<'_>, file: &TomlFile) -> Result<Self> {
+        let mut named = BTreeMap::new();
+        for (iri, path) in in_written_order(keys.contexts) {
+            let text = read_text(&file.existing(path)?)?;
+            #[cfg(feature = "json-ld")]
+            super::json_ld::check_context_file(&text).map_err(|why| {
+                file.error(path, format!("this file is no JSON-LD context: {why}"))
+                    .help("save the JSON that its IRI gives for `Accept: application/ld+json`")
+            })?;
+            named.insert(iri.get_ref().clone(), text);
+        }
+        Ok(Self { named: named.into(), ..Self::default() })
+    }
 }
 
 impl RdfSyntax {
@@ -98,7 +121,14 @@ impl RdfSyntax {
                     }))
                 }))
             }
-            Self::JsonLd => json_ld(text, contexts.clone())?,
+            #[cfg(feature = "json-ld")]
+            Self::JsonLd => super::json_ld::quads(text, contexts.clone())?,
+            #[cfg(not(feature = "json-ld"))]
+            Self::JsonLd => {
+                let _ = contexts;
+                return Err(Diagnostic::new("this program was built without JSON-LD")
+                    .help("build it with --features json-ld"));
+            }
         })
     }
 
@@ -126,76 +156,5 @@ fn turtle_fault(error: TurtleParseError) -> SyntaxFault {
             let start = error.location().start;
             SyntaxFault::At(error.message().into(), start.line + 1, start.column + 1)
         }
-    }
-}
-
-#[cfg(feature = "json-ld")]
-fn json_ld<'a>(text: impl Read + 'a, contexts: Contexts) -> Result<Quads<'a>> {
-    use oxjsonld::{JsonLdParseError, JsonLdParser, JsonLdRemoteDocument};
-    let parser = JsonLdParser::new()
-        .with_base_iri(BASE)
-        .map_err(|error| Diagnostic::new(error.to_string()))?;
-    let quads = parser.for_reader(Shallow::new(text)).with_load_document_callback(move |iri, _| {
-        let unknown = || format!("Eywa fetches nothing; save it, and add contexts = {{ \"{iri:.200}\" = \"FILE\" }} to the node file");
-        let document = contexts.get(iri).ok_or_else(unknown)?.clone().into_bytes();
-        Ok(JsonLdRemoteDocument { document, document_url: iri.into() })
-    });
-    Ok(Box::new(quads.map(|next| {
-        next.map_err(|error| match error {
-            JsonLdParseError::Io(error) => SyntaxFault::Unreadable(error),
-            JsonLdParseError::Syntax(error) => {
-                let (line, column) =
-                    error.location().map_or((0, 0), |at| (at.start.line + 1, at.start.column + 1));
-                SyntaxFault::At(error.to_string(), line, column)
-            }
-        })
-    })))
-}
-
-#[cfg(not(feature = "json-ld"))]
-fn json_ld<'a>(_: impl Read + 'a, _: Contexts) -> Result<Quads<'a>> {
-    Err(Diagnostic::new("this program was built without JSON-LD")
-        .help("build it with --features json-ld"))
-}
-
-/// JSON that fails to be read once it nests deeply, since the parser recurses through a context.
-#[cfg(feature = "json-ld")]
-struct Shallow<R> {
-    text: R,
-    depth: usize,
-    in_string: bool,
-    is_escaped: bool,
-}
-
-#[cfg(feature = "json-ld")]
-impl<R> Shallow<R> {
-    const MAX_DEPTH: usize = 64;
-
-    fn new(text: R) -> Self {
-        Self { text, depth: 0, in_string: false, is_escaped: false }
-    }
-}
-
-#[cfg(feature = "json-ld")]
-impl<R: Read> Read for Shallow<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
-        let count = self.text.read(buffer)?;
-        for byte in &buffer[..count] {
-            match (byte, self.in_string) {
-                _ if std::mem::take(&mut self.is_escaped) => {}
-                (b'"', _) => self.in_string = !self.in_string,
-                (b'\\', true) => self.is_escaped = true,
-                (b'{' | b'[', false) if self.depth == Self::MAX_DEPTH => {
-                    return Err(std::io::Error::other(format!(
-                        "it has more than {} open brackets",
-                        self.depth
-                    )));
-                }
-                (b'{' | b'[', false) => self.depth += 1,
-                (b'}' | b']', false) => self.depth = self.depth.saturating_sub(1),
-                _ => {}
-            }
-        }
-        Ok(count)
     }
 }
