@@ -81,6 +81,8 @@ def with_rdflib(url: str) -> None:
         expect(graph.query("ASK { ?r :floor 3 }").askAnswer, False)
     expect(len(Graph(stores[0], identifier=LOCAL.site)), 600)
     expect(len(Graph(stores[0]).query(NAMES)), 100)
+    odd = Graph(stores[0]).query('CONSTRUCT { [] a <kind/7> ; :note "a\\r" } {}').graph
+    expect(odd and set(odd.objects()), {LOCAL["kind/7"], Literal("a\r")})
 
 
 def with_sparqlwrapper(url: str) -> None:

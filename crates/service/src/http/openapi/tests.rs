@@ -20,6 +20,7 @@ use tokio::runtime::Runtime;
 
 const TOKEN: (&str, &str) = ("authorization", "Bearer 0123456789abcdef");
 const JSON: (&str, &str) = ("content-type", "application/json");
+const SPARQL: (&str, &str) = ("content-type", "application/sparql-query");
 const QUERY: &str = "SELECT ?n FROM NAMED WINDOW <urn:w> ON <urn:s> [ROWS 1]
     WHERE { WINDOW <urn:w> { [] <urn:n> ?n } }";
 const FILES: [(&str, &str); 3] = [
@@ -91,7 +92,7 @@ impl Api {
             text += str::from_utf8(frame.unwrap().data_ref().unwrap()).unwrap();
         }
         match &*kind {
-            "application/json" => text.parse().unwrap(),
+            "application/json" | "application/sparql-results+json" => text.parse().unwrap(),
             "text/event-stream" => {
                 text.lines().find_map(|line| line.strip_prefix("data: ")).unwrap().parse().unwrap()
             }
@@ -179,12 +180,7 @@ fn every_operation_answers_as_it_is_described() {
         json!({"query": QUERY, "name": "q", "outputs": [api.refusing_webhook()]}).to_string();
     api.expect(200, "post /api/explain", &[TOKEN, JSON], &registration);
     api.expect(200, "get /sparql?query=ASK%7B%7D", &[TOKEN], "");
-    api.expect(
-        200,
-        "post /sparql",
-        &[TOKEN, ("Content-Type", "application/sparql-query")],
-        "ASK {}",
-    );
+    api.expect(200, "post /sparql", &[TOKEN, SPARQL], "ASK {}");
     api.expect(201, "post /api/queries", &[TOKEN, JSON], &registration);
     api.expect(200, "put /api/queries/{name}", &[TOKEN, JSON], &registration);
     let other = json!({"query": QUERY, "outputs": [{"to": "file:a", "each": true}]}).to_string();
@@ -231,9 +227,13 @@ fn every_refusal_is_described() {
         }
         if described.get("requestBody").is_some() {
             api.expect(415, operation, &[TOKEN], "");
-            api.expect(413, operation, &[TOKEN, JSON, ("content-length", "2097153")], "");
-            for (status, body) in [(400, "{"), (400, r#"{"query": "?"}"#), (422, "{}")] {
-                api.expect(status, operation, &[TOKEN, JSON], body);
+            let (kind, bodies): (_, &[_]) = match path {
+                "/sparql" => (SPARQL, &[(400, "{")]),
+                _ => (JSON, &[(400, "{"), (400, r#"{"query": "?"}"#), (422, "{}")]),
+            };
+            api.expect(413, operation, &[TOKEN, kind, ("content-length", "2097153")], "");
+            for (status, body) in bodies {
+                api.expect(*status, operation, &[TOKEN, kind], body);
             }
         }
     }

@@ -1,6 +1,7 @@
 //! `/sparql`: one-time queries, by the query operation of the SPARQL 1.1 Protocol.
 
 mod graphs;
+mod rdf_xml;
 mod results;
 
 use super::{Failure, Shared};
@@ -109,7 +110,7 @@ async fn evaluate(
                 .ok_or_else(|| Diagnostic::new("nobody waits for the answer"))
         };
         let report = eywa_session::once(&sources, query, &options, &go_on)?.report;
-        Ok((format.write(&heading, &report.results, MEMORY_LIMIT)?, report.marks))
+        Ok((format.write(&heading.columns, &report.results, MEMORY_LIMIT)?, report.marks))
     });
     let (body, marks) = answered.await.map_err(invalid)?;
     let mut response =

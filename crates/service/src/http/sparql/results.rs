@@ -1,6 +1,5 @@
 //! The standard formats of SPARQL's results, and the choice among them by `Accept`.
 
-use eywa_format::Heading;
 use eywa_model::{Diagnostic, Result, Results, Rows, Value};
 use oxrdf::{Triple, Variable};
 use sparesults::{QueryResultsFormat, QueryResultsSerializer};
@@ -91,19 +90,22 @@ impl ResultFormat {
         }
     }
 
-    pub fn write(self, heading: &Heading, results: &Results, limit: usize) -> Result<Vec<u8>> {
-        let body = self.serialize(heading, results, Body { bytes: Vec::new(), limit });
+    pub fn write(self, columns: &[String], results: &Results, limit: usize) -> Result<Vec<u8>> {
+        let body = self.serialize(columns, results, Body { bytes: Vec::new(), limit });
         body.map(|body| body.bytes).map_err(|error| {
             Diagnostic::new(format!("the answer cannot be written as {}: {error}", self.0))
-                .help("add a LIMIT, or ask for another format")
+                .help("ask for another format, or narrow the query")
         })
     }
 
-    fn serialize(self, heading: &Heading, results: &Results, mut body: Body) -> io::Result<Body> {
+    fn serialize(self, columns: &[String], results: &Results, mut body: Body) -> io::Result<Body> {
         let rows = match results {
             Results::Solutions(rows) | Results::Triples(rows) => rows,
             Results::Boolean(_) => &Rows::new(0),
         };
+        if matches!(self.1, Serializer::RdfXml | Serializer::Solutions(QueryResultsFormat::Xml)) {
+            rows.iter().flatten().try_for_each(check_for_xml)?;
+        }
         let mut triples = rows.iter().filter_map(triple);
         match (self.1, results) {
             (Serializer::Solutions(format), Results::Boolean(answer)) => {
@@ -111,8 +113,7 @@ impl ResultFormat {
                     .serialize_boolean_to_writer(body, *answer == Some(true))
             }
             (Serializer::Solutions(format), _) => {
-                let variables: Vec<_> =
-                    heading.columns.iter().map(Variable::new_unchecked).collect();
+                let variables: Vec<_> = columns.iter().map(Variable::new_unchecked).collect();
                 let mut writer = QueryResultsSerializer::from_format(format)
                     .serialize_solutions_to_writer(body, variables.clone())?;
                 for row in rows.iter() {
@@ -126,11 +127,7 @@ impl ResultFormat {
             (Serializer::NTriples, _) => {
                 triples.try_for_each(|triple| writeln!(body, "{triple} .")).map(|()| body)
             }
-            (Serializer::RdfXml, _) => {
-                let mut writer = oxrdfxml::RdfXmlSerializer::new().for_writer(body);
-                triples.try_for_each(|triple| writer.serialize_triple(&triple))?;
-                writer.finish()
-            }
+            (Serializer::RdfXml, _) => super::rdf_xml::write(triples, &mut body).map(|()| body),
             (Serializer::JsonLd, _) => {
                 let mut writer = oxjsonld::JsonLdSerializer::new().for_writer(body);
                 triples.try_for_each(|triple| {
@@ -145,4 +142,74 @@ impl ResultFormat {
 fn triple(row: &[Value]) -> Option<Triple> {
     let [subject, predicate, object] = row else { return None };
     Triple::from_terms(subject.to_term()?, predicate.to_term()?, object.to_term()?).ok()
+}
+
+/// XML has no way to write most control characters, and a reader refuses a whole text that has one.
+fn check_for_xml(value: &Value) -> io::Result<()> {
+    let is_banned =
+        |c: &char| matches!(c, ..' ' | '\u{fffe}' | '\u{ffff}') && !"\t\n\r".contains(*c);
+    match value.text().and_then(|text| text.chars().find(is_banned)) {
+        Some(c) => Err(io::Error::other(format!("a literal has the character U+{:04X}", c as u32))),
+        None => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn written(accept: &str, triples: &[[Value; 3]], limit: usize) -> Result<String> {
+        let mut rows = Rows::new(3);
+        triples.iter().for_each(|triple| rows.push(triple.clone()));
+        let for_triples = !accept.contains("results");
+        let results = if for_triples { Results::Triples(rows) } else { Results::Solutions(rows) };
+        let columns = ["s", "p", "o"].map(String::from);
+        let body = ResultFormat::choose(accept, for_triples)?.write(&columns, &results, limit)?;
+        Ok(String::from_utf8(body).unwrap())
+    }
+
+    #[test]
+    fn the_most_specific_range_gives_a_format_its_quality() {
+        for (accept, expected) in [
+            ("", Some("application/sparql-results+json")),
+            ("TEXT/*, application/json;q=0.9", Some("text/csv")),
+            ("text/*, text/csv; q=0", Some("text/tab-separated-values")),
+            ("text/html, application/xml;q=0.9, */*;q=0.8", Some("application/xml")),
+            ("text/turtle, */*;q=0", None),
+        ] {
+            let chosen = ResultFormat::choose(accept, false).ok().map(|format| format.0);
+            assert_eq!(chosen, expected, "{accept}");
+        }
+    }
+
+    #[test]
+    fn rdf_xml_is_read_back_as_the_same_triples() {
+        let (blank, iri) = (Value::Blank("b1".into()), Value::iri);
+        let triples = [
+            [blank.clone(), iri(oxrdf::vocab::rdf::TYPE.as_str()), iri("urn:kind/7")],
+            [iri("urn:a?b&c"), iri("urn:p/2nd-é.1"), blank.clone()],
+            [blank.clone(), iri("urn:p/a%2Fb"), Value::string(" <a>\r\n&\"]]> ")],
+            [blank.clone(), iri("urn:p"), Value::string("")],
+            [blank, iri("urn:p"), Value::Int(7)],
+        ];
+        let text = written("application/rdf+xml", &triples, 1 << 20).unwrap();
+        let read = oxrdfxml::RdfXmlParser::new().for_slice(&text).map(Result::unwrap);
+        assert!(read.eq(triples.iter().map(|row| triple(row).unwrap())), "{text}");
+        assert!(!text.contains('\r') && text.contains("rdf:resource=\"urn:kind/7\""), "{text}");
+    }
+
+    #[test]
+    fn what_a_format_cannot_hold_is_an_error() {
+        for (accept, property, text, limit, cause) in [
+            ("application/rdf+xml", "urn:p/1", "a", 1000, "urn:p/1"),
+            ("application/rdf+xml", "urn:p", "a\u{1}", 1000, "U+0001"),
+            ("application/sparql-results+xml", "urn:p", "\0", 1000, "U+0000"),
+            ("text/turtle", "urn:p", "a", 10, "larger"),
+        ] {
+            let triples = [[Value::iri("urn:s"), Value::iri(property), Value::string(text)]];
+            let error = written(accept, &triples, limit).unwrap_err();
+            assert!(error.message.contains(cause), "{error}");
+            assert!(written("application/ld+json", &triples, 1000).is_ok());
+        }
+    }
 }
