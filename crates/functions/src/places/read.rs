@@ -110,8 +110,9 @@ fn each<A, B>(all: impl IntoIterator<Item = A>, read: impl Fn(A) -> Option<B>) -
 }
 
 /// Products of coordinates must not overflow, so absurd ones are refused along with the infinite.
+/// Adding 0 turns -0 into 0, which `geo` would take for two different corners.
 fn coordinate(x: f64, y: f64) -> Option<Coord> {
-    (x.abs() < 1e100 && y.abs() < 1e100).then_some(Coord { x, y })
+    (x.abs() < 1e100 && y.abs() < 1e100).then_some(Coord { x: x + 0.0, y: y + 0.0 })
 }
 
 fn line(path: Vec<Coord>) -> Option<LineString> {

@@ -4,7 +4,8 @@ use super::{GEO_JSON, Relation, WKT, read};
 use eywa_data::{Literal, Value};
 use geo::coordinate_position::CoordPos;
 use geo::{
-    BoundingRect, CoordinatePosition, Geometry, Intersects, Polygon, Rect, Relate, Validation,
+    BoundingRect, CoordinatePosition, Geometry, HasDimensions, Intersects, Polygon, Rect, Relate,
+    Validation,
 };
 use rstar::RTree;
 use rstar::primitives::{GeomWithData, Rectangle};
@@ -154,10 +155,12 @@ impl Shape {
     }
 }
 
-/// Whether the shape is valid, and its members, if it is a collection, lie apart. `geo` asserts this.
+/// Whether the shape is valid, and its members, if it is a collection, lie apart and have one
+/// dimension. Otherwise `geo` panics, or takes a collection's points for parts of its lines.
 fn can_relate(geometry: &Geometry) -> bool {
     let Geometry::GeometryCollection(all) = geometry else { return geometry.is_valid() };
     let is_apart =
         |(at, one): (usize, &Geometry)| all.0[..at].iter().all(|other| !one.intersects(other));
-    all.iter().all(can_relate) && all.iter().enumerate().all(is_apart)
+    let is_alike = |one: &Geometry| one.is_empty() || one.dimensions() == all.dimensions();
+    all.iter().all(|one| is_alike(one) && can_relate(one)) && all.iter().enumerate().all(is_apart)
 }

@@ -44,6 +44,7 @@ fn relations_are_those_of_simple_features() {
         (wkt("POLYGON((2 2, 6 2, 6 6, 2 6, 2 2))"), "Intersects Overlaps"),
         (wkt("POLYGON((-1 -1, 9 -1, 9 9, -1 9, -1 -1))"), "Intersects Contains"),
         (wkt("POINT EMPTY"), "Disjoint"),
+        (wkt("POLYGON((-0 0, 4 -0.0, 4 4, 0 4, 0 0))"), "Equals Intersects Within Contains"),
         (Value::typed(json, GEO_JSON), "Equals Intersects Within Contains"),
     ] {
         assert_eq!(relations(&shape, &wkt(SQUARE)).as_deref(), Some(expected), "{shape}");
@@ -67,6 +68,14 @@ fn a_malformed_shape_is_an_error() {
         assert_eq!(relations(&wkt(text), &wkt(SQUARE)), None, "{text:.60}");
     }
     assert_eq!(relations(&Value::string("POINT(1 1)"), &wkt(SQUARE)), None);
+}
+
+#[test]
+fn a_collection_has_every_relation_only_if_its_members_have_one_dimension() {
+    let line = wkt("LINESTRING(4 4, 6 4)");
+    let with = |member| wkt(&format!("GEOMETRYCOLLECTION({member}, LINESTRING(0 0, 1 1))"));
+    assert_eq!(relations(&with("LINESTRING(4 4, 4 6)"), &line).unwrap(), "Intersects Touches");
+    assert_eq!(relations(&with("POINT(4 4)"), &line), None);
 }
 
 #[test]
