@@ -101,7 +101,12 @@ impl Explainer<'_> {
         // Names are built of names, and would otherwise double at each level.
         const LONGEST: usize = 160;
         let name = |column: usize| names.get(column).cloned().unwrap_or_default();
-        let text = expr.show(&name, &|value| abbreviate(value, self.prefixes));
+        // A fence of shapes is a literal of up to 256 KiB.
+        let term = |value: &Value| match abbreviate(value, self.prefixes) {
+            long if long.len() > 300 => format!("{long:.80}… ({} bytes)", long.len()),
+            text => text,
+        };
+        let text = expr.show(&name, &term);
         match text.char_indices().nth(LONGEST) {
             Some((end, _)) => format!("{}…", &text[..end]),
             None => text,

@@ -11,7 +11,7 @@ use crate::options::Options;
 use eywa_compile::Compiled;
 use eywa_engine::{Circuit, Interrupt, Outcome, QueryId, QueryTerms, Resume, Setback, Urgency};
 use eywa_model::{Batch, Changes, Diagnostic, Duration, Iri, Offering, Op, Output, Plan, Program};
-use eywa_model::{Reply, Report, Request, Result, Shows, Sources, StreamWork, Time};
+use eywa_model::{Pace, Reply, Report, Request, Result, Shows, Sources, StreamWork, Time};
 use eywa_syntax::{Operator, StandingQuery};
 
 /// How often a query that waits asks whether to go on.
@@ -46,10 +46,11 @@ pub fn once(
     };
     query.operator = Some(Operator::RStream);
     let (time, limit) = (options.until.unwrap_or_else(Time::now), options.memory_limit);
+    let is_now = options.until.is_none();
     let patience = options.max_wait.unwrap_or(PATIENCE);
     let options = Options { changes: false, ..options.clone() };
     let mut registered = Registered::new(StandingQuery::RspQl(query), options, 0);
-    let (compiled, program, graphs, warnings) =
+    let (compiled, program, graphs, mut warnings) =
         until_done(sources, registered.lookup.deadline, |directory, answers, requester| {
             if let Err(why) =
                 go_on().and_then(|()| registered.prepare(directory, answers, requester))
@@ -81,7 +82,19 @@ pub fn once(
     for (leaf, rows) in graphs {
         circuit.push_answer(&leaf, &rows, Time::START);
     }
-    streams.iter().try_for_each(|stream| fetcher.fill(&mut circuit, stream, from))?;
+    for stream in &streams {
+        let last = fetcher.fill(&mut circuit, stream, from)?;
+        let offering = compiled.description(stream).map(|own| &own.offering);
+        if is_now
+            && last.is_none_or(|last| last <= from)
+            && matches!(offering, Some(Offering::Stream { pace: Pace::Recorded, .. }))
+        {
+            let message =
+                format!("<{stream}> is a recording, and has no row in the windows that end now");
+            warnings
+                .push(Diagnostic::new(message).help("give the time to answer for with --until"));
+        }
+    }
     Ok(OneTimeAnswer { report: evaluate(circuit, time, limit, go_on)?, warnings })
 }
 
@@ -168,10 +181,10 @@ impl Fetcher<'_> {
         if self.bytes > self.limit { Err(too_large(self.limit)) } else { Ok(()) }
     }
 
-    /// Gives the windows on a stream its rows from a time on.
-    fn fill(&mut self, circuit: &mut Circuit, stream: &Iri, from: Time) -> Result<()> {
-        let Some(description) = self.compiled.description(stream) else { return Ok(()) };
-        let Offering::Stream { clock, .. } = description.offering else { return Ok(()) };
+    /// Gives the windows on a stream its rows from a time on, and returns the time of the last.
+    fn fill(&mut self, circuit: &mut Circuit, stream: &Iri, from: Time) -> Result<Option<Time>> {
+        let Some(description) = self.compiled.description(stream) else { return Ok(None) };
+        let Offering::Stream { clock, .. } = description.offering else { return Ok(None) };
         let (mut leaves, mut outputs) = (Vec::new(), Vec::<Output>::new());
         for leaf in circuit.leaves() {
             if let Op::Window { stream: own, output, .. } = leaf.op()
@@ -203,7 +216,7 @@ impl Fetcher<'_> {
         if all.dropped > 0 {
             circuit.lose(all.dropped, self.time, None);
         }
-        Ok(())
+        Ok(all.span.map(|(_, last)| last))
     }
 
     /// The work's batches as one, since a later batch may replace rows of an earlier.

@@ -219,9 +219,10 @@ impl<'a> Unfolder<'a> {
             let input = &self.catalog.inputs[candidate.input];
             input.window.is_some() && !input.is_rdf && !candidate.is_constant()
         });
+        let has_own_node = |own: &Candidate<'_>| own.terms.iter().any(|term| term.identifies_row());
         match mapped.clone().next() {
             None => MatchOutcome::Other,
-            Some(_) if mapped.all(Candidate::identifies_row) => MatchOutcome::PerRow,
+            Some(_) if mapped.all(has_own_node) => MatchOutcome::PerRow,
             Some(_) => MatchOutcome::Collapses,
         }
     }

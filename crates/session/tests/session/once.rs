@@ -52,3 +52,17 @@ fn it_ends_at_its_memory_limit_and_when_its_caller_says_so() {
     let error = ask(text, Options::default(), &|| Err(Diagnostic::new("enough"))).unwrap_err();
     assert_eq!(error.message, "enough");
 }
+
+#[test]
+fn a_recording_that_is_asked_about_the_present_gets_a_warning() {
+    let (_folder, node) = file_node("1,a,1", "", &[]);
+    for (window, until, warns) in
+        [("RANGE 5s", None, true), ("RANGE 5s", Some(at(100)), false), ("ROWS 2", None, false)]
+    {
+        let text = format!("SELECT ?v FROM STREAM :s [{window}] {{ ?r :value ?v }}");
+        let query = StandingQuery::parse(&text, "q.rq").unwrap();
+        let answer = once(&node, query, &Options { until, ..Options::default() }, &|| Ok(()));
+        let warnings = answer.unwrap().warnings;
+        assert_eq!(warnings.iter().any(|own| own.message.contains("recording")), warns, "{text}");
+    }
+}

@@ -77,3 +77,17 @@ fn a_type_that_is_its_own_inverse_is_refused() {
     let id = rig.register(&query("ASK", "RANGE 1s", "?r a ?c"), Options::default());
     assert!(rig.finish(id).unwrap_err().contains("its own inverse"));
 }
+
+#[test]
+fn a_reading_keeps_its_own_node_when_its_classes_are_looked_up() {
+    let statements = ontology(
+        ":sensor rdfs:subPropertyOf <http://www.w3.org/1999/02/22-rdf-syntax-ns#type> . \
+         :a rdfs:subClassOf :B . :b rdfs:subClassOf :C .",
+    );
+    let (_folder, node) = file_node("0,a,1", GRAPH, &[("o.ttl", &statements)]);
+    let text = query("SELECT (COUNT(*) AS ?n)", "RANGE 1s STEP 1s", "?r a ?c");
+    let parsed = eywa_syntax::parse_query(&text, "q.rq").unwrap();
+    let explanation = eywa_session::explain(&node, parsed, &Options::default()).unwrap();
+    assert!(explanation.text.contains("looked up"), "{}", explanation.text);
+    assert_eq!(explanation.warnings, []);
+}

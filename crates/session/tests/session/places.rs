@@ -43,6 +43,7 @@ fn positions_join_the_shapes_that_they_are_in_or_near_and_the_source_sends_no_ot
             assert_eq!(reports, [expected]);
             let work = plan.split("Work function").nth(1).unwrap();
             assert_eq!(work.contains("sfIntersects"), pushdown == Pushdown::All, "{plan}");
+            assert!(work.matches("POLYGON").count() < 12, "the fence is cut short: {plan}");
         }
     }
 }
