@@ -77,12 +77,15 @@ impl Graph {
             }
             (Some(path), None) => GraphFile::only(&spec, file.existing(path)?, file)?,
             (None, Some(url)) => GraphInput::Database(Database::new(&spec, url, file)?),
+            (None, None) if let Some(mapping) = &spec.mapping => {
+                let message = "this mapping is not RML in valid Turtle, so the graph needs a `file` or a `database`";
+                let help = "give it one of the two; check the prefixes of RML, and convert YARRRML to RML first";
+                return Err(file.error(mapping, message).help(help));
+            }
             _ => {
                 return Err(file
                     .error(&spec.iri, "a graph has either a `file` or a `database`")
-                    .help(
-                        "give it one of the two, unless its mapping is RML and names its own files",
-                    ));
+                    .help("give it one of the two"));
             }
         };
         let refresh = match &spec.refresh {
@@ -105,7 +108,7 @@ impl GraphFile {
             None if spec.mapping.is_none() => {
                 return Err(file
                     .error(&spec.iri, format!("{} is not named as an RDF file", path.display()))
-                    .help("end its name in .ttl, .nt, .n3, .rdf, .trig or .nq; a table needs a `mapping`"));
+                    .help("end its name in .ttl, .nt, .n3, .rdf, .trig, .nq or .jsonld; a table needs a `mapping`"));
             }
             None => {
                 let format = Arc::new(Format::new(&keys, &None, file)?);

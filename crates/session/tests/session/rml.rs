@@ -49,6 +49,8 @@ fn a_match_is_one_row_however_many_values_its_references_have() {
     let query = "SELECT (?id + 1 AS ?next) ?tag FROM NAMED WINDOW :w ON :s [ROWS 2 STEP 2]
                  { WINDOW :w { ?r :id ?id OPTIONAL { ?r :tag ?tag } } }";
     assert_eq!(run(READINGS, "x,1", query).unwrap(), ["1:   | 8 2 | 8 a b"]);
+    let dotted = READINGS.replace("[*]", ".[*]");
+    assert_eq!(run(&dotted, "x,1", query), run(READINGS, "x,1", query));
 }
 
 #[test]

@@ -90,7 +90,7 @@ impl LogicalSource {
         Ok(Self {
             name,
             origin,
-            iterator: iterator.map(|path| path.trim().into()),
+            iterator: iterator.map(standard_path),
             keeps_types,
             references: Vec::new(),
         })
@@ -104,7 +104,7 @@ impl LogicalSource {
     /// The index of a reference, which is added if it is new. `serial` is new for each call.
     pub(super) fn refer(&mut self, text: &str, serial: usize) -> usize {
         let mut reference = match (&self.origin, &self.iterator) {
-            (_, Some(_)) => Reference::of_json(text.trim()),
+            (_, Some(_)) => Reference::of_json(&standard_path(text)),
             (RowOrigin::Table(_), _) => {
                 Reference { name: unquoted(text), path: None, is_list: false }
             }
@@ -152,6 +152,23 @@ impl Reference {
         let name = key.or(rest.strip_prefix('.')).unwrap_or(text);
         Self { name: name.into(), path: Some(format!("${rest}")), is_list }
     }
+}
+
+/// A JSONPath without the dot that many mappings put before a bracket, as in `$.readings.[*]`.
+fn standard_path(path: &str) -> String {
+    let (mut standard, mut quote) = (String::new(), None);
+    for letter in path.trim().chars() {
+        match (letter, quote) {
+            ('[', None) if standard.ends_with('.') && !standard.ends_with("..") => {
+                standard.pop();
+            }
+            ('\'' | '"', None) => quote = Some(letter),
+            _ if quote == Some(letter) && !standard.ends_with('\\') => quote = None,
+            _ => {}
+        }
+        standard.push(letter);
+    }
+    standard
 }
 
 /// An SQL identifier without its quotes.
