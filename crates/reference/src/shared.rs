@@ -26,6 +26,10 @@ pub fn replace(expression: &mut Expression, now: Time, evaluator: &mut QueryEval
             as_condition(a, evaluator);
             return as_condition(b, evaluator);
         }
+        // Oxigraph may swap the two sides, after which a time and a duration have no sum.
+        Expression::Add(a, b) if !is_number(a) && !is_number(b) => {
+            (Function::Arithmetic(Arithmetic::Add), both(a, b))
+        }
         Expression::Multiply(a, b) => (Function::Arithmetic(Arithmetic::Multiply), both(a, b)),
         Expression::Divide(a, b) => (Function::Arithmetic(Arithmetic::Divide), both(a, b)),
         Expression::FunctionCall(function, arguments) => match function {
@@ -47,6 +51,10 @@ pub fn replace(expression: &mut Expression, now: Time, evaluator: &mut QueryEval
     *expression = call(format!("{function:?}"), arguments, evaluator, move |values| {
         Expr::Call(function.clone(), values.into_iter().map(Expr::Const).collect()).eval(&[], now)
     });
+}
+
+fn is_number(expression: &Expression) -> bool {
+    matches!(expression, Expression::Literal(own) if Value::from_literal(own.as_ref()).as_double().is_some())
 }
 
 /// For a comparison that may be between dates or times: a test of whether it is, and the comparison

@@ -6,6 +6,7 @@ mod engines;
 mod examples;
 mod functions;
 mod generate;
+mod lasting;
 mod native;
 mod property;
 mod series;

@@ -42,6 +42,8 @@ fn durations_and_zones_compute() {
     let (winter, summer) = (time("2024-03-31T00:59:59Z"), time("2024-03-31T01:00:00Z"));
     check(&[
         ("TOTAL_SECONDS('P1DT0.5S'^^xsd:dayTimeDuration)", "86400.5"),
+        ("SECONDS(TIME(?r) + 'PT2S'^^xsd:dayTimeDuration) - SECONDS(TIME(?r))", "2.0"),
+        ("SECONDS(NOW() + 'PT3S'^^xsd:dayTimeDuration) - SECONDS(NOW())", "3.0"),
         ("STR('PT1H'^^xsd:dayTimeDuration * 1.5)", "\"PT1H30M\""),
         ("STR('PT1H'^^xsd:dayTimeDuration / 8e0)", "\"PT7M30S\""),
         ("'PT1H'^^xsd:dayTimeDuration / 'PT40M'^^xsd:dayTimeDuration", "1.5"),
