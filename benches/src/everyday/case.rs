@@ -19,6 +19,8 @@ pub struct Case {
     inputs: Vec<String>,
     peer_inputs: Option<Vec<String>>,
     #[serde(default)]
+    pub options: Vec<String>,
+    #[serde(default)]
     pub format: Format,
     #[serde(default)]
     approximate: Vec<String>,

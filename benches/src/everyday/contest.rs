@@ -101,7 +101,7 @@ impl<'a> Contest<'a> {
     fn embedded(&self, record: &mut Record) -> Result<Usage> {
         let Staged { query, node, .. } = &self.staged;
         let mut command = self.lab.embedded(query, node, self.case.format.name())?;
-        let run = self.limited(&mut command, &[])?;
+        let run = self.limited(command.args(&self.case.options), &[])?;
         self.check(&run, record)?;
         Ok(Usage { cpu: run.cpu, peak: run.peak, stopped: false })
     }
@@ -110,6 +110,7 @@ impl<'a> Contest<'a> {
     fn network(&self, record: &mut Record) -> Result<Usage> {
         let fog = Fog::with_keys(self.lab, &self.staged.node)?;
         let mut command = self.lab.client(&self.staged.query, self.case.format.name())?;
+        command.args(&self.case.options);
         let run = self.limited(command.args(fog.arguments()), &fog.sources)?;
         let peak = run.peak + fog.sources.iter().map(Process::peak).sum::<Result<f64>>()?;
         let cpu = run.cpu + fog.end()?;

@@ -11,6 +11,7 @@ mod latency;
 mod meaning;
 mod omq;
 mod q1;
+mod series;
 mod service;
 mod sharing;
 mod state;
@@ -69,6 +70,10 @@ enum Name {
     Width,
     /// NOW(), a sliding mean, OFFSET and GROUP_CONCAT in windows that are 100 times wider
     Cliffs,
+    /// A sliding percentile in a window that is 1,000 times wider
+    Percentile,
+    /// Memory of a sum over 100 million rows, with no bound on its window
+    RunningSum,
     /// Memory with a million groups
     Groups,
     /// Memory with a graph of a million triples, for one query and for 20
@@ -192,6 +197,8 @@ impl Bench {
             Name::Sum => sums::tumbling(self),
             Name::Width => sums::width(self),
             Name::Cliffs => cliffs::measure(self),
+            Name::Percentile => series::percentile(self),
+            Name::RunningSum => series::running_sum(self),
             Name::Groups => state::groups(self),
             Name::Graph => state::graph(self),
             Name::Rows => sums::rows(self),
