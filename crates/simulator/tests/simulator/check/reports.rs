@@ -2,7 +2,7 @@
 
 use super::{Trial, Verdict};
 use crate::record::Report;
-use crate::story::{At, Clock, Fault, FaultKind, Input, SKEW, SMALL_SPOOL, START, seconds};
+use crate::story::{At, Clock, Fault, FaultKind, Input, SKEW, SMALL_SPOOL, seconds};
 use eywa_model::Time;
 
 impl Trial<'_> {
@@ -92,21 +92,12 @@ impl Trial<'_> {
         for report in &self.record.queries[index].reports {
             let reach = if query.remembers() { seconds(1000) } else { query.range() };
             let is_calm = story.is_calm(report.time - reach - seconds(5), report.seen);
-            // LATEST with a RANGE asks for rows from before its stream's spool was begun.
-            let outreaches_spool = query.starts_from_spool()
-                && query.windows.iter().any(|(_, window)| {
-                    let reach = window
-                        .range()
-                        .map(|range| report.time - range - window.step().unwrap_or_default());
-                    reach.is_some_and(|oldest| oldest < START + seconds(1))
-                });
             let wrong = [
                 ("missing", is_calm),
                 ("waiting", is_calm),
                 (
                     "dropped",
                     !is_edited(report.seen)
-                        && !outreaches_spool
                         && (is_calm || !(may_lose || self.may_outrun_spool(index, report.seen))),
                 ),
                 ("partial", !query.partial && query.summarises),
