@@ -3,8 +3,9 @@
 use crate::offers::Offers;
 use crate::stream::{ServedStream, StreamCondition};
 use eywa_http::{Metrics, Sample};
-use eywa_model::{Diagnostic, Duration, Iri};
+use eywa_model::{Diagnostic, Duration, Iri, Time};
 use parking_lot::Mutex;
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 #[derive(Default)]
@@ -16,6 +17,8 @@ pub(crate) struct Counters {
     pub late: Counter,
     pub ahead: Counter,
     pub rejected: Counter,
+    /// Oldest first.
+    pub last_rejected: Mutex<VecDeque<RejectedMessage>>,
     pub dropped: Counter,
     /// In microseconds.
     pub lag: Counter,
@@ -49,6 +52,17 @@ pub struct StreamFigures {
     pub is_cut_off: bool,
     /// Its input has stopped for good.
     pub has_failed: bool,
+}
+
+/// A message that was no row, or whose row has lost a cell.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RejectedMessage {
+    /// When it arrived.
+    pub time: Time,
+    pub reason: String,
+    /// Its first 4 KiB.
+    pub message: String,
+    pub topic: Option<String>,
 }
 
 impl Counter {

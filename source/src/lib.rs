@@ -43,7 +43,7 @@ mod spool;
 mod stored;
 mod stream;
 
-pub use figures::StreamFigures;
+pub use figures::{RejectedMessage, StreamFigures};
 pub use live::{NewStream, OpenInput, Publisher, Timing};
 pub use node::Node;
 pub use stored::{Element, StoredDescription, StoredEnd, StoredOffer, StoredStream};

@@ -2,7 +2,7 @@
 
 use crate::access::AccessControl;
 use crate::catalog::{CatalogEntry, offered_twice};
-use crate::figures::{StreamFigures, add_metrics};
+use crate::figures::{RejectedMessage, StreamFigures, add_metrics};
 use crate::limits::SourceLimits;
 use crate::live::{self, Keeping, LiveLog, LiveSpec, NewStream, OpenInput, Publisher, Rules};
 use crate::mailbox::Mailbox;
@@ -195,6 +195,12 @@ impl Node {
 
     pub fn figures(&self) -> Vec<StreamFigures> {
         self.0.offers.streams().map(|stream| StreamFigures::of(&stream)).collect()
+    }
+
+    /// The last ten messages that a stream has rejected, oldest first, if the node has that stream.
+    pub fn last_rejected(&self, iri: &str) -> Option<Vec<RejectedMessage>> {
+        let stream = self.0.offers.streams().find(|stream| *stream.description.iri == *iri)?;
+        Some(stream.counters.last_rejected.lock().iter().cloned().collect())
     }
 
     /// The processor time that work on its graphs has used.

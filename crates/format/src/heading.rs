@@ -3,6 +3,8 @@
 use eywa_model::{Iri, Results, Rows};
 use eywa_syntax::{BASE, StandingQuery};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use spargebra::algebra::{Expression, GraphPattern};
+use spargebra::term::Variable;
 use std::path::Path;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -15,6 +17,8 @@ pub struct Heading {
     pub iri: Iri,
     /// The selected variables, or the three parts of a triple, or `boolean`.
     pub columns: Vec<String>,
+    /// Those of the columns that its GROUP BY names, which tell its series apart.
+    pub group_by: Vec<String>,
     /// Whether it is a CONSTRUCT query.
     pub triples: bool,
     /// Whether it is an ASK query.
@@ -29,11 +33,15 @@ impl Heading {
     /// A query is named by its REGISTER header, or else after its file.
     pub fn new(query: &StandingQuery) -> Self {
         let (mut columns, mut triples, mut boolean) = (Vec::new(), false, false);
+        let mut group_by = Vec::new();
         match query {
             StandingQuery::Omq(query) => columns.clone_from(&query.columns),
             StandingQuery::RspQl(query) => match &query.sparql {
                 spargebra::Query::Select { pattern, .. } => {
                     pattern.on_in_scope_variable(|name| columns.push(name.as_str().to_owned()));
+                    let keys = group_keys(&mut pattern.clone());
+                    let is_key = |name: &&String| keys.iter().any(|key| key.as_str() == *name);
+                    group_by = columns.iter().filter(is_key).cloned().collect();
                 }
                 spargebra::Query::Ask { .. } => {
                     (columns, boolean) = (vec!["boolean".to_owned()], true)
@@ -44,6 +52,7 @@ impl Heading {
         let stem = Path::new(query.file()).file_stem().unwrap_or_default().to_string_lossy();
         let heading = Self {
             columns,
+            group_by,
             triples,
             boolean,
             prefixes: query.prefixes().into(),
@@ -75,4 +84,18 @@ impl Heading {
         let encoded = || format!("{BASE}{}", utf8_percent_encode(name, RESERVED)).into();
         valid.map_or_else(encoded, Iri::from)
     }
+}
+
+/// The variables of a pattern's outermost GROUP BY clauses, and the names that AS gives to them.
+fn group_keys(pattern: &mut GraphPattern) -> Vec<Variable> {
+    if let GraphPattern::Group { variables, .. } = pattern {
+        return variables.clone();
+    }
+    let mut keys: Vec<_> = eywa_syntax::parts(pattern).0.into_iter().flat_map(group_keys).collect();
+    if let GraphPattern::Extend { variable, expression: Expression::Variable(old), .. } = pattern
+        && keys.contains(old)
+    {
+        keys.push(variable.clone());
+    }
+    keys
 }

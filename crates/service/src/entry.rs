@@ -1,7 +1,7 @@
 //! A registered query, as the runner, the API and the outputs share it. A replacement makes a new
 //! entry for the same account.
 
-use crate::outputs::OutputHandle;
+use crate::outputs::{OutputHandle, OutputInfo};
 use crate::registration::Registration;
 use crate::status::{Health, QueryInfo};
 use crate::store::{Account, OutputId, Store};
@@ -24,9 +24,11 @@ pub(crate) struct Entry {
 impl Entry {
     pub async fn info(&self, store: &Store) -> Result<QueryInfo> {
         let mut outputs = Vec::new();
-        for (position, output) in self.outputs.iter().enumerate() {
+        let given = self.outputs.iter().zip(self.registration.outputs());
+        for (position, (output, destination)) in given.enumerate() {
             let refusals = store.refusals(OutputId { query: self.account.id, position }).await?;
-            outputs.push(output.info(&self.account.ledger.borrow(), position, refusals));
+            let info = output.info(&self.account.ledger.borrow(), position, refusals);
+            outputs.push(OutputInfo { settings: destination.into(), ..info });
         }
         let position = self.account.ledger.borrow().position;
         // The lag is worked out here, so that it grows even while the query is held up.
@@ -37,6 +39,7 @@ impl Entry {
             iri: self.heading.iri.to_string(),
             query: self.registration.query.clone(),
             columns: self.heading.columns.clone(),
+            group_by: self.heading.group_by.clone(),
             triples: self.heading.triples,
             changes: self.registration.reports_changes(),
             options: self.registration.shown(),

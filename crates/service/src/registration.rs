@@ -43,6 +43,10 @@ pub struct Registration {
     /// Where the reports are sent.
     #[schema(max_items = 16, value_type = Option<Vec<UrlOrDestination>>)]
     pub outputs: Option<Vec<Destination>>,
+    /// In a replacement: the old query's outputs that stay, each by its place from 1. They come
+    /// before `outputs`. So a client can keep an output whose secrets it is not shown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub keep_outputs: Option<Vec<usize>>,
     /// How reports are written for the outputs. By default `json`.
     pub format: Option<Encoding>,
 }
@@ -160,8 +164,30 @@ impl Registration {
         Ok(Self { since: text(history), until: text(until), ..self })
     }
 
+    /// What it makes of `old`, whose options stay where it has none.
+    pub(crate) fn replacing(mut self, old: Self) -> Result<Self> {
+        if let Some(places) = self.keep_outputs.take() {
+            let kept = |place: usize| {
+                let output = place.checked_sub(1).and_then(|index| old.outputs().get(index));
+                output.cloned().ok_or_else(|| {
+                    Diagnostic::new(format!("keep_outputs: there is no output {place} to keep"))
+                })
+            };
+            if places.len() > old.outputs().len() {
+                let count = old.outputs().len();
+                return Err(Diagnostic::new(format!(
+                    "keep_outputs: the old query has only {count}"
+                )));
+            }
+            let outputs =
+                places.into_iter().map(kept).chain(self.outputs().iter().cloned().map(Ok));
+            self.outputs = Some(outputs.collect::<Result<_>>()?);
+        }
+        Ok(self.or(old))
+    }
+
     /// The same with the options of `old` where it has none.
-    pub(crate) fn or(self, old: Self) -> Self {
+    fn or(self, old: Self) -> Self {
         Self {
             changes: self.changes.or(old.changes),
             lasting: self.lasting.or(old.lasting),

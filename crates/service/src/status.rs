@@ -18,6 +18,9 @@ pub struct QueryInfo {
     pub query: String,
     /// The selected variables, the three parts of a triple, or `boolean`.
     pub columns: Vec<String>,
+    /// Those of the columns that its GROUP BY names.
+    #[serde(default)]
+    pub group_by: Vec<String>,
     /// Whether it is a CONSTRUCT query.
     pub triples: bool,
     /// Whether it reports what goes, too.
@@ -78,7 +81,7 @@ pub struct Health {
     pub waiting_for: Vec<String>,
     /// Why those cannot be reached, and what is wrong with the rows of the others.
     pub problems: Vec<StreamProblem>,
-    /// The rows that sources have sent for it.
+    /// The rows that sources have sent for it, after their filters and partial aggregates.
     pub rows: u64,
     /// The rows that arrived behind their stream's progress.
     pub late: u64,

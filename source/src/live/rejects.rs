@@ -1,6 +1,6 @@
 //! Messages that are no rows. They are logged, and the latest are kept beside the spool.
 
-use crate::figures::Counters;
+use crate::figures::{Counters, RejectedMessage};
 use eywa_link::Throttle;
 use eywa_model::{Diagnostic, Iri, Time, Value};
 use std::fs::{self, File};
@@ -12,6 +12,8 @@ const FILE: &str = "rejected.jsonl";
 const OLDER_FILE: &str = "rejected.1.jsonl";
 const FILE_BYTES: u64 = 1 << 20;
 const MESSAGE_BYTES: usize = 4 << 10;
+/// So many messages are also kept in memory, for the service's API.
+const IN_MEMORY: usize = 10;
 
 pub(super) struct Rejects {
     iri: Iri,
@@ -28,12 +30,23 @@ impl Rejects {
 
     pub fn keep(&self, raw: &[u8], why: &Diagnostic, topic: Option<&str>) {
         let (iri, count) = (&self.iri, self.counters.rejected.add(1));
-        let kept = match self.directory.as_deref().map(|folder| append(folder, raw, why, topic)) {
+        let rejected = RejectedMessage {
+            time: Time::now(),
+            reason: why.message.clone(),
+            message: String::from_utf8_lossy(raw.get(..MESSAGE_BYTES).unwrap_or(raw)).into_owned(),
+            topic: topic.map(str::to_owned),
+        };
+        let kept = match self.directory.as_deref().map(|folder| append(folder, &rejected)) {
             Some(Ok(path)) => format!(", kept in {}", path.display()),
             Some(Err(error)) => format!(", not kept: {error}"),
             None => String::new(),
         };
         self.warnings.warn(format_args!("<{iri}> rejects a message ({count} so far{kept}): {why}"));
+        let mut last = self.counters.last_rejected.lock();
+        if last.len() == IN_MEMORY {
+            last.pop_front();
+        }
+        last.push_back(rejected);
     }
 
     /// Keeps a row whose text is gone, as a JSON array of its time and its cells.
@@ -44,23 +57,18 @@ impl Rejects {
     }
 }
 
-fn append(
-    directory: &Path,
-    raw: &[u8],
-    why: &Diagnostic,
-    topic: Option<&str>,
-) -> io::Result<PathBuf> {
+fn append(directory: &Path, rejected: &RejectedMessage) -> io::Result<PathBuf> {
     let path = directory.join(FILE);
     if path.metadata().is_ok_and(|metadata| metadata.len() >= FILE_BYTES) {
         fs::rename(&path, directory.join(OLDER_FILE))?;
     }
     let mut line = serde_json::json!({
         "version": 1,
-        "time": Time::now().to_string(),
-        "reason": why.message,
-        "message": String::from_utf8_lossy(raw.get(..MESSAGE_BYTES).unwrap_or(raw)),
+        "time": rejected.time.to_string(),
+        "reason": rejected.reason,
+        "message": rejected.message,
     });
-    if let Some(topic) = topic {
+    if let Some(topic) = rejected.topic.as_deref() {
         line["topic"] = topic.into();
     }
     File::options()

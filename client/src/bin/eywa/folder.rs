@@ -90,6 +90,7 @@ impl QuerySettings {
             pushdown: self.pushdown,
             memory_limit: self.memory_limit.map(|size| size.0.try_into().unwrap_or(usize::MAX)),
             outputs: self.outputs,
+            keep_outputs: None,
             format: self.format,
         })
     }

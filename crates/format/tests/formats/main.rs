@@ -10,6 +10,7 @@ fn heading(name: &str, columns: &[&str]) -> Heading {
         name: name.into(),
         iri: format!("eywa://local/{name}").into(),
         columns: columns.iter().map(ToString::to_string).collect(),
+        group_by: Vec::new(),
         triples: false,
         boolean: false,
         prefixes: vec![("ex".into(), "http://example.org/".into())],

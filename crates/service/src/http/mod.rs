@@ -6,16 +6,20 @@ mod extract;
 mod monitor;
 mod network;
 mod openapi;
+mod overview;
 mod pulse;
 mod queries;
 mod reports;
 mod server;
 mod set_aside;
 mod sparql;
+mod survey;
+mod trial;
 
 pub(crate) use queries::DISCARDED_REPORTS;
 pub use server::HttpSettings;
 pub(crate) use set_aside::Chosen;
+pub(crate) use survey::Lookout;
 
 use crate::registry::{Refusal, Registry};
 use crate::status::Problem;
@@ -43,6 +47,9 @@ fn routes() -> Vec<(&'static str, MethodRouter<Arc<Registry>>)> {
         ("/api/queries/{name}/set-aside/resend", post(set_aside::resend)),
         ("/api/streams", get(catalog::streams)),
         ("/api/network", get(network::network)),
+        ("/api/rejected", get(network::rejected)),
+        ("/api/overview", get(overview::overview)),
+        ("/api/trial", post(trial::trial)),
         ("/api/explain", post(catalog::explain)),
         ("/api/openapi.json", get(openapi::describe)),
         ("/sparql", get(sparql::ask).post(sparql::post)),

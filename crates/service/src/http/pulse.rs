@@ -20,7 +20,7 @@ const SECOND: Step = Step { size: Duration::from_secs(1), offset: Duration::ZERO
 /// A rate is the mean over this long.
 const SPAN: Duration = Duration::from_secs(10);
 /// How long a withdrawn stream stays in the list.
-const REMEMBERED: Duration = Duration::from_secs(600);
+const REMEMBERED: Duration = Duration::from_secs(86_400);
 /// The batches that a source may send between two readings.
 const CREDIT: u32 = 16;
 
@@ -38,8 +38,12 @@ pub(super) struct Reading {
     problem: Option<String>,
     /// Rows a second, over the last 10 seconds of the stream's time. Null if that is not known.
     rate: Option<f64>,
-    /// The late rows since this request began.
+    /// The late rows since the counting began.
     late: u64,
+    /// The rows since the service started. Null for a stream of another process.
+    rows: Option<u64>,
+    /// The rejected messages since then. Null for a stream of another process.
+    rejected: Option<u64>,
     /// How long ago a row was last counted.
     idle_seconds: Option<u64>,
 }
@@ -68,6 +72,8 @@ pub(super) struct Pulse {
     withdrawn: Option<Instant>,
     counts: Counts,
     late: u64,
+    /// The rows and the rejected messages of a stream of this process.
+    totals: Option<(u64, u64)>,
     last_row: Option<Instant>,
 }
 
@@ -98,6 +104,7 @@ impl Pulse {
             withdrawn: None,
             counts,
             late: 0,
+            totals: None,
             last_row: None,
         }
     }
@@ -106,9 +113,20 @@ impl Pulse {
         self.work.is_some()
     }
 
+    /// Frees the source's work, and forgets the counts, which would go out of date.
+    pub fn rest(&mut self) {
+        (self.work, self.counts, self.last_row) = (None, Counts::default(), None);
+    }
+
     pub fn withdraw(&mut self) {
+        self.rest();
         self.trouble = Some((Condition::Withdrawn, None));
-        (self.work, self.withdrawn) = (None, Some(instant()));
+        self.withdrawn.get_or_insert_with(instant);
+    }
+
+    /// When its source was found to have gone.
+    pub fn withdrawn(&self) -> Option<Instant> {
+        self.withdrawn
     }
 
     /// A sensor that has gone is news for a while. The reports of a dropped query are not.
@@ -117,8 +135,10 @@ impl Pulse {
         self.withdrawn.is_some_and(|at| is_query || since(at) > REMEMBERED.to_std())
     }
 
-    /// Takes the health of a stream that is not counted from the figures of a node in this process.
+    /// Takes a stream's totals from the figures of a node in this process, and its health too if it
+    /// is not counted.
     pub fn consult(&mut self, figures: StreamFigures) {
+        self.totals = Some((figures.rows, figures.rejected));
         if self.is_counting()
             || matches!(
                 self.trouble,
@@ -153,6 +173,8 @@ impl Pulse {
             problem,
             rate: rate.filter(|_| state == well),
             late: self.late,
+            rows: self.totals.map(|(rows, _)| rows),
+            rejected: self.totals.map(|(_, rejected)| rejected),
             idle_seconds: idle.map(|idle| idle.as_secs()),
         }
     }

@@ -11,7 +11,7 @@ use axum::extract::State;
 use axum::http::{HeaderMap, header};
 use axum::response::IntoResponse;
 use axum::response::sse::{Event, KeepAlive, Sse};
-use eywa_model::{Diagnostic, Result};
+use eywa_model::{Diagnostic, Result, Time};
 use futures_util::stream::{self, TryStreamExt};
 use serde::Deserialize;
 use tokio::sync::watch;
@@ -26,6 +26,8 @@ pub(super) struct Reading {
     /// By default `jsonl`.
     #[param(inline)]
     format: Option<Encoding>,
+    /// With `false`, the answer ends after the reports that there are now, and has no event `end`.
+    follow: Option<bool>,
 }
 
 /// Sends a query's reports as server-sent events.
@@ -60,15 +62,23 @@ pub(super) async fn reports(
     let (name, terms) = (name.clone(), reading.format.unwrap_or(Encoding::Jsonl).terms());
     let cursor =
         ReportCursor::new(registry.store.clone(), entry.account.clone(), |at| at.reports, after);
+    let follows = reading.follow.unwrap_or(true);
     let reader = Some((cursor, entry.account.ledger.subscribe(), name));
     let pages = stream::try_unfold(reader, move |reader| async move {
         let Some((mut cursor, mut ledger, name)) = reader else { return Ok::<_, Diagnostic>(None) };
-        let page = next_page(&mut cursor, &mut ledger).await?;
+        if !follows && cursor.passed >= last {
+            return Ok(None);
+        }
+        let page = match follows {
+            true => next_page(&mut cursor, &mut ledger).await?,
+            false => cursor.next().await?,
+        };
         let event = |next: &Numbered| {
             Event::default().id(next.tally.reports.to_string()).data(next.to_json(&name, terms))
         };
         Ok(Some(match page.is_empty() {
             false => (page.iter().map(event).collect(), Some((cursor, ledger, name))),
+            true if !follows => (Vec::new(), None),
             true => (vec![Event::default().event("end").data("{}")], None),
         }))
     });
@@ -102,6 +112,8 @@ pub(super) struct Writing {
     /// By default `jsonl`.
     #[param(inline)]
     format: Option<Encoding>,
+    /// For a query that reports changes: add `since`, which says when each result came.
+    with_since: Option<bool>,
 }
 
 /// Gives a query's present results as one report.
@@ -119,6 +131,14 @@ pub(super) async fn results(
 ) -> Result<impl IntoResponse, Failure> {
     let (number, report) = registry.present(&entry).await?;
     let terms = writing.format.unwrap_or(Encoding::Jsonl).terms();
-    let body = terms.numbered(&entry.heading.columns, &entry.heading.name, number, &report);
+    let mut body = terms.numbered(&entry.heading.columns, &entry.heading.name, number, &report);
+    if writing.with_since == Some(true) && entry.registration.reports_changes() {
+        let times =
+            registry.since(&entry, number, &report.results).await.map_err(Refusal::Broken)?;
+        let times: Vec<_> = times.iter().map(|time| time.as_ref().map(Time::to_string)).collect();
+        // The key goes in as text, since reading the report as JSON would round its decimals.
+        let end = body.rfind('}').unwrap_or_default();
+        body.insert_str(end, &format!(",\"since\":{}", serde_json::json!(times)));
+    }
     Ok(([(header::CONTENT_TYPE, "application/json")], body))
 }

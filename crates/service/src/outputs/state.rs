@@ -1,5 +1,6 @@
 //! What the service says about an output, and about the reports that it has set aside.
 
+use super::Destination;
 use crate::store::{Ledger, Refusals};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, watch};
@@ -19,6 +20,8 @@ pub(crate) struct OutputHandle {
 pub struct OutputInfo {
     /// The URL, without the parts that may be secret.
     pub target: String,
+    #[serde(default)]
+    pub settings: OutputSettings,
     /// The number of the latest report that the receiver took.
     pub delivered: u64,
     /// The reports that wait to be sent for the first time, or are being tried again.
@@ -35,6 +38,21 @@ pub struct OutputInfo {
     pub retrying: bool,
     /// Why that attempt failed, or else why the latest report that is set aside was refused.
     pub error: Option<String>,
+}
+
+/// What a registration says about an output, without what may be secret.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct OutputSettings {
+    /// The URL as it was given, if it is that of a file or an MQTT topic, and has no login.
+    pub to: Option<String>,
+    /// Whether it gets one message for each result.
+    pub each: bool,
+    /// The template for the message.
+    pub body: Option<String>,
+    /// Whether the MQTT broker keeps the last message of each topic.
+    pub retain: bool,
+    /// The names of its headers.
+    pub headers: Vec<String>,
 }
 
 /// A report that an output's receiver refused for good.
@@ -68,6 +86,21 @@ pub struct Selection {
     pub number: Option<i64>,
 }
 
+impl From<&Destination> for OutputSettings {
+    fn from(Destination { to, each, body, retain, headers }: &Destination) -> Self {
+        // Other kinds of URL can have a secret in their path or their parameters.
+        let is_plain =
+            ["mqtt:", "mqtts:", "file:", "sqlite:"].iter().any(|scheme| to.starts_with(scheme));
+        Self {
+            to: (is_plain && !to.contains('@')).then(|| to.clone()),
+            each: *each,
+            body: body.clone(),
+            retain: *retain,
+            headers: headers.keys().cloned().collect(),
+        }
+    }
+}
+
 impl OutputHandle {
     pub fn new(target: String) -> Self {
         Self { target, failure: watch::Sender::default(), queued: Notify::new() }
@@ -83,6 +116,7 @@ impl OutputHandle {
         let refusal = latest.map(|(number, why)| format!("report {number} is set aside: {why}"));
         OutputInfo {
             target: self.target.clone(),
+            settings: OutputSettings::default(),
             delivered,
             pending,
             lost,

@@ -24,7 +24,8 @@ struct Checked {
 impl Registry {
     /// Stores and starts a query, if it can run now.
     pub async fn register(&self, request: Registration) -> Result<Arc<Entry>, Refusal> {
-        let checked = self.check(request).await.map_err(Refusal::Invalid)?;
+        let checked =
+            self.check(request, Registration::default()).await.map_err(Refusal::Invalid)?;
         let mut queries = self.queries.lock().await;
         let Heading { name, iri, .. } = &checked.heading;
         if queries.contains_key(iri) {
@@ -48,8 +49,8 @@ impl Registry {
             )));
         }
         let old = self.get(name).await.map(|old| old.registration.clone()).unwrap_or_default();
-        let request = Registration { name: Some(name.to_owned()), ..request }.or(old);
-        let checked = self.check(request).await.map_err(Refusal::Invalid)?;
+        let request = Registration { name: Some(name.to_owned()), ..request };
+        let checked = self.check(request, old).await.map_err(Refusal::Invalid)?;
         let mut queries = self.queries.lock().await;
         let Some(active) = queries.get_mut(&iri) else {
             return Ok((self.add(&mut queries, checked).await?, true));
@@ -93,8 +94,9 @@ impl Registry {
         let names: Vec<_> =
             old.iter().flat_map(|old| &old.outputs).map(|own| own.target.clone()).collect();
         let old = old.map(|old| old.registration.clone()).unwrap_or_default();
-        let new =
-            Registration { name: Some(name.to_owned()), ..request }.or(old.clone()).anchored()?;
+        let new = Registration { name: Some(name.to_owned()), ..request }
+            .replacing(old.clone())?
+            .anchored()?;
         let copy = new.clone();
         let heading = self.aside(move |_| Ok(copy.heading(&copy.parse()?))).await?;
         let outputs: Vec<_> =
@@ -119,8 +121,8 @@ impl Registry {
         Ok(undelivered)
     }
 
-    async fn check(&self, request: Registration) -> Result<Checked> {
-        let registration = request.anchored()?;
+    async fn check(&self, request: Registration, old: Registration) -> Result<Checked> {
+        let registration = request.replacing(old)?.anchored()?;
         let (heading, plan) = self.explain(&registration).await?;
         if matches!(&*heading.name, "" | "." | "..") || heading.name.len() > 1024 {
             return Err(Diagnostic::new("a query's name is a word or an IRI of up to 1024 bytes"));

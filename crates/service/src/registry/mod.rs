@@ -3,8 +3,10 @@
 mod change;
 mod present;
 mod sequel;
+mod since;
 
 use crate::entry::Entry;
+use crate::http::Lookout;
 use crate::outputs::{self, Output, OutputHandle, Trust};
 use crate::registration::Registration;
 use crate::runner::{Command, Commands};
@@ -27,6 +29,7 @@ pub(crate) struct Registry {
     pub runner: Commands,
     pub settings: Settings,
     pub tasks: Tasks,
+    pub lookout: Lookout,
     /// Held while the store changes too, so that the two always agree.
     queries: Mutex<Queries>,
     /// Bounds the threads that wait for sources or compile.
@@ -57,8 +60,9 @@ impl Registry {
         settings: Settings,
     ) -> Self {
         let planners = Arc::new(Semaphore::new(8));
-        let (tasks, queries) = Default::default();
-        Self { sources, store, runner, settings, tasks, queries, planners }
+        let (tasks, queries): (Tasks, _) = Default::default();
+        let lookout = Lookout::start(sources.clone(), settings.node.clone(), &tasks);
+        Self { sources, store, runner, settings, tasks, lookout, queries, planners }
     }
 
     /// Starts the queries that were registered when the service last ran.

@@ -177,12 +177,18 @@ impl Job {
         let progress = status.time.filter(|time| ![Time::START, Time::END].contains(time));
         self.position.progress = self.position.progress.max(progress);
         self.position.corrected_until = status.corrected_until.or(self.position.corrected_until);
+        self.show_counts(&status);
         self.entry.health.send_modify(|health| {
-            (health.rows, health.late) = (status.rows, status.late);
-            (health.memory, health.cpu_seconds) = (status.memory as u64, status.cpu.as_secs_f64());
             health.waiting_for = status.waiting_for.iter().map(ToString::to_string).collect();
             health.problems = status.problems.into_iter().map(StreamProblem::from).collect();
             health.filling = self.first_report > self.position.progress;
+        });
+    }
+
+    pub fn show_counts(&self, status: &Status) {
+        self.entry.health.send_modify(|health| {
+            (health.rows, health.late) = (status.rows, status.late);
+            (health.memory, health.cpu_seconds) = (status.memory as u64, status.cpu.as_secs_f64());
         });
     }
 

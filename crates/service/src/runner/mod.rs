@@ -195,6 +195,9 @@ impl Runner {
                 self.uncommitted.insert(id);
             }
         });
+        for (id, status) in self.session.finished() {
+            self.running.get(id).into_iter().for_each(|job| job.show_counts(status));
+        }
     }
 
     /// Tries failed queries again, and updates the progress and the health of the others.

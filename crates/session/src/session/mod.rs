@@ -38,6 +38,8 @@ pub struct Session {
     resting: BTreeMap<u64, Resting>,
     /// The queries that have been asked for their present results since the last turn.
     asked: Vec<QueryId>,
+    /// The last status of each query that finished in the latest turn.
+    finished: Vec<(QueryId, Status)>,
     directory: Directory,
     answers: StaticAnswers,
     /// When to look whether running queries have new streams or graphs to read.
@@ -91,6 +93,7 @@ impl Session {
             works: Subscriptions::default(),
             resting: BTreeMap::new(),
             asked: Vec::new(),
+            finished: Vec::new(),
             directory: Directory::default(),
             answers: StaticAnswers::default(),
             review: None,
@@ -162,12 +165,18 @@ impl Session {
         Some(Status { cpu: status.cpu + query.handover.cpu, ..status })
     }
 
+    /// The queries that finished in the latest turn, each with its last status.
+    pub fn finished(&self) -> &[(QueryId, Status)] {
+        &self.finished
+    }
+
     fn run_of(&self, id: QueryId) -> Option<usize> {
         self.runs.iter().position(|run| run.queries.contains(&id))
     }
 
     /// Waits up to `timeout` for something to do, does a bounded amount of it, and returns.
     pub fn turn(&mut self, timeout: Duration, emit: &mut dyn FnMut(QueryId, Event<'_>)) {
+        self.finished.clear();
         for delivery in self.queue.take(self.next_alarm(timeout)) {
             self.deliver(delivery, emit);
         }

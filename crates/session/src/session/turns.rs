@@ -112,6 +112,11 @@ impl Session {
         for id in run.queries.clone() {
             let Some(query) = self.queries.get_mut(&id) else { continue };
             self.asked.extend(run.take_question(id).then_some(id));
+            if matches!(end, RunEnd::Finished) {
+                let mut status = run.status(id, &self.works);
+                status.cpu += query.handover.cpu;
+                self.finished.push((id, status));
+            }
             if !matches!(end, RunEnd::Finished) || query.options.key.is_some() {
                 query.leave(run.parting(id), &run);
             }

@@ -6,7 +6,7 @@ mod tests;
 
 pub(super) use report::Report;
 
-use super::{catalog, monitor, network, queries, reports, set_aside};
+use super::{catalog, monitor, network, overview, queries, reports, set_aside, trial};
 use crate::status::Problem;
 use axum::Json;
 use serde_json::{Value, json};
@@ -32,6 +32,9 @@ use utoipa::{IntoParams, IntoResponses, OpenApi};
         catalog::streams,
         catalog::explain,
         network::network,
+        network::rejected,
+        overview::overview,
+        trial::trial,
         super::sparql::ask,
         super::sparql::post,
         monitor::health,

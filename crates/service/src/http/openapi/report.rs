@@ -26,6 +26,10 @@ pub(in crate::http) struct Report {
     boolean: Option<bool>,
     #[schema(nullable = false)]
     removed: Option<Removed>,
+    /// Only in present results that are asked for `with_since`: when each of them came, in their
+    /// order. It is null where that report is no longer kept.
+    #[schema(nullable = false)]
+    since: Option<Vec<Option<String>>>,
     /// Earlier instants that late rows had missed. Each replaces all results of its time.
     #[schema(nullable = false)]
     corrections: Option<Vec<Correction>>,

@@ -179,6 +179,9 @@ fn every_operation_answers_as_it_is_described() {
     let registration =
         json!({"query": QUERY, "name": "q", "outputs": [api.refusing_webhook()]}).to_string();
     api.expect(200, "post /api/explain", &[TOKEN, JSON], &registration);
+    let trial = json!({"query": QUERY, "since": "1970-01-01"}).to_string();
+    let trial = api.expect(200, "post /api/trial", &[TOKEN, JSON], &trial);
+    assert_eq!(trial["reports"][0]["bindings"][0]["n"]["value"], "5");
     api.expect(200, "get /sparql?query=ASK%7B%7D", &[TOKEN], "");
     api.expect(200, "post /sparql", &[TOKEN, SPARQL], "ASK {}");
     api.expect(201, "post /api/queries", &[TOKEN, JSON], &registration);
@@ -197,10 +200,15 @@ fn every_operation_answers_as_it_is_described() {
         "queries/{name}/results",
         "streams",
         "network",
+        "overview",
+        "rejected?stream=urn:s",
+        "queries/{name}/reports?follow=false",
         "openapi.json",
     ] {
         api.get(&format!("/api/{path}"));
     }
+    api.expect(404, "get /api/rejected?stream=urn:other", &[TOKEN], "");
+    api.expect(400, "get /api/rejected", &[TOKEN], "");
     api.get("/metrics");
     api.get("/health");
     api.expect(202, "post /api/queries/{name}/set-aside/resend?number=2", &[TOKEN], "");
@@ -211,6 +219,38 @@ fn every_operation_answers_as_it_is_described() {
     }
     api.expect(204, "delete /api/queries/{name}", &[TOKEN], "");
     assert_eq!(api.succeeded.take(), api.operations());
+}
+
+#[test]
+fn a_replacement_keeps_outputs_by_their_places_and_shows_no_secret() {
+    let api = Api::start();
+    let hook = json!({"to": api.refusing_webhook() + "/secret", "headers": {"key": "secret"}});
+    let old = json!({"query": QUERY, "name": "q", "outputs": ["file:a", hook]}).to_string();
+    api.expect(201, "post /api/queries", &[TOKEN, JSON], &old);
+    let put = |status, places: &[usize]| {
+        let new = json!({"query": QUERY, "keep_outputs": places, "outputs": ["file:b"]});
+        api.expect(status, "put /api/queries/{name}", &[TOKEN, JSON], &new.to_string())
+    };
+    [&[0][..], &[3], &[1, 1, 1]].into_iter().for_each(|places| drop(put(400, places)));
+    let outputs = &put(200, &[2])["outputs"];
+    assert_eq!(outputs[0]["settings"]["headers"], json!(["key"]));
+    assert_eq!(outputs[1]["settings"]["to"], "file:b");
+    assert!(outputs[2].is_null() && !outputs.to_string().contains("secret"), "{outputs}");
+}
+
+#[test]
+fn a_finished_query_has_its_last_counts_and_the_times_of_its_results() {
+    let api = Api::start();
+    let query = QUERY.replace("SELECT ?n", "SELECT (?n AS ?key) (COUNT(*) AS ?c)") + " GROUP BY ?n";
+    let query = json!({"query": query, "name": "q", "changes": true}).to_string();
+    let registered = api.expect(201, "post /api/queries", &[TOKEN, JSON], &query);
+    assert_eq!(registered["group_by"], json!(["key"]));
+    while api.get("/api/queries/{name}")["state"] != "finished" {
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+    assert_eq!(api.get("/api/queries/{name}")["rows"], 1);
+    let present = api.get("/api/queries/{name}/results?with_since=true");
+    assert_eq!(present["since"], json!(["1970-01-01T00:00:01Z"]));
 }
 
 #[test]
