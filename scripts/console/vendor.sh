@@ -7,7 +7,7 @@ cd "$(dirname "$0")"
 npm ci --ignore-scripts --no-audit --no-fund
 vendor=../../crates/console/page/vendor
 
-cp node_modules/ace-builds/{src-min-noconflict/ace.js,css/ace.css} "$vendor"
+cp node_modules/ace-builds/{src-min-noconflict/{ace,ext-language_tools}.js,css/ace.css} "$vendor"
 cp node_modules/ace-builds/LICENSE "$vendor/ace.LICENSE"
 cp node_modules/uplot/dist/{uPlot.iife.min.js,uPlot.min.css} "$vendor"
 cp node_modules/uplot/LICENSE "$vendor/uPlot.LICENSE"

@@ -1,36 +1,18 @@
 // The service's HTTP API, and the token that it may ask for.
+//
+// Every request is short. A browser has six connections to a host for all its windows, so a few
+// windows that each held a stream of events open would leave none for anything else.
 
 import { byId } from "./dom.js";
 
-/**
- * @typedef {[prefix: string, iri: string][]} Prefixes
- * @typedef {{ message: string, file?: string | null, line?: number | null,
- *   column?: number | null, help?: string | null }} Problem
- * @typedef {{ text: string, warnings: Problem[] }} Plan
- * @typedef {{ target: string, lost: number, error: string | null }} Output
- * @typedef {{ name: string, query: string, columns: string[], prefixes: Prefixes,
- *   changes: boolean, registered: string, state: string, last_report: number,
- *   first_report: string | null, error: Problem | null, warnings: Problem[],
- *   waiting_for: string[], problems: { stream: string, problem: string }[], filling: boolean,
- *   rows: number, late: number, memory: number, outputs: Output[] }} Query
- * @typedef {{ iri: string, source: string, kind: string, labels: Record<string, string>,
- *   columns: [name: string, type: string][], example: string | null }} Summary
- * @typedef {{ iri: string, source: string, source_id: string, state: string,
- *   problem: string | null, rate: number | null, late: number,
- *   idle_seconds: number | null }} Offer
- * @typedef {{ problem: Problem | null, offers: Offer[] }} Network
- * @typedef {{ type: string, value: string, datatype?: string, "xml:lang"?: string }} Term
- * @typedef {Record<string, Term | undefined>} Row
- * @typedef {{ time: string, number: number, bindings?: Row[], triples?: Row[], boolean?: boolean,
- *   removed?: Row[] | boolean, partial?: boolean, late?: number, dropped?: number,
- *   missing?: string[], waiting?: string[], corrections?: Report[], corrected?: boolean }} Report
- */
+/** @import { Problem, Report } from "./types.js" */
 
 const TOKEN = "eywa-token";
-const RETRY_MS = 1000;
+/** A request may wait for a source, or try a query, for about half as long. */
+const PATIENCE_MS = 60_000;
 
-/** The service's own answer to a request that it did not carry out. */
-class Refusal extends Error {
+/** An error that has words for the user. */
+export class Refusal extends Error {
   /** @param {Problem} problem */
   constructor(problem) {
     super(problem.message);
@@ -71,12 +53,13 @@ function askForToken() {
  * @param {string} path
  * @param {RequestInit} [init]
  */
-export async function request(path, init) {
+export async function request(path, init, patience = PATIENCE_MS) {
   for (;;) {
     const token = sessionStorage.getItem(TOKEN);
     const headers = new Headers({ "content-type": "application/json" });
     if (token) headers.set("authorization", `Bearer ${token}`);
-    const response = await fetch(path, { ...init, headers, cache: "no-store" });
+    const signal = AbortSignal.timeout(patience);
+    const response = await fetch(path, { ...init, headers, signal, cache: "no-store" });
     if (response.ok) return response;
     if (response.status !== 401) throw new Refusal(await response.json());
     if (token === sessionStorage.getItem(TOKEN)) await askForToken();
@@ -84,8 +67,8 @@ export async function request(path, init) {
 }
 
 /** @param {string} path */
-export async function get(path) {
-  return (await request(path)).json();
+export async function get(path, patience = PATIENCE_MS) {
+  return (await request(path, {}, patience)).json();
 }
 
 /**
@@ -101,51 +84,19 @@ export function queryPath(name) {
   return `api/queries/${encodeURIComponent(name)}`;
 }
 
+/**
+ * The reports that a query has made after the one with this number, as far as they are kept.
+ * @param {string} name
+ * @param {number} number
+ * @returns {Promise<Report[]>}
+ */
+export async function reportsAfter(name, number) {
+  const response = await request(`${queryPath(name)}/reports?after=${number}&follow=false`);
+  const lines = (await response.text()).split("\n").filter((line) => line.startsWith("data: "));
+  return lines.map((line) => JSON.parse(line.slice("data: ".length)));
+}
+
 /** @param {number} milliseconds */
 export function sleep(milliseconds) {
   return new Promise((resolve) => setTimeout(resolve, milliseconds));
-}
-
-/**
- * Reads server-sent events until `signal` or the event `end`, and reconnects after a break.
- * EventSource cannot send a token. A hidden tab lets go, since a browser has only six connections
- * to one host for all its tabs.
- * @template Data
- * @param {() => string} path Is asked again at each connection, so that it can resume.
- * @param {(data: Data) => void} receive
- * @param {AbortSignal} [signal]
- */
-export async function follow(path, receive, signal = new AbortController().signal) {
-  while (!signal.aborted) {
-    const hidden = new AbortController();
-    document.addEventListener("visibilitychange", () => hidden.abort(), { signal: hidden.signal });
-    if (!document.hidden) {
-      const either = AbortSignal.any([signal, hidden.signal]);
-      for await (const line of lines(path(), either)) {
-        if (signal.aborted || line === "event: end") return hidden.abort();
-        if (line.startsWith("data: ")) receive(JSON.parse(line.slice("data: ".length)));
-      }
-    }
-    hidden.abort();
-    await sleep(RETRY_MS);
-  }
-}
-
-/**
- * The whole lines of an answer, until it ends or breaks.
- * @param {string} path
- * @param {AbortSignal} signal
- */
-async function* lines(path, signal) {
-  const response = await request(path, { signal }).catch(() => undefined);
-  const reader = response?.body?.pipeThrough(new TextDecoderStream()).getReader();
-  let rest = "";
-  for (;;) {
-    const chunk = await reader?.read().catch(() => undefined);
-    if (!chunk || chunk.done) return;
-    const parts = chunk.value.split("\n");
-    parts[0] = rest + parts[0];
-    rest = parts.pop() ?? "";
-    yield* parts;
-  }
 }

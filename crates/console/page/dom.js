@@ -34,16 +34,66 @@ export function byId(id, kind) {
  */
 export function setState(target, tone, text) {
   target.className = `state ${tone}`;
+  setText(target, text);
+}
+
+/**
+ * Changes an element's text only if it differs, so that a refresh keeps the user's selection.
+ * @param {HTMLElement} target
+ * @param {string} text
+ */
+export function setText(target, text) {
   if (target.textContent !== text) target.textContent = text;
 }
 
 /**
+ * @param {string} title
+ * @param {() => unknown} act
+ */
+export function button(title, act, className = "small") {
+  return Object.assign(element("button", className, title), { type: "button", onclick: act });
+}
+
+/**
  * @param {Tone} tone
- * @param {import("./api.js").Problem} problem
+ * @param {import("./types.js").Problem} problem
  */
 export function note(tone, { message, line, column, help }) {
   const place = line ? `Line ${line}${column ? `, column ${column}` : ""}: ` : "";
   return element("p", `note ${tone}`, place + message, help ? element("span", "help", help) : "");
+}
+
+/**
+ * Scrolls a card into view, which on a narrow screen it seldom is.
+ * @param {string} id
+ */
+export function reveal(id) {
+  byId(id, HTMLElement).scrollIntoView({ block: "nearest" });
+}
+
+/**
+ * Makes a group's buttons a switch between the elements that they control.
+ * @param {HTMLElement} group
+ * @param {(id: string) => void} [chosen] Is told of the user's choice.
+ * @returns {(id: string) => void} Shows the element with this id, and hides the others.
+ */
+export function switcher(group, chosen) {
+  const buttons = new Map(
+    [...group.querySelectorAll("button")].map((one) => [one.getAttribute("aria-controls"), one]),
+  );
+  const show = (/** @type {string} */ shown) => {
+    for (const [id, one] of buttons) {
+      one.ariaPressed = String(id === shown);
+      byId(id ?? "", HTMLElement).hidden = id !== shown;
+    }
+  };
+  for (const [id, one] of buttons) {
+    one.onclick = () => {
+      show(id ?? "");
+      chosen?.(id ?? "");
+    };
+  }
+  return show;
 }
 
 /**
@@ -82,14 +132,4 @@ export function keyedList(parent, keyOf, create) {
       else parent.insertBefore(root, next);
     }
   };
-}
-
-const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
-
-/**
- * @param {number} number
- * @param {string} noun
- */
-export function count(number, noun) {
-  return `${compact.format(number)} ${noun}${number === 1 ? "" : "s"}`;
 }

@@ -1,13 +1,14 @@
 // The query editor: Ace, with colours for RSP-QL and OMQ, and problems marked where they are.
 
-/** @import { Problem } from "./api.js" */
+/** @import { Ace } from "ace-builds" */
+/** @import { Problem } from "./types.js" */
 
 // Ace then takes its styles from ace.css, and puts none into the page.
 ace.config.set("useStrictCSP", true);
 
 const KEYWORDS = `a as asc ask base bind by construct desc distinct dstream elements exists false
-  filter from graph group having in istream labels last limit minus named not offset on optional
-  order per prefix query range reduced register rows rstream select slide step stream true tumbling
+  filter from graph group having in istream labels last latest limit minus named not offset on ontology optional
+  order per prefix query range reduced register rows rstream select session slide step stream true tumbling
   undef union values where window`;
 
 /** These commands would fetch more of Ace. */
@@ -49,8 +50,9 @@ export class Editor {
   /**
    * @param {HTMLElement} parent
    * @param {{ change: () => void, submit: () => void }} on
+   * @param {Ace.Completer} completer
    */
-  constructor(parent, on) {
+  constructor(parent, on, completer) {
     this.#ace = ace.edit(parent, {
       mode: mode(),
       placeholder: "Write a query, or open a stream under Network and start from its example.",
@@ -63,6 +65,10 @@ export class Editor {
       showPrintMargin: false,
       tabSize: 2,
       wrap: true,
+    });
+    this.#ace.setOptions({
+      enableBasicAutocompletion: [completer],
+      enableLiveAutocompletion: [completer],
     });
     this.#ace.setTheme({ cssClass: "ace-eywa", isDark: false });
     this.#ace.renderer.setScrollMargin(8, 8, 0, 0);
@@ -78,11 +84,26 @@ export class Editor {
 
   /** Undo brings the earlier text back. */
   set text(text) {
-    this.#ace.setValue(text, -1);
+    if (text !== this.text) this.#ace.setValue(text, -1);
   }
 
   focus() {
     this.#ace.focus();
+  }
+
+  /** @param {Problem} problem */
+  goTo(problem) {
+    const { row, column } = this.#placeOf(problem);
+    this.#ace.gotoLine(row + 1, column, false);
+    this.focus();
+  }
+
+  /** @param {Problem} problem */
+  #placeOf({ line, column }) {
+    const row = Math.min(line ?? 1, this.#ace.session.getLength()) - 1;
+    // The service counts characters, and Ace counts UTF-16 units.
+    const before = [...this.#ace.session.getLine(row)].slice(0, (column ?? 1) - 1);
+    return { row, column: before.join("").length };
   }
 
   /**
@@ -93,12 +114,10 @@ export class Editor {
   mark(tone, problems) {
     const session = this.#ace.session;
     for (const unmark of this.#unmark.splice(0)) unmark();
-    for (const { line, column } of problems) {
-      if (!line) continue;
-      const row = Math.min(line, session.getLength()) - 1;
+    for (const problem of problems) {
+      if (!problem.line) continue;
+      const { row, column: start } = this.#placeOf(problem);
       const text = session.getLine(row);
-      // The service counts characters, and Ace counts UTF-16 units.
-      const start = [...text].slice(0, (column ?? 1) - 1).join("").length;
       const word = /^(?:<[^\s>]*>|"[^"]*"|[\p{L}\p{N}_?$:-]+|.)/u.exec(text.slice(start));
       const range = new ace.Range(row, start, row, start + (word?.[0].length ?? 1));
       const marker = session.addMarker(range, `mark ${tone}`, "text");

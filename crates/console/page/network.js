@@ -1,123 +1,110 @@
-// The sources and their streams, with rates and health, and a first query for each stream.
+// The sources and their streams, with rates and health.
 
-import { follow, get, problemOf } from "./api.js";
-import { byId, count, element, keyedList, note, setState } from "./dom.js";
+import { byId, element, keyedList, setState, setText } from "./dom.js";
+import { streamDetails } from "./stream.js";
+import { count, naturally, shortNames, visible } from "./words.js";
 
-/** @import { Network, Offer, Summary } from "./api.js" */
-/** @typedef {(name: string, query: string) => void} Start */
+/** @import { Tone } from "./dom.js" */
+/** @import { Begin } from "./stream.js" */
+/** @import { Offer, Overview } from "./types.js" */
+/** @typedef {Offer & { name: string }} NamedOffer */
 
-const BROKEN = ["unreachable", "failed", "withdrawn"];
+/** The states in which no rows come, though they should. @type {Record<string, string>} */
+const BROKEN = { unreachable: "unreachable", failed: "failed", withdrawn: "gone" };
 
-/** @param {Offer} offer */
-const isBroken = (offer) => BROKEN.includes(offer.state) || offer.problem !== null;
-
-/** @param {Start} start Is given the example that the user chose. */
-export function showNetwork(start) {
-  const show = keyedList(
-    byId("network", HTMLElement),
-    (/** @type {Offer[]} */ offers) => offers[0].source_id,
-    () => sourceView(start),
-  );
-  return follow(
-    () => "api/network",
-    (/** @type {Network} */ { problem, offers }) => {
-      byId("network-problem", HTMLElement).textContent = problem?.message ?? "";
-      const sources = [...Map.groupBy(offers, (offer) => offer.source_id).values()];
-      show(sources.sort((a, b) => a[0].source.localeCompare(b[0].source)));
-    },
-  );
+/**
+ * A stream is green only while its rows are counted.
+ * @param {Offer} offer
+ * @returns {[Tone, string]}
+ */
+function stateOf({ state, problem, rate, late }) {
+  if (state === "unknown") return ["", state];
+  if (state in BROKEN) return ["bad", BROKEN[state]];
+  if (problem) return ["bad", "bad rows"];
+  if (rate === null) return ["", state];
+  const flow = `${count(rate, "row")}/s`;
+  return late > 0 ? ["warn", `${flow} · ${late} late`] : [rate > 0 ? "good" : "", flow];
 }
 
-/** @param {Start} start */
-function sourceView(start) {
+/**
+ * The streams of the sensors, and those that queries wait for though nobody was seen to offer them.
+ * @param {Overview} overview
+ * @returns {Offer[]}
+ */
+function listed({ queries, network }) {
+  const own = new Set(queries.map((query) => query.iri));
+  const offers = network.offers.filter((offer) => !own.has(offer.iri));
+  const known = new Set([...own, ...offers.map((offer) => offer.iri)]);
+  const awaited = new Set(queries.flatMap((query) => query.waiting_for));
+  const absent = {
+    ...{ source: "No source", source_id: "", state: "withdrawn", problem: null },
+    ...{ rate: null, late: 0, idle_seconds: null, rows: null, rejected: null },
+  };
+  const missing = [...awaited].filter((iri) => !known.has(iri));
+  return [...offers, ...missing.map((iri) => ({ ...absent, iri }))];
+}
+
+/**
+ * @param {Begin} begin Is given the example that the user chose.
+ * @returns {(overview: Overview) => void}
+ */
+export function networkList(begin) {
+  const show = keyedList(
+    byId("network", HTMLElement),
+    (/** @type {NamedOffer[]} */ offers) => offers[0].source_id,
+    () => sourceView(begin),
+  );
+  return (overview) => {
+    setText(byId("network-problem", HTMLElement), overview.network.problem?.message ?? "");
+    const offers = listed(overview);
+    const names = shortNames(offers.map((offer) => offer.iri));
+    const named = offers.map((offer) => ({ ...offer, name: names.get(offer.iri) ?? offer.iri }));
+    const sources = [...Map.groupBy(named, (offer) => offer.source_id).values()];
+    show(sources.sort((a, b) => naturally(a[0].source, b[0].source)));
+  };
+}
+
+/** @param {Begin} begin */
+function sourceView(begin) {
   const [title, list] = [element("h3", ""), element("div", "")];
   const show = keyedList(
     list,
-    (/** @type {Offer} */ offer) => offer.iri,
-    (offer) => offerView(offer, start),
+    (/** @type {NamedOffer} */ offer) => offer.iri,
+    (offer) => offerView(offer, begin),
   );
   return {
     root: element("div", "source", title, list),
-    /** @param {Offer[]} offers */
+    /** @param {NamedOffer[]} offers */
     update(offers) {
-      const isBad = offers.some(isBroken);
-      setState(title, isBad ? "bad" : "good", offers[0].source);
+      const tones = offers.map((offer) => stateOf(offer)[0]);
+      const worst = /** @type {const} */ (["bad", "warn", "good"]).find((t) => tones.includes(t));
+      setState(title, worst ?? "", visible(offers[0].source));
       show(offers);
     },
   };
 }
 
 /**
- * @param {Offer} offer
- * @param {Start} start
+ * @param {NamedOffer} first
+ * @param {Begin} begin
  */
-function offerView({ iri, source }, start) {
-  const name = iri.split(/[/#:]/).findLast(Boolean) ?? iri;
-  const [rate, health, about] = [element("span", ""), element("p", ""), element("div", "")];
-  const heading = element("summary", "item", element("span", "name", name), rate);
-  const body = element("div", "about", element("code", "", iri), health, about);
-  const root = element("details", "", heading, body);
-  root.addEventListener("toggle", async () => {
-    if (!root.open) return;
-    try {
-      /** @type {Summary[]} */
-      const all = await get("api/streams");
-      const summary = all.find((other) => other.iri === iri && other.source === source);
-      about.replaceChildren(...(summary ? describe(summary, name, start) : []));
-    } catch (error) {
-      about.replaceChildren(note("bad", problemOf(error)));
-    }
-  });
+function offerView(first, begin) {
+  const [name, figure] = [element("span", "name"), element("span", "")];
+  const [cause, details] = [element("p", "cause bad"), streamDetails(first, begin)];
+  const opener = element("details", "", element("summary", "item", name, figure), details.root);
+  let latest = first;
+  opener.ontoggle = () => opener.open && details.update(latest, true);
   return {
-    root,
-    /** @param {Offer} offer */
+    root: element("div", "", opener, cause),
+    /** @param {NamedOffer} offer */
     update(offer) {
-      const late = offer.late > 0 ? ` · ${offer.late} late` : "";
-      rate.textContent =
-        (offer.rate === null ? offer.state : `${count(offer.rate, "row")}/s`) + late;
-      rate.className = `figure ${isBroken(offer) ? "bad" : late && "warn"}`;
-      const idle = offer.idle_seconds === null ? "" : `, last row ${offer.idle_seconds} s ago`;
-      health.textContent = offer.problem ?? offer.state + idle;
+      const [tone, words] = stateOf((latest = offer));
+      setText(name, offer.name);
+      setText(figure, words);
+      figure.className = `figure ${tone === "good" ? "" : tone}`;
+      const gone = offer.state === "withdrawn" ? "No source offers it any more." : "";
+      setText(cause, visible(offer.problem ?? gone));
+      if (opener.open) details.update(offer, false);
     },
   };
-}
-
-/**
- * @param {Summary} summary
- * @param {string} name
- * @param {Start} start
- */
-function describe(summary, name, start) {
-  const facts = [
-    ...summary.columns,
-    ...Object.entries(summary.labels).map(([key, value]) => [key, `= ${value}`]),
-  ].flatMap(([key, value]) => [element("dt", "", key), element("dd", "", value)]);
-  /** @type {(title: string, query: string | null, lack: string) => HTMLElement} */
-  const example = (title, query, lack) => {
-    const button = element("button", "small", title);
-    if (query) button.onclick = () => start(`${name}-example`, query);
-    else Object.assign(button, { disabled: true, title: lack });
-    return button;
-  };
-  const examples = [
-    example("RSP-QL example", summary.example, "The stream has no mapping."),
-    example("OMQ example", omqExample(summary), "OMQ needs a stream with labels and a number."),
-  ];
-  const bar = summary.kind === "stream" ? [element("div", "bar", ...examples)] : [];
-  return [element("dl", "", ...facts), ...bar];
-}
-
-/**
- * The moving mean of the stream's last numeric column.
- * @param {Summary} summary
- */
-function omqExample({ labels, columns }) {
-  const fixed = Object.entries(labels).filter(([, value]) => value !== "*");
-  const isReading = (/** @type {string[]} */ [name, type]) =>
-    ["integer", "decimal", "double"].includes(type) && labels[name] !== "*";
-  const column = columns.findLast(isReading)?.[0];
-  if (!column || fixed.length === 0) return null;
-  const aggregation = { function: "mean", window_size: 5, output_rate: 1 };
-  const mean = { source: Object.fromEntries(fixed), column, "1-aggregation": aggregation };
-  return `${JSON.stringify({ select: { mean } }, null, 2)}\n`;
 }

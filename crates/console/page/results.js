@@ -1,159 +1,187 @@
-// Follows one query's reports, and shows the latest as a table and a chart.
+// The card of results: those that stand now, and the history beside them.
 
-import { follow, queryPath } from "./api.js";
 import { Chart } from "./chart.js";
-import { byId, element } from "./dom.js";
-import { added, isNumber, marksOf, rowsOf, textOf } from "./terms.js";
+import { byId, element, refresh, reveal, setText, switcher } from "./dom.js";
+import { download, historyContents, presentContents } from "./download.js";
+import { History } from "./history.js";
+import { recall, remember } from "./memory.js";
+import { Present } from "./present.js";
+import { badges, historyTable, presentTable } from "./tables.js";
+import { clock, count, decoded } from "./words.js";
 
-/** @import { Query, Report, Row } from "./api.js" */
+/** @import { Result } from "./present.js" */
+/** @import { Heading, Query, Report, Trial } from "./types.js" */
 
-/** The page keeps this many reports, or fewer if they have more than this many rows together. */
-const KEPT = { reports: 600, rows: 20_000 };
-const TABLE_ROWS = 200;
-const REDRAW_MS = 200;
+/**
+ * Differs when a query was replaced by one that can have other results.
+ * @param {Query | undefined} query
+ */
+function identityOf(query) {
+  return query && JSON.stringify([query.name, query.registered, query.query, query.changes]);
+}
+
+/** @param {string} text */
+function empty(text) {
+  return element("p", "empty", text);
+}
 
 export class Results {
-  #chart = new Chart();
+  #card = byId("results", HTMLElement);
   #pause = byId("pause", HTMLButtonElement);
-  #paused = false;
-  #reading = new AbortController();
+  #chart = new Chart();
+  #showView = switcher(byId("views", HTMLElement), (view) => {
+    remember(localStorage, `view:${this.#shown?.heading.name}`, { view });
+    this.#drawHistory();
+  });
   /** @type {Query | undefined} */
   #query;
-  /** @type {Report[]} */
-  #reports = [];
-  #rows = 0;
-  /** The number of the latest report. */
-  #last = 0;
-  #isDue = false;
+  #feed = { history: new History(), present: new Present(), isReading: false };
+  /** @type {{ heading: Heading, trial: Trial } | undefined} */
+  #trial;
+  /** What is on the screen. @type {{ heading: Heading, results: Result[], reports: Report[] } | undefined} */
+  #shown;
+  #isPaused = false;
 
   constructor() {
-    this.#pause.onclick = () => this.#setPaused(!this.#paused);
+    this.#pause.onclick = () => this.#setPaused(!this.#isPaused);
+    byId("end-trial", HTMLElement).onclick = () => {
+      this.endTrial();
+      byId("try", HTMLElement).focus();
+    };
+    for (const button of this.#card.querySelectorAll("button")) {
+      const { part, format } = button.dataset;
+      if (part && format) button.onclick = () => this.#download(part, format);
+    }
   }
 
   /** @param {Query | undefined} query Its latest description. */
-  show(query) {
-    const old = this.#query;
+  async show(query) {
+    const isOther = identityOf(query) !== identityOf(this.#query);
     this.#query = query;
-    const isSame = old?.name === query?.name && old?.registered === query?.registered;
-    if (isSame && String(old?.columns) === String(query?.columns)) {
-      if (this.#reports.length === 0) this.#draw();
-      return;
+    if (isOther) {
+      this.#feed = { history: new History(), present: new Present(), isReading: false };
+      if (!this.#trial) this.#begin();
     }
-    this.#reading.abort();
-    this.#reading = new AbortController();
-    // The reports of a query that was replaced by one with other columns do not fit the table.
-    [this.#reports, this.#rows, this.#last] = [[], 0, isSame ? this.#last : 0];
-    this.#chart.clear();
-    this.#setPaused(false);
-    if (!query) return;
-    const after = () => {
-      const latest = this.#query?.last_report ?? 0;
-      return Math.max(this.#last, latest - KEPT.reports);
-    };
-    const path = () => `${queryPath(query.name)}/reports?after=${after()}`;
-    follow(path, (/** @type {Report} */ report) => this.#add(report), this.#reading.signal);
+    const feed = this.#feed;
+    if (!query || query.state === "unknown" || feed.isReading) return;
+    feed.isReading = true;
+    // If the reports cannot be read, the overview says why, and the next call tries again.
+    const news = await feed.history.update(query).catch(() => []);
+    if (news.length > 0 && feed === this.#feed && !query.changes && !this.#trial) this.#draw();
+    await feed.present.update(query, news);
+    feed.isReading = false;
+    if (feed === this.#feed && !this.#trial) this.#draw();
   }
 
-  /** @param {boolean} paused */
-  #setPaused(paused) {
-    this.#paused = paused;
-    this.#pause.textContent = paused ? "Resume" : "Pause";
+  /**
+   * Shows what a query would have reported, in the place of the chosen query's results.
+   * @param {Heading} heading
+   * @param {Trial} trial
+   */
+  showTrial(heading, trial) {
+    this.#trial = { heading, trial };
+    this.#begin();
+    reveal("results");
+  }
+
+  endTrial() {
+    if (!this.#trial) return;
+    this.#trial = undefined;
+    this.#begin();
+  }
+
+  /** Turns to another query or trial. */
+  #begin() {
+    const heading = this.#trial?.heading ?? this.#query;
+    const title = this.#trial ? "Trial" : heading ? decoded(heading.name) : "Results";
+    setText(byId("results-title", HTMLElement), title);
+    this.#card.dataset.shows = this.#trial ? "trial" : heading ? "query" : "nothing";
+    if (this.#hasSelection()) getSelection()?.removeAllRanges();
+    this.#chart.begin(heading?.name ?? "");
+    this.#setPaused(false);
+  }
+
+  /** @param {boolean} isPaused */
+  #setPaused(isPaused) {
+    this.#isPaused = isPaused;
+    this.#pause.textContent = isPaused ? "Resume" : "Pause";
     this.#draw();
   }
 
-  /** @param {Report} report */
-  #add(report) {
-    const size = (/** @type {Report} */ one) => added(one).length + rowsOf(one.removed).length;
-    const reports = this.#reports;
-    this.#last = report.number;
-    for (const correction of report.corrections ?? []) {
-      const time = Date.parse(correction.time);
-      const from = reports.findLastIndex((one) => Date.parse(one.time) < time) + 1;
-      const until = reports.findLastIndex((one) => Date.parse(one.time) <= time) + 1;
-      const gone = reports.splice(from, until - from, { ...correction, corrected: true });
-      this.#rows += gone.reduce((rows, one) => rows - size(one), size(correction));
-    }
-    reports.push(report);
-    this.#rows += size(report);
-    while (reports.length > KEPT.reports || (this.#rows > KEPT.rows && reports.length > 1)) {
-      this.#rows -= size(reports[0]);
-      reports.shift();
-    }
-    if (this.#isDue) return;
-    this.#isDue = true;
-    setTimeout(() => {
-      this.#isDue = false;
-      this.#draw();
-    }, REDRAW_MS);
+  #hasSelection() {
+    const selection = getSelection();
+    return (
+      !selection?.isCollapsed && byId("panes", HTMLElement).contains(selection?.anchorNode ?? null)
+    );
   }
 
   #draw() {
-    if (this.#paused) return;
-    const [query, isEmpty] = [this.#query, this.#reports.length === 0];
-    byId("reports", HTMLElement).hidden = isEmpty;
-    const waiting = byId("no-reports", HTMLElement);
-    waiting.hidden = !isEmpty;
-    waiting.textContent = whyEmpty(query);
-    if (!query || isEmpty) return;
-    byId("table", HTMLElement).replaceChildren(table(query, this.#reports));
-    this.#chart.show(query, [...this.#reports]);
+    const hold = this.#hasSelection() ? "Paused while text is selected" : "";
+    setText(byId("held", HTMLElement), this.#isPaused ? "Paused" : hold);
+    const heading = this.#trial?.heading ?? this.#query;
+    if (this.#isPaused || hold || !heading) return;
+    const { history, present } = this.#feed;
+    const reports = [...(this.#trial?.trial ?? history).reports];
+    this.#shown = { heading, reports, results: present.results ?? [] };
+    if (this.#trial) setText(byId("trial-figures", HTMLElement), figuresOf(this.#trial.trial));
+    else drawPresent(heading, present);
+    this.#drawHistory();
   }
-}
 
-/** @param {Query | undefined} query */
-function whyEmpty(query) {
-  if (!query) return "Choose a query, or register one.";
-  if (query.state === "finished") return "The query has finished, with no results.";
-  const due = new Date(query.first_report ?? 0);
-  if (due > new Date()) return `The windows are filling until ${due.toLocaleString()}.`;
-  return "No results yet.";
-}
+  #drawHistory() {
+    if (!this.#shown) return;
+    const { heading, reports } = this.#shown;
+    const canChart = this.#chart.take(heading, reports);
+    const usual = { view: heading.changes ? "table" : "figure" };
+    const view = canChart ? recall(localStorage, `view:${heading.name}`, usual).view : "table";
+    byId("views", HTMLElement).hidden = !canChart;
+    this.#showView(view);
+    const since = reports.length > 0 ? `since ${clock(reports[0].time)}` : "";
+    setText(byId("history-note", HTMLElement), since);
+    if (view === "figure") return this.#chart.draw();
+    const table = reports.length > 0 ? historyTable(heading, reports) : empty("No reports.");
+    refresh(byId("table", HTMLElement), [table]);
+  }
 
-/** @param {string} time */
-function clock(time) {
-  const date = new Date(time);
-  if (Number.isNaN(date.getTime())) return time;
-  const isToday = date.toDateString() === new Date().toDateString();
-  // Swedish spells dates and times as ISO 8601 does.
-  return isToday ? date.toLocaleTimeString("sv") : date.toLocaleString("sv");
+  /**
+   * @param {string} part
+   * @param {string} format
+   */
+  #download(part, format) {
+    if (!this.#shown) return;
+    const { heading, results, reports } = this.#shown;
+    const contents =
+      part === "now" ? presentContents(heading, results) : historyContents(heading, reports);
+    download(`${heading.name}-${part}`, format, contents);
+  }
 }
 
 /**
- * The newest report comes first, and each keeps the order of its rows.
- * @param {Query} query
- * @param {Report[]} reports
+ * @param {Heading} heading
+ * @param {Present} present
  */
-function table({ columns, prefixes, changes }, reports) {
-  const sample = reports.map(added).findLast((rows) => rows.length > 0) ?? [];
-  const kinds = columns.map((name) => (sample.some((row) => isNumber(row[name])) ? "number" : ""));
-  const titles = columns.map((name, index) => element("th", kinds[index], name));
-  const head = element("tr", "", element("th", "time", "Time"), ...titles);
-  const made = element("table", "", element("thead", "", head));
-  /** @type {(row: Row, change: string) => HTMLElement} */
-  const line = (row, change) => {
-    const cells = columns.map((name, at) => element("td", kinds[at], textOf(row[name], prefixes)));
-    const sign = change && element("span", "sign", change === "added" ? "+" : "−");
-    return element("tr", change, element("td", "time", sign), ...cells);
-  };
-  /** @type {(content: (Node | string)[]) => HTMLElement} */
-  const remark = (content) => {
-    const cell = Object.assign(element("td", "", ...content), { colSpan: columns.length });
-    return element("tr", "", element("td", "time"), cell);
-  };
-  let room = TABLE_ROWS;
-  for (const report of reports.toReversed()) {
-    const [came, went] = [added(report), rowsOf(report.removed)];
-    const lines = came.slice(0, room).map((row) => line(row, changes ? "added" : ""));
-    lines.push(...went.slice(0, room - lines.length).map((row) => line(row, "removed")));
-    const hidden = came.length + went.length - lines.length;
-    if (hidden > 0) lines.push(remark([element("span", "faint", `and ${hidden} more`)]));
-    const marks = marksOf(report, prefixes).map((mark) => element("span", "badge", mark));
-    if (marks.length > 0) lines.unshift(remark(marks));
-    const time = Object.assign(element("time", "", clock(report.time)), { title: report.time });
-    lines[0]?.firstElementChild?.prepend(time);
-    made.append(element("tbody", "", ...lines));
-    room -= lines.length;
-    if (room <= 0) break;
+function drawPresent(heading, { results, answer, problem }) {
+  const isDated = answer && !heading.changes;
+  const when = isDated ? ` at ${clock(answer.time)}` : "";
+  const total = element("span", "", results ? `${count(results.length, "result")}${when} ` : "");
+  refresh(byId("now-note", HTMLElement), [total, ...(isDated ? badges(answer, heading) : [])]);
+  for (const button of byId("now-pane", HTMLElement).querySelectorAll("button")) {
+    button.disabled = !results;
   }
-  return made;
+  const lack = results ? "No result stands now." : (problem?.message ?? "");
+  refresh(byId("now", HTMLElement), [
+    results?.length ? presentTable(heading, results) : empty(lack),
+  ]);
+}
+
+/** @param {Trial} trial */
+function figuresOf({ since, reached, complete, count: made, reports }) {
+  const end = reached ? ` to ${clock(reached)}` : "";
+  const kept = reports.length < made ? `, of which the last ${reports.length} are shown` : "";
+  // A live stream's progress is always a little behind the clock.
+  const isShort = !complete && !(Date.now() - Date.parse(reached ?? "") < 60_000);
+  const short = isShort
+    ? " It stopped early: its time was up, or its streams went no further."
+    : "";
+  return `From ${clock(since)}${end} the draft would have made ${count(made, "report")}${kept}.${short} Nothing was registered or sent.`;
 }

@@ -1,15 +1,15 @@
 // RDF terms and reports, as people read them.
 
-import { count } from "./dom.js";
+import { count, decoded, visible } from "./words.js";
 
-/** @import { Prefixes, Report, Row, Term } from "./api.js" */
+/** @import { Prefixes, Report, Row, Term } from "./types.js" */
 
 const NUMERIC = /^http:\/\/www\.w3\.org\/2001\/XMLSchema#(integer|decimal|double|float)$/;
-/** Control characters, and those that turn the direction of text. */
-const HIDDEN = /[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu;
+
+export const LOCAL = "eywa://local/";
 
 /**
- * An IRI with the query's prefixes. A local one is shown as a query can spell it.
+ * An IRI with the query's prefixes, and without its percent-encoding.
  * @param {string} iri
  * @param {Prefixes} prefixes
  */
@@ -17,9 +17,8 @@ export function shorten(iri, prefixes) {
   const names = prefixes
     .filter(([, namespace]) => iri.startsWith(namespace))
     .map(([prefix, namespace]) => `${prefix}:${iri.slice(namespace.length)}`);
-  return (
-    names.sort((a, b) => a.length - b.length)[0] ?? `<${iri.replace(/^eywa:\/\/local\//, "")}>`
-  );
+  const whole = `<${iri.startsWith(LOCAL) ? iri.slice(LOCAL.length) : iri}>`;
+  return decoded(names.sort((a, b) => a.length - b.length)[0] ?? whole);
 }
 
 /**
@@ -31,7 +30,7 @@ export function textOf(term, prefixes) {
   let text = term["xml:lang"] ? `${term.value}@${term["xml:lang"]}` : term.value;
   if (term.type === "uri") text = shorten(text, prefixes);
   if (term.type === "bnode") text = `_:${text}`;
-  return text.replace(HIDDEN, (hidden) => `\\u{${hidden.charCodeAt(0).toString(16)}}`);
+  return visible(text);
 }
 
 /** @param {Term | undefined} term */
@@ -65,7 +64,7 @@ export function marksOf(report, prefixes) {
     ...(corrected ? ["corrected"] : []),
     ...(partial ? ["partial"] : []),
     ...(late ? [count(late, "late row")] : []),
-    ...(dropped ? [count(dropped, "dropped row")] : []),
+    ...(dropped ? ["rows were dropped"] : []),
     ...missing.map((iri) => `missing ${shorten(iri, prefixes)}`),
     ...waiting.map((iri) => `waiting for ${shorten(iri, prefixes)}`),
   ];
