@@ -9,6 +9,7 @@ use crate::updates::Updates;
 use eywa_model::{
     Changes, Columns, Form, Program, Results, RowSet, Rows, Shows, TemplateTerm, Time, Value,
 };
+use std::borrow::Cow;
 use std::ops::Range;
 
 pub(super) struct GatheredResults {
@@ -316,7 +317,14 @@ impl GatheredResults {
             (Form::Construct { .. }, Some(template)) => {
                 self.reports = (time, if self.reports.0 == time { self.reports.1 + 1 } else { 0 });
                 let series = digest((self.reports, &program.plan));
-                Results::Triples(triples_of(template, &self.rows, series))
+                // A batch plan's rows may be shown again.
+                let (width, is_kept) =
+                    (self.rows.width(), matches!(self.holding, Holding::Whole(_)));
+                let solutions = match is_kept {
+                    true => Cow::Borrowed(&self.rows),
+                    false => Cow::Owned(std::mem::replace(&mut self.rows, Rows::new(width))),
+                };
+                Results::Triples(triples_of(template, solutions, series))
             }
         }
     }

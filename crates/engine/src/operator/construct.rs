@@ -2,7 +2,8 @@
 
 use super::{Operator, Slice, Stepped};
 use crate::updates::Updates;
-use eywa_model::{Rows, TemplateTerm, Time, Value};
+use eywa_model::{Expr, Rows, TemplateTerm, Time, Value};
+use std::borrow::Cow;
 use std::hash::BuildHasher;
 
 /// For queries whose changes are those of the triples. A solution keeps its blank nodes for as
@@ -35,19 +36,61 @@ pub(crate) fn digest(value: impl std::hash::Hash) -> u64 {
 
 /// The template's triples for all solutions, each once. Their blank nodes differ from those of
 /// any other `series`.
-pub fn triples_of(template: &[[TemplateTerm; 3]], solutions: &Rows, series: u64) -> Rows {
-    let mut triples = Rows::with_capacity(3, solutions.len() * template.len());
-    let (mut seen, hasher) = (hashbrown::HashTable::new(), foldhash::fast::RandomState::default());
-    for (row, number) in solutions.iter().zip(0..) {
-        for triple in instantiate(template, row, series, number) {
-            let hash = hasher.hash_one(&triple);
-            if seen.find(hash, |(_, row)| triples.row(*row) == triple).is_none() {
-                seen.insert_unique(hash, (hash, triples.len()), |(hash, _)| *hash);
-                triples.push(triple);
-            }
+pub fn triples_of(template: &[[TemplateTerm; 3]], solutions: Cow<'_, Rows>, series: u64) -> Rows {
+    let mut triples;
+    if let Some(order) = as_reordering(template).filter(|_| solutions.width() == 3) {
+        // A whole graph is often asked for like this, and a copy would double its memory.
+        triples = solutions.into_owned();
+        for index in 0..triples.len() {
+            let row = triples.row_mut(index);
+            let mut triple = order.map(|column| std::mem::take(&mut row[column]));
+            row.swap_with_slice(&mut triple);
+        }
+    } else {
+        triples = Rows::with_capacity(3, solutions.len() * template.len());
+        for (row, number) in solutions.iter().zip(0..) {
+            instantiate(template, row, series, number).for_each(|triple| triples.push(triple));
         }
     }
+    keep_valid_once(&mut triples);
     triples
+}
+
+/// The columns of a template that is one triple of the first three columns, in any order.
+fn as_reordering(template: &[[TemplateTerm; 3]]) -> Option<[usize; 3]> {
+    let [terms] = template else { return None };
+    let order = terms.each_ref().map(|term| match term {
+        TemplateTerm::Expr(Expr::Column(column)) => *column,
+        _ => usize::MAX,
+    });
+    (0..3).all(|column| order.contains(&column)).then_some(order)
+}
+
+/// Drops the rows that are no valid triples or repeat an earlier one.
+fn keep_valid_once(triples: &mut Rows) {
+    // Hashing apart from the look-ups lets the cache misses of several rows overlap.
+    let hasher = foldhash::fast::RandomState::default();
+    let hashes = Vec::from_iter(triples.iter().map(|triple| hasher.hash_one(triple)));
+    let (mut seen, mut kept) = (hashbrown::HashTable::with_capacity(hashes.len()), 0);
+    for (index, hash) in hashes.into_iter().enumerate() {
+        let triple = triples.row(index);
+        if !is_valid(triple) || seen.find(hash, |own| triples.row(*own) == triple).is_some() {
+            continue;
+        }
+        if kept < index {
+            for column in 0..3 {
+                let cell = std::mem::take(&mut triples.row_mut(index)[column]);
+                triples.row_mut(kept)[column] = cell;
+            }
+        }
+        seen.insert_unique(hash, kept, |own| hasher.hash_one(triples.row(*own)));
+        kept += 1;
+    }
+    triples.truncate(kept);
+}
+
+fn is_valid(triple: &[Value]) -> bool {
+    matches!(triple, [s, p, o] if (s.is_iri() || s.is_blank()) && p.is_iri() && o.is_bound())
 }
 
 /// The template's triples for one solution, without those that are not valid RDF.
@@ -64,5 +107,25 @@ fn instantiate<'a>(
         }
     };
     let triples = template.iter().map(move |terms| terms.each_ref().map(term));
-    triples.filter(|[s, p, o]| (s.is_iri() || s.is_blank()) && p.is_iri() && o.is_bound())
+    triples.filter(|triple| is_valid(triple))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_valid_triple_is_there_once_and_in_its_first_place() {
+        let [a, b, p] = ["urn:a", "urn:b", "urn:p"].map(Value::iri);
+        let (one, none) = (Value::Int(1), Value::Null);
+        let terms = [2, 0, 1].map(|column| TemplateTerm::Expr(Expr::Column(column)));
+        for template in [vec![terms.clone()], vec![terms; 2]] {
+            let mut solutions = Rows::new(3);
+            for [s, o] in [[&one, &a], [&a, &one], [&a, &one], [&b, &none], [&b, &a], [&a, &one]] {
+                solutions.push([&p, o, s].map(Value::clone));
+            }
+            let triples = triples_of(&template, Cow::Owned(solutions), 0);
+            assert_eq!(triples.cells(), [&a, &p, &one, &b, &p, &a].map(Value::clone));
+        }
+    }
 }

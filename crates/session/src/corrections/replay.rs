@@ -137,7 +137,7 @@ impl Replay {
             return Some(Results::Solutions(rows));
         };
         let series = eywa_model::origin(&[&format!("{instants:?}")]);
-        Some(Results::Triples(triples_of(template, &rows, series)))
+        Some(Results::Triples(triples_of(template, std::borrow::Cow::Owned(rows), series)))
     }
 
     /// All results that a query has at `time`.
