@@ -1,6 +1,7 @@
 //! What late rows do to a query's past instants.
 
 use super::Trial;
+use super::scope::GAP;
 use crate::record::{Bag, Report};
 use crate::story::{FaultKind, Kind, Reporting, SKEW, seconds};
 use eywa_model::{Duration, Time};
@@ -112,6 +113,11 @@ impl Trial<'_> {
                 let steps = query.windows.iter().filter_map(|(_, window)| window.step());
                 if due > time && time < began && shows_all && query.windows.len() > 1 {
                     excuses.extend(steps.max().map(|step| Time::START..began + step));
+                }
+                // It amends what PREVIOUS and its like gave as it enters, and `--for` counts from
+                // then, though the next evaluation may be later.
+                if due > time && query.lasting > Duration::ZERO && query.has_sequences() {
+                    excuses.push(due..due + GAP + query.lasting);
                 }
                 if is_excused && time + query.range() > crate::story::START {
                     excuses.push(time..settled(arrived) + query.range());

@@ -103,9 +103,9 @@ impl<'a> Oracle<'a> {
         let (query, record) =
             (&self.run.story.queries[self.query], &self.run.record.queries[self.query]);
         let started = record.started.unwrap();
-        // Some reports are made at the registration, or when a sliding window is full.
+        // Some reports are made at the registration, or when a sliding window is full, or `--for` later.
         let ranges = query.windows.iter().filter_map(|(_, window)| window.range());
-        let told = ranges.chain([Duration::ZERO]);
+        let told = ranges.chain([Duration::ZERO]).map(|range| Duration(range.0 + query.lasting.0));
         let told = told.flat_map(|range| record.reports.iter().map(move |own| own.time - range));
         let steps = (earliest.0 / 1_000_000..=latest.0 / 1_000_000).map(|at| Time(at * 1_000_000));
         let rows = self.logs.iter().flat_map(|log| &log.rows).flat_map(|row| [row.due, row.time]);

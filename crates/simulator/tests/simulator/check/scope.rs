@@ -12,7 +12,7 @@ use std::ops::Range;
 /// `lateness`, and the gap between two rows.
 const TRAIL: Duration = seconds(14);
 /// The longest time from one instant of a query to the next, while its streams have rows.
-const GAP: Duration = seconds(12);
+pub const GAP: Duration = seconds(12);
 
 pub struct Scope {
     /// All instants before this must have been evaluated.

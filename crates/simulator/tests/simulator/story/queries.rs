@@ -85,8 +85,11 @@ impl Query {
 
     /// Whether a row can count in it at any age.
     pub fn remembers(&self) -> bool {
+        self.has_sequences() || self.windows.iter().any(|(_, window)| window.range().is_none())
+    }
+
+    pub fn has_sequences(&self) -> bool {
         ["PREVIOUS", "INCREASE", "LATCH"].iter().any(|call| self.body.contains(call))
-            || self.windows.iter().any(|(_, window)| window.range().is_none())
     }
 
     /// Whether its windows start from the rows that their streams had before it.
