@@ -69,7 +69,9 @@ pub(crate) fn split(
     };
     let plan = splitter.split(&join_graphs_by_cells(&plan));
     // A row that a source's filter rejects still makes instants. Mostly nothing changes at those.
+    // But a session's rows go between instants, which the next one of any kind has to show.
     let shows_every_instant = program.shows == Shows::All
+        || program.windows.iter().any(|(_, window)| matches!(window, Window::Session { .. }))
         || settings.partial
         || is_volatile(&plan)
         || (catalog.any_pace(|pace| pace != Pace::Recorded) && catalog.may_change(&plan));

@@ -90,6 +90,12 @@ fn each_window_for_time_series_has_its_own_instants_and_rows() {
 }
 
 #[test]
+fn a_session_is_gone_at_the_next_instant_of_any_window() {
+    let head = "SELECT DSTREAM ?k FROM NAMED WINDOW :unread ON :s [RANGE 4s]";
+    assert_eq!(reports(head, "SESSION 1500ms PER k", "[] :by ?k"), "4:<a/>,<a/>,<b/> 6:<a/>");
+}
+
+#[test]
 fn aggregates_for_time_series_skip_what_has_no_value() {
     for (aggregate, expected) in [
         ("VARIANCE(?n)", "1e0"),
