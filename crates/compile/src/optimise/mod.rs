@@ -6,6 +6,7 @@ mod graph_keys;
 mod join_order;
 mod late_distinct;
 mod narrow;
+mod same_row;
 mod term_kinds;
 mod union_aggregation;
 
@@ -17,7 +18,8 @@ use eywa_model::{Op, Plan};
 
 /// The passes that need no rows of a graph.
 pub(crate) fn optimise(plan: &Plan, catalog: &QueryCatalog) -> Plan {
-    let narrowed = narrow::narrow_all(&term_kinds::prune_by_kind(plan, catalog));
+    let plan = same_row::scan_rows_once(&term_kinds::prune_by_kind(plan, catalog), catalog);
+    let narrowed = narrow::narrow_all(&plan);
     let plan = join_order::order_joins(&narrowed, catalog);
     let plan = late_distinct::distinct_late(&plan, catalog);
     let plan = early_aggregation::aggregate_early(&plan, catalog);
