@@ -7,7 +7,7 @@
 
 use super::grid::Grid;
 use super::json::tokens::{number_end, string_end};
-use super::json::{Json, Tape};
+use super::json::{Json, Tape, unescaped};
 use super::{DecimalMark, Format};
 use std::ops::Range;
 use wide::u8x16;
@@ -92,6 +92,26 @@ impl Templates {
     }
 }
 
+/// Adds the text that each cell with an escape stands for to `text`, and has the grid point there.
+/// Gives the first row with an escape that stands for no character.
+pub(super) fn unescape(text: &mut Vec<u8>, grid: &mut Grid) -> Option<usize> {
+    let escapes: Vec<_> = memchr::memchr_iter(b'\\', text).map(|at| at as u32).collect();
+    let mut escapes = escapes.into_iter().peekable();
+    for (row, marks) in grid.marks.chunks_exact_mut(grid.stride).take(grid.len).enumerate() {
+        while let Some(at) = escapes.next_if(|at| *at < marks[1]) {
+            let holds_it = |slot: &&usize| (marks[**slot]..marks[**slot + 1]).contains(&at);
+            let Some(&slot) = grid.slots.iter().find(holds_it) else { continue };
+            // A string's marks are at its quotes.
+            let Ok(cell) = unescaped(&text[marks[slot] as usize..=marks[slot + 1] as usize]) else {
+                return Some(row);
+            };
+            marks[slot..slot + 2].copy_from_slice(&Grid::pair(text.len()..text.len() + cell.len()));
+            text.extend_from_slice(cell.as_bytes());
+        }
+    }
+    None
+}
+
 /// Fields with the same path share a slot.
 fn slot_of(field: usize, format: &Format) -> usize {
     let path = format.fields().nth(field).map(|field| &field.path);
@@ -139,8 +159,7 @@ impl Template {
             let cell;
             (cell, at) = match *text.get(start)? {
                 b'"' => {
-                    let (end, has_escapes) = string_end(text, start + 1).ok()?;
-                    (!has_escapes || slot.is_none()).then_some(())?;
+                    let (end, _) = string_end(text, start + 1).ok()?;
                     (start + 1..end, end + 1)
                 }
                 b'-' | b'0'..=b'9' => number_end(text, start).map(|end| (start..end, end)).ok()?,

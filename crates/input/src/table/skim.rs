@@ -1,17 +1,20 @@
-//! The fastest way through CSV, for the check of its order: finds one cell of each line.
+//! The fastest way through CSV and JSON Lines, for the check of their order: finds one cell of each
+//! line. What else is wrong with a line is an error only when its cells are read.
 //!
 //! Separators are counted over all the lines together. So a short row goes unnoticed here if a long
-//! one near it makes up for it, and it is an error only when its cells are read.
+//! one near it makes up for it.
 
 use super::grid::Cell;
 use super::header::Layout;
+use super::json::tokens::{number_end, string_end};
+use memchr::memmem;
 use memchr::{memchr, memchr_iter, memrchr};
 use wide::u8x16;
 
 /// Passes the cell with this `index` of each whole line to `visit`, and gives the end of the last
 /// of those lines. `None` if they are not all regular and free of quotes, or if `visit` says so.
 #[inline(always)]
-pub(super) fn skim(
+pub(super) fn lines(
     text: &[u8],
     layout: &Layout,
     index: usize,
@@ -32,6 +35,49 @@ pub(super) fn skim(
     let is_regular = memchr_iter(separator, whole).count() == lines * (layout.width - 1)
         && memchr_iter(b'\r', whole).count() == returns;
     is_regular.then(|| whole.len() - 1 - usize::from(whole.ends_with(b"\r\n")))
+}
+
+/// Passes the value under `key` to `visit`, for the leading lines that are each one object with that
+/// key once. Gives the end of the last of them, if there is one.
+///
+/// No `{` can follow a `}` within an object, so a line between `{` and `}` before another `{` ends one.
+#[inline(always)]
+pub(super) fn objects(
+    text: &[u8],
+    key: &str,
+    mut visit: impl FnMut(Cell<'_>) -> Option<()>,
+) -> Option<usize> {
+    let key = format!("\"{key}\"");
+    let mut keys = memmem::find_iter(text, &key).peekable();
+    let (mut start, mut last, mut returns) = (0, None, 0);
+    for feed in memchr_iter(b'\n', text) {
+        let line = text[start..feed].strip_suffix(b"\r").unwrap_or(&text[start..feed]);
+        let is_object = matches!(line, [b'{', .., b'}']) && text.get(feed + 1) == Some(&b'{');
+        let only =
+            keys.next_if(|at| *at < feed).filter(|_| keys.next_if(|at| *at < feed).is_none());
+        let cell = only.filter(|_| is_object).and_then(|at| value_after(text, at + key.len()));
+        if cell.and_then(&mut visit).is_none() {
+            break;
+        }
+        (last, returns) = (Some(start + line.len()), returns + feed - start - line.len());
+        start = feed + 1;
+    }
+    last.filter(|_| memchr_iter(b'\r', &text[..start]).count() == returns)
+}
+
+/// The number, or the string without escapes, that follows a key which ends at `at`.
+#[inline(always)]
+fn value_after(text: &[u8], at: usize) -> Option<Cell<'_>> {
+    let start = match text[at..] {
+        [b':', b' ', ..] => at + 2,
+        [b':', ..] => at + 1,
+        _ => return None,
+    };
+    if text.get(start) == Some(&b'"') {
+        let (end, has_escapes) = string_end(text, start + 1).ok()?;
+        return (!has_escapes).then(|| Cell::new(text, start + 1..end));
+    }
+    Some(Cell::new(text, start..number_end(text, start).ok()?))
 }
 
 /// The next separator or line feed from `at` on. There is one.

@@ -6,9 +6,9 @@
 mod check;
 mod stamps;
 
-use super::grid::Grid;
+use super::grid::{Cell, Grid};
 use super::notes;
-use super::objects::Templates;
+use super::objects::{self, Templates};
 use super::records::{Framing, Step};
 use super::unpack::Unflatten;
 use super::{Decoder, Format, Parser, Syntax, lines, skim};
@@ -213,15 +213,16 @@ impl TableFile {
         let [time] = layout.cells[format.columns.len()..] else { return None };
         records.next_start(framing)?;
         let text = &records.unread()[..records.unread().len().min(GRID_BYTES)];
-        memchr::memchr(b'\n', text)?;
+        memchr::memchr(b'\n', text).filter(|end| end + 1 < text.len())?;
         self.times.clear();
-        let end = skim::skim(text, layout, time, |cell| {
-            format
-                .times
-                .cell_time(cell, &mut self.stamps.recent)
-                .ok()
-                .map(|time| self.times.push(time))
-        });
+        let visit = |cell: Cell<'_>| {
+            let time = format.times.cell_time(cell, &mut self.stamps.recent).ok();
+            time.map(|time| self.times.push(time))
+        };
+        let end = match framing {
+            Framing::Objects => skim::objects(text, &format.time.first()?.path, visit),
+            _ => skim::lines(text, layout, time, visit),
+        };
         self.skim_pause = if end.is_some() { 0 } else { SKIM_PAUSE };
         records.pass(end?, self.times.len() as u64 - 1);
         Some(())
@@ -244,12 +245,22 @@ impl TableFile {
         let not_utf8 =
             simdutf8::compat::from_utf8(&text[..end]).err().map(|error| error.valid_up_to());
         grid.is_utf8 = not_utf8.is_none();
-        if let Some(fault) = not_utf8.filter(|_| framing == Framing::Objects) {
-            // JSON must be UTF-8 throughout, so the parser is to see that object.
-            grid.len = (0..grid.len).take_while(|row| grid.record(*row).end <= fault).count();
-            (end, breaks) = (grid.record(grid.len).start, grid.line(grid.len));
+        self.in_buffer = Some(start);
+        if framing == Framing::Objects {
+            // JSON must be UTF-8 throughout and have valid escapes. The parser is to see any other.
+            let before =
+                |fault| (0..grid.len).take_while(|row| grid.record(*row).end <= fault).count();
+            let mut valid = not_utf8.map_or(grid.len, before);
+            if memchr::memchr(b'\\', &text[..end]).is_some() {
+                text[..end].clone_into(&mut self.copy);
+                valid = objects::unescape(&mut self.copy, grid).map_or(valid, |row| valid.min(row));
+                self.in_buffer = None;
+            }
+            if valid < grid.len {
+                (grid.len, end, breaks) = (valid, grid.record(valid).start, grid.line(valid));
+            }
         }
-        (grid.first_line, self.in_buffer) = (line, Some(start));
+        grid.first_line = line;
         records.pass(end, breaks);
     }
 

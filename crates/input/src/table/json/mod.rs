@@ -114,7 +114,7 @@ impl<'a> Json<'a> {
     }
 }
 
-fn unescaped(string: &[u8]) -> Result<String> {
+pub(super) fn unescaped(string: &[u8]) -> Result<String> {
     serde_json::from_slice(string).map_err(|error| {
         Diagnostic::new(format!("{} is not a valid string: {error}", excerpt(string)))
     })

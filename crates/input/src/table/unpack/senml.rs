@@ -3,6 +3,7 @@
 use super::documents::{Items, read};
 use super::{Damage, Flat, Unpack};
 use crate::table::Format;
+use crate::table::json::tokens::{number_end, string_end};
 use crate::table::json::{Json, Kind, Tape};
 use crate::text::excerpt;
 use eywa_model::{Diagnostic, Result, Time};
@@ -26,6 +27,8 @@ struct Senml {
     /// What each field stands for. Any other is the record's member of that name.
     parts: Vec<(Part, String)>,
     has_comma: bool,
+    /// A [usual](Record::usual) record has all its fields as they are written.
+    takes_usual: bool,
     is_live: bool,
 }
 
@@ -55,12 +58,19 @@ enum Part {
 /// The members of a record that its row is made of.
 #[derive(Default)]
 struct Record<'a> {
-    name: Option<Json<'a>>,
-    unit: Option<Json<'a>>,
-    value: Option<Json<'a>>,
-    sum: Option<Json<'a>>,
+    name: Option<Member<'a>>,
+    unit: Option<Member<'a>>,
+    value: Option<Member<'a>>,
+    sum: Option<Member<'a>>,
     time: i64,
     is_reading: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Member<'a> {
+    /// Its text is its cell.
+    Plain(&'a [u8]),
+    Any(Json<'a>),
 }
 
 pub(super) fn unpacker(format: &Arc<Format>, is_live: bool) -> Box<dyn Unpack> {
@@ -74,10 +84,12 @@ pub(super) fn unpacker(format: &Arc<Format>, is_live: bool) -> Box<dyn Unpack> {
         "s" | "sum" => Part::Sum,
         _ => Part::Other,
     };
-    let parts = format.fields().map(|field| (part(&field.path), field.path.clone())).collect();
+    let parts: Vec<_> =
+        format.fields().map(|field| (part(&field.path), field.path.clone())).collect();
     let has_comma = format.decimal == Some(crate::table::DecimalMark::Comma);
     let (tape, items, base) = Default::default();
-    Box::new(Senml { tape, items, base, parts, has_comma, is_live })
+    let takes_usual = !has_comma && parts.iter().all(|(part, _)| *part != Part::Other);
+    Box::new(Senml { tape, items, base, parts, has_comma, takes_usual, is_live })
 }
 
 impl Unpack for Senml {
@@ -120,30 +132,69 @@ impl Senml {
     ) -> Result<Option<usize>, Damage> {
         let whole =
             |damage: Damage| Damage { len: text.len(), offset: start + damage.offset, ..damage };
-        let Some(json) = read(&mut self.tape, &text[start..], has_ended).map_err(whole)? else {
-            return Ok(None);
-        };
-        let mut write = || {
-            let record = Record::new(json, &mut self.base)?;
-            if record.is_reading {
-                rows.begin_row();
-                for (part, path) in &self.parts {
-                    match part {
-                        Part::Time => record.write_time(&self.base, self.is_live, rows)?,
-                        Part::Other => rows.cell(&cell(json.find(path, false), self.has_comma)?),
-                        _ => record.write(*part, &self.base, self.has_comma, rows)?,
-                    }
-                }
-                rows.end_row(start);
-            }
-            Ok(Some(start + json.span().end))
-        };
         // The rest of the pack may depend on base values that were not taken.
-        write().map_err(|error| Damage { len: text.len(), offset: start, error })
+        let refuse = |error| Damage { len: text.len(), offset: start, error };
+        let (record, json, end) =
+            match self.takes_usual.then(|| Record::usual(text, start)).flatten() {
+                Some((record, end)) => (record, None, end),
+                None => match read(&mut self.tape, &text[start..], has_ended).map_err(whole)? {
+                    Some(json) => {
+                        let record = Record::new(json, &mut self.base).map_err(refuse)?;
+                        (record, Some(json), start + json.span().end)
+                    }
+                    None => return Ok(None),
+                },
+            };
+        if record.is_reading {
+            rows.begin_row();
+            for (part, path) in &self.parts {
+                match part {
+                    Part::Time => record.write_time(&self.base, self.is_live, rows),
+                    Part::Other => {
+                        let member = json.and_then(|json| json.find(path, false)).map(Member::Any);
+                        cell(member, self.has_comma).map(|text| rows.cell(&text))
+                    }
+                    _ => record.write(*part, &self.base, self.has_comma, rows),
+                }
+                .map_err(refuse)?;
+            }
+            rows.end_row(start);
+        }
+        Ok(Some(end))
     }
 }
 
 impl<'a> Record<'a> {
+    /// The short way to the usual record at `start`, and its end. That has a number in `v`, and at
+    /// most a time, a name and a unit besides, all in ASCII and with no escapes.
+    #[inline(always)]
+    fn usual(text: &'a [u8], start: usize) -> Option<(Self, usize)> {
+        let after_space = |at: usize| at + usize::from(text.get(at) == Some(&b' '));
+        let (mut record, mut at, mut before) = (Self::default(), start, b'{');
+        while *text.get(at)? == before {
+            let quote = after_space(at + 1);
+            let &[b'"', key, b'"', b':'] = text.get(quote..quote + 4)? else { return None };
+            let first = after_space(quote + 4);
+            let written = if matches!(key, b'n' | b'u') && text.get(first) == Some(&b'"') {
+                let (end, has_escapes) = string_end(text, first + 1).ok()?;
+                at = end + 1;
+                Some(&text[first + 1..end]).filter(|string| !has_escapes && string.is_ascii())?
+            } else {
+                at = number_end(text, first).ok()?;
+                &text[first..at]
+            };
+            match key {
+                b'n' => record.name = Some(Member::Plain(written)),
+                b'u' => record.unit = Some(Member::Plain(written)),
+                b'v' => (record.value, record.is_reading) = (Some(Member::Plain(written)), true),
+                b't' => record.time = plain_micros(written)?,
+                _ => return None,
+            }
+            before = b',';
+        }
+        (record.is_reading && text[at] == b'}').then_some((record, at + 1))
+    }
+
     /// Also takes its base values.
     fn new(json: Json<'a>, base: &mut Base) -> Result<Self> {
         let refuse = |fault: &str| {
@@ -161,11 +212,11 @@ impl<'a> Record<'a> {
         let (mut record, mut has_base) = (Self::default(), false);
         for member in json.children().filter(|_| json.kind() == Kind::Object) {
             match &*member.key() {
-                b"n" => record.name = Some(member),
-                b"u" => record.unit = Some(member),
+                b"n" => record.name = Some(Member::Any(member)),
+                b"u" => record.unit = Some(Member::Any(member)),
                 b"t" => record.time = time(member)?,
-                b"v" => (record.value, record.is_reading) = (Some(member), true),
-                b"s" => (record.sum, record.is_reading) = (Some(member), true),
+                b"v" => (record.value, record.is_reading) = (Some(Member::Any(member)), true),
+                b"s" => (record.sum, record.is_reading) = (Some(Member::Any(member)), true),
                 b"vs" | b"vb" | b"vd" => record.is_reading = true,
                 [.., b'_'] => return Err(refuse("has an extension that a reader must understand")),
                 [b'b', ..] if member.text().len() > MAX_BASE => {
@@ -259,8 +310,12 @@ fn plain_micros(text: &[u8]) -> Option<i64> {
 }
 
 #[inline(always)]
-fn cell(value: Option<Json<'_>>, has_comma: bool) -> Result<Cow<'_, [u8]>> {
-    value.map_or(Ok(Cow::default()), |value| value.cell(has_comma))
+fn cell(member: Option<Member<'_>>, has_comma: bool) -> Result<Cow<'_, [u8]>> {
+    match member {
+        None => Ok(Cow::default()),
+        Some(Member::Plain(text)) => Ok(text.into()),
+        Some(Member::Any(json)) => json.cell(has_comma),
+    }
 }
 
 fn parsed<T: std::str::FromStr>(text: &[u8]) -> Option<T> {
