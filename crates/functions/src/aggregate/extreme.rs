@@ -25,6 +25,8 @@ pub(super) fn is_skipped<R: Rank>(arguments: &[&Value]) -> bool {
 struct Best<R>(Option<R>);
 
 impl<R: Rank> Accumulator for Best<R> {
+    const TAKES_PAIRS: bool = R::ARITY == 2;
+
     #[inline(always)]
     fn update(&mut self, arguments: &[&Value], _: i64) {
         let is_better = self.0.as_ref().is_none_or(|best| best.versus(arguments).is_gt());

@@ -69,6 +69,35 @@ impl<A: Accumulator> Lifted<A> {
         });
     }
 
+    /// The same for two arguments, the first of which is in `cells`. `None` unless the second is a
+    /// column of numbers or times that all have values.
+    #[inline(always)]
+    fn each_pair<T: Copy>(
+        &mut self,
+        changes: (&[u32], &[i64]),
+        (cells, value): (&[T], impl Fn(T) -> Value),
+        second: &Vector,
+        rows: Range<usize>,
+    ) -> Option<()> {
+        macro_rules! with {
+            ($others:expr, $other:expr) => {{
+                let pairs = cells[rows.clone()].iter().zip(&$others[rows]);
+                self.each(changes, pairs, |state, (a, b), count| {
+                    let pair = ManuallyDrop::new([value(*a), $other(*b)]);
+                    change(state, &[&pair[0], &pair[1]], count);
+                })
+            }};
+        }
+        match (second.cells(), second.nulls()) {
+            (Cells::Int(others), []) => with!(others, Value::Int),
+            (Cells::Double(others), []) => with!(others, Value::Double),
+            (Cells::Decimal(others), []) => with!(others, Value::decimal),
+            (Cells::DateTime(others), []) => with!(others, Value::DateTime),
+            _ => return None,
+        }
+        Some(())
+    }
+
     fn state(&self, group: u32) -> &A {
         self.states.get(group as usize).unwrap_or(&self.empty)
     }
@@ -94,9 +123,22 @@ impl<A: Accumulator> Accumulators for Lifted<A> {
             [first, second, third, ..] => self.each(changes, rows, |state, row, count| {
                 change(state, &[&first.peek(row), &second.peek(row), &third.peek(row)], count);
             }),
-            [first, second] => self.each(changes, rows, |state, row, count| {
-                change(state, &[&first.peek(row), &second.peek(row)], count);
-            }),
+            [first, second] => {
+                let typed = match (first.cells(), first.nulls()) {
+                    (Cells::Int(list), []) if A::TAKES_PAIRS => {
+                        self.each_pair(changes, (list, Value::Int), second, rows.clone())
+                    }
+                    (Cells::Double(list), []) if A::TAKES_PAIRS => {
+                        self.each_pair(changes, (list, Value::Double), second, rows.clone())
+                    }
+                    _ => None,
+                };
+                if typed.is_none() {
+                    self.each(changes, rows, |state, row, count| {
+                        change(state, &[&first.peek(row), &second.peek(row)], count);
+                    });
+                }
+            }
         }
     }
 

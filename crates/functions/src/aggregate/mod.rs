@@ -103,6 +103,10 @@ pub enum Goes {
 /// Its result must depend only on the values that it holds, and not on the order in which they came
 /// or on those that have gone. An argument with no value comes as [`Value::Null`].
 pub trait Accumulator: Clone + Send + 'static {
+    /// Whether it is worth a loop of its own for each pair of types of two arguments.
+    #[doc(hidden)]
+    const TAKES_PAIRS: bool = false;
+
     /// Takes the arguments of one solution `count` times, which is at least once.
     fn update(&mut self, arguments: &[&Value], count: i64);
 

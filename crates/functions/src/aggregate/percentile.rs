@@ -2,7 +2,7 @@
 //!
 //! A group's values are in two ordered trees, which meet at the rank that is asked for. A change
 //! moves about one value across, so it costs the logarithm of the group's size. Values that come in
-//! bulk, as from a tumbling window, are sorted once and never enter a tree one by one.
+//! bulk, as from a tumbling window, never enter a tree: the first result is found by selection.
 
 use super::Accumulators;
 use eywa_data::{Columns, Value, Vector};
@@ -32,6 +32,8 @@ struct Ranked {
     numbers: i64,
     /// How many values are no numbers.
     others: i64,
+    /// It has given a result before, and so is likely to be asked after each change.
+    was_asked: bool,
 }
 
 /// An integer that is ordered as the double is. NaN comes last, as in term order.
@@ -108,15 +110,31 @@ impl Ranked {
         self.lower = all.into_iter().collect();
     }
 
+    /// The value of this rank, and that of the next rank if it differs.
+    fn at_rank(&mut self, rank: i64) -> Option<(i64, Option<i64>)> {
+        let is_first = !std::mem::replace(&mut self.was_asked, true);
+        if is_first && !self.waiting.is_empty() && self.waiting.iter().all(|(_, count)| *count == 1)
+        {
+            let rank = (rank as usize).min(self.waiting.len() - 1);
+            let (_, (low, _), above) =
+                self.waiting.select_nth_unstable_by_key(rank, |(value, _)| *value);
+            let next = above.iter().map(|(value, _)| *value).min();
+            return Some((*low, next.filter(|next| next != low)));
+        }
+        self.settle(rank);
+        let next = self.upper.keys().next().filter(|_| self.in_lower == rank.wrapping_add(1));
+        Some((*self.lower.last_key_value()?.0, next.copied()))
+    }
+
     /// Interpolates between the two nearest values, as SQL's `percentile_cont` does.
     fn percentile(&mut self, share: f64) -> Option<f64> {
         let place = share * self.numbers.saturating_sub(1).max(0) as f64;
         let (rank, fraction) = (place as i64, place.fract());
-        self.settle(rank);
-        let low = number(*self.lower.last_key_value().filter(|_| self.others == 0)?.0);
-        Some(match self.upper.first_key_value() {
-            Some((high, _)) if fraction > 0.0 && self.in_lower == rank.wrapping_add(1) => {
-                let (high, between) = (number(*high), low + (number(*high) - low) * fraction);
+        let (low, high) = self.at_rank(rank).filter(|_| self.others == 0)?;
+        let low = number(low);
+        Some(match high.map(number) {
+            Some(high) if fraction > 0.0 => {
+                let between = low + (high - low) * fraction;
                 if between.is_finite() { between } else { low * (1.0 - fraction) + high * fraction }
             }
             _ => low,

@@ -92,11 +92,25 @@ fn when_and_what<'a>(arguments: &[&'a Value]) -> [&'a Value; 2] {
     [arguments.get(1).unwrap_or(&&Value::Null), first(arguments)]
 }
 
+/// A clone that costs no call in a loop over numbers or times. For LAST every row is the best so far.
+#[inline(always)]
+fn copy(value: &Value) -> Value {
+    match value {
+        Value::Int(int) => Value::Int(*int),
+        Value::Double(double) => Value::Double(*double),
+        Value::Decimal(bytes) => Value::Decimal(*bytes),
+        Value::DateTime(time) => Value::DateTime(*time),
+        _ => value.clone(),
+    }
+}
+
 impl Rank for Newest {
     const ARITY: usize = 2;
 
+    #[inline(always)]
     fn of(arguments: &[&Value]) -> Self {
-        Self(Reverse(when_and_what(arguments).map(Value::clone)))
+        let [when, what] = when_and_what(arguments);
+        Self(Reverse([copy(when), copy(what)]))
     }
 
     #[inline]
@@ -121,7 +135,9 @@ pub(super) struct Where<const GREATEST: bool> {
 fn by_value(a: &Value, b: &Value) -> Ordering {
     use Value::{DateTime, Decimal, Double, Int};
     match (a, b) {
-        (Int(_), Int(_)) | (Decimal(_), Decimal(_)) | (DateTime(_), DateTime(_)) => a.cmp(b),
+        (Int(a), Int(b)) => a.cmp(b),
+        (DateTime(a), DateTime(b)) => a.cmp(b),
+        (Decimal(a), Decimal(b)) => i128::from_be_bytes(*a).cmp(&i128::from_be_bytes(*b)),
         (Double(a), Double(b)) if let Some(order) = a.partial_cmp(b) => order,
         _ => a.clone().sort_key().cmp(&b.clone().sort_key()),
     }
@@ -131,9 +147,10 @@ impl<const GREATEST: bool> Rank for Where<GREATEST> {
     const ARITY: usize = 2;
     const SKIPS_UNBOUND: bool = true;
 
+    #[inline(always)]
     fn of(arguments: &[&Value]) -> Self {
-        let [by, value] = when_and_what(arguments).map(Value::clone);
-        Self { by, value }
+        let [by, value] = when_and_what(arguments);
+        Self { by: copy(by), value: copy(value) }
     }
 
     #[inline(always)]
