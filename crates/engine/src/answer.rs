@@ -3,9 +3,9 @@
 //! The left side of a join is answered first, and its keys become a filter on the right side. So a
 //! chain of patterns that starts from a constant reads only the rows that it needs.
 
-use crate::operator::{ENOUGH, Index, JoinSpec, Lookup, Operator, Overflow, Slice};
+use crate::operator::{ENOUGH, Index, JoinSpec, LookupJoin, Operator, Overflow, Slice};
 use crate::physical::OperatorKind;
-use crate::selector::{Projection, Selector};
+use crate::selector::{Projector, RowSelector};
 use crate::updates::{Instant, Updates};
 use crate::{Interrupt, RowCost, Urgency};
 use eywa_model::{Changes, Columns, Diagnostic, Iri, Join, Op, Plan, Result, Select};
@@ -83,9 +83,9 @@ fn joined(join: &Join, select: &Select, tables: &dyn Tables, limit: usize) -> Re
     let left = evaluate(&join.left, tables, limit)?;
     let right = evaluate(&restricted_right(join, &left), tables, limit)?;
     let (spec, at) = (JoinSpec::new(join), Instant::default());
-    let keys = Projection::new(&spec.keys[1]).apply(&right.rows);
-    let (index, mut lookup) = (Index::new(right, &keys), Lookup::new(&spec));
-    let (mut selector, mut out) = (Selector::new(select), Changes::new(select.columns.len()));
+    let keys = Projector::new(&spec.keys[1]).apply(&right.rows);
+    let (index, mut lookup) = (Index::new(right, &keys), LookupJoin::new(&spec));
+    let (mut selector, mut out) = (RowSelector::new(select), Changes::new(select.columns.len()));
     let (mut bytes, at_once) = (0usize, RowCost::of_select(select).rows_at_once());
     let ask = || tables.urgency();
     let interrupt = Interrupt::new(&ask);

@@ -1,7 +1,7 @@
 //! The state of a GROUP BY: a number for each key, and each aggregate's state for each number.
 
 use crate::operator::Overflow;
-use crate::selector::Projection;
+use crate::selector::Projector;
 use eywa_model::{
     Accumulators, Aggregate, Cells, Columns, Expr, Function, Goes, RowSet, Value, Vector,
 };
@@ -11,7 +11,7 @@ pub(crate) struct Groups {
     keys: RowSet,
     aggregates: Vec<Aggregate>,
     goes: Goes,
-    arguments: Vec<Projection>,
+    arguments: Vec<Projector>,
     states: Vec<Box<dyn Accumulators>>,
 }
 
@@ -30,7 +30,7 @@ impl Groups {
             goes,
             arguments: aggregates
                 .iter()
-                .map(|aggregate| Projection::new(&aggregate.arguments))
+                .map(|aggregate| Projector::new(&aggregate.arguments))
                 .collect(),
             states: aggregates.iter().map(|aggregate| aggregate.accumulators(goes)).collect(),
         }

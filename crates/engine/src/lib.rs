@@ -28,6 +28,6 @@ pub use circuit::{Circuit, LiveTerms, Outcome, Parting, QueryId, QueryTerms, Res
 pub use dataflow::LeafNamer;
 pub use interrupt::{Interrupt, Urgency};
 pub use operator::{MAX_COPIES, triples_of};
-pub use selector::Selector;
+pub use selector::RowSelector;
 pub use window::Saved;
 pub use worker::{RowCost, Worker};

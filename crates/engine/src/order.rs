@@ -1,17 +1,17 @@
 //! ORDER BY: by the sort keys, and then by the term order of the rows.
 
-use crate::selector::Projection;
+use crate::selector::Projector;
 use eywa_model::{Cells, Columns, SortBy, SortKey, Value, Vector, sort_rows};
 use std::sync::Arc;
 
 pub(crate) struct RowOrder {
-    keys: Projection,
+    keys: Projector,
     descending: Vec<bool>,
 }
 
 impl RowOrder {
     pub fn new(order: &[SortKey]) -> Self {
-        let keys = Projection::new(order.iter().map(|key| &key.expr));
+        let keys = Projector::new(order.iter().map(|key| &key.expr));
         Self { keys, descending: order.iter().map(|key| key.descending).collect() }
     }
 

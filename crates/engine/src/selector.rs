@@ -3,19 +3,19 @@
 use eywa_model::{Cells, Columns, Evaluator, Expr, Filter, Select, Time, Vector};
 
 /// Computes one column for each of some expressions.
-pub(crate) struct Projection {
+pub(crate) struct Projector {
     evaluators: Vec<Evaluator>,
     /// The columns that they read, in ascending order.
     reads: Vec<usize>,
 }
 
 /// Runs a [`Select`].
-pub struct Selector {
+pub struct RowSelector {
     filter: Option<Filter>,
-    projection: Projection,
+    projection: Projector,
 }
 
-impl Projection {
+impl Projector {
     pub fn new<'a>(columns: impl IntoIterator<Item = &'a Expr> + Clone) -> Self {
         let mut reads: Vec<_> = columns.clone().into_iter().flat_map(Expr::columns).collect();
         reads.sort_unstable();
@@ -58,10 +58,10 @@ pub(crate) fn take_columns(rows: &Columns, kept: &[u32], reads: &[usize]) -> Col
     Columns::from_vectors(kept.len(), rows.vectors().iter().enumerate().map(take))
 }
 
-impl Selector {
+impl RowSelector {
     pub fn new(select: &Select) -> Self {
         let filter = (!select.filter.is_empty()).then(|| Filter::new(&select.filter));
-        Self { filter, projection: Projection::new(&select.columns) }
+        Self { filter, projection: Projector::new(&select.columns) }
     }
 
     pub fn apply(&mut self, rows: &Columns) -> Columns {
@@ -78,7 +78,7 @@ impl Selector {
         self.filter.as_mut()?.passing(rows, now)
     }
 
-    pub(crate) fn projection(&mut self) -> &mut Projection {
+    pub(crate) fn projection(&mut self) -> &mut Projector {
         &mut self.projection
     }
 }

@@ -1,7 +1,8 @@
 //! The `csv` format: one line for each result, under one header for all queries.
 
 use crate::Heading;
-use crate::printer::{Revisions, Spill, Writer, changes, has_any, put, result_rows};
+use crate::printer::{Spill, Writer, changes, has_any, put, result_rows};
+use crate::revisions::Revisions;
 use eywa_model::{Correction, Report, Time, Value};
 use std::borrow::Cow;
 

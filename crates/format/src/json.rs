@@ -14,18 +14,33 @@ pub enum Terms {
     Plain,
 }
 
-pub(crate) struct Json {
+pub(crate) struct JsonWriter {
     terms: Terms,
     number: Option<u64>,
+    /// For each query.
+    keys: Vec<Vec<MemberKey>>,
 }
 
-impl Json {
+/// A column's name in quotes, and a colon.
+type MemberKey = Vec<u8>;
+
+fn keys_of(columns: &[String]) -> Vec<MemberKey> {
+    let key = |column: &String| {
+        let mut key = Vec::new();
+        string(&mut key, column);
+        key.push(b':');
+        key
+    };
+    columns.iter().map(key).collect()
+}
+
+impl JsonWriter {
     pub fn new(terms: Terms) -> Self {
-        Self { terms, number: None }
+        Self { terms, number: None, keys: Vec::new() }
     }
 }
 
-impl Writer for Json {
+impl Writer for JsonWriter {
     fn number(&mut self, number: Option<u64>) {
         self.number = number;
     }
@@ -40,7 +55,10 @@ impl Writer for Json {
     ) {
         let heading = &headings[query];
         let name = (headings.len() > 1).then_some(&*heading.name);
-        self.terms.write(out, &heading.columns, name, self.number, report, spill);
+        if self.keys.is_empty() {
+            self.keys = headings.iter().map(|heading| keys_of(&heading.columns)).collect();
+        }
+        self.terms.write(out, &self.keys[query], name, self.number, report, spill);
         out.push(b'\n');
     }
 }
@@ -49,21 +67,21 @@ impl Terms {
     /// A report as one line of JSON, with the name of its query and its number among the query's.
     pub fn numbered(self, columns: &[String], query: &str, number: u64, report: &Report) -> String {
         let mut out = Vec::new();
-        self.write(&mut out, columns, Some(query), Some(number), report, &mut |_| {});
+        self.write(&mut out, &keys_of(columns), Some(query), Some(number), report, &mut |_| {});
         String::from_utf8(out).unwrap_or_default()
     }
 
     /// One result as a JSON object.
     pub fn result(self, columns: &[String], row: &[Value]) -> String {
         let mut out = Vec::new();
-        self.row(&mut out, columns, row);
+        self.row(&mut out, &keys_of(columns), row);
         String::from_utf8(out).unwrap_or_default()
     }
 
     fn write(
         self,
         out: &mut Vec<u8>,
-        columns: &[String],
+        columns: &[MemberKey],
         query: Option<&str>,
         number: Option<u64>,
         report: &Report,
@@ -98,7 +116,7 @@ impl Terms {
     fn evaluation(
         self,
         out: &mut Vec<u8>,
-        columns: &[String],
+        columns: &[MemberKey],
         results: &Results,
         spill: &mut Spill<'_>,
     ) {
@@ -115,7 +133,7 @@ impl Terms {
         self,
         out: &mut Vec<u8>,
         key: &str,
-        columns: &[String],
+        columns: &[MemberKey],
         results: &Results,
         spill: &mut Spill<'_>,
     ) {
@@ -134,15 +152,14 @@ impl Terms {
     }
 
     #[inline]
-    fn row(self, out: &mut Vec<u8>, columns: &[String], row: &[Value]) {
+    fn row(self, out: &mut Vec<u8>, columns: &[MemberKey], row: &[Value]) {
         out.push(b'{');
         let cells = columns.iter().zip(row).filter(|(_, cell)| cell.is_bound());
         for (index, (column, cell)) in cells.enumerate() {
             if index > 0 {
                 out.push(b',');
             }
-            string(out, column);
-            out.push(b':');
+            out.extend_from_slice(column);
             match self {
                 Self::Sparql => sparql_term(out, cell),
                 Self::Plain => plain_term(out, cell),

@@ -11,6 +11,7 @@ mod names;
 mod ntriples;
 mod printer;
 mod read;
+mod revisions;
 mod summary;
 mod table;
 mod trig;

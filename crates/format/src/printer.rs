@@ -1,8 +1,9 @@
 //! The choice of format, and what the formats share.
 
-use crate::{Heading, Terms, count::Count, csv::Csv, json::Json, table::Table, trig::Trig};
-use eywa_model::{Marks, Report, Results, Time, Value};
-use std::collections::BTreeMap;
+use crate::{
+    Heading, Terms, count::Count, csv::Csv, json::JsonWriter, table::TableWriter, trig::Trig,
+};
+use eywa_model::{Marks, Report, Results, Value};
 use std::io::{self, Write};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,8 +70,8 @@ impl<W: Write> Printer<W> {
 
     pub fn new(format: Format, headings: Vec<Heading>, out: W) -> Self {
         let writer: Box<dyn Writer> = match format {
-            Format::Table { styled } => Box::new(Table::new(styled)),
-            Format::Json(terms) => Box::new(Json::new(terms)),
+            Format::Table { styled } => Box::new(TableWriter::new(styled)),
+            Format::Json(terms) => Box::new(JsonWriter::new(terms)),
             Format::Csv { changes } => Box::new(Csv::new(changes)),
             Format::Trig => Box::new(Trig::default()),
             Format::NTriples => Box::new(crate::ntriples::NTriples),
@@ -137,38 +138,6 @@ impl<W: Write> Printer<W> {
     }
 }
 
-/// Counts how often each instant of each query has been corrected.
-#[derive(Default)]
-pub(crate) struct Revisions {
-    /// The number of the report in hand, if a service gave it one. It then stands for the count,
-    /// since it is the same wherever a reader has begun.
-    pub number: Option<u64>,
-    counts: BTreeMap<(Time, usize), u64>,
-    /// No instant that is forgotten had a higher count, so counts never go back.
-    forgotten: Option<(Time, u64)>,
-}
-
-impl Revisions {
-    const REMEMBERED: usize = 1 << 18;
-
-    /// The revision that a new correction makes. The first report of an instant is revision 0.
-    pub fn next(&mut self, query: usize, time: Time) -> u64 {
-        if let Some(number) = self.number {
-            return number;
-        }
-        if self.counts.len() >= Self::REMEMBERED
-            && let Some(((oldest, _), count)) = self.counts.pop_first()
-        {
-            let (latest, highest) = self.forgotten.unwrap_or((oldest, count));
-            self.forgotten = Some((latest.max(oldest), highest.max(count)));
-        }
-        let forgotten = self.forgotten.filter(|(latest, _)| time <= *latest);
-        let count = self.counts.entry((time, query)).or_insert(forgotten.map_or(0, |(_, n)| n));
-        *count += 1;
-        *count
-    }
-}
-
 /// A report's marks in words, such as `partial, 2 late`.
 pub fn describe_marks(marks: &Marks) -> String {
     let count = |count: u64, what: &str| (count > 0).then(|| format!("{count} {what}"));
@@ -198,7 +167,14 @@ pub fn result_rows(results: &Results) -> impl Iterator<Item = &[Value]> {
 /// Whether some byte of `text` passes the test. It looks at them all, which lets it take many at once.
 #[inline]
 pub(crate) fn has_any(text: &str, test: impl Fn(u8) -> bool) -> bool {
-    text.bytes().fold(false, |found, byte| found | test(byte))
+    let any = |bytes: &[u8]| bytes.iter().fold(false, |found, byte| found | test(*byte));
+    // The last block overlaps the one before it, so that no bytes are left to be taken one by one.
+    let bytes = text.as_bytes();
+    match (bytes.last_chunk::<16>(), bytes.first_chunk::<8>().zip(bytes.last_chunk::<8>())) {
+        (Some(last), _) => any(last) || bytes.as_chunks::<16>().0.iter().any(|block| any(block)),
+        (None, Some((first, last))) => any([*first, *last].as_flattened()),
+        (None, None) => any(bytes),
+    }
 }
 
 /// `write!` to a buffer in memory, which cannot fail.

@@ -10,22 +10,22 @@ use unicode_width::UnicodeWidthStr;
 /// A longer cell juts out of its own line, and widens no other.
 const WIDEST: usize = 72;
 
-pub(crate) struct Table {
+pub(crate) struct TableWriter {
     styled: bool,
     /// For each query: the time's column, then its own.
-    layouts: Vec<Vec<Column>>,
+    layouts: Vec<Vec<TableColumn>>,
     /// The query whose header was written last.
     current: Option<usize>,
 }
 
 #[derive(Clone, Copy)]
-struct Column {
+struct TableColumn {
     width: usize,
     /// Set by the first cell with a value. Numbers stand to the right.
     numeric: Option<bool>,
 }
 
-impl Table {
+impl TableWriter {
     pub fn new(styled: bool) -> Self {
         Self { styled, layouts: Vec::new(), current: None }
     }
@@ -48,7 +48,7 @@ impl Table {
     }
 }
 
-impl Writer for Table {
+impl Writer for TableWriter {
     fn report(
         &mut self,
         out: &mut Vec<u8>,
@@ -63,7 +63,9 @@ impl Writer for Table {
         self.layouts.resize(headings.len(), Vec::new());
         let layout = &mut self.layouts[query];
         if layout.is_empty() {
-            layout.extend(names.iter().map(|name| Column { width: name.width(), numeric: None }));
+            layout.extend(
+                names.iter().map(|name| TableColumn { width: name.width(), numeric: None }),
+            );
         }
 
         let (mut lines, mut widened) = (Vec::new(), false);
@@ -104,7 +106,7 @@ impl Writer for Table {
     }
 }
 
-impl Column {
+impl TableColumn {
     /// Makes room for a cell, and says whether that took more.
     fn fit(&mut self, text: &str, value: &Value) -> bool {
         if value.is_bound() {
@@ -120,7 +122,7 @@ impl Column {
     }
 }
 
-fn line(layout: &[Column], cells: &[String]) -> String {
+fn line(layout: &[TableColumn], cells: &[String]) -> String {
     let mut line = String::new();
     for (column, text) in layout.iter().zip(cells) {
         let padding = " ".repeat(column.width.saturating_sub(text.width()));

@@ -2,7 +2,8 @@
 //! stream that is RDF already.
 
 use crate::Heading;
-use crate::printer::{Revisions, Spill, Writer, describe_marks, put, result_rows};
+use crate::printer::{Spill, Writer, describe_marks, put, result_rows};
+use crate::revisions::Revisions;
 use eywa_model::{Correction, Report, Results, Time, Value};
 
 const PREFIXES: &str = "\

@@ -3,7 +3,7 @@
 
 use super::index::HashIndex;
 use crate::limits::out_of_memory;
-use eywa_engine::{RowCost, Selector};
+use eywa_engine::{RowCost, RowSelector};
 use eywa_model::{Cells, Columns, Expr, Function, Result, Select, Value, Vector};
 use std::mem::discriminant;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -38,7 +38,8 @@ impl IndexedTable {
         memory: usize,
         go_on: &dyn Fn() -> Result<()>,
     ) -> Result<Columns> {
-        let (mut selector, mut found) = (Selector::new(select), Columns::new(select.columns.len()));
+        let (mut selector, mut found) =
+            (RowSelector::new(select), Columns::new(select.columns.len()));
         let candidates = self.candidates(&select.filter);
         let (len, mut bytes) = (candidates.as_ref().map_or(self.rows.len(), Vec::len), 0usize);
         let chunk = RowCost::of_select(select).rows_at_once().min(CHUNK);

@@ -21,7 +21,7 @@ const TEXT_TO_TRUTH: &str = "CONTAINS STRSTARTS STRENDS REGEX";
 
 /// What all the values of an expression are.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Sort {
+enum ValueSort {
     Number,
     Text,
     Boolean,
@@ -32,9 +32,9 @@ enum Sort {
 }
 
 /// The sort of each column, where it is known.
-type Sorts = Vec<Option<Sort>>;
+type Sorts = Vec<Option<ValueSort>>;
 
-impl Sort {
+impl ValueSort {
     fn name(self) -> &'static str {
         [
             "a number",
@@ -135,7 +135,7 @@ impl Sort {
     }
 }
 
-fn no_value(symbol: &str, other: Sort) -> String {
+fn no_value(symbol: &str, other: ValueSort) -> String {
     format!("`{symbol}` has no value for that and {}", other.name())
 }
 
@@ -149,11 +149,11 @@ fn sorts_of(plan: &Plan, catalog: &QueryCatalog) -> Sorts {
         table
             .iter()
             .flat_map(|table| &table.columns)
-            .map(|column| Sort::of_type(column.kind))
+            .map(|column| ValueSort::of_type(column.kind))
             .collect()
     };
     let of = |all: &[Expr], columns: &Sorts| {
-        all.iter().map(|expr| Sort::of(expr, columns)).collect::<Sorts>()
+        all.iter().map(|expr| ValueSort::of(expr, columns)).collect::<Sorts>()
     };
     let inputs: Vec<_> = plan.op().inputs().map(|input| sorts_of(input, catalog)).collect();
     let mut sorts = match (plan.op(), inputs.as_slice()) {
@@ -161,14 +161,16 @@ fn sorts_of(plan: &Plan, catalog: &QueryCatalog) -> Sorts {
             of(&select.columns, &table(graph, *number))
         }
         (Op::Window { stream, output, sequences, .. }, _) => {
-            let mut sorts =
-                of(&output.select.columns, &[table(stream, 0), vec![Some(Sort::Time)]].concat());
+            let mut sorts = of(
+                &output.select.columns,
+                &[table(stream, 0), vec![Some(ValueSort::Time)]].concat(),
+            );
             for lanes in sequences.iter().map(|sequence| &sequence.lanes) {
                 let all = Expr::Call(
                     Function::Coalesce,
                     lanes.iter().map(|lane| lane.value.clone()).collect(),
                 );
-                sorts.extend(vec![Sort::of(&all, &sorts); lanes.len()]);
+                sorts.extend(vec![ValueSort::of(&all, &sorts); lanes.len()]);
             }
             sorts
         }
@@ -194,14 +196,14 @@ fn sorts_of(plan: &Plan, catalog: &QueryCatalog) -> Sorts {
 fn sort_of_aggregate(
     Aggregate { function, arguments, .. }: &Aggregate,
     columns: &Sorts,
-) -> Option<Sort> {
+) -> Option<ValueSort> {
     match function {
         Kind::CountRows | Kind::Count | Kind::Spread(_) | Kind::Median | Kind::Percentile(_) => {
-            Some(Sort::Number)
+            Some(ValueSort::Number)
         }
-        Kind::GroupConcat(_) => Some(Sort::Text),
+        Kind::GroupConcat(_) => Some(ValueSort::Text),
         Kind::Named(_) | Kind::Skipping(_) => None,
-        _ => Sort::of(arguments.first()?, columns),
+        _ => ValueSort::of(arguments.first()?, columns),
     }
 }
 
@@ -227,8 +229,8 @@ impl<'a> TypeCheck<'a> {
 
     pub fn aggregate(&mut self, Aggregate { function, arguments, .. }: &Aggregate) {
         let fitting: &[_] = match function {
-            Kind::Sum | Kind::Avg => &[Sort::Number, Sort::Duration],
-            Kind::Spread(_) | Kind::Median | Kind::Percentile(_) => &[Sort::Number],
+            Kind::Sum | Kind::Avg => &[ValueSort::Number, ValueSort::Duration],
+            Kind::Spread(_) | Kind::Median | Kind::Percentile(_) => &[ValueSort::Number],
             _ => return,
         };
         self.call(function.name(), arguments, fitting);
@@ -244,15 +246,17 @@ impl<'a> TypeCheck<'a> {
         match (function, arguments.as_slice()) {
             (Function::Compare(how), [a, b]) => self.comparison(how.symbol(), [a, b]),
             (Function::Arithmetic(how), [a, b]) => self.arithmetic(*how, [a, b]),
-            (Function::Matches(_), _) => self.call("REGEX", first, &[Sort::Text]),
-            (Function::Replace(_), _) => self.call("REPLACE", first, &[Sort::Text]),
+            (Function::Matches(_), _) => self.call("REGEX", first, &[ValueSort::Text]),
+            (Function::Replace(_), _) => self.call("REPLACE", first, &[ValueSort::Text]),
             (Function::Named(named), all) => match named.name() {
-                name @ ("SUBSTR" | "STRLEN") => self.call(name, first, &[Sort::Text]),
-                name @ "TOTAL_SECONDS" => self.call(name, all, &[Sort::Duration]),
-                name if is_in(OF_NUMBERS, name) => self.call(name, all, &[Sort::Number]),
-                name if is_in(OF_TIMES, name) => self.call(name, all, &[Sort::Time, Sort::Date]),
+                name @ ("SUBSTR" | "STRLEN") => self.call(name, first, &[ValueSort::Text]),
+                name @ "TOTAL_SECONDS" => self.call(name, all, &[ValueSort::Duration]),
+                name if is_in(OF_NUMBERS, name) => self.call(name, all, &[ValueSort::Number]),
+                name if is_in(OF_TIMES, name) => {
+                    self.call(name, all, &[ValueSort::Time, ValueSort::Date])
+                }
                 name if is_in(TEXT_TO_TEXT, name) || is_in(TEXT_TO_TRUTH, name) => {
-                    self.call(name, all, &[Sort::Text])
+                    self.call(name, all, &[ValueSort::Text])
                 }
                 _ => {}
             },
@@ -269,10 +273,10 @@ impl<'a> TypeCheck<'a> {
             .filter(|name| self.query.spellings.place_of(name, "").line > 0)
     }
 
-    fn call(&mut self, function: &str, arguments: &[Expr], fitting: &[Sort]) {
+    fn call(&mut self, function: &str, arguments: &[Expr], fitting: &[ValueSort]) {
         for argument in arguments {
             if let Some(sort) =
-                Sort::of(argument, &self.columns).filter(|sort| !fitting.contains(sort))
+                ValueSort::of(argument, &self.columns).filter(|sort| !fitting.contains(sort))
             {
                 let problem = format!("{function} needs {}", fitting[0].name());
                 self.warn(argument, sort, function, &problem, fitting[0]);
@@ -281,16 +285,16 @@ impl<'a> TypeCheck<'a> {
     }
 
     /// Both operands with their sorts, if those are known.
-    fn sorted<'e>(&self, [a, b]: [&'e Expr; 2]) -> Option<[(&'e Expr, Sort); 2]> {
-        Some([(a, Sort::of(a, &self.columns)?), (b, Sort::of(b, &self.columns)?)])
+    fn sorted<'e>(&self, [a, b]: [&'e Expr; 2]) -> Option<[(&'e Expr, ValueSort); 2]> {
+        Some([(a, ValueSort::of(a, &self.columns)?), (b, ValueSort::of(b, &self.columns)?)])
     }
 
     fn comparison(&mut self, symbol: &str, operands: [&Expr; 2]) {
         let Some([a, b]) = self.sorted(operands).filter(|[a, b]| a.1 != b.1) else { return };
         // A string beside a time or a duration is one that lacks its datatype.
         let blames_second = match (a.1, b.1) {
-            (Sort::Time | Sort::Date | Sort::Duration, Sort::Text) => true,
-            (Sort::Text, Sort::Time | Sort::Date | Sort::Duration) => false,
+            (ValueSort::Time | ValueSort::Date | ValueSort::Duration, ValueSort::Text) => true,
+            (ValueSort::Text, ValueSort::Time | ValueSort::Date | ValueSort::Duration) => false,
             _ => matches!(a.0, Expr::Const(_)),
         };
         let ((culprit, own), (_, other)) = if blames_second { (b, a) } else { (a, b) };
@@ -302,19 +306,29 @@ impl<'a> TypeCheck<'a> {
     }
 
     fn arithmetic(&mut self, how: Arithmetic, operands: [&Expr; 2]) {
-        let is_unfit = |[a, b]: &[(&Expr, Sort); 2]| Sort::result(how, a.1, b.1).is_none();
+        let is_unfit =
+            |[a, b]: &[(&Expr, ValueSort); 2]| ValueSort::result(how, a.1, b.1).is_none();
         let Some([a, b]) = self.sorted(operands).filter(is_unfit) else { return };
         let shifts = matches!(how, Arithmetic::Add | Arithmetic::Subtract);
         let ((culprit, own), other, wanted) = match (a.1, b.1) {
-            (Sort::Time | Sort::Date | Sort::Duration, _) if shifts => (b, a.1, Sort::Duration),
-            (_, Sort::Duration) if shifts => (a, b.1, Sort::Time),
-            (Sort::Number | Sort::Duration, _) => (b, a.1, Sort::Number),
-            _ => (a, b.1, Sort::Number),
+            (ValueSort::Time | ValueSort::Date | ValueSort::Duration, _) if shifts => {
+                (b, a.1, ValueSort::Duration)
+            }
+            (_, ValueSort::Duration) if shifts => (a, b.1, ValueSort::Time),
+            (ValueSort::Number | ValueSort::Duration, _) => (b, a.1, ValueSort::Number),
+            _ => (a, b.1, ValueSort::Number),
         };
         self.warn(culprit, own, how.symbol(), &no_value(how.symbol(), other), wanted);
     }
 
-    fn warn(&mut self, culprit: &Expr, sort: Sort, near: &str, problem: &str, wanted: Sort) {
+    fn warn(
+        &mut self,
+        culprit: &Expr,
+        sort: ValueSort,
+        near: &str,
+        problem: &str,
+        wanted: ValueSort,
+    ) {
         let (variable, spellings) = (self.variable(culprit), &self.query.spellings);
         let place = match &variable {
             Some(variable) => spellings.place_of(variable, near),

@@ -118,7 +118,7 @@ impl Marker {
         &mut self,
         now: Time,
         windows: &[(Iri, Window)],
-        afterlife: Duration,
+        retention: Duration,
         marks: &mut Marks,
     ) {
         self.gaps.retain_mut(|(stream, gap, is_told)| {
@@ -128,7 +128,7 @@ impl Marker {
                 let unbounded = (if *is_told { now } else { Time::START }, now);
                 let (oldest, newest) = window.covers(now).unwrap_or(unbounded);
                 is_ahead |= newest < gap.from;
-                overlaps |= newest >= gap.from && oldest - afterlife < gap.to;
+                overlaps |= newest >= gap.from && oldest - retention < gap.to;
                 // That time has started anew has to show even if the windows fill before they report.
                 overlaps |= gap.is_rewind() && newest >= gap.from && !*is_told;
             }

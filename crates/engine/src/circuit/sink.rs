@@ -11,7 +11,7 @@ use eywa_model::{Cadence, Duration, Iri, Marks, Program, Report, Shows, Time, Wi
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-type Emit<'a> = dyn FnMut(QueryId, &Report) + 'a;
+type EmitReport<'a> = dyn FnMut(QueryId, &Report) + 'a;
 
 pub(super) struct QuerySink {
     /// The copies of one query that it reports for.
@@ -25,8 +25,8 @@ pub(super) struct QuerySink {
     pub agenda: BTreeSet<Time>,
     /// It has no instant after this.
     pub horizon: Time,
-    /// See [`Plan::afterlife`](eywa_model::Plan::afterlife).
-    pub afterlife: Duration,
+    /// See [`Plan::event_retention`](eywa_model::Plan::event_retention).
+    pub retention: Duration,
     /// A report has outgrown the memory limit.
     pub has_failed: bool,
     /// The instant of that report, from which on it has reported nothing.
@@ -88,7 +88,7 @@ impl QuerySink {
             marker: Marker::default(),
             agenda: BTreeSet::new(),
             horizon: terms.until,
-            afterlife: program.plan.event_retention(),
+            retention: program.plan.event_retention(),
             has_failed: false,
             failed_at: Instant::END,
             ticks,
@@ -131,7 +131,7 @@ impl QuerySink {
             .filter_map(|(stream, window)| Some(window.end_after(last_row(stream)?)));
         let of_sessions = self.beats.map_or(Time::START, |beats| flow.end_of(beats));
         ends.max()
-            .map_or(Time::START, |end| end.max(of_sessions) + self.afterlife)
+            .map_or(Time::START, |end| end.max(of_sessions) + self.retention)
             .min(self.terms.until)
     }
 
@@ -228,7 +228,7 @@ impl QuerySink {
         instants: Range<Instant>,
         missing: &[Iri],
         skipped: Skipped,
-        emit: &mut Emit<'_>,
+        emit: &mut EmitReport<'_>,
     ) -> usize {
         let cursor =
             |id: Option<NodeId>| InstantCursor::new(id.map(|id| flow.changes(id)), instants.start);
@@ -306,7 +306,7 @@ impl QuerySink {
         &mut self,
         at: Instant,
         missing: &[Iri],
-        emit: &mut Emit<'_>,
+        emit: &mut EmitReport<'_>,
     ) -> Result<usize, Overflow> {
         let (now, is_silent) = (at.time, at < self.terms.silent_until());
         self.evaluated = Some(now);
@@ -315,7 +315,7 @@ impl QuerySink {
         if !self.marker.is_clear() || !missing.is_empty() {
             self.marker.mark_missing(now, missing, &self.program.windows, &mut marks);
             self.marker.mark_rows(now, is_silent, &mut marks);
-            self.marker.mark_gaps(now, &self.program.windows, self.afterlife, &mut marks);
+            self.marker.mark_gaps(now, &self.program.windows, self.retention, &mut marks);
             // Every row can be an instant, so with no steps a loss alone makes only one report.
             let tells_loss = self.marker.has_untold_loss || !self.steps.is_empty();
             self.marker.has_untold_loss &= is_silent;

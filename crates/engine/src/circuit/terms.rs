@@ -71,13 +71,13 @@ impl QueryTerms {
     /// When a live query that needs full windows has them.
     pub fn full_at(&self, program: &Program) -> Option<Time> {
         let since = self.live.filter(|live| program.needs_full_windows && !live.has_history)?.since;
-        let afterlife = program.plan.event_retention();
+        let retention = program.plan.event_retention();
         let full = program.windows.iter().filter_map(|(_, window)| match window {
             // A window over its results has steps of its own, which may come sooner.
-            Window::Stepped { range, .. } if afterlife > Duration::ZERO => Some(since + *range),
+            Window::Stepped { range, .. } if retention > Duration::ZERO => Some(since + *range),
             _ => window.full_at(since),
         });
-        Some(full.max()? + afterlife)
+        Some(full.max()? + retention)
     }
 
     /// It is not evaluated before this time, if its windows are full at `full`.

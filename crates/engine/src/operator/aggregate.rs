@@ -3,13 +3,13 @@
 use super::batch::keys_by_instant;
 use super::{ENOUGH, Operator, Slice, Stepped};
 use crate::groups::Groups;
-use crate::selector::Projection;
+use crate::selector::Projector;
 use crate::updates::{Instant, Picks, Updates};
 use eywa_model::{Aggregate, Columns, Expr, Goes, RowSet, Time, Value, Vector};
 
 /// Looks only at the groups that an instant touches.
 pub(crate) struct IncrementalAggregation {
-    keys: Projection,
+    keys: Projector,
     groups: Groups,
     states: Vec<GroupState>,
     /// For each group, the results that were given last.
@@ -39,7 +39,7 @@ struct GroupChanges {
 
 /// With no keys, its second input is the ticks, at each of which there is a group.
 pub(crate) struct BatchAggregation {
-    keys: Projection,
+    keys: Projector,
     groups: Groups,
     /// A set for each DISTINCT aggregate, which `groups` then knows as a plain one.
     seen: Vec<Option<RowSet>>,
@@ -48,7 +48,7 @@ pub(crate) struct BatchAggregation {
 impl IncrementalAggregation {
     pub fn new(keys: &[Expr], aggregates: &[Aggregate], having: &[Expr], goes: Goes) -> Self {
         Self {
-            keys: Projection::new(keys),
+            keys: Projector::new(keys),
             groups: Groups::new(keys.len(), aggregates, goes),
             states: Vec::new(),
             given: Vec::new(),
@@ -171,7 +171,7 @@ impl BatchAggregation {
         let plain = aggregates.iter().map(|own| Aggregate { distinct: false, ..own.clone() });
         let is_distinct = |own: &Aggregate| own.distinct && !own.function.ignores_repeats();
         Self {
-            keys: Projection::new(keys),
+            keys: Projector::new(keys),
             groups: Groups::new(keys.len(), &plain.collect::<Vec<_>>(), Goes::Never),
             seen: aggregates.iter().map(|own| is_distinct(own).then(RowSet::default)).collect(),
         }

@@ -4,7 +4,7 @@
 //! A batch plan is evaluated at its *ticks*. Its result at a step that is no tick is that of the
 //! last one, since its windows were empty at both.
 
-use super::union::instants_of;
+use super::instants::instants_of;
 use super::{ENOUGH, Operator, Slice, Stepped};
 use crate::bag::Bag;
 use crate::updates::{Instant, Picks, Updates};

@@ -1,4 +1,4 @@
-//! DISTINCT, and keeping an input's rows for a consumer that may ask for them.
+//! DISTINCT.
 
 use super::{Operator, Slice, Stepped};
 use crate::bag::Bag;
@@ -8,9 +8,6 @@ use eywa_model::{Changes, RowSet};
 pub(crate) struct Distinct(Bag);
 
 pub(crate) struct BatchDistinct(RowSet);
-
-/// Passes its input on, and knows what that adds up to.
-pub(crate) struct Keep(Bag);
 
 impl Distinct {
     pub fn new(width: usize) -> Self {
@@ -79,26 +76,5 @@ impl Operator for BatchDistinct {
         let firsts = self.0.firsts(&keys);
         let out = if firsts.len() == input.len() { input.clone() } else { input.take(&firsts) };
         Ok(Updates { counts: vec![1; firsts.len()], ..out })
-    }
-}
-
-impl Keep {
-    pub fn new(width: usize) -> Self {
-        Self(Bag::new(width))
-    }
-}
-
-impl Operator for Keep {
-    fn step(&mut self, inputs: &[&Updates], _: &mut Slice<'_>) -> Stepped {
-        self.0.add_all(&inputs[0].rows, &inputs[0].counts);
-        Ok(inputs[0].clone())
-    }
-
-    fn contents(&self) -> Option<Changes> {
-        Some(self.0.contents())
-    }
-
-    fn memory(&self) -> usize {
-        self.0.memory()
     }
 }

@@ -1,7 +1,7 @@
 //! The operators on events, which are rows that come. That such a row may go again means nothing.
 
+use super::instants::instants_of;
 use super::select::one_by_one;
-use super::union::instants_of;
 use super::{ENOUGH, Operator, Slice, Stepped};
 use crate::bag::Bag;
 use crate::updates::{Instant, Picks, Updates};
@@ -10,7 +10,7 @@ use eywa_model::{Columns, Duration, Step, Time, TimedRows};
 use std::borrow::Cow;
 
 /// At each step, every row of its input is an event.
-pub(crate) struct Pulse {
+pub(crate) struct EventPulse {
     step: Step,
     rows: Bag,
     /// The numbers of the rows that are there, and of some that have gone since the last step.
@@ -52,13 +52,13 @@ fn side_by_side<'a>(
     Updates { rows, counts: vec![1; at.len()], at }
 }
 
-impl Pulse {
+impl EventPulse {
     pub fn new(width: usize, step: Step) -> Self {
         Self { step, rows: Bag::new(width), listed: Vec::new(), next: Time::END }
     }
 }
 
-impl Operator for Pulse {
+impl Operator for EventPulse {
     fn step(&mut self, inputs: &[&Updates], slice: &mut Slice<'_>) -> Stepped {
         let (input, mut out, mut row) = (inputs[0], Picks::default(), 0);
         let numbers = self.rows.number(&input.rows);

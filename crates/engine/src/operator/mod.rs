@@ -13,7 +13,9 @@ pub(crate) mod closure;
 pub(crate) mod construct;
 pub(crate) mod distinct;
 pub(crate) mod events;
+pub(crate) mod instants;
 pub(crate) mod join;
+pub(crate) mod keep;
 pub(crate) mod lasting;
 pub(crate) mod ranking;
 pub(crate) mod select;
@@ -26,7 +28,7 @@ pub(crate) mod volatile;
 
 pub(crate) use construct::digest;
 pub use construct::triples_of;
-pub(crate) use join::{HashJoin, Index, JoinSpec, Lookup, SharedIndex};
+pub(crate) use join::{HashJoin, Index, JoinSpec, LookupJoin, SharedIndex};
 
 use crate::interrupt::Interrupt;
 use crate::updates::{Instant, Updates};
@@ -94,7 +96,7 @@ pub(crate) struct Slice<'a> {
     /// The most bytes that the output may take at one instant.
     pub limit: usize,
     pub skipped: Skipped,
-    /// For a [`Lookup`], the side that it looks up.
+    /// For a [`LookupJoin`], the side that it looks up.
     pub index: Option<&'a Index>,
     pub interrupt: Option<&'a Interrupt<'a>>,
 }

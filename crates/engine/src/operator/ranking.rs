@@ -36,7 +36,7 @@ pub(crate) struct Ranking {
 }
 
 /// A row's sort keys, and then its cells.
-type Ranked = Arc<[Directed]>;
+type RankedRow = Arc<[Directed]>;
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Directed {
@@ -46,7 +46,7 @@ enum Directed {
 
 #[derive(Default)]
 struct RankedPart {
-    rows: BTreeMap<Ranked, u64>,
+    rows: BTreeMap<RankedRow, u64>,
     /// The sum of their counts.
     size: u64,
 }
@@ -60,13 +60,13 @@ impl Directed {
 }
 
 impl RankedPart {
-    fn add(&mut self, row: Ranked, count: u64) {
+    fn add(&mut self, row: RankedRow, count: u64) {
         *self.rows.entry(row).or_default() += count;
         self.size += count;
     }
 
     /// Takes away up to `count` copies of a row, and gives how many there were.
-    fn remove(&mut self, row: Ranked, count: u64) -> u64 {
+    fn remove(&mut self, row: RankedRow, count: u64) -> u64 {
         let Entry::Occupied(mut entry) = self.rows.entry(row) else { return 0 };
         let removed = count.min(*entry.get());
         *entry.get_mut() -= removed;
@@ -77,11 +77,11 @@ impl RankedPart {
         removed
     }
 
-    fn first(&self) -> Option<Ranked> {
+    fn first(&self) -> Option<RankedRow> {
         self.rows.keys().next().cloned()
     }
 
-    fn last(&self) -> Option<&Ranked> {
+    fn last(&self) -> Option<&RankedRow> {
         self.rows.keys().next_back()
     }
 }
@@ -120,11 +120,11 @@ impl Ranking {
         }
     }
 
-    fn give(&self, row: &Ranked, count: i64, at: Instant, out: &mut Updates) {
+    fn give(&self, row: &RankedRow, count: i64, at: Instant, out: &mut Updates) {
         out.push(row[self.top.order.len()..].iter().map(|cell| cell.value().clone()), count, at);
     }
 
-    fn take(&mut self, row: Ranked, count: i64, at: Instant, out: &mut Updates) {
+    fn take(&mut self, row: RankedRow, count: i64, at: Instant, out: &mut Updates) {
         let Some(columns) = self.top.distinct else { return self.rank(row, count, at, out) };
         let kind: Vec<_> = row[self.top.order.len()..][..columns]
             .iter()
@@ -147,7 +147,7 @@ impl Ranking {
         }
     }
 
-    fn rank(&mut self, row: Ranked, count: i64, at: Instant, out: &mut Updates) {
+    fn rank(&mut self, row: RankedRow, count: i64, at: Instant, out: &mut Updates) {
         let reaches = |part: &RankedPart| part.last().is_some_and(|last| row <= *last);
         let first = self.parts[..REST].iter().position(reaches).unwrap_or(REST);
         if count > 0 {
@@ -216,10 +216,10 @@ impl Operator for Ranking {
                         true => Directed::Descending(Reverse(key.sort_key())),
                         false => Directed::Ascending(key.sort_key()),
                     });
-                let ranked: Ranked =
+                let ranked: RankedRow =
                     directed.chain(input.rows.cells(row).map(Directed::Ascending)).collect();
                 self.row_bytes = ranked.iter().map(|cell| cell.value().memory()).sum::<usize>()
-                    + size_of::<(Ranked, u64)>();
+                    + size_of::<(RankedRow, u64)>();
                 self.take(ranked, input.counts[row], at, &mut out);
             }
             self.balance(at, &mut out);

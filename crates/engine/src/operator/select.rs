@@ -1,14 +1,14 @@
 //! FILTER and BIND.
 
 use super::{Operator, Slice, Stepped};
-use crate::selector::Selector;
+use crate::selector::RowSelector;
 use crate::updates::Updates;
 use eywa_model::{Expr, Function, Select};
 use std::borrow::Cow;
 
 /// Its select may be volatile only in a batch plan, where nothing is ever taken back.
 pub(crate) struct SelectOperator {
-    selector: Selector,
+    selector: RowSelector,
     is_volatile: bool,
     /// Equal rows can get different values at one instant, as from `RAND()`.
     has_chance: bool,
@@ -23,7 +23,7 @@ impl SelectOperator {
                     if function.is_volatile() && *function != Function::Now);
             });
         }
-        Self { selector: Selector::new(select), is_volatile: select.is_volatile(), has_chance }
+        Self { selector: RowSelector::new(select), is_volatile: select.is_volatile(), has_chance }
     }
 
     fn select(&mut self, input: Cow<'_, Updates>) -> Updates {

@@ -1,7 +1,7 @@
-//! The instants at which a comparison with `NOW()` changes, and those at which sessions end.
+//! The instants at which a comparison with `NOW()` changes.
 
 use super::{Operator, Slice, Stepped};
-use crate::selector::Projection;
+use crate::selector::Projector;
 use crate::updates::{Instant, Updates};
 use eywa_model::{Expr, Time};
 use std::collections::BTreeMap;
@@ -9,17 +9,14 @@ use std::collections::btree_map::Entry;
 
 /// Marks the times that some expressions give for each row, as far as the row is still there then.
 pub(crate) struct Timers {
-    times: Projection,
+    times: Projector,
     /// How many rows wait for each time.
     pending: BTreeMap<Time, i64>,
 }
 
-/// Marks the instants at which rows come.
-pub(crate) struct Arrivals;
-
 impl Timers {
     pub fn new(times: &[Expr]) -> Self {
-        Self { times: Projection::new(times), pending: BTreeMap::new() }
+        Self { times: Projector::new(times), pending: BTreeMap::new() }
     }
 
     #[inline]
@@ -65,19 +62,5 @@ impl Operator for Timers {
 
     fn memory(&self) -> usize {
         self.pending.len() * 2 * size_of::<(Time, i64)>()
-    }
-}
-
-impl Operator for Arrivals {
-    fn step(&mut self, inputs: &[&Updates], _: &mut Slice<'_>) -> Stepped {
-        let changes = inputs[0].at.iter().zip(&inputs[0].counts);
-        let mut marks: Vec<_> =
-            changes.filter(|(_, count)| **count > 0).map(|(at, _)| *at).collect();
-        marks.dedup();
-        Ok(Updates::marking(marks))
-    }
-
-    fn needs_removals(&self) -> bool {
-        false
     }
 }

@@ -1,12 +1,9 @@
-//! UNION, and the instants of several inputs together.
+//! UNION.
 
 use super::{Operator, Slice, Stepped};
-use crate::updates::{Instant, Updates};
+use crate::updates::Updates;
 
 pub(crate) struct Union;
-
-/// Marks each instant at which one of its inputs changes.
-pub(crate) struct Beats;
 
 impl Operator for Union {
     /// Within an instant, the rows with which each input begins by taking them back stay first. A
@@ -34,31 +31,4 @@ impl Operator for Union {
     fn needs_removals(&self) -> bool {
         false
     }
-}
-
-impl Operator for Beats {
-    fn step(&mut self, inputs: &[&Updates], _: &mut Slice<'_>) -> Stepped {
-        Ok(Updates::marking(instants_of(inputs)))
-    }
-}
-
-/// The instants at which any of them changes, in order.
-pub(super) fn instants_of(inputs: &[&Updates]) -> Vec<Instant> {
-    inputs.iter().fold(Vec::new(), |all, input| merged(&all, &input.at))
-}
-
-/// The instants of two ascending lists, each once.
-fn merged<'a>(mut a: &'a [Instant], mut b: &'a [Instant]) -> Vec<Instant> {
-    let mut all = Vec::new();
-    while let Some(&at) = a.first().into_iter().chain(b.first()).min() {
-        all.push(at);
-        for list in [&mut a, &mut b] {
-            while let [first, rest @ ..] = *list
-                && *first == at
-            {
-                *list = rest;
-            }
-        }
-    }
-    all
 }

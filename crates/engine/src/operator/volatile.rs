@@ -3,11 +3,11 @@
 //! They are evaluated at the first instant of each slice, at the changes of both their inputs, of
 //! which the second marks the query's other instants, and at the query's steps while they hold rows.
 
+use super::instants::instants_of;
 use super::select::one_by_one;
-use super::union::instants_of;
 use super::{ENOUGH, HashJoin, JoinSpec, Operator, Slice, Stepped};
 use crate::bag::Bag;
-use crate::selector::Selector;
+use crate::selector::RowSelector;
 use crate::updates::{Instant, Updates};
 use eywa_model::{Cadence, Cells, Columns, Select, Time, Vector};
 
@@ -21,7 +21,7 @@ pub(crate) struct WithNow {
 
 /// Runs a select over all rows of its input at each instant, and takes back what it gave before.
 pub(crate) struct Redraw {
-    selector: Selector,
+    selector: RowSelector,
     rhythm: Rhythm,
     input: Bag,
     given: Updates,
@@ -118,7 +118,7 @@ impl Redraw {
     pub fn new(width: usize, select: &Select, steps: &[Cadence]) -> Self {
         let given = Updates::new(select.columns.len());
         Self {
-            selector: Selector::new(select),
+            selector: RowSelector::new(select),
             rhythm: Rhythm::new(steps),
             input: Bag::new(width),
             given,

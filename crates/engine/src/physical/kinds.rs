@@ -1,8 +1,8 @@
 //! The table of operators: each one's parameters, and how it is made from them.
 
 use crate::operator::{
-    JoinSpec, Operator, aggregate, batch, closure, construct, distinct, events, join, lasting,
-    ranking, select, timers, top, totals, union, unnest, volatile,
+    JoinSpec, Operator, aggregate, batch, closure, construct, distinct, events, instants, join,
+    keep, lasting, ranking, select, timers, top, totals, union, unnest, volatile,
 };
 use eywa_model::{
     Aggregate, Cadence, Duration, Expr, Goes, Plan, Select, Step, TemplateTerm, Time, Top, Value,
@@ -46,7 +46,7 @@ operators! {
     Union => union::Union,
     Unnest(column: usize) => unnest::Unnest(*column),
 
-    Lookup(spec: JoinSpec) => join::Lookup::new(spec),
+    Lookup(spec: JoinSpec) => join::LookupJoin::new(spec),
     Join(spec: JoinSpec) => join::HashJoin::new(spec),
     Distinct(width: usize) => distinct::Distinct::new(*width),
     Aggregate { keys: Vec<Expr>, aggregates: Vec<Aggregate>, having: Vec<Expr>, goes: Goes }
@@ -58,9 +58,9 @@ operators! {
         => volatile::Redraw::new(*width, own, steps),
     Construct { template: Vec<[TemplateTerm; 3]>, identity: usize }
         => construct::Construct { template: template.clone(), identity: *identity },
-    Keep(width: usize) => distinct::Keep::new(*width),
-    Beats => union::Beats,
-    Arrivals => timers::Arrivals,
+    Keep(width: usize) => keep::Keep::new(*width),
+    Beats => instants::Beats,
+    Arrivals => instants::ArrivalInstants,
     Timers(times: Vec<Expr>) => timers::Timers::new(times),
     /// With the number of its keys and the aggregates that merge the other columns, if there are such.
     Totals(width: usize, merged: Option<(usize, Vec<Aggregate>)>)
@@ -69,7 +69,7 @@ operators! {
     Lasting(width: usize, length: Duration, from: Time)
         => lasting::Lasting::new(*width, *length, *from),
 
-    BatchLookup(spec: JoinSpec) => join::Lookup::new(spec),
+    BatchLookup(spec: JoinSpec) => join::LookupJoin::new(spec),
     BatchJoin(spec: JoinSpec) => join::BatchJoin::new(spec),
     BatchDistinct => distinct::BatchDistinct::new(),
     BatchAggregate { keys: Vec<Expr>, aggregates: Vec<Aggregate> }
@@ -79,7 +79,7 @@ operators! {
     Repeat(width: usize) => batch::Repeat::new(*width),
     Retract(width: usize) => batch::Retract::new(*width),
 
-    Pulse(width: usize, step: Step) => events::Pulse::new(*width, *step),
+    Pulse(width: usize, step: Step) => events::EventPulse::new(*width, *step),
     EventWindow(width: usize, range: Duration, step: Step)
         => events::EventWindow::new(*width, *range, *step),
     Latest { inputs: usize, max_age: Option<Duration> } => events::Latest::new(*inputs, *max_age),

@@ -1,11 +1,11 @@
 //! The state of one [`Sequence`]: for each key, its latest value and that row's time.
 
-use crate::selector::Projection;
+use crate::selector::Projector;
 use eywa_model::{Cells, Columns, RowSet, Sequence, Time, TimedRows, Value, Vector};
 
 pub(super) struct Carrier {
     /// For each lane, its key and then its value.
-    lanes: Vec<Projection>,
+    lanes: Vec<Projector>,
     includes_row: bool,
     keys: RowSet,
     latest: Vec<(Value, Time)>,
@@ -21,7 +21,7 @@ impl Carrier {
         Self {
             lanes: lanes
                 .clone()
-                .map(|lane| Projection::new(lane.key.iter().chain([&lane.value])))
+                .map(|lane| Projector::new(lane.key.iter().chain([&lane.value])))
                 .collect(),
             includes_row: sequence.includes_row,
             keys: RowSet::new(lanes.map(|lane| lane.key.len()).max().unwrap_or(0)),

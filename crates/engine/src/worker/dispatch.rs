@@ -3,7 +3,7 @@
 
 use super::RowCost;
 use super::scan::{OutputScan, PlacedRows};
-use crate::selector::Projection;
+use crate::selector::Projector;
 use eywa_model::{Columns, Comparison, Expr, Function, RowSet, Time, Value, Vector};
 
 /// With fewer scans than this for one expression, it is quicker to let each filter all rows.
@@ -19,7 +19,7 @@ pub(super) struct Dispatch {
 
 /// An expression that filters compare with constants, and the scans that want each value.
 struct ScanIndex {
-    key: Projection,
+    key: Projector,
     values: RowSet,
     wanting: Vec<Vec<usize>>,
 }
@@ -91,7 +91,7 @@ impl ScanIndex {
                 scans.extend(Some(scan).filter(|scan| scans.last() != Some(scan)));
             }
         }
-        Self { key: Projection::new([key]), values, wanting }
+        Self { key: Projector::new([key]), values, wanting }
     }
 }
 

@@ -1,14 +1,14 @@
 //! The part of an output that looks at the log's rows: its select and its panes.
 
 use crate::groups::Groups;
-use crate::selector::Selector;
+use crate::selector::RowSelector;
 use eywa_model::{Cells, Columns, Cursor, Duration, Goes, Output, Panes, Time, TimedRows, Vector};
 use std::collections::{BTreeMap, VecDeque};
 
 pub(super) struct OutputScan {
     /// It has no stages.
     pub output: Output,
-    selector: Selector,
+    selector: RowSelector,
     /// Those of all open panes. A key is the selected columns, and then the pane's beginning.
     groups: Option<Groups>,
     /// For each number of a group, whether it is in an open pane's list.
@@ -67,7 +67,7 @@ impl OutputScan {
         let groups = output.panes.as_ref().map(|panes| {
             Groups::new(output.select.columns.len() + 1, &panes.aggregates, Goes::Never)
         });
-        let (selector, out) = (Selector::new(&output.select), TimedRows::default());
+        let (selector, out) = (RowSelector::new(&output.select), TimedRows::default());
         Self { output, selector, groups, is_open, panes, out, resumed, held }
     }
 

@@ -1,6 +1,6 @@
 //! Rows by their key, built once and then only read.
 
-use crate::selector::Projection;
+use crate::selector::Projector;
 use crate::updates::Updates;
 use eywa_model::{Cells, Changes, Columns, Dictionary, Expr, NO_ROW, RowSet};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -25,7 +25,7 @@ pub(super) struct KeysByCode {
 
 /// An index of static rows, which every join with the same key reads.
 pub(crate) struct SharedIndex {
-    keys: Projection,
+    keys: Projector,
     pub current: Index,
     /// What it was before a change in the slice in hand.
     pub previous: Option<Index>,
@@ -116,7 +116,7 @@ impl KeysByCode {
 impl SharedIndex {
     pub fn new(width: usize, keys: &[Expr]) -> Self {
         let current = Index::new(Changes::new(width), &Columns::new(keys.len()));
-        Self { keys: Projection::new(keys), current, previous: None }
+        Self { keys: Projector::new(keys), current, previous: None }
     }
 
     /// Builds it anew. Static rows seldom change, and this form is the smallest and the quickest.

@@ -5,7 +5,7 @@ use super::{Index, JoinSpec, PairFilter, Pairs};
 use crate::operator::ascending::partners;
 use crate::operator::batch::keys_by_instant;
 use crate::operator::{ENOUGH, Operator, Slice, Stepped, copies};
-use crate::selector::Projection;
+use crate::selector::Projector;
 use crate::updates::Updates;
 use eywa_model::{Columns, JoinKind, NO_ROW};
 use std::borrow::Cow;
@@ -14,9 +14,9 @@ use std::borrow::Cow;
 const FAN_OUT: usize = 4;
 
 /// A join with static rows, whose index the slice brings.
-pub(crate) struct Lookup {
+pub(crate) struct LookupJoin {
     spec: JoinSpec,
-    keys: Projection,
+    keys: Projector,
     filter: Option<PairFilter>,
     by_code: KeysByCode,
     #[cfg(feature = "places")]
@@ -25,15 +25,15 @@ pub(crate) struct Lookup {
 
 /// A join in a batch plan. It indexes the right side's rows of the instants in hand.
 pub(crate) struct BatchJoin {
-    lookup: Lookup,
-    right_keys: Projection,
+    lookup: LookupJoin,
+    right_keys: Projector,
 }
 
-impl Lookup {
+impl LookupJoin {
     pub fn new(spec: &JoinSpec) -> Self {
         Self {
             spec: spec.clone(),
-            keys: Projection::new(&spec.keys[0]),
+            keys: Projector::new(&spec.keys[0]),
             filter: PairFilter::new(spec),
             by_code: KeysByCode::default(),
             #[cfg(feature = "places")]
@@ -99,7 +99,7 @@ impl Lookup {
     }
 }
 
-impl Operator for Lookup {
+impl Operator for LookupJoin {
     fn step(&mut self, inputs: &[&Updates], slice: &mut Slice<'_>) -> Stepped {
         let Some(index) = slice.index else { return Ok(Updates::default()) };
         let left = if slice.removals { Cow::Borrowed(inputs[0]) } else { inputs[0].arrivals() };
@@ -126,7 +126,7 @@ impl Operator for Lookup {
 
 impl BatchJoin {
     pub fn new(spec: &JoinSpec) -> Self {
-        Self { lookup: Lookup::new(spec), right_keys: Projection::new(&spec.keys[1]) }
+        Self { lookup: LookupJoin::new(spec), right_keys: Projector::new(&spec.keys[1]) }
     }
 
     /// Whether each left row joins just the right row in the same place, once.

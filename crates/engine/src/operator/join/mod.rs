@@ -14,7 +14,7 @@ mod threshold;
 
 pub(crate) use hash::HashJoin;
 pub(crate) use index::{Index, SharedIndex};
-pub(crate) use lookup::{BatchJoin, Lookup};
+pub(crate) use lookup::{BatchJoin, LookupJoin};
 
 use crate::operator::Slice;
 use crate::selector::take_columns;

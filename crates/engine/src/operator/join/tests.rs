@@ -4,7 +4,10 @@
 use super::{HashJoin, JoinSpec};
 use crate::operator::{Operator, Slice};
 use crate::updates::{Instant, Updates};
-use eywa_model::{Arithmetic, Comparison, Duration, Expr, Function, JoinKind, Time, Value};
+use eywa_model::{
+    Arithmetic, Comparison, Duration, Expr, Function, JoinKind, Registered, Time, Value,
+    find_registered,
+};
 use fastrand::Rng;
 use std::collections::{BTreeMap, VecDeque};
 
@@ -55,17 +58,26 @@ fn cells((key, second): (i64, i64)) -> [Value; 2] {
     [Value::Int(key), Value::DateTime(Time(second * SECOND))]
 }
 
+/// `TOTAL_SECONDS(right - left) >= limit`.
+fn seconds_apart(limit: Value) -> Vec<Expr> {
+    let Some(Registered::Function(seconds)) = find_registered("TOTAL_SECONDS") else { panic!() };
+    let apart = Expr::call(Function::Arithmetic(Arithmetic::Subtract), [3, 1].map(Expr::Column));
+    let sides = [Expr::call(Function::Named(seconds), [apart]), Expr::Const(limit)];
+    vec![Expr::call(Function::Compare(Comparison::GreaterOrEqual), sides)]
+}
+
 /// A filter on the two times, and the same in Rust.
 fn draw_filter(random: &mut Rng) -> (Vec<Expr>, fn(i64, i64) -> bool) {
     let [left, right] = [1, 3].map(Expr::Column);
     let compare = |how, a, b| vec![Expr::call(Function::Compare(how), [a, b])];
     let less = |a, b| Expr::call(Function::Arithmetic(Arithmetic::Subtract), [a, b]);
     let two = Expr::Const(Duration(2 * SECOND).into());
-    match random.u8(..5) {
+    match random.u8(..6) {
         0 => (Vec::new(), |_, _| true),
         1 => (compare(Comparison::Greater, left, right), |a, b| a > b),
         2 => (compare(Comparison::GreaterOrEqual, right, left), |a, b| b >= a),
         3 => (compare(Comparison::Less, less(right, left), two), |a, b| b - a < 2),
+        4 => (seconds_apart(Value::Double(2.0)), |a, b| b - a >= 2),
         _ => (compare(Comparison::GreaterOrEqual, two, less(left, right)), |a, b| 2 >= a - b),
     }
 }
@@ -150,4 +162,11 @@ fn equal_rows_are_paired_once_by_their_counts() {
         let Ok(out) = out else { panic!("it overflows") };
         assert_eq!(out.counts, vec![sizes[0]; 500]);
     }
+}
+
+#[test]
+fn seconds_between_two_times_are_served_by_the_ordered_index() {
+    let (keys, filter) = (Default::default(), seconds_apart(Value::Int(3)));
+    let spec = JoinSpec { kind: JoinKind::Inner, widths: [2, 2], keys, filter, hides_right: true };
+    assert!(spec.has_threshold());
 }

@@ -9,8 +9,8 @@
 
 use super::JoinSpec;
 use super::side::Side;
-use crate::selector::Projection;
-use eywa_model::{Arithmetic, Columns, Comparison, Expr, Function, Value};
+use crate::selector::Projector;
+use eywa_model::{Arithmetic, Columns, Comparison, Duration, Expr, Function, Value};
 use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 
@@ -21,7 +21,7 @@ const LOOKS: Range<usize> = 1 << 10..1 << 24;
 
 pub(super) struct Threshold {
     /// The value of a left row, and the bound of a right one.
-    sides: [Projection; 2],
+    sides: [Projector; 2],
     /// The rows above the bound pass, and not those below it.
     passes_above: bool,
     /// No other filter reads the right side.
@@ -98,13 +98,13 @@ fn spellings(test: &Expr) -> Vec<(Comparison, Expr, Expr)> {
     let mut all = Vec::new();
     for (how, left, right) in [(*how, first, second), (how.mirrored(), second, first)] {
         all.push((how, left.clone(), right.clone()));
-        if let Expr::Call(Function::Arithmetic(Arithmetic::Subtract), terms) = left
-            && let ([a, b], Expr::Const(length)) = (terms.as_slice(), right)
-            && length.as_duration().is_some()
-        {
+        if let Some((a, b, length)) = time_apart(left, right) {
             // Where that sum has no value, a text takes its place, which rules out no row.
             let moved = |time: &Expr, way| {
-                let sum = Expr::call(Function::Arithmetic(way), [time.clone(), right.clone()]);
+                let sum = Expr::call(
+                    Function::Arithmetic(way),
+                    [time.clone(), Expr::Const(length.clone())],
+                );
                 Expr::call(Function::Coalesce, [sum, Expr::Const(Value::string(""))])
             };
             all.push((how, a.clone(), moved(b, Arithmetic::Add)));
@@ -112,6 +112,29 @@ fn spellings(test: &Expr) -> Vec<(Comparison, Expr, Expr)> {
         }
     }
     all
+}
+
+/// For `a - b` against a duration, or `TOTAL_SECONDS(a - b)` against a number: `a`, `b` and the
+/// duration. A number is rounded to microseconds, which the index's margin makes up for.
+fn time_apart<'e>(span: &'e Expr, limit: &Expr) -> Option<(&'e Expr, &'e Expr, Value)> {
+    let Expr::Const(limit) = limit else { return None };
+    let (difference, length) = match span {
+        Expr::Call(Function::Named(named), arguments) if named.name() == "TOTAL_SECONDS" => {
+            // A comparison with a float rounds by more than that margin.
+            let seconds = limit.as_double().filter(|_| !matches!(limit, Value::Float(_)))?;
+            let micros = (seconds.abs() < 1e9).then(|| (seconds * 1e6).round() as i64)?;
+            (arguments.first()?, Duration(micros).into())
+        }
+        _ => (span, limit.as_duration().map(|_| limit.clone())?),
+    };
+    match difference {
+        Expr::Call(Function::Arithmetic(Arithmetic::Subtract), terms)
+            if let [a, b] = &terms[..] =>
+        {
+            Some((a, b, length))
+        }
+        _ => None,
+    }
 }
 
 impl Threshold {
@@ -126,8 +149,8 @@ impl Threshold {
             let (how, value, bound) = spellings(test).into_iter().find(parts_sides)?;
             (how != Comparison::Equal).then(|| Self {
                 sides: [
-                    Projection::new([&value]),
-                    Projection::new([&bound.renumber(|column| column - left)]),
+                    Projector::new([&value]),
+                    Projector::new([&bound.renumber(|column| column - left)]),
                 ],
                 passes_above: matches!(how, Comparison::Greater | Comparison::GreaterOrEqual),
                 is_alone: spec.filter.iter().filter(|other| reads_right(other)).count() == 1,

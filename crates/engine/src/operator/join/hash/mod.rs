@@ -10,7 +10,7 @@ use super::side::Side;
 use super::threshold::Threshold;
 use super::{JoinSpec, PairFilter, Pairs};
 use crate::operator::{ENOUGH, Operator, Slice, Stepped};
-use crate::selector::Projection;
+use crate::selector::Projector;
 use crate::updates::{Instant, Updates};
 use eywa_model::{JoinKind, NO_ROW, RowSet, Value};
 
@@ -20,7 +20,7 @@ const RIGHT: usize = 1;
 pub(crate) struct HashJoin {
     spec: JoinSpec,
     sides: [Side; 2],
-    key_columns: [Projection; 2],
+    key_columns: [Projector; 2],
     keys: RowSet,
     /// Keys that may have no rows by the end of the step.
     idle_keys: Vec<u32>,
@@ -65,7 +65,7 @@ impl HashJoin {
         Self {
             spec: spec.clone(),
             sides: spec.widths.map(Side::in_order),
-            key_columns: [LEFT, RIGHT].map(|side| Projection::new(&spec.keys[side])),
+            key_columns: [LEFT, RIGHT].map(|side| Projector::new(&spec.keys[side])),
             keys: RowSet::new(spec.keys[LEFT].len()),
             idle_keys,
             found,
