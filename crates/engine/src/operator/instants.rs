@@ -35,17 +35,15 @@ pub(super) fn instants_of(inputs: &[&Updates]) -> Vec<Instant> {
 }
 
 /// The instants of two ascending lists, each once.
-fn merged<'a>(mut a: &'a [Instant], mut b: &'a [Instant]) -> Vec<Instant> {
-    let mut all = Vec::new();
-    while let Some(&at) = a.first().into_iter().chain(b.first()).min() {
+fn merged(a: &[Instant], b: &[Instant]) -> Vec<Instant> {
+    let (mut all, mut in_a, mut in_b) = (Vec::with_capacity(a.len() + b.len()), 0, 0);
+    while let (Some(own), Some(other)) = (a.get(in_a), b.get(in_b)) {
+        let at = *own.min(other);
         all.push(at);
-        for list in [&mut a, &mut b] {
-            while let [first, rest @ ..] = *list
-                && *first == at
-            {
-                *list = rest;
-            }
-        }
+        (in_a, in_b) = (in_a + usize::from(*own == at), in_b + usize::from(*other == at));
     }
+    all.extend(&a[in_a..]);
+    all.extend(&b[in_b..]);
+    all.dedup();
     all
 }
