@@ -28,6 +28,8 @@ pub(super) struct Threshold {
     pub is_alone: bool,
     /// For each side, the place of each row by its number.
     places: [Vec<AxisPoint>; 2],
+    /// Some left row has had a value that is on no axis. Until then, none need be looked for.
+    has_others: bool,
     /// How many more rows it may look at without an index. `None` once it has one.
     looks: Option<usize>,
     /// The left rows by key, by the place of the value, and by number. Those that come in that
@@ -155,6 +157,7 @@ impl Threshold {
                 passes_above: matches!(how, Comparison::Greater | Comparison::GreaterOrEqual),
                 is_alone: spec.filter.iter().filter(|other| reads_right(other)).count() == 1,
                 places: Default::default(),
+                has_others: false,
                 looks: Some(LOOKS.start),
                 queue: VecDeque::new(),
                 tree: BTreeSet::new(),
@@ -173,7 +176,9 @@ impl Threshold {
         let (values, places) = (self.sides[side].apply_to(rows, kept, &[]), &mut self.places[side]);
         for (row, value) in numbers.zip(values.vectors()[0].iter()) {
             places.resize(places.len().max(row as usize + 1), AxisPoint::default());
-            places[row as usize] = AxisPoint::of(&value);
+            let place = AxisPoint::of(&value);
+            self.has_others |= side == 0 && place.axis == ValueAxis::Other;
+            places[row as usize] = place;
         }
     }
 
@@ -254,7 +259,10 @@ impl Threshold {
         found.clear();
         let Some(looks) = self.looks else {
             self.scan(key, first, last, found);
-            return self.scan(key, other, other, found);
+            if self.has_others {
+                self.scan(key, other, other, found);
+            }
+            return;
         };
         let mut looked = 0;
         for (row, _) in left.with_key(key) {
@@ -280,7 +288,8 @@ impl Threshold {
             found.extend(within.map(|(_, _, row)| *row));
         }
         if !self.tree.is_empty() {
-            let within = self.tree.range((key, first, 0)..=(key, last, u32::MAX));
+            let from = self.tree.range((key, first, 0)..);
+            let within = from.take_while(|own| (own.0, own.1) <= (key, last));
             found.extend(within.map(|(_, _, row)| *row));
         }
     }
