@@ -84,6 +84,29 @@ test("a new draft under a taken name leaves that query's options and outputs", L
   assert.deepEqual([partial, outputs.length, columns], [true, 1, ["temp"]]);
 });
 
+test("no edits or undelivered reports are given up without a question", LIMIT, async (t) => {
+  const [{ url, register, send, api }, hook] = [await serve(t), await webhook(t, 422)];
+  const target = `http://127.0.0.1:${hook.port}/`;
+  await register("hot", { query: ALERT, changes: true, outputs: [target] });
+  const { page, sees, button, write, questions } = await visit(t, url);
+  send("attic", 35);
+  await sees("#deliveries", "1 set aside");
+  await button("Options and outputs (1)").click();
+  await button("Remove").click();
+  await button("Replace").click();
+  await until(t, async () => (await api("GET", "queries/hot")).outputs.length === 0);
+  assert.match(questions.join(), /^Replace hot\? This gives up 1 undelivered report for http:/);
+  await page.locator("#deliveries .delivery").waitFor({ state: "detached" });
+  await until(t, async () => await button("Try on the last hour").isEnabled());
+
+  await write("SELECT mine");
+  await button("New").click();
+  assert.deepEqual(questions.slice(1), ["Discard the edits in the editor?"]);
+  // Undo does not bring back the text of another query.
+  await page.keyboard.press("Control+z");
+  assert.equal(await textOf(page), "");
+});
+
 test("a change from elsewhere is noticed, and a reload loses no draft", LIMIT, async (t) => {
   const { url, register, api } = await serve(t);
   for (const name of ["first", "hot"]) await register(name, { query: ALERT });

@@ -17,6 +17,7 @@ test("an input that is cut off, or has only bad messages, shows its cause", LIMI
   const { page, sees } = await visit(t, url);
   await sees("#network summary", "rooms0 rows/s");
   await sees("#state.good", "running");
+  assert.ok(await page.locator("#stale").isHidden());
 
   await run(`mosquitto_pub -h 127.0.0.1 -p ${port} -q 1 -t rooms/lab -m <b>21</b> --repeat 12`)
     .closed;
@@ -33,8 +34,18 @@ test("an input that is cut off, or has only bad messages, shows its cause", LIMI
   await mosquitto.stop();
   await sees("#network .figure.bad", "unreachable");
   await sees("#state.bad", "waiting");
+  await sees("#now-pane .badge", "may be out of date");
   await sees("#troubles .bad", new RegExp(`It waits for <rooms>: .*${port}`));
   assert.equal(await page.locator(":is(nav, aside, #results) .good").count(), 0);
+});
+
+test("a stream whose sensors have stopped says for how long", LIMIT, async (t) => {
+  const { url, send } = await serve(t);
+  const { page, sees } = await visit(t, url);
+  await sees("#network summary", "rooms0 rows/s");
+  send("lab", 20);
+  await sees("#network summary", /silent for \d+ s/);
+  assert.equal(await page.locator("#network .good").count(), 0);
 });
 
 test("a clock that is far off shows, and so do filling, lag and failure", LIMIT, async (t) => {

@@ -37,6 +37,7 @@ test("raised alerts come first, with since when, however long the history", LIMI
   ]);
   await sees("#table .added", "hall");
   await sees("#table .removed", "hall");
+  await sees("#table", /and \d+ earlier reports, in the downloads/);
   await inspect(page, "alerts");
 
   send("lab", 22, start + 801);
@@ -47,6 +48,12 @@ test("raised alerts come first, with since when, however long the history", LIMI
     [at(802), "cellar"],
     [at(1), "attic"],
   ]);
+
+  // The present results stay true while the reports cannot be read.
+  await page.route(/\/reports\?/, (route) => route.abort());
+  send("attic", 20, start + 804);
+  send("hall", 20, start + 805);
+  await sees("#now-note", "1 result");
 });
 
 test("downloads keep text as text, and a selection outlasts new reports", LIMIT, async (t) => {

@@ -1,7 +1,7 @@
 // A query as the user edits it, and the registration that the service is sent for it.
 
 import { Refusal } from "./api.js";
-import { decoded } from "./words.js";
+import { count, decoded, visible } from "./words.js";
 
 /** @import { Query } from "./types.js" */
 /**
@@ -67,6 +67,22 @@ export function optionsOf({ options }, base = BLANK) {
       return [key, key === "memory_limit" ? Math.round(Number(value) * MIB) : value];
     }),
   );
+}
+
+/**
+ * A sentence for each output that the draft removes or edits while it has reports to deliver.
+ * @param {Draft} draft
+ * @param {Query} old
+ * @param {Draft} base The old query as the draft began from it.
+ */
+export function lossesOf(draft, old, base) {
+  if (isSame(draft.outputs, base.outputs)) return [];
+  const before = draftOf(old).outputs;
+  return old.outputs.flatMap(({ target, pending, set_aside }, index) => {
+    const stays = draft.outputs.some((output) => isSame(output, before[index]));
+    if (stays || pending + set_aside === 0) return [];
+    return `This gives up ${count(pending + set_aside, "undelivered report")} for ${visible(target)}.`;
+  });
 }
 
 /** @param {DraftOutput} output */

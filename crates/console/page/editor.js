@@ -84,7 +84,8 @@ export class Editor {
 
   /** Undo brings the earlier text back. */
   set text(text) {
-    if (text !== this.text) this.#ace.setValue(text, -1);
+    // The session forgets its undo history, which would bring back another query under this name.
+    if (text !== this.text) this.#ace.session.setValue(text);
   }
 
   focus() {

@@ -33,6 +33,14 @@ export function stateOf(query) {
   return [state === "running" ? "good" : "", state];
 }
 
+/**
+ * Whether rows are kept from a query, so that its results may no longer be true.
+ * @param {Query} query
+ */
+export function isStale(query) {
+  return stateOf(query)[0] === "bad" || query.state === "unknown" || lagOf(query) > 0;
+}
+
 /** @param {Query | undefined} query */
 export function showHealth(query) {
   const [tone, words] = query ? stateOf(query) : /** @type {const} */ (["", ""]);

@@ -2,7 +2,7 @@
 
 import { byId, element, keyedList, setState, setText } from "./dom.js";
 import { streamDetails } from "./stream.js";
-import { count, naturally, shortNames, visible } from "./words.js";
+import { count, duration, naturally, shortNames, visible } from "./words.js";
 
 /** @import { Tone } from "./dom.js" */
 /** @import { Begin } from "./stream.js" */
@@ -17,12 +17,13 @@ const BROKEN = { unreachable: "unreachable", failed: "failed", withdrawn: "gone"
  * @param {Offer} offer
  * @returns {[Tone, string]}
  */
-function stateOf({ state, problem, rate, late }) {
+function stateOf({ state, problem, rate, late, idle_seconds }) {
   if (state === "unknown") return ["", state];
   if (state in BROKEN) return ["bad", BROKEN[state]];
   if (problem) return ["bad", "bad rows"];
   if (rate === null) return ["", state];
-  const flow = `${count(rate, "row")}/s`;
+  const isSilent = rate === 0 && idle_seconds;
+  const flow = isSilent ? `silent for ${duration(idle_seconds)}` : `${count(rate, "row")}/s`;
   return late > 0 ? ["warn", `${flow} · ${late} late`] : [rate > 0 ? "good" : "", flow];
 }
 

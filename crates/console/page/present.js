@@ -25,7 +25,9 @@ export class Present {
    * @param {Report[]} news The reports since the last update.
    */
   async update(query, news) {
-    if (query.changes && this.results && this.#apply(query.columns, this.results, news)) return;
+    const fits = query.changes && this.results && this.#apply(query.columns, this.results, news);
+    // Reports that could not be read must not leave old results standing as the present ones.
+    if (fits && this.#number >= query.last_report) return;
     const rested = performance.now() - this.#asked.at;
     const isDue = query.changes || query.last_report > this.#number || rested > REFRESH_MS;
     // The service may have to work them out. It then gets as long again for its other work.

@@ -3,6 +3,7 @@
 import { Chart } from "./chart.js";
 import { byId, element, refresh, reveal, setText, switcher } from "./dom.js";
 import { download, historyContents, presentContents } from "./download.js";
+import { isStale } from "./health.js";
 import { History } from "./history.js";
 import { recall, remember } from "./memory.js";
 import { Present } from "./present.js";
@@ -63,6 +64,7 @@ export class Results {
       if (!this.#trial) this.#begin();
     }
     const feed = this.#feed;
+    byId("stale", HTMLElement).hidden = !query || !isStale(query);
     if (!query || query.state === "unknown" || feed.isReading) return;
     feed.isReading = true;
     // If the reports cannot be read, the overview says why, and the next call tries again.
@@ -104,7 +106,7 @@ export class Results {
   /** @param {boolean} isPaused */
   #setPaused(isPaused) {
     this.#isPaused = isPaused;
-    this.#pause.textContent = isPaused ? "Resume" : "Pause";
+    this.#pause.textContent = isPaused ? "Resume view" : "Pause view";
     this.#draw();
   }
 

@@ -2,7 +2,7 @@
 
 import { element } from "./dom.js";
 import { added, isNumber, marksOf, rowsOf, textOf } from "./terms.js";
-import { clock } from "./words.js";
+import { clock, count } from "./words.js";
 
 /** @import { Result } from "./present.js" */
 /** @import { Heading, Report, Row } from "./types.js" */
@@ -86,7 +86,12 @@ export function historyTable(heading, reports) {
       heading.changes ? line(row, change, element("span", "sign", sign)) : line(row, ""),
     );
   let room = MOST_ROWS;
-  for (const report of reports.toReversed()) {
+  for (const [index, report] of reports.toReversed().entries()) {
+    if (room <= 0) {
+      const rest = `and ${count(reports.length - index, "earlier report")}, in the downloads`;
+      table.append(element("tbody", "", remark(element("span", "faint", rest))));
+      break;
+    }
     const [came, went] = [added(report), rowsOf(report.removed)];
     const lines = signed(came.slice(0, room), "added", "+");
     lines.push(...signed(went.slice(0, room - lines.length), "removed", "−"));
@@ -97,7 +102,6 @@ export function historyTable(heading, reports) {
     lines[0]?.firstElementChild?.prepend(timeOf(report.time));
     table.append(element("tbody", "", ...lines));
     room -= lines.length;
-    if (room <= 0) break;
   }
   return table;
 }

@@ -4,7 +4,7 @@ import { get, post, problemOf, queryPath } from "./api.js";
 import { Checker, FILE } from "./checker.js";
 import { completer } from "./completion.js";
 import { button, byId, note, refresh, reveal, setText, switcher } from "./dom.js";
-import { BLANK, draftOf, isSame, optionsOf, registrationOf } from "./draft.js";
+import { BLANK, draftOf, isSame, lossesOf, optionsOf, registrationOf } from "./draft.js";
 import { Editor } from "./editor.js";
 import { Fields } from "./fields.js";
 import { recall, remember } from "./memory.js";
@@ -74,11 +74,13 @@ export class Workbench {
   }
 
   /**
-   * Begins a new draft.
+   * Begins a new draft, unless the user would rather keep the edits.
    * @param {string} name
    * @param {string} query
    */
   begin(name, query) {
+    const hasWork = this.#isEdited && this.#draft.query.trim();
+    if (hasWork && !confirm("Discard the edits in the editor?")) return;
     this.#load({ ...BLANK, name, query });
     this.#editor.focus();
     reveal("query");
@@ -215,7 +217,8 @@ export class Workbench {
     const stake = !base
       ? "Its outputs, and the options that you have not set, stay."
       : this.#changedElsewhere() && "It was changed elsewhere since you began this draft.";
-    if (old && !confirm(`Replace ${decoded(old.name)}? ${stake ?? ""}`.trim())) return;
+    const stakes = [stake, ...(old && base ? lossesOf(draft, old, base) : [])].filter(Boolean);
+    if (old && !confirm([`Replace ${decoded(old.name)}?`, ...stakes].join(" "))) return;
     /** @type {Query} */
     const query = await (old
       ? post(queryPath(old.name), registration, "PUT")
