@@ -181,6 +181,8 @@ impl Run {
             (None, Some((_, presenting))) => presenting.is_done(),
             (None, None) => {
                 self.has_work
+                    // Until its streams have any progress, nothing else would have it answer.
+                    || (!self.asked.is_empty() && self.reported().is_none())
                     || self.alarm.is_some_and(|alarm| alarm <= now)
                     || self.corrector.as_ref().is_some_and(Corrector::has_news)
                     || self.feeds.iter().any(|feed| feed.failure.is_none() && has_news(feed))

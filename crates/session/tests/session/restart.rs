@@ -270,3 +270,14 @@ fn a_loss_is_still_marked_after_an_edit_that_reads_the_source_anew() {
         }
     }
 }
+
+#[test]
+fn a_query_that_has_had_no_row_says_at_once_that_it_has_no_present_results() {
+    let (node, _meter) = told();
+    let mut stored = Stored::new(&node, &over("?v", "RANGE 5s", "}"), attentive());
+    let (query, began) = (stored.query, std::time::Instant::now());
+    stored.rig.until(|_| began.elapsed().as_millis() > 100);
+    stored.rig.session.ask_present(query);
+    stored.rig.until(|rig| rig.logs[&query].present.is_some());
+    assert_eq!(stored.log().present, Some(None));
+}

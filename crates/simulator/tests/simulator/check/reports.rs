@@ -85,9 +85,11 @@ impl Trial<'_> {
             matches!(fault.kind, FaultKind::InputDown { stream, forgets: true } if streams.contains(&stream))
         });
         // A plain session begins a new journal when columns change, and cannot correct what lies before.
+        // Nor can a query whose member has left for that and has joined again.
         let is_edited = |time: Time| {
             let mut hosts = streams.iter().map(|stream| story.streams[*stream].host);
-            !query.in_service && hosts.any(|host| story.column_edits(host, time) > 0)
+            (!query.in_service || query.reads_group())
+                && hosts.any(|host| story.column_edits(host, time) > 0)
         };
         for report in &self.record.queries[index].reports {
             let reach = if query.remembers() { seconds(1000) } else { query.range() };
