@@ -151,8 +151,7 @@ impl Circuit {
         for sink in &mut self.sinks {
             if let Some((results, resume)) = earlier.remove(&sink.queries[0]).zip(sink.terms.resume)
             {
-                sink.gathered.follow_on(results);
-                sink.agenda.insert(sink.step_from(resume.at).unwrap_or(resume.at));
+                sink.follow_on(results, resume.at);
             }
         }
     }

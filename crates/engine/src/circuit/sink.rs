@@ -7,7 +7,7 @@ use crate::dataflow::{Builder, Dataflow, NodeId};
 use crate::operator::{Overflow, Skipped};
 use crate::physical::{Lowered, lower};
 use crate::updates::{Instant, Updates};
-use eywa_model::{Cadence, Duration, Iri, Marks, Program, Report, Shows, Time, Window};
+use eywa_model::{Cadence, Changes, Duration, Iri, Marks, Program, Report, Shows, Time, Window};
 use std::collections::BTreeSet;
 use std::ops::Range;
 
@@ -43,6 +43,8 @@ pub(super) struct QuerySink {
     full: Time,
     /// The time of its last evaluation.
     evaluated: Option<Time>,
+    /// This entry of the agenda is an instant only if there has been one before it.
+    unless_first: Option<Time>,
 }
 
 /// A place among the instants of some changes.
@@ -98,6 +100,7 @@ impl QuerySink {
             begin: terms.live.map_or(Time::END, |live| live.since),
             full,
             evaluated: None,
+            unless_first: None,
             program,
             terms,
         };
@@ -146,6 +149,23 @@ impl QuerySink {
     pub fn entered_before(&self, time: Time) -> Time {
         let closed = self.steps.iter().map(|step| step.floor(time - Duration(1))).max();
         closed.filter(|_| self.beats.is_none()).unwrap_or(time)
+    }
+
+    /// Has it report how it differs from the `results` of an earlier run, at `at` or at its next step.
+    ///
+    /// That extra instant must not change the reports of a query that is as it was. So there is none
+    /// for sessions, whose rows show only at their own instants, and none before a first evaluation.
+    pub fn follow_on(&mut self, results: Changes, at: Time) {
+        let has = |test: fn(&Window) -> bool| self.program.windows.iter().any(|own| test(&own.1));
+        let has_sessions = has(|window| matches!(window, Window::Session { .. }));
+        // The replay of an `[ALL]` window makes no instant, however many it has had.
+        let has_begun = !results.is_empty() || has(|window| matches!(window, Window::All { .. }));
+        self.gathered.follow_on(results);
+        if let Some(step) = self.step_from(at) {
+            self.agenda.insert(step);
+        } else if !has_sessions && self.agenda.insert(at) && !has_begun {
+            self.unless_first = Some(at);
+        }
     }
 
     /// Has it evaluate its first step at `time` or later.
@@ -248,7 +268,9 @@ impl QuerySink {
                 self.next_step =
                     Some(self.next_step).filter(|step| *step > at.time).unwrap_or(Time::END);
             }
-            let (rows, is_due) = (row..changes.end_of(row, at), beats.pass(at) || own == at);
+            let is_own =
+                own == at && (self.evaluated.is_some() || self.unless_first != Some(at.time));
+            let (rows, is_due) = (row..changes.end_of(row, at), beats.pass(at) || is_own);
             row = rows.end;
             let mut outcome = self.gathered.add(&changes, rows, ticks.pass(at));
             if outcome.is_ok() && self.owns(at.time, is_due) {

@@ -174,10 +174,6 @@ impl Registered {
             sharing,
             alone: handover.alone.then_some(id),
         };
-        // One that begins with its first row, and has not come that far, has no results to go on from.
-        let is_before_rows =
-            terms.live.is_none() && past.earliest_row.is_some_and(|row| row >= reported);
-        let results = handover.results.take().filter(|own| !(is_before_rows && own.is_empty()));
         ReadyQuery {
             id,
             program,
@@ -185,7 +181,7 @@ impl Registered {
             class,
             inputs,
             past,
-            results,
+            results: handover.results.take(),
             checkpoints: handover.checkpoints.take(),
             subscriptions: std::mem::take(&mut handover.subscriptions),
             graph_changes: std::mem::take(&mut handover.graph_changes),

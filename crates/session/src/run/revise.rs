@@ -4,7 +4,7 @@ use super::{EventSink, Run, RunContext};
 use crate::background::Background;
 use crate::corrections::{JournaledFeed, Replay};
 use crate::options::Event;
-use eywa_model::{Duration, Op, Time};
+use eywa_model::{Duration, Op, Report, Time};
 use std::time::Instant;
 
 impl Run {
@@ -41,8 +41,9 @@ impl Run {
         emit: &mut EventSink<'_>,
     ) -> bool {
         if let Some((id, presenting)) = self.presenting.take() {
-            let (report, cpu) = presenting.wait().unwrap_or_default();
+            let (mut report, cpu) = presenting.wait().unwrap_or_default();
             self.charge(cpu);
+            report.iter_mut().for_each(|report| self.mark_present(report));
             emit(id, Event::Present(report.as_ref()));
         }
         let has_caught_up = self.frontier >= self.resumed && self.frontier > Time::START;
@@ -69,6 +70,13 @@ impl Run {
             }
         }
         false
+    }
+
+    /// Marks present results with what the journals do not show: streams and rows that are lacking.
+    fn mark_present(&self, Report { time, marks, .. }: &mut Report) {
+        let lost = self.feeds.iter().filter_map(|feed| feed.past.lost_until).max();
+        marks.missing = self.missing().cloned().collect();
+        marks.dropped = lost.is_some_and(|until| until + self.span > *time).into();
     }
 
     /// All that it has read so far, if that is in its journals.

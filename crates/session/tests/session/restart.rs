@@ -267,6 +267,10 @@ fn a_loss_is_still_marked_after_an_edit_that_reads_the_source_anew() {
             meter.progress(at(second + 2));
             stored.reach(second + 2);
             assert!(stored.log().reports.last().unwrap().marks.dropped > 0, "{second}: {more}");
+            let query = stored.query;
+            stored.rig.session.ask_present(query);
+            stored.rig.until(|rig| rig.logs[&query].present.is_some());
+            assert!(stored.log().present.clone().flatten().unwrap().marks.dropped > 0);
         }
     }
 }

@@ -119,7 +119,7 @@ impl Trial<'_> {
                 if due > time && query.lasting > Duration::ZERO && query.has_sequences() {
                     excuses.push(due..due + GAP + query.lasting);
                 }
-                if is_excused && time + query.range() > crate::story::START {
+                if is_excused && (query.remembers() || time + query.range() > crate::story::START) {
                     excuses.push(time..settled(arrived) + query.range());
                 }
             }
