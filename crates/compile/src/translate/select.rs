@@ -230,6 +230,10 @@ impl Translator<'_> {
             self.catalog.any_pace(|pace| matches!(pace, Pace::Played | Pace::Clocked));
         let mixed = follows_clock
             && self.catalog.any_pace(|pace| matches!(pace, Pace::Recorded | Pace::Data));
+        // So do the rows that LATEST takes from a spool.
+        let reads_spool =
+            |op: &Op| matches!(op, Op::Window { window, .. } if window.wants_history());
+        let mixed = mixed || (follows_clock && plan.any(&reads_spool));
         let changes =
             self.catalog.any_pace(|pace| pace != Pace::Recorded) && self.catalog.may_change(plan);
         let is_amended =

@@ -8,9 +8,9 @@ use std::ops::Range;
 pub(crate) struct Missed {
     /// Rows that entered so recently that some of the instants they miss are still to come.
     fresh: Vec<Miss>,
-    ripe: HashMap<Plan, Intervals>,
+    ready: HashMap<Plan, Intervals>,
     stale: HashMap<Plan, StaleWindow>,
-    /// The earliest due time among the ripe ones.
+    /// The earliest due time among the ready ones.
     earliest: Time,
     /// An earlier run has dealt with the late rows that were due before this.
     pub noted_from: Time,
@@ -28,13 +28,13 @@ struct Miss {
     entered: Time,
 }
 
-/// A window that closes at every so many rows, and has not closed since a late one entered. Until it
-/// does, it shows other rows than it would have with all in order.
+/// A window that has not closed since a late row entered. Until it does, it shows other rows than it
+/// would have with all in order, at each instant that other windows make.
 struct StaleWindow {
-    /// Its instants from this time on have not been taken up.
-    from: Time,
+    /// Those of its instants that have not been taken up. They end when it is known to have closed.
+    instants: Range<Time>,
     due: Time,
-    /// When the last row entered, and after how many later ones it has closed for certain.
+    /// When the last row entered, and after how many later ones a count window has closed for certain.
     entered: Time,
     rows_left: u64,
 }
@@ -69,8 +69,8 @@ pub(super) fn closes_every(leaf: &Plan) -> Option<u64> {
 
 impl Missed {
     pub fn new(noted_from: Time, reported: Time, has_odd_instants: bool) -> Self {
-        let (fresh, ripe, stale) = Default::default();
-        Self { fresh, ripe, stale, earliest: Time::END, noted_from, reported, has_odd_instants }
+        let (fresh, ready, stale) = Default::default();
+        Self { fresh, ready, stale, earliest: Time::END, noted_from, reported, has_odd_instants }
     }
 
     /// Takes note of a window's new rows. The instants before `open` are over, and those before
@@ -86,14 +86,13 @@ impl Missed {
                 return;
             }
             self.add(leaf, start..end.min(entered), due, entered);
-            let after = match steps {
-                _ if !self.has_odd_instants || entered <= start => return,
+            match steps {
+                _ if !self.has_odd_instants || entered <= start => {}
                 // A window with steps shows the row only from its next step on.
-                Some(steps) => entered..end.min(steps.ceil(entered)),
+                Some(steps) => self.stay_stale(leaf, entered..end.min(steps.ceil(entered)), due, 0),
                 // The row's entry has made an instant that the rows in order may not have.
-                None => entered..entered.next(),
-            };
-            self.add(leaf, after.clone(), due, after.end);
+                None => self.add(leaf, entered..entered.next(), due, entered.next()),
+            }
         };
         if rows.times.iter().any(|time| *time < open.max(doubt.end)) {
             (0..rows.len()).for_each(|row| see(rows.times[row], rows.due(row)));
@@ -110,16 +109,27 @@ impl Missed {
     /// Takes note of a row in a window that closes at every `step` rows.
     fn count(&mut self, leaf: &Plan, step: u64, time: Time, due: Time, entered: Time) {
         if time < entered && entered >= self.noted_from {
-            let earlier = self.stale.get(leaf).map(|own| (own.from, own.due));
-            let (from, due) = earlier.unwrap_or((entered, due));
-            self.stale.insert(leaf.clone(), StaleWindow { from, due, entered, rows_left: step });
+            self.stay_stale(leaf, entered..Time::END, due, step);
         } else if let Some(own) = self.stale.get_mut(leaf).filter(|own| own.entered < entered) {
-            (own.entered, own.rows_left) = (entered, own.rows_left - 1);
-            if let StaleWindow { from, due, rows_left: 0, .. } = *own {
-                self.stale.remove(leaf);
-                self.add(leaf, from..entered.next(), due, entered.next());
+            own.entered = entered;
+            own.rows_left = own.rows_left.saturating_sub(1);
+            if own.rows_left == 0 {
+                own.instants.end = own.instants.end.min(entered.next());
             }
         }
+    }
+
+    fn stay_stale(&mut self, leaf: &Plan, instants: Range<Time>, due: Time, rows_left: u64) {
+        if instants.is_empty() {
+            return;
+        }
+        let mut new = StaleWindow { entered: instants.start, instants, due, rows_left };
+        if let Some(old) = self.stale.get(leaf) {
+            let Range { start, end } = new.instants;
+            new.instants = start.min(old.instants.start)..end.max(old.instants.end);
+            new.due = due.min(old.due);
+        }
+        self.stale.insert(leaf.clone(), new);
     }
 
     /// Takes note that the elements of these times were replaced at `due`.
@@ -145,31 +155,35 @@ impl Missed {
     }
 
     /// Takes up the rows that entered before `cut`. Returns whether any are waiting for a correction.
-    pub fn ripen(&mut self, cut: Time) -> bool {
+    pub fn gather(&mut self, cut: Time) -> bool {
         for miss in self.fresh.extract_if(.., |miss| miss.entered < cut) {
             self.earliest = self.earliest.min(miss.due);
-            self.ripe.entry(miss.leaf).or_default().add(miss.instants);
+            self.ready.entry(miss.leaf).or_default().add(miss.instants);
         }
-        for (leaf, own) in self.stale.iter_mut().filter(|(_, own)| own.from.next() < cut) {
-            self.earliest = self.earliest.min(own.due);
-            self.ripe.entry(leaf.clone()).or_default().add(own.from..cut);
+        self.stale.retain(|leaf, StaleWindow { instants, due, .. }| {
             // The instant just before `cut` is still to be evaluated.
-            own.from = cut - Duration(1);
-        }
-        if cut == Time::END {
-            self.stale.clear();
-        }
-        !self.ripe.is_empty()
+            let open = if cut == Time::END { cut } else { cut - Duration(1) };
+            if instants.start < open {
+                self.earliest = self.earliest.min(*due);
+                let past = instants.start..open.min(instants.end);
+                self.ready.entry(leaf.clone()).or_default().add(past);
+                instants.start = open;
+            }
+            instants.start < instants.end
+        });
+        !self.ready.is_empty()
     }
 
-    /// The instants that the ripe rows have missed, and when the first of those was due.
+    /// The instants that the ready rows have missed, and when the first of those was due.
     pub fn take(&mut self) -> (HashMap<Plan, Intervals>, Time) {
-        (std::mem::take(&mut self.ripe), std::mem::replace(&mut self.earliest, Time::END))
+        (std::mem::take(&mut self.ready), std::mem::replace(&mut self.earliest, Time::END))
     }
 
-    /// The time that the circuit has to pass for more rows to ripen.
+    /// The time that the circuit has to pass for more rows to be ready.
     pub fn next_due(&self) -> Option<Time> {
-        self.fresh.iter().map(|miss| miss.entered).min()
+        let closings = self.stale.values().map(|own| own.instants.end);
+        let entries = self.fresh.iter().map(|miss| miss.entered);
+        entries.chain(closings.filter(|end| *end < Time::END)).min()
     }
 
     /// When the first row was due that it holds, or `Time::END`.

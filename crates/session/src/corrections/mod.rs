@@ -107,7 +107,7 @@ impl Corrector {
         // A row that enters at the frontier has missed all that it is going to. But what it gives as
         // it enters has to be known before that can be told from what it has missed.
         let is_waiting =
-            self.missed.ripen(if self.revision == Revision::Corrects { cut.next() } else { cut });
+            self.missed.gather(if self.revision == Revision::Corrects { cut.next() } else { cut });
         let pause = self.not_before.filter(|_| cut < Time::END).unwrap_or(now);
         let slot = if Arc::strong_count(correcting) > MOST_AT_ONCE { now + RETRY } else { now };
         (is_waiting && self.job.is_none()).then(|| pause.max(slot))

@@ -235,7 +235,11 @@ impl Registered {
         };
         // The difference between a sum and its correction would be a single reading.
         let hides_rows = |input: &RunInput| input.offer.description.accepts.only.is_some();
-        let revises = inputs.iter().any(can_miss) && !inputs.iter().any(hides_rows);
+        // A late row can join two sessions, and so change instants that are still to come.
+        let has_sessions =
+            program.windows.iter().any(|(_, window)| matches!(window, Window::Session { .. }));
+        let revises =
+            inputs.iter().any(can_miss) && !inputs.iter().any(hides_rows) && !has_sessions;
         let counts = program.windows.iter().filter(|(_, window)| window.range().is_none());
         SharingClass {
             streams: inputs.iter().map(stream).collect(),

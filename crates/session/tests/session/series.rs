@@ -46,3 +46,18 @@ fn latest_starts_from_the_spool_and_other_windows_do_not() {
     assert_eq!(rig.logs[&query].all_results(), ["2", "3", "4", "4"]);
     assert!(rig.logs[&query].reports.iter().all(|report| report.marks.is_empty()));
 }
+
+#[test]
+fn latest_reports_no_reading_of_the_spool_that_a_later_one_has_replaced() {
+    let spool = tempfile::tempdir().unwrap();
+    let node = Node::empty("node", Some(spool.path())).unwrap();
+    let mut meter = Meter::on(&node, "s", Timing::Clocked { lateness: Duration::from_millis(50) });
+    for (sensor, value) in [("a", 1), ("b", 2), ("a", 3)] {
+        meter.read(Some(Time::now()), sensor, value);
+    }
+    let (mut rig, since) = (Rig::new(node), Some(Time::now()));
+    let text = over("?v", "LATEST PER sensor", "}");
+    let query = rig.start_with(&text, Options { since, ..Options::default() });
+    rig.until(|rig| !rig.logs[&query].reports.is_empty());
+    assert_eq!(rig.logs[&query].all_results(), ["2", "3"]);
+}

@@ -109,6 +109,13 @@ fn every_story_keeps_the_promises() {
 }
 
 #[test]
+fn the_stories_that_have_shown_a_fault_keep_the_promises() {
+    for seed in [189, 295, 563, 622, 661] {
+        assert!(try_seed(seed, false).is_ok(), "seed {seed} fails");
+    }
+}
+
+#[test]
 fn a_seed_gives_the_same_run_again() {
     let first = setting("EYWA_FIRST_SEED").unwrap_or(0);
     for seed in first..first + setting("EYWA_SEEDS").map_or(4, |count| count.div_ceil(20)) {

@@ -3,7 +3,7 @@
 use super::Trial;
 use super::scope::GAP;
 use crate::record::{Bag, Report};
-use crate::story::{FaultKind, Kind, Reporting, SKEW, seconds};
+use crate::story::{FaultKind, Kind, Reporting, SKEW, Window, seconds};
 use eywa_model::{Duration, Time};
 use std::ops::Range;
 
@@ -64,8 +64,9 @@ impl Trial<'_> {
         let query = &self.story.queries[index];
         let mut windows = query.windows.iter().map(|(_, window)| window);
         let has_steps = windows.clone().any(|window| window.step().is_some());
+        let has_sessions = windows.clone().any(|window| matches!(window, Window::Session { .. }));
         match query.reporting {
-            _ if query.omq.is_some() => Revising::Never,
+            _ if query.omq.is_some() || has_sessions => Revising::Never,
             Reporting::Default | Reporting::Operator("RSTREAM") if has_steps => Revising::Corrects,
             Reporting::Default
                 if query.only_gains

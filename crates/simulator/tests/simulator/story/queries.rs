@@ -145,7 +145,9 @@ impl Query {
                 window = Window::Stepped { range: 30, step: 10, offset: 0 };
             }
             match rng.u8(..10) {
-                0 if window.is_by_time() => (Reads::Group(Some(pick(rng, &ROOMS))), window),
+                0 if window.is_by_time() && !window.starts_from_spool() => {
+                    (Reads::Group(Some(pick(rng, &ROOMS))), window)
+                }
                 0..3 => (Reads::Group(None), window),
                 _ => (Reads::Stream(stream), window),
             }
