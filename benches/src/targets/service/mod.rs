@@ -94,7 +94,7 @@ pub fn idle_writes(bench: &Bench) -> Result<Vec<Figure>> {
 
 /// The service is killed once its spool has wrapped, and the first report is that of a new row.
 pub fn restart(bench: &Bench) -> Result<Vec<Figure>> {
-    let (port, queries, batches) = (free_port()?, bench.size(1000, 20), bench.size(200, 5));
+    let (port, queries, batches) = (free_port()?, bench.size(1000, 20), bench.size(20, 5));
     let node = stream("s", &http(port)) + &format!("[spool]\nsize = \"{}kB\"\n", batches * 20);
     let site = Site::new(&bench.lab, &node)?;
     let served = site.serve()?;

@@ -15,6 +15,9 @@ use std::time::Instant;
 
 /// In a replay, small batches are read beyond the credit window until they add up to this.
 const REPLAY_BYTES: usize = 64 << 10;
+/// Each run copies the batches that it reads, and thousands of runs can read one live stream. So a
+/// run takes no more of its batches while those that it has not got through add up to this.
+const LIVE_BYTES: usize = 128 << 10;
 
 /// How a wrong clock that has come back concerns a run.
 pub(crate) enum ClockRewind {
@@ -158,10 +161,17 @@ impl Feed {
         self.hold.unwrap_or(work.batches.end())
     }
 
+    fn unread_bytes(&self) -> usize {
+        self.unread.iter().map(|(_, bytes)| bytes).sum()
+    }
+
+    fn is_full(&self) -> bool {
+        self.pace != Pace::Recorded && self.unread_bytes() >= LIVE_BYTES
+    }
+
     fn has_room(&self) -> bool {
-        (self.unread.len() as u64) < self.window
-            || (self.next < self.replayed
-                && self.unread.iter().map(|(_, bytes)| bytes).sum::<usize>() < REPLAY_BYTES)
+        ((self.unread.len() as u64) < self.window && !self.is_full())
+            || (self.next < self.replayed && self.unread_bytes() < REPLAY_BYTES)
     }
 
     /// Hands the windows as many batches as they have room for.
@@ -256,7 +266,7 @@ impl Feed {
 
     /// If it has little room for more batches, the time that the circuit has to pass to make some.
     pub fn backlog(&self) -> Option<Time> {
-        let is_low = self.unread.len() as u64 * 2 >= self.window;
+        let is_low = self.unread.len() as u64 * 2 >= self.window || self.is_full();
         self.unread.back().filter(|_| is_low).map(|(progress, _)| *progress)
     }
 
