@@ -29,7 +29,9 @@ pub(crate) fn identity_of(stream: &str, table: Option<&Table>, output: &Output) 
         });
     }
     let columns = read.iter().map(|column| table.and_then(|table| table.columns.get(*column)));
-    let columns = columns.flatten().flat_map(|column| [&*column.name, column.kind.name()]);
+    // The column after the table's is the row's time.
+    let columns =
+        columns.flat_map(|own| own.map_or(["", "time"], |own| [&own.name, own.kind.name()]));
     let seed = origin(&Vec::from_iter([stream].into_iter().chain(columns)));
     // Postcard fails only on a sequence of unknown length, and an output has none.
     xxhash_rust::xxh3::xxh3_64_with_seed(&postcard::to_stdvec(&output).unwrap_or_default(), seed)
@@ -52,5 +54,6 @@ mod tests {
         assert_eq!(name(&[("new", Type::Double), v, k], [3, 2]), first);
         assert_ne!(name(&[v, k], [1, 2]), first);
         assert_ne!(name(&[k, ("v", Type::Double)], [1, 2]), first);
+        assert_ne!(name(&[k], [1, 2]), name(&[k], [2, 1]), "a column and the time, in both orders");
     }
 }

@@ -176,9 +176,7 @@ impl SharedWork {
 
     pub(super) fn join(&mut self, wanted: &Wanted<'_>) -> Vec<usize> {
         let has_ended = matches!(self.phase, WorkPhase::Closed) || self.link.failure.is_some();
-        // An output that has been stopped comes back only with a new work function.
-        let lacks_output = self.request().is_some() && self.added_weight(wanted) > 0;
-        if has_ended || lacks_output || !self.reads_as(wanted.description) {
+        if has_ended || !self.reads_as(wanted.description) {
             // A stored one is known by its outputs' names. They may read other column numbers now.
             if self.identity().is_some() {
                 self.outputs.clear();

@@ -2,7 +2,7 @@
 
 use super::{Trial, Verdict};
 use crate::record::Report;
-use crate::story::{At, Clock, Fault, FaultKind, Input, SKEW, SMALL_SPOOL, seconds};
+use crate::story::{At, Clock, Fault, FaultKind, Input, SKEW, SMALL_SPOOL, Window, seconds};
 use eywa_model::Time;
 
 impl Trial<'_> {
@@ -91,6 +91,10 @@ impl Trial<'_> {
             (!query.in_service || query.reads_group())
                 && hosts.any(|host| story.column_edits(host, time) > 0)
         };
+        let has_left = |time: Time| {
+            let relabels = |own: &&Fault| matches!(own.kind, FaultKind::Relabel { .. });
+            query.reads_group() && story.faults.iter().filter(relabels).any(|own| own.from <= time)
+        };
         for report in &self.record.queries[index].reports {
             let reach = if query.remembers() { seconds(1000) } else { query.range() };
             let is_calm = story.is_calm(report.time - reach - seconds(5), report.seen);
@@ -100,6 +104,7 @@ impl Trial<'_> {
                 (
                     "dropped",
                     !is_edited(report.seen)
+                        && !has_left(report.seen)
                         && (is_calm || !(may_lose || self.may_outrun_spool(index, report.seen))),
                 ),
                 ("partial", !query.partial && query.summarises),
@@ -142,8 +147,12 @@ impl Trial<'_> {
     /// Each report whose window is sure to cover `time` has one of the marks.
     fn require_mark(self, index: usize, time: Time, marks: &[&str]) -> Verdict {
         let (query, record) = (&self.story.queries[index], &self.record.queries[index]);
+        let youngest = match query.windows[0].1 {
+            Window::Past { to, .. } => seconds(to),
+            _ => seconds(0),
+        };
         let covers = |report: &&Report| {
-            (report.time - query.range() + SKEW..report.time - SKEW).contains(&time)
+            (report.time - query.range() + SKEW..report.time - youngest - SKEW).contains(&time)
                 && record.started.is_some_and(|started| started + SKEW < time)
                 && !report.is_marked("waiting")
         };

@@ -145,19 +145,21 @@ impl Query {
                 window = Window::Stepped { range: 30, step: 10, offset: 0 };
             }
             match rng.u8(..10) {
-                0 if window.is_by_time() && !window.starts_from_spool() => {
-                    (Reads::Group(Some(pick(rng, &ROOMS))), window)
-                }
+                0 if window.is_by_time() => (Reads::Group(Some(pick(rng, &ROOMS))), window),
                 0..3 => (Reads::Group(None), window),
                 _ => (Reads::Stream(stream), window),
             }
         });
         let mut windows: Vec<_> = windows.collect();
         // The oracle gives all windows over a stream the same rows, so all start from the spool or none.
-        if let [(_, first), (_, second)] = &mut windows[..]
+        if let [(_, first), (reads, second)] = &mut windows[..]
             && first.starts_from_spool() != second.starts_from_spool()
         {
             *second = *first;
+            // A keyed window cannot select by a column.
+            if matches!(reads, Reads::Group(_)) && !second.is_by_time() {
+                *reads = Reads::Group(None);
+            }
         }
         self.reporting = match rng.u8(..10) {
             0..3 if shape.text.starts_with("SELECT") => Reporting::Changes,
