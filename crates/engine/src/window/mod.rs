@@ -47,6 +47,9 @@ pub(crate) trait Leaf: Send {
         Time::START
     }
 
+    /// Is told of rows that will be pushed later, so that its [end](Self::end) allows for them.
+    fn foresee(&mut self, _rows: &TimedRows) {}
+
     /// Replaces the `old` rows that it has with the `new` ones, which have the same positions. Gives
     /// what that changes in the rows that it shows.
     fn amend(&mut self, old: &Columns, new: &Columns) -> Changes;

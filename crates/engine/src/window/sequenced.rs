@@ -144,6 +144,7 @@ impl Sequenced {
 
 impl Leaf for Sequenced {
     fn push(&mut self, rows: &TimedRows, frontier: Time) {
+        self.window.foresee(rows);
         let mut rows = rows.clone();
         if rows.times.iter().any(|time| *time < frontier) {
             let dues = (0..rows.len()).map(|row| (row, rows.due(row).max(frontier)));

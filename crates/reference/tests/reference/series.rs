@@ -96,6 +96,12 @@ fn a_session_is_gone_at_the_next_instant_of_any_window() {
 }
 
 #[test]
+fn the_last_session_ends_though_its_rows_wait_for_a_sequence() {
+    let head = "SELECT RSTREAM (SUM(INCREASE(?n)) AS ?s)";
+    assert_eq!(reports(head, "SESSION 2s", "[] :n ?n"), "4:7 6:0");
+}
+
+#[test]
 fn aggregates_for_time_series_skip_what_has_no_value() {
     for (aggregate, expected) in [
         ("VARIANCE(?n)", "1e0"),

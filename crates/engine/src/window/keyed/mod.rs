@@ -94,10 +94,8 @@ impl<R: Rule> KeyedWindow<R> {
     }
 
     fn queue(&mut self, rows: &TimedRows, due: impl Fn(usize) -> Time) {
-        let slots = self.rows.queue(rows, due);
-        for slot in slots.into_iter().filter(|slot| self.rows.has_key(*slot)) {
-            self.end = self.end.max(self.rule.end_after(self.rows.time(slot)));
-        }
+        self.foresee(rows);
+        self.rows.queue(rows, due);
     }
 }
 
@@ -146,6 +144,12 @@ impl<R: Rule> Leaf for KeyedWindow<R> {
 
     fn end(&self) -> Time {
         self.end
+    }
+
+    fn foresee(&mut self, rows: &TimedRows) {
+        if let Some(newest) = self.rows.newest_with_key(rows) {
+            self.end = self.end.max(self.rule.end_after(newest));
+        }
     }
 
     fn amend(&mut self, _: &Columns, new: &Columns) -> Changes {

@@ -38,24 +38,37 @@ impl KeyedRows {
         }
     }
 
-    /// Has each row wait until the time that `due` gives for it. Gives their slots.
-    pub fn queue(&mut self, rows: &TimedRows, due: impl Fn(usize) -> Time) -> Vec<u32> {
+    fn key_cells(&self, rows: &TimedRows) -> Columns {
+        rows.rows.project((POSITION + 1..).take(self.keys.rows().width()))
+    }
+
+    /// The time of the newest of these rows that has a value in each PER column.
+    pub fn newest_with_key(&self, rows: &TimedRows) -> Option<Time> {
         if rows.is_empty() {
-            return Vec::new();
+            return None;
         }
-        let cells = rows.rows.project((POSITION + 1..).take(self.keys.rows().width()));
-        let gapped: Vec<_> = cells.vectors().iter().filter(|vector| vector.has_nulls()).collect();
+        let cells = self.key_cells(rows);
+        let has_key = is_whole(&cells);
+        (0..rows.len()).filter(|row| has_key(*row)).map(|row| rows.times[row]).max()
+    }
+
+    /// Has each row wait until the time that `due` gives for it.
+    pub fn queue(&mut self, rows: &TimedRows, due: impl Fn(usize) -> Time) {
+        if rows.is_empty() {
+            return;
+        }
+        let cells = self.key_cells(rows);
+        let has_key = is_whole(&cells);
         let (keys, slots) =
             (self.keys.intern(&cells), self.store.insert(&rows.rows, 0..rows.len() as u32));
         self.rows_of_key.resize(self.keys.rows().len(), 0);
         self.entries.resize(self.store.rows().len(), Entry::default());
         for (row, (&slot, key)) in slots.iter().zip(keys).enumerate() {
-            let (has_key, due) = (!gapped.iter().any(|vector| vector.is_null(row)), due(row));
+            let (has_key, due) = (has_key(row), due(row));
             self.entries[slot as usize] = Entry { time: rows.times[row], key, holders: 1, has_key };
             self.rows_of_key[key as usize] += 1;
             insert_by_time(&mut self.waiting, due, slot);
         }
-        slots
     }
 
     /// When the waiting row is due that has this many before it, or `Time::END`.
@@ -162,6 +175,12 @@ impl KeyedRows {
             + self.keys.memory()
             + self.waiting.len() * size_of::<(Time, u32)>()
     }
+}
+
+/// Tests whether a row has a value in each column.
+fn is_whole(cells: &Columns) -> impl Fn(usize) -> bool {
+    let gapped: Vec<_> = cells.vectors().iter().filter(|vector| vector.has_nulls()).collect();
+    move |row| !gapped.iter().any(|vector| vector.is_null(row))
 }
 
 /// Adds a slot after all that are not later. Nearly always that is the end.
