@@ -8,7 +8,7 @@ use super::infer::{Inferred, Stated};
 use super::premise::Premise;
 use super::{Atom, PatternTerm, Unfolder, join_all};
 use crate::catalog::ActiveGraph;
-use eywa_model::{Expr, Iri, MappedTriple, Op, Plan, Result, Value};
+use eywa_model::{Diagnostic, Expr, Iri, MappedTriple, Op, Plan, Result, Value};
 
 impl Unfolder<'_> {
     /// Whether all of the atom's matches are in the closure of its own property.
@@ -16,7 +16,7 @@ impl Unfolder<'_> {
         self.catalog.ontology.transitive_properties().any(|iri| atom.slots[1].iri() == Some(iri))
     }
 
-    /// The triples that follow from chains, and may match the atom.
+    /// The triples that follow from chains, and may match the atom. They belong to no single row.
     pub(super) fn chains(&mut self, atom: &Atom) -> Result<Vec<Inferred>> {
         let (mut found, is_chain) = (Vec::new(), self.is_chain(atom));
         let Some(&input) = atom.scope.first() else { return Ok(found) };
@@ -54,6 +54,15 @@ impl Unfolder<'_> {
                     found.push(Inferred { input, triple, rows, filter });
                 }
             }
+        }
+        let mut inputs = atom.scope.iter().map(|input| &self.catalog.inputs[*input]);
+        let reads_row = inputs.any(|input| input.added.variables.contains_key(&atom.slots));
+        if reads_row && !found.is_empty() {
+            return Err(Diagnostic::new(
+                "TIME, PREVIOUS and their like need one row, but a pattern of that row can match a \
+                 transitive property, whose chains run through several",
+            )
+            .help("make the call in a subquery that leaves that pattern out"));
         }
         Ok(found)
     }

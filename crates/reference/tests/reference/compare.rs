@@ -12,6 +12,8 @@ pub enum Verdict {
         non_empty: bool,
     },
     Differ(String),
+    /// It asks for a row's time or place where a transitive property leaves no single row.
+    Refused,
     /// The compiled engine gave an error or panicked.
     Failed(String),
     /// The files or a query are not valid, which only shrinking should bring about.
@@ -32,6 +34,9 @@ pub fn compare(case: &Case) -> Verdict {
     };
     let runs = match catch_unwind(AssertUnwindSafe(|| bench.compiled(&queries, case.setting))) {
         Ok(Ok(runs)) => runs,
+        Ok(Err(error)) if error.to_string().contains("whose chains run through several") => {
+            return Verdict::Refused;
+        }
         Ok(Err(error)) => return Verdict::Failed(error.to_string()),
         Err(_) => return Verdict::Failed("a panic".into()),
     };

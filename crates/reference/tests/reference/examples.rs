@@ -31,6 +31,20 @@ fn run(case: &Case, most: usize) -> Vec<Report> {
     Bench::new(&case.files).unwrap().reference(&query, most).unwrap()
 }
 
+#[test]
+fn a_chain_of_a_transitive_property_has_no_row() {
+    let node = format!("{NODE}[[graph]]\niri = 'o'\nfile = 'o.ttl'");
+    let verdict = |head: &str, pattern: &str| {
+        let mut case = case(&node, &format!("{head} FROM ONTOLOGY :o"), "RANGE 9s", pattern);
+        let ontology = "<eywa://local/by> a <http://www.w3.org/2002/07/owl#TransitiveProperty> .";
+        case.files.insert("o.ttl".into(), ontology.into());
+        compare(&case)
+    };
+    assert!(matches!(verdict("SELECT (TIME(?r) AS ?t)", "?r :by ?k"), Verdict::Refused));
+    let apart = "{ SELECT ?r (TIME(?r) AS ?t) { ?r :n ?n } } ?r :by ?k";
+    assert!(matches!(verdict("SELECT ?t ?k", apart), Verdict::Agree { non_empty: true }));
+}
+
 /// Each report as its second, a colon and its sorted solutions. Both engines must give them.
 pub fn reports(head: &str, window: &str, pattern: &str) -> String {
     let case = case(NODE, head, window, pattern);

@@ -19,7 +19,7 @@ fn setting(name: &str, default: usize) -> usize {
 #[test]
 fn the_compiled_engine_agrees_with_the_reference() {
     let (first, cases) = (setting("EYWA_FIRST_SEED", 0), setting("EYWA_CASES", CASES));
-    let [next, agreed, non_empty, failed] = [first, 0, 0, 0].map(AtomicUsize::new);
+    let [next, agreed, non_empty, refused, failed] = [first, 0, 0, 0, 0].map(AtomicUsize::new);
     let work = || {
         let seeds = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
         for seed in
@@ -31,6 +31,7 @@ fn the_compiled_engine_agrees_with_the_reference() {
                     agreed.fetch_add(1, Relaxed);
                     non_empty.fetch_add(found.into(), Relaxed);
                 }
+                Verdict::Refused => _ = refused.fetch_add(1, Relaxed),
                 verdict => {
                     failed.fetch_add(1, Relaxed);
                     println!("=== seed {seed}\n{}", explain(case, &verdict));
@@ -46,7 +47,10 @@ fn the_compiled_engine_agrees_with_the_reference() {
     let (agreed, non_empty) = (agreed.into_inner(), non_empty.into_inner());
     let share = 100.0 * non_empty as f64 / agreed.max(1) as f64;
     println!("{agreed} cases agree, {share:.1}% of them with a non-empty answer");
-    assert_eq!(agreed, cases, "rerun one with EYWA_FIRST_SEED=seed EYWA_CASES=1");
+    let refused = refused.into_inner();
+    println!("{refused} are rightly refused");
+    assert_eq!(agreed + refused, cases, "rerun one with EYWA_FIRST_SEED=seed EYWA_CASES=1");
+    assert!(cases < 500 || refused < cases / 100, "too many cases are refused");
     assert!(cases < 500 || share > 50.0, "too many cases show nothing");
 }
 
