@@ -225,6 +225,7 @@ impl Runner {
         for id in &self.uncommitted {
             let Some(job) = self.running.get_mut(id) else { continue };
             self.session.status(*id).into_iter().for_each(|status| job.measure(status));
+            self.session.write_progress(*id);
             ids.push(*id);
             commits.push((job.account(), job.take_commit()));
         }

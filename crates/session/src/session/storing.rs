@@ -4,9 +4,10 @@ use super::Session;
 use crate::checkpoint::Checkpoints;
 use crate::folder::{Folders, remove};
 use crate::launch::{Handover, Registered};
-use crate::run::SharedCheckpoints;
+use crate::run::{Feed, SharedCheckpoints};
 use crate::subscription::{Claim, Retention, SubscriptionId, Subscriptions};
-use eywa_model::{Diagnostic, Result, Sources, Time};
+use eywa_engine::QueryId;
+use eywa_model::{Diagnostic, Offering, Pace, Result, Sources, Time};
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::io;
@@ -87,6 +88,20 @@ impl Session {
         if let Some(resting) = self.resting.remove(&key) {
             resting.checkpoints.lock().delete();
             self.sweep();
+        }
+    }
+
+    /// Call this before a query's reports are stored. A source that crashes forgets how far its clock
+    /// had moved progress, so only the journals can then tell it which rows are late for those reports.
+    pub fn write_progress(&mut self, id: QueryId) {
+        let feeds = self.run_of(id).into_iter().flat_map(|run| &self.runs[run].feeds);
+        for Feed { intake, pace, .. } in feeds {
+            if let Offering::Stream { can_be_late: true, .. } = intake.description.offering
+                && *pace == Pace::Clocked
+                && let Some(work) = self.works.get_mut(intake.subscription)
+            {
+                work.write_cursor();
+            }
         }
     }
 

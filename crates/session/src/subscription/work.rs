@@ -302,12 +302,16 @@ impl SharedWork {
         if matches!(std::mem::replace(&mut self.phase, WorkPhase::Closed), WorkPhase::Closed) {
             return;
         }
-        if self.is_head_newer && self.identity().is_some() {
-            self.batches.add(self.head.clone());
-            self.is_head_newer = false;
-        }
+        self.write_cursor();
         self.batches.forget(self.batches.end(), 0);
+    }
+
+    /// Writes its journal up to its newest cursor, if it is stored.
+    pub fn write_cursor(&mut self) {
         if self.identity().is_some() {
+            if std::mem::take(&mut self.is_head_newer) {
+                self.batches.add(self.head.clone());
+            }
             self.batches.flush();
         }
     }

@@ -139,6 +139,23 @@ fn what_a_query_went_on_without_is_corrected_though_the_service_restarted_meanwh
 }
 
 #[test]
+fn a_row_that_is_late_for_a_report_is_corrected_though_source_and_service_crashed_together() {
+    let crashes = [SOURCE, SERVICE].map(|host| (19, 32, Crash { host }));
+    let mut story = story(Clock::Source, 2, &crashes);
+    story.queries.truncate(2);
+    let rows = &mut story.streams[0].rows;
+    rows.retain(|row| !(at(12)..at(19)).contains(&row.sent));
+    let late = rows.iter_mut().find(|row| row.sent > at(19)).unwrap();
+    (late.time, late.kind) = (at(13), Kind::Late);
+    let record = played(story);
+    for query in COUNTS {
+        let reports = corrected(&record.queries[query].reports);
+        let report = reports.iter().find(|own| own.time == at(15) && own.is_evaluation());
+        assert_eq!(report.unwrap().results, ["n=3:integer"], "q{query}");
+    }
+}
+
+#[test]
 fn a_query_with_no_steps_says_that_it_went_on_without_a_stream_between_two_instants() {
     let mut story = story(Clock::Source, 2, &[(17, 32, Crash { host: SOURCE })]);
     story.streams[0].rows.retain(|row| !(at(10)..at(18)).contains(&row.sent));
