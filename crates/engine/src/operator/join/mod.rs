@@ -6,6 +6,7 @@ mod index;
 mod lookup;
 mod queue;
 mod side;
+mod sorted_queue;
 #[cfg(feature = "places")]
 mod spatial;
 #[cfg(test)]

@@ -37,10 +37,6 @@ impl Side {
         Self { numbering, entries: Vec::new(), heads: Vec::new() }
     }
 
-    pub fn is_in_order(&self) -> bool {
-        matches!(self.numbering, Numbering::InOrder(_))
-    }
-
     /// Each row under its number.
     #[inline]
     pub fn rows(&self) -> &Columns {

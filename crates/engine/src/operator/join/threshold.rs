@@ -9,9 +9,10 @@
 
 use super::JoinSpec;
 use super::side::Side;
+use super::sorted_queue::SortedQueue;
 use crate::selector::Projector;
 use eywa_model::{Arithmetic, Columns, Comparison, Duration, Expr, Function, Value};
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 /// Keeping a row in the index costs about as much as looking at this many.
@@ -33,8 +34,8 @@ pub(super) struct Threshold {
     /// How many more rows it may look at without an index. `None` once it has one.
     looks: Option<usize>,
     /// The left rows by key, by the place of the value, and by number. Those that come in that
-    /// order and will go in it, as with the times of readings, need no tree.
-    queue: VecDeque<(u32, AxisPoint, u32)>,
+    /// order, as with the times of readings, need no tree.
+    queue: SortedQueue<(u32, AxisPoint)>,
     tree: BTreeSet<(u32, AxisPoint, u32)>,
 }
 
@@ -159,7 +160,7 @@ impl Threshold {
                 places: Default::default(),
                 has_others: false,
                 looks: Some(LOOKS.start),
-                queue: VecDeque::new(),
+                queue: SortedQueue::default(),
                 tree: BTreeSet::new(),
             })
         })
@@ -182,24 +183,21 @@ impl Threshold {
         }
     }
 
-    /// Adds a left row. `goes_in_order` promises that all earlier ones will go before it.
+    /// Adds a left row.
     #[inline]
-    pub fn insert(&mut self, key: u32, row: u32, goes_in_order: bool) {
+    pub fn insert(&mut self, key: u32, row: u32) {
         if let Some(looks) = &mut self.looks {
             return *looks = LOOKS.end.min(*looks + LOOKS_FOR_A_ROW);
         }
         let place = self.places[0][row as usize];
-        if goes_in_order && self.queue.back().is_none_or(|last| (last.0, last.1) <= (key, place)) {
-            self.queue.push_back((key, place, row));
-        } else {
+        if !self.queue.push((key, place), row) {
             self.tree.insert((key, place, row));
         }
     }
 
     #[inline]
     pub fn remove(&mut self, key: u32, row: u32) {
-        if self.looks.is_none() && self.queue.pop_front_if(|(_, _, first)| *first == row).is_none()
-        {
+        if self.looks.is_none() && !self.queue.remove(row) {
             self.tree.remove(&(key, self.places[0][row as usize], row));
         }
     }
@@ -282,11 +280,7 @@ impl Threshold {
     }
 
     fn scan(&self, key: u32, first: AxisPoint, last: AxisPoint, found: &mut Vec<u32>) {
-        if self.queue.back().is_some_and(|back| (back.0, back.1) >= (key, first)) {
-            let before = self.queue.partition_point(|own| (own.0, own.1) < (key, first));
-            let within = self.queue.range(before..).take_while(|own| (own.0, own.1) <= (key, last));
-            found.extend(within.map(|(_, _, row)| *row));
-        }
+        self.queue.scan((key, first)..=(key, last), found);
         if !self.tree.is_empty() {
             let from = self.tree.range((key, first, 0)..);
             let within = from.take_while(|own| (own.0, own.1) <= (key, last));

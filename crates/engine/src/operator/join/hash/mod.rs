@@ -138,7 +138,7 @@ impl HashJoin {
             self.idle_keys.push(key);
         }
         match &mut self.threshold {
-            Some(index) if side == LEFT && before == 0 => index.insert(key, row, own.is_in_order()),
+            Some(index) if side == LEFT && before == 0 => index.insert(key, row),
             Some(index) if side == LEFT && after == 0 => index.remove(key, row),
             _ => {}
         }
