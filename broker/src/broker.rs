@@ -1,6 +1,6 @@
 //! Starts a broker, and keeps its list of keys fresh.
 
-use crate::table::Table;
+use crate::table::TopicTable;
 use eywa_http::Metrics;
 use eywa_link::{Error, Hub, KeyList, Limits, MAX_CONTROL_FRAME, MAX_TOPICS, Meter};
 use eywa_link::{Result, Secret, Worker, ticks};
@@ -43,7 +43,7 @@ impl Broker {
             let mut hub = Hub::new(secret);
             hub.admit(allowed.as_ref().map(KeyList::keys).unwrap_or_default());
             let bound = hub.listen(&listen, LIMITS).await?;
-            Ok(((format!("{key}{bound}"), hub.meter()), run(Table::new(hub), allowed)))
+            Ok(((format!("{key}{bound}"), hub.meter()), run(TopicTable::new(hub), allowed)))
         })?;
         Ok(Self { address, meter, _worker })
     }
@@ -58,7 +58,7 @@ impl Broker {
     }
 }
 
-async fn run(mut table: Table, mut allowed: Option<KeyList>) {
+async fn run(mut table: TopicTable, mut allowed: Option<KeyList>) {
     let mut ticks = ticks(Duration::from_secs(1));
     loop {
         tokio::select! {

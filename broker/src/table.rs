@@ -7,11 +7,11 @@ use std::collections::{BTreeMap, BTreeSet};
 /// A peer that leaves more bytes than this unread is cut off.
 const MAX_BACKLOG: usize = 4 << 20;
 
-pub(crate) struct Table {
+pub(crate) struct TopicTable {
     pub hub: Hub,
     peers: BTreeMap<LinkId, Peer>,
-    subscribers: Index,
-    callers: Index,
+    subscribers: LinksByTopic,
+    callers: LinksByTopic,
     /// Peers to cut off once the event in hand is dealt with.
     stalled: BTreeSet<LinkId>,
     log: Throttle,
@@ -26,15 +26,15 @@ struct Peer {
     calls: BTreeMap<Topic, String>,
 }
 
-type Index = BTreeMap<Topic, BTreeSet<LinkId>>;
+type LinksByTopic = BTreeMap<Topic, BTreeSet<LinkId>>;
 
-impl Table {
+impl TopicTable {
     pub fn new(hub: Hub) -> Self {
         Self {
             hub,
             peers: BTreeMap::new(),
-            subscribers: Index::new(),
-            callers: Index::new(),
+            subscribers: LinksByTopic::new(),
+            callers: LinksByTopic::new(),
             stalled: BTreeSet::new(),
             log: Throttle::default(),
         }
@@ -146,11 +146,11 @@ impl Table {
     }
 }
 
-fn members(index: &Index, topic: Topic) -> Vec<LinkId> {
+fn members(index: &LinksByTopic, topic: Topic) -> Vec<LinkId> {
     index.get(&topic).into_iter().flatten().copied().collect()
 }
 
-fn leave(index: &mut Index, topic: Topic, link: LinkId) {
+fn leave(index: &mut LinksByTopic, topic: Topic, link: LinkId) {
     if index.get_mut(&topic).is_some_and(|links| links.remove(&link) && links.is_empty()) {
         index.remove(&topic);
     }

@@ -13,7 +13,7 @@ const BURST: Duration = Duration::from_millis(500);
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct SourceLimits {
-    operators: Vec<OperatorKind>,
+    operators: Vec<LimitedOperator>,
     work_functions: usize,
     memory: ByteSize,
     cpu: Option<Share>,
@@ -23,7 +23,7 @@ pub(crate) struct SourceLimits {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum OperatorKind {
+enum LimitedOperator {
     Filters,
     Expressions,
     Aggregates,
@@ -55,7 +55,7 @@ pub(crate) struct Permit(Arc<AtomicUsize>);
 
 impl Default for SourceLimits {
     fn default() -> Self {
-        use OperatorKind::{Aggregates, Expressions, Filters, Joins};
+        use LimitedOperator::{Aggregates, Expressions, Filters, Joins};
         Self {
             operators: vec![Filters, Expressions, Aggregates, Joins],
             work_functions: 4096,
@@ -70,10 +70,10 @@ impl SourceLimits {
     pub fn accepts(&self) -> Accepts {
         let has = |operator| self.operators.contains(&operator);
         Accepts {
-            filters: has(OperatorKind::Filters),
-            expressions: has(OperatorKind::Expressions),
-            aggregates: has(OperatorKind::Aggregates),
-            joins: has(OperatorKind::Joins),
+            filters: has(LimitedOperator::Filters),
+            expressions: has(LimitedOperator::Expressions),
+            aggregates: has(LimitedOperator::Aggregates),
+            joins: has(LimitedOperator::Joins),
             places: eywa_model::HAS_PLACES,
             only: None,
         }

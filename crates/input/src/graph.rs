@@ -4,7 +4,7 @@ use crate::rdf::RdfFile;
 use crate::recording::table_rows;
 use crate::schema::{Schema, read_mapping, table_of};
 use crate::spec::{self, GraphSpec, value};
-use crate::table::{Decoder, Format, TableFile, Vectors, same_name};
+use crate::table::{Decoder, TableFile, TableFormat, Vectors, same_name};
 use crate::text::{self, read_text};
 use crate::{Derived, TomlFile, rml};
 use eywa_model::{Columns, Duration, Iri, Labels, Mapping, Place, Result, Table, Time};
@@ -52,7 +52,7 @@ pub struct GraphFile {
 #[derive(Clone, Debug)]
 enum Content {
     Triples(RdfFile),
-    Table(Arc<Format>),
+    Table(Arc<TableFormat>),
 }
 
 /// The mapping is still text, because its columns' types come from the database.
@@ -111,7 +111,7 @@ impl GraphFile {
                     .help("end its name in .ttl, .nt, .n3, .rdf, .trig, .nq or .jsonld; a table needs a `mapping`"));
             }
             None => {
-                let format = Arc::new(Format::new(&keys, &None, file)?);
+                let format = Arc::new(TableFormat::new(&keys, &None, file)?);
                 let schema = Schema::new(&keys, &format, file)?;
                 TableFile::check(&path, &format)?;
                 (schema, Content::Table(format))
@@ -135,7 +135,7 @@ impl GraphFile {
                 None => rml::file_of(source, &file.existing(key)?)
                     .map_err(|error| file.blame(key, error))?,
             };
-            let mut format = Format::of_source(&keys, &None, file, Some(source))?;
+            let mut format = TableFormat::of_source(&keys, &None, file, Some(source))?;
             if sources.len() > 1 {
                 // `columns` has the types for all the tables together.
                 format.columns.retain(|field| {

@@ -1,7 +1,7 @@
 //! What an RML mapping adds to a node file: the columns, the path of the rows, and a graph's files.
 
 use crate::spec::Common;
-use crate::table::{Field, Format, JsonPath, Lists, same_name};
+use crate::table::{Field, JsonPath, Lists, TableFormat, same_name};
 use crate::text::read_text;
 use crate::toml_file::TomlFile;
 use eywa_model::{Diagnostic, Result, Type};
@@ -49,7 +49,7 @@ pub(crate) fn file_of(source: &LogicalSource, mapping: &Path) -> Result<PathBuf>
     }
 }
 
-impl Format {
+impl TableFormat {
     /// Adds the columns and the path of the rows that the node file leaves to the mapping.
     pub(crate) fn follow_mapping(
         &mut self,

@@ -2,7 +2,7 @@
 
 use crate::Derived;
 use crate::spec::{Common, in_written_order};
-use crate::table::Format;
+use crate::table::TableFormat;
 use crate::text::read_text;
 use crate::toml_file::TomlFile;
 use eywa_model::{Column, Diagnostic, Mapping, Result, Table, Type, nearest};
@@ -27,7 +27,7 @@ impl Schema {
         })
     }
 
-    pub fn new(keys: &Common<'_>, format: &Format, file: &TomlFile) -> Result<Self> {
+    pub fn new(keys: &Common<'_>, format: &TableFormat, file: &TomlFile) -> Result<Self> {
         let iri = keys.resolved_iri(file)?;
         let name = iri.rsplit(['/', '#', ':']).find(|part| !part.is_empty()).unwrap_or_default();
         let (table, derived) = table_of(name, keys, format, file)?;
@@ -40,7 +40,7 @@ impl Schema {
 pub(crate) fn table_of(
     name: &str,
     keys: &Common<'_>,
-    format: &Format,
+    format: &TableFormat,
     file: &TomlFile,
 ) -> Result<(Table, Derived)> {
     file.forbid(keys.contexts, "contexts", "applies only to JSON-LD")?;
@@ -53,7 +53,7 @@ pub(crate) fn table_of(
 /// Unless `by_name`, the mapping's tables all stand for the first.
 pub(crate) fn read_mapping(
     keys: &Common<'_>,
-    tables: &[(&Table, &Format)],
+    tables: &[(&Table, &TableFormat)],
     by_name: bool,
     file: &TomlFile,
 ) -> Result<Mapping> {
@@ -93,7 +93,7 @@ fn derive(keys: &Common<'_>, table: &mut Table, file: &TomlFile) -> Result<Deriv
     Ok(derived)
 }
 
-fn how_to_declare(column: &str, table: &Table, format: &Format) -> String {
+fn how_to_declare(column: &str, table: &Table, format: &TableFormat) -> String {
     let key = toml_key(column);
     if matches!(&format.time[..], [time] if time.name.eq_ignore_ascii_case(column)) {
         return format!("add {key} = \"dateTime\" to `columns`");

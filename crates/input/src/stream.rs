@@ -5,7 +5,7 @@ use crate::rdf::RdfFile;
 use crate::recording::{Content, Cut, Recording};
 use crate::schema::Schema;
 use crate::spec::{self, StreamSpec, value};
-use crate::table::{Format, TableFile, undeclared};
+use crate::table::{TableFile, TableFormat, undeclared};
 use crate::{Derived, TomlFile};
 use eywa_model::{Duration, Iri, Labels, Mapping, Place, Result, Table};
 use std::path::PathBuf;
@@ -78,7 +78,7 @@ fn file_input(spec: &StreamSpec, path: PathBuf, file: &TomlFile) -> Result<(Sche
     file.forbid(&spec.lateness, "lateness", "applies only to a live input")?;
     file.forbid(&spec.max_lag, "max_lag", "applies only to a live input")?;
     file.forbid(&spec.clock, "clock", "applies only to a live input")?;
-    let mut format = Format::new(&keys, &spec.time, file)?;
+    let mut format = TableFormat::new(&keys, &spec.time, file)?;
     let (schema, content) = match RdfFile::new(&path, &keys, file)? {
         Some(rdf) if rdf.has_graphs() => {
             file.forbid(
@@ -130,7 +130,7 @@ fn file_input(spec: &StreamSpec, path: PathBuf, file: &TomlFile) -> Result<(Sche
     Ok((schema, Input::File { recording, speed, looped }))
 }
 
-fn cut(spec: &StreamSpec, format: &Format, file: &TomlFile) -> Result<Cut> {
+fn cut(spec: &StreamSpec, format: &TableFormat, file: &TomlFile) -> Result<Cut> {
     let time = |from| {
         let text = spec::scalar(from, file)?;
         format.times.time(text.trim().as_bytes()).map_err(|_| {

@@ -17,9 +17,9 @@ const KEEP_ALIVE: u16 = 15;
 /// How long it may take to connect.
 const PATIENCE: Duration = Duration::from_secs(10);
 
-pub(crate) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+pub(crate) trait MqttTransport: AsyncRead + AsyncWrite + Send + Unpin {}
 
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> MqttTransport for T {}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Version {
@@ -141,7 +141,7 @@ impl Endpoint {
         })
     }
 
-    async fn open(&self) -> Result<Box<dyn Stream>, Error> {
+    async fn open(&self) -> Result<Box<dyn MqttTransport>, Error> {
         let Address { host, port, .. } = &self.address;
         let socket = TcpStream::connect((host.as_str(), *port)).await?;
         socket.set_nodelay(true)?;

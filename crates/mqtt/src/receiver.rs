@@ -1,6 +1,6 @@
 //! The half of a connection that reads.
 
-use crate::connection::Stream;
+use crate::connection::MqttTransport;
 use crate::packet::{Header, Welcome};
 use crate::{Error, Packet, Version};
 use tokio::io::{AsyncReadExt, ReadHalf};
@@ -11,7 +11,7 @@ const BATCH: usize = 128 << 10;
 const LARGEST: usize = (1 << 20) + (128 << 10);
 
 pub struct Receiver {
-    stream: ReadHalf<Box<dyn Stream>>,
+    stream: ReadHalf<Box<dyn MqttTransport>>,
     version: Version,
     buffer: Vec<u8>,
     /// Where the next packet starts in `buffer`.
@@ -22,7 +22,7 @@ pub struct Receiver {
 }
 
 impl Receiver {
-    pub(crate) fn new(stream: ReadHalf<Box<dyn Stream>>, version: Version) -> Self {
+    pub(crate) fn new(stream: ReadHalf<Box<dyn MqttTransport>>, version: Version) -> Self {
         Self { stream, version, buffer: Vec::new(), start: 0, discarded: 0, pongs: 0 }
     }
 

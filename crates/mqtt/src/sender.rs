@@ -1,6 +1,6 @@
 //! The half of a connection that writes. Packets wait until `flush`, and then share a write.
 
-use crate::connection::Stream;
+use crate::connection::MqttTransport;
 use crate::{Error, Filter, Publication, Version};
 use mqtt_proto::{Pid, QoS, QosPid, TopicName, VarBytes, v3, v5};
 use std::time::Duration;
@@ -11,7 +11,7 @@ use tokio::time::timeout;
 const STALL: Duration = Duration::from_secs(10);
 
 pub struct Sender {
-    stream: WriteHalf<Box<dyn Stream>>,
+    stream: WriteHalf<Box<dyn MqttTransport>>,
     version: Version,
     unsent: Vec<u8>,
     pings: u64,
@@ -27,7 +27,7 @@ pub struct Subscription<'a> {
 }
 
 impl Sender {
-    pub(crate) fn new(stream: WriteHalf<Box<dyn Stream>>, version: Version) -> Self {
+    pub(crate) fn new(stream: WriteHalf<Box<dyn MqttTransport>>, version: Version) -> Self {
         Self { stream, version, unsent: Vec::new(), pings: 0, last_id: Pid::default() }
     }
 

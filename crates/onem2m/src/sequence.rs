@@ -19,7 +19,7 @@ const YOUNG: Duration = Duration::from_secs(600);
 const MAX_RECENT: usize = 4096;
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Sequence {
+pub(crate) struct InstanceOrder {
     /// Where the first fetch begins, by the source's clock.
     start: Time,
     /// What was made up to this time, by the CSE's clock, is dealt with.
@@ -37,7 +37,7 @@ pub(crate) struct Sequence {
     pub is_paused: bool,
 }
 
-impl Sequence {
+impl InstanceOrder {
     pub fn new(start: Time) -> Self {
         Self {
             start: start - OVERLAP,
@@ -160,8 +160,8 @@ mod tests {
     }
 
     /// Has let through the instance with the state 1, made at 10 s.
-    fn begun() -> Sequence {
-        let mut sequence = Sequence::new(at(9_000));
+    fn begun() -> InstanceOrder {
+        let mut sequence = InstanceOrder::new(at(9_000));
         assert_eq!(sequence.missing_after(&container("c", 1)), Some(at(7_000)));
         assert_eq!(sequence.admit(&instance(1, 10_000)), Some(at(10_000)));
         sequence
@@ -180,7 +180,8 @@ mod tests {
         let mut sequence = begun();
         sequence.admit(&instance(2, 20_000));
         let stored = eywa_input::parts::encode_checkpoint(&sequence).unwrap();
-        let mut sequence: Sequence = eywa_input::parts::decode_checkpoint(Some(&stored)).unwrap();
+        let mut sequence: InstanceOrder =
+            eywa_input::parts::decode_checkpoint(Some(&stored)).unwrap();
         assert_eq!(sequence.missing_after(&container("c", 3)), Some(at(18_000)));
         let again = [instance(1, 10_000), instance(2, 20_000), instance(3, 21_000)];
         assert_eq!(again.map(|instance| sequence.admit(&instance)), [None, None, Some(at(21_000))]);
@@ -232,7 +233,7 @@ mod tests {
     #[test]
     fn only_a_young_container_is_read_from_its_first_instance() {
         let begin = |created| {
-            let mut sequence = Sequence::new(at(1_000_000));
+            let mut sequence = InstanceOrder::new(at(1_000_000));
             let container = Container { created: Some(Stamp(at(created))), ..container("c", 9) };
             (sequence.missing_after(&container), sequence.gap_before(&instance(4, 990_000)))
         };

@@ -24,11 +24,11 @@ pub(crate) struct Streams<H> {
     context: Rc<Context>,
     host: H,
     file: Option<PathBuf>,
-    offered: BTreeMap<Address, Stream>,
+    offered: BTreeMap<Address, ContainerStream>,
     has_changed: bool,
 }
 
-struct Stream {
+struct ContainerStream {
     labels: Labels,
     outlet: SharedOutlet,
     last_read: Instant,
@@ -70,7 +70,7 @@ impl<H: Host> Streams<H> {
     }
 
     pub async fn apply(&mut self, survey: Survey) {
-        let is_gone = |address: &Address, stream: &mut Stream| {
+        let is_gone = |address: &Address, stream: &mut ContainerStream| {
             // A CSE that is no longer registered may only be restarting.
             let has_left = survey.troubles.is_empty() && stream.last_read.elapsed() > RECALL;
             !survey.containers.contains_key(address)
@@ -84,7 +84,7 @@ impl<H: Host> Streams<H> {
         }
         for (address, labels) in survey.containers {
             // New labels need a new offer, which would end the queries that read the stream.
-            let stands = |stream: &Stream| {
+            let stands = |stream: &ContainerStream| {
                 stream.labels == labels || stream.is_busy() || stream.outlet.borrow().is_read()
             };
             if !self.offered.get(&address).is_some_and(stands) {
@@ -112,7 +112,8 @@ impl<H: Host> Streams<H> {
         }
         match self.offer(&address, &labels) {
             Ok(outlet) => {
-                let stream = Stream { labels, outlet, last_read: Instant::now(), task: None };
+                let stream =
+                    ContainerStream { labels, outlet, last_read: Instant::now(), task: None };
                 self.offered.insert(address, stream);
                 self.has_changed = true;
             }
@@ -151,7 +152,7 @@ impl<H: Host> Streams<H> {
     }
 }
 
-impl Stream {
+impl ContainerStream {
     fn is_busy(&self) -> bool {
         self.task.as_ref().is_some_and(|task| !task.is_finished())
     }

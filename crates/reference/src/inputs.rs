@@ -10,7 +10,7 @@ use std::sync::{Arc, mpsc};
 
 pub struct Inputs {
     replies: mpsc::Receiver<(Asker, Reply)>,
-    streams: Vec<Stream>,
+    streams: Vec<ReferenceStream>,
     graphs: Vec<StaticGraph>,
 }
 
@@ -20,7 +20,7 @@ enum Asker {
     Table { graph: usize, table: usize },
 }
 
-struct Stream {
+struct ReferenceStream {
     subscription: Box<dyn Subscription>,
     progress: Time,
     has_credit: bool,
@@ -68,7 +68,11 @@ impl Inputs {
                 resume: None,
             };
             let subscription = open(Asker::Stream(index), Request::Stream(work));
-            inputs.streams.push(Stream { subscription, progress: Time::START, has_credit: false });
+            inputs.streams.push(ReferenceStream {
+                subscription,
+                progress: Time::START,
+                has_credit: false,
+            });
         }
         for (graph, description) in catalog.iter().filter(|d| d.pace().is_none()).enumerate() {
             let tables = description.tables.iter().enumerate().map(|(table, columns)| {

@@ -10,7 +10,7 @@ pub(crate) enum Dialect {
 }
 
 /// How to read a column of one SQL type.
-pub(crate) struct Reading {
+pub(crate) struct TypeReading {
     pub kind: Type,
     /// The expression to select.
     pub selected: String,
@@ -83,7 +83,7 @@ impl Dialect {
         }
     }
 
-    pub fn reading(self, name: &str, sql_type: &str) -> Reading {
+    pub fn reading(self, name: &str, sql_type: &str) -> TypeReading {
         let name = self.quote(name);
         match self {
             Self::Sqlite => sqlite_reading(name, &sql_type.to_ascii_uppercase()),
@@ -93,7 +93,7 @@ impl Dialect {
 }
 
 /// The first tests are those by which SQLite gives a column its affinity, in their order.
-fn sqlite_reading(name: String, declared: &str) -> Reading {
+fn sqlite_reading(name: String, declared: &str) -> TypeReading {
     let has = |parts: &[&str]| parts.iter().any(|part| declared.contains(part));
     let kinds: [(&[&str], Type); 8] = [
         (&["INT"], Type::Integer),
@@ -107,7 +107,7 @@ fn sqlite_reading(name: String, declared: &str) -> Reading {
     ];
     let kind = kinds.iter().find(|(parts, _)| has(parts)).map_or(Type::Any, |(_, kind)| *kind);
     let comparable = matches!(kind, Type::Integer | Type::Double | Type::String);
-    Reading {
+    TypeReading {
         kind,
         compared: comparable.then(|| name.clone()),
         selected: name,
@@ -115,7 +115,7 @@ fn sqlite_reading(name: String, declared: &str) -> Reading {
     }
 }
 
-fn postgres_reading(name: String, sql_type: &str) -> Reading {
+fn postgres_reading(name: String, sql_type: &str) -> TypeReading {
     let (text, iso) = (format!("{name}::text"), format!("to_json({name}) #>> '{{}}'"));
     let (kind, selected, compared) = match sql_type {
         "int2" | "int4" | "int8" => (Type::Integer, format!("{name}::int8"), Some(name)),
@@ -129,5 +129,5 @@ fn postgres_reading(name: String, sql_type: &str) -> Reading {
         "text" | "varchar" => (Type::String, text, Some(name)),
         _ => (Type::String, text.clone(), Some(text)),
     };
-    Reading { kind, selected, compared, warned: false.into() }
+    TypeReading { kind, selected, compared, warned: false.into() }
 }

@@ -1,7 +1,7 @@
 //! The tables and columns that a mapping uses, as the database describes them.
 
 use crate::cell::Cell;
-use crate::dialect::{Dialect, Reading};
+use crate::dialect::{Dialect, TypeReading};
 use crate::driver::Connection;
 use eywa_model::{Column, Diagnostic, Result, Table, Type, nearest};
 
@@ -9,12 +9,12 @@ pub(crate) struct SqlTable {
     /// It has only the columns that the mapping uses.
     pub table: Table,
     /// For each column after the position.
-    pub readings: Vec<Reading>,
-    pub key: Key,
+    pub readings: Vec<TypeReading>,
+    pub key: RowKey,
 }
 
 /// What a row's position is made from.
-pub(crate) struct Key {
+pub(crate) struct RowKey {
     pub selected: Vec<String>,
     /// The columns of the table that it gives away.
     pub columns: Vec<usize>,
@@ -91,20 +91,20 @@ impl SqlTable {
         let by_address = !address.is_empty() && (primary.is_empty() || dialect == Dialect::Sqlite);
         let in_key = kept.iter().zip(1..).filter(|(own, _)| own.in_key).map(|(_, index)| index);
         let key = if by_address {
-            let is_rowid = matches!(*primary, [Reading { kind: Type::Integer, .. }]);
+            let is_rowid = matches!(*primary, [TypeReading { kind: Type::Integer, .. }]);
             let columns = in_key.filter(|_| is_rowid).collect();
-            Key { selected: address, columns, may_repeat: false }
+            RowKey { selected: address, columns, may_repeat: false }
         } else if primary.is_empty() {
             let selected = readings.iter().map(|reading| reading.selected.clone()).collect();
-            Key { selected, columns: (1..=kept.len()).collect(), may_repeat: true }
+            RowKey { selected, columns: (1..=kept.len()).collect(), may_repeat: true }
         } else {
             let selected = primary.into_iter().map(|reading| reading.selected).collect();
-            Key { selected, columns: in_key.collect(), may_repeat: false }
+            RowKey { selected, columns: in_key.collect(), may_repeat: false }
         };
         Ok(Self { table: Table::new(name, columns), readings, key })
     }
 
-    pub fn reading(&self, column: usize) -> Option<&Reading> {
+    pub fn reading(&self, column: usize) -> Option<&TypeReading> {
         self.readings.get(column.checked_sub(1)?)
     }
 }

@@ -3,7 +3,7 @@
 use crate::args::Address;
 use crate::folder::{folder_of, read_file, read_folder};
 use crate::remote::reports;
-use crate::screen::{self, Outcome, Stop};
+use crate::screen::{self, CommandResult, Stop};
 use eywa::{Diagnostic, Heading, Node, Result, Selector};
 use eywa_service::{Checker, Difference, QueryInfo, Registration, Remote, in_order};
 use std::path::PathBuf;
@@ -28,7 +28,7 @@ struct Change {
 }
 
 impl Apply {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> CommandResult {
         let (wanted, remote) = (in_order(read_folder(&self.folder)?)?, self.address.open()?);
         let (mut unwanted, mut changes, mut unchanged) = (remote.list()?, Vec::new(), 0);
         for (heading, registration) in wanted {
@@ -125,7 +125,7 @@ pub struct Check {
 }
 
 impl Check {
-    pub fn run(mut self) -> Outcome {
+    pub fn run(mut self) -> CommandResult {
         self.paths = self.paths.into_iter().map(folder_of).collect();
         let is_node = |path: &mut PathBuf| path.extension().is_some_and(|own| own == "toml");
         let nodes: Vec<_> =

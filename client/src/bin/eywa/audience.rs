@@ -1,6 +1,6 @@
 //! Shows what happens to some queries: reports on standard output, and the rest on standard error.
 
-use crate::screen::{self, Out, Outcome, Stop};
+use crate::screen::{self, CommandResult, Out, Stop};
 use eywa::{Correction, Diagnostic, Event, Format, Heading, Options, Printer, Report, Time};
 use eywa_format::describe_marks;
 use eywa_service::DirectOutputs;
@@ -42,7 +42,7 @@ impl Audience {
         self.is_too_late.fill(is_past && options.history.is_none());
     }
 
-    pub fn note(&mut self, query: usize, event: Event<'_>) -> Outcome {
+    pub fn note(&mut self, query: usize, event: Event<'_>) -> CommandResult {
         let label = &self.labels[query];
         match event {
             Event::Report(report) => return self.report(query, None, report),
@@ -79,7 +79,7 @@ impl Audience {
         Ok(())
     }
 
-    pub fn report(&mut self, query: usize, number: Option<u64>, report: &Report) -> Outcome {
+    pub fn report(&mut self, query: usize, number: Option<u64>, report: &Report) -> CommandResult {
         self.is_too_late[query] = false;
         self.outputs.iter_mut().for_each(|outputs| outputs.report(query, report));
         if !report.marks.is_empty() && !self.format.shows_marks() {
@@ -98,7 +98,7 @@ impl Audience {
     }
 
     /// Shows the report of a one-time query, even if it is empty.
-    pub fn answer(&mut self, query: usize, answer: eywa::OneTimeAnswer) -> Outcome {
+    pub fn answer(&mut self, query: usize, answer: eywa::OneTimeAnswer) -> CommandResult {
         answer
             .warnings
             .into_iter()
@@ -114,13 +114,13 @@ impl Audience {
         self.printer.expect_corrections();
     }
 
-    pub fn flush(&mut self) -> Outcome {
+    pub fn flush(&mut self) -> CommandResult {
         self.outputs.iter_mut().try_for_each(DirectOutputs::flush)?;
         Ok(self.printer.flush()?)
     }
 
     /// Ends the output. A query that failed makes the command fail, even if the pipe has closed.
-    pub fn finish(mut self, outcome: Outcome) -> Outcome {
+    pub fn finish(mut self, outcome: CommandResult) -> CommandResult {
         // A CSV header alone, or a count of nothing, would pass for an answer with no results.
         let is_one_count = self.format == Format::Count && self.labels.len() == 1;
         let is_cut = self.failed && (is_one_count || matches!(self.format, Format::Csv { .. }));

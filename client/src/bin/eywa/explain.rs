@@ -1,7 +1,7 @@
 //! `eywa explain`: a query's plan, and what each source is asked to do.
 
 use crate::args::{Origin, Tuning};
-use crate::screen::{self, Outcome};
+use crate::screen::{self, CommandResult};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -15,7 +15,7 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> CommandResult {
         let query = eywa::read_query(&self.query)?;
         let plan =
             eywa::explain(&*self.origin.open()?, &query, &self.tuning.options(&self.origin)?)?;

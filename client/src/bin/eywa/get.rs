@@ -2,7 +2,7 @@
 
 use crate::args::{Address, Appearance};
 use crate::audience::{Audience, check_format};
-use crate::screen::{self, Outcome};
+use crate::screen::{self, CommandResult};
 use eywa::Format;
 use eywa_format::Line;
 
@@ -17,7 +17,7 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> CommandResult {
         let (remote, format) = (self.address.open()?, self.appearance.format(false));
         let heading = remote.get(&self.name)?.heading();
         check_format(format, &heading)?;

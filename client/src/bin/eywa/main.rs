@@ -20,7 +20,7 @@ mod streams;
 mod watch;
 
 use clap::{CommandFactory, Parser};
-use screen::Outcome;
+use screen::CommandResult;
 use std::process::ExitCode;
 
 /// Runs RSP-QL queries over streams of flat rows, beside the sensors.
@@ -72,7 +72,7 @@ fn main() -> ExitCode {
 }
 
 impl Command {
-    fn run(self) -> Outcome {
+    fn run(self) -> CommandResult {
         match self {
             Self::Demo(arguments) => arguments.run(),
             Self::Init(arguments) => arguments.run(),

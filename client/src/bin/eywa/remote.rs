@@ -1,7 +1,7 @@
 //! `eywa register`, `list` and `drop`: managing a service's queries.
 
 use crate::args::{Address, Tuning};
-use crate::screen::{self, Outcome};
+use crate::screen::{self, CommandResult};
 use crate::sending::Sending;
 use bytesize::ByteSize;
 use eywa::{Diagnostic, Duration, Heading};
@@ -36,7 +36,7 @@ pub struct Register {
 }
 
 impl Register {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> CommandResult {
         let encoding = |name| if name == "json" { Encoding::Json } else { Encoding::Jsonl };
         let registration = Registration {
             query: eywa_input::read_text(&self.query)?,
@@ -69,7 +69,7 @@ pub struct List {
 }
 
 impl List {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> CommandResult {
         let queries = self.address.open()?.list()?;
         if self.json {
             let line = |query| screen::print(format!("{}\n", serde_json::json!(query)));
@@ -168,7 +168,7 @@ pub struct DropQuery {
 }
 
 impl DropQuery {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> CommandResult {
         let undelivered = self.address.open()?.drop_query(&self.name)?;
         if undelivered > 0 {
             screen::note(format!("discarded {}", reports(undelivered, "undelivered ")));

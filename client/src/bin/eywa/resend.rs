@@ -2,7 +2,7 @@
 
 use crate::args::Address;
 use crate::remote::reports;
-use crate::screen::{self, Outcome};
+use crate::screen::{self, CommandResult};
 use eywa::Diagnostic;
 use eywa_service::{OutputInfo, Remote, Selection, SetAside};
 use std::time::Duration;
@@ -30,7 +30,7 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> CommandResult {
         let remote = self.address.open()?;
         let outputs = remote.get(&self.name)?.outputs.len();
         if let Some(output) = self.output.filter(|output| *output > outputs as i64) {
@@ -61,7 +61,11 @@ impl Arguments {
         Selection { output: self.output, number: self.report }
     }
 
-    fn for_each(&self, remote: &Remote, mut visit: impl FnMut(SetAside) -> Outcome) -> Outcome {
+    fn for_each(
+        &self,
+        remote: &Remote,
+        mut visit: impl FnMut(SetAside) -> CommandResult,
+    ) -> CommandResult {
         let mut after = 0;
         loop {
             let page = remote.set_aside(&self.name, self.selection(), after)?;
@@ -72,7 +76,7 @@ impl Arguments {
     }
 
     /// Waits while the `count` queued reports are being sent. Fails unless all are delivered.
-    fn await_outcome(&self, remote: &Remote, count: u64) -> Outcome {
+    fn await_outcome(&self, remote: &Remote, count: u64) -> CommandResult {
         let is_sending = |output: &OutputInfo| output.queued > 0 && !output.retrying;
         let outputs = loop {
             let outputs = remote.get(&self.name)?.outputs;

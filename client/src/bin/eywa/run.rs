@@ -3,7 +3,7 @@
 use crate::args::{Appearance, Origin, Tuning};
 use crate::audience::{Audience, check_format};
 use crate::meter::Meter;
-use crate::screen::{self, Outcome, Stop};
+use crate::screen::{self, CommandResult, Stop};
 use crate::sending::Sending;
 use clap::{Args, ValueEnum};
 use eywa::{Diagnostic, Event, Heading, Node, Options, Query, Report, Session, Sources, Time};
@@ -49,7 +49,7 @@ enum Engine {
 }
 
 impl Arguments {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> CommandResult {
         keep_freed_memory();
         let options = self.tuning.options(&self.origin)?;
         let format = self.appearance.format(options.changes);
@@ -94,7 +94,10 @@ impl Arguments {
     }
 
     /// Reports wait for their outputs in a temporary folder.
-    fn start_outputs(&self, headings: &[Heading]) -> Outcome<Option<(TempDir, DirectOutputs)>> {
+    fn start_outputs(
+        &self,
+        headings: &[Heading],
+    ) -> CommandResult<Option<(TempDir, DirectOutputs)>> {
         let Some(outputs) = self.sending.outputs()? else { return Ok(None) };
         let registration = Registration { outputs: Some(outputs), ..self.tuning.registration() };
         let folder = tempfile::tempdir()
@@ -140,7 +143,7 @@ fn once(
     queries: Vec<(usize, Query)>,
     options: &Options,
     audience: &mut Audience,
-) -> Outcome {
+) -> CommandResult {
     queries.into_iter().try_for_each(|(index, query)| {
         match eywa::once(sources, query, options, &|| Ok(())) {
             Ok(answer) => audience.answer(index, answer),
@@ -157,7 +160,7 @@ pub fn compiled(
     options: &Options,
     audience: &mut Audience,
     mut most: u64,
-) -> Outcome {
+) -> CommandResult {
     let mut session = Session::new(sources);
     let stopped = Arc::new(AtomicBool::new(false));
     let (stop, waker) = (stopped.clone(), session.waker());
@@ -203,7 +206,7 @@ fn reference(
     queries: &[Query],
     options: &Options,
     audience: &mut Audience,
-) -> Outcome {
+) -> CommandResult {
     let is_bounded = options.history.or(options.until).is_some();
     if options.changes || options.partial || options.max_wait.is_some() || is_bounded {
         let problem = "the reference engine takes none of --changes, --partial, --max-wait, --since and --until";

@@ -15,7 +15,7 @@ pub const PLAIN: &str = "\x1b[0m";
 pub static BARS: LazyLock<MultiProgress> =
     LazyLock::new(|| MultiProgress::with_draw_target(ProgressDrawTarget::stderr()));
 
-pub type Outcome<T = ()> = Result<T, Stop>;
+pub type CommandResult<T = ()> = Result<T, Stop>;
 
 /// Why a command ended early.
 pub enum Stop {
@@ -42,7 +42,7 @@ impl From<io::Error> for Stop {
     }
 }
 
-pub fn exit(outcome: Outcome) -> ExitCode {
+pub fn exit(outcome: CommandResult) -> ExitCode {
     match outcome {
         Ok(()) | Err(Stop::Closed) => ExitCode::SUCCESS,
         Err(Stop::Reported) => ExitCode::FAILURE,
@@ -72,7 +72,7 @@ pub fn is_styled() -> bool {
 }
 
 /// Writes to standard output, with escape codes only where it takes them.
-pub fn print(text: impl Display) -> Outcome {
+pub fn print(text: impl Display) -> CommandResult {
     Ok(write!(anstream::stdout(), "{text}")?)
 }
 

@@ -1,7 +1,7 @@
 //! `eywa serve`: the service, until a signal stops it.
 
 use crate::args::{Origin, Token};
-use crate::screen::Outcome;
+use crate::screen::CommandResult;
 use bytesize::ByteSize;
 use eywa::{Diagnostic, Network, Node, SourceOptions, Sources};
 use eywa_http::Metrics;
@@ -41,7 +41,7 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> CommandResult {
         let (stop, stopped) = mpsc::channel();
         eywa_net::on_signal(move || drop(stop))?;
         let Origin { brokers, network: options, .. } = &self.origin;

@@ -1,6 +1,6 @@
 //! `eywa init` and `eywa keygen`: the files that a new node needs.
 
-use crate::screen::{self, Outcome};
+use crate::screen::{self, CommandResult};
 use eywa_input::{Hints, Started};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -76,7 +76,7 @@ fn patience(text: &str) -> Result<Duration, String> {
 }
 
 impl Init {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> CommandResult {
         let given = |keys: Vec<(&str, Option<String>)>| {
             keys.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
         };
@@ -129,7 +129,7 @@ pub struct Keygen {
 }
 
 impl Keygen {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> CommandResult {
         let key =
             if self.show { eywa_net::public_key(&self.file) } else { eywa_net::keygen(&self.file) };
         screen::print(format!("{}\n", key?))

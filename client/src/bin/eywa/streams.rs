@@ -1,7 +1,7 @@
 //! `eywa streams`: what a node file or a network offers.
 
 use crate::args::Origin;
-use crate::screen::{self, Outcome};
+use crate::screen::{self, CommandResult};
 use eywa::{Description, Diagnostic, Duration, Heading, Result, Selector, Sources, Summary};
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -25,7 +25,7 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> CommandResult {
         let (sources, wait) = (self.origin.open()?, self.origin.wait());
         if let Some(name) = &self.example {
             let Summary { iri, example, .. } = Summary::new(&*find_one(&*sources, name, wait)?);

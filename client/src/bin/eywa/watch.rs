@@ -2,7 +2,7 @@
 
 use crate::args::{Address, Appearance, Wait};
 use crate::audience::{Audience, check_format};
-use crate::screen::{self, Outcome};
+use crate::screen::{self, CommandResult};
 use eywa::{ClientOptions, Diagnostic, Format, Heading, Network, Sources, Time};
 use eywa_format::Line;
 use eywa_model::{Reply, Request};
@@ -48,7 +48,7 @@ struct Viewer {
 }
 
 impl Arguments {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> CommandResult {
         if self.brokers.is_empty() { self.over_http() } else { self.over_network() }
     }
 
@@ -58,7 +58,7 @@ impl Arguments {
         changes: bool,
         may_correct: bool,
         after: u64,
-    ) -> Outcome<Viewer> {
+    ) -> CommandResult<Viewer> {
         let format = self.appearance.format(changes);
         check_format(format, &heading)?;
         let remaining = self.reports.unwrap_or(u64::MAX);
@@ -69,7 +69,7 @@ impl Arguments {
         Ok(Viewer { audience, format, heading, may_correct, after, remaining })
     }
 
-    fn over_http(self) -> Outcome {
+    fn over_http(self) -> CommandResult {
         let remote = self.address.open()?;
         let query = remote.get(&self.name)?;
         let after = if self.new { query.last_report } else { self.after.unwrap_or(0) };
@@ -92,7 +92,7 @@ impl Arguments {
         viewer.audience.finish(Ok(()))
     }
 
-    fn over_network(self) -> Outcome {
+    fn over_network(self) -> CommandResult {
         let since = if self.new { Time::now() } else { Time::START };
         let network = Network::connect(&self.brokers, self.network.clone())?;
         let offer = crate::streams::find_one(&network, &self.name, self.wait.wait)?;
@@ -125,7 +125,7 @@ impl Arguments {
 }
 
 impl Viewer {
-    fn show(&mut self, line: &str) -> Outcome {
+    fn show(&mut self, line: &str) -> CommandResult {
         let line = Line::parse(line)?;
         let number = line.number.unwrap_or(0);
         if number <= self.after || self.remaining == 0 {

@@ -1,7 +1,7 @@
 //! Finds the few shapes that a join's test can hold for, so that it is not tried on all.
 
 use super::shape::{Boxes, Shape, boxed, meeting};
-use super::{GEOF, RELATIONS, Relation, WKT, distance, metres_in, read};
+use super::{GEOF, RELATIONS, SpatialRelation, WKT, distance, metres_in, read};
 use crate::{Comparison, Evaluator, Expr, Function, NamedFunction};
 use eywa_data::{Columns, Value};
 use geo::{BoundingRect, Geometry, Rect};
@@ -41,9 +41,9 @@ impl SpatialTest {
         };
         conditions.iter().find_map(|condition| {
             if let Some((name, [a, b])) = geof_call(condition) {
-                RELATIONS
-                    .iter()
-                    .find(|(own, relation)| *own == name && *relation != Relation::Disjoint)?;
+                RELATIONS.iter().find(|(own, relation)| {
+                    *own == name && *relation != SpatialRelation::Disjoint
+                })?;
                 return Some(Self { shapes: shapes(a, b)?, reach: None });
             }
             let Expr::Call(Function::Compare(how), operands) = condition else { return None };

@@ -21,7 +21,7 @@ const GEO_JSON: &str = "http://www.opengis.net/ont/geosparql#geoJSONLiteral";
 
 /// The relations of OGC Simple Features.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Relation {
+enum SpatialRelation {
     Equals,
     Disjoint,
     Intersects,
@@ -32,15 +32,15 @@ enum Relation {
     Overlaps,
 }
 
-const RELATIONS: [(&str, Relation); 8] = [
-    ("sfEquals", Relation::Equals),
-    ("sfDisjoint", Relation::Disjoint),
-    ("sfIntersects", Relation::Intersects),
-    ("sfTouches", Relation::Touches),
-    ("sfCrosses", Relation::Crosses),
-    ("sfWithin", Relation::Within),
-    ("sfContains", Relation::Contains),
-    ("sfOverlaps", Relation::Overlaps),
+const RELATIONS: [(&str, SpatialRelation); 8] = [
+    ("sfEquals", SpatialRelation::Equals),
+    ("sfDisjoint", SpatialRelation::Disjoint),
+    ("sfIntersects", SpatialRelation::Intersects),
+    ("sfTouches", SpatialRelation::Touches),
+    ("sfCrosses", SpatialRelation::Crosses),
+    ("sfWithin", SpatialRelation::Within),
+    ("sfContains", SpatialRelation::Contains),
+    ("sfOverlaps", SpatialRelation::Overlaps),
 ];
 
 pub(crate) fn functions() -> Vec<Definition> {

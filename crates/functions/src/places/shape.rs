@@ -1,6 +1,6 @@
 //! A shape that has been read, and its relations to others.
 
-use super::{GEO_JSON, Relation, WKT, read};
+use super::{GEO_JSON, SpatialRelation, WKT, read};
 use eywa_data::{Literal, Value};
 use geo::coordinate_position::CoordPos;
 use geo::{
@@ -118,15 +118,15 @@ impl Shape {
     }
 
     /// `None` where the relation is not defined, as for a polygon whose edges cross.
-    pub fn relates(&self, relation: Relation, other: &Self) -> Option<bool> {
+    pub fn relates(&self, relation: SpatialRelation, other: &Self) -> Option<bool> {
         let apart =
             self.bounds.zip(other.bounds).is_none_or(|(own, theirs)| !own.intersects(&theirs));
         match relation {
-            Relation::Intersects => return Some(self.meets(other)),
-            Relation::Disjoint => return Some(!self.meets(other)),
+            SpatialRelation::Intersects => return Some(self.meets(other)),
+            SpatialRelation::Disjoint => return Some(!self.meets(other)),
             _ if apart => return Some(false),
-            Relation::Contains => return other.relates(Relation::Within, self),
-            Relation::Within if let Some(is_inside) = other.has_inside(self) => {
+            SpatialRelation::Contains => return other.relates(SpatialRelation::Within, self),
+            SpatialRelation::Within if let Some(is_inside) = other.has_inside(self) => {
                 return Some(is_inside);
             }
             _ => {}
@@ -135,10 +135,10 @@ impl Shape {
         let matrix =
             (is_valid(self) && is_valid(other)).then(|| self.geometry.relate(&other.geometry))?;
         Some(match relation {
-            Relation::Equals => matrix.is_equal_topo(),
-            Relation::Touches => matrix.is_touches(),
-            Relation::Crosses => matrix.is_crosses(),
-            Relation::Overlaps => matrix.is_overlaps(),
+            SpatialRelation::Equals => matrix.is_equal_topo(),
+            SpatialRelation::Touches => matrix.is_touches(),
+            SpatialRelation::Crosses => matrix.is_crosses(),
+            SpatialRelation::Overlaps => matrix.is_overlaps(),
             _ => matrix.is_within(),
         })
     }

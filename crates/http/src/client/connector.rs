@@ -26,7 +26,7 @@ pub(super) struct Connector {
 }
 
 /// A connection, and whether a proxy at its other end wants whole URLs in the requests.
-pub(super) struct Link {
+pub(super) struct HttpLink {
     socket: Socket,
     forwards: bool,
 }
@@ -48,14 +48,14 @@ impl Connector {
         Ok(Self { tcp, proxy: Some((proxy, dialer)) })
     }
 
-    async fn connect(mut self, server: Uri) -> Result<Link, BoxError> {
+    async fn connect(mut self, server: Uri) -> Result<HttpLink, BoxError> {
         let Some((proxy, dialer)) = self.proxy else {
             let socket = MaybeHttpsStream::Http(self.tcp.call(server).await?);
-            return Ok(Link { socket, forwards: false });
+            return Ok(HttpLink { socket, forwards: false });
         };
         let forwards = proxy.forwards(&server);
         match through(&proxy, dialer, server).await {
-            Ok(socket) => Ok(Link { socket, forwards }),
+            Ok(socket) => Ok(HttpLink { socket, forwards }),
             Err(error) => Err(format!("the proxy {}: {}", proxy.uri, root_cause(&*error)).into()),
         }
     }
@@ -93,9 +93,9 @@ async fn through(
 }
 
 impl Service<Uri> for Connector {
-    type Response = Link;
+    type Response = HttpLink;
     type Error = BoxError;
-    type Future = Pin<Box<dyn Future<Output = Result<Link, BoxError>> + Send>>;
+    type Future = Pin<Box<dyn Future<Output = Result<HttpLink, BoxError>> + Send>>;
 
     fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
         Poll::Ready(Ok(()))
@@ -106,13 +106,13 @@ impl Service<Uri> for Connector {
     }
 }
 
-impl Connection for Link {
+impl Connection for HttpLink {
     fn connected(&self) -> Connected {
         self.socket.connected().proxy(self.forwards)
     }
 }
 
-impl Read for Link {
+impl Read for HttpLink {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -122,7 +122,7 @@ impl Read for Link {
     }
 }
 
-impl Write for Link {
+impl Write for HttpLink {
     fn poll_write(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,

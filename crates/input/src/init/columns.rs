@@ -2,7 +2,7 @@
 
 use super::Draft;
 use super::profile::{MARKS, MAX_WORDS, Profile};
-use super::shape::Source;
+use super::shape::SampleColumn;
 use crate::table::DecimalMark;
 use crate::text::excerpt;
 use eywa_model::Type;
@@ -16,8 +16,8 @@ const SENTINELS: [f64; 13] = [
     65535.0, 6553.5,
 ];
 
-pub(super) struct Column {
-    pub source: Source,
+pub(super) struct DraftColumn {
+    pub source: SampleColumn,
     pub profile: Profile,
     pub name: String,
     pub kind: Type,
@@ -36,21 +36,21 @@ struct Suspect {
 }
 
 pub(super) fn type_all(
-    sources: Vec<Source>,
+    sources: Vec<SampleColumn>,
     profiles: Vec<Profile>,
     draft: &mut Draft,
-) -> Vec<Column> {
+) -> Vec<DraftColumn> {
     let mark = decimal_mark(&profiles, draft);
-    let mut columns: Vec<Column> = Vec::new();
+    let mut columns: Vec<DraftColumn> = Vec::new();
     let names = names(&sources);
     for ((source, profile), name) in sources.into_iter().zip(profiles).zip(names) {
         let (nulls, number, doubts) = Default::default();
         let mut column =
-            Column { source, profile, name, kind: Type::String, nulls, number, doubts };
+            DraftColumn { source, profile, name, kind: Type::String, nulls, number, doubts };
         column.choose_type(mark);
         columns.push(column);
     }
-    let suspects: Vec<_> = columns.iter().map(Column::suspects).collect();
+    let suspects: Vec<_> = columns.iter().map(DraftColumn::suspects).collect();
     for (column, own) in columns.iter_mut().zip(&suspects) {
         for Suspect { number, is_sure, .. } in own {
             let alike = || suspects.iter().flatten().filter(|other| other.number == *number);
@@ -107,9 +107,9 @@ fn decimal_mark(profiles: &[Profile], draft: &mut Draft) -> usize {
     index
 }
 
-impl Column {
+impl DraftColumn {
     pub fn label(&self) -> String {
-        let Source { path, label, .. } = &self.source;
+        let SampleColumn { path, label, .. } = &self.source;
         excerpt(if label.is_empty() || path.contains('#') { path } else { label }.as_bytes())
     }
 
@@ -253,8 +253,8 @@ fn is_mark(number: f64) -> bool {
 
 /// Names that need no quotes, and differ in more than letter case. A long path keeps as few of its
 /// last keys as tell it from the others.
-fn names(sources: &[Source]) -> Vec<String> {
-    let tail = |source: &Source, count: usize| {
+fn names(sources: &[SampleColumn]) -> Vec<String> {
+    let tail = |source: &SampleColumn, count: usize| {
         let keys: Vec<_> = source.label.split('.').collect();
         let is_long = keys.len() > 2 && !source.label.contains(' ');
         identifier(

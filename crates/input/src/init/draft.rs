@@ -1,7 +1,7 @@
 //! The keys of the node file that are settled so far, and what is uncertain.
 
 use crate::spec::StreamSpec;
-use crate::table::Format;
+use crate::table::TableFormat;
 use crate::toml_file::parse_toml;
 use eywa_model::{Diagnostic, Result};
 use std::path::Path;
@@ -38,10 +38,10 @@ impl Draft {
     }
 
     /// What a stream with these keys would read by. It has no columns yet.
-    pub fn format(&self) -> Result<Format> {
+    pub fn format(&self) -> Result<TableFormat> {
         let text = self.lines().fold("iri = 's'".to_owned(), |text, line| text + "\n" + &line);
         let format = parse_toml::<StreamSpec>(&text, Path::new(""))
-            .and_then(|(spec, file)| Format::new(&spec.common(), &None, &file));
+            .and_then(|(spec, file)| TableFormat::new(&spec.common(), &None, &file));
         format.map_err(|error| Diagnostic { place: None, ..error })
     }
 }

@@ -18,16 +18,16 @@ mod time;
 mod topic;
 mod words;
 
-use crate::table::Format;
+use crate::table::TableFormat;
 use crate::{Input, Stream, StreamSpec, text};
-use columns::{Column, identifier};
+use columns::{DraftColumn, identifier};
 use draft::{Draft, written};
 use eywa_model::{Diagnostic, Duration, Result, Time, Type};
 use live::LiveSample;
 use profile::Profiles;
 use project::Project;
 use roles::{Evidence, Roles};
-use shape::{Shape, Source};
+use shape::{SampleColumn, Shape};
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -129,7 +129,8 @@ fn survey(
                 .into(),
         );
     }
-    let format = Format { time: time::fields(&shape, &timing.columns), ..shape.format(&draft)? };
+    let format =
+        TableFormat { time: time::fields(&shape, &timing.columns), ..shape.format(&draft)? };
     let Profiles { columns, rows, kept } = Profiles::of(path, &shape, format, &hints.nulls)?;
     let captures = live.map_or(&[][..], |live| &live.captures);
     let sensor: Vec<_> =
@@ -181,8 +182,8 @@ fn survey_live(name: String, live: &LiveSample, hints: &Hints, draft: Draft) -> 
             column.name += "_in_payload";
         }
         let (profile, nulls, number, doubts) = Default::default();
-        let source = Source::new(name, name, false);
-        columns.push(Column {
+        let source = SampleColumn::new(name, name, false);
+        columns.push(DraftColumn {
             source,
             profile,
             name: name.clone(),
@@ -228,10 +229,10 @@ fn as_options(error: Diagnostic) -> Diagnostic {
 /// Reads all rows of a file by the node file that has been written.
 fn read_through(node_file: &Path) -> Result<()> {
     #[derive(serde::Deserialize)]
-    struct Node {
+    struct WrittenNodeFile {
         stream: [StreamSpec; 1],
     }
-    let (Node { stream: [spec] }, file) = crate::read_toml(node_file)?;
+    let (WrittenNodeFile { stream: [spec] }, file) = crate::read_toml(node_file)?;
     match Stream::new(spec, &file)?.input {
         Input::File { recording, .. } => {
             recording.read(0, &[])?.try_for_each(|chunk| chunk.map(drop))

@@ -1,7 +1,7 @@
 //! Reads a whole sample, and notes what the cells of each column are like.
 
 use super::shape::{Shape, not_utf8};
-use crate::table::{DecimalMark, Decoder, Format, Numbers, TableFile, TimeFormat};
+use crate::table::{DecimalMark, Decoder, Numbers, TableFile, TableFormat, TimeFormat};
 use eywa_model::{Diagnostic, Result, Time};
 use foldhash::HashMap;
 use std::collections::{BTreeMap, BTreeSet};
@@ -103,7 +103,7 @@ pub(super) fn digest(text: &str) -> u32 {
 
 impl Profiles {
     /// `nulls` are the cells that the user has said to mean no value.
-    pub fn of(path: &Path, shape: &Shape, format: Format, nulls: &[String]) -> Result<Self> {
+    pub fn of(path: &Path, shape: &Shape, format: TableFormat, nulls: &[String]) -> Result<Self> {
         let mut given = crate::table::Nulls::default();
         nulls.iter().for_each(|null| given.add(null, format.decimal));
         format.keep_quiet();

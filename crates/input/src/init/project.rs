@@ -1,7 +1,7 @@
 //! The texts that `init` writes. Only plain identifiers go into the mapping and the query; the
 //! sample's own names appear as strings in the node file.
 
-use super::columns::Column;
+use super::columns::DraftColumn;
 use super::draft::{Draft, written};
 use super::roles::Roles;
 use super::time::Timing;
@@ -16,7 +16,7 @@ const SHOWN_READINGS: usize = 12;
 pub(super) struct Project {
     pub name: String,
     pub draft: Draft,
-    pub columns: Vec<Column>,
+    pub columns: Vec<DraftColumn>,
     pub roles: Roles,
     pub timing: Timing,
     pub rows: u64,
@@ -73,7 +73,7 @@ impl Project {
 
     /// What the mapping reads for a column: itself, or a column that is derived from it.
     fn value_of(&self, column: usize) -> String {
-        let Column { name, number, .. } = &self.columns[column];
+        let DraftColumn { name, number, .. } = &self.columns[column];
         let suffix = match number {
             Some(_) => "_number",
             None if self.roles.optional.contains(&column) => "_part",

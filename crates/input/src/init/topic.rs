@@ -5,8 +5,8 @@ use super::cells::is_number;
 use super::columns::identifier;
 use super::draft::Draft;
 use super::live::{LiveSample, parse, table};
-use crate::live::mqtt::Settings;
-use crate::table::{Field, Format, is_json};
+use crate::live::mqtt::MqttSettings;
+use crate::table::{Field, TableFormat, is_json};
 use eywa_model::{Diagnostic, Result, Type};
 use std::collections::BTreeSet;
 
@@ -138,7 +138,7 @@ fn with_captures(filter: &str) -> (String, Vec<String>) {
     (levels.join("/"), names)
 }
 
-fn settings(input: &str, captures: &[String]) -> Result<Settings> {
+fn settings(input: &str, captures: &[String]) -> Result<MqttSettings> {
     if let Some(odd) = captures.iter().find(|name| identifier(name, "") != **name) {
         return Err(Diagnostic::new(format!("`{odd}` cannot name a column"))
             .help("use letters, digits and `_`"));
@@ -146,9 +146,9 @@ fn settings(input: &str, captures: &[String]) -> Result<Settings> {
     let ((spec, file), columns) =
         (parse(input)?, captures.iter().map(|name| Field::new(name, Type::String)));
     let mqtt = spec.mqtt.ok_or_else(|| Diagnostic::new("this is not the URL of an MQTT broker"))?;
-    Settings::new(
+    MqttSettings::new(
         mqtt.get_ref(),
-        &mut Format { columns: columns.collect(), ..Format::default() },
+        &mut TableFormat { columns: columns.collect(), ..TableFormat::default() },
         &file,
     )
 }

@@ -12,9 +12,9 @@ const SAMPLE: usize = 1024;
 
 /// Clones share the file and the position, so that one can be inside a decoder.
 #[derive(Clone)]
-pub(super) struct Growing(Arc<Mutex<Reading>>);
+pub(super) struct Growing(Arc<Mutex<FileInHand>>);
 
-struct Reading {
+struct FileInHand {
     file: File,
     offset: u64,
     digest: Xxh3Default,
@@ -41,7 +41,7 @@ pub(super) enum Likeness {
 impl Growing {
     pub fn new(file: File) -> Self {
         let (offset, digest, first, last) = Default::default();
-        Self(Arc::new(Mutex::new(Reading { file, offset, digest, first, last })))
+        Self(Arc::new(Mutex::new(FileInHand { file, offset, digest, first, last })))
     }
 
     /// All that has been read.
@@ -52,7 +52,7 @@ impl Growing {
 
     /// Notices a file that was cut short, also if it has grown again since the last look.
     pub fn is_intact(&self) -> io::Result<bool> {
-        let Reading { file, offset, first, last, .. } = &*self.lock();
+        let FileInHand { file, offset, first, last, .. } = &*self.lock();
         let length = file.metadata()?.len();
         Ok(length == *offset
             || (length > *offset
@@ -79,14 +79,14 @@ impl Growing {
         self.lock().file = copy;
     }
 
-    fn lock(&self) -> MutexGuard<'_, Reading> {
+    fn lock(&self) -> MutexGuard<'_, FileInHand> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Read for Growing {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let Reading { file, offset, digest, first, last } = &mut *self.lock();
+        let FileInHand { file, offset, digest, first, last } = &mut *self.lock();
         file.seek(SeekFrom::Start(*offset))?;
         let count = file.read(buffer)?;
         if count == 0 {

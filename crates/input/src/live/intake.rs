@@ -3,17 +3,18 @@
 use super::{Envelope, RowSink};
 #[cfg(any(feature = "http", feature = "mqtt", feature = "poll"))]
 use crate::rdf::RdfSyntax;
-use crate::table::{Decoder, Field, Format, Parser, Step, TimeComputer};
+use crate::table::{Decoder, Field, Parsed, Parser, TableFormat, TimeComputer};
 use eywa_model::{Diagnostic, Place, Result, Time, Value, Vector};
 use std::sync::Arc;
 
 #[cfg(any(feature = "http", feature = "mqtt"))]
 pub(super) const MAX_MESSAGE: usize = 1 << 20;
 
-pub(super) struct Intake {
+pub(super) struct LiveIntake {
     pub parser: Parser,
-    pub format: Arc<Format>,
+    pub format: Arc<TableFormat>,
     /// What the sender says that the next message is.
+    #[cfg(any(feature = "http", feature = "mqtt", feature = "poll"))]
     pub content_type: Option<String>,
     width: usize,
     row: Vec<Value>,
@@ -44,8 +45,8 @@ impl Tally {
     }
 }
 
-impl Intake {
-    pub fn new(format: &Arc<Format>, width: usize, endless: bool) -> Self {
+impl LiveIntake {
+    pub fn new(format: &Arc<TableFormat>, width: usize, endless: bool) -> Self {
         let (parser, format) = (Parser::new(Decoder::live(format), endless), Arc::clone(format));
         let computer = format.computed_time.as_ref().map(|time| time.computer());
         Self {
@@ -56,6 +57,7 @@ impl Intake {
             faults: Vec::new(),
             computer,
             has_warned: false,
+            #[cfg(any(feature = "http", feature = "mqtt", feature = "poll"))]
             content_type: None,
         }
     }
@@ -82,7 +84,7 @@ impl Intake {
     ) {
         loop {
             let row = match self.parser.advance() {
-                Ok(Step::Record) if self.format.rdf.is_some() => {
+                Ok(Parsed::Record) if self.format.rdf.is_some() => {
                     tally.last_line = self.parser.line();
                     let line = self.parser.current().0;
                     if !line.trim_ascii_start().starts_with(b"#") {
@@ -90,12 +92,12 @@ impl Intake {
                     }
                     continue;
                 }
-                Ok(Step::Record) => self.decode(captures),
-                Ok(Step::Hungry) => {
+                Ok(Parsed::Record) => self.decode(captures),
+                Ok(Parsed::Hungry) => {
                     self.warn_of_header(name);
                     return;
                 }
-                Ok(Step::End) => return,
+                Ok(Parsed::End) => return,
                 Err(fault) => Err(fault),
             };
             tally.last_line = self.parser.line();
@@ -215,7 +217,7 @@ impl Intake {
 
 /// Passes on the elements in a text with its content type. An input of tables rejects it.
 fn take_rdf(
-    format: &Format,
+    format: &TableFormat,
     (text, content_type): (&[u8], Option<&str>),
     from: Envelope<'_>,
     name: &str,

@@ -1,7 +1,7 @@
 //! Live inputs: rows that arrive while the source runs.
 //!
 //! Each is one module, with a line in [`INPUTS`] and its key in a [`StreamSpec`]. Its settings are a
-//! [`Kind`], which opens a [`LiveInput`], which hands its text to an [`Intake`].
+//! [`Kind`], which opens a [`LiveInput`], which hands its text to an [`LiveIntake`].
 
 pub(crate) mod checkpoint;
 mod follow;
@@ -26,10 +26,10 @@ pub use sink::{Contact, Envelope, RowSink};
 use crate::rdf::RdfMessages;
 use crate::schema::Schema;
 use crate::spec::StreamSpec;
-use crate::table::{Format, Syntax};
+use crate::table::{Syntax, TableFormat};
 use crate::toml_file::TomlFile;
 use eywa_model::{Duration, Result};
-use intake::Intake;
+use intake::LiveIntake;
 use serde::Deserialize;
 use std::sync::Arc;
 
@@ -63,7 +63,7 @@ pub trait LiveInput: Send {
 /// The checked settings of one live input.
 trait Kind: std::fmt::Debug + Send + Sync {
     /// Takes hold of the input, and goes on from the last checkpoint that was committed.
-    fn open(&self, intake: Intake, checkpoint: Option<&[u8]>) -> Result<Box<dyn LiveInput>>;
+    fn open(&self, intake: LiveIntake, checkpoint: Option<&[u8]>) -> Result<Box<dyn LiveInput>>;
 
     fn supply(&self) -> Supply;
 
@@ -78,13 +78,13 @@ trait Kind: std::fmt::Debug + Send + Sync {
     }
 
     /// Checks what can be seen of its rows already.
-    fn check(&self, _: &Arc<Format>) -> Result<()> {
+    fn check(&self, _: &Arc<TableFormat>) -> Result<()> {
         Ok(())
     }
 }
 
 /// Checks the input's key, if the stream has it. It may complete the format.
-type Reader = fn(&StreamSpec, &mut Format, &TomlFile) -> Result<Option<Arc<dyn Kind>>>;
+type Reader = fn(&StreamSpec, &mut TableFormat, &TomlFile) -> Result<Option<Arc<dyn Kind>>>;
 
 /// Those that this build has.
 const INPUTS: &[Reader] = &[
@@ -102,7 +102,7 @@ const INPUTS: &[Reader] = &[
 #[derive(Clone, Debug)]
 pub struct Live {
     kind: Arc<dyn Kind>,
-    format: Arc<Format>,
+    format: Arc<TableFormat>,
     width: usize,
     is_stdin: bool,
 }
@@ -112,7 +112,7 @@ impl Live {
         let rdf = RdfMessages::are_meant(spec).then(|| RdfMessages::new(spec, file)).transpose()?;
         let time = if rdf.is_some() { &None } else { &spec.time };
         let mut format =
-            Format { rdf: rdf.map(Arc::new), ..Format::new(&spec.common(), time, file)? };
+            TableFormat { rdf: rdf.map(Arc::new), ..TableFormat::new(&spec.common(), time, file)? };
         let key = spec.inputs().into_iter().find(|(_, is_given)| *is_given).unwrap_or_default().0;
         let kind = INPUTS.iter().find_map(|read| read(spec, &mut format, file).transpose());
         let kind = kind.ok_or_else(|| {
@@ -138,7 +138,8 @@ impl Live {
 
     /// Takes hold of the input, and goes on from the last checkpoint that was committed.
     pub fn open(&self, checkpoint: Option<&[u8]>) -> Result<Box<dyn LiveInput>> {
-        self.kind.open(Intake::new(&self.format, self.width, self.kind.is_endless()), checkpoint)
+        self.kind
+            .open(LiveIntake::new(&self.format, self.width, self.kind.is_endless()), checkpoint)
     }
 
     pub fn supply(&self) -> Supply {

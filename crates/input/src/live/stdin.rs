@@ -1,29 +1,29 @@
 //! Standard input. The stream ends when it does.
 
-use super::intake::{Intake, Tally};
+use super::intake::{LiveIntake, Tally};
 use super::{Envelope, Kind, LiveInput, RowSink, Supply};
 use crate::TomlFile;
 use crate::spec::{StreamSpec, value};
-use crate::table::Format;
+use crate::table::TableFormat;
 use crate::text;
 use eywa_model::{Diagnostic, Result};
 use std::sync::Arc;
 
 #[derive(Debug)]
-struct Settings;
+struct StdinSettings;
 
-struct Stdin(Intake);
+struct Stdin(LiveIntake);
 
 pub(super) fn kind(
     spec: &StreamSpec,
-    _: &mut Format,
+    _: &mut TableFormat,
     _: &TomlFile,
 ) -> Result<Option<Arc<dyn Kind>>> {
-    Ok((value(&spec.stdin) == Some(true)).then(|| Arc::new(Settings) as _))
+    Ok((value(&spec.stdin) == Some(true)).then(|| Arc::new(StdinSettings) as _))
 }
 
-impl Kind for Settings {
-    fn open(&self, intake: Intake, _: Option<&[u8]>) -> Result<Box<dyn LiveInput>> {
+impl Kind for StdinSettings {
+    fn open(&self, intake: LiveIntake, _: Option<&[u8]>) -> Result<Box<dyn LiveInput>> {
         Ok(Box::new(Stdin(intake)))
     }
 

@@ -1,6 +1,6 @@
 //! Stands in for the Parquet reader in a build without it.
 
-use crate::table::Format;
+use crate::table::TableFormat;
 use crate::text::Text;
 use eywa_model::{Diagnostic, Result, Time, Vector};
 use std::ops::Range;
@@ -17,12 +17,12 @@ pub(crate) fn names(_: &Path) -> Result<Vec<String>> {
     Err(absent())
 }
 
-pub(crate) fn as_text(_: &Path, _: &Format) -> Result<Text> {
+pub(crate) fn as_text(_: &Path, _: &TableFormat) -> Result<Text> {
     Err(absent())
 }
 
 impl Batches {
-    pub fn open(_: &Path, _: &Format, _: &[bool]) -> Result<Option<Self>> {
+    pub fn open(_: &Path, _: &TableFormat, _: &[bool]) -> Result<Option<Self>> {
         Ok(None)
     }
 

@@ -16,7 +16,7 @@ const MAX_DICTIONARY_BYTES: usize = 8 << 20;
 /// The years 0 to 9999, in microseconds.
 const TIMES: std::ops::Range<i64> = -62_167_219_200_000_000..253_402_214_400_000_000;
 
-pub(super) struct Column {
+pub(super) struct ParquetColumn {
     index: usize,
     descriptor: ColumnDescPtr,
     meaning: Meaning,
@@ -36,7 +36,7 @@ enum Reader {
 /// Pages that have been read already.
 struct Pages(std::vec::IntoIter<Page>);
 
-impl Column {
+impl ParquetColumn {
     pub fn new(index: usize, descriptor: ColumnDescPtr, declared: Type) -> Self {
         let (meaning, strings, levels) =
             (Meaning::of(&descriptor), Interner::default(), Vec::new());
@@ -143,7 +143,7 @@ impl Column {
 
     /// The next `len` cells of the group.
     pub fn read(&mut self, len: usize) -> Result<Vector> {
-        let mut batch = Batch {
+        let mut batch = CellRun {
             len,
             levels: &mut self.levels,
             full: self.descriptor.max_def_level(),
@@ -240,14 +240,14 @@ fn damaged(cause: &str) -> ParquetError {
 }
 
 /// One reading of `len` cells. A cell has a value if its level is `full`.
-struct Batch<'a> {
+struct CellRun<'a> {
     len: usize,
     levels: &'a mut Vec<i16>,
     full: i16,
     nulls: Vec<bool>,
 }
 
-impl Batch<'_> {
+impl CellRun<'_> {
     /// A cell with no value gets the default.
     fn read<T: DataType>(&mut self, reader: &mut ColumnReaderImpl<T>) -> Result<Vec<T::T>> {
         let mut values = Vec::with_capacity(self.len);

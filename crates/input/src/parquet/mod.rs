@@ -7,11 +7,11 @@
 mod column;
 mod meaning;
 
-use crate::table::{DecimalMark, Field, Flat, Format, Syntax, same_name};
+use crate::table::{DecimalMark, Field, Flat, Syntax, TableFormat, same_name};
 use crate::text::{Text, excerpt, unreadable};
 use ::parquet::errors::ParquetError;
 use ::parquet::file::reader::{FileReader, SerializedFileReader};
-use column::Column;
+use column::ParquetColumn;
 use eywa_model::{Cells, Columns, Diagnostic, Place, Result, Time, Type, Value, Vector, nearest};
 use std::fs::File;
 use std::io::{self, Read};
@@ -26,7 +26,7 @@ const BATCH_ROWS: usize = 4096;
 struct Scan {
     path: PathBuf,
     file: SerializedFileReader<File>,
-    columns: Vec<Column>,
+    columns: Vec<ParquetColumn>,
     next_group: usize,
     left_in_group: usize,
     /// The rows up to the end of the current batch.
@@ -70,7 +70,7 @@ pub(crate) fn names(path: &Path) -> Result<Vec<String>> {
     Ok(columns.filter(|it| it.max_rep_level() == 0).map(|it| it.path().string()).collect())
 }
 
-pub(crate) fn as_text(path: &Path, format: &Format) -> Result<Text> {
+pub(crate) fn as_text(path: &Path, format: &TableFormat) -> Result<Text> {
     let (scan, fields) = (Scan::open(path, format.fields())?, format.fields().cloned().collect());
     let has_comma = format.decimal == Some(DecimalMark::Comma);
     Ok(Box::new(FlatText { scan, fields, has_comma, text: io::Cursor::default() }))
@@ -98,7 +98,7 @@ impl Scan {
                     ))
                     .help(format!("its nearest are `{}`", near.join("`, `")))
                 })?;
-            Ok(Column::new(index, schema.column(index), field.kind))
+            Ok(ParquetColumn::new(index, schema.column(index), field.kind))
         };
         let columns = fields.into_iter().map(column).collect::<Result<_>>()?;
         Ok(Self { path: path.into(), file, columns, next_group: 0, left_in_group: 0, rows_read: 0 })
@@ -124,13 +124,13 @@ impl Scan {
 
 impl Batches {
     /// Gives nothing for a file that is not Parquet, or whose cells must be read as text.
-    pub fn open(path: &Path, format: &Format, needed: &[bool]) -> Result<Option<Self>> {
+    pub fn open(path: &Path, format: &TableFormat, needed: &[bool]) -> Result<Option<Self>> {
         let is_plain = format.time.len() < 2 && format.computed_time.is_none();
         if !is_plain || !format.syntax.or(Syntax::of_file(path)).is_some_and(Syntax::is_parquet) {
             return Ok(None);
         }
         let mut scan = Scan::open(path, format.fields())?;
-        let fits = |(field, column): (&Field, &Column)| {
+        let fits = |(field, column): (&Field, &ParquetColumn)| {
             column.kind() == Some(field.kind)
                 && field.nulls.is_empty()
                 && !(column.is_local() && format.times.has_zone())
@@ -138,7 +138,7 @@ impl Batches {
         if !format.fields().zip(&scan.columns).all(fits) {
             return Ok(None);
         }
-        let (mut columns, mut sources) = (Vec::<Column>::new(), Vec::new());
+        let (mut columns, mut sources) = (Vec::<ParquetColumn>::new(), Vec::new());
         for (at, column) in std::mem::take(&mut scan.columns).into_iter().enumerate() {
             let is_needed = at >= format.columns.len() || needed.get(at) == Some(&true);
             let known = columns.iter().position(|other| other.is_like(&column));
@@ -221,7 +221,13 @@ impl FlatText {
     }
 }
 
-fn write_cell(value: &Value, field: &Field, column: &Column, has_comma: bool, cell: &mut Vec<u8>) {
+fn write_cell(
+    value: &Value,
+    field: &Field,
+    column: &ParquetColumn,
+    has_comma: bool,
+    cell: &mut Vec<u8>,
+) {
     let (start, is_typed) = (cell.len(), field.kind == Type::Any);
     let has_quotes =
         is_typed && value.is_bound() && !column.is_number() && !matches!(value, Value::Bool(_));

@@ -1,6 +1,6 @@
 //! Numbers, stamps and gathers a recording's events: its rows, or its RDF elements.
 
-use super::events::Events;
+use super::events::EventReader;
 use super::{Cut, Recording};
 use crate::{Derived, Deriver};
 use eywa_model::{Cells, Chunk, Columns, Diagnostic, Result, Time, TimedRows, Vector};
@@ -14,7 +14,7 @@ const CHUNK_BYTES: usize = 1 << 20;
 /// then every row before the faulty one comes first.
 pub struct Chunks {
     recording: Recording,
-    events: Events,
+    events: EventReader,
     deriver: Deriver,
     /// The rows at which a chunk is full.
     most: usize,
@@ -25,7 +25,7 @@ pub struct Chunks {
     position: u64,
     /// The file's own time of the latest event.
     latest: Option<Time>,
-    state: State,
+    state: ChunkState,
 }
 
 /// The positions and times of the rows of a chunk.
@@ -34,7 +34,7 @@ struct Stamps {
     times: Vec<Time>,
 }
 
-enum State {
+enum ChunkState {
     Reading,
     Failed(Diagnostic),
     Done,
@@ -43,7 +43,7 @@ enum State {
 impl Chunks {
     pub(super) fn new(
         recording: Recording,
-        events: Events,
+        events: EventReader,
         derived: &Derived,
         first_position: u64,
     ) -> Self {
@@ -56,7 +56,7 @@ impl Chunks {
             waiting: 0..0,
             position: 0,
             latest: None,
-            state: State::Reading,
+            state: ChunkState::Reading,
         }
     }
 
@@ -171,10 +171,10 @@ impl Iterator for Chunks {
     type Item = Result<Chunk>;
 
     fn next(&mut self) -> Option<Result<Chunk>> {
-        match std::mem::replace(&mut self.state, State::Done) {
-            State::Reading => {}
-            State::Failed(error) => return Some(Err(error)),
-            State::Done => return None,
+        match std::mem::replace(&mut self.state, ChunkState::Done) {
+            ChunkState::Reading => {}
+            ChunkState::Failed(error) => return Some(Err(error)),
+            ChunkState::Done => return None,
         }
         let (width, most) = (self.recording.0.width, self.most);
         let mut stamps =
@@ -182,13 +182,13 @@ impl Iterator for Chunks {
         let progress = match self.fill(&mut stamps, most) {
             Ok(Time::END) => Time::END,
             Ok(progress) => {
-                self.state = State::Reading;
+                self.state = ChunkState::Reading;
                 progress
             }
             Err(mut error) => {
                 error.place.get_or_insert_with(|| self.events.place(self.recording.path()));
                 let Some(&last) = stamps.times.last() else { return Some(Err(error)) };
-                self.state = State::Failed(error);
+                self.state = ChunkState::Failed(error);
                 last
             }
         };

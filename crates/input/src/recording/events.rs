@@ -12,13 +12,13 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, PoisonError};
 
 /// Each of several current events is one row. Only an event that comes alone may be more.
-pub(super) enum Events {
-    Table(Box<Table>),
+pub(super) enum EventReader {
+    Table(Box<TableEvents>),
     Parquet(Box<Batches>),
     Elements(Box<Elements>),
 }
 
-pub(super) struct Table {
+pub(super) struct TableEvents {
     file: TableFile,
     vectors: Vectors,
     copy: Option<SortedCopy>,
@@ -43,9 +43,9 @@ struct Lines {
     bytes_read: Arc<AtomicU64>,
 }
 
-impl Events {
+impl EventReader {
     pub fn of_table(file: TableFile, vectors: Vectors) -> Self {
-        Self::Table(Box::new(Table { file, vectors, copy: None, before: 0, len: 0 }))
+        Self::Table(Box::new(TableEvents { file, vectors, copy: None, before: 0, len: 0 }))
     }
 
     pub fn of_sorted_table(
@@ -60,7 +60,7 @@ impl Events {
         let times = SortedTimes::default();
         let lines = Box::new(Lines { reader, given: None, times: times.clone(), bytes_read });
         let file = TableFile::of_records(path, lines, times, decoder);
-        Self::Table(Box::new(Table { file, vectors, copy, before: 0, len: 0 }))
+        Self::Table(Box::new(TableEvents { file, vectors, copy, before: 0, len: 0 }))
     }
 
     /// Moves to the next events, and tells how many there are. At the end there are none.
@@ -160,7 +160,7 @@ impl Events {
     }
 }
 
-impl Table {
+impl TableEvents {
     /// A sorted copy is read again up to the row, since only its keys have the lines of the file.
     fn place_of(&self, row: usize) -> Place {
         let mut place = self.file.place_of(row);

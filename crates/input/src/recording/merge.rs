@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use tempfile::SpooledTempFile;
 
 /// What records are sorted by: a time or a hash, and then their order in the file.
-pub(crate) type SortKey = (i64, u64);
+pub(crate) type RecordOrder = (i64, u64);
 
 /// How much of a run is read at once.
 pub(super) const BUFFER: usize = 16 << 10;
@@ -18,7 +18,7 @@ const ENDED: i128 = i128::MAX;
 
 /// What stands before each record of a run.
 pub(super) struct Head {
-    pub key: SortKey,
+    pub key: RecordOrder,
     pub len: u32,
 }
 
@@ -48,7 +48,7 @@ struct SortedRun {
     /// Its part of the file that is not in the buffer yet.
     rest: Range<u64>,
     buffer: Vec<u8>,
-    key: SortKey,
+    key: RecordOrder,
     record: Range<usize>,
 }
 
@@ -109,7 +109,7 @@ impl SortedReader {
     }
 
     #[inline]
-    pub fn current(&self) -> (SortKey, &[u8]) {
+    pub fn current(&self) -> (RecordOrder, &[u8]) {
         let run = self.tree.first().map(|run| &self.runs[*run]);
         run.map_or(((0, 0), &[]), |run| (run.key, &run.buffer[run.record.clone()]))
     }

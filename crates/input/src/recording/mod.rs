@@ -16,9 +16,9 @@ pub(crate) use sort::Sorter;
 use crate::parquet::Batches;
 use crate::rdf::{Elements, RdfFile};
 use crate::schema::Schema;
-use crate::table::{Decoder, Format, TableFile, Vectors};
+use crate::table::{Decoder, TableFile, TableFormat, Vectors};
 use crate::{Derived, text};
-use events::Events;
+use events::EventReader;
 use eywa_model::{Duration, Result, Time};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -42,7 +42,7 @@ struct Shared {
 
 #[derive(Debug)]
 pub(crate) enum Content {
-    Table(Arc<Format>),
+    Table(Arc<TableFormat>),
     Elements(RdfFile),
 }
 
@@ -56,7 +56,7 @@ pub(crate) struct Cut {
 
 #[derive(Clone, Debug)]
 enum Order {
-    InPlace(Arc<Format>),
+    InPlace(Arc<TableFormat>),
     /// The records by time and line, and a decoder that knows their header.
     Rows(Sorted, Box<Decoder>),
     Elements(Sorted),
@@ -99,17 +99,17 @@ impl Recording {
             Order::InPlace(format)
                 if let Some(it) = Batches::open(path, &format, &needed[1..])? =>
             {
-                Events::Parquet(Box::new(it))
+                EventReader::Parquet(Box::new(it))
             }
             Order::InPlace(format) => {
                 let file = TableFile::open(path, Decoder::new(&format))?;
-                Events::of_table(file, Vectors::new(&format, declared))
+                EventReader::of_table(file, Vectors::new(&format, declared))
             }
             Order::Rows(sorted, decoder) => {
                 let vectors = Vectors::new(decoder.format(), declared);
-                Events::of_sorted_table(path, sorted, *decoder, vectors)
+                EventReader::of_sorted_table(path, sorted, *decoder, vectors)
             }
-            Order::Elements(sorted) => Events::Elements(Box::new(Elements::new(&sorted))),
+            Order::Elements(sorted) => EventReader::Elements(Box::new(Elements::new(&sorted))),
         };
         Ok(Chunks::new(self.clone(), events, &derived, first_position))
     }
@@ -145,7 +145,7 @@ impl Recording {
         Ok(known.insert((fingerprint, order)).1.clone())
     }
 
-    fn is_in_order(&self, format: &Arc<Format>) -> Result<bool> {
+    fn is_in_order(&self, format: &Arc<TableFormat>) -> Result<bool> {
         let (start, mut latest) = (self.start(), Time::START);
         let mut goes_on = |times: &[Time]| {
             let mut times = times.iter().filter(|time| **time >= start);

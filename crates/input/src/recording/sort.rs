@@ -1,6 +1,6 @@
 //! An external merge sort of records, in a few megabytes of memory and nameless temporary files.
 
-use super::merge::{BUFFER, Head, SortKey, Sorted};
+use super::merge::{BUFFER, Head, RecordOrder, Sorted};
 use eywa_model::{Diagnostic, Result};
 use std::io::{self, BufWriter, Write};
 use std::ops::Range;
@@ -14,7 +14,7 @@ const SMALL: usize = 128 << 10;
 
 pub(crate) struct Sorter {
     bytes: Vec<u8>,
-    index: Vec<(SortKey, Range<u32>)>,
+    index: Vec<(RecordOrder, Range<u32>)>,
     runs: Runs,
     /// The memory of the present run, and of the longest.
     room: usize,
@@ -26,7 +26,7 @@ struct Runs {
     file: BufWriter<SpooledTempFile>,
     starts: Vec<u64>,
     written: u64,
-    last: SortKey,
+    last: RecordOrder,
     /// Only this many of the least records matter.
     limit: usize,
     /// The longest record, which a merge may have to hold for each of its runs.
@@ -41,7 +41,7 @@ impl Sorter {
     }
 
     #[inline]
-    pub fn push(&mut self, key: SortKey, record: &[u8]) -> Result<()> {
+    pub fn push(&mut self, key: RecordOrder, record: &[u8]) -> Result<()> {
         let start = self.bytes.len() as u32;
         self.bytes.extend_from_slice(record);
         self.index.push((key, start..self.bytes.len() as u32));
@@ -94,7 +94,7 @@ impl Runs {
 
     /// A record that is less than the last begins a run.
     #[inline]
-    fn write(&mut self, key: SortKey, record: &[u8]) -> io::Result<()> {
+    fn write(&mut self, key: RecordOrder, record: &[u8]) -> io::Result<()> {
         if key < std::mem::replace(&mut self.last, key) {
             self.starts.push(self.written);
         }

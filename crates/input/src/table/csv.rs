@@ -10,13 +10,13 @@ pub(crate) const ALIGNED: u8 = 0xff;
 
 /// Where the cells of a record are. One byte stands between each cell and the next.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Cells {
+pub(super) struct CellBounds {
     ends: Vec<usize>,
     /// The cells' text where it is not the record's own, and otherwise empty.
     copy: Vec<u8>,
 }
 
-impl Cells {
+impl CellBounds {
     #[inline]
     pub fn len(&self) -> usize {
         self.ends.len()

@@ -1,22 +1,22 @@
 //! Turns one record into a time and a row of values.
 
 use super::cell::{CellReader, Fault};
-use super::csv::{ALIGNED, Cells};
+use super::csv::{ALIGNED, CellBounds};
 use super::fold::Course;
 use super::header::Layout;
 use super::json::Tape;
 use super::number::Numbers;
 use super::time::Recent;
-use super::{DecimalMark, Format};
+use super::{DecimalMark, TableFormat};
 use crate::text::excerpt;
 use eywa_model::{Diagnostic, Result, Time, Value};
 use std::sync::Arc;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Decoder {
-    format: Arc<Format>,
+    format: Arc<TableFormat>,
     layout: Layout,
-    cells: Cells,
+    cells: CellBounds,
     /// `cells` are those of the record that `load` gets next.
     is_split: bool,
     tape: Tape,
@@ -38,12 +38,12 @@ struct Timer {
 }
 
 impl Decoder {
-    pub fn new(format: &Arc<Format>) -> Self {
+    pub fn new(format: &Arc<TableFormat>) -> Self {
         let reader = |field| (!format.is_time(field)).then(|| CellReader::new(field.kind));
         Self {
             format: Arc::clone(format),
             layout: Layout::default(),
-            cells: Cells::default(),
+            cells: CellBounds::default(),
             is_split: false,
             tape: Tape::default(),
             timer: Timer::default(),
@@ -55,7 +55,7 @@ impl Decoder {
     }
 
     /// For rows that arrive now.
-    pub fn live(format: &Arc<Format>) -> Self {
+    pub fn live(format: &Arc<TableFormat>) -> Self {
         Self {
             timer: Timer { course: Some(Course::default()), ..Timer::default() },
             ..Self::new(format)
@@ -66,7 +66,7 @@ impl Decoder {
         self.timer.course.is_some()
     }
 
-    pub fn format(&self) -> &Arc<Format> {
+    pub fn format(&self) -> &Arc<TableFormat> {
         &self.format
     }
 
@@ -153,7 +153,7 @@ impl Decoder {
         if self.cells.len() == self.layout.width { Ok(()) } else { self.check_width(record) }
     }
 
-    /// The text of one of [`Format::fields`] in the record that was split last.
+    /// The text of one of [`TableFormat::fields`] in the record that was split last.
     #[inline]
     pub(super) fn cell<'a>(&'a self, record: &'a [u8], field: usize) -> &'a [u8] {
         self.cells.get(record, self.layout.cells[field])
@@ -242,7 +242,7 @@ impl Decoder {
 
 impl Timer {
     #[inline(always)]
-    fn read(&mut self, text: &[u8], format: &Format) -> Result<Time> {
+    fn read(&mut self, text: &[u8], format: &TableFormat) -> Result<Time> {
         let time = match (format.times.next_time(text, &mut self.recent), &self.course) {
             (Err(Fault::TimeTwice), Some(course)) => {
                 let both = format.times.both(text);

@@ -13,7 +13,7 @@ use std::sync::atomic::AtomicBool;
 use toml::Spanned;
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Format {
+pub(crate) struct TableFormat {
     pub columns: Vec<Field>,
     /// The cells that make up the time. There are none if rows have no time, or a computed one.
     pub time: Vec<Field>,
@@ -49,7 +49,7 @@ pub(crate) struct Field {
     pub items: Option<Type>,
 }
 
-impl Format {
+impl TableFormat {
     pub fn new(keys: &Common<'_>, time: &Key<Names>, file: &TomlFile) -> Result<Self> {
         Self::of_source(keys, time, file, crate::rml::merged(keys, file)?.as_ref())
     }

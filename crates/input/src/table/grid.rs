@@ -11,7 +11,7 @@ pub(super) struct Grid {
     pub marks: Vec<u32>,
     /// The marks from the start of one row to that of the next.
     pub stride: usize,
-    /// The slot of each of [`Format::fields`](super::Format::fields).
+    /// The slot of each of [`TableFormat::fields`](super::Format::fields).
     pub slots: Vec<usize>,
     /// A record is the text after the mark in slot 0, up to the mark in this slot.
     pub record_end: usize,

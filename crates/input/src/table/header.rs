@@ -1,10 +1,10 @@
 //! Finds the header of a CSV table: the first line that names all the declared columns. That
 //! also settles the separator, and passes over any title above it.
 
-use super::csv::{ALIGNED, Cells};
-use super::format::{Field, Format};
+use super::csv::{ALIGNED, CellBounds};
+use super::format::{Field, TableFormat};
 use super::notes::Line;
-use super::records::{Framing, Records, Step};
+use super::records::{Framing, Parsed, Records};
 use crate::schema::toml_key;
 use crate::text::excerpt;
 use eywa_model::{Diagnostic, Result, Type, nearest};
@@ -22,18 +22,18 @@ pub(super) struct Layout {
     pub separator: Option<u8>,
     pub is_unpacked: bool,
     pub width: usize,
-    /// The index of a cell for each of [`Format::fields`].
+    /// The index of a cell for each of [`TableFormat::fields`].
     pub cells: Vec<usize>,
     pub header: Vec<u8>,
 }
 
 impl Layout {
-    pub fn json(format: &Format) -> Self {
+    pub fn json(format: &TableFormat) -> Self {
         Self { cells: (0..format.fields().count()).collect(), ..Self::default() }
     }
 
     /// The layout under a header with these names.
-    pub fn csv(format: &Format, names: &[String], separator: u8) -> Result<Self> {
+    pub fn csv(format: &TableFormat, names: &[String], separator: u8) -> Result<Self> {
         let cell = |field: &Field| if field.level.is_some() { Ok(0) } else { locate(field, names) };
         let cells: Vec<_> = format.fields().map(cell).collect::<Result<_>>()?;
         // Cells with no name at the header's end are no columns, unless a field is in one.
@@ -44,7 +44,7 @@ impl Layout {
 
     /// Finds the cells of a record of CSV.
     #[inline]
-    pub fn split(&self, record: &[u8], cells: &mut Cells) -> Result<()> {
+    pub fn split(&self, record: &[u8], cells: &mut CellBounds) -> Result<()> {
         cells.split(record, self.separator.unwrap_or(b','))?;
         if self.separator == Some(ALIGNED) && cells.len() > self.width {
             cells.split_aligned(record, true)?;
@@ -79,7 +79,7 @@ pub(super) enum Found {
 }
 
 impl HeaderSearch {
-    pub fn offer(&mut self, format: &Format, record: &[u8], line: u64) -> Option<Found> {
+    pub fn offer(&mut self, format: &TableFormat, record: &[u8], line: u64) -> Option<Found> {
         let uncommented = record.strip_prefix(b"#");
         self.lines += usize::from(uncommented.is_none());
         if let Some(separator) = separator_line(record) {
@@ -113,7 +113,13 @@ impl HeaderSearch {
         self.tentative.take_if(has_row).map(Found::Row)
     }
 
-    fn note(&mut self, format: &Format, names: &[String], separator: u8, fault: (u64, Diagnostic)) {
+    fn note(
+        &mut self,
+        format: &TableFormat,
+        names: &[String],
+        separator: u8,
+        fault: (u64, Diagnostic),
+    ) {
         let is_named = |field: &&Field| names.iter().any(|name| same_name(name, &field.path));
         let score = (format.fields().filter(is_named).count(), names.len().min(2));
         let is_best = self.best.as_ref().is_none_or(|(best, ..)| score > *best);
@@ -141,7 +147,7 @@ impl HeaderSearch {
 }
 
 /// The layout under a line, if that is beyond doubt a header.
-pub(super) fn layout_under(format: &Format, record: &[u8]) -> Option<Layout> {
+pub(super) fn layout_under(format: &TableFormat, record: &[u8]) -> Option<Layout> {
     let has_names = format.fields().any(|it| it.level.is_none() && !it.path.starts_with('#'));
     match (has_names && format.header.is_none())
         .then(|| HeaderSearch::default().offer(format, record, 0))?
@@ -166,19 +172,20 @@ pub(crate) fn stated_separator(text: &[u8]) -> Option<u8> {
 }
 
 /// The cells of the first records of a text, up to `most` that do not start with `#`. Those that do
-/// are flagged, and are split without it. `joins_times` is as for [`Cells::split_aligned`].
+/// are flagged, and are split without it. `joins_times` is as for [`CellBounds::split_aligned`].
 pub(crate) fn split_lines(
     text: &[u8],
     separator: u8,
     joins_times: bool,
     mut most: usize,
 ) -> Vec<(bool, Vec<String>)> {
-    let (mut records, mut cells, mut lines) = (Records::default(), Cells::default(), Vec::new());
+    let (mut records, mut cells, mut lines) =
+        (Records::default(), CellBounds::default(), Vec::new());
     records.load(text);
     while most > 0 {
         let is_comment = records.next_byte(Framing::Lines) == Some(b'#');
         if records.advance(if is_comment { Framing::Lines } else { Framing::Csv(separator) })
-            != Ok(Step::Record)
+            != Ok(Parsed::Record)
         {
             break;
         }
@@ -197,11 +204,11 @@ pub(crate) fn split_lines(
 
 /// The cells of a record as text, or none if it is not CSV.
 fn names(record: &[u8], separator: u8) -> Vec<String> {
-    let mut cells = Cells::default();
+    let mut cells = CellBounds::default();
     cells.split(record, separator).map_or(Vec::new(), |()| texts(&cells, record))
 }
 
-fn texts(cells: &Cells, record: &[u8]) -> Vec<String> {
+fn texts(cells: &CellBounds, record: &[u8]) -> Vec<String> {
     let text = |index| String::from_utf8_lossy(cells.get(record, index)).trim().to_owned();
     (0..cells.len()).map(text).collect()
 }

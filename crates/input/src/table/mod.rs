@@ -43,14 +43,14 @@ pub(crate) use computed::{ComputedTime, TimeComputer};
 pub(crate) use csv::ALIGNED;
 pub(crate) use decoder::Decoder;
 pub(crate) use file::{SortedTimes, TableFile};
-pub(crate) use format::{Field, Format, encoding, undeclared};
+pub(crate) use format::{Field, TableFormat, encoding, undeclared};
 pub(crate) use grid::Cell;
 pub(crate) use header::{same_name, split_lines, stated_separator};
 pub(crate) use json::{Flaw, Json, JsonPath, Kind, Tape};
 pub(crate) use nulls::Nulls;
 pub(crate) use number::{DecimalMark, Numbers};
 pub(crate) use parser::{Parser, is_json};
-pub(crate) use records::{MAX_RECORD, Step};
+pub(crate) use records::{MAX_RECORD, Parsed};
 pub(crate) use texts::Texts;
 pub(crate) use time::{Fold, Recent, TimeFormat};
 #[cfg(feature = "parquet")]

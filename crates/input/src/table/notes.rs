@@ -2,10 +2,10 @@
 //! footers. A line is passed over only if it cannot be a row, not even a damaged one.
 
 use super::cell::Fault;
-use super::csv::Cells;
+use super::csv::CellBounds;
 use super::header::{self, Layout};
-use super::records::{Framing, Records, Step};
-use super::{Format, Numbers};
+use super::records::{Framing, Parsed, Records};
+use super::{Numbers, TableFormat};
 use crate::text::{self, excerpt};
 use eywa_model::Result;
 use std::path::Path;
@@ -20,14 +20,14 @@ const NAME_DIGITS: usize = 7;
 /// A line, split as the table's rows are.
 pub(super) struct Line<'a> {
     text: &'a [u8],
-    cells: Cells,
+    cells: CellBounds,
     layout: &'a Layout,
-    format: &'a Format,
+    format: &'a TableFormat,
 }
 
 impl<'a> Line<'a> {
-    pub fn new(text: &'a [u8], layout: &'a Layout, format: &'a Format) -> Self {
-        let mut cells = Cells::default();
+    pub fn new(text: &'a [u8], layout: &'a Layout, format: &'a TableFormat) -> Self {
+        let mut cells = CellBounds::default();
         if layout.split(text, &mut cells).is_err() {
             cells.clear();
         }
@@ -172,14 +172,19 @@ fn may_be_time(cell: &[u8]) -> bool {
 
 /// Whether the line `first` of a file, which is no row, begins a footer: no line from there on may
 /// be a row. A warning names a footer that no empty line sets apart, or that has readings.
-pub(super) fn is_footer(path: &Path, layout: &Layout, format: &Format, first: u64) -> Result<bool> {
+pub(super) fn is_footer(
+    path: &Path,
+    layout: &Layout,
+    format: &TableFormat,
+    first: u64,
+) -> Result<bool> {
     let (mut text, mut records) = (text::open(path, format.encoding)?, Records::default());
     let (mut last_filled, mut doubtful) = (0, None);
     loop {
         match records.advance(Framing::Lines) {
-            Ok(Step::Record) => {}
-            Ok(Step::End) => break,
-            Ok(Step::Hungry) => {
+            Ok(Parsed::Record) => {}
+            Ok(Parsed::End) => break,
+            Ok(Parsed::Hungry) => {
                 if records.fill(&mut text).map_err(|error| text::unreadable(path, &error))? == 0 {
                     records.end();
                 }

@@ -8,7 +8,7 @@
 use super::grid::Grid;
 use super::json::tokens::{number_end, string_end};
 use super::json::{Json, Tape, unescaped};
-use super::{DecimalMark, Format};
+use super::{DecimalMark, TableFormat};
 use std::ops::Range;
 use wide::u8x16;
 
@@ -16,9 +16,9 @@ const MAX_TEMPLATES: usize = 8;
 const MAX_TEMPLATE_BYTES: usize = 16 << 10;
 
 #[derive(Default)]
-pub(super) struct Templates(Vec<Template>);
+pub(super) struct Templates(Vec<FieldTemplate>);
 
-struct Template {
+struct FieldTemplate {
     /// The text before each value, and the value's slot if it is a field.
     values: Vec<(Fixed, Option<usize>)>,
     end: Fixed,
@@ -38,7 +38,7 @@ struct Fixed {
 
 impl Templates {
     /// Takes note of how an object is written, which the decoder has loaded.
-    pub fn learn(&mut self, record: &[u8], format: &Format) {
+    pub fn learn(&mut self, record: &[u8], format: &TableFormat) {
         let has_commas = format.decimal == Some(DecimalMark::Comma);
         if has_commas || record.len() > MAX_TEMPLATE_BYTES {
             return;
@@ -46,7 +46,7 @@ impl Templates {
         let padded = [record, &[0; 16]].concat();
         let mut marks = vec![0; Grid::FIRST_FIELD + 2 * format.fields().count()];
         if self.0.iter().all(|known| known.apply(&padded, 0, &mut marks).is_none())
-            && let Some(template) = Template::new(record, format)
+            && let Some(template) = FieldTemplate::new(record, format)
         {
             self.0.truncate(MAX_TEMPLATES - 1);
             self.0.insert(0, template);
@@ -55,7 +55,7 @@ impl Templates {
 
     /// Fills the grid with the objects at the start of `text` that fit a template. There may be
     /// none. Tells how many line breaks there are up to the end of the last.
-    pub fn split(&mut self, text: &[u8], format: &Format, grid: &mut Grid) -> u64 {
+    pub fn split(&mut self, text: &[u8], format: &TableFormat, grid: &mut Grid) -> u64 {
         grid.begin_pairs(format.fields().count(), 0);
         grid.slots.iter_mut().enumerate().for_each(|(field, slot)| *slot = slot_of(field, format));
         let (mut start, mut breaks, mut breaks_to_end) = (0, 0, 0);
@@ -113,15 +113,15 @@ pub(super) fn unescape(text: &mut Vec<u8>, grid: &mut Grid) -> Option<usize> {
 }
 
 /// Fields with the same path share a slot.
-fn slot_of(field: usize, format: &Format) -> usize {
+fn slot_of(field: usize, format: &TableFormat) -> usize {
     let path = format.fields().nth(field).map(|field| &field.path);
     let first = format.fields().position(|other| Some(&other.path) == path).unwrap_or(field);
     Grid::FIRST_FIELD + 2 * first
 }
 
-impl Template {
+impl FieldTemplate {
     /// `None` if a field is an object or an array, or two paths lead to one value.
-    fn new(record: &[u8], format: &Format) -> Option<Self> {
+    fn new(record: &[u8], format: &TableFormat) -> Option<Self> {
         let mut tape = Tape::default();
         let object = tape.object(record).ok()?;
         let scalars: Vec<_> = object

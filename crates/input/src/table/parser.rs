@@ -3,9 +3,9 @@
 use super::header::{self, Found, HeaderSearch, Layout, separator_line};
 use super::json::Tape;
 use super::notes::Line;
-use super::records::{Framing, Records, Step};
+use super::records::{Framing, Parsed, Records};
 use super::unpack::{Documents, Unpack, Unpacking};
-use super::{Decoder, Format, Syntax};
+use super::{Decoder, Syntax, TableFormat};
 use eywa_model::{Diagnostic, Result};
 use std::io::{self, Read};
 use std::sync::Arc;
@@ -20,7 +20,7 @@ pub(crate) struct Parser {
     endless: bool,
     /// What the `format` key or the file's name says.
     pub(super) syntax: Option<&'static Syntax>,
-    state: State,
+    state: ParserState,
     pub(super) unpacking: Option<Unpacking>,
     /// How many more lines may be units. There are none once a row has come.
     lead: u8,
@@ -30,7 +30,7 @@ pub(crate) struct Parser {
     header_line: Option<u64>,
 }
 
-enum State {
+enum ParserState {
     Start,
     Header(HeaderSearch),
     Rows(Framing),
@@ -44,7 +44,7 @@ impl Parser {
             syntax: decoder.format().syntax,
             decoder,
             endless,
-            state: State::Start,
+            state: ParserState::Start,
             unpacking: None,
             lead: 0,
             has_hashes: false,
@@ -55,7 +55,7 @@ impl Parser {
     /// Starts on another file or message, which has its own header.
     pub fn restart(&mut self) {
         self.records.restart();
-        (self.state, self.header_line, self.lead) = (State::Start, None, 0);
+        (self.state, self.header_line, self.lead) = (ParserState::Start, None, 0);
     }
 
     /// Starts on a whole message.
@@ -86,21 +86,25 @@ impl Parser {
 
     /// Whether the header, if there is one, has been read.
     pub fn has_layout(&self) -> bool {
-        matches!(self.state, State::Rows(_) | State::Unpacked)
+        matches!(self.state, ParserState::Rows(_) | ParserState::Unpacked)
     }
 
     /// How the rows are cut, once the first has been read, unless they are unpacked.
     pub(super) fn framing(&self) -> Option<Framing> {
-        if let (State::Rows(framing), 0) = (&self.state, self.lead) { Some(*framing) } else { None }
+        if let (ParserState::Rows(framing), 0) = (&self.state, self.lead) {
+            Some(*framing)
+        } else {
+            None
+        }
     }
 
     pub(super) fn is_unpacked(&self) -> bool {
-        matches!(self.state, State::Unpacked)
+        matches!(self.state, ParserState::Unpacked)
     }
 
     /// Why none of the lines so far is the header, while it is being sought.
     pub fn header_fault(&self) -> Option<&Diagnostic> {
-        let State::Header(search) = &self.state else { return None };
+        let ParserState::Header(search) = &self.state else { return None };
         search.best.as_ref().map(|(.., fault)| fault)
     }
 
@@ -115,7 +119,7 @@ impl Parser {
 
     /// Gives up on the current row, so that as little as possible is lost with it.
     pub fn abandon(&mut self) -> &[u8] {
-        if !matches!(self.state, State::Rows(Framing::Objects) | State::Unpacked) {
+        if !matches!(self.state, ParserState::Rows(Framing::Objects) | ParserState::Unpacked) {
             self.records.keep_first_line();
         }
         self.records.current()
@@ -128,8 +132,8 @@ impl Parser {
 
     /// Moves to the next row.
     #[inline]
-    pub fn advance(&mut self) -> Result<Step> {
-        if self.advance_plain() { Ok(Step::Record) } else { self.advance_any() }
+    pub fn advance(&mut self) -> Result<Parsed> {
+        if self.advance_plain() { Ok(Parsed::Record) } else { self.advance_any() }
     }
 
     /// Finds a line of CSV with no quotes, and its cells, in one pass.
@@ -139,27 +143,27 @@ impl Parser {
     }
 
     #[inline(never)]
-    fn advance_any(&mut self) -> Result<Step> {
+    fn advance_any(&mut self) -> Result<Parsed> {
         self.decoder.forget_split();
         loop {
             let step = match self.state {
-                State::Rows(framing) => return self.advance_row(framing),
-                State::Unpacked => return self.advance_unpacked(),
-                State::Start | State::Header(_) => self.find_layout()?,
+                ParserState::Rows(framing) => return self.advance_row(framing),
+                ParserState::Unpacked => return self.advance_unpacked(),
+                ParserState::Start | ParserState::Header(_) => self.find_layout()?,
             };
-            if step != Step::Record {
+            if step != Parsed::Record {
                 return Ok(step);
             }
         }
     }
 
-    fn advance_row(&mut self, framing: Framing) -> Result<Step> {
+    fn advance_row(&mut self, framing: Framing) -> Result<Parsed> {
         let is_csv = self.decoder.layout().separator.is_some();
         loop {
             // A comment is one line, whatever quotes it has.
             if is_csv && self.records.next_byte(framing) == Some(b'#') {
                 let step = self.records.advance(Framing::Lines)?;
-                if step != Step::Record {
+                if step != Parsed::Record {
                     return Ok(step);
                 } else if self.line_at_hand().is_comment(self.has_hashes) {
                     continue;
@@ -168,9 +172,9 @@ impl Parser {
                 self.records.rewind();
             }
             let step = self.records.advance(framing)?;
-            if step == Step::Record && self.decoder.layout().is_filler(self.records.current()) {
+            if step == Parsed::Record && self.decoder.layout().is_filler(self.records.current()) {
                 continue;
-            } else if step != Step::Record || self.lead == 0 {
+            } else if step != Parsed::Record || self.lead == 0 {
                 return Ok(step);
             }
             let record = self.records.current();
@@ -178,7 +182,7 @@ impl Parser {
                 // What seemed to be the header was a title.
                 self.begin_rows(layout);
                 self.lead = MAX_UNIT_LINES;
-                if let State::Rows(other) = self.state
+                if let ParserState::Rows(other) = self.state
                     && other != framing
                 {
                     return self.advance_any();
@@ -212,17 +216,17 @@ impl Parser {
         false
     }
 
-    fn advance_unpacked(&mut self) -> Result<Step> {
+    fn advance_unpacked(&mut self) -> Result<Parsed> {
         loop {
-            let Some(unpacking) = &mut self.unpacking else { return Ok(Step::End) };
+            let Some(unpacking) = &mut self.unpacking else { return Ok(Parsed::End) };
             if let Some((line, cells)) = unpacking.next_row() {
                 self.header_line = Some(line);
                 self.decoder.set_cells(cells);
-                return Ok(Step::Record);
+                return Ok(Parsed::Record);
             }
             unpacking.drop_rows();
             match self.unpack()? {
-                Step::Record => {}
+                Parsed::Record => {}
                 other => return Ok(other),
             }
         }
@@ -230,8 +234,8 @@ impl Parser {
 
     /// Adds the rows of the next record to those that `unpacking` has.
     #[inline]
-    pub(super) fn unpack(&mut self) -> Result<Step> {
-        let Some(unpacking) = &mut self.unpacking else { return Ok(Step::End) };
+    pub(super) fn unpack(&mut self) -> Result<Parsed> {
+        let Some(unpacking) = &mut self.unpacking else { return Ok(Parsed::End) };
         self.header_line = None;
         unpacking.advance(&mut self.records, self.endless).map_err(|(line, error)| {
             self.header_line = Some(line);
@@ -240,9 +244,9 @@ impl Parser {
     }
 
     /// Takes one step towards the first row.
-    pub(super) fn find_layout(&mut self) -> Result<Step> {
+    pub(super) fn find_layout(&mut self) -> Result<Parsed> {
         let format = Arc::clone(self.decoder.format());
-        let State::Header(search) = &mut self.state else { return self.start(&format) };
+        let ParserState::Header(search) = &mut self.state else { return self.start(&format) };
         let separator = format.separator.or(search.separator).unwrap_or(b',');
         // Live text may begin with a torn line or a greeting, which must not make it CSV for ever.
         let is_object = |line| Tape::default().object(line).is_ok();
@@ -253,7 +257,7 @@ impl Parser {
                 return Err(Diagnostic::new("the text before the first JSON object is not a row"));
             }
             self.begin_json(&format);
-            return Ok(Step::Record);
+            return Ok(Parsed::Record);
         }
         let framing = if self.endless { Framing::EndlessCsv } else { Framing::Csv };
         let is_comment = self.records.next_byte(Framing::Lines) == Some(b'#');
@@ -261,15 +265,15 @@ impl Parser {
             self.records.advance(if is_comment { Framing::Lines } else { framing(separator) })?;
         let (record, line) = (self.records.current(), self.records.line());
         let found = match step {
-            Step::Record => search.offer(&format, record, line),
-            Step::End => {
+            Parsed::Record => search.offer(&format, record, line),
+            Parsed::End => {
                 search.blame_bare_value(record);
                 search.tentative.take_if(|_| search.best.is_none()).map(Found::Header)
             }
-            Step::Hungry => None,
+            Parsed::Hungry => None,
         };
         let is_over =
-            step == Step::End || (step == Step::Record && search.is_exhausted(self.endless));
+            step == Parsed::End || (step == Parsed::Record && search.is_exhausted(self.endless));
         if let Some(found) = found {
             if matches!(found, Found::Row(_)) {
                 self.records.rewind();
@@ -285,24 +289,24 @@ impl Parser {
     }
 
     /// Tells JSON from CSV by how the text begins.
-    fn start(&mut self, format: &Format) -> Result<Step> {
+    fn start(&mut self, format: &TableFormat) -> Result<Parsed> {
         if format.rdf.is_some() {
             self.begin_rows(Layout::json(format));
-            return Ok(Step::Record);
+            return Ok(Parsed::Record);
         }
         if let Some(unpacker) = self.syntax.and_then(|syntax| syntax.unpacker) {
             self.begin_unpacking(|decoder| unpacker(decoder.format(), decoder.is_live()));
-            return Ok(Step::Record);
+            return Ok(Parsed::Record);
         }
         let text = self.records.unread().trim_ascii_start();
         let first_line = memchr::memchr2(b'\n', b'\r', text).map(|end| &text[..end]);
         let may_grow =
             !self.records.has_ended() && self.records.unread().len() <= super::MAX_RECORD;
         if may_grow && (first_line.is_none() || text.trim_ascii_end() == b"[") {
-            return Ok(Step::Hungry);
+            return Ok(Parsed::Hungry);
         }
         if text.is_empty() && self.records.has_ended() {
-            return Ok(Step::End);
+            return Ok(Parsed::End);
         }
         if let Some(names) = &format.header {
             let stated = first_line.and_then(separator_line);
@@ -316,12 +320,12 @@ impl Parser {
         {
             self.begin_json(format);
         } else {
-            self.state = State::Header(HeaderSearch::default());
+            self.state = ParserState::Header(HeaderSearch::default());
         }
-        Ok(Step::Record)
+        Ok(Parsed::Record)
     }
 
-    fn begin_json(&mut self, format: &Format) {
+    fn begin_json(&mut self, format: &TableFormat) {
         if format.has_documents() {
             self.begin_unpacking(|it| Box::new(Documents::new(it.format(), it.is_live())));
         } else {
@@ -334,11 +338,11 @@ impl Parser {
         let (fields, decoder) = (self.decoder.format().fields().count(), &mut self.decoder);
         self.unpacking.get_or_insert_with(|| Unpacking::new(make(decoder), fields)).restart();
         decoder.set_layout(Layout { is_unpacked: true, ..Layout::json(decoder.format()) });
-        (self.state, self.header_line) = (State::Unpacked, None);
+        (self.state, self.header_line) = (ParserState::Unpacked, None);
     }
 
     pub(super) fn begin_rows(&mut self, layout: Layout) {
-        self.state = State::Rows(match (layout.separator, self.endless) {
+        self.state = ParserState::Rows(match (layout.separator, self.endless) {
             (Some(separator), false) => Framing::Csv(separator),
             (Some(separator), true) => Framing::EndlessCsv(separator),
             (None, false) => Framing::Objects,

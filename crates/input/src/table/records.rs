@@ -23,7 +23,7 @@ pub(super) enum Framing {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Step {
+pub(crate) enum Parsed {
     Record,
     /// The text so far holds no further whole record.
     Hungry,
@@ -153,11 +153,11 @@ impl Records {
 
     /// Moves to the next record. After an error, the current record is the faulty one's start.
     #[inline]
-    pub fn advance(&mut self, framing: Framing) -> Result<Step> {
+    pub fn advance(&mut self, framing: Framing) -> Result<Parsed> {
         self.skip_gap(framing);
         let text = self.unread();
         if text.is_empty() {
-            return Ok(if self.ended { Step::End } else { Step::Hungry });
+            return Ok(if self.ended { Parsed::End } else { Parsed::Hungry });
         }
         let found = match framing {
             Framing::Csv(separator) => csv_end(text, separator),
@@ -173,7 +173,7 @@ impl Records {
         let (length, has_breaks) = match found {
             Some(found) => found,
             None if self.ended || text.len() > MAX_RECORD => (text.len(), true),
-            None => return Ok(Step::Hungry),
+            None => return Ok(Parsed::Hungry),
         };
         self.current = self.unread.start..self.unread.start + length;
         self.unread.start = self.current.end;
@@ -186,7 +186,7 @@ impl Records {
             self.skipping = found.is_none();
             return Err(too_long());
         }
-        Ok(Step::Record)
+        Ok(Parsed::Record)
     }
 
     /// Makes the first `len` bytes of the unread text the current record.

@@ -2,7 +2,7 @@
 //! the same error on the same line. `EYWA_FUZZ_ROUNDS` and `EYWA_FUZZ_SEED` make these long runs.
 
 use super::time::Recent;
-use super::{Cell, DecimalMark, Decoder, Field, Format, TableFile, TimeFormat, Vectors};
+use super::{Cell, DecimalMark, Decoder, Field, TableFile, TableFormat, TimeFormat, Vectors};
 use eywa_model::{Columns, Diagnostic, Result, Time, Type, Value};
 use fastrand::Rng;
 use std::path::Path;
@@ -17,7 +17,7 @@ pub(crate) fn rounds(usual: u64) -> impl Iterator<Item = Rng> {
     (first..first + setting("EYWA_FUZZ_ROUNDS", usual)).map(Rng::with_seed)
 }
 
-fn one_by_one(path: &Path, format: &Arc<Format>) -> Outcome {
+fn one_by_one(path: &Path, format: &Arc<TableFormat>) -> Outcome {
     let (mut file, mut rows) = (TableFile::open(path, Decoder::new(format)).unwrap(), Vec::new());
     let mut read = || -> Result<()> {
         while file.advance()? {
@@ -35,7 +35,7 @@ fn one_by_one(path: &Path, format: &Arc<Format>) -> Outcome {
     (rows, error)
 }
 
-fn many_at_a_time(path: &Path, format: &Arc<Format>, needed: &[bool]) -> Outcome {
+fn many_at_a_time(path: &Path, format: &Arc<TableFormat>, needed: &[bool]) -> Outcome {
     let (mut file, mut rows) = (TableFile::open(path, Decoder::new(format)).unwrap(), Vec::new());
     let mut vectors = Vectors::new(format, needed.iter().copied());
     let mut read = || -> Result<()> {
@@ -56,7 +56,7 @@ fn many_at_a_time(path: &Path, format: &Arc<Format>, needed: &[bool]) -> Outcome
     (rows, error)
 }
 
-fn skimmed(path: &Path, format: &Arc<Format>) -> Vec<Time> {
+fn skimmed(path: &Path, format: &Arc<TableFormat>) -> Vec<Time> {
     let (mut file, mut times) = (TableFile::open(path, Decoder::new(format)).unwrap(), Vec::new());
     while file.skim().unwrap() > 0 {
         times.extend(file.times());
@@ -118,7 +118,7 @@ fn cell(random: &mut Rng, kind: Type, is_odd: bool) -> (String, bool) {
     }
 }
 
-fn format(random: &mut Rng) -> Format {
+fn format(random: &mut Rng) -> TableFormat {
     let field = |path: String, kind| Field::new(&path, kind);
     let column = |index| field(format!("c{index}"), pick(random, &Type::DECLARABLE));
     let mut columns: Vec<_> = (0..4).map(column).collect();
@@ -130,11 +130,11 @@ fn format(random: &mut Rng) -> Format {
     for column in columns.iter_mut().filter(|_| random.u8(..3) == 0) {
         ["NA", "-9"].iter().for_each(|null| column.nulls.add(null, decimal));
     }
-    Format { columns, time: Vec::from_iter(time), decimal, ..Format::default() }
+    TableFormat { columns, time: Vec::from_iter(time), decimal, ..TableFormat::default() }
 }
 
 /// A table with the format's fields and one more. One cell or row in `rarity` is odd.
-fn table(random: &mut Rng, format: &mut Format, rarity: u32) -> Vec<u8> {
+fn table(random: &mut Rng, format: &mut TableFormat, rarity: u32) -> Vec<u8> {
     let mut fields: Vec<_> =
         format.fields().map(|field| (field.path.clone(), field.kind)).collect();
     fields.dedup();
@@ -261,7 +261,8 @@ fn texts_that_never_repeat_take_bounded_memory_and_stay_right() {
     let lines = (0..len).map(|row| format!("{},s{}\n", long(row), row % 7));
     std::fs::write(&file, "a,b\n".to_owned() + &lines.collect::<String>()).unwrap();
     let field = |name| Field::new(name, Type::String);
-    let format = Arc::new(Format { columns: vec![field("a"), field("b")], ..Format::default() });
+    let format =
+        Arc::new(TableFormat { columns: vec![field("a"), field("b")], ..TableFormat::default() });
     let mut table = TableFile::open(file.path(), Decoder::new(&format)).unwrap();
     let (mut vectors, mut row, mut last) =
         (Vectors::new(&format, [true, true]), 0, Columns::new(2));

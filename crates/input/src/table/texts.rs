@@ -18,11 +18,11 @@ const RETRY_AFTER: usize = 1 << 22;
 
 /// A text of up to 15 bytes, with its length in the last byte. For a longer one: [`LONG`], and
 /// where it is in `Texts::long`.
-type Key = u128;
-const LONG: Key = 0xff << 120;
+type TextKey = u128;
+const LONG: TextKey = 0xff << 120;
 
 /// The key is bytes, since the alignment of a number would make the entry larger.
-struct Entry {
+struct TextEntry {
     key: [u8; 16],
     code: u32,
 }
@@ -34,7 +34,7 @@ pub(crate) struct Texts {
     values: Vec<Value>,
     is_uncoded: bool,
     dictionary: Dictionary,
-    table: HashTable<Entry>,
+    table: HashTable<TextEntry>,
     long: Vec<u8>,
     hasher: RandomState,
     /// The cells in earlier chunks, since it last began anew.
@@ -65,7 +65,7 @@ impl Texts {
             self.values.push(value(cell.bytes())?);
             return Ok(());
         }
-        let key_of = |entry: &Entry| Key::from_le_bytes(entry.key);
+        let key_of = |entry: &TextEntry| TextKey::from_le_bytes(entry.key);
         let (key, hash, found);
         if cell.len < 16 {
             key = short_key(cell);
@@ -73,7 +73,7 @@ impl Texts {
             found = self.table.find(hash, |entry| key_of(entry) == key);
         } else {
             let bytes = cell.bytes();
-            key = LONG | (self.long.len() as Key) << 32 | cell.len as Key;
+            key = LONG | (self.long.len() as TextKey) << 32 | cell.len as TextKey;
             hash = self.hasher.hash_one(bytes);
             found =
                 self.table.find(hash, |entry| long_text(key_of(entry), &self.long) == Some(bytes));
@@ -87,13 +87,13 @@ impl Texts {
     }
 
     #[inline(never)]
-    fn add(&mut self, key: Key, hash: u64, bytes: &[u8], value: Value) -> u32 {
+    fn add(&mut self, key: TextKey, hash: u64, bytes: &[u8], value: Value) -> u32 {
         if key >= LONG {
             self.long.extend_from_slice(bytes);
         }
         let code = self.dictionary.push(value);
-        self.table.insert_unique(hash, Entry { key: key.to_le_bytes(), code }, |entry| {
-            let key = Key::from_le_bytes(entry.key);
+        self.table.insert_unique(hash, TextEntry { key: key.to_le_bytes(), code }, |entry| {
+            let key = TextKey::from_le_bytes(entry.key);
             let long = long_text(key, &self.long);
             long.map_or_else(|| self.hasher.hash_one(key), |bytes| self.hasher.hash_one(bytes))
         });
@@ -140,9 +140,9 @@ impl Texts {
 }
 
 #[inline(always)]
-fn short_key(cell: Cell<'_>) -> Key {
+fn short_key(cell: Cell<'_>) -> TextKey {
     /// For each length, the bits of that many bytes.
-    const MASKS: [Key; 16] = {
+    const MASKS: [TextKey; 16] = {
         let (mut masks, mut len) = ([0; 16], 0);
         while len < 16 {
             masks[len] = (1 << (8 * len)) - 1;
@@ -155,10 +155,10 @@ fn short_key(cell: Cell<'_>) -> Key {
         head[..cell.len].copy_from_slice(cell.bytes());
         head
     });
-    Key::from_le_bytes(head) & MASKS[cell.len % 16] | (cell.len as Key) << 120
+    TextKey::from_le_bytes(head) & MASKS[cell.len % 16] | (cell.len as TextKey) << 120
 }
 
 #[inline(always)]
-fn long_text(key: Key, long: &[u8]) -> Option<&[u8]> {
+fn long_text(key: TextKey, long: &[u8]) -> Option<&[u8]> {
     (key >= LONG).then(|| &long[(key >> 32) as u32 as usize..][..key as u32 as usize])
 }

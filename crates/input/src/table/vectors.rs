@@ -8,20 +8,20 @@ use super::grid::{Cell, Grid};
 use super::number::{Numbers, Plain};
 use super::texts::Texts;
 use super::time::Recent;
-use super::{Format, Nulls, TableFile};
+use super::{Nulls, TableFile, TableFormat};
 use eywa_model::{Cells, Diagnostic, Time, Type, Value, Vector};
 use std::ops::Range;
 use std::sync::Arc;
 
 /// The declared columns of the rows that have been read since the last [`take`](Self::take).
 pub(crate) struct Vectors {
-    format: Arc<Format>,
-    columns: Vec<Column>,
+    format: Arc<TableFormat>,
+    columns: Vec<ColumnBuilder>,
     numbers: Numbers,
     len: usize,
 }
 
-struct Column {
+struct ColumnBuilder {
     is_needed: bool,
     list: List,
     /// The rows that have no value in a list of a native type.
@@ -40,22 +40,22 @@ enum List {
 }
 
 /// One column's cells in some rows, on their way into its list.
-struct Reading<'a> {
+struct ColumnReading<'a> {
     grid: &'a Grid,
     text: &'a [u8],
     field: usize,
     rows: Range<usize>,
-    format: &'a Format,
+    format: &'a TableFormat,
     nulls: &'a Nulls,
     numbers: &'a mut Numbers,
 }
 
 impl Vectors {
     /// `needed` says for each declared column whether to keep its cells.
-    pub fn new(format: &Arc<Format>, needed: impl IntoIterator<Item = bool>) -> Self {
+    pub fn new(format: &Arc<TableFormat>, needed: impl IntoIterator<Item = bool>) -> Self {
         let columns = format.columns.iter().zip(needed);
         let columns =
-            columns.map(|(field, is_needed)| Column::new(field.kind, is_needed)).collect();
+            columns.map(|(field, is_needed)| ColumnBuilder::new(field.kind, is_needed)).collect();
         Self { format: Arc::clone(format), columns, numbers: Numbers::new(format.decimal), len: 0 }
     }
 
@@ -83,7 +83,7 @@ impl Vectors {
     pub fn take(&mut self) -> Vec<Vector> {
         let len = std::mem::take(&mut self.len);
         let vectors = self.columns.iter_mut().map(|column| column.take(len)).collect();
-        Texts::bound(self.columns.iter_mut().filter_map(Column::texts).collect());
+        Texts::bound(self.columns.iter_mut().filter_map(ColumnBuilder::texts).collect());
         vectors
     }
 
@@ -99,7 +99,7 @@ impl Vectors {
             }
             let numbers = &mut self.numbers;
             let (rows, nulls) = (rows.clone(), &format.columns[field].nulls);
-            column.read(Reading { grid, text, field, rows, format, nulls, numbers })?;
+            column.read(ColumnReading { grid, text, field, rows, format, nulls, numbers })?;
         }
         self.len += rows.len();
         Ok(())
@@ -135,7 +135,7 @@ impl Vectors {
     }
 }
 
-impl Column {
+impl ColumnBuilder {
     fn new(kind: Type, is_needed: bool) -> Self {
         let list = match kind {
             Type::Integer => List::Integer(Vec::new()),
@@ -157,7 +157,7 @@ impl Column {
         }
     }
 
-    fn read(&mut self, mut cells: Reading<'_>) -> Result<(), Fault> {
+    fn read(&mut self, mut cells: ColumnReading<'_>) -> Result<(), Fault> {
         let (nulls, times) = (self.is_needed.then_some(&mut self.nulls), &cells.format.times);
         let marks = cells.nulls;
         match &mut self.list {
@@ -226,7 +226,7 @@ impl Column {
     }
 }
 
-impl<'a> Reading<'a> {
+impl<'a> ColumnReading<'a> {
     #[inline(always)]
     fn cells(&self) -> impl Iterator<Item = Cell<'a>> + use<'a> {
         self.grid.cells(self.text, self.field, self.rows.clone())

@@ -1,7 +1,7 @@
 //! Fetches the instances that notifications have not brought, and marks those that are gone.
 
 use super::Follower;
-use super::uncounted::Gap;
+use super::uncounted::UnlinkedFetch;
 use crate::client::{Answer, Failure, Fetched};
 use crate::clock::MAX_SKEW;
 use crate::resource::{Container, Instance};
@@ -162,7 +162,7 @@ impl Follower {
         let due = fetched_at.map(|then| then + self.context.settings.check);
         let was_away = due.is_none_or(|due| Time::now() > due + OUTAGE);
         let was_emptied_unseen = was_away && self.sequence.has_recent();
-        Gap { container, found, is_split: stretch != whole, length, was_emptied_unseen }
+        UnlinkedFetch { container, found, is_split: stretch != whole, length, was_emptied_unseen }
             .may_hide_a_loss()
     }
 

@@ -13,7 +13,7 @@ use crate::content::Content;
 use crate::host::Outlet;
 use crate::notifications::MAX_WAITING;
 use crate::resource::{Container, Instance};
-use crate::sequence::Sequence;
+use crate::sequence::InstanceOrder;
 use crate::subscription::{self, Attempts};
 use eywa_input::parts::{decode_checkpoint, encode_checkpoint};
 use eywa_model::{Diagnostic, Duration, Result, Rows, Time, Value};
@@ -37,7 +37,7 @@ pub(crate) struct Follower {
     container: Address,
     content: Content,
     outlet: SharedOutlet,
-    sequence: Sequence,
+    sequence: InstanceOrder,
     /// Notified out of order, or while the container's states are in doubt.
     held: Vec<Instance>,
     is_cut_off: bool,
@@ -63,7 +63,7 @@ impl Follower {
     ) -> Self {
         let stored = decode_checkpoint(outlet.borrow().checkpoint().as_deref());
         let has_skipped = skips && stored.is_some();
-        let mut sequence = stored.unwrap_or_else(|| Sequence::new(Time::now()));
+        let mut sequence = stored.unwrap_or_else(|| InstanceOrder::new(Time::now()));
         if skips {
             sequence.skip_to(Time::now());
         }

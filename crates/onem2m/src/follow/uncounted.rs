@@ -22,7 +22,7 @@ pub(super) struct Uncounted {
 }
 
 /// A fetch that has found no instance from before.
-pub(super) struct Gap<'a> {
+pub(super) struct UnlinkedFetch<'a> {
     pub container: &'a Container,
     pub found: &'a [Instance],
     /// Whether `found` is only the first part of what the fetch finds.
@@ -46,7 +46,7 @@ impl Uncounted {
     }
 }
 
-impl Gap<'_> {
+impl UnlinkedFetch<'_> {
     /// Whether an instance could have come and gone in it.
     pub fn may_hide_a_loss(&self) -> bool {
         let Container { count, max_count, max_bytes, max_age, .. } = *self.container;

@@ -20,7 +20,7 @@ use utoipa::IntoParams;
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Reading {
+pub(super) struct ReadOptions {
     /// Begin after the report with this number. By default, begin with the oldest that is kept.
     after: Option<u64>,
     /// By default `jsonl`.
@@ -37,7 +37,7 @@ pub(super) struct Reading {
 #[utoipa::path(get, path = "/api/queries/{name}/reports", tag = "queries", params(
     Name,
     ("Last-Event-ID" = Option<u64>, Header, nullable = false, description = "Takes the place of `after`"),
-    Reading,
+    ReadOptions,
 ), responses(
     (status = 200, description = "Server-sent events", content_type = "text/event-stream", body = Report),
     (status = 400, description = "A parameter is malformed, or no report has had that number yet", body = Problem),
@@ -47,7 +47,7 @@ pub(super) async fn reports(
     State(registry): Shared,
     Named(entry): Named,
     headers: HeaderMap,
-    Parameters(reading): Parameters<Reading>,
+    Parameters(reading): Parameters<ReadOptions>,
 ) -> Result<impl IntoResponse, Failure> {
     let after = match headers.get("last-event-id") {
         Some(id) => id.to_str().ok().and_then(|id| id.parse().ok()),

@@ -1,7 +1,7 @@
 //! Makes the messages of an output that takes text: one for each report or for each result, as
 //! JSON or from a template.
 
-use super::template::{Syntax, Template, from_json};
+use super::template::{OutputTemplate, Syntax, from_json};
 use super::{Message, Setup};
 use crate::store::{Numbered, is_sendable};
 use eywa_format::{Terms, result_rows};
@@ -17,8 +17,8 @@ pub(super) struct Composer {
     query: String,
     terms: Terms,
     each: bool,
-    route: Option<Template>,
-    body: Option<Template>,
+    route: Option<OutputTemplate>,
+    body: Option<OutputTemplate>,
     /// An empty message says something: it clears what a broker has retained.
     sends_empty: bool,
 }
@@ -38,7 +38,7 @@ impl Composer {
         };
         names.extend(COMMON);
         let template = |(source, syntax)| {
-            Template::new(source, syntax, &names).map_err(|why| match destination.each {
+            OutputTemplate::new(source, syntax, &names).map_err(|why| match destination.each {
                 false if why.contains("can use only") => {
                     why + "; for the query's variables, give --each"
                 }
@@ -52,7 +52,7 @@ impl Composer {
             terms: setup.registration.encoding().terms(),
             each: destination.each,
             route: route
-                .filter(|(source, _)| Template::has_tags(source))
+                .filter(|(source, _)| OutputTemplate::has_tags(source))
                 .map(template)
                 .transpose()?,
             body: body.map(template).transpose()?,
@@ -112,7 +112,7 @@ impl Composer {
     ) -> Option<Message> {
         let values = from_json(values);
         let render =
-            |own: &Option<Template>| own.as_ref().map(|own| own.render(&values)).transpose();
+            |own: &Option<OutputTemplate>| own.as_ref().map(|own| own.render(&values)).transpose();
         let message = Message { number, part, body: json, ..Message::default() };
         let body = match render(&self.body) {
             Ok(Some(body)) if body.trim().is_empty() && !self.sends_empty => return None,

@@ -37,7 +37,7 @@ struct Courier {
 }
 
 /// A failure that may pass with time, of the receiver or of the store.
-struct Setback {
+struct PassingFailure {
     why: String,
     after: Option<Duration>,
 }
@@ -100,7 +100,7 @@ impl Courier {
     }
 
     /// Sends a message that is queued again, or else some that are pending.
-    async fn send_some(&mut self) -> Result<(), Setback> {
+    async fn send_some(&mut self) -> Result<(), PassingFailure> {
         if self.has_queued
             && let Some(message) = self.store.next_queued(self.id).await?
         {
@@ -123,7 +123,7 @@ impl Courier {
     }
 
     /// Sends the first few of some messages. Gives how many are now delivered or set aside.
-    async fn offer(&mut self, messages: &[Message]) -> Result<usize, Setback> {
+    async fn offer(&mut self, messages: &[Message]) -> Result<usize, PassingFailure> {
         let sound = messages.iter().take(self.window).take_while(|own| own.flaw.is_none()).count();
         let outcome = match &messages[0].flaw {
             Some(flaw) => Err(Failure::Refused(flaw.clone())),
@@ -145,11 +145,11 @@ impl Courier {
                 self.window = (count / 2).max(1);
                 Ok(0)
             }
-            Err(Failure::Retry { why, after }) => Err(Setback { why, after }),
+            Err(Failure::Retry { why, after }) => Err(PassingFailure { why, after }),
         }
     }
 
-    async fn read(&mut self) -> Result<(), Setback> {
+    async fn read(&mut self) -> Result<(), PassingFailure> {
         let registered = self.entry.account.ledger.borrow().position.registered;
         let skips_history = self.entry.registration.skips_history(&*self.output);
         let first = if skips_history { registered } else { Time::START };
@@ -202,7 +202,7 @@ impl Courier {
     }
 
     /// Brings the ledger up to date.
-    async fn note(&mut self) -> Result<(), Setback> {
+    async fn note(&mut self) -> Result<(), PassingFailure> {
         let noted = self.entry.account.ledger.borrow().deliveries.get(self.id.position).cloned();
         if noted.is_some_and(|noted| noted != self.delivery) {
             self.store.deliver(self.id, self.delivery.clone()).await?;
@@ -210,7 +210,7 @@ impl Courier {
         Ok(())
     }
 
-    async fn set_aside(&mut self, message: &Message, cause: &str) -> Result<(), Setback> {
+    async fn set_aside(&mut self, message: &Message, cause: &str) -> Result<(), PassingFailure> {
         let evicted = self.store.set_aside(self.id, message, cause).await?;
         if evicted > 0 {
             self.lose(evicted);
@@ -222,7 +222,7 @@ impl Courier {
     }
 
     /// Shows the failure, and waits until the next attempt is due.
-    async fn rest(&mut self, Setback { mut why, after }: Setback) {
+    async fn rest(&mut self, PassingFailure { mut why, after }: PassingFailure) {
         if let Some(after) = after {
             why += &format!(", and asked for a pause of {}s", after.as_secs());
         }
@@ -240,7 +240,7 @@ impl Courier {
     }
 }
 
-impl From<Diagnostic> for Setback {
+impl From<Diagnostic> for PassingFailure {
     fn from(error: Diagnostic) -> Self {
         Self { why: error.message, after: None }
     }

@@ -29,7 +29,7 @@ enum Style {
 pub(super) fn open(setup: &Setup<'_>) -> Opened {
     let name = setup.url.split_once(':').map_or("", |(_, name)| name);
     let name = name.strip_prefix("//").unwrap_or(name);
-    if super::template::Template::has_tags(name) {
+    if super::template::OutputTemplate::has_tags(name) {
         return Err("a file's name cannot be a template".to_owned());
     }
     let path =

@@ -138,7 +138,7 @@ impl Setup<'_> {
         let start = self.url.find("://").ok_or("it has no `://`")? + "://".len();
         let end = self.url[start..].find(['/', '?', '#']).map_or(self.url.len(), |end| start + end);
         let (server, rest) = self.url.split_at(end);
-        if template::Template::has_tags(server) {
+        if template::OutputTemplate::has_tags(server) {
             return Err("its host cannot be a template".to_owned());
         }
         Ok((Url::parse(server).map_err(|error| error.to_string())?, rest))

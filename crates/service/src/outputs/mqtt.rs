@@ -2,7 +2,7 @@
 
 use super::composer::Composer;
 use super::pool::{Pool, Pools};
-use super::template::{Syntax, Template};
+use super::template::{OutputTemplate, Syntax};
 use super::{Failure, Message, Opened, Output, Sending, Setup};
 use crate::store::Numbered;
 use eywa_mqtt::{Address, Endpoint, Publication, Verdict};
@@ -14,7 +14,7 @@ use tokio::task::JoinHandle;
 /// No more are sent before the first is answered.
 const AT_ONCE: usize = 64;
 
-static BROKERS: Pools<Link> = Pools::new();
+static BROKERS: Pools<MqttDestination> = Pools::new();
 
 struct Publisher {
     address: Address,
@@ -23,11 +23,11 @@ struct Publisher {
     topic: String,
     retain: bool,
     composer: Composer,
-    pool: Arc<Pool<Link>>,
+    pool: Arc<Pool<MqttDestination>>,
 }
 
 /// The way to a broker.
-struct Link {
+struct MqttDestination {
     /// It remembers which version the broker speaks.
     endpoint: Endpoint,
     idle: Option<Idle>,
@@ -43,8 +43,8 @@ pub(super) fn open(setup: &Setup<'_>) -> Opened {
     let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
     let (server, path) = setup.split()?;
     let path = path.strip_prefix('/').unwrap_or_default();
-    let topic = if Template::has_tags(path) { path.to_owned() } else { decode(path) };
-    if !Template::has_tags(path) && (!is_topic(&topic) || path.contains('?')) {
+    let topic = if OutputTemplate::has_tags(path) { path.to_owned() } else { decode(path) };
+    if !OutputTemplate::has_tags(path) && (!is_topic(&topic) || path.contains('?')) {
         return Err("it must end in a topic, with no wildcard".to_owned());
     }
     let (scheme, host) = (server.scheme(), server.host_str().unwrap_or_default());
@@ -105,17 +105,17 @@ impl Output for Publisher {
 }
 
 impl Publisher {
-    fn link(&self) -> Result<Link, Failure> {
+    fn link(&self) -> Result<MqttDestination, Failure> {
         let tls = || eywa_http::tls::client_config(None, None);
         let mut endpoint = Endpoint::new(self.address.clone(), tls).map_err(Failure::retry)?;
         if let Some((user, password)) = self.login.clone() {
             endpoint.log_in_as(user, password);
         }
-        Ok(Link { endpoint, idle: None })
+        Ok(MqttDestination { endpoint, idle: None })
     }
 }
 
-impl Link {
+impl MqttDestination {
     /// The last connection if it is still up, or else a new one.
     async fn connection(&mut self) -> Result<eywa_mqtt::Publisher, Failure> {
         if let Some(idle) = self.idle.take()

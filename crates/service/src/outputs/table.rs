@@ -18,7 +18,7 @@ use tokio::time::Instant;
 const GATHER: Duration = Duration::from_millis(250);
 const FEW: usize = 100;
 
-struct Table {
+struct TableOutput {
     table: Arc<ResultTable>,
     /// The folder of an SQLite file, which is made if need be.
     folder: Option<PathBuf>,
@@ -53,7 +53,7 @@ pub(super) fn open(setup: &Setup<'_>) -> Opened {
     }
     let (query, columns) = (setup.heading.name.clone(), setup.heading.columns.as_slice());
     let table = ResultTable::new(&url, password.as_deref(), &name, &query, columns);
-    Ok(Box::new(Table {
+    Ok(Box::new(TableOutput {
         table: Arc::new(table.map_err(crate::status::in_one_line)?),
         folder,
         query,
@@ -64,7 +64,7 @@ pub(super) fn open(setup: &Setup<'_>) -> Opened {
     }))
 }
 
-impl Output for Table {
+impl Output for TableOutput {
     fn name(&self) -> String {
         self.table.to_string()
     }

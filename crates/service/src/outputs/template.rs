@@ -32,7 +32,7 @@ pub(super) enum Syntax {
     Text,
 }
 
-pub(super) struct Template {
+pub(super) struct OutputTemplate {
     environment: Environment<'static>,
     pub syntax: Syntax,
 }
@@ -59,7 +59,7 @@ impl Syntax {
     }
 }
 
-impl Template {
+impl OutputTemplate {
     pub fn has_tags(text: &str) -> bool {
         text.contains("{{") || text.contains("{%")
     }
@@ -225,7 +225,7 @@ mod tests {
     use serde_json::json;
 
     fn render(source: &str, syntax: Syntax, value: impl Into<Json>) -> Result<String, String> {
-        Template::new(source, syntax, &["v"])?.render(&from_json(&json!({"v": value.into()})))
+        OutputTemplate::new(source, syntax, &["v"])?.render(&from_json(&json!({"v": value.into()})))
     }
 
     #[test]

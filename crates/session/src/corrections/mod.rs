@@ -38,11 +38,11 @@ pub(crate) struct Corrector {
     horizon: Duration,
     /// The late rows that entered before this have been dealt with.
     settled: Time,
-    job: Option<Job>,
+    job: Option<CorrectionJob>,
     not_before: Option<Instant>,
 }
 
-struct Job {
+struct CorrectionJob {
     /// `None` if no thread could be started, and then all these queries lose their corrections.
     work: Option<Background<Vec<Option<Revised>>>>,
     tasks: Vec<Vec<QueryId>>,
@@ -166,7 +166,7 @@ impl Corrector {
             Background::start(context.waker, revise_all).ok()
         });
         let (cut, _slot) = (cut.min(frontier), context.correcting.clone());
-        self.job = Some(Job { work, tasks, beyond_reach, cut, earliest, _slot });
+        self.job = Some(CorrectionJob { work, tasks, beyond_reach, cut, earliest, _slot });
     }
 
     /// Reports what has been worked out, if that is ready, and gives the processor time that it took.

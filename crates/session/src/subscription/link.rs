@@ -6,7 +6,7 @@ use std::time::Instant;
 /// A clock that is this far from where it was heading has been set.
 pub(crate) const JUMP: Duration = Duration::from_secs(60);
 
-pub(crate) struct Link {
+pub(crate) struct SourceLink {
     /// Counts the replies, so that a reader can tell that there is news.
     pub replies: u64,
     /// A batch has come.
@@ -47,7 +47,7 @@ pub(crate) fn run_on((time, read): (Time, Instant), now: Instant) -> Time {
     time + Duration::from_std(now.saturating_duration_since(read))
 }
 
-impl Link {
+impl SourceLink {
     /// The source's clock shows this time now.
     pub fn new(clock: Time) -> Self {
         let reading = (clock, eywa_clock::instant());

@@ -2,7 +2,7 @@
 
 use super::batches::BatchLog;
 use super::journal::{Preamble, StoredJournal};
-use super::link::Link;
+use super::link::SourceLink;
 use super::{BUDGET, Opening, Passed, Sharing, Wanted, weight};
 use crate::requests::{Delivery, OpenRequest, RequestKey, Requester};
 use eywa_model::{Batch, Description, Duration, Output, Pace, Reply, Request};
@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 pub(crate) struct SharedWork {
     pub batches: BatchLog,
-    pub link: Link,
+    pub link: SourceLink,
     /// The newest batch, without its rows.
     pub head: Batch,
     /// Its progress has followed a wrong clock, so it is of no use to another run.
@@ -64,7 +64,7 @@ impl SharedWork {
         let preamble = Preamble { identity, opening, from, replaced: BTreeMap::new() };
         Self {
             description: Some(wanted.description.clone()),
-            link: Link::new(wanted.now),
+            link: SourceLink::new(wanted.now),
             phase: WorkPhase::Draft { room },
             ..Self::closed(BatchLog::new(preamble, passed), head)
         }
@@ -78,7 +78,7 @@ impl SharedWork {
     fn closed(batches: BatchLog, head: Batch) -> Self {
         Self {
             batches,
-            link: Link::new(Time::START),
+            link: SourceLink::new(Time::START),
             head,
             is_spoiled: false,
             description: None,

@@ -15,7 +15,7 @@ const STATEMENT_TIME: Duration = Duration::from_secs(60);
 const LOCK_TIME: Duration = Duration::from_secs(5);
 
 type EachRow<'a> = &'a mut dyn FnMut(&[Cell]) -> Result<()>;
-type Connect = dyn Fn() -> Result<Box<dyn Session>, Failure> + Send + Sync;
+type Connect = dyn Fn() -> Result<Box<dyn DriverSession>, Failure> + Send + Sync;
 
 /// Where a database is.
 pub(crate) struct Target {
@@ -36,14 +36,14 @@ enum Access {
 pub(crate) struct Connection {
     pub dialect: Dialect,
     name: String,
-    session: Box<dyn Session>,
+    session: Box<dyn DriverSession>,
     access: Access,
     interrupted: bool,
     met_unfit_data: bool,
 }
 
 /// One driver's side of a [`Connection`].
-trait Session {
+trait DriverSession {
     fn fetch(&mut self, sql: &str, parameters: &[Cell], each: EachRow<'_>) -> Result<(), Failure>;
 
     fn commit(&mut self) -> Result<(), Failure> {

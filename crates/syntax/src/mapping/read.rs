@@ -47,7 +47,7 @@ impl<'a> Document<'a> {
         // With a base, the parser would resolve an IRI that is nothing but one hole.
         let parser = TurtleParser::new().lenient().with_prefix("", BASE);
         let mut parser = parser.map_err(|e| Diagnostic::new(e.to_string()))?.for_slice(text);
-        let mut labels = Labels::of(text);
+        let mut labels = BlankLabels::of(text);
         for triple in parser.by_ref() {
             let triple = triple.map_err(|error| document.syntax_error(&error))?;
             budget.spend(&triple)?;
@@ -167,12 +167,12 @@ impl<'a> Document<'a> {
 }
 
 /// The parser gives `[]` a random label, but a row's blank nodes must be the same in every run.
-struct Labels<'a> {
+struct BlankLabels<'a> {
     written: HashSet<&'a str>,
     anonymous: HashMap<String, usize>,
 }
 
-impl<'a> Labels<'a> {
+impl<'a> BlankLabels<'a> {
     fn of(text: &'a str) -> Self {
         let written = text.split("_:").skip(1).map(hex_start).collect();
         Self { written, anonymous: HashMap::new() }

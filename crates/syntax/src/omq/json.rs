@@ -17,10 +17,10 @@ pub(super) struct Json<'a> {
 }
 
 /// An object's members in the order written, with any that repeat a key.
-struct Members<'a>(Vec<(Key<'a>, &'a RawValue)>);
+struct Members<'a>(Vec<(ObjectKey<'a>, &'a RawValue)>);
 
 #[derive(Deserialize)]
-struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+struct ObjectKey<'a>(#[serde(borrow)] Cow<'a, str>);
 
 impl<'de> Deserialize<'de> for Members<'de> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -75,7 +75,7 @@ impl<'a> Json<'a> {
         };
         loop {
             let members = at.get::<Members<'a>>().into_iter().flat_map(|members| members.0);
-            let members = members.map(|(Key(key), raw)| (format!(".{key}"), self.part(raw)));
+            let members = members.map(|(ObjectKey(key), raw)| (format!(".{key}"), self.part(raw)));
             let items = at.items().into_iter().flatten().enumerate();
             let items = items.map(|(index, item)| (format!("[{index}]"), item));
             let Some((step, part)) = members.chain(items).find(holds_it) else { return path };
@@ -112,10 +112,10 @@ impl<'a> Json<'a> {
     pub fn members(&self) -> Result<Vec<(Cow<'a, str>, Self)>> {
         let Members(members) = self.get().ok_or_else(|| self.error("this must be an object"))?;
         let mut seen = BTreeSet::new();
-        if let Some((_, raw)) = members.iter().find(|(Key(key), _)| !seen.insert(&**key)) {
+        if let Some((_, raw)) = members.iter().find(|(ObjectKey(key), _)| !seen.insert(&**key)) {
             return Err(self.part(raw).error("this key is given twice"));
         }
-        Ok(members.into_iter().map(|(Key(key), raw)| (key, self.part(raw))).collect())
+        Ok(members.into_iter().map(|(ObjectKey(key), raw)| (key, self.part(raw))).collect())
     }
 
     /// The object's value for each of `keys`, of which each lists its spellings. No other key may

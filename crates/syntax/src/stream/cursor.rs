@@ -5,12 +5,12 @@ use crate::token::{Kind, Token};
 use crate::{Text, excerpt};
 use eywa_model::{Diagnostic, Result};
 
-pub struct Cursor<'a, 't> {
+pub struct TokenCursor<'a, 't> {
     pub text: Text<'a>,
     pub rest: &'t [Token<'a>],
 }
 
-impl<'a, 't> Cursor<'a, 't> {
+impl<'a, 't> TokenCursor<'a, 't> {
     pub fn next(&mut self) -> Option<&'t Token<'a>> {
         self.rest.split_off_first()
     }

@@ -1,6 +1,6 @@
 //! What comes before SELECT, CONSTRUCT or ASK: BASE, PREFIX and REGISTER, in any order.
 
-use super::cursor::Cursor;
+use super::cursor::TokenCursor;
 use crate::iri::Names;
 use crate::token::{Kind, Token};
 use crate::{Operator, resolve_iri};
@@ -23,7 +23,7 @@ pub fn operator(token: &Token) -> Option<Operator> {
 }
 
 impl Header {
-    pub fn read(cursor: &mut Cursor) -> Result<Self> {
+    pub fn read(cursor: &mut TokenCursor) -> Result<Self> {
         let mut header = Self::default();
         header.declarations(cursor)?;
         if !cursor.eat(&["REGISTER"]) {
@@ -52,7 +52,7 @@ impl Header {
         Ok(header)
     }
 
-    fn declarations(&mut self, cursor: &mut Cursor) -> Result<()> {
+    fn declarations(&mut self, cursor: &mut TokenCursor) -> Result<()> {
         const PREFIX: &str = "write PREFIX ex: <http://example.org/>, with no dot after it";
         loop {
             if cursor.eat(&["BASE"]) {
@@ -73,7 +73,7 @@ impl Header {
         }
     }
 
-    fn bracketed(&self, cursor: &mut Cursor, help: &str) -> Result<Iri> {
+    fn bracketed(&self, cursor: &mut TokenCursor, help: &str) -> Result<Iri> {
         let iri = cursor.next_if(|token| token.kind == Kind::Iri);
         let iri = iri.ok_or_else(|| cursor.expected("an IRI in angle brackets", help))?;
         self.names.resolve(iri, cursor.text)

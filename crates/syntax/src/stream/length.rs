@@ -1,6 +1,6 @@
 //! The lengths in a window: numbers of rows, durations, and periods of the calendar.
 
-use super::cursor::Cursor;
+use super::cursor::TokenCursor;
 use super::window::FORMS;
 use crate::duration::{parse_duration, parse_period};
 use crate::token::{Kind, Token};
@@ -22,11 +22,11 @@ fn is_unit(token: &Token) -> bool {
 }
 
 /// Whether the length that comes next is more than a bare number.
-pub fn has_unit(cursor: &Cursor) -> bool {
+pub fn has_unit(cursor: &TokenCursor) -> bool {
     cursor.rest.iter().find(|token| token.kind != Kind::Number).is_some_and(is_unit)
 }
 
-pub fn count(cursor: &mut Cursor, what: &str) -> Result<u64> {
+pub fn count(cursor: &mut TokenCursor, what: &str) -> Result<u64> {
     let number = cursor.rest.first().and_then(|token| token.text.parse::<u32>().ok());
     match number {
         Some(0) => Err(cursor.error(format!("a {what} of zero rows")).help("write 1 or more")),
@@ -43,7 +43,7 @@ impl Length {
         Self { fixed: Ok(duration), period: None, place }
     }
 
-    pub fn read(cursor: &mut Cursor) -> Result<Self> {
+    pub fn read(cursor: &mut TokenCursor) -> Result<Self> {
         let place = cursor.text.place(cursor.offset());
         if !cursor.rest.first().is_some_and(|token| token.kind == Kind::Number || is_unit(token)) {
             return Err(cursor.expected("a duration", "write PT3S, P1D, 500ms, 3s, 5m, 1h or 1d"));
@@ -64,7 +64,7 @@ impl Length {
         }
     }
 
-    pub fn positive(cursor: &mut Cursor, what: &str) -> Result<Self> {
+    pub fn positive(cursor: &mut TokenCursor, what: &str) -> Result<Self> {
         let length = Self::read(cursor)?;
         if length.fixed != Ok(Duration::ZERO) {
             return Ok(length);

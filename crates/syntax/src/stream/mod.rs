@@ -11,7 +11,7 @@ pub use spelling::Spellings;
 
 use crate::token::{Kind, Token, tokenize};
 use crate::{BASE, Query, Text, WindowClause, limits, sparql};
-use cursor::Cursor;
+use cursor::TokenCursor;
 use eywa_model::{Diagnostic, Iri, Labels, Result, Selector, nearest};
 use header::{Header, operator};
 use std::collections::HashSet;
@@ -30,7 +30,7 @@ const DECLARE: &str = "declare a window as in FROM NAMED WINDOW :w ON <stream> [
 pub fn parse_query(text: &str, file: &str) -> Result<Query> {
     let text = Text::new(text, file);
     let tokens = tokenize(text, false)?;
-    let mut cursor = Cursor { text, rest: &tokens };
+    let mut cursor = TokenCursor { text, rest: &tokens };
     let header = Header::read(&mut cursor)?;
     let mut lifter = Lifter::new(cursor, header);
     lifter.form()?;
@@ -66,7 +66,7 @@ pub fn parse_query(text: &str, file: &str) -> Result<Query> {
 }
 
 struct Lifter<'a, 't> {
-    cursor: Cursor<'a, 't>,
+    cursor: TokenCursor<'a, 't>,
     header: Header,
     plain: Vec<Token<'a>>,
     windows: Vec<WindowClause>,
@@ -85,7 +85,7 @@ struct Lifter<'a, 't> {
 }
 
 impl<'a, 't> Lifter<'a, 't> {
-    fn new(cursor: Cursor<'a, 't>, header: Header) -> Self {
+    fn new(cursor: TokenCursor<'a, 't>, header: Header) -> Self {
         Self {
             cursor,
             header,

@@ -1,6 +1,6 @@
 //! What stands in a window's square brackets.
 
-use super::cursor::Cursor;
+use super::cursor::TokenCursor;
 use super::length::{Length, count, has_unit};
 use crate::excerpt;
 use crate::token::Kind;
@@ -19,7 +19,7 @@ const REFUSED: [(&[&str], &str); 4] = [
 ];
 
 /// Reads a window, and adds to `warnings` what is legal in it but seldom meant.
-pub fn window(cursor: &mut Cursor, warnings: &mut Vec<Diagnostic>) -> Result<Window> {
+pub fn window(cursor: &mut TokenCursor, warnings: &mut Vec<Diagnostic>) -> Result<Window> {
     cursor.expect("[", FORMS)?;
     refuse_other_forms(cursor)?;
     let mut reader = WindowReader { cursor, warnings };
@@ -57,7 +57,7 @@ pub fn window(cursor: &mut Cursor, warnings: &mut Vec<Diagnostic>) -> Result<Win
     Ok(window)
 }
 
-fn refuse_other_forms(cursor: &Cursor) -> Result<()> {
+fn refuse_other_forms(cursor: &TokenCursor) -> Result<()> {
     // What follows PER is a column's name, whatever it looks like.
     for token in cursor.rest.iter().take_while(|token| !token.is_any(&["]", "PER"])) {
         if let Some((_, help)) = REFUSED.iter().find(|(words, _)| token.is_any(words)) {
@@ -69,7 +69,7 @@ fn refuse_other_forms(cursor: &Cursor) -> Result<()> {
 }
 
 struct WindowReader<'r, 'a, 't> {
-    cursor: &'r mut Cursor<'a, 't>,
+    cursor: &'r mut TokenCursor<'a, 't>,
     warnings: &'r mut Vec<Diagnostic>,
 }
 

@@ -1,13 +1,13 @@
 //! `eywa demo --console`: the city behind a service, until a signal stops it.
 
 use super::city::{City, QUERY};
-use crate::screen::{self, BOLD, Outcome, PLAIN};
+use crate::screen::{self, BOLD, CommandResult, PLAIN};
 use eywa::{Duration, Node, SourceOptions};
 use eywa_service::{HttpSettings, Registration, Remote, Service, Settings};
 use std::net::SocketAddr;
 use std::sync::mpsc;
 
-pub fn run(address: SocketAddr) -> Outcome {
+pub fn run(address: SocketAddr) -> CommandResult {
     let (stop, stopped) = mpsc::channel();
     eywa_net::on_signal(move || drop(stop))?;
     let city = City::start()?;

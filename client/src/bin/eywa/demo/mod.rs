@@ -5,7 +5,7 @@ mod console;
 
 use crate::audience::Audience;
 use crate::run::compiled;
-use crate::screen::{self, BOLD, Outcome, PLAIN};
+use crate::screen::{self, BOLD, CommandResult, PLAIN};
 use city::{City, QUERY};
 use eywa::{Format, Heading, Options, Query};
 use eywa_service::HttpSettings;
@@ -32,7 +32,7 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> CommandResult {
         if self.console {
             return console::run(self.http);
         }

@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 
 pub(in crate::window) struct KeyedRows {
     store: RowStore,
-    entries: Vec<Entry>,
+    entries: Vec<SlotEntry>,
     /// The values of the PER columns, and how many rows each has. One with none is forgotten.
     keys: RowSet,
     rows_of_key: Vec<u32>,
@@ -17,7 +17,7 @@ pub(in crate::window) struct KeyedRows {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Entry {
+struct SlotEntry {
     time: Time,
     key: u32,
     holders: u32,
@@ -62,10 +62,11 @@ impl KeyedRows {
         let (keys, slots) =
             (self.keys.intern(&cells), self.store.insert(&rows.rows, 0..rows.len() as u32));
         self.rows_of_key.resize(self.keys.rows().len(), 0);
-        self.entries.resize(self.store.rows().len(), Entry::default());
+        self.entries.resize(self.store.rows().len(), SlotEntry::default());
         for (row, (&slot, key)) in slots.iter().zip(keys).enumerate() {
             let (has_key, due) = (has_key(row), due(row));
-            self.entries[slot as usize] = Entry { time: rows.times[row], key, holders: 1, has_key };
+            self.entries[slot as usize] =
+                SlotEntry { time: rows.times[row], key, holders: 1, has_key };
             self.rows_of_key[key as usize] += 1;
             insert_by_time(&mut self.waiting, due, slot);
         }
@@ -171,7 +172,7 @@ impl KeyedRows {
 
     pub fn memory(&self) -> usize {
         self.store.memory()
-            + self.store.len() * size_of::<Entry>()
+            + self.store.len() * size_of::<SlotEntry>()
             + self.keys.memory()
             + self.waiting.len() * size_of::<(Time, u32)>()
     }

@@ -3,7 +3,7 @@
 mod sensor;
 
 use super::Draft;
-use super::columns::Column;
+use super::columns::DraftColumn;
 use super::profile::digest;
 use eywa_model::{Time, Type};
 use foldhash::HashSet;
@@ -25,7 +25,7 @@ pub(super) struct Roles {
 }
 
 pub(super) struct Evidence<'a> {
-    pub columns: &'a [Column],
+    pub columns: &'a [DraftColumn],
     pub rows: &'a [(Option<Time>, Vec<u32>)],
     /// The messages' topics tell sensors apart, so the columns need not.
     pub has_topics: bool,
@@ -73,7 +73,7 @@ impl Evidence<'_> {
     }
 
     fn is_time(&self, at: usize) -> bool {
-        let Column { kind, source, profile, .. } = &self.columns[at];
+        let DraftColumn { kind, source, profile, .. } = &self.columns[at];
         let all = |test: fn(&str) -> bool| profile.distinct.keys().take(20).all(|cell| test(cell));
         matches!(kind, Type::Date | Type::DateTime)
             || all(super::cells::is_date)
@@ -84,7 +84,7 @@ impl Evidence<'_> {
 
     /// Whether it holds numbers that measure something.
     fn is_amount(&self, at: usize) -> bool {
-        let column @ Column { source, profile, .. } = &self.columns[at];
+        let column @ DraftColumn { source, profile, .. } = &self.columns[at];
         let is_label = column.has_no_fractions()
             && !source.words.names_quantity()
             && (source.words.names_identifier()
@@ -96,7 +96,7 @@ impl Evidence<'_> {
     }
 
     fn is_reading(&self, at: usize) -> bool {
-        let Column { source, profile, kind, .. } = &self.columns[at];
+        let DraftColumn { source, profile, kind, .. } = &self.columns[at];
         let is_state = *kind == Type::String
             && (source.words.names_value() || (profile.varies() && !profile.is_unique()))
             && !source.words.names_identifier()
@@ -110,7 +110,7 @@ impl Evidence<'_> {
 
     /// The lowest is the best for a first query.
     fn rank(&self, at: usize, has_property: bool) -> impl Ord + use<> {
-        let column @ Column { source, profile, .. } = &self.columns[at];
+        let column @ DraftColumn { source, profile, .. } = &self.columns[at];
         let words = &source.words;
         let is_dull = words.names_overhead()
             || (words.names_time() && !words.is("t"))
@@ -158,7 +158,7 @@ impl Evidence<'_> {
             |at: &usize| self.is_amount(*at) && self.columns[*at].source.words.names_value();
         let values: Vec<_> = self.free(roles).filter(is_value).collect();
         let ranked = self.free(roles).filter_map(|at| {
-            let column @ Column { source, profile, .. } = &self.columns[at];
+            let column @ DraftColumn { source, profile, .. } = &self.columns[at];
             let (rank, is_sure) = source.words.property_rank()?;
             let is_text = !column.is_number() && column.number.is_none();
             let may_name = (is_text || (is_sure && source.words.names_identifier()))
@@ -188,7 +188,7 @@ impl Evidence<'_> {
                 || (names_all && self.is_amount(*at) && !words(*at).names_overhead())
         };
         roles.named = roles.readings.iter().copied().filter(is_named).collect();
-        let Column { profile, .. } = &self.columns[first];
+        let DraftColumn { profile, .. } = &self.columns[first];
         let empty: HashSet<_> = profile
             .words
             .keys()

@@ -5,7 +5,7 @@
 
 use super::{Evidence, Roles};
 use crate::init::Draft;
-use crate::init::columns::Column;
+use crate::init::columns::DraftColumn;
 use eywa_model::Type;
 use std::cmp::Reverse;
 
@@ -24,7 +24,7 @@ impl Evidence<'_> {
     pub(super) fn sensor(&self, roles: &Roles, draft: &mut Draft) -> Vec<usize> {
         let is_amount = |at: &usize| self.is_amount(*at) && !self.columns[*at].source.is_inherited;
         let is_label = |at: &usize| {
-            let column @ Column { source, profile, kind, .. } = &self.columns[*at];
+            let column @ DraftColumn { source, profile, kind, .. } = &self.columns[*at];
             let is_text = *kind == Type::String && column.number.is_none();
             let is_number = source.words.names_identifier() && column.has_no_fractions();
             (is_text || is_number)
@@ -57,7 +57,7 @@ impl Evidence<'_> {
 }
 
 impl Search<'_> {
-    fn column(&self, at: usize) -> &Column {
+    fn column(&self, at: usize) -> &DraftColumn {
         &self.evidence.columns[at]
     }
 
@@ -106,7 +106,7 @@ impl Search<'_> {
     /// A sensor's name may hold only within its station, or its channel.
     fn add_devices(&self, sensor: &mut Vec<usize>) {
         for &at in &self.labels {
-            let Column { source, profile, .. } = self.column(at);
+            let DraftColumn { source, profile, .. } = self.column(at);
             let is_whole = !profile.is_unique() && self.gaps(at) == 0;
             let kinds = |columns: &[usize]| self.evidence.distinct(columns, false);
             // The `id` of a message stands in all its rows, and those have one time.
@@ -182,7 +182,7 @@ impl Search<'_> {
                 && !profile.is_unique()
         };
         let may_number_sensors = |at: &&usize| {
-            let column @ Column { source, profile, .. } = self.column(**at);
+            let column @ DraftColumn { source, profile, .. } = self.column(**at);
             profile.cycles() && column.has_no_fractions() && !source.words.names_quantity()
         };
         let mut others = self.labels.iter().chain(self.amounts.iter().filter(may_number_sensors));

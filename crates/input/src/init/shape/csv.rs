@@ -1,10 +1,10 @@
 //! Finds the separator, the header and the first rows of a CSV table.
 
-use super::{HEAD_BYTES, HEAD_ROWS, Shape, Source};
+use super::{HEAD_BYTES, HEAD_ROWS, SampleColumn, Shape};
 use crate::init::Draft;
 use crate::init::cells::{is_date, is_number};
 use crate::init::words::Words;
-use crate::table::{ALIGNED, Format, split_lines};
+use crate::table::{ALIGNED, TableFormat, split_lines};
 use std::collections::BTreeMap;
 
 /// Where several fit equally well, the first counts: commas can be decimal ones, and spaces are
@@ -19,7 +19,7 @@ struct Line {
 }
 
 /// The sample as it is when split at one separator.
-struct Table {
+struct SplitSample {
     separator: u8,
     width: usize,
     /// It is empty where there is no header.
@@ -31,20 +31,20 @@ struct Table {
     has_values: bool,
 }
 
-pub(super) fn shape(text: &[u8], given: &Format, draft: &mut Draft) -> Shape {
+pub(super) fn shape(text: &[u8], given: &TableFormat, draft: &mut Draft) -> Shape {
     let is_cut = text.len() as u64 >= HEAD_BYTES;
     let text = &text[..memchr::memrchr(b'\n', text).filter(|_| is_cut).unwrap_or(text.len())];
     let stated = given.separator.or_else(|| crate::table::stated_separator(text));
     let separators = stated.as_ref().map_or(&SEPARATORS[..], std::slice::from_ref);
     let mut tables: Vec<_> =
-        separators.iter().map(|separator| Table::new(text, *separator)).collect();
+        separators.iter().map(|separator| SplitSample::new(text, *separator)).collect();
     if tables.iter().any(|table| table.has_values && !table.names.is_empty()) {
         tables.retain(|table| table.has_values);
     }
     let most = tables.iter().filter(|it| it.width > 1).map(|it| it.rows.len()).max().unwrap_or(0);
     // A single column splits nowhere, or only in its titles.
     let is_single = 2 * most < tables.iter().map(|it| it.rows.len()).max().unwrap_or(0);
-    let score = |table: &Table| {
+    let score = |table: &SplitSample| {
         let is_likely = (table.width > 1) != is_single && 4 * table.rows.len() >= 3 * most;
         (is_likely, !table.names.is_empty(), table.separator != ALIGNED, table.rows.len())
     };
@@ -52,7 +52,7 @@ pub(super) fn shape(text: &[u8], given: &Format, draft: &mut Draft) -> Shape {
     table.into_shape(draft)
 }
 
-impl Table {
+impl SplitSample {
     fn new(text: &[u8], separator: u8) -> Self {
         let split = |joins_times| {
             let lines = split_lines(text, separator, joins_times, 3 * HEAD_ROWS).into_iter();
@@ -147,7 +147,7 @@ impl Table {
             if !name.is_empty()
                 || self.rows.iter().any(|row| row.get(index).is_some_and(|it| !it.is_empty()))
             {
-                columns.push(Source::new(&path, name, false));
+                columns.push(SampleColumn::new(&path, name, false));
                 kept.push(index);
             }
         }

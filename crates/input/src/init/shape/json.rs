@@ -1,9 +1,9 @@
 //! Finds the rows of a JSON sample, and their fields.
 
 use super::lists::{Choice, Survey, jsonpath_step};
-use super::{HEAD_BYTES, MAX_FIELDS, Shape, Source, read_start};
+use super::{HEAD_BYTES, MAX_FIELDS, SampleColumn, Shape, read_start};
 use crate::init::Draft;
-use crate::table::{Flaw, Format, Json, JsonPath, Lists, MAX_DOCUMENT, Tape};
+use crate::table::{Flaw, Json, JsonPath, Lists, MAX_DOCUMENT, TableFormat, Tape};
 use crate::text::excerpt;
 use eywa_model::{Diagnostic, Place, Result};
 use std::collections::HashSet;
@@ -17,15 +17,15 @@ const SENML_KEYS: [&str; 15] =
 
 /// Gathers the columns of rows.
 #[derive(Default)]
-struct Columns {
-    found: Vec<Source>,
+struct ColumnGatherer {
+    found: Vec<SampleColumn>,
     /// The paths so far, each with how far above the row it starts.
     known: HashSet<(usize, String)>,
     is_parallel: bool,
     long_arrays: Vec<String>,
 }
 
-pub(super) fn shape(path: &Path, given: &Format, draft: &mut Draft) -> Result<Shape> {
+pub(super) fn shape(path: &Path, given: &TableFormat, draft: &mut Draft) -> Result<Shape> {
     let texts = documents(path, given)?;
     let mut tape = Tape::default();
     let mut each = |visit: &mut dyn FnMut(Json<'_>)| {
@@ -57,9 +57,9 @@ pub(super) fn shape(path: &Path, given: &Format, draft: &mut Draft) -> Result<Sh
         ));
     }
     let (rows, mut columns) =
-        (JsonPath::new(&rows)?, Columns { is_parallel, ..Columns::default() });
+        (JsonPath::new(&rows)?, ColumnGatherer { is_parallel, ..ColumnGatherer::default() });
     for (path, label) in keys {
-        columns.found.push(Source::new(path, label, false));
+        columns.found.push(SampleColumn::new(path, label, false));
     }
     for is_around in [false, true] {
         each(&mut |root| {
@@ -86,7 +86,7 @@ pub(super) fn shape(path: &Path, given: &Format, draft: &mut Draft) -> Result<Sh
 }
 
 /// The texts of the first documents. An outermost array that is too long ends early.
-fn documents(path: &Path, format: &Format) -> Result<Vec<Vec<u8>>> {
+fn documents(path: &Path, format: &TableFormat) -> Result<Vec<Vec<u8>>> {
     let (mut text, mut tape) = (read_start(path, format, HEAD_BYTES)?, Tape::default());
     if text.len() as u64 == HEAD_BYTES && tape.read(&text).err() == Some(Flaw::Incomplete) {
         let items = text.trim_ascii_start().strip_prefix(b"[").unwrap_or_default();
@@ -135,7 +135,7 @@ pub(super) fn key_of(json: Json<'_>) -> String {
     String::from_utf8_lossy(&json.key()).into_owned()
 }
 
-impl Columns {
+impl ColumnGatherer {
     fn add_own(&mut self, row: Json<'_>) {
         if row.is_scalar() {
             return self.add(0, "@", "@", Some("value"));
@@ -212,8 +212,10 @@ impl Columns {
         if self.found.len() > MAX_FIELDS || !self.known.insert((up, dotted.into())) {
             return;
         }
-        let mut source =
-            Source { is_inherited: up > 0, ..Source::new(dotted, label.unwrap_or(dotted), true) };
+        let mut source = SampleColumn {
+            is_inherited: up > 0,
+            ..SampleColumn::new(dotted, label.unwrap_or(dotted), true)
+        };
         // Where the row and a value around it have the same key, each must say which it means.
         if let Some(nearer) = self.found.iter_mut().find(|it| it.path == dotted) {
             if !nearer.is_inherited {
@@ -253,7 +255,7 @@ impl Senml {
             && (has(&["bn", "bt"]) || (has(&["n"]) && is_plain && !self.has_text_time))
     }
 
-    fn columns(&self) -> Vec<Source> {
+    fn columns(&self) -> Vec<SampleColumn> {
         let name = if self.has_nameless { "name" } else { "n" };
         let all = [
             ("time", &["t", "bt"][..]),
@@ -267,7 +269,7 @@ impl Senml {
         all.into_iter()
             .chain(values)
             .filter(is_there)
-            .map(|(name, _)| Source::new(name, name, false))
+            .map(|(name, _)| SampleColumn::new(name, name, false))
             .collect()
     }
 }

@@ -6,7 +6,7 @@ mod lists;
 
 use super::Draft;
 use super::words::Words;
-use crate::table::{Decoder, Field, Format, Point, Syntax, TableFile, is_json};
+use crate::table::{Decoder, Field, Point, Syntax, TableFile, TableFormat, is_json};
 use crate::text;
 use eywa_model::{Diagnostic, Result, Type};
 use std::io::Read;
@@ -20,7 +20,7 @@ const MAX_FIELDS: usize = 512;
 
 #[derive(Default)]
 pub(super) struct Shape {
-    pub columns: Vec<Source>,
+    pub columns: Vec<SampleColumn>,
     /// The cells of the first rows.
     pub head: Vec<Vec<String>>,
     /// The cells of the titles and comments above a table.
@@ -31,7 +31,7 @@ pub(super) struct Shape {
 
 /// A column of the sample.
 #[derive(Clone)]
-pub(super) struct Source {
+pub(super) struct SampleColumn {
     /// What `fields` calls it.
     pub path: String,
     /// What a person would call it.
@@ -41,7 +41,7 @@ pub(super) struct Source {
     pub is_inherited: bool,
 }
 
-impl Source {
+impl SampleColumn {
     pub fn new(path: &str, label: &str, is_path: bool) -> Self {
         Self {
             path: path.into(),
@@ -53,7 +53,7 @@ impl Source {
 }
 
 impl Shape {
-    fn typed(columns: Vec<Source>) -> Self {
+    fn typed(columns: Vec<SampleColumn>) -> Self {
         Self { columns, is_typed: true, ..Self::default() }
     }
 
@@ -66,7 +66,8 @@ impl Shape {
             Some("json" | "senml") => json::shape(path, &given, draft)?,
             Some("parquet") => {
                 let names = crate::parquet::names(path)?;
-                let columns = names.iter().map(|name| Source::new(name, name, true)).collect();
+                let columns =
+                    names.iter().map(|name| SampleColumn::new(name, name, true)).collect();
                 Self::typed(columns)
             }
             Some("line-protocol") => of_points(&head()?).unwrap_or_default(),
@@ -101,10 +102,10 @@ impl Shape {
     }
 
     /// A format that gives the text of every column. Where the sample has types, strings are in quotes.
-    pub fn format(&self, draft: &Draft) -> Result<Format> {
+    pub fn format(&self, draft: &Draft) -> Result<TableFormat> {
         let kind = if self.is_typed { Type::Any } else { Type::String };
         let columns = self.columns.iter().map(|column| Field::new(&column.path, kind)).collect();
-        let mut format = Format { columns, ..draft.format()? };
+        let mut format = TableFormat { columns, ..draft.format()? };
         format.prepare()?;
         Ok(format)
     }
@@ -130,10 +131,10 @@ impl Shape {
 
     /// The column that a hint names.
     pub fn find(&self, option: &str, name: &str) -> Result<usize> {
-        let is_named = |it: &Source| crate::table::same_name(&it.label, name);
+        let is_named = |it: &SampleColumn| crate::table::same_name(&it.label, name);
         let ends =
-            |it: &Source| it.label.strip_suffix(name).is_some_and(|rest| rest.ends_with('.'));
-        let position = |test: &dyn Fn(&Source) -> bool| self.columns.iter().position(test);
+            |it: &SampleColumn| it.label.strip_suffix(name).is_some_and(|rest| rest.ends_with('.'));
+        let position = |test: &dyn Fn(&SampleColumn) -> bool| self.columns.iter().position(test);
         let found = position(&|it| it.path == name)
             .or_else(|| position(&is_named))
             .or_else(|| position(&ends));
@@ -151,7 +152,7 @@ pub(super) fn not_utf8(path: &Path) -> Diagnostic {
         .help("name its `encoding`, as with --encoding windows-1252")
 }
 
-fn read_start(path: &Path, format: &Format, most: u64) -> Result<Vec<u8>> {
+fn read_start(path: &Path, format: &TableFormat, most: u64) -> Result<Vec<u8>> {
     let mut start = Vec::new();
     let read = text::open(path, format.encoding)?.take(most).read_to_end(&mut start);
     read.map_err(|error| text::unreadable(path, &error))?;
@@ -173,6 +174,6 @@ fn of_points(text: &[u8]) -> Option<Shape> {
         if names.iter().any(|it| it == name) { format!("_{name}") } else { name.into() }
     };
     let all = [unused("time"), unused("measurement")].into_iter().chain(names.clone());
-    let columns = all.map(|name| Source::new(&name, &name, false)).collect();
+    let columns = all.map(|name| SampleColumn::new(&name, &name, false)).collect();
     (!names.is_empty()).then_some(Shape::typed(columns))
 }

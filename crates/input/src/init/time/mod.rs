@@ -9,7 +9,7 @@ mod zone;
 
 use super::Draft;
 use super::shape::Shape;
-use crate::table::{Decoder, Field, Format, TableFile};
+use crate::table::{Decoder, Field, TableFile, TableFormat};
 use columns::choices;
 use eywa_model::{Diagnostic, Duration, Result, Time, Type};
 use spelling::{is_local, patterns};
@@ -164,7 +164,7 @@ fn trial(
 ) -> Result<Trial> {
     let mut draft = draft.clone();
     pattern.iter().for_each(|pattern| draft.set("time_format", &**pattern));
-    let format = Format { time: fields(shape, columns), ..shape.format(&draft)? };
+    let format = TableFormat { time: fields(shape, columns), ..shape.format(&draft)? };
     format.keep_quiet();
     let mut file = TableFile::open(path, Decoder::new(&Arc::new(format)))?;
     let (mut trial, mut previous) = (Trial { pattern, span: None, travel: 0, jump: None }, None);

@@ -6,10 +6,10 @@ mod settings;
 pub(super) use settings::kind;
 
 use super::growing::{Growing, Likeness, Prefix};
-use super::intake::{Intake, Tally};
+use super::intake::{LiveIntake, Tally};
 use super::rotation::{Rotated, is_rotation_of, rotated_since};
 use super::{Envelope, LiveInput, RowSink, checkpoint};
-use crate::table::Step;
+use crate::table::Parsed;
 use crate::text::{self, Text};
 use eywa_model::Result;
 use serde::{Deserialize, Serialize};
@@ -30,7 +30,7 @@ const LEAST: u64 = 3;
 
 struct Follow {
     path: PathBuf,
-    intake: Intake,
+    intake: LiveIntake,
     open: Option<Open>,
     mark: Mark,
     /// What is left to read after an outage, the last first. They are open, since names can shift.
@@ -65,7 +65,7 @@ impl Follow {
     pub fn open(
         path: &Path,
         from_start: bool,
-        intake: Intake,
+        intake: LiveIntake,
         stored: Option<&[u8]>,
     ) -> Result<Self> {
         let (open, mark, behind, copy_wait) = Default::default();
@@ -144,8 +144,8 @@ impl Follow {
     fn skip(&mut self, line: u64) -> io::Result<()> {
         while self.mark.line < line {
             match self.intake.parser.advance() {
-                Ok(Step::Hungry | Step::End) if !self.read()? => break,
-                Ok(Step::Hungry | Step::End) => {}
+                Ok(Parsed::Hungry | Parsed::End) if !self.read()? => break,
+                Ok(Parsed::Hungry | Parsed::End) => {}
                 step => self.mark.line = self.intake.skip_row(step.is_ok()),
             }
         }
@@ -161,47 +161,47 @@ impl Follow {
         }
     }
 
-    /// Reads more if there is more. `Step::End` says that the open file has been rotated away.
-    fn poll(&mut self) -> io::Result<Step> {
+    /// Reads more if there is more. `Parsed::End` says that the open file has been rotated away.
+    fn poll(&mut self) -> io::Result<Parsed> {
         if self.open.is_none() {
             self.begin(&self.path.clone())?;
         }
-        let Some(open) = &self.open else { return Ok(Step::Hungry) };
+        let Some(open) = &self.open else { return Ok(Parsed::Hungry) };
         let named = fs::metadata(&self.path).ok();
         let is_named = named.as_ref().is_some_and(|named| number(named) == self.mark.number);
         if !open.file.is_intact()? {
-            return if is_named { self.meet_successor() } else { Ok(Step::End) };
+            return if is_named { self.meet_successor() } else { Ok(Parsed::End) };
         }
         // The writer has left a renamed file once it writes to the new one.
         let mut later = self.behind.iter().filter_map(|file| file.metadata().ok()).chain(named);
         let is_left = !is_named && later.any(|file| file.len() > 0);
         if self.read()? {
             self.copy_wait = CopyWait::default();
-            return Ok(Step::Record);
+            return Ok(Parsed::Record);
         }
         let is_rotated = |path: PathBuf| is_rotation_of(&path, &self.path);
         if !is_left {
-            Ok(Step::Hungry)
+            Ok(Parsed::Hungry)
         } else if !self.behind.is_empty() || self.find(self.mark.number).is_some_and(is_rotated) {
-            Ok(Step::End)
+            Ok(Parsed::End)
         } else {
             self.meet_successor()
         }
     }
 
     /// Reads on in what now stands under the followed name, if that is a copy of what was read.
-    fn meet_successor(&mut self) -> io::Result<Step> {
+    fn meet_successor(&mut self) -> io::Result<Parsed> {
         let (Some(open), Some(file)) = (&self.open, open_if_there(&self.path)?) else {
-            return Ok(Step::Hungry);
+            return Ok(Parsed::Hungry);
         };
         match open.file.compare(&file)? {
             Likeness::Copy => {
                 self.mark.number = number(&file.metadata()?);
                 open.file.go_on_in(file);
-                Ok(Step::Record)
+                Ok(Parsed::Record)
             }
-            Likeness::Shorter(length) if self.copy_wait.goes_on(length) => Ok(Step::Hungry),
-            Likeness::Shorter(_) | Likeness::Other => Ok(Step::End),
+            Likeness::Shorter(length) if self.copy_wait.goes_on(length) => Ok(Parsed::Hungry),
+            Likeness::Shorter(_) | Likeness::Other => Ok(Parsed::End),
         }
     }
 
@@ -230,18 +230,18 @@ impl LiveInput for Follow {
         let mut stalled = 0;
         while !sink.is_closed() {
             match self.poll().map_err(|error| text::unreadable(&self.path, &error))? {
-                Step::Record => self.deliver(sink)?,
-                Step::Hungry if stalled == QUOTE_POLLS => {
+                Parsed::Record => self.deliver(sink)?,
+                Parsed::Hungry if stalled == QUOTE_POLLS => {
                     stalled = 0;
                     self.intake.parser.set_impatient(true);
                     self.deliver(sink)?;
                     self.intake.parser.set_impatient(false);
                 }
-                Step::Hungry => {
+                Parsed::Hungry => {
                     stalled = if self.intake.parser.holds_a_line() { stalled + 1 } else { 0 };
                     eywa_clock::sleep(POLL);
                 }
-                Step::End => {
+                Parsed::End => {
                     self.intake.parser.end();
                     self.deliver(sink)?;
                     self.move_on().map_err(|error| text::unreadable(&self.path, &error))?;

@@ -1,10 +1,10 @@
 //! The checked `follow` key of a stream.
 
 use super::Follow;
-use crate::live::intake::Intake;
+use crate::live::intake::LiveIntake;
 use crate::live::{Clock, Kind, LiveInput, Supply};
 use crate::spec::{StreamSpec, value};
-use crate::table::{Format, Syntax, TableFile};
+use crate::table::{Syntax, TableFile, TableFormat};
 use crate::{TomlFile, text};
 use eywa_model::{Diagnostic, Result};
 use std::fs::{self, File};
@@ -16,14 +16,14 @@ use std::sync::Arc;
 const HEAD: u64 = 1024;
 
 #[derive(Debug)]
-struct Settings {
+struct FollowSettings {
     path: PathBuf,
     from_start: bool,
 }
 
 pub(in crate::live) fn kind(
     spec: &StreamSpec,
-    format: &mut Format,
+    format: &mut TableFormat,
     file: &TomlFile,
 ) -> Result<Option<Arc<dyn Kind>>> {
     let Some(path) = spec.follow.as_ref().map(|path| file.resolve(path.get_ref())) else {
@@ -31,11 +31,11 @@ pub(in crate::live) fn kind(
     };
     // A file that is named as JSON may still begin with a torn line.
     format.syntax = format.syntax.or(Syntax::of_file(&path).filter(|it| it.name != "json"));
-    Ok(Some(Arc::new(Settings { path, from_start: value(&spec.clock) == Some(Clock::Data) })))
+    Ok(Some(Arc::new(FollowSettings { path, from_start: value(&spec.clock) == Some(Clock::Data) })))
 }
 
-impl Kind for Settings {
-    fn open(&self, intake: Intake, checkpoint: Option<&[u8]>) -> Result<Box<dyn LiveInput>> {
+impl Kind for FollowSettings {
+    fn open(&self, intake: LiveIntake, checkpoint: Option<&[u8]>) -> Result<Box<dyn LiveInput>> {
         Ok(Box::new(Follow::open(&self.path, self.from_start, intake, checkpoint)?))
     }
 
@@ -48,7 +48,7 @@ impl Kind for Settings {
     }
 
     /// Checks the columns of a file that has rows already.
-    fn check(&self, format: &Arc<Format>) -> Result<()> {
+    fn check(&self, format: &Arc<TableFormat>) -> Result<()> {
         let path = &self.path;
         if crate::rdf::is_rdf(path)
             || text::is_gzip(path)

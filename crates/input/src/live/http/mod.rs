@@ -7,14 +7,14 @@ mod settings;
 
 pub use listen::Listen;
 
-use super::intake::Intake;
+use super::intake::LiveIntake;
 use super::{Envelope, Kind, LiveInput, RowSink, Supply, network};
 use crate::TomlFile;
 use crate::spec::StreamSpec;
-use crate::table::Format;
+use crate::table::TableFormat;
 use eywa_http::{Limits, Server, Token};
 use eywa_model::{Diagnostic, Result};
-use settings::Settings;
+use settings::HttpInputSettings;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::mpsc;
@@ -26,20 +26,20 @@ const TICK: Duration = Duration::from_millis(400);
 struct Http {
     server: Server,
     token: Option<Token>,
-    intake: Intake,
+    intake: LiveIntake,
 }
 
 pub(super) fn kind(
     spec: &StreamSpec,
-    _: &mut Format,
+    _: &mut TableFormat,
     file: &TomlFile,
 ) -> Result<Option<Arc<dyn Kind>>> {
     let Some(http) = &spec.http else { return Ok(None) };
-    Ok(Some(Arc::new(Settings::new(http.get_ref(), file)?)))
+    Ok(Some(Arc::new(HttpInputSettings::new(http.get_ref(), file)?)))
 }
 
-impl Kind for Settings {
-    fn open(&self, intake: Intake, _: Option<&[u8]>) -> Result<Box<dyn LiveInput>> {
+impl Kind for HttpInputSettings {
+    fn open(&self, intake: LiveIntake, _: Option<&[u8]>) -> Result<Box<dyn LiveInput>> {
         Ok(Box::new(Http { token: self.token()?, server: self.listen.bind()?, intake }))
     }
 

@@ -8,12 +8,12 @@ use eywa_http::Token;
 use eywa_model::Result;
 
 #[derive(Clone, Debug)]
-pub(in crate::live) struct Settings {
+pub(in crate::live) struct HttpInputSettings {
     pub listen: Listen,
     token: Option<Secret>,
 }
 
-impl Settings {
+impl HttpInputSettings {
     pub fn new(spec: &HttpSpec, file: &TomlFile) -> Result<Self> {
         let token = Secret::new(&spec.token_env, file);
         let identity = Identity::new(&spec.cert, &spec.key, file)?;

@@ -3,8 +3,8 @@
 //! Messages are committed in groups: all that have arrived when the connection falls idle. A group
 //! is acknowledged only after that, so no message is lost between the broker and the spool.
 
-use super::link::Link;
-use super::{Lapse, Mqtt, Settings, TICK};
+use super::link::MqttLink;
+use super::{Lapse, Mqtt, MqttSettings, TICK};
 use crate::live::{Contact, Envelope, RowSink};
 use crate::text::excerpt;
 use eywa_model::{Diagnostic, Place};
@@ -24,11 +24,11 @@ const CONFIRM_EVERY: usize = 32;
 
 pub(super) struct Conversation<'a> {
     input: &'a mut Mqtt,
-    link: &'a Link<'a>,
+    link: &'a MqttLink<'a>,
     sink: &'a mut dyn RowSink,
     /// MQTT 3.1.1 cannot subscribe without getting the retained messages again.
     drops_retained: bool,
-    state: State,
+    state: ConversationState,
     /// How many of the filters have been granted, one after the other, and the lowest QoS of them.
     granted: (usize, u8),
     /// Whether messages were taken since the last commit, and which await acknowledgement.
@@ -44,7 +44,7 @@ pub(super) struct Conversation<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum State {
+enum ConversationState {
     /// A subscription is to be sent at this time.
     Due(Instant),
     /// One was sent at this time.
@@ -64,7 +64,7 @@ struct Confirmation {
 impl<'a> Conversation<'a> {
     pub fn new(
         input: &'a mut Mqtt,
-        link: &'a Link<'a>,
+        link: &'a MqttLink<'a>,
         version: Version,
         sink: &'a mut dyn RowSink,
     ) -> Self {
@@ -73,7 +73,7 @@ impl<'a> Conversation<'a> {
             input,
             link,
             sink,
-            state: State::Due(Instant::now()),
+            state: ConversationState::Due(Instant::now()),
             granted: (0, 1),
             has_group: false,
             group_ids: Vec::new(),
@@ -97,7 +97,7 @@ impl<'a> Conversation<'a> {
         while !self.sink.is_closed() {
             let taken = self.take_packets(receiver);
             self.commit()?;
-            if taken? && self.state == State::Subscribed {
+            if taken? && self.state == ConversationState::Subscribed {
                 self.sink.contact(Contact::Heard);
             }
             self.acknowledge()?;
@@ -112,10 +112,10 @@ impl<'a> Conversation<'a> {
     }
 
     fn subscribe_if_due(&mut self) -> Result<(), Error> {
-        if !matches!(self.state, State::Due(time) if time <= Instant::now()) {
+        if !matches!(self.state, ConversationState::Due(time) if time <= Instant::now()) {
             return Ok(());
         }
-        self.state = State::Asked(Instant::now());
+        self.state = ConversationState::Asked(Instant::now());
         let Mqtt { settings, session, .. } = &*self.input;
         self.link.send(|sender| {
             // The old filters go first, or a message that matches both might come twice.
@@ -149,31 +149,31 @@ impl<'a> Conversation<'a> {
     }
 
     fn granted(&mut self, qos: u8) -> Result<(), Diagnostic> {
-        let Settings { url, topics, is_acknowledged, .. } = &self.input.settings;
+        let MqttSettings { url, topics, is_acknowledged, .. } = &self.input.settings;
         let Some(filter) = topics.filters.get(self.granted.0) else { return Ok(()) };
         let (client_id, qos) = (self.input.home().client_id, qos.min(self.granted.1));
         tracing::info!("subscribed to `{}` at {url}, as `{client_id}`", filter.as_str());
         self.granted = (self.granted.0 + 1, qos);
         if self.granted.0 < topics.filters.len() {
-            self.state = State::Due(Instant::now());
+            self.state = ConversationState::Due(Instant::now());
             return Ok(());
         }
         if qos == 0 && *is_acknowledged {
             tracing::warn!("{url} grants only QoS 0, so it keeps no messages during a break");
         }
-        (self.state, self.input.trouble) = (State::Subscribed, None);
+        (self.state, self.input.trouble) = (ConversationState::Subscribed, None);
         self.sink.contact(Contact::Made { forgotten: self.input.session.subscribed(qos) });
         self.input.save(self.sink, !self.group_ids.is_empty())
     }
 
     fn refused(&mut self, reason: Reason) {
-        let Settings { url, topics, .. } = &self.input.settings;
+        let MqttSettings { url, topics, .. } = &self.input.settings;
         let Some(filter) = topics.filters.get(self.granted.0) else { return };
         let why = format!("{url} refuses a subscription to `{}`: {reason}", filter.as_str());
         let why = Diagnostic::new(why).help("check the topic, and the MQTT broker's access rules");
         self.input.tell_lost(why, self.sink);
         self.input.session.refused();
-        (self.state, self.is_unsaved) = (State::Due(Instant::now() + RETRY), true);
+        (self.state, self.is_unsaved) = (ConversationState::Due(Instant::now() + RETRY), true);
     }
 
     fn take(&mut self, message: &Message<'_>) {
@@ -186,7 +186,7 @@ impl<'a> Conversation<'a> {
             }
             self.confirmation.new_messages += 1;
         }
-        let Mqtt { settings: Settings { topics, .. }, intake, .. } = &*self.input;
+        let Mqtt { settings: MqttSettings { topics, .. }, intake, .. } = &*self.input;
         let Some(captures) = topics.captures(message.topic, intake.format.columns.len()) else {
             if !topics.filters.iter().any(|filter| filter.matches(message.topic)) {
                 self.warn_of_topic(message.topic);
@@ -274,7 +274,8 @@ impl<'a> Conversation<'a> {
         if self.link.pings() > receiver.pongs() {
             self.silence += TICK;
         }
-        let is_ignored = matches!(self.state, State::Asked(time) if time.elapsed() > DESPAIR);
+        let is_ignored =
+            matches!(self.state, ConversationState::Asked(time) if time.elapsed() > DESPAIR);
         if self.silence >= DESPAIR || is_ignored {
             return Err(Error::Silent.into());
         }
@@ -286,7 +287,8 @@ impl<'a> Conversation<'a> {
 
     /// A connection that speaks again has lost nothing.
     fn end_silence(&mut self) {
-        if std::mem::take(&mut self.silence) >= DOUBT && self.state == State::Subscribed {
+        if std::mem::take(&mut self.silence) >= DOUBT && self.state == ConversationState::Subscribed
+        {
             tracing::info!("{} answers again", self.input.settings.url);
             self.input.trouble = None;
             self.sink.contact(Contact::Made { forgotten: false });

@@ -9,7 +9,7 @@ use std::time::Duration;
 use tokio::runtime::Runtime;
 use tokio::time::timeout;
 
-pub(super) struct Link<'a> {
+pub(super) struct MqttLink<'a> {
     runtime: &'a Runtime,
     sender: Mutex<Sender>,
     requests: &'a PingRequests,
@@ -31,7 +31,7 @@ struct Requests {
 /// Stops the thread that pings, also after a panic.
 struct Stop<'a>(&'a PingRequests);
 
-impl<'a> Link<'a> {
+impl<'a> MqttLink<'a> {
     /// Keeps the connection alive while `work` uses it, and then closes it.
     pub fn hold(
         connection: Connection,

@@ -2,7 +2,7 @@
 //!
 //! At QoS 1 the MQTT broker keeps a session while the source is away, and holds each message until
 //! it is acknowledged. This module connects to that session, again and again. A `Conversation` is
-//! one connection, and `Session` is what the checkpoint knows of the broker's side.
+//! one connection, and `MqttSession` is what the checkpoint knows of the broker's side.
 
 mod conversation;
 mod link;
@@ -12,18 +12,18 @@ mod settings;
 mod topics;
 mod unconfirmed;
 
-pub(crate) use settings::Settings;
+pub(crate) use settings::MqttSettings;
 
-use super::intake::Intake;
+use super::intake::LiveIntake;
 use super::{Contact, Kind, LiveInput, RowSink, Supply, network};
 use crate::TomlFile;
 use crate::spec::StreamSpec;
-use crate::table::Format;
+use crate::table::TableFormat;
 use conversation::Conversation;
 use eywa_model::{Diagnostic, Result};
 use eywa_mqtt::{Address, Connection, Endpoint, Error, Retention};
-use link::{Link, PingRequests};
-use session::{Home, Session};
+use link::{MqttLink, PingRequests};
+use session::{Home, MqttSession};
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::runtime::Runtime;
@@ -39,10 +39,10 @@ const FAREWELL: Duration = Duration::from_secs(3);
 const TEMPORARY: Retention = Retention::Seconds(60);
 
 struct Mqtt {
-    settings: Settings,
+    settings: MqttSettings,
     endpoint: Endpoint,
-    intake: Intake,
-    session: Session,
+    intake: LiveIntake,
+    session: MqttSession,
     /// What the sink was last told is wrong with the link.
     trouble: Option<Diagnostic>,
     has_connected: bool,
@@ -90,18 +90,18 @@ impl LiveInput for Mqtt {
 
 pub(super) fn kind(
     spec: &StreamSpec,
-    format: &mut Format,
+    format: &mut TableFormat,
     file: &TomlFile,
 ) -> Result<Option<Arc<dyn Kind>>> {
     let Some(mqtt) = &spec.mqtt else { return Ok(None) };
-    Ok(Some(Arc::new(Settings::new(mqtt.get_ref(), format, file)?)))
+    Ok(Some(Arc::new(MqttSettings::new(mqtt.get_ref(), format, file)?)))
 }
 
-impl Kind for Settings {
-    fn open(&self, intake: Intake, stored: Option<&[u8]>) -> Result<Box<dyn LiveInput>> {
+impl Kind for MqttSettings {
+    fn open(&self, intake: LiveIntake, stored: Option<&[u8]>) -> Result<Box<dyn LiveInput>> {
         Ok(Box::new(Mqtt {
             endpoint: self.endpoint()?,
-            session: Session::restore(stored, self),
+            session: MqttSession::restore(stored, self),
             settings: self.clone(),
             intake,
             trouble: None,
@@ -129,7 +129,7 @@ impl Mqtt {
             let ended = self.connect(runtime, sink).and_then(|connection| {
                 let Some(connection) = connection else { return Ok(()) };
                 let version = connection.version;
-                Link::hold(connection, runtime, requests, |link, receiver| {
+                MqttLink::hold(connection, runtime, requests, |link, receiver| {
                     Conversation::new(self, link, version, sink).run(receiver)
                 })
             });
@@ -219,7 +219,7 @@ impl Mqtt {
 
     /// A denial at the start is a mistake in the settings. A later one may pass.
     fn refusal(&self, error: Error, sink: &dyn RowSink) -> Lapse {
-        let Settings { url, place, .. } = &self.settings;
+        let MqttSettings { url, place, .. } = &self.settings;
         let help = if sink.is_temporary() {
             "check `username` and `password_env`. Without a spool, the client id is a random one"
         } else {

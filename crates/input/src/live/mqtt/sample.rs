@@ -1,6 +1,6 @@
 //! Listens to a topic for a while, to learn what its messages are like.
 
-use super::Settings;
+use super::MqttSettings;
 use crate::live::network;
 use eywa_model::{Diagnostic, Result};
 use eywa_mqtt::{Error, Packet, Retention, Subscription, Version};
@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout_at};
 /// Each message's topic and payload.
 pub(crate) type Messages = Vec<(String, Vec<u8>)>;
 
-impl Settings {
+impl MqttSettings {
     /// The cells that a wanted topic holds, for each of so many columns.
     pub fn captures<'a>(&self, topic: &'a str, columns: usize) -> Option<Vec<&'a str>> {
         self.topics.captures(topic, columns)

@@ -1,6 +1,6 @@
 //! The checkpoint: what the input knows of its session at the MQTT broker.
 
-use super::Settings;
+use super::MqttSettings;
 use super::unconfirmed::Unconfirmed;
 use crate::live::checkpoint;
 use eywa_model::{Result, origin};
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 const VERSION: u8 = 2;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(super) struct Session {
+pub(super) struct MqttSession {
     /// Gives the client id, unless the settings do. It stays when they are edited, so that a new
     /// URL for the same broker finds the same session.
     pub id: u64,
@@ -53,7 +53,7 @@ struct FirstVersion {
 }
 
 impl Home {
-    pub fn new(settings: &Settings, id: u64) -> Self {
+    pub fn new(settings: &MqttSettings, id: u64) -> Self {
         let client_id = settings.client_id.clone().unwrap_or_else(|| generated_id(id));
         Self { url: settings.url.clone(), client_id }
     }
@@ -63,8 +63,8 @@ fn generated_id(id: u64) -> String {
     format!("eywa{id:016x}")
 }
 
-impl Session {
-    pub fn restore(stored: Option<&[u8]>, settings: &Settings) -> Self {
+impl MqttSession {
+    pub fn restore(stored: Option<&[u8]>, settings: &MqttSettings) -> Self {
         let mut session = stored
             .and_then(|stored| checkpoint::decode_version(VERSION, stored))
             .or_else(|| Some(Self::migrate(checkpoint::decode(stored)?, settings)))
@@ -80,7 +80,7 @@ impl Session {
         session
     }
 
-    fn migrate(first: FirstVersion, settings: &Settings) -> Self {
+    fn migrate(first: FirstVersion, settings: &MqttSettings) -> Self {
         let home = Some(Home::new(settings, first.id));
         // The first version left old subscriptions behind under a fixed client id.
         let is_inherited = settings.client_id.is_some();

@@ -4,7 +4,7 @@ use super::topics::Topics;
 use crate::live::MqttSpec;
 use crate::live::network::{self, Identity, Secret};
 use crate::spec::value;
-use crate::table::Format;
+use crate::table::TableFormat;
 use crate::toml_file::TomlFile;
 use eywa_model::{Place, Result};
 use eywa_mqtt::{Address, Endpoint};
@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use toml::Spanned;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Settings {
+pub(crate) struct MqttSettings {
     pub url: String,
     pub place: Place,
     pub(super) topics: Topics,
@@ -26,9 +26,9 @@ pub(crate) struct Settings {
     identity: Option<Identity>,
 }
 
-impl Settings {
+impl MqttSettings {
     /// Also tells `format` which of its columns are levels of the topic.
-    pub fn new(spec: &MqttSpec, format: &mut Format, file: &TomlFile) -> Result<Self> {
+    pub fn new(spec: &MqttSpec, format: &mut TableFormat, file: &TomlFile) -> Result<Self> {
         let address = address(&spec.url, file)?;
         if !address.has_tls {
             file.forbid(&spec.ca, "ca", "needs an mqtts:// URL")?;
@@ -92,7 +92,7 @@ fn address(url: &Spanned<String>, file: &TomlFile) -> Result<Address> {
     })
 }
 
-fn topics(spec: &MqttSpec, format: &mut Format, file: &TomlFile) -> Result<Topics> {
+fn topics(spec: &MqttSpec, format: &mut TableFormat, file: &TomlFile) -> Result<Topics> {
     let mut topics = Topics::default();
     for topic in spec.topic.get_ref().as_slice() {
         topics.add(topic, format).map_err(|error| file.blame(&spec.topic, error))?;

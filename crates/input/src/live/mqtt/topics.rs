@@ -1,6 +1,6 @@
 //! The keys `topic` and `exclude`: which messages become rows, and which cells their topics hold.
 
-use crate::table::{Format, same_name, undeclared};
+use crate::table::{TableFormat, same_name, undeclared};
 use eywa_model::{Diagnostic, Result};
 use eywa_mqtt::Filter;
 
@@ -32,7 +32,7 @@ enum Level {
 
 impl Topics {
     /// Also tells `format` which of its columns are captures.
-    pub fn add(&mut self, topic: &str, format: &mut Format) -> Result<()> {
+    pub fn add(&mut self, topic: &str, format: &mut TableFormat) -> Result<()> {
         let pattern = Pattern::new(topic, |name| {
             let column = format.columns.iter().position(|column| same_name(&column.name, name));
             let column = column.ok_or_else(|| undeclared("the topic", name))?;
@@ -193,7 +193,8 @@ mod tests {
 
     fn topics(patterns: &[&str]) -> Result<Topics> {
         let columns = ["a", "b"].map(|name| Field::new(name, eywa_model::Type::String)).into();
-        let (mut format, mut topics) = (Format { columns, ..Format::default() }, Topics::default());
+        let (mut format, mut topics) =
+            (TableFormat { columns, ..TableFormat::default() }, Topics::default());
         patterns.iter().try_for_each(|pattern| topics.add(pattern, &mut format)).map(|()| topics)
     }
 

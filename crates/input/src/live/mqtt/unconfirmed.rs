@@ -16,17 +16,18 @@ const UNKNOWN_ID: u16 = 0;
 
 /// The committed messages whose acknowledgements may not have arrived, the oldest first.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(super) struct Unconfirmed(VecDeque<Entry>);
+pub(super) struct Unconfirmed(VecDeque<UnconfirmedMessage>);
 
 #[derive(Debug, Serialize, Deserialize)]
-struct Entry {
+struct UnconfirmedMessage {
     id: u16,
     digest: [u8; 8],
 }
 
 impl Unconfirmed {
     pub fn without_ids(digests: Vec<u64>) -> Self {
-        let entry = |digest: u64| Entry { id: UNKNOWN_ID, digest: digest.to_le_bytes() };
+        let entry =
+            |digest: u64| UnconfirmedMessage { id: UNKNOWN_ID, digest: digest.to_le_bytes() };
         Self(digests.into_iter().map(entry).collect())
     }
 
@@ -39,10 +40,12 @@ impl Unconfirmed {
         let seed = origin(&[message.topic]) ^ u64::from(id);
         let digest = xxhash_rust::xxh3::xxh3_64_with_seed(message.payload, seed).to_le_bytes();
         // Only the last message with an id can still be in flight.
-        let has_id = |old: &&Entry| old.id == id || (old.id == UNKNOWN_ID && old.digest == digest);
+        let has_id = |old: &&UnconfirmedMessage| {
+            old.id == id || (old.id == UNKNOWN_ID && old.digest == digest)
+        };
         let is_repeat = message.is_resent
             && self.0.iter().rev().find(has_id).is_some_and(|old| old.digest == digest);
-        self.0.push_back(Entry { id, digest });
+        self.0.push_back(UnconfirmedMessage { id, digest });
         !is_repeat
     }
 

@@ -6,10 +6,10 @@ mod seen;
 
 pub(crate) use fetch::{Answer, Fetcher};
 
-use super::intake::Intake;
+use super::intake::LiveIntake;
 use super::{Contact, Envelope, Kind, LiveInput, RowSink, Supply, checkpoint, network};
 use crate::spec::{self, StreamSpec};
-use crate::table::Format;
+use crate::table::TableFormat;
 use crate::toml_file::TomlFile;
 use eywa_model::{Diagnostic, Duration, Result};
 use fetch::{Failure, Validators};
@@ -33,14 +33,14 @@ pub(crate) struct Settings {
 struct Poll {
     fetcher: Fetcher,
     every: Duration,
-    intake: Intake,
-    state: State,
-    link: Link,
+    intake: LiveIntake,
+    state: PollCheckpoint,
+    link: PollLink,
 }
 
 /// The checkpoint.
 #[derive(Default, Serialize, Deserialize)]
-struct State {
+struct PollCheckpoint {
     /// Stands for the address and the columns. What was seen under others says nothing now.
     settings: u64,
     validators: Validators,
@@ -50,7 +50,7 @@ struct State {
 }
 
 #[derive(PartialEq)]
-enum Link {
+enum PollLink {
     New,
     Up,
     Down(Diagnostic),
@@ -58,7 +58,7 @@ enum Link {
 
 pub(super) fn kind(
     spec: &StreamSpec,
-    _: &mut Format,
+    _: &mut TableFormat,
     file: &TomlFile,
 ) -> Result<Option<Arc<dyn Kind>>> {
     let Some(poll) = &spec.poll else { return Ok(None) };
@@ -76,17 +76,17 @@ impl Settings {
 }
 
 impl Kind for Settings {
-    fn open(&self, intake: Intake, stored: Option<&[u8]>) -> Result<Box<dyn LiveInput>> {
+    fn open(&self, intake: LiveIntake, stored: Option<&[u8]>) -> Result<Box<dyn LiveInput>> {
         let fetcher = Fetcher::new(&self.request)?;
         let fields: Vec<_> = intake.format.fields().map(|it| (&it.path, it.kind)).collect();
         let rows = intake.format.rows.as_ref().map(|path| path.as_str());
         let settings = xxh3_64(format!("{} {rows:?} {fields:?}", fetcher.address()).as_bytes());
-        let mut state = checkpoint::decode::<State>(stored).unwrap_or_default();
+        let mut state = checkpoint::decode::<PollCheckpoint>(stored).unwrap_or_default();
         if std::mem::replace(&mut state.settings, settings) != settings {
             (state.validators, state.digest) = Default::default();
             state.seen.forget_cells();
         }
-        Ok(Box::new(Poll { fetcher, every: self.every, intake, state, link: Link::New }))
+        Ok(Box::new(Poll { fetcher, every: self.every, intake, state, link: PollLink::New }))
     }
 
     fn supply(&self) -> Supply {
@@ -120,7 +120,8 @@ impl Poll {
                 sleep_until(due).await;
                 (Instant::now(), self.fetcher.get(&self.state.validators).await)
             };
-            let Some((asked, answer)) = attend(asking, self.link == Link::Up, pings, sink).await
+            let Some((asked, answer)) =
+                attend(asking, self.link == PollLink::Up, pings, sink).await
             else {
                 return Ok(());
             };
@@ -129,10 +130,10 @@ impl Poll {
                 Ok(answer) => self.take(answer, sink)?,
                 Err(Failure { why, pause }) => {
                     due = due.max(Instant::now() + pause);
-                    if self.link != Link::Down(why.clone()) {
+                    if self.link != PollLink::Down(why.clone()) {
                         tracing::warn!("{}; trying again", why.message);
                         sink.contact(Contact::Lost(why.clone()));
-                        self.link = Link::Down(why);
+                        self.link = PollLink::Down(why);
                     }
                 }
             }
@@ -141,7 +142,7 @@ impl Poll {
 
     /// There is no answer if the server says that nothing has changed.
     fn take(&mut self, answer: Option<Answer>, sink: &mut dyn RowSink) -> Result<()> {
-        let was_up = std::mem::replace(&mut self.link, Link::Up) == Link::Up;
+        let was_up = std::mem::replace(&mut self.link, PollLink::Up) == PollLink::Up;
         let is_first = self.state.digest.is_none();
         let gathered = answer.and_then(|answer| self.read_if_changed(answer));
         let rows = gathered.as_ref().map_or(&[][..], |gathered| &gathered.rows);

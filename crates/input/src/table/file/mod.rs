@@ -9,9 +9,9 @@ mod stamps;
 use super::grid::{Cell, Grid};
 use super::notes;
 use super::objects::{self, Templates};
-use super::records::{Framing, Step};
+use super::records::{Framing, Parsed};
 use super::unpack::Unflatten;
-use super::{Decoder, Format, Parser, Syntax, lines, skim};
+use super::{Decoder, Parser, Syntax, TableFormat, lines, skim};
 use crate::text::{self, Text};
 use eywa_model::{Diagnostic, Place, Result, Time};
 pub(crate) use stamps::SortedTimes;
@@ -73,7 +73,7 @@ impl TableFile {
     }
 
     /// For a pass that looks only at the times. It spares unpacking the other cells.
-    pub fn open_for_times(path: &Path, format: &Arc<Format>) -> Result<Self> {
+    pub fn open_for_times(path: &Path, format: &Arc<TableFormat>) -> Result<Self> {
         let mut file = Self::open(path, Decoder::new(format))?;
         file.find_layout()?;
         // A zone's repeated hour is settled with the help of the other cells.
@@ -81,7 +81,7 @@ impl TableFile {
         if needs_cells || !file.parser.is_unpacked() {
             return Ok(file);
         }
-        let lean = Format { columns: Vec::new(), ..Format::clone(format) };
+        let lean = TableFormat { columns: Vec::new(), ..TableFormat::clone(format) };
         Self::open(path, Decoder::new(&Arc::new(lean)))
     }
 
@@ -109,9 +109,9 @@ impl TableFile {
     pub fn advance(&mut self) -> Result<bool> {
         loop {
             match self.parser.advance().map_err(|error| error.at(self.place()))? {
-                Step::Record => return Ok(true),
-                Step::End => return Ok(false),
-                Step::Hungry => self.fill()?,
+                Parsed::Record => return Ok(true),
+                Parsed::End => return Ok(false),
+                Parsed::Hungry => self.fill()?,
             }
         }
     }
@@ -128,9 +128,9 @@ impl TableFile {
     fn find_layout(&mut self) -> Result<()> {
         while !self.parser.has_layout() {
             match self.parser.find_layout().map_err(|error| error.at(self.place()))? {
-                Step::Record => {}
-                Step::Hungry => self.fill()?,
-                Step::End => break,
+                Parsed::Record => {}
+                Parsed::Hungry => self.fill()?,
+                Parsed::End => break,
             }
         }
         Ok(())
@@ -187,9 +187,9 @@ impl TableFile {
         while self.parser.unpacking.as_ref().is_some_and(|it| it.rows.text().len() < GRID_BYTES / 2)
         {
             match self.parser.unpack().map_err(|error| error.at(self.place()))? {
-                Step::Record => {}
-                Step::Hungry => self.fill()?,
-                Step::End => break,
+                Parsed::Record => {}
+                Parsed::Hungry => self.fill()?,
+                Parsed::End => break,
             }
         }
         Ok(())
@@ -318,7 +318,7 @@ impl TableFile {
         (grid.line(row), &text[grid.record(row)])
     }
 
-    /// The trimmed text of one of [`Format::fields`] in one of the current rows.
+    /// The trimmed text of one of [`TableFormat::fields`] in one of the current rows.
     pub fn cell(&self, row: usize, field: usize) -> &[u8] {
         let (grid, text) = self.grid();
         grid.cells(text, field, row..row + 1).next().map_or(&[], |cell| cell.trimmed().bytes())

@@ -12,11 +12,11 @@ pub(crate) struct JsonPath {
     text: String,
     query: JpQuery,
     /// The segments, if the tape can be walked by them.
-    steps: Option<Vec<Step>>,
+    steps: Option<Vec<PathSegment>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-enum Step {
+enum PathSegment {
     Name(String),
     Index(usize),
     Each,
@@ -32,9 +32,11 @@ impl JsonPath {
             .help("write one such as \"$.readings[*]\", or \"$['odd key'][*]\"")
         })?;
         let step = |segment: &Segment| match segment {
-            Segment::Selector(Selector::Name(name)) => Some(Step::Name(name.clone())),
-            Segment::Selector(Selector::Index(index)) => (*index).try_into().ok().map(Step::Index),
-            Segment::Selector(Selector::Wildcard) => Some(Step::Each),
+            Segment::Selector(Selector::Name(name)) => Some(PathSegment::Name(name.clone())),
+            Segment::Selector(Selector::Index(index)) => {
+                (*index).try_into().ok().map(PathSegment::Index)
+            }
+            Segment::Selector(Selector::Wildcard) => Some(PathSegment::Each),
             _ => None,
         };
         Ok(Self { text: text.into(), steps: query.segments.iter().map(step).collect(), query })
@@ -58,7 +60,7 @@ impl JsonPath {
 
     /// For a plain path that starts with `$[*]`, the path within each of those items.
     pub fn within_items(&self) -> Option<Self> {
-        let steps = self.steps.as_ref()?.strip_prefix(&[Step::Each])?.to_vec();
+        let steps = self.steps.as_ref()?.strip_prefix(&[PathSegment::Each])?.to_vec();
         let query = JpQuery::new(self.query.segments[1..].to_vec());
         Some(Self { text: self.text.clone(), query, steps: Some(steps) })
     }
@@ -67,7 +69,7 @@ impl JsonPath {
     /// well have, if the path has a filter.
     pub fn has_list_in(&self, root: Json<'_>) -> bool {
         let Some(steps) = &self.steps else { return true };
-        let way = steps.split(|step| *step == Step::Each).next().unwrap_or_default();
+        let way = steps.split(|step| *step == PathSegment::Each).next().unwrap_or_default();
         let mut found = Vec::new();
         walk(root, way, &mut found);
         !found.is_empty()
@@ -88,12 +90,14 @@ impl JsonPath {
     }
 }
 
-fn walk(json: Json<'_>, steps: &[Step], found: &mut Vec<usize>) {
+fn walk(json: Json<'_>, steps: &[PathSegment], found: &mut Vec<usize>) {
     let Some((step, rest)) = steps.split_first() else { return found.push(json.index) };
     let next = match step {
-        Step::Name(name) => json.get(name),
-        Step::Index(index) => json.children().nth(*index).filter(|_| json.kind() == Kind::Array),
-        Step::Each => return json.children().for_each(|child| walk(child, rest, found)),
+        PathSegment::Name(name) => json.get(name),
+        PathSegment::Index(index) => {
+            json.children().nth(*index).filter(|_| json.kind() == Kind::Array)
+        }
+        PathSegment::Each => return json.children().for_each(|child| walk(child, rest, found)),
     };
     if let Some(next) = next {
         walk(next, rest, found);

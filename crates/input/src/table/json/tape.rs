@@ -12,7 +12,7 @@ const MAX_VALUES: usize = 1 << 23;
 const NO_PARENT: u32 = u32::MAX;
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Tape(Vec<Node>);
+pub(crate) struct Tape(Vec<TapeNode>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -26,9 +26,9 @@ pub(crate) enum Kind {
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Node {
+struct TapeNode {
     kind: Kind,
-    key: Key,
+    key: KeySpan,
     start: u32,
     end: u32,
     parent: u32,
@@ -38,7 +38,7 @@ struct Node {
 
 /// Where a member's key is, within its quotes. An array's item has none.
 #[derive(Clone, Copy, Debug, Default)]
-struct Key {
+struct KeySpan {
     start: u32,
     len: u16,
     has_escapes: bool,
@@ -56,7 +56,7 @@ pub(crate) enum Flaw {
 #[derive(Clone, Copy)]
 pub(crate) struct Json<'a> {
     text: &'a [u8],
-    nodes: &'a [Node],
+    nodes: &'a [TapeNode],
     pub index: usize,
 }
 
@@ -76,13 +76,13 @@ impl Tape {
     fn fill(&mut self, text: &[u8]) -> Result<usize, (usize, &'static str)> {
         let (mut at, mut parent, mut depth, mut in_object) = (0, NO_PARENT, 0, false);
         loop {
-            let key = if in_object { key(text, &mut at)? } else { Key::default() };
+            let key = if in_object { key(text, &mut at)? } else { KeySpan::default() };
             let start = skip_space(text, at);
             let kind;
             (kind, at) = token(text, start)?;
             let index = self.0.len() as u32;
             let (first, end) = (start as u32, at as u32);
-            self.0.push(Node { kind, key, start: first, end, parent, after: index + 1 });
+            self.0.push(TapeNode { kind, key, start: first, end, parent, after: index + 1 });
             if self.0.len() > MAX_VALUES || depth > MAX_DEPTH {
                 return Err((start, "it has too many values, or is nested too deeply"));
             }
@@ -124,7 +124,7 @@ fn skip_space(text: &[u8], mut at: usize) -> usize {
 
 /// Reads a key and its colon.
 #[inline(always)]
-fn key(text: &[u8], at: &mut usize) -> Result<Key, (usize, &'static str)> {
+fn key(text: &[u8], at: &mut usize) -> Result<KeySpan, (usize, &'static str)> {
     let quote = skip_space(text, *at);
     if text.get(quote) != Some(&b'"') {
         return Err((quote, "a key in double quotes is missing"));
@@ -136,7 +136,7 @@ fn key(text: &[u8], at: &mut usize) -> Result<Key, (usize, &'static str)> {
     }
     *at = colon + 1;
     let len = (end - quote - 1).try_into().map_err(|_| (quote, "a key is longer than 64 KiB"))?;
-    Ok(Key { start: quote as u32 + 1, len, has_escapes })
+    Ok(KeySpan { start: quote as u32 + 1, len, has_escapes })
 }
 
 /// The kind of the value at `start`, and its end or that of its opening bracket.
@@ -183,7 +183,7 @@ impl Flaw {
 
 impl<'a> Json<'a> {
     #[inline]
-    fn node(self) -> &'a Node {
+    fn node(self) -> &'a TapeNode {
         &self.nodes[self.index]
     }
 
@@ -222,7 +222,7 @@ impl<'a> Json<'a> {
     }
 
     #[inline]
-    fn written_key(self, node: &Node) -> &'a [u8] {
+    fn written_key(self, node: &TapeNode) -> &'a [u8] {
         &self.text[node.key.start as usize..][..node.key.len.into()]
     }
 
@@ -264,8 +264,8 @@ impl<'a> Json<'a> {
     #[inline]
     pub fn is_twin(self, other: Self) -> bool {
         let (own, others) = (&self.nodes[self.extent()], &self.nodes[other.extent()]);
-        let is_object = |node: &Node| node.kind == Kind::Object;
-        let is_alike = |(a, b): (&Node, &Node)| {
+        let is_object = |node: &TapeNode| node.kind == Kind::Object;
+        let is_alike = |(a, b): (&TapeNode, &TapeNode)| {
             a.after as usize - self.index == b.after as usize - other.index
                 && is_object(a) == is_object(b)
                 && self.written_key(a) == self.written_key(b)

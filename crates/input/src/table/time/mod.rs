@@ -50,7 +50,7 @@ enum Spelling {
 }
 
 /// Microseconds on a wall clock, with that clock's offset in seconds if the text gives it.
-type Reading = (i64, Option<i32>);
+type WallTime = (i64, Option<i32>);
 
 impl TimeFormat {
     pub fn new(keys: &Common<'_>, file: &TomlFile) -> Result<Self> {
@@ -194,7 +194,7 @@ impl TimeFormat {
         Value::parse(&midnight.date().to_string(), Type::Date).ok_or(Fault::WrongType)
     }
 
-    fn read(&self, text: &[u8]) -> Result<Reading, Fault> {
+    fn read(&self, text: &[u8]) -> Result<WallTime, Fault> {
         let text = without_zero_decimals(text);
         let reading = self.read_bare(text);
         if reading != Err(Fault::WrongType) {
@@ -214,7 +214,7 @@ impl TimeFormat {
 
     /// Reads a time that names no zone but UTC. A table may spell some columns as `time_format`
     /// says, and others in a usual way.
-    fn read_bare(&self, text: &[u8]) -> Result<Reading, Fault> {
+    fn read_bare(&self, text: &[u8]) -> Result<WallTime, Fault> {
         let stated = match &self.spelling {
             Spelling::Usual => None,
             Spelling::Epoch(unit) => scaled(text, *unit)
@@ -344,7 +344,7 @@ fn scaled(text: &[u8], unit: i64) -> Option<i64> {
 }
 
 /// Days since 1899-12-30, rounded to the millisecond as spreadsheets show them.
-fn serial(text: &[u8]) -> Option<Reading> {
+fn serial(text: &[u8]) -> Option<WallTime> {
     let micros = scaled(text, DAY * 1000)? - 25_569 * DAY;
     Some(((micros + 500).div_euclid(1000) * 1000, None))
 }

@@ -1,7 +1,7 @@
 //! Reads a series of times quickly, by what each has in common with the one before.
 
 use super::likeness::Likeness;
-use super::{DAY, Reading, SECOND, Spelling, TimeFormat};
+use super::{DAY, SECOND, Spelling, TimeFormat, WallTime};
 use super::{epoch_unit, is_compact, offset, scaled, two_digits, wall};
 use crate::table::cell::Fault;
 use crate::table::digits;
@@ -22,9 +22,9 @@ pub(crate) struct Recent {
     day: Option<([u8; 10], i64)>,
     /// A time in any other spelling, and how it reads.
     other: Vec<u8>,
-    reading: Option<Reading>,
+    reading: Option<WallTime>,
     /// Its midnight, if the time of day at its end can be read alone. `None` until that is tried.
-    midnight: Option<Option<Reading>>,
+    midnight: Option<Option<WallTime>>,
     /// An hour on the wall clock in which the zone has one offset, and that offset.
     hour: Option<(i64, i32)>,
     likeness: Likeness,
@@ -87,7 +87,7 @@ impl TimeFormat {
     }
 
     #[inline(never)]
-    fn read_other(&self, text: &[u8], recent: &mut Recent) -> Result<Reading, Fault> {
+    fn read_other(&self, text: &[u8], recent: &mut Recent) -> Result<WallTime, Fault> {
         let text = super::without_zero_decimals(text);
         let is_short_number = (1..=10).contains(&text.len()) && text.iter().all(u8::is_ascii_digit);
         if is_short_number && matches!(self.spelling, Spelling::Usual) {
@@ -117,7 +117,7 @@ impl TimeFormat {
     }
 
     /// The start of a date, if some trials show that the `len` bytes after it count from there.
-    fn midnight(&self, date: &[u8], len: usize) -> Option<Reading> {
+    fn midnight(&self, date: &[u8], len: usize) -> Option<WallTime> {
         let mut trials =
             [b"00:00:00", b"01:02:03", b"12:34:56", b"23:59:59"].into_iter().map(|clock| {
                 let text = [date, &clock[..len]].concat();
@@ -150,7 +150,7 @@ impl Recent {
 
     /// `2024-03-01T10:00:00`, with any fraction and offset.
     #[inline(always)]
-    pub(super) fn iso(&mut self, text: &[u8]) -> Option<Reading> {
+    pub(super) fn iso(&mut self, text: &[u8]) -> Option<WallTime> {
         let (head, &[b':', tens, ones, ref rest @ ..]) = text.split_first_chunk()? else {
             return None;
         };
@@ -191,7 +191,7 @@ impl Recent {
     }
 }
 
-fn with_fraction_and_offset(mut wall: i64, mut rest: &[u8]) -> Option<Reading> {
+fn with_fraction_and_offset(mut wall: i64, mut rest: &[u8]) -> Option<WallTime> {
     if let [b'.' | b',', b'0'..=b'9', ..] = rest {
         rest = &rest[1..];
         let mut worth = SECOND;
@@ -207,7 +207,7 @@ fn with_fraction_and_offset(mut wall: i64, mut rest: &[u8]) -> Option<Reading> {
 /// A whole number of 9 to 16 digits since the epoch, in units of `unit` nanoseconds, or one of 19
 /// digits that counts nanoseconds.
 #[inline(always)]
-fn epoch(text: &[u8], unit: i64) -> Option<Reading> {
+fn epoch(text: &[u8], unit: i64) -> Option<WallTime> {
     let (text, unit) = match text {
         [micros @ .., b'0'..=b'9', b'0'..=b'9', b'0'..=b'9']
             if unit == 1 && micros.len() == 16 && micros[0] < b'9' =>

@@ -1,6 +1,6 @@
 //! Times that are neither ISO 8601 nor numbers: by a pattern, or in one of the usual spellings.
 
-use super::{DAY, Reading, SECOND, offset, two_digits, wall};
+use super::{DAY, SECOND, WallTime, offset, two_digits, wall};
 use crate::table::cell::Fault;
 use jiff::civil;
 use jiff::fmt::strtime::BrokenDownTime;
@@ -32,7 +32,7 @@ const CLOCKS: [&str; 7] =
     ["%I:%M:%S%.f %p", "%I:%M %p", "%I %p", "%H:%M:%S%.f", "%H:%M", "%H.%M.%S%.f", "%Hh%M"];
 
 /// A pattern with no day means the first of the month, or of the year.
-pub(super) fn patterned(pattern: &str, text: &[u8]) -> Option<Reading> {
+pub(super) fn patterned(pattern: &str, text: &[u8]) -> Option<WallTime> {
     let padded = padded_clock(pattern, text);
     let mut parts = BrokenDownTime::parse(pattern, padded.as_deref().unwrap_or(text)).ok()?;
     if let Some(timestamp) = parts.timestamp() {
@@ -60,13 +60,13 @@ fn padded_clock(pattern: &str, text: &[u8]) -> Option<Vec<u8>> {
 }
 
 /// The pattern's date, followed by a time of day in any usual spelling, or by none.
-pub(super) fn date_by_pattern(pattern: &str, text: &[u8]) -> Option<Reading> {
+pub(super) fn date_by_pattern(pattern: &str, text: &[u8]) -> Option<WallTime> {
     let clock = ["%H", "%I", "%T", "%R"].iter().filter_map(|part| pattern.find(part)).min();
     let date = pattern[..clock.unwrap_or(pattern.len())].trim_end_matches([' ', 'T', ',']);
     dated(date, &plain_spaces(std::str::from_utf8(text).ok()?))
 }
 
-fn dated(pattern: &str, text: &str) -> Option<Reading> {
+fn dated(pattern: &str, text: &str) -> Option<WallTime> {
     let (parts, length) = BrokenDownTime::parse_prefix(pattern, text).ok()?;
     // `%Y` also reads the `24` of 01.03.24, which is not the year 24.
     let date = parts.to_date().ok().filter(|date| date.year() >= 1000)?;
@@ -87,7 +87,7 @@ fn dated(pattern: &str, text: &str) -> Option<Reading> {
 }
 
 /// The microseconds since midnight. 24:00 is the end of the day.
-fn time_of_day(text: &str, is_apart: bool) -> Option<Reading> {
+fn time_of_day(text: &str, is_apart: bool) -> Option<WallTime> {
     if let Some(rest) = text.strip_prefix("24:00") {
         return Some((DAY, offset(rest.strip_prefix(":00").unwrap_or(rest).as_bytes())?));
     }
@@ -111,7 +111,7 @@ fn time_of_day(text: &str, is_apart: bool) -> Option<Reading> {
     })
 }
 
-fn hours(tens: u8, ones: u8, minutes: i64) -> Option<Reading> {
+fn hours(tens: u8, ones: u8, minutes: i64) -> Option<WallTime> {
     let micros = (two_digits(tens, ones)? * 60 + minutes) * 60 * SECOND;
     (minutes < 60 && micros <= DAY).then_some((micros, None))
 }
@@ -120,7 +120,7 @@ fn plain_spaces(text: &str) -> String {
     text.trim().replace(['\u{a0}', '\u{202f}'], " ")
 }
 
-pub(super) fn usual(text: &str) -> Result<Reading, Fault> {
+pub(super) fn usual(text: &str) -> Result<WallTime, Fault> {
     let text = plain_spaces(text);
     for patterns in DAY_OR_MONTH_FIRST {
         match patterns.map(|pattern| dated(pattern, &text)) {

@@ -2,7 +2,7 @@
 
 use super::{Damage, Flat, Locator, Unpack};
 use crate::table::json::{Flaw, Json, JsonPath, Tape};
-use crate::table::{DecimalMark, Field, Format};
+use crate::table::{DecimalMark, Field, TableFormat};
 use crate::text::excerpt;
 use eywa_model::{Diagnostic, Result, Type};
 use serde::Deserialize;
@@ -41,14 +41,14 @@ pub(super) struct Items {
 
 /// Where the cells of the current match are.
 struct RowCells {
-    format: Arc<Format>,
-    columns: Vec<Column>,
+    format: Arc<TableFormat>,
+    columns: Vec<DocumentColumn>,
     /// The match for which the values were found.
     located: Option<usize>,
     is_steady: bool,
 }
 
-struct Column {
+struct DocumentColumn {
     field: Field,
     locator: Locator,
     has_comma: bool,
@@ -61,8 +61,8 @@ struct Column {
 }
 
 impl Documents {
-    pub fn new(format: &Arc<Format>, is_live: bool) -> Self {
-        let column = |field: &Field| Column {
+    pub fn new(format: &Arc<TableFormat>, is_live: bool) -> Self {
+        let column = |field: &Field| DocumentColumn {
             locator: field.locator(),
             has_comma: format.decimal == Some(DecimalMark::Comma) && field.is_number(),
             is_plain: format.decimal != Some(DecimalMark::Comma)
@@ -218,7 +218,7 @@ impl RowCells {
     }
 }
 
-impl Column {
+impl DocumentColumn {
     #[inline]
     fn locate(&mut self, row: Json<'_>, lists: Option<Lists>) -> Result<()> {
         self.values.clear();
@@ -303,7 +303,7 @@ impl Column {
     }
 }
 
-fn common_length<'a>(mut lists: impl Iterator<Item = &'a Column>) -> Result<usize> {
+fn common_length<'a>(mut lists: impl Iterator<Item = &'a DocumentColumn>) -> Result<usize> {
     let Some(first) = lists.next() else { return Ok(1) };
     match lists.find(|other| other.values.len() != first.values.len()) {
         None => Ok(first.values.len()),

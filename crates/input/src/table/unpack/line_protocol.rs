@@ -5,7 +5,7 @@
 //! ```
 
 use super::{Damage, Flat, Unpack};
-use crate::table::{DecimalMark, Format, same_name};
+use crate::table::{DecimalMark, TableFormat, same_name};
 use crate::text::excerpt;
 use eywa_model::{Diagnostic, Type};
 use std::ops::Range;
@@ -17,15 +17,15 @@ const MEASUREMENT: [&str; 2] = ["measurement", "_measurement"];
 const TIMESTAMP: [&str; 3] = ["time", "_time", "timestamp"];
 
 struct LineProtocol {
-    format: Arc<Format>,
+    format: Arc<TableFormat>,
     point: Point,
     /// The keys of the last line, and where that had each of the format's fields.
     keys: Vec<Vec<u8>>,
-    sources: Vec<Source>,
+    sources: Vec<LinePart>,
 }
 
 #[derive(Clone, Copy)]
-enum Source {
+enum LinePart {
     Pair(usize),
     Measurement,
     Timestamp,
@@ -54,7 +54,7 @@ enum ValueKind {
     Bare,
 }
 
-pub(super) fn unpacker(format: &Arc<Format>, _: bool) -> Box<dyn Unpack> {
+pub(super) fn unpacker(format: &Arc<TableFormat>, _: bool) -> Box<dyn Unpack> {
     let (point, keys, sources) = Default::default();
     Box::new(LineProtocol { format: Arc::clone(format), point, keys, sources })
 }
@@ -80,10 +80,12 @@ impl Unpack for LineProtocol {
         rows.begin_row();
         for (source, field) in self.sources.iter().zip(self.format.fields()) {
             let (part, kind) = match *source {
-                Source::Pair(pair) => (&self.point.pairs[pair].value, self.point.pairs[pair].kind),
-                Source::Measurement => (&self.point.measurement, ValueKind::Tag),
-                Source::Timestamp => (&self.point.timestamp, ValueKind::Bare),
-                Source::Absent => (&(0..0), ValueKind::Bare),
+                LinePart::Pair(pair) => {
+                    (&self.point.pairs[pair].value, self.point.pairs[pair].kind)
+                }
+                LinePart::Measurement => (&self.point.measurement, ValueKind::Tag),
+                LinePart::Timestamp => (&self.point.timestamp, ValueKind::Bare),
+                LinePart::Absent => (&(0..0), ValueKind::Bare),
             };
             let value = &line[part.clone()];
             match kind {
@@ -117,10 +119,10 @@ impl LineProtocol {
             let loosely = || keys.iter().rposition(|key| same_name(key, &field.path));
             let exactly = keys.iter().rposition(|key| *key == field.path);
             match exactly.or_else(|| loosely().filter(|_| !field.is_exact)) {
-                Some(pair) => Source::Pair(pair),
-                None if is_among(&MEASUREMENT) => Source::Measurement,
-                None if is_among(&TIMESTAMP) => Source::Timestamp,
-                None => Source::Absent,
+                Some(pair) => LinePart::Pair(pair),
+                None if is_among(&MEASUREMENT) => LinePart::Measurement,
+                None if is_among(&TIMESTAMP) => LinePart::Timestamp,
+                None => LinePart::Absent,
             }
         };
         self.sources = self.format.fields().map(source).collect();

@@ -19,7 +19,7 @@ pub(crate) use locator::Locator;
 pub(super) use documents::Documents;
 pub(super) use unpacking::Unpacking;
 
-use super::Format;
+use super::TableFormat;
 use eywa_model::Diagnostic;
 use std::sync::Arc;
 
@@ -37,7 +37,7 @@ pub(crate) struct Syntax {
 }
 
 /// The second argument says whether the input is live.
-type Unpacker = fn(&Arc<Format>, bool) -> Box<dyn Unpack>;
+type Unpacker = fn(&Arc<TableFormat>, bool) -> Box<dyn Unpack>;
 
 pub(crate) static SYNTAXES: &[Syntax] = &[
     Syntax { name: "csv", extensions: &[], unpacker: None },

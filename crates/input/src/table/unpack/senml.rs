@@ -2,7 +2,7 @@
 
 use super::documents::{Items, read};
 use super::{Damage, Flat, Unpack};
-use crate::table::Format;
+use crate::table::TableFormat;
 use crate::table::json::tokens::{number_end, string_end};
 use crate::table::json::{Json, Kind, Tape};
 use crate::text::excerpt;
@@ -73,7 +73,7 @@ enum Member<'a> {
     Any(Json<'a>),
 }
 
-pub(super) fn unpacker(format: &Arc<Format>, is_live: bool) -> Box<dyn Unpack> {
+pub(super) fn unpacker(format: &Arc<TableFormat>, is_live: bool) -> Box<dyn Unpack> {
     let part = |path: &str| match path.to_ascii_lowercase().as_str() {
         "bn" => Part::BaseName,
         "n" => Part::OwnName,

@@ -1,7 +1,7 @@
 //! Drives an [`Unpack`] through a text that comes in pieces.
 
 use super::{Damage, Flat, MAX_DOCUMENT, Unpack};
-use crate::table::records::{Framing, Records, Step};
+use crate::table::records::{Framing, Parsed, Records};
 use eywa_model::Diagnostic;
 
 /// A record that is longer than this is tried again only once its text has doubled.
@@ -44,11 +44,11 @@ impl Unpacking {
 
     /// Adds the rows of the next record. In `endless` text a record does not go beyond its line.
     #[inline]
-    pub fn advance(&mut self, records: &mut Records, endless: bool) -> Result<Step, Fault> {
+    pub fn advance(&mut self, records: &mut Records, endless: bool) -> Result<Parsed, Fault> {
         let first = self.rows.len();
         let step = if endless { self.take_line(records) } else { self.take_record(records) };
         match step {
-            Ok(Step::Record) => self.rows.number_lines(first, records.current(), records.line()),
+            Ok(Parsed::Record) => self.rows.number_lines(first, records.current(), records.line()),
             Ok(_) => {}
             Err(_) => {
                 self.rows.truncate(first);
@@ -59,25 +59,25 @@ impl Unpacking {
     }
 
     #[inline]
-    fn take_record(&mut self, records: &mut Records) -> Result<Step, Fault> {
+    fn take_record(&mut self, records: &mut Records) -> Result<Parsed, Fault> {
         if records.next_byte(Framing::Lines).is_none() {
-            return Ok(if records.has_ended() { Step::End } else { Step::Hungry });
+            return Ok(if records.has_ended() { Parsed::End } else { Parsed::Hungry });
         }
         let (text, has_ended) = (records.unread(), records.has_ended());
         if text.len() < self.awaited && !has_ended {
-            return Ok(Step::Hungry);
+            return Ok(Parsed::Hungry);
         }
         let damage = match self.unpack.unpack(text, has_ended, &mut self.rows) {
             Ok(0) if text.len() <= MAX_DOCUMENT => {
                 let doubled = (2 * text.len()).min(MAX_DOCUMENT + 1);
                 self.awaited = if text.len() > LONG { doubled } else { 0 };
-                return Ok(Step::Hungry);
+                return Ok(Parsed::Hungry);
             }
             Ok(0) => Damage { len: text.len(), offset: 0, error: too_large() },
             Ok(len) => {
                 self.awaited = 0;
                 records.take(len);
-                return Ok(Step::Record);
+                return Ok(Parsed::Record);
             }
             Err(damage) => damage,
         };
@@ -86,9 +86,9 @@ impl Unpacking {
         Err((records.line() + breaks, damage.error))
     }
 
-    fn take_line(&mut self, records: &mut Records) -> Result<Step, Fault> {
+    fn take_line(&mut self, records: &mut Records) -> Result<Parsed, Fault> {
         let step = records.advance(Framing::Lines).map_err(|error| (records.line(), error))?;
-        let mut rest = if step == Step::Record { records.current() } else { &[] };
+        let mut rest = if step == Parsed::Record { records.current() } else { &[] };
         while !rest.is_empty() {
             let taken = self.unpack.unpack(rest, true, &mut self.rows);
             rest = &rest[taken.map_err(|damage| (records.line(), damage.error))?.max(1)..];

@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 /// A longer message before the login shows that the other side speaks some other protocol.
 const MAX_GREETING: i32 = 1 << 16;
 
-pub(super) struct Link {
+pub(super) struct PostgresLink {
     socket: Socket,
     tls: Option<ClientConnection>,
     received: BytesMut,
@@ -28,11 +28,11 @@ pub(super) struct Link {
 }
 
 struct Socket {
-    stream: Stream,
+    stream: PostgresStream,
     deadline: Instant,
 }
 
-enum Stream {
+enum PostgresStream {
     Tcp(TcpStream),
     #[cfg(unix)]
     Unix(UnixStream),
@@ -44,19 +44,19 @@ pub(super) struct ServerError {
     pub message: String,
 }
 
-impl Link {
+impl PostgresLink {
     pub fn open(settings: &Settings) -> io::Result<Self> {
         let deadline = Instant::now() + ANSWER_TIME;
         let (stream, is_local) = match settings.socket() {
             #[cfg(unix)]
-            Some(path) => (Stream::Unix(UnixStream::connect(path)?), true),
+            Some(path) => (PostgresStream::Unix(UnixStream::connect(path)?), true),
             _ => {
                 let stream = connect_tcp(settings)?;
                 let host = &settings.host;
                 let named_so =
                     host.eq_ignore_ascii_case("localhost") || host.parse::<IpAddr>().is_ok();
                 let is_local = named_so && stream.peer_addr()?.ip().is_loopback();
-                (Stream::Tcp(stream), is_local)
+                (PostgresStream::Tcp(stream), is_local)
             }
         };
         Ok(Self {
@@ -199,9 +199,11 @@ impl Read for Socket {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let left = self.time_left()?;
         match &mut self.stream {
-            Stream::Tcp(stream) => stream.set_read_timeout(left).and_then(|()| stream.read(buffer)),
+            PostgresStream::Tcp(stream) => {
+                stream.set_read_timeout(left).and_then(|()| stream.read(buffer))
+            }
             #[cfg(unix)]
-            Stream::Unix(stream) => {
+            PostgresStream::Unix(stream) => {
                 stream.set_read_timeout(left).and_then(|()| stream.read(buffer))
             }
         }
@@ -212,11 +214,11 @@ impl Write for Socket {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let left = self.time_left()?;
         match &mut self.stream {
-            Stream::Tcp(stream) => {
+            PostgresStream::Tcp(stream) => {
                 stream.set_write_timeout(left).and_then(|()| stream.write(bytes))
             }
             #[cfg(unix)]
-            Stream::Unix(stream) => {
+            PostgresStream::Unix(stream) => {
                 stream.set_write_timeout(left).and_then(|()| stream.write(bytes))
             }
         }

@@ -1,6 +1,6 @@
 //! From settings to a link that is ready for statements: with or without TLS, then the password.
 
-use super::link::{Link, ServerError};
+use super::link::{PostgresLink, ServerError};
 use super::password_file;
 use super::settings::{Settings, SslMode};
 use super::tls::Tls;
@@ -25,7 +25,7 @@ impl From<io::Error> for Failed {
 }
 
 /// Makes the attempts that libpq makes for the `sslmode`.
-pub(super) fn connect(settings: &Settings) -> Result<Link> {
+pub(super) fn connect(settings: &Settings) -> Result<PostgresLink> {
     let attempts: &[bool] = match settings.ssl_mode {
         _ if settings.socket().is_some() => &[false],
         SslMode::Disable => &[false],
@@ -51,8 +51,8 @@ pub(super) fn connect(settings: &Settings) -> Result<Link> {
     Err(all)
 }
 
-fn attempt(settings: &Settings, with_tls: bool) -> Result<Link, Failed> {
-    let mut link = Link::open(settings)?;
+fn attempt(settings: &Settings, with_tls: bool) -> Result<PostgresLink, Failed> {
+    let mut link = PostgresLink::open(settings)?;
     if !with_tls {
         return log_in(link, settings, false);
     }
@@ -71,7 +71,11 @@ fn attempt(settings: &Settings, with_tls: bool) -> Result<Link, Failed> {
     )
 }
 
-fn log_in(mut link: Link, settings: &Settings, server_is_checked: bool) -> Result<Link, Failed> {
+fn log_in(
+    mut link: PostgresLink,
+    settings: &Settings,
+    server_is_checked: bool,
+) -> Result<PostgresLink, Failed> {
     // PgBouncer refuses a parameter that it does not know, so other settings come later.
     let mut parameters = vec![
         ("user", settings.user.as_str()),
@@ -110,7 +114,7 @@ fn log_in(mut link: Link, settings: &Settings, server_is_checked: bool) -> Resul
 }
 
 /// In this exchange the server also proves that it knows the password.
-fn scram(link: &mut Link, password: &str) -> Result<(), Failed> {
+fn scram(link: &mut PostgresLink, password: &str) -> Result<(), Failed> {
     let mut scram = ScramSha256::new(password.as_bytes(), ChannelBinding::unsupported());
     link.send(|out| frontend::sasl_initial_response(SCRAM_SHA_256, scram.message(), out))?;
     let Message::AuthenticationSaslContinue(challenge) = receive(link)? else {
@@ -124,7 +128,7 @@ fn scram(link: &mut Link, password: &str) -> Result<(), Failed> {
     Ok(scram.finish(proof.data())?)
 }
 
-fn receive(link: &mut Link) -> Result<Message, Failed> {
+fn receive(link: &mut PostgresLink) -> Result<Message, Failed> {
     match link.receive() {
         Ok(Message::ErrorResponse(error)) => {
             Err(Failed::OnThisLink(Diagnostic::new(ServerError::new(&error).message)))

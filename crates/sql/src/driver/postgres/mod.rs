@@ -10,13 +10,13 @@ mod password_file;
 mod settings;
 mod tls;
 
-use super::{Access, EachRow, Failure, LOCK_TIME, STATEMENT_TIME, Session, Target};
+use super::{Access, DriverSession, EachRow, Failure, LOCK_TIME, STATEMENT_TIME, Target};
 use crate::cell::Cell;
 use crate::dialect::Dialect;
 use bytes::BytesMut;
 use eywa_model::{Diagnostic, Result};
 use fallible_iterator::FallibleIterator;
-use link::{Link, ServerError};
+use link::{PostgresLink, ServerError};
 use postgres_protocol::message::backend::{DataRowBody, Message};
 use postgres_protocol::message::frontend;
 use postgres_protocol::{IsNull, Oid, types};
@@ -34,7 +34,7 @@ const FLOAT8: Oid = 701;
 const BINARY: i16 = 1;
 
 struct Transaction {
-    link: Link,
+    link: PostgresLink,
     last_character: char,
     /// Whether all that the server has to say has been read.
     is_idle: bool,
@@ -48,7 +48,7 @@ pub(super) fn target(url: &str, password: Option<&str>, access: Access) -> Resul
         |variable: &str| std::env::var(variable).ok().filter(|_| !is_withheld(variable));
     let settings = Settings::new(url, password, &environment)?;
     let name = format!("{}:{}/{}", settings.host, settings.port, settings.database);
-    let connect = move || -> Result<Box<dyn Session>, Failure> {
+    let connect = move || -> Result<Box<dyn DriverSession>, Failure> {
         Ok(Box::new(Transaction::begin(&settings, access)?))
     };
     Ok(Target { dialect: Dialect::Postgres, name, access, connect: Box::new(connect) })
@@ -124,7 +124,7 @@ impl Transaction {
     }
 }
 
-impl Session for Transaction {
+impl DriverSession for Transaction {
     fn fetch(&mut self, sql: &str, parameters: &[Cell], each: EachRow<'_>) -> Result<(), Failure> {
         self.link.allow(STATEMENT_TIME + ANSWER_TIME);
         self.exchange(|out| write_statement(sql, parameters, out), each)

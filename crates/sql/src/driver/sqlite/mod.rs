@@ -2,7 +2,7 @@
 
 mod file;
 
-use super::{Access, EachRow, Failure, LOCK_TIME, STATEMENT_TIME, Session, Target};
+use super::{Access, DriverSession, EachRow, Failure, LOCK_TIME, STATEMENT_TIME, Target};
 use crate::cell::Cell;
 use crate::dialect::Dialect;
 use eywa_model::{Diagnostic, Result};
@@ -20,7 +20,7 @@ pub(super) fn target(name: &str, password: Option<&str>, access: Access) -> Resu
         return Err(Diagnostic::new("an SQLite file has no password").help("remove `password_env`"));
     }
     let path = PathBuf::from(name);
-    let connect = move || -> Result<Box<dyn Session>, Failure> {
+    let connect = move || -> Result<Box<dyn DriverSession>, Failure> {
         if access == Access::Write {
             let connection = rusqlite::Connection::open(&path)?;
             connection.busy_timeout(LOCK_TIME)?;
@@ -39,7 +39,7 @@ pub(super) fn target(name: &str, password: Option<&str>, access: Access) -> Resu
     })
 }
 
-impl Session for OpenFile {
+impl DriverSession for OpenFile {
     fn fetch(&mut self, sql: &str, parameters: &[Cell], each: EachRow<'_>) -> Result<(), Failure> {
         let outcome = run(&mut self.connection, sql, parameters, each);
         // If the file has changed, neither the rows nor an error can be believed.
@@ -48,7 +48,7 @@ impl Session for OpenFile {
     }
 }
 
-impl Session for rusqlite::Connection {
+impl DriverSession for rusqlite::Connection {
     fn fetch(&mut self, sql: &str, parameters: &[Cell], each: EachRow<'_>) -> Result<(), Failure> {
         run(self, sql, parameters, each)
     }
