@@ -91,8 +91,11 @@ impl Circuit {
 
     fn run_operators(&mut self, interrupt: Option<&Interrupt<'_>>, emit: &mut Emit<'_>) -> usize {
         let limit = self.sinks.iter().map(|sink| sink.terms.memory_limit).max().unwrap_or(0);
+        let is_due =
+            |sink: &QuerySink| sink.agenda.first().is_some_and(|at| *at <= self.reached.time);
         let slice = Slice {
             until: self.sealed,
+            begins_odd: self.sinks.iter().any(is_due),
             skipped: self.skipped,
             interrupt,
             ..Slice::of_one(self.reached, limit)

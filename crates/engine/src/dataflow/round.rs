@@ -36,10 +36,9 @@ impl Dataflow {
             let is_full =
                 node.reached > slice.from && node.out.len() - node.out.before(slice.from) >= ENOUGH;
             if until > node.reached && !is_full {
-                let (mut own, before) = (
-                    Slice { from: node.reached, until, removals: node.removals, ..slice },
-                    node.out.len(),
-                );
+                let (from, removals, before) = (node.reached, node.removals, node.out.len());
+                let begins_odd = slice.begins_odd && from == slice.from;
+                let mut own = Slice { from, until, begins_odd, removals, ..slice };
                 let out = node.step(earlier, &mut own);
                 match (out, slice.interrupt.is_some_and(Interrupt::take_abort)) {
                     (Ok(out), false) => node.out.append(out),

@@ -91,6 +91,8 @@ pub(crate) trait Operator: Send {
 pub(crate) struct Slice<'a> {
     pub from: Instant,
     pub until: Instant,
+    /// A query is evaluated at `from`, though that may be no step, and no window may change then.
+    pub begins_odd: bool,
     /// False where no consumer looks at rows that go, so that they need not be worked out.
     pub removals: bool,
     /// The most bytes that the output may take at one instant.
@@ -110,6 +112,7 @@ impl Slice<'_> {
         Self {
             from: at,
             until: at.next(),
+            begins_odd: true,
             removals: true,
             limit,
             skipped: Skipped(None),

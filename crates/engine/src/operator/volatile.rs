@@ -1,7 +1,8 @@
 //! Selects whose value changes without their rows: with `NOW()`, or with chance.
 //!
-//! They are evaluated at the first instant of each slice, at the changes of both their inputs, of
-//! which the second marks the query's other instants, and at the query's steps while they hold rows.
+//! They are evaluated at the changes of both their inputs, of which the second marks the query's other
+//! instants, at the query's steps while they hold rows, and where a slice begins with an odd instant.
+//! Any other evaluation would show in the time from which `--for` counts.
 
 use super::instants::instants_of;
 use super::select::one_by_one;
@@ -43,7 +44,15 @@ impl Rhythm {
     fn instants(&self, inputs: &[&Updates], slice: &mut Slice<'_>) -> Vec<Instant> {
         let (mut all, mut held, mut row) = (Vec::new(), self.held, 0);
         let mut changes = instants_of(inputs).into_iter().peekable();
-        let mut at = slice.from;
+        let skipped = slice.skipped;
+        let next = |change: Option<&Instant>, held, from| {
+            let step = if held > 0 { skipped.next_step(&self.steps, from) } else { Time::END };
+            change.copied().unwrap_or(Instant::END).min(Instant::first(step))
+        };
+        let mut at = match slice.begins_odd {
+            true => slice.from,
+            false => next(changes.peek(), held, slice.from.untouched()),
+        };
         while at < slice.until {
             if all.len() >= ENOUGH {
                 slice.until = at;
@@ -56,12 +65,7 @@ impl Rhythm {
                 .fold(held, |sum, count| sum.saturating_add(*count));
             row = end;
             changes.next_if_eq(&at);
-            let step = if held > 0 {
-                slice.skipped.next_step(&self.steps, at.time.next())
-            } else {
-                Time::END
-            };
-            at = changes.peek().copied().unwrap_or(Instant::END).min(Instant::first(step));
+            at = next(changes.peek(), held, at.time.next());
         }
         all
     }

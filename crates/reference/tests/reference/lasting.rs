@@ -2,6 +2,7 @@
 
 use crate::engines::Bench;
 use crate::generate::case;
+use crate::property::setting;
 use eywa_model::{Duration, Report, Results, Time, Value, Window};
 use eywa_syntax::{Operator, Query, parse_query};
 use std::collections::BTreeMap;
@@ -21,7 +22,7 @@ impl Gains {
 #[test]
 fn results_are_reported_once_they_have_lasted() {
     let mut reported = 0;
-    for seed in 0..150 {
+    for seed in 0..setting("EYWA_CASES", 150) as u64 {
         let case = case(seed);
         let query = parse_query(&case.queries[0], "query.rq").unwrap();
         if !matches!(query.sparql, spargebra::Query::Select { .. }) {

@@ -12,7 +12,7 @@ const CASES: usize = 2_000;
 /// The run stops once this many cases have failed.
 const MOST_FAILURES: usize = 5;
 
-fn setting(name: &str, default: usize) -> usize {
+pub fn setting(name: &str, default: usize) -> usize {
     std::env::var(name).map_or(default, |value| value.parse().expect(name))
 }
 

@@ -85,10 +85,11 @@ impl Trial<'_> {
             matches!(fault.kind, FaultKind::InputDown { stream, forgets: true } if streams.contains(&stream))
         });
         // A plain session begins a new journal when columns change, and cannot correct what lies before.
-        // Nor can a query whose member has left for that and has joined again.
+        // Nor can a query whose member has left for that and has joined again, or one that went on
+        // without the stream meanwhile.
         let is_edited = |time: Time| {
             let mut hosts = streams.iter().map(|stream| story.streams[*stream].host);
-            (!query.in_service || query.reads_group())
+            (!query.in_service || query.reads_group() || query.max_wait.is_some())
                 && hosts.any(|host| story.column_edits(host, time) > 0)
         };
         let has_left = |time: Time| {
