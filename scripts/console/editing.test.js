@@ -171,16 +171,16 @@ test("classes, properties and streams are completed, with their prefixes", LIMIT
   await sees("#network summary", "rooms");
   await write("SELECT * FROM NAMED WINDOW <w> ON ");
   await page.locator("#editor").click();
-  /** @type {(typed: string, offered: string, rest: string) => Promise<void>} */
+  /** @type {(typed: string, offered: string | RegExp, rest: string) => Promise<void>} */
   const complete = async (typed, offered, rest) => {
     await page.keyboard.type(typed);
     await sees(".ace_autocomplete .ace_selected", offered);
     await page.keyboard.press("Enter");
     await page.keyboard.insertText(rest);
   };
-  await complete(":roms", "stream", " [ROWS 1] WHERE { WINDOW <w> { [] a ");
+  await complete(":roms", /:rooms\s*stream/, " [ROWS 1] WHERE { WINDOW <w> { [] a ");
   await complete("sosa:O", "sosa:Observation", " ; ");
-  await complete(":te", "property", " ?t } }");
+  await complete(":te", /:temp\s*property/, " ?t } }");
   assert.equal(
     await textOf(page),
     "PREFIX sosa: <http://www.w3.org/ns/sosa/>\nSELECT * FROM NAMED WINDOW <w> ON :rooms [ROWS 1] " +

@@ -8,6 +8,8 @@ import { LOCAL } from "./terms.js";
 
 /** What can follow a prefix with no escapes. */
 const LOCAL_NAME = /^\w(?:[\w-]*)$/;
+/** The characters of what is typed towards a completion. */
+const NAME_PART = /[\w:?$-]/;
 
 /**
  * @param {Summary} summary
@@ -51,7 +53,7 @@ function spell({ iri, prefixes }, declared) {
  */
 export function completer(offered) {
   return {
-    identifierRegexps: [/[\w:?$-]/],
+    identifierRegexps: [NAME_PART],
     getCompletions(editor, _session, _position, typed, answer) {
       const text = editor.getValue();
       // Enter takes a completion. So it is offered unasked only for what is surely a prefixed name.
@@ -75,7 +77,12 @@ export function completer(offered) {
       }));
       answer(null, completions);
     },
-    onInsert(editor, completion) {
+    // Ace's own insertion replaces only as much as had been typed when it last filtered the list.
+    insertMatch(editor, completion) {
+      const end = editor.getCursorPosition();
+      const line = editor.session.getLine(end.row).slice(0, end.column);
+      const start = { row: end.row, column: line.search(`${NAME_PART.source}*$`) };
+      editor.session.replace({ start, end }, completion.value ?? "");
       if ("declaration" in completion && completion.declaration) {
         editor.session.insert({ row: 0, column: 0 }, String(completion.declaration));
       }
