@@ -133,14 +133,19 @@ impl Pass {
                 Some(eywa_clock::instant())
             }
         };
+        let mut has_made_room = false;
         for execution in &self.executions {
             // What a slow execution has made does not wait for the rest of its stretch.
             let idle = self.resting || execution.spent > HEAVY.0 && log.pace() != Pace::Recorded;
             for id in &execution.members {
-                members.get_mut(id).into_iter().for_each(|member| member.flush(log, idle));
+                let Some(member) = members.get_mut(id) else { continue };
+                let was_full = member.is_full();
+                member.flush(log, idle);
+                has_made_room |= was_full && !member.is_full();
             }
         }
-        again
+        // The wait may have been for that member, whose client need not say anything more.
+        if has_made_room { Some(eywa_clock::instant()) } else { again }
     }
 
     fn members<'a>(&'a self, members: &'a MemberTable) -> impl Iterator<Item = &'a Member> {

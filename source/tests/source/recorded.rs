@@ -82,6 +82,21 @@ fn a_filter_that_keeps_little_sends_few_batches() {
 }
 
 #[test]
+fn all_credit_is_used_after_one_large_batch_has_filled_the_queue() {
+    let site = Site::with_rows(20_000, "");
+    let node = site.open();
+    let wide = Asked::stream(&node, &work(&node, select([], vec![column(&node, "n"); 64])));
+    wide.batch();
+    // One thread serves both, so by the end of this one the first has filled its queue.
+    let other = Asked::stream(&node, &counts(&node));
+    other.until_end();
+    wide.subscription.credit(3);
+    for _ in 0..3 {
+        assert!(matches!(wide.replies.recv_timeout(PATIENCE), Ok(Reply::Batch(_))));
+    }
+}
+
+#[test]
 fn a_stalled_client_holds_up_no_other_and_loses_nothing() {
     let site = Site::with_rows(40_000, "");
     let node = site.open();
