@@ -8,6 +8,7 @@ mod late_distinct;
 mod narrow;
 mod same_row;
 mod term_kinds;
+mod unbound_keys;
 mod union_aggregation;
 
 pub(crate) use estimate::names_readings;
@@ -20,7 +21,7 @@ use eywa_model::{Op, Plan};
 pub(crate) fn optimise(plan: &Plan, catalog: &QueryCatalog) -> Plan {
     let plan = same_row::scan_rows_once(&term_kinds::prune_by_kind(plan, catalog), catalog);
     let narrowed = narrow::narrow_all(&plan);
-    let plan = join_order::order_joins(&narrowed, catalog);
+    let plan = join_order::order_joins(&unbound_keys::split_off_unbound(&narrowed), catalog);
     let plan = late_distinct::distinct_late(&plan, catalog);
     let plan = early_aggregation::aggregate_early(&plan, catalog);
     // A query that is close to the limits on a plan runs as it was written.
