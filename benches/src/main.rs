@@ -4,10 +4,12 @@ mod answers;
 mod baseline;
 mod city;
 mod citybench;
+mod contest;
 mod everyday;
 mod figure;
 mod lab;
 mod live;
+mod nexmark;
 mod results;
 mod roads;
 mod statistics;
@@ -28,6 +30,8 @@ enum Command {
     Citybench(citybench::Arguments),
     /// Time everyday queries beside DuckDB and Polars, and compare their answers
     Everyday(everyday::Arguments),
+    /// Time the queries of Nexmark beside Flink, and compare their answers with DuckDB's
+    Nexmark(nexmark::Arguments),
     /// Write folders for sources on other machines, for `citybench --broker`
     Sources(citybench::Export),
     /// Measure each of Eywa's targets beside its baseline
@@ -50,6 +54,7 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Citybench(arguments) => arguments.run(),
         Command::Everyday(arguments) => arguments.run(),
+        Command::Nexmark(arguments) => arguments.run(),
         Command::Sources(export) => export.run(),
         Command::Targets(arguments) => arguments.run(),
         Command::Helper(helper) => helper.run(),

@@ -6,7 +6,7 @@ use oxrdf::{GraphName, Term};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::Write;
 use std::io::{self, BufRead};
 
@@ -35,6 +35,8 @@ pub struct Rules<'a> {
     pub approximate: &'a [String],
     /// Whether the order of the results counts.
     pub ordered: bool,
+    /// Whether the times of the reports are left out.
+    pub untimed: bool,
 }
 
 pub struct Results<'a> {
@@ -104,7 +106,18 @@ impl<'a> Results<'a> {
         Ok(())
     }
 
+    /// Fails unless there are results, and each is one of the `expected`.
+    pub fn check_among(&self, expected: &Self) -> Result<()> {
+        ensure!(!self.rows.is_empty(), "wrong answers: got no results");
+        let known: HashSet<_> = expected.rows.iter().map(|row| &row.exact).collect();
+        match self.rows.iter().find(|row| !known.contains(&row.exact)) {
+            Some(row) => bail!("wrong answers: {row} is not among those expected"),
+            None => Ok(()),
+        }
+    }
+
     fn add(&mut self, mut cells: Vec<(&str, Cell)>) -> Result<()> {
+        cells.retain(|(name, _)| !self.rules.untimed || *name != "time");
         cells.sort_by_key(|(name, _)| *name);
         let mut row = Row::default();
         for (name, cell) in cells {
@@ -314,9 +327,18 @@ mod tests {
     }
 
     #[test]
+    fn some_results_of_any_time_are_among_the_expected() {
+        let rules = Rules { untimed: true, ..Rules::default() };
+        let read = |text: &str| Results::read(text.as_bytes(), Format::Json, rules).unwrap();
+        let is_among = |text| read(text).check_among(&read(PEER)).is_ok();
+        let texts = [r#"{"key":"b","n":2}"#, r#"{"key":"b","n":1.5}"#, ""];
+        assert_eq!(texts.map(is_among), [true, false, false]);
+    }
+
+    #[test]
     fn rules_allow_rounding_and_ask_for_order() {
         let with = |n: &str| report(&format!(r#"{{"key":"a","n":1.5}},{{"key":"b","n":{n}}}"#));
-        let near = Rules { approximate: &["n".into()], ordered: false };
+        let near = Rules { approximate: &["n".into()], ..Rules::default() };
         check(&with("2.000000000001"), Format::Json, near).unwrap();
         assert!(check(&with("2.0001"), Format::Json, near).is_err());
         assert!(check(&with("2"), Format::Json, Rules { ordered: true, ..near }).is_err());

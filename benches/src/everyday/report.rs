@@ -1,6 +1,6 @@
 //! The outcomes on one input, as a table with the worst ratio first, and against the targets.
 
-use super::contest::{Outcome, Usage};
+use crate::contest::{Outcome, Usage};
 use crate::figure::{Figure, Target};
 use crate::statistics::Unit::{Bytes, Seconds, Times};
 use crate::statistics::geometric_mean;
@@ -15,16 +15,12 @@ impl Outcome {
         self.embedded.cpu / self.duckdb.cpu
     }
 
-    fn to_polars(&self) -> f64 {
-        self.embedded.cpu / self.polars.cpu
+    fn to_polars(&self) -> Option<f64> {
+        Some(self.embedded.cpu / self.polars?.cpu)
     }
 
     fn network_to_embedded(&self) -> Option<f64> {
         Some(self.network?.cpu / self.embedded.cpu)
-    }
-
-    pub fn stopped(&self) -> bool {
-        self.embedded.stopped || self.network.is_some_and(|network| network.stopped)
     }
 
     fn cells(&self) -> Vec<String> {
@@ -33,11 +29,12 @@ impl Outcome {
         let mut cells = vec![
             name.clone(),
             bound(embedded, Times.show(self.to_duckdb())),
-            bound(embedded, Times.show(self.to_polars())),
+            self.to_polars().map_or(String::new(), |ratio| bound(embedded, Times.show(ratio))),
         ];
-        let sides = [embedded, duckdb, polars];
-        cells.extend(sides.map(|usage| bound(usage, Seconds.show(usage.cpu))));
-        cells.extend(sides.map(|usage| bound(usage, Bytes.show(usage.peak))));
+        let sides = [Some(embedded), Some(duckdb), polars.as_ref()];
+        let cpu = sides.map(|side| side.map(|usage| bound(usage, Seconds.show(usage.cpu))));
+        let peaks = sides.map(|side| side.map(|usage| bound(usage, Bytes.show(usage.peak))));
+        cells.extend(cpu.into_iter().chain(peaks).map(Option::unwrap_or_default));
         if let Some((network, ratio)) = network.zip(self.network_to_embedded()) {
             let cpu = format!("{} ({})", Seconds.show(network.cpu), Times.show(ratio));
             cells.extend([cpu, Bytes.show(network.peak)].map(|text| bound(&network, text)));
@@ -68,13 +65,13 @@ pub fn figures(outcomes: &[Outcome], rows: u64) -> Vec<Figure> {
     };
     let worst = |ratios: &[f64]| ratios.iter().copied().reduce(f64::max);
     let duckdb: Vec<_> = outcomes.iter().map(Outcome::to_duckdb).collect();
-    let polars: Vec<_> = outcomes.iter().map(Outcome::to_polars).collect();
+    let polars: Vec<_> = outcomes.iter().filter_map(Outcome::to_polars).collect();
     let network: Vec<_> = outcomes.iter().filter_map(Outcome::network_to_embedded).collect();
     let sum = outcomes.iter().find(|outcome| outcome.name == GROUPED_SUM);
     add("CPU to DuckDB's, geometric mean", geometric_mean(&duckdb), Some(0.6));
     add("CPU to DuckDB's, worst case", worst(&duckdb), Some(1.2));
     add("CPU to Polars's, geometric mean", geometric_mean(&polars), None);
-    add("CPU to Polars's, grouped sum from CSV", sum.map(Outcome::to_polars), Some(1.0));
+    add("CPU to Polars's, grouped sum from CSV", sum.and_then(Outcome::to_polars), Some(1.0));
     add("CPU over the network to embedded, geometric mean", geometric_mean(&network), None);
     add("CPU over the network to embedded, worst case", worst(&network), Some(1.5));
     figures

@@ -1,4 +1,4 @@
-//! The files that the everyday cases read. A row's values follow from the seed and the row's
+//! The files that the cases read. A row's values follow from the seed and the row's
 //! number alone, so the same rows can be written in any format and any order.
 
 use crate::lab::Lab;
@@ -43,7 +43,7 @@ pub struct Reading {
 impl Data {
     /// The name in the lab of one of the files that belong with this data.
     pub fn name(self, file: &str) -> String {
-        format!("everyday-{}-{}/{file}", self.rows, self.seed)
+        format!("contest-{}-{}/{file}", self.rows, self.seed)
     }
 
     pub fn file(self, lab: &Lab, file: &str) -> Result<PathBuf> {
@@ -78,12 +78,16 @@ impl Data {
             "sensors.csv" => self.sensor_table(&mut out)?,
             "sensors.ttl" => self.sensor_graph(&mut out)?,
             "devices.csv" => self.devices(&mut out)?,
-            _ => bail!("there is no generator for {file}: add one to everyday/data.rs"),
+            "people.csv" => self.people(&mut out)?,
+            "auctions.csv" => self.auctions(&mut out)?,
+            "bids.csv" => self.bids(&mut out)?,
+            "side.csv" => Self::side(&mut out)?,
+            _ => bail!("there is no generator for {file}: add one to contest/data.rs"),
         }
         Ok(out.flush()?)
     }
 
-    fn random(self, table: &str, row: u64) -> Rng {
+    pub(super) fn random(self, table: &str, row: u64) -> Rng {
         let seed = xxh3_64_with_seed(table.as_bytes(), self.seed);
         Rng::with_seed(xxh3_64_with_seed(&row.to_le_bytes(), seed))
     }

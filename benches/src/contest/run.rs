@@ -1,10 +1,10 @@
 //! Runs one case on one input in Eywa and in its peers, and holds all answers to DuckDB's.
 
-use super::Options;
+use super::ContestOptions;
 use super::case::{Case, Staged};
 use super::data::Data;
 use crate::lab::{self, Finished, Fog, Lab, Process};
-use crate::results::{Format, Results};
+use crate::results::{Format, Results, Rules};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use std::fs::{self, File};
@@ -31,7 +31,7 @@ pub struct Outcome {
     pub embedded: Usage,
     pub network: Option<Usage>,
     pub duckdb: Usage,
-    pub polars: Usage,
+    pub polars: Option<Usage>,
 }
 
 /// What is kept of the peers' runs, beside DuckDB's results.
@@ -40,17 +40,17 @@ struct Record {
     /// A digest of all that the record depends on, so that an edited case is measured again.
     digest: u64,
     duckdb: Usage,
-    polars: Usage,
+    polars: Option<Usage>,
     /// Digests of outputs of Eywa that were found right. The same bytes need no second check.
     right: Vec<u64>,
 }
 
 pub struct Contest<'a> {
     lab: &'a Lab,
-    options: &'a Options,
-    case: &'a Case,
-    data: Data,
-    staged: Staged,
+    options: &'a ContestOptions,
+    pub case: &'a Case,
+    pub data: Data,
+    pub staged: Staged,
 }
 
 /// The error that ends a run at the time limit, with what it had taken by then.
@@ -68,20 +68,59 @@ impl std::fmt::Display for Overtime {
 
 impl std::error::Error for Overtime {}
 
+impl Usage {
+    fn of(run: &Finished) -> Self {
+        Self { cpu: run.cpu, peak: run.peak, stopped: false }
+    }
+}
+
+impl Outcome {
+    pub fn stopped(&self) -> bool {
+        self.embedded.stopped || self.network.is_some_and(|network| network.stopped)
+    }
+}
+
+impl AsRef<Self> for Outcome {
+    fn as_ref(&self) -> &Self {
+        self
+    }
+}
+
 impl<'a> Contest<'a> {
-    pub fn new(lab: &'a Lab, options: &'a Options, case: &'a Case, data: Data) -> Result<Self> {
-        Ok(Self { lab, options, case, data, staged: case.stage(lab, &options.cases, data)? })
+    pub fn new(
+        lab: &'a Lab,
+        options: &'a ContestOptions,
+        case: &'a Case,
+        data: Data,
+    ) -> Result<Self> {
+        Ok(Self { lab, options, case, data, staged: case.stage(lab, data)? })
     }
 
     pub fn run(&self) -> Result<Outcome> {
         let mut record = self.peers()?;
-        let embedded = self.least(|| self.embedded(&mut record)).context("embedded")?;
+        let embedded = self.least(|| {
+            let run = self.embedded(self.case.format)?;
+            self.check(&run, &mut record).map(|()| Usage::of(&run))
+        });
+        let embedded = embedded.context("embedded")?;
         let mut network = None;
         if !self.options.embedded && !embedded.stopped {
             network = Some(self.least(|| self.network(&mut record)).context("over the network")?);
         }
         let Record { duckdb, polars, .. } = record;
         Ok(Outcome { name: self.case.name.clone(), embedded, network, duckdb, polars })
+    }
+
+    /// An embedded run that only counts its results. A case that is about writing CSV still does.
+    pub fn unprinted(&self) -> Result<Usage> {
+        let format = if self.case.format == Format::Csv { Format::Csv } else { Format::Count };
+        self.least(|| self.embedded(format).map(|run| Usage::of(&run)))
+    }
+
+    /// DuckDB's results.
+    pub fn expected<'r>(&self, rules: Rules<'r>) -> Result<Results<'r>> {
+        self.peers()?;
+        self.results_of("duckdb", rules)
     }
 
     fn least(&self, mut run: impl FnMut() -> Result<Usage>) -> Result<Usage> {
@@ -98,12 +137,10 @@ impl<'a> Contest<'a> {
         Ok(least)
     }
 
-    fn embedded(&self, record: &mut Record) -> Result<Usage> {
+    fn embedded(&self, format: Format) -> Result<Finished> {
         let Staged { query, node, .. } = &self.staged;
-        let mut command = self.lab.embedded(query, node, self.case.format.name())?;
-        let run = self.limited(command.args(&self.case.options), &[])?;
-        self.check(&run, record)?;
-        Ok(Usage { cpu: run.cpu, peak: run.peak, stopped: false })
+        let mut command = self.lab.embedded(query, node, format.name())?;
+        self.limited(command.args(&self.case.options), &[])
     }
 
     /// Each run has a new source, so it pays for reading graphs and sorting as an embedded one does.
@@ -134,7 +171,7 @@ impl<'a> Contest<'a> {
         let digest = digest(run.output()?)?;
         if !record.right.contains(&digest) {
             let printed = Results::read(run.output()?, self.case.format, self.case.rules())?;
-            printed.check(&self.results_of("duckdb")?)?;
+            printed.check(&self.results_of("duckdb", self.case.rules())?)?;
             record.right.push(digest);
             self.keep(record)?;
         }
@@ -155,9 +192,13 @@ impl<'a> Contest<'a> {
         }
         // The old record must not outlive the results that it describes, if a peer fails.
         fs::remove_file(self.file("record.json")).ok();
-        let (duckdb, polars) = (self.peer("duckdb")?, self.peer("polars")?);
-        self.results_of("polars")?.check(&self.results_of("duckdb")?).context("Polars")?;
-        fs::remove_file(self.results_file("polars"))?;
+        let (duckdb, mut polars) = (self.peer("duckdb")?, None);
+        if case.polars.is_some() {
+            polars = Some(self.peer("polars")?);
+            let expected = self.results_of("duckdb", rules)?;
+            self.results_of("polars", rules)?.check(&expected).context("Polars")?;
+            fs::remove_file(self.results_file("polars"))?;
+        }
         let record = Record { digest, duckdb, polars, right: Vec::new() };
         self.keep(&record)?;
         Ok(record)
@@ -182,9 +223,9 @@ impl<'a> Contest<'a> {
         if self.case.format == Format::Csv { Format::Csv } else { Format::Json }
     }
 
-    fn results_of(&self, peer: &str) -> Result<Results<'a>> {
+    fn results_of<'r>(&self, peer: &str, rules: Rules<'r>) -> Result<Results<'r>> {
         let text = BufReader::new(File::open(self.results_file(peer))?);
-        Results::read(text, self.peer_format(), self.case.rules())
+        Results::read(text, self.peer_format(), rules)
     }
 
     fn results_file(&self, peer: &str) -> PathBuf {

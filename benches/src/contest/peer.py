@@ -1,4 +1,4 @@
-"""Run an everyday case in DuckDB or Polars, on one thread.
+"""Run a case in DuckDB or Polars, on one thread.
 
     peer.py duckdb|polars CASE NODE RESULTS
 
