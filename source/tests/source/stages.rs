@@ -50,7 +50,9 @@ fn staged(of: Expr, pane: i64, stages: impl IntoIterator<Item = Stage>) -> Outpu
 fn in_pieces(sources: &dyn Sources, mut work: StreamWork) -> (Batch, usize) {
     let (mut all, mut pieces) = (Batch::default(), 0);
     while all.cursor.progress < Time::END {
-        all.append(Asked::stream(sources, &work).batch());
+        // A slow replay sends batches that are no further than the cursor that it was given.
+        let resumed = all.cursor.progress;
+        all.append(Asked::stream(sources, &work).until(|piece| piece.cursor.progress > resumed));
         (work.resume, pieces) = (Some(all.cursor), pieces + 1);
     }
     (all, pieces)
