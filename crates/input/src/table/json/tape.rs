@@ -3,7 +3,7 @@
 //! `serde_json` would copy each string, round each number, and refuse the bare `NaN` that Python
 //! and much firmware write. Here that is a null, and a bare `Infinity` is a number.
 
-use super::tokens::{number_end, string_end};
+use super::tokens::{is_repeated, number_end, string_end};
 use std::borrow::Cow;
 use std::ops::Range;
 
@@ -221,21 +221,17 @@ impl<'a> Json<'a> {
         &self.text[self.span()]
     }
 
-    #[inline]
-    fn written_key(self, node: &TapeNode) -> &'a [u8] {
-        &self.text[node.key.start as usize..][..node.key.len.into()]
-    }
-
     /// Its key in its object, and otherwise nothing.
     #[inline(always)]
     pub fn key(self) -> Cow<'a, [u8]> {
-        let written = self.written_key(self.node());
+        let KeySpan { start, len, has_escapes } = self.node().key;
+        let written = &self.text[start as usize..][..len.into()];
         #[cold]
         fn unescaped(written: &[u8]) -> Cow<'_, [u8]> {
             let quoted = [b"\"", written, b"\""].concat();
             super::unescaped(&quoted).map_or(written.into(), |key| key.into_bytes().into())
         }
-        if self.node().key.has_escapes { unescaped(written) } else { written.into() }
+        if has_escapes { unescaped(written) } else { written.into() }
     }
 
     #[inline]
@@ -268,7 +264,8 @@ impl<'a> Json<'a> {
         let is_alike = |(a, b): (&TapeNode, &TapeNode)| {
             a.after as usize - self.index == b.after as usize - other.index
                 && is_object(a) == is_object(b)
-                && self.written_key(a) == self.written_key(b)
+                && a.key.len == b.key.len
+                && is_repeated(self.text, [a, b].map(|it| it.key.start as usize), a.key.len.into())
         };
         own.len() == others.len()
             && (own[0].parent, own[0].kind) == (others[0].parent, others[0].kind)
@@ -287,6 +284,23 @@ mod tests {
             Kind::Array => json.children().map(value).collect(),
             Kind::Object => json.children().map(member).collect::<Option<_>>().map(Value::Object),
             _ => serde_json::from_slice(json.text()).ok(),
+        }
+    }
+
+    #[test]
+    fn objects_are_twins_only_if_their_keys_agree_in_every_byte() {
+        let mut tape = Tape::default();
+        let mut are_twins = |a: &str, b: &str| {
+            let text = format!(r#"[{{"{a}":1}},{{"{b}":22}}]"#);
+            let list = tape.read(text.as_bytes()).unwrap();
+            list.at(1).is_twin(list.at(3))
+        };
+        for len in 1..40 {
+            let key = "k".repeat(len);
+            assert!(are_twins(&key, &key) && !are_twins(&key, &key[1..]));
+            for at in 0..len {
+                assert!(!are_twins(&key, &format!("{}x{}", &key[..at], &key[at + 1..])));
+            }
         }
     }
 

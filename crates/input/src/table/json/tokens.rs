@@ -14,6 +14,18 @@ fn bytes_at<const N: usize>(text: &[u8], at: usize) -> [u8; N] {
     text.get(at..at + N).and_then(|bytes| bytes.try_into().ok()).unwrap_or_else(|| padded(text, at))
 }
 
+/// Whether the text has the same `len` bytes in two places. Most keys are so short that a call of
+/// `memcmp` would cost more than this.
+#[inline(always)]
+pub fn is_repeated(text: &[u8], [a, b]: [usize; 2], len: usize) -> bool {
+    let [own, other] = [a, b].map(|at| u8x16::from_array(bytes_at(text, at)));
+    match own.simd_eq(other).to_bitmask().trailing_ones() as usize {
+        equal if equal >= len => true,
+        16 => text[a..a + len] == text[b..b + len],
+        _ => false,
+    }
+}
+
 /// The first quote, backslash or control character from `at` on.
 #[inline(always)]
 pub fn plain_end(text: &[u8], mut at: usize) -> usize {
