@@ -36,10 +36,7 @@ pub trait Tables {
 /// The rows of `plan`, each once with its count. No step's result may pass `memory_limit` bytes.
 pub fn answer(plan: &Plan, tables: &dyn Tables, memory_limit: usize) -> Result<Changes> {
     let rows = evaluate(plan, tables, memory_limit)?;
-    // Mostly no row repeats, and seeing that takes much less memory than a set of the rows.
-    let mut hashes = rows.rows.hashes();
-    hashes.sort_unstable();
-    Ok(if hashes.is_sorted_by(|a, b| a < b) { rows } else { rows.consolidated() })
+    Ok(if rows.rows.has_repeats() { rows.consolidated() } else { rows })
 }
 
 fn evaluate(plan: &Plan, tables: &dyn Tables, limit: usize) -> Result<Changes> {

@@ -171,6 +171,22 @@ impl Columns {
         hashes
     }
 
+    /// Whether two rows are equal. To see that takes much less memory than a set of all rows.
+    pub fn has_repeats(&self) -> bool {
+        let mut hashes = self.hashes();
+        hashes.sort_unstable();
+        let shared = Vec::from_iter(hashes.chunk_by(u64::eq).filter_map(|run| run.get(1).copied()));
+        drop(hashes);
+        if shared.is_empty() {
+            return false;
+        }
+        // A cell's hash has 32 bits, so among many different rows a few share one.
+        let suspects =
+            (0..).zip(self.hashes()).filter(|(_, hash)| shared.binary_search(hash).is_ok());
+        let suspects = self.take(&Vec::from_iter(suspects.map(|(row, _)| row)));
+        RowSet::new(self.width()).firsts(&suspects).len() < suspects.len()
+    }
+
     /// Whether a row has the same terms as a row of `other`.
     #[inline]
     pub fn same(&self, row: usize, other: &Self, other_row: usize) -> bool {

@@ -166,3 +166,13 @@ fn the_first_rows_of_a_sort_are_those_of_term_order() {
         assert_eq!(Vec::from_iter(columns.take(&numbers[..wanted]).iter()), rows[..wanted]);
     });
 }
+
+#[test]
+fn rows_that_only_share_a_hash_are_no_repeats() {
+    // So many numbers have about 29 pairs of equal hashes.
+    let numbers = Vector::from(Cells::Int(Vec::from_iter(0..500_000)));
+    let mut rows = Columns::from_vectors(numbers.len(), [numbers]);
+    assert!(!rows.has_repeats());
+    rows.push([Value::Int(77)]);
+    assert!(rows.has_repeats());
+}

@@ -18,12 +18,13 @@ use crate::window::Saved;
 use eywa_model::{Changes, Gap, Iri, Plan, Program, Report, Time, TimedRows};
 use foldhash::HashMap;
 use sink::QuerySink;
+use std::borrow::Cow;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct QueryId(pub u64);
 
 pub enum Outcome<'a> {
-    Report(&'a Report),
+    Report(Cow<'a, Report>),
     /// The query has been taken out of the circuit.
     Stopped(Setback, Parting),
 }

@@ -250,10 +250,10 @@ impl GatheredResults {
 
     /// Takes back the rows of results that have been reported, to show them again or for their memory.
     #[inline]
-    pub fn recycle(&mut self, program: &Program, results: Results) {
+    pub fn recycle(&mut self, program: &Program, results: Option<Results>) {
         /// A buffer that one large report grew is not kept.
         const KEPT_CELLS: usize = 1 << 20;
-        if let (Form::Select { .. }, Results::Solutions(rows)) = (&program.form, results) {
+        if let (Form::Select { .. }, Some(Results::Solutions(rows))) = (&program.form, results) {
             self.rows = rows;
         }
         match self.holding {

@@ -204,7 +204,7 @@ impl Replay {
         let mut take = |_, outcome: Outcome<'_>| match outcome {
             Outcome::Report(report) if bytes <= terms.memory_limit => {
                 bytes += size_of::<Correction>() + report.results.memory();
-                on_report(report);
+                on_report(&report);
             }
             _ => is_stopped = true,
         };

@@ -168,7 +168,7 @@ impl Run {
             interrupt.as_ref(),
             limit,
             &mut |id, outcome| match outcome {
-                Outcome::Report(report) => emit(id, Event::Report(report)),
+                Outcome::Report(report) => emit(id, Event::Report(&report)),
                 Outcome::Stopped(setback, parting) => self.stopped.push((id, setback, parting)),
             },
         );
@@ -184,7 +184,7 @@ impl Run {
             let (mut reports, mut stopped) = (Vec::new(), Vec::new());
             let is_through =
                 circuit.advance_under(Some(interrupt), limit, &mut |id, outcome| match outcome {
-                    Outcome::Report(report) => reports.push((id, report.clone())),
+                    Outcome::Report(report) => reports.push((id, report.into_owned())),
                     Outcome::Stopped(setback, parting) => stopped.push((id, setback, parting)),
                 });
             Evaluation { circuit, reports, stopped, through: is_through.then_some(limit) }
