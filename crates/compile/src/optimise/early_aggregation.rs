@@ -163,13 +163,15 @@ impl<'p> JoinInputs<'p> {
         let mut argument = self.partial(owner, partial);
         if self.0[other].is_grouped && !kind.ignores_repeats() {
             let weight = self.partial(other, Aggregate::new(Kind::CountRows, []));
-            let weighted = if kind == Kind::PartialSum {
-                [argument, weight]
-            } else {
+            let weighted = match kind {
+                Kind::PartialSum => [argument, weight],
                 // A count is a sum of ones. As such it fails where it grows too large.
-                let count =
-                    Expr::call(Function::Arithmetic(Arithmetic::Multiply), [argument, weight]);
-                [Expr::Const(Value::Int(1)), count]
+                Kind::Count | Kind::CountRows => {
+                    let times = Function::Arithmetic(Arithmetic::Multiply);
+                    [Expr::Const(Value::Int(1)), Expr::call(times, [argument, weight])]
+                }
+                // A row's share of a sum of squares is no multiple of its value.
+                _ => return None,
             };
             argument = Expr::call(Function::Weighted, weighted);
         }
