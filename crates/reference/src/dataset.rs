@@ -153,6 +153,11 @@ pub fn graph_name(iri: &str) -> NamedNode {
     NamedNode::new_unchecked(format!("graph:{iri}"))
 }
 
+pub fn ontologies_of<'a>(query: &Query, graphs: &'a [StaticGraph]) -> Vec<&'a TripleSet> {
+    let named = graphs.iter().filter(|graph| query.ontologies.contains(&graph.description.iri));
+    named.map(|graph| &graph.triples).collect()
+}
+
 impl<'a> Dataset<'a> {
     pub fn new(query: &'a Query, windows: &'a [TripleSet], graphs: &'a [StaticGraph]) -> Self {
         let (mut default, mut named) = (Vec::new(), HashMap::<_, Vec<_>>::default());
@@ -177,9 +182,7 @@ impl<'a> Dataset<'a> {
                 graph_names.push(iri.clone());
             }
         }
-        let ontologies =
-            graphs.iter().filter(|graph| query.ontologies.contains(&graph.description.iri));
-        let ontologies: Vec<_> = ontologies.map(|graph| &graph.triples).collect();
+        let ontologies = ontologies_of(query, graphs);
         let closed = |graphs: Vec<&'a TripleSet>| match ontologies.is_empty() {
             true => graphs.into_iter().map(Cow::Borrowed).collect(),
             false => vec![Cow::Owned(close(&graphs, &ontologies))],

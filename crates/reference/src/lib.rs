@@ -102,7 +102,7 @@ fn evaluate(
         if let Some(time) = next {
             let windows = instants.windows();
             sequences.extend(query, instants.take_arrived(), inputs.graphs())?;
-            sequences.show(query, instants.cuts());
+            sequences.show(query, instants.cuts(), inputs.graphs());
             let mut dataset = dataset::Dataset::new(query, &windows, inputs.graphs());
             dataset.rows = sequences.known();
             instants.set_alarm(alarms::next_alarm(&dataset, time)?);

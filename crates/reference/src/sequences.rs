@@ -1,8 +1,9 @@
 //! Works out what the functions of a row's place look up: each row is written out as a graph of its
 //! own, and Oxigraph matches the patterns that are tied to it there.
 
+use crate::closure::close;
 use crate::cut::{Cut, Element};
-use crate::dataset::{Dataset, TripleSet};
+use crate::dataset::{Dataset, TripleSet, ontologies_of};
 use crate::inputs::StaticGraph;
 use crate::rewrite::Rewriter;
 use crate::row_functions::{SharedRows, numbered};
@@ -177,8 +178,10 @@ impl Sequences {
             .extend(nodes.map(|node| (node, (stream, (time, row[POSITION].clone())))));
     }
 
-    /// Takes note of the rows that the windows show.
-    pub fn show(&self, query: &Query, cuts: &[Cut]) {
+    /// Takes note of the rows that the windows show. An inferred triple has the time of the stated
+    /// one from which it follows.
+    pub fn show(&self, query: &Query, cuts: &[Cut], graphs: &[StaticGraph]) {
+        let ontologies = ontologies_of(query, graphs);
         self.known.lock().triples.clear();
         for cut in cuts.iter().filter(|_| !self.calls.is_empty()) {
             let is_read = |(_, call): &(usize, &Call)| {
@@ -191,9 +194,13 @@ impl Sequences {
             for (row, time) in cut.rows() {
                 self.note_nodes(cut.stream, &row, time);
                 for (number, _) in calls.iter().filter(|_| is_rdf(&self.streams[cut.stream])) {
-                    let mut known = self.known.lock();
-                    let newest = known.triples.entry((*number, row[1..].to_vec())).or_insert(time);
-                    *newest = time.max(*newest);
+                    let (mut known, mut stated) = (self.known.lock(), TripleSet::default());
+                    stated.insert([1, 2, 3].map(|column| row[column].clone()));
+                    for triple in close(&[&stated], &ontologies).matching([None; 3]) {
+                        let newest =
+                            known.triples.entry((*number, triple.to_vec())).or_insert(time);
+                        *newest = time.max(*newest);
+                    }
                 }
             }
         }

@@ -6,13 +6,16 @@ use eywa_model::{Report, Results, Value};
 use eywa_syntax::{Operator, Query, parse_query};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+const REFUSALS: [&str; 3] =
+    ["whose chains run through several", "needs one row", "can match the patterns of this call"];
+
 pub enum Verdict {
     Agree {
         /// The first query has a solution, a triple or a true answer.
         non_empty: bool,
     },
     Differ(String),
-    /// It asks for a row's time or place where a transitive property leaves no single row.
+    /// It asks for a row's time or place where inference leaves no single row, or too many ways.
     Refused,
     /// The compiled engine gave an error or panicked.
     Failed(String),
@@ -32,9 +35,10 @@ pub fn compare(case: &Case) -> Verdict {
         Ok(prepared) => prepared,
         Err(error) => return Verdict::Invalid(error.to_string()),
     };
+    let infers = queries.iter().any(|query| !query.ontologies.is_empty());
     let runs = match catch_unwind(AssertUnwindSafe(|| bench.compiled(&queries, case.setting))) {
         Ok(Ok(runs)) => runs,
-        Ok(Err(error)) if error.to_string().contains("whose chains run through several") => {
+        Ok(Err(error)) if infers && REFUSALS.iter().any(|why| error.message.contains(why)) => {
             return Verdict::Refused;
         }
         Ok(Err(error)) => return Verdict::Failed(error.to_string()),

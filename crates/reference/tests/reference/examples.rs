@@ -45,6 +45,32 @@ fn a_chain_of_a_transitive_property_has_no_row() {
     assert!(matches!(verdict("SELECT ?t ?k", apart), Verdict::Agree { non_empty: true }));
 }
 
+#[test]
+fn a_variance_takes_a_branch_whose_join_multiplies_rows() {
+    let pattern = "?s :next ?other { } UNION { ?s :n ?n }";
+    let mut case = case(NODE, "SELECT (VAR_POP(1) AS ?v)", "RANGE 9s STEP 9s", pattern);
+    let mapping =
+        "<{s.k}> :next <{s.k}> ; :n 's.n'^^<http://iot.soton.ac.uk/s2s/s2sml#literalMap> .";
+    case.files.insert("s.ttl".into(), mapping.replace("{s.k}", "k/{s.k}"));
+    assert!(matches!(compare(&case), Verdict::Agree { non_empty: true }));
+}
+
+#[test]
+fn an_inferred_triple_of_an_rdf_stream_has_the_time_of_the_stated_one() {
+    let node = "[[stream]]\niri = 's'\nfile = 's.trig'\n[[graph]]\niri = 'o'\nfile = 'o.ttl'";
+    let head = "SELECT (SECONDS(TIME(?n)) AS ?second) FROM ONTOLOGY :o";
+    let mut case = case(node, head, "RANGE 1s", "?s :value ?n");
+    let prefix = "@prefix : <eywa://local/> .";
+    let element = ":e { :a :n 5 } :e <http://www.w3.org/ns/prov#generatedAtTime> \
+        '2020-01-01T00:00:04Z'^^<http://www.w3.org/2001/XMLSchema#dateTime> .";
+    let ontology = ":n <http://www.w3.org/2000/01/rdf-schema#subPropertyOf> :value .";
+    case.files.insert("s.trig".into(), format!("{prefix} {element}"));
+    case.files.insert("o.ttl".into(), format!("{prefix} {ontology}"));
+    let Results::Solutions(rows) = &run(&case, 1)[0].results else { panic!("no solutions") };
+    assert_eq!(rows.cells()[0].as_double(), Some(4.0));
+    assert!(matches!(compare(&case), Verdict::Agree { non_empty: true }));
+}
+
 /// Each report as its second, a colon and its sorted solutions. Both engines must give them.
 pub fn reports(head: &str, window: &str, pattern: &str) -> String {
     let case = case(NODE, head, window, pattern);
