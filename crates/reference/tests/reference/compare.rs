@@ -6,8 +6,12 @@ use eywa_model::{Report, Results, Value};
 use eywa_syntax::{Operator, Query, parse_query};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-const REFUSALS: [&str; 3] =
-    ["whose chains run through several", "needs one row", "can match the patterns of this call"];
+const REFUSALS: [&str; 4] = [
+    "whose chains run through several",
+    "needs one row",
+    "can match the patterns of this call",
+    "too many inferred",
+];
 
 pub enum Verdict {
     Agree {
