@@ -193,10 +193,13 @@ impl Sequences {
             let calls: Vec<_> = self.calls.iter().enumerate().filter(is_read).collect();
             for (row, time) in cut.rows() {
                 self.note_nodes(cut.stream, &row, time);
-                for (number, _) in calls.iter().filter(|_| is_rdf(&self.streams[cut.stream])) {
-                    let (mut known, mut stated) = (self.known.lock(), TripleSet::default());
-                    stated.insert([1, 2, 3].map(|column| row[column].clone()));
-                    for triple in close(&[&stated], &ontologies).matching([None; 3]) {
+                if calls.is_empty() || !is_rdf(&self.streams[cut.stream]) {
+                    continue;
+                }
+                let (mut known, mut stated) = (self.known.lock(), TripleSet::default());
+                stated.insert([1, 2, 3].map(|column| row[column].clone()));
+                for triple in close(&[&stated], &ontologies).matching([None; 3]) {
+                    for (number, _) in &calls {
                         let newest =
                             known.triples.entry((*number, triple.to_vec())).or_insert(time);
                         *newest = time.max(*newest);

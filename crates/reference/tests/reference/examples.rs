@@ -50,8 +50,8 @@ fn a_variance_takes_a_branch_whose_join_multiplies_rows() {
     let pattern = "?s :next ?other { } UNION { ?s :n ?n }";
     let mut case = case(NODE, "SELECT (VAR_POP(1) AS ?v)", "RANGE 9s STEP 9s", pattern);
     let mapping =
-        "<{s.k}> :next <{s.k}> ; :n 's.n'^^<http://iot.soton.ac.uk/s2s/s2sml#literalMap> .";
-    case.files.insert("s.ttl".into(), mapping.replace("{s.k}", "k/{s.k}"));
+        "<k/{s.k}> :next <k/{s.k}> ; :n 's.n'^^<http://iot.soton.ac.uk/s2s/s2sml#literalMap> .";
+    case.files.insert("s.ttl".into(), mapping.into());
     assert!(matches!(compare(&case), Verdict::Agree { non_empty: true }));
 }
 
