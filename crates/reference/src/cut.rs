@@ -211,7 +211,8 @@ impl Cut {
         if self.window.cadence().is_none() {
             self.kept.retain(|own| range.is_none_or(|range| own.time > time - range));
             self.shown = self.kept.iter().filter(|own| own.time <= time - lag).cloned().collect();
-            let comes = arrived.iter().any(|own| own.time <= time - lag);
+            // A late row makes an instant as it arrives, even if it is still too young to enter.
+            let comes = arrived.iter().any(|own| own.time <= time - lag || own.due > own.time);
             return if is_due || comes { Moved::Changed } else { Moved::Not };
         }
         if !is_due {

@@ -40,6 +40,8 @@ pub struct Options {
     pub partial: bool,
     /// A solution of a SELECT counts only once it has lasted this long without a break.
     pub lasting: Duration,
+    /// No instant from this time on is evaluated.
+    pub until: Option<eywa_model::Time>,
 }
 
 /// Runs a query until its streams end or `on_report` breaks. Empty reports are left out.
@@ -72,7 +74,7 @@ fn evaluate(
     query: &Query,
     catalog: &[Arc<Description>],
     sources: &dyn Sources,
-    Options { partial, lasting }: Options,
+    Options { partial, lasting, until: end }: Options,
     mut on_report: impl FnMut(Report) -> ControlFlow<()>,
 ) -> Result<()> {
     let mut instants = instants::Instants::new(query, catalog, partial)?;
@@ -99,7 +101,9 @@ fn evaluate(
                 return Ok(());
             }
         }
-        if let Some(time) = next {
+        if next.zip(end).is_some_and(|(time, end)| time >= end) {
+            return Ok(());
+        } else if let Some(time) = next {
             let windows = instants.windows();
             sequences.extend(query, instants.take_arrived(), inputs.graphs())?;
             sequences.show(query, instants.cuts(), inputs.graphs());

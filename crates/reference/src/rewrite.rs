@@ -87,7 +87,8 @@ impl<'a> Rewriter<'a> {
         {
             shared::as_condition(expr, &mut self.evaluator);
         }
-        // Oxigraph's optimiser would hand the outer left side's values to an inner OPTIONAL, FILTER or BIND.
+        // Oxigraph's optimiser would hand the outer left side's values to an inner OPTIONAL, FILTER,
+        // BIND or MINUS.
         if matches!(pattern, GraphPattern::LeftJoin { .. })
             && parts(pattern).0.pop().is_some_and(looks_at_bindings)
         {
@@ -224,8 +225,8 @@ fn as_sparql_says(expression: &Expression) -> Option<Expression> {
 }
 
 fn looks_at_bindings(pattern: &mut GraphPattern) -> bool {
-    use GraphPattern::{Extend, Filter, LeftJoin};
-    matches!(pattern, LeftJoin { .. } | Filter { .. } | Extend { .. })
+    use GraphPattern::{Extend, Filter, LeftJoin, Minus};
+    matches!(pattern, LeftJoin { .. } | Filter { .. } | Extend { .. } | Minus { .. })
         || parts(pattern).0.into_iter().any(looks_at_bindings)
 }
 

@@ -26,6 +26,8 @@ pub struct KnownRows {
     pub nodes: HashMap<Value, (usize, RowPlace)>,
     /// By call, stream and key: the value that each row has, if it has one.
     pub values: HashMap<(usize, usize, Vec<Value>), BTreeMap<RowPlace, Value>>,
+    /// By call, stream and row: the keys that the row gives by itself. LATEST may show it with others.
+    pub own_keys: HashMap<(usize, usize, RowPlace), Vec<Vec<Value>>>,
     /// By call: the newest time of each triple in its windows over RDF streams.
     pub triples: HashMap<(usize, Vec<Value>), Time>,
 }
@@ -61,7 +63,14 @@ impl KnownRows {
             return self.triples.get(&(call, arguments.to_vec())).copied().map(Value::DateTime);
         }
         let (stream, place) = arguments[..nodes].iter().find_map(|node| self.nodes.get(node))?;
-        let values = self.values.get(&(call, *stream, arguments[nodes..nodes + keys].to_vec()));
+        let shown = &arguments[nodes..nodes + keys];
+        let is_part =
+            |key: &&Vec<Value>| key.iter().zip(shown).all(|(a, b)| a == b || !a.is_bound());
+        let key = match self.own_keys.get(&(call, *stream, place.clone())) {
+            Some(own) => own.iter().filter(is_part).max().cloned(),
+            None => Some(shown.to_vec()),
+        };
+        let values = key.and_then(|key| self.values.get(&(call, *stream, key)));
         let previous = || Some(values?.range(..place).next_back()?.1.clone());
         match (function, place) {
             (RowFunction::Time, (time, _)) => Some(Value::DateTime(*time)),

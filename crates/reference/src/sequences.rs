@@ -152,6 +152,14 @@ fn as_pattern(pattern: &RowPattern) -> GraphPattern {
     }
 }
 
+/// The pattern with each of its triples optional.
+fn as_far_as_it_matches(pattern: &RowPattern) -> GraphPattern {
+    pattern.triples().into_iter().fold(GraphPattern::default(), |left, triple| {
+        let right = as_pattern(&RowPattern::Triple(triple.clone().into())).into();
+        GraphPattern::LeftJoin { left: left.into(), right, expression: None }
+    })
+}
+
 impl Sequences {
     /// Gives the query with its calls replaced too, if it has any.
     pub fn new(query: &Query, streams: Vec<Arc<Description>>) -> Result<(Option<Query>, Self)> {
@@ -257,8 +265,16 @@ impl Sequences {
             if matches!(function, RowFunction::Time | RowFunction::Order) {
                 continue;
             }
-            let mut solutions = solve(call, &dataset, element.time)?;
-            let (mut known, place) = (self.known.lock(), (element.time, row[POSITION].clone()));
+            let place = (element.time, row[POSITION].clone());
+            if keys > 0 && query.windows.iter().any(|own| own.window.wants_history()) {
+                let terms = &call.terms[nodes..nodes + keys];
+                let own =
+                    solve(as_far_as_it_matches(&call.pattern), terms, &dataset, element.time)?;
+                self.known.lock().own_keys.insert((number, stream, place.clone()), own);
+            }
+            let mut solutions =
+                solve(as_pattern(&call.pattern), &call.terms, &dataset, element.time)?;
+            let mut known = self.known.lock();
             solutions.retain(|own| own[..nodes].iter().any(|node| known.nodes.contains_key(node)));
             for solution in solutions {
                 let (key, arguments) = solution[nodes..].split_at(keys);
@@ -281,10 +297,15 @@ impl Sequences {
     }
 }
 
-/// The call's terms in each solution of its patterns.
-fn solve(call: &Call, dataset: &Dataset, now: Time) -> Result<Vec<Vec<Value>>> {
-    let (mut inner, mut variables) = (as_pattern(&call.pattern), Vec::new());
-    for expression in call.terms.iter().cloned() {
+/// The `terms` in each solution of a pattern.
+fn solve(
+    mut inner: GraphPattern,
+    terms: &[Expression],
+    dataset: &Dataset,
+    now: Time,
+) -> Result<Vec<Vec<Value>>> {
+    let mut variables = Vec::new();
+    for expression in terms.iter().cloned() {
         let variable = Variable::new_unchecked(format!(" term {}", variables.len()));
         variables.push(variable.clone());
         inner = GraphPattern::Extend { inner: inner.into(), variable, expression };

@@ -230,15 +230,13 @@ impl Translator<'_> {
             self.catalog.any_pace(|pace| matches!(pace, Pace::Played | Pace::Clocked));
         let mixed = follows_clock
             && self.catalog.any_pace(|pace| matches!(pace, Pace::Recorded | Pace::Data));
-        // So do the rows that LATEST takes from a spool.
-        let reads_spool =
-            |op: &Op| matches!(op, Op::Window { window, .. } if window.wants_history());
-        let mixed = mixed || (follows_clock && plan.any(&reads_spool));
-        let changes =
-            self.catalog.any_pace(|pace| pace != Pace::Recorded) && self.catalog.may_change(plan);
-        let is_amended =
-            self.catalog.any_pace(|pace| pace != Pace::Recorded) && plan.any(&Op::has_sequences);
-        is_monotone(pattern, false, plan) && !mixed && !changes && !is_amended
+        // LATEST takes earlier rows from a spool, and gives a key's row anew for a late one.
+        let is_latest = |op: &Op| matches!(op, Op::Window { window: Window::Latest { .. }, .. });
+        let is_amended = self.catalog.any_pace(|pace| pace != Pace::Recorded)
+            && (self.catalog.may_change(plan)
+                || plan.any(&is_latest)
+                || plan.any(&Op::has_sequences));
+        is_monotone(pattern, false, plan) && !mixed && !is_amended
     }
 }
 

@@ -50,10 +50,11 @@ impl Marker {
     }
 
     /// Marks an instant for the streams that are `missing`, or were since the last one, or were when
-    /// one of the `windows` took the rows that it still holds.
+    /// one of the `windows` took the rows that it still holds. An instant that is silent
+    /// tells nobody, so it leaves the mark for the next.
     pub fn mark_missing(
         &mut self,
-        now: Time,
+        (now, is_silent): (Time, bool),
         missing: &[Iri],
         windows: &[(Iri, Window)],
         marks: &mut Marks,
@@ -68,7 +69,9 @@ impl Marker {
         }
         let short = self.short.iter().map(|(stream, _)| stream);
         marks.missing = missing.iter().chain(short).cloned().collect();
-        marks.missing.append(&mut self.was_missing);
+        if !is_silent {
+            marks.missing.append(&mut self.was_missing);
+        }
         marks.missing.sort_unstable();
         marks.missing.dedup();
     }

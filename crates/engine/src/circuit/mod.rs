@@ -144,7 +144,11 @@ impl Circuit {
 
     /// Has a new circuit take over what another had saved when this was its frontier.
     pub fn restore(&mut self, saved: &[(u64, Saved)], frontier: Time, name: &LeafNamer<'_>) {
-        self.flow.restore(saved, frontier - eywa_model::Duration(1), name);
+        let time = frontier - eywa_model::Duration(1);
+        self.flow.restore(saved, time, name);
+        if saved.iter().any(|(_, own)| own.held.iter().any(|rows| !rows.is_empty())) {
+            self.sinks.iter_mut().for_each(|sink| sink.see_snapshot(time));
+        }
     }
 
     /// Has resumed queries report first how they differ from the results of their earlier runs.

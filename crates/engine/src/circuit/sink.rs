@@ -48,6 +48,8 @@ pub(super) struct QuerySink {
     evaluated: Option<Time>,
     /// This entry of the agenda is an instant only if there has been one before it.
     unless_first: Option<Time>,
+    /// These entries are instants only if there has been none before them.
+    if_first: Vec<Time>,
 }
 
 /// A place among the instants of some changes.
@@ -78,6 +80,14 @@ impl<'a> InstantCursor<'a> {
     }
 }
 
+fn is_all(window: &Window) -> bool {
+    matches!(window, Window::All { .. })
+}
+
+fn is_session(window: &Window) -> bool {
+    matches!(window, Window::Session { .. })
+}
+
 impl QuerySink {
     pub fn new(id: QueryId, program: Program, terms: QueryTerms, flow: &mut Builder) -> Self {
         let full = terms.full_at(&program).unwrap_or(Time::START);
@@ -104,6 +114,7 @@ impl QuerySink {
             full,
             evaluated: None,
             unless_first: None,
+            if_first: Vec::new(),
             program,
             terms,
         };
@@ -159,14 +170,12 @@ impl QuerySink {
     /// That extra instant must not change the reports of a query that is as it was. So there is none
     /// for sessions, whose rows show only at their own instants, and none before a first evaluation.
     pub fn follow_on(&mut self, results: Changes, at: Time) {
-        let has = |test: fn(&Window) -> bool| self.program.windows.iter().any(|own| test(&own.1));
-        let has_sessions = has(|window| matches!(window, Window::Session { .. }));
         // The replay of an `[ALL]` window makes no instant, however many it has had.
-        let has_begun = !results.is_empty() || has(|window| matches!(window, Window::All { .. }));
+        let has_begun = !results.is_empty() || self.has_window(is_all);
         self.gathered.follow_on(results);
         if let Some(step) = self.step_from(at) {
             self.agenda.insert(step);
-        } else if !has_sessions && self.agenda.insert(at) && !has_begun {
+        } else if !self.has_window(is_session) && self.agenda.insert(at) && !has_begun {
             self.unless_first = Some(at);
         }
     }
@@ -182,8 +191,23 @@ impl QuerySink {
             self.begin = self.begin.min(time);
         }
         let row = self.comes(stream, time).map(|comes| comes.max(self.not_before()));
-        let first = row.into_iter().chain(self.step_from(Time::START));
-        self.agenda.extend(first.filter(|time| *time >= open && self.evaluated.is_none()));
+        let is_ahead = |time: &Time| *time >= open && self.evaluated.is_none();
+        let (row, step) = (row.filter(is_ahead), self.step_from(Time::START).filter(is_ahead));
+        self.agenda.extend(step);
+        // The row may be a late one, which comes sooner.
+        self.if_first.extend(row.filter(|row| self.agenda.insert(*row)));
+    }
+
+    /// Notes that a snapshot gives its rows at `time`. Those of `[ALL]` make no instant as they
+    /// come, and would otherwise count as new at the next.
+    pub fn see_snapshot(&mut self, time: Time) {
+        if self.has_window(is_all) && !self.has_window(is_session) {
+            self.agenda.insert(time);
+        }
+    }
+
+    fn has_window(&self, test: fn(&Window) -> bool) -> bool {
+        self.program.windows.iter().any(|(_, window)| test(window))
     }
 
     /// Notes late rows, and the instant at which to report them.
@@ -334,11 +358,13 @@ impl QuerySink {
         emit: &mut EmitReport<'_>,
     ) -> Result<usize, Overflow> {
         let (now, is_silent) = (at.time, at < self.terms.silent_until());
-        self.evaluated = Some(now);
+        if self.evaluated.replace(now).is_none() {
+            self.if_first.drain(..).for_each(|time| _ = self.agenda.remove(&time));
+        }
         let mut marks = Marks { partial: now < self.full, ..Marks::default() };
         let mut is_marked = marks.partial || self.terms.reports_empty;
         if !self.marker.is_clear() || !missing.is_empty() {
-            self.marker.mark_missing(now, missing, &self.program.windows, &mut marks);
+            self.marker.mark_missing((now, is_silent), missing, &self.program.windows, &mut marks);
             self.marker.mark_rows(now, is_silent, &mut marks);
             self.marker.mark_gaps(now, &self.program.windows, self.retention, &mut marks);
             // Every row can be an instant, so with no steps a loss alone makes only one report.

@@ -75,7 +75,7 @@ impl Dataflow {
     pub fn begin_slice(&mut self, from: Instant, until: Instant) {
         let windows = self.nodes.iter_mut().filter_map(|node| node.state.window_mut());
         windows.for_each(|window| window.prepare(until));
-        self.count_rows(until);
+        let mut closings = self.count_rows(until);
         for node in &mut self.nodes {
             let is_due = Instant::first(node.timer) < until;
             node.reached = until;
@@ -90,6 +90,7 @@ impl Dataflow {
                     ready.for_each(|changes| all.append(&changes, 1));
                     node.out = Updates::of(removals_first(all), from);
                 }
+                NodeState::Closings => node.out = Updates::marking(std::mem::take(&mut closings)),
                 NodeState::Operator(_) | NodeState::Index(_) => {
                     node.reached = from;
                     continue;
@@ -101,8 +102,9 @@ impl Dataflow {
     }
 
     /// Lets rows into the count windows. Each row at which one closes is an instant of its own, and
-    /// the rows of one time enter stream by stream.
-    fn count_rows(&mut self, until: Instant) {
+    /// the rows of one time enter stream by stream. Gives those instants.
+    fn count_rows(&mut self, until: Instant) -> Vec<Instant> {
+        let mut closings = Vec::new();
         let next = |nodes: &[super::FlowNode], windows: &[NodeId]| match &nodes[windows[0]].state {
             NodeState::Window(window) => window.next_change(),
             _ => Time::END,
@@ -112,7 +114,7 @@ impl Dataflow {
         {
             self.turn = self.turn.max(Instant::first(time).min(until));
             if self.turn >= until {
-                return;
+                break;
             }
             let mut closes = false;
             for id in &self.counters[stream as usize] {
@@ -121,9 +123,11 @@ impl Dataflow {
                 }
             }
             if closes {
+                closings.push(self.turn);
                 self.turn = self.turn.next();
             }
         }
+        closings
     }
 }
 

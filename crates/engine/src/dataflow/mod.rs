@@ -57,6 +57,7 @@ enum NodeState {
     Window(Box<dyn Leaf>),
     /// Changes to static rows, each for the first instant that is not before its time.
     Static(Vec<(Time, Changes)>),
+    Closings,
     Index(Box<SharedIndex>),
 }
 
@@ -64,14 +65,14 @@ impl NodeState {
     fn window(&self) -> Option<&dyn Leaf> {
         match self {
             Self::Window(window) => Some(&**window),
-            Self::Operator(_) | Self::Static(_) | Self::Index(_) => None,
+            Self::Operator(_) | Self::Static(_) | Self::Closings | Self::Index(_) => None,
         }
     }
 
     fn window_mut(&mut self) -> Option<&mut dyn Leaf> {
         match self {
             Self::Window(window) => Some(&mut **window),
-            Self::Operator(_) | Self::Static(_) | Self::Index(_) => None,
+            Self::Operator(_) | Self::Static(_) | Self::Closings | Self::Index(_) => None,
         }
     }
 }
@@ -206,6 +207,7 @@ impl FlowNode {
             OperatorKind::Static(plan) if let Op::Values(rows) = plan.op() => {
                 NodeState::Static(vec![(Time::START, rows.clone().into())])
             }
+            OperatorKind::Closings => NodeState::Closings,
             OperatorKind::Index(width, keys) => {
                 NodeState::Index(SharedIndex::new(*width, keys).into())
             }
@@ -247,7 +249,7 @@ impl FlowNode {
             NodeState::Operator(operator) => (operator.timer(), operator.memory()),
             NodeState::Window(window) => (window.next_change(), window.memory()),
             NodeState::Index(index) => (Time::END, index.memory()),
-            NodeState::Static(_) => (Time::END, 0),
+            NodeState::Static(_) | NodeState::Closings => (Time::END, 0),
         };
     }
 }

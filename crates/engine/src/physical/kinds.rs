@@ -23,6 +23,8 @@ macro_rules! operators {
             Window { plan: Plan, retracts: bool },
             /// An `Op::Values` or an `Op::Answer`.
             Static(Plan),
+            /// Marks the instants at which a count window closes.
+            Closings,
             /// Rows of this width, by these keys.
             Index(usize, Vec<Expr>),
             $($(#[$doc])* $kind $(($($item_type),+))? $({ $($field: $field_type),+ })?,)+
@@ -32,7 +34,7 @@ macro_rules! operators {
             /// `None` for leaves and for indexes, which the dataflow runs itself.
             pub fn operator(&self) -> Option<Box<dyn Operator>> {
                 match self {
-                    Self::Window { .. } | Self::Static(_) | Self::Index(..) => None,
+                    Self::Window { .. } | Self::Static(_) | Self::Closings | Self::Index(..) => None,
                     $(Self::$kind $(($($item),+))? $({ $($field),+ })? => Some(Box::new($operator)),)+
                 }
             }

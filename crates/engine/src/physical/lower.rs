@@ -45,7 +45,7 @@ pub(crate) fn lower(program: &Program, has_late_rows: bool, first: Time) -> Lowe
         steps.extend(Some(step).filter(|step| !steps.contains(step)));
     }
     let (mut lowering, plan) =
-        (Lowering { steps, beats: beats(program), has_late_rows }, &program.plan);
+        (Lowering { steps, beats: beats(program, has_late_rows), has_late_rows }, &program.plan);
     if !program.windows.iter().any(|(_, window)| window.has_step()) {
         for (rows, times) in alarms(plan) {
             let timers =
@@ -110,7 +110,7 @@ fn static_leaf(plan: &Plan) -> Physical {
     Physical::new(OperatorKind::Static(plan.clone()), plan.width(), [])
 }
 
-fn beats(program: &Program) -> Option<Physical> {
+fn beats(program: &Program, has_late_rows: bool) -> Option<Physical> {
     let makes_instants =
         |op: &Op| matches!(op, Op::Window { window, .. } if window.cadence().is_none());
     let marks = |plan: &Plan| match plan.op() {
@@ -120,7 +120,10 @@ fn beats(program: &Program) -> Option<Physical> {
         _ => window(plan, true),
     };
     let roots = program.roots().filter(|_| program.shows != Shows::Events);
-    merged(leaves(roots, makes_instants).into_iter().map(marks).collect())
+    // A late row can close a count window without changing it.
+    let counts = program.windows.iter().any(|(_, window)| matches!(window, Window::Count { .. }));
+    let closings = (has_late_rows && counts).then(|| Physical::new(OperatorKind::Closings, 0, []));
+    merged(leaves(roots, makes_instants).into_iter().map(marks).chain(closings).collect())
 }
 
 /// Marks the instants at which any of these changes.

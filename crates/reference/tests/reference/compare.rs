@@ -39,10 +39,16 @@ pub fn compare(case: &Case) -> Verdict {
         Ok(prepared) => prepared,
         Err(error) => return Verdict::Invalid(error.to_string()),
     };
-    let infers = queries.iter().any(|query| !query.ontologies.is_empty());
+    let is_due_to_inference = || {
+        let mut plain = queries.clone();
+        plain.iter_mut().for_each(|query| query.ontologies.clear());
+        bench.compiled(&plain, case.setting).is_ok()
+    };
     let runs = match catch_unwind(AssertUnwindSafe(|| bench.compiled(&queries, case.setting))) {
         Ok(Ok(runs)) => runs,
-        Ok(Err(error)) if infers && REFUSALS.iter().any(|why| error.message.contains(why)) => {
+        Ok(Err(error))
+            if REFUSALS.iter().any(|why| error.message.contains(why)) && is_due_to_inference() =>
+        {
             return Verdict::Refused;
         }
         Ok(Err(error)) => return Verdict::Failed(error.to_string()),

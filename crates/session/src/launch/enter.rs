@@ -49,6 +49,8 @@ pub(crate) struct RunInput {
     pub is_away: bool,
     /// The query's last run went on without the stream.
     pub missing: bool,
+    /// See [`Handover::was_missing`](super::Handover::was_missing).
+    pub was_missing: bool,
     /// The instants before this have been reported.
     pub reported: Time,
     /// The last [`Batch::rewound`](eywa_model::Batch::rewound) that the query has followed.
@@ -273,6 +275,7 @@ impl Registered {
 
     fn inputs(&mut self, program: &Program, registered: &mut RegistrationTime) -> Vec<RunInput> {
         let (options, handover) = (&self.options, &mut self.handover);
+        let was_missing = std::mem::take(&mut handover.was_missing);
         let joins =
             handover.reported.filter(|_| handover.registered.is_some()).unwrap_or(Time::START);
         // A query that is silent until its windows are full cannot tell when they were opened.
@@ -304,6 +307,7 @@ impl Registered {
                 is_member: !is_named,
                 is_away: !is_named && handover.away.contains(iri),
                 missing: handover.missing.contains(iri),
+                was_missing: was_missing.contains(iri),
                 reported: handover.reported.unwrap_or(Time::START),
                 rewound: handover.rewound.get(iri).copied(),
                 past: handover.pasts.get(iri).cloned().unwrap_or_default(),

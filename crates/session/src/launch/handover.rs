@@ -28,6 +28,8 @@ pub(crate) struct Handover {
     pub stand_ins: Vec<Description>,
     pub away: Vec<Iri>,
     pub missing: Vec<Iri>,
+    /// Streams that were missing until just now. A query without steps may have made no report since.
+    pub was_missing: Vec<Iri>,
     /// The instants before this have been reported, and so many `turns` of it.
     pub reported: Option<Time>,
     pub turns: u32,
@@ -123,7 +125,7 @@ impl Registered {
             (handover.reported, handover.turns) = (Some(at).filter(|at| *at > Time::START), turns);
             handover.results = results;
         }
-        handover.earliest_row = handover.earliest_row.or(run.earliest_row());
+        handover.earliest_row = run.earliest_row().or(handover.earliest_row);
         handover.corrected_until = run.corrected_until();
         handover.exact_from = run.corrector.as_ref().map(|corrector| corrector.exact_from);
         handover.graph_changes.clone_from(&run.graph_changes);

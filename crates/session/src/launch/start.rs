@@ -152,6 +152,8 @@ fn tell_past(circuit: &mut Circuit, inputs: &[RunInput], past: RunPast, span: Du
     if let Some((row, input)) = past.earliest_row.zip(inputs.first()) {
         circuit.see_span(&input.offer.description.iri, (row, row));
     }
+    let returned = inputs.iter().filter(|input| input.was_missing);
+    circuit.set_missing(returned.map(|input| input.offer.description.iri.clone()).collect());
     if past.lost_before > Time::START && past.lost_before + span >= past.reported {
         let gap = Gap { from: Time::START, to: past.lost_before, is_stamped: false, is_lost: true };
         inputs.iter().for_each(|input| circuit.see_gap(&input.offer.description.iri, gap));

@@ -128,7 +128,8 @@ impl Run {
                 outcome = feed.read(work, &mut consumer);
             }
         }
-        self.earliest_row = self.earliest_row.or_else(|| self.circuit.earliest_row());
+        // Within a stream's lateness, the first row to arrive need not be the earliest.
+        self.earliest_row = self.circuit.earliest_row();
         self.tell(notices, emit);
         outcome
     }

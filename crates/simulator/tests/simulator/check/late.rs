@@ -3,7 +3,7 @@
 use super::Trial;
 use super::scope::GAP;
 use crate::record::{Bag, Report};
-use crate::story::{FaultKind, Kind, Reporting, SKEW, Window, seconds};
+use crate::story::{Fault, FaultKind, Kind, Reporting, SKEW, Window, seconds};
 use eywa_model::{Duration, Time};
 use std::ops::Range;
 
@@ -96,9 +96,11 @@ impl Trial<'_> {
                 let straddles = entry.row.kind != Kind::Punctual
                     && (crashes.clone())
                         .any(|crash| due < crash.from + seconds(2) && crash.from < arrived + SKEW);
+                let may_be_overdue = (query.max_wait.is_some() || query.reads_group())
+                    && !story.is_calm(time, arrived);
                 let is_excused = match self.revising(index) {
                     Revising::Corrects => (due > time || straddles) && settled(arrived) > end,
-                    Revising::Completes => due > time || straddles,
+                    Revising::Completes => due > time || straddles || may_be_overdue,
                     Revising::Never => straddles,
                 };
                 // Without steps, a late row may make an instant as it enters. One from before the
@@ -126,11 +128,40 @@ impl Trial<'_> {
             }
         }
         let upstream =
-            self.upstream_of(index).map(|upstream| &self.record.queries[upstream].reports);
-        for report in upstream.into_iter().flatten().filter(|report| settled(report.seen) > end) {
+            self.upstream_of(index).map_or(&[][..], |own| &self.record.queries[own].reports);
+        // An element from before the query's first reaches it all the same once it is corrected.
+        let is_certain =
+            |own: &&Report| own.seen > settled(began) - CORRECTING && !own.results.is_empty();
+        let first = upstream.iter().find(is_certain).map_or(Time::END, |first| first.time);
+        for report in upstream {
             let times = report.corrections.iter().map(|correction| correction.time);
-            excuses.extend(times.map(|time| time..time.next() + query.range()));
+            let times = times.filter(|time| *time < first || settled(report.seen) > end);
+            excuses.extend(times.map(|time| time..time.next() + query.range() + GAP));
         }
         excuses
+    }
+
+    /// The time before which a query's instants may have had another plan, so that a late row
+    /// cannot correct them, if it is marked `dropped` in a report that was `seen` then.
+    pub fn past_is_closed(self, index: usize, seen: Time) -> Option<Time> {
+        let (story, query, streams) =
+            (self.story, &self.story.queries[index], self.streams_of(index));
+        let changes_plan = |fault: &&Fault| match fault.kind {
+            FaultKind::EditColumns { host, .. } => {
+                streams.iter().any(|stream| story.streams[*stream].host == host)
+            }
+            FaultKind::Relabel { .. } => query.reads_group(),
+            // A service may start again while one of the members is away.
+            FaultKind::Crash { host }
+            | FaultKind::CrashInCommit { host }
+            | FaultKind::Stop { host } => query.reads_group() && host == query.host,
+            _ => false,
+        };
+        let faults = story.faults.iter().filter(|fault| fault.from <= seen).filter(changes_plan);
+        let closed = faults.map(|fault| story.unrest(fault.from).1).max()?;
+        let mut entries = streams.iter().flat_map(|own| self.entries(*own).unwrap_or_default());
+        let goes_on = query.max_wait.is_some() || query.reads_group();
+        (goes_on || entries.any(|own| own.logged.time < own.logged.due.min(closed)))
+            .then_some(closed)
     }
 }

@@ -204,7 +204,11 @@ impl<'a> Oracle<'a> {
             &parsed,
             &catalog.collect::<Vec<_>>(),
             &sources,
-            eywa_reference::Options { partial: query.partial, lasting: query.lasting },
+            eywa_reference::Options {
+                partial: query.partial,
+                lasting: query.lasting,
+                until: Some(horizon),
+            },
             &mut |report| {
                 if report.time >= horizon {
                     return ControlFlow::Break(());

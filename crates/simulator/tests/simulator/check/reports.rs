@@ -84,17 +84,10 @@ impl Trial<'_> {
         let may_lose = story.faults.iter().any(|fault| {
             matches!(fault.kind, FaultKind::InputDown { stream, forgets: true } if streams.contains(&stream))
         });
-        // A plain session begins a new journal when columns change, and cannot correct what lies before.
-        // Nor can a query whose member has left for that and has joined again, or one that went on
-        // without the stream meanwhile.
+        // A plain session begins a new journal when columns change, and fills it from the spool.
         let is_edited = |time: Time| {
             let mut hosts = streams.iter().map(|stream| story.streams[*stream].host);
-            (!query.in_service || query.reads_group() || query.max_wait.is_some())
-                && hosts.any(|host| story.column_edits(host, time) > 0)
-        };
-        let has_left = |time: Time| {
-            let relabels = |own: &&Fault| matches!(own.kind, FaultKind::Relabel { .. });
-            query.reads_group() && story.faults.iter().filter(relabels).any(|own| own.from <= time)
+            !query.in_service && hosts.any(|host| story.column_edits(host, time) > 0)
         };
         for report in &self.record.queries[index].reports {
             let reach = if query.remembers() { seconds(1000) } else { query.range() };
@@ -104,8 +97,9 @@ impl Trial<'_> {
                 ("waiting", is_calm),
                 (
                     "dropped",
-                    !is_edited(report.seen)
-                        && !has_left(report.seen)
+                    report.is_marked("dropped")
+                        && !is_edited(report.seen)
+                        && self.past_is_closed(index, report.seen).is_none()
                         && (is_calm || !(may_lose || self.may_outrun_spool(index, report.seen))),
                 ),
                 ("partial", !query.partial && query.summarises),

@@ -99,8 +99,11 @@ impl Trial<'_> {
                     settled(report.seen) + query.range()
                 };
                 // A late row that is lost has corrected nothing.
-                scope.excuses.push(before(lost).min(lost - TRAIL - GAP)..end);
+                let start = before(lost).min(lost - TRAIL - GAP);
+                scope.excuses.push(if query.remembers() { Time::START } else { start }..end);
             }
+            let closed = self.past_is_closed(index, report.seen);
+            scope.excuses.extend(closed.map(|closed| Time::START..closed));
         }
         for fault in self.wrong_clocks() {
             let end =

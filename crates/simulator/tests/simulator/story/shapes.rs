@@ -55,7 +55,7 @@ pub const SERIES_SHAPES: &[Shape] = &[
     plain("SELECT ?id (PREVIOUS(?id) AS ?before) (INCREASE(?v PER ?room) AS ?more) | $a |"),
     plain("SELECT ?id ?id2 | $a $b FILTER(?v < PREVIOUS(?v2 PER ?room)) |"),
     plain("SELECT DISTINCT ?room | $a FILTER(LATCH(?v > 6, ?v < 3 PER ?room)) |"),
-    plain("SELECT ?room | $a FILTER(?v > 2) |"),
+    gaining("SELECT ?room | $a FILTER(?v > 2) |"),
     plain("SELECT ?id | $a FILTER(TOTAL_SECONDS(NOW() - TIME(?v)) > 1.5) |"),
     plain(
         "SELECT ?room ?id2 | { SELECT DISTINCT ?room { $a } } LATERAL { SELECT ?room ?id2 { $b } ORDER BY DESC(?v2) ?id2 LIMIT 2 } |",
