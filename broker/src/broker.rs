@@ -3,7 +3,7 @@
 use crate::table::TopicTable;
 use eywa_http::Metrics;
 use eywa_link::{Error, Hub, KeyList, Limits, MAX_CONTROL_FRAME, MAX_TOPICS, Meter};
-use eywa_link::{Result, Secret, Worker, ticks};
+use eywa_link::{LinkThread, Result, Secret, ticks};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,7 +25,7 @@ pub struct BrokerOptions {
 pub struct Broker {
     address: String,
     meter: Arc<Meter>,
-    _worker: Worker,
+    _thread: LinkThread,
 }
 
 impl Broker {
@@ -39,13 +39,13 @@ impl Broker {
         let secret = options.key.as_deref().map(Secret::read).transpose()?;
         let allowed = options.allow.as_deref().map(KeyList::read).transpose()?;
         let key = secret.as_ref().map(|secret| format!("{}@", secret.public())).unwrap_or_default();
-        let (_worker, (address, meter)) = Worker::start("eywa-broker", async move || {
+        let (_thread, (address, meter)) = LinkThread::start("eywa-broker", async move || {
             let mut hub = Hub::new(secret);
             hub.admit(allowed.as_ref().map(KeyList::keys).unwrap_or_default());
             let bound = hub.listen(&listen, LIMITS).await?;
             Ok(((format!("{key}{bound}"), hub.meter()), run(TopicTable::new(hub), allowed)))
         })?;
-        Ok(Self { address, meter, _worker })
+        Ok(Self { address, meter, _thread })
     }
 
     /// What sources and clients give as their broker, with the key if there is one.

@@ -10,6 +10,8 @@
 //!
 //! A query that is to be answered just once needs no session: call [`once`].
 //!
+//! [`Options::workers`] spreads a query over [`Threads`], or over a [`Cluster`] of other machines.
+//!
 //! A [`Report`] holds [`Value`]s, and a [`Printer`] writes it in any of the command line's formats.
 //! Parsing and compiling recurse as deeply as a query nests, so run queries that others write on a
 //! thread from [`spawn`].
@@ -25,6 +27,7 @@
 //! ```
 
 pub use eywa_broker::{Broker, BrokerOptions};
+pub use eywa_cluster::{Cluster, Threads, WorkerOptions, WorkerServer};
 pub use eywa_format::{Format, Heading, Printer, Summary, Terms};
 pub use eywa_model::{
     Accumulator, Correction, Description, Diagnostic, Duration, Iri, Marks, Place, Report, Result,
@@ -33,8 +36,8 @@ pub use eywa_model::{
 pub use eywa_net::{ClientOptions, Network, SourceOptions};
 pub use eywa_service::spawn;
 pub use eywa_session::{
-    Event, Explanation, OneTimeAnswer, Options, Pushdown, QueryId, Session, Status, explain, find,
-    once,
+    Event, Explanation, OneTimeAnswer, Options, Pushdown, QueryId, Session, Status, Workers,
+    explain, find, once,
 };
 pub use eywa_source::Node;
 pub use eywa_syntax::StandingQuery as Query;

@@ -208,6 +208,16 @@ impl Node {
         std::time::Duration::from_nanos(self.0.offers.graph_desk.cpu.get())
     }
 
+    /// Lets so many threads read each recorded file of at least `bytes`. Gives those files' streams.
+    pub fn read_large_files(&self, bytes: u64, threads: usize) -> Vec<eywa_model::Iri> {
+        let is_large = |path: &Path| path.metadata().is_ok_and(|file| file.len() >= bytes);
+        let allow = |stream: Arc<ServedStream>| {
+            stream.log.recording().filter(|own| is_large(own.path()))?.allow_threads(threads);
+            Some(stream.description.iri.clone())
+        };
+        self.0.offers.streams().filter_map(allow).collect()
+    }
+
     /// How much has been read of the recorded file that is furthest behind, from 0 to 1.
     pub fn fraction_read(&self) -> Option<f64> {
         let read = self.0.offers.streams().filter(|stream| stream.mailbox.requests() > 0);

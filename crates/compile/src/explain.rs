@@ -52,6 +52,16 @@ pub fn explain(compiled: &Compiled, program: &Program, prefixes: &Prefixes) -> S
     text
 }
 
+/// The first line that [`explain`] has for a part of a program, and what it calls that part's columns.
+pub fn explain_leaf(
+    compiled: &Compiled,
+    leaf: &Plan,
+    prefixes: &Prefixes,
+) -> (String, Vec<String>) {
+    let TreeLine { line, names, .. } = Explainer { compiled, prefixes }.node(leaf);
+    (line, names)
+}
+
 struct Explainer<'a> {
     compiled: &'a Compiled,
     prefixes: &'a Prefixes,

@@ -19,7 +19,7 @@ mod split;
 mod translate;
 mod unfold;
 
-pub use explain::explain;
+pub use explain::{explain, explain_leaf};
 pub use needs::needs;
 pub use ontology::{Ontology, ontology_plan};
 pub use split::{KnownRows, Pushdown};

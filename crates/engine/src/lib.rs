@@ -2,12 +2,13 @@
 //!
 //! It is synchronous, and knows no clock, socket or file. A change is a row with an instant and a
 //! signed count, and each operator keeps its answer up to date from the changes of its inputs. It
-//! takes them by column, and those of many instants in one call. The same operators serve three
+//! takes them by column, and those of many instants in one call. The same operators serve four
 //! callers:
 //!
-//! - a [`Worker`] runs a work function over a stream, at its source;
+//! - a [`WorkFunction`] runs a work function over a stream, at its source;
 //! - [`answer`] works out a plan over static tables once;
-//! - a [`Circuit`] runs the client's part of standing queries, and a worker's stages.
+//! - a [`Circuit`] runs the client's part of standing queries, and a work function's stages;
+//! - a [`Shard`] runs one worker's share of a circuit.
 
 mod answer;
 mod bag;
@@ -19,15 +20,22 @@ mod operator;
 mod order;
 mod physical;
 mod selector;
+mod shard;
 mod updates;
 mod window;
-mod worker;
+mod work_function;
 
 pub use answer::{Tables, answer};
-pub use circuit::{Circuit, LiveTerms, Outcome, Parting, QueryId, QueryTerms, Resume, Setback};
+pub use circuit::{
+    Circuit, Hiring, LiveTerms, Outcome, Parting, QueryId, QueryTerms, Resume, Setback,
+};
 pub use dataflow::LeafNamer;
 pub use interrupt::{Interrupt, Urgency};
 pub use operator::{MAX_COPIES, triples_of};
 pub use selector::RowSelector;
+pub use shard::{
+    Crew, CrewTrouble, News, Order, Parcel, Post, Shard, ShardedPlan, Stamp, Standing, Wake,
+    Workers, describe_parting,
+};
 pub use window::Saved;
-pub use worker::{RowCost, Worker};
+pub use work_function::{RowCost, WorkFunction};

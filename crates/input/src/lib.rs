@@ -24,7 +24,7 @@ pub use derived::{Derived, Deriver};
 pub use graph::{Database, Graph, GraphFile, GraphInput, Refresh};
 pub use init::{Hints, Started, init};
 pub use live::{Clock, Contact, Envelope, Live, LiveInput, RowSink, Supply};
-pub use recording::{Chunks, Recording};
+pub use recording::{Chunks, Reading, Recording};
 pub use spec::{GraphSpec, StreamSpec};
 pub use stream::{DEFAULT_MAX_LAG, Input, Stream};
 pub use table::read_cell;

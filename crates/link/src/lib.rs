@@ -12,8 +12,8 @@ mod hub;
 mod key;
 mod key_list;
 mod socket;
+mod thread;
 mod throttle;
-mod worker;
 
 pub use address::{Address, DEFAULT_BROKER};
 pub use control::{FromBroker, MAX_CALL, MAX_CONTROL_FRAME, MAX_TOPICS, Name, ToBroker, Topic};
@@ -23,5 +23,5 @@ pub use hub::{Hub, HubEvent, Limits, LinkId, Meter, Traffic};
 pub use key::{Key, Secret};
 pub use key_list::KeyList;
 pub use socket::transport::{Connection, Transport, use_transport};
+pub use thread::{LinkThread, on_hangup, on_signal, ticks};
 pub use throttle::Throttle;
-pub use worker::{Worker, on_hangup, on_signal, ticks};

@@ -94,6 +94,10 @@ pub struct AggregatesOnly {
 }
 
 impl Description {
+    pub fn can_be_late(&self) -> bool {
+        matches!(self.offering, Offering::Stream { can_be_late: true, .. })
+    }
+
     /// The pace of a stream. A graph has none.
     pub fn pace(&self) -> Option<Pace> {
         match self.offering {

@@ -24,6 +24,6 @@ pub use prefixes::prefixed;
 pub use program::{Form, Program, Revision, Shows, TemplateTerm};
 pub use protocol::{
     Batch, Chunk, Cursor, Gap, GraphWork, Reply, ReplySink, Request, Selector, Sources, StreamWork,
-    Subscription,
+    Subscription, Withheld,
 };
 pub use report::{Correction, Marks, Report, Results};

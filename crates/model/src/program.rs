@@ -45,7 +45,7 @@ pub enum Form {
     Construct { template: Vec<[TemplateTerm; 3]>, by_triples: bool },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum TemplateTerm {
     Expr(Expr),
     /// The blank node with this number, which is new for each solution.

@@ -160,6 +160,16 @@ pub struct Batch {
     pub rewound: Option<Time>,
     /// The stream has no more rows, though its progress may not have passed its last windows yet.
     pub has_ended: bool,
+    /// Set in place of the `outputs` where a worker has asked on the client's behalf, and keeps them.
+    #[serde(skip)]
+    pub withheld: Option<Withheld>,
+}
+
+/// The outputs of a batch, as the worker knows them that keeps them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Withheld {
+    pub number: u64,
+    pub rows: u64,
 }
 
 /// How far a work function has come. All its state can be rebuilt from this and the stream's log.

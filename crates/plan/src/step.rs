@@ -13,7 +13,7 @@ pub struct Step {
 }
 
 /// Steps of a fixed length, or by a calendar.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Cadence {
     Even(Step),
     Calendar(CalendarStep),

@@ -27,6 +27,8 @@ pub struct Settings {
     pub wait: Duration,
     /// Offers each query's reports as a stream.
     pub node: Node,
+    /// They run the queries' keyed operators.
+    pub workers: Option<Arc<dyn eywa_session::Workers>>,
     /// More figures for `/metrics`.
     pub metrics: Box<dyn Fn() -> Metrics + Send + Sync>,
 }
@@ -84,7 +86,9 @@ impl Core {
             Arc::new(tasks::aside(move || Store::open(&path, keep, spools.as_deref())).await?);
         let stored = store.queries().await?;
         let registered = stored.iter().map(|query| query.account.id).collect();
-        let runner = runner::start(sources.clone(), store.clone(), registered).await?;
+        let runner =
+            runner::start(sources.clone(), store.clone(), registered, settings.workers.clone())
+                .await?;
         let core = Self(Arc::new(Registry::new(sources, store, runner, settings)));
         core.0.restore(stored).await?;
         Ok(core)

@@ -62,7 +62,8 @@ pub fn explain(
         }
         let Phase::Ready(compiled, _) = &registered.phase else { return None };
         let program = compiled.split(&|plan| answers.rows(plan, None));
-        let text = eywa_compile::explain(compiled, &program, registered.query.prefixes());
+        let mut text = eywa_compile::explain(compiled, &program, registered.query.prefixes());
+        text.extend(registered.explain_workers(compiled, &program));
         Some(Ok(Explanation { text, warnings: registered.warnings(compiled, answers) }))
     })
 }

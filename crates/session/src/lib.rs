@@ -28,7 +28,7 @@ mod session;
 mod subscription;
 
 pub use eywa_compile::{Pushdown, needs};
-pub use eywa_engine::QueryId;
+pub use eywa_engine::{QueryId, Workers};
 pub use inquire::{Explanation, describe, explain, find};
 pub use once::{OneTimeAnswer, once};
 pub use ontology::under_ontologies;

@@ -1,7 +1,9 @@
 //! What a caller says about a query, and hears of it.
 
 use eywa_compile::Pushdown;
+use eywa_engine::Workers;
 use eywa_model::{Diagnostic, Duration, Iri, Report, Rows, Time};
+use std::sync::Arc;
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -41,6 +43,8 @@ pub struct Options {
     /// Ask live streams for their progress this often, so that [`Status::time`] moves on even
     /// while the query has no instant to wait for.
     pub heartbeat: Option<Duration>,
+    /// They run the query's keyed operators. With `None` the session's thread does.
+    pub workers: Option<Arc<dyn Workers>>,
 }
 
 impl Default for Options {
@@ -63,6 +67,7 @@ impl Default for Options {
             resume_from: None,
             members: Vec::new(),
             heartbeat: None,
+            workers: None,
         }
     }
 }
@@ -112,7 +117,7 @@ pub struct Status {
     pub corrected_until: Option<Time>,
     /// The processor time that it has taken. Queries that share their operators share this evenly.
     pub cpu: std::time::Duration,
-    /// The streams that cannot be reached, or that nobody offers.
+    /// The streams that cannot be reached, or that nobody offers, and the address of such a worker.
     pub waiting_for: Vec<Iri>,
     /// Why a stream cannot be reached, or what is wrong with its rows.
     pub problems: Vec<(Iri, Diagnostic)>,

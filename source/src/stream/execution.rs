@@ -6,7 +6,7 @@ use super::visible::{count_late, visible, within_panes};
 use super::{LogStretch, Start, position_of};
 use crate::limits::{Allowance, CpuCap, out_of_memory};
 use crate::mailbox::Ticket;
-use eywa_engine::Worker;
+use eywa_engine::WorkFunction;
 use eywa_model::{Batch, Chunk, Cursor, Output, Result, Step, Time, TimedRows};
 use foldhash::HashMap;
 use std::borrow::Cow;
@@ -24,7 +24,7 @@ pub(super) struct Execution {
     pub unread: u64,
     /// The processor time that it has used since its pass last had nothing to read.
     pub spent: Duration,
-    worker: Worker,
+    work: WorkFunction,
     cursor: Cursor,
     /// A hash of the outputs.
     function: u64,
@@ -65,14 +65,14 @@ impl Execution {
         grain: Option<Step>,
         allowance: Allowance,
     ) -> Self {
-        let worker = Worker::new(outputs, start.cursor);
+        let work = WorkFunction::new(outputs, start.cursor);
         Self {
             members: vec![member],
             start,
             unread: start.cursor.replay,
             spent: Duration::ZERO,
-            size: SliceSize::new(worker.cost(), outputs.len(), allowance.memory),
-            worker,
+            size: SliceSize::new(work.cost(), outputs.len(), allowance.memory),
+            work,
             cursor: start.cursor,
             function: foldhash::fast::FixedState::default().hash_one(outputs),
             given_up: BTreeSet::new(),
@@ -87,7 +87,7 @@ impl Execution {
     }
 
     pub fn columns(&self, width: usize) -> Vec<bool> {
-        self.worker.columns(width)
+        self.work.columns(width)
     }
 
     /// It is not through with the last stretch.
@@ -111,9 +111,9 @@ impl Execution {
         self.cursor.progress == Time::END
     }
 
-    /// See [`Worker::next_instant`].
+    /// See [`WorkFunction::next_instant`].
     pub fn next_instant(&self) -> Option<Time> {
-        self.worker.next_instant()
+        self.work.next_instant()
     }
 
     /// `in_order` says that the stream has no late rows, so `from` stops mattering once passed.
@@ -144,7 +144,7 @@ impl Execution {
         let Some(first) = sets.next() else { return };
         let common = sets.fold(first.clone(), |common, set| &common & set);
         if common != self.given_up {
-            self.worker.retain(|output| !common.contains(&output));
+            self.work.retain(|output| !common.contains(&output));
             self.given_up = common;
         }
     }
@@ -192,7 +192,7 @@ impl Execution {
     pub fn work(&mut self, recent: u64, members: &mut MemberTable) -> Result<()> {
         let Some(slices) = &mut self.slices else { return Ok(()) };
         let began = eywa_clock::cpu_time();
-        let mut slice = match self.worker.is_behind() {
+        let mut slice = match self.work.is_behind() {
             true => Cow::Owned(Chunk { rows: TimedRows::default(), progress: Time::START }),
             false => slices.next(&self.size),
         };
@@ -205,12 +205,12 @@ impl Execution {
         }
         // Two partials of one pane would tell more than the pane does.
         let recent = if self.grain.is_some() { 0 } else { recent };
-        let made = self.worker.feed(&slice, recent);
-        let held = self.worker.memory();
+        let made = self.work.feed(&slice, recent);
+        let held = self.work.memory();
         if held > self.memory || held.saturating_add(made.memory()) > allowed {
             return Err(out_of_memory(self.memory));
         }
-        if slices.is_through() && !self.worker.is_behind() {
+        if slices.is_through() && !self.work.is_behind() {
             self.slices = None;
         }
         let Batch { dropped, gaps, replaced, .. } = &mut self.news;

@@ -10,6 +10,11 @@ use std::time::Instant;
 pub(crate) trait StreamLog: Send + Sync {
     fn pace(&self) -> Pace;
 
+    /// Its file, if it is one that is read as fast as its clients take the rows.
+    fn recording(&self) -> Option<&eywa_input::Recording> {
+        None
+    }
+
     fn clock(&self) -> Time {
         Time::now()
     }

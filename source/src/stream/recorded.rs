@@ -3,7 +3,7 @@
 use super::log::changed;
 use super::{LogStretch, ReadOutcome, ReadPlan, Start, StreamLog, StreamReader, position_of};
 use crate::figures::Counters;
-use eywa_input::{Chunks, Recording};
+use eywa_input::{Reading, Recording};
 use eywa_model::{Pace, Result, StreamWork, Time};
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ pub(crate) struct Recorded {
 }
 
 struct FileReader {
-    chunks: Chunks,
+    chunks: Reading,
     position: u64,
     least_rows: usize,
     counters: Arc<Counters>,
@@ -25,6 +25,10 @@ struct FileReader {
 impl StreamLog for Recorded {
     fn pace(&self) -> Pace {
         Pace::Recorded
+    }
+
+    fn recording(&self) -> Option<&Recording> {
+        Some(&self.recording)
     }
 
     fn start(&self, work: &StreamWork) -> Result<Start> {
@@ -37,7 +41,7 @@ impl StreamLog for Recorded {
 
     fn read(self: Arc<Self>, plan: &ReadPlan) -> Result<Box<dyn StreamReader>> {
         let (chunks, position) =
-            (self.recording.read(plan.position, &plan.columns)?, plan.position);
+            (self.recording.read_quickly(plan.position, &plan.columns)?, plan.position);
         Ok(Box::new(FileReader {
             chunks,
             position,

@@ -33,6 +33,11 @@ impl Origin {
         if self.node.is_some() { Duration::ZERO } else { self.wait.wait }
     }
 
+    /// How long to wait for other processes.
+    pub fn patience(&self) -> Duration {
+        self.wait.wait
+    }
+
     pub fn open(&self) -> Result<Arc<dyn Sources>> {
         Ok(self.open_with_node()?.0)
     }

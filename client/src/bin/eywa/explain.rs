@@ -2,6 +2,7 @@
 
 use crate::args::{Origin, Tuning};
 use crate::screen::{self, CommandResult};
+use crate::workers::Scaling;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -12,13 +13,17 @@ pub struct Arguments {
     origin: Origin,
     #[command(flatten)]
     tuning: Tuning,
+    #[command(flatten)]
+    scaling: Scaling,
 }
 
 impl Arguments {
     pub fn run(self) -> CommandResult {
         let query = eywa::read_query(&self.query)?;
-        let plan =
-            eywa::explain(&*self.origin.open()?, &query, &self.tuning.options(&self.origin)?)?;
+        let (sources, node) = self.origin.open_with_node()?;
+        let workers = self.scaling.as_asked(&self.origin, node.as_ref())?;
+        let options = eywa::Options { workers, ..self.tuning.options(&self.origin)? };
+        let plan = eywa::explain(&*sources, &query, &options)?;
         plan.warnings.iter().for_each(screen::warning);
         screen::print(screen::harmless(plan.text.trim_end()) + "\n")
     }

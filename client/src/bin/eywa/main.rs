@@ -18,6 +18,7 @@ mod setup;
 mod signals;
 mod streams;
 mod watch;
+mod workers;
 
 use clap::{CommandFactory, Parser};
 use screen::CommandResult;
@@ -39,6 +40,8 @@ enum Command {
     Streams(streams::Arguments),
     /// Keep registered queries running, across restarts
     Serve(serve::Arguments),
+    /// Run a share of other machines' queries
+    Worker(workers::Work),
     /// Give a query to the service
     Register(remote::Register),
     /// Make the service's queries, options and outputs match a folder
@@ -63,7 +66,7 @@ enum Command {
 
 fn main() -> ExitCode {
     let command = Command::parse();
-    screen::start_log(matches!(command, Command::Serve(_)));
+    screen::start_log(matches!(command, Command::Serve(_) | Command::Worker(_)));
     match eywa::spawn("eywa", || command.run()).map(|thread| thread.join()) {
         Ok(Ok(outcome)) => screen::exit(outcome),
         Ok(Err(panic)) => std::panic::resume_unwind(panic),
@@ -80,6 +83,7 @@ impl Command {
             Self::Explain(arguments) => arguments.run(),
             Self::Streams(arguments) => arguments.run(),
             Self::Serve(arguments) => arguments.run(),
+            Self::Worker(arguments) => arguments.run(),
             Self::Register(arguments) => arguments.run(),
             Self::Apply(arguments) => arguments.run(),
             Self::Check(arguments) => arguments.run(),

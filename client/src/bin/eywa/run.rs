@@ -5,6 +5,7 @@ use crate::audience::{Audience, check_format};
 use crate::meter::Meter;
 use crate::screen::{self, CommandResult, Stop};
 use crate::sending::Sending;
+use crate::workers::Scaling;
 use clap::{Args, ValueEnum};
 use eywa::{Diagnostic, Event, Heading, Node, Options, Query, Report, Session, Sources, Time};
 use eywa_service::{DirectOutputs, Registration};
@@ -30,6 +31,8 @@ pub struct Arguments {
     origin: Origin,
     #[command(flatten)]
     tuning: Tuning,
+    #[command(flatten)]
+    scaling: Scaling,
     #[command(flatten)]
     sending: Sending,
     /// Answer once, for the present moment or for --until, from the streams' history
@@ -80,6 +83,8 @@ impl Arguments {
         let (sources, node) = self.origin.open_with_node()?;
         let ran = match self.engine {
             Engine::Compiled => {
+                let workers = self.scaling.for_run(&self.origin, node.as_ref())?;
+                let options = Options { workers, ..options };
                 let (single, standing): (Vec<_>, _) = queries
                     .into_iter()
                     .enumerate()

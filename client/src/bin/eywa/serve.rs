@@ -2,6 +2,7 @@
 
 use crate::args::{Origin, Token};
 use crate::screen::CommandResult;
+use crate::workers::Scaling;
 use bytesize::ByteSize;
 use eywa::{Diagnostic, Network, Node, SourceOptions, Sources};
 use eywa_http::Metrics;
@@ -38,6 +39,8 @@ pub struct Arguments {
     access: Option<PathBuf>,
     #[command(flatten)]
     origin: Origin,
+    #[command(flatten)]
+    scaling: Scaling,
 }
 
 impl Arguments {
@@ -53,12 +56,14 @@ impl Arguments {
             Some(network) => network,
             None => Arc::new(node.clone()),
         };
+        let workers = self.scaling.as_asked(&self.origin, Some(&node))?;
         let metrics = Box::new(move || network.as_deref().map(traffic).unwrap_or_default());
         let tls = self.tls_cert.zip(self.tls_key).map(|(cert, key)| Identity { cert, key });
         let http = HttpSettings { address: self.http, token: self.token.read()?, tls };
         let (store, keep, wait) = (self.store, self.keep.0, self.origin.wait());
         let outputs = self.outputs.unwrap_or_else(|| store.with_file_name("outputs"));
-        let settings = Settings { store, keep, outputs, wait, metrics, node: node.clone() };
+        let settings =
+            Settings { store, keep, outputs, wait, workers, metrics, node: node.clone() };
         let service = Service::start(sources, settings, http)?;
         // The server stops first, so that readers see the service go away and not its streams.
         let options = SourceOptions { key: options.key.clone() };

@@ -23,11 +23,17 @@ impl Circuit {
         }
         let next =
             self.sinks.iter().map(QuerySink::next_own).fold(self.flow.next_change(), Time::min);
+        let next = self
+            .workers
+            .iter()
+            .map(|own| own.next_instant(self.sealed.untouched()))
+            .fold(next, Time::min);
         (next < Time::END).then_some(next)
     }
 
     /// Evaluates instants before `progress`. Returns whether it got through them all, and
-    /// otherwise has to be called again. At `Time::END` the queries are then finished.
+    /// otherwise has to be called again. At `Time::END` the queries are then finished. While it
+    /// [awaits workers](Self::awaits_workers), it is only through those that they have passed.
     pub fn advance(&mut self, progress: Time, emit: &mut Emit<'_>) -> bool {
         self.advance_under(None, progress, emit)
     }
@@ -41,7 +47,8 @@ impl Circuit {
     ) -> bool {
         let end = if progress == Time::END { self.set_horizons().next() } else { progress };
         let last = self.sinks.iter().map(|sink| sink.terms.until).max().unwrap_or(Time::END);
-        let end = Instant::first(end.min(last.next()));
+        let wanted = end.min(last.next());
+        let end = Instant::first(self.hear_workers(wanted, emit));
         let mut work = 0;
         let is_through = loop {
             if self.frontier >= self.sealed {
@@ -70,7 +77,21 @@ impl Circuit {
                 shared + sink.gathered.memory() > limit && circuit.memory_of(sink) > limit;
             is_over.then_some(Setback::OutOfMemory(circuit.open()))
         });
+        self.workers.iter_mut().for_each(|workers| workers.have_taken(self.frontier.time));
         is_through
+    }
+
+    /// Has its workers go on to `progress`. Gives the time before which it has all their changes.
+    fn hear_workers(&mut self, progress: Time, emit: &mut Emit<'_>) -> Time {
+        let times = [self.next_instant().unwrap_or(Time::END), self.frontier.time];
+        let Some(workers) = &mut self.workers else { return progress };
+        let reached = workers.advance(progress, times, &mut self.flow);
+        self.stop(emit, |circuit, sink| {
+            let has_overflowed =
+                circuit.workers.as_ref()?.has_overflowed(sink.exchanges(&circuit.flow));
+            has_overflowed.then_some(Setback::OutOfMemory(circuit.open()))
+        });
+        reached.min(progress)
     }
 
     fn begin_slice(&mut self, from: Instant, end: Instant) {

@@ -4,6 +4,7 @@
 //! a step at which a query has something to say. So silence costs nothing.
 
 mod advance;
+mod coordinator;
 mod marks;
 mod results;
 mod sink;
@@ -13,12 +14,16 @@ pub use terms::{LiveTerms, Parting, QueryTerms, Resume};
 
 use crate::dataflow::{Builder, Dataflow, LeafNamer};
 use crate::operator::Skipped;
+use crate::physical::Partition;
+use crate::shard::{Crew, ShardedPlan, Wake, Workers};
 use crate::updates::Instant;
 use crate::window::Saved;
-use eywa_model::{Changes, Gap, Iri, Plan, Program, Report, Time, TimedRows};
+use coordinator::Coordinator;
+use eywa_model::{Changes, Diagnostic, Gap, Iri, Op, Plan, Program, Report, Time, TimedRows};
 use foldhash::HashMap;
 use sink::QuerySink;
 use std::borrow::Cow;
+use std::sync::Arc;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct QueryId(pub u64);
@@ -51,32 +56,91 @@ pub struct Circuit {
     spans: HashMap<Iri, (Time, Time)>,
     missing: Vec<Iri>,
     skipped: Skipped,
+    /// Set where workers run a part of it.
+    workers: Option<Box<Coordinator>>,
+}
+
+/// The terms on which a circuit hires workers.
+pub struct Hiring<'a> {
+    pub workers: &'a dyn Workers,
+    /// It will never be [saved](Circuit::save), so the workers may hold what a snapshot would need.
+    pub parts_memory: bool,
+    pub wake: Wake,
 }
 
 impl Circuit {
     pub fn new(queries: impl IntoIterator<Item = (QueryId, Program, QueryTerms)>) -> Self {
-        let (mut sinks, mut by_plan) =
-            (Vec::<QuerySink>::new(), HashMap::<Plan, Vec<usize>>::default());
-        let mut flow = Builder::default();
+        let mut circuit = Self::parted(queries, None).0;
+        circuit.remove(|_| false);
+        circuit
+    }
+
+    /// A circuit whose keyed operators run on workers. If it has none, it hires nobody.
+    pub fn on_workers(
+        queries: impl IntoIterator<Item = (QueryId, Program, QueryTerms)>,
+        Hiring { workers, parts_memory, wake }: Hiring<'_>,
+    ) -> Self {
+        let (mut circuit, plan) = Self::parted(queries, Some(Partition::new(parts_memory)));
+        if let Some(plan) = plan.map(Arc::new) {
+            let crew = workers.hire(plan.clone(), wake);
+            circuit.workers = Some(Coordinator::new(plan, crew, workers.count()).into());
+        }
+        circuit.remove(|_| false);
+        circuit
+    }
+
+    fn parted(
+        queries: impl IntoIterator<Item = (QueryId, Program, QueryTerms)>,
+        partition: Option<Partition>,
+    ) -> (Self, Option<ShardedPlan>) {
+        let mut distinct = Vec::<(Vec<QueryId>, Program, QueryTerms)>::new();
+        let mut by_plan = HashMap::<Plan, Vec<usize>>::default();
         for (id, program, terms) in queries {
             let alike = by_plan.entry(program.plan.clone()).or_default();
-            match alike
-                .iter()
-                .find(|index| sinks[**index].program == program && sinks[**index].terms == terms)
-            {
-                Some(copy) => sinks[*copy].queries.push(id),
+            match alike.iter().find(|at| distinct[**at].1 == program && distinct[**at].2 == terms) {
+                Some(copy) => distinct[*copy].0.push(id),
                 None => {
-                    alike.push(sinks.len());
-                    sinks.push(QuerySink::new(id, program, terms, &mut flow));
+                    alike.push(distinct.len());
+                    distinct.push((vec![id], program, terms));
                 }
             }
         }
-        let (spans, missing, skipped) = Default::default();
+        let mut lowered: Vec<_> =
+            distinct.iter().map(|(_, program, terms)| (program, terms.lower(program))).collect();
+        let exchanges = partition.map(|own| own.apply(&mut lowered)).filter(|own| !own.is_empty());
+        let limit = distinct.iter().map(|(.., terms)| terms.memory_limit).max().unwrap_or(0);
+        let (lowered, mut flow) =
+            (Vec::from_iter(lowered.into_iter().map(|own| own.1)), Builder::default());
+        let sinks = (distinct.into_iter().zip(lowered))
+            .map(|((ids, program, terms), lowered)| {
+                QuerySink::new(ids, program, terms, lowered, &mut flow)
+            })
+            .collect();
+        let (flow, (spans, missing, skipped, workers)) = (flow.finish(), Default::default());
         let [frontier, reached, sealed] = [Instant::START; 3];
-        let mut circuit =
-            Self { flow: flow.finish(), sinks, frontier, reached, sealed, spans, missing, skipped };
-        circuit.remove(|_| false);
-        circuit
+        let circuit =
+            Self { flow, sinks, frontier, reached, sealed, spans, missing, skipped, workers };
+        (circuit, exchanges.map(|exchanges| ShardedPlan::new(exchanges, limit)))
+    }
+
+    /// Its workers, if it has any.
+    pub fn crew(&self) -> Option<&dyn Crew> {
+        self.workers.as_ref().map(|workers| &*workers.crew)
+    }
+
+    /// Whether it can go on only when its crew has news.
+    pub fn awaits_workers(&self) -> bool {
+        self.workers.as_ref().is_some_and(|workers| workers.is_waiting())
+    }
+
+    /// The error with which one of its workers has ended.
+    pub fn failure(&self) -> Option<&Diagnostic> {
+        self.workers.as_ref()?.failure.as_ref()
+    }
+
+    /// Whether only its workers read this leaf.
+    pub fn is_on_workers(&self, leaf: &Plan) -> bool {
+        self.workers.is_some() && !self.flow.has_leaf(leaf)
     }
 
     /// Takes queries out, and frees what they alone used.
@@ -86,6 +150,7 @@ impl Circuit {
         let windows =
             self.sinks.first().map(|sink| sink.program.windows.clone()).unwrap_or_default();
         self.flow.keep(self.sinks.iter_mut().flat_map(QuerySink::inputs).collect(), &windows);
+        self.workers.iter_mut().for_each(|workers| workers.keep(&self.flow));
     }
 
     pub fn queries(&self) -> impl Iterator<Item = QueryId> {
@@ -103,7 +168,8 @@ impl Circuit {
 
     /// The `Window` and `Answer` plans that it has to be fed.
     pub fn leaves(&self) -> impl Iterator<Item = &Plan> {
-        self.flow.leaves()
+        let remote = self.workers.iter().flat_map(|workers| workers.leaves());
+        self.flow.leaves().chain(remote.filter(|leaf| self.is_on_workers(leaf)))
     }
 
     /// All instants before this are over.
@@ -113,7 +179,7 @@ impl Circuit {
 
     /// The first time at which something can still be made to happen.
     pub fn open(&self) -> Time {
-        self.sealed.untouched()
+        self.sealed.untouched().max(self.workers.as_ref().map_or(Time::START, |own| own.open))
     }
 
     fn sink(&self, query: QueryId) -> Option<&QuerySink> {
@@ -128,7 +194,8 @@ impl Circuit {
     /// Whether this leaf is filled from a checkpoint, and not by a replay of its last rows alone.
     /// Ask before it has rows.
     pub fn saves(&self, leaf: &Plan) -> bool {
-        self.flow.saves(leaf)
+        let remembers = |op: &Op| matches!(op, Op::Window { window, .. } if !window.is_by_time() || window.range().is_none());
+        self.flow.saves(leaf) || (self.is_on_workers(leaf) && remembers(leaf.op()))
     }
 
     /// Whether it can be [saved](Self::save) now: it is between two slices, and has told of every loss.
@@ -172,12 +239,29 @@ impl Circuit {
 
     /// Queues the rows of a `Window` leaf's output. Those from before `due` count as late until then.
     pub fn push_rows(&mut self, leaf: &Plan, rows: &TimedRows, due: Time) {
-        self.flow.push_rows(leaf, rows, due.max(self.open()));
+        let due = due.max(self.open());
+        self.flow.push_rows(leaf, rows, due);
+        self.workers.iter_mut().for_each(|workers| workers.push_rows(leaf, rows, due));
+    }
+
+    /// The same for a batch that a worker has withheld, with the leaf that each of its outputs fills.
+    pub fn push_withheld<'a>(
+        &mut self,
+        batch: u64,
+        leaves: impl Iterator<Item = (usize, &'a Plan)>,
+        due: Time,
+    ) {
+        let due = due.max(self.open());
+        if let Some(workers) = &mut self.workers {
+            workers.release(batch, leaves, due);
+        }
     }
 
     /// Changes an `Answer` leaf at the first instant that is not before `time`.
     pub fn push_answer(&mut self, leaf: &Plan, changes: &Changes, time: Time) {
-        if self.flow.push_answer(leaf, changes, time) && time > Time::START {
+        let is_remote =
+            self.workers.as_mut().is_some_and(|own| own.push_answer(leaf, changes, time));
+        if (self.flow.push_answer(leaf, changes, time) || is_remote) && time > Time::START {
             self.wake_all(time);
         }
     }
@@ -234,7 +318,9 @@ impl Circuit {
     pub fn lose(&mut self, rows: u64, progress: Time, leaves: Option<&[&Plan]>) {
         let open = self.open();
         for sink in &mut self.sinks {
-            if leaves.is_none_or(|leaves| self.flow.reads_any(sink.root, leaves)) {
+            let is_lacking =
+                |op: &Op| leaves.is_none_or(|all| all.iter().any(|own| own.op() == op));
+            if sink.program.plan.any(&is_lacking) {
                 let until = progress + sink.program.span();
                 sink.marker.see_loss(rows, until, leaves.is_some());
                 sink.wake(open);
@@ -268,9 +354,10 @@ impl Circuit {
         self.flow.memory()
     }
 
-    /// The bytes that a query holds, with all that it shares.
+    /// The bytes that a query holds, here and on workers, with all that it shares.
     pub fn memory(&self, query: QueryId) -> usize {
-        self.sink(query).map_or(0, |sink| self.memory_of(sink))
+        let remote = self.workers.as_ref().map_or(0, |workers| workers.memory());
+        self.sink(query).map_or(0, |sink| self.memory_of(sink).saturating_add(remote))
     }
 
     fn memory_of(&self, sink: &QuerySink) -> usize {

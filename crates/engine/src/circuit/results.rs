@@ -25,8 +25,11 @@ pub(super) struct GatheredResults {
 }
 
 enum Holding {
-    /// The rows that have come, where removals play no part.
-    Arrivals,
+    /// The rows that have come, where removals play no part. Those of one instant are sorted unless
+    /// they keep their stream's order, since a join's own order depends on how its rows are parted.
+    Arrivals {
+        keep_order: bool,
+    },
     /// The last result of a batch plan. It has the sort keys of the changes in hand.
     Whole(Columns),
     Net(Box<Net>),
@@ -95,7 +98,9 @@ impl GatheredResults {
         let shows_removals = matches!(program.shows, Shows::Removed | Shows::AddedAndRemoved);
         let holding = match (&lowered.ticks, program.shows.ignores_removals()) {
             (Some(_), _) => Holding::Whole(Columns::default()),
-            (None, true) => Holding::Arrivals,
+            (None, true) => Holding::Arrivals {
+                keep_order: lowered.keeps_order || program.shows == Shows::Events,
+            },
             (None, false) => {
                 let taken = (terms.keeps_results && shows_removals).then(|| Bag::new(width));
                 let (listed, present, numbers, earlier) = Default::default();
@@ -200,9 +205,17 @@ impl GatheredResults {
         is_tick: bool,
     ) -> Result<(), Overflow> {
         match &mut self.holding {
-            Holding::Arrivals => {
+            Holding::Arrivals { keep_order } => {
                 self.numbers.clear();
                 self.numbers.extend(rows.start as u32..rows.end as u32);
+                if !*keep_order && rows.len() > 1 {
+                    self.order.sort(
+                        &Columns::default(),
+                        &changes.rows,
+                        &mut self.numbers,
+                        usize::MAX,
+                    );
+                }
                 let count = |row: u32| changes.counts[row as usize];
                 repeat(&changes.rows, &self.numbers, count, self.limit, &mut self.rows)?;
             }
@@ -332,7 +345,7 @@ impl GatheredResults {
     pub fn memory(&self) -> usize {
         let held = match &self.holding {
             Holding::Net(net) => net.bag.memory() + net.taken.as_ref().map_or(0, Bag::memory),
-            Holding::Arrivals | Holding::Whole(_) => 0,
+            Holding::Arrivals { .. } | Holding::Whole(_) => 0,
         };
         held + size_of_val(self.rows.cells())
     }

@@ -5,7 +5,7 @@ use super::results::GatheredResults;
 use super::{Parting, QueryId, QueryTerms};
 use crate::dataflow::{Builder, Dataflow, NodeId};
 use crate::operator::{Overflow, Skipped};
-use crate::physical::{Lowered, lower};
+use crate::physical::Lowered;
 use crate::updates::{Instant, Updates};
 use eywa_model::{
     Cadence, Changes, Duration, Iri, Marks, Program, Report, Results, Shows, Time, Window,
@@ -89,15 +89,20 @@ fn is_session(window: &Window) -> bool {
 }
 
 impl QuerySink {
-    pub fn new(id: QueryId, program: Program, terms: QueryTerms, flow: &mut Builder) -> Self {
+    pub fn new(
+        queries: Vec<QueryId>,
+        program: Program,
+        terms: QueryTerms,
+        lowered: Lowered,
+        flow: &mut Builder,
+    ) -> Self {
         let full = terms.full_at(&program).unwrap_or(Time::START);
-        let lowered = lower(&program, terms.has_late_rows, terms.not_before(full));
         let gathered = GatheredResults::new(&program, &terms, &lowered);
         let Lowered { root, ticks, beats, steps, .. } = lowered;
         // These come first in the flow, so that the last reader of a window can take its rows.
         let [ticks, beats] = [ticks, beats].map(|plan| plan.map(|plan| flow.add(&plan)));
         let mut sink = Self {
-            queries: vec![id],
+            queries,
             root: flow.add(&root),
             gathered,
             marker: Marker::default(),
@@ -137,6 +142,12 @@ impl QuerySink {
     pub fn inputs(&mut self) -> impl Iterator<Item = (&mut NodeId, bool)> {
         let marking = self.ticks.iter_mut().chain(&mut self.beats).map(|id| (id, true));
         marking.chain([(&mut self.root, !self.program.shows.ignores_removals())])
+    }
+
+    /// The exchanges that feed it.
+    pub fn exchanges(&self, flow: &Dataflow) -> impl Iterator<Item = usize> {
+        let inputs = self.ticks.into_iter().chain(self.beats).chain([self.root]);
+        inputs.flat_map(|input| flow.exchanges_of(input))
     }
 
     /// Where its evaluation ends, if its streams end with rows at these times.

@@ -1,5 +1,6 @@
 //! The terms on which a query runs, apart from what it asks.
 
+use crate::physical::{Lowered, lower};
 use crate::updates::Instant;
 use eywa_model::{Changes, Duration, Program, Time, Window};
 
@@ -78,6 +79,11 @@ impl QueryTerms {
             _ => window.full_at(since),
         });
         Some(full.max()? + retention)
+    }
+
+    pub(crate) fn lower(&self, program: &Program) -> Lowered {
+        let full = self.full_at(program).unwrap_or(Time::START);
+        lower(program, self.has_late_rows, self.not_before(full))
     }
 
     /// It is not evaluated before this time, if its windows are full at `full`.

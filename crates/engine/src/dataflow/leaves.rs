@@ -1,6 +1,7 @@
 //! Feeds the leaves of a dataflow, and has them begin a slice.
 
 use super::{Dataflow, NodeId, NodeState};
+use crate::shard::Parcel;
 use crate::updates::{Instant, Updates};
 use eywa_model::{Changes, Iri, Op, Plan, Time, TimedRows, Window};
 use foldhash::HashMap;
@@ -12,6 +13,12 @@ impl Dataflow {
     pub(super) fn find_leaves(&mut self, windows: &[(Iri, Window)]) {
         let mut counters = HashMap::<&Iri, Vec<NodeId>>::default();
         self.leaves.clear();
+        self.exchanges.clear();
+        for (id, node) in self.nodes.iter().enumerate() {
+            if let Some(exchange) = node.physical.kind.exchange() {
+                self.exchanges.entry(exchange).or_default().push(id);
+            }
+        }
         for (id, leaf) in
             self.nodes.iter().enumerate().filter_map(|(id, node)| Some((id, node.leaf()?)))
         {
@@ -33,6 +40,10 @@ impl Dataflow {
         leaves.filter(|(id, leaf)| self.leaves[*leaf][0] == *id).map(|(_, leaf)| leaf)
     }
 
+    pub fn has_leaf(&self, leaf: &Plan) -> bool {
+        self.leaves.contains_key(leaf)
+    }
+
     /// Queues the rows of a window. None counts before `due`.
     pub fn push_rows(&mut self, leaf: &Plan, rows: &TimedRows, due: Time) {
         for id in self.leaves.get(leaf).into_iter().flatten() {
@@ -40,6 +51,30 @@ impl Dataflow {
             node.state.window_mut().into_iter().for_each(|window| window.push(rows, due));
             node.refresh();
         }
+    }
+
+    /// Queues what a worker has sent through an exchange.
+    pub fn push_parcel(&mut self, sender: usize, parcel: Parcel) {
+        for id in self.exchanges.get(&parcel.port).into_iter().flatten() {
+            let node = &mut self.nodes[*id];
+            match &mut node.state {
+                NodeState::Inlet(inlet) => inlet.push(sender, &parcel),
+                state => state
+                    .window_mut()
+                    .into_iter()
+                    .for_each(|own| own.push(&parcel.rows, parcel.due)),
+            }
+            node.refresh();
+        }
+    }
+
+    /// The times of the changes of static rows that are queued.
+    pub fn static_changes(&self) -> impl Iterator<Item = Time> {
+        let queued = self.nodes.iter().filter_map(|node| match &node.state {
+            NodeState::Static(waiting) => Some(waiting),
+            _ => None,
+        });
+        queued.flatten().map(|(time, _)| *time)
     }
 
     /// Queues a change of static rows. Returns whether it has that leaf.
@@ -59,6 +94,7 @@ impl Dataflow {
             NodeState::Static(waiting) => {
                 waiting.first().map_or(Instant::END, |(time, _)| Instant::first(*time))
             }
+            NodeState::Inlet(inlet) => Instant::first(inlet.time_after(SLICE_ROWS).next()),
             _ => state.window().map_or(Instant::END, |window| {
                 Instant::first(window.time_after(SLICE_ROWS).next())
             }),
@@ -90,6 +126,7 @@ impl Dataflow {
                     ready.for_each(|changes| all.append(&changes, 1));
                     node.out = Updates::of(removals_first(all), from);
                 }
+                NodeState::Inlet(inlet) if is_due => node.out = inlet.advance(until),
                 NodeState::Closings => node.out = Updates::marking(std::mem::take(&mut closings)),
                 NodeState::Operator(_) | NodeState::Index(_) => {
                     node.reached = from;

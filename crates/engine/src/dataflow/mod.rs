@@ -13,6 +13,7 @@ pub use saving::LeafNamer;
 use crate::circuit::Setback;
 use crate::operator::{Operator, SharedIndex};
 use crate::physical::{OperatorKind, Physical};
+use crate::shard::Inlet;
 use crate::updates::{Instant, Updates};
 use crate::window::Leaf;
 use eywa_model::{Changes, Op, Plan, Time, Window};
@@ -25,6 +26,8 @@ pub(crate) struct Dataflow {
     nodes: Vec<FlowNode>,
     /// The nodes of each `Window` and `Answer` plan. A window may be in a batch plan and in another.
     leaves: HashMap<Plan, Vec<NodeId>>,
+    /// The nodes that each exchange feeds.
+    exchanges: HashMap<usize, Vec<NodeId>>,
     /// The count windows of each stream that has some, in the order in which rows enter.
     counters: Vec<Vec<NodeId>>,
     /// The instant at which a count window closes next, if it does so at that time.
@@ -57,6 +60,7 @@ enum NodeState {
     Window(Box<dyn Leaf>),
     /// Changes to static rows, each for the first instant that is not before its time.
     Static(Vec<(Time, Changes)>),
+    Inlet(Inlet),
     Closings,
     Index(Box<SharedIndex>),
 }
@@ -65,14 +69,14 @@ impl NodeState {
     fn window(&self) -> Option<&dyn Leaf> {
         match self {
             Self::Window(window) => Some(&**window),
-            Self::Operator(_) | Self::Static(_) | Self::Closings | Self::Index(_) => None,
+            _ => None,
         }
     }
 
     fn window_mut(&mut self) -> Option<&mut dyn Leaf> {
         match self {
             Self::Window(window) => Some(&mut **window),
-            Self::Operator(_) | Self::Static(_) | Self::Closings | Self::Index(_) => None,
+            _ => None,
         }
     }
 }
@@ -151,9 +155,14 @@ impl Dataflow {
         })
     }
 
-    /// Whether one of these leaves feeds `root`.
-    pub fn reads_any(&self, root: NodeId, leaves: &[&Plan]) -> bool {
-        self.upstream(root).any(|node| node.leaf().is_some_and(|leaf| leaves.contains(&leaf)))
+    /// The exchanges that feed `root`.
+    pub fn exchanges_of(&self, root: NodeId) -> impl Iterator<Item = usize> {
+        self.upstream(root).filter_map(|node| node.physical.kind.exchange())
+    }
+
+    /// The exchanges that it reads, each with whether it looks at rows that go.
+    pub fn exchanges(&self) -> impl Iterator<Item = (usize, bool)> {
+        self.nodes.iter().filter_map(|node| Some((node.physical.kind.exchange()?, node.removals)))
     }
 
     /// Why `root` gets no more changes, if a node that feeds it has stopped.
@@ -199,7 +208,7 @@ impl FlowNode {
     fn new(physical: &Physical, inputs: Vec<NodeId>) -> Self {
         let width = physical.width;
         let state = match &physical.kind {
-            OperatorKind::Window { plan, retracts }
+            OperatorKind::Window { plan, retracts, .. }
                 if let Op::Window { window, output, sequences, .. } = plan.op() =>
             {
                 NodeState::Window(crate::window::leaf(window, output, sequences, width, *retracts))
@@ -207,6 +216,7 @@ impl FlowNode {
             OperatorKind::Static(plan) if let Op::Values(rows) = plan.op() => {
                 NodeState::Static(vec![(Time::START, rows.clone().into())])
             }
+            OperatorKind::Inlet(_) => NodeState::Inlet(Inlet::default()),
             OperatorKind::Closings => NodeState::Closings,
             OperatorKind::Index(width, keys) => {
                 NodeState::Index(SharedIndex::new(*width, keys).into())
@@ -248,6 +258,7 @@ impl FlowNode {
         (self.timer, self.memory) = match &self.state {
             NodeState::Operator(operator) => (operator.timer(), operator.memory()),
             NodeState::Window(window) => (window.next_change(), window.memory()),
+            NodeState::Inlet(inlet) => (inlet.time_after(0), inlet.memory()),
             NodeState::Index(index) => (Time::END, index.memory()),
             NodeState::Static(_) | NodeState::Closings => (Time::END, 0),
         };

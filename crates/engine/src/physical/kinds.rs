@@ -16,11 +16,13 @@ macro_rules! operators {
             => $operator:expr,
     )+) => {
         /// An operator, with its parameters. A `width` is that of its input.
-        #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+        #[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
         pub(crate) enum OperatorKind {
             /// An [`Op::Window`](eywa_model::Op::Window). In a batch plan it does not retract its
-            /// rows, and gives them all at each step.
-            Window { plan: Plan, retracts: bool },
+            /// rows, and gives them all at each step. On a worker, its rows come through an exchange.
+            Window { plan: Plan, retracts: bool, exchange: Option<usize> },
+            /// The changes that come through the exchange with this number.
+            Inlet(usize),
             /// An `Op::Values` or an `Op::Answer`.
             Static(Plan),
             /// Marks the instants at which a count window closes.
@@ -34,7 +36,7 @@ macro_rules! operators {
             /// `None` for leaves and for indexes, which the dataflow runs itself.
             pub fn operator(&self) -> Option<Box<dyn Operator>> {
                 match self {
-                    Self::Window { .. } | Self::Static(_) | Self::Closings | Self::Index(..) => None,
+                    Self::Window { .. } | Self::Inlet(_) | Self::Static(_) | Self::Closings | Self::Index(..) => None,
                     $(Self::$kind $(($($item),+))? $({ $($field),+ })? => Some(Box::new($operator)),)+
                 }
             }
@@ -47,6 +49,7 @@ operators! {
     Select(own: Select) => select::SelectOperator::new(own),
     Union => union::Union,
     Unnest(column: usize) => unnest::Unnest(*column),
+    Share(keys: Vec<Expr>) => crate::shard::Share::new(keys),
 
     Lookup(spec: JoinSpec) => join::LookupJoin::new(spec),
     Join(spec: JoinSpec) => join::HashJoin::new(spec),

@@ -26,6 +26,8 @@ pub(crate) struct Lowered {
     pub steps: Vec<Cadence>,
     /// That of a CONSTRUCT, unless the root gives triples already.
     pub template: Option<Vec<[TemplateTerm; 3]>>,
+    /// The rows of one instant come in their stream's order, and not in one that an operator gives them.
+    pub keeps_order: bool,
 }
 
 struct Lowering {
@@ -88,7 +90,8 @@ pub(crate) fn lower(program: &Program, has_late_rows: bool, first: Time) -> Lowe
         lowering.beats =
             merged(lowering.beats.into_iter().chain([arrivals(root.clone())]).collect());
     }
-    Lowered { root, ticks, beats: lowering.beats, steps: lowering.steps, template }
+    let keeps_order = !root.has_keyed_work();
+    Lowered { root, ticks, beats: lowering.beats, steps: lowering.steps, template, keeps_order }
 }
 
 /// The different leaves of some plans that pass a test.
@@ -103,7 +106,11 @@ fn leaves<'a>(plans: impl Iterator<Item = &'a Plan>, test: impl Fn(&Op) -> bool)
 }
 
 pub(super) fn window(plan: &Plan, retracts: bool) -> Physical {
-    Physical::new(OperatorKind::Window { plan: plan.clone(), retracts }, plan.width(), [])
+    Physical::new(
+        OperatorKind::Window { plan: plan.clone(), retracts, exchange: None },
+        plan.width(),
+        [],
+    )
 }
 
 fn static_leaf(plan: &Plan) -> Physical {
@@ -315,13 +322,9 @@ impl Lowering {
             let (join, above) = swapped(join, above);
             return self.join(&join, &above, mode);
         }
-        let (mut spec, mut left) = (JoinSpec::new(join), self.lower(&join.left, mode));
+        let (mut spec, left) = (JoinSpec::new(join), self.lower(&join.left, mode));
         let width = spec.widths[0] + if join.kind == JoinKind::Mark { 1 } else { spec.widths[1] };
         let joined = if is_static(&join.right) {
-            // When a graph changes, the left side's rows are looked up again.
-            if mode.is_none() && has_answer(&join.right) && !left.has_contents() {
-                left = Physical::new(OperatorKind::Keep(left.width), left.width, [left]);
-            }
             let index = Physical::new(
                 OperatorKind::Index(spec.widths[1], spec.keys[1].clone()),
                 0,
@@ -332,7 +335,7 @@ impl Lowering {
             } else {
                 OperatorKind::Lookup(spec)
             };
-            Physical::new(kind, width, [left, index])
+            Physical::new(kind, width, []).over(vec![left, index])
         } else {
             let reads_right =
                 above.expressions().flat_map(Expr::columns).any(|column| column >= spec.widths[0]);

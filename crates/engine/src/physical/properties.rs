@@ -79,6 +79,42 @@ pub(super) fn is_aggregate(plan: &Plan) -> bool {
 }
 
 impl Physical {
+    pub(super) fn is_answer(&self) -> bool {
+        matches!(&self.kind, OperatorKind::Static(plan) if matches!(plan.op(), Op::Answer { .. }))
+    }
+
+    /// Whether its rows change only when a graph does.
+    pub(super) fn is_static(&self) -> bool {
+        !self.any(&|node| match &node.kind {
+            OperatorKind::Static(_) => false,
+            OperatorKind::Timers(_) | OperatorKind::Lasting(..) => true,
+            kind => node.inputs.is_empty() || kind.is_volatile(),
+        })
+    }
+
+    /// Whether it, or an operator below it, brings the rows of windows together by a key.
+    pub(super) fn has_keyed_work(&self) -> bool {
+        self.any(&|node| node.kind.parts_by_key() && !node.is_static())
+    }
+
+    /// Whether it only marks instants.
+    pub fn only_marks(&self) -> bool {
+        matches!(self.kind, OperatorKind::Ticks { .. } | OperatorKind::Beats)
+    }
+
+    /// Whether it comes of an aggregate or a LIMIT over all rows, and so has few rows and no key.
+    pub(super) fn is_global(&self) -> bool {
+        use OperatorKind::*;
+        match &self.kind {
+            Aggregate { keys, .. } | BatchAggregate { keys, .. } => keys.is_empty(),
+            Top(_, top) | BatchTop(top) => top.per == 0,
+            Select(_) | Keep(_) | Retract(_) | Lookup(_) | BatchLookup(_) => {
+                self.inputs[0].is_global()
+            }
+            _ => false,
+        }
+    }
+
     /// Whether its rows go in the order in which they came.
     pub(super) fn goes_in_order(&self) -> bool {
         match &self.kind {

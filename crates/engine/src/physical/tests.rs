@@ -47,7 +47,7 @@ fn offers() -> [Arc<Description>; 2] {
 fn label(kind: &OperatorKind) -> String {
     let name: String = format!("{kind:?}").chars().take_while(|c| c.is_alphabetic()).collect();
     let notes = match kind {
-        OperatorKind::Window { plan, retracts }
+        OperatorKind::Window { plan, retracts, .. }
             if let Op::Window { window, output, .. } = plan.op() =>
         {
             let (panes, batch) = (output.panes.is_some(), !retracts);

@@ -90,7 +90,7 @@ pub enum AggregateFunction {
 }
 
 /// Whether values are taken back from a group, and in which order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Goes {
     Never,
     /// Always the oldest of a group first, with the count that it came with.

@@ -2,6 +2,7 @@
 
 use super::events::EventReader;
 use super::{Cut, Recording};
+use crate::table::NumberMarks;
 use crate::{Derived, Deriver};
 use eywa_model::{Cells, Chunk, Columns, Diagnostic, Result, Time, TimedRows, Vector};
 
@@ -64,6 +65,17 @@ impl Chunks {
     #[must_use]
     pub fn of_at_most(self, rows: usize) -> Self {
         Self { most: self.most.min(rows).max(1), ..self }
+    }
+
+    /// Goes on with a section of a table, whose first row has this position.
+    pub(super) fn move_to(&mut self, bytes: &std::ops::Range<u64>, position: u64) -> Option<()> {
+        (self.waiting, self.position, self.latest) = (0..0, position, None);
+        self.state = ChunkState::Reading;
+        self.events.move_to(bytes)
+    }
+
+    pub(super) fn number_marks(&self) -> NumberMarks {
+        self.events.number_marks()
     }
 
     /// Roughly how much of the recording has been read, from 0 to 1.

@@ -3,7 +3,7 @@
 use super::{Sorted, SortedReader};
 use crate::parquet::Batches;
 use crate::rdf::Elements;
-use crate::table::{Decoder, SortedTimes, TableFile, Vectors};
+use crate::table::{Decoder, NumberMarks, SortedTimes, TableFile, Vectors};
 use eywa_model::{Diagnostic, Place, Result, Time, Vector};
 use std::io::{self, Read};
 use std::ops::Range;
@@ -73,6 +73,19 @@ impl EventReader {
             }
             Self::Parquet(batches) => batches.advance(),
             Self::Elements(elements) => elements.advance().map(usize::from),
+        }
+    }
+
+    /// See [`TableFile::move_to`].
+    pub fn move_to(&mut self, bytes: &Range<u64>) -> Option<()> {
+        if let Self::Table(table) = self { table.file.move_to(bytes) } else { None }
+    }
+
+    pub fn number_marks(&self) -> NumberMarks {
+        if let Self::Table(table) = self {
+            table.vectors.number_marks()
+        } else {
+            NumberMarks::default()
         }
     }
 

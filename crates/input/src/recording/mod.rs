@@ -6,6 +6,7 @@
 mod chunks;
 mod events;
 mod merge;
+mod sections;
 mod sort;
 
 pub use chunks::Chunks;
@@ -19,8 +20,10 @@ use crate::schema::Schema;
 use crate::table::{Decoder, TableFile, TableFormat, Vectors};
 use crate::{Derived, text};
 use events::EventReader;
-use eywa_model::{Duration, Result, Time};
+use eywa_model::{Cells, Chunk, Duration, POSITION, Result, Time};
+use sections::{Section, SectionChunks};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
 /// A sorted row is known by its line, and in these low bits by its place among that line's rows.
@@ -28,6 +31,14 @@ const ROW_BITS: u32 = 24;
 
 #[derive(Clone, Debug)]
 pub struct Recording(Arc<Shared>);
+
+/// The [`Chunks`] of a recording, on however many threads they are read.
+pub struct Reading(Readers);
+
+enum Readers {
+    One(Box<Chunks>),
+    Several(Box<SectionChunks>),
+}
 
 #[derive(Debug)]
 struct Shared {
@@ -38,6 +49,8 @@ struct Shared {
     derived: Derived,
     /// What is known of the file while it has this fingerprint.
     order: Mutex<Option<(u64, Order)>>,
+    /// How many threads may read it.
+    threads: AtomicUsize,
 }
 
 #[derive(Debug)]
@@ -56,7 +69,8 @@ pub(crate) struct Cut {
 
 #[derive(Clone, Debug)]
 enum Order {
-    InPlace(Arc<TableFormat>),
+    /// With its sections, if several threads can read it.
+    InPlace(Arc<TableFormat>, Option<Arc<[Section]>>),
     /// The records by time and line, and a decoder that knows their header.
     Rows(Sorted, Box<Decoder>),
     Elements(Sorted),
@@ -65,7 +79,15 @@ enum Order {
 impl Recording {
     pub(crate) fn new(path: PathBuf, content: Content, cut: Cut, schema: &Schema) -> Self {
         let (width, derived) = (schema.table.columns.len(), schema.derived.clone());
-        Self(Arc::new(Shared { path, content, cut, width, derived, order: Mutex::default() }))
+        Self(Arc::new(Shared {
+            path,
+            content,
+            cut,
+            width,
+            derived,
+            order: Mutex::default(),
+            threads: 1.into(),
+        }))
     }
 
     pub fn path(&self) -> &Path {
@@ -90,18 +112,15 @@ impl Recording {
     /// The rows from a position on. `needed` says, for each column of the stream's table,
     /// whether to fill its cells; the others may be left null.
     pub fn read(&self, first_position: u64, needed: &[bool]) -> Result<Chunks> {
-        let Shared { path, width, derived, .. } = &*self.0;
-        let mut needed = needed.to_vec();
-        needed.resize(*width, false);
-        let derived = derived.only(&mut needed);
+        let (path, (needed, derived)) = (&self.0.path, self.with_derived(needed));
         let declared = needed.iter().copied().skip(1);
         let events = match self.order()? {
-            Order::InPlace(format)
+            Order::InPlace(format, _)
                 if let Some(it) = Batches::open(path, &format, &needed[1..])? =>
             {
                 EventReader::Parquet(Box::new(it))
             }
-            Order::InPlace(format) => {
+            Order::InPlace(format, _) => {
                 let file = TableFile::open(path, Decoder::new(&format))?;
                 EventReader::of_table(file, Vectors::new(&format, declared))
             }
@@ -114,6 +133,43 @@ impl Recording {
         Ok(Chunks::new(self.clone(), events, &derived, first_position))
     }
 
+    /// Lets [`read_quickly`](Self::read_quickly) use so many threads. Call it before the first read.
+    pub fn allow_threads(&self, threads: usize) {
+        self.0.threads.store(threads, Relaxed);
+    }
+
+    /// As [`read`](Self::read), on several threads where those are allowed and the file is fit for it.
+    pub fn read_quickly(&self, first_position: u64, needed: &[bool]) -> Result<Reading> {
+        let Order::InPlace(format, Some(sections)) = self.order()? else {
+            return Ok(Reading(Readers::One(self.read(first_position, needed)?.into())));
+        };
+        let ((needed, derived), threads) =
+            (self.with_derived(needed), self.0.threads.load(Relaxed));
+        let chunks = SectionChunks::start(
+            self.clone(),
+            (format, sections),
+            (&needed[1..], derived),
+            first_position,
+            threads,
+        );
+        Ok(Reading(Readers::Several(chunks.into())))
+    }
+
+    /// The derived columns among these, and the columns that are needed with what those read.
+    fn with_derived(&self, needed: &[bool]) -> (Vec<bool>, Derived) {
+        let mut needed = needed.to_vec();
+        needed.resize(self.0.width, false);
+        let derived = self.0.derived.only(&mut needed);
+        (needed, derived)
+    }
+
+    fn sections(&self, format: &Arc<TableFormat>) -> Option<Arc<[Section]>> {
+        let (Cut { from, limit, every }, threads) = (self.0.cut, self.0.threads.load(Relaxed));
+        let is_whole = from.is_none() && limit.is_none() && every.is_none();
+        (threads > 1 && is_whole && format.has_time())
+            .then(|| sections::survey(&self.0.path, format, threads))?
+    }
+
     /// Holds the lock while it works, so that readers who come meanwhile wait and do not sort too.
     fn order(&self) -> Result<Order> {
         let mut known = self.0.order.lock().unwrap_or_else(PoisonError::into_inner);
@@ -122,8 +178,11 @@ impl Recording {
             return Ok(order.clone());
         }
         let order = match &self.0.content {
+            Content::Table(format) if let Some(sections) = self.sections(format) => {
+                Order::InPlace(Arc::clone(format), Some(sections))
+            }
             Content::Table(format) if !format.has_time() || self.is_in_order(format)? => {
-                Order::InPlace(Arc::clone(format))
+                Order::InPlace(Arc::clone(format), None)
             }
             Content::Table(format) => {
                 tracing::debug!("sorting {} by time", self.0.path.display());
@@ -175,4 +234,32 @@ impl Recording {
     fn start(&self) -> Time {
         self.0.cut.from.unwrap_or(Time::START)
     }
+}
+
+impl Reading {
+    /// See [`Chunks::fraction_read`].
+    pub fn fraction_read(&self) -> Option<f64> {
+        match &self.0 {
+            Readers::One(chunks) => chunks.fraction_read(),
+            Readers::Several(chunks) => Some(chunks.fraction_read()),
+        }
+    }
+}
+
+impl Iterator for Reading {
+    type Item = Result<Chunk>;
+
+    fn next(&mut self) -> Option<Result<Chunk>> {
+        match &mut self.0 {
+            Readers::One(chunks) => chunks.next(),
+            Readers::Several(chunks) => chunks.next(),
+        }
+    }
+}
+
+fn first_position(chunk: &Chunk) -> Option<u64> {
+    let Cells::Int(positions) = chunk.rows.rows.vectors().get(POSITION)?.cells() else {
+        return None;
+    };
+    positions.first().map(|first| first.unsigned_abs())
 }

@@ -48,10 +48,10 @@ pub(crate) use grid::Cell;
 pub(crate) use header::{same_name, split_lines, stated_separator};
 pub(crate) use json::{Flaw, Json, JsonPath, Kind, Tape};
 pub(crate) use nulls::Nulls;
-pub(crate) use number::{DecimalMark, Numbers};
+pub(crate) use number::{DecimalMark, NumberMarks, Numbers};
 pub(crate) use parser::{Parser, is_json};
 pub(crate) use records::{MAX_RECORD, Parsed};
-pub(crate) use texts::Texts;
+pub(crate) use texts::{SharedTexts, Texts};
 pub(crate) use time::{Fold, Recent, TimeFormat};
 #[cfg(feature = "parquet")]
 pub(crate) use unpack::Flat;

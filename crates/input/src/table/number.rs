@@ -18,10 +18,24 @@ pub(crate) enum DecimalMark {
 #[derive(Clone, Debug)]
 pub(crate) struct Numbers {
     mark: Option<DecimalMark>,
-    /// With no mark declared, `1.234` has decimals and so has `1,5`. A table with both may well
-    /// group its thousands with points, so the second of them to appear is refused.
-    seen_three_decimals: bool,
-    seen_comma: bool,
+    pub seen: NumberMarks,
+}
+
+/// With no mark declared, `1.234` has decimals and so has `1,5`. A table with both may well
+/// group its thousands with points, so the second of them to appear is refused.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct NumberMarks {
+    three_decimals: bool,
+    comma: bool,
+}
+
+impl NumberMarks {
+    /// Adds those of another part of the table, and says whether the two go together.
+    pub fn merge(&mut self, other: Self) -> bool {
+        self.three_decimals |= other.three_decimals;
+        self.comma |= other.comma;
+        !(self.three_decimals && self.comma)
+    }
 }
 
 /// Up to 15 digits with an optional sign and point: `digits` / 10^`scale`.
@@ -38,7 +52,7 @@ const GROUP_SPACES: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', 'â
 
 impl Numbers {
     pub fn new(mark: Option<DecimalMark>) -> Self {
-        Self { mark, seen_three_decimals: false, seen_comma: false }
+        Self { mark, seen: NumberMarks::default() }
     }
 
     #[inline]
@@ -84,15 +98,15 @@ impl Numbers {
     fn has_decimal_point(&mut self, plain: Plain) -> bool {
         if plain.scale == 3 && self.mark.is_none() {
             let may_group = (1000..1_000_000).contains(&plain.digits);
-            self.seen_three_decimals |= may_group;
-            return !(may_group && self.seen_comma);
+            self.seen.three_decimals |= may_group;
+            return !(may_group && self.seen.comma);
         }
         self.mark != Some(DecimalMark::Comma) || plain.scale == 0
     }
 
     /// A double as programs print it, with many digits or an exponent.
     fn printed_double(&self, text: &[u8]) -> Option<f64> {
-        let is_in_doubt = self.mark == Some(DecimalMark::Comma) || self.seen_comma;
+        let is_in_doubt = self.mark == Some(DecimalMark::Comma) || self.seen.comma;
         let is_bare = matches!(text, [b'0'..=b'9', ..] | [b'-', b'0'..=b'9', ..]);
         (is_bare && !is_in_doubt).then(|| utf8(text).ok()?.parse().ok())?
     }
@@ -147,7 +161,7 @@ impl Numbers {
         let mark = match (text.matches('.').count(), text.matches(',').count()) {
             (0, 1) if is_grouped(text, &[',']) => return Err(Fault::DecimalMark),
             (1, 0) if is_grouped(text, &['.']) => {
-                self.seen_three_decimals = true;
+                self.seen.three_decimals = true;
                 DecimalMark::Point
             }
             (0, 1) | (2.., 0) => DecimalMark::Comma,
@@ -155,8 +169,8 @@ impl Numbers {
             _ => DecimalMark::Point,
         };
         let is_numeric = text.starts_with(|character: char| character.is_ascii_digit());
-        self.seen_comma |= mark == DecimalMark::Comma && is_numeric;
-        if self.seen_comma && self.seen_three_decimals { Err(Fault::DecimalMark) } else { Ok(mark) }
+        self.seen.comma |= mark == DecimalMark::Comma && is_numeric;
+        if self.seen.comma && self.seen.three_decimals { Err(Fault::DecimalMark) } else { Ok(mark) }
     }
 }
 

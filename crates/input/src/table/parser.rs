@@ -25,7 +25,7 @@ pub(crate) struct Parser {
     /// How many more lines may be units. There are none once a row has come.
     lead: u8,
     /// Some row has started with `#`.
-    has_hashes: bool,
+    pub(super) has_hashes: bool,
     /// The line to blame, if it is not that of the current record.
     header_line: Option<u64>,
 }

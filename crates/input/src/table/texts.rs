@@ -4,10 +4,11 @@
 //! When it is full another is begun, unless its cells hardly came twice: then cells stay values.
 
 use super::grid::Cell;
-use eywa_model::{Cells, Dictionary, Value, Vector};
+use eywa_model::{Cells, Dictionary, Interner, Value, Vector};
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use std::hash::BuildHasher;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// What an entry takes besides its text: its value, the text's allocation, its key and its bucket.
 const ENTRY_BYTES: usize = 96;
@@ -39,9 +40,41 @@ pub(crate) struct Texts {
     hasher: RandomState,
     /// The cells in earlier chunks, since it last began anew.
     cells: usize,
+    /// Where other readers have the same column: the newest dictionary of all, and its own.
+    shared: Option<(SharedTexts, SharedInterner)>,
+}
+
+type SharedInterner = Arc<Mutex<Interner>>;
+
+/// The dictionary of a column that several threads read. With one each, their chunks' codes would
+/// not mean the same.
+#[derive(Clone, Default)]
+pub(crate) struct SharedTexts(Arc<Mutex<SharedInterner>>);
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Texts {
+    pub fn sharing(shared: &SharedTexts) -> Self {
+        let newest = lock(&shared.0).clone();
+        let dictionary = lock(&newest).dictionary().clone();
+        Self { dictionary, shared: Some((shared.clone(), newest)), ..Self::default() }
+    }
+
+    /// Begins another dictionary, or takes the one that another reader has begun.
+    fn begin_anew(&mut self, is_uncoded: bool) {
+        let fresh = self.shared.take().map_or_else(Self::default, |(shared, own)| {
+            let mut newest = lock(&shared.0);
+            if Arc::ptr_eq(&newest, &own) {
+                *newest = SharedInterner::default();
+            }
+            drop(newest);
+            Self::sharing(&shared)
+        });
+        *self = Self { is_uncoded, ..fresh };
+    }
+
     #[inline(always)]
     pub fn push_null(&mut self) {
         if self.is_uncoded { self.values.push(Value::Null) } else { self.codes.push(0) }
@@ -91,7 +124,10 @@ impl Texts {
         if key >= LONG {
             self.long.extend_from_slice(bytes);
         }
-        let code = self.dictionary.push(value);
+        let code = match &self.shared {
+            Some((_, interner)) => lock(interner).code(value),
+            None => self.dictionary.push(value),
+        };
         self.table.insert_unique(hash, TextEntry { key: key.to_le_bytes(), code }, |entry| {
             let key = TextKey::from_le_bytes(entry.key);
             let long = long_text(key, &self.long);
@@ -120,7 +156,7 @@ impl Texts {
         }
         let values = std::mem::replace(&mut self.values, Vec::with_capacity(len));
         if self.cells > RETRY_AFTER {
-            *self = Self::default();
+            self.begin_anew(false);
         }
         Cells::Any(values).into()
     }
@@ -133,7 +169,7 @@ impl Texts {
             let is_uncoded = column.cells < 2 * column.table.len();
             match room.checked_sub(column.memory()) {
                 Some(rest) => room = rest,
-                None => *column = Self { is_uncoded, ..Self::default() },
+                None => column.begin_anew(is_uncoded),
             }
         }
     }

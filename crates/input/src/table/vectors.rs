@@ -5,8 +5,8 @@
 
 use super::cell::{CellReader, Fault, boolean, utf8};
 use super::grid::{Cell, Grid};
-use super::number::{Numbers, Plain};
-use super::texts::Texts;
+use super::number::{NumberMarks, Numbers, Plain};
+use super::texts::{SharedTexts, Texts};
 use super::time::Recent;
 use super::{Nulls, TableFile, TableFormat};
 use eywa_model::{Cells, Diagnostic, Time, Type, Value, Vector};
@@ -61,6 +61,17 @@ impl Vectors {
 
     pub fn len(&self) -> usize {
         self.len
+    }
+
+    /// Has each column of text fill a dictionary that other readers fill too.
+    pub fn share<'a>(&mut self, dictionaries: impl Iterator<Item = &'a SharedTexts>) {
+        for (column, shared) in self.columns.iter_mut().zip(dictionaries) {
+            column.texts().into_iter().for_each(|texts| *texts = Texts::sharing(shared));
+        }
+    }
+
+    pub fn number_marks(&self) -> NumberMarks {
+        self.numbers.seen
     }
 
     /// Adds some of the file's current rows. After an error it has those before the faulty one.

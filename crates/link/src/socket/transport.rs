@@ -29,7 +29,7 @@ thread_local! {
 
 /// Gives `transport` to all nodes that this thread starts from now on.
 ///
-/// Their [workers](crate::Worker) then have no runtime of their own. The thread's
+/// Their [workers](crate::LinkThread) then have no runtime of their own. The thread's
 /// [clock](eywa_clock::Clock) must enter one on each thread that it adopts.
 pub fn use_transport(transport: Arc<dyn Transport>) {
     CURRENT.set(Some(transport));

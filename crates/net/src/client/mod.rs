@@ -10,7 +10,7 @@ mod work;
 use crate::node::{broker_addresses, diagnostic, secret};
 use crate::wire::{MAX_FRAME, RequestId};
 use calls::Calls;
-use eywa_link::{Address, Hub, KeyList, Limits, Meter, Traffic, Worker};
+use eywa_link::{Address, Hub, KeyList, Limits, LinkThread, Meter, Traffic};
 use eywa_model::{Diagnostic, ReplySink, Request, Result, Sources, Subscription, Time};
 use state::ClientLoop;
 use std::path::PathBuf;
@@ -44,7 +44,7 @@ pub struct Network {
     next_id: AtomicU64,
     address: String,
     meter: Arc<Meter>,
-    _worker: Worker,
+    _thread: LinkThread,
 }
 
 type ClientCommands = mpsc::UnboundedSender<(RequestId, ClientCommand)>;
@@ -67,7 +67,7 @@ impl Network {
         }
         let secret = secret(options.key.as_deref())?;
         let (commands, receiver) = mpsc::unbounded_channel();
-        let (_worker, (address, meter)) = Worker::start("eywa-network", async move || {
+        let (_thread, (address, meter)) = LinkThread::start("eywa-network", async move || {
             let trust = options.trust.as_deref().map(peer::read_trust).transpose()?;
             let local = secret.is_none() || brokers.iter().all(Address::is_loopback);
             let anywhere = if local { "127.0.0.1:0" } else { "0.0.0.0:0" };
@@ -80,7 +80,7 @@ impl Network {
             Ok(((bound.to_string(), hub.meter()), ClientLoop::new(hub, calls, trust).run(receiver)))
         })
         .map_err(diagnostic)?;
-        Ok(Self { commands, next_id: AtomicU64::new(0), address, meter, _worker })
+        Ok(Self { commands, next_id: AtomicU64::new(0), address, meter, _thread })
     }
 
     /// Where it listens for sources.

@@ -6,7 +6,7 @@ mod state;
 
 use crate::node::{broker_addresses, diagnostic, secret};
 use eywa_http::Metrics;
-use eywa_link::{Hub, Key, Meter, Traffic, Worker};
+use eywa_link::{Hub, Key, LinkThread, Meter, Traffic};
 use eywa_model::{Result, SourceId, Sources};
 use state::ServerLoop;
 use std::path::PathBuf;
@@ -37,18 +37,18 @@ pub struct Served {
 /// A source on the network. Dropping it ends its links, and frees their work.
 pub struct Server {
     meter: Arc<Meter>,
-    _worker: Worker,
+    _thread: LinkThread,
 }
 
 /// Subscribes at every broker, now or whenever it is there, and answers the clients that call.
 pub fn serve(served: Served, brokers: &[String], options: SourceOptions) -> Result<Server> {
     let (brokers, secret) = (broker_addresses(brokers)?, secret(options.key.as_deref())?);
-    let (_worker, meter) = Worker::start("eywa-server", async move || {
+    let (_thread, meter) = LinkThread::start("eywa-server", async move || {
         let hub = Hub::new(secret);
         Ok((hub.meter(), ServerLoop::start(hub, served, brokers)?))
     })
     .map_err(diagnostic)?;
-    Ok(Server { meter, _worker })
+    Ok(Server { meter, _thread })
 }
 
 impl Server {

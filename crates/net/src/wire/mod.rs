@@ -85,4 +85,6 @@ struct WithoutOutputs {
     gaps: Vec<Gap>,
     rewound: Option<Time>,
     has_ended: bool,
+    #[serde(skip)]
+    withheld: Option<eywa_model::Withheld>,
 }

@@ -1,8 +1,8 @@
 //! Runs one case on both engines, and finds the first report in which they differ.
 
-use crate::engines::Bench;
+use crate::engines::{Bench, Run, workers};
 use crate::generate::Case;
-use eywa_model::{Report, Results, Value};
+use eywa_model::{Duration, Report, Results, Value};
 use eywa_syntax::{Operator, Query, parse_query};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -71,10 +71,30 @@ pub fn compare(case: &Case) -> Verdict {
             return Verdict::Differ(format!("query {index}, report {at}\n{sides}"));
         }
     }
+    let workers = workers(case.setting);
+    match bench.compiled_for(&queries, Duration::ZERO, case.setting, Some(workers.clone())) {
+        Ok(parted) if let Some(how) = first_difference(&runs, &parted) => {
+            return Verdict::Differ(format!("on {workers:?}, {how}"));
+        }
+        Ok(_) => {}
+        Err(error) => return Verdict::Failed(format!("on {workers:?}: {error}")),
+    }
     let positive = |report: &Report| report.results != Results::Boolean(Some(false));
     Verdict::Agree {
         non_empty: expected.first().is_some_and(|reports| reports.iter().any(positive)),
     }
+}
+
+/// Workers must give the very reports that one thread does, with their results in the same order.
+fn first_difference(alone: &[Run], parted: &[Run]) -> Option<String> {
+    alone.iter().zip(parted).enumerate().find_map(|(index, (alone, parted))| {
+        let lengths = [alone.reports.len(), parted.reports.len()];
+        let is_cut = alone.dropped || parted.dropped;
+        let compared = if is_cut { lengths[0].min(lengths[1]) } else { lengths[0].max(lengths[1]) };
+        let at = (0..compared).find(|at| alone.reports.get(*at) != parted.reports.get(*at))?;
+        let [alone, parted] = [alone, parted].map(|run| format!("{:?}", run.reports.get(at)));
+        Some(format!("query {index}, report {at}\nalone:  {alone}\nparted: {parted}"))
+    })
 }
 
 /// A report as text, less what an engine is free to choose.

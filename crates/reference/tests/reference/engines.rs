@@ -1,14 +1,15 @@
 //! Runs queries over real files, on either engine.
 
 use crate::trickle::Trickle;
+use eywa_cluster::{Cluster, Threads, WorkerOptions, WorkerServer};
 use eywa_model::{Diagnostic, Duration, Report, Result, Sources};
-use eywa_session::{Event, Options, Pushdown, Session, describe};
+use eywa_session::{Event, Options, Pushdown, Session, Workers, describe};
 use eywa_source::Node;
 use eywa_syntax::Query;
 use fastrand::Rng;
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
 /// Only a hang takes this long.
@@ -17,6 +18,23 @@ const PATIENCE: std::time::Duration = std::time::Duration::from_secs(120);
 pub struct Bench {
     node: Arc<Node>,
     _folder: tempfile::TempDir,
+}
+
+/// One, two or three workers, as threads or behind links, as a number has it.
+pub fn workers(number: u64) -> Arc<dyn Workers> {
+    static SERVERS: LazyLock<[WorkerServer; 3]> = LazyLock::new(|| {
+        [(); 3].map(|()| WorkerServer::start("127.0.0.1:0", WorkerOptions::default()).unwrap())
+    });
+    static CLUSTERS: LazyLock<[Arc<Cluster>; 3]> = LazyLock::new(|| {
+        let addresses = SERVERS.each_ref().map(|server| server.address().to_owned());
+        [1, 2, 3].map(|count| Cluster::connect(&addresses[..count], None, false).unwrap().into())
+    });
+    let count = (number % 3) as usize;
+    if number.is_multiple_of(4) {
+        CLUSTERS[count].clone()
+    } else {
+        Arc::new(Threads::new(count + 1))
+    }
 }
 
 /// What the compiled engine made of one query.
@@ -60,7 +78,7 @@ impl Bench {
 
     /// All queries in one session. Any but the first may come late, or be dropped on the way.
     pub fn compiled(&self, queries: &[Query], setting: u64) -> Result<Vec<Run>> {
-        self.compiled_for(queries, Duration::ZERO, setting)
+        self.compiled_for(queries, Duration::ZERO, setting, None)
     }
 
     /// The same, with `--changes` and `--for` unless `lasting` is zero.
@@ -69,6 +87,7 @@ impl Bench {
         queries: &[Query],
         lasting: Duration,
         setting: u64,
+        workers: Option<Arc<dyn Workers>>,
     ) -> Result<Vec<Run>> {
         let mut rng = Rng::with_seed(setting);
         let levels = [Pushdown::All, Pushdown::All, Pushdown::Projection, Pushdown::None];
@@ -78,6 +97,7 @@ impl Bench {
             changes: lasting > Duration::ZERO,
             lasting,
             wait: Duration::ZERO,
+            workers,
             ..Options::default()
         };
         let mut turn_for = |index: usize| (index > 0 && rng.u8(..4) == 0).then(|| rng.usize(..10));

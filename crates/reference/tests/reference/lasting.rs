@@ -31,7 +31,7 @@ fn results_are_reported_once_they_have_lasted() {
         let (query, bench) = (Query { operator: None, ..query }, Bench::new(&case.files).unwrap());
         let lasting = Duration::from_millis([500, 1_000, 2_000][seed as usize % 3]);
         if query.windows.iter().any(|own| matches!(own.window, Window::Session { .. })) {
-            let refusal = bench.compiled_for(&[query], lasting, case.setting).err().unwrap();
+            let refusal = bench.compiled_for(&[query], lasting, case.setting, None).err().unwrap();
             assert!(refusal.message.contains("cannot take a session"), "{refusal}");
             continue;
         }
@@ -41,7 +41,8 @@ fn results_are_reported_once_they_have_lasted() {
             let reports = bench.reference_for(&query, lasting, usize::MAX).unwrap();
             reports.iter().for_each(|report| expected.add(report.time, &report.results, count));
         }
-        let run = bench.compiled_for(&[query], lasting, case.setting).unwrap().remove(0);
+        let workers = case.setting.is_multiple_of(5).then(|| crate::engines::workers(case.setting));
+        let run = bench.compiled_for(&[query], lasting, case.setting, workers).unwrap().remove(0);
         for Report { time, results, removed, .. } in &run.reports {
             found.add(*time, results, 1);
             removed.iter().for_each(|removed| found.add(*time, removed, -1));

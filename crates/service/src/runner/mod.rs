@@ -10,7 +10,7 @@ use crate::entry::Entry;
 use crate::store::Store;
 use eywa_clock::{Receiver, Sender, instant, since};
 use eywa_model::{Diagnostic, Report, Result, Sources};
-use eywa_session::{QueryId, Session};
+use eywa_session::{Options, QueryId, Session, Workers};
 use job::Job;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -49,6 +49,7 @@ pub(crate) struct Commands {
 
 struct Runner {
     session: Session,
+    workers: Option<Arc<dyn Workers>>,
     store: Arc<Store>,
     trouble: watch::Sender<Option<Diagnostic>>,
     running: BTreeMap<QueryId, Job>,
@@ -93,6 +94,7 @@ pub(crate) async fn start(
     sources: Arc<dyn Sources>,
     store: Arc<Store>,
     registered: BTreeSet<i64>,
+    workers: Option<Arc<dyn Workers>>,
 ) -> Result<Commands> {
     let (ready, commands) = oneshot::channel();
     crate::tasks::thread("runner", move || {
@@ -108,8 +110,18 @@ pub(crate) async fn start(
         if ready.send(Ok(Commands { sender, wake, trouble: troubles })).is_ok() {
             let (running, resting, uncommitted, results) = Default::default();
             let next_commit = instant();
-            Runner { session, store, trouble, running, resting, uncommitted, results, next_commit }
-                .run(&receiver);
+            Runner {
+                session,
+                workers,
+                store,
+                trouble,
+                running,
+                resting,
+                uncommitted,
+                results,
+                next_commit,
+            }
+            .run(&receiver);
         }
     })?;
     commands.await.map_err(|_| Diagnostic::new("the runner did not start"))?
@@ -167,6 +179,7 @@ impl Runner {
     fn launch(&mut self, mut job: Job) {
         match job.prepare() {
             Ok((query, options)) => {
+                let options = Options { workers: self.workers.clone(), ..options };
                 drop(self.running.insert(self.session.register(query, options), job))
             }
             Err(error) => job.show_failure(error),

@@ -1,5 +1,6 @@
 //! Settles on what terms a query enters a run, and where it reads each stream from.
 
+use super::hire::Team;
 use super::{Phase, Registered};
 use crate::answers::{StaticAnswers, leaves_of};
 use crate::directory::ReceivedOffer;
@@ -8,7 +9,7 @@ use crate::run::{EventSink, SharedCheckpoints, SharingClass, StreamPast};
 use crate::subscription::{Opening, Sharing, SubscriptionId};
 use eywa_compile::Compiled;
 use eywa_engine::{LiveTerms, QueryId, QueryTerms, Resume};
-use eywa_model::{Changes, Duration, Iri, Offering, Pace, Plan, Program, Revision, Selector};
+use eywa_model::{Changes, Duration, Iri, Pace, Plan, Program, Revision, Selector};
 use eywa_model::{SourceId, Time, Window};
 use foldhash::HashMap;
 use std::time::Instant;
@@ -75,6 +76,7 @@ pub(crate) struct ReadyQuery {
     pub graph_changes: Vec<crate::corrections::GraphChange>,
     /// See [`Saver::plan`](crate::run::Saver::plan).
     pub plan: (u64, Vec<Plan>),
+    pub workers: Option<Team>,
 }
 
 /// What the queries of one run must agree in, of all that lies behind them.
@@ -101,7 +103,7 @@ impl RunInput {
     }
 
     pub fn can_be_late(&self) -> bool {
-        matches!(self.offer.description.offering, Offering::Stream { can_be_late: true, .. })
+        self.offer.description.can_be_late()
     }
 
     /// Where a window begins that starts from what a live stream had before the query. It
@@ -157,6 +159,7 @@ impl Registered {
             emit(id, Event::Started { variables: &compiled.variables, first_report, may_correct });
         }
         self.phase = Phase::Running;
+        let workers = self.team(&program);
         let handover = &mut self.handover;
         let sharing = match (std::mem::take(&mut handover.is_apart), handover.alone) {
             (true, _) => Sharing::Not,
@@ -188,6 +191,7 @@ impl Registered {
             subscriptions: std::mem::take(&mut handover.subscriptions),
             graph_changes: std::mem::take(&mut handover.graph_changes),
             plan,
+            workers,
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod enter;
 mod handover;
+mod hire;
 mod start;
 
 pub(crate) use enter::{RegistrationTime, RunInput};

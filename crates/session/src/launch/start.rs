@@ -2,17 +2,19 @@
 
 use super::RunInput;
 use super::enter::{ReadyQuery, RunPast};
+use super::hire::Team;
 use crate::answers::StaticAnswers;
 use crate::checkpoint::{Checkpoints, Snapshot};
 use crate::corrections::Corrector;
 use crate::folder::Folders;
+use crate::requests::Waker;
 use crate::run::{Feed, Inlet, Intake, ReplayStart, Run, Saver, SharedCheckpoints, SharingClass};
 use crate::run::{fits, leaf_namer, restore};
 use crate::subscription::{
-    BUDGET, Opening, SubscriptionId, Subscriptions, Wanted, identity_of, weight,
+    BUDGET, Opening, Sharing, SubscriptionId, Subscriptions, Wanted, identity_of, weight,
 };
-use eywa_engine::Circuit;
-use eywa_model::{Duration, Gap, Iri, Op, Output, Pace, Plan, Time};
+use eywa_engine::{Circuit, Hiring};
+use eywa_model::{Duration, Gap, Iri, Mapping, Op, Output, Pace, Plan, Sources, Time};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use std::sync::Arc;
@@ -24,12 +26,16 @@ pub(crate) struct Launchpad<'a> {
     pub folders: &'a mut Folders,
     /// The session has several queries. One that is slow then has to go on from a journal.
     pub has_neighbours: bool,
+    pub waker: &'a Waker,
 }
 
 /// A run that has its circuit, and no feeds yet.
 struct Unfed<'a> {
     circuit: &'a Circuit,
     class: &'a SharingClass,
+    team: Option<&'a Team>,
+    /// It has windows or operators that only a snapshot or all rows so far could fill again.
+    remembers: bool,
     past: RunPast,
     /// The subscriptions that its queries last read.
     preferred: &'a [SubscriptionId],
@@ -47,7 +53,13 @@ pub(crate) fn start_runs(starting: Vec<ReadyQuery>, pad: &mut Launchpad<'_>) -> 
             .iter()
             .map(|input| (input.opening, input.joined, input.rewound, input.past.clone()));
         let checkpoints = query.checkpoints.as_ref().map(Arc::as_ptr);
-        let key = (query.class.clone(), starts.collect::<Vec<_>>(), query.past, checkpoints);
+        let key = (
+            query.class.clone(),
+            starts.collect::<Vec<_>>(),
+            query.past,
+            checkpoints,
+            query.workers.clone(),
+        );
         let index = *indexes.entry(key).or_insert(groups.len());
         groups.resize_with(groups.len().max(index + 1), Vec::new);
         groups[index].push(query);
@@ -68,7 +80,8 @@ fn start_run(mut group: Vec<ReadyQuery>, pad: &mut Launchpad<'_>) -> Run {
         std::mem::take(&mut first.graph_changes),
         std::mem::take(&mut first.plan),
     );
-    let mut circuit = Circuit::new(group.into_iter().map(|own| (own.id, own.program, own.terms)));
+    let team = first.workers.take();
+    let mut circuit = circuit_of(group, team.as_ref(), pad.waker);
     circuit.follow_on(earlier);
     for leaf in circuit.leaves().cloned().collect::<Vec<_>>() {
         if let Some(contents) = pad.answers.contents(&leaf) {
@@ -81,7 +94,7 @@ fn start_run(mut group: Vec<ReadyQuery>, pad: &mut Launchpad<'_>) -> Run {
     // The replay has to fill the windows, and to find the late rows that are still owed a correction.
     let replay_time = past.corrected_until.min(past.replaced.unwrap_or(Time::END)) - span;
     let name = leaf_namer(inputs.iter().map(|input| &input.offer.description));
-    let remembers = !circuit.save(&name).is_empty();
+    let remembers = has_saved || !circuit.save(&name).is_empty();
     let snapshot = checkpoints
         .as_ref()
         .filter(|_| remembers)
@@ -95,6 +108,8 @@ fn start_run(mut group: Vec<ReadyQuery>, pad: &mut Launchpad<'_>) -> Run {
     let unfed = Unfed {
         circuit: &circuit,
         class: &class,
+        team: team.as_ref().filter(|_| circuit.crew().is_some()),
+        remembers,
         past,
         preferred: &preferred,
         snapshot: snapshot.as_ref(),
@@ -130,7 +145,8 @@ fn start_run(mut group: Vec<ReadyQuery>, pad: &mut Launchpad<'_>) -> Run {
     let is_journaled = |feed: &Feed| {
         pad.works.get(feed.intake.subscription).is_some_and(|work| work.batches.has_journal())
     };
-    let needs_checkpoints = past.key.is_some() || (remembers && feeds.iter().any(is_journaled));
+    let is_saved_here = remembers && !team.is_some_and(|team| team.parts_memory);
+    let needs_checkpoints = past.key.is_some() || (is_saved_here && feeds.iter().any(is_journaled));
     let (checkpoints, is_continued) =
         own_checkpoints(checkpoints, needs_checkpoints, past, pad.folders);
     if let Some(own) =
@@ -145,6 +161,14 @@ fn start_run(mut group: Vec<ReadyQuery>, pad: &mut Launchpad<'_>) -> Run {
     let mut run = Run::new(class, circuit, feeds, (past.reported, span), saver);
     (run.corrector, run.graph_changes) = (corrector, graph_changes);
     run
+}
+
+fn circuit_of(group: Vec<ReadyQuery>, team: Option<&Team>, waker: &Waker) -> Circuit {
+    let queries = group.into_iter().map(|own| (own.id, own.program, own.terms));
+    let Some(Team { workers, parts_memory }) = team else { return Circuit::new(queries) };
+    let waker = waker.clone();
+    let wake = Arc::new(move || waker.wake());
+    Circuit::on_workers(queries, Hiring { workers: &**workers, parts_memory: *parts_memory, wake })
 }
 
 /// Tells a new circuit what its replay would not show.
@@ -224,6 +248,9 @@ impl Unfed<'_> {
         let is_saved: Vec<_> = windows.iter().map(|(_, leaf)| self.circuit.saves(leaf)).collect();
         let is_summed = |output: &&Output| output.panes.is_some() || output.then.is_some();
         let floor = input.opening.history.unwrap_or(Time::START).max(past.lost_before);
+        let through = self.worker_sources(input, &windows);
+        // A worker can be lost, and the next run then needs the rows again.
+        let has_remote_workers = self.team.is_some_and(|team| team.workers.are_remote());
         let mut wanted = Wanted {
             description,
             now: input.offer.clock_at(eywa_clock::instant()),
@@ -231,12 +258,15 @@ impl Unfed<'_> {
             from: self.from.max(floor),
             outputs: &outputs,
             identity,
-            needs_journal: self.class.revision.is_some()
-                || input.can_be_late()
-                || (is_live && (identity.is_some() || pad.has_neighbours)),
+            needs_journal: through.is_none()
+                && (self.class.revision.is_some()
+                    || input.can_be_late()
+                    || (is_live
+                        && (identity.is_some() || pad.has_neighbours || has_remote_workers))),
             joins_later: matches!(input.pace(), Pace::Clocked | Pace::Played)
                 && !(input.begins_exactly && outputs.iter().any(is_summed)),
-            sharing: past.sharing,
+            sharing: if through.is_some() { Sharing::Not } else { past.sharing },
+            through,
         };
         let restored = self.restored(&wanted, &windows, &is_saved, pad.works);
         if restored.is_none() && is_saved.contains(&true) {
@@ -266,6 +296,22 @@ impl Unfed<'_> {
             joined: input.joined,
             keeps_void_rows: self.class.keeps_void_rows,
         }
+    }
+
+    /// The sources as the workers reach them, if the rows of these windows can go straight there.
+    /// They cannot where the client's journal needs them: for corrections, for checkpoints, and for
+    /// the elements of an RDF stream, which can be replaced.
+    fn worker_sources(&self, input: &RunInput, windows: &Windows<'_>) -> Option<Arc<dyn Sources>> {
+        let description = &input.offer.description;
+        let is_live = matches!(input.pace(), Pace::Clocked | Pace::Data);
+        let is_rdf = || description.mapping.triples == Mapping::identity().triples;
+        let is_journaled = self.class.revision.is_some()
+            || (is_live && (self.past.key.is_some() || self.remembers || is_rdf()));
+        let is_theirs =
+            !windows.is_empty() && windows.iter().all(|(_, leaf)| self.circuit.is_on_workers(leaf));
+        // A worker's key may see more of the stream than the client's.
+        let is_open = description.accepts.only.is_none();
+        self.circuit.crew().filter(|_| is_theirs && is_open && !is_journaled)?.sources()
     }
 
     /// The subscription with which the snapshot of these windows can go on.

@@ -64,8 +64,16 @@ impl Run {
         if let Err(why) = self.recall(false, emit) {
             return Some(failure(why));
         }
+        if let Some(end) = self.follow_workers(emit) {
+            return Some(end);
+        }
         self.push_graph_changes();
         if self.give_present(context, emit) {
+            return None;
+        }
+        if self.is_held_by_workers() {
+            let is_through = self.evaluate(self.limit, (now, cpu), context, emit);
+            self.has_work = !is_through || !self.circuit.awaits_workers();
             return None;
         }
         if let Err(halt) = self.read(context, emit) {
@@ -86,7 +94,8 @@ impl Run {
             (true, true) => self.has_work = true,
             (false, _) => self.has_work = !self.evaluate(limit, (now, cpu), context, emit),
         }
-        let is_over = !self.has_work && (limit == Time::END || self.frontier > self.class.until);
+        let is_through = !self.has_work && !self.circuit.awaits_workers();
+        let is_over = is_through && (limit == Time::END || self.frontier > self.class.until);
         let correction = self.correct(is_over, now, context, emit);
         self.forget_overdue();
         let wanted = self.prompt();
@@ -94,7 +103,7 @@ impl Run {
             wanted.filter(|wanted| *wanted <= progress && progress > self.frontier).zip(clock);
         let due = due.and_then(|(wanted, clock)| now.checked_add((wanted - clock).to_std()));
         self.alarm = [due, impatience, correction].into_iter().flatten().min();
-        if self.has_work {
+        if !is_through {
             return None;
         }
         match self.feeds.iter().position(|feed| feed.failure.is_some() && !feed.missing) {
@@ -134,7 +143,7 @@ impl Run {
         outcome
     }
 
-    /// Evaluates on this thread. Returns whether it got through to `limit`.
+    /// Evaluates on this thread. Returns whether it got through to `limit`, or as far as its workers have.
     fn evaluate(
         &mut self,
         limit: Time,
@@ -151,6 +160,7 @@ impl Run {
         };
         let may_abort = (context.has_neighbours || self.saver.is_stored)
             && !self.class.is_heavy
+            && self.circuit.crew().is_none()
             && self.feeds.iter().all(can_replay);
         let cpu = Cell::new(cpu);
         let ask = || match eywa_clock::since(began) {
@@ -173,7 +183,7 @@ impl Run {
                 Outcome::Stopped(setback, parting) => self.stopped.push((id, setback, parting)),
             },
         );
-        self.frontier = self.circuit.frontier();
+        (self.frontier, self.limit) = (self.circuit.frontier(), limit);
         is_through
     }
 
@@ -239,6 +249,6 @@ impl Run {
     }
 }
 
-fn failure(why: Diagnostic) -> RunEnd {
+pub(super) fn failure(why: Diagnostic) -> RunEnd {
     RunEnd::Failed(WorkFailure { why, is_refusal: false })
 }

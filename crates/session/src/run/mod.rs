@@ -7,6 +7,7 @@ mod past;
 mod revise;
 mod saving;
 mod streams;
+mod workers;
 
 pub(crate) use evaluate::{RunContext, RunEnd};
 pub(crate) use feed::{ClockRewind, Feed, Halt};
@@ -19,7 +20,7 @@ use crate::corrections::{Corrector, GraphChange};
 use crate::options::{Event, Status};
 use crate::subscription::Subscriptions;
 use evaluate::Evaluation;
-use eywa_engine::{Circuit, Parting, QueryId, Setback};
+use eywa_engine::{Circuit, CrewTrouble, Parting, QueryId, Setback};
 use eywa_model::{Duration, Iri, Plan, Report, Revision, SourceId, Time, Window};
 use foldhash::HashSet;
 use std::time::Instant;
@@ -76,9 +77,13 @@ pub(crate) struct Run {
     frontier: Time,
     through: Time,
     resumed: Time,
+    /// The limit of its last evaluation on the session's thread.
+    limit: Time,
     earliest_row: Option<Time>,
     /// The bytes that it held when its evaluation began.
     memory: usize,
+    /// What its users have been told of its workers.
+    worker_trouble: Option<CrewTrouble>,
 }
 
 impl Run {
@@ -110,9 +115,11 @@ impl Run {
             span,
             frontier: Time::START,
             through: Time::START,
+            limit: Time::START,
             resumed,
             earliest_row: circuit.earliest_row(),
             memory: 0,
+            worker_trouble: None,
             circuit,
         }
     }
@@ -168,7 +175,9 @@ impl Run {
 
     /// When it has something to do even if nothing comes in, unless a thread is going to wake it.
     pub fn alarm(&self) -> Option<Instant> {
-        self.alarm.filter(|_| self.evaluation.is_none() && self.presenting.is_none())
+        self.alarm.filter(|_| {
+            self.evaluation.is_none() && self.presenting.is_none() && !self.is_held_by_workers()
+        })
     }
 
     /// Whether it has something to do now.
@@ -179,6 +188,8 @@ impl Run {
         match (&self.evaluation, &self.presenting) {
             (Some(evaluation), _) => evaluation.is_done(),
             (None, Some((_, presenting))) => presenting.is_done(),
+            (None, None) if self.has_worker_news() => true,
+            (None, None) if self.is_held_by_workers() => self.has_work,
             (None, None) => {
                 self.has_work
                     // Until its streams have any progress, nothing else would have it answer.
@@ -230,6 +241,8 @@ impl Run {
                 feed.problem.clone().or_else(trouble).or_else(|| self.saver.trouble.clone());
             Some((feed.stream().clone(), problem?))
         };
+        let leads = self.feeds.iter().filter(|feed| feed.leads);
+        let of_worker = self.worker_trouble.clone().map(|trouble| (trouble.worker, trouble.why));
         Status {
             rows: self.feeds.iter().map(|feed| feed.rows).sum(),
             late: self.feeds.iter().fold(0, |sum, feed| feed.late.saturating_add(sum)),
@@ -241,8 +254,13 @@ impl Run {
             time: self.reported(),
             corrected_until: self.corrected_until(),
             cpu: self.cpu,
-            waiting_for: self.away().chain(&self.class.absent).cloned().collect(),
-            problems: self.feeds.iter().filter(|feed| feed.leads).filter_map(problem).collect(),
+            waiting_for: self
+                .away()
+                .chain(&self.class.absent)
+                .chain(self.awaited_worker())
+                .cloned()
+                .collect(),
+            problems: leads.filter_map(problem).chain(of_worker).collect(),
         }
     }
 }

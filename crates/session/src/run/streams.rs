@@ -53,11 +53,12 @@ impl Run {
         open.all(|feed| feed.missing && feed.pace == Pace::Data)
     }
 
-    /// The streams without which it cannot go on.
+    /// The streams and the worker without which it cannot go on.
     pub fn awaited(&self) -> impl Iterator<Item = &Iri> {
         let is_awaited =
             |feed: &&Feed| feed.unreachable.is_some() && (!feed.missing || self.stands_still());
-        self.feeds.iter().filter(|feed| feed.leads).filter(is_awaited).map(Feed::stream)
+        let streams = self.feeds.iter().filter(|feed| feed.leads).filter(is_awaited);
+        streams.map(Feed::stream).chain(self.awaited_worker())
     }
 
     /// The streams that it goes on without.

@@ -78,6 +78,7 @@ macro_rules! launchpad {
             answers: &$session.answers,
             works: &mut $session.works,
             folders: &mut $session.folders,
+            waker: &$session.waker,
         }
     };
 }

@@ -7,7 +7,7 @@ use crate::launch::{Handover, Registered};
 use crate::run::{Feed, SharedCheckpoints};
 use crate::subscription::{Claim, Retention, SubscriptionId, Subscriptions};
 use eywa_engine::QueryId;
-use eywa_model::{Diagnostic, Offering, Pace, Result, Sources, Time};
+use eywa_model::{Diagnostic, Pace, Result, Sources, Time};
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::io;
@@ -96,7 +96,7 @@ impl Session {
     pub fn write_progress(&mut self, id: QueryId) {
         let feeds = self.run_of(id).into_iter().flat_map(|run| &self.runs[run].feeds);
         for Feed { intake, pace, .. } in feeds {
-            if let Offering::Stream { can_be_late: true, .. } = intake.description.offering
+            if intake.description.can_be_late()
                 && *pace == Pace::Clocked
                 && let Some(work) = self.works.get_mut(intake.subscription)
             {

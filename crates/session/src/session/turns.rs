@@ -134,6 +134,7 @@ impl Session {
                     }
                 }
                 RunEnd::Halted(Halt::Rewound(rewind)) => self.rewind(id, rewind, emit),
+                RunEnd::Halted(Halt::LostWorker) => self.relaunch(id, emit),
                 RunEnd::Halted(Halt::Apart) => {
                     query.handover.is_apart = true;
                     self.relaunch(id, emit);

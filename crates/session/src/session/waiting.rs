@@ -27,8 +27,13 @@ impl Session {
     }
 
     pub(super) fn report_long_waits(&mut self, emit: &mut EventSink<'_>) {
-        let is_calm =
-            || self.pending.is_empty() && self.runs.iter().all(|run| run.away().next().is_none());
+        let is_calm = || {
+            self.pending.is_empty()
+                && self
+                    .runs
+                    .iter()
+                    .all(|run| run.away().chain(run.awaited_worker()).next().is_none())
+        };
         if self.wait_check.map_or_else(is_calm, |next| next > eywa_clock::instant()) {
             return;
         }

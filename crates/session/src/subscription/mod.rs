@@ -16,7 +16,7 @@ pub(crate) use work::{Demand, SharedWork};
 
 use crate::folder::Folders;
 use crate::requests::{Delivery, Requester};
-use eywa_model::{Description, Output, Pace, Time};
+use eywa_model::{Description, Output, Pace, Sources, Time};
 use journal::Journal;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -51,6 +51,8 @@ pub(crate) struct Wanted<'a> {
     /// It can use a subscription that was opened before it was registered.
     pub joins_later: bool,
     pub sharing: Sharing,
+    /// It is to be opened through a worker, which keeps the rows.
+    pub through: Option<Arc<dyn Sources>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -6,7 +6,7 @@ use super::link::SourceLink;
 use super::{BUDGET, Opening, Passed, Sharing, Wanted, weight};
 use crate::requests::{Delivery, OpenRequest, RequestKey, Requester};
 use eywa_model::{Batch, Description, Duration, Output, Pace, Reply, Request};
-use eywa_model::{StreamWork, Time};
+use eywa_model::{Sources, StreamWork, Time};
 use foldhash::HashMap;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -22,6 +22,8 @@ pub(crate) struct SharedWork {
     description: Option<Arc<Description>>,
     /// The outputs that the source sends, with their numbers.
     outputs: HashMap<Output, usize>,
+    /// See [`Wanted::through`].
+    through: Option<Arc<dyn Sources>>,
     phase: WorkPhase,
     /// The head has a newer cursor than any batch that it keeps.
     is_head_newer: bool,
@@ -65,6 +67,7 @@ impl SharedWork {
         Self {
             description: Some(wanted.description.clone()),
             link: SourceLink::new(wanted.now),
+            through: wanted.through.clone(),
             phase: WorkPhase::Draft { room },
             ..Self::closed(BatchLog::new(preamble, passed), head)
         }
@@ -83,6 +86,7 @@ impl SharedWork {
             is_spoiled: false,
             description: None,
             outputs: HashMap::default(),
+            through: None,
             phase: WorkPhase::Closed,
             is_head_newer: false,
             demand: None,
@@ -146,6 +150,7 @@ impl SharedWork {
         has_outputs
             && has_rows
             && !self.is_spoiled
+            && self.through.is_none()
             && (own == other || is_earlier && wanted.joins_later)
     }
 
@@ -216,7 +221,8 @@ impl SharedWork {
         let has_marks = batch.dropped > 0 || !batch.late.is_empty() || !batch.gaps.is_empty();
         let is_durable = is_checkpoint && self.identity().is_some();
         self.is_head_newer = true;
-        if !batch.outputs.is_empty() || !batch.replaced.is_empty() || has_marks || is_durable {
+        let has_rows = !batch.outputs.is_empty() || batch.withheld.is_some();
+        if has_rows || !batch.replaced.is_empty() || has_marks || is_durable {
             self.batches.add(batch);
             self.is_head_newer = false;
         }
@@ -269,15 +275,17 @@ impl SharedWork {
         for (output, number) in &self.outputs {
             (outputs[*number], unused[*number]) = (output.clone(), false);
         }
-        let request = requester.open(Request::Stream(StreamWork {
-            stream: description.iri.clone(),
-            source: description.source,
-            outputs,
-            since: self.opening().since,
-            from: self.batches.preamble.from.max(self.opening().history.unwrap_or(Time::START)),
-            history: self.opening().history.is_some(),
-            resume: Some(self.head.cursor).filter(|_| !self.is_new()),
-        }));
+        let sources = self.through.as_deref().unwrap_or(requester.sources);
+        let request =
+            Requester { sources, queue: requester.queue }.open(Request::Stream(StreamWork {
+                stream: description.iri.clone(),
+                source: description.source,
+                outputs,
+                since: self.opening().since,
+                from: self.batches.preamble.from.max(self.opening().history.unwrap_or(Time::START)),
+                history: self.opening().history.is_some(),
+                resume: Some(self.head.cursor).filter(|_| !self.is_new()),
+            }));
         let unused: Vec<_> = (0..unused.len()).filter(|number| unused[*number]).collect();
         if !unused.is_empty() {
             request.subscription.give_up(unused);

@@ -13,6 +13,7 @@ pub fn run(address: SocketAddr) -> CommandResult {
     let city = City::start()?;
     let node = Node::empty("eywa serve", Some(&city.folder.path().join("eywa.db.spool")))?;
     let settings = Settings {
+        workers: None,
         store: city.folder.path().join("eywa.db"),
         keep: 4 << 20,
         outputs: city.folder.path().join("outputs"),

@@ -23,7 +23,7 @@ use crate::updates::{Instant, Picks, Updates};
 use eywa_model::{Cells, Columns, Expr, Filter, Join, JoinKind, Vector};
 
 /// A join without its inputs.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub(crate) struct JoinSpec {
     pub kind: JoinKind,
     /// Of the left side and of the right one.

@@ -4,6 +4,7 @@
 //! other record goes through the parser and the decoder, which alone decide what is an error.
 
 mod check;
+mod section;
 mod stamps;
 
 use super::grid::{Cell, Grid};
@@ -14,6 +15,7 @@ use super::unpack::Unflatten;
 use super::{Decoder, Parser, Syntax, TableFormat, lines, skim};
 use crate::text::{self, Text};
 use eywa_model::{Diagnostic, Place, Result, Time};
+use section::Section;
 pub(crate) use stamps::SortedTimes;
 use stamps::Stamps;
 use std::fs::File;
@@ -47,6 +49,8 @@ pub(crate) struct TableFile {
     fault: Option<Diagnostic>,
     /// A footer has begun.
     has_ended: bool,
+    /// It reads only a section of the file, which has an end unless it is the last.
+    section: Option<Section>,
 }
 
 impl TableFile {
@@ -98,6 +102,7 @@ impl TableFile {
             times: Vec::new(),
             stamps: Stamps::default(),
             has_ended: false,
+            section: None,
             detour: 1,
             skim_pause: 0,
             fault: None,
@@ -119,6 +124,7 @@ impl TableFile {
     fn fill(&mut self) -> Result<()> {
         let count = self.parser.fill(&mut self.text);
         if count.map_err(|error| text::unreadable(&self.path, &error))? == 0 {
+            self.check_end_of_section()?;
             self.parser.end();
         }
         Ok(())

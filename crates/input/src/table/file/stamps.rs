@@ -126,7 +126,8 @@ impl TableFile {
 
     /// The instant that a row's local time means, which occurs twice.
     fn settle(&mut self, row: usize) -> Option<Time> {
-        let format = self.parser.decoder.format();
+        // That takes the order of all rows before it.
+        let format = self.section.is_none().then(|| self.parser.decoder.format())?;
         if let Some(doubts) = &mut self.stamps.doubts {
             let [earlier, later] = format.times.both(&self.stamps.text)?;
             doubts.push((row, later));

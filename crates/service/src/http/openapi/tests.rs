@@ -50,6 +50,7 @@ impl Api {
             .for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
         let node = Node::start(&folder.path().join("node.toml")).unwrap();
         let settings = Settings {
+            workers: None,
             store: folder.path().join("db"),
             keep: 1 << 20,
             outputs: folder.path().join("outputs"),

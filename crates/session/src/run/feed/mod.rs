@@ -8,7 +8,7 @@ use crate::corrections::Missed;
 use crate::launch::RunInput;
 use crate::subscription::{Demand, Numbered, Outage, SharedWork, WorkFailure};
 use eywa_engine::Circuit;
-use eywa_model::{Batch, Cadence, Diagnostic, Duration, Iri, Op, Pace, Plan, Time};
+use eywa_model::{Batch, Cadence, Diagnostic, Duration, Iri, Op, Pace, Plan, Time, Withheld};
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Instant;
@@ -34,6 +34,8 @@ pub(crate) enum Halt {
     /// Its windows hold rows, from this time on, whose element has been replaced.
     Replaced(Time),
     Rewound(ClockRewind),
+    /// A worker has gone, and with it a part of the run's state.
+    LostWorker,
 }
 
 pub(crate) struct Feed {
@@ -250,6 +252,11 @@ impl Feed {
             to.circuit.push_rows(leaf, &rows, entered.max(self.intake.joined));
             (self.rows, self.bytes) =
                 (self.rows + rows.len() as u64, self.bytes + rows.memory() as u64);
+        }
+        if let Some(Withheld { number, rows }) = batch.withheld {
+            let leaves = self.intake.inlets.iter().map(|inlet| (inlet.output, &inlet.leaf));
+            to.circuit.push_withheld(number, leaves, entered.max(self.intake.joined));
+            self.rows += rows;
         }
         if let Some(missed) = &mut to.missed {
             for inlet in self.intake.inlets.iter().take_while(|_| !replaced.is_empty()) {

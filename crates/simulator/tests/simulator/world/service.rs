@@ -37,6 +37,7 @@ impl Service {
         home: &Path,
     ) -> Result<Self> {
         let settings = Settings {
+            workers: None,
             store: home.join("eywa.db"),
             keep: 64 << 20,
             outputs: home.join("outputs"),

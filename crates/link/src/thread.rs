@@ -11,12 +11,12 @@ use tokio::time::{Interval, MissedTickBehavior};
 const STACK: usize = 32 << 20;
 
 /// Dropping it ends the work, and closes its sockets.
-pub struct Worker {
+pub struct LinkThread {
     stop: Option<oneshot::Sender<()>>,
     thread: Option<JoinHandle>,
 }
 
-impl Worker {
+impl LinkThread {
     /// Waits for `prepare`, which gives a result for the caller and the work that goes on.
     pub fn start<T: Send + 'static, Work: Future<Output = ()>>(
         name: &str,
@@ -49,13 +49,13 @@ impl Worker {
             runtime.shutdown_background();
         };
         let thread = eywa_clock::spawn(name, STACK, run).map_err(failed)?;
-        let worker = Self { stop: Some(stop), thread: Some(thread) };
+        let thread = Self { stop: Some(stop), thread: Some(thread) };
         let result = prepared.recv().map_err(|_| Error::new(format!("{name} did not start")))?;
-        Ok((worker, result?))
+        Ok((thread, result?))
     }
 }
 
-impl Drop for Worker {
+impl Drop for LinkThread {
     fn drop(&mut self) {
         self.stop = None;
         drop(self.thread.take().filter(|thread| !thread.is_current()).map(JoinHandle::join));
@@ -71,7 +71,7 @@ pub fn ticks(period: Duration) -> Interval {
 
 /// Calls `handler` at the first SIGINT or SIGTERM. A second one ends the process at once.
 pub fn on_signal(handler: impl FnOnce() + Send + 'static) -> Result<()> {
-    let (worker, ()) = Worker::start("eywa-signals", async || {
+    let (thread, ()) = LinkThread::start("eywa-signals", async || {
         let mut next =
             signals().map_err(|error| Error::new(format!("cannot handle signals: {error}")))?;
         Ok(((), async move {
@@ -82,14 +82,14 @@ pub fn on_signal(handler: impl FnOnce() + Send + 'static) -> Result<()> {
         }))
     })?;
     // Signals are handled for as long as the process lives.
-    std::mem::forget(worker);
+    std::mem::forget(thread);
     Ok(())
 }
 
 /// Calls `handler` at each SIGHUP, where there is such a signal.
 pub fn on_hangup(handler: impl Fn() + Send + 'static) -> Result<()> {
     #[cfg(unix)]
-    std::mem::forget(Worker::start("eywa-signals", async || {
+    std::mem::forget(LinkThread::start("eywa-signals", async || {
         let mut hangups = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup())
             .map_err(|error| Error::new(format!("cannot handle signals: {error}")))?;
         Ok(((), async move {

@@ -1,6 +1,6 @@
 //! Runs a work function over a stream's log.
 //!
-//! Its batches are a function of the log alone. So after a crash a new worker replays the log from
+//! Its batches are a function of the log alone. So after a crash a new one replays the log from
 //! the cursor, and goes on as if nothing had happened.
 
 mod cost;
@@ -18,7 +18,7 @@ use stages::Stages;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-pub struct Worker {
+pub struct WorkFunction {
     scans: Vec<OutputScan>,
     /// The outputs that have no stages, each with its scan.
     plain: Vec<(usize, usize)>,
@@ -34,8 +34,8 @@ pub struct Worker {
     reached: Time,
 }
 
-impl Worker {
-    /// A worker that goes on from `cursor`, and is to be fed the log from `cursor.replay`.
+impl WorkFunction {
+    /// One that goes on from `cursor`, and is to be fed the log from `cursor.replay`.
     pub fn new(outputs: &[Output], cursor: Cursor) -> Self {
         let (mut scans, mut plain, mut staged) = (Vec::new(), Vec::new(), Vec::new());
         let mut shared = HashMap::default();

@@ -1,0 +1,99 @@
+//! `--workers` and `--worker`, and `eywa worker`, which is the other end of that.
+
+use crate::args::Origin;
+use crate::screen::CommandResult;
+use eywa::{
+    ClientOptions, Cluster, Network, Node, Result, Threads, WorkerOptions, WorkerServer, Workers,
+};
+use eywa_cluster::MAX_WORKERS;
+use std::path::PathBuf;
+use std::sync::{Arc, mpsc};
+
+/// For a smaller file, threads would cost more than they give.
+const LARGE_FILE: u64 = 16 << 20;
+
+type Hired = Option<Arc<dyn Workers>>;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "More cores and machines")]
+pub struct Scaling {
+    /// Share the work among this many threads [default: all cores for a file of 16 MiB or more, else 1]
+    #[arg(long, value_name = "N", env = "EYWA_WORKERS", value_parser = clap::value_parser!(u16).range(1..=MAX_WORKERS as i64))]
+    workers: Option<u16>,
+    /// Share the work among `eywa worker`s; give it once for each
+    #[arg(long = "worker", value_name = "[KEY@]HOST:PORT")]
+    addresses: Vec<String>,
+}
+
+impl Scaling {
+    /// The workers that the options name, whether or not they are there.
+    pub fn as_asked(&self, origin: &Origin, node: Option<&Node>) -> Result<Hired> {
+        Ok(match self.cluster(origin)? {
+            Some(cluster) => Some(Arc::new(cluster)),
+            None => self.threads(node),
+        })
+    }
+
+    /// The same for a command that ends, and so fails if a worker is not there at its start.
+    pub fn for_run(&self, origin: &Origin, node: Option<&Node>) -> Result<Hired> {
+        let threads = self.threads(node);
+        let Some(cluster) = self.cluster(origin)? else { return Ok(threads) };
+        cluster.wait(origin.patience().to_std())?;
+        Ok(Some(Arc::new(cluster)))
+    }
+
+    fn cluster(&self, origin: &Origin) -> Result<Option<Cluster>> {
+        let connect = || {
+            Cluster::connect(&self.addresses, origin.network.key.as_deref(), origin.node.is_none())
+        };
+        (!self.addresses.is_empty()).then(connect).transpose()
+    }
+
+    /// Also lets that many threads read the node's large files.
+    fn threads(&self, node: Option<&Node>) -> Hired {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        let count = self.workers.map_or_else(cores, usize::from);
+        let large = node.map(|node| node.read_large_files(LARGE_FILE, count)).unwrap_or_default();
+        let threads = Some(Threads::new(count)).filter(|_| count > 1)?;
+        Some(Arc::new(if self.workers.is_some() { threads } else { threads.only_for(large) }))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Work {
+    /// Where clients and other workers connect to. Beyond loopback it needs keys
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:7720")]
+    listen: String,
+    /// The worker's key file, from `eywa keygen`
+    #[arg(long, value_name = "FILE")]
+    key: Option<PathBuf>,
+    /// The public keys of its clients and of their other workers, one on each line
+    #[arg(long, value_name = "FILE")]
+    allow: Option<PathBuf>,
+    /// Take streams straight from the sources behind this broker; give it again for more brokers
+    #[arg(long = "broker", value_name = "tcp://HOST:PORT")]
+    brokers: Vec<String>,
+    /// The sources to believe, as for a client
+    #[arg(long, value_name = "FILE", requires = "brokers")]
+    trust: Option<PathBuf>,
+    /// Where sources connect to [default: a free port, on loopback if all brokers are there]
+    #[arg(long, value_name = "HOST:PORT", requires = "brokers")]
+    listen_for_sources: Option<String>,
+}
+
+impl Work {
+    pub fn run(self) -> CommandResult {
+        let (stop, stopped) = mpsc::channel();
+        eywa_net::on_signal(move || drop(stop))?;
+        let Self { listen, key, allow, brokers, trust, listen_for_sources } = self;
+        let options =
+            ClientOptions { key: key.clone(), trust, listen: listen_for_sources, advertise: None };
+        let network =
+            (!brokers.is_empty()).then(|| Network::connect(&brokers, options)).transpose()?;
+        let sources = network.map(|network| Arc::new(network) as _);
+        let server = WorkerServer::start(&listen, WorkerOptions { key, allow, sources })?;
+        tracing::info!("the worker listens at {}", server.address());
+        let _: Result<(), _> = stopped.recv();
+        Ok(())
+    }
+}

@@ -1,0 +1,20 @@
+//! Runs the [shards](eywa_engine::Shard) of a query on workers: on [`Threads`] of the client's own
+//! process, or on a [`Cluster`] of other machines, each of which runs a [`WorkerServer`].
+//!
+//! Either way a shard has a thread of its own, which is a worker of timely dataflow. Timely carries
+//! the rows from shard to shard, and works out when a shard has all that it will get before some time.
+//! Between machines its bytes travel on Eywa's links, so they are encrypted as all others are.
+//!
+//! Workers keep nothing that lasts. If one is lost, all shards of its queries are dropped, and the
+//! client fills new ones as it does after any handover.
+
+mod pack;
+mod remote;
+mod shard_thread;
+mod threads;
+
+pub use remote::{Cluster, WorkerOptions, WorkerServer};
+pub use threads::Threads;
+
+/// The most workers that one query can have.
+pub const MAX_WORKERS: usize = 256;

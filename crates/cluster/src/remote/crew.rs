@@ -1,0 +1,166 @@
+//! A crew on other machines, as its run sees it.
+
+use super::client::{ClusterCommand, Commands};
+use super::wire::{CrewId, Relayed, ToWorker};
+use crate::pack::{Packer, Unpacker};
+use crate::threads::Inbox;
+use eywa_engine::{Crew, CrewTrouble, News, Order, ShardedPlan, Wake};
+use eywa_model::{Diagnostic, Reply, ReplySink, Request, Sources, Subscription, Time};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+pub(super) struct RemoteCrew {
+    line: Line,
+    tidings: Arc<Tidings>,
+    /// For each worker.
+    codecs: Vec<(Packer, Unpacker)>,
+    sources: Option<Arc<dyn Sources>>,
+}
+
+/// What the cluster's thread has heard of a crew.
+pub(super) struct Tidings {
+    pub inbox: Inbox<Vec<u8>>,
+    trouble: Mutex<Option<CrewTrouble>>,
+}
+
+/// The way to a crew's workers.
+#[derive(Clone)]
+struct Line {
+    commands: Commands,
+    crew: CrewId,
+}
+
+/// Has a crew's workers ask the sources.
+struct Relay {
+    line: Line,
+    plan: Arc<ShardedPlan>,
+    workers: usize,
+    requests: AtomicU64,
+}
+
+struct RelayedRequest {
+    line: Line,
+    worker: usize,
+    number: u64,
+}
+
+impl Tidings {
+    fn trouble(&self) -> MutexGuard<'_, Option<CrewTrouble>> {
+        self.trouble.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A loss is for good.
+    pub fn set_trouble(&self, new: Option<CrewTrouble>) {
+        let mut trouble = self.trouble();
+        if *trouble != new && !trouble.as_ref().is_some_and(|own| own.is_loss) {
+            *trouble = new;
+            drop(trouble);
+            (self.inbox.wake)();
+        }
+    }
+}
+
+impl Line {
+    fn command(&self, command: ClusterCommand) {
+        // It fails only once the cluster is dropped, and then there is nothing left to do.
+        drop(self.commands.send((self.crew, command)));
+    }
+}
+
+impl RemoteCrew {
+    pub fn hire(
+        commands: Commands,
+        plan: Arc<ShardedPlan>,
+        workers: usize,
+        reach_sources: bool,
+        wake: Wake,
+    ) -> Self {
+        let line = Line { commands, crew: CrewId(fastrand::u64(..)) };
+        let tidings = Arc::new(Tidings { inbox: Inbox::new(wake), trouble: Mutex::default() });
+        line.command(ClusterCommand::Hire(
+            postcard::to_stdvec(&plan).unwrap_or_default(),
+            tidings.clone(),
+        ));
+        let relay = Relay { line: line.clone(), plan, workers, requests: AtomicU64::new(0) };
+        let sources = reach_sources.then(|| Arc::new(relay) as _);
+        Self { line, tidings, codecs: (0..workers).map(|_| Default::default()).collect(), sources }
+    }
+}
+
+impl Crew for RemoteCrew {
+    fn order(&mut self, worker: usize, order: Order) {
+        let order = ToWorker::Order(self.line.crew, self.codecs[worker].0.pack(order));
+        self.line.command(ClusterCommand::Send(worker, order));
+    }
+
+    fn news(&mut self) -> Option<(usize, News)> {
+        let (worker, bytes) = self.tidings.inbox.pop()?;
+        let garbled =
+            || News::Failed(Diagnostic::new("a worker has sent a message that cannot be read"));
+        Some((worker, self.codecs[worker].1.unpack(&bytes).unwrap_or_else(garbled)))
+    }
+
+    fn has_news(&self) -> bool {
+        !self.tidings.inbox.is_empty()
+    }
+
+    fn trouble(&self) -> Option<CrewTrouble> {
+        self.tidings.trouble().clone()
+    }
+
+    fn sources(&self) -> Option<Arc<dyn Sources>> {
+        self.sources.clone()
+    }
+}
+
+impl Drop for RemoteCrew {
+    fn drop(&mut self) {
+        self.line.command(ClusterCommand::Dismiss);
+    }
+}
+
+impl Sources for Relay {
+    fn open(&self, request: Request, mut replies: ReplySink) -> Box<dyn Subscription> {
+        let mut own = RelayedRequest {
+            line: self.line.clone(),
+            worker: 0,
+            number: self.requests.fetch_add(1, Relaxed),
+        };
+        if let Request::Stream(work) = request {
+            own.worker = self.plan.reader_of(&work.stream, self.workers);
+            own.line.command(ClusterCommand::Listen(own.number, Some(replies)));
+            own.relay(Relayed::Open(work));
+        } else {
+            replies(Reply::Failed(Diagnostic::new("a worker asks only for streams")));
+        }
+        Box::new(own)
+    }
+}
+
+impl RelayedRequest {
+    fn relay(&self, call: Relayed) {
+        let request = ToWorker::Request(self.line.crew, self.number, call);
+        self.line.command(ClusterCommand::Send(self.worker, request));
+    }
+}
+
+impl Subscription for RelayedRequest {
+    fn credit(&self, replies: u32) {
+        self.relay(Relayed::Credit(replies));
+    }
+
+    fn wake_at(&self, time: Time) {
+        self.relay(Relayed::WakeAt(time));
+    }
+
+    fn give_up(&self, outputs: Vec<usize>) {
+        self.relay(Relayed::GiveUp(outputs));
+    }
+}
+
+impl Drop for RelayedRequest {
+    fn drop(&mut self) {
+        self.relay(Relayed::Close);
+        self.line.command(ClusterCommand::Listen(self.number, None));
+    }
+}

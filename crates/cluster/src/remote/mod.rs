@@ -1,0 +1,20 @@
+//! Workers on other machines.
+//!
+//! A client has a link to each worker, and each worker one to each other worker of a crew. A crew
+//! begins once all those links are up, and is lost as soon as one of them goes down, since a link
+//! loses frames only then.
+
+mod client;
+mod crew;
+mod pipe;
+mod server;
+mod wire;
+
+pub use client::Cluster;
+pub use server::{WorkerOptions, WorkerServer};
+
+use eywa_model::Diagnostic;
+
+fn diagnostic(eywa_link::Error { message, help }: eywa_link::Error) -> Diagnostic {
+    Diagnostic { message, place: None, help }
+}

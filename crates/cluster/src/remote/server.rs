@@ -1,0 +1,391 @@
+//! `eywa worker`: runs shards for the clients that connect to it.
+
+use super::diagnostic;
+use super::pipe::Pipe;
+use super::wire::{Assembler, BUILD, CrewId, Garbled, LIMITS, Relayed, ToClient, ToWorker, send};
+use crate::pack::Packer;
+use crate::shard_thread::{Command, Mailbox, ShardThread, Wiring};
+use eywa_engine::{News, ShardedPlan};
+use eywa_link::{Hub, HubEvent, KeyList, LinkId, LinkThread, Secret, ticks};
+use eywa_model::{Diagnostic, Reply, Request, Result, Sources, Subscription, Withheld};
+use foldhash::{HashMap, HashSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+use timely::communication::allocator::ProcessBuilder;
+use timely::communication::allocator::zero_copy::initialize::initialize_networking_from_sockets;
+use timely::communication::{Allocator, Hooks};
+use tokio::sync::mpsc;
+
+#[derive(Clone, Default)]
+pub struct WorkerOptions {
+    /// The worker's key file. With none it stays on loopback.
+    pub key: Option<PathBuf>,
+    /// The public keys of its clients, and of their other workers.
+    pub allow: Option<PathBuf>,
+    /// Where it asks for streams on a client's behalf. With `None`, the client passes the rows on.
+    pub sources: Option<Arc<dyn Sources>>,
+}
+
+/// A running worker. Dropping it stops it.
+pub struct WorkerServer {
+    address: String,
+    _thread: LinkThread,
+}
+
+struct ServerLoop {
+    hub: Hub,
+    assembler: Assembler,
+    sources: Option<Arc<dyn Sources>>,
+    jobs: HashMap<CrewId, Job>,
+    /// The links to other workers, by their addresses, and those of them that are up.
+    peers: HashMap<String, LinkId>,
+    up: HashSet<LinkId>,
+    outgoing: Outgoing,
+}
+
+/// What other threads want sent.
+type Outgoing = mpsc::UnboundedSender<(CrewId, Dispatch)>;
+
+enum Dispatch {
+    ToClient(ToClient),
+    /// Timely's bytes for the worker with this index.
+    ToPeer(usize, Vec<u8>),
+}
+
+/// Its part in one crew.
+struct Job {
+    client: LinkId,
+    index: usize,
+    /// For each other worker: the link to it, and where the bytes from it go.
+    peers: Vec<Option<(LinkId, std::sync::mpsc::Sender<Vec<u8>>)>>,
+    /// The encoded plan and timely's ends of the pipes, until it starts.
+    unstarted: Option<(Vec<u8>, Vec<Option<Pipe>>)>,
+    is_ready: bool,
+    /// A link to a peer has gone down since it was ready, for this reason.
+    cut_off: Option<(usize, String)>,
+    shard: Option<ShardThread>,
+    requests: HashMap<u64, Box<dyn Subscription>>,
+}
+
+impl WorkerServer {
+    /// Listens on `HOST:PORT`. With port 0 the system chooses one.
+    pub fn start(listen: &str, options: WorkerOptions) -> Result<Self> {
+        let listen = listen.parse().map_err(diagnostic)?;
+        if options.key.is_some() != options.allow.is_some() {
+            return Err(Diagnostic::new("a worker needs both `--key` and `--allow`, or neither")
+                .help("list the public keys of its clients and of the other workers in the `--allow` file"));
+        }
+        let secret = options.key.as_deref().map(Secret::read).transpose().map_err(diagnostic)?;
+        let allowed =
+            options.allow.as_deref().map(KeyList::read).transpose().map_err(diagnostic)?;
+        let key = secret.as_ref().map(|secret| format!("{}@", secret.public())).unwrap_or_default();
+        let (_thread, address) = LinkThread::start("eywa-links", async move || {
+            let mut hub = Hub::new(secret);
+            hub.admit(allowed.as_ref().map(KeyList::keys).unwrap_or_default());
+            let bound = hub.listen(&listen, LIMITS).await?;
+            let ((outgoing, dispatches), (assembler, jobs, peers, up)) =
+                (mpsc::unbounded_channel(), Default::default());
+            let server =
+                ServerLoop { hub, assembler, sources: options.sources, jobs, peers, up, outgoing };
+            Ok((format!("{key}{bound}"), server.run(dispatches, allowed)))
+        })
+        .map_err(diagnostic)?;
+        Ok(Self { address, _thread })
+    }
+
+    /// What a client gives as this worker, with the key if there is one.
+    pub fn address(&self) -> &str {
+        &self.address
+    }
+}
+
+impl ServerLoop {
+    async fn run(
+        mut self,
+        mut dispatches: mpsc::UnboundedReceiver<(CrewId, Dispatch)>,
+        mut allowed: Option<KeyList>,
+    ) {
+        let mut ticks = ticks(Duration::from_secs(1));
+        loop {
+            tokio::select! {
+                _ = ticks.tick(), if allowed.is_some() => {
+                    if let Some(allowed) = &mut allowed && !allowed.reload().is_empty() {
+                        self.hub.admit(allowed.keys());
+                    }
+                }
+                Some((crew, dispatch)) = dispatches.recv() => self.dispatch(crew, dispatch),
+                (link, event) = self.hub.next() => self.handle(link, event),
+            }
+        }
+    }
+
+    fn dispatch(&self, crew: CrewId, dispatch: Dispatch) {
+        // Bytes that follow a gap would be misread.
+        let Some(job) = self.jobs.get(&crew).filter(|job| job.cut_off.is_none()) else { return };
+        match dispatch {
+            Dispatch::ToClient(message) => send(&self.hub, job.client, &message),
+            Dispatch::ToPeer(peer, bytes) => {
+                if let Some((link, _)) = &job.peers[peer] {
+                    send(&self.hub, *link, &ToWorker::Bytes(crew, job.index, bytes));
+                }
+            }
+        }
+    }
+
+    fn handle(&mut self, link: LinkId, event: HubEvent) {
+        let is_to_peer = self.peers.values().any(|own| *own == link);
+        match event {
+            HubEvent::Up { .. } if is_to_peer => {
+                self.up.insert(link);
+                self.tell_ready();
+            }
+            HubEvent::Down(why) if is_to_peer => self.lose_peer(link, &why),
+            HubEvent::Frame(frame) if !is_to_peer => match self.assembler.add(link, &frame) {
+                Ok(message) => message.into_iter().for_each(|message| self.obey(link, message)),
+                Err(Garbled) => {
+                    tracing::warn!(
+                        "closed a link on which came what is no message of a client or a worker"
+                    );
+                    self.hub.close(link);
+                    self.handle(link, HubEvent::Down(String::new()));
+                }
+            },
+            HubEvent::Down(_) => {
+                self.assembler.forget(link);
+                self.dismiss(|_, job| job.client == link);
+            }
+            _ => {}
+        }
+    }
+
+    fn obey(&mut self, link: LinkId, message: ToWorker) {
+        let outgoing = self.outgoing.clone();
+        let own_job = |jobs: &mut HashMap<CrewId, Job>, crew| {
+            jobs.get(&crew).is_some_and(|job| job.client == link)
+        };
+        let (crew, outcome) = match message {
+            ToWorker::Greet => {
+                let hello = ToClient::Hello {
+                    build: BUILD.into(),
+                    reaches_sources: self.sources.is_some(),
+                };
+                return send(&self.hub, link, &hello);
+            }
+            ToWorker::Bytes(crew, from, bytes) => {
+                let peer = self.jobs.get(&crew).and_then(|job| job.peers.get(from)?.as_ref());
+                return peer
+                    .into_iter()
+                    .zip([bytes])
+                    .for_each(|((_, pipe), bytes)| drop(pipe.send(bytes)));
+            }
+            ToWorker::Hire { crew, index, peers, plan } => {
+                (crew, self.hire(crew, link, index, &peers, plan))
+            }
+            ToWorker::Start(crew)
+            | ToWorker::Order(crew, _)
+            | ToWorker::Request(crew, ..)
+            | ToWorker::Dismiss(crew)
+                if !own_job(&mut self.jobs, crew) =>
+            {
+                return;
+            }
+            ToWorker::Dismiss(crew) => return self.dismiss(|own, _| own == crew),
+            ToWorker::Start(crew) => (crew, self.start(crew)),
+            ToWorker::Order(crew, bytes) => {
+                return self.jobs[&crew]
+                    .shard
+                    .iter()
+                    .zip([bytes])
+                    .for_each(|(shard, bytes)| shard.mailbox.send(Command::Packed(bytes)));
+            }
+            ToWorker::Request(crew, number, call) => {
+                let (job, sources) = (self.jobs.get_mut(&crew), self.sources.as_deref());
+                return job
+                    .into_iter()
+                    .zip([call])
+                    .for_each(|(job, call)| job.relay((crew, number), call, sources, &outgoing));
+            }
+        };
+        if let Err(why) = outcome {
+            tracing::warn!("cannot work for a client: {why}");
+            send(&self.hub, link, &ToClient::News(crew, Packer::default().pack(News::Failed(why))));
+        }
+    }
+
+    fn hire(
+        &mut self,
+        crew: CrewId,
+        client: LinkId,
+        index: usize,
+        addresses: &[String],
+        plan: Vec<u8>,
+    ) -> Result<()> {
+        if index >= addresses.len()
+            || addresses.len() > crate::MAX_WORKERS
+            || self.jobs.contains_key(&crew)
+        {
+            return Err(Diagnostic::new("a worker was given no place of its own in a crew"));
+        }
+        let (mut peers, mut pipes) = (Vec::new(), Vec::new());
+        for (peer, address) in addresses.iter().enumerate() {
+            let link = (peer != index).then(|| self.link_to(address)).transpose()?;
+            let outgoing = self.outgoing.clone();
+            let (pipe, inlet) =
+                Pipe::new(move |bytes| drop(outgoing.send((crew, Dispatch::ToPeer(peer, bytes)))));
+            pipes.push(link.map(|_| pipe));
+            peers.push(link.map(|link| (link, inlet)));
+        }
+        let (is_ready, cut_off, shard, requests) = Default::default();
+        self.jobs.insert(
+            crew,
+            Job {
+                client,
+                index,
+                peers,
+                unstarted: Some((plan, pipes)),
+                is_ready,
+                cut_off,
+                shard,
+                requests,
+            },
+        );
+        self.tell_ready();
+        Ok(())
+    }
+
+    fn link_to(&mut self, address: &str) -> Result<LinkId> {
+        if let Some(link) = self.peers.get(address) {
+            return Ok(*link);
+        }
+        let link =
+            address.parse().and_then(|own| self.hub.keep(&own, LIMITS)).map_err(diagnostic)?;
+        self.peers.insert(address.to_owned(), link);
+        Ok(link)
+    }
+
+    /// Tells the clients of the jobs that now have all their links.
+    fn tell_ready(&mut self) {
+        for (crew, job) in self.jobs.iter_mut().filter(|(_, job)| !job.is_ready) {
+            job.is_ready = job.peers.iter().flatten().all(|(link, _)| self.up.contains(link));
+            if job.is_ready {
+                send(&self.hub, job.client, &ToClient::Ready(*crew));
+            }
+        }
+    }
+
+    fn lose_peer(&mut self, link: LinkId, why: &str) {
+        self.up.remove(&link);
+        for (crew, job) in self.jobs.iter_mut().filter(|(_, job)| job.cut_off.is_none()) {
+            if let Some(peer) =
+                job.peers.iter().position(|own| own.as_ref().is_some_and(|own| own.0 == link))
+            {
+                send(&self.hub, job.client, &ToClient::CutOff(*crew, peer, why.to_owned()));
+                job.cut_off = job.is_ready.then(|| (peer, why.to_owned()));
+            }
+        }
+    }
+
+    fn start(&mut self, crew: CrewId) -> Result<()> {
+        let Some(job) = self.jobs.get_mut(&crew) else { return Ok(()) };
+        // The client did not yet count that as a loss when it first heard of it.
+        if let Some((peer, why)) = job.cut_off.clone() {
+            send(&self.hub, job.client, &ToClient::CutOff(crew, peer, why));
+        }
+        let Some((plan, pipes)) = job.unstarted.take() else { return Ok(()) };
+        let plan: ShardedPlan = postcard::from_bytes(&plan).map_err(|_| {
+            Diagnostic::new("a worker cannot read the plan")
+                .help("run the same build of Eywa on all")
+        })?;
+        let hooks = Hooks::default();
+        let local = ProcessBuilder::new_typed_vector(1, hooks.refill.clone(), None);
+        let (mut builders, threads) = initialize_networking_from_sockets(
+            local, pipes, job.index, 1, hooks,
+        )
+        .map_err(|error| Diagnostic::new(format!("cannot start a worker's thread: {error}")))?;
+        let (outgoing, mut packer) = (self.outgoing.clone(), Packer::default());
+        let tell = Box::new(move |news| {
+            drop(outgoing.send((crew, Dispatch::ToClient(ToClient::News(crew, packer.pack(news))))))
+        });
+        let builder = builders.remove(0);
+        let (peers, transport) =
+            (Box::new(move || Allocator::Tcp(builder.build())), Some(Box::new(threads) as _));
+        job.shard = Some(ShardThread::start(Arc::new(plan), Wiring { peers, transport, tell })?);
+        Ok(())
+    }
+
+    /// Ends these jobs, and the links that only they used.
+    fn dismiss(&mut self, is_ended: impl Fn(CrewId, &Job) -> bool) {
+        self.jobs.retain(|crew, job| !is_ended(*crew, job));
+        let used: HashSet<_> = self
+            .jobs
+            .values()
+            .flat_map(|job| job.peers.iter().flatten())
+            .map(|own| own.0)
+            .collect();
+        for (_, link) in self.peers.extract_if(|_, link| !used.contains(link)) {
+            self.hub.close(link);
+            self.up.remove(&link);
+        }
+    }
+}
+
+impl Job {
+    fn relay(
+        &mut self,
+        (crew, number): (CrewId, u64),
+        call: Relayed,
+        sources: Option<&dyn Sources>,
+        outgoing: &Outgoing,
+    ) {
+        match (call, self.requests.get(&number), &self.shard) {
+            (Relayed::Open(work), _, Some(shard)) => {
+                let mut reply = replier(crew, number, shard.mailbox.clone(), outgoing.clone());
+                match sources {
+                    Some(sources) => drop(
+                        self.requests
+                            .insert(number, sources.open(Request::Stream(work), Box::new(reply))),
+                    ),
+                    None => reply(Reply::Failed(
+                        Diagnostic::new("a worker knows no broker")
+                            .help("give all workers `--broker`, or none"),
+                    )),
+                }
+            }
+            (Relayed::Credit(replies), Some(request), _) => request.credit(replies),
+            (Relayed::WakeAt(time), Some(request), _) => request.wake_at(time),
+            (Relayed::GiveUp(outputs), Some(request), _) => request.give_up(outputs),
+            (Relayed::Close, ..) => drop(self.requests.remove(&number)),
+            _ => {}
+        }
+    }
+}
+
+/// Passes a source's replies on to the client, and their rows to the shard.
+fn replier(
+    crew: CrewId,
+    request: u64,
+    shard: Mailbox,
+    outgoing: Outgoing,
+) -> impl FnMut(Reply) + Send {
+    static BATCHES: AtomicU64 = AtomicU64::new(0);
+    move |mut reply| {
+        let mut withheld = None;
+        if let Reply::Batch(batch) = &mut reply
+            && !batch.outputs.is_empty()
+        {
+            let (number, outputs) =
+                (BATCHES.fetch_add(1, Relaxed), std::mem::take(&mut batch.outputs));
+            withheld = Some(Withheld {
+                number,
+                rows: outputs.iter().map(|(_, rows)| rows.len() as u64).sum(),
+            });
+            shard.send(Command::Withhold(number, outputs));
+        }
+        drop(outgoing.send((
+            crew,
+            Dispatch::ToClient(ToClient::Reply(crew, request, reply.into(), withheld)),
+        )));
+    }
+}

@@ -1,0 +1,110 @@
+//! Workers that are threads of the client's own process.
+
+use crate::shard_thread::{Command, ShardThread, Wiring};
+use eywa_engine::{Crew, News, Order, ShardedPlan, Wake, Workers};
+use eywa_model::{Diagnostic, Iri};
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use timely::communication::allocator::ProcessBuilder;
+use timely::communication::{Allocator, Hooks};
+
+/// Each run of queries starts so many threads, and ends them when it ends.
+#[derive(Debug)]
+pub struct Threads {
+    count: usize,
+    only_for: Option<Vec<Iri>>,
+}
+
+impl Threads {
+    pub fn new(count: usize) -> Self {
+        Self { count: count.clamp(1, crate::MAX_WORKERS), only_for: None }
+    }
+
+    /// Takes only the queries that read one of these streams.
+    #[must_use]
+    pub fn only_for(self, streams: Vec<Iri>) -> Self {
+        Self { only_for: Some(streams), ..self }
+    }
+}
+
+/// What workers have told their client, and it has not yet taken.
+pub(crate) struct Inbox<T> {
+    waiting: Mutex<VecDeque<(usize, T)>>,
+    pub wake: Wake,
+}
+
+impl<T> Inbox<T> {
+    pub fn new(wake: Wake) -> Self {
+        Self { waiting: Mutex::default(), wake }
+    }
+
+    fn waiting(&self) -> MutexGuard<'_, VecDeque<(usize, T)>> {
+        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn push(&self, worker: usize, news: T) {
+        let mut waiting = self.waiting();
+        waiting.push_back((worker, news));
+        if waiting.len() == 1 {
+            drop(waiting);
+            (self.wake)();
+        }
+    }
+
+    pub fn pop(&self) -> Option<(usize, T)> {
+        self.waiting().pop_front()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.waiting().is_empty()
+    }
+}
+
+struct ThreadCrew {
+    shards: Vec<ShardThread>,
+    inbox: Arc<Inbox<News>>,
+}
+
+impl Workers for Threads {
+    fn count(&self) -> usize {
+        self.count
+    }
+
+    fn are_remote(&self) -> bool {
+        false
+    }
+
+    fn take(&self, stream: &Iri) -> bool {
+        self.only_for.as_ref().is_none_or(|streams| streams.contains(stream))
+    }
+
+    fn hire(&self, plan: Arc<ShardedPlan>, wake: Wake) -> Box<dyn Crew> {
+        let inbox = Arc::new(Inbox::new(wake));
+        let peers = ProcessBuilder::new_typed_vector(self.count, Hooks::default().refill, None);
+        let start = |(index, peers): (usize, ProcessBuilder)| {
+            let inbox = inbox.clone();
+            let tell = Box::new(move |news| inbox.push(index, news));
+            let peers = Box::new(move || Allocator::Process(peers.build()));
+            ShardThread::start(plan.clone(), Wiring { peers, transport: None, tell })
+        };
+        let shards: Result<_, Diagnostic> = peers.into_iter().enumerate().map(start).collect();
+        let shards = shards.map_err(|why| inbox.push(0, News::Failed(why))).unwrap_or_default();
+        Box::new(ThreadCrew { shards, inbox })
+    }
+}
+
+impl Crew for ThreadCrew {
+    fn order(&mut self, worker: usize, order: Order) {
+        if let Some(shard) = self.shards.get(worker) {
+            shard.mailbox.send(Command::Order(order));
+        }
+    }
+
+    fn news(&mut self) -> Option<(usize, News)> {
+        self.inbox.pop()
+    }
+
+    fn has_news(&self) -> bool {
+        !self.inbox.is_empty()
+    }
+}

@@ -1,0 +1,183 @@
+//! A circuit's end of its workers: it feeds them, tells them how far to go, and takes their changes.
+
+use crate::dataflow::Dataflow;
+use crate::shard::{Crew, News, Order, Parcel, ShardedPlan, Stamp, Standing};
+use eywa_model::{Changes, Diagnostic, Op, Plan, Time, TimedRows};
+use foldhash::HashMap;
+use std::sync::Arc;
+
+pub(super) struct Coordinator {
+    pub crew: Box<dyn Crew>,
+    /// The leaves that the workers still read, each with its number and the worker that gets its rows.
+    pub leaves: HashMap<Plan, (usize, usize)>,
+    pub failure: Option<Diagnostic>,
+    /// No row or change is taken any more for a time before this.
+    pub open: Time,
+    plan: Arc<ShardedPlan>,
+    workers: Vec<Standing>,
+    /// The last [`Order::Advance`].
+    told: (Stamp, Time),
+    /// Something has been sent since.
+    has_sent: bool,
+    /// The circuit's first instant, once that is known.
+    first: Option<Time>,
+    /// The workers have given all their changes before this time.
+    reached: Time,
+    /// The exchanges that have passed the memory limit.
+    overflowed: Vec<usize>,
+}
+
+impl Coordinator {
+    pub fn new(plan: Arc<ShardedPlan>, crew: Box<dyn Crew>, workers: usize) -> Self {
+        Self {
+            crew,
+            leaves: HashMap::default(),
+            failure: None,
+            open: Time::START,
+            plan,
+            workers: vec![Standing::START; workers],
+            told: (Stamp::START, Time::START),
+            has_sent: false,
+            first: None,
+            reached: Time::START,
+            overflowed: Vec::new(),
+        }
+    }
+
+    /// Has the workers free what the client's dataflow no longer reads.
+    pub fn keep(&mut self, flow: &Dataflow) {
+        let read: Vec<_> = flow.exchanges().collect();
+        let is_kept = self.plan.upstream(read.iter().map(|(exchange, _)| *exchange));
+        let kept: foldhash::HashSet<_> = self.plan.leaves_behind(&is_kept).into_iter().collect();
+        if self.leaves.is_empty() {
+            let reader = |leaf: &Plan| match leaf.op() {
+                Op::Window { stream, .. } => self.plan.reader_of(stream, self.workers.len()),
+                _ => 0,
+            };
+            let numbered = self.plan.leaves.iter().enumerate();
+            self.leaves = numbered.map(|(at, leaf)| (leaf.clone(), (at, reader(leaf)))).collect();
+        }
+        self.leaves.retain(|leaf, _| kept.contains(leaf));
+        self.order_all(|| Order::Keep(read.clone()));
+    }
+
+    /// The leaves that the workers still read, in the plan's order.
+    pub fn leaves(&self) -> impl Iterator<Item = &Plan> {
+        self.plan.leaves.iter().filter(|leaf| self.leaves.contains_key(*leaf))
+    }
+
+    pub fn push_rows(&mut self, leaf: &Plan, rows: &TimedRows, due: Time) {
+        if let Some(&(port, reader)) = self.leaves.get(leaf) {
+            self.crew.order(reader, Order::Rows(Parcel { port, rows: rows.clone(), due }));
+            self.has_sent = true;
+        }
+    }
+
+    /// The `leaves` are all of one stream.
+    pub fn release<'a>(
+        &mut self,
+        batch: u64,
+        leaves: impl Iterator<Item = (usize, &'a Plan)>,
+        due: Time,
+    ) {
+        let known: Vec<_> =
+            leaves.filter_map(|(output, leaf)| Some((output, self.leaves.get(leaf)?))).collect();
+        if let Some(reader) = known.first().map(|(_, (_, reader))| *reader) {
+            let leaves = known.into_iter().map(|(output, (port, _))| (output, *port)).collect();
+            self.crew.order(reader, Order::Release { batch, leaves, due });
+            self.has_sent = true;
+        }
+    }
+
+    /// Returns whether the workers have that leaf.
+    pub fn push_answer(&mut self, leaf: &Plan, changes: &Changes, due: Time) -> bool {
+        let Some(&(port, _)) = self.leaves.get(leaf) else { return false };
+        self.order_all(|| Order::Answer(Parcel { port, rows: changes.counts_as_times(), due }));
+        self.has_sent = true;
+        true
+    }
+
+    /// Has the workers go on to `progress`, and hands `flow` the changes that have come. The client's
+    /// own next instant is `own_next`, and it has `taken` the changes before that time. Gives the time
+    /// before which `flow` now has all changes.
+    pub fn advance(
+        &mut self,
+        progress: Time,
+        [own_next, taken]: [Time; 2],
+        flow: &mut Dataflow,
+    ) -> Time {
+        while let Some((worker, news)) = self.crew.news() {
+            match news {
+                News::Changes(parcel) => flow.push_parcel(worker, parcel),
+                News::Standing(standing) => self.workers[worker] = standing,
+                News::Overflow(exchange) => self.overflowed.push(exchange),
+                News::Failed(why) => self.failure = Some(why),
+            }
+        }
+        self.open = self.open.max(progress);
+        // Operators give their first rows at the first instant, so all must agree on which that is.
+        let first = own_next.min(self.next_change());
+        if self.first.is_none() && self.is_settled() && first < self.open {
+            self.order_all(|| Order::Begin(first));
+            (self.first, self.has_sent) = (Some(first), true);
+        }
+        let time = if self.first.is_some() { self.open } else { Time::START };
+        let has_nothing_to_do = self.is_settled() && self.next_change() >= time;
+        if self.has_sent || (time > self.told.0.time && !has_nothing_to_do) {
+            self.tell(Stamp { time, round: self.told.0.round + 1 }, taken);
+        }
+        let least = self.workers.iter().map(|own| own.reached.time).fold(Time::END, Time::min);
+        self.reached = self.reached.max(if self.is_settled() { self.open } else { least });
+        self.reached
+    }
+
+    /// Lets the workers go on that wait for the client to take their changes.
+    pub fn have_taken(&mut self, taken: Time) {
+        if taken > self.told.1 && self.workers.iter().any(|own| own.is_held_up) {
+            self.tell(self.told.0, taken);
+        }
+    }
+
+    fn tell(&mut self, to: Stamp, taken: Time) {
+        (self.told, self.has_sent) = ((to, taken), false);
+        self.order_all(|| Order::Advance { to, taken });
+    }
+
+    fn order_all(&mut self, order: impl Fn() -> Order) {
+        (0..self.workers.len()).for_each(|worker| self.crew.order(worker, order()));
+    }
+
+    /// Whether the workers have done all that they have been given.
+    pub fn is_settled(&self) -> bool {
+        !self.has_sent && self.workers.iter().all(|own| own.reached == self.told.0)
+    }
+
+    /// Whether it waits for workers that have been told what to do.
+    pub fn is_waiting(&self) -> bool {
+        !self.has_sent && !self.is_settled()
+    }
+
+    /// The next time at which a worker changes by itself, as far as is known.
+    fn next_change(&self) -> Time {
+        let known = self.workers.iter().filter(|_| self.is_settled());
+        known.map(|own| own.next).fold(Time::END, Time::min)
+    }
+
+    /// The same, or the first instant while that is not before `sealed`.
+    pub fn next_instant(&self, sealed: Time) -> Time {
+        self.first.filter(|first| *first >= sealed).unwrap_or(Time::END).min(self.next_change())
+    }
+
+    /// Whether one of these exchanges lacks changes, because a worker has passed the memory limit.
+    pub fn has_overflowed(&self, exchanges: impl IntoIterator<Item = usize>) -> bool {
+        !self.overflowed.is_empty() && {
+            let is_upstream = self.plan.upstream(exchanges);
+            self.overflowed.iter().any(|exchange| is_upstream.get(*exchange) == Some(&true))
+        }
+    }
+
+    /// The bytes that all workers hold.
+    pub fn memory(&self) -> usize {
+        self.workers.iter().map(|own| own.memory).sum::<u64>().try_into().unwrap_or(usize::MAX)
+    }
+}
