@@ -12,6 +12,7 @@ mod live;
 mod nexmark;
 mod results;
 mod roads;
+mod scaling;
 mod statistics;
 mod table;
 mod targets;
@@ -32,6 +33,8 @@ enum Command {
     Everyday(everyday::Arguments),
     /// Time the queries of Nexmark beside Flink, and compare their answers with DuckDB's
     Nexmark(nexmark::Arguments),
+    /// Time everyday queries with a worker on each core, beside one worker on one core
+    Scaling(scaling::Arguments),
     /// Write folders for sources on other machines, for `citybench --broker`
     Sources(citybench::Export),
     /// Measure each of Eywa's targets beside its baseline
@@ -55,6 +58,7 @@ fn main() -> ExitCode {
         Command::Citybench(arguments) => arguments.run(),
         Command::Everyday(arguments) => arguments.run(),
         Command::Nexmark(arguments) => arguments.run(),
+        Command::Scaling(arguments) => arguments.run(),
         Command::Sources(export) => export.run(),
         Command::Targets(arguments) => arguments.run(),
         Command::Helper(helper) => helper.run(),

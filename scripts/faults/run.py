@@ -18,10 +18,10 @@ from hosts import Hosts
 from trial import CLIENT, Trial
 
 
-def passes(binaries: Path, seed: int) -> bool:
+def passes(binaries: Path, has_workers: bool, seed: int) -> bool:
     folder = Path(tempfile.mkdtemp(prefix=f"eywa-faults-{seed}-"))
     with Hosts(f"eywa-{os.getpid()}-{seed}", folder) as hosts:
-        trial = Trial(binaries, hosts, seed)
+        trial = Trial(binaries, hosts, seed, has_workers)
         try:
             count = trial.run()
         except (OSError, RuntimeError, subprocess.SubprocessError) as error:
@@ -29,7 +29,8 @@ def passes(binaries: Path, seed: int) -> bool:
                 f"seed {seed} FAILED ({trial}): {error}\n  logs: {folder}", flush=True
             )
             return False
-    breaks = (folder / f"{CLIENT}.log").read_text().count("unreachable")
+    log = (folder / f"{CLIENT}.log").read_text()
+    breaks = log.count("unreachable") + log.count("lost the worker")
     print(f"seed {seed} ok ({trial}): {breaks} breaks, {count} solutions", flush=True)
     shutil.rmtree(folder)
     return True
@@ -50,6 +51,9 @@ def main() -> int:
         help="the first seed; any four in a row run every kind of input",
     )
     parser.add_argument("--jobs", type=int, default=4, help="how many to run at once")
+    parser.add_argument(
+        "--workers", action="store_true", help="run each query on two or three workers"
+    )
     options = parser.parse_args()
     missing = [
         tool
@@ -62,7 +66,11 @@ def main() -> int:
         )
     seeds = range(options.first, options.first + options.seeds)
     with ThreadPoolExecutor(options.jobs) as pool:
-        passed = sum(pool.map(partial(passes, options.binaries.resolve()), seeds))
+        passed = sum(
+            pool.map(
+                partial(passes, options.binaries.resolve(), options.workers), seeds
+            )
+        )
     print(f"{passed} of {len(seeds)} schedules gave the right answers")
     return passed != len(seeds)
 

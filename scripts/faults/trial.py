@@ -1,5 +1,5 @@
-"""One query, two brokers and two sources, and maybe Mosquitto, each on its own host, under one
-schedule of faults."""
+"""One query, two brokers and two sources, and maybe Mosquitto and workers, each on its own host,
+under one schedule of faults."""
 
 import os
 import random
@@ -19,13 +19,15 @@ from hosts import Hosts, Process, wait_until
 BROKERS = ["east", "west"]
 SOURCES = ["a", "b"]
 CLIENT = "client"
-NODES = [*BROKERS, *SOURCES, CLIENT]
+WORKERS = ["w1", "w2", "w3"]
 
 TURN = 0.05
 
 
 class Trial:
-    def __init__(self, binaries: Path, hosts: Hosts, seed: int) -> None:
+    def __init__(
+        self, binaries: Path, hosts: Hosts, seed: int, has_workers: bool
+    ) -> None:
         self.binaries, self.hosts, self.folder, self.seed = (
             binaries,
             hosts,
@@ -38,7 +40,10 @@ class Trial:
         self.feed = feeds.KINDS[seed % len(feeds.KINDS)](hosts, SOURCES, seed)
         queries = list(city.queries(self.feed.scale).items())
         self.query, self.text = queries[(seed + seed // 4) % len(queries)]
-        self.names = [MOSQUITTO, *NODES] if isinstance(self.feed, feeds.Mqtt) else NODES
+        self.workers = WORKERS[: seeded.choice([2, 3])] if has_workers else []
+        self.are_workers_fed = has_workers and seeded.random() < 0.3
+        self.nodes = [*BROKERS, *SOURCES, *self.workers, CLIENT]
+        self.names = [MOSQUITTO] * isinstance(self.feed, feeds.Mqtt) + self.nodes
         self.delay = seeded.choice([0, 0, 5, 40])
         self.steps = schedule.draw(seeded, self.names, CLIENT, self.feed.ordeal)
         self.keys: dict[str, str] = {}
@@ -50,6 +55,9 @@ class Trial:
         faults = f"{len(self.steps) // 2} faults"
         if self.has_forgotten:
             faults += ", sessions lost"
+        if self.workers:
+            faults += f", {len(self.workers)} workers"
+            faults += " fed by the client" if self.are_workers_fed else ""
         return f"{self.feed}, {self.query}, {faults}, {self.delay} ms delay"
 
     def run(self) -> int:
@@ -152,9 +160,11 @@ class Trial:
 
     def write_files(self) -> None:
         self.keys = {
-            host: self.eywa("keygen", f"{host}.key").decode().strip() for host in NODES
+            host: self.eywa("keygen", f"{host}.key").decode().strip()
+            for host in self.nodes
         }
-        access = f'[[access]]\nkeys = ["{self.keys[CLIENT]}"]\nstreams = ["*"]\ngraphs = ["*"]\n'
+        readers = [self.keys[host] for host in (CLIENT, *self.workers)]
+        access = f'[[access]]\nkeys = {readers}\nstreams = ["*"]\ngraphs = ["*"]\n'
         recorded = [city.stream(name, f'file = "{name}.csv"') for name in SOURCES]
         files = {
             "allow": "\n".join(self.keys.values()),
@@ -179,28 +189,33 @@ class Trial:
                 host, [mosquitto, "-c", "mosquitto.conf"]
             )
             return
-        options = [f"--key={host}.key"]
-        if host in BROKERS:
-            program, options = (
-                "eywa-broker",
-                [*options, "--listen=0.0.0.0:7700", "--allow=allow"],
-            )
-        else:
-            options += [
-                f"--broker={self.keys[b]}@{self.hosts.addresses[b]}:7700"
-                for b in BROKERS
-            ]
-            program, options = "eywa-source", [f"{host}.toml", *options]
-        if host == CLIENT:
-            program, options = (
-                "eywa",
-                ["run", "query.rq", "--trust=trust", "--wait=60s", *options[1:]],
-            )
+        program, *options = [*self.command(host), f"--key={host}.key"]
         output = subprocess.PIPE if host == CLIENT else None
         process = self.hosts.start(host, [self.binaries / program, *options], output)
         if process.stdout:
             os.set_blocking(process.stdout.fileno(), False)
         self.processes[host] = process
+
+    def command(self, host: str) -> list[str]:
+        def at(option: str, hosts: list[str]) -> list[str]:
+            addresses = self.hosts.addresses
+            return [f"{option}={self.keys[it]}@{addresses[it]}:7700" for it in hosts]
+
+        listening = ["--listen=0.0.0.0:7700", "--allow=allow"]
+        asking = ["--trust=trust", *at("--broker", BROKERS)]
+        if host in BROKERS:
+            return ["eywa-broker", *listening]
+        if host in SOURCES:
+            return ["eywa-source", f"{host}.toml", *at("--broker", BROKERS)]
+        if host in WORKERS:
+            return [
+                "eywa",
+                "worker",
+                *listening,
+                *([] if self.are_workers_fed else asking),
+            ]
+        workers = at("--worker", self.workers)
+        return ["eywa", "run", "query.rq", "--wait=60s", *asking, *workers]
 
     def read(self, size: int = -1) -> bool:
         """Takes up to `size` bytes of what the client has written. False at their end."""

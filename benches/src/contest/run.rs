@@ -117,6 +117,20 @@ impl<'a> Contest<'a> {
         self.least(|| self.embedded(format).map(|run| Usage::of(&run)))
     }
 
+    /// The quickest of several embedded runs with a worker for each of these cores, and on no others.
+    pub fn on_cores(&self, cores: &[u32]) -> Result<Finished> {
+        let (mut record, mut command) = (self.peers()?, self.command(self.case.format)?);
+        let mut command = lab::pinned(command.arg(format!("--workers={}", cores.len())), cores);
+        let mut checked = || {
+            let run = self.limited(&mut command, &[])?;
+            self.check(&run, &mut record).map(|()| run)
+        };
+        let first = checked()?;
+        (1..self.options.runs()).try_fold(first, |best, _| {
+            checked().map(|run| if run.wall < best.wall { run } else { best })
+        })
+    }
+
     /// DuckDB's results.
     pub fn expected<'r>(&self, rules: Rules<'r>) -> Result<Results<'r>> {
         self.peers()?;
@@ -138,9 +152,14 @@ impl<'a> Contest<'a> {
     }
 
     fn embedded(&self, format: Format) -> Result<Finished> {
+        self.limited(&mut self.command(format)?, &[])
+    }
+
+    fn command(&self, format: Format) -> Result<Command> {
         let Staged { query, node, .. } = &self.staged;
         let mut command = self.lab.embedded(query, node, format.name())?;
-        self.limited(command.args(&self.case.options), &[])
+        command.args(&self.case.options);
+        Ok(command)
     }
 
     /// Each run has a new source, so it pays for reading graphs and sorting as an embedded one does.

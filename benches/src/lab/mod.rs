@@ -78,10 +78,11 @@ impl Lab {
         Ok(Command::new(path))
     }
 
-    /// `eywa run`, still to be told where the streams are.
+    /// `eywa run`, still to be told where the streams are. It has one worker, as its peers have one
+    /// thread, unless it is given `--workers`.
     pub fn client(&self, queries: &[PathBuf], format: &str) -> Result<Command> {
         let mut command = self.program("eywa")?;
-        command.arg("run").args(queries).args(["--format", format]);
+        command.arg("run").args(queries).args(["--format", format]).env("EYWA_WORKERS", "1");
         Ok(command)
     }
 
@@ -123,6 +124,20 @@ pub fn helper(subcommand: &str) -> Result<Command> {
     let mut command = Command::new(env::current_exe()?);
     command.args(["helper", subcommand]);
     Ok(command)
+}
+
+/// A command, run by a program such as `taskset` that takes its own options first.
+pub fn under(program: &str, options: &[String], command: &Command) -> Command {
+    let mut outer = Command::new(program);
+    outer.args(options).arg(command.get_program()).args(command.get_args());
+    outer.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    outer
+}
+
+/// A command that runs on these cores only.
+pub fn pinned(command: &Command, cores: &[u32]) -> Command {
+    let cores: Vec<_> = cores.iter().map(u32::to_string).collect();
+    under("taskset", &["-c".into(), cores.join(",")], command)
 }
 
 /// Every wait goes through here, so that a signal unwinds the run and ends its processes.

@@ -76,6 +76,8 @@ enum Name {
     RunningSum,
     /// Memory with a million groups
     Groups,
+    /// The share of a million groups that each of four worker processes holds
+    Shares,
     /// Memory with a graph of a million triples, for one query and for 20
     Graph,
     /// Ten times the rows
@@ -200,6 +202,7 @@ impl Bench {
             Name::Percentile => series::percentile(self),
             Name::RunningSum => series::running_sum(self),
             Name::Groups => state::groups(self),
+            Name::Shares => state::shares(self),
             Name::Graph => state::graph(self),
             Name::Rows => sums::rows(self),
             Name::Unsorted => sums::unsorted(self),
@@ -259,11 +262,4 @@ impl Bench {
         }
         Ok(cost)
     }
-}
-
-/// A command, run by a program such as `taskset` that takes its own options first.
-fn under(program: &str, options: &[String], command: &Command) -> Command {
-    let mut outer = Command::new(program);
-    outer.args(options).arg(command.get_program()).args(command.get_args());
-    outer
 }

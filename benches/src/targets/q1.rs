@@ -1,7 +1,7 @@
 //! Q1 on long files: its throughput, the nodes' memory, and the use of a second core.
 
+use super::Bench;
 use super::traffic::{HOURLY, sum, sums_of};
-use super::{Bench, under};
 use crate::answers::{Tally, check, counts, reports};
 use crate::figure::{Figure, Target};
 use crate::lab::{self, Anonymous, Finished, Fog, helper};
@@ -139,13 +139,11 @@ pub fn memory(bench: &Bench) -> Result<Vec<Figure>> {
 pub fn cores(bench: &Bench) -> Result<Vec<Figure>> {
     let [first, second, ..] = *lab::cores()? else { bail!("this needs two cores") };
     let compare = |what, rows: f64, command: Command, check: &dyn Fn(&Finished) -> Result<()>| {
-        let rate = |cores: String| -> Result<f64> {
-            Ok(rows / bench.cost(under("taskset", &["-c".into(), cores], &command), check)?.wall)
+        let rate = |cores: &[u32]| -> Result<f64> {
+            Ok(rows / bench.cost(lab::pinned(&command, cores), check)?.wall)
         };
-        let two = Figure::new(what, rate(format!("{first},{second}"))?, RowsPerSecond);
-        anyhow::Ok(
-            two.beside("one core", rate(first.to_string())?).target(Target::AtLeastTimes(1.5)),
-        )
+        let two = Figure::new(what, rate(&[first, second])?, RowsPerSecond);
+        anyhow::Ok(two.beside("one core", rate(&[first])?).target(Target::AtLeastTimes(1.5)))
     };
 
     let (q1, roads) = (Q1::new(bench, bench.rows())?, Roads::city(bench.rows()));

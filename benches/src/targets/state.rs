@@ -4,7 +4,7 @@ use super::Bench;
 use super::traffic::{HOURLY, sum, sums_of};
 use crate::answers::{Tally, check};
 use crate::figure::{Figure, Target};
-use crate::lab;
+use crate::lab::{self, Process};
 use crate::roads::Roads;
 use crate::statistics::Unit::Bytes;
 use anyhow::Result;
@@ -16,11 +16,36 @@ const TRIPLES_A_ROAD: u64 = 4;
 const QUERIES: u64 = 20;
 
 pub fn groups(bench: &Bench) -> Result<Vec<Figure>> {
-    let roads = Roads { roads: bench.size(1_000_000, 5000), rounds: 2, ..Roads::city(0) };
+    let roads = many_roads(bench);
     let (query, node) = (bench.query("sum", &sum(HOURLY))?, bench.traffic(&roads)?);
     let peak = printed_peak(bench, &[query], &node, sums_of(&roads, HOURLY))?;
     let what = format!("Hourly sum in {} groups, peak memory", roads.roads);
     Ok(vec![Figure::new(what, peak, Bytes).target(Target::AtMost(150e6))])
+}
+
+/// A worker's share is how far its peak memory lies above that at its start.
+pub fn shares(bench: &Bench) -> Result<Vec<Figure>> {
+    let roads = many_roads(bench);
+    let (query, node) = ([bench.query("sum", &sum(HOURLY))?], bench.traffic(&roads)?);
+    let largest_share = |count| {
+        let (mut client, mut workers) = (bench.lab.embedded(&query, &node, "json")?, Vec::new());
+        for _ in 0..count {
+            let mut command = bench.lab.program("eywa")?;
+            let mut worker = bench.lab.start(command.args(["worker", "--listen=127.0.0.1:0"]))?;
+            client.arg("--worker").arg(worker.logged("listens at ")?);
+            workers.push((worker.peak()?, worker));
+        }
+        check(Tally::of(&bench.lab.run(&mut client)?)?, sums_of(&roads, HOURLY))?;
+        let grow = |most: f64, (idle, worker): &(f64, Process)| Ok(most.max(worker.peak()? - idle));
+        workers.iter().try_fold(0.0, grow) as Result<f64>
+    };
+    let what = format!("Hourly sum in {} groups, the largest of four workers", roads.roads);
+    let four = Figure::new(what, largest_share(4)?, Bytes);
+    Ok(vec![four.beside("one worker", largest_share(1)?).target(Target::AtMostTimes(0.3))])
+}
+
+fn many_roads(bench: &Bench) -> Roads {
+    Roads { roads: bench.size(1_000_000, 5000), rounds: 2, ..Roads::city(0) }
 }
 
 /// Each query holds the rows to the limits in the graph, with a margin of its own.

@@ -1,11 +1,11 @@
 //! Grouped aggregates over files: their speed, and how it goes with the window and the file.
 
 use super::traffic::{HOURLY, grouped, sum, sums_of};
-use super::{Bench, Cost, under};
+use super::{Bench, Cost};
 use crate::answers::{Tally, check};
 use crate::baseline::DUCKDB_SUM;
 use crate::figure::{Figure, Target};
-use crate::lab::helper;
+use crate::lab::{helper, under};
 use crate::roads::{Roads, Window};
 use crate::statistics::Unit::{Bytes, Seconds};
 use anyhow::Result;

@@ -13,3 +13,4 @@ mod service;
 mod state;
 mod support;
 mod tables;
+mod workers;

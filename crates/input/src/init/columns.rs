@@ -66,8 +66,12 @@ pub(super) fn type_all(
                     "{number} in `{label}` is taken for no value, and is in `nulls`"
                 ));
             } else {
+                let how = match column.profile.extremes.least.len() {
+                    1 => "is its only number",
+                    _ => "is far from its other numbers",
+                };
                 column.doubts.push(format!(
-                    "{number} in `{label}` is far from its other numbers. If it means no value, \
+                    "{number} in `{label}` {how}. If it means no value, \
                      add it to `nulls`, as --null={number} does"
                 ));
             }
@@ -186,17 +190,12 @@ impl DraftColumn {
                 Type::String
             }
             () => {
-                if let Some((unit, _)) =
-                    profile.unit.as_ref().filter(|(_, count)| *count == values && !is_label)
-                {
-                    let number = comma.replace('?', "REPLACE(?, '^([-0-9.,]+).*$', '$1')");
-                    let number =
-                        if mark == 0 { format!("REPLACE({number}, ',', '.')") } else { number };
-                    self.number = Some(format!("xsd:double({number})"));
-                    self.doubts.push(format!(
-                        "`{label}` is read as the numbers before `{}`",
-                        excerpt(unit.trim().as_bytes())
-                    ));
+                let unit =
+                    profile.unit.as_ref().filter(|(_, count)| 2 * count > values && !is_label);
+                if let Some((unit, count)) = unit {
+                    let (number, doubt) = self.without_unit(unit, *count, MARKS[mark]);
+                    self.number = number;
+                    self.doubts.push(doubt);
                 }
                 Type::String
             }
@@ -204,6 +203,33 @@ impl DraftColumn {
         if self.kind != Type::String || self.number.is_some() {
             self.nulls.extend(nulls.into_iter().map(toml::Value::from));
         }
+    }
+
+    /// The expression for the numbers in a column of which `count` cells have this unit, if those can
+    /// be read in one way only, and what to tell the user.
+    fn without_unit(
+        &self,
+        unit: &str,
+        count: u64,
+        mark: Option<DecimalMark>,
+    ) -> (Option<String>, String) {
+        let (label, unit) = (self.label(), excerpt(unit.trim().as_bytes()));
+        let text =
+            |why| (None, format!("`{label}` has numbers beside `{unit}`, and stays text: {why}"));
+        let digits = "REPLACE(?, '^(-?)[^-0-9.,]*(-?[0-9.,]+).*$', '$1$2')";
+        let number = match mark {
+            _ if count < self.profile.values => return text("not all of its cells are such"),
+            None if self.profile.has_unit_in_thousands => {
+                return text("say with --decimal whether its comma is the decimal mark");
+            }
+            None => format!("REPLACE({digits}, ',', '.')"),
+            Some(DecimalMark::Point) => format!("REPLACE({digits}, ',', '')"),
+            Some(DecimalMark::Comma) => format!("REPLACE(REPLACE({digits}, '[.]', ''), ',', '.')"),
+        };
+        (
+            Some(format!("xsd:double({number})")),
+            format!("`{label}` is read as the numbers beside `{unit}`"),
+        )
     }
 
     /// Marks of no value stand far beyond all readings.
@@ -215,7 +241,7 @@ impl DraftColumn {
             let is_nines = digits.len() > 1 && digits.bytes().all(|digit| digit == b'9');
             (is_nines || SENTINELS.contains(&number)).then_some(())?;
             let Some(inner) = inner else {
-                return (number <= -99.0).then_some(Suspect {
+                return (number <= -99.0 || (number >= 99.0 && count > 1)).then_some(Suspect {
                     number,
                     count,
                     is_sure: is_nines && number <= -999.0,

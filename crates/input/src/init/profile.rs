@@ -76,8 +76,11 @@ pub(super) struct Profile {
     pub longest: usize,
     /// The first few different cells that are numbers in no way.
     pub words: BTreeMap<String, u64>,
-    /// What follows the number in cells such as `21.5 °C`, if that is the same in all of them.
+    /// What stands beside the number in the first cell such as `21.5 °C` or `$4.20`, and how many
+    /// cells have that.
     pub unit: Option<(String, u64)>,
+    /// Such a number has a comma that may stand between thousands.
+    pub has_unit_in_thousands: bool,
     pub booleans: u64,
     pub dates: u64,
     pub times: u64,
@@ -230,16 +233,12 @@ impl Profile {
             self.times += 1;
             self.dates += u64::from(!text.contains(':') && times.date(text.as_bytes()).is_ok());
         }
-        let (number, unit) = text.split_at(
-            text.find(|it: char| !it.is_ascii_digit() && !"-.,".contains(it)).unwrap_or(0),
-        );
-        if unit.len() < 10
-            && !unit.contains(':')
-            && !unit.ends_with(|it: char| it.is_ascii_digit() && unit.len() < 3)
-            && super::cells::is_number(number)
-        {
+        if let Some((number, unit)) = number_and_unit(text) {
             let (first, count) = self.unit.get_or_insert_with(|| (unit.into(), 0));
             *count += u64::from(first == unit);
+            self.has_unit_in_thousands |= number
+                .rsplit_once(',')
+                .is_some_and(|(_, last)| last.len() == 3 || number.contains('.'));
         }
     }
 
@@ -262,6 +261,22 @@ impl Profile {
     pub fn cycles(&self) -> bool {
         self.changes + 1 == self.values && self.values >= 3 * self.distinct.len() as u64
     }
+}
+
+/// The two parts of a number with a unit after it, or with a currency's sign before it.
+fn number_and_unit(text: &str) -> Option<(&str, &str)> {
+    let is_of_number = |it: char| it.is_ascii_digit() || "-.,".contains(it);
+    let unsigned = text.strip_prefix('-').unwrap_or(text);
+    let (sign, amount) = unsigned.split_at(unsigned.find(is_of_number)?);
+    let is_currency = |it| matches!(it, '$' | '¢'..='¥' | '\u{20a0}'..='\u{20cf}');
+    let (number, unit) = match sign.trim_end().ends_with(is_currency) {
+        true => (amount, sign),
+        false => text.split_at(text.find(|it| !is_of_number(it))?),
+    };
+    let is_unit = unit.len() < 10
+        && !unit.contains(':')
+        && !unit.ends_with(|it: char| it.is_ascii_digit() && unit.len() < 3);
+    (is_unit && super::cells::is_number(number)).then_some((number, unit))
 }
 
 fn note(outer: &mut Vec<(f64, u64)>, number: f64, is_beyond: fn(f64, f64) -> bool) {

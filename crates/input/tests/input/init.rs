@@ -118,6 +118,14 @@ fn a_spreadsheets_errors_are_nulls() {
 }
 
 #[test]
+fn amounts_keep_their_sign_and_lose_their_currency() {
+    let (_, rows) =
+        start("d.csv", "time;cost\n1716282000;€ 0,31\n1716282060;-€ 2\n1716282120;€ -1,5\n");
+    let amounts: Vec<_> = rows.iter().filter_map(|row| row.rsplit('|').next()).collect();
+    assert_eq!(amounts, ["0.31", "-2", "-1.5"]);
+}
+
+#[test]
 fn a_damaged_row_and_another_encoding_are_refused_with_the_way_out() {
     let refused = |sample: &[u8], parts: &[&str]| {
         let folder = Folder::with("d.csv", sample);

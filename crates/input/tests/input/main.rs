@@ -21,6 +21,7 @@ mod parquet;
 #[cfg(all(feature = "poll", feature = "http"))]
 mod poll;
 mod rdf_streams;
+mod sections;
 mod sink;
 mod stdin;
 mod support;

@@ -137,7 +137,7 @@ fn start_run(mut group: Vec<ReadyQuery>, pad: &mut Launchpad<'_>) -> Run {
     };
     let feed = |((intake, input), start): ((Intake, _), _)| {
         let work = pad.works.get(intake.subscription)?;
-        Some(Feed::new(intake, &input, start, work))
+        Some(Feed::new(intake, &input, start, work, circuit.crew().is_some()))
     };
     let feeds: Vec<_> = intakes.into_iter().zip(starts).filter_map(feed).collect();
     tell_past(&mut circuit, &inputs, past, span);

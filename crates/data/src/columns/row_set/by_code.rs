@@ -7,8 +7,8 @@ use super::{RowNumbers, hashes, set};
 use crate::{Cells, Columns, Dictionary, NO_ROW};
 use std::borrow::Cow;
 
-/// It is chosen where the dictionary has at most this many codes for each row, and is kept up to
-/// four times as many.
+/// It is chosen where the rows' codes go up to at most this many for each row, and is kept up to
+/// four times as many. The dictionary can be longer, if its file is read ahead.
 const CODES_FOR_A_ROW: usize = 16;
 /// How many steps along chains it may take, beyond two for each row.
 const SPARE_STEPS: usize = 256;
@@ -39,12 +39,18 @@ fn coded(rows: &Columns, column: usize) -> Option<(&Dictionary, &[u32])> {
     }
 }
 
+/// The first code that is greater than all of these.
+fn end_of(codes: &[u32]) -> usize {
+    codes.iter().fold(0, |most, code| most.max(*code)) as usize + 1
+}
+
 impl ByCode {
     /// One for an empty set that is given these rows and has had `most`, if that would pay.
     pub fn for_rows(rows: &Columns, most: usize) -> Option<Self> {
-        let columns = (0..rows.width()).filter_map(|column| Some((column, coded(rows, column)?.0)));
-        let (column, dictionary) = columns.max_by_key(|(_, dictionary)| dictionary.codes())?;
-        let is_fit = dictionary.codes() <= CODES_FOR_A_ROW * (most + 4) && dictionary.is_set();
+        let columns = (0..rows.width()).filter_map(|column| Some((column, coded(rows, column)?)));
+        let (column, (dictionary, codes)) =
+            columns.max_by_key(|(_, (dictionary, _))| dictionary.codes())?;
+        let is_fit = end_of(codes) <= CODES_FOR_A_ROW * (most + 4) && dictionary.is_set();
         is_fit.then(|| Self {
             column,
             dictionary: dictionary.clone(),
@@ -55,7 +61,9 @@ impl ByCode {
     }
 
     pub fn suits(&self, rows: &Columns, most: usize) -> bool {
-        self.codes(rows).is_some() && self.dictionary.codes() <= 4 * CODES_FOR_A_ROW * (most + 4)
+        let limit = 4 * CODES_FOR_A_ROW * (most + 4);
+        let is_within = |codes| self.dictionary.codes() <= limit || end_of(codes) <= limit;
+        self.codes(rows).is_some_and(is_within)
     }
 
     /// The codes of these rows, if those can be compared with the set's.
@@ -76,7 +84,9 @@ impl ByCode {
         numbers: &mut RowNumbers,
     ) -> Option<Vec<u32>> {
         let (codes, first_unused) = (self.codes(rows)?, numbers.next);
-        self.heads.resize(self.dictionary.codes(), NO_ROW);
+        if self.heads.len() < self.dictionary.codes() {
+            self.heads.resize(self.heads.len().max(end_of(codes)), NO_ROW);
+        }
         let (mut added, mut sources) = (Vec::new(), Vec::new());
         let mut add = |row: usize| {
             let number = numbers.take();

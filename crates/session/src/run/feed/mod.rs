@@ -18,6 +18,8 @@ const REPLAY_BYTES: usize = 64 << 10;
 /// Each run copies the batches that it reads, and thousands of runs can read one live stream. So a
 /// run takes no more of its batches while those that it has not got through add up to this.
 const LIVE_BYTES: usize = 128 << 10;
+/// Batches pass through more hands in a run with workers, so more of them are on their way.
+const WORKERS_WINDOW: u64 = 24;
 
 /// How a wrong clock that has come back concerns a run.
 pub(crate) enum ClockRewind {
@@ -99,7 +101,13 @@ pub(crate) struct Consumer<'a> {
 }
 
 impl Feed {
-    pub fn new(intake: Intake, input: &RunInput, start: ReplayStart, work: &SharedWork) -> Self {
+    pub fn new(
+        intake: Intake,
+        input: &RunInput,
+        start: ReplayStart,
+        work: &SharedWork,
+        has_workers: bool,
+    ) -> Self {
         let is_away = input.missing || input.is_away;
         let by_time = work.batches.seek(start.from.max(intake.from), intake.since);
         let first = start
@@ -140,7 +148,7 @@ impl Feed {
             unread: VecDeque::new(),
             pane_steps: pane_steps(&intake),
             wake: None,
-            window: work.credit_window(),
+            window: work.credit_window().max(if has_workers { WORKERS_WINDOW } else { 0 }),
             intake,
         }
     }
