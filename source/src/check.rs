@@ -1,8 +1,8 @@
 //! The checks that a work function passes before it runs. It may come from anyone.
 
 use eywa_model::{
-    Accepts, Aggregate, AggregateFunction, Diagnostic, Duration, Events, Expr, Function, Iri, Op,
-    Output, Plan, Result, Select, Step,
+    Accepts, Aggregate, AggregateFunction, Description, Diagnostic, Duration, Events, Expr,
+    Function, Iri, Op, Output, Plan, Result, Select, Step, StreamWork,
 };
 use std::collections::HashSet;
 
@@ -20,6 +20,15 @@ struct Checker<'a> {
     nodes: usize,
     /// Equal patterns count apart, for each is compiled on its own.
     patterns: HashSet<usize>,
+}
+
+/// Checks that a work function was made for the columns that its stream has now.
+pub(crate) fn shape(work: &StreamWork, stream: &Description) -> Result<()> {
+    if work.shape.is_none_or(|shape| Some(shape) == stream.shape()) {
+        return Ok(());
+    }
+    let why = format!("the columns of <{}> changed while a query read it", work.stream);
+    Err(Diagnostic::new(why).help("run the query again"))
 }
 
 /// Checks the outputs of a work function over a stream whose table has `width` columns.

@@ -81,6 +81,7 @@ impl Offers {
 
     fn admit_stream(&self, work: &StreamWork, stream: &ServedStream) -> Result<Permit> {
         self.check_source(work.source, &work.stream)?;
+        check::shape(work, &stream.description)?;
         let accepts = self.limits.lock().accepts();
         // An output may also read each row's time.
         check::outputs(&work.outputs, stream.width() + 1, &accepts)?;

@@ -5,10 +5,9 @@ use crate::catalog::{Catalog, CatalogEntry};
 use crate::live::StreamClock;
 use crate::mailbox::Mailbox;
 use crate::offers::Offers;
-use crate::spool::shape_of;
 use crate::stream::{
     Assignment, LogStretch, ReadOutcome, ReadPlan, ServedStream, Start, StreamCondition, StreamLog,
-    StreamReader, incarnation,
+    StreamReader,
 };
 use eywa_model::{Chunk, Description, Diagnostic, Gap, Iri, Labels, Mapping, Offering, Pace};
 use eywa_model::{Result, Rows, StreamWork, Table, Time, TimedRows};
@@ -110,7 +109,7 @@ impl StoredOffer {
     ) -> Result<Self> {
         let log = Arc::new(StoredLog {
             iri: iri.clone(),
-            incarnation: incarnation(shape_of(&table), stream.identity() as u32),
+            incarnation: (stream.identity() as u32).into(),
             clock: Mutex::new((fresh_clock(), stream.end().rewound)),
             stream,
             width: table.columns.len(),

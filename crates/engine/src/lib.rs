@@ -26,9 +26,7 @@ mod window;
 mod work_function;
 
 pub use answer::{Tables, answer};
-pub use circuit::{
-    Circuit, Hiring, LiveTerms, Outcome, Parting, QueryId, QueryTerms, Resume, Setback,
-};
+pub use circuit::{Circuit, LiveTerms, Outcome, Parting, QueryId, QueryTerms, Resume, Setback};
 pub use dataflow::LeafNamer;
 pub use interrupt::{Interrupt, Urgency};
 pub use operator::{MAX_COPIES, triples_of};

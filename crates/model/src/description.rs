@@ -94,6 +94,11 @@ pub struct AggregatesOnly {
 }
 
 impl Description {
+    /// That of a stream's table.
+    pub fn shape(&self) -> Option<u32> {
+        self.tables.first().map(Table::shape)
+    }
+
     pub fn can_be_late(&self) -> bool {
         matches!(self.offering, Offering::Stream { can_be_late: true, .. })
     }
@@ -112,6 +117,12 @@ impl Table {
     pub fn new(name: impl Into<String>, columns: impl IntoIterator<Item = Column>) -> Self {
         let position = Column::new("#", Type::Integer);
         Self { name: name.into(), columns: std::iter::once(position).chain(columns).collect() }
+    }
+
+    /// A hash of its columns' names and types.
+    pub fn shape(&self) -> u32 {
+        let names = self.columns.iter().flat_map(|column| [&*column.name, column.kind.name()]);
+        crate::origin(&names.collect::<Vec<_>>()) as u32
     }
 
     /// The table of a stream or graph that is RDF already. See [`Mapping::identity`].

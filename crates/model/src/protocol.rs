@@ -57,6 +57,9 @@ pub struct StreamWork {
     pub stream: Iri,
     pub source: SourceId,
     pub outputs: Vec<Output>,
+    /// The [shape](crate::Table::shape) of the table that the outputs were made for. With other
+    /// columns they would mean something else, so the work fails. `None` takes any.
+    pub shape: Option<u32>,
     /// For a live stream: only the rows that arrived when the source's clock showed this or later.
     /// The source replays them from its log, as far as that reaches. A recorded stream ignores it.
     pub since: Time,
@@ -176,7 +179,7 @@ pub struct Withheld {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Cursor {
     /// Identifies the log. For a file it is a fingerprint, so that a changed file is noticed. For a
-    /// live stream the high half is a hash of the columns, and a cursor outlives a change of that.
+    /// live stream only the low half counts, and a cursor outlives a change of the columns.
     pub incarnation: u64,
     /// When the source last opened the log. It shows whether the log has lost its end since.
     pub opened: Time,

@@ -62,6 +62,7 @@ impl Inputs {
                 stream: stream.iri.clone(),
                 source: stream.source,
                 outputs: stream.tables.iter().map(|table| all_columns(table).into()).collect(),
+                shape: stream.shape(),
                 since: clock,
                 from: Time::START,
                 history: false,

@@ -51,8 +51,16 @@ impl Published {
         let select = Select { filter: vec![line.clone().bound()], columns: vec![line] };
         let outputs = vec![Output::from(select)];
         let (stream, source, from) = (iri.clone(), *source, Time::START);
-        let work =
-            StreamWork { stream, source, outputs, since, from, history: false, resume: None };
+        let work = StreamWork {
+            stream,
+            source,
+            outputs,
+            shape: description.shape(),
+            since,
+            from,
+            history: false,
+            resume: None,
+        };
         Ok(Self { heading: heading.named(iri), changes, may_correct, work })
     }
 }

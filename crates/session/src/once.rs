@@ -201,6 +201,7 @@ impl Fetcher<'_> {
             stream: stream.clone(),
             source,
             outputs,
+            shape: description.shape(),
             since: clock,
             from,
             history: true,

@@ -4,11 +4,11 @@ use super::aggregates::{self, Coarsen};
 use super::rules::Grant;
 use super::visible::Visible;
 use crate::catalog::{CatalogEntry, not_offered};
+use crate::check;
 use crate::mailbox::finish;
 use crate::offers::Offers;
-use crate::spool::shape_of;
-use crate::stream::{ServedStream, incarnation};
-use eywa_model::{Diagnostic, GraphWork, Iri, Op, Pace, Plan, Reply, ReplySink, Request, Result};
+use crate::stream::ServedStream;
+use eywa_model::{Diagnostic, GraphWork, Iri, Op, Plan, Reply, ReplySink, Request, Result};
 use eywa_model::{Selector, Sources, StreamWork, Subscription};
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -76,6 +76,8 @@ impl View {
         let (entry, visible) = self.entry(&work.stream)?;
         let CatalogEntry::Stream(stream) = entry else { return Err(not_offered(&work.stream)) };
         let (pace, own) = (stream.log.pace(), visible.restrict(&stream.description));
+        check::shape(work, &own)?;
+        work.shape = stream.description.shape();
         let mut coarsen = None;
         if let Some(only) = &visible.only {
             aggregates::check(&work.outputs, only, &own)?;
@@ -89,14 +91,12 @@ impl View {
             select.chain(arguments).try_for_each(|expr| table.translate(expr))?;
         }
         let hide_errors = visible.is_restricted.then(|| work.stream.clone());
-        let is_live = matches!(pace, Pace::Clocked | Pace::Data);
-        let shape = own.tables.first().filter(|_| is_live).map(shape_of);
-        Ok((stream, Censor { hide_errors, coarsen, shape }))
+        Ok((stream, Censor { hide_errors, coarsen }))
     }
 
     fn graph(&self, work: GraphWork) -> Result<(Request, Censor)> {
         self.entry(&work.graph)?;
-        let mut censor = Censor { hide_errors: None, coarsen: None, shape: None };
+        let mut censor = Censor { hide_errors: None, coarsen: None };
         let plan = self.translate(&work.plan, &mut censor)?;
         Ok((Request::Graph(GraphWork { plan, ..work }), censor))
     }
@@ -123,16 +123,11 @@ struct Censor {
     /// What is being read, if an error might quote a cell or name a column that is held back.
     hide_errors: Option<Iri>,
     coarsen: Option<Coarsen>,
-    /// Of a live stream's visible columns. A cursor must not change with the others.
-    shape: Option<u32>,
 }
 
 impl Censor {
     fn guard(self, mut replies: ReplySink) -> ReplySink {
         Box::new(move |mut reply| {
-            if let (Reply::Batch(batch), Some(shape)) = (&mut reply, self.shape) {
-                batch.cursor.incarnation = incarnation(shape, batch.cursor.incarnation as u32);
-            }
             match (&mut reply, &self.hide_errors, &self.coarsen) {
                 (Reply::Batch(batch), _, Some(coarsen)) => coarsen.apply(batch),
                 (Reply::Failed(error), Some(iri), _) => {

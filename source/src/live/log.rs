@@ -9,7 +9,7 @@ use super::tail::Tail;
 use super::watermark::{Rules, Timing, Wait};
 use crate::figures::Counters;
 use crate::mailbox::Mailbox;
-use crate::spool::{Spool, SpoolHead, SpoolSettings, SpoolView, shape_of};
+use crate::spool::{Spool, SpoolHead, SpoolSettings, SpoolView};
 use crate::stream::Assignment;
 use eywa_clock::Signal;
 use eywa_input::{Contact, Derived, Supply};
@@ -52,7 +52,6 @@ pub(crate) struct LiveLog {
     pub counters: Arc<Counters>,
     pub mailbox: Arc<Mailbox<Assignment>>,
     pub(super) table: Arc<Table>,
-    pub(super) shape: u32,
     pub(super) supply: Option<Supply>,
     /// See [`SpoolHead`].
     pub(super) id: u32,
@@ -105,7 +104,6 @@ impl LiveLog {
             timing: rules.timing,
             counters,
             mailbox,
-            shape: shape_of(&table),
             table,
             supply: rules.supply,
             id: end.head.id,

@@ -4,7 +4,7 @@ use super::log::LiveLog;
 use super::reader::LiveReader;
 use super::watermark::Timing;
 use crate::spool::{Reach, SpoolView};
-use crate::stream::{ReadPlan, Start, StreamCondition, StreamLog, StreamReader, incarnation};
+use crate::stream::{ReadPlan, Start, StreamCondition, StreamLog, StreamReader};
 use eywa_model::{Cursor, Pace, Result, StreamWork, Time};
 use std::sync::Arc;
 
@@ -68,8 +68,7 @@ impl StreamLog for LiveLog {
         let is_confirmed = self.timing == Timing::Confirmed && !work.history;
         let from = if is_confirmed { work.from.max(work.since) } else { work.from };
         let (position, gone) = self.locate(work, from);
-        let incarnation = incarnation(self.shape, self.id);
-        let mut start = Start { from, ..Start::new(work, incarnation, position) };
+        let mut start = Start { from, ..Start::new(work, self.id.into(), position) };
         if work.resume.is_some_and(|old| old.next > 0 && old.incarnation as u32 == self.id) {
             // With a cursor, the reader counts the rows that are gone.
             self.mend(&mut start);

@@ -10,7 +10,7 @@ mod receipt;
 mod tests;
 
 pub(crate) use head::{CommitHead, Reach, Rewind, SpoolHead};
-pub(crate) use reader::{SpoolReader, SpoolView, shape_of};
+pub(crate) use reader::{SpoolReader, SpoolView};
 
 use bytesize::ByteSize;
 use edit::Edit;

@@ -27,15 +27,9 @@ pub(crate) struct SpoolReader {
     columns: Option<Vec<Column>>,
 }
 
-/// A hash of a table's names and types.
-pub(crate) fn shape_of(table: &Table) -> u32 {
-    let names = table.columns.iter().flat_map(|column| [&*column.name, column.kind.name()]);
-    eywa_model::origin(&names.collect::<Vec<_>>()) as u32
-}
-
 impl SpoolView {
     pub(super) fn new(segments: Segments<KEYS>, table: Arc<Table>) -> Self {
-        Self { segments, shape: shape_of(&table), table }
+        Self { segments, shape: table.shape(), table }
     }
 
     /// Of a spool that another process may be writing.

@@ -205,7 +205,7 @@ fn old_file(version: u8, shape: u32, positions: std::ops::Range<u64>) -> Vec<u8>
 fn spools_of_versions_2_and_3_are_converted_whole_and_once() {
     let (directory, columns) = (tempfile::tempdir().unwrap(), table(&[("v", Type::Integer)]));
     let (own, shape) =
-        (SpoolSettings::new(directory.path().into()).directory_of("s"), shape_of(&columns));
+        (SpoolSettings::new(directory.path().into()).directory_of("s"), columns.shape());
     fs::create_dir(&own).unwrap();
     fs::write(own.join("00000000-5-5.rows"), old_file(2, shape, 5..8)).unwrap();
     // The second time, it is as if a crash had come before the last file was deleted.

@@ -194,11 +194,6 @@ impl Start {
     }
 }
 
-/// Names a log by what its rows look like, and by a number of its own.
-pub(crate) fn incarnation(shape: u32, id: u32) -> u64 {
-    u64::from(shape) << 32 | u64::from(id)
-}
-
 /// The position of one of a stream's rows.
 pub(crate) fn position_of(rows: &TimedRows, row: usize) -> u64 {
     match rows.rows.vectors().get(POSITION).map(|positions| positions.get(row)) {

@@ -16,10 +16,10 @@ mod recorded;
 mod slices;
 mod visible;
 
+pub(crate) use log::position_of;
 pub(crate) use log::{
     LogStretch, ReadOutcome, ReadPlan, Start, StreamCondition, StreamLog, StreamReader,
 };
-pub(crate) use log::{incarnation, position_of};
 pub(crate) use played::{PlayClock, Played};
 pub(crate) use recorded::Recorded;
 

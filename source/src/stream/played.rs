@@ -2,9 +2,7 @@
 //! start alone, so any stretch of the past can be worked out again and nothing is stored.
 
 use super::log::changed;
-use super::{
-    LogStretch, ReadOutcome, ReadPlan, Start, StreamLog, StreamReader, incarnation, position_of,
-};
+use super::{LogStretch, ReadOutcome, ReadPlan, Start, StreamLog, StreamReader, position_of};
 use crate::figures::Counters;
 use eywa_input::{Chunks, Derived, Deriver, Recording};
 use eywa_model::{
@@ -133,7 +131,7 @@ impl StreamLog for Played {
         if work.resume.is_some_and(|old| old.incarnation >> 32 != u64::from(fingerprint)) {
             return Err(changed(&self.iri));
         }
-        let incarnation = incarnation(fingerprint, began.0 as u32);
+        let incarnation = u64::from(fingerprint) << 32 | u64::from(began.0 as u32);
         let mut start = Start::new(work, incarnation, self.first_position());
         start.lacks_rows_before(began, work);
         if start.dropped > 0 {

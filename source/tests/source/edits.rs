@@ -28,6 +28,17 @@ fn passes(port: u16, asked: &Asked, n: i64) {
 }
 
 #[test]
+fn work_that_was_made_for_other_columns_is_refused() {
+    let (_site, node, ..) = start();
+    let other = Table::new("t", [Column::new("m", Type::Integer)]);
+    let stale = StreamWork { shape: Some(other.shape()), ..work(&node, Select::of_columns([1])) };
+    let Reply::Refused(why) = Asked::new(&node, Request::Stream(stale)).reply() else {
+        panic!("it runs")
+    };
+    assert!(why.message.contains("the columns of"), "{why}");
+}
+
+#[test]
 fn a_stream_that_is_added_or_removed_leaves_the_others_running() {
     let (site, node, port, asked) = start();
     node.watch_file().unwrap();

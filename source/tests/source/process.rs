@@ -57,6 +57,7 @@ fn ask(network: &Network) -> Asked {
         outputs,
         since,
         from,
+        shape: None,
         history: false,
         resume: None,
     };

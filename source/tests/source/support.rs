@@ -168,6 +168,7 @@ pub fn work(node: &Node, output: impl Into<Output>) -> StreamWork {
         outputs,
         since,
         from,
+        shape: None,
         history: false,
         resume: None,
     }

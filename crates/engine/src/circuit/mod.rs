@@ -60,17 +60,9 @@ pub struct Circuit {
     workers: Option<Box<Coordinator>>,
 }
 
-/// The terms on which a circuit hires workers.
-pub struct Hiring<'a> {
-    pub workers: &'a dyn Workers,
-    /// It will never be [saved](Circuit::save), so the workers may hold what a snapshot would need.
-    pub parts_memory: bool,
-    pub wake: Wake,
-}
-
 impl Circuit {
     pub fn new(queries: impl IntoIterator<Item = (QueryId, Program, QueryTerms)>) -> Self {
-        let mut circuit = Self::parted(queries, None).0;
+        let mut circuit = Self::parted(queries, false).0;
         circuit.remove(|_| false);
         circuit
     }
@@ -78,9 +70,10 @@ impl Circuit {
     /// A circuit whose keyed operators run on workers. If it has none, it hires nobody.
     pub fn on_workers(
         queries: impl IntoIterator<Item = (QueryId, Program, QueryTerms)>,
-        Hiring { workers, parts_memory, wake }: Hiring<'_>,
+        workers: &dyn Workers,
+        wake: Wake,
     ) -> Self {
-        let (mut circuit, plan) = Self::parted(queries, Some(Partition::new(parts_memory)));
+        let (mut circuit, plan) = Self::parted(queries, true);
         if let Some(plan) = plan.map(Arc::new) {
             let crew = workers.hire(plan.clone(), wake);
             circuit.workers = Some(Coordinator::new(plan, crew, workers.count()).into());
@@ -91,7 +84,7 @@ impl Circuit {
 
     fn parted(
         queries: impl IntoIterator<Item = (QueryId, Program, QueryTerms)>,
-        partition: Option<Partition>,
+        has_workers: bool,
     ) -> (Self, Option<ShardedPlan>) {
         let mut distinct = Vec::<(Vec<QueryId>, Program, QueryTerms)>::new();
         let mut by_plan = HashMap::<Plan, Vec<usize>>::default();
@@ -107,7 +100,9 @@ impl Circuit {
         }
         let mut lowered: Vec<_> =
             distinct.iter().map(|(_, program, terms)| (program, terms.lower(program))).collect();
-        let exchanges = partition.map(|own| own.apply(&mut lowered)).filter(|own| !own.is_empty());
+        let partition = Partition::new(distinct.iter().any(|(.., terms)| terms.is_saved));
+        let exchanges =
+            has_workers.then(|| partition.apply(&mut lowered)).filter(|own| !own.is_empty());
         let limit = distinct.iter().map(|(.., terms)| terms.memory_limit).max().unwrap_or(0);
         let (lowered, mut flow) =
             (Vec::from_iter(lowered.into_iter().map(|own| own.1)), Builder::default());

@@ -15,6 +15,9 @@ pub struct QueryTerms {
     pub memory_limit: usize,
     /// A later run may not get the same rows, so it has to be told what this one has reported.
     pub keeps_results: bool,
+    /// A snapshot of it may be taken. Otherwise a later run reads all rows again, and so this one
+    /// keeps nothing for a snapshot's sake, and its workers may hold any of its state.
+    pub is_saved: bool,
     /// Rows may come in another order than that of their times.
     pub has_late_rows: bool,
     /// Every instant makes a report, even one with nothing in it.
@@ -62,6 +65,7 @@ impl Default for QueryTerms {
             until: Time::END,
             memory_limit: usize::MAX,
             keeps_results: false,
+            is_saved: true,
             has_late_rows: false,
             reports_empty: false,
         }
@@ -83,7 +87,7 @@ impl QueryTerms {
 
     pub(crate) fn lower(&self, program: &Program) -> Lowered {
         let full = self.full_at(program).unwrap_or(Time::START);
-        lower(program, self.has_late_rows, self.not_before(full))
+        lower(program, self, self.not_before(full))
     }
 
     /// It is not evaluated before this time, if its windows are full at `full`.

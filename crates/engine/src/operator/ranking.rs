@@ -2,11 +2,12 @@
 //!
 //! The rows are kept in order, in three parts: those that are skipped, those that are shown, and the
 //! rest. A change moves at most a few rows across the two borders, however large the parts are.
+//! Where no row ever goes, the rest can never be shown, and is not kept.
 
 use super::{Operator, Slice, Stepped};
 use crate::order::RowOrder;
 use crate::updates::{Instant, Updates};
-use eywa_model::{Top, Value};
+use eywa_model::{Goes, Top, Value};
 use foldhash::HashMap;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -21,6 +22,7 @@ pub(crate) struct Ranking {
     top: Top,
     order: RowOrder,
     width: usize,
+    keeps_rest: bool,
     /// Those of the `key` in hand. With `per`, the parts of all other keys wait in `others`.
     parts: [RankedPart; 3],
     key: Vec<Value>,
@@ -91,12 +93,14 @@ fn different_rows(parts: &[RankedPart; 3]) -> usize {
 }
 
 impl Ranking {
-    pub fn new(width: usize, top: &Top) -> Self {
+    pub fn new(width: usize, top: &Top, goes: Goes) -> Self {
         let (parts, key, others, kinds) = Default::default();
         Self {
             top: top.clone(),
             order: RowOrder::new(&top.order),
             width,
+            // With `distinct`, a row gives way to a better one of its kind.
+            keeps_rest: goes != Goes::Never || top.distinct.is_some(),
             parts,
             key,
             others,
@@ -196,6 +200,9 @@ impl Ranking {
                 }
                 self.parts[to].add(row, moved);
             }
+        }
+        if !self.keeps_rest {
+            self.parts[REST] = RankedPart::default();
         }
     }
 }

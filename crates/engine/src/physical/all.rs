@@ -26,9 +26,14 @@ pub(super) fn passing(plan: &Plan) -> Option<Physical> {
     })
 }
 
-/// The same rows, each different one of which is kept.
-pub(super) fn kept(plan: &Plan) -> Option<Physical> {
-    Some(Physical::new(OperatorKind::Totals(plan.width(), None), plan.width(), [passing(plan)?]))
+/// The same rows, each different one of which is kept if the query `is_saved`.
+pub(super) fn kept(plan: &Plan, is_saved: bool) -> Option<Physical> {
+    let (rows, width) = (passing(plan)?, plan.width());
+    Some(if is_saved {
+        Physical::new(OperatorKind::Totals(width, None), width, [rows])
+    } else {
+        rows
+    })
 }
 
 /// An aggregate over such a plan, if all its functions merge.

@@ -56,7 +56,7 @@ operators! {
     Distinct(width: usize) => distinct::Distinct::new(*width),
     Aggregate { keys: Vec<Expr>, aggregates: Vec<Aggregate>, having: Vec<Expr>, goes: Goes }
         => aggregate::IncrementalAggregation::new(keys, aggregates, having, *goes),
-    Top(width: usize, top: Top) => ranking::Ranking::new(*width, top),
+    Top(width: usize, top: Top, goes: Goes) => ranking::Ranking::new(*width, top, *goes),
     Closure(start: Option<Value>) => closure::Closure::new(start.clone()),
     WithNow(spec: JoinSpec, steps: Vec<Cadence>) => volatile::WithNow::new(spec, steps),
     Redraw(width: usize, own: Select, steps: Vec<Cadence>)

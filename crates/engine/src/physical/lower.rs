@@ -9,10 +9,11 @@ use super::properties::{
     tumbles,
 };
 use super::{OperatorKind, Physical, all};
+use crate::QueryTerms;
 use crate::operator::JoinSpec;
 use eywa_model::{
-    Cadence, Duration, Events, Expr, Form, Function, Goes, Join, JoinKind, Op, Plan, Program,
-    Select, Shows, TemplateTerm, Time, Window,
+    Cadence, Duration, Events, Expr, Form, Function, Join, JoinKind, Op, Plan, Program, Select,
+    Shows, TemplateTerm, Time, Window,
 };
 
 /// What a query's sink reads.
@@ -35,19 +36,23 @@ struct Lowering {
     beats: Option<Physical>,
     /// A late row can go before rows that came earlier.
     has_late_rows: bool,
+    is_saved: bool,
 }
 
 /// The ticks of the batch plan that is being lowered, or `None` for an incremental one.
 type Mode<'a> = Option<&'a Physical>;
 
 /// `first` is a time before which the query is not evaluated.
-pub(crate) fn lower(program: &Program, has_late_rows: bool, first: Time) -> Lowered {
+pub(crate) fn lower(program: &Program, terms: &QueryTerms, first: Time) -> Lowered {
+    let QueryTerms { has_late_rows, is_saved, .. } = *terms;
     let mut steps = Vec::new();
     for step in program.windows.iter().filter_map(|(_, window)| window.cadence()) {
         steps.extend(Some(step).filter(|step| !steps.contains(step)));
     }
-    let (mut lowering, plan) =
-        (Lowering { steps, beats: beats(program, has_late_rows), has_late_rows }, &program.plan);
+    let (mut lowering, plan) = (
+        Lowering { steps, beats: beats(program, has_late_rows), has_late_rows, is_saved },
+        &program.plan,
+    );
     if !program.windows.iter().any(|(_, window)| window.has_step()) {
         for (rows, times) in alarms(plan) {
             let timers =
@@ -225,7 +230,7 @@ impl Lowering {
                 width,
                 [self.lower(plan, None), ticks.clone()],
             ),
-            _ if let Some(kept) = all::kept(plan) => kept,
+            _ if let Some(kept) = all::kept(plan, self.is_saved) => kept,
             (Op::Window { .. }, _) => window(plan, mode.is_none()),
             (Op::Values(_) | Op::Table { .. } | Op::Answer { .. }, _) => static_leaf(plan),
             (_, None) if let Some(retracted) = self.as_batch_part(plan) => retracted,
@@ -243,11 +248,11 @@ impl Lowering {
             (Op::Distinct(input), None) => {
                 Physical::new(OperatorKind::Distinct(width), width, [self.lower(input, None)])
             }
-            (Op::Top(input, top), None) => Physical::new(
-                OperatorKind::Top(width, top.clone()),
-                width,
-                [self.lower(input, None)],
-            ),
+            (Op::Top(input, top), None) => {
+                let input = self.lower(input, None);
+                let goes = input.goes(self.has_late_rows);
+                Physical::new(OperatorKind::Top(width, top.clone(), goes), width, [input])
+            }
             (
                 Op::Union(_)
                 | Op::Closure { .. }
@@ -291,7 +296,9 @@ impl Lowering {
         let Op::Aggregate { input, keys, aggregates } = plan.op() else {
             return self.lower(plan, None);
         };
-        if let Some(totals) = all::aggregate(plan, self.has_late_rows) {
+        if self.is_saved
+            && let Some(totals) = all::aggregate(plan, self.has_late_rows)
+        {
             return totals;
         }
         let is_costly = |column: usize| {
@@ -305,12 +312,11 @@ impl Lowering {
         };
         let (input, having) =
             (self.lower(input, None), above.iter().filter(spares_work).cloned().collect());
-        let is_in_order = !self.has_late_rows && input.goes_in_order();
         let kind = OperatorKind::Aggregate {
             keys: keys.clone(),
             aggregates: aggregates.clone(),
             having,
-            goes: if is_in_order { Goes::InOrder } else { Goes::AnyOrder },
+            goes: input.goes(self.has_late_rows),
         };
         Physical::new(kind, plan.width(), [input])
     }

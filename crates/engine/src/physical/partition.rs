@@ -32,7 +32,7 @@ enum Need {
 }
 
 pub(crate) struct Partition {
-    parts_memory: bool,
+    is_saved: bool,
     exchanges: Vec<Exchange>,
     numbers: HashMap<Exchange, usize>,
     /// What has become of each operator, on the workers or with `None` on the client.
@@ -84,10 +84,10 @@ fn columns(range: std::ops::Range<usize>) -> Vec<Expr> {
 }
 
 impl Partition {
-    /// Without `parts_memory`, the windows and operators that go into a snapshot stay on the client.
-    pub fn new(parts_memory: bool) -> Self {
+    /// If the circuit `is_saved`, the windows and operators that go into a snapshot stay on the client.
+    pub fn new(is_saved: bool) -> Self {
         let (exchanges, numbers, placed, windows) = Default::default();
-        Self { parts_memory, exchanges, numbers, placed, windows }
+        Self { is_saved, exchanges, numbers, placed, windows }
     }
 
     /// Leaves of each plan what the client runs, and gives the rest.
@@ -99,7 +99,7 @@ impl Partition {
         for (_, lowered) in plans.iter_mut().filter(is_parted) {
             self.on_client(&lowered.root);
         }
-        self = Self { windows: self.windows, ..Self::new(self.parts_memory) };
+        self = Self { windows: self.windows, ..Self::new(self.is_saved) };
         for (_, lowered) in plans.iter_mut().filter(is_parted) {
             lowered.root = self.on_client(&lowered.root);
             for marks in [&mut lowered.ticks, &mut lowered.beats].into_iter().flatten() {
@@ -224,7 +224,7 @@ impl Partition {
                 need.of_groups(keys)?
             }
             Kind::Distinct(_) | Kind::BatchDistinct => need.of_groups(&columns(0..node.width))?,
-            Kind::Top(_, top) | Kind::BatchTop(top) => need.of_groups(&columns(0..top.per))?,
+            Kind::Top(_, top, _) | Kind::BatchTop(top) => need.of_groups(&columns(0..top.per))?,
             _ => need.clone(),
         };
         let needs = [&first].into_iter().chain(std::iter::repeat(&Need::All));
@@ -291,7 +291,7 @@ impl Partition {
                     let is_keyed = !window.per().is_empty()
                         && (window.cadence().is_some() || window.range().is_some());
                     (window.is_by_time() || is_keyed)
-                        && (self.parts_memory || (window.is_by_time() && window.range().is_some()))
+                        && (!self.is_saved || (window.is_by_time() && window.range().is_some()))
                 }
                 _ => false,
             },
@@ -299,7 +299,7 @@ impl Partition {
             Kind::Aggregate { keys, .. } | Kind::BatchAggregate { keys, .. } => {
                 !keys.is_empty() || halved(node).is_some()
             }
-            Kind::Top(_, top) | Kind::BatchTop(top) => top.per > 0 || halved(node).is_some(),
+            Kind::Top(_, top, _) | Kind::BatchTop(top) => top.per > 0 || halved(node).is_some(),
             Kind::Construct { template, .. } => !template
                 .iter()
                 .flatten()
@@ -383,7 +383,11 @@ fn halved(node: &Physical) -> Option<(Physical, Physical)> {
     // With a constant key, a worker that has no rows has no group.
     let keys = vec![Expr::TRUE];
     let (local, merge, width) = match &node.kind {
-        Kind::Top(width, top) => (Kind::Top(*width, of_own(top)?), node.kind.clone(), *width),
+        Kind::Top(width, top, goes) => (
+            Kind::Top(*width, of_own(top)?, *goes),
+            Kind::Top(*width, top.clone(), Goes::AnyOrder),
+            *width,
+        ),
         Kind::BatchTop(top) => (Kind::BatchTop(of_own(top)?), node.kind.clone(), node.width),
         Kind::Aggregate { keys: own, aggregates, having, goes } if own.is_empty() => {
             let ((partials, aggregates), having) =

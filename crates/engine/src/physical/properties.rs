@@ -1,7 +1,7 @@
 //! What can be told of a plan without running it.
 
 use super::{OperatorKind, Physical};
-use eywa_model::{Cadence, JoinKind, Op, Plan, Window};
+use eywa_model::{Cadence, Goes, JoinKind, Op, Plan, Window};
 
 pub(super) fn is_volatile(op: &Op) -> bool {
     matches!(op, Op::Select(_, select) if select.is_volatile())
@@ -107,7 +107,7 @@ impl Physical {
         use OperatorKind::*;
         match &self.kind {
             Aggregate { keys, .. } | BatchAggregate { keys, .. } => keys.is_empty(),
-            Top(_, top) | BatchTop(top) => top.per == 0,
+            Top(_, top, _) | BatchTop(top) => top.per == 0,
             Select(_) | Keep(_) | Retract(_) | Lookup(_) | BatchLookup(_) => {
                 self.inputs[0].is_global()
             }
@@ -115,14 +115,29 @@ impl Physical {
         }
     }
 
-    /// Whether its rows go in the order in which they came.
-    pub(super) fn goes_in_order(&self) -> bool {
+    /// Whether its rows go, and in which order.
+    pub(super) fn goes(&self, has_late_rows: bool) -> Goes {
+        let only_come = || self.inputs.iter().all(|input| input.goes(has_late_rows) == Goes::Never);
         match &self.kind {
-            OperatorKind::Select(_) => self.inputs[0].goes_in_order(),
-            OperatorKind::Window { plan, .. } => {
-                matches!(plan.op(), Op::Window { window: Window::Count { per, .. }, .. } if per.is_empty())
+            OperatorKind::Select(_) => self.inputs[0].goes(has_late_rows),
+            OperatorKind::Window { plan, .. } => match plan.op() {
+                // A late row amends what a sequence has given a later one.
+                op if has_late_rows && op.has_sequences() => Goes::AnyOrder,
+                Op::Window { window: Window::All { .. }, .. } => Goes::Never,
+                Op::Window { window: Window::Count { per, .. }, .. }
+                    if per.is_empty() && !has_late_rows =>
+                {
+                    Goes::InOrder
+                }
+                _ => Goes::AnyOrder,
+            },
+            OperatorKind::Totals(..) | OperatorKind::Union | OperatorKind::Distinct(_)
+                if only_come() =>
+            {
+                Goes::Never
             }
-            _ => false,
+            OperatorKind::Join(spec) if spec.kind == JoinKind::Inner && only_come() => Goes::Never,
+            _ => Goes::AnyOrder,
         }
     }
 

@@ -82,7 +82,11 @@ fn each_query_is_run_by_the_operators_that_stand_below_it() {
         let compiled =
             compile(&query, &offers(), &Default::default(), CompileOptions::default()).unwrap();
         let mut case = format!("{text}\n--\n");
-        draw(&lower(&compiled.split(&|_| None), false, Time::START).root, 0, &mut case);
+        draw(
+            &lower(&compiled.split(&|_| None), &Default::default(), Time::START).root,
+            0,
+            &mut case,
+        );
         cases.push(case);
     }
     let found = cases.join("\n");

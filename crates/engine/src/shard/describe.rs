@@ -10,15 +10,10 @@ use std::fmt::Write;
 type LeafDescriber<'a> = dyn Fn(&Plan) -> (String, Vec<String>) + 'a;
 
 /// The operators that workers run for a program, with the way that rows take between them. It is
-/// empty if they run none. See [`Partition::new`] for `parts_memory`.
-pub fn describe_parting(
-    program: &Program,
-    terms: &QueryTerms,
-    parts_memory: bool,
-    leaf: &LeafDescriber<'_>,
-) -> String {
+/// empty if they run none.
+pub fn describe_parting(program: &Program, terms: &QueryTerms, leaf: &LeafDescriber<'_>) -> String {
     let mut lowered = [(program, terms.lower(program))];
-    let exchanges = Partition::new(parts_memory).apply(&mut lowered);
+    let exchanges = Partition::new(terms.is_saved).apply(&mut lowered);
     let (describer, mut text) = (Describer { exchanges: &exchanges, leaf }, String::new());
     for exchange in exchanges.iter().filter(|own| own.route == Route::Client) {
         if !matches!(&exchange.origin, Origin::Operator(root, _) if root.only_marks()) {
@@ -113,7 +108,7 @@ impl Describer<'_> {
                 });
                 (line, show(keys, &first).into_iter().chain(results).collect())
             }
-            Kind::Top(_, top) | Kind::BatchTop(top) => {
+            Kind::Top(_, top, _) | Kind::BatchTop(top) => {
                 let count = top.limit.map_or("rows".to_owned(), |limit| limit.to_string());
                 (format!("keep the first {count}"), first)
             }

@@ -19,6 +19,8 @@ pub(super) struct DistinctValues {
     /// The arguments of each entry, `width` at a time.
     values: Vec<Value>,
     width: usize,
+    /// `inner` takes no notice of rows with no value, so they need not be looked up.
+    skips_nulls: bool,
     /// The first entry of each group.
     heads: Vec<u32>,
     free: Vec<u32>,
@@ -44,13 +46,14 @@ fn spread(hash: u32) -> u64 {
 }
 
 impl DistinctValues {
-    pub fn new(inner: Box<dyn Accumulators>, width: usize) -> Self {
+    pub fn new(inner: Box<dyn Accumulators>, width: usize, skips_nulls: bool) -> Self {
         Self {
             inner,
             table: HashTable::new(),
             entries: Vec::new(),
             values: Vec::new(),
             width,
+            skips_nulls,
             heads: Vec::new(),
             free: Vec::new(),
             text: 0,
@@ -148,8 +151,12 @@ impl Accumulators for DistinctValues {
         if self.passed.len() < rows.end {
             self.passed.resize(rows.end, 0);
         }
+        let skipped = arguments.vectors().first().filter(|_| self.skips_nulls);
         for row in rows.clone() {
-            self.passed[row] = self.count(groups[row], arguments, row, counts[row]);
+            self.passed[row] = match skipped.is_some_and(|nulls| nulls.is_null(row)) {
+                true => 0,
+                false => self.count(groups[row], arguments, row, counts[row]),
+            };
         }
         self.inner.update(groups, arguments, &self.passed, rows);
     }

@@ -286,7 +286,8 @@ impl Aggregate {
         }
         // A value goes with its last copy, so values that came in order need not go in order.
         let inner = self.function.accumulators(Goes::AnyOrder);
-        Box::new(distinct::DistinctValues::new(inner, self.arguments.len()))
+        let skips_nulls = self.function == AggregateFunction::Count;
+        Box::new(distinct::DistinctValues::new(inner, self.arguments.len(), skips_nulls))
     }
 }
 

@@ -109,6 +109,7 @@ fn substring(arguments: &[&Value]) -> Option<Value> {
         _ => return None,
     };
     let offset = |text: &str, characters: i64| match usize::try_from(characters.max(0)) {
+        Ok(skipped) if text.get(..skipped).is_some_and(str::is_ascii) => skipped,
         Ok(skipped) if skipped < text.len() => {
             text.char_indices().nth(skipped).map_or(text.len(), |(offset, _)| offset)
         }

@@ -216,7 +216,7 @@ impl DraftColumn {
         let (label, unit) = (self.label(), excerpt(unit.trim().as_bytes()));
         let text =
             |why| (None, format!("`{label}` has numbers beside `{unit}`, and stays text: {why}"));
-        let digits = "REPLACE(?, '^(-?)[^-0-9.,]*(-?[0-9.,]+).*$', '$1$2')";
+        let digits = "REPLACE(?, '^(-*)[^-0-9.,]*(-*[0-9.,]+).*$', '$1$2')";
         let number = match mark {
             _ if count < self.profile.values => return text("not all of its cells are such"),
             None if self.profile.has_unit_in_thousands => {

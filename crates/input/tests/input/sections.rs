@@ -69,7 +69,7 @@ fn json_lines() {
         format!("{{\"time\":{n},\"room\":\"r{}\",\"level\":{n},\"note\":\"{FILLER}\"}}\n", n % 9)
     };
     let text: String = (0..ROWS).map(row).collect();
-    assert_eq!(same_on_all(&text, &format!("{KEYS}\nformat = 'jsonl'")), Ok(ROWS));
+    assert_eq!(same_on_all(&text, &format!("{KEYS}\nformat = 'json'")), Ok(ROWS));
 }
 
 #[test]

@@ -22,8 +22,6 @@ pub struct RemoteWork {
     granted: u32,
     wake: Option<Time>,
     given_up: Vec<usize>,
-    /// What its stream's columns were at the first batch. With others, the outputs mean something else.
-    shape: Option<u64>,
     assembly: Assembly,
     answer: Answer,
 }
@@ -40,8 +38,8 @@ impl RemoteWork {
     pub fn new(id: RequestId, request: Request, sink: ReplySink) -> Self {
         let (place, assembly, answer) =
             (Whereabouts::New(eywa_clock::instant()), Assembly::default(), Answer::default());
-        let (credit, granted, wake, given_up, shape) = Default::default();
-        Self { id, request, sink, place, credit, granted, wake, given_up, shape, assembly, answer }
+        let (credit, granted, wake, given_up) = Default::default();
+        Self { id, request, sink, place, credit, granted, wake, given_up, assembly, answer }
     }
 
     /// Starts at this source, unless it runs already.
@@ -110,13 +108,6 @@ impl RemoteWork {
 
     fn deliver(&mut self, hub: &Hub, reply: Reply) {
         self.granted -= 1;
-        if let Reply::Batch(batch) = &reply
-            && let shape = batch.cursor.incarnation >> 32
-            && *self.shape.get_or_insert(shape) != shape
-        {
-            let why = Diagnostic::new("the columns of a stream changed while a query read it");
-            return self.end(hub, Reply::Failed(why.help("run the query again")));
-        }
         let reply = match (reply, &mut self.request) {
             (Reply::Batch(batch), _) if batch.cursor.progress == Time::END => {
                 return self.end(hub, Reply::Batch(batch));

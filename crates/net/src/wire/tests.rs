@@ -19,6 +19,7 @@ fn stream(widths: &[usize]) -> Request {
         outputs: widths.iter().map(|&width| Select::of_columns(0..width).into()).collect(),
         since: Time::START,
         from: Time::START,
+        shape: None,
         history: false,
         resume: None,
     })

@@ -97,6 +97,7 @@ pub fn work(iri: &str, source: u64) -> StreamWork {
         outputs: vec![Select::of_columns([1]).into()],
         since: Time(5),
         from: Time::START,
+        shape: None,
         history: false,
         resume: None,
     }

@@ -250,6 +250,7 @@ fn counting(offer: &Description) -> Option<StreamWork> {
         stream: offer.iri.clone(),
         source: offer.source,
         outputs: vec![Output { panes, ..Output::default() }],
+        shape: None,
         since: clock,
         from: if pace == Pace::Played { clock } else { Time::START },
         history: false,

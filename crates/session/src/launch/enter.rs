@@ -196,6 +196,7 @@ impl Registered {
     }
 
     fn terms(&mut self, program: &Program, inputs: &[RunInput]) -> QueryTerms {
+        let is_saved = self.is_saved();
         let (options, handover) = (&self.options, &mut self.handover);
         let clocks = inputs.iter().filter(|input| input.follows_clock());
         handover.since = handover.since.or(clocks.map(|input| input.opening.since).max());
@@ -217,6 +218,7 @@ impl Registered {
                 || options.key.is_some()
                 || handover.results.is_some()
                 || !self.ontology.leaves.is_empty(),
+            is_saved,
             has_late_rows: inputs.iter().any(RunInput::can_be_late),
             reports_empty: false,
         };

@@ -7,18 +7,13 @@ use eywa_model::{Description, Pace, Program};
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-/// The workers of a query, and what they may hold.
+/// The workers of a query. Queries run together only if theirs are the same.
 #[derive(Clone)]
-pub(crate) struct Team {
-    pub workers: Arc<dyn Workers>,
-    /// See [`Hiring::parts_memory`](eywa_engine::Hiring::parts_memory). Only a query over files needs
-    /// no snapshot, since a later run can read them again.
-    pub parts_memory: bool,
-}
+pub(crate) struct Team(pub Arc<dyn Workers>);
 
 impl PartialEq for Team {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.workers, &other.workers) && self.parts_memory == other.parts_memory
+        Arc::ptr_eq(&self.0, &other.0)
     }
 }
 
@@ -26,7 +21,7 @@ impl Eq for Team {}
 
 impl Hash for Team {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.parts_memory.hash(state);
+        Arc::as_ptr(&self.0).addr().hash(state);
     }
 }
 
@@ -35,27 +30,29 @@ impl Registered {
         self.offers.values().map(|offer| &*offer.description).filter(|own| own.pace().is_some())
     }
 
+    /// Only a query over files, and with no store, needs no snapshot: a later run can read them again.
+    pub(super) fn is_saved(&self) -> bool {
+        self.options.key.is_some() || self.streams().any(|own| own.pace() != Some(Pace::Recorded))
+    }
+
     /// `None` if it runs on the session's thread alone.
     pub(super) fn team(&self, program: &Program) -> Option<Team> {
-        let workers = self.options.workers.clone().filter(|workers| {
+        let is_fit = |workers: &Arc<dyn Workers>| {
             self.streams().any(|stream| workers.take(&stream.iri))
                 && (program.plan.is_native() || !workers.are_remote())
                 && !self.handover.is_heavy
-        })?;
-        let is_file = |own: &Description| matches!(own.pace(), Some(Pace::Recorded | Pace::Played));
-        Some(Team {
-            workers,
-            parts_memory: self.options.key.is_none() && self.streams().all(is_file),
-        })
+        };
+        self.options.workers.clone().filter(is_fit).map(Team)
     }
 
     /// What `explain` says of its workers, if it is given any.
     pub fn explain_workers(&self, compiled: &Compiled, program: &Program) -> Option<String> {
-        let Team { workers, parts_memory } = self.team(program)?;
+        let Team(workers) = self.team(program)?;
         let has_late_rows = self.streams().any(Description::can_be_late);
-        let terms = QueryTerms { has_late_rows, ..QueryTerms::default() };
+        let terms =
+            QueryTerms { has_late_rows, is_saved: self.is_saved(), ..QueryTerms::default() };
         let leaf = |leaf: &_| eywa_compile::explain_leaf(compiled, leaf, self.query.prefixes());
-        Some(match describe_parting(program, &terms, parts_memory, &leaf) {
+        Some(match describe_parting(program, &terms, &leaf) {
             none if none.is_empty() => "\nNo part of it runs on the workers.\n".to_owned(),
             parts => {
                 format!("\nOf the client's part, {} workers run this:\n{parts}", workers.count())

@@ -13,7 +13,7 @@ use crate::run::{fits, leaf_namer, restore};
 use crate::subscription::{
     BUDGET, Opening, Sharing, SubscriptionId, Subscriptions, Wanted, identity_of, weight,
 };
-use eywa_engine::{Circuit, Hiring};
+use eywa_engine::Circuit;
 use eywa_model::{Duration, Gap, Iri, Mapping, Op, Output, Pace, Plan, Sources, Time};
 use foldhash::HashMap;
 use parking_lot::Mutex;
@@ -71,6 +71,7 @@ fn start_run(mut group: Vec<ReadyQuery>, pad: &mut Launchpad<'_>) -> Run {
     let span = group.iter().map(|query| query.program.span()).max().unwrap_or_default();
     let memory_limit = group.iter().map(|query| query.terms.memory_limit).max().unwrap_or(0);
     let begins_exactly = group.iter().flat_map(|own| &own.inputs).any(|input| input.begins_exactly);
+    let is_saved = group.iter().any(|query| query.terms.is_saved);
     let earlier = group.iter_mut().filter_map(|own| Some((own.id, own.results.take()?))).collect();
     let first = &mut group[0];
     let (class, past, checkpoints) = (first.class.clone(), first.past, first.checkpoints.take());
@@ -145,8 +146,8 @@ fn start_run(mut group: Vec<ReadyQuery>, pad: &mut Launchpad<'_>) -> Run {
     let is_journaled = |feed: &Feed| {
         pad.works.get(feed.intake.subscription).is_some_and(|work| work.batches.has_journal())
     };
-    let is_saved_here = remembers && !team.is_some_and(|team| team.parts_memory);
-    let needs_checkpoints = past.key.is_some() || (is_saved_here && feeds.iter().any(is_journaled));
+    let needs_checkpoints =
+        past.key.is_some() || (remembers && is_saved && feeds.iter().any(is_journaled));
     let (checkpoints, is_continued) =
         own_checkpoints(checkpoints, needs_checkpoints, past, pad.folders);
     if let Some(own) =
@@ -165,10 +166,10 @@ fn start_run(mut group: Vec<ReadyQuery>, pad: &mut Launchpad<'_>) -> Run {
 
 fn circuit_of(group: Vec<ReadyQuery>, team: Option<&Team>, waker: &Waker) -> Circuit {
     let queries = group.into_iter().map(|own| (own.id, own.program, own.terms));
-    let Some(Team { workers, parts_memory }) = team else { return Circuit::new(queries) };
+    let Some(Team(workers)) = team else { return Circuit::new(queries) };
     let waker = waker.clone();
     let wake = Arc::new(move || waker.wake());
-    Circuit::on_workers(queries, Hiring { workers: &**workers, parts_memory: *parts_memory, wake })
+    Circuit::on_workers(queries, &**workers, wake)
 }
 
 /// Tells a new circuit what its replay would not show.
@@ -250,7 +251,7 @@ impl Unfed<'_> {
         let floor = input.opening.history.unwrap_or(Time::START).max(past.lost_before);
         let through = self.worker_sources(input, &windows);
         // A worker can be lost, and the next run then needs the rows again.
-        let has_remote_workers = self.team.is_some_and(|team| team.workers.are_remote());
+        let has_remote_workers = self.team.is_some_and(|Team(workers)| workers.are_remote());
         let mut wanted = Wanted {
             description,
             now: input.offer.clock_at(eywa_clock::instant()),

@@ -125,12 +125,11 @@ impl Session {
                     self.retire(id);
                     emit(id, Event::Finished);
                 }
-                RunEnd::Failed(WorkFailure { why, is_refusal: true }) => {
-                    self.retry_with_less(id, &run, why, emit)
-                }
-                RunEnd::Failed(WorkFailure { why, .. }) => {
-                    if !self.take_new_offers(id, emit) {
-                        self.fail(id, why.clone(), emit);
+                RunEnd::Failed(WorkFailure { why, is_refusal }) => {
+                    match (self.take_new_offers(id, emit), is_refusal) {
+                        (true, _) => {}
+                        (false, true) => self.retry_with_less(id, &run, why, emit),
+                        (false, false) => self.fail(id, why.clone(), emit),
                     }
                 }
                 RunEnd::Halted(Halt::Rewound(rewind)) => self.rewind(id, rewind, emit),

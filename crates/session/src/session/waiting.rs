@@ -56,8 +56,10 @@ impl Session {
             };
             let (since, is_told) = query.waiting.get_or_insert((now, false));
             if now - *since >= PATIENCE && !std::mem::replace(is_told, true) {
-                // No later report has an earlier time. Of history that has not begun, nothing is known.
-                let reached = query.handover.reported.max(frontier);
+                // No later report has an earlier time, though a correction comes just before the
+                // next instant. Of history that has not begun, nothing is known.
+                let before = eywa_model::Duration((query.handover.turns == 0).into());
+                let reached = query.handover.reported.max(frontier).map(|next| next - before);
                 let time = reached.or(query.handover.since).unwrap_or_default();
                 let marks = Marks { waiting, ..Marks::default() };
                 emit(*id, Event::Report(&Report::of_marks(time, marks)));

@@ -281,6 +281,7 @@ impl SharedWork {
                 stream: description.iri.clone(),
                 source: description.source,
                 outputs,
+                shape: description.shape(),
                 since: self.opening().since,
                 from: self.batches.preamble.from.max(self.opening().history.unwrap_or(Time::START)),
                 history: self.opening().history.is_some(),

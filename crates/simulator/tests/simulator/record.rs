@@ -31,6 +31,8 @@ pub struct StreamRecord {
     pub deliveries: BTreeMap<usize, (Time, Time)>,
     /// The rows that the MQTT broker did not keep.
     pub lost: Vec<usize>,
+    /// Those that it forgot after delivering them, which a crash may have taken too.
+    pub unacknowledged: Vec<usize>,
     /// The stream's log at the end of the story.
     pub log: Vec<Logged>,
 }

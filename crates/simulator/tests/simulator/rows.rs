@@ -73,6 +73,7 @@ pub fn follow_log(
         outputs: vec![Select::of_columns([POSITION].into_iter().chain(columns)).into()],
         since: Time::START,
         from: Time::START,
+        shape: None,
         history: false,
         resume: None,
     };

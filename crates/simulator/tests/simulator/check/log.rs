@@ -31,7 +31,9 @@ impl<'a> Trial<'a> {
             }
             let Some(logged) = log.next_if(|logged| logged.cells[1..] == cells) else {
                 // A stream whose time starts anew gives up its rows so far.
-                if self.wrong_clocks().any(|fault| row.sent < fault.healed) && entries.is_empty() {
+                let is_given_up =
+                    self.wrong_clocks().any(|fault| row.sent < fault.healed) && entries.is_empty();
+                if is_given_up || record.unacknowledged.contains(&index) {
                     continue;
                 }
                 let (sent, next) = (At(row.sent), log.peek().map(|next| &next.cells[1]));

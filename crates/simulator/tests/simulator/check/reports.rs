@@ -149,7 +149,7 @@ impl Trial<'_> {
         let covers = |report: &&Report| {
             (report.time - query.range() + SKEW..report.time - youngest - SKEW).contains(&time)
                 && record.started.is_some_and(|started| started + SKEW < time)
-                && !report.is_marked("waiting")
+                && report.is_evaluation()
         };
         let is_bare = |report: &&Report| !marks.iter().any(|mark| report.is_marked(mark));
         match record.reports.iter().filter(covers).find(is_bare) {

@@ -219,6 +219,7 @@ impl World {
         self.record(|record| {
             let stream = &mut record.streams[stream];
             stream.lost.extend(queued.iter().filter(|row| !stream.deliveries.contains_key(row)));
+            stream.unacknowledged.extend(queued);
         });
     }
 }
