@@ -8,8 +8,10 @@
 //! Workers keep nothing that lasts. If one is lost, all shards of its queries are dropped, and the
 //! client fills new ones as it does after any handover.
 
+mod inbox;
 mod pack;
 mod remote;
+mod room;
 mod shard_thread;
 mod threads;
 

@@ -1,7 +1,7 @@
 //! Turns messages into bytes for another machine. Their rows go in Eywa's own encoding, whose
 //! dictionaries last from one message to the next, so that a text crosses a link only once.
 
-use eywa_engine::{News, Order, Parcel};
+use eywa_engine::{News, Parcel, ShardOrder};
 use eywa_model::TimedRows;
 use eywa_model::codec::{Block, Decoder, Encoder};
 use serde::Serialize;
@@ -17,7 +17,7 @@ impl Message for Parcel {
     }
 }
 
-impl Message for Order {
+impl Message for ShardOrder {
     fn parcel(&mut self) -> Option<&mut Parcel> {
         if let Self::Rows(parcel) | Self::Answer(parcel) = self { Some(parcel) } else { None }
     }

@@ -5,7 +5,9 @@
 //! has passed a stamp, the fragment has all its rows up to there.
 
 use crate::pack::{Packer, Unpacker};
-use eywa_engine::{Interrupt, News, Order, Parcel, Post, Shard, ShardedPlan, Stamp, Urgency};
+use eywa_engine::{
+    Interrupt, News, Parcel, Shard, ShardOrder, ShardSender, ShardedPlan, Stamp, Urgency,
+};
 use eywa_model::{Diagnostic, Time, TimedRows};
 use serde::{Deserialize, Serialize};
 use std::any::Any;
@@ -27,7 +29,7 @@ use timely::worker::{Config, Worker};
 const STACK: usize = 32 << 20;
 
 pub(crate) enum Command {
-    Order(Order),
+    Order(ShardOrder),
     /// An order from another machine.
     Packed(Vec<u8>),
     /// See [`Shard::withhold`].
@@ -219,7 +221,7 @@ impl Outbox<'_> {
     }
 }
 
-impl Post for Outbox<'_> {
+impl ShardSender for Outbox<'_> {
     fn send(&mut self, depth: usize, to: usize, parcel: Parcel) {
         let load = match &mut self.packers {
             Some(packers) => Load::Packed(packers[depth][to].pack(parcel)),

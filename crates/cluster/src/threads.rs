@@ -1,10 +1,11 @@
 //! Workers that are threads of the client's own process.
 
+use crate::inbox::Inbox;
+use crate::room::{Room, RoomTaken};
 use crate::shard_thread::{Command, ShardThread, Wiring};
-use eywa_engine::{Crew, News, Order, ShardedPlan, Wake, Workers};
+use eywa_engine::{Crew, News, ShardOrder, ShardedPlan, Wake, Workers};
 use eywa_model::{Diagnostic, Iri};
-use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use timely::communication::allocator::ProcessBuilder;
 use timely::communication::{Allocator, Hooks};
 
@@ -13,11 +14,12 @@ use timely::communication::{Allocator, Hooks};
 pub struct Threads {
     count: usize,
     only_for: Option<Vec<Iri>>,
+    room: Room,
 }
 
 impl Threads {
     pub fn new(count: usize) -> Self {
-        Self { count: count.clamp(1, crate::MAX_WORKERS), only_for: None }
+        Self { count: count.clamp(1, crate::MAX_WORKERS), only_for: None, room: Room::default() }
     }
 
     /// Takes only the queries that read one of these streams.
@@ -27,42 +29,10 @@ impl Threads {
     }
 }
 
-/// What workers have told their client, and it has not yet taken.
-pub(crate) struct Inbox<T> {
-    waiting: Mutex<VecDeque<(usize, T)>>,
-    pub wake: Wake,
-}
-
-impl<T> Inbox<T> {
-    pub fn new(wake: Wake) -> Self {
-        Self { waiting: Mutex::default(), wake }
-    }
-
-    fn waiting(&self) -> MutexGuard<'_, VecDeque<(usize, T)>> {
-        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub fn push(&self, worker: usize, news: T) {
-        let mut waiting = self.waiting();
-        waiting.push_back((worker, news));
-        if waiting.len() == 1 {
-            drop(waiting);
-            (self.wake)();
-        }
-    }
-
-    pub fn pop(&self) -> Option<(usize, T)> {
-        self.waiting().pop_front()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.waiting().is_empty()
-    }
-}
-
 struct ThreadCrew {
     shards: Vec<ShardThread>,
     inbox: Arc<Inbox<News>>,
+    _room: RoomTaken,
 }
 
 impl Workers for Threads {
@@ -78,6 +48,10 @@ impl Workers for Threads {
         self.only_for.as_ref().is_none_or(|streams| streams.contains(stream))
     }
 
+    fn have_room(&self) -> bool {
+        self.room.is_left(self.count)
+    }
+
     fn hire(&self, plan: Arc<ShardedPlan>, wake: Wake) -> Box<dyn Crew> {
         let inbox = Arc::new(Inbox::new(wake));
         let peers = ProcessBuilder::new_typed_vector(self.count, Hooks::default().refill, None);
@@ -89,12 +63,12 @@ impl Workers for Threads {
         };
         let shards: Result<_, Diagnostic> = peers.into_iter().enumerate().map(start).collect();
         let shards = shards.map_err(|why| inbox.push(0, News::Failed(why))).unwrap_or_default();
-        Box::new(ThreadCrew { shards, inbox })
+        Box::new(ThreadCrew { shards, inbox, _room: self.room.take() })
     }
 }
 
 impl Crew for ThreadCrew {
-    fn order(&mut self, worker: usize, order: Order) {
+    fn order(&mut self, worker: usize, order: ShardOrder) {
         if let Some(shard) = self.shards.get(worker) {
             shard.mailbox.send(Command::Order(order));
         }

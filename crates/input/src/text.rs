@@ -80,6 +80,9 @@ pub(crate) fn fingerprint(path: &Path, settings: &str) -> Result<u64> {
 }
 
 pub(crate) fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {
+    if let Some(cause) = error.get_ref().and_then(|cause| cause.downcast_ref::<Diagnostic>()) {
+        return cause.clone();
+    }
     if error.kind() != io::ErrorKind::NotFound {
         return Diagnostic::new(format!("cannot read {}: {error}", path.display()));
     }

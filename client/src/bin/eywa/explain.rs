@@ -21,7 +21,7 @@ impl Arguments {
     pub fn run(self) -> CommandResult {
         let query = eywa::read_query(&self.query)?;
         let (sources, node) = self.origin.open_with_node()?;
-        let workers = self.scaling.as_asked(&self.origin, node.as_ref())?;
+        let workers = self.scaling.open(&self.origin, node.as_ref(), false)?;
         let options = eywa::Options { workers, ..self.tuning.options(&self.origin)? };
         let plan = eywa::explain(&*sources, &query, &options)?;
         plan.warnings.iter().for_each(screen::warning);

@@ -83,7 +83,7 @@ impl Arguments {
         let (sources, node) = self.origin.open_with_node()?;
         let ran = match self.engine {
             Engine::Compiled => {
-                let workers = self.scaling.for_run(&self.origin, node.as_ref())?;
+                let workers = self.scaling.open(&self.origin, node.as_ref(), true)?;
                 let options = Options { workers, ..options };
                 let (single, standing): (Vec<_>, _) = queries
                     .into_iter()

@@ -56,7 +56,7 @@ impl Arguments {
             Some(network) => network,
             None => Arc::new(node.clone()),
         };
-        let workers = self.scaling.as_asked(&self.origin, Some(&node))?;
+        let workers = self.scaling.open(&self.origin, Some(&node), false)?;
         let metrics = Box::new(move || network.as_deref().map(traffic).unwrap_or_default());
         let tls = self.tls_cert.zip(self.tls_key).map(|(cert, key)| Identity { cert, key });
         let http = HttpSettings { address: self.http, token: self.token.read()?, tls };

@@ -12,8 +12,6 @@ use std::sync::{Arc, mpsc};
 /// For a smaller file, threads would cost more than they give.
 const LARGE_FILE: u64 = 16 << 20;
 
-type Hired = Option<Arc<dyn Workers>>;
-
 #[derive(clap::Args)]
 #[command(next_help_heading = "More cores and machines")]
 pub struct Scaling {
@@ -26,36 +24,28 @@ pub struct Scaling {
 }
 
 impl Scaling {
-    /// The workers that the options name, whether or not they are there.
-    pub fn as_asked(&self, origin: &Origin, node: Option<&Node>) -> Result<Hired> {
-        Ok(match self.cluster(origin)? {
-            Some(cluster) => Some(Arc::new(cluster)),
-            None => self.threads(node),
-        })
-    }
-
-    /// The same for a command that ends, and so fails if a worker is not there at its start.
-    pub fn for_run(&self, origin: &Origin, node: Option<&Node>) -> Result<Hired> {
-        let threads = self.threads(node);
-        let Some(cluster) = self.cluster(origin)? else { return Ok(threads) };
-        cluster.wait(origin.patience().to_std())?;
-        Ok(Some(Arc::new(cluster)))
-    }
-
-    fn cluster(&self, origin: &Origin) -> Result<Option<Cluster>> {
-        let connect = || {
-            Cluster::connect(&self.addresses, origin.network.key.as_deref(), origin.node.is_none())
-        };
-        (!self.addresses.is_empty()).then(connect).transpose()
-    }
-
-    /// Also lets that many threads read the node's large files.
-    fn threads(&self, node: Option<&Node>) -> Hired {
+    /// The workers that the options name. Also lets as many threads read the node's large files.
+    /// With `awaits_them`, it fails if a worker is not there within `--wait`.
+    pub fn open(
+        &self,
+        origin: &Origin,
+        node: Option<&Node>,
+        awaits_them: bool,
+    ) -> Result<Option<Arc<dyn Workers>>> {
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
         let count = self.workers.map_or_else(cores, usize::from);
         let large = node.map(|node| node.read_large_files(LARGE_FILE, count)).unwrap_or_default();
-        let threads = Some(Threads::new(count)).filter(|_| count > 1)?;
-        Some(Arc::new(if self.workers.is_some() { threads } else { threads.only_for(large) }))
+        if self.addresses.is_empty() {
+            let threads = Threads::new(count);
+            let threads = if self.workers.is_some() { threads } else { threads.only_for(large) };
+            return Ok((count > 1).then(|| Arc::new(threads) as _));
+        }
+        let key = origin.network.key.as_deref();
+        let cluster = Cluster::connect(&self.addresses, key, origin.node.is_none())?;
+        if awaits_them {
+            cluster.wait(origin.patience().to_std())?;
+        }
+        Ok(Some(Arc::new(cluster)))
     }
 }
 

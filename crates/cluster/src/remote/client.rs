@@ -1,8 +1,9 @@
 //! A client's links to its workers, and the crews that it has on them.
 
-use super::crew::{RemoteCrew, Tidings};
+use super::crew::{CrewInbox, RemoteCrew};
 use super::diagnostic;
 use super::wire::{Assembler, BUILD, CrewId, Garbled, LIMITS, ToClient, ToWorker, send};
+use crate::room::Room;
 use eywa_engine::{Crew, CrewTrouble, ShardedPlan, Wake, Workers};
 use eywa_link::{Address, Hub, HubEvent, LinkId, LinkThread, Secret};
 use eywa_model::{Diagnostic, Reply, ReplySink, Result};
@@ -17,13 +18,14 @@ pub struct Cluster {
     addresses: Vec<Address>,
     /// The client's sources are behind brokers, where the workers can reach them too.
     shares_sources: bool,
-    roll: Arc<Roll>,
+    presences: Arc<Presences>,
     commands: Commands,
+    room: Room,
     _thread: LinkThread,
 }
 
 /// What is known of each worker, for any thread to read.
-struct Roll(Mutex<Vec<Presence>>, Condvar);
+struct Presences(Mutex<Vec<Presence>>, Condvar);
 
 #[derive(Clone, PartialEq, Eq)]
 enum Presence {
@@ -39,7 +41,7 @@ pub(super) type Commands = mpsc::UnboundedSender<(CrewId, ClusterCommand)>;
 
 pub(super) enum ClusterCommand {
     /// With the encoded plan.
-    Hire(Vec<u8>, Arc<Tidings>),
+    Hire(Vec<u8>, Arc<CrewInbox>),
     Send(usize, ToWorker),
     /// Where the replies to a relayed request go, until that ends.
     Listen(u64, Option<ReplySink>),
@@ -50,13 +52,13 @@ struct ClusterLoop {
     hub: Hub,
     /// For each worker: as the other workers are told it, as users are, and its link.
     addresses: Vec<(String, Address, LinkId)>,
-    roll: Arc<Roll>,
+    presences: Arc<Presences>,
     assembler: Assembler,
-    crews: HashMap<CrewId, Hired>,
+    crews: HashMap<CrewId, CrewState>,
 }
 
-struct Hired {
-    tidings: Arc<Tidings>,
+struct CrewState {
+    inbox: Arc<CrewInbox>,
     plan: Vec<u8>,
     phase: CrewPhase,
     /// What is to be sent once it has begun.
@@ -74,7 +76,7 @@ enum CrewPhase {
     Lost,
 }
 
-impl Roll {
+impl Presences {
     fn lock(&self) -> MutexGuard<'_, Vec<Presence>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -96,11 +98,11 @@ impl Cluster {
             )));
         }
         let secret = key.map(Secret::read).transpose().map_err(diagnostic)?;
-        let roll =
-            Arc::new(Roll(Mutex::new(vec![Presence::Unknown; workers.len()]), Condvar::new()));
+        let presences =
+            Arc::new(Presences(Mutex::new(vec![Presence::Unknown; workers.len()]), Condvar::new()));
         let (commands, received) = mpsc::unbounded_channel();
-        let (named, own_roll) =
-            (Vec::from_iter(workers.iter().cloned().zip(addresses.clone())), roll.clone());
+        let (named, own_presences) =
+            (Vec::from_iter(workers.iter().cloned().zip(addresses.clone())), presences.clone());
         let (_thread, ()) = LinkThread::start("eywa-cluster", async move || {
             let (mut hub, mut addresses) = (Hub::new(secret), Vec::new());
             for (text, address) in named {
@@ -108,19 +110,23 @@ impl Cluster {
                 addresses.push((text, address, link));
             }
             let (assembler, crews) = Default::default();
-            Ok(((), ClusterLoop { hub, addresses, roll: own_roll, assembler, crews }.run(received)))
+            Ok((
+                (),
+                ClusterLoop { hub, addresses, presences: own_presences, assembler, crews }
+                    .run(received),
+            ))
         })
         .map_err(diagnostic)?;
-        Ok(Self { addresses, shares_sources, roll, commands, _thread })
+        Ok(Self { addresses, shares_sources, presences, commands, room: Room::default(), _thread })
     }
 
     /// Waits up to `patience` for all workers to answer.
     pub fn wait(&self, patience: Duration) -> Result<()> {
         let is_away = |own: &Presence| !matches!(own, Presence::Present { .. });
         let waited = self
-            .roll
+            .presences
             .1
-            .wait_timeout_while(self.roll.lock(), patience, |all| all.iter().any(is_away));
+            .wait_timeout_while(self.presences.lock(), patience, |all| all.iter().any(is_away));
         let (all, _) = waited.unwrap_or_else(PoisonError::into_inner);
         let Some(worker) = all.iter().position(is_away) else { return Ok(()) };
         let why = if let Presence::Absent(why) = &all[worker] { why } else { "it does not answer" };
@@ -144,14 +150,25 @@ impl Workers for Cluster {
         true
     }
 
+    /// On each worker, timely has a thread to send to each other worker, and one to receive from it.
+    fn have_room(&self) -> bool {
+        self.room.is_left(2 * self.count() - 1)
+    }
+
     fn hire(&self, plan: Arc<ShardedPlan>, wake: Wake) -> Box<dyn Crew> {
         // One that is away now is taken to come back as it was. If not, it refuses the request.
-        let roll = self.roll.lock();
+        let presences = self.presences.lock();
         let is_cut_off = |own: &Presence| *own == Presence::Present { reaches_sources: false };
         let reach_sources = self.shares_sources
-            && !roll.iter().any(is_cut_off)
-            && roll.contains(&Presence::Present { reaches_sources: true });
-        Box::new(RemoteCrew::hire(self.commands.clone(), plan, self.count(), reach_sources, wake))
+            && !presences.iter().any(is_cut_off)
+            && presences.contains(&Presence::Present { reaches_sources: true });
+        Box::new(RemoteCrew::hire(
+            (self.commands.clone(), self.room.take()),
+            plan,
+            self.count(),
+            reach_sources,
+            wake,
+        ))
     }
 }
 
@@ -171,11 +188,11 @@ impl ClusterLoop {
 
     fn obey(&mut self, id: CrewId, command: ClusterCommand) {
         match (command, self.crews.get_mut(&id)) {
-            (ClusterCommand::Hire(plan, tidings), _) => {
+            (ClusterCommand::Hire(plan, inbox), _) => {
                 let (waiting, listeners) = Default::default();
                 self.crews.insert(
                     id,
-                    Hired { tidings, plan, phase: CrewPhase::Waiting, waiting, listeners },
+                    CrewState { inbox, plan, phase: CrewPhase::Waiting, waiting, listeners },
                 );
                 self.hire_waiting(id);
             }
@@ -201,15 +218,15 @@ impl ClusterLoop {
 
     /// Hires a crew that waits, if all workers are there, and otherwise tells it who is not.
     fn hire_waiting(&mut self, id: CrewId) {
-        let roll = self.roll.lock().clone();
+        let presences = self.presences.lock().clone();
         let Some(crew) = self.crews.get_mut(&id).filter(|crew| crew.phase == CrewPhase::Waiting)
         else {
             return;
         };
-        for (presence, (_, address, _)) in roll.iter().zip(&self.addresses) {
+        for (presence, (_, address, _)) in presences.iter().zip(&self.addresses) {
             match presence {
                 Presence::Absent(why) => {
-                    return crew.tidings.set_trouble(Some(trouble(address, why, false)));
+                    return crew.inbox.set_trouble(Some(trouble(address, why, false)));
                 }
                 Presence::Unknown => return,
                 Presence::Present { .. } => {}
@@ -250,14 +267,14 @@ impl ClusterLoop {
     }
 
     fn note(&mut self, worker: usize, presence: Presence) {
-        self.roll.lock()[worker] = presence.clone();
-        self.roll.1.notify_all();
+        self.presences.lock()[worker] = presence.clone();
+        self.presences.1.notify_all();
         for id in Vec::from_iter(self.crews.keys().copied()) {
             if let (Presence::Absent(why), Some(crew)) = (&presence, self.crews.get_mut(&id))
                 && crew.phase != CrewPhase::Waiting
             {
                 crew.phase = CrewPhase::Lost;
-                crew.tidings.set_trouble(Some(trouble(&self.addresses[worker].1, why, true)));
+                crew.inbox.set_trouble(Some(trouble(&self.addresses[worker].1, why, true)));
             }
             self.hire_waiting(id);
         }
@@ -283,14 +300,13 @@ impl ClusterLoop {
                 };
                 let why =
                     format!("the worker at {} cannot reach it: {why}", self.addresses[worker].1);
-                crew.tidings.set_trouble(Some(trouble(peer, &why, crew.phase == CrewPhase::Begun)));
+                crew.inbox.set_trouble(Some(trouble(peer, &why, crew.phase == CrewPhase::Begun)));
             }
-            ToClient::News(id, bytes) => self
-                .crews
-                .get(&id)
-                .into_iter()
-                .zip([bytes])
-                .for_each(|(crew, bytes)| crew.tidings.inbox.push(worker, bytes)),
+            ToClient::News(id, bytes) => {
+                if let Some(crew) = self.crews.get(&id) {
+                    crew.inbox.news.push(worker, bytes);
+                }
+            }
             ToClient::Reply(id, request, mut reply, withheld) => {
                 if let Reply::Batch(batch) = &mut *reply {
                     batch.withheld = withheld;
@@ -310,7 +326,7 @@ impl ClusterLoop {
         *ready += 1;
         if *ready == self.addresses.len() {
             crew.phase = CrewPhase::Begun;
-            crew.tidings.set_trouble(None);
+            crew.inbox.set_trouble(None);
             let starts = (0..self.addresses.len()).map(|worker| (worker, ToWorker::Start(id)));
             for (worker, message) in starts.chain(std::mem::take(&mut crew.waiting)) {
                 self.send(worker, &message);

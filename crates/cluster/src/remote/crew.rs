@@ -2,49 +2,51 @@
 
 use super::client::{ClusterCommand, Commands};
 use super::wire::{CrewId, Relayed, ToWorker};
+use crate::inbox::Inbox;
 use crate::pack::{Packer, Unpacker};
-use crate::threads::Inbox;
-use eywa_engine::{Crew, CrewTrouble, News, Order, ShardedPlan, Wake};
+use crate::room::RoomTaken;
+use eywa_engine::{Crew, CrewTrouble, News, ShardOrder, ShardedPlan, Wake};
 use eywa_model::{Diagnostic, Reply, ReplySink, Request, Sources, Subscription, Time};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub(super) struct RemoteCrew {
-    line: Line,
-    tidings: Arc<Tidings>,
+    sender: CrewSender,
+    inbox: Arc<CrewInbox>,
     /// For each worker.
     codecs: Vec<(Packer, Unpacker)>,
     sources: Option<Arc<dyn Sources>>,
+    _room: RoomTaken,
 }
 
 /// What the cluster's thread has heard of a crew.
-pub(super) struct Tidings {
-    pub inbox: Inbox<Vec<u8>>,
+pub(super) struct CrewInbox {
+    pub news: Inbox<Vec<u8>>,
     trouble: Mutex<Option<CrewTrouble>>,
 }
 
 /// The way to a crew's workers.
 #[derive(Clone)]
-struct Line {
+struct CrewSender {
     commands: Commands,
     crew: CrewId,
 }
 
 /// Has a crew's workers ask the sources.
 struct Relay {
-    line: Line,
+    sender: CrewSender,
     plan: Arc<ShardedPlan>,
     workers: usize,
     requests: AtomicU64,
 }
 
 struct RelayedRequest {
-    line: Line,
+    sender: CrewSender,
     worker: usize,
     number: u64,
 }
 
-impl Tidings {
+impl CrewInbox {
     fn trouble(&self) -> MutexGuard<'_, Option<CrewTrouble>> {
         self.trouble.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -55,12 +57,12 @@ impl Tidings {
         if *trouble != new && !trouble.as_ref().is_some_and(|own| own.is_loss) {
             *trouble = new;
             drop(trouble);
-            (self.inbox.wake)();
+            (self.news.wake)();
         }
     }
 }
 
-impl Line {
+impl CrewSender {
     fn command(&self, command: ClusterCommand) {
         // It fails only once the cluster is dropped, and then there is nothing left to do.
         drop(self.commands.send((self.crew, command)));
@@ -69,43 +71,49 @@ impl Line {
 
 impl RemoteCrew {
     pub fn hire(
-        commands: Commands,
+        (commands, _room): (Commands, RoomTaken),
         plan: Arc<ShardedPlan>,
         workers: usize,
         reach_sources: bool,
         wake: Wake,
     ) -> Self {
-        let line = Line { commands, crew: CrewId(fastrand::u64(..)) };
-        let tidings = Arc::new(Tidings { inbox: Inbox::new(wake), trouble: Mutex::default() });
-        line.command(ClusterCommand::Hire(
+        let sender = CrewSender { commands, crew: CrewId(fastrand::u64(..)) };
+        let inbox = Arc::new(CrewInbox { news: Inbox::new(wake), trouble: Mutex::default() });
+        sender.command(ClusterCommand::Hire(
             postcard::to_stdvec(&plan).unwrap_or_default(),
-            tidings.clone(),
+            inbox.clone(),
         ));
-        let relay = Relay { line: line.clone(), plan, workers, requests: AtomicU64::new(0) };
+        let relay = Relay { sender: sender.clone(), plan, workers, requests: AtomicU64::new(0) };
         let sources = reach_sources.then(|| Arc::new(relay) as _);
-        Self { line, tidings, codecs: (0..workers).map(|_| Default::default()).collect(), sources }
+        Self {
+            sender,
+            inbox,
+            codecs: (0..workers).map(|_| Default::default()).collect(),
+            sources,
+            _room,
+        }
     }
 }
 
 impl Crew for RemoteCrew {
-    fn order(&mut self, worker: usize, order: Order) {
-        let order = ToWorker::Order(self.line.crew, self.codecs[worker].0.pack(order));
-        self.line.command(ClusterCommand::Send(worker, order));
+    fn order(&mut self, worker: usize, order: ShardOrder) {
+        let order = ToWorker::Order(self.sender.crew, self.codecs[worker].0.pack(order));
+        self.sender.command(ClusterCommand::Send(worker, order));
     }
 
     fn news(&mut self) -> Option<(usize, News)> {
-        let (worker, bytes) = self.tidings.inbox.pop()?;
+        let (worker, bytes) = self.inbox.news.pop()?;
         let garbled =
             || News::Failed(Diagnostic::new("a worker has sent a message that cannot be read"));
         Some((worker, self.codecs[worker].1.unpack(&bytes).unwrap_or_else(garbled)))
     }
 
     fn has_news(&self) -> bool {
-        !self.tidings.inbox.is_empty()
+        !self.inbox.news.is_empty()
     }
 
     fn trouble(&self) -> Option<CrewTrouble> {
-        self.tidings.trouble().clone()
+        self.inbox.trouble().clone()
     }
 
     fn sources(&self) -> Option<Arc<dyn Sources>> {
@@ -115,20 +123,20 @@ impl Crew for RemoteCrew {
 
 impl Drop for RemoteCrew {
     fn drop(&mut self) {
-        self.line.command(ClusterCommand::Dismiss);
+        self.sender.command(ClusterCommand::Dismiss);
     }
 }
 
 impl Sources for Relay {
     fn open(&self, request: Request, mut replies: ReplySink) -> Box<dyn Subscription> {
         let mut own = RelayedRequest {
-            line: self.line.clone(),
+            sender: self.sender.clone(),
             worker: 0,
             number: self.requests.fetch_add(1, Relaxed),
         };
         if let Request::Stream(work) = request {
             own.worker = self.plan.reader_of(&work.stream, self.workers);
-            own.line.command(ClusterCommand::Listen(own.number, Some(replies)));
+            own.sender.command(ClusterCommand::Listen(own.number, Some(replies)));
             own.relay(Relayed::Open(work));
         } else {
             replies(Reply::Failed(Diagnostic::new("a worker asks only for streams")));
@@ -139,8 +147,8 @@ impl Sources for Relay {
 
 impl RelayedRequest {
     fn relay(&self, call: Relayed) {
-        let request = ToWorker::Request(self.line.crew, self.number, call);
-        self.line.command(ClusterCommand::Send(self.worker, request));
+        let request = ToWorker::Request(self.sender.crew, self.number, call);
+        self.sender.command(ClusterCommand::Send(self.worker, request));
     }
 }
 
@@ -161,6 +169,6 @@ impl Subscription for RelayedRequest {
 impl Drop for RelayedRequest {
     fn drop(&mut self) {
         self.relay(Relayed::Close);
-        self.line.command(ClusterCommand::Listen(self.number, None));
+        self.sender.command(ClusterCommand::Listen(self.number, None));
     }
 }

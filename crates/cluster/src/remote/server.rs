@@ -38,7 +38,7 @@ struct ServerLoop {
     hub: Hub,
     assembler: Assembler,
     sources: Option<Arc<dyn Sources>>,
-    jobs: HashMap<CrewId, Job>,
+    jobs: HashMap<CrewId, HostedShard>,
     /// The links to other workers, by their addresses, and those of them that are up.
     peers: HashMap<String, LinkId>,
     up: HashSet<LinkId>,
@@ -55,7 +55,7 @@ enum Dispatch {
 }
 
 /// Its part in one crew.
-struct Job {
+struct HostedShard {
     client: LinkId,
     index: usize,
     /// For each other worker: the link to it, and where the bytes from it go.
@@ -162,7 +162,7 @@ impl ServerLoop {
 
     fn obey(&mut self, link: LinkId, message: ToWorker) {
         let outgoing = self.outgoing.clone();
-        let own_job = |jobs: &mut HashMap<CrewId, Job>, crew| {
+        let own_job = |jobs: &mut HashMap<CrewId, HostedShard>, crew| {
             jobs.get(&crew).is_some_and(|job| job.client == link)
         };
         let (crew, outcome) = match message {
@@ -174,11 +174,12 @@ impl ServerLoop {
                 return send(&self.hub, link, &hello);
             }
             ToWorker::Bytes(crew, from, bytes) => {
-                let peer = self.jobs.get(&crew).and_then(|job| job.peers.get(from)?.as_ref());
-                return peer
-                    .into_iter()
-                    .zip([bytes])
-                    .for_each(|((_, pipe), bytes)| drop(pipe.send(bytes)));
+                if let Some((_, pipe)) =
+                    self.jobs.get(&crew).and_then(|job| job.peers.get(from)?.as_ref())
+                {
+                    pipe.send(bytes).ok();
+                }
+                return;
             }
             ToWorker::Hire { crew, index, peers, plan } => {
                 (crew, self.hire(crew, link, index, &peers, plan))
@@ -194,18 +195,16 @@ impl ServerLoop {
             ToWorker::Dismiss(crew) => return self.dismiss(|own, _| own == crew),
             ToWorker::Start(crew) => (crew, self.start(crew)),
             ToWorker::Order(crew, bytes) => {
-                return self.jobs[&crew]
-                    .shard
-                    .iter()
-                    .zip([bytes])
-                    .for_each(|(shard, bytes)| shard.mailbox.send(Command::Packed(bytes)));
+                if let Some(shard) = &self.jobs[&crew].shard {
+                    shard.mailbox.send(Command::Packed(bytes));
+                }
+                return;
             }
             ToWorker::Request(crew, number, call) => {
-                let (job, sources) = (self.jobs.get_mut(&crew), self.sources.as_deref());
-                return job
-                    .into_iter()
-                    .zip([call])
-                    .for_each(|(job, call)| job.relay((crew, number), call, sources, &outgoing));
+                if let Some(job) = self.jobs.get_mut(&crew) {
+                    job.relay((crew, number), call, self.sources.as_deref(), &outgoing);
+                }
+                return;
             }
         };
         if let Err(why) = outcome {
@@ -240,7 +239,7 @@ impl ServerLoop {
         let (is_ready, cut_off, shard, requests) = Default::default();
         self.jobs.insert(
             crew,
-            Job {
+            HostedShard {
                 client,
                 index,
                 peers,
@@ -316,7 +315,7 @@ impl ServerLoop {
     }
 
     /// Ends these jobs, and the links that only they used.
-    fn dismiss(&mut self, is_ended: impl Fn(CrewId, &Job) -> bool) {
+    fn dismiss(&mut self, is_ended: impl Fn(CrewId, &HostedShard) -> bool) {
         self.jobs.retain(|crew, job| !is_ended(*crew, job));
         let used: HashSet<_> = self
             .jobs
@@ -331,7 +330,7 @@ impl ServerLoop {
     }
 }
 
-impl Job {
+impl HostedShard {
     fn relay(
         &mut self,
         (crew, number): (CrewId, u64),

@@ -110,7 +110,7 @@ impl Assembler {
 mod tests {
     use super::*;
     use crate::pack::{Packer, Unpacker};
-    use eywa_engine::{Order, Parcel};
+    use eywa_engine::{Parcel, ShardOrder};
     use eywa_model::{TimedRows, Value};
 
     /// `EYWA_FUZZ_ROUNDS` sets how many are tried.
@@ -120,17 +120,17 @@ mod tests {
         (0..40).for_each(|n| {
             rows.push(Time(n), Time(n + n % 2), [Value::Int(n), Value::string("lab")])
         });
-        let packed = Packer::default().pack(Order::Rows(Parcel {
+        let packed = Packer::default().pack(ShardOrder::Rows(Parcel {
             port: 0,
             rows: rows.clone(),
             due: Time(3),
         }));
         let whole = postcard::to_stdvec(&ToWorker::Order(CrewId(7), packed)).unwrap();
         let read = |bytes: &[u8]| match postcard::from_bytes(bytes).ok()? {
-            ToWorker::Order(_, packed) => Unpacker::default().unpack::<Order>(&packed),
+            ToWorker::Order(_, packed) => Unpacker::default().unpack::<ShardOrder>(&packed),
             _ => None,
         };
-        assert!(matches!(read(&whole), Some(Order::Rows(parcel)) if parcel.rows == rows));
+        assert!(matches!(read(&whole), Some(ShardOrder::Rows(parcel)) if parcel.rows == rows));
 
         let rounds = std::env::var("EYWA_FUZZ_ROUNDS").map_or(20_000, |text| text.parse().unwrap());
         let mut rng = fastrand::Rng::with_seed(1);

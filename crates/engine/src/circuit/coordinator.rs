@@ -1,7 +1,7 @@
 //! A circuit's end of its workers: it feeds them, tells them how far to go, and takes their changes.
 
 use crate::dataflow::Dataflow;
-use crate::shard::{Crew, News, Order, Parcel, ShardedPlan, Stamp, Standing};
+use crate::shard::{Crew, News, Parcel, ShardOrder, ShardedPlan, Stamp, Standing};
 use eywa_model::{Changes, Diagnostic, Op, Plan, Time, TimedRows};
 use foldhash::HashMap;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ pub(super) struct Coordinator {
     pub open: Time,
     plan: Arc<ShardedPlan>,
     workers: Vec<Standing>,
-    /// The last [`Order::Advance`].
+    /// The last [`ShardOrder::Advance`].
     told: (Stamp, Time),
     /// Something has been sent since.
     has_sent: bool,
@@ -58,7 +58,7 @@ impl Coordinator {
             self.leaves = numbered.map(|(at, leaf)| (leaf.clone(), (at, reader(leaf)))).collect();
         }
         self.leaves.retain(|leaf, _| kept.contains(leaf));
-        self.order_all(|| Order::Keep(read.clone()));
+        self.order_all(|| ShardOrder::Keep(read.clone()));
     }
 
     /// The leaves that the workers still read, in the plan's order.
@@ -68,7 +68,7 @@ impl Coordinator {
 
     pub fn push_rows(&mut self, leaf: &Plan, rows: &TimedRows, due: Time) {
         if let Some(&(port, reader)) = self.leaves.get(leaf) {
-            self.crew.order(reader, Order::Rows(Parcel { port, rows: rows.clone(), due }));
+            self.crew.order(reader, ShardOrder::Rows(Parcel { port, rows: rows.clone(), due }));
             self.has_sent = true;
         }
     }
@@ -84,7 +84,7 @@ impl Coordinator {
             leaves.filter_map(|(output, leaf)| Some((output, self.leaves.get(leaf)?))).collect();
         if let Some(reader) = known.first().map(|(_, (_, reader))| *reader) {
             let leaves = known.into_iter().map(|(output, (port, _))| (output, *port)).collect();
-            self.crew.order(reader, Order::Release { batch, leaves, due });
+            self.crew.order(reader, ShardOrder::Release { batch, leaves, due });
             self.has_sent = true;
         }
     }
@@ -92,7 +92,9 @@ impl Coordinator {
     /// Returns whether the workers have that leaf.
     pub fn push_answer(&mut self, leaf: &Plan, changes: &Changes, due: Time) -> bool {
         let Some(&(port, _)) = self.leaves.get(leaf) else { return false };
-        self.order_all(|| Order::Answer(Parcel { port, rows: changes.counts_as_times(), due }));
+        self.order_all(|| {
+            ShardOrder::Answer(Parcel { port, rows: changes.counts_as_times(), due })
+        });
         self.has_sent = true;
         true
     }
@@ -114,11 +116,14 @@ impl Coordinator {
                 News::Failed(why) => self.failure = Some(why),
             }
         }
+        if self.failure.is_some() {
+            return self.reached;
+        }
         self.open = self.open.max(progress);
         // Operators give their first rows at the first instant, so all must agree on which that is.
         let first = own_next.min(self.next_change());
         if self.first.is_none() && self.is_settled() && first < self.open {
-            self.order_all(|| Order::Begin(first));
+            self.order_all(|| ShardOrder::Begin(first));
             (self.first, self.has_sent) = (Some(first), true);
         }
         let time = if self.first.is_some() { self.open } else { Time::START };
@@ -140,10 +145,10 @@ impl Coordinator {
 
     fn tell(&mut self, to: Stamp, taken: Time) {
         (self.told, self.has_sent) = ((to, taken), false);
-        self.order_all(|| Order::Advance { to, taken });
+        self.order_all(|| ShardOrder::Advance { to, taken });
     }
 
-    fn order_all(&mut self, order: impl Fn() -> Order) {
+    fn order_all(&mut self, order: impl Fn() -> ShardOrder) {
         (0..self.workers.len()).for_each(|worker| self.crew.order(worker, order()));
     }
 

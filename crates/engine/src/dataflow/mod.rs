@@ -13,7 +13,7 @@ pub use saving::LeafNamer;
 use crate::circuit::Setback;
 use crate::operator::{Operator, SharedIndex};
 use crate::physical::{OperatorKind, Physical};
-use crate::shard::Inlet;
+use crate::shard::ExchangeInlet;
 use crate::updates::{Instant, Updates};
 use crate::window::Leaf;
 use eywa_model::{Changes, Op, Plan, Time, Window};
@@ -60,7 +60,7 @@ enum NodeState {
     Window(Box<dyn Leaf>),
     /// Changes to static rows, each for the first instant that is not before its time.
     Static(Vec<(Time, Changes)>),
-    Inlet(Inlet),
+    Inlet(ExchangeInlet),
     Closings,
     Index(Box<SharedIndex>),
 }
@@ -216,7 +216,7 @@ impl FlowNode {
             OperatorKind::Static(plan) if let Op::Values(rows) = plan.op() => {
                 NodeState::Static(vec![(Time::START, rows.clone().into())])
             }
-            OperatorKind::Inlet(_) => NodeState::Inlet(Inlet::default()),
+            OperatorKind::Inlet(_) => NodeState::Inlet(ExchangeInlet::default()),
             OperatorKind::Closings => NodeState::Closings,
             OperatorKind::Index(width, keys) => {
                 NodeState::Index(SharedIndex::new(*width, keys).into())
@@ -258,7 +258,8 @@ impl FlowNode {
         (self.timer, self.memory) = match &self.state {
             NodeState::Operator(operator) => (operator.timer(), operator.memory()),
             NodeState::Window(window) => (window.next_change(), window.memory()),
-            NodeState::Inlet(inlet) => (inlet.time_after(0), inlet.memory()),
+            // Changes on their way are no state, and workers bound how far they run ahead.
+            NodeState::Inlet(inlet) => (inlet.time_after(0), 0),
             NodeState::Index(index) => (Time::END, index.memory()),
             NodeState::Static(_) | NodeState::Closings => (Time::END, 0),
         };

@@ -31,7 +31,7 @@ pub use construct::triples_of;
 pub(crate) use join::{HashJoin, Index, JoinSpec, LookupJoin, SharedIndex};
 
 use crate::interrupt::Interrupt;
-use crate::shard::Seat;
+use crate::shard::ShardIndex;
 use crate::updates::{Instant, Updates};
 use crate::window::Saved;
 use eywa_model::{Cadence, Changes, Time};
@@ -99,7 +99,7 @@ pub(crate) struct Slice<'a> {
     /// The most bytes that the output may take at one instant.
     pub limit: usize,
     pub skipped: Skipped,
-    pub seat: Seat,
+    pub shard: ShardIndex,
     /// For a [`LookupJoin`], the side that it looks up.
     pub index: Option<&'a Index>,
     pub interrupt: Option<&'a Interrupt<'a>>,
@@ -118,7 +118,7 @@ impl Slice<'_> {
             removals: true,
             limit,
             skipped: Skipped(None),
-            seat: Seat::ALONE,
+            shard: ShardIndex::ALONE,
             index: None,
             interrupt: None,
         }

@@ -1,7 +1,7 @@
 //! The operators of one shard that lie between two exchanges. They move through time by themselves,
 //! as far as the exchanges before them have come.
 
-use super::{Origin, Seat, ShardedPlan};
+use super::{Origin, ShardIndex, ShardedPlan};
 use crate::dataflow::{Builder, Dataflow, NodeId};
 use crate::interrupt::Interrupt;
 use crate::operator::Slice;
@@ -69,7 +69,7 @@ impl Fragment {
     }
 
     /// Evaluates instants before `progress`, as many as its budget allows.
-    pub fn advance(&mut self, progress: Time, seat: Seat, interrupt: &Interrupt<'_>) {
+    pub fn advance(&mut self, progress: Time, shard: ShardIndex, interrupt: &Interrupt<'_>) {
         let (end, mut work) = (Instant::first(progress), 0);
         while work < BUDGET {
             if self.frontier >= self.sealed {
@@ -85,7 +85,7 @@ impl Fragment {
             let round = self.flow.round(Slice {
                 until: self.sealed,
                 begins_odd: false,
-                seat,
+                shard,
                 interrupt: Some(interrupt),
                 ..Slice::of_one(self.frontier, self.limit)
             });

@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 
 /// What each worker has sent, in the order of its instants.
 #[derive(Default)]
-pub(crate) struct Inlet(Vec<Queue>);
+pub(crate) struct ExchangeInlet(Vec<Queue>);
 
 #[derive(Default)]
 struct Queue {
@@ -34,7 +34,7 @@ impl Parcel {
     }
 }
 
-impl Inlet {
+impl ExchangeInlet {
     pub fn push(&mut self, sender: usize, parcel: &Parcel) {
         self.0.resize_with(self.0.len().max(sender + 1), Queue::default);
         self.0[sender].waiting.extend(parcel.changes().filter(|changes| !changes.is_empty()));
@@ -52,10 +52,6 @@ impl Inlet {
     /// Gives the changes before `until`.
     pub fn advance(&mut self, until: Instant) -> Updates {
         united(self.0.iter_mut().map(|queue| queue.advance(until)))
-    }
-
-    pub fn memory(&self) -> usize {
-        self.0.iter().flat_map(|queue| &queue.waiting).map(|changes| changes.rows.memory()).sum()
     }
 }
 

@@ -17,12 +17,12 @@ mod plan;
 mod route;
 
 pub use describe::describe_parting;
-pub use part::{Post, Shard};
+pub use part::{Shard, ShardSender};
 pub use plan::ShardedPlan;
 
-pub(crate) use inlet::Inlet;
+pub(crate) use inlet::ExchangeInlet;
 pub(crate) use plan::{Exchange, Origin};
-pub(crate) use route::{Route, Seat, Share};
+pub(crate) use route::{Route, ShardIndex, Share};
 
 use eywa_model::{Diagnostic, Iri, Sources, Time, TimedRows};
 use serde::{Deserialize, Serialize};
@@ -40,6 +40,9 @@ pub trait Workers: Send + Sync + std::fmt::Debug {
         true
     }
 
+    /// Whether they can take another plan. Each costs threads, so their number is bounded.
+    fn have_room(&self) -> bool;
+
     /// Starts a shard of the plan on each. `wake` is called, on any thread, whenever the crew has news.
     fn hire(&self, plan: Arc<ShardedPlan>, wake: Wake) -> Box<dyn Crew>;
 }
@@ -49,7 +52,7 @@ pub type Wake = Arc<dyn Fn() + Send + Sync>;
 /// The shards of one plan, as their client sees them. Dropping it ends them.
 pub trait Crew: Send {
     /// Sends an order, and does not wait. A worker gets its orders in turn.
-    fn order(&mut self, worker: usize, order: Order);
+    fn order(&mut self, worker: usize, order: ShardOrder);
 
     /// The next news, with the worker that it is from. Each worker's come in turn.
     fn news(&mut self) -> Option<(usize, News)>;
@@ -92,7 +95,7 @@ impl Stamp {
 /// Rows on their way through an exchange, or to a leaf of the plan.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Parcel {
-    /// The number of the exchange, or in an [`Order`] that of the leaf.
+    /// The number of the exchange, or in a [`ShardOrder`] that of the leaf.
     pub port: usize,
     /// A stream's rows, or changes. An operator's have their counts in a last column.
     pub rows: TimedRows,
@@ -101,7 +104,7 @@ pub struct Parcel {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Order {
+pub enum ShardOrder {
     /// The exchanges that the client still reads, each with whether it looks at rows that go.
     Keep(Vec<(usize, bool)>),
     /// Rows for a window, which the worker deals out.

@@ -2,7 +2,7 @@
 
 use super::fragment::Fragment;
 use super::route::Dealer;
-use super::{News, Order, Origin, Parcel, Route, Seat, ShardedPlan, Stamp, Standing};
+use super::{News, Origin, Parcel, Route, ShardIndex, ShardOrder, ShardedPlan, Stamp, Standing};
 use crate::interrupt::Interrupt;
 use eywa_model::{Changes, Columns, Time, TimedRows};
 use foldhash::HashMap;
@@ -13,7 +13,7 @@ use std::sync::Arc;
 const MOST_AHEAD: usize = 1 << 18;
 
 /// Carries what a shard sends.
-pub trait Post {
+pub trait ShardSender {
     /// Sends a parcel to another worker. It must be there before that worker's fragment of the depth
     /// after `depth` is told to pass the stamp that this fragment now has. Depth 0 is the client's orders.
     fn send(&mut self, depth: usize, worker: usize, parcel: Parcel);
@@ -23,7 +23,7 @@ pub trait Post {
 
 pub struct Shard {
     plan: Arc<ShardedPlan>,
-    seat: Seat,
+    shard: ShardIndex,
     fragments: Vec<Fragment>,
     /// How far the client's orders have come, and then each fragment.
     stamps: Vec<Stamp>,
@@ -48,7 +48,7 @@ impl Shard {
             _ => None,
         };
         Self {
-            seat: Seat { index, count: workers },
+            shard: ShardIndex { index, count: workers },
             fragments: (1..=plan.depth()).map(|depth| Fragment::new(&plan, depth)).collect(),
             stamps: vec![Stamp::START; plan.depth() + 1],
             dealers: plan.exchanges.iter().map(dealer).collect(),
@@ -67,30 +67,34 @@ impl Shard {
         self.stamps[depth]
     }
 
-    /// Keeps the outputs of a batch until an [`Order::Release`] names it.
+    /// Keeps the outputs of a batch until a [`ShardOrder::Release`] names it.
     pub fn withhold(&mut self, batch: u64, outputs: Vec<(usize, TimedRows)>) {
         self.withheld.insert(batch, outputs);
     }
 
-    pub fn obey(&mut self, order: Order, post: &mut dyn Post) {
+    pub fn obey(&mut self, order: ShardOrder, sender: &mut dyn ShardSender) {
         match order {
-            Order::Keep(read) => self.keep(&read),
-            Order::Rows(Parcel { port, rows, due }) => self.deal_rows(port, &rows, due, post),
-            Order::Release { batch, leaves, due } => {
+            ShardOrder::Keep(read) => self.keep(&read),
+            ShardOrder::Rows(Parcel { port, rows, due }) => {
+                self.deal_rows(port, &rows, due, sender)
+            }
+            ShardOrder::Release { batch, leaves, due } => {
                 for (output, rows) in self.withheld.remove(&batch).unwrap_or_default() {
                     for (_, leaf) in leaves.iter().filter(|(own, _)| *own == output) {
-                        self.deal_rows(*leaf, &rows, due, post);
+                        self.deal_rows(*leaf, &rows, due, sender);
                     }
                 }
             }
-            Order::Answer(Parcel { port, rows, due }) => {
+            ShardOrder::Answer(Parcel { port, rows, due }) => {
                 let (leaf, changes) = (&self.plan.leaves[port], Changes::times_as_counts(rows));
                 self.fragments
                     .iter_mut()
                     .for_each(|own| _ = own.flow.push_answer(leaf, &changes, due));
             }
-            Order::Begin(time) => self.fragments.iter_mut().for_each(|own| own.first = Some(time)),
-            Order::Advance { to, taken } => {
+            ShardOrder::Begin(time) => {
+                self.fragments.iter_mut().for_each(|own| own.first = Some(time))
+            }
+            ShardOrder::Advance { to, taken } => {
                 (self.stamps[0], self.taken) = (to, taken);
                 self.ahead.retain(|(last, _)| *last >= taken);
             }
@@ -109,7 +113,7 @@ impl Shard {
         &mut self,
         complete: impl Fn(usize) -> Stamp,
         interrupt: &Interrupt<'_>,
-        post: &mut dyn Post,
+        sender: &mut dyn ShardSender,
     ) -> bool {
         let is_far_ahead = self.ahead.iter().map(|(_, rows)| rows).sum::<usize>() > MOST_AHEAD;
         let mut has_moved = false;
@@ -124,13 +128,13 @@ impl Shard {
                 self.is_held_up = true;
                 continue;
             }
-            fragment.advance(goal.time, self.seat, interrupt);
+            fragment.advance(goal.time, self.shard, interrupt);
             let partway = Stamp { time: fragment.reached(), round: 0 }.max(self.stamps[depth]);
             self.stamps[depth] = if partway.time >= goal.time { goal } else { partway };
-            self.send_changes(depth, post);
+            self.send_changes(depth, sender);
             has_moved = true;
         }
-        self.tell_standing(post);
+        self.tell_standing(sender);
         has_moved
     }
 
@@ -153,38 +157,44 @@ impl Shard {
             self.plan.leaves.iter().map(|leaf| by_leaf.remove(leaf).unwrap_or_default()).collect();
     }
 
-    fn deal_rows(&mut self, leaf: usize, rows: &TimedRows, due: Time, post: &mut dyn Post) {
+    fn deal_rows(
+        &mut self,
+        leaf: usize,
+        rows: &TimedRows,
+        due: Time,
+        sender: &mut dyn ShardSender,
+    ) {
         for port in self.takers[leaf].clone() {
             for (worker, share) in self.shares(port, &rows.rows) {
                 let rows = share.map_or_else(|| rows.clone(), |share| rows.take(&share));
-                self.send(0, worker, Parcel { port, rows, due }, post);
+                self.send(0, worker, Parcel { port, rows, due }, sender);
             }
         }
     }
 
-    fn send_changes(&mut self, depth: usize, post: &mut dyn Post) {
+    fn send_changes(&mut self, depth: usize, sender: &mut dyn ShardSender) {
         for index in 0..self.fragments[depth - 1].outlets.len() {
             let outlet = &mut self.fragments[depth - 1].outlets[index];
             let (port, changes) = (outlet.exchange, std::mem::take(&mut outlet.changes));
             if std::mem::take(&mut outlet.has_overflowed) {
-                post.tell(News::Overflow(port));
+                sender.tell(News::Overflow(port));
             }
             let Some(last) = changes.at.last() else { continue };
             self.ahead.push_back((last.time, changes.len()));
             if self.plan.exchanges[port].route == Route::Client {
-                post.tell(News::Changes(Parcel::of_changes(port, changes)));
+                sender.tell(News::Changes(Parcel::of_changes(port, changes)));
                 continue;
             }
             for (worker, share) in self.shares(port, &changes.rows) {
                 let changes = share.map_or_else(|| changes.clone(), |share| changes.take(&share));
-                self.send(depth, worker, Parcel::of_changes(port, changes), post);
+                self.send(depth, worker, Parcel::of_changes(port, changes), sender);
             }
         }
     }
 
     /// The workers that get some of these rows, each with the numbers of its rows unless it gets all.
     fn shares(&mut self, exchange: usize, rows: &Columns) -> Vec<(usize, Option<Vec<u32>>)> {
-        let (Seat { index, count }, len) = (self.seat, rows.len());
+        let (ShardIndex { index, count }, len) = (self.shard, rows.len());
         let shares = match (&mut self.dealers[exchange], &self.plan.exchanges[exchange].route) {
             (_, Route::All) => return (0..count).map(|worker| (worker, None)).collect(),
             (Some(dealer), _) if count > 1 => dealer.deal(rows, count),
@@ -201,15 +211,15 @@ impl Shard {
         shares.map(|(worker, share)| (worker, Some(share).filter(|own| own.len() < len))).collect()
     }
 
-    fn send(&mut self, depth: usize, worker: usize, parcel: Parcel, post: &mut dyn Post) {
-        if worker == self.seat.index {
+    fn send(&mut self, depth: usize, worker: usize, parcel: Parcel, sender: &mut dyn ShardSender) {
+        if worker == self.shard.index {
             self.receive(worker, parcel)
         } else {
-            post.send(depth, worker, parcel)
+            sender.send(depth, worker, parcel)
         }
     }
 
-    fn tell_standing(&mut self, post: &mut dyn Post) {
+    fn tell_standing(&mut self, sender: &mut dyn ShardSender) {
         let reached = self.stamps[self.stamps.len() - 1];
         if (reached, self.is_held_up) != (self.told.reached, self.told.is_held_up) {
             self.told = Standing {
@@ -218,7 +228,7 @@ impl Shard {
                 memory: self.fragments.iter().map(|own| own.flow.memory() as u64).sum(),
                 is_held_up: self.is_held_up,
             };
-            post.tell(News::Standing(self.told));
+            sender.tell(News::Standing(self.told));
         }
     }
 }

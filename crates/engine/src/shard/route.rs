@@ -21,7 +21,7 @@ pub(crate) enum Route {
 
 /// Which of how many workers a shard is on.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Seat {
+pub(crate) struct ShardIndex {
     pub index: usize,
     pub count: usize,
 }
@@ -36,7 +36,7 @@ pub(crate) struct Dealer {
 /// Keeps a worker's own share of rows that every worker has.
 pub(crate) struct Share(Dealer);
 
-impl Seat {
+impl ShardIndex {
     pub const ALONE: Self = Self { index: 0, count: 1 };
 }
 
@@ -122,7 +122,7 @@ impl Share {
 
 impl Operator for Share {
     fn step(&mut self, inputs: &[&Updates], slice: &mut Slice<'_>) -> Stepped {
-        Ok(inputs[0].take(&self.0.deal(&inputs[0].rows, slice.seat.count)[slice.seat.index]))
+        Ok(inputs[0].take(&self.0.deal(&inputs[0].rows, slice.shard.count)[slice.shard.index]))
     }
 
     fn needs_removals(&self) -> bool {

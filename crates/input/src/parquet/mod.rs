@@ -254,7 +254,7 @@ fn write_cell(
 impl Read for FlatText {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.text.position() == self.text.get_ref().len() as u64 {
-            self.refill().map_err(|error| io::Error::other(error.message))?;
+            self.refill().map_err(io::Error::other)?;
         }
         self.text.read(buffer)
     }

@@ -6,6 +6,7 @@
 mod chunks;
 mod events;
 mod merge;
+mod permit;
 mod sections;
 mod sort;
 
@@ -21,6 +22,7 @@ use crate::table::{Decoder, TableFile, TableFormat, Vectors};
 use crate::{Derived, text};
 use events::EventReader;
 use eywa_model::{Cells, Chunk, Duration, POSITION, Result, Time};
+use permit::SectionsPermit;
 use sections::{Section, SectionChunks};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -140,7 +142,9 @@ impl Recording {
 
     /// As [`read`](Self::read), on several threads where those are allowed and the file is fit for it.
     pub fn read_quickly(&self, first_position: u64, needed: &[bool]) -> Result<Reading> {
-        let Order::InPlace(format, Some(sections)) = self.order()? else {
+        let (Order::InPlace(format, Some(sections)), Some(permit)) =
+            (self.order()?, SectionsPermit::take())
+        else {
             return Ok(Reading(Readers::One(self.read(first_position, needed)?.into())));
         };
         let ((needed, derived), threads) =
@@ -150,7 +154,7 @@ impl Recording {
             (format, sections),
             (&needed[1..], derived),
             first_position,
-            threads,
+            (threads, permit),
         );
         Ok(Reading(Readers::Several(chunks.into())))
     }
@@ -166,8 +170,9 @@ impl Recording {
     fn sections(&self, format: &Arc<TableFormat>) -> Option<Arc<[Section]>> {
         let (Cut { from, limit, every }, threads) = (self.0.cut, self.0.threads.load(Relaxed));
         let is_whole = from.is_none() && limit.is_none() && every.is_none();
-        (threads > 1 && is_whole && format.has_time())
-            .then(|| sections::survey(&self.0.path, format, threads))?
+        let _permit =
+            (threads > 1 && is_whole && format.has_time()).then(SectionsPermit::take)??;
+        sections::survey(&self.0.path, format, threads)
     }
 
     /// Holds the lock while it works, so that readers who come meanwhile wait and do not sort too.

@@ -6,6 +6,7 @@
 //! what it would have found alone.
 
 use super::events::EventReader;
+use super::permit::SectionsPermit;
 use super::{Chunks, Recording};
 use crate::Derived;
 use crate::table::{Decoder, NumberMarks, SharedTexts, TableFile, TableFormat, Vectors};
@@ -55,6 +56,7 @@ pub(super) struct SectionChunks {
     position: u64,
     /// What reads on after a fault.
     alone: Option<Chunks>,
+    _permit: SectionsPermit,
 }
 
 struct SharedReading {
@@ -73,6 +75,7 @@ pub(super) fn survey(
     threads: usize,
 ) -> Option<Arc<[Section]>> {
     let (cuts, has_failed) = (&cuts(path, format)?, &AtomicBool::new(false));
+    let threads = threads.min(cuts.len());
     let survey_own = |first: usize| {
         let mut file = TableFile::open(path, Decoder::new(format)).ok()?;
         file.advance_many().ok()?;
@@ -145,8 +148,9 @@ impl SectionChunks {
         (format, sections): (Arc<TableFormat>, Arc<[Section]>),
         (needed, derived): (&[bool], Derived),
         position: u64,
-        threads: usize,
+        (threads, _permit): (usize, SectionsPermit),
     ) -> Self {
+        let threads = threads.min(sections.len());
         let next = sections
             .partition_point(|section| section.positions.end <= position)
             .min(sections.len() - 1);
@@ -167,7 +171,7 @@ impl SectionChunks {
         };
         let (threads, (chunks, marks, alone)) =
             ((0..threads).map(start).collect(), Default::default());
-        let own = Self { reading, threads, next, chunks, marks, position, alone };
+        let own = Self { reading, threads, next, chunks, marks, position, alone, _permit };
         (next..next + AHEAD * own.threads.len()).for_each(|index| own.ask_for(index));
         own
     }

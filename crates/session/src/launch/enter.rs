@@ -1,6 +1,6 @@
 //! Settles on what terms a query enters a run, and where it reads each stream from.
 
-use super::hire::Team;
+use super::hire::QueryWorkers;
 use super::{Phase, Registered};
 use crate::answers::{StaticAnswers, leaves_of};
 use crate::directory::ReceivedOffer;
@@ -76,7 +76,7 @@ pub(crate) struct ReadyQuery {
     pub graph_changes: Vec<crate::corrections::GraphChange>,
     /// See [`Saver::plan`](crate::run::Saver::plan).
     pub plan: (u64, Vec<Plan>),
-    pub workers: Option<Team>,
+    pub workers: Option<QueryWorkers>,
 }
 
 /// What the queries of one run must agree in, of all that lies behind them.

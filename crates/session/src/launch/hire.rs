@@ -3,23 +3,23 @@
 use super::Registered;
 use eywa_compile::Compiled;
 use eywa_engine::{QueryTerms, Workers, describe_parting};
-use eywa_model::{Description, Pace, Program};
+use eywa_model::{Description, Duration, Offering, Op, Pace, Program};
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 /// The workers of a query. Queries run together only if theirs are the same.
 #[derive(Clone)]
-pub(crate) struct Team(pub Arc<dyn Workers>);
+pub(crate) struct QueryWorkers(pub Arc<dyn Workers>);
 
-impl PartialEq for Team {
+impl PartialEq for QueryWorkers {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
 }
 
-impl Eq for Team {}
+impl Eq for QueryWorkers {}
 
-impl Hash for Team {
+impl Hash for QueryWorkers {
     fn hash<H: Hasher>(&self, state: &mut H) {
         Arc::as_ptr(&self.0).addr().hash(state);
     }
@@ -36,18 +36,34 @@ impl Registered {
     }
 
     /// `None` if it runs on the session's thread alone.
-    pub(super) fn team(&self, program: &Program) -> Option<Team> {
+    pub(super) fn team(&self, program: &Program) -> Option<QueryWorkers> {
         let is_fit = |workers: &Arc<dyn Workers>| {
             self.streams().any(|stream| workers.take(&stream.iri))
                 && (program.plan.is_native() || !workers.are_remote())
                 && !self.handover.is_heavy
+                && !self.shows_when_graphs_change(program)
         };
-        self.options.workers.clone().filter(is_fit).map(Team)
+        self.options.workers.clone().filter(is_fit).map(QueryWorkers)
+    }
+
+    /// A worker takes a graph's change at once, and one thread at the query's next instant. The results
+    /// are then the same, but not what has passed through them, or for how long.
+    fn shows_when_graphs_change(&self, program: &Program) -> bool {
+        let may_change = |offer: &Description| {
+            matches!(offer.offering, Offering::Graph { may_change: true, .. })
+        };
+        let reads_now = |op: &Op| matches!(op, Op::Select(_, select) if select.is_volatile());
+        self.streams().any(|stream| stream.pace() != Some(Pace::Recorded))
+            && self.offers.values().any(|offer| may_change(&offer.description))
+            && program.plan.any(&|op| matches!(op, Op::Answer { .. }))
+            && (program.shows.ignores_removals()
+                || program.lasting > Duration::ZERO
+                || program.plan.any(&reads_now))
     }
 
     /// What `explain` says of its workers, if it is given any.
     pub fn explain_workers(&self, compiled: &Compiled, program: &Program) -> Option<String> {
-        let Team(workers) = self.team(program)?;
+        let QueryWorkers(workers) = self.team(program)?;
         let has_late_rows = self.streams().any(Description::can_be_late);
         let terms =
             QueryTerms { has_late_rows, is_saved: self.is_saved(), ..QueryTerms::default() };

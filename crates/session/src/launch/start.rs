@@ -2,7 +2,7 @@
 
 use super::RunInput;
 use super::enter::{ReadyQuery, RunPast};
-use super::hire::Team;
+use super::hire::QueryWorkers;
 use crate::answers::StaticAnswers;
 use crate::checkpoint::{Checkpoints, Snapshot};
 use crate::corrections::Corrector;
@@ -33,7 +33,7 @@ pub(crate) struct Launchpad<'a> {
 struct Unfed<'a> {
     circuit: &'a Circuit,
     class: &'a SharingClass,
-    team: Option<&'a Team>,
+    team: Option<&'a QueryWorkers>,
     /// It has windows or operators that only a snapshot or all rows so far could fill again.
     remembers: bool,
     past: RunPast,
@@ -164,9 +164,11 @@ fn start_run(mut group: Vec<ReadyQuery>, pad: &mut Launchpad<'_>) -> Run {
     run
 }
 
-fn circuit_of(group: Vec<ReadyQuery>, team: Option<&Team>, waker: &Waker) -> Circuit {
+fn circuit_of(group: Vec<ReadyQuery>, team: Option<&QueryWorkers>, waker: &Waker) -> Circuit {
     let queries = group.into_iter().map(|own| (own.id, own.program, own.terms));
-    let Some(Team(workers)) = team else { return Circuit::new(queries) };
+    let Some(QueryWorkers(workers)) = team.filter(|own| own.0.have_room()) else {
+        return Circuit::new(queries);
+    };
     let waker = waker.clone();
     let wake = Arc::new(move || waker.wake());
     Circuit::on_workers(queries, &**workers, wake)
@@ -251,7 +253,8 @@ impl Unfed<'_> {
         let floor = input.opening.history.unwrap_or(Time::START).max(past.lost_before);
         let through = self.worker_sources(input, &windows);
         // A worker can be lost, and the next run then needs the rows again.
-        let has_remote_workers = self.team.is_some_and(|Team(workers)| workers.are_remote());
+        let has_remote_workers =
+            self.team.is_some_and(|QueryWorkers(workers)| workers.are_remote());
         let mut wanted = Wanted {
             description,
             now: input.offer.clock_at(eywa_clock::instant()),

@@ -160,7 +160,6 @@ impl Run {
         };
         let may_abort = (context.has_neighbours || self.saver.is_stored)
             && !self.class.is_heavy
-            && self.circuit.crew().is_none()
             && self.feeds.iter().all(can_replay);
         let cpu = Cell::new(cpu);
         let ask = || match eywa_clock::since(began) {
