@@ -4,6 +4,7 @@
 #   build.sh             all three programs
 #   build.sh --debug     the same, unoptimised and quick to build, for tests
 #   build.sh --minimal   only a source, without MQTT, HTTP and databases
+#   build.sh --simulate  no program: it runs the simulator's tests under qemu-arm
 #
 # Where rustup cannot add the target, set RUST_SRC to the `library` folder of the toolchain's
 # source, and the standard library is built too.
@@ -24,8 +25,9 @@ case "$*" in
 --minimal)
     programs=(eywa-source) options=(--no-default-features) folder=target/pi-minimal
     ;;
+--simulate) options=() ;;
 *)
-    echo "usage: $0 [--debug | --minimal]" >&2
+    echo "usage: $0 [--debug | --minimal | --simulate]" >&2
     exit 2
     ;;
 esac
@@ -43,6 +45,11 @@ if [[ -n ${RUST_SRC:-} ]]; then
 elif ! rustup target add "$target"; then
     echo "  help: without rustup's target, set RUST_SRC as docs/raspberry-pi.md shows" >&2
     exit 1
+fi
+
+if [[ $* == --simulate ]]; then
+    export CARGO_TARGET_ARMV7_UNKNOWN_LINUX_GNUEABIHF_RUNNER="qemu-arm -cpu cortex-a7 -L /usr/arm-linux-gnueabihf"
+    exec cargo test --target "$target" "${options[@]}" --package=eywa --package=eywa-simulator --test simulator
 fi
 
 # A Pi has little memory, and the machine that builds for it has time.

@@ -33,10 +33,12 @@ fn threads_and_processes_print_the_bytes_of_one_thread() {
         |options: &str| folder.output(&format!("eywa run sums.rq --node node.toml {options}"));
     let ((_first, one), (_second, two)) = (worker(&folder, 0, ""), worker(&folder, 0, ""));
     let alone = run("");
-    assert_eq!(json_lines(&alone).len(), 366);
+    assert_eq!(json_lines(&alone).len(), 365);
     assert!(run("--workers 3") == alone && run(&format!("{one} {two}")) == alone);
     let plan = folder.output("eywa explain sums.rq --node node.toml --workers 2");
-    assert_has(&plan, &["2 workers run this", "exchange by room"]);
+    let twice = folder.run(&format!("eywa run sums.rq --node node.toml {one} {one}"));
+    assert_has(&twice.err, &["is named twice"]);
+    assert_has(&plan, &["each worker (of 2) runs this", "exchange by room"]);
 }
 
 #[test]
@@ -73,7 +75,7 @@ fn a_service_waits_for_a_lost_worker_and_restarts_with_another_number_of_them() 
     };
     let ((_first, one), (second, two)) = (worker(&folder, 0, ""), worker(&folder, port, ""));
     let (service, url) = folder.serve(&format!("--node node.toml {one} {two}"));
-    folder.output(&format!("eywa register sums.rq --service {url}"));
+    folder.output(&format!("eywa register sums.rq --partial --service {url}"));
     folder.query_when(&url, |query| query["state"] == "running");
     add("lab,1\n");
     assert_eq!(total(&url, 1), [json!(1)]);

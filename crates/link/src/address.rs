@@ -54,7 +54,7 @@ impl Address {
     pub(crate) fn check_dial(&self, keyed: bool) -> Result<()> {
         match (keyed, self.key.is_some()) {
             (true, false) => Err(Error::new(format!("the key of {self} is not given"))
-                .help("a node with a key names its broker as KEY@HOST:PORT")),
+                .help("a node with a key names a broker or a worker as KEY@HOST:PORT")),
             (false, true) => {
                 Err(Error::new(format!("{self} has a key, and this node has none"))
                     .help(SET_UP_KEYS))

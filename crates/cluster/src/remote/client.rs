@@ -97,6 +97,10 @@ impl Cluster {
                 crate::MAX_WORKERS
             )));
         }
+        let is_repeat = |(at, own): &(usize, &String)| workers[..*at].contains(own);
+        if let Some((_, twice)) = workers.iter().enumerate().find(is_repeat) {
+            return Err(Diagnostic::new(format!("the worker at {twice} is named twice")));
+        }
         let secret = key.map(Secret::read).transpose().map_err(diagnostic)?;
         let presences =
             Arc::new(Presences(Mutex::new(vec![Presence::Unknown; workers.len()]), Condvar::new()));
@@ -298,8 +302,10 @@ impl ClusterLoop {
                 else {
                     return;
                 };
-                let why =
-                    format!("the worker at {} cannot reach it: {why}", self.addresses[worker].1);
+                let why = format!(
+                    "the worker at {} cannot reach it: {why}. With keys, each worker's --allow file must list the others",
+                    self.addresses[worker].1
+                );
                 crew.inbox.set_trouble(Some(trouble(peer, &why, crew.phase == CrewPhase::Begun)));
             }
             ToClient::News(id, bytes) => {
@@ -308,8 +314,15 @@ impl ClusterLoop {
                 }
             }
             ToClient::Reply(id, request, mut reply, withheld) => {
-                if let Reply::Batch(batch) = &mut *reply {
-                    batch.withheld = withheld;
+                match &mut *reply {
+                    Reply::Batch(batch) => batch.withheld = withheld,
+                    Reply::Unreachable(why) => {
+                        why.message += &format!(
+                            " (the worker at {} reads it, so brokers and the source must admit its key too)",
+                            self.addresses[worker].1
+                        )
+                    }
+                    _ => {}
                 }
                 if let Some(sink) =
                     self.crews.get_mut(&id).and_then(|crew| crew.listeners.get_mut(&request))

@@ -221,11 +221,11 @@ impl ServerLoop {
         addresses: &[String],
         plan: Vec<u8>,
     ) -> Result<()> {
-        if index >= addresses.len()
-            || addresses.len() > crate::MAX_WORKERS
-            || self.jobs.contains_key(&crew)
-        {
-            return Err(Diagnostic::new("a worker was given no place of its own in a crew"));
+        if self.jobs.contains_key(&crew) {
+            return Err(Diagnostic::new("one worker is named twice, under two addresses"));
+        }
+        if index >= addresses.len() || addresses.len() > crate::MAX_WORKERS {
+            return Err(Diagnostic::new("a worker was sent a list of workers that it is not in"));
         }
         let (mut peers, mut pipes) = (Vec::new(), Vec::new());
         for (peer, address) in addresses.iter().enumerate() {

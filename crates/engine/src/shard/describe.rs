@@ -82,9 +82,10 @@ impl Describer<'_> {
                 (if is_sent { format!("broadcast: {line}") } else { line }, names)
             }
             Kind::Select(select) => (String::new(), show(&select.columns, &first)),
-            Kind::Share(keys) => {
-                (format!("keep its own share by {}", show(keys, &first).join(", ")), first)
-            }
+            Kind::Share(keys) => (
+                format!("keep the rows whose key is its own, by {}", show(keys, &first).join(", ")),
+                first,
+            ),
             Kind::Join(spec)
             | Kind::BatchJoin(spec)
             | Kind::Lookup(spec)

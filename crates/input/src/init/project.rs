@@ -195,7 +195,9 @@ GROUP BY ?sensor
             if time.contains(&at) || sensor.contains(&at) || *property == Some(at) {
                 column.kind = if time[..] == [at] { Type::DateTime } else { Type::String };
                 (column.nulls, column.number) = Default::default();
-            } else if readings.contains(&at) {
+            } else if readings.contains(&at)
+                || (column.profile.unit.is_some() && column.kind == Type::String)
+            {
                 self.draft.doubts.append(&mut column.doubts);
             }
         }

@@ -62,8 +62,10 @@ impl Network {
     pub fn connect(brokers: &[String], options: ClientOptions) -> Result<Self> {
         let brokers = broker_addresses(brokers)?;
         if options.key.is_some() != options.trust.is_some() {
-            return Err(Diagnostic::new("a client needs both `--key` and `--trust`, or neither")
-                .help("in the `--trust` file, write each source's public key and then `*`"));
+            return Err(Diagnostic::new(
+                "a client or a worker needs both `--key` and `--trust`, or neither",
+            )
+            .help("in the `--trust` file, write each source's public key and then `*`"));
         }
         let secret = secret(options.key.as_deref())?;
         let (commands, receiver) = mpsc::unbounded_channel();

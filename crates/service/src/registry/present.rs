@@ -61,7 +61,7 @@ fn hindrance(health: &Health) -> Option<&'static str> {
     match health.state {
         State::Starting => Some("it has not started yet"),
         State::Failed => Some("it has failed"),
-        _ if !health.waiting_for.is_empty() => Some("it waits for a source"),
+        _ if !health.waiting_for.is_empty() => Some("it waits for a source or a worker"),
         _ if health.filling => Some("its windows are filling"),
         State::Running | State::Finished => None,
     }

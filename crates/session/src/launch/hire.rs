@@ -71,7 +71,10 @@ impl Registered {
         Some(match describe_parting(program, &terms, &leaf) {
             none if none.is_empty() => "\nNo part of it runs on the workers.\n".to_owned(),
             parts => {
-                format!("\nOf the client's part, {} workers run this:\n{parts}", workers.count())
+                format!(
+                    "\nOf the client's part, each worker (of {}) runs this:\n{parts}",
+                    workers.count()
+                )
             }
         })
     }

@@ -38,9 +38,7 @@ impl Run {
                 self.tell(vec![format!("lost the worker at {worker}: {}", why.message)], emit);
                 return Some(RunEnd::Halted(Halt::LostWorker));
             }
-            (Some(CrewTrouble { worker, why, .. }), before)
-                if before.as_ref().is_none_or(|before| before.worker != worker) =>
-            {
+            (Some(CrewTrouble { worker, why, .. }), None) => {
                 format!("waiting for the worker at {worker}: {}", why.message)
             }
             (None, Some(_)) => "all workers can be reached again".to_owned(),

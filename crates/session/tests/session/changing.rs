@@ -208,7 +208,12 @@ fn a_member_of_an_earlier_run_is_missing_until_it_is_offered_and_that_is_told_on
     away.read(Some(at(5)), "a", 5);
     [&mut here, &mut away].into_iter().for_each(|meter| meter.progress(at(6)));
     rig.reach(query, at(6));
-    assert_eq!(missing(&rig, query), ["1:  without 1", "3: 3 without 1", "5: 5 without 0"]);
+    // The first report after its return stands for any instants that its rows would have made.
+    assert_eq!(missing(&rig, query), ["1:  without 1", "3: 3 without 1", "5: 5 without 1"]);
+    here.read(Some(at(7)), "a", 7);
+    [&mut here, &mut away].into_iter().for_each(|meter| meter.progress(at(8)));
+    rig.reach(query, at(8));
+    assert_eq!(missing(&rig, query)[3..], ["7: 7 without 0"]);
 }
 
 #[test]
