@@ -76,7 +76,7 @@ enum Name {
     RunningSum,
     /// Memory with a million groups
     Groups,
-    /// The share of a million groups that each of four worker processes holds
+    /// The share of many groups that each of four worker processes holds
     Shares,
     /// Memory with a graph of a million triples, for one query and for 20
     Graph,

@@ -23,10 +23,18 @@ pub fn groups(bench: &Bench) -> Result<Vec<Figure>> {
     Ok(vec![Figure::new(what, peak, Bytes).target(Target::AtMost(150e6))])
 }
 
-/// A worker's share is how far its peak memory lies above that at its start.
+/// A worker's links take some memory however small its share is, so there are two sizes.
 pub fn shares(bench: &Bench) -> Result<Vec<Figure>> {
-    let roads = many_roads(bench);
-    let (query, node) = ([bench.query("sum", &sum(HOURLY))?], bench.traffic(&roads)?);
+    let few = many_roads(bench);
+    [many_roads(bench), Roads { roads: 3 * few.roads, ..few }]
+        .iter()
+        .map(|roads| share(bench, roads))
+        .collect()
+}
+
+/// A worker's share is how far its peak memory lies above that at its start.
+fn share(bench: &Bench, roads: &Roads) -> Result<Figure> {
+    let (query, node) = ([bench.query("sum", &sum(HOURLY))?], bench.traffic(roads)?);
     let largest_share = |count| {
         let (mut client, mut workers) = (bench.lab.embedded(&query, &node, "json")?, Vec::new());
         for _ in 0..count {
@@ -35,13 +43,13 @@ pub fn shares(bench: &Bench) -> Result<Vec<Figure>> {
             client.arg("--worker").arg(worker.logged("listens at ")?);
             workers.push((worker.peak()?, worker));
         }
-        check(Tally::of(&bench.lab.run(&mut client)?)?, sums_of(&roads, HOURLY))?;
+        check(Tally::of(&bench.lab.run(&mut client)?)?, sums_of(roads, HOURLY))?;
         let grow = |most: f64, (idle, worker): &(f64, Process)| Ok(most.max(worker.peak()? - idle));
         workers.iter().try_fold(0.0, grow) as Result<f64>
     };
     let what = format!("Hourly sum in {} groups, the largest of four workers", roads.roads);
     let four = Figure::new(what, largest_share(4)?, Bytes);
-    Ok(vec![four.beside("one worker", largest_share(1)?).target(Target::AtMostTimes(0.3))])
+    Ok(four.beside("one worker", largest_share(1)?).target(Target::AtMostTimes(0.3)))
 }
 
 fn many_roads(bench: &Bench) -> Roads {
