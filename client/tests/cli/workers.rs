@@ -81,7 +81,7 @@ fn a_service_waits_for_a_lost_worker_and_restarts_with_another_number_of_them() 
     assert_eq!(total(&url, 1), [json!(1)]);
 
     drop(second);
-    let waiting = folder.query_when(&url, |query| query["state"] != "running");
+    let waiting = folder.query_when(&url, |query| query["waiting_for"] != json!([]));
     assert_has(&waiting.to_string(), &[&format!("127.0.0.1:{port}")]);
     add("lab,2\n");
     let _second = worker(&folder, port, "");
