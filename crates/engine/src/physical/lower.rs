@@ -95,7 +95,9 @@ pub(crate) fn lower(program: &Program, terms: &QueryTerms, first: Time) -> Lower
         lowering.beats =
             merged(lowering.beats.into_iter().chain([arrivals(root.clone())]).collect());
     }
-    let keeps_order = !root.has_keyed_work();
+    // A closure gives its rows in the order of a hash table.
+    let has_closure = root.any(&|node| matches!(node.kind, OperatorKind::Closure(_)));
+    let keeps_order = !root.has_keyed_work() && !has_closure;
     Lowered { root, ticks, beats: lowering.beats, steps: lowering.steps, template, keeps_order }
 }
 

@@ -54,6 +54,16 @@ fn the_compiled_engine_agrees_with_the_reference() {
     assert!(cases < 500 || share > 50.0, "too many cases show nothing");
 }
 
+#[test]
+fn the_cases_that_have_shown_a_fault_agree() {
+    for seed in [16_824, 23_866, 25_689, 55_512, 63_933, 64_978, 68_186, 76_747] {
+        assert!(
+            matches!(compare(&case(seed)), Verdict::Agree { .. } | Verdict::Refused),
+            "seed {seed}"
+        );
+    }
+}
+
 fn explain(mut case: Case, verdict: &Verdict) -> String {
     if !matches!(verdict, Verdict::Invalid(_)) {
         case = shrink(case, |smaller| discriminant(&compare(smaller)) == discriminant(verdict));
