@@ -287,23 +287,9 @@ impl<'a> Record<'a> {
             }
             time = time.saturating_add(Time::now().0);
         }
-        match sixteen_digits(time) {
-            Some(digits) => rows.cell(digits.as_flattened()),
-            None => rows.cell(time.to_string().as_bytes()),
-        }
+        rows.cell(itoa::Buffer::new().format(time).as_bytes());
         Ok(())
     }
-}
-
-/// Times from 2001 to 2286 have as many, and a fixed length is much quicker to write.
-#[inline]
-fn sixteen_digits(micros: i64) -> Option<[[u8; 4]; 4]> {
-    let four = |unit: u64| {
-        let part = (micros.cast_unsigned() / unit % 10_000) as u16;
-        [part / 1000, part / 100 % 10, part / 10 % 10, part % 10].map(|digit| b'0' + digit as u8)
-    };
-    (micros.checked_ilog10() == Some(15))
-        .then(|| [1_000_000_000_000, 100_000_000, 10_000, 1].map(four))
 }
 
 /// The microseconds in a number of seconds with no exponent and up to six decimals.
