@@ -185,6 +185,10 @@ impl Replay {
         let resume = Some(Resume { at: start, turns: 0, had_started: false });
         let terms = QueryTerms { resume, keeps_results: false, ..scratch.terms };
         let mut circuit = Circuit::new([(QueryId(0), scratch.program.clone(), terms)]);
+        // `NOW()` would otherwise be worked out at each step since the oldest row that a window remembers.
+        if scratch.program.lasting == Duration::ZERO {
+            circuit.skip(Time::START, start);
+        }
         if scratch.is_forced {
             circuit.evaluate_at(start);
         }
