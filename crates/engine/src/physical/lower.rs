@@ -27,7 +27,7 @@ pub(crate) struct Lowered {
     pub steps: Vec<Cadence>,
     /// That of a CONSTRUCT, unless the root gives triples already.
     pub template: Option<Vec<[TemplateTerm; 3]>>,
-    /// The rows of one instant come in their stream's order, and not in one that an operator gives them.
+    /// See [`Physical::keeps_order`].
     pub keeps_order: bool,
 }
 
@@ -95,9 +95,7 @@ pub(crate) fn lower(program: &Program, terms: &QueryTerms, first: Time) -> Lower
         lowering.beats =
             merged(lowering.beats.into_iter().chain([arrivals(root.clone())]).collect());
     }
-    // A closure gives its rows in the order of a hash table.
-    let has_closure = root.any(&|node| matches!(node.kind, OperatorKind::Closure(_)));
-    let keeps_order = !root.has_keyed_work() && !has_closure;
+    let keeps_order = root.keeps_order();
     Lowered { root, ticks, beats: lowering.beats, steps: lowering.steps, template, keeps_order }
 }
 

@@ -92,8 +92,12 @@ impl Partition {
 
     /// Leaves of each plan what the client runs, and gives the rest.
     pub fn apply(mut self, plans: &mut [(&Program, Lowered)]) -> Vec<Exchange> {
-        let is_parted = |(program, _): &&mut (&Program, Lowered)| {
-            program.shows != Shows::Events && program.plan.depth() < MAX_NESTING / 16
+        let is_parted = |(program, lowered): &&mut (&Program, Lowered)| {
+            // Workers would change the order of results that are not sorted.
+            let is_unsorted = lowered.keeps_order && program.shows.ignores_removals();
+            !is_unsorted
+                && program.shows != Shows::Events
+                && program.plan.depth() < MAX_NESTING / 16
         };
         // Windows also tell when there is an instant. The first pass finds out where they are.
         for (_, lowered) in plans.iter_mut().filter(is_parted) {

@@ -97,6 +97,16 @@ impl Physical {
         self.any(&|node| node.kind.parts_by_key() && !node.is_static())
     }
 
+    /// Whether the rows of one instant come in an order that follows from those of its streams, on one
+    /// thread. Where they do not, what is new is sorted. A closure's order is that of a hash table.
+    pub(super) fn keeps_order(&self) -> bool {
+        !self.any(&|node| match &node.kind {
+            OperatorKind::Closure(_) => true,
+            OperatorKind::Join(spec) if spec.keys[0].is_empty() && spec.filter.is_empty() => false,
+            kind => kind.parts_by_key() && !node.is_static(),
+        })
+    }
+
     /// Whether it only marks instants.
     pub fn only_marks(&self) -> bool {
         matches!(self.kind, OperatorKind::Ticks { .. } | OperatorKind::Beats)
