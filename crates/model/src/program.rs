@@ -122,8 +122,7 @@ impl Program {
         let remembers = self
             .plan
             .any(&|op| op.has_sequences() || matches!(op, Op::Events(Events::Latest { .. }, _)));
-        let counts =
-            self.windows.iter().any(|(_, window)| window.range().is_none() || !window.is_by_time());
+        let counts = self.windows.iter().any(|(_, window)| window.remembers());
         (!remembers && !counts).then(|| self.span())
     }
 }

@@ -83,6 +83,11 @@ impl Window {
         matches!(self, Sliding { .. } | Stepped { .. } | Past { .. } | Calendar { .. } | All { .. })
     }
 
+    /// Whether a row can count in it at any age, so that a replay of the last rows does not fill it.
+    pub fn remembers(&self) -> bool {
+        !self.is_by_time() || self.range().is_none()
+    }
+
     /// Whether rows enter one by one, so that those of one time can make an instant each.
     pub fn counts_rows(&self) -> bool {
         matches!(self, Self::Count { .. } | Self::Latest { range: None, step: None, .. })

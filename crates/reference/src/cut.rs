@@ -121,6 +121,10 @@ impl Cut {
         matches!(self.window, Window::Latest { .. })
     }
 
+    pub fn is_session(&self) -> bool {
+        matches!(self.window, Window::Session { .. })
+    }
+
     pub fn has_begun(&self) -> bool {
         self.arrivals > 0
     }

@@ -180,8 +180,18 @@ impl Instants {
 
     /// The triples in each window clause.
     pub fn windows(&self) -> Vec<TripleSet> {
+        self.triples(self.cuts.iter())
+    }
+
+    /// The same just after the instant, if that differs: a session has gone by then.
+    pub fn windows_afterwards(&self) -> Option<Vec<TripleSet>> {
+        let lasting = self.cuts.iter().filter(|cut| !cut.is_session());
+        self.cuts.iter().any(Cut::is_session).then(|| self.triples(lasting))
+    }
+
+    fn triples<'a>(&self, cuts: impl Iterator<Item = &'a Cut>) -> Vec<TripleSet> {
         let mut graphs: Vec<_> = (0..self.clauses).map(|_| TripleSet::default()).collect();
-        for cut in &self.cuts {
+        for cut in cuts {
             let rows = cut.rows();
             let rows = rows.iter().map(|(row, _)| &**row);
             graphs[cut.clause].write_out(&self.streams[cut.stream].mapping, 0, rows);

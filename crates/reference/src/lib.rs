@@ -107,9 +107,14 @@ fn evaluate(
             let windows = instants.windows();
             sequences.extend(query, instants.take_arrived(), inputs.graphs())?;
             sequences.show(query, instants.cuts(), inputs.graphs());
-            let mut dataset = dataset::Dataset::new(query, &windows, inputs.graphs());
-            dataset.rows = sequences.known();
-            instants.set_alarm(alarms::next_alarm(&dataset, time)?);
+            let dataset_of = |windows| {
+                let mut dataset = dataset::Dataset::new(query, windows, inputs.graphs());
+                dataset.rows = sequences.known();
+                dataset
+            };
+            let (dataset, afterwards) = (dataset_of(&windows), instants.windows_afterwards());
+            let afterwards = afterwards.as_deref().map(dataset_of);
+            instants.set_alarm(alarms::next_alarm(afterwards.as_ref().unwrap_or(&dataset), time)?);
             let results = reporter.results(&dataset, time)?;
             let marks = Marks { late: instants.take_late(), ..Marks::default() };
             if !goes_on(time, results, marks) {

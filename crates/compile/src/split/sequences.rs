@@ -35,14 +35,14 @@ fn map_select(select: &Select, replace: impl Fn(&Expr) -> Expr) -> Select {
 }
 
 impl Splitter<'_> {
-    /// The source sends the cells that are read, of every row.
+    /// The source sends the cells that are read, of every row. They are in the order in which the
+    /// query reads them, so that a window keeps its checkpoint if the stream's columns are reordered.
     pub(super) fn split_by_cells(&self, scan: &WindowScan<'_>, leading: Vec<usize>) -> Plan {
         let WindowScan { stream, window, width, select, sequences } = scan;
         let expressions =
             select.expressions().chain(sequences.iter().flat_map(Sequence::expressions));
         let mut read: Vec<_> = expressions.flat_map(Expr::columns).collect();
         read.extend((0..*width).filter(|_| !self.allowed(stream).projection));
-        read.sort_unstable();
         let mut sent = Projection::default();
         for column in leading.into_iter().chain(read).filter(|column| column < width) {
             sent.of(&Expr::Column(column));

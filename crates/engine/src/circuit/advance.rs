@@ -83,8 +83,9 @@ impl Circuit {
 
     /// Has its workers go on to `progress`. Gives the time before which it has all their changes.
     fn hear_workers(&mut self, progress: Time, emit: &mut Emit<'_>) -> Time {
-        let times = [self.next_instant().unwrap_or(Time::END), self.frontier.time];
+        let own_next = self.workers.as_ref().and_then(|_| self.next_instant());
         let Some(workers) = &mut self.workers else { return progress };
+        let times = [own_next.unwrap_or(Time::END), self.frontier.time];
         let reached = workers.advance(progress, times, &mut self.flow);
         self.stop(emit, |circuit, sink| {
             let has_overflowed =
@@ -108,6 +109,9 @@ impl Circuit {
             }
         }
         self.flow.begin_slice(from, until);
+        for (stream, last) in self.flow.doubtful_instants(from.time) {
+            self.sinks.iter_mut().for_each(|sink| sink.marker.see_short(stream, last.next()));
+        }
         (self.frontier, self.reached, self.sealed) = (from, from, until);
     }
 

@@ -12,7 +12,7 @@ pub(super) struct Marker {
     gaps: Vec<(Iri, Gap, bool)>,
     /// Streams that were missing between two instants, and whose rows count too late for them.
     was_missing: Vec<Iri>,
-    /// Streams that were missing when a stepped window closed on them, and that window's next step.
+    /// Streams whose absence still shows in the results, and the time from which it does not.
     short: Vec<(Iri, Time)>,
     /// A loss of rows, or of a stream, has not been in any report yet.
     pub has_untold_loss: bool,
@@ -49,6 +49,14 @@ impl Marker {
         }
     }
 
+    /// Marks the instants before `until` as made without a stream, though that is back.
+    pub fn see_short(&mut self, stream: &Iri, until: Time) {
+        match self.short.iter_mut().find(|(own, _)| own == stream) {
+            Some((_, own)) => *own = until.max(*own),
+            None => self.short.push((stream.clone(), until)),
+        }
+    }
+
     /// Marks an instant for the streams that are `missing`, or were since the last one, or were when
     /// one of the `windows` took the rows that it still holds. An instant that is silent
     /// tells nobody, so it leaves the mark for the next.
@@ -64,7 +72,7 @@ impl Marker {
             if let Some(step) = window.cadence()
                 && step.floor(now) == now
             {
-                self.short.push((stream.clone(), step.after(now)));
+                self.see_short(stream, step.after(now));
             }
         }
         let short = self.short.iter().map(|(stream, _)| stream);

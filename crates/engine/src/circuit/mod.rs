@@ -189,7 +189,7 @@ impl Circuit {
     /// Whether this leaf is filled from a checkpoint, and not by a replay of its last rows alone.
     /// Ask before it has rows.
     pub fn saves(&self, leaf: &Plan) -> bool {
-        let remembers = |op: &Op| matches!(op, Op::Window { window, .. } if !window.is_by_time() || window.range().is_none());
+        let remembers = |op: &Op| matches!(op, Op::Window { window, .. } if window.remembers());
         self.flow.saves(leaf) || (self.is_on_workers(leaf) && remembers(leaf.op()))
     }
 
@@ -277,6 +277,13 @@ impl Circuit {
         for (due, count) in late {
             self.sinks.iter_mut().for_each(|sink| sink.see_late(stream, open.max(*due), *count));
         }
+    }
+
+    /// Notes that rows which the circuit went on without enter at this time. A result cannot have
+    /// lasted by them, and a session may have been cut in two, so those reports are marked.
+    pub fn see_overdue(&mut self, stream: &Iri, entered: Time) {
+        self.flow.see_overdue(stream, entered);
+        self.sinks.iter_mut().for_each(|sink| sink.see_overdue(stream, entered));
     }
 
     /// Marks the reports whose windows overlap a break in a stream.

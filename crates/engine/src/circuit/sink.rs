@@ -181,8 +181,7 @@ impl QuerySink {
     /// That extra instant must not change the reports of a query that is as it was. So there is none
     /// for sessions, whose rows show only at their own instants, and none before a first evaluation.
     pub fn follow_on(&mut self, results: Changes, at: Time) {
-        // The replay of an `[ALL]` window makes no instant, however many it has had.
-        let has_begun = !results.is_empty() || self.has_window(is_all);
+        let has_begun = !results.is_empty();
         self.gathered.follow_on(results);
         if let Some(step) = self.step_from(at) {
             self.agenda.insert(step);
@@ -200,6 +199,10 @@ impl QuerySink {
     pub fn see_first_row(&mut self, stream: &Iri, time: Time, open: Time) {
         if self.terms.live.is_none_or(|live| live.has_history) {
             self.begin = self.begin.min(time);
+        }
+        // The replay of an `[ALL]` window makes no instant, however many it has had.
+        if self.has_window(is_all) {
+            self.unless_first.take_if(|resumed| time < *resumed);
         }
         let row = self.comes(stream, time).map(|comes| comes.max(self.not_before()));
         let is_ahead = |time: &Time| *time >= open && self.evaluated.is_none();
@@ -226,6 +229,14 @@ impl QuerySink {
         self.marker.see_late(due, count);
         self.agenda
             .extend(self.comes(stream, due).map_or_else(|| self.step_from(due), |_| Some(due)));
+    }
+
+    /// See [`Circuit::see_overdue`](super::Circuit::see_overdue).
+    pub fn see_overdue(&mut self, stream: &Iri, entered: Time) {
+        if self.program.lasting > Duration::ZERO {
+            let shown = self.steps.iter().map(|step| step.ceil(entered)).fold(entered, Time::max);
+            self.marker.see_short(stream, shown + self.program.lasting);
+        }
     }
 
     /// Notes that the missing streams are no longer those of `before`.
@@ -257,14 +268,13 @@ impl QuerySink {
         self.agenda.first().map_or(self.next_step, |first| self.next_step.min(*first))
     }
 
-    /// While it has not been evaluated, the first instant that it has whatever its inputs do. One that
-    /// takes over from an earlier run has begun long ago.
+    /// While it has not been evaluated, the first instant that it has whatever its inputs do.
     pub fn first_own(&self) -> Option<Time> {
-        match (self.evaluated, self.terms.resume) {
-            (Some(_), _) => None,
-            (_, Some(_)) => Some(Time::START),
-            _ => self.agenda.range(self.not_before()..).next().copied(),
+        if self.evaluated.is_some() {
+            return None;
         }
+        let mut agenda = self.agenda.range(self.not_before()..).copied();
+        agenda.find(|time| self.unless_first != Some(*time))
     }
 
     /// An instant after `from` before which it makes at most about `count` reports at its steps and changes.

@@ -53,6 +53,21 @@ impl Dataflow {
         }
     }
 
+    /// See [`Leaf::see_overdue`](crate::window::Leaf::see_overdue).
+    pub fn see_overdue(&mut self, stream: &Iri, entered: Time) {
+        let own = self.nodes.iter_mut().filter(|node| node.stream() == Some(stream));
+        own.filter_map(|node| node.state.window_mut()).for_each(|own| own.see_overdue(entered));
+    }
+
+    /// Each stream's [last doubtful instant](crate::window::Leaf::last_doubtful), if that is not
+    /// before `from`.
+    pub fn doubtful_instants(&self, from: Time) -> impl Iterator<Item = (&Iri, Time)> {
+        self.nodes.iter().filter_map(move |node| {
+            let last = node.state.window()?.last_doubtful().filter(|last| *last >= from)?;
+            Some((node.stream()?, last))
+        })
+    }
+
     /// Queues what a worker has sent through an exchange.
     pub fn push_parcel(&mut self, sender: usize, parcel: Parcel) {
         for id in self.exchanges.get(&parcel.port).into_iter().flatten() {

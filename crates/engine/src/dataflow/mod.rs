@@ -16,7 +16,7 @@ use crate::physical::{OperatorKind, Physical};
 use crate::shard::ExchangeInlet;
 use crate::updates::{Instant, Updates};
 use crate::window::Leaf;
-use eywa_model::{Changes, Op, Plan, Time, Window};
+use eywa_model::{Changes, Iri, Op, Plan, Time, Window};
 use foldhash::HashMap;
 
 pub(crate) type NodeId = usize;
@@ -111,7 +111,7 @@ impl Dataflow {
     pub fn keep(
         &mut self,
         mut roots: Vec<(&mut NodeId, bool)>,
-        windows: &[(eywa_model::Iri, Window)],
+        windows: &[(Iri, Window)],
     ) {
         // `Some` for a node that is read, with whether its removals are.
         let mut reads = vec![None; self.nodes.len()];
@@ -251,6 +251,11 @@ impl FlowNode {
             OperatorKind::Static(plan) => matches!(plan.op(), Op::Answer { .. }).then_some(plan),
             _ => None,
         }
+    }
+
+    /// The stream that it is a window over.
+    fn stream(&self) -> Option<&Iri> {
+        if let Op::Window { stream, .. } = self.leaf()?.op() { Some(stream) } else { None }
     }
 
     /// Takes note of its timer and its size, after its state has changed.

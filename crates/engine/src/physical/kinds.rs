@@ -25,7 +25,7 @@ macro_rules! operators {
             Inlet(usize),
             /// An `Op::Values` or an `Op::Answer`.
             Static(Plan),
-            /// Marks the instants at which a count window closes.
+            /// Marks the instants at which a count window closes. Its inputs are those windows.
             Closings,
             /// Rows of this width, by these keys.
             Index(usize, Vec<Expr>),

@@ -132,10 +132,15 @@ fn beats(program: &Program, has_late_rows: bool) -> Option<Physical> {
         _ => window(plan, true),
     };
     let roots = program.roots().filter(|_| program.shows != Shows::Events);
-    // A late row can close a count window without changing it.
-    let counts = program.windows.iter().any(|(_, window)| matches!(window, Window::Count { .. }));
-    let closings = (has_late_rows && counts).then(|| Physical::new(OperatorKind::Closings, 0, []));
-    merged(leaves(roots, makes_instants).into_iter().map(marks).chain(closings).collect())
+    // A late row can close a count window without changing it, and amend one without closing it.
+    let is_counted = |plan: &&Plan| {
+        has_late_rows && matches!(plan.op(), Op::Window { window: Window::Count { .. }, .. })
+    };
+    let (counted, others): (Vec<_>, _) =
+        leaves(roots, makes_instants).into_iter().partition(is_counted);
+    let closings = (!counted.is_empty())
+        .then(|| Physical::new(OperatorKind::Closings, 0, Vec::from_iter(counted.into_iter().map(marks))));
+    merged(others.into_iter().map(marks).chain(closings).collect())
 }
 
 /// Marks the instants at which any of these changes.

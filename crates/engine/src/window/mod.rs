@@ -50,6 +50,15 @@ pub(crate) trait Leaf: Send {
     /// Is told of rows that will be pushed later, so that its [end](Self::end) allows for them.
     fn foresee(&mut self, _rows: &TimedRows) {}
 
+    /// Is told that rows which the query went on without enter at this time.
+    fn see_overdue(&mut self, _entered: Time) {}
+
+    /// The last instant so far at which it has shown other rows than it would have, had those
+    /// been on time. Only a session can do so once they have entered.
+    fn last_doubtful(&self) -> Option<Time> {
+        None
+    }
+
     /// Replaces the `old` rows that it has with the `new` ones, which have the same positions. Gives
     /// what that changes in the rows that it shows.
     fn amend(&mut self, old: &Columns, new: &Columns) -> Changes;
@@ -75,7 +84,7 @@ pub(crate) trait Leaf: Send {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Saved {
     pub held: Vec<TimedRows>,
-    /// How far it has counted, where that matters.
+    /// How far it has counted, or for sessions the time at which overdue rows last entered.
     pub count: u64,
     /// The rows that it has been given and has not yet let in.
     pub waiting: TimedRows,

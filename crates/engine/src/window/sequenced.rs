@@ -208,6 +208,14 @@ impl Leaf for Sequenced {
         self.window.end()
     }
 
+    fn see_overdue(&mut self, entered: Time) {
+        self.window.see_overdue(entered);
+    }
+
+    fn last_doubtful(&self) -> Option<Time> {
+        self.window.last_doubtful()
+    }
+
     fn amend(&mut self, old: &Columns, new: &Columns) -> Changes {
         self.window.amend(old, new)
     }

@@ -33,6 +33,13 @@ pub(super) trait Rule: Send {
         Time::START
     }
 
+    /// See [`Leaf::see_overdue`] and [`Leaf::last_doubtful`].
+    fn see_overdue(&mut self, _entered: Time) {}
+
+    fn last_doubtful(&self) -> Option<Time> {
+        None
+    }
+
     fn begin(&mut self, _rows: &mut KeyedRows, _at: Instant) {}
 
     /// Returns whether that makes an instant. A row from a checkpoint is not `is_new`.
@@ -63,6 +70,8 @@ pub(super) struct KeyedWindow<R> {
     /// When it takes over from a checkpoint, and how many of the first waiting rows are from there.
     restored: Option<(Time, usize)>,
     end: Time,
+    /// When overdue rows last entered.
+    overdue: Time,
 }
 
 impl<R: Rule> KeyedWindow<R> {
@@ -75,6 +84,7 @@ impl<R: Rule> KeyedWindow<R> {
             takes_turns: window.counts_rows(),
             restored: None,
             end: Time::START,
+            overdue: Time::START,
         }
     }
 
@@ -152,6 +162,15 @@ impl<R: Rule> Leaf for KeyedWindow<R> {
         }
     }
 
+    fn see_overdue(&mut self, entered: Time) {
+        self.overdue = self.overdue.max(entered);
+        self.rule.see_overdue(self.overdue);
+    }
+
+    fn last_doubtful(&self) -> Option<Time> {
+        self.rule.last_doubtful()
+    }
+
     fn amend(&mut self, _: &Columns, new: &Columns) -> Changes {
         let (slots, found) = super::find_rows(self.rows.table(), self.rows.slots(), new);
         let before = Changes::from(self.rule.shown(&self.rows, &slots));
@@ -161,11 +180,12 @@ impl<R: Rule> Leaf for KeyedWindow<R> {
 
     fn save(&self) -> Option<Saved> {
         let (held, waiting) = self.rows.save(self.rule.reported());
-        Some(Saved { held: vec![held], count: 0, waiting })
+        Some(Saved { held: vec![held], count: self.overdue.0.cast_unsigned(), waiting })
     }
 
     fn restore(&mut self, saved: &Saved, at: Time) {
         let [held] = &saved.held[..] else { return };
+        self.see_overdue(Time(saved.count.cast_signed()));
         self.queue(held, |_| at);
         self.restored = Some((at, held.len()));
         self.push(&saved.waiting, at.next());

@@ -18,6 +18,9 @@ pub(in crate::window) struct Sessions {
     shown: Vec<u32>,
     goes: Time,
     out: Picks,
+    /// A session that began before this may lack rows of one that has ended too soon.
+    overdue: Time,
+    last_doubtful: Option<Time>,
 }
 
 #[derive(Default)]
@@ -30,7 +33,7 @@ struct OpenSession {
 impl Sessions {
     pub fn new(gap: Duration) -> Self {
         let (open, ends, shown, out) = Default::default();
-        Self { gap, open, ends, shown, goes: Time::END, out }
+        Self { gap, open, ends, shown, goes: Time::END, out, overdue: Time::START, last_doubtful: None }
     }
 }
 
@@ -46,6 +49,14 @@ impl Rule for Sessions {
         time + self.gap
     }
 
+    fn see_overdue(&mut self, entered: Time) {
+        self.overdue = entered;
+    }
+
+    fn last_doubtful(&self) -> Option<Time> {
+        self.last_doubtful
+    }
+
     fn begin(&mut self, rows: &mut KeyedRows, at: Instant) {
         for slot in self.shown.drain(..) {
             self.out.push(slot, -1, at);
@@ -55,9 +66,14 @@ impl Rule for Sessions {
             self.ends.peek().filter(|Reverse((end, _))| *end <= at.time)
         {
             self.ends.pop();
-            match self.open[key].last + self.gap {
-                end if end > at.time => self.ends.push(Reverse((end, key))),
-                _ => self.shown.extend(std::mem::take(&mut self.open[key].slots)),
+            let session = &mut self.open[key];
+            if session.last + self.gap > at.time {
+                self.ends.push(Reverse((session.last + self.gap, key)));
+                continue;
+            }
+            self.shown.extend(std::mem::take(&mut session.slots));
+            if session.first < self.overdue {
+                self.last_doubtful = Some(at.time);
             }
         }
         self.shown.iter().for_each(|slot| self.out.push(*slot, 1, at));

@@ -257,6 +257,9 @@ impl Feed {
                 let rows = rows.to_mut();
                 rows.late.retain(|(row, _)| !replaced.contains(&rows.times[*row]));
             }
+            if self.progress < entered && (0..rows.len()).any(|row| rows.due(row) < entered) {
+                to.circuit.see_overdue(self.stream(), entered);
+            }
             to.circuit.push_rows(leaf, &rows, entered.max(self.intake.joined));
             (self.rows, self.bytes) =
                 (self.rows + rows.len() as u64, self.bytes + rows.memory() as u64);

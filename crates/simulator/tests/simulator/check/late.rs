@@ -115,7 +115,15 @@ impl Trial<'_> {
                 // file. The reference evaluator's windows are empty until then.
                 let steps = query.windows.iter().filter_map(|(_, window)| window.step());
                 if due > time && time < began && shows_all && query.windows.len() > 1 {
-                    excuses.extend(steps.max().map(|step| Time::START..began + step));
+                    excuses.extend(steps.clone().max().map(|step| Time::START..began + step));
+                }
+                // `--for` counts such a row from a step before the registration.
+                if time < began && query.lasting > Duration::ZERO && query.windows.len() > 1 {
+                    excuses.extend(steps.max().map(|step| time..began + step + GAP));
+                }
+                // A row that came early, before the registration, counts where work is shared.
+                if arrived < began && time > arrived && query.summarises {
+                    excuses.push(time..time.next() + query.range() + query.lasting + GAP);
                 }
                 // It amends what PREVIOUS and its like gave as it enters, and `--for` counts from
                 // then, though the next evaluation may be later.

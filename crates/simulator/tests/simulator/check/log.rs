@@ -19,10 +19,18 @@ pub struct Entry<'a> {
 impl<'a> Trial<'a> {
     /// Pairs the log with the rows. It must hold each one that was accepted once, and in order.
     pub fn entries(self, stream: usize) -> Verdict<Vec<Entry<'a>>> {
+        // A stream whose time starts anew gives up its rows so far.
+        let given_up = |row: &&Row| self.wrong_clocks().any(|fault| row.sent < fault.healed);
+        let most = self.story.streams[stream].rows.iter().take_while(given_up).count();
+        let earlier = (0..most).find_map(|first| self.entries_from(stream, first).ok());
+        earlier.map_or_else(|| self.entries_from(stream, most), Ok)
+    }
+
+    fn entries_from(self, stream: usize, first: usize) -> Verdict<Vec<Entry<'a>>> {
         let record = &self.record.streams[stream];
         let mut log = record.log.iter().peekable();
         let mut entries = Vec::new();
-        for (index, row) in self.story.streams[stream].rows.iter().enumerate() {
+        for (index, row) in self.story.streams[stream].rows.iter().enumerate().skip(first) {
             let cells = [Value::Int(row.id), Value::string(row.room), Value::Int(row.value)];
             // A row that is years ahead is rejected, or waits where no reader sees it.
             if record.lost.contains(&index) || row.time - row.sent > seconds(86_400) {
@@ -30,10 +38,7 @@ impl<'a> Trial<'a> {
                 continue;
             }
             let Some(logged) = log.next_if(|logged| logged.cells[1..] == cells) else {
-                // A stream whose time starts anew gives up its rows so far.
-                let is_given_up =
-                    self.wrong_clocks().any(|fault| row.sent < fault.healed) && entries.is_empty();
-                if is_given_up || record.unacknowledged.contains(&index) {
+                if record.unacknowledged.contains(&index) {
                     continue;
                 }
                 let (sent, next) = (At(row.sent), log.peek().map(|next| &next.cells[1]));

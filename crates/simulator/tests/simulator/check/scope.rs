@@ -4,7 +4,7 @@
 use super::Trial;
 use super::late::Revising;
 use crate::record::Report;
-use crate::story::{Fault, FaultKind, START, seconds};
+use crate::story::{Fault, FaultKind, Reporting, START, seconds};
 use eywa_model::{Duration, Time};
 use std::ops::Range;
 
@@ -104,6 +104,16 @@ impl Trial<'_> {
             }
             let closed = self.past_is_closed(index, report.seen);
             scope.excuses.extend(closed.map(|closed| Time::START..closed));
+        }
+        // A handover is one more instant for a query with `--changes`, which shows with `NOW()`.
+        if query.reporting == Reporting::Changes && query.body.contains("(NOW() AS") {
+            for (at, report) in record.reports.iter().enumerate() {
+                let seen_before = at.checked_sub(1).map_or(START, |own| record.reports[own].seen);
+                if !story.is_calm(seen_before, report.seen) {
+                    let next = record.reports[at..].iter().find(|own| own.time > report.time);
+                    scope.excuses.push(report.time..next.map_or(Time::END, |next| next.time));
+                }
+            }
         }
         for fault in self.wrong_clocks() {
             let end =
