@@ -31,7 +31,8 @@ pub use eywa_cluster::{Cluster, Threads, WorkerOptions, WorkerServer};
 pub use eywa_format::{Format, Heading, Printer, Summary, Terms};
 pub use eywa_model::{
     Accumulator, Correction, Description, Diagnostic, Duration, Iri, Marks, Place, Report, Result,
-    Results, Rows, Selector, Sources, Time, Value, register_aggregate, register_function,
+    ResultRows, Results, Rows, Selector, Sources, Time, Value, register_aggregate,
+    register_function,
 };
 pub use eywa_net::{ClientOptions, Network, SourceOptions};
 pub use eywa_service::spawn;

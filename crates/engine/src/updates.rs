@@ -228,11 +228,6 @@ impl Picks {
     }
 
     pub fn from(self, table: &Columns) -> Updates {
-        let first = self.rows.first().map_or(0, |first| *first as usize);
-        let span = first..first + self.rows.len();
-        let is_span =
-            span.end <= table.len() && self.rows.iter().copied().eq(first as u32..span.end as u32);
-        let rows = if is_span { table.slice(span) } else { table.take(&self.rows) };
-        Updates { rows, counts: self.counts, at: self.at }
+        Updates { rows: table.pick(&self.rows), counts: self.counts, at: self.at }
     }
 }

@@ -1,9 +1,9 @@
 //! The `csv` format: one line for each result, under one header for all queries.
 
 use crate::Heading;
-use crate::printer::{Spill, Writer, changes, has_any, put, result_rows};
+use crate::printer::{Spill, Writer, changes, has_any, put, table_of};
 use crate::revisions::Revisions;
-use eywa_model::{Correction, Report, Time, Value};
+use eywa_model::{CellView, Correction, Report, ResultRows, Time, Value};
 use std::borrow::Cow;
 
 pub(crate) struct Csv {
@@ -51,7 +51,7 @@ impl Csv {
         out: &mut Vec<u8>,
         (headings, query): (&[Heading], usize),
         (time, revision): (Time, u64),
-        rows: impl Iterator<Item = (&'static str, &'a [Value])>,
+        rows: impl Iterator<Item = (&'static str, &'a ResultRows, usize)>,
         spill: &mut Spill<'_>,
     ) {
         let (is_signed, has_revisions) = (self.changes, self.revisions.is_some());
@@ -62,13 +62,16 @@ impl Csv {
             text(&mut lead, &headings[query].name);
         }
         let layout = &self.layouts(out, headings)[query];
-        rows.for_each(|(sign, row)| {
+        rows.for_each(|(sign, rows, row)| {
             out.extend_from_slice(&lead);
             if is_signed {
                 out.extend_from_slice(if sign == "+" { b",added" } else { b",removed" });
             }
             for index in layout {
-                field(out, index.and_then(|index| row.get(index)).unwrap_or(&Value::Null));
+                match rows.cell(row, index.unwrap_or(usize::MAX)) {
+                    CellView::Text(_, own) => text(out, own),
+                    CellView::Other(cell) => field(out, &cell),
+                }
             }
             if has_revisions {
                 field(out, &Value::Int(revision.cast_signed()));
@@ -96,17 +99,12 @@ impl Writer for Csv {
             let Some(revisions) = &mut self.revisions else { break };
             let revision = revisions.next(query, *time);
             // A line with no values says that the instant has no results after all.
-            let rows = result_rows(results).chain(results.is_empty().then_some(&[][..]));
-            self.lines(
-                out,
-                (headings, query),
-                (*time, revision),
-                rows.map(|row| ("+", row)),
-                spill,
-            );
+            let rows = (0..results.len().max(1)).map(|row| ("+", table_of(results), row));
+            self.lines(out, (headings, query), (*time, revision), rows, spill);
         }
-        let rows = changes(report)
-            .flat_map(|(sign, results)| result_rows(results).map(move |row| (sign, row)));
+        let rows = changes(report).flat_map(|(sign, results)| {
+            (0..results.len()).map(move |row| (sign, table_of(results), row))
+        });
         self.lines(out, (headings, query), (report.time, 0), rows, spill);
     }
 
@@ -129,7 +127,7 @@ impl Writer for Csv {
     }
 }
 
-/// Writes a comma and a cell.
+/// Writes a comma, and a cell that is neither a string nor an IRI.
 fn field(out: &mut Vec<u8>, cell: &Value) {
     match cell {
         Value::Blank(_) | Value::Node { .. } => {
@@ -139,9 +137,7 @@ fn field(out: &mut Vec<u8>, cell: &Value) {
             text(out, &cell.text().unwrap_or_default())
         }
         Value::DateTime(time) if time.civil().is_none() => text(out, &time.to_string()),
-        Value::Str(_) | Value::Iri(_) | Value::Literal(_) => {
-            text(out, &cell.text().unwrap_or_default())
-        }
+        Value::Literal(_) => text(out, &cell.text().unwrap_or_default()),
         // Numbers and times need no quotes, and are no formulas.
         _ => {
             out.push(b',');

@@ -1,6 +1,6 @@
 //! What a query is called, and the columns of its results.
 
-use eywa_model::{Iri, Results, Rows};
+use eywa_model::{Iri, ResultRows, Results};
 use eywa_syntax::{BASE, StandingQuery};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use spargebra::algebra::{Expression, GraphPattern};
@@ -64,9 +64,9 @@ impl Heading {
     /// No results, in the query's form.
     pub fn no_results(&self) -> Results {
         match (self.triples, self.boolean) {
-            (true, _) => Results::Triples(Rows::new(self.columns.len())),
+            (true, _) => Results::Triples(ResultRows::new(self.columns.len())),
             (_, true) => Results::NONE,
-            _ => Results::Solutions(Rows::new(self.columns.len())),
+            _ => Results::Solutions(ResultRows::new(self.columns.len())),
         }
     }
 

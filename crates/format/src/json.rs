@@ -1,8 +1,8 @@
 //! The `jsonl` and `json` formats: one object for each report. They differ only in their terms.
 
 use crate::Heading;
-use crate::printer::{Spill, Writer, has_any, put, result_rows};
-use eywa_model::{Correction, Marks, Report, Results, Value};
+use crate::printer::{Spill, Writer, has_any, put, table_of};
+use eywa_model::{CellView, Correction, Marks, Report, Results, TextKind, Value};
 use serde::Serialize;
 
 /// How RDF terms are written in JSON.
@@ -74,7 +74,9 @@ impl Terms {
     /// One result as a JSON object.
     pub fn result(self, columns: &[String], row: &[Value]) -> String {
         let mut out = Vec::new();
-        self.row(&mut out, &keys_of(columns), row);
+        self.row(&mut out, &keys_of(columns), |at| {
+            CellView::of(row.get(at).unwrap_or(&Value::Null))
+        });
         String::from_utf8(out).unwrap_or_default()
     }
 
@@ -141,31 +143,44 @@ impl Terms {
             return member(out, key, answer);
         }
         [",\"", key, "\":["].iter().for_each(|part| out.extend_from_slice(part.as_bytes()));
-        for (index, row) in result_rows(results).enumerate() {
-            if index > 0 {
+        let rows = table_of(results);
+        for row in 0..rows.len() {
+            if row > 0 {
                 out.push(b',');
             }
-            self.row(out, columns, row);
+            self.row(out, columns, |column| rows.cell(row, column));
             spill(out);
         }
         out.push(b']');
     }
 
     #[inline]
-    fn row(self, out: &mut Vec<u8>, columns: &[MemberKey], row: &[Value]) {
-        out.push(b'{');
-        let cells = columns.iter().zip(row).filter(|(_, cell)| cell.is_bound());
-        for (index, (column, cell)) in cells.enumerate() {
-            if index > 0 {
-                out.push(b',');
+    fn row<'a>(
+        self,
+        out: &mut Vec<u8>,
+        columns: &[MemberKey],
+        cell: impl Fn(usize) -> CellView<'a>,
+    ) {
+        let mut before = b'{';
+        for (column, key) in columns.iter().enumerate() {
+            let cell = cell(column);
+            if !cell.is_bound() {
+                continue;
             }
-            out.extend_from_slice(column);
-            match self {
-                Self::Sparql => sparql_term(out, cell),
-                Self::Plain => plain_term(out, cell),
+            out.push(std::mem::replace(&mut before, b','));
+            out.extend_from_slice(key);
+            match (self, cell) {
+                (Self::Plain, CellView::Text(_, text)) => string(out, text),
+                (Self::Plain, CellView::Other(term)) => plain_term(out, &term),
+                (Self::Sparql, CellView::Text(kind, text)) => {
+                    out.extend_from_slice(if kind == TextKind::Iri { IRI } else { LITERAL });
+                    string(out, text);
+                    out.push(b'}');
+                }
+                (Self::Sparql, CellView::Other(term)) => sparql_term(out, &term),
             }
         }
-        out.push(b'}');
+        out.extend_from_slice(if before == b'{' { b"{}" } else { b"}" });
     }
 }
 
@@ -185,21 +200,21 @@ fn marks(out: &mut Vec<u8>, marks: &Marks) {
     }
 }
 
+/// How SPARQL's JSON begins a term.
+const IRI: &[u8] = br#"{"type":"uri","value":"#;
+const LITERAL: &[u8] = br#"{"type":"literal","value":"#;
+
+/// A term that is neither a string nor an IRI.
 fn sparql_term(out: &mut Vec<u8>, term: &Value) {
     if let Some(label) = term.blank_label() {
         out.extend_from_slice(br#"{"type":"bnode","value":"#);
         string(out, &label);
     } else {
-        let opening: &[u8] = if term.is_iri() {
-            br#"{"type":"uri","value":"#
-        } else {
-            br#"{"type":"literal","value":"#
-        };
-        out.extend_from_slice(opening);
+        out.extend_from_slice(LITERAL);
         text(out, term);
     }
     match (term, term.language(), term.datatype()) {
-        (Value::Str(_), ..) | (_, _, None) => {}
+        (_, _, None) => {}
         (_, Some(language), _) => member(out, "xml:lang", &language),
         (Value::Literal(_), _, Some(datatype)) => member(out, "datatype", &datatype),
         // The datatype of a native value has nothing to escape.
@@ -227,11 +242,10 @@ fn plain_term(out: &mut Vec<u8>, term: &Value) {
     }
 }
 
-/// A term's text as a string.
+/// The text of such a term, as a string.
 #[inline]
 fn text(out: &mut Vec<u8>, term: &Value) {
     match term {
-        Value::Str(own) | Value::Iri(own) => string(out, own),
         Value::Literal(_) => string(out, &term.text().unwrap_or_default()),
         // Numbers and times have nothing to escape.
         _ => {

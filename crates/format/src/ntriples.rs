@@ -1,8 +1,8 @@
 //! The `ntriples` format: the triples of each report, with no times.
 
 use crate::Heading;
-use crate::printer::{Spill, Writer, has_any, put, result_rows};
-use eywa_model::{Report, Value};
+use crate::printer::{Spill, Writer, has_any, put, table_of};
+use eywa_model::{CellView, Report, TextKind, Value};
 
 pub(crate) struct NTriples;
 
@@ -15,8 +15,9 @@ impl Writer for NTriples {
         report: &Report,
         spill: &mut Spill<'_>,
     ) {
-        for row in result_rows(&report.results) {
-            row.iter().for_each(|cell| term(out, cell));
+        let rows = table_of(&report.results);
+        for row in 0..rows.len() {
+            (0..rows.width()).for_each(|column| term(out, rows.cell(row, column)));
             out.extend_from_slice(b".\n");
             spill(out);
         }
@@ -28,24 +29,21 @@ impl Writer for NTriples {
 }
 
 /// Writes a term and a space.
-fn term(out: &mut Vec<u8>, term: &Value) {
+fn term(out: &mut Vec<u8>, term: CellView<'_>) {
+    use Value::{Bool, DateTime, Decimal, Double, Int};
     let needs_escapes =
         |text: &str| has_any(text, |byte| byte < b' ' || matches!(byte, b'"' | b'\\' | 0x7f));
-    let [before, datatype, after] = match term {
-        Value::Iri(_) => ["<", "", "> "],
-        Value::Str(text) if !needs_escapes(text) => ["\"", "", "\" "],
-        Value::Bool(_)
-        | Value::Int(_)
-        | Value::Decimal(_)
-        | Value::Double(_)
-        | Value::DateTime(_) => ["\"", term.datatype().unwrap_or_default(), "> "],
-        _ => return term.to_term().into_iter().for_each(|term| put!(out, "{term} ")),
+    let parts = match &term {
+        CellView::Text(TextKind::Iri, iri) => ["<", iri, "> "],
+        CellView::Text(TextKind::Str, text) if !needs_escapes(text) => ["\"", text, "\" "],
+        CellView::Other(native)
+            if matches!(**native, Bool(_) | Int(_) | Decimal(_) | Double(_) | DateTime(_)) =>
+        {
+            out.push(b'"');
+            native.write_text(out);
+            ["\"^^<", native.datatype().unwrap_or_default(), "> "]
+        }
+        _ => return term.into_value().to_term().into_iter().for_each(|term| put!(out, "{term} ")),
     };
-    out.extend_from_slice(before.as_bytes());
-    term.write_text(out);
-    if !datatype.is_empty() {
-        out.extend_from_slice(b"\"^^<");
-        out.extend_from_slice(datatype.as_bytes());
-    }
-    out.extend_from_slice(after.as_bytes());
+    parts.iter().for_each(|part| out.extend_from_slice(part.as_bytes()));
 }

@@ -3,8 +3,9 @@
 use crate::{
     Heading, Terms, count::Count, csv::Csv, json::JsonWriter, table::TableWriter, trig::Trig,
 };
-use eywa_model::{Marks, Report, Results, Value};
+use eywa_model::{Marks, Report, ResultRows, Results, Rows, Value};
 use std::io::{self, Write};
+use std::sync::LazyLock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -156,12 +157,23 @@ pub(crate) fn changes(report: &Report) -> impl Iterator<Item = (&'static str, &R
 
 /// Results of any kind as rows, whose cells match [`Heading::columns`].
 pub fn result_rows(results: &Results) -> impl Iterator<Item = &[Value]> {
-    static ANSWERS: [[Value; 1]; 2] = [[Value::Bool(false)], [Value::Bool(true)]];
-    let (rows, answer) = match results {
-        Results::Solutions(rows) | Results::Triples(rows) => (Some(rows), None),
-        Results::Boolean(answer) => (None, answer.map(|answer| &ANSWERS[usize::from(answer)][..])),
-    };
-    rows.into_iter().flat_map(|rows| rows.iter()).chain(answer)
+    table_of(results).iter()
+}
+
+/// The same for a format that reads cell by cell, and so needs no values.
+#[inline]
+pub(crate) fn table_of(results: &Results) -> &ResultRows {
+    static ANSWERS: LazyLock<[ResultRows; 3]> = LazyLock::new(|| {
+        [None, Some(false), Some(true)].map(|answer| {
+            let mut rows = Rows::new(1);
+            answer.into_iter().for_each(|answer| rows.push([Value::Bool(answer)]));
+            rows.into()
+        })
+    });
+    match results {
+        Results::Solutions(rows) | Results::Triples(rows) => rows,
+        Results::Boolean(answer) => &ANSWERS[answer.map_or(0, |answer| 1 + usize::from(answer))],
+    }
 }
 
 /// Whether some byte of `text` passes the test. It looks at them all, which lets it take many at once.

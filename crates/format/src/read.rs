@@ -80,8 +80,8 @@ impl Line {
         let time = Value::parse(&self.time, Type::DateTime).and_then(|time| time.as_time());
         let time = time.ok_or_else(|| Diagnostic::new("a report has no valid time"))?;
         let of_rows = |solutions: &[Solution]| match self.triples {
-            Some(_) => Results::Triples(rows(solutions, &Heading::TRIPLE)),
-            None => Results::Solutions(rows(solutions, columns)),
+            Some(_) => Results::Triples(rows(solutions, &Heading::TRIPLE).into()),
+            None => Results::Solutions(rows(solutions, columns).into()),
         };
         let solutions = self.bindings.as_deref().or(self.triples.as_deref());
         let results = solutions.map_or(Results::Boolean(self.boolean), of_rows);

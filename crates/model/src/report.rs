@@ -1,7 +1,7 @@
 //! What a query reports at one instant. A service stores these types, so a change to them needs a
 //! new version of its log.
 
-use crate::{Iri, Rows, Time};
+use crate::{Iri, ResultRows, Time};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,11 +26,11 @@ pub struct Correction {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Results {
     /// One row for each solution and one column for each selected variable. An ORDER BY is kept.
-    Solutions(Rows),
+    Solutions(ResultRows),
     /// The answer of an ASK. It is `None` in a report that is only made for its marks.
     Boolean(Option<bool>),
     /// Rows of subject, predicate and object.
-    Triples(Rows),
+    Triples(ResultRows),
 }
 
 /// The ways in which a report may differ from that of an undisturbed run.

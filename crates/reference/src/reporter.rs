@@ -4,7 +4,7 @@ use crate::dataset::Dataset;
 use crate::lasting::Lasting;
 use crate::rewrite::Rewriter;
 use crate::solve::{SelectClauses, Solutions};
-use eywa_model::{Duration, Result, Results, Rows, Time, Value};
+use eywa_model::{Duration, Result, ResultRows, Results, Rows, Time, Value};
 use eywa_syntax::{Operator, Query};
 use foldhash::{HashMap, HashSet, fast::FixedState};
 use spargebra::Query as Form;
@@ -59,10 +59,10 @@ pub fn difference(a: &Bag, b: &Bag) -> Bag {
     a.iter().filter_map(remains).collect()
 }
 
-fn to_rows(bag: &Bag, width: usize) -> Rows {
+fn to_rows(bag: &Bag, width: usize) -> ResultRows {
     let mut rows = Rows::new(width);
     bag.iter().for_each(|row| rows.push_slice(&row[..width]));
-    rows
+    rows.into()
 }
 
 impl<'a> Reporter<'a> {

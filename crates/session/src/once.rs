@@ -143,7 +143,7 @@ fn evaluate(
     let (interrupt, mut last) = (Interrupt::new(&ask), None);
     let mut take = |_, outcome: Outcome<'_>| {
         last = Some(match outcome {
-            Outcome::Report(report) => Ok(report.into_owned()),
+            Outcome::Report(report) => Ok(report.clone()),
             Outcome::Stopped(setback, _) => Err(setback),
         });
     };

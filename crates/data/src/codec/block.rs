@@ -130,6 +130,7 @@ fn memory(vector: &Vector) -> usize {
         Cells::Coded(..) | Cells::Any(_) => {
             vector.iter().map(|cell| Value::memory(&cell)).fold(0, usize::saturating_add)
         }
+        Cells::Text(list) => list.text_bytes() + vector.len() * size_of::<Value>(),
         _ => vector.memory(),
     }
 }

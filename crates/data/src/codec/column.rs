@@ -2,7 +2,7 @@
 
 use super::dictionaries::{Coded, ColumnSlot, Decoder, Encoder};
 use super::integers::Integers;
-use crate::{Cells, ExactSum, Time, Value, Vector};
+use crate::{Cells, ExactSum, TextKind, TextList, Time, Value, Vector};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
@@ -29,6 +29,8 @@ pub enum PackedColumn {
     Same(Value),
     /// Sums whose totals fit 64 bits, as a column for each of their three parts.
     SmallSums([Integers; 3]),
+    /// Short texts end to end, and the length of each.
+    Text(TextKind, String, Integers),
 }
 
 impl PackedColumn {
@@ -48,6 +50,7 @@ impl PackedColumn {
             Cells::Coded(dictionary, codes) => {
                 encoder.pack(slot, dictionary, codes).map(Self::Coded)
             }
+            Cells::Text(list) => Self::of_texts(list),
             Cells::Any(values) => Some(Self::of_values(values)),
         };
         typed.unwrap_or_else(|| {
@@ -62,6 +65,17 @@ impl PackedColumn {
             }
             None => Self::Sum(sums.to_vec()),
         }
+    }
+
+    /// `None` if the first ones repeat so much that it is shorter to send each once.
+    fn of_texts(list: &TextList) -> Option<Self> {
+        const SAMPLE: usize = 256;
+        let sample = list.iter().take(SAMPLE);
+        let different: foldhash::HashSet<_> = sample.clone().collect();
+        (2 * different.len() > sample.len()).then(|| {
+            let lengths = Vec::from_iter(list.iter().map(|text| text.len() as i64));
+            Self::Text(list.kind(), list.iter().collect(), Integers::pack(&lengths, |len| len))
+        })
     }
 
     fn of_values(cells: &[Value]) -> Self {
@@ -117,6 +131,10 @@ impl PackedColumn {
             Self::Same(value) => {
                 bytes = value.memory().saturating_mul(len);
                 Cells::Any(vec![value; len])
+            }
+            Self::Text(kind, text, lengths) => {
+                bytes += text.len();
+                Cells::Text(TextList::cut(kind, text, &lengths.unpack(len, |len| len as u8)?)?)
             }
             Self::Coded(coded) => return decoder.unpack(slot, coded, len),
             Self::Blank => Cells::Null(len),

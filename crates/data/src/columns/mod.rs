@@ -6,11 +6,13 @@ mod order;
 mod row_set;
 #[cfg(test)]
 mod tests;
+mod text;
 mod vector;
 
 pub use dictionary::{Dictionary, Interner};
 pub use order::{SortBy, sort_rows};
 pub use row_set::RowSet;
+pub use text::{CellView, TextBuilder, TextKind, TextList};
 pub use vector::{Cells, Vector};
 
 use crate::{Rows, Value};
@@ -117,6 +119,16 @@ impl Columns {
     #[must_use]
     pub fn take(&self, rows: &[u32]) -> Self {
         Self::from_vectors(rows.len(), self.vectors.iter().map(|vector| vector.take(rows)))
+    }
+
+    /// As [`take`](Self::take), but quicker where the rows are neighbours, and free where they are all.
+    #[must_use]
+    pub fn pick(&self, rows: &[u32]) -> Self {
+        let first = rows.first().map_or(0, |first| *first as usize);
+        let span = first..first.saturating_add(rows.len());
+        let is_span =
+            span.end <= self.len && rows.iter().copied().eq(first as u32..span.end as u32);
+        if is_span { self.slice(span) } else { self.take(rows) }
     }
 
     #[must_use]

@@ -96,6 +96,7 @@ fn ranks(vector: &Vector, rows: &[u32]) -> Option<(Vec<u64>, bool)> {
             of_values(rows.iter().map(|row| dictionary.get(codes[*row as usize])))?
         }
         Cells::Any(values) => of_values(rows.iter().map(|row| &values[*row as usize]))?,
+        Cells::Text(list) => of_texts(rows.iter().map(|row| list.get(*row as usize).as_bytes())),
         Cells::Sum(_) => return None,
     })
 }
@@ -118,7 +119,6 @@ fn of_decimals(decimals: impl Iterator<Item = i128> + Clone) -> (Vec<u64>, bool)
     (decimals.map(|decimal| (decimal.abs_diff(least) >> shift) as u64).collect(), shift == 0)
 }
 
-/// For strings or IRIs: the eight bytes after those with which all begin.
 fn of_values<'a>(values: impl Iterator<Item = &'a Value> + Clone) -> Option<(Vec<u64>, bool)> {
     let first = values.clone().next()?;
     let text = |value: &'a Value| match (first, value) {
@@ -131,21 +131,26 @@ fn of_values<'a>(values: impl Iterator<Item = &'a Value> + Clone) -> Option<(Vec
     let Some(texts) = values.clone().map(text).collect::<Option<Vec<_>>>() else {
         return of_numbers(values);
     };
-    let mut common = texts[0];
-    for text in &texts {
+    Some(of_texts(texts.iter().copied()))
+}
+
+/// The eight bytes after those with which all begin.
+fn of_texts<'a>(texts: impl Iterator<Item = &'a [u8]> + Clone) -> (Vec<u64>, bool) {
+    let mut common = texts.clone().next().unwrap_or_default();
+    for text in texts.clone() {
         if !text.starts_with(common) {
-            common = &common[..common.iter().zip(*text).take_while(|(a, b)| a == b).count()];
+            common = &common[..common.iter().zip(text).take_while(|(a, b)| a == b).count()];
         }
     }
     // Seven bytes and the length tell short texts apart exactly.
-    let are_short = texts.iter().all(|text| text.len() - common.len() < 8);
-    let rank = |text: &&[u8]| {
+    let are_short = texts.clone().all(|text| text.len() - common.len() < 8);
+    let rank = |text: &[u8]| {
         let rest = &text[common.len()..];
         let mut bytes = [0, 0, 0, 0, 0, 0, 0, if are_short { rest.len() as u8 } else { 0 }];
         bytes.iter_mut().zip(rest).for_each(|(byte, own)| *byte = *own);
         u64::from_be_bytes(bytes)
     };
-    Some((texts.iter().map(rank).collect(), are_short))
+    (texts.map(rank).collect(), are_short)
 }
 
 /// For small integers and doubles together, as sort keys are.

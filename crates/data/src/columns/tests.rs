@@ -23,14 +23,17 @@ fn value(rng: &mut Rng, kind: u8) -> Value {
             sum.add(&Value::Int(small), 1);
             Value::Sum(sum.into())
         }
-        8 => Value::iri(&format!("http://example.org/{}", "ab".repeat(rng.usize(..9)))),
+        8 => Value::iri(&format!(
+            "http://example.org/{}",
+            "ab".repeat(rng.usize(..9).pow(1 + 2 * u32::from(rng.u8(..40) == 0)))
+        )),
         _ => Value::string(&String::from_iter(
             (0..rng.usize(..12)).map(|_| ['\0', 'a', 'é'][rng.usize(..3)]),
         )),
     }
 }
 
-/// Mostly of one type, and sometimes coded.
+/// Mostly of one type, and sometimes coded or a list of texts.
 fn column(rng: &mut Rng, kind: u8, len: usize, interner: &mut Interner) -> (Vec<Value>, Vector) {
     let other = [kind, kind, 0, rng.u8(..10)][rng.usize(..4)];
     let cell = |rng: &mut Rng| {
@@ -40,7 +43,17 @@ fn column(rng: &mut Rng, kind: u8, len: usize, interner: &mut Interner) -> (Vec<
     let values: Vec<_> = (0..len).map(|_| cell(rng)).collect();
     let codes = values.iter().map(|value| interner.code(value.clone())).collect();
     let coded = Cells::Coded(interner.dictionary().clone(), codes).into();
-    (values.clone(), if rng.u8(..4) == 0 { coded } else { values.into_iter().collect() })
+    let mut texts = TextBuilder::default();
+    values.iter().for_each(|value| match CellView::of(value) {
+        CellView::Text(kind, text) => texts.push(kind, text),
+        CellView::Other(_) => texts.push_value(value.clone()),
+    });
+    let vector = match rng.u8(..4) {
+        0 => coded,
+        1 | 2 if kind >= 8 => texts.finish(),
+        _ => values.iter().cloned().collect(),
+    };
+    (values, vector)
 }
 
 fn table(rng: &mut Rng, kinds: [u8; 2], interner: &mut Interner) -> (Vec<Vec<Value>>, Columns) {
@@ -86,6 +99,24 @@ fn copying_rows_keeps_their_values_whatever_the_forms_of_the_vectors() {
             Vec::from_iter(expected.skip(2))
         );
     });
+}
+
+#[test]
+fn a_list_of_texts_whose_cells_are_replaced_again_and_again_stays_right() {
+    let text = |number: u32| format!("reading number {number}");
+    let (mut store, mut lent) = (Columns::new(1), Vec::new());
+    for round in 0..2000 {
+        let mut texts = TextBuilder::default();
+        (0..4).for_each(|row| texts.push(TextKind::Str, &text(4 * round + row)));
+        let slots = [0, 1, 2, 3].map(|row| (4 * round + row) % 40);
+        store.put(&slots, &Columns::from_vectors(4, [texts.finish()]), 0..4);
+        lent.extend((round % 500 == 499).then(|| (round, store.take(&Vec::from_iter(0..40)))));
+    }
+    assert!(matches!(store.vectors()[0].cells(), Cells::Text(_)));
+    for (round, rows) in lent {
+        let expected = (4 * round - 36..4 * round + 4).map(|number| [Value::string(&text(number))]);
+        assert_eq!(Vec::from_iter(rows.iter()), Vec::from_iter(expected));
+    }
 }
 
 #[test]

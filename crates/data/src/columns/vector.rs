@@ -1,6 +1,6 @@
 //! The cells of one column.
 
-use super::{Dictionary, NO_ROW, hash_of};
+use super::{CellView, Dictionary, NO_ROW, TextBuilder, TextList, hash_of};
 use crate::value::double_bits;
 use crate::{ExactSum, Time, Value};
 use std::borrow::Cow;
@@ -31,6 +31,7 @@ pub enum Cells {
     Node(u64, Vec<i64>),
     Sum(Vec<ExactSum>),
     Coded(Dictionary, Vec<u32>),
+    Text(TextList),
     Any(Vec<Value>),
 }
 
@@ -53,6 +54,7 @@ macro_rules! map {
             Cells::Node(origin, $list) => Cells::Node(*origin, $made),
             Cells::Sum($list) => Cells::Sum($made),
             Cells::Coded(dictionary, $list) => Cells::Coded(dictionary.clone(), $made),
+            Cells::Text(own @ TextList { spans: $list, .. }) => Cells::Text(own.with($made)),
             Cells::Any($list) => Cells::Any($made),
         }
     };
@@ -70,6 +72,7 @@ macro_rules! each {
             Cells::DateTime($list) => $work,
             Cells::Sum($list) => $work,
             Cells::Coded(_, $list) => $work,
+            Cells::Text(TextList { spans: $list, .. }) => $work,
             Cells::Any($list) => $work,
         }
     };
@@ -203,7 +206,22 @@ impl Vector {
         }
     }
 
-    /// A cell, whose text is not copied.
+    /// A cell, whose text is never copied.
+    #[inline(always)]
+    pub fn view(&self, row: usize) -> CellView<'_> {
+        match &self.cells {
+            Cells::Coded(dictionary, codes) => CellView::of(dictionary.get(codes[row])),
+            Cells::Any(values) => CellView::of(&values[row]),
+            Cells::Text(list) if !self.is_marked(row) => CellView::Text(list.kind(), list.get(row)),
+            _ => CellView::Other(self.peek(row)),
+        }
+    }
+
+    pub fn views(&self) -> impl ExactSizeIterator<Item = CellView<'_>> {
+        (0..self.len()).map(|row| self.view(row))
+    }
+
+    /// A cell as a value. Only a [`TextList`] has to allocate for that.
     #[inline(always)]
     pub fn peek(&self, row: usize) -> Cow<'_, Value> {
         Cow::Owned(match &self.cells {
@@ -218,6 +236,7 @@ impl Vector {
             Cells::DateTime(list) => Value::DateTime(list[row]),
             Cells::Node(origin, list) => Value::Node { origin: *origin, position: list[row] },
             Cells::Sum(list) => Value::Sum(Arc::new(list[row].clone())),
+            Cells::Text(list) => list.kind().value(list.get(row)),
         })
     }
 
@@ -279,10 +298,48 @@ impl Vector {
         }
     }
 
+    /// Its cells as a [`TextList`] of the same kind as `like`, if they fit one.
+    fn as_text_like(&self, like: &Cells) -> Option<Self> {
+        let (Cells::Text(like), Cells::Coded(..) | Cells::Any(_)) = (like, &self.cells) else {
+            return None;
+        };
+        let mut texts = TextBuilder::default();
+        for cell in self.views() {
+            match cell {
+                CellView::Text(kind, text)
+                    if kind == like.kind() && text.len() <= TextList::LONGEST =>
+                {
+                    texts.push(kind, text);
+                }
+                cell if cell.is_bound() => return None,
+                _ => texts.push_value(Value::Null),
+            }
+        }
+        Some(texts.finish())
+    }
+
+    /// Takes a form that can hold the cells of `other`, which are `added` many.
+    fn adapt_to(&mut self, other: &Self, added: usize) {
+        if self.is_like(other) {
+            return;
+        }
+        // A list of values is only looked through where that costs no more than the new cells do.
+        let is_worth_trying = !matches!(self.cells, Cells::Any(_)) || self.len() <= added;
+        if let Some(text) = is_worth_trying.then(|| self.as_text_like(&other.cells)).flatten() {
+            *self = text;
+        }
+        if !self.is_like(other) {
+            self.make_room_for(&other.cells);
+        }
+    }
+
     /// Whether the lists of both have the same type, and the same meaning.
     #[inline]
     fn is_like(&self, other: &Self) -> bool {
-        both!((&self.cells, &other.cells), (_a, _b) => true, _ => false)
+        match (&self.cells, &other.cells) {
+            (Cells::Text(own), Cells::Text(other)) => own.kind() == other.kind(),
+            cells => both!(cells, (_a, _b) => true, _ => false),
+        }
     }
 
     /// The cells with these numbers, in that order. A number may be [`NO_ROW`].
@@ -305,12 +362,16 @@ impl Vector {
         if matches!(other.cells, Cells::Null(_)) || other.is_empty() {
             return self.pad(len + other.len());
         }
-        if !self.is_like(other) {
-            self.make_room_for(&other.cells);
+        if let Some(text) = (len > 0).then(|| other.as_text_like(&self.cells)).flatten() {
+            return self.append(&text);
         }
-        both!((&mut self.cells, &other.cells), (own, more) => own.extend_from_slice(more), _ => {
-            return other.iter().for_each(|cell| self.push(cell.into_owned()));
-        });
+        self.adapt_to(other, other.len());
+        match (&mut self.cells, &other.cells) {
+            (Cells::Text(own), Cells::Text(more)) => own.append(more),
+            cells => both!(cells, (own, more) => own.extend_from_slice(more), _ => {
+                return other.iter().for_each(|cell| self.push(cell.into_owned()));
+            }),
+        }
         if !self.nulls.is_empty() || !other.nulls.is_empty() {
             self.nulls.resize(len, false);
             self.nulls.extend(&other.nulls);
@@ -328,14 +389,34 @@ impl Vector {
         rows: impl Iterator<Item = u32> + Clone,
     ) {
         let is_blank = matches!(from.cells, Cells::Null(_));
-        if !is_blank && !self.is_like(from) {
-            self.make_room_for(&from.cells);
+        if let (Cells::Text(_), Cells::Coded(..) | Cells::Any(_)) = (&self.cells, &from.cells)
+            && let Some(text) = from.take(&Vec::from_iter(rows.clone())).as_text_like(&self.cells)
+        {
+            return self.put_from(len, slots, &text, 0..slots.len() as u32);
+        } else if !is_blank {
+            self.adapt_to(from, slots.len());
         }
+        self.put_from(len, slots, from, rows);
+    }
+
+    /// The same, once it can hold the cells of `from`.
+    fn put_from(
+        &mut self,
+        len: usize,
+        slots: &[u32],
+        from: &Self,
+        rows: impl Iterator<Item = u32> + Clone,
+    ) {
+        let is_blank = matches!(from.cells, Cells::Null(_));
         both!((&mut self.cells, &from.cells), (own, list) => scatter(own, len, slots, list, rows.clone()), _ => {
             match &mut self.cells {
                 Cells::Any(own) => {
                     own.resize(len, Value::Null);
                     slots.iter().zip(rows.clone()).for_each(|(slot, row)| own[*slot as usize] = from.get(row as usize));
+                }
+                Cells::Text(own) if let Cells::Text(list) = &from.cells => {
+                    own.spans.resize(len, Default::default());
+                    own.put(slots, list, rows.clone());
                 }
                 cells => each!(cells, own => {
                     own.resize_with(len, Default::default);
@@ -424,6 +505,7 @@ impl Vector {
             (Cells::Sum(a), Cells::Sum(b)) if self.nulls.is_empty() && other.nulls.is_empty() => {
                 a[row] == b[other_row]
             }
+            (Cells::Text(_), _) | (_, Cells::Text(_)) => self.view(row) == other.view(other_row),
             _ => self.peek(row) == other.peek(other_row),
         }
     }
@@ -433,6 +515,10 @@ impl Vector {
     pub fn compare(&self, a: usize, b: usize) -> Ordering {
         match &self.cells {
             Cells::Coded(_, codes) if codes[a] == codes[b] => Ordering::Equal,
+            Cells::Text(list) => {
+                let text = |row| (!self.is_marked(row)).then(|| list.get(row));
+                text(a).cmp(&text(b))
+            }
             _ => self.peek(a).cmp(&self.peek(b)),
         }
     }
@@ -442,7 +528,7 @@ impl Vector {
     pub fn hash(&self, row: usize) -> u64 {
         match &self.cells {
             Cells::Coded(dictionary, codes) => dictionary.hash(codes[row]),
-            _ => hash_of(self.peek(row)),
+            _ => hash_of(self.view(row)),
         }
     }
 
@@ -464,7 +550,7 @@ impl Vector {
                 mix(hashes, list.iter().map(|double| hash_of(double_bits(*double))))
             }
             Cells::Sum(list) if self.nulls.is_empty() => mix(hashes, list.iter().map(hash_of)),
-            _ => mix(hashes, self.iter().map(hash_of)),
+            _ => mix(hashes, self.views().map(hash_of)),
         }
     }
 
@@ -477,6 +563,11 @@ impl Vector {
         own + match &self.cells {
             Cells::Coded(dictionary, codes) => {
                 dictionary.memory().min(dictionary.memory() / dictionary.codes() * codes.len())
+            }
+            Cells::Text(list) => {
+                let stride = self.len().div_ceil(SAMPLE).max(1);
+                let lengths = (0..self.len()).step_by(stride).map(|row| list.get(row).len());
+                lengths.sum::<usize>() * stride
             }
             Cells::Any(values) => {
                 let stride = values.len().div_ceil(SAMPLE).max(1);

@@ -6,7 +6,6 @@ use crate::interrupt::Interrupt;
 use crate::operator::Slice;
 use crate::updates::Instant;
 use eywa_model::Time;
-use std::borrow::Cow;
 
 /// How many changes and reports one call of `advance` works through before it lets others have a turn.
 const BUDGET: usize = 50_000;
@@ -140,7 +139,7 @@ impl Circuit {
         let enough = self.sinks.iter().map(|sink| sink.instant_after(&self.flow, from, each));
         let (until, mut work) = (enough.fold(self.reached, Instant::min), 1);
         for sink in &mut self.sinks {
-            let mut report = |id, report: Cow<'_, _>| emit(id, Outcome::Report(report));
+            let mut report = |id, report: &_| emit(id, Outcome::Report(report));
             work += sink.run(&self.flow, from..until, &self.missing, self.skipped, &mut report);
         }
         self.frontier = until;

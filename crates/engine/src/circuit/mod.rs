@@ -6,6 +6,7 @@
 mod advance;
 mod coordinator;
 mod marks;
+mod next_report;
 mod results;
 mod sink;
 mod terms;
@@ -22,14 +23,13 @@ use coordinator::Coordinator;
 use eywa_model::{Changes, Diagnostic, Gap, Iri, Op, Plan, Program, Report, Time, TimedRows};
 use foldhash::HashMap;
 use sink::QuerySink;
-use std::borrow::Cow;
 use std::sync::Arc;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct QueryId(pub u64);
 
 pub enum Outcome<'a> {
-    Report(Cow<'a, Report>),
+    Report(&'a Report),
     /// The query has been taken out of the circuit.
     Stopped(Setback, Parting),
 }
@@ -206,8 +206,7 @@ impl Circuit {
 
     /// Has a new circuit take over what another had saved when this was its frontier.
     pub fn restore(&mut self, saved: &[(u64, Saved)], frontier: Time, name: &LeafNamer<'_>) {
-        let time = frontier - eywa_model::Duration(1);
-        self.flow.restore(saved, time, name);
+        let time = self.flow.restore(saved, frontier - eywa_model::Duration(1), name);
         if saved.iter().any(|(_, own)| own.held.iter().any(|rows| !rows.is_empty())) {
             self.sinks.iter_mut().for_each(|sink| sink.see_snapshot(time));
         }

@@ -1,27 +1,25 @@
 //! Gathers the changes of a query's plan between two of its instants, and makes results of them.
 
 use super::QueryTerms;
+use super::next_report::NextReport;
 use crate::bag::Bag;
 use crate::operator::{Overflow, digest, triples_of};
 use crate::order::RowOrder;
 use crate::physical::Lowered;
 use crate::updates::Updates;
 use eywa_model::{
-    Changes, Columns, Form, Program, Results, RowSet, Rows, Shows, TemplateTerm, Time, Value,
+    Changes, Columns, Form, Program, Results, RowSet, Shows, TemplateTerm, Time, Value,
 };
-use std::borrow::Cow;
 use std::ops::Range;
 
 pub(super) struct GatheredResults {
     holding: Holding,
-    /// The rows of the next report, with the columns that are shown.
-    rows: Rows,
+    rows: NextReport,
     order: RowOrder,
     numbers: Vec<u32>,
     template: Option<Vec<[TemplateTerm; 3]>>,
     /// Tells apart the blank nodes of the reports at one time.
     reports: (Time, u64),
-    limit: usize,
 }
 
 enum Holding {
@@ -116,16 +114,14 @@ impl GatheredResults {
         };
         Self {
             holding,
-            rows: Rows::new(if let Form::Select { columns } = program.form {
-                columns
-            } else {
-                width
-            }),
+            rows: NextReport::new(
+                if let Form::Select { columns } = program.form { columns } else { width },
+                terms.memory_limit,
+            ),
             order: RowOrder::new(if by_triples { &[] } else { &program.order }),
             numbers: Vec::new(),
             template: lowered.template.clone(),
             reports: Default::default(),
-            limit: terms.memory_limit,
         }
     }
 
@@ -138,7 +134,7 @@ impl GatheredResults {
 
     /// The `earlier` results begin with the columns that are shown.
     pub fn follow_on(&mut self, earlier: Changes) {
-        let shown = self.rows.width();
+        let shown = self.rows.width;
         if let Holding::Net(net) = &mut self.holding
             && net.taken.is_some()
             && earlier.rows.width() >= shown
@@ -160,6 +156,7 @@ impl GatheredResults {
             let difference = replayed.since(&earlier);
             *taken = Bag::new(earlier.rows.width());
             taken.add_all(&earlier.rows, &earlier.counts);
+            self.rows.let_go();
             net.add_all(&difference);
         }
     }
@@ -186,6 +183,7 @@ impl GatheredResults {
     }
 
     pub fn end(&mut self) {
+        self.rows.let_go();
         match &mut self.holding {
             Holding::Whole(keys) => *keys = Columns::default(),
             Holding::Net(net) if !net.numbers.is_empty() => {
@@ -205,6 +203,7 @@ impl GatheredResults {
         is_tick: bool,
     ) -> Result<(), Overflow> {
         match &mut self.holding {
+            Holding::Arrivals { .. } if rows.is_empty() => {}
             Holding::Arrivals { keep_order } => {
                 self.numbers.clear();
                 self.numbers.extend(rows.start as u32..rows.end as u32);
@@ -217,7 +216,7 @@ impl GatheredResults {
                     );
                 }
                 let count = |row: u32| changes.counts[row as usize];
-                repeat(&changes.rows, &self.numbers, count, self.limit, &mut self.rows)?;
+                self.rows.add(&changes.rows, &self.numbers, count)?;
             }
             Holding::Whole(keys) if is_tick => {
                 self.numbers.clear();
@@ -225,7 +224,7 @@ impl GatheredResults {
                 self.order.sort(keys, &changes.rows, &mut self.numbers, usize::MAX);
                 self.rows.clear();
                 let count = |row: u32| changes.counts[row as usize];
-                repeat(&changes.rows, &self.numbers, count, self.limit, &mut self.rows)?;
+                self.rows.add(&changes.rows, &self.numbers, count)?;
             }
             Holding::Whole(_) => {}
             Holding::Net(net) => {
@@ -263,16 +262,12 @@ impl GatheredResults {
 
     /// Takes back the rows of results that have been reported, to show them again or for their memory.
     #[inline]
-    pub fn recycle(&mut self, program: &Program, results: Option<Results>) {
-        /// A buffer that one large report grew is not kept.
-        const KEPT_CELLS: usize = 1 << 20;
-        if let (Form::Select { .. }, Some(Results::Solutions(rows))) = (&program.form, results) {
-            self.rows = rows;
+    pub fn recycle(&mut self, results: Results) {
+        if let Results::Solutions(rows) = results {
+            self.rows.take_back(rows);
         }
-        match self.holding {
-            Holding::Whole(_) => {}
-            _ if self.rows.cells().len() > KEPT_CELLS => self.rows = Rows::new(self.rows.width()),
-            _ => self.rows.clear(),
+        if !matches!(self.holding, Holding::Whole(_)) {
+            self.rows.clear();
         }
     }
 
@@ -297,7 +292,7 @@ impl GatheredResults {
         let has_hidden_keys =
             program.identity < program.plan.width() && program.shows != Shows::All;
         if !has_hidden_keys || matches!(program.form, Form::Construct { by_triples: true, .. }) {
-            return repeat(table, &self.numbers, count, self.limit, &mut self.rows);
+            return self.rows.add(table, &self.numbers, count);
         }
         // A row whose sort key alone has changed is neither new nor gone.
         let (identities, mut kinds) =
@@ -312,7 +307,7 @@ impl GatheredResults {
         {
             let shown = left[kind as usize].clamp(0, count(*row));
             left[kind as usize] -= shown;
-            repeat(table, &[*row], |_| shown, self.limit, &mut self.rows)?;
+            self.rows.add(table, &[*row], |_| shown)?;
         }
         Ok(())
     }
@@ -320,24 +315,15 @@ impl GatheredResults {
     #[inline]
     fn shape(&mut self, program: &Program, time: Time) -> Results {
         match (&program.form, &self.template) {
-            (Form::Select { columns }, _) => {
-                Results::Solutions(std::mem::replace(&mut self.rows, Rows::new(*columns)))
+            (Form::Select { .. }, _) => Results::Solutions(self.rows.lend()),
+            (Form::Ask, _) => {
+                Results::Boolean(self.rows.read(|rows| rows.cell(0, 0).into_value().truth()))
             }
-            (Form::Ask, _) => Results::Boolean(self.rows.cells().first().and_then(Value::truth)),
-            (Form::Construct { .. }, None) => {
-                Results::Triples(std::mem::replace(&mut self.rows, Rows::new(3)))
-            }
+            (Form::Construct { .. }, None) => Results::Triples(self.rows.lend()),
             (Form::Construct { .. }, Some(template)) => {
                 self.reports = (time, if self.reports.0 == time { self.reports.1 + 1 } else { 0 });
                 let series = digest((self.reports, &program.plan));
-                // A batch plan's rows may be shown again.
-                let (width, is_kept) =
-                    (self.rows.width(), matches!(self.holding, Holding::Whole(_)));
-                let solutions = match is_kept {
-                    true => Cow::Borrowed(&self.rows),
-                    false => Cow::Owned(std::mem::replace(&mut self.rows, Rows::new(width))),
-                };
-                Results::Triples(triples_of(template, solutions, series))
+                Results::Triples(self.rows.read(|rows| triples_of(template, rows, series)))
             }
         }
     }
@@ -347,7 +333,7 @@ impl GatheredResults {
             Holding::Net(net) => net.bag.memory() + net.taken.as_ref().map_or(0, Bag::memory),
             Holding::Arrivals { .. } | Holding::Whole(_) => 0,
         };
-        held + size_of_val(self.rows.cells())
+        held + self.rows.memory()
     }
 }
 
@@ -372,34 +358,4 @@ fn with_hidden_columns(shown: Changes, present: &Changes) -> Changes {
         all.push(cells.into_iter().chain(std::iter::repeat(Value::Null)).take(full), count);
     }
     all.consolidated()
-}
-
-/// Adds the leading cells of some rows of a table, each as often as its count says.
-#[inline]
-fn repeat(
-    table: &Columns,
-    numbers: &[u32],
-    count: impl Fn(u32) -> i64,
-    limit: usize,
-    rows: &mut Rows,
-) -> Result<(), Overflow> {
-    let copies = |row: &u32| usize::try_from(count(*row)).unwrap_or(0);
-    let are_single = numbers.iter().all(|row| count(*row) == 1);
-    let added = if are_single {
-        numbers.len()
-    } else {
-        numbers.iter().map(copies).fold(0, usize::saturating_add)
-    };
-    let each = rows.width() * size_of::<Value>() + 1;
-    if added.saturating_add(rows.len()).saturating_mul(each) > limit {
-        return Err(Overflow);
-    }
-    if are_single {
-        rows.extend_from(table, numbers);
-    } else {
-        let mut all = Vec::with_capacity(added);
-        numbers.iter().for_each(|row| all.extend(std::iter::repeat_n(*row, copies(row))));
-        rows.extend_from(table, &all);
-    }
-    Ok(())
 }

@@ -7,14 +7,11 @@ use crate::dataflow::{Builder, Dataflow, NodeId};
 use crate::operator::{Overflow, Skipped};
 use crate::physical::Lowered;
 use crate::updates::{Instant, Updates};
-use eywa_model::{
-    Cadence, Changes, Duration, Iri, Marks, Program, Report, Results, Shows, Time, Window,
-};
-use std::borrow::Cow;
+use eywa_model::{Cadence, Changes, Duration, Iri, Marks, Program, Report, Shows, Time, Window};
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-type EmitReport<'a> = dyn FnMut(QueryId, Cow<'_, Report>) + 'a;
+type EmitReport<'a> = dyn FnMut(QueryId, &Report) + 'a;
 
 pub(super) struct QuerySink {
     /// The copies of one query that it reports for.
@@ -405,14 +402,8 @@ impl QuerySink {
         let size =
             report.results.len() + report.removed.as_ref().map_or(0, |removed| removed.len());
         let readers = if (size > 0 || is_marked) && !is_silent { &self.queries[..] } else { &[] };
-        // Triples are made anew for each report, so a single reader may keep them.
-        if let ([only], Results::Triples(_)) = (readers, &report.results) {
-            emit(*only, Cow::Owned(report));
-            self.gathered.recycle(&self.program, None);
-        } else {
-            readers.iter().for_each(|id| emit(*id, Cow::Borrowed(&report)));
-            self.gathered.recycle(&self.program, Some(report.results));
-        }
+        readers.iter().for_each(|id| emit(*id, &report));
+        self.gathered.recycle(report.results);
         Ok(size)
     }
 }

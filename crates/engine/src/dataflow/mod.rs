@@ -108,11 +108,7 @@ impl Builder {
 impl Dataflow {
     /// Frees all that the `roots` do not read, and gives those their new numbers. Each comes with
     /// whether its reader looks at rows that go. `windows` are those of the FROM clauses.
-    pub fn keep(
-        &mut self,
-        mut roots: Vec<(&mut NodeId, bool)>,
-        windows: &[(Iri, Window)],
-    ) {
+    pub fn keep(&mut self, mut roots: Vec<(&mut NodeId, bool)>, windows: &[(Iri, Window)]) {
         // `Some` for a node that is read, with whether its removals are.
         let mut reads = vec![None; self.nodes.len()];
         roots.iter().for_each(|(id, removals)| reads[**id] = reads[**id].max(Some(*removals)));

@@ -9,6 +9,9 @@ use eywa_model::{Plan, Time};
 /// Gives a leaf a name that is the same in every process.
 pub type LeafNamer<'a> = dyn Fn(&Plan) -> u64 + 'a;
 
+/// The name under which the time of the last instant is saved.
+const NOW: u64 = 0;
+
 impl Dataflow {
     /// Whether this leaf is filled from a checkpoint. Ask before it has rows, when that is cheap.
     pub fn saves(&self, leaf: &Plan) -> bool {
@@ -18,11 +21,21 @@ impl Dataflow {
     /// Each node that has a memory of its own, under its name.
     pub fn save(&self, name: &LeafNamer<'_>) -> Vec<(u64, Saved)> {
         let saved = self.nodes.iter().enumerate().filter_map(|(id, node)| Some((id, node.save()?)));
-        saved.map(|(id, saved)| (self.name(id, name), saved)).collect()
+        let mut all: Vec<_> = saved.map(|(id, saved)| (self.name(id, name), saved)).collect();
+        let now = self.nodes.iter().filter_map(|node| match &node.state {
+            NodeState::Operator(operator) => operator.now(),
+            _ => None,
+        });
+        let now = now.max().filter(|_| !all.is_empty()).map(|now| now.0.cast_unsigned());
+        all.extend(now.map(|count| (NOW, Saved { count, ..Saved::default() })));
+        all
     }
 
-    /// Has the nodes hold from the time `at` on what was saved under their names.
-    pub fn restore(&mut self, saved: &[(u64, Saved)], at: Time, name: &LeafNamer<'_>) {
+    /// Has the nodes hold what was saved under their names, from the time `at` on at the latest.
+    /// Gives that time. Where results have `NOW()` in them, it is the one that they had.
+    pub fn restore(&mut self, saved: &[(u64, Saved)], at: Time, name: &LeafNamer<'_>) -> Time {
+        let now = saved.iter().find(|(name, _)| *name == NOW);
+        let at = now.map_or(at, |(_, now)| at.min(Time(now.count.cast_signed())));
         for id in 0..self.nodes.len() {
             let own = self.nodes[id].save().map(|_| self.name(id, name));
             let Some((_, saved)) = saved.iter().find(|(name, _)| Some(*name) == own) else {
@@ -35,6 +48,7 @@ impl Dataflow {
             }
             node.refresh();
         }
+        at
     }
 
     /// A node is known by what it does and what it reads.

@@ -2,8 +2,7 @@
 
 use super::{Operator, Slice, Stepped};
 use crate::updates::Updates;
-use eywa_model::{Expr, Rows, TemplateTerm, Time, Value};
-use std::borrow::Cow;
+use eywa_model::{CellView, Expr, ResultRows, RowSet, Rows, TemplateTerm, TextKind, Time, Value};
 use std::hash::BuildHasher;
 
 /// For queries whose changes are those of the triples. A solution keeps its blank nodes for as
@@ -36,24 +35,32 @@ pub(crate) fn digest(value: impl std::hash::Hash) -> u64 {
 
 /// The template's triples for all solutions, each once. Their blank nodes differ from those of
 /// any other `series`.
-pub fn triples_of(template: &[[TemplateTerm; 3]], solutions: Cow<'_, Rows>, series: u64) -> Rows {
-    let mut triples;
-    if let Some(order) = as_reordering(template).filter(|_| solutions.width() == 3) {
-        // A whole graph is often asked for like this, and a copy would double its memory.
-        triples = solutions.into_owned();
-        for index in 0..triples.len() {
-            let row = triples.row_mut(index);
-            let mut triple = order.map(|column| std::mem::take(&mut row[column]));
-            row.swap_with_slice(&mut triple);
-        }
-    } else {
-        triples = Rows::with_capacity(3, solutions.len() * template.len());
-        for (row, number) in solutions.iter().zip(0..) {
-            instantiate(template, row, series, number).for_each(|triple| triples.push(triple));
-        }
+pub fn triples_of(
+    template: &[[TemplateTerm; 3]],
+    solutions: &ResultRows,
+    series: u64,
+) -> ResultRows {
+    /// For fewer solutions than this, it costs more to set up columns than to copy the cells.
+    const MANY: usize = 256;
+    // A whole graph is often asked for like this, and a copy would double its memory.
+    if let Some(order) = as_reordering(template).filter(|_| solutions.len() >= MANY) {
+        let triples = solutions.to_columns().project(order);
+        let mut kept = match triples.has_repeats() {
+            true => RowSet::new(3).firsts(&triples),
+            false => Vec::from_iter(0..triples.len() as u32),
+        };
+        kept.retain(|row| is_valid([0, 1, 2].map(|at| triples.vectors()[at].view(*row as usize))));
+        return ResultRows::picked(triples.into(), kept, 3);
     }
-    keep_valid_once(&mut triples);
-    triples
+    let (mut triples, mut row) =
+        (Rows::with_capacity(3, solutions.len() * template.len()), Vec::new());
+    for number in 0..solutions.len() {
+        row.clear();
+        row.extend((0..solutions.width()).map(|column| solutions.value(number, column)));
+        instantiate(template, &row, series, number as i64).for_each(|triple| triples.push(triple));
+    }
+    keep_once(&mut triples);
+    triples.into()
 }
 
 /// The columns of a template that is one triple of the first three columns, in any order.
@@ -66,15 +73,15 @@ fn as_reordering(template: &[[TemplateTerm; 3]]) -> Option<[usize; 3]> {
     (0..3).all(|column| order.contains(&column)).then_some(order)
 }
 
-/// Drops the rows that are no valid triples or repeat an earlier one.
-fn keep_valid_once(triples: &mut Rows) {
+/// Drops the rows that repeat an earlier one.
+fn keep_once(triples: &mut Rows) {
     // Hashing apart from the look-ups lets the cache misses of several rows overlap.
     let hasher = foldhash::fast::RandomState::default();
     let hashes = Vec::from_iter(triples.iter().map(|triple| hasher.hash_one(triple)));
     let (mut seen, mut kept) = (hashbrown::HashTable::with_capacity(hashes.len()), 0);
     for (index, hash) in hashes.into_iter().enumerate() {
         let triple = triples.row(index);
-        if !is_valid(triple) || seen.find(hash, |own| triples.row(*own) == triple).is_some() {
+        if seen.find(hash, |own| triples.row(*own) == triple).is_some() {
             continue;
         }
         if kept < index {
@@ -89,8 +96,10 @@ fn keep_valid_once(triples: &mut Rows) {
     triples.truncate(kept);
 }
 
-fn is_valid(triple: &[Value]) -> bool {
-    matches!(triple, [s, p, o] if (s.is_iri() || s.is_blank()) && p.is_iri() && o.is_bound())
+fn is_valid([subject, predicate, object]: [CellView<'_>; 3]) -> bool {
+    let is_iri = |term: &CellView<'_>| matches!(term, CellView::Text(TextKind::Iri, _));
+    let is_blank = matches!(&subject, CellView::Other(term) if term.is_blank());
+    (is_iri(&subject) || is_blank) && is_iri(&predicate) && object.is_bound()
 }
 
 /// The template's triples for one solution, without those that are not valid RDF.
@@ -107,7 +116,7 @@ fn instantiate<'a>(
         }
     };
     let triples = template.iter().map(move |terms| terms.each_ref().map(term));
-    triples.filter(|triple| is_valid(triple))
+    triples.filter(|triple| is_valid(triple.each_ref().map(CellView::of)))
 }
 
 #[cfg(test)]
@@ -119,12 +128,13 @@ mod tests {
         let [a, b, p] = ["urn:a", "urn:b", "urn:p"].map(Value::iri);
         let (one, none) = (Value::Int(1), Value::Null);
         let terms = [2, 0, 1].map(|column| TemplateTerm::Expr(Expr::Column(column)));
-        for template in [vec![terms.clone()], vec![terms; 2]] {
+        for (template, copies) in [(vec![terms.clone()], 100), (vec![terms; 2], 1)] {
             let mut solutions = Rows::new(3);
-            for [s, o] in [[&one, &a], [&a, &one], [&a, &one], [&b, &none], [&b, &a], [&a, &one]] {
+            let pairs = [[&one, &a], [&a, &one], [&a, &one], [&b, &none], [&b, &a], [&a, &one]];
+            for [s, o] in pairs.repeat(copies) {
                 solutions.push([&p, o, s].map(Value::clone));
             }
-            let triples = triples_of(&template, Cow::Owned(solutions), 0);
+            let triples = triples_of(&template, &solutions.into(), 0);
             assert_eq!(triples.cells(), [&a, &p, &one, &b, &p, &a].map(Value::clone));
         }
     }

@@ -62,6 +62,11 @@ pub(crate) trait Operator: Send {
     /// Tells the root of a query that the query's first evaluation is at this time or sooner.
     fn begin_by(&mut self, _time: Time) {}
 
+    /// The value of `NOW()` in the rows that it has given, if they have one.
+    fn now(&self) -> Option<Time> {
+        None
+    }
+
     /// Whether it has to see the rows that go, even where its consumers do not.
     fn needs_removals(&self) -> bool {
         true

@@ -113,6 +113,10 @@ impl Operator for WithNow {
         self.rhythm.timer
     }
 
+    fn now(&self) -> Option<Time> {
+        self.now
+    }
+
     fn memory(&self) -> usize {
         self.join.memory()
     }

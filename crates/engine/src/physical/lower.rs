@@ -138,8 +138,9 @@ fn beats(program: &Program, has_late_rows: bool) -> Option<Physical> {
     };
     let (counted, others): (Vec<_>, _) =
         leaves(roots, makes_instants).into_iter().partition(is_counted);
-    let closings = (!counted.is_empty())
-        .then(|| Physical::new(OperatorKind::Closings, 0, Vec::from_iter(counted.into_iter().map(marks))));
+    let closings = (!counted.is_empty()).then(|| {
+        Physical::new(OperatorKind::Closings, 0, Vec::from_iter(counted.into_iter().map(marks)))
+    });
     merged(others.into_iter().map(marks).chain(closings).collect())
 }
 

@@ -294,8 +294,7 @@ impl Partition {
                 Op::Window { window, sequences, .. } if sequences.is_empty() => {
                     let is_keyed = !window.per().is_empty()
                         && (window.cadence().is_some() || window.range().is_some());
-                    (window.is_by_time() || is_keyed)
-                        && (!self.is_saved || (window.is_by_time() && window.range().is_some()))
+                    (window.is_by_time() || is_keyed) && (!self.is_saved || !window.remembers())
                 }
                 _ => false,
             },

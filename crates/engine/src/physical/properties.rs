@@ -155,7 +155,7 @@ impl Physical {
     pub(super) fn has_contents(&self) -> bool {
         match &self.kind {
             OperatorKind::Window { plan, .. } => {
-                matches!(plan.op(), Op::Window { window, .. } if window.is_by_time() && window.range().is_some())
+                matches!(plan.op(), Op::Window { window, .. } if !window.remembers())
             }
             OperatorKind::Distinct(_)
             | OperatorKind::Keep(_)

@@ -87,9 +87,9 @@ impl Stages {
                     && report.time >= delivered
                 {
                     let rows = out.entry(id.0 as usize).or_insert_with(|| TimedRows::new(1));
-                    values
-                        .iter()
-                        .for_each(|row| rows.push(report.time, report.time, row.iter().cloned()));
+                    for row in 0..values.len() {
+                        rows.push(report.time, report.time, [values.value(row, 0)]);
+                    }
                 }
             });
             reached = if is_through { progress } else { self.circuit.frontier() };

@@ -1,7 +1,7 @@
 //! Each format's exact output for a few awkward reports.
 
 use eywa_format::{Format, Heading, Line, Printer, Terms};
-use eywa_model::{Correction, Marks, Report, Results, Rows, Time, Value};
+use eywa_model::{Correction, Marks, Report, ResultRows, Results, Rows, Time, Value};
 
 const XSD: &str = "http://www.w3.org/2001/XMLSchema#";
 
@@ -17,8 +17,8 @@ fn heading(name: &str, columns: &[&str]) -> Heading {
     }
 }
 
-fn rows<const N: usize>(rows: &[[Value; N]]) -> Rows {
-    Rows::from_cells(N, rows.len(), rows.concat()).unwrap()
+fn rows<const N: usize>(rows: &[[Value; N]]) -> ResultRows {
+    Rows::from_cells(N, rows.len(), rows.concat()).unwrap().into()
 }
 
 fn report(results: Results) -> Report {
@@ -141,7 +141,7 @@ fn corrected(first: Results, later: Results, nothing: Results) -> [(usize, Repor
 
 fn corrected_sum() -> [(usize, Report); 2] {
     let sum = |n| Results::Solutions(rows(&[[Value::Int(n)]]));
-    corrected(sum(5), sum(7), Results::Solutions(Rows::new(1)))
+    corrected(sum(5), sum(7), Results::Solutions(ResultRows::new(1)))
 }
 
 #[test]
@@ -188,7 +188,7 @@ fn a_table_marks_the_lines_of_a_correction() {
 fn trig_gives_a_correction_a_graph_that_revises_the_first() {
     let triple = |n| [Value::iri("urn:s"), Value::iri("urn:p"), Value::Int(n)];
     let triples = |n| Results::Triples(rows(&[triple(n)]));
-    let reports = corrected(triples(5), triples(7), Results::Triples(Rows::new(3)));
+    let reports = corrected(triples(5), triples(7), Results::Triples(ResultRows::new(3)));
     let text = print(Format::Trig, &[heading("q", &Heading::TRIPLE)], &reports);
     let quads = oxttl::TriGParser::new().for_slice(&text).map(|quad| quad.unwrap().to_string());
     let quads: Vec<_> =

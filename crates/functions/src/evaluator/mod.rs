@@ -1,8 +1,9 @@
 //! Evaluates expressions over whole columns, with the same results as [`Expr::eval`] gives by row.
 //!
-//! A call takes the first of three ways that fits its arguments: a [typed loop](kernels), the
-//! results that it [remembers](memo), or its function on the values of each row. `IF`, `COALESCE`
-//! and the connectives evaluate each argument only on the [rows that need it](choice).
+//! A call takes the first of three ways that fits its arguments: a typed loop over
+//! [numbers](kernels) or [texts], the results that it [remembers](memo), or its function on the
+//! values of each row. `IF`, `COALESCE` and the connectives evaluate each argument only on the
+//! [rows that need it](choice).
 
 mod choice;
 mod kernels;
@@ -10,8 +11,10 @@ mod memo;
 mod node;
 #[cfg(test)]
 pub(crate) mod tests;
+mod texts;
 
 pub(crate) use kernels::lift;
+pub(crate) use texts::{measure, rewrite};
 
 use crate::Expr;
 use eywa_data::{Columns, Time, Value, Vector};

@@ -4,7 +4,7 @@
 //! cell for each row of their input.
 
 use super::memo::Memo;
-use super::{choice, kernels};
+use super::{choice, kernels, texts};
 use crate::{Arithmetic, Expr, Function};
 use eywa_data::{Cells, Columns, Dictionary, Time, Value, Vector};
 use std::borrow::Cow;
@@ -202,7 +202,9 @@ impl PreparedCall {
         let varying = self.arguments.iter().zip(operands).filter(|(node, _)| varies(node));
         let varying = varying.map(|(_, operand)| operand);
         if varying.clone().next().is_some() && !function.is_volatile() {
-            if let Some(vector) = kernels::apply(function, operands) {
+            if let Some(vector) =
+                texts::read(function, operands).or_else(|| kernels::apply(function, operands))
+            {
                 return Ok(vector.into());
             }
             if Memo::suits(function, varying.clone()) {
@@ -210,6 +212,9 @@ impl PreparedCall {
                 if let Some(vector) = self.memo.get_or_insert_default().eval(&keys, &compute)? {
                     return Ok(vector.into());
                 }
+            }
+            if let Some(vector) = texts::make(function, operands, input.len()) {
+                return Ok(vector.into());
             }
         }
         (0..input.len()).map(compute).collect::<Result<Vector, _>>().map(Arc::new)

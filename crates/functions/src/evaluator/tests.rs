@@ -31,7 +31,7 @@ fn any_value(random: &mut Rng, kind: u8) -> Value {
     }
 }
 
-/// Of one type or of several, coded or not, and with or without cells that have no value.
+/// Of one type or of several, in any form, and with or without cells that have no value.
 pub(crate) fn any_column(random: &mut Rng, len: usize) -> Vector {
     let (kind, is_mixed, has_nulls) = (random.u8(..KINDS), random.u8(..6) == 0, random.bool());
     let is_coded = random.u8(..4) == 0;
@@ -40,7 +40,14 @@ pub(crate) fn any_column(random: &mut Rng, len: usize) -> Vector {
         other if is_mixed => any_value(random, other),
         _ => any_value(random, kind),
     });
-    if !is_coded {
+    if !is_coded && kind == 5 && !is_mixed {
+        let mut texts = eywa_data::TextBuilder::default();
+        values.for_each(|value| match &value {
+            Value::Str(text) => texts.push(eywa_data::TextKind::Str, text),
+            _ => texts.push_value(value),
+        });
+        return texts.finish();
+    } else if !is_coded {
         return values.collect();
     }
     let dictionary = Dictionary::new();
@@ -183,7 +190,7 @@ fn values_that_never_repeat_are_not_remembered_for_long() {
     let batches =
         (0..6).map(|batch| evaluator.eval(&integers(batch * 4096..(batch + 1) * 4096), &[]));
     let last = batches.reduce(|_, next| next).unwrap();
-    assert!(matches!(last.cells(), Cells::Any(_)));
+    assert!(matches!(last.cells(), Cells::Text(_)));
     assert_eq!(last.get(0), Value::string("20480"));
 }
 

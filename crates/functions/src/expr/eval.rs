@@ -5,6 +5,7 @@
 
 use super::{Expr, Function};
 use crate::operators::{equality_key, negate, plus};
+use crate::scalar::StringLiteral;
 use crate::scalar::uuid_layout;
 use eywa_data::{ExactSum, Time, Value};
 use std::borrow::Cow;
@@ -75,8 +76,12 @@ impl Function {
             (Self::Plus, [a]) => plus(a).into(),
             (Self::Now, []) => Value::DateTime(now),
             (Self::Iri(base), [a]) => iri(a, base.as_deref()).into(),
-            (Self::Matches(pattern), [a]) => pattern.matches(a).into(),
-            (Self::Replace(pattern), [a, b]) => pattern.replace(a, b).into(),
+            (Self::Matches(pattern), [a]) => {
+                StringLiteral::of(a).and_then(|a| pattern.matches(a)).into()
+            }
+            (Self::Replace(pattern), [a, b]) => {
+                StringLiteral::of(a).and_then(|a| pattern.replace(a, b)).into()
+            }
             (Self::LabelledNode, [Value::Str(_), ..]) => labelled_node(arguments, now),
             (Self::Template(template), _) => template.fill(arguments.iter().copied()).into(),
             (Self::TemplateCell(template, hole), [Value::Iri(iri)]) => {

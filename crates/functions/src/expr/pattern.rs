@@ -1,6 +1,6 @@
 //! A regular expression of REGEX or REPLACE, compiled when it is first used.
 
-use crate::scalar::StringLiteral;
+use crate::scalar::{NewString, StringLiteral};
 use eywa_data::Value;
 use regex::{Captures, Match, Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
@@ -46,14 +46,16 @@ impl Pattern {
         self.compiled.get_or_init(compile).as_ref()
     }
 
-    pub(crate) fn matches(&self, text: &Value) -> Option<bool> {
-        Some(self.regex()?.is_match(StringLiteral::of(text)?.text))
+    pub(crate) fn matches(&self, string: StringLiteral<'_>) -> Option<bool> {
+        Some(self.regex()?.is_match(string.text))
     }
 
-    pub(crate) fn replace(&self, value: &Value, replacement: &Value) -> Option<Value> {
-        let (string, Value::Str(replacement)) = (StringLiteral::of(value)?, replacement) else {
-            return None;
-        };
+    pub(crate) fn replace<'a>(
+        &self,
+        string: StringLiteral<'a>,
+        replacement: &Value,
+    ) -> Option<NewString<'a>> {
+        let Value::Str(replacement) = replacement else { return None };
         let text = string.text;
         let regex = self.regex().filter(|regex| !regex.is_match(""))?;
         let pieces = match self.flags.contains('q') {
@@ -79,7 +81,7 @@ impl Pattern {
             regex.find_iter(text).try_for_each(|found| put(found, None))?;
         }
         replaced.push_str(&text[done..]);
-        Some(string.with(&replaced))
+        Some(string.with(replaced))
     }
 }
 

@@ -1,8 +1,8 @@
 //! IRI templates: filling them, and reasoning about which IRIs they can give.
 
-use eywa_data::{Type, Value};
+use eywa_data::{CellView, TextBuilder, TextKind, Type, Value, Vector};
 use serde::{Deserialize, Serialize};
-use std::borrow::Borrow;
+use std::sync::Arc;
 
 /// `prefix{hole}text{hole}text…`. A hole takes a cell's text, percent-encoded as in R2RML. An IRI
 /// that is nothing but one hole takes the text as it is.
@@ -56,20 +56,48 @@ impl Template {
     }
 
     /// The IRI for these cells. `None` if one has no value, or the result is no IRI.
-    pub fn fill(&self, cells: impl IntoIterator<Item = impl Borrow<Value>>) -> Option<Value> {
-        let mut iri = Vec::with_capacity(self.prefix.len() + 48);
+    pub fn fill<'a>(&self, cells: impl IntoIterator<Item = &'a Value>) -> Option<Value> {
+        let cells = cells.into_iter().map(CellView::of);
+        let mut buffer = Vec::with_capacity(self.prefix.len() + 48);
+        self.spell(cells, self.is_always_valid(), &mut buffer).map(Value::iri)
+    }
+
+    /// The IRI for each of `len` rows. An operand of one cell stands for all rows.
+    pub(crate) fn fill_columns(&self, operands: &[Arc<Vector>], len: usize) -> Vector {
+        let (mut iris, mut buffer) = (TextBuilder::with_capacity(len, 0), Vec::new());
+        let is_always_valid = self.is_always_valid();
+        for row in 0..len {
+            let cells = operands.iter().map(|own| own.view(if own.len() == 1 { 0 } else { row }));
+            match self.spell(cells, is_always_valid, &mut buffer) {
+                Some(iri) => iris.push(TextKind::Iri, iri),
+                None => iris.push_value(Value::Null),
+            }
+        }
+        iris.finish()
+    }
+
+    #[inline]
+    fn spell<'a, 'c>(
+        &self,
+        mut cells: impl Iterator<Item = CellView<'c>>,
+        is_always_valid: bool,
+        iri: &'a mut Vec<u8>,
+    ) -> Option<&'a str> {
+        iri.clear();
         iri.extend_from_slice(self.prefix.as_bytes());
-        let mut cells = cells.into_iter();
+        let write = |text: &str, iri: &mut Vec<u8>| match self.is_bare() {
+            true => iri.extend_from_slice(text.as_bytes()),
+            false => encode(text, iri),
+        };
         for (_, after) in &self.holes {
-            match cells.next()?.borrow() {
-                integer @ Value::Int(_) => integer.write_text(&mut iri),
-                cell if self.is_bare() => iri.extend_from_slice(cell.text()?.as_bytes()),
-                cell => encode(&cell.text()?, &mut iri),
+            match cells.next()? {
+                CellView::Text(_, text) => write(text, iri),
+                CellView::Other(cell) if matches!(*cell, Value::Int(_)) => cell.write_text(iri),
+                CellView::Other(cell) => write(&cell.text()?, iri),
             }
             iri.extend_from_slice(after.as_bytes());
         }
-        let iri = str::from_utf8(&iri).ok()?;
-        (self.is_always_valid() || oxiri::Iri::parse(iri).is_ok()).then(|| Value::iri(iri))
+        str::from_utf8(iri).ok().filter(|iri| is_always_valid || oxiri::Iri::parse(*iri).is_ok())
     }
 
     /// Whether different cells always give different IRIs.
@@ -154,7 +182,7 @@ mod tests {
     #[test]
     fn a_bare_hole_must_hold_an_iri() {
         let bare = template("", &[(Type::String, "")]);
-        let fill = |text| bare.fill([Value::string(text)]);
+        let fill = |text| bare.fill(&[Value::string(text)]);
         assert_eq!(fill("http://e.org/a%20b"), Some(Value::iri("http://e.org/a%20b")));
         assert_eq!(fill("no iri"), None);
     }

@@ -17,7 +17,7 @@ pub(crate) use casts::to_decimal;
 pub(crate) use chance::uuid_layout;
 pub use dates::ROW_ORDER;
 pub(crate) use dates::{on_pair_of_columns, seconds_between};
-pub(crate) use strings::StringLiteral;
+pub(crate) use strings::{NewString, StringLiteral};
 pub(crate) use zones::read_wall_clock;
 pub use zones::time_zone;
 
@@ -47,6 +47,7 @@ pub(crate) fn native() -> impl Iterator<Item = Definition> {
 
 type OnValues = dyn Fn(&[&Value]) -> Option<Value> + Send + Sync;
 type OnColumn = dyn Fn(&Vector) -> Vector + Send + Sync;
+type OnStrings = dyn Fn(&Vector, &[&Value]) -> Vector + Send + Sync;
 type WithSetting = dyn Fn(&Vector, &Value) -> Option<Vector> + Send + Sync;
 
 /// A function is only called with arguments that have values. Its `None` is an error.
@@ -56,6 +57,7 @@ pub(crate) struct Definition {
     on_values: Box<OnValues>,
     on_column: Option<Box<OnColumn>>,
     with_setting: Option<Box<WithSetting>>,
+    on_strings: Option<Box<OnStrings>>,
     is_volatile: bool,
     has_pattern: bool,
     is_native: bool,
@@ -74,6 +76,7 @@ impl Definition {
             on_values: Box::new(function),
             on_column: None,
             with_setting: None,
+            on_strings: None,
             is_volatile: false,
             has_pattern: false,
             is_native: true,
@@ -127,6 +130,14 @@ impl Definition {
     /// A function of no arguments that gives another value each time.
     fn volatile(name: &str, function: fn() -> Value) -> Self {
         Self { is_volatile: true, ..Self::new(name, 0..=0, move |_| Some(function())) }
+    }
+
+    /// `all` gives its results for a list of strings as the first argument, and the other arguments.
+    fn with_loop_over_strings(
+        self,
+        all: impl Fn(&Vector, &[&Value]) -> Vector + Send + Sync + 'static,
+    ) -> Self {
+        Self { on_strings: Some(Box::new(all)), ..self }
     }
 
     fn with_pattern(self) -> Self {
@@ -204,6 +215,12 @@ impl NamedFunction {
     /// The results for a column and one value, if it has a loop for them.
     pub(crate) fn on_column_with(&self, column: &Vector, setting: &Value) -> Option<Vector> {
         self.0.with_setting.as_ref()?(column, setting)
+    }
+
+    /// The results for a list of strings and some values, if it has a loop for them.
+    pub(crate) fn on_strings(&self, strings: &Vector, rest: &[&Value]) -> Option<Vector> {
+        let on_strings = self.0.on_strings.as_ref()?;
+        self.0.arity.contains(&(1 + rest.len())).then(|| on_strings(strings, rest))
     }
 
     pub(crate) fn on_column(&self) -> Option<&OnColumn> {

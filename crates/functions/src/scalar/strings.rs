@@ -2,23 +2,25 @@
 
 use super::Definition;
 use crate::Pattern;
+use crate::evaluator::{measure, rewrite};
 use eywa_data::Value;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use std::borrow::Cow;
+use std::ops::RangeInclusive;
 
 pub(super) fn functions() -> Vec<Definition> {
     vec![
-        Definition::quick("STRLEN", length),
-        Definition::unary("UCASE", |value| recase(value, str::to_uppercase)),
-        Definition::unary("LCASE", |value| recase(value, str::to_lowercase)),
-        Definition::unary("ENCODE_FOR_URI", encode_for_uri),
-        Definition::binary("CONTAINS", |a, b| test(a, b, |text, part| text.contains(part))),
-        Definition::binary("STRSTARTS", |a, b| test(a, b, |text, part| text.starts_with(part))),
-        Definition::binary("STRENDS", |a, b| test(a, b, |text, part| text.ends_with(part))),
-        Definition::binary("STRBEFORE", |a, b| beside(a, b, |before, _| before)),
-        Definition::binary("STRAFTER", |a, b| beside(a, b, |_, after| after)),
+        measuring("STRLEN", 1, |string, _| Some(Value::Int(string.text.chars().count() as i64))),
+        rewriting("UCASE", 1..=1, |string, _| Some(string.with(string.text.to_uppercase()))),
+        rewriting("LCASE", 1..=1, |string, _| Some(string.with(string.text.to_lowercase()))),
+        rewriting("ENCODE_FOR_URI", 1..=1, |string, _| Some(encode_for_uri(string))),
+        testing("CONTAINS", |text, part| text.contains(part)),
+        testing("STRSTARTS", |text, part| text.starts_with(part)),
+        testing("STRENDS", |text, part| text.ends_with(part)),
+        rewriting("STRBEFORE", 2..=2, |string, rest| beside(string, rest[0], |before, _| before)),
+        rewriting("STRAFTER", 2..=2, |string, rest| beside(string, rest[0], |_, after| after)),
         Definition::binary("LANGMATCHES", language_matches),
-        Definition::new("SUBSTR", 2..=3, substring),
+        rewriting("SUBSTR", 2..=3, substring),
         Definition::new("CONCAT", 0..=usize::MAX, concatenate),
         Definition::new("REGEX", 2..=3, matches).with_pattern(),
         Definition::new("REPLACE", 3..=4, replace).with_pattern(),
@@ -32,11 +34,61 @@ pub(crate) struct StringLiteral<'a> {
     language: Option<&'a str>,
 }
 
+/// A string that a function has made. It is borrowed where it is a part of the argument.
+pub(crate) struct NewString<'a> {
+    pub text: Cow<'a, str>,
+    language: Option<&'a str>,
+}
+
+impl From<NewString<'_>> for Value {
+    fn from(NewString { text, language }: NewString<'_>) -> Self {
+        language.map_or_else(|| Self::string(&text), |language| Self::tagged(&text, language))
+    }
+}
+
+/// A function of a string and further arguments that gives no text.
+fn measuring(
+    name: &str,
+    arity: usize,
+    function: impl Fn(StringLiteral<'_>, &[&Value]) -> Option<Value> + Copy + Send + Sync + 'static,
+) -> Definition {
+    Definition::new(name, arity..=arity, move |all| function(StringLiteral::of(all[0])?, &all[1..]))
+        .with_loop_over_strings(move |strings, rest| measure(strings, |own| function(own, rest)))
+}
+
+fn testing(
+    name: &str,
+    holds: impl Fn(&str, &str) -> bool + Copy + Send + Sync + 'static,
+) -> Definition {
+    measuring(name, 2, move |string, rest| Some(holds(string.text, string.part(rest[0])?).into()))
+}
+
+/// A function of a string and further arguments that gives a string.
+fn rewriting(
+    name: &str,
+    arity: RangeInclusive<usize>,
+    function: impl for<'a> Fn(StringLiteral<'a>, &[&Value]) -> Option<NewString<'a>>
+    + Copy
+    + Send
+    + Sync
+    + 'static,
+) -> Definition {
+    Definition::new(name, arity, move |all| {
+        Some(function(StringLiteral::of(all[0])?, &all[1..])?.into())
+    })
+    .with_loop_over_strings(move |strings, rest| rewrite(strings, |own| function(own, rest)))
+}
+
 impl<'a> StringLiteral<'a> {
+    #[inline]
+    pub fn simple(text: &'a str) -> Self {
+        Self { text, language: None }
+    }
+
     #[inline]
     pub fn of(value: &'a Value) -> Option<Self> {
         if let Value::Str(text) = value {
-            return Some(Self { text, language: None });
+            return Some(Self::simple(text));
         }
         let language = value.language()?;
         let Cow::Borrowed(text) = value.text()? else { return None };
@@ -44,8 +96,9 @@ impl<'a> StringLiteral<'a> {
     }
 
     /// Another string in the same language.
-    pub fn with(self, text: &str) -> Value {
-        self.language.map_or_else(|| Value::string(text), |language| Value::tagged(text, language))
+    #[inline]
+    pub fn with(self, text: impl Into<Cow<'a, str>>) -> NewString<'a> {
+        NewString { text: text.into(), language: self.language }
     }
 
     /// The text to look for in this one. It must have the same language, or none.
@@ -55,35 +108,21 @@ impl<'a> StringLiteral<'a> {
     }
 }
 
-fn length(value: &Value) -> Option<Value> {
-    Some(Value::Int(StringLiteral::of(value)?.text.chars().count() as i64))
-}
-
-fn recase(value: &Value, change: fn(&str) -> String) -> Option<Value> {
-    StringLiteral::of(value).map(|string| string.with(&change(string.text)))
-}
-
-fn encode_for_uri(value: &Value) -> Option<Value> {
+fn encode_for_uri(string: StringLiteral<'_>) -> NewString<'_> {
     const RESERVED: &AsciiSet =
         &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-    Some(Value::string(&Cow::from(utf8_percent_encode(StringLiteral::of(value)?.text, RESERVED))))
-}
-
-fn test(string: &Value, part: &Value, holds: impl Fn(&str, &str) -> bool) -> Option<Value> {
-    let string = StringLiteral::of(string)?;
-    Some(holds(string.text, string.part(part)?).into())
+    NewString { text: utf8_percent_encode(string.text, RESERVED).into(), language: None }
 }
 
 /// The text on one side of the first `part`.
-fn beside(
-    string: &Value,
+fn beside<'a>(
+    string: StringLiteral<'a>,
     part: &Value,
-    side: for<'a> fn(&'a str, &'a str) -> &'a str,
-) -> Option<Value> {
-    let string = StringLiteral::of(string)?;
+    side: fn(&'a str, &'a str) -> &'a str,
+) -> Option<NewString<'a>> {
     Some(match string.text.split_once(string.part(part)?) {
         Some((before, after)) => string.with(side(before, after)),
-        None => Value::string(""),
+        None => NewString { text: "".into(), language: None },
     })
 }
 
@@ -99,9 +138,8 @@ fn language_matches(tag: &Value, range: &Value) -> Option<Value> {
     }))
 }
 
-fn substring(arguments: &[&Value]) -> Option<Value> {
-    let string = StringLiteral::of(arguments[0])?;
-    let (start, end) = match arguments[1..] {
+fn substring<'a>(string: StringLiteral<'a>, bounds: &[&Value]) -> Option<NewString<'a>> {
+    let (start, end) = match *bounds {
         [Value::Int(first)] => (first.checked_sub(1)?, i64::MAX),
         [Value::Int(first), Value::Int(length)] => {
             (first.checked_sub(1)?, (first - 1).checked_add(*length)?)
@@ -128,14 +166,15 @@ fn concatenate(parts: &[&Value]) -> Option<Value> {
         joined.push_str(part.text);
         language = language.filter(|language| part.language == Some(language));
     }
-    Some(StringLiteral { text: "", language }.with(&joined))
+    Some(NewString { text: joined.into(), language }.into())
 }
 
 fn matches(arguments: &[&Value]) -> Option<Value> {
     let pattern = Pattern::of_values(arguments[1], arguments.get(2).copied())?;
-    pattern.matches(arguments[0]).map(Value::Bool)
+    pattern.matches(StringLiteral::of(arguments[0])?).map(Value::Bool)
 }
 
 fn replace(arguments: &[&Value]) -> Option<Value> {
-    Pattern::of_values(arguments[1], arguments.get(3).copied())?.replace(arguments[0], arguments[2])
+    let pattern = Pattern::of_values(arguments[1], arguments.get(3).copied())?;
+    Some(pattern.replace(StringLiteral::of(arguments[0])?, arguments[2])?.into())
 }

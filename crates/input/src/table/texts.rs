@@ -1,10 +1,11 @@
 //! A column of strings, dates or terms, as codes in a dictionary that lasts from chunk to chunk.
 //!
 //! Cells are looked up by their bytes, so only a new one is decoded. The dictionary is bounded.
-//! When it is full another is begun, unless its cells hardly came twice: then cells stay values.
+//! When it is full another is begun, unless its cells hardly came twice: then cells are not coded.
 
+use super::cell::{Fault, utf8};
 use super::grid::Cell;
-use eywa_model::{Cells, Dictionary, Interner, Value, Vector};
+use eywa_model::{Cells, Dictionary, Interner, TextBuilder, TextKind, Value, Vector};
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use std::hash::BuildHasher;
@@ -32,7 +33,7 @@ struct TextEntry {
 pub(crate) struct Texts {
     /// The cells of the chunk at hand, in one form or the other.
     codes: Vec<u32>,
-    values: Vec<Value>,
+    values: TextBuilder,
     is_uncoded: bool,
     dictionary: Dictionary,
     table: HashTable<TextEntry>,
@@ -77,14 +78,23 @@ impl Texts {
 
     #[inline(always)]
     pub fn push_null(&mut self) {
-        if self.is_uncoded { self.values.push(Value::Null) } else { self.codes.push(0) }
+        if self.is_uncoded { self.values.push_value(Value::Null) } else { self.codes.push(0) }
     }
 
     /// Adds the last cell again.
     #[inline]
     pub fn repeat(&mut self) {
         self.codes.extend(self.codes.last().copied());
-        self.values.extend(self.values.last().cloned());
+        self.values.repeat();
+    }
+
+    #[inline(always)]
+    pub fn push_string(&mut self, cell: Cell<'_>) -> Result<(), Fault> {
+        if !self.is_uncoded {
+            return self.push(cell, |text| utf8(text).map(Value::string));
+        }
+        self.values.push(TextKind::Str, utf8(cell.bytes())?);
+        Ok(())
     }
 
     /// Adds a cell. `value` decodes it, if it is new.
@@ -95,7 +105,7 @@ impl Texts {
         value: impl Fn(&[u8]) -> Result<Value, E>,
     ) -> Result<(), E> {
         if self.is_uncoded {
-            self.values.push(value(cell.bytes())?);
+            self.values.push_value(value(cell.bytes())?);
             return Ok(());
         }
         let key_of = |entry: &TextEntry| TextKey::from_le_bytes(entry.key);
@@ -154,11 +164,11 @@ impl Texts {
             let codes = std::mem::replace(&mut self.codes, Vec::with_capacity(len));
             return Cells::Coded(self.dictionary.clone(), codes).into();
         }
-        let values = std::mem::replace(&mut self.values, Vec::with_capacity(len));
+        let values = self.values.take();
         if self.cells > RETRY_AFTER {
             self.begin_anew(false);
         }
-        Cells::Any(values).into()
+        values
     }
 
     /// Lets go of the largest dictionaries of a reader, if they are too large. It is between chunks.

@@ -9,7 +9,7 @@ use super::number::{NumberMarks, Numbers, Plain};
 use super::texts::{SharedTexts, Texts};
 use super::time::Recent;
 use super::{Nulls, TableFile, TableFormat};
-use eywa_model::{Cells, Diagnostic, Time, Type, Value, Vector};
+use eywa_model::{Cells, Diagnostic, Time, Type, Vector};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -197,11 +197,13 @@ impl ColumnBuilder {
                 |_, _| None,
                 |_, text| times.next_time(text, recent),
             ),
-            List::Date(texts) => cells.texts(texts, |text| times.date(text)),
-            List::Any(texts) => cells.texts(texts, |text| utf8(text).map(super::json::typed_value)),
-            List::String(texts) if self.is_needed => {
-                cells.texts(texts, |text| utf8(text).map(Value::string))
+            List::Date(texts) => {
+                cells.texts(texts, |own, cell| own.push(cell, |text| times.date(text)))
             }
+            List::Any(texts) => cells.texts(texts, |own, cell| {
+                own.push(cell, |text| utf8(text).map(super::json::typed_value))
+            }),
+            List::String(texts) if self.is_needed => cells.texts(texts, Texts::push_string),
             List::String(_) if cells.grid.is_utf8 => Ok(()),
             List::String(_) => cells.cells().try_for_each(|cell| utf8(cell.bytes()).map(drop)),
         }
@@ -285,14 +287,14 @@ impl<'a> ColumnReading<'a> {
     fn texts(
         &self,
         texts: &mut Texts,
-        value: impl Fn(&[u8]) -> Result<Value, Fault>,
+        push: impl Fn(&mut Texts, Cell<'a>) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
         for cell in self.cells() {
             let cell = cell.trimmed();
             if self.nulls.has_text(cell.bytes()) {
                 texts.push_null();
             } else {
-                texts.push(cell, &value)?;
+                push(texts, cell)?;
             }
         }
         Ok(())

@@ -80,7 +80,7 @@ pub fn reports(head: &str, window: &str, pattern: &str) -> String {
     let reports = run(&case, usize::MAX);
     let shown = reports.into_iter().map(|report| {
         let mut cells: Vec<_> = match report.results {
-            Results::Solutions(rows) | Results::Triples(rows) => rows.into_cells(),
+            Results::Solutions(rows) | Results::Triples(rows) => rows.cells().to_vec(),
             Results::Boolean(answer) => vec![answer.into()],
         };
         cells.sort();

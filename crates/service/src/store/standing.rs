@@ -61,7 +61,7 @@ impl Standing {
 
     /// A report that has all these results.
     pub fn report(&self, time: Time) -> Report {
-        let rows = self.rows();
+        let rows = eywa_model::ResultRows::from(self.rows());
         let results = match self.nothing {
             Results::Solutions(_) => Results::Solutions(rows),
             Results::Triples(_) => Results::Triples(rows),

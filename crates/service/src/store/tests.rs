@@ -20,7 +20,7 @@ fn heading() -> Heading {
 }
 
 fn solutions(cells: &[Value]) -> Results {
-    Results::Solutions(Rows::from_cells(1, cells.len(), cells.to_vec()).unwrap())
+    Results::Solutions(Rows::from_cells(1, cells.len(), cells.to_vec()).unwrap().into())
 }
 
 /// The report with this number brings it, as a text of 100 bytes, and removes the one before.

@@ -11,7 +11,7 @@ use crate::run::{Intake, ReplayStart, StreamPast, filter_rows, fits, leaf_namer,
 use crate::subscription::{JournalView, Passed};
 use eywa_engine::{Circuit, Interrupt, Outcome, QueryId, QueryTerms, Resume, triples_of};
 use eywa_model::{Changes, Correction, Duration, Form, Marks, Plan, Program, Report, Results};
-use eywa_model::{Rows, Shows, Time, TimedRows, Value};
+use eywa_model::{ResultRows, Rows, Shows, Time, TimedRows, Value};
 use foldhash::HashMap;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -87,8 +87,8 @@ impl Replay {
                 corrections.extend(instants.contains(*time).then(|| (*time, results.clone())));
             })?;
         let nothing = match program.form {
-            Form::Select { columns } => Results::Solutions(Rows::new(columns)),
-            Form::Construct { .. } => Results::Triples(Rows::new(3)),
+            Form::Select { columns } => Results::Solutions(ResultRows::new(columns)),
+            Form::Construct { .. } => Results::Triples(ResultRows::new(3)),
             Form::Ask => Results::NONE,
         };
         for time in
@@ -134,10 +134,10 @@ impl Replay {
         let missed = unreported(in_order, reported).into_iter().filter(|(time, _)| *time >= first);
         missed.for_each(|(_, row)| rows.push_slice(&row[..shown]));
         let Form::Construct { template, .. } = &program.form else {
-            return Some(Results::Solutions(rows));
+            return Some(Results::Solutions(rows.into()));
         };
         let series = eywa_model::origin(&[&format!("{instants:?}")]);
-        Some(Results::Triples(triples_of(template, std::borrow::Cow::Owned(rows), series)))
+        Some(Results::Triples(triples_of(template, &rows.into(), series)))
     }
 
     /// All results that a query has at `time`.
@@ -208,7 +208,7 @@ impl Replay {
         let mut take = |_, outcome: Outcome<'_>| match outcome {
             Outcome::Report(report) if bytes <= terms.memory_limit => {
                 bytes += size_of::<Correction>() + report.results.memory();
-                on_report(&report);
+                on_report(report);
             }
             _ => is_stopped = true,
         };

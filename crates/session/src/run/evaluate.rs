@@ -178,7 +178,7 @@ impl Run {
             interrupt.as_ref(),
             limit,
             &mut |id, outcome| match outcome {
-                Outcome::Report(report) => emit(id, Event::Report(&report)),
+                Outcome::Report(report) => emit(id, Event::Report(report)),
                 Outcome::Stopped(setback, parting) => self.stopped.push((id, setback, parting)),
             },
         );
@@ -194,7 +194,7 @@ impl Run {
             let (mut reports, mut stopped) = (Vec::new(), Vec::new());
             let is_through =
                 circuit.advance_under(Some(interrupt), limit, &mut |id, outcome| match outcome {
-                    Outcome::Report(report) => reports.push((id, report.into_owned())),
+                    Outcome::Report(report) => reports.push((id, report.clone())),
                     Outcome::Stopped(setback, parting) => stopped.push((id, setback, parting)),
                 });
             Evaluation { circuit, reports, stopped, through: is_through.then_some(limit) }

@@ -59,7 +59,7 @@ impl Stored {
         rows.sort_by_key(|row| format!("{row:?}"));
         let mut sorted = Rows::new(1);
         rows.iter().for_each(|row| sorted.push_slice(row));
-        solutions(&Results::Solutions(sorted))
+        solutions(&Results::Solutions(sorted.into()))
     }
 }
 

@@ -33,7 +33,16 @@ struct OpenSession {
 impl Sessions {
     pub fn new(gap: Duration) -> Self {
         let (open, ends, shown, out) = Default::default();
-        Self { gap, open, ends, shown, goes: Time::END, out, overdue: Time::START, last_doubtful: None }
+        Self {
+            gap,
+            open,
+            ends,
+            shown,
+            goes: Time::END,
+            out,
+            overdue: Time::START,
+            last_doubtful: None,
+        }
     }
 }
 

@@ -290,9 +290,11 @@ fn a_report_with_every_mark_is_described() {
         Marks { partial: true, late: 1, dropped: 1, missing: streams.clone(), waiting: streams };
     let columns = ["a", "b", "c"].map(String::from);
     let schema = &description["components"]["schemas"]["Report"];
-    for results in
-        [Results::Solutions(rows.clone()), Results::Triples(rows), Results::Boolean(Some(true))]
-    {
+    for results in [
+        Results::Solutions(rows.clone().into()),
+        Results::Triples(rows.into()),
+        Results::Boolean(Some(true)),
+    ] {
         let report = Report {
             removed: Some(results.clone()),
             corrections: vec![eywa_model::Correction { time: Time(0), results: results.clone() }],

@@ -162,7 +162,11 @@ mod tests {
         let mut rows = Rows::new(3);
         triples.iter().for_each(|triple| rows.push(triple.clone()));
         let for_triples = !accept.contains("results");
-        let results = if for_triples { Results::Triples(rows) } else { Results::Solutions(rows) };
+        let results = if for_triples {
+            Results::Triples(rows.into())
+        } else {
+            Results::Solutions(rows.into())
+        };
         let columns = ["s", "p", "o"].map(String::from);
         let body = ResultFormat::choose(accept, for_triples)?.write(&columns, &results, limit)?;
         Ok(String::from_utf8(body).unwrap())
