@@ -15,8 +15,8 @@ mod value;
 
 pub use changes::{Changes, TimedRows};
 pub use columns::{
-    CellView, Cells, Columns, Dictionary, Interner, NO_ROW, RowSet, SortBy, TextBuilder, TextKind,
-    TextList, Vector, sort_rows,
+    CellView, Cells, Columns, Dictionary, Interner, NO_ROW, PackingInterner, RowSet, SortBy,
+    TextBuilder, TextKind, TextList, Vector, sort_rows,
 };
 pub use diagnostic::{Diagnostic, Place, Result, nearest};
 pub use result_rows::ResultRows;

@@ -36,10 +36,13 @@ impl ResultRows {
         Self { width, len: numbers.len(), table: Some(table), numbers, values: OnceLock::new() }
     }
 
-    /// The numbers that it was [picked](Self::picked) by.
+    /// Exchanges its table and its numbers for others. That makes a report without an allocation.
     #[inline]
-    pub fn into_numbers(self) -> Vec<u32> {
-        self.numbers
+    pub fn swap(&mut self, table: &mut Option<Arc<Columns>>, numbers: &mut Vec<u32>) {
+        std::mem::swap(&mut self.table, table);
+        std::mem::swap(&mut self.numbers, numbers);
+        self.len = self.table.as_ref().map_or(0, |_| self.numbers.len());
+        self.values.take();
     }
 
     #[inline]

@@ -1,6 +1,6 @@
 //! The state of a GROUP BY: a number for each key, and each aggregate's state for each number.
 
-use crate::operator::Overflow;
+use crate::operator::{ENOUGH, Overflow};
 use crate::selector::Projector;
 use eywa_model::{
     Accumulators, Aggregate, Cells, Columns, Expr, Function, Goes, RowSet, Value, Vector,
@@ -70,7 +70,7 @@ impl Groups {
 
     /// Adds all the rows that its groups will get. An aggregate for which there is a set in `seen`
     /// takes each value of a group once.
-    pub fn add_all(&mut self, rows: &Grouped, counts: &[i64], seen: &mut [Option<RowSet>]) {
+    fn add_all(&mut self, rows: &Grouped, counts: &[i64], seen: &mut [Option<RowSet>]) {
         let all = 0..counts.len();
         for ((state, arguments), seen) in self.states.iter_mut().zip(&rows.arguments).zip(seen) {
             let Some(seen) = seen else {
@@ -91,7 +91,7 @@ impl Groups {
     }
 
     /// The keys of each group, which it forgets. It can then give only their results.
-    pub fn take_keys(&mut self) -> Columns {
+    fn take_keys(&mut self) -> Columns {
         let keys = self.keys.rows().clone();
         self.keys.clear();
         keys
@@ -113,6 +113,49 @@ impl Groups {
             groups.len(),
             self.states.iter_mut().map(|state| state.finish_all(groups)),
         )
+    }
+
+    /// Removes some groups, and gives so many of their leading `keys` with their results.
+    pub fn close(&mut self, groups: &[u32], keys: usize) -> Columns {
+        if groups.len() < self.len() {
+            let rows = self.keys().project(0..keys).take(groups).beside(self.results(groups));
+            self.remove(groups);
+            return rows;
+        }
+        // There may be millions, so what finds their keys goes before their results come.
+        let keys = self.take_keys().project(0..keys).pick(groups);
+        let rows = keys.beside(self.results(groups));
+        self.clear(self.keys().width());
+        rows
+    }
+
+    /// The results of all the groups that these rows make, after which it has no groups. `seen` is
+    /// as for [`add_all`](Self::add_all).
+    pub fn sum_up(
+        &mut self,
+        rows: &Grouped,
+        counts: &[i64],
+        seen: &mut [Option<RowSet>],
+    ) -> Columns {
+        let (len, width) = (self.len(), self.keys().width());
+        let mut sum_up = |own: &mut Self, rows: &Grouped, counts: &[i64], len: usize| {
+            own.keys.clear();
+            own.add_all(rows, counts, seen);
+            let results = own.results(&Vec::from_iter(0..len as u32));
+            own.clear(width);
+            results
+        };
+        // The partials of a tumbling window are a group each. Their states need not exist together.
+        if len <= ENOUGH || !rows.groups.iter().copied().eq(0..len as u32) {
+            return sum_up(self, rows, counts, len);
+        }
+        let mut all = Columns::new(self.states.len());
+        for piece in (0..len).step_by(ENOUGH).map(|start| start..len.min(start + ENOUGH)) {
+            let arguments = rows.arguments.iter().map(|own| own.slice(piece.clone())).collect();
+            let part = Grouped { groups: Vec::from_iter(0..piece.len() as u32), arguments };
+            all.append(&sum_up(self, &part, &counts[piece.clone()], piece.len()));
+        }
+        all
     }
 
     pub fn remove(&mut self, groups: &[u32]) {

@@ -58,6 +58,7 @@ impl Report {
 impl Results {
     pub const NONE: Self = Self::Boolean(None);
 
+    #[inline]
     pub fn len(&self) -> usize {
         match self {
             Self::Solutions(rows) | Self::Triples(rows) => rows.len(),
@@ -78,7 +79,9 @@ impl Results {
 }
 
 impl Marks {
+    #[inline]
     pub fn is_empty(&self) -> bool {
-        *self == Self::default()
+        let Self { partial, late, dropped, missing, waiting } = self;
+        !partial && late | dropped == 0 && missing.is_empty() && waiting.is_empty()
     }
 }

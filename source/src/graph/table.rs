@@ -5,6 +5,7 @@ use super::index::HashIndex;
 use crate::limits::out_of_memory;
 use eywa_engine::{RowCost, RowSelector};
 use eywa_model::{Cells, Columns, Expr, Function, Result, Select, Value, Vector};
+use std::borrow::Cow;
 use std::mem::discriminant;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -87,11 +88,11 @@ fn decoded(vector: Arc<Vector>) -> Arc<Vector> {
     use Value::{Bool, DateTime, Decimal, Double, Int};
     let Cells::Coded(dictionary, codes) = vector.cells() else { return vector };
     let values = codes.iter().map(|code| dictionary.get(*code));
-    match values.clone().next() {
+    match values.clone().next().as_deref() {
         Some(first @ (Bool(_) | Int(_) | Decimal(_) | Double(_) | DateTime(_)))
-            if values.clone().all(|value| discriminant(value) == discriminant(first)) =>
+            if values.clone().all(|value| discriminant(&*value) == discriminant(first)) =>
         {
-            Arc::new(values.cloned().collect())
+            Arc::new(values.map(Cow::into_owned).collect())
         }
         _ => vector,
     }

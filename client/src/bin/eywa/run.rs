@@ -121,9 +121,10 @@ impl Arguments {
 
 /// Has glibc's allocator keep some freed memory, where it would give that of each large window back
 /// and fault it in again for the next. It keeps twice the largest mapping that it has freed. No page
-/// of this one is touched, so it costs nothing, with other allocators too.
+/// of this one is touched, so it costs nothing, with other allocators too. A larger one would keep
+/// the columns of a million groups, at each thread that has had them.
 fn keep_freed_memory() {
-    const BYTES: usize = 12 << 20;
+    const BYTES: usize = 1 << 20;
     drop(std::hint::black_box(Vec::<u8>::with_capacity(BYTES)));
 }
 
@@ -188,7 +189,9 @@ pub fn compiled(
         session.turn(Duration::from_secs(1), &mut |id, event| {
             if let (Ok(()), Some(index), 1..) = (&outcome, indices.get(&id), most) {
                 most -= u64::from(matches!(event, Event::Report(_)));
-                outcome = audience.note(*index, event);
+                if let Err(stop) = audience.note(*index, event) {
+                    outcome = Err(stop);
+                }
             }
         });
         if let Some(outputs) = &mut audience.outputs {

@@ -104,8 +104,8 @@ impl Encoder {
         let mut new_values = Vec::new();
         let translate = |&code: &u32| {
             let translated = &mut column.codes[code as usize];
-            if *translated == 0 && dictionary.get(code).is_bound() {
-                new_values.push(dictionary.get(code).clone());
+            if *translated == 0 && dictionary.view(code).is_bound() {
+                new_values.push(dictionary.get(code).into_owned());
                 column.count += 1;
                 *translated = column.count;
             }

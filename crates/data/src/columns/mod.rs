@@ -3,6 +3,7 @@
 
 mod dictionary;
 mod order;
+mod packing;
 mod row_set;
 #[cfg(test)]
 mod tests;
@@ -11,6 +12,7 @@ mod vector;
 
 pub use dictionary::{Dictionary, Interner};
 pub use order::{SortBy, sort_rows};
+pub use packing::PackingInterner;
 pub use row_set::RowSet;
 pub use text::{CellView, TextBuilder, TextKind, TextList};
 pub use vector::{Cells, Vector};

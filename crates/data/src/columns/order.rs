@@ -4,7 +4,7 @@
 //! a number that rises with its place in term order, the rows are sorted by those, and only rows
 //! with the same number are looked at again.
 
-use super::{Cells, Vector};
+use super::{CellView, Cells, Vector};
 use crate::Value;
 use std::cmp::Ordering;
 
@@ -92,10 +92,9 @@ fn ranks(vector: &Vector, rows: &[u32]) -> Option<(Vec<u64>, bool)> {
         Cells::DateTime(list) => (all(list, rows, |cell| of_integer(cell.0)), true),
         Cells::Double(list) => (all(list, rows, |cell| of_double(*cell)), true),
         Cells::Decimal(list) => of_decimals(rows.iter().map(|row| list[*row as usize])),
-        Cells::Coded(dictionary, codes) => {
-            of_values(rows.iter().map(|row| dictionary.get(codes[*row as usize])))?
+        Cells::Coded(..) | Cells::Any(_) => {
+            of_values(rows.iter().map(|row| vector.view(*row as usize)))?
         }
-        Cells::Any(values) => of_values(rows.iter().map(|row| &values[*row as usize]))?,
         Cells::Text(list) => of_texts(rows.iter().map(|row| list.get(*row as usize).as_bytes())),
         Cells::Sum(_) => return None,
     })
@@ -119,18 +118,14 @@ fn of_decimals(decimals: impl Iterator<Item = i128> + Clone) -> (Vec<u64>, bool)
     (decimals.map(|decimal| (decimal.abs_diff(least) >> shift) as u64).collect(), shift == 0)
 }
 
-fn of_values<'a>(values: impl Iterator<Item = &'a Value> + Clone) -> Option<(Vec<u64>, bool)> {
-    let first = values.clone().next()?;
-    let text = |value: &'a Value| match (first, value) {
-        (Value::Str(_), Value::Str(text)) | (Value::Iri(_), Value::Iri(text)) => {
-            Some(text.as_bytes())
-        }
+fn of_values<'a>(values: impl Iterator<Item = CellView<'a>> + Clone) -> Option<(Vec<u64>, bool)> {
+    let CellView::Text(first, _) = values.clone().next()? else { return of_numbers(values) };
+    let text = |value| match value {
+        CellView::Text(kind, text) if kind == first => Some(text.as_bytes()),
         _ => None,
     };
     // The texts lie all over memory. A loop that only finds them can wait for many at once.
-    let Some(texts) = values.clone().map(text).collect::<Option<Vec<_>>>() else {
-        return of_numbers(values);
-    };
+    let texts = values.map(text).collect::<Option<Vec<_>>>()?;
     Some(of_texts(texts.iter().copied()))
 }
 
@@ -154,11 +149,16 @@ fn of_texts<'a>(texts: impl Iterator<Item = &'a [u8]> + Clone) -> (Vec<u64>, boo
 }
 
 /// For small integers and doubles together, as sort keys are.
-fn of_numbers<'a>(mut values: impl Iterator<Item = &'a Value> + Clone) -> Option<(Vec<u64>, bool)> {
-    let rank = |value: &Value| match value {
-        Value::Int(int) => Some(of_double(*int as f64)),
-        Value::Double(double) => Some(of_double(*double)),
-        _ => None,
+fn of_numbers<'a>(
+    mut values: impl Iterator<Item = CellView<'a>> + Clone,
+) -> Option<(Vec<u64>, bool)> {
+    let rank = |value| match value {
+        CellView::Other(value) => match *value {
+            Value::Int(int) => Some(of_double(int as f64)),
+            Value::Double(double) => Some(of_double(double)),
+            _ => None,
+        },
+        CellView::Text(..) => None,
     };
     let (ranks, first) = (values.clone().map(rank).collect::<Option<Vec<_>>>()?, values.next()?);
     let are_all_equal = values.all(|value| value == first);

@@ -140,6 +140,13 @@ impl TextList {
         self.spans.iter().map(|span| span.len()).sum()
     }
 
+    /// Adds a text of at most [`LONGEST`](Self::LONGEST) bytes, and gives its row.
+    pub(super) fn push(&mut self, text: &str) -> usize {
+        let (buffer, spans) = self.open();
+        spans.push(TextSpan::add(text, buffer));
+        spans.len() - 1
+    }
+
     /// Adds the texts of a list of the same kind.
     pub(super) fn append(&mut self, other: &Self) {
         let (buffer, spans) = self.open();

@@ -190,7 +190,7 @@ impl Vector {
     pub fn is_null(&self, row: usize) -> bool {
         match &self.cells {
             Cells::Null(_) => true,
-            Cells::Coded(dictionary, codes) => !dictionary.get(codes[row]).is_bound(),
+            Cells::Coded(dictionary, codes) => !dictionary.view(codes[row]).is_bound(),
             Cells::Any(values) => !values[row].is_bound(),
             _ => self.is_marked(row),
         }
@@ -210,7 +210,7 @@ impl Vector {
     #[inline(always)]
     pub fn view(&self, row: usize) -> CellView<'_> {
         match &self.cells {
-            Cells::Coded(dictionary, codes) => CellView::of(dictionary.get(codes[row])),
+            Cells::Coded(dictionary, codes) => dictionary.view(codes[row]),
             Cells::Any(values) => CellView::of(&values[row]),
             Cells::Text(list) if !self.is_marked(row) => CellView::Text(list.kind(), list.get(row)),
             _ => CellView::Other(self.peek(row)),
@@ -221,11 +221,11 @@ impl Vector {
         (0..self.len()).map(|row| self.view(row))
     }
 
-    /// A cell as a value. Only a [`TextList`] has to allocate for that.
+    /// A cell as a value. Only text in a [`TextList`] has to be copied for that.
     #[inline(always)]
     pub fn peek(&self, row: usize) -> Cow<'_, Value> {
         Cow::Owned(match &self.cells {
-            Cells::Coded(dictionary, codes) => return Cow::Borrowed(dictionary.get(codes[row])),
+            Cells::Coded(dictionary, codes) => return dictionary.get(codes[row]),
             Cells::Any(values) => return Cow::Borrowed(&values[row]),
             Cells::Null(_) => Value::Null,
             _ if self.is_marked(row) => Value::Null,
@@ -494,7 +494,7 @@ impl Vector {
             (Cells::Double(list), true) => fill(rows, places, |row| Value::Double(list[row])),
             (Cells::DateTime(list), true) => fill(rows, places, |row| Value::DateTime(list[row])),
             (Cells::Coded(dictionary, codes), _) => {
-                fill(rows, places, |row| dictionary.get(codes[row]).clone())
+                fill(rows, places, |row| dictionary.get(codes[row]).into_owned())
             }
             _ => fill(rows, places, |row| self.get(row)),
         }
@@ -505,8 +505,7 @@ impl Vector {
             (Cells::Sum(a), Cells::Sum(b)) if self.nulls.is_empty() && other.nulls.is_empty() => {
                 a[row] == b[other_row]
             }
-            (Cells::Text(_), _) | (_, Cells::Text(_)) => self.view(row) == other.view(other_row),
-            _ => self.peek(row) == other.peek(other_row),
+            _ => self.view(row) == other.view(other_row),
         }
     }
 
@@ -515,10 +514,10 @@ impl Vector {
     pub fn compare(&self, a: usize, b: usize) -> Ordering {
         match &self.cells {
             Cells::Coded(_, codes) if codes[a] == codes[b] => Ordering::Equal,
-            Cells::Text(list) => {
-                let text = |row| (!self.is_marked(row)).then(|| list.get(row));
-                text(a).cmp(&text(b))
-            }
+            Cells::Coded(..) | Cells::Text(_) => match (self.view(a), self.view(b)) {
+                (CellView::Text(own, a), CellView::Text(other, b)) if own == other => a.cmp(b),
+                _ => self.peek(a).cmp(&self.peek(b)),
+            },
             _ => self.peek(a).cmp(&self.peek(b)),
         }
     }

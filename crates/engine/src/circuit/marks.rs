@@ -141,7 +141,7 @@ impl Marker {
                 is_ahead |= newest < gap.from;
                 overlaps |= newest >= gap.from && oldest - retention < gap.to;
                 // That time has started anew has to show even if the windows fill before they report.
-                overlaps |= gap.is_rewind() && newest >= gap.from && !*is_told;
+                overlaps |= gap.is_rewind() && now >= gap.from && !*is_told;
             }
             if overlaps {
                 self.has_untold_loss |= !std::mem::replace(is_told, true);

@@ -91,26 +91,30 @@ impl NextReport {
         }
     }
 
-    /// Its rows, which it no longer has unless it [takes them back](Self::take_back).
+    /// Has empty `rows` hold its own, until it [takes them back](Self::take_back).
     #[inline]
-    pub fn lend(&mut self) -> ResultRows {
-        match self.table.clone().filter(|_| !self.is_empty()) {
-            Some(table) => ResultRows::picked(table, std::mem::take(&mut self.numbers), self.width),
-            None => ResultRows::new(self.width),
-        }
+    pub fn lend_to(&mut self, rows: &mut ResultRows) {
+        rows.swap(&mut self.table, &mut self.numbers);
     }
 
     #[inline]
-    pub fn take_back(&mut self, rows: ResultRows) {
-        if !rows.is_empty() {
-            self.numbers = rows.into_numbers();
-        }
+    pub fn take_back(&mut self, rows: &mut ResultRows) {
+        self.table = None;
+        rows.swap(&mut self.table, &mut self.numbers);
+    }
+
+    /// Its rows, which it then no longer has.
+    pub fn give(&mut self) -> ResultRows {
+        let mut rows = ResultRows::new(self.width);
+        rows.swap(&mut self.table.clone(), &mut self.numbers);
+        rows
     }
 
     pub fn read<T>(&mut self, read: impl FnOnce(&ResultRows) -> T) -> T {
-        let rows = self.lend();
+        let mut rows = ResultRows::new(self.width);
+        self.lend_to(&mut rows);
         let outcome = read(&rows);
-        self.take_back(rows);
+        self.take_back(&mut rows);
         outcome
     }
 

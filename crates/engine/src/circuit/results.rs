@@ -8,7 +8,7 @@ use crate::order::RowOrder;
 use crate::physical::Lowered;
 use crate::updates::Updates;
 use eywa_model::{
-    Changes, Columns, Form, Program, Results, RowSet, Shows, TemplateTerm, Time, Value,
+    Changes, Columns, Form, Program, Report, Results, RowSet, Shows, TemplateTerm, Time, Value,
 };
 use std::ops::Range;
 
@@ -234,26 +234,24 @@ impl GatheredResults {
         Ok(())
     }
 
-    /// The results of the instant at `time`, and those that went, if the program shows both.
+    /// Gives a report the results of its instant, and those that went if the program shows both.
+    /// Follow with [`recycle`](Self::recycle).
     #[inline]
-    pub fn take(
-        &mut self,
-        program: &Program,
-        time: Time,
-    ) -> Result<(Results, Option<Results>), Overflow> {
+    pub fn fill(&mut self, report: &mut Report, program: &Program) -> Result<(), Overflow> {
         if !matches!(self.holding, Holding::Net(_)) {
-            return Ok((self.shape(program, time), None));
+            self.show(program, report);
+            return Ok(());
         }
-        self.list(program, if program.shows == Shows::Removed { -1 } else { 1 })?;
-        let (results, mut removed) = (self.shape(program, time), None);
         if program.shows == Shows::AddedAndRemoved {
             self.list(program, -1)?;
-            removed = Some(self.shape(program, time));
+            report.removed = Some(self.shape(program, report.time));
         }
+        self.list(program, if program.shows == Shows::Removed { -1 } else { 1 })?;
+        self.show(program, report);
         if let (Holding::Net(net), true) = (&mut self.holding, program.shows != Shows::All) {
             net.clear();
         }
-        Ok((results, removed))
+        Ok(())
     }
 
     pub fn forget_arrivals(&mut self) {
@@ -262,9 +260,11 @@ impl GatheredResults {
 
     /// Takes back the rows of results that have been reported, to show them again or for their memory.
     #[inline]
-    pub fn recycle(&mut self, results: Results) {
-        if let Results::Solutions(rows) = results {
-            self.rows.take_back(rows);
+    pub fn recycle(&mut self, report: &mut Report) {
+        report.removed = None;
+        match &mut report.results {
+            Results::Solutions(rows) => self.rows.take_back(rows),
+            others => *others = Results::NONE,
         }
         if !matches!(self.holding, Holding::Whole(_)) {
             self.rows.clear();
@@ -313,13 +313,20 @@ impl GatheredResults {
     }
 
     #[inline]
+    fn show(&mut self, program: &Program, report: &mut Report) {
+        match &mut report.results {
+            Results::Solutions(rows) => self.rows.lend_to(rows),
+            results => *results = self.shape(program, report.time),
+        }
+    }
+
     fn shape(&mut self, program: &Program, time: Time) -> Results {
         match (&program.form, &self.template) {
-            (Form::Select { .. }, _) => Results::Solutions(self.rows.lend()),
+            (Form::Select { .. }, _) => Results::Solutions(self.rows.give()),
             (Form::Ask, _) => {
                 Results::Boolean(self.rows.read(|rows| rows.cell(0, 0).into_value().truth()))
             }
-            (Form::Construct { .. }, None) => Results::Triples(self.rows.lend()),
+            (Form::Construct { .. }, None) => Results::Triples(self.rows.give()),
             (Form::Construct { .. }, Some(template)) => {
                 self.reports = (time, if self.reports.0 == time { self.reports.1 + 1 } else { 0 });
                 let series = digest((self.reports, &program.plan));

@@ -7,7 +7,9 @@ use crate::dataflow::{Builder, Dataflow, NodeId};
 use crate::operator::{Overflow, Skipped};
 use crate::physical::Lowered;
 use crate::updates::{Instant, Updates};
-use eywa_model::{Cadence, Changes, Duration, Iri, Marks, Program, Report, Shows, Time, Window};
+use eywa_model::{
+    Cadence, Changes, Duration, Iri, Marks, Program, Report, Results, Shows, Time, Window,
+};
 use std::collections::BTreeSet;
 use std::ops::Range;
 
@@ -41,6 +43,8 @@ pub(super) struct QuerySink {
     begin: Time,
     /// When its time windows have been open for their whole range, if it has to wait for that.
     full: Time,
+    /// Each report is made in this one, which is quicker than to move its parts about.
+    report: Report,
     /// The time of its last evaluation.
     evaluated: Option<Time>,
     /// This entry of the agenda is an instant only if there has been one before it.
@@ -114,6 +118,7 @@ impl QuerySink {
             next_step: Time::END,
             begin: terms.live.map_or(Time::END, |live| live.since),
             full,
+            report: Report::of_marks(Time::START, Marks::default()),
             evaluated: None,
             unless_first: None,
             if_first: Vec::new(),
@@ -379,12 +384,16 @@ impl QuerySink {
         if self.evaluated.replace(now).is_none() {
             self.if_first.drain(..).for_each(|time| _ = self.agenda.remove(&time));
         }
-        let mut marks = Marks { partial: now < self.full, ..Marks::default() };
-        let mut is_marked = marks.partial || self.terms.reports_empty;
+        let (Report { time, marks, .. }, partial) = (&mut self.report, now < self.full);
+        if !marks.is_empty() || partial {
+            *marks = Marks { partial, ..Marks::default() };
+        }
+        *time = now;
+        let mut is_marked = partial || self.terms.reports_empty;
         if !self.marker.is_clear() || !missing.is_empty() {
-            self.marker.mark_missing((now, is_silent), missing, &self.program.windows, &mut marks);
-            self.marker.mark_rows(now, is_silent, &mut marks);
-            self.marker.mark_gaps(now, &self.program.windows, self.retention, &mut marks);
+            self.marker.mark_missing((now, is_silent), missing, &self.program.windows, marks);
+            self.marker.mark_rows(now, is_silent, marks);
+            self.marker.mark_gaps(now, &self.program.windows, self.retention, marks);
             // Every row can be an instant, so with no steps a loss alone makes only one report.
             let tells_loss = self.marker.has_untold_loss || !self.steps.is_empty();
             self.marker.has_untold_loss &= is_silent;
@@ -397,13 +406,12 @@ impl QuerySink {
         if self.gathered.is_empty() && !is_marked {
             return Ok(0);
         }
-        let (results, removed) = self.gathered.take(&self.program, now)?;
-        let report = Report { time: now, results, removed, marks, corrections: Vec::new() };
-        let size =
-            report.results.len() + report.removed.as_ref().map_or(0, |removed| removed.len());
+        let report = &mut self.report;
+        self.gathered.fill(report, &self.program)?;
+        let size = report.results.len() + report.removed.as_ref().map_or(0, Results::len);
         let readers = if (size > 0 || is_marked) && !is_silent { &self.queries[..] } else { &[] };
-        readers.iter().for_each(|id| emit(*id, &report));
-        self.gathered.recycle(report.results);
+        readers.iter().for_each(|id| emit(*id, report));
+        self.gathered.recycle(report);
         Ok(size)
     }
 }

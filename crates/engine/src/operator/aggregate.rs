@@ -189,11 +189,8 @@ impl Operator for BatchAggregation {
         }
         let grouped = self.groups.prepare(&keys, &input.rows, None);
         self.groups.check_weights(&grouped)?;
-        // There may be millions of groups, so each part of their state goes as soon as it can.
-        let group_keys = self.groups.take_keys();
-        self.groups.add_all(&grouped, &input.counts, &mut self.seen);
-        let results = self.groups.results(&Vec::from_iter(0..group_keys.len() as u32));
-        self.groups.clear(keys.width());
+        let group_keys = self.groups.keys().clone();
+        let results = self.groups.sum_up(&grouped, &input.counts, &mut self.seen);
         // Groups are numbered in the order in which they are first seen, and so by their instants.
         let mut at = Vec::with_capacity(results.len());
         at.extend(ticks.into_iter().flat_map(|ticks| &ticks.at));

@@ -72,7 +72,7 @@ fn mix(hashes: &mut [u32], key: &Vector, (of, known): &mut (Option<Dictionary>, 
             for (hash, code) in hashes.iter_mut().zip(codes) {
                 let cell = &mut known[*code as usize];
                 if *cell == 0 {
-                    *cell = stable_hash(dictionary.get(*code));
+                    *cell = stable_hash(&dictionary.get(*code));
                 }
                 add(hash, *cell);
             }

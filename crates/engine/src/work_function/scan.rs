@@ -195,10 +195,8 @@ impl OutputScan {
             times.resize(closed.len(), begin);
         }
         if let Some(groups) = self.groups.as_mut().filter(|_| !closed.is_empty()) {
-            let keys = groups.keys().project(0..self.output.select.columns.len()).take(&closed);
-            let rows = keys.beside(groups.results(&closed));
             closed.iter().for_each(|group| self.is_open[*group as usize] = false);
-            groups.remove(&closed);
+            let rows = groups.close(&closed, self.output.select.columns.len());
             self.give(TimedRows { rows, times, late: Vec::new() });
         }
         (!self.out.is_empty()).then(|| std::mem::take(&mut self.out))

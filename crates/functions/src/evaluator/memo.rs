@@ -94,7 +94,7 @@ impl Remembered {
         self.computed += 1;
         let code = self.interner.code(value);
         if let Some(native) = self.native.as_mut().filter(|native| native.len() == code as usize) {
-            native.push(self.interner.dictionary().get(code).clone());
+            native.push(self.interner.dictionary().get(code).into_owned());
             self.native.take_if(|native| matches!(native.cells(), Cells::Any(_)));
         }
         code

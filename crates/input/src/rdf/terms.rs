@@ -3,9 +3,10 @@
 //! A term is a byte for its kind, and then its text, or for any other kind its value in postcard.
 //! Equal terms have equal bytes.
 
-use eywa_model::{Diagnostic, Result, Value};
+use eywa_model::{CellView, Diagnostic, Result, TextKind, Value};
 use foldhash::HashMap;
 use oxrdf::BlankNode;
+use std::borrow::Cow;
 
 pub(super) const IRI: u8 = 0;
 pub(super) const STRING: u8 = 1;
@@ -30,15 +31,20 @@ pub(super) fn encode(value: &Value, term: &mut Vec<u8>) {
 }
 
 pub(super) fn decode(term: &[u8]) -> Result<Value> {
-    let text = |bytes| str::from_utf8(bytes).ok().map(Into::into);
-    let value = match term.split_first() {
-        Some((&IRI, bytes)) => text(bytes).map(Value::Iri),
-        Some((&STRING, bytes)) => text(bytes).map(Value::Str),
-        Some((&BLANK, bytes)) => text(bytes).map(Value::Blank),
-        Some((_, bytes)) => postcard::from_bytes(bytes).ok(),
+    view(term).map(CellView::into_value)
+}
+
+pub(super) fn view(term: &[u8]) -> Result<CellView<'_>> {
+    let text = |bytes| str::from_utf8(bytes).ok();
+    let other = |value| CellView::Other(Cow::Owned(value));
+    let view = match term.split_first() {
+        Some((&IRI, bytes)) => text(bytes).map(|iri| CellView::Text(TextKind::Iri, iri)),
+        Some((&STRING, bytes)) => text(bytes).map(|own| CellView::Text(TextKind::Str, own)),
+        Some((&BLANK, bytes)) => text(bytes).map(|label| other(Value::Blank(label.into()))),
+        Some((_, bytes)) => postcard::from_bytes(bytes).ok().map(other),
         None => None,
     };
-    value.ok_or_else(damaged)
+    view.ok_or_else(damaged)
 }
 
 pub(super) fn damaged() -> Diagnostic {

@@ -1,21 +1,23 @@
 //! The triples of a file, as dictionary-coded columns.
 
 use super::{RdfFile, Sink, terms};
-use eywa_model::{Cells, Columns, Interner, Result, Vector};
+use eywa_model::{Cells, Columns, Interner, PackingInterner, Result, Vector};
 
 /// Subjects and objects share a dictionary, so that joining them compares codes.
 #[derive(Default)]
 struct Triples {
-    nodes: Interner,
+    nodes: PackingInterner,
     predicates: Interner,
     codes: [Vec<u32>; 3],
 }
 
 impl Sink for Triples {
     fn add(&mut self, [subject, predicate, object]: [&[u8]; 3], _: Option<&[u8]>) -> Result<()> {
-        self.codes[0].push(self.nodes.code(terms::decode(subject)?));
-        self.codes[1].push(self.predicates.code(terms::decode(predicate)?));
-        self.codes[2].push(self.nodes.code(terms::decode(object)?));
+        self.codes[0].push(self.nodes.number(terms::view(subject)?));
+        let predicate = terms::view(predicate)?;
+        let known = self.predicates.find(&predicate);
+        self.codes[1].push(known.unwrap_or_else(|| self.predicates.code(predicate.into_value())));
+        self.codes[2].push(self.nodes.number(terms::view(object)?));
         Ok(())
     }
 }
@@ -24,14 +26,15 @@ impl RdfFile {
     /// The triples of all the file's graphs, each once, in the order of the file. Their terms tell
     /// them apart, so they have no positions.
     pub fn triples(&self) -> Result<Columns> {
-        let Triples { nodes, predicates, codes } = self.read(Triples::default)?;
-        let [nodes, predicates] = [nodes, predicates].map(|terms| terms.dictionary().clone());
+        let Triples { nodes, predicates, mut codes } = self.read(Triples::default)?;
+        let [subjects, _, objects] = &mut codes;
+        let nodes = nodes.finish(subjects.iter_mut().chain(objects));
         let [subject, predicate, object] = without_repeats(codes);
         let len = subject.len();
         let cells = [
             Cells::Null(len),
             Cells::Coded(nodes.clone(), subject),
-            Cells::Coded(predicates, predicate),
+            Cells::Coded(predicates.dictionary().clone(), predicate),
             Cells::Coded(nodes, object),
         ];
         Ok(Columns::from_vectors(len, cells.map(Vector::from)))

@@ -9,6 +9,7 @@ use super::header::Layout;
 use super::json::tokens::{number_end, string_end};
 use memchr::memmem;
 use memchr::{memchr, memchr_iter, memrchr};
+use std::ops::Range;
 use wide::u8x16;
 
 /// Passes the cell with this `index` of each whole line to `visit`, and gives the end of the last
@@ -25,10 +26,9 @@ pub(super) fn lines(
     memchr(b'"', whole).is_none().then_some(())?;
     let (mut start, mut lines, mut returns) = (0, 0, 0);
     for end in memchr_iter(b'\n', whole) {
-        let cell_start = (0..index).try_fold(start, |at, _| {
-            Some(next(text, at, separator) + 1).filter(|after| *after <= end)
-        })?;
-        visit(Cell::new(text, cell_start..next(text, cell_start, separator)))?;
+        let cell = nth_cell(text, start, index, separator);
+        (cell.start <= end).then_some(())?;
+        visit(Cell::new(text, cell))?;
         returns += usize::from(text.get(end.wrapping_sub(1)) == Some(&b'\r'));
         (start, lines) = (end + 1, lines + 1);
     }
@@ -80,18 +80,29 @@ fn value_after(text: &[u8], at: usize) -> Option<Cell<'_>> {
     Some(Cell::new(text, start..number_end(text, start).ok()?))
 }
 
-/// The next separator or line feed from `at` on. There is one.
+/// The cell that has `index` separators or line feeds between `start` and itself. It is past the
+/// end of the text if there are not as many.
 #[inline(always)]
-fn next(text: &[u8], mut at: usize, separator: u8) -> usize {
-    while let Some(bytes) = text[at..].first_chunk::<32>() {
-        let stops = bytes.as_chunks().0.iter().rev().fold(0, |stops, half| {
+fn nth_cell(text: &[u8], start: usize, index: usize, separator: u8) -> Range<usize> {
+    let (mut at, mut cell_start, mut left) = (start, start, index);
+    while at < text.len() {
+        let mut padded = [0; 32];
+        let bytes = text[at..].first_chunk::<32>().unwrap_or_else(|| {
+            padded[..text.len() - at].copy_from_slice(&text[at..]);
+            &padded
+        });
+        let mut stops = bytes.as_chunks().0.iter().rev().fold(0, |stops, half| {
             let equal = |byte| u8x16::from_array(*half).simd_eq(u8x16::splat(byte));
             stops << 16 | (equal(separator) | equal(b'\n')).to_bitmask()
         });
-        if stops != 0 {
-            return at + stops.trailing_zeros() as usize;
+        while stops != 0 {
+            let stop = at + stops.trailing_zeros() as usize;
+            if left == 0 {
+                return cell_start..stop;
+            }
+            (cell_start, left, stops) = (stop + 1, left - 1, stops & (stops - 1));
         }
         at += 32;
     }
-    at + text[at..].iter().take_while(|byte| ![separator, b'\n'].contains(byte)).count()
+    text.len()..text.len()
 }

@@ -20,6 +20,10 @@ use std::time::{Duration, Instant};
 const YIELD_AFTER: Duration = Duration::from_millis(5);
 const ABORT_AFTER: Duration = Duration::from_millis(30);
 
+/// Having read this much, a run ends its turn. Its subscriptions then let go of those batches, so
+/// that the operators can free the rows as soon as they are through with them.
+const HUGE_BYTES: u64 = 16 << 20;
+
 /// What a run needs of its session.
 pub(crate) struct RunContext<'a> {
     pub works: &'a mut Subscriptions,
@@ -76,8 +80,12 @@ impl Run {
             self.has_work = !is_through || !self.circuit.awaits_workers();
             return None;
         }
+        let read = self.bytes_read();
         if let Err(halt) = self.read(context, emit) {
             return Some(RunEnd::Halted(halt));
+        } else if self.bytes_read().saturating_sub(read) > HUGE_BYTES {
+            self.has_work = true;
+            return None;
         }
         let impatience = self.give_up_on_missing(now, emit);
         let (progress, clock) = self.progress(context.works, now);
@@ -135,6 +143,7 @@ impl Run {
                 notices.extend(feed.follow(work).into_iter().filter(|_| feed.leads));
                 context.wants_review |= feed.returned.is_some();
                 outcome = feed.read(work, &mut consumer);
+                context.wants_review |= feed.is_member && feed.failure.is_some();
             }
         }
         // Within a stream's lateness, the first row to arrive need not be the earliest.

@@ -72,7 +72,7 @@ pub(crate) fn fingerprint((hash, leaves): &(u64, Vec<Plan>), answers: &StaticAns
 }
 
 impl Run {
-    fn bytes_read(&self) -> u64 {
+    pub(super) fn bytes_read(&self) -> u64 {
         self.feeds.iter().map(|feed| feed.bytes).sum()
     }
 

@@ -66,6 +66,12 @@ impl Run {
         self.feeds.iter().filter(|feed| feed.missing).map(Feed::stream).chain(&self.class.absent)
     }
 
+    /// The members that it does not read, and so would not hear come back with other labels.
+    pub fn lost_members(&self) -> impl Iterator<Item = &Iri> {
+        let failed = self.feeds.iter().filter(|feed| feed.is_member && feed.failure.is_some());
+        failed.map(Feed::stream).chain(&self.class.absent)
+    }
+
     /// The streams that cannot be reached.
     pub fn away(&self) -> impl Iterator<Item = &Iri> {
         self.feeds.iter().filter(|feed| feed.leads && feed.unreachable.is_some()).map(Feed::stream)

@@ -33,7 +33,7 @@ impl Session {
     pub(super) fn review_offers(&mut self, emit: &mut EventSink<'_>) {
         let mut changes = Vec::new();
         for run in &self.runs {
-            for iri in &run.class.absent {
+            for iri in run.lost_members() {
                 let need = Selector::Iri(iri.clone());
                 if self.directory.get(&need).is_none() {
                     self.directory.ask(&need, eywa_clock::instant(), requester!(self));
@@ -177,7 +177,7 @@ fn changes_of(query: &Registered, run: &Run, directory: &Directory) -> Vec<Membe
             changes.extend(relabelled.cloned().map(MemberChange::Joins));
         }
     }
-    for iri in &run.class.absent {
+    for iri in run.lost_members() {
         let mut offers = directory
             .get(&Selector::Iri(iri.clone()))
             .into_iter()

@@ -365,7 +365,7 @@ impl Session {
         self.answers.retain(|leaf| answers.contains(leaf));
         let needs: HashSet<_> =
             self.queries.values().flat_map(|query| &query.lookup.needs).collect();
-        let absent: HashSet<_> = self.runs.iter().flat_map(|run| &run.class.absent).collect();
+        let absent: HashSet<_> = self.runs.iter().flat_map(|run| run.lost_members()).collect();
         self.directory.retain(|need| {
             needs.contains(need)
                 || matches!(need, Selector::Iri(iri) if absent.contains(iri))

@@ -151,6 +151,7 @@ impl TableFile {
     /// which is none only at the end. All rows before a faulty one come before its error.
     pub fn advance_many(&mut self) -> Result<usize> {
         self.grid.len = 0;
+        self.times.clear();
         if self.fault.is_none() && !self.has_ended {
             self.find_layout()?;
         }
@@ -179,8 +180,12 @@ impl TableFile {
 
     /// Makes the rows of the next records the grid. Those before a faulty record are kept.
     fn unpack(&mut self) -> Result<()> {
+        if let Some(unpacking) = self.parser.unpacking.as_mut().filter(|it| it.rows.len() == 0) {
+            unpacking.rows.times = Some(std::mem::take(&mut self.times));
+        }
         let outcome = self.unpack_records();
         if let Some(unpacking) = &mut self.parser.unpacking {
+            self.times = unpacking.rows.times.take().unwrap_or_default();
             unpacking.rows.hand_over(&mut self.grid, &mut self.copy);
         }
         // Cells are read a word at a time, also the last.

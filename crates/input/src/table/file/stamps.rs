@@ -35,9 +35,9 @@ impl Stamps {
 impl TableFile {
     /// Ends the grid before the first row whose time cannot be read.
     pub(super) fn read_times(&mut self) {
-        self.times.clear();
         self.stamps.doubts.iter_mut().for_each(Vec::clear);
-        if self.grid.len == 0 || !self.parser.decoder.format().has_time() {
+        // The rows may have come with their times.
+        if self.grid.len == self.times.len() || !self.parser.decoder.format().has_time() {
             return;
         }
         if let Some(given) = &self.stamps.given {

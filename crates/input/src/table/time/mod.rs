@@ -20,7 +20,7 @@ use spelt::{date_by_pattern, patterned, usual};
 const SECOND: i64 = 1_000_000;
 const DAY: i64 = 86_400 * SECOND;
 /// The years 0 to 9999.
-const RANGE: std::ops::Range<i64> = -719_528 * DAY..2_932_896 * DAY;
+pub(in crate::table) const RANGE: std::ops::Range<i64> = -719_528 * DAY..2_932_896 * DAY;
 
 /// Which instant a local time means when a change of the clocks repeats or skips it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]

@@ -2,7 +2,7 @@
 
 use super::{Damage, Unpack};
 use crate::table::grid::Grid;
-use eywa_model::Diagnostic;
+use eywa_model::{Diagnostic, Time};
 
 /// A row is `ROW`, and then each cell with an `END` after it. Neither byte occurs in UTF-8, so a
 /// row's text can be stored and cut up again with no escapes.
@@ -17,11 +17,15 @@ pub(crate) struct Flat {
     marks: Vec<u32>,
     stride: usize,
     first_line: u64,
+    /// Set while its reader takes the rows' times as numbers, from a format that works them out. The
+    /// cells that would spell them are then empty.
+    pub times: Option<Vec<Time>>,
 }
 
 impl Flat {
     pub fn new(fields: usize) -> Self {
-        Self { text: Vec::new(), marks: Vec::new(), stride: fields + EXTRA_MARKS, first_line: 0 }
+        let (text, marks, times) = Default::default();
+        Self { text, marks, stride: fields + EXTRA_MARKS, first_line: 0, times }
     }
 
     /// Starts a row. It then gets one [`cell`](Self::cell) for each of the format's fields.
@@ -62,6 +66,7 @@ impl Flat {
     }
 
     pub fn truncate(&mut self, len: usize) {
+        self.times.iter_mut().for_each(|times| times.truncate(len));
         if let Some(before) = self.marks.get(len * self.stride) {
             self.text.truncate(before.wrapping_add(1) as usize);
             self.marks.truncate(len * self.stride);

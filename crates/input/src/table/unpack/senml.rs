@@ -5,6 +5,7 @@ use super::{Damage, Flat, Unpack};
 use crate::table::TableFormat;
 use crate::table::json::tokens::{number_end, string_end};
 use crate::table::json::{Json, Kind, Tape};
+use crate::table::time::RANGE;
 use crate::text::excerpt;
 use eywa_model::{Diagnostic, Result, Time};
 use oxsdatatypes::Decimal;
@@ -49,6 +50,8 @@ enum Part {
     OwnName,
     Name,
     Time,
+    /// The time, where that is the row's own.
+    RowTime,
     Unit,
     Value,
     Sum,
@@ -84,8 +87,15 @@ pub(super) fn unpacker(format: &Arc<TableFormat>, is_live: bool) -> Box<dyn Unpa
         "s" | "sum" => Part::Sum,
         _ => Part::Other,
     };
-    let parts: Vec<_> =
-        format.fields().map(|field| (part(&field.path), field.path.clone())).collect();
+    let is_timed = matches!(&format.time[..], [time] if part(&time.path) == Part::Time);
+    let is_row_time = format.columns.iter().map(|column| format.is_time(column)).chain([true]);
+    let parts = format.fields().zip(is_row_time.chain(std::iter::repeat(false)));
+    let parts = Vec::from_iter(parts.map(|(field, is_row_time)| {
+        (
+            if is_timed && is_row_time { Part::RowTime } else { part(&field.path) },
+            field.path.clone(),
+        )
+    }));
     let has_comma = format.decimal == Some(crate::table::DecimalMark::Comma);
     let (tape, items, base) = Default::default();
     let takes_usual = !has_comma && parts.iter().all(|(part, _)| *part != Part::Other);
@@ -149,7 +159,9 @@ impl Senml {
             rows.begin_row();
             for (part, path) in &self.parts {
                 match part {
-                    Part::Time => record.write_time(&self.base, self.is_live, rows),
+                    Part::Time | Part::RowTime => record
+                        .time(&self.base, self.is_live)
+                        .map(|time| write_time(time, *part, rows)),
                     Part::Other => {
                         let member = json.and_then(|json| json.find(path, false)).map(Member::Any);
                         cell(member, self.has_comma).map(|text| rows.cell(&text))
@@ -273,8 +285,8 @@ impl<'a> Record<'a> {
         Ok(())
     }
 
-    /// Writes microseconds since the epoch.
-    fn write_time(&self, base: &Base, is_live: bool, rows: &mut Flat) -> Result<()> {
+    #[inline]
+    fn time(&self, base: &Base, is_live: bool) -> Result<Time> {
         let mut time = base.time.saturating_add(self.time);
         if time < FIRST_ABSOLUTE {
             if !is_live {
@@ -287,8 +299,24 @@ impl<'a> Record<'a> {
             }
             time = time.saturating_add(Time::now().0);
         }
-        rows.cell(itoa::Buffer::new().format(time).as_bytes());
-        Ok(())
+        if !RANGE.contains(&time) {
+            return Err(Diagnostic::new("the time of this record lies after the year 9999")
+                .help("SenML counts seconds since 1970, and not milliseconds"));
+        }
+        Ok(Time(time))
+    }
+}
+
+/// Writes microseconds since the epoch, unless the reader takes the row's time as it is.
+#[inline]
+fn write_time(time: Time, part: Part, rows: &mut Flat) {
+    let row = rows.len();
+    match rows.times.as_mut().filter(|_| part == Part::RowTime) {
+        Some(times) => {
+            times.resize(row + 1, time);
+            rows.cell(b"");
+        }
+        None => rows.cell(itoa::Buffer::new().format(time.0).as_bytes()),
     }
 }
 

@@ -111,10 +111,10 @@ impl Trial<'_> {
                     excuses.push(due..due.next());
                     excuses.extend((time < began).then_some(Time::START..began));
                 }
-                // Until its first step, a window shows such a row in corrections, as it would in a
-                // file. The reference evaluator's windows are empty until then.
+                // Until its first step, a window shows such a row as it would in a file. The
+                // reference evaluator's windows are empty until then.
                 let steps = query.windows.iter().filter_map(|(_, window)| window.step());
-                if due > time && time < began && shows_all && query.windows.len() > 1 {
+                if due > time && time < began && query.windows.len() > 1 {
                     excuses.extend(steps.clone().max().map(|step| Time::START..began + step));
                 }
                 // `--for` counts such a row from a step before the registration.

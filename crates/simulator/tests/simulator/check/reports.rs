@@ -89,11 +89,15 @@ impl Trial<'_> {
             let mut hosts = streams.iter().map(|stream| story.streams[*stream].host);
             !query.in_service && hosts.any(|host| story.column_edits(host, time) > 0)
         };
+        let mut previous = crate::story::START;
         for report in &self.record.queries[index].reports {
             let reach = if query.remembers() { seconds(1000) } else { query.range() };
             let is_calm = story.is_calm(report.time - reach - seconds(5), report.seen);
+            // With no steps, a report also stands for the instants that were skipped before it.
+            let previous = std::mem::replace(&mut previous, report.time);
+            let follows_calm = query.is_periodic() || story.is_calm(previous, report.seen);
             let wrong = [
-                ("missing", is_calm),
+                ("missing", is_calm && follows_calm),
                 ("waiting", is_calm),
                 (
                     "dropped",

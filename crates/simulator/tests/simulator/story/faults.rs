@@ -142,8 +142,10 @@ impl Story {
                 && by.0.abs() > DOUBT.0
                 && (until - from > DOUBT || self.restarts_during(host, from, until))
             {
-                // The clock's return is doubted too, and anew after each restart.
-                let restarts = self.faults.iter().filter(|other| other.restarts() == Some(host));
+                // The clock's return is doubted too, and anew after each restart or pause.
+                let restarts = self.faults.iter().filter(|other| {
+                    other.restarts() == Some(host) || other.kind == FaultKind::Pause { host }
+                });
                 let last = restarts.map(|other| other.until).fold(until, Time::max);
                 (self.faults[index].misleads, self.faults[index].healed) =
                     (true, last + DOUBT + RECOVERY);
