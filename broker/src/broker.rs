@@ -2,14 +2,14 @@
 
 use crate::table::TopicTable;
 use eywa_http::Metrics;
-use eywa_link::{Error, Hub, KeyList, Limits, MAX_CONTROL_FRAME, MAX_TOPICS, Meter};
+use eywa_link::{Hub, HubLimits, KeyList, LinkError, MAX_CONTROL_FRAME, MAX_TOPICS, Meter};
 use eywa_link::{LinkThread, Result, Secret, ticks};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 /// A client can say all its topics twice in a second.
-const LIMITS: Limits = Limits { frame: MAX_CONTROL_FRAME, rate: Some(2 * MAX_TOPICS as u32) };
+const LIMITS: HubLimits = HubLimits { frame: MAX_CONTROL_FRAME, rate: Some(2 * MAX_TOPICS as u32) };
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct BrokerOptions {
@@ -33,7 +33,7 @@ impl Broker {
     pub fn start(listen: &str, options: BrokerOptions) -> Result<Self> {
         let listen = listen.parse()?;
         if options.key.is_some() != options.allow.is_some() {
-            return Err(Error::new("a broker needs both `--key` and `--allow`, or neither")
+            return Err(LinkError::new("a broker needs both `--key` and `--allow`, or neither")
                 .help("list the public keys of its sources and clients in the `--allow` file"));
         }
         let secret = options.key.as_deref().map(Secret::read).transpose()?;

@@ -15,4 +15,4 @@ mod broker;
 mod table;
 
 pub use broker::{Broker, BrokerOptions};
-pub use eywa_link::Error;
+pub use eywa_link::LinkError;

@@ -3,7 +3,7 @@
 use clap::Parser;
 use eywa_broker::{Broker, BrokerOptions};
 use eywa_http::Monitor;
-use eywa_link::{DEFAULT_BROKER, Error, Result, on_signal};
+use eywa_link::{DEFAULT_BROKER, LinkError, Result, on_signal};
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 use std::sync::{Arc, mpsc};
@@ -11,7 +11,7 @@ use std::sync::{Arc, mpsc};
 /// Brings Eywa's clients and sources together. Rows never pass through it.
 #[derive(Parser)]
 #[command(name = "eywa-broker", version)]
-struct Arguments {
+struct BrokerArguments {
     /// Where to listen. Any address but loopback needs --key and --allow
     #[arg(long, value_name = "HOST:PORT", default_value = DEFAULT_BROKER)]
     listen: String,
@@ -23,7 +23,7 @@ struct Arguments {
 }
 
 fn main() -> ExitCode {
-    let arguments = Arguments::parse();
+    let arguments = BrokerArguments::parse();
     let log = tracing_subscriber::fmt().with_writer(io::stderr).with_target(false);
     // A journal adds the time itself.
     if io::stderr().is_terminal() {
@@ -40,14 +40,14 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(Arguments { listen, options, metrics }: Arguments) -> Result<()> {
+fn run(BrokerArguments { listen, options, metrics }: BrokerArguments) -> Result<()> {
     let (running, stopped) = mpsc::channel::<()>();
     on_signal(move || drop(running))?;
     let broker = Arc::new(Broker::start(&listen, options)?);
     let watched = broker.clone();
     let serve = |address: String| {
         Monitor::start(&address, move || watched.metrics(), || None)
-            .map_err(|error| Error::new(error.to_string()).help(Monitor::HELP))
+            .map_err(|error| LinkError::new(error.to_string()).help(Monitor::HELP))
     };
     let _metrics = metrics.map(serve).transpose()?;
     tracing::info!("listening on {}", broker.address());

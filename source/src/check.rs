@@ -15,7 +15,7 @@ const NOT_NATIVE: &str = "it calls a function that a program has added, which ru
 /// The most operators of a plan over panes: OMQ has 32 in a row, and each takes up to five.
 const MAX_CHAIN: usize = 160;
 
-struct Checker<'a> {
+struct WorkChecker<'a> {
     accepts: &'a Accepts,
     nodes: usize,
     /// Equal patterns count apart, for each is compiled on its own.
@@ -33,7 +33,7 @@ pub(crate) fn shape(work: &StreamWork, stream: &Description) -> Result<()> {
 
 /// Checks the outputs of a work function over a stream whose table has `width` columns.
 pub(crate) fn outputs(outputs: &[Output], width: usize, accepts: &Accepts) -> Result<()> {
-    let mut checker = Checker::new(accepts);
+    let mut checker = WorkChecker::new(accepts);
     let columns = outputs.iter().map(|output| output.scan_width().max(1)).sum();
     at_most(columns, MAX_COLUMNS, "columns")?;
     for output in outputs {
@@ -58,7 +58,7 @@ pub(crate) fn plan(
     at_most(plan.size(), Plan::MAX_SIZE, "parts")?;
     at_most(plan.depth(), Plan::MAX_DEPTH, "levels")?;
     accepted(accepts.joins || matches!(plan.op(), Op::Table { .. }), "joins")?;
-    let (mut checker, mut parts) = (Checker::new(accepts), Vec::new());
+    let (mut checker, mut parts) = (WorkChecker::new(accepts), Vec::new());
     plan.walk(&mut |part| parts.push(part));
     parts.into_iter().try_for_each(|part| {
         at_most(part.width(), MAX_COLUMNS, "columns")?;
@@ -66,7 +66,7 @@ pub(crate) fn plan(
     })
 }
 
-impl<'a> Checker<'a> {
+impl<'a> WorkChecker<'a> {
     fn new(accepts: &'a Accepts) -> Self {
         Self { accepts, nodes: 0, patterns: HashSet::new() }
     }

@@ -16,7 +16,7 @@ pub(crate) struct SourceLimits {
     operators: Vec<LimitedOperator>,
     work_functions: usize,
     memory: ByteSize,
-    cpu: Option<Share>,
+    cpu: Option<CoreShare>,
     #[serde(skip)]
     standing: Arc<AtomicUsize>,
 }
@@ -33,19 +33,19 @@ enum LimitedOperator {
 /// A share of one core, above 0 and at most 1.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(try_from = "f64")]
-pub(crate) struct Share(f64);
+pub(crate) struct CoreShare(f64);
 
 /// What one work function may use.
 #[derive(Clone, Copy)]
 pub(crate) struct Allowance {
     /// In bytes.
     pub memory: usize,
-    pub cpu: Option<Share>,
+    pub cpu: Option<CoreShare>,
 }
 
 /// Keeps a work function to its share of a core, by making it rest.
 pub(crate) struct CpuCap {
-    share: Option<Share>,
+    share: Option<CoreShare>,
     /// When the time that it has used will have been its share.
     paid_at: Instant,
 }
@@ -107,7 +107,7 @@ impl SourceLimits {
     }
 }
 
-impl TryFrom<f64> for Share {
+impl TryFrom<f64> for CoreShare {
     type Error = &'static str;
 
     fn try_from(share: f64) -> Result<Self, Self::Error> {
@@ -117,12 +117,12 @@ impl TryFrom<f64> for Share {
 }
 
 impl CpuCap {
-    pub fn new(share: Option<Share>) -> Self {
+    pub fn new(share: Option<CoreShare>) -> Self {
         Self { share, paid_at: eywa_clock::instant() }
     }
 
     pub fn charge(&mut self, used: Duration) {
-        if let Some(Share(share)) = self.share {
+        if let Some(CoreShare(share)) = self.share {
             self.paid_at = self.paid_at.max(eywa_clock::instant()) + used.div_f64(share);
         }
     }

@@ -16,7 +16,7 @@ const LAST_WAIT: std::time::Duration = std::time::Duration::from_secs(10);
 /// Offers the streams and graphs of a node file, and runs clients' work functions over them.
 #[derive(Parser)]
 #[command(version)]
-struct Arguments {
+struct SourceArguments {
     /// The node file
     node: PathBuf,
     /// A broker to offer them at; give it several times for redundancy
@@ -30,7 +30,7 @@ struct Arguments {
 }
 
 fn main() -> ExitCode {
-    let arguments = Arguments::parse();
+    let arguments = SourceArguments::parse();
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
     match run(arguments) {
         Ok(()) => ExitCode::SUCCESS,
@@ -41,7 +41,7 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(Arguments { node, brokers, metrics, network }: Arguments) -> Result<()> {
+fn run(SourceArguments { node, brokers, metrics, network }: SourceArguments) -> Result<()> {
     let (stop, stopped) = mpsc::channel();
     eywa_net::on_signal(move || {
         stop.send(()).ok();

@@ -4,13 +4,13 @@ use crate::node_file::Keyed;
 use crate::{NewStream, Node, Publisher, Timing};
 use eywa_input::TomlFile;
 use eywa_model::{Diagnostic, Result, Rows, SourceId, Time};
-use eywa_onem2m::{Connector, Host, Offer, Outlet, Settings, Spec};
+use eywa_onem2m::{Connector, CseSettings, Host, Offer, Spec, StreamOutlet};
 use std::path::Path;
 
 /// All entries are checked before any of them speaks to a CSE.
-pub(crate) fn check(specs: &[Keyed<Spec>], file: &TomlFile) -> Result<Vec<Keyed<Settings>>> {
+pub(crate) fn check(specs: &[Keyed<Spec>], file: &TomlFile) -> Result<Vec<Keyed<CseSettings>>> {
     let settings = |Keyed { key, entry }: &Keyed<Spec>| {
-        Ok(Keyed { key: key.clone(), entry: Settings::new(entry, file)? })
+        Ok(Keyed { key: key.clone(), entry: CseSettings::new(entry, file)? })
     };
     specs.iter().map(settings).collect()
 }
@@ -18,7 +18,7 @@ pub(crate) fn check(specs: &[Keyed<Spec>], file: &TomlFile) -> Result<Vec<Keyed<
 /// Stops the `running` connectors that are not `wanted`, and starts those that are.
 pub(crate) fn connect(
     node: &Node,
-    wanted: Vec<Keyed<Settings>>,
+    wanted: Vec<Keyed<CseSettings>>,
     running: &mut Vec<Keyed<Connector>>,
 ) -> Result<()> {
     running.retain(|connector| wanted.iter().any(|settings| settings.key == connector.key));
@@ -40,13 +40,13 @@ impl Host for Node {
         self.spool_directory()
     }
 
-    fn offer(&self, Offer { iri, labels, table, mapping }: Offer) -> Result<Box<dyn Outlet>> {
+    fn offer(&self, Offer { iri, labels, table, mapping }: Offer) -> Result<Box<dyn StreamOutlet>> {
         let (split_by, timing) = (Vec::new(), Timing::Confirmed);
         Ok(Box::new(self.publish(NewStream { iri, labels, split_by, table, mapping, timing })?))
     }
 }
 
-impl Outlet for Publisher {
+impl StreamOutlet for Publisher {
     fn is_read(&self) -> bool {
         self.is_read()
     }

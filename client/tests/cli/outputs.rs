@@ -4,7 +4,7 @@ use crate::support::{Folder, PATIENCE, Process, assert_has, column, json_lines};
 use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use eywa_http::{Access, Guard, Limits, Server};
+use eywa_http::{Access, BoundServer, Guard, ServerLimits};
 use serde_json::{Value, json};
 use std::net::SocketAddr;
 use std::sync::mpsc;
@@ -43,11 +43,11 @@ impl Hook {
             response.await.unwrap_or(StatusCode::GONE.into_response())
         };
         let runtime = tokio::runtime::Runtime::new().unwrap();
-        let server = Server::bind("127.0.0.1:0".parse().unwrap()).unwrap();
+        let server = BoundServer::bind("127.0.0.1:0".parse().unwrap()).unwrap();
         let (address, refuse) = (server.address(), IntoResponse::into_response);
         let guard = Guard { access: Access::Loopback, serves_pages: false, refuse };
         let router = axum::Router::new().fallback(take);
-        runtime.spawn(async { server.serve(router, guard, Limits::BRIEF).unwrap().await });
+        runtime.spawn(async { server.serve(router, guard, ServerLimits::BRIEF).unwrap().await });
         Self { address, posts, _runtime: runtime }
     }
 

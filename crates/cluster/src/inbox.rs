@@ -4,12 +4,12 @@ use eywa_engine::Wake;
 use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub(crate) struct Inbox<T> {
+pub(crate) struct WakingQueue<T> {
     waiting: Mutex<VecDeque<(usize, T)>>,
     pub wake: Wake,
 }
 
-impl<T> Inbox<T> {
+impl<T> WakingQueue<T> {
     pub fn new(wake: Wake) -> Self {
         Self { waiting: Mutex::default(), wake }
     }

@@ -7,23 +7,23 @@ use eywa_model::codec::{Block, Decoder, Encoder};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub(crate) trait Message: Serialize + DeserializeOwned {
+pub(crate) trait Packable: Serialize + DeserializeOwned {
     fn parcel(&mut self) -> Option<&mut Parcel>;
 }
 
-impl Message for Parcel {
+impl Packable for Parcel {
     fn parcel(&mut self) -> Option<&mut Parcel> {
         Some(self)
     }
 }
 
-impl Message for ShardOrder {
+impl Packable for ShardOrder {
     fn parcel(&mut self) -> Option<&mut Parcel> {
         if let Self::Rows(parcel) | Self::Answer(parcel) = self { Some(parcel) } else { None }
     }
 }
 
-impl Message for News {
+impl Packable for News {
     fn parcel(&mut self) -> Option<&mut Parcel> {
         if let Self::Changes(parcel) = self { Some(parcel) } else { None }
     }
@@ -38,7 +38,7 @@ pub(crate) struct Packer(Encoder);
 pub(crate) struct Unpacker(Decoder);
 
 impl Packer {
-    pub fn pack(&mut self, mut message: impl Message) -> Vec<u8> {
+    pub fn pack(&mut self, mut message: impl Packable) -> Vec<u8> {
         let (mut width, mut blocks) = (0, Vec::new());
         if let Some(parcel) = message.parcel() {
             let rows = std::mem::take(&mut parcel.rows);
@@ -52,7 +52,7 @@ impl Packer {
 
 impl Unpacker {
     /// `None` if the bytes are no such message.
-    pub fn unpack<M: Message>(&mut self, bytes: &[u8]) -> Option<M> {
+    pub fn unpack<M: Packable>(&mut self, bytes: &[u8]) -> Option<M> {
         let (mut message, width, blocks): (M, u16, Vec<Block>) =
             postcard::from_bytes(bytes).ok()?;
         if let Some(parcel) = message.parcel() {

@@ -28,7 +28,7 @@ use timely::worker::{Config, Worker};
 /// Deep enough for any plan that the compiler makes. Only the pages in use are resident.
 const STACK: usize = 32 << 20;
 
-pub(crate) enum Command {
+pub(crate) enum ShardCommand {
     Order(ShardOrder),
     /// An order from another machine.
     Packed(Vec<u8>),
@@ -49,16 +49,16 @@ pub(crate) struct Wiring {
 
 /// Dropping it ends the shard, even in the middle of an operator.
 pub(crate) struct ShardThread {
-    pub mailbox: Mailbox,
+    pub mailbox: ShardMailbox,
     is_ended: Arc<AtomicBool>,
 }
 
 #[derive(Clone)]
-pub(crate) struct Mailbox(mpsc::Sender<Command>, Thread);
+pub(crate) struct ShardMailbox(mpsc::Sender<ShardCommand>, Thread);
 
 /// A parcel between two shards.
 #[derive(Clone, Serialize, Deserialize)]
-struct Envelope {
+struct AddressedParcel {
     from: usize,
     to: usize,
     load: Load,
@@ -73,10 +73,10 @@ enum Load {
 }
 
 /// Where a shard's parcels and news go.
-struct Outbox<'a> {
+struct ShardOutbox<'a> {
     index: usize,
     /// The channel to each fragment, from the first on.
-    channels: Vec<InputHandleVec<u128, Envelope>>,
+    channels: Vec<InputHandleVec<u128, AddressedParcel>>,
     /// For each channel and worker, if they are on other machines.
     packers: Option<Vec<Vec<Packer>>>,
     tell: &'a mut dyn FnMut(News),
@@ -102,7 +102,7 @@ impl ShardThread {
             std::thread::Builder::new().name("eywa-worker".into()).stack_size(STACK).spawn(work);
         let thread = thread
             .map_err(|error| Diagnostic::new(format!("cannot start a worker's thread: {error}")))?;
-        Ok(Self { mailbox: Mailbox(sender, thread.thread().clone()), is_ended })
+        Ok(Self { mailbox: ShardMailbox(sender, thread.thread().clone()), is_ended })
     }
 }
 
@@ -113,8 +113,8 @@ impl Drop for ShardThread {
     }
 }
 
-impl Mailbox {
-    pub fn send(&self, command: Command) {
+impl ShardMailbox {
+    pub fn send(&self, command: ShardCommand) {
         // A shard that has failed has said so.
         drop(self.0.send(command));
         self.1.unpark();
@@ -138,7 +138,7 @@ fn run(
     plan: Arc<ShardedPlan>,
     peers: Peers,
     is_remote: bool,
-    commands: &mpsc::Receiver<Command>,
+    commands: &mpsc::Receiver<ShardCommand>,
     is_ended: &AtomicBool,
     tell: &mut dyn FnMut(News),
 ) -> Option<()> {
@@ -146,25 +146,25 @@ fn run(
     let config = Config::default().idle_spin(Duration::ZERO);
     let mut worker = Worker::new(config, peers(), Some(Instant::now()));
     let (index, count, depth) = (worker.index(), worker.peers(), plan.depth());
-    let arrived = Rc::<RefCell<Vec<(usize, Envelope)>>>::default();
+    let arrived = Rc::<RefCell<Vec<(usize, AddressedParcel)>>>::default();
     let (channels, probes): (Vec<_>, Vec<_>) =
         (0..depth).map(|channel| open_channel(&mut worker, channel, &arrived)).unzip();
     let packers = is_remote.then(|| table(depth, count));
     let (mut outbox, mut shard) =
-        (Outbox { index, channels, packers, tell }, Shard::new(plan, index, count));
+        (ShardOutbox { index, channels, packers, tell }, Shard::new(plan, index, count));
     let (mut from_client, mut from_peers) = (Unpacker::default(), table::<Unpacker>(depth, count));
     let ask = || if is_ended.load(Relaxed) { Urgency::Abort } else { Urgency::None };
     while !is_ended.load(Relaxed) {
         for command in commands.try_iter() {
             match command {
-                Command::Order(order) => shard.obey(order, &mut outbox),
-                Command::Packed(bytes) => shard.obey(from_client.unpack(&bytes)?, &mut outbox),
-                Command::Withhold(batch, outputs) => shard.withhold(batch, outputs),
+                ShardCommand::Order(order) => shard.obey(order, &mut outbox),
+                ShardCommand::Packed(bytes) => shard.obey(from_client.unpack(&bytes)?, &mut outbox),
+                ShardCommand::Withhold(batch, outputs) => shard.withhold(batch, outputs),
             }
         }
         outbox.follow(&shard);
         worker.step();
-        for (channel, Envelope { from, load, .. }) in arrived.take() {
+        for (channel, AddressedParcel { from, load, .. }) in arrived.take() {
             match load {
                 Load::Plain(parcel) => shard.receive(from, parcel),
                 Load::Packed(bytes) => {
@@ -191,11 +191,11 @@ fn table<T: Default>(rows: usize, columns: usize) -> Vec<Vec<T>> {
 fn open_channel(
     worker: &mut Worker,
     channel: usize,
-    arrived: &Rc<RefCell<Vec<(usize, Envelope)>>>,
-) -> (InputHandleVec<u128, Envelope>, ProbeHandle<u128>) {
+    arrived: &Rc<RefCell<Vec<(usize, AddressedParcel)>>>,
+) -> (InputHandleVec<u128, AddressedParcel>, ProbeHandle<u128>) {
     let (mut input, probe, arrived) = (InputHandleVec::new(), ProbeHandle::new(), arrived.clone());
     worker.dataflow(|scope| {
-        let to_its_worker = Exchange::new(|envelope: &Envelope| envelope.to as u64);
+        let to_its_worker = Exchange::new(|envelope: &AddressedParcel| envelope.to as u64);
         let taken = input.to_stream(scope).unary::<CapacityContainerBuilder<Vec<()>>, _, _, _>(
             to_its_worker,
             "Exchange",
@@ -212,7 +212,7 @@ fn open_channel(
     (input, probe)
 }
 
-impl Outbox<'_> {
+impl ShardOutbox<'_> {
     /// Tells timely how far each fragment has come, and so lets its parcels leave.
     fn follow(&mut self, shard: &Shard) {
         for (depth, channel) in self.channels.iter_mut().enumerate() {
@@ -221,13 +221,13 @@ impl Outbox<'_> {
     }
 }
 
-impl ShardSender for Outbox<'_> {
+impl ShardSender for ShardOutbox<'_> {
     fn send(&mut self, depth: usize, to: usize, parcel: Parcel) {
         let load = match &mut self.packers {
             Some(packers) => Load::Packed(packers[depth][to].pack(parcel)),
             None => Load::Plain(parcel),
         };
-        self.channels[depth].send(Envelope { from: self.index, to, load });
+        self.channels[depth].send(AddressedParcel { from: self.index, to, load });
     }
 
     fn tell(&mut self, news: News) {

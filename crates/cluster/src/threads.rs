@@ -1,8 +1,8 @@
 //! Workers that are threads of the client's own process.
 
-use crate::inbox::Inbox;
+use crate::inbox::WakingQueue;
 use crate::room::{Room, RoomTaken};
-use crate::shard_thread::{Command, ShardThread, Wiring};
+use crate::shard_thread::{ShardCommand, ShardThread, Wiring};
 use eywa_engine::{Crew, News, ShardOrder, ShardedPlan, Wake, Workers};
 use eywa_model::{Diagnostic, Iri};
 use std::sync::Arc;
@@ -31,7 +31,7 @@ impl Threads {
 
 struct ThreadCrew {
     shards: Vec<ShardThread>,
-    inbox: Arc<Inbox<News>>,
+    inbox: Arc<WakingQueue<News>>,
     _room: RoomTaken,
 }
 
@@ -53,7 +53,7 @@ impl Workers for Threads {
     }
 
     fn hire(&self, plan: Arc<ShardedPlan>, wake: Wake) -> Box<dyn Crew> {
-        let inbox = Arc::new(Inbox::new(wake));
+        let inbox = Arc::new(WakingQueue::new(wake));
         let peers = ProcessBuilder::new_typed_vector(self.count, Hooks::default().refill, None);
         let start = |(index, peers): (usize, ProcessBuilder)| {
             let inbox = inbox.clone();
@@ -70,7 +70,7 @@ impl Workers for Threads {
 impl Crew for ThreadCrew {
     fn order(&mut self, worker: usize, order: ShardOrder) {
         if let Some(shard) = self.shards.get(worker) {
-            shard.mailbox.send(Command::Order(order));
+            shard.mailbox.send(ShardCommand::Order(order));
         }
     }
 

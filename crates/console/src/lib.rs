@@ -10,7 +10,7 @@ pub const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'
 
 /// One file of the page.
 #[derive(Clone, Copy)]
-pub struct File {
+pub struct ConsoleFile {
     /// The path of its URL.
     pub path: &'static str,
     pub media_type: &'static str,
@@ -24,7 +24,7 @@ const TEXT: &str = "text/plain; charset=utf-8";
 
 macro_rules! embed {
     ($name:literal, $media_type:expr) => {
-        File {
+        ConsoleFile {
             path: concat!("/console/", $name),
             media_type: $media_type,
             text: include_str!(concat!("../page/", $name)),
@@ -32,8 +32,8 @@ macro_rules! embed {
     };
 }
 
-pub static FILES: &[File] = &[
-    File { path: "/", ..embed!("index.html", HTML) },
+pub static FILES: &[ConsoleFile] = &[
+    ConsoleFile { path: "/", ..embed!("index.html", HTML) },
     embed!("icon.svg", "image/svg+xml"),
     embed!("console.css", CSS),
     embed!("results.css", CSS),

@@ -30,7 +30,7 @@ pub struct Line {
     corrections: Vec<Self>,
 }
 
-type Solution = BTreeMap<String, Term>;
+type Solution = BTreeMap<String, JsonTerm>;
 
 #[derive(Deserialize)]
 #[serde(untagged)]
@@ -41,7 +41,7 @@ enum Removed {
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
-enum Term {
+enum JsonTerm {
     Uri {
         value: String,
     },
@@ -108,12 +108,14 @@ impl Line {
 fn rows(solutions: &[Solution], columns: &[impl AsRef<str>]) -> Rows {
     let mut rows = Rows::with_capacity(columns.len(), solutions.len());
     for solution in solutions {
-        rows.push(columns.iter().map(|name| solution.get(name.as_ref()).map(Term::value).into()));
+        rows.push(
+            columns.iter().map(|name| solution.get(name.as_ref()).map(JsonTerm::value).into()),
+        );
     }
     rows
 }
 
-impl Term {
+impl JsonTerm {
     fn value(&self) -> Value {
         match self {
             Self::Uri { value } => Value::iri(value),

@@ -29,14 +29,14 @@ pub enum Access {
     /// A Host that is loopback.
     Loopback,
     /// The token, unless `is_public` holds for the request's path.
-    Bearer { token: Token, is_public: fn(&str) -> bool },
-    /// A [`Token`] in its path, which the router checks.
+    Bearer { token: AccessToken, is_public: fn(&str) -> bool },
+    /// A [`AccessToken`] in its path, which the router checks.
     SecretPaths,
 }
 
 /// A secret that is long enough not to be guessed, and fit for a header.
 #[derive(Clone)]
-pub struct Token(String);
+pub struct AccessToken(String);
 
 /// The error of a token that is too short, or has characters that a header cannot carry.
 #[derive(Debug)]
@@ -49,7 +49,7 @@ pub struct Refusal {
     pub message: String,
 }
 
-impl Token {
+impl AccessToken {
     pub fn new(secret: String) -> Result<Self, WeakToken> {
         let is_visible = secret.bytes().all(|byte| byte.is_ascii_graphic());
         (secret.len() >= SHORTEST_TOKEN && is_visible).then_some(Self(secret)).ok_or(WeakToken)

@@ -1,6 +1,6 @@
 //! All of Eywa's HTTP: one server, one guard, one client, the TLS settings and the metrics.
 //!
-//! A [`Server`] serves an `axum` router behind a [`Guard`], within [`Limits`]. A [`Monitor`] is
+//! A [`BoundServer`] serves an `axum` router behind a [`Guard`], within [`ServerLimits`]. A [`Monitor`] is
 //! such a server for `/health` and `/metrics`. The feature `tls` adds TLS on `rustls`, and `client`
 //! adds the client. A broker needs neither.
 
@@ -19,7 +19,7 @@ pub use address::{is_loopback, listen_address};
 pub use body::read_body;
 #[cfg(feature = "client")]
 pub use client::{Client, Proxy, retry_after, root_cause};
-pub use guard::{Access, Guard, Refusal, Token, WeakToken};
-pub use metrics::{Labels, Metrics, Sample};
+pub use guard::{Access, AccessToken, Guard, Refusal, WeakToken};
+pub use metrics::{MetricLabels, Metrics, Sample};
 pub use monitor::Monitor;
-pub use server::{Exposed, Limits, Server, check_exposure};
+pub use server::{BoundServer, Exposed, ServerLimits, check_exposure};

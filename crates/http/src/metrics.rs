@@ -25,21 +25,21 @@ pub enum Sample {
 }
 
 /// Each label's name and value.
-pub type Labels = Vec<(&'static str, String)>;
+pub type MetricLabels = Vec<(&'static str, String)>;
 
 #[derive(Clone, Debug)]
 struct Family {
     name: &'static str,
     help: &'static str,
     /// Each has the labels that tell it from the others.
-    samples: Vec<(Labels, Sample)>,
+    samples: Vec<(MetricLabels, Sample)>,
 }
 
 impl Metrics {
     /// Adds a metric with one value. It is a counter if its name ends in `_total`, or else a gauge.
     #[must_use]
     pub fn with(self, name: &'static str, help: &'static str, value: impl Into<Sample>) -> Self {
-        self.with_each(name, help, [(Labels::new(), value.into())])
+        self.with_each(name, help, [(MetricLabels::new(), value.into())])
     }
 
     /// Adds a metric that has a value for each set of labels.
@@ -48,7 +48,7 @@ impl Metrics {
         mut self,
         name: &'static str,
         help: &'static str,
-        samples: impl IntoIterator<Item = (Labels, Sample)>,
+        samples: impl IntoIterator<Item = (MetricLabels, Sample)>,
     ) -> Self {
         self.0.push(Family { name, help, samples: samples.into_iter().collect() });
         self

@@ -1,6 +1,6 @@
 //! `/health` and `/metrics`, for a node that has no other HTTP.
 
-use crate::{Access, Guard, Limits, Metrics, Refusal, Server, listen_address};
+use crate::{Access, BoundServer, Guard, Metrics, Refusal, ServerLimits, listen_address};
 use axum::Router;
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
@@ -49,12 +49,12 @@ impl Monitor {
 
     fn serve(address: SocketAddr, router: Router) -> io::Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let server = Server::bind(address)?;
+        let server = BoundServer::bind(address)?;
         let address = server.address();
         let refuse = IntoResponse::into_response;
         let guard = Guard { access: Access::Loopback, serves_pages: false, refuse };
         let entered = runtime.enter();
-        runtime.spawn(server.serve(router, guard, Limits::BRIEF)?);
+        runtime.spawn(server.serve(router, guard, ServerLimits::BRIEF)?);
         drop(entered);
         let (_running, stopped) = oneshot::channel();
         std::thread::Builder::new().name("eywa-metrics".into()).spawn(move || {

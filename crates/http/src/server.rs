@@ -19,13 +19,13 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
 const LARGEST_HEAD: usize = 32 << 10;
 const RETRY: Duration = Duration::from_millis(400);
 
-trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
+trait ServerSocket: AsyncRead + AsyncWrite + Send + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> ServerSocket for T {}
 
-type Handshake = Pin<Box<dyn Future<Output = io::Result<Box<dyn Socket>>> + Send>>;
+type Handshake = Pin<Box<dyn Future<Output = io::Result<Box<dyn ServerSocket>>> + Send>>;
 
 /// A port that is bound, and not yet served.
-pub struct Server {
+pub struct BoundServer {
     listener: std::net::TcpListener,
     address: SocketAddr,
     /// TLS is behind a function, so that a program which never asks for it does not link it.
@@ -34,7 +34,7 @@ pub struct Server {
 
 /// How a server treats its connections.
 #[derive(Clone, Copy, Debug)]
-pub struct Limits {
+pub struct ServerLimits {
     /// Further connections wait in the system's queue.
     pub connections: usize,
     /// Whether a client that has closed its sending side is still answered. Otherwise it counts as
@@ -59,12 +59,12 @@ impl fmt::Display for Exposed {
 
 impl std::error::Error for Exposed {}
 
-impl Limits {
+impl ServerLimits {
     /// For a server whose responses are short.
     pub const BRIEF: Self = Self { connections: 64, half_close: true };
 }
 
-impl Server {
+impl BoundServer {
     /// Needs no runtime.
     pub fn bind(address: SocketAddr) -> io::Result<Self> {
         let listener = std::net::TcpListener::bind(address)?;
@@ -78,7 +78,7 @@ impl Server {
         let acceptor = tokio_rustls::TlsAcceptor::from(Arc::new(identity.server_config()?));
         let handshake = move |socket| -> Handshake {
             let accepted = acceptor.accept(socket);
-            Box::pin(async { Ok(Box::new(accepted.await?) as Box<dyn Socket>) })
+            Box::pin(async { Ok(Box::new(accepted.await?) as Box<dyn ServerSocket>) })
         };
         Ok(Self { tls: Some(Box::new(handshake)), ..self })
     }
@@ -102,7 +102,7 @@ impl Server {
         self,
         router: Router,
         guard: Guard,
-        limits: Limits,
+        limits: ServerLimits,
     ) -> io::Result<impl Future<Output = ()> + Send + use<>> {
         let has_secret = !matches!(guard.access, Access::Loopback);
         check_exposure(self.address, has_secret, self.tls.is_some()).map_err(io::Error::other)?;
@@ -118,7 +118,7 @@ impl Server {
                 };
                 let handshake: Handshake = match &tls {
                     Some(tls) => tls(socket),
-                    None => Box::pin(async { Ok(Box::new(socket) as Box<dyn Socket>) }),
+                    None => Box::pin(async { Ok(Box::new(socket) as Box<dyn ServerSocket>) }),
                 };
                 connections.spawn(converse(handshake, router.clone(), limits));
             }
@@ -142,7 +142,7 @@ async fn accept(listener: &TcpListener) -> TcpStream {
     }
 }
 
-async fn converse(handshake: Handshake, router: Router, limits: Limits) {
+async fn converse(handshake: Handshake, router: Router, limits: ServerLimits) {
     let Ok(Ok(socket)) = tokio::time::timeout(PATIENCE, handshake).await else {
         return tracing::debug!("a TLS handshake failed");
     };

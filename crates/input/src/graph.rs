@@ -4,7 +4,7 @@ use crate::rdf::RdfFile;
 use crate::recording::table_rows;
 use crate::schema::{Schema, read_mapping, table_of};
 use crate::spec::{self, GraphSpec, value};
-use crate::table::{Decoder, TableFile, TableFormat, Vectors, same_name};
+use crate::table::{RecordDecoder, TableFile, TableFormat, Vectors, same_name};
 use crate::text::{self, read_text};
 use crate::{Derived, TomlFile, rml};
 use eywa_model::{Columns, Duration, Iri, Labels, Mapping, Place, Result, Table, Time};
@@ -38,7 +38,7 @@ pub enum GraphInput {
         files: Vec<GraphFile>,
         mapping: Mapping,
     },
-    Database(Database),
+    Database(DeclaredDatabase),
 }
 
 #[derive(Clone, Debug)]
@@ -46,18 +46,18 @@ pub struct GraphFile {
     pub table: Table,
     pub derived: Derived,
     path: PathBuf,
-    content: Content,
+    content: GraphContent,
 }
 
 #[derive(Clone, Debug)]
-enum Content {
+enum GraphContent {
     Triples(RdfFile),
     Table(Arc<TableFormat>),
 }
 
 /// The mapping is still text, because its columns' types come from the database.
 #[derive(Clone, Debug)]
-pub struct Database {
+pub struct DeclaredDatabase {
     /// An SQLite file's path is resolved.
     pub url: String,
     pub password_env: Option<String>,
@@ -76,7 +76,7 @@ impl Graph {
                 GraphFile::of_sources(&spec, sources, file)?
             }
             (Some(path), None) => GraphFile::only(&spec, file.existing(path)?, file)?,
-            (None, Some(url)) => GraphInput::Database(Database::new(&spec, url, file)?),
+            (None, Some(url)) => GraphInput::Database(DeclaredDatabase::new(&spec, url, file)?),
             (None, None) if let Some(mapping) = &spec.mapping => {
                 let message = "this mapping is not RML in valid Turtle, so the graph needs a `file` or a `database`";
                 let help = "give it one of the two; check the prefixes of RML, and convert YARRRML to RML first";
@@ -104,7 +104,7 @@ impl GraphFile {
         file.forbid(&spec.password_env, "password_env", "applies only to a `database`")?;
         let (Schema { table, derived, mapping }, content) = match RdfFile::new(&path, &keys, file)?
         {
-            Some(rdf) => (Schema::triples(&keys, file)?, Content::Triples(rdf)),
+            Some(rdf) => (Schema::triples(&keys, file)?, GraphContent::Triples(rdf)),
             None if spec.mapping.is_none() => {
                 return Err(file
                     .error(&spec.iri, format!("{} is not named as an RDF file", path.display()))
@@ -114,7 +114,7 @@ impl GraphFile {
                 let format = Arc::new(TableFormat::new(&keys, &None, file)?);
                 let schema = Schema::new(&keys, &format, file)?;
                 TableFile::check(&path, &format)?;
-                (schema, Content::Table(format))
+                (schema, GraphContent::Table(format))
             }
         };
         Ok(GraphInput::Files { files: vec![Self { table, derived, path, content }], mapping })
@@ -146,7 +146,7 @@ impl GraphFile {
                 (Arc::new(format.clone()), table_of(&source.name, &keys, &format, file)?);
             TableFile::check(&path, &format)?;
             formats.push(format.clone());
-            files.push(Self { table, derived, path, content: Content::Table(format) });
+            files.push(Self { table, derived, path, content: GraphContent::Table(format) });
         }
         let tables: Vec<_> =
             files.iter().zip(&formats).map(|(own, format)| (&own.table, &**format)).collect();
@@ -166,10 +166,10 @@ impl GraphFile {
     /// All rows of the file as it is now.
     pub fn load(&self) -> Result<Columns> {
         let format = match &self.content {
-            Content::Triples(rdf) => return rdf.triples(),
-            Content::Table(format) => format,
+            GraphContent::Triples(rdf) => return rdf.triples(),
+            GraphContent::Table(format) => format,
         };
-        let mut file = TableFile::open(&self.path, Decoder::new(format))?;
+        let mut file = TableFile::open(&self.path, RecordDecoder::new(format))?;
         let mut vectors = Vectors::new(format, std::iter::repeat(true));
         while let rows @ 1.. = file.advance_many()? {
             vectors.read(&file, 0..rows)?;
@@ -180,7 +180,7 @@ impl GraphFile {
     }
 }
 
-impl Database {
+impl DeclaredDatabase {
     fn new(spec: &GraphSpec, url: &Spanned<String>, file: &TomlFile) -> Result<Self> {
         let why = "does not apply to a database, whose schema gives the columns";
         spec.common().forbid_table_keys(file, why)?;

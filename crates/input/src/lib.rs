@@ -21,9 +21,9 @@ mod toml_file;
 mod variables;
 
 pub use derived::{Derived, Deriver};
-pub use graph::{Database, Graph, GraphFile, GraphInput, Refresh};
+pub use graph::{DeclaredDatabase, Graph, GraphFile, GraphInput, Refresh};
 pub use init::{Hints, Started, init};
-pub use live::{Clock, Contact, Envelope, Live, LiveInput, RowSink, Supply};
+pub use live::{Contact, DeclaredClock, Envelope, Live, LiveInput, RowSink, Supply};
 pub use recording::{Chunks, Reading, Recording};
 pub use spec::{GraphSpec, StreamSpec};
 pub use stream::{DEFAULT_MAX_LAG, Input, Stream};
@@ -40,7 +40,7 @@ pub use eywa_http::is_loopback;
 pub mod parts {
     pub use crate::live::checkpoint::{decode as decode_checkpoint, encode as encode_checkpoint};
     pub use crate::live::http::Listen;
-    pub use crate::live::network::{Identity, Secret, runtime};
+    pub use crate::live::network::{DeclaredIdentity, SecretVariable, runtime};
     pub use crate::spec::{duration, positive_duration, scalar};
     pub use crate::table::declared_type;
 }

@@ -1,6 +1,6 @@
 //! The `[[stream]]` and `[[graph]]` entries of a node file, as they are written.
 
-use crate::live::{Clock, HttpSpec, MqttSpec, PollSpec};
+use crate::live::{DeclaredClock, HttpSpec, MqttSpec, PollSpec};
 use crate::table::{DecimalMark, Fold, Lists};
 use crate::toml_file::TomlFile;
 use eywa_model::{Duration, Iri, Labels, Result};
@@ -8,8 +8,8 @@ use serde::Deserialize;
 use std::collections::BTreeMap;
 use toml::Spanned;
 
-pub(crate) type Key<T> = Option<Spanned<T>>;
-pub(crate) type Entries = BTreeMap<Spanned<String>, Spanned<String>>;
+pub(crate) type SpecKey<T> = Option<Spanned<T>>;
+pub(crate) type SpecEntries = BTreeMap<Spanned<String>, Spanned<String>>;
 
 /// Declares an entry with its own keys and those of [`Common`]. Serde's `flatten` would lose
 /// both the spans and the check for unknown keys.
@@ -18,7 +18,7 @@ macro_rules! entries {
         /// The keys that streams and graphs share.
         pub(crate) struct Common<'a> {
             pub iri: &'a Spanned<String>,
-            $(pub $key: &'a Key<$kind>,)*
+            $(pub $key: &'a SpecKey<$kind>,)*
         }
     };
     (@entry $(#[$doc:meta])* $name:ident { $($own:ident: $own_kind:ty,)* } { $($key:ident: $kind:ty,)* }) => {
@@ -27,8 +27,8 @@ macro_rules! entries {
         #[serde(deny_unknown_fields, rename_all = "snake_case")]
         pub struct $name {
             pub(crate) iri: Spanned<String>,
-            $(pub(crate) $key: Key<$kind>,)*
-            $(pub(crate) $own: Key<$own_kind>,)*
+            $(pub(crate) $key: SpecKey<$kind>,)*
+            $(pub(crate) $own: SpecKey<$own_kind>,)*
         }
 
         impl $name {
@@ -46,10 +46,10 @@ macro_rules! entries {
 entries! {
     {
         mapping: String,
-        columns: Entries,
-        fields: Entries,
-        derived: Entries,
-        contexts: Entries,
+        columns: SpecEntries,
+        fields: SpecEntries,
+        derived: SpecEntries,
+        contexts: SpecEntries,
         labels: BTreeMap<String, Spanned<toml::Value>>,
         format: String,
         rows: String,
@@ -66,13 +66,13 @@ entries! {
     /// A `[[stream]]` entry. [`Stream::new`](crate::Stream::new) checks it.
     StreamSpec {
         file: String,
-        time: Names,
+        time: OneOrMany,
         from: toml::Value,
         limit: u64,
         every: toml::Value,
         speed: f64,
         r#loop: bool,
-        split_by: Names,
+        split_by: OneOrMany,
         mqtt: MqttSpec,
         http: HttpSpec,
         poll: PollSpec,
@@ -80,7 +80,7 @@ entries! {
         follow: String,
         lateness: toml::Value,
         max_lag: toml::Value,
-        clock: Clock,
+        clock: DeclaredClock,
     }
     /// A `[[graph]]` entry. [`Graph::new`](crate::Graph::new) checks it.
     GraphSpec {
@@ -94,12 +94,12 @@ entries! {
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(untagged, expecting = "expected a name or a list of names")]
-pub(crate) enum Names {
+pub(crate) enum OneOrMany {
     One(String),
     Many(Vec<String>),
 }
 
-impl Names {
+impl OneOrMany {
     pub fn as_slice(&self) -> &[String] {
         match self {
             Self::One(name) => std::slice::from_ref(name),
@@ -184,12 +184,12 @@ impl Common<'_> {
     }
 }
 
-pub(crate) fn value<T: Clone>(key: &Key<T>) -> Option<T> {
+pub(crate) fn value<T: Clone>(key: &SpecKey<T>) -> Option<T> {
     key.as_ref().map(|value| value.get_ref().clone())
 }
 
 pub(crate) fn in_written_order(
-    entries: &Key<Entries>,
+    entries: &SpecKey<SpecEntries>,
 ) -> Vec<(&Spanned<String>, &Spanned<String>)> {
     let mut entries: Vec<_> = entries.iter().flat_map(Spanned::get_ref).collect();
     entries.sort_by_key(|(name, _)| name.span().start);

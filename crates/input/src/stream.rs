@@ -1,8 +1,8 @@
 //! A stream of a node file, checked and ready to read.
 
-use crate::live::{Clock, Live};
+use crate::live::{DeclaredClock, Live};
 use crate::rdf::RdfFile;
-use crate::recording::{Content, Cut, Recording};
+use crate::recording::{Recording, RecordingContent, RecordingCut};
 use crate::schema::Schema;
 use crate::spec::{self, StreamSpec, value};
 use crate::table::{TableFile, TableFormat, undeclared};
@@ -33,7 +33,7 @@ pub enum Input {
     /// With a `speed` the file is played, and otherwise it is recorded.
     File { recording: Recording, speed: Option<f64>, looped: bool },
     /// Without `has_time` the source stamps each row on arrival.
-    Live { live: Live, has_time: bool, lateness: Duration, max_lag: Duration, clock: Clock },
+    Live { live: Live, has_time: bool, lateness: Duration, max_lag: Duration, clock: DeclaredClock },
 }
 
 impl Stream {
@@ -86,7 +86,7 @@ fn file_input(spec: &StreamSpec, path: PathBuf, file: &TomlFile) -> Result<(Sche
                 "time",
                 "does not apply: prov:generatedAtTime gives the times",
             )?;
-            (Schema::triples(&keys, file)?, Content::Elements(rdf))
+            (Schema::triples(&keys, file)?, RecordingContent::Elements(rdf))
         }
         Some(_) => {
             return Err(file
@@ -111,7 +111,7 @@ fn file_input(spec: &StreamSpec, path: PathBuf, file: &TomlFile) -> Result<(Sche
             format.compute_time(&spec.time, &schema, file)?;
             let format = Arc::new(format.clone());
             TableFile::check(&path, &format)?;
-            (schema, Content::Table(format))
+            (schema, RecordingContent::Table(format))
         }
     };
     let cut = cut(spec, &format, file)?;
@@ -130,7 +130,7 @@ fn file_input(spec: &StreamSpec, path: PathBuf, file: &TomlFile) -> Result<(Sche
     Ok((schema, Input::File { recording, speed, looped }))
 }
 
-fn cut(spec: &StreamSpec, format: &TableFormat, file: &TomlFile) -> Result<Cut> {
+fn cut(spec: &StreamSpec, format: &TableFormat, file: &TomlFile) -> Result<RecordingCut> {
     let time = |from| {
         let text = spec::scalar(from, file)?;
         format.times.time(text.trim().as_bytes()).map_err(|_| {
@@ -138,7 +138,7 @@ fn cut(spec: &StreamSpec, format: &TableFormat, file: &TomlFile) -> Result<Cut> 
                 .help("write it as in \"2024-03-01T10:00:00Z\"")
         })
     };
-    Ok(Cut {
+    Ok(RecordingCut {
         from: spec.from.as_ref().map(time).transpose()?,
         limit: value(&spec.limit),
         every: spec.every.as_ref().map(|every| spec::positive_duration(every, file)).transpose()?,
@@ -160,9 +160,13 @@ fn live_input(spec: &StreamSpec, file: &TomlFile) -> Result<(Schema, Input)> {
         file.forbid(&spec.clock, "clock", "needs a `time` column")?;
     }
     let is_history = spec.time.is_some() && value(&spec.stdin) == Some(true);
-    let clock = value(&spec.clock).unwrap_or(if is_history { Clock::Data } else { Clock::Source });
+    let clock = value(&spec.clock).unwrap_or(if is_history {
+        DeclaredClock::Data
+    } else {
+        DeclaredClock::Source
+    });
     let lateness = spec.lateness.as_ref().map(|length| spec::duration(length, file)).transpose()?;
-    if clock == Clock::Data {
+    if clock == DeclaredClock::Data {
         file.forbid(&spec.max_lag, "max_lag", "does not apply with clock = \"data\"")?;
     }
     let max_lag = spec.max_lag.as_ref().map(|length| spec::duration(length, file)).transpose()?;

@@ -1,6 +1,6 @@
 //! Where a node listens, and the rule that a node with no key stays on loopback.
 
-use crate::{Error, Key, Result};
+use crate::{Key, LinkError, Result};
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::str::FromStr;
@@ -16,12 +16,12 @@ const SET_UP_KEYS: &str = "make a key on each machine with `eywa keygen FILE`, a
 pub struct Address {
     /// The key that the listener must prove to have.
     pub key: Option<Key>,
-    host: Host,
+    host: HostName,
     port: u16,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-enum Host {
+enum HostName {
     Ip(IpAddr),
     Name(String),
 }
@@ -29,14 +29,14 @@ enum Host {
 impl Address {
     /// Other names than `localhost` never count, since what they resolve to can change.
     pub fn is_loopback(&self) -> bool {
-        matches!(self.host, Host::Ip(ip) if ip.is_loopback())
+        matches!(self.host, HostName::Ip(ip) if ip.is_loopback())
     }
 
     /// This address, with the host of `other` in place of one that stands for every interface.
     #[must_use]
     pub fn or_host_of(&self, other: &Self) -> Self {
         match self.host {
-            Host::Ip(ip) if ip.is_unspecified() => {
+            HostName::Ip(ip) if ip.is_unspecified() => {
                 Self { host: other.host.clone(), ..self.clone() }
             }
             _ => self.clone(),
@@ -48,15 +48,15 @@ impl Address {
             return Ok(());
         }
         let message = format!("{self} is not a loopback address, and this node has no key");
-        Err(Error::new(message).help(SET_UP_KEYS))
+        Err(LinkError::new(message).help(SET_UP_KEYS))
     }
 
     pub(crate) fn check_dial(&self, keyed: bool) -> Result<()> {
         match (keyed, self.key.is_some()) {
-            (true, false) => Err(Error::new(format!("the key of {self} is not given"))
+            (true, false) => Err(LinkError::new(format!("the key of {self} is not given"))
                 .help("a node with a key names a broker or a worker as KEY@HOST:PORT")),
             (false, true) => {
-                Err(Error::new(format!("{self} has a key, and this node has none"))
+                Err(LinkError::new(format!("{self} has a key, and this node has none"))
                     .help(SET_UP_KEYS))
             }
             _ => self.check_listen(keyed),
@@ -66,16 +66,16 @@ impl Address {
 
 impl From<SocketAddr> for Address {
     fn from(socket: SocketAddr) -> Self {
-        Self { key: None, host: Host::Ip(socket.ip()), port: socket.port() }
+        Self { key: None, host: HostName::Ip(socket.ip()), port: socket.port() }
     }
 }
 
 impl FromStr for Address {
-    type Err = Error;
+    type Err = LinkError;
 
     fn from_str(text: &str) -> Result<Self> {
         let wrong = || {
-            Error::new(format!("`{}` is not an address", text.escape_debug()))
+            LinkError::new(format!("`{}` is not an address", text.escape_debug()))
                 .help(format!("write HOST:PORT, such as {DEFAULT_BROKER}, or KEY@HOST:PORT"))
         };
         let without_scheme = |text| str::trim_start_matches(text, "tcp://");
@@ -89,9 +89,9 @@ impl FromStr for Address {
         let (name, port) = place.split_once(':').ok_or_else(wrong)?;
         let in_name = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
         let host = match name {
-            "localhost" => Host::Ip(Ipv4Addr::LOCALHOST.into()),
-            "*" => Host::Ip(Ipv4Addr::UNSPECIFIED.into()),
-            _ if !name.is_empty() && name.chars().all(in_name) => Host::Name(name.into()),
+            "localhost" => HostName::Ip(Ipv4Addr::LOCALHOST.into()),
+            "*" => HostName::Ip(Ipv4Addr::UNSPECIFIED.into()),
+            _ if !name.is_empty() && name.chars().all(in_name) => HostName::Name(name.into()),
             _ => return Err(wrong()),
         };
         Ok(Self { key, host, port: port.parse().map_err(|_| wrong())? })
@@ -102,8 +102,8 @@ impl FromStr for Address {
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.host {
-            Host::Ip(ip) => write!(f, "tcp://{}", SocketAddr::new(*ip, self.port)),
-            Host::Name(name) => write!(f, "tcp://{name}:{}", self.port),
+            HostName::Ip(ip) => write!(f, "tcp://{}", SocketAddr::new(*ip, self.port)),
+            HostName::Name(name) => write!(f, "tcp://{name}:{}", self.port),
         }
     }
 }

@@ -2,15 +2,15 @@
 
 use std::fmt;
 
-pub type Result<T, E = Error> = std::result::Result<T, E>;
+pub type Result<T, E = LinkError> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Error {
+pub struct LinkError {
     pub message: String,
     pub help: Option<String>,
 }
 
-impl Error {
+impl LinkError {
     pub fn new(message: impl Into<String>) -> Self {
         Self { message: message.into(), help: None }
     }
@@ -22,11 +22,11 @@ impl Error {
     }
 }
 
-impl fmt::Display for Error {
+impl fmt::Display for LinkError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;
         self.help.iter().try_for_each(|help| write!(f, "\n  help: {help}"))
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for LinkError {}

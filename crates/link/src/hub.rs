@@ -3,7 +3,7 @@
 //! A link is one connection. Between its `Up` and its `Down`, frames arrive in order and none is
 //! lost. Sending never waits, so one slow peer holds up no other.
 
-use crate::socket::{self, Context, Notice, Outbox};
+use crate::socket::{self, HubContext, Notice, Outbox};
 use crate::{Address, Key, Result, Secret};
 use bytes::Bytes;
 use eywa_http::Metrics;
@@ -30,7 +30,7 @@ pub enum HubEvent {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Limits {
+pub struct HubLimits {
     /// The bytes in one frame from a peer.
     pub frame: usize,
     /// The frames a second from one peer. A peer that was dialled is read more slowly, and one
@@ -68,7 +68,7 @@ impl Meter {
 }
 
 pub struct Hub {
-    context: Arc<Context>,
+    context: Arc<HubContext>,
     notices: mpsc::Receiver<(LinkId, Notice)>,
     links: HashMap<LinkId, Link>,
     admitted: watch::Sender<BTreeSet<Key>>,
@@ -85,7 +85,7 @@ struct Link {
 impl Hub {
     /// With a secret every link is encrypted, and with none every link is on loopback.
     pub fn new(secret: Option<Secret>) -> Self {
-        let (context, notices) = Context::new(secret);
+        let (context, notices) = HubContext::new(secret);
         let admitted = watch::Sender::default();
         Self { context, notices, links: HashMap::new(), admitted, meter: Arc::default() }
     }
@@ -95,7 +95,7 @@ impl Hub {
     }
 
     /// Accepts links from the keys given to [`admit`](Self::admit). Gives the address as bound.
-    pub async fn listen(&mut self, address: &Address, limits: Limits) -> Result<Address> {
+    pub async fn listen(&mut self, address: &Address, limits: HubLimits) -> Result<Address> {
         address.check_listen(self.context.is_keyed())?;
         socket::listen(self.context.clone(), address, limits, self.admitted.subscribe()).await
     }
@@ -106,16 +106,16 @@ impl Hub {
     }
 
     /// Tries once to make a link.
-    pub fn dial(&mut self, address: &Address, limits: Limits) -> Result<LinkId> {
+    pub fn dial(&mut self, address: &Address, limits: HubLimits) -> Result<LinkId> {
         self.start(address, limits, false)
     }
 
     /// Makes a link, and makes it again under the same id whenever it goes down.
-    pub fn keep(&mut self, address: &Address, limits: Limits) -> Result<LinkId> {
+    pub fn keep(&mut self, address: &Address, limits: HubLimits) -> Result<LinkId> {
         self.start(address, limits, true)
     }
 
-    fn start(&mut self, address: &Address, limits: Limits, kept: bool) -> Result<LinkId> {
+    fn start(&mut self, address: &Address, limits: HubLimits, kept: bool) -> Result<LinkId> {
         address.check_dial(self.context.is_keyed())?;
         let (link, outbox) = socket::dial(self.context.clone(), address.clone(), limits, kept);
         self.links.insert(link, Link { outbox, up: false, kept });

@@ -1,6 +1,6 @@
 //! A node's CURVE key, and the file that holds it.
 
-use crate::{Error, Result};
+use crate::{LinkError, Result};
 use omq_tokio::{CurveKeypair, CurveSecretKey};
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -33,7 +33,7 @@ impl Secret {
             file.sync_all()
         });
         written.map(|()| secret).map_err(|error| {
-            Error::new(format!("cannot make the key file {}: {error}", path.display()))
+            LinkError::new(format!("cannot make the key file {}: {error}", path.display()))
                 .help("name a new file in a folder that exists: a key is never overwritten")
         })
     }
@@ -41,7 +41,7 @@ impl Secret {
     pub fn read(path: &Path) -> Result<Self> {
         let name = path.display();
         let unreadable = |error| {
-            Error::new(format!("cannot read the key file {name}: {error}"))
+            LinkError::new(format!("cannot read the key file {name}: {error}"))
                 .help("make one with `eywa keygen FILE`")
         };
         let mut text = String::new();
@@ -49,14 +49,14 @@ impl Secret {
         file.take(256).read_to_string(&mut text).map_err(unreadable)?;
         let digits = text.strip_prefix(HEADER).and_then(|rest| rest.trim().parse().ok());
         let Some(Key(bytes)) = digits else {
-            return Err(Error::new(format!("{name} is not a key file of the form {HEADER}"))
+            return Err(LinkError::new(format!("{name} is not a key file of the form {HEADER}"))
                 .help("pass the file that `eywa keygen` made, not the key that it printed"));
         };
         #[cfg(unix)]
         if std::os::unix::fs::MetadataExt::mode(&fs::metadata(path).map_err(unreadable)?) & 0o077
             != 0
         {
-            return Err(Error::new(format!("other users have access to the key file {name}"))
+            return Err(LinkError::new(format!("other users have access to the key file {name}"))
                 .help(format!("run `chmod 600 {name}`")));
         }
         let secret = CurveSecretKey::from_bytes(bytes);
@@ -69,19 +69,19 @@ impl Secret {
 }
 
 impl FromStr for Key {
-    type Err = Error;
+    type Err = LinkError;
 
     /// The error does not repeat the text, which may be a secret in the wrong place.
     fn from_str(text: &str) -> Result<Self> {
         hex::FromHex::from_hex(text).map(Self).map_err(|_| {
-            Error::new("a public key has 64 hexadecimal digits")
+            LinkError::new("a public key has 64 hexadecimal digits")
                 .help("copy the key that `eywa keygen` printed")
         })
     }
 }
 
 impl TryFrom<String> for Key {
-    type Error = Error;
+    type Error = LinkError;
 
     fn try_from(text: String) -> Result<Self> {
         text.parse()

@@ -2,23 +2,23 @@
 //!
 //! Each line has a key, then any words about it. A word that starts with `#` begins a comment.
 
-use crate::{Error, Key, Result};
+use crate::{Key, LinkError, Result};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-type Entries = BTreeMap<Key, Vec<String>>;
+type KeyEntries = BTreeMap<Key, Vec<String>>;
 
 pub struct KeyList {
     path: PathBuf,
     text: String,
-    entries: Entries,
+    entries: KeyEntries,
 }
 
 impl KeyList {
     pub fn read(path: &Path) -> Result<Self> {
         let text = fs::read_to_string(path).map_err(|error| {
-            Error::new(format!("cannot read the list of keys {}: {error}", path.display()))
+            LinkError::new(format!("cannot read the list of keys {}: {error}", path.display()))
                 .help("write a file with one public key on each line")
         })?;
         let (entries, errors) = parse(path, &text);
@@ -52,13 +52,13 @@ impl KeyList {
     }
 }
 
-fn parse(path: &Path, text: &str) -> (Entries, Vec<Error>) {
-    let (mut entries, mut errors) = (Entries::new(), Vec::new());
+fn parse(path: &Path, text: &str) -> (KeyEntries, Vec<LinkError>) {
+    let (mut entries, mut errors) = (KeyEntries::new(), Vec::new());
     for (number, line) in (1u64..).zip(text.lines()) {
         let mut words = line.split_whitespace().take_while(|word| !word.starts_with('#'));
         match words.next().map(str::parse::<Key>) {
             Some(Ok(key)) => entries.entry(key).or_default().extend(words.map(String::from)),
-            Some(Err(error)) => errors.push(Error {
+            Some(Err(error)) => errors.push(LinkError {
                 message: format!("{}:{number}: {}", path.display(), error.message),
                 ..error
             }),

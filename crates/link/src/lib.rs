@@ -17,9 +17,9 @@ mod throttle;
 
 pub use address::{Address, DEFAULT_BROKER};
 pub use control::{FromBroker, MAX_CALL, MAX_CONTROL_FRAME, MAX_TOPICS, Name, ToBroker, Topic};
-pub use error::{Error, Result};
+pub use error::{LinkError, Result};
 pub use frame::{VERSION, decode, encode};
-pub use hub::{Hub, HubEvent, Limits, LinkId, Meter, Traffic};
+pub use hub::{Hub, HubEvent, HubLimits, LinkId, Meter, Traffic};
 pub use key::{Key, Secret};
 pub use key_list::KeyList;
 pub use socket::transport::{Connection, Transport, use_transport};

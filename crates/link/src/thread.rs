@@ -1,7 +1,7 @@
 //! A thread with a runtime of its own, so that callers stay synchronous.
 
 use crate::socket::transport;
-use crate::{Error, Result};
+use crate::{LinkError, Result};
 use eywa_clock::JoinHandle;
 use std::time::Duration;
 use tokio::sync::oneshot;
@@ -22,7 +22,7 @@ impl LinkThread {
         name: &str,
         prepare: impl AsyncFnOnce() -> Result<(T, Work)> + Send + 'static,
     ) -> Result<(Self, T)> {
-        let failed = |error| Error::new(format!("cannot start a thread: {error}"));
+        let failed = |error| LinkError::new(format!("cannot start a thread: {error}"));
         let (stop, stopped) = oneshot::channel();
         let (ready, prepared) = eywa_clock::channel();
         let transport = transport::current();
@@ -50,7 +50,8 @@ impl LinkThread {
         };
         let thread = eywa_clock::spawn(name, STACK, run).map_err(failed)?;
         let thread = Self { stop: Some(stop), thread: Some(thread) };
-        let result = prepared.recv().map_err(|_| Error::new(format!("{name} did not start")))?;
+        let result =
+            prepared.recv().map_err(|_| LinkError::new(format!("{name} did not start")))?;
         Ok((thread, result?))
     }
 }
@@ -73,7 +74,7 @@ pub fn ticks(period: Duration) -> Interval {
 pub fn on_signal(handler: impl FnOnce() + Send + 'static) -> Result<()> {
     let (thread, ()) = LinkThread::start("eywa-signals", async || {
         let mut next =
-            signals().map_err(|error| Error::new(format!("cannot handle signals: {error}")))?;
+            signals().map_err(|error| LinkError::new(format!("cannot handle signals: {error}")))?;
         Ok(((), async move {
             next().await;
             tokio::task::spawn_blocking(handler);
@@ -91,7 +92,7 @@ pub fn on_hangup(handler: impl Fn() + Send + 'static) -> Result<()> {
     #[cfg(unix)]
     std::mem::forget(LinkThread::start("eywa-signals", async || {
         let mut hangups = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup())
-            .map_err(|error| Error::new(format!("cannot handle signals: {error}")))?;
+            .map_err(|error| LinkError::new(format!("cannot handle signals: {error}")))?;
         Ok(((), async move {
             while hangups.recv().await.is_some() {
                 handler();

@@ -32,5 +32,5 @@ mod writer;
 pub use folder::{Lock, create_private};
 pub use frame::frame_bytes;
 pub use reader::{Entry, LogReader};
-pub use segments::{Format, Offset, Segment, Segments};
+pub use segments::{LogFormat, Offset, Segment, Segments};
 pub use writer::{Log, is_disk_full};

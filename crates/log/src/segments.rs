@@ -14,7 +14,7 @@ const EXTENSION: &str = ".log";
 
 /// What a log's frames are. A reader refuses a file that was written with another format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Format {
+pub struct LogFormat {
     pub magic: &'static str,
     pub version: u8,
 }
@@ -41,11 +41,11 @@ pub struct Segments<const KEYS: usize>(Arc<Listing<KEYS>>);
 
 struct Listing<const KEYS: usize> {
     folder: PathBuf,
-    format: Format,
+    format: LogFormat,
     list: Mutex<VecDeque<Segment<KEYS>>>,
 }
 
-impl Format {
+impl LogFormat {
     pub(crate) fn header(self, previous_bytes: u64) -> Vec<u8> {
         [&previous_bytes.to_le_bytes()[..], &[self.version], self.magic.as_bytes()].concat()
     }
@@ -98,7 +98,7 @@ impl<const KEYS: usize> Segment<KEYS> {
 impl<const KEYS: usize> Segments<KEYS> {
     /// Lists a folder as it is now, and neither locks nor writes it. So another process may be
     /// writing the log. A folder that does not exist is an empty log.
-    pub fn scan(folder: impl Into<PathBuf>, format: Format) -> io::Result<Self> {
+    pub fn scan(folder: impl Into<PathBuf>, format: LogFormat) -> io::Result<Self> {
         let listing = Listing { folder: folder.into(), format, list: Mutex::default() };
         let segments = Self(Arc::new(listing));
         segments.rescan()?;
@@ -161,7 +161,7 @@ impl<const KEYS: usize> Segments<KEYS> {
         LogReader::new(self.clone(), from)
     }
 
-    pub(crate) fn format(&self) -> Format {
+    pub(crate) fn format(&self) -> LogFormat {
         self.0.format
     }
 

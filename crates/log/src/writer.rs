@@ -1,6 +1,6 @@
 //! The writing end of a log.
 
-use crate::{Entry, Format, Offset, Segment, Segments, folder, frame};
+use crate::{Entry, LogFormat, Offset, Segment, Segments, folder, frame};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
 use std::path::PathBuf;
@@ -25,7 +25,7 @@ pub fn is_disk_full(error: &io::Error) -> bool {
 
 impl<const KEYS: usize> Log<KEYS> {
     /// Lists the folder. It reads no file, and creates nothing.
-    pub fn open(folder: impl Into<PathBuf>, format: Format) -> io::Result<Self> {
+    pub fn open(folder: impl Into<PathBuf>, format: LogFormat) -> io::Result<Self> {
         let segments = Segments::scan(folder, format)?;
         Ok(Self { segments, is_whole: false, unsynced: None, new_names: None, next_number: 0 })
     }

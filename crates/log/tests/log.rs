@@ -1,10 +1,10 @@
-use eywa_log::{Entry, Format, Lock, Log, LogReader, Offset, Segments};
+use eywa_log::{Entry, Lock, Log, LogFormat, LogReader, Offset, Segments};
 use fastrand::Rng;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
 
-const FORMAT: Format = Format { magic: "diary", version: 1 };
+const FORMAT: LogFormat = LogFormat { magic: "diary", version: 1 };
 
 fn open(folder: &Path) -> Log<2> {
     Log::open(folder, FORMAT).unwrap()
@@ -130,7 +130,7 @@ fn frames_can_be_taken_back() {
 fn another_format_is_refused_and_left_alone() {
     let folder = tempfile::tempdir().unwrap();
     three_segments(folder.path());
-    let mut log = Log::<2>::open(folder.path(), Format { version: 2, ..FORMAT }).unwrap();
+    let mut log = Log::<2>::open(folder.path(), LogFormat { version: 2, ..FORMAT }).unwrap();
     let error = log.append(["x"]).unwrap_err().to_string();
     assert!(error.ends_with("it is a diary of version 1, not 2"), "{error}");
     assert!(Log::<1>::open(folder.path(), FORMAT).is_err());

@@ -4,14 +4,14 @@ use std::fmt;
 use std::net::Ipv6Addr;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Address {
+pub struct MqttAddress {
     pub has_tls: bool,
     /// A name or an IP address, without brackets.
     pub host: String,
     pub port: u16,
 }
 
-impl Address {
+impl MqttAddress {
     /// Reads `mqtt://HOST:PORT` or `mqtts://HOST:PORT`, in which the port may be left out.
     pub fn parse(url: &str) -> Option<Self> {
         let (scheme, rest) = url.split_once("://")?;
@@ -35,7 +35,7 @@ impl Address {
     }
 }
 
-impl fmt::Display for Address {
+impl fmt::Display for MqttAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { has_tls, host, port } = self;
         let scheme = if *has_tls { "mqtts" } else { "mqtt" };
@@ -49,7 +49,7 @@ impl fmt::Display for Address {
 
 #[cfg(test)]
 mod tests {
-    use super::Address;
+    use super::MqttAddress;
 
     #[test]
     fn urls_are_read_with_their_usual_ports() {
@@ -60,10 +60,10 @@ mod tests {
             ("mqtt://[::1]", "mqtt://[::1]:1883"),
             ("mqtts://[::1]:1", "mqtts://[::1]:1"),
         ] {
-            assert_eq!(Address::parse(url).unwrap().to_string(), whole);
+            assert_eq!(MqttAddress::parse(url).unwrap().to_string(), whole);
         }
         for url in ["pi", "http://pi", "mqtt://", "mqtt://a:70000", "mqtt://a/b", "mqtt://::1"] {
-            assert_eq!(Address::parse(url), None, "{url}");
+            assert_eq!(MqttAddress::parse(url), None, "{url}");
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::{fmt, io};
 
 #[derive(Debug)]
-pub enum Error {
+pub enum MqttError {
     /// The broker refused the connection.
     Refused(Reason),
     /// The broker ended the connection, and said why.
@@ -19,7 +19,7 @@ pub enum Error {
     Io(io::Error),
 }
 
-impl fmt::Display for Error {
+impl fmt::Display for MqttError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Refused(reason) => write!(f, "the MQTT broker refuses the connection: {reason}"),
@@ -33,9 +33,9 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for MqttError {}
 
-impl From<io::Error> for Error {
+impl From<io::Error> for MqttError {
     fn from(error: io::Error) -> Self {
         use io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
         match error.kind() {

@@ -3,9 +3,9 @@
 use mqtt_proto::TopicFilter;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Filter(pub(crate) TopicFilter);
+pub struct MqttFilter(pub(crate) TopicFilter);
 
-impl Filter {
+impl MqttFilter {
     /// Gives nothing unless `+` and `#` are whole levels, and `#` is the last.
     pub fn new(text: &str) -> Option<Self> {
         let is_level = |level: &str| level.len() == 1 || !level.contains(['+', '#']);
@@ -44,7 +44,7 @@ fn matches(filter: &str, topic: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::Filter;
+    use super::MqttFilter;
 
     #[test]
     fn topics_match_as_the_specification_says() {
@@ -64,14 +64,18 @@ mod tests {
             ("$share/group/home/+", "work/a", false),
             ("$queue/home/+", "home/a", true),
         ] {
-            assert_eq!(Filter::new(filter).unwrap().matches(topic), matches, "{filter} {topic}");
+            assert_eq!(
+                MqttFilter::new(filter).unwrap().matches(topic),
+                matches,
+                "{filter} {topic}"
+            );
         }
     }
 
     #[test]
     fn wildcards_are_whole_levels() {
         for filter in ["", "a+", "a/+b", "a#", "#/a", "a\0", "$share/group"] {
-            assert_eq!(Filter::new(filter), None, "{filter}");
+            assert_eq!(MqttFilter::new(filter), None, "{filter}");
         }
     }
 }

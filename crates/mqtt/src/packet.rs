@@ -5,12 +5,12 @@
 //! which the broker would then send again for ever. It would also fail at Mosquitto's refusal of
 //! a large message, whose reason code the specification does not list for a PUBACK.
 
-use crate::{Error, Reason, Version};
+use crate::{MqttError, Reason, Version};
 use mqtt_proto::v5;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Packet<'a> {
-    Message(Message<'a>),
+    Message(MqttMessage<'a>),
     /// PUBACK: the broker has taken or refused a message.
     Published {
         id: u16,
@@ -25,7 +25,7 @@ pub enum Packet<'a> {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub struct Message<'a> {
+pub struct MqttMessage<'a> {
     pub topic: &'a str,
     pub payload: &'a [u8],
     /// The packet id by which it is to be acknowledged. There is none at QoS 0.
@@ -39,7 +39,7 @@ pub struct Message<'a> {
 
 /// A packet's fixed header.
 #[derive(Clone, Copy)]
-pub(crate) struct Header {
+pub(crate) struct PacketHeader {
     pub kind: u8,
     /// The length of the header itself.
     pub body_start: usize,
@@ -53,9 +53,9 @@ pub(crate) struct Welcome {
     pub properties: v5::ConnackProperties,
 }
 
-impl Header {
+impl PacketHeader {
     /// Gives nothing until the whole header is there.
-    pub fn read(bytes: &[u8]) -> Result<Option<Self>, Error> {
+    pub fn read(bytes: &[u8]) -> Result<Option<Self>, MqttError> {
         let Some((&kind, rest)) = bytes.split_first() else { return Ok(None) };
         match variable_integer(rest) {
             Some((body_length, body)) => {
@@ -63,7 +63,7 @@ impl Header {
                 Ok(Some(Self { kind, body_start, length: body_start + body_length }))
             }
             None if rest.len() < 4 => Ok(None),
-            None => Err(Error::Malformed),
+            None => Err(MqttError::Malformed),
         }
     }
 }
@@ -71,11 +71,11 @@ impl Header {
 impl<'a> Packet<'a> {
     /// Reads a packet, of which `bytes` may be only the beginning. `pongs` counts the PINGRESPs.
     pub(crate) fn read(
-        header: Header,
+        header: PacketHeader,
         bytes: &'a [u8],
         version: Version,
         pongs: &mut u64,
-    ) -> Result<Self, Error> {
+    ) -> Result<Self, MqttError> {
         let body = &bytes[header.body_start..];
         let reason = |rest: &[u8]| Reason(rest.first().copied().unwrap_or(0));
         let packet = match header.kind >> 4 {
@@ -87,28 +87,28 @@ impl<'a> Packet<'a> {
                 *pongs += 1;
                 Some(Self::Pong(*pongs))
             }
-            14 => return Err(Error::Dismissed(reason(body))),
+            14 => return Err(MqttError::Dismissed(reason(body))),
             _ => None,
         };
-        packet.ok_or(Error::Malformed)
+        packet.ok_or(MqttError::Malformed)
     }
 }
 
 impl Welcome {
     /// Reads a CONNACK of either version, since a broker refuses MQTT 5 in the words of 3.1.1.
-    pub fn read(header: Header, bytes: &[u8]) -> Result<Self, Error> {
+    pub fn read(header: PacketHeader, bytes: &[u8]) -> Result<Self, MqttError> {
         let (0x20, &[flags, code, ref rest @ ..]) = (header.kind, &bytes[header.body_start..])
         else {
-            return Err(Error::Malformed);
+            return Err(MqttError::Malformed);
         };
         let session_present = flags & 1 == 1;
-        Err(Error::Refused(match code {
+        Err(MqttError::Refused(match code {
             0 if rest.is_empty() => {
                 return Ok(Self { session_present, properties: Default::default() });
             }
             0 => {
                 let Ok(Some(v5::Packet::Connack(connack))) = v5::Packet::decode(bytes) else {
-                    return Err(Error::Malformed);
+                    return Err(MqttError::Malformed);
                 };
                 return Ok(Self { session_present, properties: connack.properties });
             }
@@ -122,7 +122,7 @@ impl Welcome {
     }
 }
 
-fn message(header: Header, body: &[u8], version: Version) -> Option<Message<'_>> {
+fn message(header: PacketHeader, body: &[u8], version: Version) -> Option<MqttMessage<'_>> {
     let is_cut = header.body_start + body.len() < header.length;
     let (length, rest) = integer(body)?;
     let (topic, rest) = rest.split_at_checked(length.into())?;
@@ -132,7 +132,7 @@ fn message(header: Header, body: &[u8], version: Version) -> Option<Message<'_>>
         // No subscription asks for QoS 2.
         _ => return None,
     };
-    Some(Message {
+    Some(MqttMessage {
         topic: str::from_utf8(topic).ok()?,
         payload: after_properties(rest, version).or(is_cut.then_some(&[]))?,
         id,
@@ -170,8 +170,8 @@ mod tests {
     use super::*;
     use mqtt_proto::{Pid, QosPid};
 
-    fn read(bytes: &[u8], version: Version) -> Result<Packet<'_>, Error> {
-        Packet::read(Header::read(bytes)?.ok_or(Error::Closed)?, bytes, version, &mut 0)
+    fn read(bytes: &[u8], version: Version) -> Result<Packet<'_>, MqttError> {
+        Packet::read(PacketHeader::read(bytes)?.ok_or(MqttError::Closed)?, bytes, version, &mut 0)
     }
 
     fn encoded_message(payload: &[u8]) -> Vec<u8> {
@@ -186,8 +186,14 @@ mod tests {
         for length in [0, 1, 116, 117, 118, 20_000] {
             let payload = &vec![0xff; length];
             let (topic, id) = ("a/b", Some(258));
-            let wanted =
-                Message { topic, payload, id, is_resent: true, is_retained: false, is_cut: false };
+            let wanted = MqttMessage {
+                topic,
+                payload,
+                id,
+                is_resent: true,
+                is_retained: false,
+                is_cut: false,
+            };
             let bytes = encoded_message(payload);
             assert_eq!(read(&bytes, Version::V5).unwrap(), Packet::Message(wanted));
         }
@@ -210,7 +216,7 @@ mod tests {
                     _ => bytes.truncate(at + 1),
                 }
             }
-            let Ok(Some(header)) = Header::read(&bytes) else { continue };
+            let Ok(Some(header)) = PacketHeader::read(&bytes) else { continue };
             bytes.truncate(header.length);
             welcomes += u32::from(Welcome::read(header, &bytes).is_ok());
             packets += u32::from(read(&bytes, Version::V5).is_ok());

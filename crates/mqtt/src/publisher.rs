@@ -1,6 +1,6 @@
 //! Publishes at QoS 1, and tells what the broker made of each message.
 
-use crate::{Connection, Endpoint, Error, Packet, Reason, Retention, Version};
+use crate::{Endpoint, MqttConnection, MqttError, Packet, Reason, SessionExpiry, Version};
 use std::time::Duration;
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -9,8 +9,8 @@ const WINDOW: usize = 64;
 /// How long the broker may take to answer.
 const PATIENCE: Duration = Duration::from_secs(30);
 
-pub struct Publisher {
-    connection: Connection,
+pub struct MqttPublisher {
+    connection: MqttConnection,
     /// It starts at one and doubles while the broker takes all. So after a failure the first
     /// message goes alone: no later one overtakes it, and a refusal can only be about it.
     window: usize,
@@ -40,12 +40,12 @@ pub enum Verdict {
     Refused(Reason),
 }
 
-impl Publisher {
-    pub async fn connect(endpoint: &Endpoint, client_id: &str) -> Result<Self, Error> {
-        let connection = endpoint.connect(client_id, Retention::None, Version::V5).await?;
+impl MqttPublisher {
+    pub async fn connect(endpoint: &Endpoint, client_id: &str) -> Result<Self, MqttError> {
+        let connection = endpoint.connect(client_id, SessionExpiry::None, Version::V5).await?;
         if !connection.limits.has_qos_1 {
             let why = "the MQTT broker has no QoS 1, so it cannot say that it took a message";
-            return Err(Error::Unsendable(why.to_owned()));
+            return Err(MqttError::Unsendable(why.to_owned()));
         }
         let next_ping = Instant::now() + connection.ping_interval;
         Ok(Self { connection, window: 1, proven_size: 0, next_ping })
@@ -53,8 +53,8 @@ impl Publisher {
 
     /// Sends the first of `messages`, and maybe more. Those that the verdict does not cover are to
     /// be sent again. After an error, the publisher is of no more use.
-    pub async fn publish(&mut self, messages: &[Publication<'_>]) -> Result<Verdict, Error> {
-        let Connection { sender, limits, .. } = &mut self.connection;
+    pub async fn publish(&mut self, messages: &[Publication<'_>]) -> Result<Verdict, MqttError> {
+        let MqttConnection { sender, limits, .. } = &mut self.connection;
         let mut ids = Vec::new();
         for message in messages.iter().take(self.window.min(limits.in_flight)) {
             match sender.publish(message, limits.packet_size) {
@@ -76,11 +76,11 @@ impl Publisher {
         self.window = if taken == ids.len() { WINDOW.min(self.window * 2) } else { 1 };
         let sizes = messages[..taken].iter().map(Publication::size);
         self.proven_size = sizes.fold(self.proven_size, usize::max);
-        match (answered.unwrap_or(Err(Error::Silent)), answers.first()) {
+        match (answered.unwrap_or(Err(MqttError::Silent)), answers.first()) {
             _ if taken > 0 => Ok(Verdict::Taken(taken)),
             (_, Some(&Some(reason))) if is_lasting(reason) => Ok(Verdict::Unfit(reason)),
             (_, Some(&Some(reason))) => Ok(Verdict::Refused(reason)),
-            (Err(Error::Dismissed(reason)), _) if ids.len() == 1 && is_lasting(reason) => {
+            (Err(MqttError::Dismissed(reason)), _) if ids.len() == 1 && is_lasting(reason) => {
                 Ok(Verdict::Unfit(reason))
             }
             (answered, _) => answered.map(|()| Verdict::Taken(0)),
@@ -89,7 +89,7 @@ impl Publisher {
 
     /// Keeps the connection open while there is nothing to publish, and returns when it breaks.
     /// It may be cancelled at any point.
-    pub async fn idle(&mut self) -> Error {
+    pub async fn idle(&mut self) -> MqttError {
         loop {
             if let Err(error) = self.listen().await {
                 return error;
@@ -97,14 +97,14 @@ impl Publisher {
         }
     }
 
-    async fn listen(&mut self) -> Result<(), Error> {
-        let Connection { receiver, sender, ping_interval, .. } = &mut self.connection;
+    async fn listen(&mut self) -> Result<(), MqttError> {
+        let MqttConnection { receiver, sender, ping_interval, .. } = &mut self.connection;
         while receiver.packet()?.is_some() {}
         if let Ok(filled) = timeout_at(self.next_ping, receiver.fill()).await {
             return filled;
         }
         if sender.pings() > receiver.pongs() + 2 {
-            return Err(Error::Silent);
+            return Err(MqttError::Silent);
         }
         sender.ping();
         self.next_ping = Instant::now() + *ping_interval;
@@ -112,7 +112,11 @@ impl Publisher {
     }
 
     /// Waits for the answer to each of the messages with these ids.
-    async fn collect(&mut self, ids: &[u16], answers: &mut [Option<Reason>]) -> Result<(), Error> {
+    async fn collect(
+        &mut self,
+        ids: &[u16],
+        answers: &mut [Option<Reason>],
+    ) -> Result<(), MqttError> {
         let receiver = &mut self.connection.receiver;
         while answers.contains(&None) {
             match receiver.packet()? {

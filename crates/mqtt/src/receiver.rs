@@ -1,8 +1,8 @@
 //! The half of a connection that reads.
 
 use crate::connection::MqttTransport;
-use crate::packet::{Header, Welcome};
-use crate::{Error, Packet, Version};
+use crate::packet::{PacketHeader, Welcome};
+use crate::{MqttError, Packet, Version};
 use tokio::io::{AsyncReadExt, ReadHalf};
 
 /// One call of `fill` stops reading when it has this many bytes.
@@ -10,7 +10,7 @@ const BATCH: usize = 128 << 10;
 /// Of a larger packet only so much is held. It is room for a payload of 1 MiB and any topic.
 const LARGEST: usize = (1 << 20) + (128 << 10);
 
-pub struct Receiver {
+pub struct PacketReceiver {
     stream: ReadHalf<Box<dyn MqttTransport>>,
     version: Version,
     buffer: Vec<u8>,
@@ -21,13 +21,13 @@ pub struct Receiver {
     pongs: u64,
 }
 
-impl Receiver {
+impl PacketReceiver {
     pub(crate) fn new(stream: ReadHalf<Box<dyn MqttTransport>>, version: Version) -> Self {
         Self { stream, version, buffer: Vec::new(), start: 0, discarded: 0, pongs: 0 }
     }
 
     /// Waits for bytes, and takes in those that have arrived. Nothing is lost if it is cancelled.
-    pub async fn fill(&mut self) -> Result<(), Error> {
+    pub async fn fill(&mut self) -> Result<(), MqttError> {
         self.buffer.drain(..std::mem::take(&mut self.start));
         let held = self.buffer.len();
         if held == 0 {
@@ -36,7 +36,7 @@ impl Receiver {
         self.buffer.reserve(BATCH);
         let mut stream = (&mut self.stream).take(BATCH as u64);
         if stream.read_buf(&mut self.buffer).await? == 0 {
-            return Err(Error::Closed);
+            return Err(MqttError::Closed);
         }
         // TLS gives one record at a time. After an error here, the next call fails as well.
         loop {
@@ -49,7 +49,7 @@ impl Receiver {
     }
 
     /// The next packet that `fill` has taken in.
-    pub fn packet(&mut self) -> Result<Option<Packet<'_>>, Error> {
+    pub fn packet(&mut self) -> Result<Option<Packet<'_>>, MqttError> {
         let Some((header, from)) = self.advance()? else { return Ok(None) };
         let bytes = &self.buffer[from..self.start];
         Packet::read(header, bytes, self.version, &mut self.pongs).map(Some)
@@ -60,22 +60,22 @@ impl Receiver {
         self.pongs
     }
 
-    pub(crate) async fn welcome(&mut self) -> Result<Welcome, Error> {
+    pub(crate) async fn welcome(&mut self) -> Result<Welcome, MqttError> {
         loop {
             if let Some((header, from)) = self.advance()? {
                 return Welcome::read(header, &self.buffer[from..self.start]);
             }
             if self.buffer.first().is_some_and(|kind| *kind != 0x20) {
-                return Err(Error::Malformed);
+                return Err(MqttError::Malformed);
             }
             self.fill().await?;
         }
     }
 
     /// Moves past the next packet if all of it has come, and says where it starts.
-    fn advance(&mut self) -> Result<Option<(Header, usize)>, Error> {
+    fn advance(&mut self) -> Result<Option<(PacketHeader, usize)>, MqttError> {
         let from = self.start;
-        let Some(header) = Header::read(&self.buffer[from..])? else { return Ok(None) };
+        let Some(header) = PacketHeader::read(&self.buffer[from..])? else { return Ok(None) };
         let end = from + header.length.min(LARGEST);
         let Some(beyond) = self.buffer.len().checked_sub(end) else { return Ok(None) };
         let excess = header.length.saturating_sub(LARGEST);

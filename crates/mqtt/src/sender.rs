@@ -1,7 +1,7 @@
 //! The half of a connection that writes. Packets wait until `flush`, and then share a write.
 
 use crate::connection::MqttTransport;
-use crate::{Error, Filter, Publication, Version};
+use crate::{MqttError, MqttFilter, Publication, Version};
 use mqtt_proto::{Pid, QoS, QosPid, TopicName, VarBytes, v3, v5};
 use std::time::Duration;
 use tokio::io::{AsyncWriteExt, WriteHalf};
@@ -10,7 +10,7 @@ use tokio::time::timeout;
 /// A link that takes no byte for so long is dead.
 const STALL: Duration = Duration::from_secs(10);
 
-pub struct Sender {
+pub struct PacketSender {
     stream: WriteHalf<Box<dyn MqttTransport>>,
     version: Version,
     unsent: Vec<u8>,
@@ -18,20 +18,20 @@ pub struct Sender {
     last_id: Pid,
 }
 
-pub struct Subscription<'a> {
-    pub filter: &'a Filter,
+pub struct TopicSubscription<'a> {
+    pub filter: &'a MqttFilter,
     /// QoS 1, or else QoS 0.
     pub is_acknowledged: bool,
     /// MQTT 3.1.1 sends the retained messages whatever this says.
     pub wants_retained: bool,
 }
 
-impl Sender {
+impl PacketSender {
     pub(crate) fn new(stream: WriteHalf<Box<dyn MqttTransport>>, version: Version) -> Self {
         Self { stream, version, unsent: Vec::new(), pings: 0, last_id: Pid::default() }
     }
 
-    pub fn subscribe(&mut self, subscription: &Subscription<'_>) -> Result<(), Error> {
+    pub fn subscribe(&mut self, subscription: &TopicSubscription<'_>) -> Result<(), MqttError> {
         let (id, filter) = (self.next_id(), subscription.filter.0.clone());
         let qos = if subscription.is_acknowledged { QoS::Level1 } else { QoS::Level0 };
         let retain_handling = if subscription.wants_retained {
@@ -54,7 +54,7 @@ impl Sender {
     }
 
     /// `filters` must not be empty.
-    pub fn unsubscribe(&mut self, filters: Vec<Filter>) -> Result<(), Error> {
+    pub fn unsubscribe(&mut self, filters: Vec<MqttFilter>) -> Result<(), MqttError> {
         let (id, filters) = (self.next_id(), filters.into_iter().map(|filter| filter.0).collect());
         self.queue(match self.version {
             Version::V3 => v3::Packet::from(v3::Unsubscribe::new(id, filters)).encode(),
@@ -86,15 +86,15 @@ impl Sender {
     }
 
     /// Writes what is queued. If it is cancelled, the next call writes the rest.
-    pub async fn flush(&mut self) -> Result<(), Error> {
+    pub async fn flush(&mut self) -> Result<(), MqttError> {
         while !self.unsent.is_empty() {
             let written = timeout(STALL, self.stream.write(&self.unsent)).await;
-            match written.map_err(|_| Error::Silent)?? {
-                0 => return Err(Error::Closed),
+            match written.map_err(|_| MqttError::Silent)?? {
+                0 => return Err(MqttError::Closed),
                 count => drop(self.unsent.drain(..count)),
             }
         }
-        Ok(timeout(STALL, self.stream.flush()).await.map_err(|_| Error::Silent)??)
+        Ok(timeout(STALL, self.stream.flush()).await.map_err(|_| MqttError::Silent)??)
     }
 
     /// Queues a message at QoS 1, and gives its id. Gives nothing, and queues nothing, if its
@@ -122,8 +122,8 @@ impl Sender {
     pub(crate) fn queue(
         &mut self,
         packet: Result<VarBytes, mqtt_proto::Error>,
-    ) -> Result<(), Error> {
-        let packet = packet.map_err(|error| Error::Unsendable(error.to_string()))?;
+    ) -> Result<(), MqttError> {
+        let packet = packet.map_err(|error| MqttError::Unsendable(error.to_string()))?;
         self.unsent.extend_from_slice(packet.as_ref());
         Ok(())
     }

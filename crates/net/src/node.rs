@@ -1,6 +1,6 @@
 //! What any node's command needs, with its errors as diagnostics.
 
-use eywa_link::{Address, Error, Key, Secret};
+use eywa_link::{Address, Key, LinkError, Secret};
 use eywa_model::{Diagnostic, Result};
 use std::path::Path;
 
@@ -19,7 +19,7 @@ pub fn on_signal(handler: impl FnOnce() + Send + 'static) -> Result<()> {
     eywa_link::on_signal(handler).map_err(diagnostic)
 }
 
-pub(crate) fn diagnostic(Error { message, help }: Error) -> Diagnostic {
+pub(crate) fn diagnostic(LinkError { message, help }: LinkError) -> Diagnostic {
     Diagnostic { message, place: None, help }
 }
 

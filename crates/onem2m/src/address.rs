@@ -18,7 +18,7 @@ pub(crate) struct Cse {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct Address {
+pub(crate) struct ResourceAddress {
     pub cse: Cse,
     /// The names below the root resource.
     pub path: Vec<String>,
@@ -42,12 +42,12 @@ impl Cse {
         Some(Self { id: last_name(id)?.into(), name: last_name(base)?.into() })
     }
 
-    pub fn root(&self) -> Address {
-        Address { cse: self.clone(), path: Vec::new() }
+    pub fn root(&self) -> ResourceAddress {
+        ResourceAddress { cse: self.clone(), path: Vec::new() }
     }
 
     /// Reads a structured address that a discovery gave, unless it lies outside this CSE.
-    pub fn resolve(&self, text: &str) -> Option<Address> {
+    pub fn resolve(&self, text: &str) -> Option<ResourceAddress> {
         let mut names = text.split('/');
         // `//provider/id/name/...`, `/id/name/...` or `name/...`
         let before_id = if text.starts_with("//") { 3 } else { 1 };
@@ -57,11 +57,11 @@ impl Cse {
         names.next().filter(|name| *name == self.name)?;
         let path = names.map(|name| is_name(name).then(|| name.to_owned()));
         let path: Vec<_> = path.collect::<Option<_>>()?;
-        (!path.is_empty()).then(|| Address { cse: self.clone(), path })
+        (!path.is_empty()).then(|| ResourceAddress { cse: self.clone(), path })
     }
 }
 
-impl Address {
+impl ResourceAddress {
     pub fn name(&self) -> &str {
         self.path.last().unwrap_or(&self.cse.name)
     }
@@ -86,7 +86,7 @@ impl Address {
 }
 
 /// As the path of a request, which the configured CSE forwards if it is meant for another.
-impl fmt::Display for Address {
+impl fmt::Display for ResourceAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("/~")?;
         let mut names = [&self.cse.id, &self.cse.name].into_iter().chain(&self.path);
@@ -98,7 +98,7 @@ impl fmt::Display for Address {
 mod tests {
     use super::*;
 
-    fn resolve(text: &str) -> Option<Address> {
+    fn resolve(text: &str) -> Option<ResourceAddress> {
         Cse::new("/id-mn", "/id-mn/cse-mn").unwrap().resolve(text)
     }
 

@@ -1,14 +1,14 @@
 //! Requests to the configured CSE, and to no other host: redirects are not followed, and a
 //! remote CSE is reached through this one.
 
-use crate::address::{Address, Cse, encoded};
+use crate::address::{Cse, ResourceAddress, encoded};
 use crate::resource::{Instance, Resource, stamp};
-use crate::settings::Settings;
+use crate::settings::CseSettings;
 use axum::body::Bytes;
 use axum::http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
 use axum::http::{Method, Request, Uri};
 use eywa_http::{Proxy, root_cause};
-use eywa_input::parts::Identity;
+use eywa_input::parts::DeclaredIdentity;
 use eywa_model::{Diagnostic, Time};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::Deserialize;
@@ -35,10 +35,10 @@ pub(crate) const NOT_FOUND: u32 = 4004;
 pub(crate) const NO_PRIVILEGE: u32 = 4103;
 pub(crate) const CONFLICT: u32 = 4105;
 
-pub(crate) type Answer<T> = Result<T, Failure>;
+pub(crate) type CseResult<T> = Result<T, CseFailure>;
 
 #[derive(Debug)]
-pub(crate) enum Failure {
+pub(crate) enum CseFailure {
     /// With oneM2M's response status code.
     Refused(u32, String),
     /// The answer is beyond the limit here, or the CSE has cut it short.
@@ -54,7 +54,7 @@ pub(crate) struct Fetched {
     pub is_from_mobius: bool,
 }
 
-pub(crate) struct Client {
+pub(crate) struct CseClient {
     http: eywa_http::Client,
     server: String,
     originator: String,
@@ -64,17 +64,17 @@ pub(crate) struct Client {
 
 /// Where a request goes.
 #[derive(Clone, Copy)]
-pub(crate) enum Target<'a> {
+pub(crate) enum RequestTarget<'a> {
     /// A name or an ID on the configured CSE, for use before that CSE's own ID is known.
     Local(&'a str),
-    At(&'a Address),
+    At(&'a ResourceAddress),
 }
 
-impl Client {
-    pub fn new(settings: &Settings) -> eywa_model::Result<Self> {
+impl CseClient {
+    pub fn new(settings: &CseSettings) -> eywa_model::Result<Self> {
         let open = || {
             let server: Uri = settings.server.parse().map_err(std::io::Error::other)?;
-            let identity = settings.identity.as_ref().map(Identity::files);
+            let identity = settings.identity.as_ref().map(DeclaredIdentity::files);
             let proxy = Proxy::beyond_loopback(&server)?;
             eywa_http::Client::new(&server, proxy, settings.ca.as_deref(), identity)
         };
@@ -88,32 +88,48 @@ impl Client {
         })
     }
 
-    pub async fn retrieve<R: Resource>(&self, target: Target<'_>) -> Answer<R> {
+    pub async fn retrieve<R: Resource>(&self, target: RequestTarget<'_>) -> CseResult<R> {
         member(&self.send(Method::GET, target, "", None).await?, R::KEY)
     }
 
-    pub async fn create<R: Resource>(&self, parent: Target<'_>, attributes: Value) -> Answer<R> {
+    pub async fn create<R: Resource>(
+        &self,
+        parent: RequestTarget<'_>,
+        attributes: Value,
+    ) -> CseResult<R> {
         let body = (format!("application/json;ty={}", R::TYPE), json!({ R::KEY: attributes }));
         member(&self.send(Method::POST, parent, "", Some(body)).await?, R::KEY)
     }
 
     /// The answer may have only the attributes that have changed.
-    pub async fn update<R: Resource>(&self, address: &Address, attributes: Value) -> Answer<R> {
+    pub async fn update<R: Resource>(
+        &self,
+        address: &ResourceAddress,
+        attributes: Value,
+    ) -> CseResult<R> {
         member(&self.put::<R>(address, attributes).await?, R::KEY)
     }
 
     /// Moves the time at which the CSE deletes a resource by itself.
-    pub async fn prolong<R: Resource>(&self, address: &Address, until: Time) -> Answer<()> {
+    pub async fn prolong<R: Resource>(
+        &self,
+        address: &ResourceAddress,
+        until: Time,
+    ) -> CseResult<()> {
         self.put::<R>(address, json!({ "et": stamp(until) })).await.map(drop)
     }
 
-    async fn put<R: Resource>(&self, address: &Address, attributes: Value) -> Answer<Bytes> {
+    async fn put<R: Resource>(
+        &self,
+        address: &ResourceAddress,
+        attributes: Value,
+    ) -> CseResult<Bytes> {
         let body = ("application/json".into(), json!({ R::KEY: attributes }));
-        self.send(Method::PUT, Target::At(address), "", Some(body)).await
+        self.send(Method::PUT, RequestTarget::At(address), "", Some(body)).await
     }
 
-    pub async fn delete(&self, address: &Address) -> Answer<()> {
-        optional(self.send(Method::DELETE, Target::At(address), "", None).await).map(drop)
+    pub async fn delete(&self, address: &ResourceAddress) -> CseResult<()> {
+        optional(self.send(Method::DELETE, RequestTarget::At(address), "", None).await).map(drop)
     }
 
     /// The resources of one type on a CSE that meet all the `criteria`, in order.
@@ -121,10 +137,10 @@ impl Client {
         &self,
         cse: &Cse,
         criteria: &[(&str, &str)],
-    ) -> Answer<Vec<Address>> {
+    ) -> CseResult<Vec<ResourceAddress>> {
         let mut query = format!("?fu=1&drt=1&ty={}", R::TYPE);
         query.extend(criteria.iter().map(|(key, value)| format!("&{key}={}", encoded(value))));
-        let answer = self.send(Method::GET, Target::At(&cse.root()), &query, None).await?;
+        let answer = self.send(Method::GET, RequestTarget::At(&cse.root()), &query, None).await?;
         let found: Vec<String> = member(&answer, "m2m:uril")?;
         let mut found: Vec<_> = found.iter().filter_map(|text| cse.resolve(text)).collect();
         found.sort();
@@ -135,10 +151,10 @@ impl Client {
     /// The instances of a container that were made after one time, up to and including another.
     pub async fn instances(
         &self,
-        container: &Address,
+        container: &ResourceAddress,
         after: Time,
         until: Option<Time>,
-    ) -> Answer<Fetched> {
+    ) -> CseResult<Fetched> {
         #[derive(Deserialize)]
         struct Children {
             #[serde(rename = "m2m:cin", alias = "cin", default)]
@@ -151,10 +167,10 @@ impl Client {
             bound("cra", after),
             until.map(|until| bound("crb", until.next())).unwrap_or_default()
         );
-        let answer = self.send(Method::GET, Target::At(container), &query, None).await?;
+        let answer = self.send(Method::GET, RequestTarget::At(container), &query, None).await?;
         if let Some(Children { mut instances }) = member_if_any(&answer, "m2m:rsp")? {
             if instances.len() > MAX_FROM_MOBIUS {
-                return Err(Failure::TooLarge);
+                return Err(CseFailure::TooLarge);
             }
             // Only Mobius answers so. Its IDs begin with the time, to the millisecond.
             instances.sort_by(|a, b| a.id.cmp(&b.id));
@@ -167,13 +183,13 @@ impl Client {
     async fn send(
         &self,
         method: Method,
-        target: Target<'_>,
+        target: RequestTarget<'_>,
         query: &str,
         body: Option<(String, Value)>,
-    ) -> Answer<Bytes> {
+    ) -> CseResult<Bytes> {
         let (cse, path) = match target {
-            Target::Local(name) => (String::new(), format!("/{}", encoded(name))),
-            Target::At(address) => (address.cse.id.clone(), address.to_string()),
+            RequestTarget::Local(name) => (String::new(), format!("/{}", encoded(name))),
+            RequestTarget::At(address) => (address.cse.id.clone(), address.to_string()),
         };
         let mut request = Request::builder()
             .method(method)
@@ -193,48 +209,50 @@ impl Client {
         let new = || Rc::new(Semaphore::new(AT_ONCE));
         let turns = self.turns.borrow_mut().entry(cse).or_insert_with(new).clone();
         let _turn = turns.acquire().await;
-        let silent = |_| Failure::Other(format!("no answer came in {}s", PATIENCE.as_secs()));
+        let silent = |_| CseFailure::Other(format!("no answer came in {}s", PATIENCE.as_secs()));
         tokio::time::timeout(PATIENCE, self.exchange(request)).await.map_err(silent)?
     }
 
-    async fn exchange(&self, request: Request<Bytes>) -> Answer<Bytes> {
+    async fn exchange(&self, request: Request<Bytes>) -> CseResult<Bytes> {
         let response = self.http.send(request).await.map_err(|error| other(&error))?;
         let (head, body) = response.into_parts();
         let body = match Limited::new(body, MAX_ANSWER).collect().await {
             Ok(body) => body.to_bytes(),
-            Err(error) if error.is::<LengthLimitError>() => return Err(Failure::TooLarge),
+            Err(error) if error.is::<LengthLimitError>() => return Err(CseFailure::TooLarge),
             Err(error) => return Err(other(&*error)),
         };
         let number = |name| head.headers.get(name)?.to_str().ok()?.parse::<u32>().ok();
         match number("X-M2M-RSC") {
-            Some(2000..3000) if number("X-M2M-CTS") == Some(1) => Err(Failure::TooLarge),
+            Some(2000..3000) if number("X-M2M-CTS") == Some(1) => Err(CseFailure::TooLarge),
             Some(2000..3000) => Ok(body),
-            Some(code) => Err(Failure::Refused(code, member(&body, "m2m:dbg").unwrap_or_default())),
-            None => Err(Failure::Other(format!("the answer, {}, is not oneM2M's", head.status))),
+            Some(code) => {
+                Err(CseFailure::Refused(code, member(&body, "m2m:dbg").unwrap_or_default()))
+            }
+            None => Err(CseFailure::Other(format!("the answer, {}, is not oneM2M's", head.status))),
         }
     }
 }
 
 /// `None` for a resource that does not exist.
-pub(crate) fn optional<T>(answer: Answer<T>) -> Answer<Option<T>> {
+pub(crate) fn optional<T>(answer: CseResult<T>) -> CseResult<Option<T>> {
     match answer {
-        Err(Failure::Refused(NOT_FOUND, _)) => Ok(None),
+        Err(CseFailure::Refused(NOT_FOUND, _)) => Ok(None),
         answer => answer.map(Some),
     }
 }
 
-fn member<T: DeserializeOwned>(body: &[u8], key: &str) -> Answer<T> {
+fn member<T: DeserializeOwned>(body: &[u8], key: &str) -> CseResult<T> {
     member_if_any(body, key)?.ok_or_else(|| unreadable(&format!("it has no `{key}`")))
 }
 
-fn member_if_any<T: DeserializeOwned>(body: &[u8], key: &str) -> Answer<Option<T>> {
+fn member_if_any<T: DeserializeOwned>(body: &[u8], key: &str) -> CseResult<Option<T>> {
     let malformed = |error: serde_json::Error| unreadable(&excerpt(&error.to_string()));
     let members: BTreeMap<String, &RawValue> = serde_json::from_slice(body).map_err(malformed)?;
     members.get(key).map(|member| serde_json::from_str(member.get()).map_err(malformed)).transpose()
 }
 
-fn unreadable(why: &str) -> Failure {
-    Failure::Other(format!("the answer cannot be read: {why}"))
+fn unreadable(why: &str) -> CseFailure {
+    CseFailure::Other(format!("the answer cannot be read: {why}"))
 }
 
 /// A CSE's words go into logs, so they are kept short and on one line.
@@ -242,11 +260,11 @@ fn excerpt(text: &str) -> String {
     text.chars().filter(|c| !c.is_control()).take(200).collect()
 }
 
-fn other(error: &(dyn Error + 'static)) -> Failure {
-    Failure::Other(root_cause(error))
+fn other(error: &(dyn Error + 'static)) -> CseFailure {
+    CseFailure::Other(root_cause(error))
 }
 
-impl Failure {
+impl CseFailure {
     /// Says what could not be done, and why.
     pub fn explain(&self, attempt: impl fmt::Display) -> Diagnostic {
         let failed = |why: &str| Diagnostic::new(format!("cannot {attempt}: {why}"));

@@ -3,8 +3,8 @@
 //! oneM2M's times are in UTC, and carry no zone. OM2M writes its local time all the same. Readings
 //! that seem hours old would never be fetched, so such a CSE is refused.
 
-use crate::address::Address;
-use crate::client::Client;
+use crate::address::ResourceAddress;
+use crate::client::CseClient;
 use crate::resource::Application;
 use eywa_model::{Diagnostic, Duration, Time};
 use serde_json::json;
@@ -14,7 +14,11 @@ pub(crate) const MAX_SKEW: Duration = Duration::from_secs(600);
 
 /// Has the CSE stamp the source's application, by an update that changes nothing. `None` if the CSE
 /// does not allow that.
-pub(crate) async fn skew(client: &Client, own: &Address, known: &Application) -> Option<Duration> {
+pub(crate) async fn skew(
+    client: &CseClient,
+    own: &ResourceAddress,
+    known: &Application,
+) -> Option<Duration> {
     let before = Time::now();
     let unchanged = json!({ "rr": known.is_reachable? });
     let stamped = client.update::<Application>(own, unchanged).await.ok()?.modified?.0;

@@ -1,15 +1,15 @@
 //! The thread that does the work of one `[[onem2m]]` entry.
 
-use crate::address::Address;
-use crate::client::Client;
+use crate::address::ResourceAddress;
+use crate::client::CseClient;
 use crate::clock;
 use crate::host::Host;
 use crate::notifications::{Notifications, unguessable};
 use crate::registration::{claim, register};
 use crate::resource::Application;
-use crate::settings::Settings;
+use crate::settings::CseSettings;
 use crate::streams::Streams;
-use crate::survey::Survey;
+use crate::survey::ContainerSurvey;
 use eywa_link::Throttle;
 use eywa_model::{Diagnostic, Result, origin};
 use std::cell::{Cell, RefCell};
@@ -34,9 +34,9 @@ pub struct Connector {
 }
 
 /// What all the tasks of a connector share.
-pub(crate) struct Context {
-    pub settings: Settings,
-    pub client: Client,
+pub(crate) struct ConnectorContext {
+    pub settings: CseSettings,
+    pub client: CseClient,
     pub notifications: Arc<Notifications>,
     /// The name of this source's subscriptions.
     pub subscriber: String,
@@ -50,7 +50,7 @@ pub(crate) struct Context {
 impl Connector {
     /// On a node that stays this does not wait for the CSE, which may start later. On any other
     /// it returns after the first scan.
-    pub fn start(settings: Settings, host: impl Host) -> Result<Self> {
+    pub fn start(settings: CseSettings, host: impl Host) -> Result<Self> {
         let (stop, stopped) = oneshot::channel();
         let (started, outcome) = std::sync::mpsc::sync_channel(1);
         let runtime = eywa_input::parts::runtime()?;
@@ -78,12 +78,12 @@ impl Drop for Connector {
 
 /// Fails only before it has `started`.
 async fn run(
-    settings: Settings,
+    settings: CseSettings,
     host: impl Host,
     started: &SyncSender<Result<()>>,
     mut stopped: oneshot::Receiver<()>,
 ) -> Result<()> {
-    let context = Rc::new(Context::open(settings, &host)?);
+    let context = Rc::new(ConnectorContext::open(settings, &host)?);
     let mut streams = Streams::new(context.clone(), host);
     if context.stays {
         spawn_local(keep_claim(context.clone()));
@@ -105,7 +105,7 @@ async fn run(
     Ok(())
 }
 
-async fn keep_scanning(context: Rc<Context>, scans: mpsc::Sender<Survey>) {
+async fn keep_scanning(context: Rc<ConnectorContext>, scans: mpsc::Sender<ContainerSurvey>) {
     let period = context.settings.scan.to_std();
     let mut pause = if context.stays { Duration::ZERO } else { period };
     loop {
@@ -124,8 +124,8 @@ async fn keep_scanning(context: Rc<Context>, scans: mpsc::Sender<Survey>) {
 }
 
 /// Apart from the scans, since those of a large tree may take longer than the lease.
-async fn keep_claim(context: Rc<Context>) {
-    let Context { client, settings, warnings, .. } = &*context;
+async fn keep_claim(context: Rc<ConnectorContext>) {
+    let ConnectorContext { client, settings, warnings, .. } = &*context;
     loop {
         // The scans report a registration that fails.
         let Ok((application, _)) = context.register().await else {
@@ -139,8 +139,8 @@ async fn keep_claim(context: Rc<Context>) {
     }
 }
 
-impl Context {
-    fn open(settings: Settings, host: &impl Host) -> Result<Self> {
+impl ConnectorContext {
+    fn open(settings: CseSettings, host: &impl Host) -> Result<Self> {
         let server = settings.listen.bind()?;
         let url = settings.notify_url.clone().unwrap_or_else(|| server.url());
         let notifications = Arc::new(Notifications::new(url));
@@ -149,7 +149,7 @@ impl Context {
         // Several runs of one node file may read a container at once, beside its source.
         let owner = if stays { host.id().0.to_string() } else { unguessable()? };
         Ok(Self {
-            client: Client::new(&settings)?,
+            client: CseClient::new(&settings)?,
             subscriber: format!("eywa-{:016x}", origin(&[&owner, &settings.url()])),
             warnings: Throttle::default(),
             wrong_clock: RefCell::default(),
@@ -160,15 +160,15 @@ impl Context {
         })
     }
 
-    async fn register(&self) -> Result<(Address, Application)> {
-        let Settings { originator, place, .. } = &self.settings;
+    async fn register(&self) -> Result<(ResourceAddress, Application)> {
+        let CseSettings { originator, place, .. } = &self.settings;
         register(&self.client, &self.settings).await.map_err(|failure| {
             let attempt = format!("register as {originator} at {}", self.settings.url());
             failure.explain(attempt).at(place.clone())
         })
     }
 
-    async fn scan(&self) -> Result<Survey> {
+    async fn scan(&self) -> Result<ContainerSurvey> {
         let (own, application) = self.register().await?;
         if let Some(skew) = clock::skew(&self.client, &own, &application).await {
             self.wrong_clock.replace(clock::refusal(skew));
@@ -176,7 +176,7 @@ impl Context {
         if let Some(refusal) = self.wrong_clock.borrow().clone() {
             return Err(refusal.at(self.settings.place.clone()));
         }
-        let survey = Survey::take(self, &own.cse).await;
+        let survey = ContainerSurvey::take(self, &own.cse).await;
         survey.troubles.iter().for_each(|trouble| self.warnings.warn(trouble));
         if !self.has_scanned.replace(true)
             && survey.containers.is_empty()

@@ -12,19 +12,19 @@ const DECLARE: &str = "declare this container's `type`, or the `field` of its JS
 
 /// What a container's instances are declared to hold.
 #[derive(Clone, Debug)]
-pub(crate) struct Content {
+pub(crate) struct InstanceContent {
     pub kind: Type,
     /// Keys and indexes into JSON, joined by dots.
     pub field: Option<String>,
 }
 
-impl Default for Content {
+impl Default for InstanceContent {
     fn default() -> Self {
         Self { kind: Type::Double, field: None }
     }
 }
 
-impl Content {
+impl InstanceContent {
     pub fn table(&self) -> Table {
         Table::new("reading", [Column::new(VALUE, self.kind), Column::new("time", Type::DateTime)])
     }
@@ -85,7 +85,7 @@ mod tests {
     use super::*;
 
     fn cell(kind: Type, field: Option<&str>, json: &str) -> Option<Value> {
-        let content = Content { kind, field: field.map(String::from) };
+        let content = InstanceContent { kind, field: field.map(String::from) };
         content.cell(Some(serde_json::from_str(json).unwrap())).ok()
     }
 

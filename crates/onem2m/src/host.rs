@@ -11,7 +11,7 @@ pub trait Host: Send + 'static {
     fn directory(&self) -> Option<&Path>;
 
     /// Adds a stream, which is withdrawn when the outlet is dropped.
-    fn offer(&self, offer: Offer) -> Result<Box<dyn Outlet>>;
+    fn offer(&self, offer: Offer) -> Result<Box<dyn StreamOutlet>>;
 }
 
 /// A container as a stream.
@@ -24,7 +24,7 @@ pub struct Offer {
 }
 
 /// The writing end of a stream.
-pub trait Outlet {
+pub trait StreamOutlet {
     /// Whether any work function reads the stream.
     fn is_read(&self) -> bool;
 

@@ -1,6 +1,6 @@
 //! A stream's labels: from where its container is, from metadata, and from the container's own.
 
-use crate::address::Address;
+use crate::address::ResourceAddress;
 use crate::content::text_of;
 use eywa_model::Labels;
 use serde_json::value::RawValue;
@@ -12,13 +12,13 @@ const SIBLING: &str = "xx";
 const SHARED: &str = "metadata";
 
 /// The containers whose latest instance may describe this one. The later has the last word.
-pub(crate) fn describers(container: &Address) -> [Address; 2] {
+pub(crate) fn describers(container: &ResourceAddress) -> [ResourceAddress; 2] {
     let application = container.cse.root().child(container.path.first().map_or("", |name| name));
     [application.child(SHARED), container.parent().child(&format!("{SIBLING}{}", container.name()))]
 }
 
 /// Whether a container describes others among `all`, and so holds no readings.
-pub(crate) fn is_metadata(container: &Address, all: &BTreeSet<Address>) -> bool {
+pub(crate) fn is_metadata(container: &ResourceAddress, all: &BTreeSet<ResourceAddress>) -> bool {
     let described = container.name().strip_prefix(SIBLING);
     described.is_some_and(|name| all.contains(&container.parent().child(name)))
         || (container.path.len() == 2 && container.name() == SHARED)
@@ -37,7 +37,7 @@ pub(crate) fn of_metadata(content: &RawValue) -> Labels {
 }
 
 pub(crate) fn of_container<'a>(
-    container: &Address,
+    container: &ResourceAddress,
     metadata: impl IntoIterator<Item = &'a Labels>,
     own: &[String],
 ) -> Labels {
@@ -68,7 +68,7 @@ mod tests {
     use super::*;
     use crate::address::Cse;
 
-    fn at(path: &str) -> Address {
+    fn at(path: &str) -> ResourceAddress {
         Cse::new("id", "cse").unwrap().resolve(&format!("cse/{path}")).unwrap()
     }
 

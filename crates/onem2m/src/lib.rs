@@ -23,5 +23,5 @@ mod subscription;
 mod survey;
 
 pub use connector::Connector;
-pub use host::{Host, Offer, Outlet};
-pub use settings::{Settings, Spec};
+pub use host::{Host, Offer, StreamOutlet};
+pub use settings::{CseSettings, Spec};

@@ -6,7 +6,7 @@ use axum::Router;
 use axum::extract::{Request, State};
 use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
-use eywa_http::{Access, Guard, Limits, Refusal, Server, Token, read_body};
+use eywa_http::{Access, AccessToken, BoundServer, Guard, Refusal, ServerLimits, read_body};
 use eywa_model::{Diagnostic, Result};
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -23,18 +23,18 @@ const MAX_BODY: usize = 1 << 20;
 pub(crate) struct Notifications {
     url: String,
     next: AtomicUsize,
-    expected: Mutex<BTreeMap<usize, (Token, mpsc::Sender<Instance>)>>,
+    expected: Mutex<BTreeMap<usize, (AccessToken, mpsc::Sender<Instance>)>>,
 }
 
 /// The URL of one subscription. Notifications to it are refused once this is dropped.
-pub(crate) struct Endpoint<'a> {
+pub(crate) struct NotificationUrl<'a> {
     pub url: String,
     number: usize,
     notifications: &'a Notifications,
 }
 
 #[derive(Deserialize)]
-struct Body {
+struct NotificationBody {
     #[serde(rename = "m2m:sgn")]
     notification: Notification,
 }
@@ -64,22 +64,25 @@ impl Notifications {
     }
 
     /// Takes notifications for as long as the current runtime runs.
-    pub fn listen(self: Arc<Self>, server: Server) -> Result<()> {
+    pub fn listen(self: Arc<Self>, server: BoundServer) -> Result<()> {
         let guard = Guard { access: Access::SecretPaths, serves_pages: false, refuse };
-        let serving =
-            server.serve(Router::new().fallback(answer).with_state(self), guard, Limits::BRIEF);
+        let serving = server.serve(
+            Router::new().fallback(answer).with_state(self),
+            guard,
+            ServerLimits::BRIEF,
+        );
         let failed = |error| Diagnostic::new(format!("cannot listen for notifications: {error}"));
         tokio::spawn(serving.map_err(failed)?);
         Ok(())
     }
 
-    pub fn expect(&self) -> Result<(Endpoint<'_>, mpsc::Receiver<Instance>)> {
+    pub fn expect(&self) -> Result<(NotificationUrl<'_>, mpsc::Receiver<Instance>)> {
         let (number, secret) = (self.next.fetch_add(1, Ordering::Relaxed), unguessable()?);
         let url = format!("{}/{number}/{secret}", self.url);
-        let secret = Token::new(secret).map_err(|weak| Diagnostic::new(weak.to_string()))?;
+        let secret = AccessToken::new(secret).map_err(|weak| Diagnostic::new(weak.to_string()))?;
         let (sender, receiver) = mpsc::channel(MAX_WAITING);
         self.expected.lock().insert(number, (secret, sender));
-        Ok((Endpoint { url, number, notifications: self }, receiver))
+        Ok((NotificationUrl { url, number, notifications: self }, receiver))
     }
 
     fn addressee(&self, path: &str) -> Option<mpsc::Sender<Instance>> {
@@ -97,7 +100,7 @@ impl Notifications {
                 Refusal::new(StatusCode::FORBIDDEN, "this source has no such subscription")
             })?;
         let body = read_body(request.into_body(), MAX_BODY).await?;
-        let Body { notification } = serde_json::from_slice(&body).map_err(|_| {
+        let NotificationBody { notification } = serde_json::from_slice(&body).map_err(|_| {
             Refusal::new(StatusCode::BAD_REQUEST, "the body is not a notification in JSON")
         })?;
         let instance = notification.event.and_then(|event| event.child?.instance);
@@ -130,7 +133,7 @@ fn refuse(refusal: Refusal) -> Response {
     ([("X-M2M-RSC", code)], refusal).into_response()
 }
 
-impl Drop for Endpoint<'_> {
+impl Drop for NotificationUrl<'_> {
     fn drop(&mut self) {
         self.notifications.expected.lock().remove(&self.number);
     }

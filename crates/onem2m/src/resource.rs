@@ -38,13 +38,13 @@ resources! {
     Application = 2 "m2m:ae" {
         "rn" name: Option<String>,
         "rr" is_reachable: Option<bool>,
-        "lt" modified: Option<Stamp>,
+        "lt" modified: Option<CseTime>,
     }
     Container = 3 "m2m:cnt" {
         "ri" id: String,
         "lbl" labels: Option<Vec<String>>,
         "st" state: Option<u64>,
-        "ct" created: Option<Stamp>,
+        "ct" created: Option<CseTime>,
         "cni" count: Option<u64>,
         "mni" max_count: Option<u64>,
         "mbs" max_bytes: Option<u64>,
@@ -53,7 +53,7 @@ resources! {
     Instance = 4 "m2m:cin" {
         "ri" id: String,
         "rn" name: Option<String>,
-        "ct" created: Stamp,
+        "ct" created: CseTime,
         "st" state: Option<u64>,
         "con" content: Option<Box<RawValue>>,
     }
@@ -95,9 +95,9 @@ impl Instance {
 
 /// A time in UTC such as `20240301T072054,991853`.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Stamp(pub Time);
+pub(crate) struct CseTime(pub Time);
 
-impl<'de> Deserialize<'de> for Stamp {
+impl<'de> Deserialize<'de> for CseTime {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let civil = String::deserialize(deserializer)?.parse::<DateTime>();
         let time = civil.and_then(|civil| Offset::UTC.to_timestamp(civil));
@@ -117,7 +117,7 @@ mod tests {
 
     #[test]
     fn times_are_read_with_and_without_a_fraction() {
-        let read = |text: &str| serde_json::from_value::<Stamp>(text.into()).ok().map(|s| s.0);
+        let read = |text: &str| serde_json::from_value::<CseTime>(text.into()).ok().map(|s| s.0);
         assert_eq!(read("20010909T014640,000500"), Some(Time(1_000_000_000_000_500)));
         assert_eq!(read("20010909T014640"), Some(Time(1_000_000_000_000_000)));
         assert_eq!(read("yesterday"), None);

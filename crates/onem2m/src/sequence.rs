@@ -144,14 +144,14 @@ fn key(instance: &Instance) -> (Time, u64) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::resource::Stamp;
+    use crate::resource::CseTime;
 
     fn at(millis: i64) -> Time {
         Time(millis * 1000)
     }
 
     fn instance(state: u64, millis: i64) -> Instance {
-        let (id, created) = (format!("{state}@{millis}"), Stamp(at(millis)));
+        let (id, created) = (format!("{state}@{millis}"), CseTime(at(millis)));
         Instance { id, name: None, created, state: Some(state), content: None }
     }
 
@@ -234,7 +234,7 @@ mod tests {
     fn only_a_young_container_is_read_from_its_first_instance() {
         let begin = |created| {
             let mut sequence = InstanceOrder::new(at(1_000_000));
-            let container = Container { created: Some(Stamp(at(created))), ..container("c", 9) };
+            let container = Container { created: Some(CseTime(at(created))), ..container("c", 9) };
             (sequence.missing_after(&container), sequence.gap_before(&instance(4, 990_000)))
         };
         assert_eq!(begin(970_000), (Some(at(968_000)), Some(3)));

@@ -1,9 +1,9 @@
 //! An `[[onem2m]]` entry of a node file, as it is written and once it is checked.
 
 use crate::address::{Cse, last_name};
-use crate::content::Content;
+use crate::content::InstanceContent;
 use axum::http::Uri;
-use eywa_input::parts::{Identity, Listen, Secret};
+use eywa_input::parts::{DeclaredIdentity, Listen, SecretVariable};
 use eywa_input::parts::{declared_type, duration, positive_duration, scalar};
 use eywa_input::{Spanned, TomlFile};
 use eywa_model::{Duration, Iri, Labels, Place, Result};
@@ -14,29 +14,29 @@ use std::path::PathBuf;
 /// A spooled stream holds two open files, and a process may usually have 1024.
 const MAX_CONTAINERS: usize = 400;
 
-type Key<T> = Option<Spanned<T>>;
+type EntryKey<T> = Option<Spanned<T>>;
 
-/// An `[[onem2m]]` entry. [`Settings::new`] checks it.
+/// An `[[onem2m]]` entry. [`CseSettings::new`] checks it.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Spec {
     url: Spanned<String>,
-    originator: Key<String>,
+    originator: EntryKey<String>,
     #[serde(default)]
     remote: Vec<Spanned<String>>,
-    base: Key<String>,
+    base: EntryKey<String>,
     #[serde(default)]
     content: Vec<ContentSpec>,
     notify: Option<NotifySpec>,
-    scan: Key<toml::Value>,
-    check: Key<toml::Value>,
-    lateness: Key<toml::Value>,
-    lease: Key<toml::Value>,
+    scan: EntryKey<toml::Value>,
+    check: EntryKey<toml::Value>,
+    lateness: EntryKey<toml::Value>,
+    lease: EntryKey<toml::Value>,
     max_containers: Option<usize>,
-    token_env: Key<String>,
-    ca: Key<String>,
-    cert: Key<String>,
-    key: Key<String>,
+    token_env: EntryKey<String>,
+    ca: EntryKey<String>,
+    cert: EntryKey<String>,
+    key: EntryKey<String>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -52,14 +52,14 @@ struct ContentSpec {
 #[serde(deny_unknown_fields)]
 struct NotifySpec {
     listen: Spanned<toml::Value>,
-    url: Key<String>,
-    cert: Key<String>,
-    key: Key<String>,
+    url: EntryKey<String>,
+    cert: EntryKey<String>,
+    key: EntryKey<String>,
 }
 
 /// A checked `[[onem2m]]` entry.
 #[derive(Debug)]
-pub struct Settings {
+pub struct CseSettings {
     pub(crate) place: Place,
     /// The URL up to the name of the root resource.
     pub(crate) server: String,
@@ -67,7 +67,7 @@ pub struct Settings {
     pub(crate) originator: String,
     pub(crate) remote: Vec<Cse>,
     pub(crate) base: Iri,
-    contents: Vec<(Labels, Content)>,
+    contents: Vec<(Labels, InstanceContent)>,
     pub(crate) listen: Listen,
     /// How CSEs reach the listener, if not by the address that it listens on.
     pub(crate) notify_url: Option<String>,
@@ -76,9 +76,9 @@ pub struct Settings {
     pub(crate) lateness: Duration,
     pub(crate) lease: Duration,
     pub(crate) max_containers: usize,
-    pub(crate) token: Option<Secret>,
+    pub(crate) token: Option<SecretVariable>,
     pub(crate) ca: Option<PathBuf>,
-    pub(crate) identity: Option<Identity>,
+    pub(crate) identity: Option<DeclaredIdentity>,
 }
 
 struct Url<'a> {
@@ -88,7 +88,7 @@ struct Url<'a> {
     is_loopback: bool,
 }
 
-impl Settings {
+impl CseSettings {
     pub fn new(spec: &Spec, file: &TomlFile) -> Result<Self> {
         let place = file.place(spec.url.span());
         let (server, root) = server(spec, file)?;
@@ -96,7 +96,7 @@ impl Settings {
             Some(notify) => notify.checked(file)?,
             None => (Listen::anywhere_local(place.clone()), None),
         };
-        let period = |key: &Key<toml::Value>, seconds| {
+        let period = |key: &EntryKey<toml::Value>, seconds| {
             let usual = Ok(Duration::from_secs(seconds));
             key.as_ref().map_or(usual, |key| positive_duration(key, file))
         };
@@ -114,9 +114,9 @@ impl Settings {
             lateness: lateness.unwrap_or(Duration::from_secs(2)),
             lease: period(&spec.lease, 600)?,
             max_containers: spec.max_containers.unwrap_or(MAX_CONTAINERS),
-            token: Secret::new(&spec.token_env, file),
+            token: SecretVariable::new(&spec.token_env, file),
             ca: spec.ca.as_ref().map(|ca| file.existing(ca)).transpose()?,
-            identity: Identity::new(&spec.cert, &spec.key, file)?,
+            identity: DeclaredIdentity::new(&spec.cert, &spec.key, file)?,
             place,
             server,
             root,
@@ -131,7 +131,7 @@ impl Settings {
     }
 
     /// What the first rule that matches a container's labels declares.
-    pub(crate) fn content(&self, labels: &Labels) -> Content {
+    pub(crate) fn content(&self, labels: &Labels) -> InstanceContent {
         let has = |(key, value)| labels.get(key) == Some(value);
         let rule = self.contents.iter().find(|(wanted, _)| wanted.iter().all(has));
         rule.map(|(_, content)| content.clone()).unwrap_or_default()
@@ -144,17 +144,17 @@ impl Settings {
 }
 
 impl ContentSpec {
-    fn checked(&self, file: &TomlFile) -> Result<(Labels, Content)> {
+    fn checked(&self, file: &TomlFile) -> Result<(Labels, InstanceContent)> {
         let labels = self.labels.iter().map(|(key, value)| Ok((key.clone(), scalar(value, file)?)));
         let kind = declared_type(&self.r#type, file)?;
-        Ok((labels.collect::<Result<_>>()?, Content { kind, field: self.field.clone() }))
+        Ok((labels.collect::<Result<_>>()?, InstanceContent { kind, field: self.field.clone() }))
     }
 }
 
 impl NotifySpec {
     fn checked(&self, file: &TomlFile) -> Result<(Listen, Option<String>)> {
         // The token is each subscription's secret, which is part of its URL.
-        let identity = Identity::new(&self.cert, &self.key, file)?;
+        let identity = DeclaredIdentity::new(&self.cert, &self.key, file)?;
         let listen = Listen::new(&self.listen, true, identity, file)?;
         let Some(key) = &self.url else {
             if listen.address().ip().is_unspecified() {
@@ -211,7 +211,7 @@ fn server(spec: &Spec, file: &TomlFile) -> Result<(String, String)> {
     })
 }
 
-fn originator(key: &Key<String>, file: &TomlFile) -> Result<String> {
+fn originator(key: &EntryKey<String>, file: &TomlFile) -> Result<String> {
     let Some(key) = key else { return Ok("Ceywa".into()) };
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
     // A lone `C` or `S` asks for a new ID each time, which no policy could name.
@@ -239,9 +239,9 @@ mod tests {
 
     const URL: &str = "url = 'http://127.0.0.1:8080/onem2m/cse-in/'\n";
 
-    fn settings(text: &str) -> Result<Settings> {
+    fn settings(text: &str) -> Result<CseSettings> {
         let (spec, file) = eywa_input::parse_toml(text, "node.toml".as_ref())?;
-        Settings::new(&spec, &file)
+        CseSettings::new(&spec, &file)
     }
 
     #[test]

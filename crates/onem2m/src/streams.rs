@@ -1,11 +1,11 @@
 //! The streams on offer: kept in step with the scans, and followed while they are read.
 
-use crate::address::Address;
-use crate::connector::Context;
+use crate::address::ResourceAddress;
+use crate::connector::ConnectorContext;
 use crate::content::mapping;
 use crate::follow::{Follower, SharedOutlet};
 use crate::host::{Host, Offer};
-use crate::survey::Survey;
+use crate::survey::ContainerSurvey;
 use crate::{remembered, subscription};
 use eywa_model::{Iri, Labels, Result};
 use futures_util::future::join_all;
@@ -21,10 +21,10 @@ use tokio::task::{JoinHandle, spawn_local};
 const RECALL: Duration = Duration::from_secs(3600);
 
 pub(crate) struct Streams<H> {
-    context: Rc<Context>,
+    context: Rc<ConnectorContext>,
     host: H,
     file: Option<PathBuf>,
-    offered: BTreeMap<Address, ContainerStream>,
+    offered: BTreeMap<ResourceAddress, ContainerStream>,
     has_changed: bool,
 }
 
@@ -38,7 +38,7 @@ struct ContainerStream {
 
 impl<H: Host> Streams<H> {
     /// Offers what was offered before a restart.
-    pub fn new(context: Rc<Context>, host: H) -> Self {
+    pub fn new(context: Rc<ConnectorContext>, host: H) -> Self {
         let name = format!("onem2m-{:016x}.json", eywa_model::origin(&[&context.settings.url()]));
         let file = host.directory().map(|directory| directory.join(name));
         let containers = file.as_deref().map(|path| {
@@ -69,8 +69,8 @@ impl<H: Host> Streams<H> {
         }
     }
 
-    pub async fn apply(&mut self, survey: Survey) {
-        let is_gone = |address: &Address, stream: &mut ContainerStream| {
+    pub async fn apply(&mut self, survey: ContainerSurvey) {
+        let is_gone = |address: &ResourceAddress, stream: &mut ContainerStream| {
             // A CSE that is no longer registered may only be restarting.
             let has_left = survey.troubles.is_empty() && stream.last_read.elapsed() > RECALL;
             !survey.containers.contains_key(address)
@@ -106,7 +106,7 @@ impl<H: Host> Streams<H> {
         join_all(removals).await;
     }
 
-    fn add(&mut self, address: Address, labels: Labels) {
+    fn add(&mut self, address: ResourceAddress, labels: Labels) {
         if self.offered.len() >= self.context.settings.max_containers {
             return;
         }
@@ -121,17 +121,17 @@ impl<H: Host> Streams<H> {
         }
     }
 
-    fn offer(&self, address: &Address, labels: &Labels) -> Result<SharedOutlet> {
+    fn offer(&self, address: &ResourceAddress, labels: &Labels) -> Result<SharedOutlet> {
         let (iri, table) = (self.iri(address), self.context.settings.content(labels).table());
         let offer = Offer { mapping: mapping(&iri, &table)?, labels: labels.clone(), iri, table };
         Ok(Rc::new(RefCell::new(self.host.offer(offer)?)))
     }
 
-    fn iri(&self, address: &Address) -> Iri {
+    fn iri(&self, address: &ResourceAddress) -> Iri {
         format!("{}{}", self.context.settings.base, address.iri_path()).as_str().into()
     }
 
-    fn remove_if_stale(&mut self, address: Address) {
+    fn remove_if_stale(&mut self, address: ResourceAddress) {
         let (context, stream) = (self.context.clone(), self.offered.get_mut(&address));
         if stream.as_ref().is_some_and(|stream| stream.is_busy()) {
             return;

@@ -1,9 +1,9 @@
 //! The source's subscription to a container. All of one source's have the same name, so
 //! it finds them again after a crash, and a lease ends those of a source that never comes back.
 
-use crate::address::{Address, Cse};
-use crate::client::{Answer, CONFLICT, Failure, Target, optional};
-use crate::connector::Context;
+use crate::address::{Cse, ResourceAddress};
+use crate::client::{CONFLICT, CseFailure, CseResult, RequestTarget, optional};
+use crate::connector::ConnectorContext;
 use crate::resource::{Subscription, stamp};
 use eywa_model::Time;
 use serde_json::json;
@@ -32,7 +32,12 @@ impl Attempts {
 }
 
 /// Keeps a subscription in place until the future is dropped.
-pub(crate) async fn keep(context: &Context, container: &Address, url: &str, attempts: &Attempts) {
+pub(crate) async fn keep(
+    context: &ConnectorContext,
+    container: &ResourceAddress,
+    url: &str,
+    attempts: &Attempts,
+) {
     let (mut is_made, mut has_warned) = (false, false);
     loop {
         match attempts.count(renew(context, container, url, is_made)).await {
@@ -48,8 +53,13 @@ pub(crate) async fn keep(context: &Context, container: &Address, url: &str, atte
     }
 }
 
-async fn renew(context: &Context, container: &Address, url: &str, is_made: bool) -> Answer<()> {
-    let Context { client, subscriber, settings, .. } = context;
+async fn renew(
+    context: &ConnectorContext,
+    container: &ResourceAddress,
+    url: &str,
+    is_made: bool,
+) -> CseResult<()> {
+    let ConnectorContext { client, subscriber, settings, .. } = context;
     let (own, until) = (container.child(subscriber), Time::now() + settings.lease);
     if is_made && optional(client.prolong::<Subscription>(&own, until).await)?.is_some() {
         return Ok(());
@@ -62,10 +72,10 @@ async fn renew(context: &Context, container: &Address, url: &str, is_made: bool)
         "enc": { "net": [CHILD_CREATED] },
         "et": stamp(until),
     });
-    let create = || client.create::<Subscription>(Target::At(container), attributes.clone());
+    let create = || client.create::<Subscription>(RequestTarget::At(container), attributes.clone());
     match create().await {
         // An earlier one is left, with a secret that is no longer taken.
-        Err(Failure::Refused(CONFLICT, _)) => {
+        Err(CseFailure::Refused(CONFLICT, _)) => {
             client.delete(&own).await?;
             create().await.map(drop)
         }
@@ -74,17 +84,17 @@ async fn renew(context: &Context, container: &Address, url: &str, is_made: bool)
 }
 
 /// If this fails, the next scan finds the subscription and tries again.
-pub(crate) async fn remove(context: &Context, container: &Address) {
+pub(crate) async fn remove(context: &ConnectorContext, container: &ResourceAddress) {
     if let Err(failure) = context.client.delete(&container.child(&context.subscriber)).await {
         context.warnings.warn(failure.explain(format_args!("unsubscribe from {container}")));
     }
 }
 
 /// The containers on a CSE that have a subscription of this source.
-pub(crate) async fn find(context: &Context, cse: &Cse) -> Answer<Vec<Address>> {
+pub(crate) async fn find(context: &ConnectorContext, cse: &Cse) -> CseResult<Vec<ResourceAddress>> {
     let name = context.subscriber.as_str();
     // Mobius does not find a new resource by its label. OM2M takes no heed of the name.
     let found = context.client.discover::<Subscription>(cse, &[("rn", name)]).await?;
     let own = found.iter().filter(|address| address.name() == name);
-    Ok(own.map(Address::parent).take(context.settings.max_containers).collect())
+    Ok(own.map(ResourceAddress::parent).take(context.settings.max_containers).collect())
 }

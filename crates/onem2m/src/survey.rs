@@ -1,8 +1,10 @@
 //! One scan: which CSEs this source serves, and the containers on them.
 
-use crate::address::{Address, Cse, last_name};
-use crate::client::{AT_ONCE, Answer, Client, Failure, NO_PRIVILEGE, Target, optional};
-use crate::connector::Context;
+use crate::address::{Cse, ResourceAddress, last_name};
+use crate::client::{
+    AT_ONCE, CseClient, CseFailure, CseResult, NO_PRIVILEGE, RequestTarget, optional,
+};
+use crate::connector::ConnectorContext;
 use crate::labels;
 use crate::registration::{CLAIM, is_claimed};
 use crate::resource::{Container, INFRASTRUCTURE, Instance, Remote, Resource};
@@ -14,14 +16,14 @@ use std::collections::{BTreeMap, BTreeSet};
 const MAX_CSES: usize = 1000;
 
 #[derive(Default)]
-pub(crate) struct Survey {
-    pub containers: BTreeMap<Address, Labels>,
+pub(crate) struct ContainerSurvey {
+    pub containers: BTreeMap<ResourceAddress, Labels>,
     /// Those that there was no room to describe.
-    pub left_out: BTreeSet<Address>,
+    pub left_out: BTreeSet<ResourceAddress>,
     /// The IDs of the CSEs on which this source has no other container to serve.
     pub settled: BTreeSet<String>,
     /// The containers on which this source has a subscription.
-    pub subscribed: Vec<Address>,
+    pub subscribed: Vec<ResourceAddress>,
     /// Why a part of the tree could not be seen.
     pub troubles: Vec<Diagnostic>,
 }
@@ -35,8 +37,8 @@ struct Branch {
     beyond: Vec<String>,
 }
 
-impl Survey {
-    pub async fn take(context: &Context, home: &Cse) -> Self {
+impl ContainerSurvey {
+    pub async fn take(context: &ConnectorContext, home: &Cse) -> Self {
         let mut survey = Self::default();
         let mut visited = BTreeSet::from([home.id.clone()]);
         let listed = context.settings.remote.iter().map(|cse| Remote {
@@ -70,7 +72,7 @@ impl Survey {
     /// only that branch holds the infrastructure node.
     async fn explore(
         &mut self,
-        context: &Context,
+        context: &ConnectorContext,
         neighbour: Remote,
         visited: &mut BTreeSet<String>,
     ) -> Option<Branch> {
@@ -107,10 +109,11 @@ impl Survey {
         Some(branch)
     }
 
-    async fn scan(&mut self, context: &Context, cse: &Cse) -> Answer<()> {
+    async fn scan(&mut self, context: &ConnectorContext, cse: &Cse) -> CseResult<()> {
         let client = &context.client;
         let all: BTreeSet<_> = client.discover::<Container>(cse, &[]).await?.into_iter().collect();
-        let is_stream = |at: &&Address| at.name() != CLAIM && !labels::is_metadata(at, &all);
+        let is_stream =
+            |at: &&ResourceAddress| at.name() != CLAIM && !labels::is_metadata(at, &all);
         let streams: Vec<_> = all.iter().filter(is_stream).collect();
         let room = context.settings.max_containers.saturating_sub(self.containers.len());
         let wanted = || streams.iter().copied().take(room);
@@ -123,7 +126,7 @@ impl Survey {
                 metadata.insert(describer, labels::of_metadata(&content));
             }
         }
-        let describe = async |address: &Address| {
+        let describe = async |address: &ResourceAddress| {
             let container = readable::<Container>(client, address).await?;
             Ok(container.map(|container| {
                 let describers = labels::describers(address);
@@ -145,7 +148,7 @@ impl Survey {
     }
 
     /// One CSE's failure must not hide the others.
-    fn note<T: Default>(&mut self, cse: &Cse, answer: Answer<T>) -> T {
+    fn note<T: Default>(&mut self, cse: &Cse, answer: CseResult<T>) -> T {
         answer.unwrap_or_else(|failure| {
             self.troubles.push(failure.explain(format_args!("scan the CSE {}", cse.id)));
             T::default()
@@ -154,7 +157,7 @@ impl Survey {
 }
 
 /// The CSEs that are registered with this one, or that it is registered with.
-async fn remotes(client: &Client, cse: &Cse) -> Answer<Vec<Remote>> {
+async fn remotes(client: &CseClient, cse: &Cse) -> CseResult<Vec<Remote>> {
     let mut remotes = Vec::new();
     for address in client.discover::<Remote>(cse, &[]).await?.iter().take(MAX_CSES) {
         remotes.extend(readable(client, address).await?);
@@ -163,9 +166,12 @@ async fn remotes(client: &Client, cse: &Cse) -> Answer<Vec<Remote>> {
 }
 
 /// `None` for what the originator may discover but not read, and for what has just been deleted.
-async fn readable<R: Resource>(client: &Client, address: &Address) -> Answer<Option<R>> {
-    match client.retrieve(Target::At(address)).await {
-        Err(Failure::Refused(NO_PRIVILEGE, _)) => Ok(None),
+async fn readable<R: Resource>(
+    client: &CseClient,
+    address: &ResourceAddress,
+) -> CseResult<Option<R>> {
+    match client.retrieve(RequestTarget::At(address)).await {
+        Err(CseFailure::Refused(NO_PRIVILEGE, _)) => Ok(None),
         answer => optional(answer),
     }
 }

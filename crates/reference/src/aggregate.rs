@@ -19,7 +19,7 @@ pub const NO_VALUE: &str = "no value";
 /// Replaces the aggregate with one of this module, and teaches that to the `evaluator`.
 pub fn replace(aggregate: &mut AggregateExpression, evaluator: &mut QueryEvaluator) {
     let AggregateExpression::FunctionCall { name, expr, .. } = aggregate else { return };
-    let pairs = Pairs::default();
+    let pairs = CountedTuples::default();
     let custom = NamedNode::new_unchecked(format!("{name:?} {:p}", Arc::as_ptr(&pairs)));
     let function = std::mem::replace(name, AggregateFunction::Custom(custom.clone()));
     if let [a, b] = aggregate_arguments(expr) {
@@ -42,14 +42,14 @@ pub fn replace(aggregate: &mut AggregateExpression, evaluator: &mut QueryEvaluat
     });
 }
 
-type Pairs = Arc<Mutex<BTreeMap<Vec<Value>, i64>>>;
+type CountedTuples = Arc<Mutex<BTreeMap<Vec<Value>, i64>>>;
 
 struct Collected {
     function: AggregateFunction,
     values: Vec<Value>,
     /// How many solutions gave the argument no value.
     unbound: usize,
-    pairs: Pairs,
+    pairs: CountedTuples,
 }
 
 impl Collected {

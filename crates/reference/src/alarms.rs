@@ -43,7 +43,7 @@ pub fn next_alarm(dataset: &Dataset, now: Time) -> Result<Time> {
             test => vec![test],
         };
         for test in tests {
-            let test = eywa_syntax::lower(&test, &mut Numbered)?;
+            let test = eywa_syntax::lower(&test, &mut NumberedVariables)?;
             times.extend(rows.iter().filter_map(|row| first_change(&test, row, now)));
         }
     }
@@ -61,9 +61,9 @@ fn first_change(test: &Expr, row: &[Value], now: Time) -> Option<Time> {
 }
 
 /// The variables whose names are the numbers of columns.
-struct Numbered;
+struct NumberedVariables;
 
-impl Scope for Numbered {
+impl Scope for NumberedVariables {
     fn variable(&mut self, variable: &Variable) -> Result<Expr> {
         Ok(variable.as_str().trim().parse().map_or(Expr::NULL, Expr::Column))
     }

@@ -9,7 +9,7 @@ use std::borrow::Cow;
 use std::rc::Rc;
 
 /// One row, or the rows of one element of an RDF stream.
-pub struct Element {
+pub struct WindowElement {
     pub time: Time,
     /// Later than `time` if it came late.
     pub due: Time,
@@ -24,8 +24,8 @@ pub struct Cut {
     labels: Vec<(usize, String)>,
     per: Vec<usize>,
     /// What has arrived and may yet be shown, in time order.
-    kept: Vec<Rc<Element>>,
-    shown: Vec<Rc<Element>>,
+    kept: Vec<Rc<WindowElement>>,
+    shown: Vec<Rc<WindowElement>>,
     arrivals: u64,
     now: Time,
 }
@@ -175,7 +175,7 @@ impl Cut {
         }
     }
 
-    fn keep(&mut self, element: &Rc<Element>) {
+    fn keep(&mut self, element: &Rc<WindowElement>) {
         self.kept
             .insert(self.kept.partition_point(|own| own.time <= element.time), Rc::clone(element));
     }
@@ -184,7 +184,7 @@ impl Cut {
     pub fn move_to(
         &mut self,
         time: Time,
-        mut arrived: Vec<Rc<Element>>,
+        mut arrived: Vec<Rc<WindowElement>>,
         stepped: Option<Time>,
     ) -> Moved {
         if matches!(
@@ -202,7 +202,7 @@ impl Cut {
             (self.shown, self.kept) = kept.partition(|own| ends[&self.key(&own.rows[0])] == time);
             for element in &arrived {
                 let is_alike =
-                    |own: &&Rc<Element>| self.key(&own.rows[0]) == self.key(&element.rows[0]);
+                    |own: &&Rc<WindowElement>| self.key(&own.rows[0]) == self.key(&element.rows[0]);
                 if element.time + gap
                     > self.kept.iter().find(is_alike).map_or(time, |first| first.time)
                 {
@@ -232,9 +232,9 @@ impl Cut {
     }
 
     /// The last so many of the elements with each key.
-    fn last(&self, elements: &[Rc<Element>], most: u64) -> Vec<Rc<Element>> {
+    fn last(&self, elements: &[Rc<WindowElement>], most: u64) -> Vec<Rc<WindowElement>> {
         let mut seen = HashMap::<_, u64>::default();
-        let is_recent = |element: &&Rc<Element>| {
+        let is_recent = |element: &&Rc<WindowElement>| {
             let count = seen.entry(self.key(&element.rows[0])).or_default();
             *count += 1;
             *count <= most
@@ -245,7 +245,7 @@ impl Cut {
     }
 
     /// Adds an element if this window takes them one by one, and says whether that closes it.
-    pub fn count(&mut self, element: &Rc<Element>) -> bool {
+    pub fn count(&mut self, element: &Rc<WindowElement>) -> bool {
         let (rows, step) = match self.window {
             Window::Count { rows, step, .. } => (rows, step.unwrap_or(1)),
             Window::Latest { range: None, step: None, .. } if self.counts(&element.rows[0]) => {

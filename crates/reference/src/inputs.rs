@@ -9,13 +9,13 @@ use foldhash::HashMap;
 use std::sync::{Arc, mpsc};
 
 pub struct Inputs {
-    replies: mpsc::Receiver<(Asker, Reply)>,
+    replies: mpsc::Receiver<(Recipient, Reply)>,
     streams: Vec<ReferenceStream>,
     graphs: Vec<StaticGraph>,
 }
 
 #[derive(Clone, Copy)]
-enum Asker {
+enum Recipient {
     Stream(usize),
     Table { graph: usize, table: usize },
 }
@@ -51,7 +51,7 @@ impl Inputs {
         sources: &dyn Sources,
     ) -> Result<Self> {
         let (sender, replies) = mpsc::channel();
-        let open = |asker: Asker, request| {
+        let open = |asker: Recipient, request| {
             let sender = sender.clone();
             sources.open(request, Box::new(move |reply| drop(sender.send((asker, reply)))))
         };
@@ -68,7 +68,7 @@ impl Inputs {
                 history: false,
                 resume: None,
             };
-            let subscription = open(Asker::Stream(index), Request::Stream(work));
+            let subscription = open(Recipient::Stream(index), Request::Stream(work));
             inputs.streams.push(ReferenceStream {
                 subscription,
                 progress: Time::START,
@@ -80,7 +80,7 @@ impl Inputs {
                 let (iri, select) = (description.iri.clone(), all_columns(columns));
                 let plan = Plan::new(Op::Table { graph: iri.clone(), table, select });
                 let work = GraphWork { graph: iri, source: description.source, plan };
-                let subscription = open(Asker::Table { graph, table }, Request::Graph(work));
+                let subscription = open(Recipient::Table { graph, table }, Request::Graph(work));
                 subscription.credit(1);
                 StaticTable { subscription, rows: None, parts: Vec::new() }
             });
@@ -126,12 +126,12 @@ impl Inputs {
     fn receive(&mut self) -> Result<Option<(usize, TimedRows)>> {
         match self.replies.recv().map_err(|_| Diagnostic::new("the sources have stopped"))? {
             (_, Reply::Refused(error) | Reply::Failed(error)) => return Err(error),
-            (Asker::Stream(index), Reply::Batch(mut batch)) => {
+            (Recipient::Stream(index), Reply::Batch(mut batch)) => {
                 let stream = &mut self.streams[index];
                 (stream.progress, stream.has_credit) = (batch.cursor.progress, false);
                 return Ok(Some((index, batch.outputs.pop().unwrap_or_default().1)));
             }
-            (Asker::Table { graph, table }, Reply::Answer { changes, complete }) => {
+            (Recipient::Table { graph, table }, Reply::Answer { changes, complete }) => {
                 self.graphs[graph].change(table, changes, complete);
             }
             _ => {}

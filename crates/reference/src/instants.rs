@@ -1,7 +1,7 @@
 //! When a query is evaluated, and what its windows hold then.
 
 use crate::algebra::waits_for_full_windows;
-use crate::cut::{Cut, Element, Moved};
+use crate::cut::{Cut, Moved, WindowElement};
 use crate::dataset::TripleSet;
 use eywa_model::{Description, Offering, POSITION, Pace, Result};
 use eywa_model::{Time, TimedRows, Value};
@@ -16,9 +16,9 @@ pub struct Instants {
     streams: Vec<Arc<Description>>,
     cuts: Vec<Cut>,
     /// By due time, stream and position.
-    pending: BTreeMap<(Time, usize, Value), Element>,
+    pending: BTreeMap<(Time, usize, Value), WindowElement>,
     /// The elements of the time `now` that count windows have not taken yet.
-    entering: VecDeque<(usize, Rc<Element>)>,
+    entering: VecDeque<(usize, Rc<WindowElement>)>,
     /// When a query over streams that follow a clock was registered. Its rows can be older.
     registered: Option<Time>,
     /// It is `None` until anything has happened.
@@ -33,7 +33,7 @@ pub struct Instants {
     full: Time,
     /// When a comparison with `NOW()` changes next.
     alarm: Time,
-    arrived: Vec<(usize, Rc<Element>)>,
+    arrived: Vec<(usize, Rc<WindowElement>)>,
     late: u64,
 }
 
@@ -94,7 +94,7 @@ impl Instants {
             for cut in self.cuts.iter().filter(|cut| cut.stream == stream) {
                 self.horizon = self.horizon.max(cut.end_after(time, &row)).max(due);
             }
-            element.or_insert(Element { time, due, rows: Vec::new() }).rows.push(row);
+            element.or_insert(WindowElement { time, due, rows: Vec::new() }).rows.push(row);
         }
     }
 
@@ -200,7 +200,7 @@ impl Instants {
     }
 
     /// The elements that have arrived since the last call, each with its stream.
-    pub fn take_arrived(&mut self) -> Vec<(usize, Rc<Element>)> {
+    pub fn take_arrived(&mut self) -> Vec<(usize, Rc<WindowElement>)> {
         std::mem::take(&mut self.arrived)
     }
 

@@ -35,7 +35,7 @@ const STACK_BYTES: usize = 128 << 20;
 
 /// How a query is run.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Options {
+pub struct ReferenceOptions {
     /// A live query reports before its windows are full.
     pub partial: bool,
     /// A solution of a SELECT counts only once it has lasted this long without a break.
@@ -51,7 +51,7 @@ pub fn run(
     query: &Query,
     catalog: &[Arc<Description>],
     sources: &dyn Sources,
-    options: Options,
+    options: ReferenceOptions,
     on_report: &mut dyn FnMut(&Report) -> ControlFlow<()>,
 ) -> Result<()> {
     std::thread::scope(|scope| {
@@ -74,7 +74,7 @@ fn evaluate(
     query: &Query,
     catalog: &[Arc<Description>],
     sources: &dyn Sources,
-    Options { partial, lasting, until: end }: Options,
+    ReferenceOptions { partial, lasting, until: end }: ReferenceOptions,
     mut on_report: impl FnMut(Report) -> ControlFlow<()>,
 ) -> Result<()> {
     let mut instants = instants::Instants::new(query, catalog, partial)?;

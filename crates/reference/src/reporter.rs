@@ -1,18 +1,18 @@
 //! What is reported of each evaluation: all of it, or its difference from the one before.
 
 use crate::dataset::Dataset;
-use crate::lasting::Lasting;
+use crate::lasting::LastingResults;
 use crate::rewrite::Rewriter;
 use crate::solve::{SelectClauses, Solutions};
 use eywa_model::{Duration, Result, ResultRows, Results, Rows, Time, Value};
-use eywa_syntax::{Operator, Query};
+use eywa_syntax::{Query, StreamOperator};
 use foldhash::{HashMap, HashSet, fast::FixedState};
 use spargebra::Query as Form;
 use spargebra::algebra::GraphPattern;
 use spargebra::term::{TermPattern, TriplePattern};
 use std::hash::BuildHasher;
 
-pub type Bag = Vec<Vec<Value>>;
+pub type ResultBag = Vec<Vec<Value>>;
 
 /// The names of a SELECT's columns, without `?`. CONSTRUCT and ASK have none.
 pub fn variables(query: &Query) -> Vec<String> {
@@ -29,9 +29,9 @@ pub struct Reporter<'a> {
     /// The difference is taken before the final projection.
     unprojected: bool,
     width: usize,
-    previous: Bag,
+    previous: ResultBag,
     /// With no length, it lets all results through.
-    lasting: Lasting,
+    lasting: LastingResults,
     /// How many solutions have been given blank nodes of their own.
     solutions: u64,
 }
@@ -48,7 +48,7 @@ fn is_grouped(pattern: &GraphPattern) -> bool {
 }
 
 /// `a` less one of its rows for each row of `b`, in the order of `a`.
-pub fn difference(a: &Bag, b: &Bag) -> Bag {
+pub fn difference(a: &ResultBag, b: &ResultBag) -> ResultBag {
     let mut counts = HashMap::<_, i64>::default();
     b.iter().for_each(|row| *counts.entry(row).or_default() += 1);
     let remains = |row| {
@@ -59,7 +59,7 @@ pub fn difference(a: &Bag, b: &Bag) -> Bag {
     a.iter().filter_map(remains).collect()
 }
 
-fn to_rows(bag: &Bag, width: usize) -> ResultRows {
+fn to_rows(bag: &ResultBag, width: usize) -> ResultRows {
     let mut rows = Rows::new(width);
     bag.iter().for_each(|row| rows.push_slice(&row[..width]));
     rows.into()
@@ -76,7 +76,7 @@ impl<'a> Reporter<'a> {
             unprojected,
             width,
             previous: Vec::new(),
-            lasting: Lasting::new(lasting),
+            lasting: LastingResults::new(lasting),
             solutions: 0,
         }
     }
@@ -112,11 +112,11 @@ impl<'a> Reporter<'a> {
         Some((due, Results::Solutions(to_rows(&self.operate(lasted), self.width))))
     }
 
-    fn operate(&mut self, current: Bag) -> Bag {
+    fn operate(&mut self, current: ResultBag) -> ResultBag {
         let reported = match self.query.effective_operator() {
-            Some(Operator::RStream) => return current,
-            Some(Operator::IStream) | None => difference(&current, &self.previous),
-            Some(Operator::DStream) => difference(&self.previous, &current),
+            Some(StreamOperator::RStream) => return current,
+            Some(StreamOperator::IStream) | None => difference(&current, &self.previous),
+            Some(StreamOperator::DStream) => difference(&self.previous, &current),
         };
         self.previous = current;
         reported
@@ -124,9 +124,9 @@ impl<'a> Reporter<'a> {
 
     /// The set of the template's valid triples, with new blank nodes for each solution. Where sets
     /// are compared, a solution keeps its blank nodes for as long as it lasts.
-    fn construct(&mut self, template: &[TriplePattern], solutions: &Solutions) -> Bag {
+    fn construct(&mut self, template: &[TriplePattern], solutions: &Solutions) -> ResultBag {
         let operator = self.query.effective_operator();
-        let compared = matches!(operator, Some(Operator::IStream | Operator::DStream));
+        let compared = matches!(operator, Some(StreamOperator::IStream | StreamOperator::DStream));
         let (mut triples, mut seen) = (Vec::new(), HashSet::default());
         for row in &solutions.rows {
             self.solutions += u64::from(!compared);

@@ -16,10 +16,10 @@ const PREFIX: &str = "row function ";
 pub type RowPlace = (Time, Value);
 
 #[derive(Clone, Default)]
-pub struct SharedRows(Arc<Mutex<KnownRows>>);
+pub struct SharedRows(Arc<Mutex<RowLookups>>);
 
 #[derive(Default)]
-pub struct KnownRows {
+pub struct RowLookups {
     /// For each call: its function, and how many nodes and how many keys it is given.
     pub calls: Vec<(RowFunction, usize, usize)>,
     /// The stream and the place of each term that a mapping makes for one row.
@@ -33,7 +33,7 @@ pub struct KnownRows {
 }
 
 impl SharedRows {
-    pub fn lock(&self) -> MutexGuard<'_, KnownRows> {
+    pub fn lock(&self) -> MutexGuard<'_, RowLookups> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -56,7 +56,7 @@ pub fn replace(expression: &mut Expression, rows: &SharedRows, evaluator: &mut Q
     }
 }
 
-impl KnownRows {
+impl RowLookups {
     fn value(&self, call: usize, arguments: &[Value]) -> Option<Value> {
         let (function, nodes, keys) = self.calls[call];
         if nodes == 0 {

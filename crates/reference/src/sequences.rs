@@ -2,7 +2,7 @@
 //! own, and Oxigraph matches the patterns that are tied to it there.
 
 use crate::closure::close;
-use crate::cut::{Cut, Element};
+use crate::cut::{Cut, WindowElement};
 use crate::dataset::{Dataset, TripleSet, ontologies_of};
 use crate::inputs::StaticGraph;
 use crate::rewrite::Rewriter;
@@ -20,13 +20,13 @@ use std::sync::Arc;
 
 pub struct Sequences {
     streams: Vec<Arc<Description>>,
-    calls: Vec<Call>,
+    calls: Vec<SequenceCall>,
     known: SharedRows,
     /// Every row so far, with its stream, in time order.
-    rows: Vec<(usize, Rc<Element>)>,
+    rows: Vec<(usize, Rc<WindowElement>)>,
 }
 
-struct Call {
+struct SequenceCall {
     function: RowFunction,
     pattern: RowPattern,
     /// Its nodes, its keys, and then its arguments.
@@ -119,7 +119,7 @@ impl RowResolver for Finder<'_> {
             }
             _ => nodes.iter().cloned().map(Expression::from).chain(per).chain(arguments).collect(),
         };
-        self.sequences.calls.push(Call {
+        self.sequences.calls.push(SequenceCall {
             function,
             pattern: pattern.clone(),
             terms: terms.clone(),
@@ -192,7 +192,7 @@ impl Sequences {
         let ontologies = ontologies_of(query, graphs);
         self.known.lock().triples.clear();
         for cut in cuts.iter().filter(|_| !self.calls.is_empty()) {
-            let is_read = |(_, call): &(usize, &Call)| {
+            let is_read = |(_, call): &(usize, &SequenceCall)| {
                 call.pattern
                     .triples()
                     .iter()
@@ -221,7 +221,7 @@ impl Sequences {
     pub fn extend(
         &mut self,
         query: &Query,
-        arrived: Vec<(usize, Rc<Element>)>,
+        arrived: Vec<(usize, Rc<WindowElement>)>,
         graphs: &[StaticGraph],
     ) -> Result<()> {
         if self
@@ -247,7 +247,7 @@ impl Sequences {
         &self,
         query: &Query,
         stream: usize,
-        element: &Element,
+        element: &WindowElement,
         graphs: &[StaticGraph],
     ) -> Result<()> {
         let (description, row) = (&self.streams[stream], &element.rows[0][..]);

@@ -11,7 +11,7 @@ use eywa_source::StoredOffer;
 use std::sync::Arc;
 use tokio::sync::watch;
 
-pub(crate) struct Entry {
+pub(crate) struct RegistryEntry {
     pub account: Arc<Account>,
     pub heading: Heading,
     pub registration: Registration,
@@ -21,7 +21,7 @@ pub(crate) struct Entry {
     pub offer: Option<Arc<StoredOffer>>,
 }
 
-impl Entry {
+impl RegistryEntry {
     pub async fn info(&self, store: &Store) -> Result<QueryInfo> {
         let mut outputs = Vec::new();
         let given = self.outputs.iter().zip(self.registration.outputs());

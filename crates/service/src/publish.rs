@@ -5,7 +5,7 @@
 //! and marks, for those who watch. The stream has no spool: its readers are cursors on the log.
 
 use crate::registration::Registration;
-use crate::store::{Account, Numbered, Reach, ReportCursor, Store, is_element};
+use crate::store::{Account, NumberedReport, ReportCursor, ReportsEnd, Store, is_element};
 use eywa_format::{Heading, Terms, result_rows};
 use eywa_model::{Column, Description, Diagnostic, Expr, Labels, Mapping, Offering, Output};
 use eywa_model::{Result, Results, Rows, Select, StreamWork, Table, Time, Type, Value};
@@ -123,7 +123,7 @@ impl StoredStream for ReportStream {
     fn find(&self, since: Time, from: Time) -> (u64, Option<Time>) {
         let ledger = self.account.ledger.borrow();
         let given_up = ledger.position.rewound.map_or(0, |(_, elements)| elements);
-        let is_needless = |reach: &Reach| {
+        let is_needless = |reach: &ReportsEnd| {
             reach.tally.elements <= given_up || reach.stored_at < since || reach.time < from
         };
         let passed = ledger.reach_where(is_needless);
@@ -147,8 +147,8 @@ impl StoredStream for ReportStream {
 
 impl ReportStream {
     /// One for each correction, and then the report's own.
-    fn elements(&self, numbered: &Numbered) -> Vec<Element> {
-        let Numbered { tally, stored_at, columns, report } = numbered;
+    fn elements(&self, numbered: &NumberedReport) -> Vec<Element> {
+        let NumberedReport { tally, stored_at, columns, report } = numbered;
         // A query that was replaced may have had other columns.
         let places: Vec<_> =
             self.columns.iter().map(|name| columns.iter().position(|own| own == name)).collect();

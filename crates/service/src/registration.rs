@@ -1,6 +1,6 @@
 //! What a user asks the service to run.
 
-use crate::outputs::{Destination, Output};
+use crate::outputs::{Destination, OutputLink};
 use crate::status::QueryOptions;
 use eywa_format::{Heading, Terms};
 use eywa_model::{Diagnostic, Duration, Result, Time, Type, Value};
@@ -120,7 +120,7 @@ impl Registration {
     }
 
     /// Whether the query reports on the time before its registration, which an output does not get.
-    pub(crate) fn skips_history(&self, output: &dyn Output) -> bool {
+    pub(crate) fn skips_history(&self, output: &dyn OutputLink) -> bool {
         self.since.as_deref().is_some_and(|since| since != "off") && !output.takes_history()
     }
 

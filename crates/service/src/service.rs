@@ -2,7 +2,7 @@
 
 use crate::http::{self, HttpSettings};
 use crate::registry::Registry;
-use crate::runner::{self, Command};
+use crate::runner::{self, RunnerCommand};
 use crate::store::Store;
 use crate::tasks;
 use axum::Router;
@@ -103,7 +103,7 @@ impl Core {
     /// not waited for: its report is sent again after the next start.
     pub async fn stop(self) {
         let Registry { runner, tasks, store, .. } = &*self.0;
-        runner.send(Command::End);
+        runner.send(RunnerCommand::End);
         if tokio::time::timeout(LAST_TURN, runner.ended()).await.is_err() {
             tracing::warn!("the queries are slow to stop, and go on from earlier checkpoints");
         }
@@ -116,7 +116,7 @@ impl Core {
 
 impl Drop for Core {
     fn drop(&mut self) {
-        self.0.runner.send(Command::End);
+        self.0.runner.send(RunnerCommand::End);
         self.0.tasks.stop();
     }
 }

@@ -1,6 +1,6 @@
 //! The static answers that queries need. Equal ones are asked for once, and follow their graphs.
 
-use crate::requests::{Delivery, OpenRequest, RequestKey, Requester};
+use crate::requests::{ArrivedReply, OpenRequest, RequestKey, Requester};
 use eywa_engine::Tables;
 use eywa_model::{
     Changes, Columns, Diagnostic, GraphWork, Iri, Op, Plan, Reply, Request, Result, Select,
@@ -91,7 +91,7 @@ impl StaticAnswers {
         self.leaves.contains_key(&key)
     }
 
-    pub fn deliver(&mut self, delivery: Delivery) -> AnswerUpdate {
+    pub fn deliver(&mut self, delivery: ArrivedReply) -> AnswerUpdate {
         let Some(leaf) = self.leaves.get(&delivery.key).cloned() else { return AnswerUpdate::None };
         let Some(answer) = self.answers.get_mut(&leaf) else { return AnswerUpdate::None };
         match delivery.reply {

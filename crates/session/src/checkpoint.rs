@@ -6,14 +6,14 @@
 use crate::run::StreamPast;
 use crate::subscription::SubscriptionId;
 use eywa_engine::Saved;
-use eywa_log::{Entry, Format, Log, Segment, Segments};
+use eywa_log::{Entry, Log, LogFormat, Segment, Segments};
 use eywa_model::{Changes, Duration, Iri, Time, TimedRows};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
 
-const FORMAT: Format = Format { magic: "checkpoint", version: 1 };
+const FORMAT: LogFormat = LogFormat { magic: "checkpoint", version: 1 };
 
 /// A segment's keys are its snapshot's time, and how far back a replay from there reads.
 pub(crate) struct Checkpoints {

@@ -1,6 +1,6 @@
 //! What sources offer, for the selectors that queries ask about.
 
-use crate::requests::{Delivery, OpenRequest, RequestKey, Requester};
+use crate::requests::{ArrivedReply, OpenRequest, RequestKey, Requester};
 use crate::subscription::run_on;
 use eywa_model::{
     Description, Diagnostic, Duration, Iri, Offering, Reply, Request, Selector, SourceId, Time,
@@ -77,7 +77,7 @@ impl Directory {
     }
 
     /// Takes a reply to a search. Any other reply is given back.
-    pub fn deliver(&mut self, delivery: Delivery) -> Option<Delivery> {
+    pub fn deliver(&mut self, delivery: ArrivedReply) -> Option<ArrivedReply> {
         let Some(selector) = self.selectors.get(&delivery.key) else { return Some(delivery) };
         let find = self.searches.get_mut(selector)?;
         match delivery.reply {

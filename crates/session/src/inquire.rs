@@ -2,7 +2,7 @@
 
 use crate::answers::{AnswerUpdate, StaticAnswers};
 use crate::directory::Directory;
-use crate::launch::{Phase, Registered};
+use crate::launch::{Phase, RegisteredQuery};
 use crate::lookup::Lookup;
 use crate::options::Options;
 use crate::requests::{ReplyQueue, Requester};
@@ -55,7 +55,7 @@ pub fn explain(
     query: impl Into<StandingQuery>,
     options: &Options,
 ) -> Result<Explanation> {
-    let mut registered = Registered::new(query.into(), options.clone(), 0);
+    let mut registered = RegisteredQuery::new(query.into(), options.clone(), 0);
     until_done(sources, registered.lookup.deadline, |directory, answers, requester| {
         if let Err(why) = registered.prepare(directory, answers, requester) {
             return Some(Err(why));

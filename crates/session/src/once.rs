@@ -5,14 +5,14 @@
 
 use crate::answers::StaticAnswers;
 use crate::inquire::until_done;
-use crate::launch::{Phase, Registered};
+use crate::launch::{Phase, RegisteredQuery};
 use crate::lookup::after;
 use crate::options::Options;
 use eywa_compile::Compiled;
 use eywa_engine::{Circuit, Interrupt, Outcome, QueryId, QueryTerms, Resume, Setback, Urgency};
 use eywa_model::{Batch, Changes, Diagnostic, Duration, Iri, Offering, Op, Output, Plan, Program};
 use eywa_model::{Pace, Reply, Report, Request, Result, Shows, Sources, StreamWork, Time};
-use eywa_syntax::{Operator, StandingQuery};
+use eywa_syntax::{StandingQuery, StreamOperator};
 
 /// How often a query that waits asks whether to go on.
 pub(crate) const GLANCE: std::time::Duration = std::time::Duration::from_millis(100);
@@ -44,12 +44,12 @@ pub fn once(
         return Err(Diagnostic::new("an OMQ query gives events, and has no results at one moment")
             .help("run it with --since and --until"));
     };
-    query.operator = Some(Operator::RStream);
+    query.operator = Some(StreamOperator::RStream);
     let (time, limit) = (options.until.unwrap_or_else(Time::now), options.memory_limit);
     let is_now = options.until.is_none();
     let patience = options.max_wait.unwrap_or(PATIENCE);
     let options = Options { changes: false, ..options.clone() };
-    let mut registered = Registered::new(StandingQuery::RspQl(query), options, 0);
+    let mut registered = RegisteredQuery::new(StandingQuery::RspQl(query), options, 0);
     let (compiled, program, graphs, mut warnings) =
         until_done(sources, registered.lookup.deadline, |directory, answers, requester| {
             if let Err(why) =
@@ -71,7 +71,7 @@ pub fn once(
             }
         })?;
     let mut fetcher =
-        Fetcher { sources, compiled: &compiled, time, limit, patience, bytes: 0, go_on };
+        HistoryFetcher { sources, compiled: &compiled, time, limit, patience, bytes: 0, go_on };
     fetcher.spend(graphs.iter().map(|(_, rows)| rows.memory()).sum())?;
     let from = program.reach().map_or(Time::START, |reach| time - reach - Duration(1));
     let mut streams: Vec<_> = program.windows.iter().map(|(stream, _)| stream.clone()).collect();
@@ -163,7 +163,7 @@ fn too_large(limit: usize) -> Diagnostic {
 }
 
 /// Fetches the streams' history up to an instant.
-struct Fetcher<'a> {
+struct HistoryFetcher<'a> {
     sources: &'a dyn Sources,
     compiled: &'a Compiled,
     time: Time,
@@ -175,7 +175,7 @@ struct Fetcher<'a> {
     go_on: &'a dyn Fn() -> Result<()>,
 }
 
-impl Fetcher<'_> {
+impl HistoryFetcher<'_> {
     fn spend(&mut self, bytes: usize) -> Result<()> {
         self.bytes = self.bytes.saturating_add(bytes);
         if self.bytes > self.limit { Err(too_large(self.limit)) } else { Ok(()) }

@@ -2,7 +2,7 @@
 
 use crate::answers::{StaticAnswers, leaves_of};
 use crate::inquire::until_done;
-use crate::launch::{Phase, Registered};
+use crate::launch::{Phase, RegisteredQuery};
 use crate::options::Options;
 use crate::requests::Requester;
 use eywa_compile::{CompileOptions, Ontology, mapping_under, ontology_plan};
@@ -52,7 +52,7 @@ pub fn under_ontologies(
 ) -> Result<Vec<Arc<Description>>> {
     let clauses: String = ontologies.iter().map(|iri| format!("FROM ONTOLOGY <{iri}> ")).collect();
     let query = StandingQuery::parse(&format!("ASK {clauses}{{}}"), "--ontology")?;
-    let mut registered = Registered::new(query, Options { wait, ..Options::default() }, 0);
+    let mut registered = RegisteredQuery::new(query, Options { wait, ..Options::default() }, 0);
     let ontology =
         until_done(sources, registered.lookup.deadline, |directory, answers, requester| {
             let prepared = registered.prepare(directory, answers, requester);

@@ -9,7 +9,7 @@ use std::time::Instant;
 pub(crate) struct RequestKey(u64);
 
 /// A reply, with the request that it answers and the time at which it arrived.
-pub(crate) struct Delivery {
+pub(crate) struct ArrivedReply {
     pub key: RequestKey,
     pub reply: Reply,
     pub arrived: Instant,
@@ -22,8 +22,8 @@ pub(crate) struct OpenRequest {
 }
 
 pub(crate) struct ReplyQueue {
-    sender: Sender<Option<Delivery>>,
-    receiver: Receiver<Option<Delivery>>,
+    sender: Sender<Option<ArrivedReply>>,
+    receiver: Receiver<Option<ArrivedReply>>,
     issued: u64,
 }
 
@@ -35,7 +35,7 @@ pub(crate) struct Requester<'a> {
 
 /// Makes a [`Session::turn`](crate::Session::turn) return, from any thread.
 #[derive(Clone)]
-pub struct Waker(Sender<Option<Delivery>>);
+pub struct Waker(Sender<Option<ArrivedReply>>);
 
 impl Waker {
     pub fn wake(&self) {
@@ -55,7 +55,7 @@ impl ReplyQueue {
     }
 
     /// The replies that are there, after waiting for the first until `deadline`, or for good.
-    pub fn take(&self, deadline: Option<Instant>) -> Vec<Delivery> {
+    pub fn take(&self, deadline: Option<Instant>) -> Vec<ArrivedReply> {
         /// Beyond this many, the rest wait for the next turn.
         const MOST: usize = 1024;
         let first = self.receiver.recv_until(deadline).ok();
@@ -68,7 +68,7 @@ impl Requester<'_> {
         self.queue.issued += 1;
         let (key, sender) = (RequestKey(self.queue.issued), self.queue.sender.clone());
         let deliver = move |reply| {
-            _ = sender.send(Some(Delivery { key, reply, arrived: eywa_clock::instant() }))
+            _ = sender.send(Some(ArrivedReply { key, reply, arrived: eywa_clock::instant() }))
         };
         OpenRequest { key, subscription: self.sources.open(request, Box::new(deliver)) }
     }

@@ -4,7 +4,7 @@ use eywa_model::{Type, Value};
 use std::fmt;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Cell {
+pub(crate) enum SqlCell {
     Null,
     Int(i64),
     Real(f64),
@@ -16,7 +16,7 @@ pub(crate) enum Cell {
 const LAST_JULIAN_DAY: f64 = 5_373_484.5;
 const DECIMAL_PLACES: usize = 18;
 
-impl Cell {
+impl SqlCell {
     /// A database may not have checked that its text is UTF-8.
     pub fn of_text(bytes: &[u8]) -> Self {
         str::from_utf8(bytes)
@@ -72,7 +72,7 @@ impl Cell {
 }
 
 /// For the log: short, and with control characters escaped.
-impl fmt::Display for Cell {
+impl fmt::Display for SqlCell {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Null => f.write_str("NULL"),

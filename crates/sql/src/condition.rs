@@ -5,7 +5,7 @@
 //! A cell that does not fit its column has no value, and no test here stands for one that keeps
 //! such a row, so it does not matter how the database compares it.
 
-use crate::cell::Cell;
+use crate::cell::SqlCell;
 use crate::dialect::Dialect;
 use crate::schema::SqlTable;
 use eywa_model::{Comparison, Expr, Function, Type, Value};
@@ -16,16 +16,16 @@ const MAX_TESTS: usize = 100;
 /// Up to here, a double tells every integer from its neighbours.
 const EXACT: f64 = (1u64 << 52) as f64;
 
-pub(crate) struct Condition<'a> {
+pub(crate) struct SqlCondition<'a> {
     dialect: Dialect,
     /// A string with a character beyond this one may not be in the database's encoding.
     last_character: char,
     table: &'a SqlTable,
     tests: Vec<String>,
-    pub parameters: Vec<Cell>,
+    pub parameters: Vec<SqlCell>,
 }
 
-impl<'a> Condition<'a> {
+impl<'a> SqlCondition<'a> {
     pub fn new(
         dialect: Dialect,
         last_character: char,
@@ -108,25 +108,25 @@ impl<'a> Condition<'a> {
         match (self.parameter(kind, value), kind, number) {
             (Some(same), _, _) => self.push_typed(cell, operator, kind, vec![same]),
             (None, Type::Double, Some(number)) => {
-                self.push(cell, operator, vec![Cell::Real(number)])
+                self.push(cell, operator, vec![SqlCell::Real(number)])
             }
             (None, Type::Integer, Some(number)) => {
                 if !operator.starts_with('<') {
-                    self.push(cell, ">=", vec![Cell::Int(number.floor() as i64 - 1)]);
+                    self.push(cell, ">=", vec![SqlCell::Int(number.floor() as i64 - 1)]);
                 }
                 if !operator.starts_with('>') {
-                    self.push(cell, "<=", vec![Cell::Int(number.ceil() as i64 + 1)]);
+                    self.push(cell, "<=", vec![SqlCell::Int(number.ceil() as i64 + 1)]);
                 }
             }
             _ => {}
         }
     }
 
-    fn push(&mut self, cell: &str, operator: &str, parameters: Vec<Cell>) {
+    fn push(&mut self, cell: &str, operator: &str, parameters: Vec<SqlCell>) {
         self.push_typed(cell, operator, Type::Any, parameters);
     }
 
-    fn push_typed(&mut self, cell: &str, operator: &str, kind: Type, parameters: Vec<Cell>) {
+    fn push_typed(&mut self, cell: &str, operator: &str, kind: Type, parameters: Vec<SqlCell>) {
         let (known, total) = (self.parameters.len(), self.parameters.len() + parameters.len());
         if total > MAX_PARAMETERS || self.tests.len() >= MAX_TESTS {
             return;
@@ -143,18 +143,18 @@ impl<'a> Condition<'a> {
     }
 
     /// A value of the column's own type, if the database can take it.
-    fn parameter(&self, kind: Type, value: &Value) -> Option<Cell> {
+    fn parameter(&self, kind: Type, value: &Value) -> Option<SqlCell> {
         let can_hold = |character| ('\u{1}'..=self.last_character).contains(&character);
         match (kind, value) {
-            (Type::Integer, Value::Int(int)) => Some(Cell::Int(*int)),
+            (Type::Integer, Value::Int(int)) => Some(SqlCell::Int(*int)),
             (Type::Double, Value::Double(double)) if double.abs() < EXACT => {
-                Some(Cell::Real(*double))
+                Some(SqlCell::Real(*double))
             }
             (Type::String, Value::Str(text)) if text.chars().all(can_hold) => {
-                Some(Cell::Text(text.to_string()))
+                Some(SqlCell::Text(text.to_string()))
             }
             (Type::DateTime, Value::DateTime(time)) if time.civil()?.year() > 0 => {
-                Some(Cell::Text(time.to_string()))
+                Some(SqlCell::Text(time.to_string()))
             }
             _ => None,
         }

@@ -1,9 +1,9 @@
 //! A database's tables, and scans of them.
 
-use crate::cell::Cell;
-use crate::condition::Condition;
+use crate::cell::SqlCell;
+use crate::condition::SqlCondition;
 use crate::dialect::Dialect;
-use crate::driver::{Connection, Target};
+use crate::driver::{DatabaseTarget, SqlConnection};
 use crate::schema::{self, SqlTable};
 use eywa_model::{Diagnostic, Expr, POSITION, Result, Rows, Select, Table, Time, Value};
 use foldhash::HashMap;
@@ -13,14 +13,14 @@ use std::sync::atomic::Ordering;
 
 /// The tables of a database that one mapping uses. It holds no connection.
 pub struct Database {
-    target: Target,
+    target: DatabaseTarget,
     tables: Arc<[SqlTable]>,
 }
 
 /// A read-only transaction: all its scans see the same data. It blocks, so it does not belong in
 /// asynchronous code.
-pub struct Snapshot {
-    connection: Connection,
+pub struct DatabaseSnapshot {
+    connection: SqlConnection,
     tables: Arc<[SqlTable]>,
     warnings: Vec<Diagnostic>,
 }
@@ -33,7 +33,7 @@ impl Database {
         password: Option<&str>,
         wanted: &[(String, Vec<String>)],
     ) -> Result<Self> {
-        let target = Target::parse(url, password)?;
+        let target = DatabaseTarget::parse(url, password)?;
         let tables = schema::read(&mut target.connect()?, wanted)?;
         Ok(Self { target, tables: tables.into() })
     }
@@ -47,8 +47,8 @@ impl Database {
         self.tables.iter().map(|table| table.key.columns.clone()).collect()
     }
 
-    pub fn snapshot(&self) -> Result<Snapshot> {
-        Ok(Snapshot {
+    pub fn snapshot(&self) -> Result<DatabaseSnapshot> {
+        Ok(DatabaseSnapshot {
             connection: self.target.connect()?,
             tables: self.tables.clone(),
             warnings: Vec::new(),
@@ -56,7 +56,7 @@ impl Database {
     }
 }
 
-impl Snapshot {
+impl DatabaseSnapshot {
     /// What `select` makes of a table. It fails once that takes more than `memory` bytes.
     pub fn scan(&mut self, table: usize, select: &Select, memory: usize) -> Result<Rows> {
         let table =
@@ -74,7 +74,8 @@ impl Snapshot {
         let selected: Vec<_> = selected.map(String::as_str).collect();
         let selected = if selected.is_empty() { "NULL".to_owned() } else { selected.join(", ") };
         let filter = Expr::conjuncts(select.filter.clone());
-        let condition = Condition::new(dialect, self.connection.last_character(), table, &filter);
+        let condition =
+            SqlCondition::new(dialect, self.connection.last_character(), table, &filter);
         let (name, clause) = (dialect.quote(&table.table.name), condition.clause());
 
         let mut row = vec![Value::Null; table.table.columns.len()];
@@ -123,15 +124,15 @@ struct Positions {
 }
 
 impl Positions {
-    fn of(&mut self, key: &[Cell]) -> Value {
+    fn of(&mut self, key: &[SqlCell]) -> Value {
         let hash = || key.iter().fold(0, |seed, cell| cell.hash(seed));
         let hash = match (&mut self.repeats, key) {
-            (None, [Cell::Int(int)]) => return Value::Int(*int),
+            (None, [SqlCell::Int(int)]) => return Value::Int(*int),
             (None, _) => hash(),
             (Some(repeats), _) => {
                 let count = repeats.entry(hash()).or_default();
                 *count += 1;
-                Cell::Int(*count).hash(hash())
+                SqlCell::Int(*count).hash(hash())
             }
         };
         Value::Int((hash >> 1).cast_signed())
@@ -142,7 +143,7 @@ impl Positions {
     }
 }
 
-fn misfit(table: &SqlTable, column: usize, key: &[Cell], cell: &Cell) -> Diagnostic {
+fn misfit(table: &SqlTable, column: usize, key: &[SqlCell], cell: &SqlCell) -> Diagnostic {
     let parts = table.key.selected.iter().zip(key).map(|(name, cell)| format!("{name} = {cell}"));
     let row = match parts.collect::<Vec<_>>().join(" and ") {
         parts if parts.is_empty() || table.key.may_repeat => String::new(),

@@ -14,5 +14,5 @@ mod driver;
 mod results;
 mod schema;
 
-pub use database::{Database, Snapshot};
-pub use results::{Edit, ResultTable, TableEdits, WriteFailure};
+pub use database::{Database, DatabaseSnapshot};
+pub use results::{ResultTable, TableEdit, TableEdits, WriteFailure};

@@ -4,9 +4,9 @@
 //! table. The table `eywa_outputs` has the number of the last report that each has written there,
 //! and changes in the same transaction as the rows.
 
-use crate::cell::Cell;
+use crate::cell::SqlCell;
 use crate::dialect::Dialect;
-use crate::driver::{Connection, Target};
+use crate::driver::{DatabaseTarget, SqlConnection};
 use eywa_model::{Diagnostic, Result, Time, Value};
 use std::fmt;
 
@@ -18,7 +18,7 @@ const PARAMETERS: usize = 2000;
 
 /// Where a query's results are written. It holds no connection.
 pub struct ResultTable {
-    target: Target,
+    target: DatabaseTarget,
     name: String,
     query: String,
     /// The names of the columns for the query's name and the time.
@@ -31,10 +31,10 @@ pub struct TableEdits {
     pub number: Option<u64>,
     /// The names of the cells of its rows.
     pub columns: Vec<String>,
-    pub edits: Vec<Edit>,
+    pub edits: Vec<TableEdit>,
 }
 
-pub enum Edit {
+pub enum TableEdit {
     Insert(Time, Vec<Value>),
     /// Deletes one row that has these cells, whatever its time.
     Remove(Vec<Value>),
@@ -52,15 +52,15 @@ pub enum WriteFailure {
 }
 
 /// A transaction on the table.
-struct Writing<'a> {
+struct TableTransaction<'a> {
     table: &'a ResultTable,
-    connection: Connection,
-    columns: Vec<SqlColumn>,
+    connection: SqlConnection,
+    columns: Vec<ResultColumn>,
     /// Rows that wait for one INSERT: the list of its columns, that of its rows, and their cells.
-    inserts: (String, Vec<String>, Vec<Cell>),
+    inserts: (String, Vec<String>, Vec<SqlCell>),
 }
 
-struct SqlColumn {
+struct ResultColumn {
     name: String,
     /// Its type in PostgreSQL, without and with a length or a precision.
     kind: String,
@@ -95,7 +95,7 @@ impl ResultTable {
         }
         let own = [("query", "report-query"), ("time", "report-time")]
             .map(|(usual, other)| if count(usual) == 0 { usual } else { other });
-        let target = Target::for_writing(url, password)?;
+        let target = DatabaseTarget::for_writing(url, password)?;
         Ok(Self { target, name: name.to_owned(), query: query.to_owned(), own })
     }
 
@@ -108,8 +108,12 @@ impl ResultTable {
         reports: &[TableEdits],
     ) -> Result<(), WriteFailure> {
         let connection = self.target.connect().map_err(WriteFailure::Passing)?;
-        let mut writing =
-            Writing { table: self, connection, columns: Vec::new(), inserts: Default::default() };
+        let mut writing = TableTransaction {
+            table: self,
+            connection,
+            columns: Vec::new(),
+            inserts: Default::default(),
+        };
         let writer = format!("{writer:016x}");
         let mut last = writing.prepare(&writer, is_present).map_err(WriteFailure::Passing)?;
         let mut apply = || {
@@ -138,7 +142,7 @@ impl fmt::Display for ResultTable {
     }
 }
 
-impl Writing<'_> {
+impl TableTransaction<'_> {
     fn dialect(&self) -> Dialect {
         self.connection.dialect
     }
@@ -147,14 +151,15 @@ impl Writing<'_> {
         self.dialect().quote(&self.table.name)
     }
 
-    fn run(&mut self, sql: &str, parameters: &[Cell]) -> Result<Vec<Vec<Cell>>> {
+    fn run(&mut self, sql: &str, parameters: &[SqlCell]) -> Result<Vec<Vec<SqlCell>>> {
         self.connection.fetch_all(sql, parameters)
     }
 
-    fn columns_of(&mut self, table: &str) -> Result<Vec<SqlColumn>> {
-        let rows = self.run(self.dialect().column_types(), &[Cell::Text(table.to_owned())])?;
-        let text = |row: &[Cell], index: usize| row.get(index).map_or("", Cell::text).to_owned();
-        let column = |row: &Vec<Cell>| SqlColumn {
+    fn columns_of(&mut self, table: &str) -> Result<Vec<ResultColumn>> {
+        let rows = self.run(self.dialect().column_types(), &[SqlCell::Text(table.to_owned())])?;
+        let text =
+            |row: &[SqlCell], index: usize| row.get(index).map_or("", SqlCell::text).to_owned();
+        let column = |row: &Vec<SqlCell>| ResultColumn {
             name: text(row, 0),
             kind: text(row, 1),
             exact_kind: text(row, 2),
@@ -188,7 +193,7 @@ impl Writing<'_> {
             self.run(&dialect.create_index(&self.table.name, &time), &[])?;
             self.columns = self.columns_of(&self.table.name)?;
         }
-        if let [found, Cell::Int(number)] = &*mark
+        if let [found, SqlCell::Int(number)] = &*mark
             && found.text() == writer
         {
             return Ok(u64::try_from(*number).ok());
@@ -199,8 +204,8 @@ impl Writing<'_> {
         Ok(None)
     }
 
-    fn key(&self) -> [Cell; 2] {
-        [&self.table.name, &self.table.query].map(|text| Cell::Text(text.clone()))
+    fn key(&self) -> [SqlCell; 2] {
+        [&self.table.name, &self.table.query].map(|text| SqlCell::Text(text.clone()))
     }
 
     fn mark(&mut self, writer: &str, number: Option<u64>) -> Result<()> {
@@ -209,25 +214,25 @@ impl Writing<'_> {
             "UPDATE {MARKS} SET writer = {a}, number = {b} WHERE results = {c} AND query = {d}"
         );
         let values =
-            [Cell::Text(writer.to_owned()), Cell::Int(number.map_or(-1, u64::cast_signed))];
+            [SqlCell::Text(writer.to_owned()), SqlCell::Int(number.map_or(-1, u64::cast_signed))];
         self.run(&update, &[values, self.key()].concat()).map(drop)
     }
 
-    fn edit(&mut self, names: &[String], edit: &Edit) -> Result<()> {
+    fn edit(&mut self, names: &[String], edit: &TableEdit) -> Result<()> {
         let named =
             |row: &[Value]| names.iter().map(String::as_str).zip(row.to_vec()).collect::<Vec<_>>();
         let time = |time: &Time| (self.table.own[1], Value::DateTime(*time));
         match edit {
-            Edit::Insert(at, row) => self.insert(&[vec![time(at)], named(row)].concat()),
-            Edit::Remove(row) => self.delete(&named(row), true),
-            Edit::Clear(at) => self.delete(&[time(at)], false),
+            TableEdit::Insert(at, row) => self.insert(&[vec![time(at)], named(row)].concat()),
+            TableEdit::Remove(row) => self.delete(&named(row), true),
+            TableEdit::Clear(at) => self.delete(&[time(at)], false),
         }
     }
 
     /// The place of a cell's column. It is added when it first has a value, which gives its type.
     fn column(&mut self, name: &str, value: &Value) -> Result<Option<usize>> {
         let find =
-            |all: &[SqlColumn]| all.iter().position(|own| own.name.eq_ignore_ascii_case(name));
+            |all: &[ResultColumn]| all.iter().position(|own| own.name.eq_ignore_ascii_case(name));
         if find(&self.columns).is_none() && value.is_bound() {
             let (column, kind) = (self.dialect().quote(name), self.dialect().type_for(value));
             self.run(&format!("ALTER TABLE {} ADD COLUMN {column} {kind}", self.name()), &[])?;
@@ -277,7 +282,7 @@ impl Writing<'_> {
         let (cells, dialect, name) = (self.placed(cells)?, self.dialect(), self.name());
         let mut parameters = Vec::new();
         let equality = |(place, value): &(usize, Value)| {
-            let SqlColumn { name, exact_kind, .. } = &self.columns[*place];
+            let ResultColumn { name, exact_kind, .. } = &self.columns[*place];
             // A column that has rounded a value must be compared with one that is rounded alike.
             match (dialect.quote(name), value.is_bound()) {
                 (name, true) => {
@@ -332,19 +337,19 @@ impl Dialect {
     }
 
     /// Adds a value to the parameters, and gives the expression for it in a column of this type.
-    fn bind(self, value: &Value, kind: &str, parameters: &mut Vec<Cell>) -> String {
+    fn bind(self, value: &Value, kind: &str, parameters: &mut Vec<SqlCell>) -> String {
         let text = match value.blank_label() {
             Some(label) => format!("_:{label}"),
             None => value.text().unwrap_or_default().into_owned(),
         };
         parameters.push(match (value, value.as_double(), self) {
             (Value::Null, ..) => return "NULL".to_owned(),
-            (Value::Bool(truth), _, Self::Sqlite) => Cell::Int((*truth).into()),
-            (Value::Int(int), _, Self::Sqlite) => Cell::Int(*int),
-            (_, Some(real), Self::Sqlite) if !real.is_nan() => Cell::Real(real),
+            (Value::Bool(truth), _, Self::Sqlite) => SqlCell::Int((*truth).into()),
+            (Value::Int(int), _, Self::Sqlite) => SqlCell::Int(*int),
+            (_, Some(real), Self::Sqlite) if !real.is_nan() => SqlCell::Real(real),
             // PostgreSQL has no way to store a NUL, and would refuse the whole report for it.
-            (.., Self::Postgres) => Cell::Text(text.replace('\0', "\u{fffd}")),
-            _ => Cell::Text(text),
+            (.., Self::Postgres) => SqlCell::Text(text.replace('\0', "\u{fffd}")),
+            _ => SqlCell::Text(text),
         });
         match self {
             Self::Sqlite => self.placeholder(parameters.len()),

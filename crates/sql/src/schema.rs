@@ -1,8 +1,8 @@
 //! The tables and columns that a mapping uses, as the database describes them.
 
-use crate::cell::Cell;
+use crate::cell::SqlCell;
 use crate::dialect::{Dialect, TypeReading};
-use crate::driver::Connection;
+use crate::driver::SqlConnection;
 use eywa_model::{Column, Diagnostic, Result, Table, Type, nearest};
 
 pub(crate) struct SqlTable {
@@ -30,7 +30,7 @@ struct SqlColumn {
 
 /// Describes the `wanted` tables, each with the columns named there.
 pub(crate) fn read(
-    connection: &mut Connection,
+    connection: &mut SqlConnection,
     wanted: &[(String, Vec<String>)],
 ) -> Result<Vec<SqlTable>> {
     let dialect = connection.dialect;
@@ -47,18 +47,19 @@ pub(crate) fn read(
         }
     }
     let describe = |(index, used): (usize, Vec<&str>)| {
-        let rows = connection.fetch_all(dialect.columns(), &[Cell::Text(names[index].into())])?;
+        let rows =
+            connection.fetch_all(dialect.columns(), &[SqlCell::Text(names[index].into())])?;
         let columns: Vec<_> = rows.iter().filter_map(|row| SqlColumn::of_row(row)).collect();
-        let addressed = listed[index].get(1) == Some(&Cell::Int(1));
+        let addressed = listed[index].get(1) == Some(&SqlCell::Int(1));
         SqlTable::new(dialect, names[index], &columns, &used, addressed)
     };
     found.into_iter().map(describe).collect()
 }
 
 impl SqlColumn {
-    fn of_row(row: &[Cell]) -> Option<Self> {
+    fn of_row(row: &[SqlCell]) -> Option<Self> {
         let [name, sql_type, in_key] = row else { return None };
-        let in_key = *in_key == Cell::Int(1);
+        let in_key = *in_key == SqlCell::Int(1);
         Some(Self { name: name.text().into(), sql_type: sql_type.text().into(), in_key })
     }
 }

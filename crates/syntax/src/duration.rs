@@ -17,9 +17,9 @@ const DAY: i128 = 24 * HOUR;
 const LONGEST: i128 = 3_650_000 * DAY;
 
 /// The digits before and after the point, and the letters that follow them.
-type Part<'a> = (&'a str, Option<&'a str>, &'a str);
+type DurationPart<'a> = (&'a str, Option<&'a str>, &'a str);
 
-enum Fault {
+enum DurationFault {
     Spelling,
     Calendar,
     Ambiguous,
@@ -36,23 +36,27 @@ enum Fault {
 pub fn parse_duration(text: &str) -> Result<Duration> {
     let is_number = |text: &str| text.parse::<f64>().is_ok();
     let micros = match text.trim() {
-        text if text.strip_suffix('M').is_some_and(is_number) => Err(Fault::Ambiguous),
+        text if text.strip_suffix('M').is_some_and(is_number) => Err(DurationFault::Ambiguous),
         text => micros(&text.to_ascii_lowercase()),
     };
     micros.map(Duration).map_err(|fault| {
         let (problem, help) = match fault {
-            Fault::Spelling => ("is not a duration", "write PT3S, P1D, 500ms, 3s, 5m, 1h or 1d"),
-            Fault::Calendar => (
+            DurationFault::Spelling => {
+                ("is not a duration", "write PT3S, P1D, 500ms, 3s, 5m, 1h or 1d")
+            }
+            DurationFault::Calendar => (
                 "counts months or years, which have no fixed length",
                 "write days, as in P30D, or for minutes PT1M",
             ),
-            Fault::Ambiguous => {
+            DurationFault::Ambiguous => {
                 let number = crate::excerpt(text.trim().trim_end_matches('M'));
                 return Diagnostic::new(format!("`{number}M` may mean minutes or months"))
                     .help(format!("write {number}m for minutes, or P{number}M for months"));
             }
-            Fault::TooLong => ("is too long a duration", "the longest is 3650000d"),
-            Fault::TooFine => ("is finer than a microsecond", "round it to whole microseconds"),
+            DurationFault::TooLong => ("is too long a duration", "the longest is 3650000d"),
+            DurationFault::TooFine => {
+                ("is finer than a microsecond", "round it to whole microseconds")
+            }
         };
         Diagnostic::new(format!("`{}` {problem}", crate::excerpt(text))).help(help)
     })
@@ -81,38 +85,39 @@ pub(crate) fn parse_period(text: &str) -> Option<Period> {
     (1..=12_000).contains(&months).then_some(Period::Months(months))
 }
 
-fn micros(text: &str) -> Result<i64, Fault> {
-    let total = match text.strip_prefix('p') {
-        Some(iso) => match iso.split_once('t') {
-            Some(("", time)) => sum(time, time_unit)?,
-            Some((date, time)) => sum(date, date_unit)? + sum(time, time_unit)?,
-            None => sum(iso, date_unit)?,
-        },
-        None if text.ends_with(|c: char| c.is_ascii_digit()) => {
-            sum(text, |unit| if unit.is_empty() { Ok(MILLISECOND) } else { Err(Fault::Spelling) })?
-        }
-        None => sum(text, short_unit)?,
-    };
-    i64::try_from(total).ok().filter(|_| total <= LONGEST).ok_or(Fault::TooLong)
+fn micros(text: &str) -> Result<i64, DurationFault> {
+    let total =
+        match text.strip_prefix('p') {
+            Some(iso) => match iso.split_once('t') {
+                Some(("", time)) => sum(time, time_unit)?,
+                Some((date, time)) => sum(date, date_unit)? + sum(time, time_unit)?,
+                None => sum(iso, date_unit)?,
+            },
+            None if text.ends_with(|c: char| c.is_ascii_digit()) => sum(text, |unit| {
+                if unit.is_empty() { Ok(MILLISECOND) } else { Err(DurationFault::Spelling) }
+            })?,
+            None => sum(text, short_unit)?,
+        };
+    i64::try_from(total).ok().filter(|_| total <= LONGEST).ok_or(DurationFault::TooLong)
 }
 
-fn date_unit(unit: &str) -> Result<i128, Fault> {
+fn date_unit(unit: &str) -> Result<i128, DurationFault> {
     match unit {
-        "y" | "m" => Err(Fault::Calendar),
+        "y" | "m" => Err(DurationFault::Calendar),
         "w" => Ok(7 * DAY),
         "d" => Ok(DAY),
-        _ => Err(Fault::Spelling),
+        _ => Err(DurationFault::Spelling),
     }
 }
 
-fn time_unit(unit: &str) -> Result<i128, Fault> {
+fn time_unit(unit: &str) -> Result<i128, DurationFault> {
     match unit {
         "h" | "m" | "s" => short_unit(unit),
-        _ => Err(Fault::Spelling),
+        _ => Err(DurationFault::Spelling),
     }
 }
 
-fn short_unit(unit: &str) -> Result<i128, Fault> {
+fn short_unit(unit: &str) -> Result<i128, DurationFault> {
     match unit {
         "ms" | "msec" | "millisecond" | "milliseconds" => Ok(MILLISECOND),
         "s" | "sec" | "secs" | "second" | "seconds" => Ok(SECOND),
@@ -120,34 +125,37 @@ fn short_unit(unit: &str) -> Result<i128, Fault> {
         "h" | "hr" | "hrs" | "hour" | "hours" => Ok(HOUR),
         "d" | "day" | "days" => Ok(DAY),
         "w" | "week" | "weeks" => Ok(7 * DAY),
-        "mo" | "month" | "months" | "y" | "year" | "years" => Err(Fault::Calendar),
-        _ => Err(Fault::Spelling),
+        "mo" | "month" | "months" | "y" | "year" | "years" => Err(DurationFault::Calendar),
+        _ => Err(DurationFault::Spelling),
     }
 }
 
-fn parts(text: &str) -> IResult<&str, Vec<Part<'_>>> {
+fn parts(text: &str) -> IResult<&str, Vec<DurationPart<'_>>> {
     all_consuming(many1((digit1, opt(preceded(char('.'), digit1)), alpha0))).parse(text)
 }
 
 /// Adds up numbers whose units descend.
-fn sum(text: &str, size_of: fn(&str) -> Result<i128, Fault>) -> Result<i128, Fault> {
+fn sum(
+    text: &str,
+    size_of: fn(&str) -> Result<i128, DurationFault>,
+) -> Result<i128, DurationFault> {
     let (mut total, mut previous) = (0, i128::MAX);
-    for (whole, fraction, unit) in parts(text).map_err(|_| Fault::Spelling)?.1 {
+    for (whole, fraction, unit) in parts(text).map_err(|_| DurationFault::Spelling)?.1 {
         let size = size_of(unit)?;
         if size >= previous {
-            return Err(Fault::Spelling);
+            return Err(DurationFault::Spelling);
         }
         previous = size;
-        let whole: u64 = whole.parse().map_err(|_| Fault::TooLong)?;
+        let whole: u64 = whole.parse().map_err(|_| DurationFault::TooLong)?;
         total += i128::from(whole) * size + share(fraction.unwrap_or_default(), size)?;
     }
     Ok(total)
 }
 
 /// `0.digits × size`, which must be whole.
-fn share(digits: &str, size: i128) -> Result<i128, Fault> {
+fn share(digits: &str, size: i128) -> Result<i128, DurationFault> {
     digits.bytes().rev().try_fold(0, |carried, digit| {
         let tenfold = i128::from(digit - b'0') * size + carried;
-        if tenfold % 10 == 0 { Ok(tenfold / 10) } else { Err(Fault::TooFine) }
+        if tenfold % 10 == 0 { Ok(tenfold / 10) } else { Err(DurationFault::TooFine) }
     })
 }

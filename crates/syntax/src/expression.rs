@@ -1,8 +1,8 @@
 //! The expression of a derived column.
 
 use crate::iri::Names;
-use crate::token::{Kind, tokenize};
-use crate::{BASE, Scope, Text, lower, sparql};
+use crate::token::{TokenKind, tokenize};
+use crate::{BASE, Scope, SourceText, lower, sparql};
 use eywa_model::{Diagnostic, Expr, Function, Iri, Result, Table, XSD, nearest};
 use spargebra::algebra::{Expression, GraphPattern};
 use spargebra::term::Variable;
@@ -10,7 +10,8 @@ use spargebra::term::Variable;
 /// Reads a SPARQL expression whose variables are the columns of `table`. An error has no place:
 /// the caller knows where the text stands.
 pub fn parse_expression(text: &str, table: &Table) -> Result<Expr> {
-    let expr = read(Text::new(text, "")).map_err(|error| Diagnostic { place: None, ..error })?;
+    let expr =
+        read(SourceText::new(text, "")).map_err(|error| Diagnostic { place: None, ..error })?;
     let expr = lower(&expr, &mut TableScope(table))?;
     let mut random = None;
     expr.walk(&mut |expr| match expr {
@@ -27,12 +28,12 @@ pub fn parse_expression(text: &str, table: &Table) -> Result<Expr> {
     }
 }
 
-fn read(text: Text) -> Result<Expression> {
+fn read(text: SourceText) -> Result<Expression> {
     let mut names = Names::default();
     names.prefixes.insert("xsd".into(), XSD.into());
     let mut tokens = tokenize(text, true)?;
     for token in tokens.iter_mut().filter(|token| token.is_iri()) {
-        *token = token.with(Kind::Iri, format!("<{}>", names.resolve(token, text)?));
+        *token = token.with(TokenKind::Iri, format!("<{}>", names.resolve(token, text)?));
     }
     sparql::parse_expression(text, tokens)
 }

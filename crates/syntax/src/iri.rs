@@ -1,7 +1,7 @@
 //! Resolves the IRIs and the prefixed names that users write.
 
-use crate::token::{Kind, Token};
-use crate::{BASE, Text, excerpt, limits};
+use crate::token::{Token, TokenKind};
+use crate::{BASE, SourceText, excerpt, limits};
 use eywa_model::{Diagnostic, Iri, Result, nearest};
 use std::collections::BTreeMap;
 
@@ -35,9 +35,11 @@ impl Default for Names {
 
 impl Names {
     /// The IRI that a token spells, in brackets or with a prefix.
-    pub fn resolve(&self, token: &Token, text: Text) -> Result<Iri> {
+    pub fn resolve(&self, token: &Token, text: SourceText) -> Result<Iri> {
         let iri = match token.text.split_once(':') {
-            Some((prefix, local)) if token.kind == Kind::Prefixed => self.expand(prefix, local),
+            Some((prefix, local)) if token.kind == TokenKind::Prefixed => {
+                self.expand(prefix, local)
+            }
             _ => unescape(token.text.trim_matches(['<', '>']))
                 .and_then(|iri| resolve_against(&self.base, &iri)),
         };

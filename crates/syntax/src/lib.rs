@@ -26,8 +26,8 @@ pub use iri::resolve_iri;
 pub use lower::{Scope, aggregate_arguments, lower};
 pub use mapping::{LogicalSource, Reference, Rml, RowOrigin};
 pub use mapping::{MappingError, mapping_tables, mapping_warnings, parse_mapping};
-pub use omq::{Aggregation, Entry, Omq, Spot, Stage, parse_omq};
-pub use query::{BASE, Operator, Query, WindowClause};
+pub use omq::{Aggregation, Omq, OmqEntry, Spot, Stage, parse_omq};
+pub use query::{BASE, Query, StreamOperator, WindowClause};
 pub use rows::{
     PlacedTriple, RowCall, RowFunction, RowPattern, RowResolver, SKIPPED, TripleOrigin,
     resolve_rows,
@@ -36,4 +36,4 @@ pub use standing::StandingQuery;
 pub use stream::{Spellings, parse_query};
 pub use walk::{operands, parts};
 
-use text::{Text, excerpt};
+use text::{SourceText, excerpt};

@@ -1,7 +1,7 @@
 //! How large a query may be. Within these limits parsing is quick, and what it gives is shallow
 //! enough to clone, walk and drop on any thread.
 
-use crate::Text;
+use crate::SourceText;
 use eywa_model::{Diagnostic, Result};
 
 pub struct Limit {
@@ -82,7 +82,7 @@ pub const BNODE_VARIABLES: Limit = Limit {
 
 impl Limit {
     /// Refuses a `count` past the limit, at the byte `offset` of the text.
-    pub fn check(&self, count: usize, text: Text, offset: usize) -> Result<()> {
+    pub fn check(&self, count: usize, text: SourceText, offset: usize) -> Result<()> {
         self.allows(count).map_err(|error| error.at(text.place(offset)))
     }
 

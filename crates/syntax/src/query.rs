@@ -13,7 +13,7 @@ pub struct Query {
     pub file: String,
     /// From the REGISTER header.
     pub name: Option<Iri>,
-    pub operator: Option<Operator>,
+    pub operator: Option<StreamOperator>,
     /// SELECT, CONSTRUCT or ASK, with no dataset clause.
     ///
     /// `WINDOW w { … }` stands here as `GraphPattern::Service`, whose name is a variable or that of
@@ -37,7 +37,7 @@ pub struct Query {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Operator {
+pub enum StreamOperator {
     RStream,
     IStream,
     DStream,
@@ -92,10 +92,10 @@ impl Query {
 
     /// The operator that the query names, or RSTREAM if it has a STEP or a session window. `None` is
     /// "what is new".
-    pub fn effective_operator(&self) -> Option<Operator> {
+    pub fn effective_operator(&self) -> Option<StreamOperator> {
         let closes =
             |window: &Window| window.has_step() || matches!(window, Window::Session { .. });
         let stepped = self.windows.iter().any(|clause| closes(&clause.window));
-        self.operator.or(stepped.then_some(Operator::RStream))
+        self.operator.or(stepped.then_some(StreamOperator::RStream))
     }
 }

@@ -3,12 +3,12 @@
 use eywa_model::{Diagnostic, Place};
 
 #[derive(Clone, Copy)]
-pub struct Text<'a> {
+pub struct SourceText<'a> {
     pub content: &'a str,
     pub file: &'a str,
 }
 
-impl<'a> Text<'a> {
+impl<'a> SourceText<'a> {
     /// Leaves out a byte order mark, which editors do not count as a column.
     pub fn new(content: &'a str, file: &'a str) -> Self {
         Self { content: content.strip_prefix('\u{feff}').unwrap_or(content), file }

@@ -2,7 +2,7 @@
 //! taken for a keyword. Brackets are paired and counted here, before anything recurses on them.
 
 use crate::hints::hint;
-use crate::{Text, excerpt, limits};
+use crate::{SourceText, excerpt, limits};
 use eywa_model::Result;
 use nom::branch::alt;
 use nom::bytes::complete::{is_not, tag, take_till, take_while, take_while1};
@@ -13,7 +13,7 @@ use nom::{IResult, Parser};
 use std::borrow::Cow;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum TokenKind {
     Word,
     Variable,
     /// In angle brackets.
@@ -29,7 +29,7 @@ pub enum Kind {
 
 #[derive(Clone, Debug)]
 pub struct Token<'a> {
-    pub kind: Kind,
+    pub kind: TokenKind,
     pub text: Cow<'a, str>,
     /// The bytes of the user's text that it stands for.
     pub start: usize,
@@ -45,7 +45,8 @@ pub struct Token<'a> {
 impl<'a> Token<'a> {
     /// Whether it is this keyword, in any letter case, or this mark.
     pub fn is(&self, text: &str) -> bool {
-        matches!(self.kind, Kind::Word | Kind::Mark) && self.text.eq_ignore_ascii_case(text)
+        matches!(self.kind, TokenKind::Word | TokenKind::Mark)
+            && self.text.eq_ignore_ascii_case(text)
     }
 
     pub fn is_any(&self, texts: &[&str]) -> bool {
@@ -53,16 +54,17 @@ impl<'a> Token<'a> {
     }
 
     pub fn is_iri(&self) -> bool {
-        matches!(self.kind, Kind::Iri | Kind::Prefixed)
+        matches!(self.kind, TokenKind::Iri | TokenKind::Prefixed)
     }
 
     /// Another token in its place.
-    pub fn with(&self, kind: Kind, text: impl Into<Cow<'a, str>>) -> Self {
+    pub fn with(&self, kind: TokenKind, text: impl Into<Cow<'a, str>>) -> Self {
         Self { kind, text: text.into(), ..*self }
     }
 
     fn ends_operand(&self) -> bool {
-        !matches!(self.kind, Kind::Word | Kind::Mark) || self.is_any(&[")", "}", "true", "false"])
+        !matches!(self.kind, TokenKind::Word | TokenKind::Mark)
+            || self.is_any(&[")", "}", "true", "false"])
     }
 }
 
@@ -76,7 +78,7 @@ struct Bracket {
 }
 
 /// The tokens of a query, or with `in_expression` of an expression alone.
-pub fn tokenize(text: Text<'_>, in_expression: bool) -> Result<Vec<Token<'_>>> {
+pub fn tokenize(text: SourceText<'_>, in_expression: bool) -> Result<Vec<Token<'_>>> {
     limits::LENGTH.check(text.content.len(), text, 0)?;
     let mut open = Bracket { closer: "", start: 0, in_expression, in_clauses: !in_expression };
     let (mut tokens, mut outer) = (Vec::<Token>::new(), Vec::new());
@@ -86,7 +88,7 @@ pub fn tokenize(text: Text<'_>, in_expression: bool) -> Result<Vec<Token<'_>>> {
         let (after, (spelling, kind)) =
             next_token(rest).map_err(|_| unreadable(text, start, rest))?;
         let expects_operator = open.in_expression && tokens.last().is_some_and(Token::ends_operand);
-        if kind == Kind::Iri && expects_operator {
+        if kind == TokenKind::Iri && expects_operator {
             return Err(iri_for_operator(text, start, spelling));
         }
         let Bracket { in_expression, in_clauses, .. } = open;
@@ -122,7 +124,9 @@ fn opened(token: &Token, before: &[Token]) -> Option<Bracket> {
     let closer = [("(", ")"), ("[", "]"), ("{", "}")].into_iter().find(|pair| token.is(pair.0))?.1;
     let called = match before {
         [.., filter, name] if name.is_iri() => filter.is("FILTER"),
-        [.., word] => word.kind == Kind::Word && !word.is_any(&["a", "VALUES", "true", "false"]),
+        [.., word] => {
+            word.kind == TokenKind::Word && !word.is_any(&["a", "VALUES", "true", "false"])
+        }
         [] => false,
     };
     let in_expression = closer == ")" && (token.in_expression || token.in_clauses || called);
@@ -130,7 +134,7 @@ fn opened(token: &Token, before: &[Token]) -> Option<Bracket> {
     Some(Bracket { closer, start: token.start, in_expression, in_clauses })
 }
 
-fn mismatch(text: Text, token: &Token, open: Bracket) -> eywa_model::Diagnostic {
+fn mismatch(text: SourceText, token: &Token, open: Bracket) -> eywa_model::Diagnostic {
     let error = text.error(token.start, format!("unexpected `{}`", token.text));
     if open.closer.is_empty() {
         return error.help("no bracket is open here");
@@ -141,7 +145,7 @@ fn mismatch(text: Text, token: &Token, open: Bracket) -> eywa_model::Diagnostic 
 }
 
 /// SPARQL always takes the longest token, so `?a<?b&&?c>1` holds an IRI and no comparison.
-fn iri_for_operator(text: Text, start: usize, iri: &str) -> eywa_model::Diagnostic {
+fn iri_for_operator(text: SourceText, start: usize, iri: &str) -> eywa_model::Diagnostic {
     let help = match iri {
         "<>" => "\"not equal\" is written `!=`",
         _ => "to compare, put a space after the `<`; between arguments, put a comma",
@@ -150,7 +154,7 @@ fn iri_for_operator(text: Text, start: usize, iri: &str) -> eywa_model::Diagnost
         .help(help)
 }
 
-fn unreadable(text: Text, start: usize, rest: &str) -> eywa_model::Diagnostic {
+fn unreadable(text: SourceText, start: usize, rest: &str) -> eywa_model::Diagnostic {
     match rest.chars().next().unwrap_or_default() {
         '"' | '\'' => text
             .error(start, format!("the string {} is never closed", excerpt(rest)))
@@ -169,22 +173,22 @@ fn skip_space(input: &str) -> &str {
     skipped.map_or(input, |(rest, _)| rest)
 }
 
-fn next_token(input: &str) -> IResult<&str, (&str, Kind)> {
+fn next_token(input: &str) -> IResult<&str, (&str, TokenKind)> {
     let alphanumeric = |c: char| c.is_ascii_alphanumeric();
     let in_iri = |c: char| c > ' ' && !"<>\"{}|^`".contains(c);
     let pairs = alt((tag("^^"), tag("||"), tag("&&"), tag("!="), tag("<="), tag(">=")));
     let subtags = many0_count((char('-'), take_while1(alphanumeric)));
     nom::combinator::consumed(alt((
-        value(Kind::Variable, (one_of("?$"), take_while1(in_variable))),
-        value(Kind::Iri, (char('<'), take_while(in_iri), char('>'))),
-        value(Kind::String, string),
-        value(Kind::Number, number),
-        value(Kind::Blank, (tag("_:"), dotted(name_character))),
-        value(Kind::Prefixed, prefixed),
-        value(Kind::Word, take_while1(in_variable)),
-        value(Kind::Language, (char('@'), take_while1(alphanumeric), subtags)),
-        value(Kind::Mark, pairs),
-        value(Kind::Mark, one_of("{}()[].,;*+-/|^!=<>?")),
+        value(TokenKind::Variable, (one_of("?$"), take_while1(in_variable))),
+        value(TokenKind::Iri, (char('<'), take_while(in_iri), char('>'))),
+        value(TokenKind::String, string),
+        value(TokenKind::Number, number),
+        value(TokenKind::Blank, (tag("_:"), dotted(name_character))),
+        value(TokenKind::Prefixed, prefixed),
+        value(TokenKind::Word, take_while1(in_variable)),
+        value(TokenKind::Language, (char('@'), take_while1(alphanumeric), subtags)),
+        value(TokenKind::Mark, pairs),
+        value(TokenKind::Mark, one_of("{}()[].,;*+-/|^!=<>?")),
     )))
     .parse(input)
 }

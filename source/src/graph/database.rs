@@ -5,7 +5,7 @@ use eywa_sql::Database;
 use eywa_syntax::{MappingError, mapping_tables, parse_mapping};
 
 /// Connects once, to learn the types of the columns that the mapping uses.
-pub(super) fn open(iri: &str, spec: &eywa_input::Database) -> Result<(Database, Mapping)> {
+pub(super) fn open(iri: &str, spec: &eywa_input::DeclaredDatabase) -> Result<(Database, Mapping)> {
     let (text, file) = (&spec.mapping_text, spec.mapping_path.display().to_string());
     let wanted = mapping_tables(text, &file)?;
     let password = spec.password_env.as_deref().map(password).transpose();

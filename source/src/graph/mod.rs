@@ -47,7 +47,7 @@ enum GraphStore {
 /// A graph's contents at one moment.
 enum GraphSnapshot {
     Files(Vec<Arc<IndexedTable>>),
-    Database(Box<eywa_sql::Snapshot>),
+    Database(Box<eywa_sql::DatabaseSnapshot>),
 }
 
 impl ServedGraph {

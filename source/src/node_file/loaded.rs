@@ -9,7 +9,7 @@ use crate::live::{self, Keeping, LiveLog, LiveSpec, Rules, Timing};
 use crate::mailbox::Mailbox;
 use crate::offers::Offers;
 use crate::stream::{Assignment, Played, Recorded, ServedStream, StreamLog};
-use eywa_input::{Clock, Input};
+use eywa_input::{DeclaredClock, Input};
 use eywa_model::{Description, Diagnostic, Iri, Result};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -190,8 +190,8 @@ impl Loaded {
             Input::Live { live, has_time, lateness, max_lag, clock } => {
                 let timing = match clock {
                     _ if !has_time => Timing::Arrival,
-                    Clock::Source => Timing::Clocked { lateness },
-                    Clock::Data => Timing::Data { lateness },
+                    DeclaredClock::Source => Timing::Clocked { lateness },
+                    DeclaredClock::Data => Timing::Data { lateness },
                 };
                 let keeping = if self.stays { Keeping::Spool } else { Keeping::UntilRead };
                 let rules = Rules { timing, max_lag, supply: Some(live.supply()) };

@@ -13,7 +13,7 @@ const MAX_CHECKPOINT: usize = 64 << 20;
 
 /// It has no pieces if the checkpoint has not changed.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(super) struct Edit(Vec<EditPiece>);
+pub(super) struct CheckpointEdit(Vec<EditPiece>);
 
 /// Bytes of the earlier text, and then new ones.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -23,7 +23,7 @@ struct EditPiece {
     new: Vec<u8>,
 }
 
-impl Edit {
+impl CheckpointEdit {
     pub fn new(earlier: [&[u8]; 2], mut text: &[u8]) -> Self {
         let (earlier, offset) = (earlier.concat(), earlier[0].len());
         let mut starts = [(); 2].map(|()| HashMap::default());

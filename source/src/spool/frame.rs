@@ -5,16 +5,16 @@
 //! positions and times are distances from the keys of its segment. So it can be read though any
 //! other frame is damaged.
 
-use super::edit::Edit;
+use super::edit::CheckpointEdit;
 use super::head::{CommitHead, Notes, Reach, Rewind, SpoolHead};
 use crate::live::Timeline;
 use crate::stream::position_of;
-use eywa_log::{Format, Segment};
+use eywa_log::{LogFormat, Segment};
 use eywa_model::{Cells, Column, Columns, POSITION, Time, TimedRows, Vector};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
-pub(super) const FORMAT: Format = Format { magic: "spool", version: 4 };
+pub(super) const FORMAT: LogFormat = LogFormat { magic: "spool", version: 4 };
 pub(super) const KEYS: usize = 5;
 
 /// What a segment's name says of it.
@@ -43,7 +43,7 @@ pub(super) struct PackedHead {
     clock: i64,
     /// The progress, the newest row's two times and the reach's, as distances from the clock.
     times: [i64; 5],
-    pub checkpoint: Edit,
+    pub checkpoint: CheckpointEdit,
     pub rare: Option<Box<Rare>>,
 }
 
@@ -88,7 +88,7 @@ pub(super) fn snapshot(columns: &[Column], head: &SpoolHead) -> postcard::Result
 pub(super) fn commit(
     keys: SegmentKeys,
     (before, head): (&SpoolHead, &SpoolHead),
-    checkpoint: Edit,
+    checkpoint: CheckpointEdit,
     rows: &TimedRows,
 ) -> postcard::Result<Vec<u8>> {
     let CommitHead { first, next, timeline, reach, notes } = &head.commit;

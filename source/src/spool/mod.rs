@@ -13,7 +13,7 @@ pub(crate) use head::{CommitHead, Reach, Rewind, SpoolHead};
 pub(crate) use reader::{SpoolReader, SpoolView};
 
 use bytesize::ByteSize;
-use edit::Edit;
+use edit::CheckpointEdit;
 use eywa_link::Throttle;
 use eywa_log::{Lock, Log, is_disk_full};
 use eywa_model::{Diagnostic, Result, Table, TimedRows};
@@ -178,7 +178,8 @@ impl Spool {
         let last = self.last.checkpoint.as_deref().unwrap_or_default();
         let checkpoint =
             head.checkpoint.as_ref().filter(|_| head.checkpoint != self.last.checkpoint);
-        let edit = checkpoint.map(|new| Edit::new([&first, last], new)).unwrap_or_default();
+        let edit =
+            checkpoint.map(|new| CheckpointEdit::new([&first, last], new)).unwrap_or_default();
         let frame =
             frame::commit(keys, (&self.last, head), edit, rows).map_err(io::Error::other)?;
         let end = self.view.segments.newest().map(|newest| newest.end()).unwrap_or_default();

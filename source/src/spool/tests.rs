@@ -169,7 +169,7 @@ fn nonsense_with_a_right_checksum_gives_sound_rows_or_none() {
         for _ in 0..50 {
             let (head, rows) = random_commit(&mut spool, &mut rng);
             let (keys, edit) =
-                (spool.segment.clone().unwrap().0, Edit::new([&[1; 9], &[]], &[1; 20]));
+                (spool.segment.clone().unwrap().0, CheckpointEdit::new([&[1; 9], &[]], &[1; 20]));
             let mut frame = frame::commit(keys, (&head, &head), edit, &rows).unwrap();
             mutate(&mut rng, &mut frame);
             spool.log.append([frame]).unwrap();

@@ -1,6 +1,6 @@
 //! `eywa apply` and `eywa check`: queries that are kept in a folder.
 
-use crate::args::Address;
+use crate::args::ServiceAddress;
 use crate::folder::{folder_of, read_file, read_folder};
 use crate::remote::reports;
 use crate::screen::{self, CommandResult, Stop};
@@ -16,7 +16,7 @@ pub struct Apply {
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
-    address: Address,
+    address: ServiceAddress,
 }
 
 /// A query that is new or differs.

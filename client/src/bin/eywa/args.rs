@@ -24,7 +24,7 @@ pub struct Origin {
     #[command(flatten)]
     pub network: ClientOptions,
     #[command(flatten)]
-    wait: Wait,
+    wait: WaitArguments,
 }
 
 impl Origin {
@@ -52,7 +52,7 @@ impl Origin {
 }
 
 #[derive(Args)]
-pub struct Wait {
+pub struct WaitArguments {
     /// How long to wait for a broker, and for the streams to be offered
     #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = duration)]
     pub wait: Duration,
@@ -165,28 +165,28 @@ impl Appearance {
 /// The service to talk to.
 #[derive(Args)]
 #[command(next_help_heading = "The service")]
-pub struct Address {
+pub struct ServiceAddress {
     /// The URL of `eywa serve`
     #[arg(long, value_name = "URL", env = "EYWA_SERVICE", default_value = "http://127.0.0.1:7780")]
     service: String,
     #[command(flatten)]
-    token: Token,
+    token: TokenArguments,
 }
 
-impl Address {
+impl ServiceAddress {
     pub fn open(&self) -> Result<Remote> {
         Remote::new(&self.service, self.token.read()?)
     }
 }
 
 #[derive(Args)]
-pub struct Token {
+pub struct TokenArguments {
     /// The file that holds the service's token
     #[arg(long, value_name = "FILE", env = "EYWA_TOKEN_FILE")]
     token_file: Option<PathBuf>,
 }
 
-impl Token {
+impl TokenArguments {
     pub fn read(&self) -> Result<Option<String>> {
         let read = |path: &Path| {
             let text = std::fs::read_to_string(path).map_err(|error| {

@@ -6,7 +6,7 @@ use crate::workers::Scaling;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct ExplainArguments {
     /// The file of the query
     query: PathBuf,
     #[command(flatten)]
@@ -17,7 +17,7 @@ pub struct Arguments {
     scaling: Scaling,
 }
 
-impl Arguments {
+impl ExplainArguments {
     pub fn run(self) -> CommandResult {
         let query = eywa::read_query(&self.query)?;
         let (sources, node) = self.origin.open_with_node()?;

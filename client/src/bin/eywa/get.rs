@@ -1,22 +1,22 @@
 //! `eywa get`: a registered query's present results.
 
-use crate::args::{Address, Appearance};
+use crate::args::{Appearance, ServiceAddress};
 use crate::audience::{Audience, check_format};
 use crate::screen::{self, CommandResult};
 use eywa::Format;
 use eywa_format::Line;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct GetArguments {
     /// The query's name or IRI
     name: String,
     #[command(flatten)]
     appearance: Appearance,
     #[command(flatten)]
-    address: Address,
+    address: ServiceAddress,
 }
 
-impl Arguments {
+impl GetArguments {
     pub fn run(self) -> CommandResult {
         let (remote, format) = (self.address.open()?, self.appearance.format(false));
         let heading = remote.get(&self.name)?.heading();

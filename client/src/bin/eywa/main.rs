@@ -29,19 +29,19 @@ use std::process::ExitCode;
 #[command(name = "eywa", version, after_help = "New here? Try `eywa demo`.")]
 enum Command {
     /// Play a small generated city, and show a query's live answers
-    Demo(demo::Arguments),
+    Demo(demo::DemoArguments),
     /// Write a node file, a mapping and a first query for a CSV or JSON sample
     Init(setup::Init),
     /// Run queries, and print their reports
-    Run(run::Arguments),
+    Run(run::RunArguments),
     /// Show a query's plan, and what each source is asked to do
-    Explain(explain::Arguments),
+    Explain(explain::ExplainArguments),
     /// List the streams and graphs on offer, and the patterns that they answer
-    Streams(streams::Arguments),
+    Streams(streams::StreamsArguments),
     /// Keep registered queries running, across restarts
-    Serve(serve::Arguments),
+    Serve(serve::ServeArguments),
     /// Run a share of other machines' queries
-    Worker(workers::Work),
+    Worker(workers::WorkerArguments),
     /// Give a query to the service
     Register(remote::Register),
     /// Make the service's queries, options and outputs match a folder
@@ -49,13 +49,13 @@ enum Command {
     /// Look for mistakes in a node file, its mappings and some queries, and run nothing
     Check(apply::Check),
     /// List the service's queries
-    List(remote::List),
+    List(remote::ListArguments),
     /// Print a registered query's present results
-    Get(get::Arguments),
+    Get(get::GetArguments),
     /// Print a registered query's reports as they come
-    Watch(watch::Arguments),
+    Watch(watch::WatchArguments),
     /// Send again, list or discard the reports that an output refused for good
-    Resend(resend::Arguments),
+    Resend(resend::ResendArguments),
     /// Stop a registered query, and delete its reports
     Drop(remote::DropQuery),
     /// Make a key file for a node, and print its public key

@@ -9,7 +9,7 @@ const STEPS: u32 = 1000;
 /// Over a network, where the length of a file is not known, only its pace tells it from a sensor.
 const ROWS_A_SECOND: f64 = 1000.0;
 
-pub struct Meter {
+pub struct ProgressMeter {
     /// The node that reads the files, if it is in this process.
     node: Option<Node>,
     started: Instant,
@@ -18,7 +18,7 @@ pub struct Meter {
     bar: Option<ProgressBar>,
 }
 
-impl Meter {
+impl ProgressMeter {
     pub fn new(node: Option<Node>) -> Self {
         let started = Instant::now();
         Self { node, started, due: started + Duration::from_secs(1), bar: None }

@@ -1,8 +1,8 @@
 //! `eywa register`, `list` and `drop`: managing a service's queries.
 
-use crate::args::{Address, Tuning};
+use crate::args::{ServiceAddress, Tuning};
 use crate::screen::{self, CommandResult};
-use crate::sending::Sending;
+use crate::sending::OutputArguments;
 use bytesize::ByteSize;
 use eywa::{Diagnostic, Duration, Heading};
 use eywa_service::{Encoding, Health, OutputInfo, QueryInfo, Registration, State};
@@ -30,9 +30,9 @@ pub struct Register {
     #[command(flatten)]
     tuning: Tuning,
     #[command(flatten)]
-    sending: Sending,
+    sending: OutputArguments,
     #[command(flatten)]
-    address: Address,
+    address: ServiceAddress,
 }
 
 impl Register {
@@ -60,15 +60,15 @@ impl Register {
 }
 
 #[derive(clap::Args)]
-pub struct List {
+pub struct ListArguments {
     /// Print one JSON object for each query
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    address: Address,
+    address: ServiceAddress,
 }
 
-impl List {
+impl ListArguments {
     pub fn run(self) -> CommandResult {
         let queries = self.address.open()?.list()?;
         if self.json {
@@ -164,7 +164,7 @@ pub struct DropQuery {
     /// The query's name or IRI
     name: String,
     #[command(flatten)]
-    address: Address,
+    address: ServiceAddress,
 }
 
 impl DropQuery {

@@ -1,6 +1,6 @@
 //! `eywa resend`: the reports that a query's receivers have refused for good.
 
-use crate::args::Address;
+use crate::args::ServiceAddress;
 use crate::remote::reports;
 use crate::screen::{self, CommandResult};
 use eywa::Diagnostic;
@@ -10,7 +10,7 @@ use std::time::Duration;
 const POLL: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct ResendArguments {
     /// The query's name or IRI
     name: String,
     /// Only the report with this number
@@ -26,10 +26,10 @@ pub struct Arguments {
     #[arg(long, conflicts_with = "list")]
     discard: bool,
     #[command(flatten)]
-    address: Address,
+    address: ServiceAddress,
 }
 
-impl Arguments {
+impl ResendArguments {
     pub fn run(self) -> CommandResult {
         let remote = self.address.open()?;
         let outputs = remote.get(&self.name)?.outputs.len();

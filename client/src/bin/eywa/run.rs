@@ -2,9 +2,9 @@
 
 use crate::args::{Appearance, Origin, Tuning};
 use crate::audience::{Audience, check_format};
-use crate::meter::Meter;
+use crate::meter::ProgressMeter;
 use crate::screen::{self, CommandResult, Stop};
-use crate::sending::Sending;
+use crate::sending::OutputArguments;
 use crate::workers::Scaling;
 use clap::{Args, ValueEnum};
 use eywa::{Diagnostic, Event, Heading, Node, Options, Query, Report, Session, Sources, Time};
@@ -21,7 +21,7 @@ use tempfile::TempDir;
 const BACKLOG: u64 = 10_000;
 
 #[derive(Args)]
-pub struct Arguments {
+pub struct RunArguments {
     /// The files of the queries
     #[arg(value_name = "QUERY", required = true)]
     queries: Vec<PathBuf>,
@@ -34,7 +34,7 @@ pub struct Arguments {
     #[command(flatten)]
     scaling: Scaling,
     #[command(flatten)]
-    sending: Sending,
+    sending: OutputArguments,
     /// Answer once, for the present moment or for --until, from the streams' history
     #[arg(long, conflicts_with_all = ["since", "changes", "partial", "engine"])]
     once: bool,
@@ -51,7 +51,7 @@ enum Engine {
     Reference,
 }
 
-impl Arguments {
+impl RunArguments {
     pub fn run(self) -> CommandResult {
         keep_freed_memory();
         let options = self.tuning.options(&self.origin)?;
@@ -183,7 +183,7 @@ pub fn compiled(
             std::thread::sleep(Duration::from_millis(10));
         }
     };
-    let mut meter = Meter::new(node);
+    let mut meter = ProgressMeter::new(node);
     while !session.is_empty() && !stopped.load(Ordering::Relaxed) && most > 0 {
         let mut outcome = Ok(());
         session.turn(Duration::from_secs(1), &mut |id, event| {

@@ -6,7 +6,7 @@ use eywa_service::Destination;
 /// Each option goes to those of the outputs that can take it.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Outputs")]
-pub struct Sending {
+pub struct OutputArguments {
     /// Send the reports to mqtt[s]://HOST/TOPIC, http[s]://…, postgres://…, sqlite:FILE,
     /// influx[s]://HOST/DATABASE or file:FILE; give it again for more
     #[arg(long = "to", value_name = "URL")]
@@ -25,7 +25,7 @@ pub struct Sending {
     headers: Vec<String>,
 }
 
-impl Sending {
+impl OutputArguments {
     /// `None` if no output is given.
     pub fn outputs(&self) -> Result<Option<Vec<Destination>>> {
         let header = |header: &String| {

@@ -1,6 +1,6 @@
 //! `eywa serve`: the service, until a signal stops it.
 
-use crate::args::{Origin, Token};
+use crate::args::{Origin, TokenArguments};
 use crate::screen::CommandResult;
 use crate::workers::Scaling;
 use bytesize::ByteSize;
@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct ServeArguments {
     /// The SQLite file that holds the queries. Their reports lie in a folder beside it
     #[arg(long, value_name = "FILE", default_value = "eywa.db")]
     store: PathBuf,
@@ -27,7 +27,7 @@ pub struct Arguments {
     #[arg(long, value_name = "IP:PORT", default_value_t = HttpSettings::default().address)]
     http: SocketAddr,
     #[command(flatten)]
-    token: Token,
+    token: TokenArguments,
     /// The PEM file of the API's certificate chain
     #[arg(long, value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
@@ -43,7 +43,7 @@ pub struct Arguments {
     scaling: Scaling,
 }
 
-impl Arguments {
+impl ServeArguments {
     pub fn run(self) -> CommandResult {
         let (stop, stopped) = mpsc::channel();
         eywa_net::on_signal(move || drop(stop))?;

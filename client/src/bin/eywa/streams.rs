@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct StreamsArguments {
     /// List only the streams with this label; give it again for more labels
     #[arg(long = "label", value_name = "KEY=VALUE", value_parser = label)]
     labels: Vec<(String, String)>,
@@ -24,7 +24,7 @@ pub struct Arguments {
     origin: Origin,
 }
 
-impl Arguments {
+impl StreamsArguments {
     pub fn run(self) -> CommandResult {
         let (sources, wait) = (self.origin.open()?, self.origin.wait());
         if let Some(name) = &self.example {

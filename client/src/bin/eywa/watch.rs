@@ -1,6 +1,6 @@
 //! `eywa watch`: a registered query's reports, from its service or from anywhere in the network.
 
-use crate::args::{Address, Appearance, Wait};
+use crate::args::{Appearance, ServiceAddress, WaitArguments};
 use crate::audience::{Audience, check_format};
 use crate::screen::{self, CommandResult};
 use eywa::{ClientOptions, Diagnostic, Format, Heading, Network, Sources, Time};
@@ -11,7 +11,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct WatchArguments {
     /// The query's name or IRI
     name: String,
     /// Begin after the report with this number [default: with the oldest that is kept]
@@ -29,11 +29,11 @@ pub struct Arguments {
     #[arg(long = "broker", value_name = "tcp://HOST:PORT")]
     brokers: Vec<String>,
     #[command(flatten)]
-    wait: Wait,
+    wait: WaitArguments,
     #[command(flatten)]
     network: ClientOptions,
     #[command(flatten)]
-    address: Address,
+    address: ServiceAddress,
 }
 
 /// Prints each report once, and tells of gaps in their numbers.
@@ -47,7 +47,7 @@ struct Viewer {
     remaining: u64,
 }
 
-impl Arguments {
+impl WatchArguments {
     pub fn run(self) -> CommandResult {
         if self.brokers.is_empty() { self.over_http() } else { self.over_network() }
     }

@@ -50,7 +50,7 @@ impl Scaling {
 }
 
 #[derive(clap::Args)]
-pub struct Work {
+pub struct WorkerArguments {
     /// Where clients and other workers connect to. Beyond loopback it needs keys
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:7720")]
     listen: String,
@@ -71,7 +71,7 @@ pub struct Work {
     listen_for_sources: Option<String>,
 }
 
-impl Work {
+impl WorkerArguments {
     pub fn run(self) -> CommandResult {
         let (stop, stopped) = mpsc::channel();
         eywa_net::on_signal(move || drop(stop))?;

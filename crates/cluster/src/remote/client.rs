@@ -2,7 +2,7 @@
 
 use super::crew::{CrewInbox, RemoteCrew};
 use super::diagnostic;
-use super::wire::{Assembler, BUILD, CrewId, Garbled, LIMITS, ToClient, ToWorker, send};
+use super::wire::{Assembler, BUILD, CrewId, FromWorker, Garbled, LIMITS, ToWorker, send};
 use crate::room::Room;
 use eywa_engine::{Crew, CrewTrouble, ShardedPlan, Wake, Workers};
 use eywa_link::{Address, Hub, HubEvent, LinkId, LinkThread, Secret};
@@ -19,7 +19,7 @@ pub struct Cluster {
     /// The client's sources are behind brokers, where the workers can reach them too.
     shares_sources: bool,
     presences: Arc<Presences>,
-    commands: Commands,
+    commands: ClusterCommands,
     room: Room,
     _thread: LinkThread,
 }
@@ -37,7 +37,7 @@ enum Presence {
     },
 }
 
-pub(super) type Commands = mpsc::UnboundedSender<(CrewId, ClusterCommand)>;
+pub(super) type ClusterCommands = mpsc::UnboundedSender<(CrewId, ClusterCommand)>;
 
 pub(super) enum ClusterCommand {
     /// With the encoded plan.
@@ -284,19 +284,19 @@ impl ClusterLoop {
         }
     }
 
-    fn hear(&mut self, worker: usize, message: ToClient) {
+    fn hear(&mut self, worker: usize, message: FromWorker) {
         match message {
-            ToClient::Hello { build, reaches_sources } if build == BUILD => {
+            FromWorker::Hello { build, reaches_sources } if build == BUILD => {
                 self.note(worker, Presence::Present { reaches_sources })
             }
-            ToClient::Hello { build, .. } => {
+            FromWorker::Hello { build, .. } => {
                 self.note(
                     worker,
                     Presence::Absent(format!("it runs Eywa {build}, and the client {BUILD}")),
                 );
             }
-            ToClient::Ready(id) => self.count_ready(id),
-            ToClient::CutOff(id, peer, why) => {
+            FromWorker::Ready(id) => self.count_ready(id),
+            FromWorker::CutOff(id, peer, why) => {
                 let (Some(crew), Some((_, peer, _))) =
                     (self.crews.get_mut(&id), self.addresses.get(peer))
                 else {
@@ -308,12 +308,12 @@ impl ClusterLoop {
                 );
                 crew.inbox.set_trouble(Some(trouble(peer, &why, crew.phase == CrewPhase::Begun)));
             }
-            ToClient::News(id, bytes) => {
+            FromWorker::News(id, bytes) => {
                 if let Some(crew) = self.crews.get(&id) {
                     crew.inbox.news.push(worker, bytes);
                 }
             }
-            ToClient::Reply(id, request, mut reply, withheld) => {
+            FromWorker::Reply(id, request, mut reply, withheld) => {
                 match &mut *reply {
                     Reply::Batch(batch) => batch.withheld = withheld,
                     Reply::Unreachable(why) => {

@@ -1,8 +1,8 @@
 //! A crew on other machines, as its run sees it.
 
-use super::client::{ClusterCommand, Commands};
+use super::client::{ClusterCommand, ClusterCommands};
 use super::wire::{CrewId, Relayed, ToWorker};
-use crate::inbox::Inbox;
+use crate::inbox::WakingQueue;
 use crate::pack::{Packer, Unpacker};
 use crate::room::RoomTaken;
 use eywa_engine::{Crew, CrewTrouble, News, ShardOrder, ShardedPlan, Wake};
@@ -21,14 +21,14 @@ pub(super) struct RemoteCrew {
 
 /// What the cluster's thread has heard of a crew.
 pub(super) struct CrewInbox {
-    pub news: Inbox<Vec<u8>>,
+    pub news: WakingQueue<Vec<u8>>,
     trouble: Mutex<Option<CrewTrouble>>,
 }
 
 /// The way to a crew's workers.
 #[derive(Clone)]
 struct CrewSender {
-    commands: Commands,
+    commands: ClusterCommands,
     crew: CrewId,
 }
 
@@ -71,14 +71,14 @@ impl CrewSender {
 
 impl RemoteCrew {
     pub fn hire(
-        (commands, _room): (Commands, RoomTaken),
+        (commands, _room): (ClusterCommands, RoomTaken),
         plan: Arc<ShardedPlan>,
         workers: usize,
         reach_sources: bool,
         wake: Wake,
     ) -> Self {
         let sender = CrewSender { commands, crew: CrewId(fastrand::u64(..)) };
-        let inbox = Arc::new(CrewInbox { news: Inbox::new(wake), trouble: Mutex::default() });
+        let inbox = Arc::new(CrewInbox { news: WakingQueue::new(wake), trouble: Mutex::default() });
         sender.command(ClusterCommand::Hire(
             postcard::to_stdvec(&plan).unwrap_or_default(),
             inbox.clone(),

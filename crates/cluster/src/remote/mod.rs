@@ -15,6 +15,6 @@ pub use server::{WorkerOptions, WorkerServer};
 
 use eywa_model::Diagnostic;
 
-fn diagnostic(eywa_link::Error { message, help }: eywa_link::Error) -> Diagnostic {
+fn diagnostic(eywa_link::LinkError { message, help }: eywa_link::LinkError) -> Diagnostic {
     Diagnostic { message, place: None, help }
 }

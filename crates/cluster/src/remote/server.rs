@@ -2,9 +2,9 @@
 
 use super::diagnostic;
 use super::pipe::Pipe;
-use super::wire::{Assembler, BUILD, CrewId, Garbled, LIMITS, Relayed, ToClient, ToWorker, send};
+use super::wire::{Assembler, BUILD, CrewId, FromWorker, Garbled, LIMITS, Relayed, ToWorker, send};
 use crate::pack::Packer;
-use crate::shard_thread::{Command, Mailbox, ShardThread, Wiring};
+use crate::shard_thread::{ShardCommand, ShardMailbox, ShardThread, Wiring};
 use eywa_engine::{News, ShardedPlan};
 use eywa_link::{Hub, HubEvent, KeyList, LinkId, LinkThread, Secret, ticks};
 use eywa_model::{Diagnostic, Reply, Request, Result, Sources, Subscription, Withheld};
@@ -34,7 +34,7 @@ pub struct WorkerServer {
     _thread: LinkThread,
 }
 
-struct ServerLoop {
+struct WorkerLoop {
     hub: Hub,
     assembler: Assembler,
     sources: Option<Arc<dyn Sources>>,
@@ -42,14 +42,14 @@ struct ServerLoop {
     /// The links to other workers, by their addresses, and those of them that are up.
     peers: HashMap<String, LinkId>,
     up: HashSet<LinkId>,
-    outgoing: Outgoing,
+    outgoing: SendRequest,
 }
 
 /// What other threads want sent.
-type Outgoing = mpsc::UnboundedSender<(CrewId, Dispatch)>;
+type SendRequest = mpsc::UnboundedSender<(CrewId, Consignment)>;
 
-enum Dispatch {
-    ToClient(ToClient),
+enum Consignment {
+    ToClient(FromWorker),
     /// Timely's bytes for the worker with this index.
     ToPeer(usize, Vec<u8>),
 }
@@ -88,7 +88,7 @@ impl WorkerServer {
             let ((outgoing, dispatches), (assembler, jobs, peers, up)) =
                 (mpsc::unbounded_channel(), Default::default());
             let server =
-                ServerLoop { hub, assembler, sources: options.sources, jobs, peers, up, outgoing };
+                WorkerLoop { hub, assembler, sources: options.sources, jobs, peers, up, outgoing };
             Ok((format!("{key}{bound}"), server.run(dispatches, allowed)))
         })
         .map_err(diagnostic)?;
@@ -101,10 +101,10 @@ impl WorkerServer {
     }
 }
 
-impl ServerLoop {
+impl WorkerLoop {
     async fn run(
         mut self,
-        mut dispatches: mpsc::UnboundedReceiver<(CrewId, Dispatch)>,
+        mut dispatches: mpsc::UnboundedReceiver<(CrewId, Consignment)>,
         mut allowed: Option<KeyList>,
     ) {
         let mut ticks = ticks(Duration::from_secs(1));
@@ -121,12 +121,12 @@ impl ServerLoop {
         }
     }
 
-    fn dispatch(&self, crew: CrewId, dispatch: Dispatch) {
+    fn dispatch(&self, crew: CrewId, dispatch: Consignment) {
         // Bytes that follow a gap would be misread.
         let Some(job) = self.jobs.get(&crew).filter(|job| job.cut_off.is_none()) else { return };
         match dispatch {
-            Dispatch::ToClient(message) => send(&self.hub, job.client, &message),
-            Dispatch::ToPeer(peer, bytes) => {
+            Consignment::ToClient(message) => send(&self.hub, job.client, &message),
+            Consignment::ToPeer(peer, bytes) => {
                 if let Some((link, _)) = &job.peers[peer] {
                     send(&self.hub, *link, &ToWorker::Bytes(crew, job.index, bytes));
                 }
@@ -167,7 +167,7 @@ impl ServerLoop {
         };
         let (crew, outcome) = match message {
             ToWorker::Greet => {
-                let hello = ToClient::Hello {
+                let hello = FromWorker::Hello {
                     build: BUILD.into(),
                     reaches_sources: self.sources.is_some(),
                 };
@@ -196,7 +196,7 @@ impl ServerLoop {
             ToWorker::Start(crew) => (crew, self.start(crew)),
             ToWorker::Order(crew, bytes) => {
                 if let Some(shard) = &self.jobs[&crew].shard {
-                    shard.mailbox.send(Command::Packed(bytes));
+                    shard.mailbox.send(ShardCommand::Packed(bytes));
                 }
                 return;
             }
@@ -209,7 +209,11 @@ impl ServerLoop {
         };
         if let Err(why) = outcome {
             tracing::warn!("cannot work for a client: {why}");
-            send(&self.hub, link, &ToClient::News(crew, Packer::default().pack(News::Failed(why))));
+            send(
+                &self.hub,
+                link,
+                &FromWorker::News(crew, Packer::default().pack(News::Failed(why))),
+            );
         }
     }
 
@@ -231,8 +235,9 @@ impl ServerLoop {
         for (peer, address) in addresses.iter().enumerate() {
             let link = (peer != index).then(|| self.link_to(address)).transpose()?;
             let outgoing = self.outgoing.clone();
-            let (pipe, inlet) =
-                Pipe::new(move |bytes| drop(outgoing.send((crew, Dispatch::ToPeer(peer, bytes)))));
+            let (pipe, inlet) = Pipe::new(move |bytes| {
+                drop(outgoing.send((crew, Consignment::ToPeer(peer, bytes))))
+            });
             pipes.push(link.map(|_| pipe));
             peers.push(link.map(|link| (link, inlet)));
         }
@@ -269,7 +274,7 @@ impl ServerLoop {
         for (crew, job) in self.jobs.iter_mut().filter(|(_, job)| !job.is_ready) {
             job.is_ready = job.peers.iter().flatten().all(|(link, _)| self.up.contains(link));
             if job.is_ready {
-                send(&self.hub, job.client, &ToClient::Ready(*crew));
+                send(&self.hub, job.client, &FromWorker::Ready(*crew));
             }
         }
     }
@@ -280,7 +285,7 @@ impl ServerLoop {
             if let Some(peer) =
                 job.peers.iter().position(|own| own.as_ref().is_some_and(|own| own.0 == link))
             {
-                send(&self.hub, job.client, &ToClient::CutOff(*crew, peer, why.to_owned()));
+                send(&self.hub, job.client, &FromWorker::CutOff(*crew, peer, why.to_owned()));
                 job.cut_off = job.is_ready.then(|| (peer, why.to_owned()));
             }
         }
@@ -290,7 +295,7 @@ impl ServerLoop {
         let Some(job) = self.jobs.get_mut(&crew) else { return Ok(()) };
         // The client did not yet count that as a loss when it first heard of it.
         if let Some((peer, why)) = job.cut_off.clone() {
-            send(&self.hub, job.client, &ToClient::CutOff(crew, peer, why));
+            send(&self.hub, job.client, &FromWorker::CutOff(crew, peer, why));
         }
         let Some((plan, pipes)) = job.unstarted.take() else { return Ok(()) };
         let plan: ShardedPlan = postcard::from_bytes(&plan).map_err(|_| {
@@ -305,7 +310,10 @@ impl ServerLoop {
         .map_err(|error| Diagnostic::new(format!("cannot start a worker's thread: {error}")))?;
         let (outgoing, mut packer) = (self.outgoing.clone(), Packer::default());
         let tell = Box::new(move |news| {
-            drop(outgoing.send((crew, Dispatch::ToClient(ToClient::News(crew, packer.pack(news))))))
+            drop(
+                outgoing
+                    .send((crew, Consignment::ToClient(FromWorker::News(crew, packer.pack(news))))),
+            )
         });
         let builder = builders.remove(0);
         let (peers, transport) =
@@ -336,7 +344,7 @@ impl HostedShard {
         (crew, number): (CrewId, u64),
         call: Relayed,
         sources: Option<&dyn Sources>,
-        outgoing: &Outgoing,
+        outgoing: &SendRequest,
     ) {
         match (call, self.requests.get(&number), &self.shard) {
             (Relayed::Open(work), _, Some(shard)) => {
@@ -365,8 +373,8 @@ impl HostedShard {
 fn replier(
     crew: CrewId,
     request: u64,
-    shard: Mailbox,
-    outgoing: Outgoing,
+    shard: ShardMailbox,
+    outgoing: SendRequest,
 ) -> impl FnMut(Reply) + Send {
     static BATCHES: AtomicU64 = AtomicU64::new(0);
     move |mut reply| {
@@ -380,11 +388,11 @@ fn replier(
                 number,
                 rows: outputs.iter().map(|(_, rows)| rows.len() as u64).sum(),
             });
-            shard.send(Command::Withhold(number, outputs));
+            shard.send(ShardCommand::Withhold(number, outputs));
         }
         drop(outgoing.send((
             crew,
-            Dispatch::ToClient(ToClient::Reply(crew, request, reply.into(), withheld)),
+            Consignment::ToClient(FromWorker::Reply(crew, request, reply.into(), withheld)),
         )));
     }
 }

@@ -1,6 +1,6 @@
 //! What clients and workers say to each other.
 
-use eywa_link::{Hub, Limits, LinkId, VERSION};
+use eywa_link::{Hub, HubLimits, LinkId, VERSION};
 use eywa_model::{Reply, StreamWork, Time, Withheld};
 use foldhash::HashMap;
 use serde::de::DeserializeOwned;
@@ -12,7 +12,7 @@ const FRAME: usize = 256 << 10;
 const MAX_MESSAGE: usize = 1 << 30;
 
 /// Credit, not a rate, limits what is sent.
-pub(super) const LIMITS: Limits = Limits { frame: FRAME + 2, rate: None };
+pub(super) const LIMITS: HubLimits = HubLimits { frame: FRAME + 2, rate: None };
 
 /// Workers get plans in the engine's own form, so they must be of their client's version.
 pub(super) const BUILD: &str = env!("CARGO_PKG_VERSION");
@@ -54,7 +54,7 @@ pub(super) enum Relayed {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum ToClient {
+pub(super) enum FromWorker {
     Hello {
         build: String,
         reaches_sources: bool,

@@ -13,7 +13,7 @@ use crate::split::Splitter;
 use crate::translate::Translated;
 use eywa_model::{Description, Diagnostic, Expr, Offering, Op, POSITION, Plan};
 use eywa_model::{Program, Result, Type, Value, Window};
-use eywa_syntax::{Entry, Omq, Stage};
+use eywa_syntax::{Omq, OmqEntry, Stage};
 use stages::{apply, then};
 use std::sync::Arc;
 use types::KnownType;
@@ -48,7 +48,7 @@ pub(crate) fn translate(
 }
 
 /// The window on an entry's stream, and the column that holds its value.
-fn bind(entry: &Entry, offered: &[Arc<Description>]) -> Result<(QueryInput, usize)> {
+fn bind(entry: &OmqEntry, offered: &[Arc<Description>]) -> Result<(QueryInput, usize)> {
     let in_entry = |key: &'static str| move |error| entry.spot.blame(key, error);
     let stream = only_match(entry, offered).map_err(in_entry(".source"))?;
     let first = entry.stages.iter().find_map(Stage::aggregation);
@@ -95,7 +95,10 @@ fn entry_plan(
     rest.iter().fold(events, then)
 }
 
-fn only_match<'a>(entry: &Entry, offered: &'a [Arc<Description>]) -> Result<&'a Arc<Description>> {
+fn only_match<'a>(
+    entry: &OmqEntry,
+    offered: &'a [Arc<Description>],
+) -> Result<&'a Arc<Description>> {
     let matches: Vec<_> = offered.iter().filter(|offer| entry.source.matches(offer)).collect();
     if let [only] = *matches {
         return Ok(only);
@@ -109,7 +112,7 @@ fn only_match<'a>(entry: &Entry, offered: &'a [Arc<Description>]) -> Result<&'a 
         )))
 }
 
-fn value_column(entry: &Entry, stream: &Description) -> Result<usize> {
+fn value_column(entry: &OmqEntry, stream: &Description) -> Result<usize> {
     if let Some(name) = &entry.column {
         return column_of(stream, name);
     }
@@ -130,7 +133,7 @@ fn value_column(entry: &Entry, stream: &Description) -> Result<usize> {
 }
 
 /// Refuses a value that a `split_by` column's type cannot have.
-fn check_labels(entry: &Entry, stream: &Description) -> Result<()> {
+fn check_labels(entry: &OmqEntry, stream: &Description) -> Result<()> {
     for (key, text) in entry.source.column_labels(stream) {
         let kind = stream.tables[0].columns[column_of(stream, key)?].kind;
         if kind != Type::Any && Value::parse(text, kind).is_none() {

@@ -2,7 +2,7 @@
 
 use eywa_model::{AggregateFunction, Column, Diagnostic, Expr, Function};
 use eywa_model::{Result, Type, Value};
-use eywa_syntax::{Aggregation, Entry, Stage};
+use eywa_syntax::{Aggregation, OmqEntry, Stage};
 use std::fmt;
 
 /// What is known of a value before any row has come.
@@ -11,13 +11,13 @@ pub(super) enum KnownType<'a> {
     Nothing,
     Number,
     /// A cell of an entry's column, which is no number.
-    Cell(&'a Entry, &'a Column),
+    Cell(&'a OmqEntry, &'a Column),
     /// Text or a boolean in a filter.
     Constant(&'a Value),
 }
 
 impl<'a> KnownType<'a> {
-    pub fn of_column(entry: &'a Entry, column: &'a Column) -> Self {
+    pub fn of_column(entry: &'a OmqEntry, column: &'a Column) -> Self {
         match column.kind {
             Type::Any => Self::Nothing,
             Type::Integer | Type::Decimal | Type::Double => Self::Number,
@@ -106,7 +106,7 @@ fn check_comparisons(test: &Expr, values: &[KnownType<'_>]) -> Result<()> {
     Err(Diagnostic::new(format!("a filter compares {a} with {b}")).help(help))
 }
 
-fn change_column(entry: &Entry) -> String {
+fn change_column(entry: &OmqEntry) -> String {
     let path = &entry.spot.path;
     format!("name another \"column\" in {path}, or declare another type for it in the node file")
 }

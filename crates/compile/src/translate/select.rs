@@ -10,7 +10,7 @@ use eywa_model::{Aggregate, AggregateFunction, Comparison, Expr, Form, Function,
 use eywa_model::{
     Diagnostic, Duration, Program, Result, Shows, SortKey, TemplateTerm, Top, Value, Window,
 };
-use eywa_syntax::Operator;
+use eywa_syntax::StreamOperator;
 use spargebra::algebra::{GraphPattern, OrderExpression};
 use spargebra::term::{TermPattern, TriplePattern};
 
@@ -151,9 +151,9 @@ impl Translator<'_> {
         let operator = self.query.effective_operator();
         let mut shows = match operator {
             _ if settings.changes => Shows::AddedAndRemoved,
-            Some(Operator::RStream) => Shows::All,
-            Some(Operator::DStream) => Shows::Removed,
-            Some(Operator::IStream) | None => Shows::Added,
+            Some(StreamOperator::RStream) => Shows::All,
+            Some(StreamOperator::DStream) => Shows::Removed,
+            Some(StreamOperator::IStream) | None => Shows::Added,
         };
         let what_is_new = operator.is_none() && !settings.changes;
         let mut only_gains = false;

@@ -1,7 +1,7 @@
 //! A circuit's end of its workers: it feeds them, tells them how far to go, and takes their changes.
 
 use crate::dataflow::Dataflow;
-use crate::shard::{Crew, News, Parcel, ShardOrder, ShardedPlan, Stamp, Standing};
+use crate::shard::{Crew, News, Parcel, ShardOrder, ShardedPlan, Stamp, WorkerProgress};
 use eywa_model::{Changes, Diagnostic, Op, Plan, Time, TimedRows};
 use foldhash::HashMap;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ pub(super) struct Coordinator {
     /// No row or change is taken any more for a time before this.
     pub open: Time,
     plan: Arc<ShardedPlan>,
-    workers: Vec<Standing>,
+    workers: Vec<WorkerProgress>,
     /// The last [`ShardOrder::Advance`].
     told: (Stamp, Time),
     /// Something has been sent since.
@@ -35,7 +35,7 @@ impl Coordinator {
             failure: None,
             open: Time::START,
             plan,
-            workers: vec![Standing::START; workers],
+            workers: vec![WorkerProgress::START; workers],
             told: (Stamp::START, Time::START),
             has_sent: false,
             first: None,

@@ -11,7 +11,7 @@
 
 use super::{Lowered, OperatorKind as Kind, Physical};
 use crate::operator::JoinSpec;
-use crate::shard::{Exchange, Origin, Route};
+use crate::shard::{Exchange, ExchangeOrigin, Route};
 use eywa_model::{
     Aggregate, Expr, Goes, JoinKind, MAX_NESTING, Op, POSITION, Plan, Program, Shows, TemplateTerm,
     Top, halves,
@@ -246,8 +246,11 @@ impl Partition {
             Need::Any => Need::By(columns(per)),
             _ => need.within(|column| per.contains(&column))?,
         };
-        let exchange =
-            Exchange { origin: Origin::Stream(plan.clone()), route: need.route(), depth: 1 };
+        let exchange = Exchange {
+            origin: ExchangeOrigin::Stream(plan.clone()),
+            route: need.route(),
+            depth: 1,
+        };
         self.windows.entry(plan.clone()).or_insert(need);
         let kind =
             Kind::Window { plan: plan.clone(), retracts, exchange: Some(self.number(exchange)) };
@@ -364,7 +367,8 @@ impl Partition {
 
     fn inlet(&mut self, input: Physical, route: Route, depth: usize) -> Physical {
         let (width, from) = (input.width, self.depth(&input).unwrap_or(1));
-        let number = self.number(Exchange { origin: Origin::Operator(input, from), route, depth });
+        let number =
+            self.number(Exchange { origin: ExchangeOrigin::Operator(input, from), route, depth });
         Physical::new(Kind::Inlet(number), width, [])
     }
 

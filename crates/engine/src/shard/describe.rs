@@ -1,6 +1,6 @@
 //! Shows how a program is parted, for `explain`.
 
-use super::{Exchange, Origin, Route};
+use super::{Exchange, ExchangeOrigin, Route};
 use crate::circuit::QueryTerms;
 use crate::physical::{OperatorKind, Partition, Physical};
 use eywa_model::{Expr, JoinKind, Op, Plan, Program};
@@ -16,7 +16,7 @@ pub fn describe_parting(program: &Program, terms: &QueryTerms, leaf: &LeafDescri
     let exchanges = Partition::new(terms.is_saved).apply(&mut lowered);
     let (describer, mut text) = (Describer { exchanges: &exchanges, leaf }, String::new());
     for exchange in exchanges.iter().filter(|own| own.route == Route::Client) {
-        if !matches!(&exchange.origin, Origin::Operator(root, _) if root.only_marks()) {
+        if !matches!(&exchange.origin, ExchangeOrigin::Operator(root, _) if root.only_marks()) {
             describer.exchange(exchange, 1, &mut text);
         }
     }
@@ -39,8 +39,8 @@ impl Describer<'_> {
         let (mut below, deeper) =
             (String::new(), level + usize::from(exchange.route != Route::Stay));
         let names = match &exchange.origin {
-            Origin::Operator(root, _) => self.node(root, deeper, &mut below),
-            Origin::Stream(leaf) => (self.leaf)(leaf).1,
+            ExchangeOrigin::Operator(root, _) => self.node(root, deeper, &mut below),
+            ExchangeOrigin::Stream(leaf) => (self.leaf)(leaf).1,
         };
         let way = match &exchange.route {
             Route::ByKey(keys) => format!("exchange by {}", show(keys, &names).join(", ")),

@@ -1,7 +1,7 @@
 //! The operators of one shard that lie between two exchanges. They move through time by themselves,
 //! as far as the exchanges before them have come.
 
-use super::{Origin, ShardIndex, ShardedPlan};
+use super::{ExchangeOrigin, ShardIndex, ShardedPlan};
 use crate::dataflow::{Builder, Dataflow, NodeId};
 use crate::interrupt::Interrupt;
 use crate::operator::Slice;
@@ -35,7 +35,7 @@ impl Fragment {
     pub fn new(plan: &ShardedPlan, depth: usize) -> Self {
         let (mut flow, mut outlets) = (Builder::default(), Vec::new());
         for (exchange, own) in plan.exchanges.iter().enumerate() {
-            if let Origin::Operator(root, at) = &own.origin
+            if let ExchangeOrigin::Operator(root, at) = &own.origin
                 && *at == depth
             {
                 let (node, changes) = (flow.add(root), Updates::default());

@@ -8,10 +8,10 @@ use std::collections::VecDeque;
 
 /// What each worker has sent, in the order of its instants.
 #[derive(Default)]
-pub(crate) struct ExchangeInlet(Vec<Queue>);
+pub(crate) struct ExchangeInlet(Vec<SenderQueue>);
 
 #[derive(Default)]
-struct Queue {
+struct SenderQueue {
     waiting: VecDeque<Updates>,
     /// How many changes of the first have been given.
     given: usize,
@@ -36,13 +36,13 @@ impl Parcel {
 
 impl ExchangeInlet {
     pub fn push(&mut self, sender: usize, parcel: &Parcel) {
-        self.0.resize_with(self.0.len().max(sender + 1), Queue::default);
+        self.0.resize_with(self.0.len().max(sender + 1), SenderQueue::default);
         self.0[sender].waiting.extend(parcel.changes().filter(|changes| !changes.is_empty()));
     }
 
     /// The time by which about this many changes of one sender have come, or `Time::END`.
     pub fn time_after(&self, rows: usize) -> Time {
-        let time = |queue: &Queue| {
+        let time = |queue: &SenderQueue| {
             let at = &queue.waiting.front()?.at;
             Some(at.get(queue.given + rows).or(at.last())?.time)
         };
@@ -55,7 +55,7 @@ impl ExchangeInlet {
     }
 }
 
-impl Queue {
+impl SenderQueue {
     fn advance(&mut self, until: Instant) -> Updates {
         let mut out = Updates::default();
         while let Some(first) = self.waiting.front_mut() {

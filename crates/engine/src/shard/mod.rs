@@ -21,7 +21,7 @@ pub use part::{Shard, ShardSender};
 pub use plan::ShardedPlan;
 
 pub(crate) use inlet::ExchangeInlet;
-pub(crate) use plan::{Exchange, Origin};
+pub(crate) use plan::{Exchange, ExchangeOrigin};
 pub(crate) use route::{Route, ShardIndex, Share};
 
 use eywa_model::{Diagnostic, Iri, Sources, Time, TimedRows};
@@ -122,7 +122,7 @@ pub enum ShardOrder {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum News {
     Changes(Parcel),
-    Standing(Standing),
+    Standing(WorkerProgress),
     /// What feeds this exchange has passed the memory limit, and gives no more changes.
     Overflow(usize),
     /// The shard has ended with an error, which another try would meet again.
@@ -131,7 +131,7 @@ pub enum News {
 
 /// Where a worker is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Standing {
+pub struct WorkerProgress {
     /// It has sent all its changes up to here.
     pub reached: Stamp,
     /// The next time at which it changes with no new row, or `Time::END`.
@@ -141,7 +141,7 @@ pub struct Standing {
     pub is_held_up: bool,
 }
 
-impl Standing {
+impl WorkerProgress {
     pub(crate) const START: Self =
         Self { reached: Stamp::START, next: Time::END, memory: 0, is_held_up: false };
 }

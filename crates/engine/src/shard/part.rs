@@ -2,7 +2,9 @@
 
 use super::fragment::Fragment;
 use super::route::Dealer;
-use super::{News, Origin, Parcel, Route, ShardIndex, ShardOrder, ShardedPlan, Stamp, Standing};
+use super::{
+    ExchangeOrigin, News, Parcel, Route, ShardIndex, ShardOrder, ShardedPlan, Stamp, WorkerProgress,
+};
 use crate::interrupt::Interrupt;
 use eywa_model::{Changes, Columns, Time, TimedRows};
 use foldhash::HashMap;
@@ -37,7 +39,7 @@ pub struct Shard {
     taken: Time,
     ahead: VecDeque<(Time, usize)>,
     is_held_up: bool,
-    told: Standing,
+    told: WorkerProgress,
 }
 
 impl Shard {
@@ -57,7 +59,7 @@ impl Shard {
             taken: Time::START,
             ahead: VecDeque::new(),
             is_held_up: false,
-            told: Standing::START,
+            told: WorkerProgress::START,
             plan,
         }
     }
@@ -149,7 +151,7 @@ impl Shard {
         }
         let mut by_leaf = HashMap::<_, Vec<_>>::default();
         for (number, exchange) in self.plan.exchanges.iter().enumerate() {
-            if let (Origin::Stream(leaf), Some(_)) = (&exchange.origin, read[number]) {
+            if let (ExchangeOrigin::Stream(leaf), Some(_)) = (&exchange.origin, read[number]) {
                 by_leaf.entry(leaf).or_default().push(number);
             }
         }
@@ -222,7 +224,7 @@ impl Shard {
     fn tell_standing(&mut self, sender: &mut dyn ShardSender) {
         let reached = self.stamps[self.stamps.len() - 1];
         if (reached, self.is_held_up) != (self.told.reached, self.told.is_held_up) {
-            self.told = Standing {
+            self.told = WorkerProgress {
                 reached,
                 next: self.fragments.iter().map(Fragment::next_change).fold(Time::END, Time::min),
                 memory: self.fragments.iter().map(|own| own.flow.memory() as u64).sum(),

@@ -18,14 +18,14 @@ pub struct ShardedPlan {
 /// A place at which rows go to other workers, or to the client.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Exchange {
-    pub origin: Origin,
+    pub origin: ExchangeOrigin,
     pub route: Route,
     /// The fragment that takes the rows. Windows are in fragment 1, and each exchange leads to a later one.
     pub depth: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) enum Origin {
+pub(crate) enum ExchangeOrigin {
     /// The rows of a stream for this `Window` plan.
     Stream(Plan),
     /// The changes of an operator, which is in the fragment of this depth.
@@ -42,8 +42,8 @@ impl ShardedPlan {
     /// How many fragments each shard has.
     pub fn depth(&self) -> usize {
         let depths = self.exchanges.iter().map(|exchange| match exchange.origin {
-            Origin::Stream(_) => 1,
-            Origin::Operator(_, depth) => depth,
+            ExchangeOrigin::Stream(_) => 1,
+            ExchangeOrigin::Operator(_, depth) => depth,
         });
         depths.max().unwrap_or(1)
     }
@@ -63,7 +63,9 @@ impl ShardedPlan {
         let mut is_upstream = vec![false; self.exchanges.len()];
         exchanges.into_iter().for_each(|exchange| is_upstream[exchange] = true);
         for (number, exchange) in self.exchanges.iter().enumerate().rev() {
-            if let (Origin::Operator(root, _), true) = (&exchange.origin, is_upstream[number]) {
+            if let (ExchangeOrigin::Operator(root, _), true) =
+                (&exchange.origin, is_upstream[number])
+            {
                 root.walk(&mut |node| {
                     node.kind.exchange().iter().for_each(|own| is_upstream[*own] = true)
                 });
@@ -78,8 +80,8 @@ impl ShardedPlan {
         let mut add = |leaf: &Plan| leaves.extend(seen.insert(leaf.clone()).then(|| leaf.clone()));
         for (exchange, _) in self.exchanges.iter().zip(is_chosen).filter(|(_, is)| **is) {
             match &exchange.origin {
-                Origin::Stream(leaf) => add(leaf),
-                Origin::Operator(root, _) => root.walk(&mut |node| match &node.kind {
+                ExchangeOrigin::Stream(leaf) => add(leaf),
+                ExchangeOrigin::Operator(root, _) => root.walk(&mut |node| match &node.kind {
                     OperatorKind::Static(leaf) if matches!(leaf.op(), Op::Answer { .. }) => {
                         add(leaf)
                     }

@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, VecDeque};
 pub(super) fn accumulators<R: Rank>(goes: Goes) -> Box<dyn Accumulators> {
     match goes {
         Goes::Never => lift(Best::<R>(None), R::ARITY),
-        Goes::InOrder => lift(Queue::<R>::default(), R::ARITY),
+        Goes::InOrder => lift(MonotonicQueue::<R>::default(), R::ARITY),
         Goes::AnyOrder => lift(MostlyInOrder::<R>::default(), R::ARITY),
     }
 }
@@ -52,20 +52,20 @@ impl<R: Rank> Accumulator for Best<R> {
 /// A monotonic queue, where the oldest row goes first. A row that a later one beats can never be the
 /// best again, so it is dropped at once. The rows that remain get worse from front to back.
 #[derive(Clone)]
-pub(super) struct Queue<R> {
+pub(super) struct MonotonicQueue<R> {
     /// Each with how many rows have its rank.
     rows: VecDeque<(R, i64)>,
     /// The bytes of their text.
     text: usize,
 }
 
-impl<R> Default for Queue<R> {
+impl<R> Default for MonotonicQueue<R> {
     fn default() -> Self {
         Self { rows: VecDeque::new(), text: 0 }
     }
 }
 
-impl<R: Rank> Accumulator for Queue<R> {
+impl<R: Rank> Accumulator for MonotonicQueue<R> {
     #[inline]
     fn update(&mut self, arguments: &[&Value], count: i64) {
         if is_skipped::<R>(arguments) {

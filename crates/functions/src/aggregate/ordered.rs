@@ -5,7 +5,7 @@
 //! tree when it does not.
 
 use super::Accumulator;
-use super::extreme::{Queue, RankCounts, is_skipped};
+use super::extreme::{MonotonicQueue, RankCounts, is_skipped};
 use super::ranks::Rank;
 use eywa_data::Value;
 use std::collections::VecDeque;
@@ -13,7 +13,7 @@ use std::collections::VecDeque;
 #[derive(Clone)]
 pub(super) enum MostlyInOrder<R> {
     InOrder {
-        best: Queue<R>,
+        best: MonotonicQueue<R>,
         /// From the oldest on, each with how many neighbours have its rank.
         all: VecDeque<(R, i64)>,
         /// The bytes of their text.
@@ -25,7 +25,7 @@ pub(super) enum MostlyInOrder<R> {
 
 impl<R> Default for MostlyInOrder<R> {
     fn default() -> Self {
-        Self::InOrder { best: Queue::default(), all: VecDeque::new(), text: 0 }
+        Self::InOrder { best: MonotonicQueue::default(), all: VecDeque::new(), text: 0 }
     }
 }
 

@@ -16,10 +16,10 @@ use std::task::{Context, Poll};
 use tokio::net::TcpStream;
 use tower_service::Service;
 
-type Socket = MaybeHttpsStream<TokioIo<TcpStream>>;
+type ClientSocket = MaybeHttpsStream<TokioIo<TcpStream>>;
 
 #[derive(Clone)]
-pub(super) struct Connector {
+pub(super) struct ProxyConnector {
     tcp: HttpConnector,
     /// With the way to reach the proxy itself.
     proxy: Option<(Proxy, HttpsConnector<HttpConnector>)>,
@@ -27,7 +27,7 @@ pub(super) struct Connector {
 
 /// A connection, and whether a proxy at its other end wants whole URLs in the requests.
 pub(super) struct HttpLink {
-    socket: Socket,
+    socket: ClientSocket,
     forwards: bool,
 }
 
@@ -37,7 +37,7 @@ pub(super) fn with_tls<C>(config: ClientConfig, connector: C) -> HttpsConnector<
     builder.https_or_http().enable_http1().wrap_connector(connector)
 }
 
-impl Connector {
+impl ProxyConnector {
     pub fn new(proxy: Option<Proxy>) -> io::Result<Self> {
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
@@ -65,7 +65,7 @@ async fn through(
     proxy: &Proxy,
     mut dialer: HttpsConnector<HttpConnector>,
     server: Uri,
-) -> Result<Socket, BoxError> {
+) -> Result<ClientSocket, BoxError> {
     if proxy.forwards(&server) {
         return dialer.call(proxy.uri.clone()).await;
     }
@@ -92,7 +92,7 @@ async fn through(
     })
 }
 
-impl Service<Uri> for Connector {
+impl Service<Uri> for ProxyConnector {
     type Response = HttpLink;
     type Error = BoxError;
     type Future = Pin<Box<dyn Future<Output = Result<HttpLink, BoxError>> + Send>>;

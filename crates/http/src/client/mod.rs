@@ -11,7 +11,7 @@ use axum::body::{Body, Bytes};
 use axum::http::header::{self, HeaderMap, HeaderValue};
 use axum::http::{Request, Response, Uri};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use connector::{Connector, with_tls};
+use connector::{ProxyConnector, with_tls};
 use http_body_util::Full;
 use hyper_rustls::HttpsConnector;
 use hyper_util::client::legacy;
@@ -25,7 +25,7 @@ const USER_AGENT: &str = concat!("eywa/", env!("CARGO_PKG_VERSION"));
 
 /// A client of one server. It limits only the time to connect, so callers set their own timeouts.
 pub struct Client {
-    http: legacy::Client<HttpsConnector<Connector>, Full<Bytes>>,
+    http: legacy::Client<HttpsConnector<ProxyConnector>, Full<Bytes>>,
     /// The credentials of a proxy that reads the requests, and does not merely tunnel them.
     proxy_authorization: Option<HeaderValue>,
 }
@@ -42,7 +42,7 @@ impl Client {
         let forwarding = proxy.as_ref().filter(|proxy| proxy.forwards(server));
         let proxy_authorization = forwarding.and_then(Proxy::authorization).cloned();
         let config = tls_for(server, ca, identity)?;
-        let connector = Connector::new(proxy)?;
+        let connector = ProxyConnector::new(proxy)?;
         let http = legacy::Client::builder(TokioExecutor::new())
             .pool_timer(TokioTimer::new())
             .build(with_tls(config, connector));

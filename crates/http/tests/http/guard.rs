@@ -3,7 +3,7 @@
 use crate::support::{exchange, get, guard, runtime, serve};
 use axum::Router;
 use axum::extract::Request;
-use eywa_http::{Access, Guard, Limits, Server, Token, check_exposure, read_body};
+use eywa_http::{Access, AccessToken, BoundServer, Guard, ServerLimits, check_exposure, read_body};
 use std::io::Read;
 use std::net::{SocketAddr, TcpStream};
 
@@ -14,7 +14,10 @@ fn echo() -> Router {
 }
 
 fn bearer() -> Access {
-    Access::Bearer { token: Token::new(TOKEN.into()).unwrap(), is_public: |path| path == "/open" }
+    Access::Bearer {
+        token: AccessToken::new(TOKEN.into()).unwrap(),
+        is_public: |path| path == "/open",
+    }
 }
 
 fn status(server: SocketAddr, target: &str, headers: &[&str]) -> u16 {
@@ -24,13 +27,13 @@ fn status(server: SocketAddr, target: &str, headers: &[&str]) -> u16 {
 #[test]
 fn a_token_has_sixteen_visible_characters() {
     for weak in ["", "x", "0123456789abcde", "01234567 9abcdef", "0123456789abcdeé"] {
-        assert!(Token::new(weak.into()).is_err(), "{weak}");
+        assert!(AccessToken::new(weak.into()).is_err(), "{weak}");
     }
 }
 
 #[test]
 fn with_no_token_only_a_loopback_host_is_answered() {
-    let server = serve(echo(), guard(Access::Loopback), Limits::BRIEF);
+    let server = serve(echo(), guard(Access::Loopback), ServerLimits::BRIEF);
     for host in ["localhost", "LOCALHOST:9", "127.0.0.1", "127.1.2.3:9", "[::1]:9"] {
         assert_eq!(status(server, "/", &[&format!("Host: {host}")]), 200, "{host}");
     }
@@ -45,7 +48,8 @@ fn with_no_token_only_a_loopback_host_is_answered() {
 fn only_the_servers_own_pages_may_call_it() {
     for serves_pages in [false, true] {
         for access in [Access::Loopback, bearer(), Access::SecretPaths] {
-            let server = serve(echo(), Guard { serves_pages, ..guard(access) }, Limits::BRIEF);
+            let server =
+                serve(echo(), Guard { serves_pages, ..guard(access) }, ServerLimits::BRIEF);
             let from = |origin| {
                 status(server, "/open", &["Host: localhost:9", &format!("Origin: {origin}")])
             };
@@ -58,7 +62,7 @@ fn only_the_servers_own_pages_may_call_it() {
 
 #[test]
 fn a_token_is_needed_for_all_but_the_public_paths() {
-    let server = serve(echo(), guard(bearer()), Limits::BRIEF);
+    let server = serve(echo(), guard(bearer()), ServerLimits::BRIEF);
     let bearing =
         |value| status(server, "/", &["Host: gateway", &format!("Authorization: {value}")]);
     assert_eq!(["Bearer 0123456789abcdef", "bearer  0123456789abcdef"].map(bearing), [200; 2]);
@@ -79,14 +83,18 @@ fn beyond_loopback_a_server_needs_a_secret_and_tls() {
         .map(|(has_secret, has_tls)| check_exposure(anywhere, has_secret, has_tls).is_ok());
     assert_eq!(allowed, [false, false, false, true]);
     runtime().block_on(async {
-        let served = Server::bind(anywhere).unwrap().serve(echo(), guard(bearer()), Limits::BRIEF);
+        let served = BoundServer::bind(anywhere).unwrap().serve(
+            echo(),
+            guard(bearer()),
+            ServerLimits::BRIEF,
+        );
         assert!(served.err().unwrap().to_string().contains("needs a token and TLS"));
     });
 }
 
 #[test]
 fn a_body_is_taken_only_whole_and_within_the_limit() {
-    let server = serve(echo(), guard(Access::Loopback), Limits::BRIEF);
+    let server = serve(echo(), guard(Access::Loopback), ServerLimits::BRIEF);
     let post = |rest| exchange(server, &format!("POST / HTTP/1.1\r\nHost: localhost\r\n{rest}"));
     assert!(post("Content-Length: 4\r\n\r\nabcd").ends_with("\r\n\r\nabcd"));
     assert!(post("Content-Length: 4\r\n\r\nab").starts_with("400"));
@@ -98,7 +106,11 @@ fn a_body_is_taken_only_whole_and_within_the_limit() {
 #[test]
 fn a_silent_client_loses_its_place_to_one_that_waits() {
     let began = std::time::Instant::now();
-    let server = serve(echo(), guard(Access::Loopback), Limits { connections: 1, ..Limits::BRIEF });
+    let server = serve(
+        echo(),
+        guard(Access::Loopback),
+        ServerLimits { connections: 1, ..ServerLimits::BRIEF },
+    );
     let mut silent = TcpStream::connect(server).unwrap();
     assert_eq!(status(server, "/", &["Host: localhost"]), 200);
     assert!(began.elapsed().as_secs() >= 10);

@@ -2,7 +2,7 @@
 
 use axum::Router;
 use axum::response::IntoResponse;
-use eywa_http::{Access, Guard, Limits, Server};
+use eywa_http::{Access, BoundServer, Guard, ServerLimits};
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream};
 
@@ -11,8 +11,8 @@ pub fn guard(access: Access) -> Guard {
 }
 
 /// Serves on loopback until the tests end.
-pub fn serve(router: Router, guard: Guard, limits: Limits) -> SocketAddr {
-    let server = Server::bind("127.0.0.1:0".parse().unwrap()).unwrap();
+pub fn serve(router: Router, guard: Guard, limits: ServerLimits) -> SocketAddr {
+    let server = BoundServer::bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let address = server.address();
     std::thread::spawn(move || {
         runtime().block_on(async { server.serve(router, guard, limits).unwrap().await });

@@ -1,6 +1,6 @@
 //! What a cell of a sample looks like.
 
-use crate::table::{DecimalMark, Numbers, TimeFormat};
+use crate::table::{DecimalMark, NumberReader, TimeFormat};
 
 /// The spellings of dates that need a `time_format`, the likelier of two that look alike first.
 pub(super) const DATE_PATTERNS: [&str; 15] = [
@@ -10,7 +10,8 @@ pub(super) const DATE_PATTERNS: [&str; 15] = [
 
 /// Whether it is a number under some value of `decimal`.
 pub(super) fn is_number(cell: &str) -> bool {
-    let reads = |mark| Numbers::new(Some(mark)).double(cell.as_bytes()).is_ok_and(f64::is_finite);
+    let reads =
+        |mark| NumberReader::new(Some(mark)).double(cell.as_bytes()).is_ok_and(f64::is_finite);
     cell.contains(|it: char| it.is_ascii_digit())
         && (reads(DecimalMark::Point) || reads(DecimalMark::Comma))
 }

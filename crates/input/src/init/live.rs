@@ -49,13 +49,13 @@ pub(super) fn parse(line: &str) -> Result<(crate::StreamSpec, crate::TomlFile)> 
 
 #[cfg(feature = "poll")]
 fn fetch(url: &str, hints: &Hints) -> Result<LiveSample> {
-    use crate::live::poll::{Fetcher, Settings};
+    use crate::live::poll::{Fetcher, PollSettings};
     let input =
         format!("poll = {}", table(vec![("url", url.into()), ("every", "1m".into())], hints));
     let fetched = || {
         let (spec, file) = parse(&input)?;
         let Some(poll) = &spec.poll else { return Ok(None) };
-        let fetcher = Fetcher::new(&Settings::new(poll.get_ref(), &file)?.request)?;
+        let fetcher = Fetcher::new(&PollSettings::new(poll.get_ref(), &file)?.request)?;
         let answer = crate::live::network::runtime()?.block_on(fetcher.get(&Default::default()));
         answer.map_err(|failure| failure.why)
     };

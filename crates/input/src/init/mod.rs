@@ -27,7 +27,7 @@ use live::LiveSample;
 use profile::Profiles;
 use project::Project;
 use roles::{Evidence, Roles};
-use shape::{SampleColumn, Shape};
+use shape::{SampleColumn, SampleShape};
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -111,7 +111,7 @@ fn survey(
     mut draft: Draft,
     live: Option<&LiveSample>,
 ) -> Result<Project> {
-    let shape = Shape::of(path, &mut draft)?;
+    let shape = SampleShape::of(path, &mut draft)?;
     let find = |option, names: &[String]| {
         names.iter().map(|name| shape.find(option, name)).collect::<Result<Vec<_>>>()
     };

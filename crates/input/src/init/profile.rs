@@ -1,7 +1,7 @@
 //! Reads a whole sample, and notes what the cells of each column are like.
 
-use super::shape::{Shape, not_utf8};
-use crate::table::{DecimalMark, Decoder, Numbers, TableFile, TableFormat, TimeFormat};
+use super::shape::{SampleShape, not_utf8};
+use crate::table::{DecimalMark, NumberReader, RecordDecoder, TableFile, TableFormat, TimeFormat};
 use eywa_model::{Diagnostic, Result, Time};
 use foldhash::HashMap;
 use std::collections::{BTreeMap, BTreeSet};
@@ -106,12 +106,17 @@ pub(super) fn digest(text: &str) -> u32 {
 
 impl Profiles {
     /// `nulls` are the cells that the user has said to mean no value.
-    pub fn of(path: &Path, shape: &Shape, format: TableFormat, nulls: &[String]) -> Result<Self> {
+    pub fn of(
+        path: &Path,
+        shape: &SampleShape,
+        format: TableFormat,
+        nulls: &[String],
+    ) -> Result<Self> {
         let mut given = crate::table::Nulls::default();
         nulls.iter().for_each(|null| given.add(null, format.decimal));
         format.keep_quiet();
         let format = Arc::new(format);
-        let mut file = TableFile::open(path, Decoder::new(&format))?;
+        let mut file = TableFile::open(path, RecordDecoder::new(&format))?;
         let columns = shape.columns.iter().map(|_| Profile::default()).collect();
         let (mut all, mut thinning) = (Self { columns, rows: 0, kept: Vec::new() }, 0);
         while let rows @ 1.. = file.advance_many()? {
@@ -195,7 +200,7 @@ impl Profile {
             text.strip_prefix('-').unwrap_or(text).bytes().all(|byte| byte.is_ascii_digit());
         text.bytes().any(|byte| byte.is_ascii_digit()).then_some(())?;
         let read =
-            |mark| Numbers::new(mark).double(text.as_bytes()).ok().filter(|it| it.is_finite());
+            |mark| NumberReader::new(mark).double(text.as_bytes()).ok().filter(|it| it.is_finite());
         let values = if is_bare || is_digits { [read(MARKS[1]); 3] } else { MARKS.map(read) };
         let number = values.into_iter().flatten().next()?;
         for (index, mark) in
@@ -207,7 +212,7 @@ impl Profile {
                 !text.contains([point, 'e', 'E']) && (mark.is_some() || !text.contains(','));
             self.numbers[index] += 1;
             self.wholes[index] +=
-                u64::from(is_whole && Numbers::new(mark).integer(text.as_bytes()).is_ok());
+                u64::from(is_whole && NumberReader::new(mark).integer(text.as_bytes()).is_ok());
         }
         self.has_fraction |= number.fract() != 0.0;
         self.bare_numbers += u64::from(is_bare);

@@ -4,7 +4,7 @@
 use super::columns::DraftColumn;
 use super::draft::{Draft, written};
 use super::roles::Roles;
-use super::time::Timing;
+use super::time::SampleTiming;
 use eywa_model::{Duration, Type};
 use eywa_syntax::BASE;
 
@@ -18,7 +18,7 @@ pub(super) struct Project {
     pub draft: Draft,
     pub columns: Vec<DraftColumn>,
     pub roles: Roles,
-    pub timing: Timing,
+    pub timing: SampleTiming,
     pub rows: u64,
     pub is_live: bool,
 }

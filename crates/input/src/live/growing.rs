@@ -30,7 +30,7 @@ pub(super) struct Prefix {
 }
 
 /// How a file compares with what has been read.
-pub(super) enum Likeness {
+pub(super) enum FileLikeness {
     /// It begins with all of that.
     Copy,
     /// It begins alike but has only so many bytes, as a copy does while it is being written.
@@ -60,17 +60,17 @@ impl Growing {
                 && bytes_at(file, offset - last.len() as u64, last.len())? == *last))
     }
 
-    pub fn compare(&self, file: &File) -> io::Result<Likeness> {
+    pub fn compare(&self, file: &File) -> io::Result<FileLikeness> {
         let (prefix, length) = (self.prefix(), file.metadata()?.len());
         let first = &self.lock().first;
         Ok(if !first.starts_with(&bytes_at(file, 0, first.len())?) {
-            Likeness::Other
+            FileLikeness::Other
         } else if length < prefix.length {
-            Likeness::Shorter(length)
+            FileLikeness::Shorter(length)
         } else if prefix.begins(file)? {
-            Likeness::Copy
+            FileLikeness::Copy
         } else {
-            Likeness::Other
+            FileLikeness::Other
         })
     }
 

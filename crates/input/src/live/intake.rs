@@ -3,7 +3,7 @@
 use super::{Envelope, RowSink};
 #[cfg(any(feature = "http", feature = "mqtt", feature = "poll"))]
 use crate::rdf::RdfSyntax;
-use crate::table::{Decoder, Field, Parsed, Parser, TableFormat, TimeComputer};
+use crate::table::{Field, Parsed, Parser, RecordDecoder, TableFormat, TimeComputer};
 use eywa_model::{Diagnostic, Place, Result, Time, Value, Vector};
 use std::sync::Arc;
 
@@ -26,7 +26,7 @@ pub(super) struct LiveIntake {
 
 /// What became of the rows in some text.
 #[derive(Debug, Default)]
-pub(super) struct Tally {
+pub(super) struct IntakeTally {
     pub accepted: u64,
     pub rejected: u64,
     /// Those of the accepted rows that have lost a cell.
@@ -36,7 +36,7 @@ pub(super) struct Tally {
     pub last_line: u64,
 }
 
-impl Tally {
+impl IntakeTally {
     /// Counts a rejected row, and gives its fault back.
     fn reject(&mut self, fault: Diagnostic) -> Diagnostic {
         self.first_fault.get_or_insert_with(|| fault.clone());
@@ -47,7 +47,8 @@ impl Tally {
 
 impl LiveIntake {
     pub fn new(format: &Arc<TableFormat>, width: usize, endless: bool) -> Self {
-        let (parser, format) = (Parser::new(Decoder::live(format), endless), Arc::clone(format));
+        let (parser, format) =
+            (Parser::new(RecordDecoder::live(format), endless), Arc::clone(format));
         let computer = format.computed_time.as_ref().map(|time| time.computer());
         Self {
             parser,
@@ -68,7 +69,7 @@ impl LiveIntake {
         from: Envelope<'_>,
         name: &dyn Fn() -> String,
         sink: &mut dyn RowSink,
-        tally: &mut Tally,
+        tally: &mut IntakeTally,
     ) {
         self.drain_with(from, &[], name, sink, tally);
     }
@@ -80,7 +81,7 @@ impl LiveIntake {
         captures: &[&str],
         name: &dyn Fn() -> String,
         sink: &mut dyn RowSink,
-        tally: &mut Tally,
+        tally: &mut IntakeTally,
     ) {
         loop {
             let row = match self.parser.advance() {
@@ -126,12 +127,12 @@ impl LiveIntake {
         captures: &[&str],
         name: &dyn Fn() -> String,
         sink: &mut dyn RowSink,
-    ) -> Tally {
+    ) -> IntakeTally {
         if body.len() > MAX_MESSAGE {
             let fault =
                 Diagnostic::new(format!("this message is larger than {} MiB", MAX_MESSAGE >> 20));
             sink.reject(&body[..MAX_MESSAGE], fault.at(Place::new(name(), 0, 0)), from);
-            return Tally::default();
+            return IntakeTally::default();
         }
         self.text(body, from, captures, name, sink)
     }
@@ -145,8 +146,8 @@ impl LiveIntake {
         captures: &[&str],
         name: &dyn Fn() -> String,
         sink: &mut dyn RowSink,
-    ) -> Tally {
-        let mut tally = Tally::default();
+    ) -> IntakeTally {
+        let mut tally = IntakeTally::default();
         let marked = encoding_rs::Encoding::for_bom(body).map(|(encoding, _)| encoding);
         let decoded = marked.or(self.format.encoding).map(|encoding| encoding.decode(body).0);
         let (body, content_type) =
@@ -222,7 +223,7 @@ fn take_rdf(
     from: Envelope<'_>,
     name: &str,
     sink: &mut dyn RowSink,
-    tally: &mut Tally,
+    tally: &mut IntakeTally,
 ) {
     let elements = format.rdf.as_ref().map_or_else(
         || {

@@ -1,7 +1,7 @@
 //! Live inputs: rows that arrive while the source runs.
 //!
 //! Each is one module, with a line in [`INPUTS`] and its key in a [`StreamSpec`]. Its settings are a
-//! [`Kind`], which opens a [`LiveInput`], which hands its text to an [`LiveIntake`].
+//! [`LiveKind`], which opens a [`LiveInput`], which hands its text to an [`LiveIntake`].
 
 pub(crate) mod checkpoint;
 mod follow;
@@ -36,7 +36,7 @@ use std::sync::Arc;
 /// What moves the progress of a live stream that has a time column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Clock {
+pub enum DeclaredClock {
     /// Its rows, and the source's clock between them.
     Source,
     /// Only its rows.
@@ -61,7 +61,7 @@ pub trait LiveInput: Send {
 }
 
 /// The checked settings of one live input.
-trait Kind: std::fmt::Debug + Send + Sync {
+trait LiveKind: std::fmt::Debug + Send + Sync {
     /// Takes hold of the input, and goes on from the last checkpoint that was committed.
     fn open(&self, intake: LiveIntake, checkpoint: Option<&[u8]>) -> Result<Box<dyn LiveInput>>;
 
@@ -84,10 +84,11 @@ trait Kind: std::fmt::Debug + Send + Sync {
 }
 
 /// Checks the input's key, if the stream has it. It may complete the format.
-type Reader = fn(&StreamSpec, &mut TableFormat, &TomlFile) -> Result<Option<Arc<dyn Kind>>>;
+type InputKeyReader =
+    fn(&StreamSpec, &mut TableFormat, &TomlFile) -> Result<Option<Arc<dyn LiveKind>>>;
 
 /// Those that this build has.
-const INPUTS: &[Reader] = &[
+const INPUTS: &[InputKeyReader] = &[
     stdin::kind,
     follow::kind,
     #[cfg(feature = "mqtt")]
@@ -101,7 +102,7 @@ const INPUTS: &[Reader] = &[
 /// A stream's live input, checked and ready to be opened.
 #[derive(Clone, Debug)]
 pub struct Live {
-    kind: Arc<dyn Kind>,
+    kind: Arc<dyn LiveKind>,
     format: Arc<TableFormat>,
     width: usize,
     is_stdin: bool,

@@ -1,6 +1,6 @@
 //! What the network inputs share: secrets, certificates and a runtime.
 
-use crate::spec::Key;
+use crate::spec::SpecKey;
 use crate::toml_file::TomlFile;
 use eywa_http::tls;
 use eywa_model::{Diagnostic, Place, Result};
@@ -8,13 +8,13 @@ use tokio::runtime::{Builder, Runtime};
 
 /// The environment variable that holds a secret. The secret itself is in no settings or message.
 #[derive(Clone, Debug)]
-pub struct Secret {
+pub struct SecretVariable {
     variable: String,
     place: Place,
 }
 
-impl Secret {
-    pub fn new(key: &Key<String>, file: &TomlFile) -> Option<Self> {
+impl SecretVariable {
+    pub fn new(key: &SpecKey<String>, file: &TomlFile) -> Option<Self> {
         key.as_ref()
             .map(|key| Self { variable: key.get_ref().clone(), place: file.place(key.span()) })
     }
@@ -30,8 +30,8 @@ impl Secret {
 
     /// Reads it as a token that a server will demand.
     #[cfg(feature = "http")]
-    pub(super) fn token(&self) -> Result<eywa_http::Token> {
-        eywa_http::Token::new(self.read()?).map_err(|weak| {
+    pub(super) fn token(&self) -> Result<eywa_http::AccessToken> {
+        eywa_http::AccessToken::new(self.read()?).map_err(|weak| {
             Diagnostic::new(weak.to_string())
                 .at(self.place.clone())
                 .help(eywa_http::WeakToken::HELP)
@@ -41,10 +41,14 @@ impl Secret {
 
 /// The checked `cert` and `key` of a node file.
 #[derive(Clone, Debug)]
-pub struct Identity(tls::Identity);
+pub struct DeclaredIdentity(tls::Identity);
 
-impl Identity {
-    pub fn new(cert: &Key<String>, key: &Key<String>, file: &TomlFile) -> Result<Option<Self>> {
+impl DeclaredIdentity {
+    pub fn new(
+        cert: &SpecKey<String>,
+        key: &SpecKey<String>,
+        file: &TomlFile,
+    ) -> Result<Option<Self>> {
         match (cert, key) {
             (Some(cert), Some(key)) => Ok(Some(Self(tls::Identity {
                 cert: file.existing(cert)?,
@@ -66,9 +70,9 @@ impl Identity {
 #[cfg(feature = "mqtt")]
 pub fn client_tls(
     ca: Option<&std::path::Path>,
-    identity: Option<&Identity>,
+    identity: Option<&DeclaredIdentity>,
 ) -> Result<tls::rustls::ClientConfig> {
-    tls::client_config(ca, identity.map(Identity::files)).map_err(bad_tls)
+    tls::client_config(ca, identity.map(DeclaredIdentity::files)).map_err(bad_tls)
 }
 
 pub(super) fn bad_tls(error: std::io::Error) -> Diagnostic {

@@ -1,6 +1,6 @@
 //! The `mqtt`, `http` and `poll` keys. A build without those inputs knows them too, and says what it lacks.
 
-use crate::spec::{Key, Names};
+use crate::spec::{OneOrMany, SpecKey};
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use toml::Spanned;
@@ -10,15 +10,15 @@ use toml::Spanned;
 #[cfg_attr(not(feature = "mqtt"), expect(dead_code))]
 pub(crate) struct MqttSpec {
     pub url: Spanned<String>,
-    pub topic: Spanned<Names>,
-    pub exclude: Key<Names>,
-    pub qos: Key<u8>,
-    pub client_id: Key<String>,
-    pub username: Key<String>,
-    pub password_env: Key<String>,
-    pub ca: Key<String>,
-    pub cert: Key<String>,
-    pub key: Key<String>,
+    pub topic: Spanned<OneOrMany>,
+    pub exclude: SpecKey<OneOrMany>,
+    pub qos: SpecKey<u8>,
+    pub client_id: SpecKey<String>,
+    pub username: SpecKey<String>,
+    pub password_env: SpecKey<String>,
+    pub ca: SpecKey<String>,
+    pub cert: SpecKey<String>,
+    pub key: SpecKey<String>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -26,9 +26,9 @@ pub(crate) struct MqttSpec {
 #[cfg_attr(not(feature = "http"), expect(dead_code))]
 pub(crate) struct HttpSpec {
     pub listen: Spanned<toml::Value>,
-    pub token_env: Key<String>,
-    pub cert: Key<String>,
-    pub key: Key<String>,
+    pub token_env: SpecKey<String>,
+    pub cert: SpecKey<String>,
+    pub key: SpecKey<String>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -36,11 +36,11 @@ pub(crate) struct HttpSpec {
 #[cfg_attr(not(feature = "poll"), expect(dead_code))]
 pub(crate) struct PollSpec {
     pub url: Spanned<String>,
-    pub every: Key<toml::Value>,
+    pub every: SpecKey<toml::Value>,
     #[serde(default)]
     pub headers: BTreeMap<String, Spanned<String>>,
-    pub token_env: Key<String>,
-    pub ca: Key<String>,
-    pub cert: Key<String>,
-    pub key: Key<String>,
+    pub token_env: SpecKey<String>,
+    pub ca: SpecKey<String>,
+    pub cert: SpecKey<String>,
+    pub key: SpecKey<String>,
 }

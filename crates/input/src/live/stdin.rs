@@ -1,7 +1,7 @@
 //! Standard input. The stream ends when it does.
 
-use super::intake::{LiveIntake, Tally};
-use super::{Envelope, Kind, LiveInput, RowSink, Supply};
+use super::intake::{IntakeTally, LiveIntake};
+use super::{Envelope, LiveInput, LiveKind, RowSink, Supply};
 use crate::TomlFile;
 use crate::spec::{StreamSpec, value};
 use crate::table::TableFormat;
@@ -18,11 +18,11 @@ pub(super) fn kind(
     spec: &StreamSpec,
     _: &mut TableFormat,
     _: &TomlFile,
-) -> Result<Option<Arc<dyn Kind>>> {
+) -> Result<Option<Arc<dyn LiveKind>>> {
     Ok((value(&spec.stdin) == Some(true)).then(|| Arc::new(StdinSettings) as _))
 }
 
-impl Kind for StdinSettings {
+impl LiveKind for StdinSettings {
     fn open(&self, intake: LiveIntake, _: Option<&[u8]>) -> Result<Box<dyn LiveInput>> {
         Ok(Box::new(Stdin(intake)))
     }
@@ -48,7 +48,7 @@ impl LiveInput for Stdin {
             if count == 0 {
                 intake.parser.end();
             }
-            let mut tally = Tally::default();
+            let mut tally = IntakeTally::default();
             intake.drain(Envelope::default(), &|| "standard input".into(), sink, &mut tally);
             sink.commit(None, false)?;
             match tally.first_fault {

@@ -22,12 +22,12 @@ pub(super) struct ParquetColumn {
     meaning: Meaning,
     /// Its integers are declared as doubles.
     widens: bool,
-    reader: Option<Reader>,
+    reader: Option<ParquetReader>,
     strings: Interner,
     levels: Vec<i16>,
 }
 
-enum Reader {
+enum ParquetReader {
     Values(ColumnReader),
     /// For strings that all are in the file's dictionary: reads their codes in `strings`.
     Codes(ColumnReaderImpl<Int32Type>),
@@ -92,14 +92,14 @@ impl ParquetColumn {
             return Err(damaged("a column has no place in the file"));
         }
         let codes = if self.meaning == Meaning::Text { self.codes(group)? } else { None };
-        let values = || group.get_column_reader(self.index).map(Reader::Values);
+        let values = || group.get_column_reader(self.index).map(ParquetReader::Values);
         self.reader = Some(codes.map_or_else(values, Ok)?);
         Ok(())
     }
 
     /// The library would look each string up. So the file's dictionary is replaced by one that has
     /// each string's code, and the column is read as one of integers.
-    fn codes(&mut self, group: &dyn RowGroupReader) -> Result<Option<Reader>> {
+    fn codes(&mut self, group: &dyn RowGroupReader) -> Result<Option<ParquetReader>> {
         let mut pages = group.get_column_page_reader(self.index)?;
         let Some(Page::DictionaryPage { buf, num_values, encoding, .. }) = pages.get_next_page()?
         else {
@@ -135,7 +135,7 @@ impl ParquetColumn {
             Arc::new(types::Type::primitive_type_builder("code", Physical::INT32).build()?);
         let descriptor =
             ColumnDescriptor::new(integer, self.descriptor.max_def_level(), 0, "code".into());
-        Ok(Some(Reader::Codes(ColumnReaderImpl::new(
+        Ok(Some(ParquetReader::Codes(ColumnReaderImpl::new(
             Arc::new(descriptor),
             Box::new(Pages(all.into_iter())),
         ))))
@@ -161,8 +161,8 @@ impl ParquetColumn {
         };
         let reader = match self.reader.as_mut().filter(|_| len > 0) {
             None => return Ok(Vector::default()),
-            Some(Reader::Values(reader)) => reader,
-            Some(Reader::Codes(reader)) => {
+            Some(ParquetReader::Values(reader)) => reader,
+            Some(ParquetReader::Codes(reader)) => {
                 let codes = batch.read(reader)?.into_iter().map(i32::cast_unsigned).collect();
                 return Ok(Cells::Coded(self.strings.dictionary().clone(), codes).into());
             }

@@ -30,7 +30,7 @@ struct Parts {
 
 /// All but `first` are encoded terms.
 #[derive(Default)]
-struct Element {
+struct EncodedElement {
     name: Vec<u8>,
     /// Where the part with its first triple is among the file's statements.
     first: u64,
@@ -85,7 +85,7 @@ impl RdfFile {
     pub fn sort_elements(&self) -> Result<Sorted> {
         let (mut parts, mut by_time) = (self.parts_by_name()?.reader(), Sorter::new(None));
         // The first `open` elements are those whose names have the same hash. The others are spare.
-        let (mut hash, mut open, mut elements) = (0, 0, Vec::<Element>::new());
+        let (mut hash, mut open, mut elements) = (0, 0, Vec::<EncodedElement>::new());
         while parts.advance()? {
             let ((key, number), mut part) = parts.current();
             if std::mem::replace(&mut hash, key) != key {
@@ -97,7 +97,7 @@ impl RdfFile {
                 elements[..open].iter().position(|known| known.name == name).unwrap_or(open);
             if index == open {
                 open += 1;
-                elements.resize_with(elements.len().max(open), Element::default);
+                elements.resize_with(elements.len().max(open), EncodedElement::default);
                 name.clone_into(&mut elements[index].name);
             }
             let element = &mut elements[index];
@@ -126,7 +126,7 @@ impl RdfFile {
     }
 
     /// Passes an element on, and empties it.
-    fn finish(&self, element: &mut Element, by_time: &mut Sorter) -> Result<()> {
+    fn finish(&self, element: &mut EncodedElement, by_time: &mut Sorter) -> Result<()> {
         if !element.triples.is_empty() {
             let time = self.time_of(element)?;
             element.drop_repeats();
@@ -137,7 +137,7 @@ impl RdfFile {
         Ok(())
     }
 
-    fn time_of(&self, element: &Element) -> Result<Time> {
+    fn time_of(&self, element: &EncodedElement) -> Result<Time> {
         let example = "add `<graph> prov:generatedAtTime \"2024-03-01T10:00:00Z\"^^xsd:dateTime .` \
                        to the default graph, once for each graph";
         let bad = |fault: &str| self.bad_element(element, fault).help(example);
@@ -157,14 +157,14 @@ impl RdfFile {
         Ok(time)
     }
 
-    fn bad_element(&self, element: &Element, fault: &str) -> Diagnostic {
+    fn bad_element(&self, element: &EncodedElement, fault: &str) -> Diagnostic {
         let name = terms::decode(&element.name).unwrap_or_default();
         let place = Place::new(self.path.display(), 0, 0);
         Diagnostic::new(format!("the element {name} {fault}")).at(place)
     }
 }
 
-impl Element {
+impl EncodedElement {
     fn add(&mut self, mut part: &[u8], number: u64) -> Option<()> {
         if self.triples.is_empty() {
             self.first = number;

@@ -21,7 +21,7 @@ const LONGEST_KEY: usize = 2 + 6 * 8;
 pub(super) fn quads<'a>(text: impl Read + 'a, contexts: Contexts) -> Result<Quads<'a>> {
     let parser = JsonLdParser::new().with_base_iri(BASE);
     let parser = parser.map_err(|error| Diagnostic::new(error.to_string()))?;
-    let quads = parser.for_reader(Checked::new(text, contexts.max_written));
+    let quads = parser.for_reader(LimitedJson::new(text, contexts.max_written));
     let quads = quads.with_load_document_callback(move |iri, _| {
         let text = contexts.named.get(iri).ok_or_else(|| {
             let entry = format!("contexts = {{ \"{iri:.200}\" = \"FILE\" }}");
@@ -43,7 +43,7 @@ pub(super) fn quads<'a>(text: impl Read + 'a, contexts: Contexts) -> Result<Quad
 
 /// Checks a file that stands for a remote context, so that no message is blamed for its mistakes.
 pub(super) fn check_context_file(text: &str) -> io::Result<()> {
-    io::copy(&mut Checked::new(text.as_bytes(), usize::MAX), &mut io::sink())?;
+    io::copy(&mut LimitedJson::new(text.as_bytes(), usize::MAX), &mut io::sink())?;
     match serde_json::from_str::<Value>(text)?.get("@context") {
         Some(_) => Ok(()),
         None => Err(io::Error::other("it has no key `@context`")),
@@ -51,10 +51,10 @@ pub(super) fn check_context_file(text: &str) -> io::Result<()> {
 }
 
 /// JSON that fails to be read where it passes a limit, before the parser has seen that part.
-struct Checked<R> {
+struct LimitedJson<R> {
     text: R,
     max_context: usize,
-    open: Vec<Bracket>,
+    open: Vec<ContextBytes>,
     /// The start of the last string, with its quotes.
     string: Vec<u8>,
     in_string: bool,
@@ -65,12 +65,12 @@ struct Checked<R> {
 
 /// The bytes of the contexts in an array or object: its own, and the most on one path below it.
 #[derive(Default)]
-struct Bracket {
+struct ContextBytes {
     own: usize,
     below: usize,
 }
 
-impl<R> Checked<R> {
+impl<R> LimitedJson<R> {
     fn new(text: R, max_context: usize) -> Self {
         let (open, string) = (Vec::new(), Vec::new());
         Self { text, max_context, open, string, in_string: false, is_escaped: false, context: None }
@@ -101,7 +101,7 @@ impl<R> Checked<R> {
                     "it has more than {MAX_DEPTH} open brackets"
                 )));
             }
-            b'{' | b'[' => self.open.push(Bracket::default()),
+            b'{' | b'[' => self.open.push(ContextBytes::default()),
             b'}' | b']' => {
                 if let (Some(closed), Some(around)) = (self.open.pop(), self.open.last_mut()) {
                     around.below = around.below.max(closed.own + closed.below);
@@ -139,7 +139,7 @@ impl<R> Checked<R> {
     }
 }
 
-impl<R: Read> Read for Checked<R> {
+impl<R: Read> Read for LimitedJson<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.text.read(buffer)?;
         buffer[..count].iter().try_for_each(|byte| self.take(*byte)).map(|()| count)

@@ -1,7 +1,7 @@
 //! Numbers, stamps and gathers a recording's events: its rows, or its RDF elements.
 
 use super::events::EventReader;
-use super::{Cut, Recording};
+use super::{Recording, RecordingCut};
 use crate::table::NumberMarks;
 use crate::{Derived, Deriver};
 use eywa_model::{Cells, Chunk, Columns, Diagnostic, Result, Time, TimedRows, Vector};
@@ -30,7 +30,7 @@ pub struct Chunks {
 }
 
 /// The positions and times of the rows of a chunk.
-struct Stamps {
+struct ChunkStamps {
     positions: Vec<i64>,
     times: Vec<Time>,
 }
@@ -94,7 +94,7 @@ impl Chunks {
 
     /// Moves to the next event that is to be given out, and gives its stamped time.
     fn advance(&mut self) -> Result<Option<Time>> {
-        let Cut { from, limit, .. } = self.recording.0.cut;
+        let RecordingCut { from, limit, .. } = self.recording.0.cut;
         while limit.is_none_or(|limit| self.position < limit) {
             if self.waiting.is_empty() {
                 self.waiting = 0..self.events.advance()?;
@@ -146,7 +146,7 @@ impl Chunks {
     }
 
     /// Adds rows until the chunk is full, and gives its progress.
-    fn fill(&mut self, stamps: &mut Stamps, most: usize) -> Result<Time> {
+    fn fill(&mut self, stamps: &mut ChunkStamps, most: usize) -> Result<Time> {
         let mut bytes = 0;
         while let Some(time) = self.advance()? {
             if stamps.times.len() >= most || bytes >= CHUNK_BYTES {
@@ -190,7 +190,7 @@ impl Iterator for Chunks {
         }
         let (width, most) = (self.recording.0.width, self.most);
         let mut stamps =
-            Stamps { positions: Vec::with_capacity(most), times: Vec::with_capacity(most) };
+            ChunkStamps { positions: Vec::with_capacity(most), times: Vec::with_capacity(most) };
         let progress = match self.fill(&mut stamps, most) {
             Ok(Time::END) => Time::END,
             Ok(progress) => {
@@ -204,7 +204,7 @@ impl Iterator for Chunks {
                 last
             }
         };
-        let Stamps { positions, times } = stamps;
+        let ChunkStamps { positions, times } = stamps;
         let rows = self.deriver.apply(table_rows(positions, self.events.take(), width), &times);
         Some(Ok(Chunk { rows: TimedRows { rows, times, late: Vec::new() }, progress }))
     }

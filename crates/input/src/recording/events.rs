@@ -3,7 +3,7 @@
 use super::{Sorted, SortedReader};
 use crate::parquet::Batches;
 use crate::rdf::Elements;
-use crate::table::{Decoder, NumberMarks, SortedTimes, TableFile, Vectors};
+use crate::table::{NumberMarks, RecordDecoder, SortedTimes, TableFile, Vectors};
 use eywa_model::{Diagnostic, Place, Result, Time, Vector};
 use std::io::{self, Read};
 use std::ops::Range;
@@ -51,7 +51,7 @@ impl EventReader {
     pub fn of_sorted_table(
         path: &Path,
         sorted: Sorted,
-        decoder: Decoder,
+        decoder: RecordDecoder,
         vectors: Vectors,
     ) -> Self {
         let (reader, bytes_read) = (sorted.reader(), Arc::<AtomicU64>::default());

@@ -17,7 +17,7 @@ pub(super) const BUFFER: usize = 16 << 10;
 const ENDED: i128 = i128::MAX;
 
 /// What stands before each record of a run.
-pub(super) struct Head {
+pub(super) struct RecordHead {
     pub key: RecordOrder,
     pub len: u32,
 }
@@ -52,7 +52,7 @@ struct SortedRun {
     record: Range<usize>,
 }
 
-impl Head {
+impl RecordHead {
     pub const BYTES: usize = 20;
 
     #[inline]
@@ -132,7 +132,7 @@ impl SortedReader {
             return Ok(false);
         }
         self.left -= 1;
-        self.extent.0 += (Head::BYTES + self.current().1.len()) as u64;
+        self.extent.0 += (RecordHead::BYTES + self.current().1.len()) as u64;
         Ok(true)
     }
 
@@ -172,9 +172,10 @@ impl SortedRun {
     #[inline]
     fn advance(&mut self, file: &Mutex<SpooledTempFile>) -> io::Result<i128> {
         loop {
-            let (unread, start) = (&self.buffer[self.record.end..], self.record.end + Head::BYTES);
-            match Head::of(unread) {
-                Some(Head { key, len }) if start + len as usize <= self.buffer.len() => {
+            let (unread, start) =
+                (&self.buffer[self.record.end..], self.record.end + RecordHead::BYTES);
+            match RecordHead::of(unread) {
+                Some(RecordHead { key, len }) if start + len as usize <= self.buffer.len() => {
                     (self.key, self.record) = (key, start..start + len as usize);
                     return Ok(i128::from(key.0) << 64 | i128::from(key.1));
                 }
@@ -188,7 +189,7 @@ impl SortedRun {
     fn refill(&mut self, len: usize, file: &Mutex<SpooledTempFile>) -> io::Result<()> {
         let kept = self.buffer.len() - self.record.end;
         self.buffer.copy_within(self.record.end.., 0);
-        let room = BUFFER.max(Head::BYTES + len) - kept;
+        let room = BUFFER.max(RecordHead::BYTES + len) - kept;
         let count = room.min((self.rest.end - self.rest.start).try_into().unwrap_or(room));
         self.buffer.reserve_exact((kept + count).saturating_sub(self.buffer.len()));
         self.buffer.resize(kept + count, 0);

@@ -18,7 +18,7 @@ pub(crate) use sort::Sorter;
 use crate::parquet::Batches;
 use crate::rdf::{Elements, RdfFile};
 use crate::schema::Schema;
-use crate::table::{Decoder, TableFile, TableFormat, Vectors};
+use crate::table::{RecordDecoder, TableFile, TableFormat, Vectors};
 use crate::{Derived, text};
 use events::EventReader;
 use eywa_model::{Cells, Chunk, Duration, POSITION, Result, Time};
@@ -32,7 +32,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 const ROW_BITS: u32 = 24;
 
 #[derive(Clone, Debug)]
-pub struct Recording(Arc<Shared>);
+pub struct Recording(Arc<SharedRecording>);
 
 /// The [`Chunks`] of a recording, on however many threads they are read.
 pub struct Reading(Readers);
@@ -43,10 +43,10 @@ enum Readers {
 }
 
 #[derive(Debug)]
-struct Shared {
+struct SharedRecording {
     path: PathBuf,
-    content: Content,
-    cut: Cut,
+    content: RecordingContent,
+    cut: RecordingCut,
     width: usize,
     derived: Derived,
     /// What is known of the file while it has this fingerprint.
@@ -56,14 +56,14 @@ struct Shared {
 }
 
 #[derive(Debug)]
-pub(crate) enum Content {
+pub(crate) enum RecordingContent {
     Table(Arc<TableFormat>),
     Elements(RdfFile),
 }
 
 /// The keys `from`, `limit` and `every`.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Cut {
+pub(crate) struct RecordingCut {
     pub from: Option<Time>,
     pub limit: Option<u64>,
     pub every: Option<Duration>,
@@ -74,14 +74,19 @@ enum Order {
     /// With its sections, if several threads can read it.
     InPlace(Arc<TableFormat>, Option<Arc<[Section]>>),
     /// The records by time and line, and a decoder that knows their header.
-    Rows(Sorted, Box<Decoder>),
+    Rows(Sorted, Box<RecordDecoder>),
     Elements(Sorted),
 }
 
 impl Recording {
-    pub(crate) fn new(path: PathBuf, content: Content, cut: Cut, schema: &Schema) -> Self {
+    pub(crate) fn new(
+        path: PathBuf,
+        content: RecordingContent,
+        cut: RecordingCut,
+        schema: &Schema,
+    ) -> Self {
         let (width, derived) = (schema.table.columns.len(), schema.derived.clone());
-        Self(Arc::new(Shared {
+        Self(Arc::new(SharedRecording {
             path,
             content,
             cut,
@@ -98,14 +103,14 @@ impl Recording {
 
     /// Changes when the file does, or a key that decides which row has which position.
     pub fn fingerprint(&self) -> Result<u64> {
-        let Cut { from, limit, every } = self.0.cut;
+        let RecordingCut { from, limit, every } = self.0.cut;
         let time = match &self.0.content {
-            Content::Table(format) => format.has_time().then(|| format.time_field().path),
-            Content::Elements(_) => None,
+            RecordingContent::Table(format) => format.has_time().then(|| format.time_field().path),
+            RecordingContent::Elements(_) => None,
         };
         let (from, every) = (from.map(|from| from.0), every.map(|every| every.0));
         let mut settings = format!("{:?}", (from, limit, every, time));
-        if let Content::Table(format) = &self.0.content {
+        if let RecordingContent::Table(format) = &self.0.content {
             settings.extend(format.rows.iter().map(|rows| rows.as_str()));
         }
         text::fingerprint(&self.0.path, &settings)
@@ -123,7 +128,7 @@ impl Recording {
                 EventReader::Parquet(Box::new(it))
             }
             Order::InPlace(format, _) => {
-                let file = TableFile::open(path, Decoder::new(&format))?;
+                let file = TableFile::open(path, RecordDecoder::new(&format))?;
                 EventReader::of_table(file, Vectors::new(&format, declared))
             }
             Order::Rows(sorted, decoder) => {
@@ -168,7 +173,8 @@ impl Recording {
     }
 
     fn sections(&self, format: &Arc<TableFormat>) -> Option<Arc<[Section]>> {
-        let (Cut { from, limit, every }, threads) = (self.0.cut, self.0.threads.load(Relaxed));
+        let (RecordingCut { from, limit, every }, threads) =
+            (self.0.cut, self.0.threads.load(Relaxed));
         let is_whole = from.is_none() && limit.is_none() && every.is_none();
         let _permit =
             (threads > 1 && is_whole && format.has_time()).then(SectionsPermit::take)??;
@@ -183,16 +189,18 @@ impl Recording {
             return Ok(order.clone());
         }
         let order = match &self.0.content {
-            Content::Table(format) if let Some(sections) = self.sections(format) => {
+            RecordingContent::Table(format) if let Some(sections) = self.sections(format) => {
                 Order::InPlace(Arc::clone(format), Some(sections))
             }
-            Content::Table(format) if !format.has_time() || self.is_in_order(format)? => {
+            RecordingContent::Table(format)
+                if !format.has_time() || self.is_in_order(format)? =>
+            {
                 Order::InPlace(Arc::clone(format), None)
             }
-            Content::Table(format) => {
+            RecordingContent::Table(format) => {
                 tracing::debug!("sorting {} by time", self.0.path.display());
                 let mut sorter = Sorter::new(self.0.cut.limit);
-                let mut file = TableFile::open(&self.0.path, Decoder::new(format))?;
+                let mut file = TableFile::open(&self.0.path, RecordDecoder::new(format))?;
                 let mut origin = 0;
                 while file.advance_many()? > 0 {
                     let times = file.times().iter().enumerate();
@@ -204,7 +212,7 @@ impl Recording {
                 }
                 Order::Rows(sorter.finish()?, Box::new(file.current().1.clone()))
             }
-            Content::Elements(rdf) => Order::Elements(rdf.sort_elements()?),
+            RecordingContent::Elements(rdf) => Order::Elements(rdf.sort_elements()?),
         };
         Ok(known.insert((fingerprint, order)).1.clone())
     }

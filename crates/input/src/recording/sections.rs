@@ -9,7 +9,7 @@ use super::events::EventReader;
 use super::permit::SectionsPermit;
 use super::{Chunks, Recording};
 use crate::Derived;
-use crate::table::{Decoder, NumberMarks, SharedTexts, TableFile, TableFormat, Vectors};
+use crate::table::{NumberMarks, RecordDecoder, SharedTexts, TableFile, TableFormat, Vectors};
 use eywa_clock::{Receiver, Sender};
 use eywa_model::{Chunk, Result, Time};
 use std::collections::VecDeque;
@@ -42,12 +42,12 @@ struct Surveyed {
 }
 
 /// The chunks of a section, and how the thread that read it has seen numbers written.
-type Outcome = Option<(Vec<Chunk>, NumberMarks)>;
+type SectionOutcome = Option<(Vec<Chunk>, NumberMarks)>;
 
 pub(super) struct SectionChunks {
     reading: Arc<SharedReading>,
     /// Each thread is sent the numbers of its sections.
-    threads: Vec<(Sender<usize>, Receiver<Outcome>)>,
+    threads: Vec<(Sender<usize>, Receiver<SectionOutcome>)>,
     /// The section that is taken next, and what is left of the one before.
     next: usize,
     chunks: VecDeque<Chunk>,
@@ -77,7 +77,7 @@ pub(super) fn survey(
     let (cuts, has_failed) = (&cuts(path, format)?, &AtomicBool::new(false));
     let threads = threads.min(cuts.len());
     let survey_own = |first: usize| {
-        let mut file = TableFile::open(path, Decoder::new(format)).ok()?;
+        let mut file = TableFile::open(path, RecordDecoder::new(format)).ok()?;
         file.advance_many().ok()?;
         let own = cuts.iter().skip(first).step_by(threads);
         let surveyed = own.map(|bytes| {
@@ -234,7 +234,7 @@ impl Iterator for SectionChunks {
 impl SharedReading {
     /// The chunks of the whole file.
     fn chunks(&self, shares_texts: bool) -> Result<Chunks> {
-        let file = TableFile::open(self.recording.path(), Decoder::new(&self.format))?;
+        let file = TableFile::open(self.recording.path(), RecordDecoder::new(&self.format))?;
         let mut vectors =
             Vectors::new(&self.format, self.columns.iter().map(|(needed, _)| *needed));
         if shares_texts {
@@ -254,7 +254,7 @@ impl SharedReading {
         chunks.next()?.ok().map(|_| chunks)
     }
 
-    fn read(&self, reader: &mut Chunks, index: usize) -> Outcome {
+    fn read(&self, reader: &mut Chunks, index: usize) -> SectionOutcome {
         let Section { bytes, positions, progress } = &self.sections[index];
         reader.move_to(bytes, positions.start)?;
         let mut chunks = reader.by_ref().collect::<Result<Vec<_>>>().ok()?;

@@ -1,6 +1,6 @@
 //! An external merge sort of records, in a few megabytes of memory and nameless temporary files.
 
-use super::merge::{BUFFER, Head, RecordOrder, Sorted};
+use super::merge::{BUFFER, RecordHead, RecordOrder, Sorted};
 use eywa_model::{Diagnostic, Result};
 use std::io::{self, BufWriter, Write};
 use std::ops::Range;
@@ -98,8 +98,8 @@ impl Runs {
         if key < std::mem::replace(&mut self.last, key) {
             self.starts.push(self.written);
         }
-        self.file.write_all(&Head { key, len: record.len() as u32 }.to_bytes())?;
-        self.written += (Head::BYTES + record.len()) as u64;
+        self.file.write_all(&RecordHead { key, len: record.len() as u32 }.to_bytes())?;
+        self.written += (RecordHead::BYTES + record.len()) as u64;
         self.longest = self.longest.max(record.len());
         self.file.write_all(record)
     }

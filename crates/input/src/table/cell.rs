@@ -2,7 +2,7 @@
 
 use super::TimeFormat;
 use super::format::Field;
-use super::number::Numbers;
+use super::number::NumberReader;
 use super::time::Recent;
 use crate::text::excerpt;
 use eywa_model::{Diagnostic, Type, Value};
@@ -51,7 +51,7 @@ impl CellReader {
     pub fn read(
         &mut self,
         text: &[u8],
-        numbers: &mut Numbers,
+        numbers: &mut NumberReader,
         times: &TimeFormat,
         row: &mut Vec<Value>,
     ) -> Result<(), Fault> {
@@ -96,7 +96,7 @@ impl CellReader {
 
 /// Reads a cell of the column `name` that stands alone, in the usual spellings.
 pub fn read_cell(name: &str, kind: Type, text: &[u8]) -> Result<Value, Diagnostic> {
-    let (mut numbers, mut row) = (Numbers::new(None), Vec::new());
+    let (mut numbers, mut row) = (NumberReader::new(None), Vec::new());
     let read = CellReader::new(kind).read(text, &mut numbers, &TimeFormat::default(), &mut row);
     let field = || Field::new(name, kind);
     read.map(|()| row.pop().unwrap_or_default()).map_err(|fault| fault.explain(&field(), text))

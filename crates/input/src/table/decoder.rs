@@ -5,7 +5,7 @@ use super::csv::{ALIGNED, CellBounds};
 use super::fold::Course;
 use super::header::Layout;
 use super::json::Tape;
-use super::number::Numbers;
+use super::number::NumberReader;
 use super::time::Recent;
 use super::{DecimalMark, TableFormat};
 use crate::text::excerpt;
@@ -13,7 +13,7 @@ use eywa_model::{Diagnostic, Result, Time, Value};
 use std::sync::Arc;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Decoder {
+pub(crate) struct RecordDecoder {
     format: Arc<TableFormat>,
     layout: Layout,
     cells: CellBounds,
@@ -26,7 +26,7 @@ pub(crate) struct Decoder {
     joined: Vec<u8>,
     /// There is none for a column that is the time itself.
     readers: Vec<Option<CellReader>>,
-    numbers: Numbers,
+    numbers: NumberReader,
 }
 
 /// Reads the times of a series of rows.
@@ -37,7 +37,7 @@ struct Timer {
     course: Option<Course>,
 }
 
-impl Decoder {
+impl RecordDecoder {
     pub fn new(format: &Arc<TableFormat>) -> Self {
         let reader = |field| (!format.is_time(field)).then(|| CellReader::new(field.kind));
         Self {
@@ -50,7 +50,7 @@ impl Decoder {
             time: None,
             joined: Vec::new(),
             readers: format.columns.iter().map(reader).collect(),
-            numbers: Numbers::new(format.decimal),
+            numbers: NumberReader::new(format.decimal),
         }
     }
 
@@ -81,7 +81,7 @@ impl Decoder {
 
     /// Lets no earlier row bear on how the next one's numbers are read.
     pub fn forget_spellings(&mut self) {
-        self.numbers = Numbers::new(self.format.decimal);
+        self.numbers = NumberReader::new(self.format.decimal);
     }
 
     /// Whether the record that was split last may have a column. CSV always has.

@@ -4,7 +4,7 @@ use super::header::Layout;
 use super::unpack::{Locator, SYNTAXES};
 use super::{ComputedTime, DecimalMark, JsonPath, Lists, Nulls, Syntax, TimeFormat, same_name};
 use crate::schema::Schema;
-use crate::spec::{Common, Key, Names, NullsSpec, in_written_order, value};
+use crate::spec::{Common, NullsSpec, OneOrMany, SpecKey, in_written_order, value};
 use crate::toml_file::TomlFile;
 use encoding_rs::Encoding;
 use eywa_model::{Diagnostic, Result, Type, nearest};
@@ -50,14 +50,14 @@ pub(crate) struct Field {
 }
 
 impl TableFormat {
-    pub fn new(keys: &Common<'_>, time: &Key<Names>, file: &TomlFile) -> Result<Self> {
+    pub fn new(keys: &Common<'_>, time: &SpecKey<OneOrMany>, file: &TomlFile) -> Result<Self> {
         Self::of_source(keys, time, file, crate::rml::merged(keys, file)?.as_ref())
     }
 
     /// `source` is what an RML mapping says about the rows.
     pub fn of_source(
         keys: &Common<'_>,
-        time: &Key<Names>,
+        time: &SpecKey<OneOrMany>,
         file: &TomlFile,
         source: Option<&eywa_syntax::LogicalSource>,
     ) -> Result<Self> {
@@ -121,7 +121,7 @@ impl TableFormat {
     /// Takes the time from a derived column of the schema, if `time` names one.
     pub fn compute_time(
         &mut self,
-        time: &Key<Names>,
+        time: &SpecKey<OneOrMany>,
         schema: &Schema,
         file: &TomlFile,
     ) -> Result<()> {
@@ -239,7 +239,11 @@ pub fn declared_type(name: &Spanned<String>, file: &TomlFile) -> Result<Type> {
 }
 
 /// None for a derived column, whose expression is not known yet.
-fn time_fields(names: &Spanned<Names>, keys: &Common<'_>, file: &TomlFile) -> Result<Vec<Field>> {
+fn time_fields(
+    names: &Spanned<OneOrMany>,
+    keys: &Common<'_>,
+    file: &TomlFile,
+) -> Result<Vec<Field>> {
     let derived = in_written_order(keys.derived);
     let is_derived = |name: &String| derived.iter().any(|(it, _)| same_name(it.get_ref(), name));
     match names.get_ref().as_slice() {
@@ -273,7 +277,10 @@ fn separator(text: &Spanned<String>, file: &TomlFile) -> Result<u8> {
 }
 
 /// `None` for UTF-8, which needs no decoding.
-pub(crate) fn encoding(label: &Key<String>, file: &TomlFile) -> Result<Option<&'static Encoding>> {
+pub(crate) fn encoding(
+    label: &SpecKey<String>,
+    file: &TomlFile,
+) -> Result<Option<&'static Encoding>> {
     let Some(label) = label else { return Ok(None) };
     let spellings = [label.get_ref().clone(), label.get_ref().replace('-', "")];
     let known =

@@ -3,7 +3,7 @@
 
 use super::csv::{ALIGNED, CellBounds};
 use super::format::{Field, TableFormat};
-use super::notes::Line;
+use super::notes::SplitLine;
 use super::records::{Framing, Parsed, Records};
 use crate::schema::toml_key;
 use crate::text::excerpt;
@@ -106,7 +106,7 @@ impl HeaderSearch {
         }
         let has_row = |layout: &mut Layout| {
             let is_other = |byte| Some(byte) != layout.separator && SEPARATORS.contains(&byte);
-            let row = Line::new(record, layout, format);
+            let row = SplitLine::new(record, layout, format);
             let is_split = row.width() > 1 || !record.iter().copied().any(is_other);
             is_split && uncommented.is_none() && row.is_first_row()
         };

@@ -1,7 +1,7 @@
 //! Tables: CSV and JSON text to typed rows.
 //!
 //! [`Records`](records::Records) cuts text into records, a [`Parser`] passes over what stands
-//! before and between the rows, and a [`Decoder`] turns one record into cells. Files and live
+//! before and between the rows, and a [`RecordDecoder`] turns one record into cells. Files and live
 //! inputs share all three, so the same rows give the same answers by every input.
 //!
 //! A [`TableFile`] also finds the cells of many regular records at once, and [`Vectors`] reads
@@ -41,14 +41,14 @@ pub use format::declared_type;
 
 pub(crate) use computed::{ComputedTime, TimeComputer};
 pub(crate) use csv::ALIGNED;
-pub(crate) use decoder::Decoder;
+pub(crate) use decoder::RecordDecoder;
 pub(crate) use file::{SortedTimes, TableFile};
 pub(crate) use format::{Field, TableFormat, encoding, undeclared};
 pub(crate) use grid::Cell;
 pub(crate) use header::{same_name, split_lines, stated_separator};
-pub(crate) use json::{Flaw, Json, JsonPath, Kind, Tape};
+pub(crate) use json::{Flaw, Json, JsonKind, JsonPath, Tape};
 pub(crate) use nulls::Nulls;
-pub(crate) use number::{DecimalMark, NumberMarks, Numbers};
+pub(crate) use number::{DecimalMark, NumberMarks, NumberReader};
 pub(crate) use parser::{Parser, is_json};
 pub(crate) use records::{MAX_RECORD, Parsed};
 pub(crate) use texts::{SharedTexts, Texts};

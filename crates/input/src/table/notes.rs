@@ -5,7 +5,7 @@ use super::cell::Fault;
 use super::csv::CellBounds;
 use super::header::{self, Layout};
 use super::records::{Framing, Parsed, Records};
-use super::{Numbers, TableFormat};
+use super::{NumberReader, TableFormat};
 use crate::text::{self, excerpt};
 use eywa_model::Result;
 use std::path::Path;
@@ -18,14 +18,14 @@ const SPREADSHEET_ERRORS: [&str; 7] =
 const NAME_DIGITS: usize = 7;
 
 /// A line, split as the table's rows are.
-pub(super) struct Line<'a> {
+pub(super) struct SplitLine<'a> {
     text: &'a [u8],
     cells: CellBounds,
     layout: &'a Layout,
     format: &'a TableFormat,
 }
 
-impl<'a> Line<'a> {
+impl<'a> SplitLine<'a> {
     pub fn new(text: &'a [u8], layout: &'a Layout, format: &'a TableFormat) -> Self {
         let mut cells = CellBounds::default();
         if layout.split(text, &mut cells).is_err() {
@@ -71,7 +71,7 @@ impl<'a> Line<'a> {
         let columns = self.format.columns.iter().zip(&self.layout.cells);
         let numeric = columns.filter(|(field, _)| field.is_number() && field.level.is_none());
         numeric.map(|(_, at)| self.cell(*at)).filter(|cell| !cell.is_empty()).map(|cell| {
-            (cell, Numbers::new(self.format.decimal).double(cell) != Err(Fault::WrongType))
+            (cell, NumberReader::new(self.format.decimal).double(cell) != Err(Fault::WrongType))
         })
     }
 
@@ -199,7 +199,7 @@ pub(super) fn is_footer(
             last_filled = number;
             continue;
         }
-        let (line, is_close) = (Line::new(record, layout, format), number == last_filled + 1);
+        let (line, is_close) = (SplitLine::new(record, layout, format), number == last_filled + 1);
         let is_cut = is_close && (starts_with_digit(record) || !format.has_time());
         let is_new_table = header::layout_under(format, record).is_some();
         if line.may_be_row() || is_cut || is_new_table {

@@ -1,6 +1,6 @@
 //! The `nulls` key: cells that mean no value.
 
-use super::{DecimalMark, Numbers};
+use super::{DecimalMark, NumberReader};
 use eywa_model::Value;
 
 /// Those of one column. In a column of numbers they count by value, so `-200` is `-200.0` too.
@@ -18,10 +18,12 @@ impl Nulls {
     pub fn add(&mut self, text: &str, mark: Option<DecimalMark>) {
         let bytes = text.trim().as_bytes();
         let marks = [mark, Some(DecimalMark::Point)];
-        if let Some(mark) = marks.into_iter().find(|it| Numbers::new(*it).double(bytes).is_ok()) {
-            self.integers.extend(Numbers::new(mark).integer(bytes));
-            self.doubles.extend(Numbers::new(mark).double(bytes));
-            let decimal = Numbers::new(mark).decimal(bytes);
+        if let Some(mark) =
+            marks.into_iter().find(|it| NumberReader::new(*it).double(bytes).is_ok())
+        {
+            self.integers.extend(NumberReader::new(mark).integer(bytes));
+            self.doubles.extend(NumberReader::new(mark).double(bytes));
+            let decimal = NumberReader::new(mark).decimal(bytes);
             self.units.extend(decimal.map(|it| i128::from_be_bytes(it.to_be_bytes())));
         }
         self.texts.push(text.trim().into());

@@ -16,7 +16,7 @@ pub(crate) enum DecimalMark {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Numbers {
+pub(crate) struct NumberReader {
     mark: Option<DecimalMark>,
     pub seen: NumberMarks,
 }
@@ -50,7 +50,7 @@ const POWERS: [f64; 16] =
     [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
 const GROUP_SPACES: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
 
-impl Numbers {
+impl NumberReader {
     pub fn new(mark: Option<DecimalMark>) -> Self {
         Self { mark, seen: NumberMarks::default() }
     }
@@ -270,7 +270,7 @@ mod tests {
             let mut byte =
                 || *random.choice(b"0123456789012345678901234567890123456789...-e/:,").unwrap();
             let bytes: [u8; 20] = std::array::from_fn(|_| byte());
-            let (text, numbers) = (&bytes[..len], || Numbers::new(None));
+            let (text, numbers) = (&bytes[..len], || NumberReader::new(None));
             let parts = |plain: Plain| (plain.negative, plain.digits, plain.scale);
             let short = Plain::of_short(*bytes.first_chunk().unwrap(), len);
             assert_eq!(short.map(parts), plain(text).filter(|_| len <= 8).map(parts));

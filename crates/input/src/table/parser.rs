@@ -2,10 +2,10 @@
 
 use super::header::{self, Found, HeaderSearch, Layout, separator_line};
 use super::json::Tape;
-use super::notes::Line;
+use super::notes::SplitLine;
 use super::records::{Framing, Parsed, Records};
 use super::unpack::{Documents, Unpack, Unpacking};
-use super::{Decoder, Syntax, TableFormat};
+use super::{RecordDecoder, Syntax, TableFormat};
 use eywa_model::{Diagnostic, Result};
 use std::io::{self, Read};
 use std::sync::Arc;
@@ -15,7 +15,7 @@ const MAX_UNIT_LINES: u8 = 8;
 
 pub(crate) struct Parser {
     pub(super) records: Records,
-    pub(super) decoder: Decoder,
+    pub(super) decoder: RecordDecoder,
     /// In text that never ends, a torn row must not hold back the rows after it.
     endless: bool,
     /// What the `format` key or the file's name says.
@@ -38,7 +38,7 @@ enum ParserState {
 }
 
 impl Parser {
-    pub fn new(decoder: Decoder, endless: bool) -> Self {
+    pub fn new(decoder: RecordDecoder, endless: bool) -> Self {
         Self {
             records: Records::default(),
             syntax: decoder.format().syntax,
@@ -113,7 +113,7 @@ impl Parser {
     }
 
     #[inline]
-    pub fn current(&mut self) -> (&[u8], &mut Decoder) {
+    pub fn current(&mut self) -> (&[u8], &mut RecordDecoder) {
         (self.records.current(), &mut self.decoder)
     }
 
@@ -193,8 +193,8 @@ impl Parser {
         }
     }
 
-    fn line_at_hand(&self) -> Line<'_> {
-        Line::new(self.records.current(), self.decoder.layout(), self.decoder.format())
+    fn line_at_hand(&self) -> SplitLine<'_> {
+        SplitLine::new(self.records.current(), self.decoder.layout(), self.decoder.format())
     }
 
     /// Whether the current record stands between the header and the first row.
@@ -334,7 +334,7 @@ impl Parser {
     }
 
     /// The unpacker of an earlier file or message serves again.
-    pub(super) fn begin_unpacking(&mut self, make: impl FnOnce(&Decoder) -> Box<dyn Unpack>) {
+    pub(super) fn begin_unpacking(&mut self, make: impl FnOnce(&RecordDecoder) -> Box<dyn Unpack>) {
         let (fields, decoder) = (self.decoder.format().fields().count(), &mut self.decoder);
         self.unpacking.get_or_insert_with(|| Unpacking::new(make(decoder), fields)).restart();
         decoder.set_layout(Layout { is_unpacked: true, ..Layout::json(decoder.format()) });

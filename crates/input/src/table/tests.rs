@@ -2,7 +2,7 @@
 //! the same error on the same line. `EYWA_FUZZ_ROUNDS` and `EYWA_FUZZ_SEED` make these long runs.
 
 use super::time::Recent;
-use super::{Cell, DecimalMark, Decoder, Field, TableFile, TableFormat, TimeFormat, Vectors};
+use super::{Cell, DecimalMark, Field, RecordDecoder, TableFile, TableFormat, TimeFormat, Vectors};
 use eywa_model::{Columns, Diagnostic, Result, Time, Type, Value};
 use fastrand::Rng;
 use std::path::Path;
@@ -18,7 +18,8 @@ pub(crate) fn rounds(usual: u64) -> impl Iterator<Item = Rng> {
 }
 
 fn one_by_one(path: &Path, format: &Arc<TableFormat>) -> Outcome {
-    let (mut file, mut rows) = (TableFile::open(path, Decoder::new(format)).unwrap(), Vec::new());
+    let (mut file, mut rows) =
+        (TableFile::open(path, RecordDecoder::new(format)).unwrap(), Vec::new());
     let mut read = || -> Result<()> {
         while file.advance()? {
             let (place, mut cells) = (file.place(), Vec::new());
@@ -36,7 +37,8 @@ fn one_by_one(path: &Path, format: &Arc<TableFormat>) -> Outcome {
 }
 
 fn many_at_a_time(path: &Path, format: &Arc<TableFormat>, needed: &[bool]) -> Outcome {
-    let (mut file, mut rows) = (TableFile::open(path, Decoder::new(format)).unwrap(), Vec::new());
+    let (mut file, mut rows) =
+        (TableFile::open(path, RecordDecoder::new(format)).unwrap(), Vec::new());
     let mut vectors = Vectors::new(format, needed.iter().copied());
     let mut read = || -> Result<()> {
         while let len @ 1.. = file.advance_many()? {
@@ -57,7 +59,8 @@ fn many_at_a_time(path: &Path, format: &Arc<TableFormat>, needed: &[bool]) -> Ou
 }
 
 fn skimmed(path: &Path, format: &Arc<TableFormat>) -> Vec<Time> {
-    let (mut file, mut times) = (TableFile::open(path, Decoder::new(format)).unwrap(), Vec::new());
+    let (mut file, mut times) =
+        (TableFile::open(path, RecordDecoder::new(format)).unwrap(), Vec::new());
     while file.skim().unwrap() > 0 {
         times.extend(file.times());
     }
@@ -263,7 +266,7 @@ fn texts_that_never_repeat_take_bounded_memory_and_stay_right() {
     let field = |name| Field::new(name, Type::String);
     let format =
         Arc::new(TableFormat { columns: vec![field("a"), field("b")], ..TableFormat::default() });
-    let mut table = TableFile::open(file.path(), Decoder::new(&format)).unwrap();
+    let mut table = TableFile::open(file.path(), RecordDecoder::new(&format)).unwrap();
     let (mut vectors, mut row, mut last) =
         (Vectors::new(&format, [true, true]), 0, Columns::new(2));
     while let rows @ 1.. = table.advance_many().unwrap() {

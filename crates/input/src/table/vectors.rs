@@ -5,7 +5,7 @@
 
 use super::cell::{CellReader, Fault, boolean, utf8};
 use super::grid::{Cell, Grid};
-use super::number::{NumberMarks, Numbers, Plain};
+use super::number::{NumberMarks, NumberReader, Plain};
 use super::texts::{SharedTexts, Texts};
 use super::time::Recent;
 use super::{Nulls, TableFile, TableFormat};
@@ -17,18 +17,18 @@ use std::sync::Arc;
 pub(crate) struct Vectors {
     format: Arc<TableFormat>,
     columns: Vec<ColumnBuilder>,
-    numbers: Numbers,
+    numbers: NumberReader,
     len: usize,
 }
 
 struct ColumnBuilder {
     is_needed: bool,
-    list: List,
+    list: CellList,
     /// The rows that have no value in a list of a native type.
     nulls: Vec<usize>,
 }
 
-enum List {
+enum CellList {
     Integer(Vec<i64>),
     Double(Vec<f64>),
     Decimal(Vec<i128>),
@@ -47,7 +47,7 @@ struct ColumnReading<'a> {
     rows: Range<usize>,
     format: &'a TableFormat,
     nulls: &'a Nulls,
-    numbers: &'a mut Numbers,
+    numbers: &'a mut NumberReader,
 }
 
 impl Vectors {
@@ -56,7 +56,12 @@ impl Vectors {
         let columns = format.columns.iter().zip(needed);
         let columns =
             columns.map(|(field, is_needed)| ColumnBuilder::new(field.kind, is_needed)).collect();
-        Self { format: Arc::clone(format), columns, numbers: Numbers::new(format.decimal), len: 0 }
+        Self {
+            format: Arc::clone(format),
+            columns,
+            numbers: NumberReader::new(format.decimal),
+            len: 0,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -102,7 +107,7 @@ impl Vectors {
         let ((grid, text), format) = (file.grid(), &*self.format);
         for (field, column) in self.columns.iter_mut().enumerate() {
             // A column that is the time itself has been read already.
-            if let List::DateTime(list, _) = &mut column.list
+            if let CellList::DateTime(list, _) = &mut column.list
                 && format.is_time(&format.columns[field])
             {
                 list.extend(if column.is_needed { &file.times()[rows.clone()] } else { &[] });
@@ -122,7 +127,7 @@ impl Vectors {
         &self,
         file: &TableFile,
         rows: Range<usize>,
-        mut numbers: Numbers,
+        mut numbers: NumberReader,
     ) -> (usize, Diagnostic) {
         let ((grid, text), format) = (file.grid(), &*self.format);
         let mut readers: Vec<_> =
@@ -149,21 +154,21 @@ impl Vectors {
 impl ColumnBuilder {
     fn new(kind: Type, is_needed: bool) -> Self {
         let list = match kind {
-            Type::Integer => List::Integer(Vec::new()),
-            Type::Double => List::Double(Vec::new()),
-            Type::Decimal => List::Decimal(Vec::new()),
-            Type::Boolean => List::Boolean(Vec::new()),
-            Type::DateTime => List::DateTime(Vec::new(), Box::default()),
-            Type::Date => List::Date(Box::default()),
-            Type::String => List::String(Box::default()),
-            Type::Any => List::Any(Box::default()),
+            Type::Integer => CellList::Integer(Vec::new()),
+            Type::Double => CellList::Double(Vec::new()),
+            Type::Decimal => CellList::Decimal(Vec::new()),
+            Type::Boolean => CellList::Boolean(Vec::new()),
+            Type::DateTime => CellList::DateTime(Vec::new(), Box::default()),
+            Type::Date => CellList::Date(Box::default()),
+            Type::String => CellList::String(Box::default()),
+            Type::Any => CellList::Any(Box::default()),
         };
         Self { is_needed, list, nulls: Vec::new() }
     }
 
     fn texts(&mut self) -> Option<&mut Texts> {
         match &mut self.list {
-            List::String(texts) | List::Date(texts) | List::Any(texts) => Some(texts),
+            CellList::String(texts) | CellList::Date(texts) | CellList::Any(texts) => Some(texts),
             _ => None,
         }
     }
@@ -172,52 +177,62 @@ impl ColumnBuilder {
         let (nulls, times) = (self.is_needed.then_some(&mut self.nulls), &cells.format.times);
         let marks = cells.nulls;
         match &mut self.list {
-            List::Integer(list) => cells.natives(
+            CellList::Integer(list) => cells.natives(
                 list,
                 nulls,
                 &marks.integers,
                 |_, plain| plain.integer(),
-                Numbers::integer,
+                NumberReader::integer,
             ),
-            List::Double(list) => {
-                cells.natives(list, nulls, &marks.doubles, Numbers::plain_double, Numbers::double)
-            }
-            List::Decimal(list) => {
-                cells.natives(list, nulls, &marks.units, Numbers::plain_units, |numbers, text| {
+            CellList::Double(list) => cells.natives(
+                list,
+                nulls,
+                &marks.doubles,
+                NumberReader::plain_double,
+                NumberReader::double,
+            ),
+            CellList::Decimal(list) => cells.natives(
+                list,
+                nulls,
+                &marks.units,
+                NumberReader::plain_units,
+                |numbers, text| {
                     numbers.decimal(text).map(|decimal| i128::from_be_bytes(decimal.to_be_bytes()))
-                })
-            }
-            List::Boolean(list) => {
+                },
+            ),
+            CellList::Boolean(list) => {
                 cells.natives(list, nulls, &[], |_, _| None, |_, text| boolean(text))
             }
-            List::DateTime(list, recent) => cells.natives(
+            CellList::DateTime(list, recent) => cells.natives(
                 list,
                 nulls,
                 &[],
                 |_, _| None,
                 |_, text| times.next_time(text, recent),
             ),
-            List::Date(texts) => {
+            CellList::Date(texts) => {
                 cells.texts(texts, |own, cell| own.push(cell, |text| times.date(text)))
             }
-            List::Any(texts) => cells.texts(texts, |own, cell| {
+            CellList::Any(texts) => cells.texts(texts, |own, cell| {
                 own.push(cell, |text| utf8(text).map(super::json::typed_value))
             }),
-            List::String(texts) if self.is_needed => cells.texts(texts, Texts::push_string),
-            List::String(_) if cells.grid.is_utf8 => Ok(()),
-            List::String(_) => cells.cells().try_for_each(|cell| utf8(cell.bytes()).map(drop)),
+            CellList::String(texts) if self.is_needed => cells.texts(texts, Texts::push_string),
+            CellList::String(_) if cells.grid.is_utf8 => Ok(()),
+            CellList::String(_) => cells.cells().try_for_each(|cell| utf8(cell.bytes()).map(drop)),
         }
     }
 
     fn truncate(&mut self, len: usize) {
         self.nulls.retain(|row| *row < len);
         match &mut self.list {
-            List::Integer(list) => list.truncate(len),
-            List::Double(list) => list.truncate(len),
-            List::Decimal(list) => list.truncate(len),
-            List::Boolean(list) => list.truncate(len),
-            List::DateTime(list, _) => list.truncate(len),
-            List::String(texts) | List::Date(texts) | List::Any(texts) => texts.truncate(len),
+            CellList::Integer(list) => list.truncate(len),
+            CellList::Double(list) => list.truncate(len),
+            CellList::Decimal(list) => list.truncate(len),
+            CellList::Boolean(list) => list.truncate(len),
+            CellList::DateTime(list, _) => list.truncate(len),
+            CellList::String(texts) | CellList::Date(texts) | CellList::Any(texts) => {
+                texts.truncate(len)
+            }
         }
     }
 
@@ -228,12 +243,12 @@ impl ColumnBuilder {
         let mut nulls = vec![false; if self.nulls.is_empty() { 0 } else { len }];
         self.nulls.drain(..).for_each(|row| nulls[row] = true);
         let vector = match &mut self.list {
-            List::Integer(list) => Vector::new(Cells::Int(take(list)), nulls),
-            List::Double(list) => Vector::new(Cells::Double(take(list)), nulls),
-            List::Decimal(list) => Vector::new(Cells::Decimal(take(list)), nulls),
-            List::Boolean(list) => Vector::new(Cells::Bool(take(list)), nulls),
-            List::DateTime(list, _) => Vector::new(Cells::DateTime(take(list)), nulls),
-            List::String(texts) | List::Date(texts) | List::Any(texts) => texts.take(),
+            CellList::Integer(list) => Vector::new(Cells::Int(take(list)), nulls),
+            CellList::Double(list) => Vector::new(Cells::Double(take(list)), nulls),
+            CellList::Decimal(list) => Vector::new(Cells::Decimal(take(list)), nulls),
+            CellList::Boolean(list) => Vector::new(Cells::Bool(take(list)), nulls),
+            CellList::DateTime(list, _) => Vector::new(Cells::DateTime(take(list)), nulls),
+            CellList::String(texts) | CellList::Date(texts) | CellList::Any(texts) => texts.take(),
         };
         if self.is_needed { vector } else { Cells::Null(len).into() }
     }
@@ -254,8 +269,8 @@ impl<'a> ColumnReading<'a> {
         list: &mut Vec<T>,
         nulls: Option<&mut Vec<usize>>,
         marks: &[T],
-        short: impl Fn(&mut Numbers, Plain) -> Option<T>,
-        mut any: impl FnMut(&mut Numbers, &[u8]) -> Result<T, Fault>,
+        short: impl Fn(&mut NumberReader, Plain) -> Option<T>,
+        mut any: impl FnMut(&mut NumberReader, &[u8]) -> Result<T, Fault>,
     ) -> Result<(), Fault> {
         let (cells, texts, numbers) = (self.cells(), self.nulls, &mut *self.numbers);
         let Some(nulls) = nulls else {

@@ -4,8 +4,8 @@
 //! frames were lost, and gives up after a refused handshake.
 
 use super::outbox::Departures;
-use super::{CLOSED, Context, LEASE, NO_ANSWER, Outbox, check_version, options, transport};
-use crate::{Address, HubEvent, Limits, LinkId};
+use super::{CLOSED, HubContext, LEASE, NO_ANSWER, Outbox, check_version, options, transport};
+use crate::{Address, HubEvent, HubLimits, LinkId};
 use omq_tokio::{CurvePublicKey, MonitorEvent, MonitorStream, PeerIdent, PeerInfo};
 use omq_tokio::{Message, ReconnectPolicy, Socket, SocketType};
 use std::convert::Infallible;
@@ -18,9 +18,9 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 const NO_HANDSHAKE: &str = "the handshake failed: a key may be wrong, missing or not listed";
 
 pub(crate) fn dial(
-    context: Arc<Context>,
+    context: Arc<HubContext>,
     address: Address,
-    limits: Limits,
+    limits: HubLimits,
     kept: bool,
 ) -> (LinkId, Outbox) {
     let link = context.new_link();
@@ -46,10 +46,10 @@ pub(crate) fn dial(
 }
 
 async fn attempt(
-    context: &Context,
+    context: &HubContext,
     link: LinkId,
     address: &Address,
-    limits: Limits,
+    limits: HubLimits,
     departures: &mut Departures,
 ) -> Result<Infallible, String> {
     if let Some(transport) = &context.transport {
@@ -97,10 +97,10 @@ async fn change(monitor: &mut MonitorStream) -> Result<PeerInfo, String> {
 }
 
 async fn receive(
-    context: &Context,
+    context: &HubContext,
     link: LinkId,
     socket: &Socket,
-    limits: Limits,
+    limits: HubLimits,
 ) -> Result<Infallible, String> {
     let (mut second, mut count) = (Instant::now(), 0);
     loop {

@@ -1,7 +1,7 @@
 //! Links that peers make to this node.
 
-use super::{CLOSED, Context, Notice, Outbox, check_version, options, transport};
-use crate::{Address, Error, HubEvent, Key, Limits, LinkId, Result, VERSION};
+use super::{CLOSED, HubContext, Notice, Outbox, check_version, options, transport};
+use crate::{Address, HubEvent, HubLimits, Key, LinkError, LinkId, Result, VERSION};
 use omq_tokio::{Authenticator, ConnectionStatus, CurveServerOptions, Identity, IdentitySocket};
 use omq_tokio::{Message, PeerPublicKey, Socket, SocketType};
 use std::collections::{BTreeSet, HashMap};
@@ -13,9 +13,9 @@ const MAX_CONNECTIONS: usize = 1000;
 type Admitted = watch::Receiver<BTreeSet<Key>>;
 
 pub(crate) async fn listen(
-    context: Arc<Context>,
+    context: Arc<HubContext>,
     address: &Address,
-    limits: Limits,
+    limits: HubLimits,
     admitted: Admitted,
 ) -> Result<Address> {
     if let Some(transport) = context.transport.clone() {
@@ -31,7 +31,7 @@ pub(crate) async fn listen(
         options = options.curve_server_with_options(secret.0.clone(), curve);
     }
     let failed = |error| {
-        Error::new(format!("cannot listen on {address}: {error}"))
+        LinkError::new(format!("cannot listen on {address}: {error}"))
             .help("give `--listen` an address of this machine, with a port that is free")
     };
     let socket = Socket::try_new(SocketType::Router, options).map_err(failed)?;
@@ -41,7 +41,7 @@ pub(crate) async fn listen(
     bound.to_string().parse()
 }
 
-fn authenticator(context: Arc<Context>, admitted: Admitted) -> Authenticator {
+fn authenticator(context: Arc<HubContext>, admitted: Admitted) -> Authenticator {
     Authenticator::new(move |peer| {
         let key = Key(peer.public_key);
         let listed = admitted.borrow().contains(&key);
@@ -53,7 +53,7 @@ fn authenticator(context: Arc<Context>, admitted: Admitted) -> Authenticator {
 }
 
 struct Listener {
-    context: Arc<Context>,
+    context: Arc<HubContext>,
     socket: Arc<IdentitySocket>,
     admitted: Admitted,
     /// By ZeroMQ's number for the connection.

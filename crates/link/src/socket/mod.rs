@@ -9,7 +9,7 @@ pub(crate) use dial::dial;
 pub(crate) use listen::listen;
 pub(crate) use outbox::{CONGESTED, Outbox};
 
-use crate::{HubEvent, Key, Limits, LinkId, Secret, Throttle, VERSION};
+use crate::{HubEvent, HubLimits, Key, LinkId, Secret, Throttle, VERSION};
 use omq_tokio::Options;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -31,7 +31,7 @@ pub(crate) enum Notice {
 }
 
 /// What the tasks of one hub share.
-pub(crate) struct Context {
+pub(crate) struct HubContext {
     secret: Option<Secret>,
     /// What stands in for ZeroMQ, if anything does.
     transport: Option<Arc<dyn Transport>>,
@@ -40,7 +40,7 @@ pub(crate) struct Context {
     log: Throttle,
 }
 
-impl Context {
+impl HubContext {
     pub fn new(secret: Option<Secret>) -> (Arc<Self>, mpsc::Receiver<(LinkId, Notice)>) {
         let (notices, receiver) = mpsc::channel(QUEUE as usize);
         let (transport, log) = (transport::current(), Throttle::default());
@@ -67,7 +67,7 @@ impl Context {
     }
 }
 
-fn options(limits: Limits) -> Options {
+fn options(limits: HubLimits) -> Options {
     // The library counts its own bookkeeping into a message's size.
     const SLACK: usize = 1024;
     Options::new()

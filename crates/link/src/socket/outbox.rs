@@ -1,6 +1,6 @@
 //! The frames that wait to leave on one link.
 
-use super::Context;
+use super::HubContext;
 use crate::{HubEvent, LinkId};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -52,7 +52,7 @@ impl Departures {
     /// Sends until that fails.
     pub async fn run<Failure, Sent: Future<Output = Result<(), Failure>>>(
         &mut self,
-        context: &Context,
+        context: &HubContext,
         link: LinkId,
         send: impl Fn(Vec<u8>) -> Sent,
     ) {

@@ -1,7 +1,7 @@
 //! Links over a transport that is passed in, in place of ZeroMQ. A simulator gives one.
 
 use super::outbox::Departures;
-use super::{CLOSED, Context, LEASE, NO_ANSWER, Notice, Outbox};
+use super::{CLOSED, HubContext, LEASE, NO_ANSWER, Notice, Outbox};
 use crate::{Address, HubEvent, LinkId, Result};
 use std::cell::RefCell;
 use std::convert::Infallible;
@@ -41,7 +41,7 @@ pub(crate) fn current() -> Option<Arc<dyn Transport>> {
 }
 
 pub(super) fn listen(
-    context: Arc<Context>,
+    context: Arc<HubContext>,
     transport: &dyn Transport,
     address: &Address,
 ) -> Result<Address> {
@@ -54,7 +54,7 @@ pub(super) fn listen(
     Ok(bound)
 }
 
-async fn accept(context: Arc<Context>, connection: Connection) {
+async fn accept(context: Arc<HubContext>, connection: Connection) {
     let (link, (outbox, mut departures, closed)) = (context.new_link(), Outbox::new());
     drop(context.notices.send((link, Notice::Accepted(outbox, None))).await);
     tokio::select! {
@@ -67,7 +67,7 @@ async fn accept(context: Arc<Context>, connection: Connection) {
 }
 
 pub(super) async fn attempt(
-    context: &Context,
+    context: &HubContext,
     transport: &dyn Transport,
     link: LinkId,
     address: &Address,
@@ -82,7 +82,12 @@ pub(super) async fn attempt(
 }
 
 /// Passes frames both ways until the connection ends.
-async fn exchange(context: &Context, link: LinkId, ends: Connection, departures: &mut Departures) {
+async fn exchange(
+    context: &HubContext,
+    link: LinkId,
+    ends: Connection,
+    departures: &mut Departures,
+) {
     let Connection { outgoing, mut incoming } = ends;
     let receive = async {
         while let Some(frame) = incoming.recv().await {

@@ -6,7 +6,7 @@
 use eywa_model::Changes;
 
 #[derive(Default)]
-pub struct Answer {
+pub struct FollowedAnswer {
     /// All that the caller has had. Changes that cancel go once it has doubled in length.
     delivered: Changes,
     consolidated_len: usize,
@@ -16,7 +16,7 @@ pub struct Answer {
     fresh: Option<Changes>,
 }
 
-impl Answer {
+impl FollowedAnswer {
     pub fn restart(&mut self) {
         self.fresh = self.complete.map(|_| Changes::default());
     }

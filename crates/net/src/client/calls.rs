@@ -1,19 +1,19 @@
 //! A client's brokers, and the topics that it calls on through them.
 
 use eywa_link::{
-    Address, FromBroker, Hub, HubEvent, Limits, LinkId, MAX_CONTROL_FRAME, MAX_TOPICS,
+    Address, FromBroker, Hub, HubEvent, HubLimits, LinkId, MAX_CONTROL_FRAME, MAX_TOPICS,
 };
 use eywa_link::{Name, Result, ToBroker, Topic, decode, encode};
 use eywa_model::Diagnostic;
 use std::collections::{BTreeMap, BTreeSet};
 
-const BROKER: Limits = Limits { frame: MAX_CONTROL_FRAME, rate: Some(50_000) };
+const BROKER: HubLimits = HubLimits { frame: MAX_CONTROL_FRAME, rate: Some(50_000) };
 
 pub struct Calls {
     /// Where sources connect to.
     own: Address,
     brokers: BTreeMap<LinkId, (Address, BrokerStatus)>,
-    topics: BTreeMap<Topic, Call>,
+    topics: BTreeMap<Topic, OpenCall>,
 }
 
 enum BrokerStatus {
@@ -24,7 +24,7 @@ enum BrokerStatus {
 }
 
 #[derive(Default)]
-struct Call {
+struct OpenCall {
     requests: usize,
     /// Whom each broker forwarded it to.
     forwarded: BTreeMap<LinkId, Option<Vec<Name>>>,

@@ -10,7 +10,7 @@ mod work;
 use crate::node::{broker_addresses, diagnostic, secret};
 use crate::wire::{MAX_FRAME, RequestId};
 use calls::Calls;
-use eywa_link::{Address, Hub, KeyList, Limits, LinkThread, Meter, Traffic};
+use eywa_link::{Address, Hub, HubLimits, KeyList, LinkThread, Meter, Traffic};
 use eywa_model::{Diagnostic, ReplySink, Request, Result, Sources, Subscription, Time};
 use state::ClientLoop;
 use std::path::PathBuf;
@@ -19,7 +19,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tokio::sync::mpsc;
 
 /// Credit, not a rate, limits what a source sends.
-const SOURCE: Limits = Limits { frame: MAX_FRAME, rate: None };
+const SOURCE: HubLimits = HubLimits { frame: MAX_FRAME, rate: None };
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct ClientOptions {

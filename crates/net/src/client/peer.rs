@@ -1,6 +1,6 @@
 //! A source that has connected, and what it is trusted for.
 
-use eywa_link::{Error, Key, KeyList, Name, Topic};
+use eywa_link::{Key, KeyList, LinkError, Name, Topic};
 use eywa_model::{Op, Request, SourceId};
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -52,10 +52,10 @@ impl SourcePeer {
     }
 }
 
-pub fn read_trust(path: &Path) -> Result<KeyList, Error> {
+pub fn read_trust(path: &Path) -> Result<KeyList, LinkError> {
     let list = KeyList::read(path)?;
     match list.keys().iter().find(|key| list.words(key).is_empty()) {
-        Some(key) => Err(Error::new(format!("{} trusts {key} for no IRI", path.display()))
+        Some(key) => Err(LinkError::new(format!("{} trusts {key} for no IRI", path.display()))
             .help("after the key, write its IRIs, a prefix that ends in `*`, or `*` for all")),
         None => Ok(list),
     }

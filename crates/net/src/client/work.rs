@@ -3,7 +3,7 @@
 //! All that is needed to start it again is here: the last cursor that the caller got, the credit
 //! that it has not used, the time at which it wants waking, and the outputs that it has given up.
 
-use super::answer::Answer;
+use super::answer::FollowedAnswer;
 use crate::wire::{Assembly, Instruction, ReplyPart, RequestId};
 use eywa_link::{Hub, LinkId, encode};
 use eywa_model::{Diagnostic, Reply, ReplySink, Request, Time};
@@ -23,7 +23,7 @@ pub struct RemoteWork {
     wake: Option<Time>,
     given_up: Vec<usize>,
     assembly: Assembly,
-    answer: Answer,
+    answer: FollowedAnswer,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,8 +36,11 @@ enum Whereabouts {
 
 impl RemoteWork {
     pub fn new(id: RequestId, request: Request, sink: ReplySink) -> Self {
-        let (place, assembly, answer) =
-            (Whereabouts::New(eywa_clock::instant()), Assembly::default(), Answer::default());
+        let (place, assembly, answer) = (
+            Whereabouts::New(eywa_clock::instant()),
+            Assembly::default(),
+            FollowedAnswer::default(),
+        );
         let (credit, granted, wake, given_up) = Default::default();
         Self { id, request, sink, place, credit, granted, wake, given_up, assembly, answer }
     }
@@ -155,7 +158,7 @@ impl RemoteWork {
     fn end(&mut self, hub: &Hub, last: Reply) {
         self.close(hub);
         (self.place, self.assembly, self.answer) =
-            (Whereabouts::Ended, Assembly::default(), Answer::default());
+            (Whereabouts::Ended, Assembly::default(), FollowedAnswer::default());
         (self.sink)(last);
     }
 

@@ -5,7 +5,7 @@
 
 use super::catalogue;
 use super::state::{NodeNotice, Notices};
-use crate::wire::{Instruction, Packer, RequestId, ToSource};
+use crate::wire::{Instruction, ReplyPacker, RequestId, ToSource};
 use eywa_link::{Address, Hub, LinkId, decode};
 use eywa_model::{Diagnostic, Reply, Sources, Subscription};
 use std::collections::BTreeMap;
@@ -25,10 +25,10 @@ pub struct Asker {
     notices: Notices,
     /// There from the moment that the link is up.
     catalogue: Option<Box<dyn Subscription>>,
-    requests: BTreeMap<RequestId, Standing>,
+    requests: BTreeMap<RequestId, StandingRequest>,
 }
 
-struct Standing {
+struct StandingRequest {
     subscription: Box<dyn Subscription>,
     /// Granted by the client, and not yet lent.
     credit: u32,
@@ -43,7 +43,7 @@ pub struct Outgoing {
 }
 
 impl Outgoing {
-    fn new(packer: &mut Packer, reply: Reply) -> Self {
+    fn new(packer: &mut ReplyPacker, reply: Reply) -> Self {
         let takes_credit = matches!(reply, Reply::Batch(_) | Reply::Answer { .. });
         Self { id: packer.id(), frames: packer.frames(reply), takes_credit }
     }
@@ -72,7 +72,7 @@ impl Asker {
         match (order, self.requests.get_mut(&id)) {
             (Instruction::Open(request), None) => {
                 if let Err(reason) = self.open(id, &request) {
-                    let refusal = Packer::new(id).frames(Reply::Refused(reason));
+                    let refusal = ReplyPacker::new(id).frames(Reply::Refused(reason));
                     refusal.into_iter().for_each(|frame| hub.send(self.link, frame));
                 }
             }
@@ -98,12 +98,12 @@ impl Asker {
             Diagnostic::new("the work function is malformed, too large or nested too deeply")
                 .help("simplify the query, or try `--pushdown projection`")
         })?;
-        let (link, notices, mut packer) = (self.link, self.notices.clone(), Packer::new(id));
+        let (link, notices, mut packer) = (self.link, self.notices.clone(), ReplyPacker::new(id));
         let sink = move |reply| {
             drop(notices.send(NodeNotice::Reply(link, Outgoing::new(&mut packer, reply))))
         };
         let subscription = self.view.open(request, Box::new(sink));
-        self.requests.insert(id, Standing { subscription, credit: 0, lent: 0 });
+        self.requests.insert(id, StandingRequest { subscription, credit: 0, lent: 0 });
         Ok(())
     }
 

@@ -3,15 +3,17 @@
 use super::asker::{Asker, Outgoing};
 use super::{Served, catalogue};
 use crate::wire::{MAX_FRAME, ToClient};
-use eywa_link::{Address, Error, FromBroker, Hub, HubEvent, Key, Limits, LinkId, MAX_CALL, Name};
+use eywa_link::{
+    Address, FromBroker, Hub, HubEvent, HubLimits, Key, LinkError, LinkId, MAX_CALL, Name,
+};
 use eywa_link::{MAX_CONTROL_FRAME, Result, Throttle, ToBroker, Topic, decode, encode, ticks};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::sync::mpsc;
 
-const BROKER: Limits = Limits { frame: MAX_CONTROL_FRAME, rate: Some(20_000) };
-const CLIENT: Limits = Limits { frame: MAX_FRAME, rate: Some(50_000) };
+const BROKER: HubLimits = HubLimits { frame: MAX_CONTROL_FRAME, rate: Some(20_000) };
+const CLIENT: HubLimits = HubLimits { frame: MAX_FRAME, rate: Some(50_000) };
 const MAX_CLIENTS: usize = 256;
 /// For each broker, so that one with false calls cannot keep out those of another.
 const MAX_DIALLING: usize = 32;
@@ -150,12 +152,12 @@ impl ServerLoop {
         }
         let view = (self.served.views)(key.as_ref()).ok_or_else(|| {
             let who = key.map_or("a client with no key".into(), |key| format!("the key {key}"));
-            Error::new(format!("no rule admits {who}"))
+            LinkError::new(format!("no rule admits {who}"))
         })?;
         let dialling =
             self.askers.values().filter(|asker| !asker.is_up() && asker.broker == broker);
         if self.askers.len() >= MAX_CLIENTS || dialling.count() >= MAX_DIALLING {
-            return Err(Error::new(format!(
+            return Err(LinkError::new(format!(
                 "a source serves {MAX_CLIENTS} clients, and connects to {MAX_DIALLING} at a time"
             )));
         }

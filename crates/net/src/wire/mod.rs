@@ -6,7 +6,7 @@ mod pack;
 mod tests;
 
 pub use assembly::Assembly;
-pub use pack::Packer;
+pub use pack::ReplyPacker;
 
 use eywa_link::{Name, Topic};
 use eywa_model::codec::Block;

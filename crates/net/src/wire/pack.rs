@@ -6,7 +6,7 @@ use eywa_model::codec::{Block, Encoder};
 use eywa_model::{Diagnostic, Reply, TimedRows};
 
 /// Packs the replies to one request, in their order.
-pub struct Packer {
+pub struct ReplyPacker {
     id: RequestId,
     encoder: Encoder,
     parts: Vec<ReplyPart>,
@@ -15,7 +15,7 @@ pub struct Packer {
     memory: usize,
 }
 
-impl Packer {
+impl ReplyPacker {
     pub fn new(id: RequestId) -> Self {
         Self { id, encoder: Encoder::default(), parts: Vec::new(), blocks: Vec::new(), memory: 0 }
     }

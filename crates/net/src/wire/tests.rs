@@ -1,6 +1,8 @@
 //! Replies survive the wire, take few bytes on it, and no mutation of them does harm.
 
-use super::{Assembly, Instruction, MAX_FRAME, Packer, ReplyPart, RequestId, ToClient, ToSource};
+use super::{
+    Assembly, Instruction, MAX_FRAME, ReplyPacker, ReplyPart, RequestId, ToClient, ToSource,
+};
 use eywa_link::{FromBroker, Name, ToBroker, Topic, decode, encode};
 use eywa_model::{Accepts, Batch, Changes, Comparison, Description, ExactSum, Expr, GraphWork};
 use eywa_model::{Cells, Columns, Interner, Vector};
@@ -39,7 +41,7 @@ fn batch(outputs: impl IntoIterator<Item = TimedRows>) -> Reply {
 }
 
 fn frames(id: RequestId, reply: Reply) -> Vec<Vec<u8>> {
-    Packer::new(id).frames(reply)
+    ReplyPacker::new(id).frames(reply)
 }
 
 fn assemble(request: &Request, frames: &[Vec<u8>]) -> Result<Option<Reply>> {
@@ -157,7 +159,7 @@ fn a_batch_is_split_to_fit_but_a_row_must_fit_by_itself() {
 
 #[test]
 fn a_coded_value_crosses_once_and_only_with_a_row_that_has_it() {
-    let (mut interner, mut packer) = (Interner::default(), Packer::new(ID));
+    let (mut interner, mut packer) = (Interner::default(), ReplyPacker::new(ID));
     interner.code(Value::string("secret"));
     let sent = texts(&mut interner, (0..100).map(|row| format!("sensor{}", row % 2)));
     let frames = [packer.frames(sent.clone()), packer.frames(sent.clone())].concat();
@@ -169,7 +171,8 @@ fn a_coded_value_crosses_once_and_only_with_a_row_that_has_it() {
 
 #[test]
 fn a_client_keeps_a_bounded_dictionary_however_many_values_come() {
-    let (mut interner, mut packer, mut frames) = (Interner::default(), Packer::new(ID), Vec::new());
+    let (mut interner, mut packer, mut frames) =
+        (Interner::default(), ReplyPacker::new(ID), Vec::new());
     let mut alone = Vec::new();
     for number in 0..40 {
         if number == 3 {
@@ -181,7 +184,7 @@ fn a_client_keeps_a_bounded_dictionary_however_many_values_come() {
         );
         frames.extend(packer.frames(sent.clone()));
         // A new packer never says to forget, so these all add to one dictionary.
-        alone.extend(Packer::new(ID).frames(sent.clone()));
+        alone.extend(ReplyPacker::new(ID).frames(sent.clone()));
         if number % 13 == 0 {
             assert!(assemble(&stream(&[1]), &frames) == Ok(Some(sent)));
         }

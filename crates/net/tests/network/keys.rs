@@ -4,7 +4,7 @@ use crate::node::Node;
 use crate::relay::Relay;
 use crate::support::{addresses, all, ask, batch, broker, find, served, source, work};
 use eywa_broker::{Broker, BrokerOptions};
-use eywa_link::{FromBroker, Hub, HubEvent, Limits, Secret, encode};
+use eywa_link::{FromBroker, Hub, HubEvent, HubLimits, Secret, encode};
 use eywa_model::{Reply, Request, Sources};
 use eywa_net::{ClientOptions, Key, Network, Served, Server, SourceOptions, keygen, serve};
 use std::path::PathBuf;
@@ -210,7 +210,7 @@ async fn a_rogue_broker_that_calls_in_a_clients_name_is_told_nothing() {
     let secret = Secret::read(&site.path("broker").unwrap()).unwrap();
     let (rogue_key, mut rogue) = (secret.public(), Hub::new(Some(secret)));
     rogue.admit([site.source].into());
-    let limits = Limits { frame: 1 << 20, rate: None };
+    let limits = HubLimits { frame: 1 << 20, rate: None };
     let own = rogue.listen(&"127.0.0.1:0".parse().unwrap(), limits).await.unwrap();
     relay.forward_to(&own.to_string());
     let brokers = [format!("{rogue_key}@{own}"), site.broker.address().into()];

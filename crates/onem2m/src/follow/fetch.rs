@@ -2,7 +2,7 @@
 
 use super::Follower;
 use super::uncounted::UnlinkedFetch;
-use crate::client::{Answer, Failure, Fetched};
+use crate::client::{CseFailure, CseResult, Fetched};
 use crate::clock::MAX_SKEW;
 use crate::resource::{Container, Instance};
 use eywa_model::{Diagnostic, Duration, Time};
@@ -47,7 +47,7 @@ impl Follower {
         after: Time,
         may_have_lost: bool,
         confirmed: Time,
-    ) -> Answer<()> {
+    ) -> CseResult<()> {
         let whole = Stretch { after, until: None };
         let waiting = vec![whole];
         let mut fetch =
@@ -66,7 +66,7 @@ impl Follower {
                     }
                     self.commit(Time::START);
                 }
-                Err(Failure::TooLarge) if end - after > SHORTEST => {
+                Err(CseFailure::TooLarge) if end - after > SHORTEST => {
                     if stretch == whole {
                         self.check_that_halving_helps(after).await?;
                     }
@@ -74,7 +74,7 @@ impl Follower {
                     let earlier = Stretch { after, until: Some(middle) };
                     fetch.waiting.extend([Stretch { after: middle, until }, earlier]);
                 }
-                Err(Failure::TooLarge) if until.is_some() => {
+                Err(CseFailure::TooLarge) if until.is_some() => {
                     self.sequence.pass(end);
                     self.lose(1, end);
                     (fetch.may_have_lost, fetch.has_found_any) = (false, true);
@@ -86,9 +86,9 @@ impl Follower {
     }
 
     /// Asks for a stretch that can hold no instance.
-    async fn check_that_halving_helps(&self, time: Time) -> Answer<()> {
+    async fn check_that_halving_helps(&self, time: Time) -> CseResult<()> {
         match self.context.client.instances(&self.container, time, Some(time)).await {
-            Err(Failure::TooLarge) => Err(Failure::Unfit(
+            Err(CseFailure::TooLarge) => Err(CseFailure::Unfit(
                 Diagnostic::new(
                     "it is too large for one answer, and the CSE ignores `cra` and `crb`",
                 )

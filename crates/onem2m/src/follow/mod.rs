@@ -6,11 +6,11 @@
 mod fetch;
 mod uncounted;
 
-use crate::address::Address;
-use crate::client::{Answer, Failure, Target};
-use crate::connector::{Context, TICK};
-use crate::content::Content;
-use crate::host::Outlet;
+use crate::address::ResourceAddress;
+use crate::client::{CseFailure, CseResult, RequestTarget};
+use crate::connector::{ConnectorContext, TICK};
+use crate::content::InstanceContent;
+use crate::host::StreamOutlet;
 use crate::notifications::MAX_WAITING;
 use crate::resource::{Container, Instance};
 use crate::sequence::InstanceOrder;
@@ -30,12 +30,12 @@ const LINGER: Duration = Duration::from_secs(2);
 /// The longest wait before a CSE that has failed is asked again.
 const RETRY: std::time::Duration = std::time::Duration::from_secs(1);
 
-pub(crate) type SharedOutlet = Rc<RefCell<Box<dyn Outlet>>>;
+pub(crate) type SharedOutlet = Rc<RefCell<Box<dyn StreamOutlet>>>;
 
 pub(crate) struct Follower {
-    context: Rc<Context>,
-    container: Address,
-    content: Content,
+    context: Rc<ConnectorContext>,
+    container: ResourceAddress,
+    content: InstanceContent,
     outlet: SharedOutlet,
     sequence: InstanceOrder,
     /// Notified out of order, or while the container's states are in doubt.
@@ -55,9 +55,9 @@ pub(crate) struct Follower {
 impl Follower {
     /// Goes on from the stream's checkpoint, or else, or with `skips`, from now.
     pub fn new(
-        context: Rc<Context>,
-        container: Address,
-        content: Content,
+        context: Rc<ConnectorContext>,
+        container: ResourceAddress,
+        content: InstanceContent,
         outlet: SharedOutlet,
         skips: bool,
     ) -> Self {
@@ -162,14 +162,14 @@ impl Follower {
     }
 
     /// Asks the container whether anything is missing, and fetches it.
-    async fn check(&mut self) -> Answer<()> {
+    async fn check(&mut self) -> CseResult<()> {
         if let Some(refusal) = self.context.wrong_clock.borrow().clone() {
-            return Err(Failure::Unfit(refusal));
+            return Err(CseFailure::Unfit(refusal));
         }
         let asked_at = Time::now();
         let attempts = self.attempts.finished();
         let container: Container =
-            self.context.client.retrieve(Target::At(&self.container)).await?;
+            self.context.client.retrieve(RequestTarget::At(&self.container)).await?;
         let confirmed = container.earliest_stamp(asked_at - self.context.settings.lateness);
         let is_as_found = *self.first_state.get_or_insert(container.state) == container.state;
         let missing = self.sequence.missing_after(&container);
@@ -236,7 +236,7 @@ impl Follower {
         committed.unwrap_or_else(|error| self.context.warnings.warn(error));
     }
 
-    fn report(&mut self, checked: Answer<()>) {
+    fn report(&mut self, checked: CseResult<()>) {
         let container = &self.container;
         match (std::mem::replace(&mut self.is_cut_off, checked.is_err()), checked) {
             (false, Err(failure)) => {

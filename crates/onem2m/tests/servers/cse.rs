@@ -3,7 +3,7 @@
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
-use eywa_http::{Access, Guard, Limits, Server};
+use eywa_http::{Access, BoundServer, Guard, ServerLimits};
 use eywa_model::{Duration, Time};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -40,13 +40,13 @@ impl Cse {
             created: "20200101T000000".into(),
             subscription: None,
         }));
-        let server = Server::bind(([127, 0, 0, 1], 0).into()).unwrap();
+        let server = BoundServer::bind(([127, 0, 0, 1], 0).into()).unwrap();
         let url = format!("{}/root", server.url());
         let router = Router::new().fallback(answer).with_state(cse.clone());
         let refuse = IntoResponse::into_response;
         let guard = Guard { access: Access::SecretPaths, serves_pages: false, refuse };
         std::thread::spawn(move || {
-            let serve = async { server.serve(router, guard, Limits::BRIEF).unwrap().await };
+            let serve = async { server.serve(router, guard, ServerLimits::BRIEF).unwrap().await };
             eywa_input::parts::runtime().unwrap().block_on(serve)
         });
         (cse, url)

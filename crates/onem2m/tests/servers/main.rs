@@ -4,7 +4,7 @@ mod cse;
 
 use cse::{Cse, Kind};
 use eywa_model::{Diagnostic, Duration, Result, Rows, SourceId, Time};
-use eywa_onem2m::{Connector, Host, Offer, Outlet, Settings};
+use eywa_onem2m::{Connector, CseSettings, Host, Offer, StreamOutlet};
 use parking_lot::Mutex;
 use std::io::{Read, Write};
 use std::path::Path;
@@ -36,12 +36,12 @@ impl Host for Stream {
         None
     }
 
-    fn offer(&self, _: Offer) -> Result<Box<dyn Outlet>> {
+    fn offer(&self, _: Offer) -> Result<Box<dyn StreamOutlet>> {
         Ok(Box::new(self.clone()))
     }
 }
 
-impl Outlet for Stream {
+impl StreamOutlet for Stream {
     fn is_read(&self) -> bool {
         true
     }
@@ -94,7 +94,7 @@ impl Site {
         let keys =
             format!("url = '{}'\ncheck = '20ms'\nscan = '100ms'\nlateness = '10ms'", self.url);
         let (spec, file) = eywa_input::parse_toml(&keys, Path::new("node.toml")).unwrap();
-        Connector::start(Settings::new(&spec, &file).unwrap(), self.stream.clone())
+        Connector::start(CseSettings::new(&spec, &file).unwrap(), self.stream.clone())
     }
 
     fn connect(&self) -> Connector {

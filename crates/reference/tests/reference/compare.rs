@@ -3,7 +3,7 @@
 use crate::engines::{Bench, Run, workers};
 use crate::generate::Case;
 use eywa_model::{Duration, Report, Results, Value};
-use eywa_syntax::{Operator, Query, parse_query};
+use eywa_syntax::{Query, StreamOperator, parse_query};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 const REFUSALS: [&str; 4] = [
@@ -113,7 +113,7 @@ fn line(report: &Report, query: &Query, text: &str) -> String {
     let modifiers = text.rsplit('}').next().unwrap_or_default();
     let is_ordered = modifiers.contains("ORDER BY")
         && matches!(report.results, Results::Solutions(_))
-        && query.effective_operator() == Some(Operator::RStream);
+        && query.effective_operator() == Some(StreamOperator::RStream);
     if !is_ordered {
         rows.sort();
     }

@@ -66,7 +66,7 @@ impl Bench {
         lasting: Duration,
         most: usize,
     ) -> Result<Vec<Report>> {
-        let options = eywa_reference::Options { lasting, ..Default::default() };
+        let options = eywa_reference::ReferenceOptions { lasting, ..Default::default() };
         let catalog = describe(&*self.node, query, Duration::ZERO)?;
         let mut reports = Vec::new();
         eywa_reference::run(query, &catalog, &*self.node, options, &mut |report| {

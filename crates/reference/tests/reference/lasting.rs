@@ -4,7 +4,7 @@ use crate::engines::Bench;
 use crate::generate::case;
 use crate::property::setting;
 use eywa_model::{Duration, Report, Results, Time, Value, Window};
-use eywa_syntax::{Operator, Query, parse_query};
+use eywa_syntax::{Query, StreamOperator, parse_query};
 use std::collections::BTreeMap;
 
 /// By how many copies each solution has gained at each time. Several reports can have one time.
@@ -36,7 +36,7 @@ fn results_are_reported_once_they_have_lasted() {
             continue;
         }
         let (mut expected, mut found) = (Gains::default(), Gains::default());
-        for (operator, count) in [(Operator::IStream, 1), (Operator::DStream, -1)] {
+        for (operator, count) in [(StreamOperator::IStream, 1), (StreamOperator::DStream, -1)] {
             let query = Query { operator: Some(operator), ..query.clone() };
             let reports = bench.reference_for(&query, lasting, usize::MAX).unwrap();
             reports.iter().for_each(|report| expected.add(report.time, &report.results, count));

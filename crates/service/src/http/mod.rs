@@ -21,7 +21,7 @@ pub use server::HttpSettings;
 pub(crate) use set_aside::Chosen;
 pub(crate) use survey::Lookout;
 
-use crate::registry::{Refusal, Registry};
+use crate::registry::{Registry, RegistryRefusal};
 use crate::status::Problem;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
@@ -30,10 +30,10 @@ use axum::{Json, Router};
 use eywa_model::Diagnostic;
 use std::sync::Arc;
 
-type Shared = axum::extract::State<Arc<Registry>>;
+type SharedRegistry = axum::extract::State<Arc<Registry>>;
 
 /// Every answer that is not a success: a status and a [`Problem`].
-struct Failure(StatusCode, Diagnostic);
+struct ApiFailure(StatusCode, Diagnostic);
 
 /// Every path of the API. A test holds this list against the description.
 fn routes() -> Vec<(&'static str, MethodRouter<Arc<Registry>>)> {
@@ -60,7 +60,7 @@ fn routes() -> Vec<(&'static str, MethodRouter<Arc<Registry>>)> {
 
 pub(crate) fn router(registry: Arc<Registry>) -> Router {
     let astray = |status, message| {
-        async move || Failure(status, Diagnostic::new(message).help("see /api/openapi.json"))
+        async move || ApiFailure(status, Diagnostic::new(message).help("see /api/openapi.json"))
     };
     routes()
         .into_iter()
@@ -70,24 +70,24 @@ pub(crate) fn router(registry: Arc<Registry>) -> Router {
         .with_state(registry)
 }
 
-impl IntoResponse for Failure {
+impl IntoResponse for ApiFailure {
     fn into_response(self) -> Response {
         (self.0, Json(Problem::from(self.1))).into_response()
     }
 }
 
-impl From<Refusal> for Failure {
-    fn from(refusal: Refusal) -> Self {
+impl From<RegistryRefusal> for ApiFailure {
+    fn from(refusal: RegistryRefusal) -> Self {
         match refusal {
-            Refusal::Invalid(problem) => Self(StatusCode::BAD_REQUEST, problem),
-            Refusal::Unknown(problem) => Self(StatusCode::NOT_FOUND, problem),
-            Refusal::Taken(problem) => Self(StatusCode::CONFLICT, problem),
-            Refusal::Broken(problem) => Self(StatusCode::SERVICE_UNAVAILABLE, problem),
+            RegistryRefusal::Invalid(problem) => Self(StatusCode::BAD_REQUEST, problem),
+            RegistryRefusal::Unknown(problem) => Self(StatusCode::NOT_FOUND, problem),
+            RegistryRefusal::Taken(problem) => Self(StatusCode::CONFLICT, problem),
+            RegistryRefusal::Broken(problem) => Self(StatusCode::SERVICE_UNAVAILABLE, problem),
         }
     }
 }
 
-impl From<eywa_http::Refusal> for Failure {
+impl From<eywa_http::Refusal> for ApiFailure {
     fn from(refusal: eywa_http::Refusal) -> Self {
         Self(refusal.status, Diagnostic::new(refusal.message))
     }

@@ -1,12 +1,12 @@
 //! `/health` and `/metrics`.
 
 use super::openapi::NoStore;
-use super::{Failure, Shared};
+use super::{ApiFailure, SharedRegistry};
 use crate::outputs::OutputInfo;
-use crate::registry::Refusal;
+use crate::registry::RegistryRefusal;
 use crate::status::{Health, Problem, QueryInfo, State as QueryState};
 use axum::extract::State;
-use eywa_http::{Labels, Metrics, Sample};
+use eywa_http::{MetricLabels, Metrics, Sample};
 use eywa_model::Diagnostic;
 use std::collections::BTreeSet;
 
@@ -52,7 +52,7 @@ fn total(query: &QueryInfo, figure: fn(&OutputInfo) -> u64) -> Option<Sample> {
 }
 
 /// A sample for each of the query's streams that cannot be reached, or whose rows are wrong.
-fn stream_problems(query: &QueryInfo) -> impl Iterator<Item = (Labels, Sample)> {
+fn stream_problems(query: &QueryInfo) -> impl Iterator<Item = (MetricLabels, Sample)> {
     let Health { waiting_for, problems, .. } = &query.health;
     let troubled = problems.iter().map(|problem| &problem.stream);
     let streams: BTreeSet<_> = waiting_for.iter().chain(troubled).collect();
@@ -72,7 +72,7 @@ fn stream_problems(query: &QueryInfo) -> impl Iterator<Item = (Labels, Sample)> 
     (status = 200, description = "All is well", body = String),
     (status = 503, description = "All queries wait, or an input has failed", body = Problem),
 ))]
-pub(super) async fn health(State(registry): Shared) -> Result<&'static str, Failure> {
+pub(super) async fn health(State(registry): SharedRegistry) -> Result<&'static str, ApiFailure> {
     let problem = match registry.runner.trouble() {
         Some(trouble) => Diagnostic::new(trouble),
         // Anyone may ask, so the answer names neither the stream nor the cause.
@@ -81,7 +81,7 @@ pub(super) async fn health(State(registry): Shared) -> Result<&'static str, Fail
         }
         None => return Ok("ok\n"),
     };
-    Err(Refusal::Broken(problem).into())
+    Err(RegistryRefusal::Broken(problem).into())
 }
 
 /// Gives the service's figures as OpenMetrics text, which Prometheus reads.
@@ -89,7 +89,7 @@ pub(super) async fn health(State(registry): Shared) -> Result<&'static str, Fail
     (status = 200, description = "The figures", content_type = "application/openmetrics-text", body = String),
     NoStore,
 ))]
-pub(super) async fn metrics(State(registry): Shared) -> Result<Metrics, Failure> {
+pub(super) async fn metrics(State(registry): SharedRegistry) -> Result<Metrics, ApiFailure> {
     let queries = registry.list().await?;
     let metrics = registry.settings.node.metrics((registry.settings.metrics)());
     let metrics = METRICS.iter().fold(metrics, |metrics, (name, help, sample)| {

@@ -4,8 +4,8 @@
 //! second, and holds no stream of events open.
 
 use super::openapi::NoStore;
-use super::survey::Network;
-use super::{Failure, Shared};
+use super::survey::NetworkSnapshot;
+use super::{ApiFailure, SharedRegistry};
 use crate::status::QueryInfo;
 use axum::Json;
 use axum::extract::State;
@@ -23,7 +23,7 @@ pub(super) struct Overview {
     problem: Option<String>,
     /// All queries.
     queries: Vec<QueryInfo>,
-    network: Network,
+    network: NetworkSnapshot,
 }
 
 /// Gives the state of all queries, streams and graphs.
@@ -33,7 +33,9 @@ pub(super) struct Overview {
     (status = 200, description = "The state", body = Overview),
     NoStore,
 ))]
-pub(super) async fn overview(State(registry): Shared) -> Result<Json<Overview>, Failure> {
+pub(super) async fn overview(
+    State(registry): SharedRegistry,
+) -> Result<Json<Overview>, ApiFailure> {
     let mut receiver = registry.lookout.look();
     let network = receiver.wait_for(Option::is_some).await.ok().and_then(|latest| latest.clone());
     registry.tasks.spawn(async move {

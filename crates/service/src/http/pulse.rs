@@ -26,14 +26,15 @@ const CREDIT: u32 = 16;
 
 /// How a stream or a graph is doing.
 #[derive(Clone, Serialize, ToSchema)]
-pub(super) struct Reading {
+#[schema(as = Reading)]
+pub(super) struct OfferHealth {
     /// The IRI of the stream or the graph.
     iri: String,
     /// The source's name.
     source: String,
     /// Tells sources of one name apart.
     source_id: String,
-    state: Condition,
+    state: OfferCondition,
     /// Why it is unreachable or has failed, or what is wrong with the rows that arrive.
     problem: Option<String>,
     /// Rows a second, over the last 10 seconds of the stream's time. Null if that is not known.
@@ -50,8 +51,9 @@ pub(super) struct Reading {
 
 /// `graph`, `recorded`, `played` and `live` say what is offered. The others say why no rows come.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
+#[schema(as = Condition)]
 #[serde(rename_all = "lowercase")]
-enum Condition {
+enum OfferCondition {
     Graph,
     Recorded,
     Played,
@@ -66,7 +68,7 @@ pub(super) struct Pulse {
     offer: Arc<Description>,
     work: Option<(Box<dyn Subscription>, Receiver<Reply>)>,
     /// What is wrong, and why.
-    trouble: Option<(Condition, Option<String>)>,
+    trouble: Option<(OfferCondition, Option<String>)>,
     /// What is wrong with the rows, while they flow.
     problem: Option<String>,
     withdrawn: Option<Instant>,
@@ -120,7 +122,7 @@ impl Pulse {
 
     pub fn withdraw(&mut self) {
         self.rest();
-        self.trouble = Some((Condition::Withdrawn, None));
+        self.trouble = Some((OfferCondition::Withdrawn, None));
         self.withdrawn.get_or_insert_with(instant);
     }
 
@@ -142,30 +144,34 @@ impl Pulse {
         if self.is_counting()
             || matches!(
                 self.trouble,
-                Some((Condition::Ended | Condition::Failed | Condition::Withdrawn, _))
+                Some((
+                    OfferCondition::Ended | OfferCondition::Failed | OfferCondition::Withdrawn,
+                    _
+                ))
             )
         {
             return;
         }
         self.problem = figures.problem.map(in_one_line);
-        let state = if figures.has_failed { Condition::Failed } else { Condition::Unreachable };
+        let state =
+            if figures.has_failed { OfferCondition::Failed } else { OfferCondition::Unreachable };
         self.trouble = figures.is_cut_off.then(|| (state, self.problem.clone()));
     }
 
-    pub fn read(&mut self) -> Reading {
+    pub fn read(&mut self) -> OfferHealth {
         self.listen();
         let well = match self.offer.pace() {
-            None => Condition::Graph,
-            Some(Pace::Recorded) => Condition::Recorded,
-            Some(Pace::Played) => Condition::Played,
-            Some(Pace::Clocked | Pace::Data) => Condition::Live,
+            None => OfferCondition::Graph,
+            Some(Pace::Recorded) => OfferCondition::Recorded,
+            Some(Pace::Played) => OfferCondition::Played,
+            Some(Pace::Clocked | Pace::Data) => OfferCondition::Live,
         };
         let (state, problem) = self.trouble.clone().unwrap_or((well, self.problem.clone()));
         let idle = self.last_row.map(since);
         // The time of a stream that only its rows move stands still when they stop.
         let has_stopped = idle.is_some_and(|idle| idle > SPAN.to_std());
         let rate = if has_stopped { Some(0.0) } else { self.counts.rate() };
-        Reading {
+        OfferHealth {
             iri: self.offer.iri.to_string(),
             source: self.offer.source_name.clone(),
             source_id: format!("{:016x}", self.offer.source.0),
@@ -184,7 +190,7 @@ impl Pulse {
         for reply in replies.try_iter().collect::<Vec<_>>() {
             match reply {
                 Reply::Batch(batch) if batch.cursor.progress == Time::END => {
-                    return self.trouble = Some((Condition::Ended, None));
+                    return self.trouble = Some((OfferCondition::Ended, None));
                 }
                 Reply::Batch(batch) => {
                     self.trouble = None;
@@ -192,13 +198,13 @@ impl Pulse {
                     subscription.credit(1);
                 }
                 Reply::Unreachable(why) => {
-                    self.trouble = Some((Condition::Unreachable, Some(in_one_line(why))));
+                    self.trouble = Some((OfferCondition::Unreachable, Some(in_one_line(why))));
                     self.problem = None;
                 }
                 Reply::Problem(problem) => self.problem = problem.map(in_one_line),
                 Reply::Reachable => self.trouble = None,
                 Reply::Refused(why) | Reply::Failed(why) => {
-                    return self.trouble = Some((Condition::Failed, Some(in_one_line(why))));
+                    return self.trouble = Some((OfferCondition::Failed, Some(in_one_line(why))));
                 }
                 _ => {}
             }

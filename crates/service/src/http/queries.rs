@@ -1,11 +1,11 @@
 //! `/api/queries`: registering, listing, replacing and dropping queries.
 
 use super::extract::{Named, PathName, Posted};
-use super::openapi::{BadParameter, BadRegistration, Name, NoQuery, NoStore};
-use super::{Failure, Shared};
+use super::openapi::{BadParameter, BadRegistration, NameParameter, NoQuery, NoStore};
+use super::{ApiFailure, SharedRegistry};
 use crate::plan::Difference;
 use crate::registration::Registration;
-use crate::registry::Refusal;
+use crate::registry::RegistryRefusal;
 use crate::status::{Problem, QueryInfo};
 use crate::tasks::Tasks;
 use axum::Json;
@@ -22,7 +22,9 @@ pub(crate) const DISCARDED_REPORTS: &str = "eywa-discarded-reports";
     (status = 200, description = "All queries", body = [QueryInfo]),
     NoStore,
 ))]
-pub(super) async fn list(State(registry): Shared) -> Result<Json<Vec<QueryInfo>>, Failure> {
+pub(super) async fn list(
+    State(registry): SharedRegistry,
+) -> Result<Json<Vec<QueryInfo>>, ApiFailure> {
     Ok(Json(registry.list().await?))
 }
 
@@ -33,9 +35,9 @@ pub(super) async fn list(State(registry): Shared) -> Result<Json<Vec<QueryInfo>>
     BadRegistration, NoStore,
 ))]
 pub(super) async fn register(
-    State(registry): Shared,
+    State(registry): SharedRegistry,
     Posted(registration): Posted<Registration>,
-) -> Result<(StatusCode, Json<QueryInfo>), Failure> {
+) -> Result<(StatusCode, Json<QueryInfo>), ApiFailure> {
     let tasks = registry.tasks.clone();
     let change = async move { registry.info(&*registry.register(registration).await?).await };
     Ok((StatusCode::CREATED, Json(completely(&tasks, change).await?)))
@@ -45,17 +47,17 @@ pub(super) async fn register(
 ///
 /// Its outputs, options and report numbers stay, unless new ones are given. If no query has the
 /// name, one is registered.
-#[utoipa::path(put, path = "/api/queries/{name}", tag = "queries", params(Name), request_body = Registration, responses(
+#[utoipa::path(put, path = "/api/queries/{name}", tag = "queries", params(NameParameter), request_body = Registration, responses(
     (status = 200, description = "The query is replaced", body = QueryInfo),
     (status = 201, description = "The query is registered", body = QueryInfo),
     (status = 409, description = "A stream has the name", body = Problem),
     BadRegistration, NoStore,
 ))]
 pub(super) async fn replace(
-    State(registry): Shared,
+    State(registry): SharedRegistry,
     PathName(name): PathName,
     Posted(registration): Posted<Registration>,
-) -> Result<(StatusCode, Json<QueryInfo>), Failure> {
+) -> Result<(StatusCode, Json<QueryInfo>), ApiFailure> {
     let tasks = registry.tasks.clone();
     let change = async move {
         let (entry, is_new) = registry.replace(&name, registration).await?;
@@ -68,40 +70,40 @@ pub(super) async fn replace(
 /// Says what a replacement would change, and changes nothing.
 ///
 /// It checks the query's syntax, its options and its outputs, but not its streams.
-#[utoipa::path(post, path = "/api/queries/{name}/differences", tag = "queries", params(Name), request_body = Registration, responses(
+#[utoipa::path(post, path = "/api/queries/{name}/differences", tag = "queries", params(NameParameter), request_body = Registration, responses(
     (status = 200, description = "How it differs from the query, or from the defaults if there is none", body = [Difference]),
     BadRegistration,
 ))]
 pub(super) async fn differences(
-    State(registry): Shared,
+    State(registry): SharedRegistry,
     PathName(name): PathName,
     Posted(registration): Posted<Registration>,
-) -> Result<Json<Vec<Difference>>, Failure> {
-    Ok(Json(registry.compare(&name, registration).await.map_err(Refusal::Invalid)?))
+) -> Result<Json<Vec<Difference>>, ApiFailure> {
+    Ok(Json(registry.compare(&name, registration).await.map_err(RegistryRefusal::Invalid)?))
 }
 
 /// Shows one query.
-#[utoipa::path(get, path = "/api/queries/{name}", tag = "queries", params(Name), responses(
+#[utoipa::path(get, path = "/api/queries/{name}", tag = "queries", params(NameParameter), responses(
     (status = 200, description = "The query", body = QueryInfo),
     BadParameter, NoQuery, NoStore,
 ))]
 pub(super) async fn show(
-    State(registry): Shared,
+    State(registry): SharedRegistry,
     Named(entry): Named,
-) -> Result<Json<QueryInfo>, Failure> {
+) -> Result<Json<QueryInfo>, ApiFailure> {
     Ok(Json(registry.info(&entry).await?))
 }
 
 /// Stops a query, and deletes its reports.
-#[utoipa::path(delete, path = "/api/queries/{name}", tag = "queries", params(Name), responses(
+#[utoipa::path(delete, path = "/api/queries/{name}", tag = "queries", params(NameParameter), responses(
     (status = 204, description = "The query is dropped", headers(("Eywa-Discarded-Reports" = u64,
         description = "The reports that were pending or set aside, added up over the outputs"))),
     BadParameter, NoQuery, NoStore,
 ))]
 pub(super) async fn remove(
-    State(registry): Shared,
+    State(registry): SharedRegistry,
     Named(entry): Named,
-) -> Result<impl IntoResponse, Failure> {
+) -> Result<impl IntoResponse, ApiFailure> {
     let tasks = registry.tasks.clone();
     let change = async move { registry.remove(&entry.heading.iri).await };
     let undelivered = completely(&tasks, change).await?;
@@ -111,8 +113,9 @@ pub(super) async fn remove(
 /// A handler is cancelled when its client goes away, which must not leave a change half made.
 async fn completely<T: Send + 'static>(
     tasks: &Tasks,
-    change: impl Future<Output = Result<T, Refusal>> + Send + 'static,
-) -> Result<T, Refusal> {
-    let stopped = || Refusal::Broken(Diagnostic::new("the service stopped during the change"));
+    change: impl Future<Output = Result<T, RegistryRefusal>> + Send + 'static,
+) -> Result<T, RegistryRefusal> {
+    let stopped =
+        || RegistryRefusal::Broken(Diagnostic::new("the service stopped during the change"));
     tasks.spawn(change).await.ok().flatten().ok_or_else(stopped)?
 }

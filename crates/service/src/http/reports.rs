@@ -1,12 +1,12 @@
 //! `/api/queries/{name}/reports` and `/results`: what a query has found.
 
 use super::extract::{Named, Parameters};
-use super::openapi::{BadParameter, Name, NoQuery, Report};
-use super::{Failure, Shared};
+use super::openapi::{BadParameter, NameParameter, NoQuery, ReportSchema};
+use super::{ApiFailure, SharedRegistry};
 use crate::registration::Encoding;
-use crate::registry::Refusal;
+use crate::registry::RegistryRefusal;
 use crate::status::Problem;
-use crate::store::{Ledger, Numbered, ReportCursor};
+use crate::store::{Ledger, NumberedReport, ReportCursor};
 use axum::extract::State;
 use axum::http::{HeaderMap, header};
 use axum::response::IntoResponse;
@@ -35,20 +35,20 @@ pub(super) struct ReadOptions {
 /// Each event's id is the report's number, and its data is the report. An event named `end`
 /// follows the last report of a query that has finished or is dropped.
 #[utoipa::path(get, path = "/api/queries/{name}/reports", tag = "queries", params(
-    Name,
+    NameParameter,
     ("Last-Event-ID" = Option<u64>, Header, nullable = false, description = "Takes the place of `after`"),
     ReadOptions,
 ), responses(
-    (status = 200, description = "Server-sent events", content_type = "text/event-stream", body = Report),
+    (status = 200, description = "Server-sent events", content_type = "text/event-stream", body = ReportSchema),
     (status = 400, description = "A parameter is malformed, or no report has had that number yet", body = Problem),
     NoQuery,
 ))]
 pub(super) async fn reports(
-    State(registry): Shared,
+    State(registry): SharedRegistry,
     Named(entry): Named,
     headers: HeaderMap,
     Parameters(reading): Parameters<ReadOptions>,
-) -> Result<impl IntoResponse, Failure> {
+) -> Result<impl IntoResponse, ApiFailure> {
     let after = match headers.get("last-event-id") {
         Some(id) => id.to_str().ok().and_then(|id| id.parse().ok()),
         None => reading.after.or(Some(0)),
@@ -57,7 +57,7 @@ pub(super) async fn reports(
     let after =
         after.filter(|after| reading.after.unwrap_or(0).max(*after) <= last).ok_or_else(|| {
             let problem = Diagnostic::new(format!("`{name}` has made no report with that number"));
-            Refusal::Invalid(problem.help(format!("its latest is {last}")))
+            RegistryRefusal::Invalid(problem.help(format!("its latest is {last}")))
         })?;
     let (name, terms) = (name.clone(), reading.format.unwrap_or(Encoding::Jsonl).terms());
     let cursor =
@@ -73,7 +73,7 @@ pub(super) async fn reports(
             true => next_page(&mut cursor, &mut ledger).await?,
             false => cursor.next().await?,
         };
-        let event = |next: &Numbered| {
+        let event = |next: &NumberedReport| {
             Event::default().id(next.tally.reports.to_string()).data(next.to_json(&name, terms))
         };
         Ok(Some(match page.is_empty() {
@@ -90,7 +90,7 @@ pub(super) async fn reports(
 async fn next_page(
     cursor: &mut ReportCursor,
     ledger: &mut watch::Receiver<Ledger>,
-) -> Result<Vec<Numbered>> {
+) -> Result<Vec<NumberedReport>> {
     loop {
         let has_more = |ledger: &Ledger| ledger.tally.reports > cursor.passed;
         let news =
@@ -108,7 +108,7 @@ async fn next_page(
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Writing {
+pub(super) struct FormatParameters {
     /// By default `jsonl`.
     #[param(inline)]
     format: Option<Encoding>,
@@ -119,22 +119,24 @@ pub(super) struct Writing {
 /// Gives a query's present results as one report.
 ///
 /// Its `number` is that of the report which they follow.
-#[utoipa::path(get, path = "/api/queries/{name}/results", tag = "queries", params(Name, Writing), responses(
-    (status = 200, description = "The present results", body = Report),
+#[utoipa::path(get, path = "/api/queries/{name}/results", tag = "queries", params(NameParameter, FormatParameters), responses(
+    (status = 200, description = "The present results", body = ReportSchema),
     (status = 503, description = "They are not known just now", body = Problem),
     BadParameter, NoQuery,
 ))]
 pub(super) async fn results(
-    State(registry): Shared,
+    State(registry): SharedRegistry,
     Named(entry): Named,
-    Parameters(writing): Parameters<Writing>,
-) -> Result<impl IntoResponse, Failure> {
+    Parameters(writing): Parameters<FormatParameters>,
+) -> Result<impl IntoResponse, ApiFailure> {
     let (number, report) = registry.present(&entry).await?;
     let terms = writing.format.unwrap_or(Encoding::Jsonl).terms();
     let mut body = terms.numbered(&entry.heading.columns, &entry.heading.name, number, &report);
     if writing.with_since == Some(true) && entry.registration.reports_changes() {
-        let times =
-            registry.since(&entry, number, &report.results).await.map_err(Refusal::Broken)?;
+        let times = registry
+            .since(&entry, number, &report.results)
+            .await
+            .map_err(RegistryRefusal::Broken)?;
         let times: Vec<_> = times.iter().map(|time| time.as_ref().map(Time::to_string)).collect();
         // The key goes in as text, since reading the report as JSON would round its decimals.
         let end = body.rfind('}').unwrap_or_default();

@@ -1,17 +1,19 @@
 //! The listening socket, and who may use it.
 
-use super::Failure;
+use super::ApiFailure;
 use crate::tasks::Tasks;
 use axum::Router;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use eywa_http::tls::Identity;
-use eywa_http::{Access, Guard, Limits, Refusal, Server, Token, WeakToken, check_exposure};
+use eywa_http::{
+    Access, AccessToken, BoundServer, Guard, Refusal, ServerLimits, WeakToken, check_exposure,
+};
 use eywa_model::{Diagnostic, Result};
 use std::net::{Ipv4Addr, SocketAddr};
 
 /// Each reader of events holds a connection for as long as it reads.
-const LIMITS: Limits = Limits { connections: 512, half_close: false };
+const LIMITS: ServerLimits = ServerLimits { connections: 512, half_close: false };
 
 /// Where the API listens, and for whom.
 #[derive(Clone)]
@@ -37,7 +39,7 @@ impl HttpSettings {
                     .help("give --token-file, --tls-cert and --tls-key")
             },
         )?;
-        let access = match self.token.clone().map(Token::new) {
+        let access = match self.token.clone().map(AccessToken::new) {
             None => Access::Loopback,
             Some(Ok(token)) => Access::Bearer { token, is_public },
             Some(Err(weak)) => return Err(Diagnostic::new(weak.to_string()).help(WeakToken::HELP)),
@@ -51,7 +53,7 @@ impl HttpSettings {
             Diagnostic::new(format!("cannot listen on {}: {error}", self.address))
                 .help("choose another address with --http")
         };
-        let mut server = Server::bind(self.address).map_err(failed)?;
+        let mut server = BoundServer::bind(self.address).map_err(failed)?;
         if let Some(identity) = &self.tls {
             server = server.with_tls(identity).map_err(|error| {
                 Diagnostic::new(error.to_string()).help("check --tls-cert and --tls-key")
@@ -68,9 +70,9 @@ fn is_public(path: &str) -> bool {
 }
 
 fn refuse(refusal: Refusal) -> Response {
-    let Failure(status, mut problem) = refusal.into();
+    let ApiFailure(status, mut problem) = refusal.into();
     if status == StatusCode::UNAUTHORIZED {
         problem = problem.help("give `eywa` the service's token with --token-file");
     }
-    Failure(status, problem).into_response()
+    ApiFailure(status, problem).into_response()
 }

@@ -1,10 +1,10 @@
 //! `/api/queries/{name}/set-aside`: the reports that a query's receivers have refused for good.
 
 use super::extract::{Named, Parameters};
-use super::openapi::{BadParameter, Name, NoQuery, NoStore};
-use super::{Failure, Shared};
+use super::openapi::{BadParameter, NameParameter, NoQuery, NoStore};
+use super::{ApiFailure, SharedRegistry};
 use crate::outputs::{Selection, SetAside};
-use crate::registry::Refusal;
+use crate::registry::RegistryRefusal;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -33,49 +33,55 @@ pub(super) struct Page {
 /// Lists the reports that are set aside, oldest first.
 ///
 /// An answer holds at most 256 of them, or about 1 MB. Ask again with `after` until it is empty.
-#[utoipa::path(get, path = "/api/queries/{name}/set-aside", tag = "outputs", params(Name, Page), responses(
+#[utoipa::path(get, path = "/api/queries/{name}/set-aside", tag = "outputs", params(NameParameter, Page), responses(
     (status = 200, description = "The next few", body = [SetAside]),
     BadParameter, NoQuery, NoStore,
 ))]
 pub(super) async fn inspect(
-    State(registry): Shared,
+    State(registry): SharedRegistry,
     Named(entry): Named,
     Parameters(Page { output, number, after }): Parameters<Page>,
-) -> Result<Json<Vec<SetAside>>, Failure> {
+) -> Result<Json<Vec<SetAside>>, ApiFailure> {
     let which = Selection { output, number };
     let page = registry.store.list_set_aside(entry.account.id, which, after.unwrap_or(0)).await;
-    Ok(Json(page.map_err(Refusal::Broken)?))
+    Ok(Json(page.map_err(RegistryRefusal::Broken)?))
 }
 
 /// Queues reports that are set aside to be sent again.
 ///
 /// They go before the pending ones. One that is refused again stays set aside.
-#[utoipa::path(post, path = "/api/queries/{name}/set-aside/resend", tag = "outputs", params(Name, Selection), responses(
+#[utoipa::path(post, path = "/api/queries/{name}/set-aside/resend", tag = "outputs", params(NameParameter, Selection), responses(
     (status = 202, description = "They are queued", body = Chosen),
     BadParameter, NoQuery, NoStore,
 ))]
 pub(super) async fn resend(
-    State(registry): Shared,
+    State(registry): SharedRegistry,
     Named(entry): Named,
     Parameters(which): Parameters<Selection>,
-) -> Result<(StatusCode, Json<Chosen>), Failure> {
-    let count =
-        registry.store.queue_set_aside(entry.account.id, which).await.map_err(Refusal::Broken)?;
+) -> Result<(StatusCode, Json<Chosen>), ApiFailure> {
+    let count = registry
+        .store
+        .queue_set_aside(entry.account.id, which)
+        .await
+        .map_err(RegistryRefusal::Broken)?;
     entry.outputs.iter().for_each(|output| output.queued.notify_one());
     Ok((StatusCode::ACCEPTED, Json(Chosen { count })))
 }
 
 /// Deletes reports that are set aside.
-#[utoipa::path(delete, path = "/api/queries/{name}/set-aside", tag = "outputs", params(Name, Selection), responses(
+#[utoipa::path(delete, path = "/api/queries/{name}/set-aside", tag = "outputs", params(NameParameter, Selection), responses(
     (status = 200, description = "They are deleted", body = Chosen),
     BadParameter, NoQuery, NoStore,
 ))]
 pub(super) async fn discard(
-    State(registry): Shared,
+    State(registry): SharedRegistry,
     Named(entry): Named,
     Parameters(which): Parameters<Selection>,
-) -> Result<Json<Chosen>, Failure> {
-    let count =
-        registry.store.discard_set_aside(entry.account.id, which).await.map_err(Refusal::Broken)?;
+) -> Result<Json<Chosen>, ApiFailure> {
+    let count = registry
+        .store
+        .discard_set_aside(entry.account.id, which)
+        .await
+        .map_err(RegistryRefusal::Broken)?;
     Ok(Json(Chosen { count }))
 }

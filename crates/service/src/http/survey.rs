@@ -3,7 +3,7 @@
 //! All who look share one survey. It remembers what it has found, so a source that has gone is
 //! still listed for the next one who looks.
 
-use super::pulse::{Pulse, Reading};
+use super::pulse::{OfferHealth, Pulse};
 use crate::status::Problem;
 use crate::tasks::Tasks;
 use eywa_model::{Diagnostic, Iri, Reply, Request, Selector, SourceId, Sources};
@@ -23,31 +23,32 @@ const MOST_WITHDRAWN: usize = 1024;
 
 /// The streams and graphs at one moment.
 #[derive(Clone, Default, Serialize, ToSchema)]
-pub(super) struct Network {
+#[schema(as = Network)]
+pub(super) struct NetworkSnapshot {
     /// Why the list may be out of date.
     problem: Option<Problem>,
     /// One for each stream and graph.
-    offers: Vec<Reading>,
+    offers: Vec<OfferHealth>,
 }
 
 /// The way to the survey.
 #[derive(Clone, Default)]
 pub(crate) struct Lookout {
     /// It is `None` while nobody looks, and until the sources have answered.
-    latest: watch::Sender<Option<Network>>,
+    latest: watch::Sender<Option<NetworkSnapshot>>,
     wanted: Arc<Notify>,
 }
 
-type Key = (Iri, SourceId);
+type OfferKey = (Iri, SourceId);
 
 struct Survey {
     sources: Arc<dyn Sources>,
     /// The service's own node.
     node: Node,
     trouble: Option<Diagnostic>,
-    pulses: BTreeMap<Key, Pulse>,
+    pulses: BTreeMap<OfferKey, Pulse>,
     /// What an earlier search had found, and the present one has not yet.
-    unconfirmed: BTreeSet<Key>,
+    unconfirmed: BTreeSet<OfferKey>,
 }
 
 impl Lookout {
@@ -68,7 +69,7 @@ impl Lookout {
     }
 
     /// Gives the network's state once a second. The sources count until all receivers are dropped.
-    pub(super) fn look(&self) -> watch::Receiver<Option<Network>> {
+    pub(super) fn look(&self) -> watch::Receiver<Option<NetworkSnapshot>> {
         let receiver = self.latest.subscribe();
         self.wanted.notify_one();
         receiver
@@ -77,7 +78,7 @@ impl Lookout {
 
 impl Survey {
     /// Ends, and so frees the sources' work, when the last reader goes.
-    async fn run(&mut self, readers: &watch::Sender<Option<Network>>) {
+    async fn run(&mut self, readers: &watch::Sender<Option<NetworkSnapshot>>) {
         let (sender, mut replies) = mpsc::unbounded_channel();
         let sink = Box::new(move |reply| drop(sender.send(reply)));
         let _search = self.sources.open(Request::Find(Selector::All), sink);
@@ -122,7 +123,7 @@ impl Survey {
         }
     }
 
-    fn withdraw(&mut self, key: Key) {
+    fn withdraw(&mut self, key: OfferKey) {
         self.pulses.entry(key).and_modify(Pulse::withdraw);
     }
 
@@ -139,7 +140,7 @@ impl Survey {
         });
     }
 
-    fn read(&mut self) -> Network {
+    fn read(&mut self) -> NetworkSnapshot {
         self.tidy();
         for figures in self.node.figures() {
             if let Some(pulse) = self.pulses.get_mut(&(figures.iri.clone(), self.node.id())) {
@@ -147,6 +148,6 @@ impl Survey {
             }
         }
         let offers = self.pulses.values_mut().map(Pulse::read).collect();
-        Network { problem: self.trouble.clone().map(Into::into), offers }
+        NetworkSnapshot { problem: self.trouble.clone().map(Into::into), offers }
     }
 }

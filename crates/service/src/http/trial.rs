@@ -1,10 +1,10 @@
 //! `/api/trial`: runs a query on its streams' history, and registers nothing.
 
 use super::extract::Posted;
-use super::openapi::{BadRegistration, Report};
-use super::{Failure, Shared};
+use super::openapi::{BadRegistration, ReportSchema};
+use super::{ApiFailure, SharedRegistry};
 use crate::registration::Registration;
-use crate::registry::Refusal;
+use crate::registry::RegistryRefusal;
 use crate::store::is_sendable;
 use crate::tasks;
 use axum::extract::State;
@@ -55,7 +55,7 @@ pub(super) struct Trial {
     count: u64,
     /// The latest 600 of them, as far as they fit in 4 MiB, in the format `jsonl`.
     #[serde(skip_serializing_if = "VecDeque::is_empty")]
-    #[schema(value_type = Vec<Report>, required = true)]
+    #[schema(value_type = Vec<ReportSchema>, required = true)]
     reports: VecDeque<String>,
 }
 
@@ -67,9 +67,9 @@ pub(super) struct Trial {
     BadRegistration,
 ))]
 pub(super) async fn trial(
-    State(registry): Shared,
+    State(registry): SharedRegistry,
     Posted(request): Posted<Registration>,
-) -> Result<impl IntoResponse, Failure> {
+) -> Result<impl IntoResponse, ApiFailure> {
     let permit = RUNNING.acquire().await;
     // This future is dropped when the client hangs up, and the thread then stops.
     let asker = Arc::new(());
@@ -88,7 +88,7 @@ pub(super) async fn trial(
         };
         run(registry.sources.clone(), &request, options, &waiting)
     });
-    let mut trial = tried.await.map_err(Refusal::Invalid)?;
+    let mut trial = tried.await.map_err(RegistryRefusal::Invalid)?;
     // The reports are JSON already.
     let reports = Vec::from(std::mem::take(&mut trial.reports)).join(",");
     let rest = serde_json::json!(trial).to_string();

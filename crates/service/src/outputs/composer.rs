@@ -1,9 +1,9 @@
 //! Makes the messages of an output that takes text: one for each report or for each result, as
 //! JSON or from a template.
 
-use super::template::{OutputTemplate, Syntax, from_json};
-use super::{Message, Setup};
-use crate::store::{Numbered, is_sendable};
+use super::template::{OutputTemplate, TemplateSyntax, from_json};
+use super::{OutputMessage, Setup};
+use crate::store::{NumberedReport, is_sendable};
 use eywa_format::{Terms, result_rows};
 use serde_json::{Value as Json, json};
 
@@ -28,8 +28,8 @@ impl Composer {
     /// receiver expects, if that is known.
     pub fn new(
         setup: &Setup<'_>,
-        route: Option<(&str, Syntax)>,
-        body: Option<Syntax>,
+        route: Option<(&str, TemplateSyntax)>,
+        body: Option<TemplateSyntax>,
     ) -> Result<Self, String> {
         let (destination, variables) = (setup.destination, setup.heading.columns.iter());
         let mut names: Vec<&str> = match destination.each {
@@ -45,8 +45,10 @@ impl Composer {
                 _ => why,
             })
         };
-        let body =
-            destination.body.as_deref().map(|own| (own, body.unwrap_or(Syntax::of_body(own))));
+        let body = destination
+            .body
+            .as_deref()
+            .map(|own| (own, body.unwrap_or(TemplateSyntax::of_body(own))));
         Ok(Self {
             query: setup.heading.name.clone(),
             terms: setup.registration.encoding().terms(),
@@ -60,12 +62,12 @@ impl Composer {
         })
     }
 
-    pub fn syntax(&self) -> Syntax {
-        self.body.as_ref().map_or(Syntax::Json, |body| body.syntax)
+    pub fn syntax(&self) -> TemplateSyntax {
+        self.body.as_ref().map_or(TemplateSyntax::Json, |body| body.syntax)
     }
 
-    pub fn messages(&self, numbered: &Numbered) -> Vec<Message> {
-        let Numbered { columns, report, tally, .. } = numbered;
+    pub fn messages(&self, numbered: &NumberedReport) -> Vec<OutputMessage> {
+        let NumberedReport { columns, report, tally, .. } = numbered;
         let has_template = self.route.is_some() || self.body.is_some();
         let mut values = Json::Null;
         if has_template {
@@ -109,18 +111,18 @@ impl Composer {
         (number, part): (u64, usize),
         json: String,
         values: &Json,
-    ) -> Option<Message> {
+    ) -> Option<OutputMessage> {
         let values = from_json(values);
         let render =
             |own: &Option<OutputTemplate>| own.as_ref().map(|own| own.render(&values)).transpose();
-        let message = Message { number, part, body: json, ..Message::default() };
+        let message = OutputMessage { number, part, body: json, ..OutputMessage::default() };
         let body = match render(&self.body) {
             Ok(Some(body)) if body.trim().is_empty() && !self.sends_empty => return None,
             Ok(body) => body,
             Err(why) => return Some(message.flawed(why)),
         };
         Some(match render(&self.route) {
-            Ok(route) => Message { route, body: body.unwrap_or(message.body), ..message },
+            Ok(route) => OutputMessage { route, body: body.unwrap_or(message.body), ..message },
             Err(why) => message.flawed(why),
         })
     }

@@ -1,8 +1,8 @@
 //! Takes one output's reports from the log to its receiver, and notes what became of each.
 
-use super::{Failure, Message, Output, OutputHandle};
-use crate::entry::Entry;
-use crate::store::{Delivery, Numbered, OutputId, ReportCursor, Store, Tally};
+use super::{DeliveryFailure, OutputHandle, OutputLink, OutputMessage};
+use crate::entry::RegistryEntry;
+use crate::store::{Delivery, NumberedReport, OutputId, ReportCursor, Store, Tally};
 use crate::store::{has_content, is_sendable};
 use eywa_model::{Diagnostic, Time};
 use futures_util::FutureExt;
@@ -19,15 +19,15 @@ const WINDOW: usize = 4096;
 
 struct Courier {
     store: Arc<Store>,
-    entry: Arc<Entry>,
+    entry: Arc<RegistryEntry>,
     id: OutputId,
-    output: Box<dyn Output>,
+    output: Box<dyn OutputLink>,
     cursor: ReportCursor,
     /// The ledger has this too, unless the store has just failed.
     delivery: Delivery,
     /// The reports in hand, each with how many of its messages are left, and those messages.
     reports: VecDeque<(Tally, usize)>,
-    messages: VecDeque<Message>,
+    messages: VecDeque<OutputMessage>,
     /// The most messages that are sent together. It narrows to find one that is refused.
     window: usize,
     /// Some message may be queued to be sent again.
@@ -46,9 +46,9 @@ struct PassingFailure {
 /// have messages to send again.
 pub(crate) async fn deliver(
     store: Arc<Store>,
-    entry: Arc<Entry>,
+    entry: Arc<RegistryEntry>,
     position: usize,
-    output: Box<dyn Output>,
+    output: Box<dyn OutputLink>,
 ) {
     let mut ledger = entry.account.ledger.subscribe();
     let begun =
@@ -73,7 +73,7 @@ pub(crate) async fn deliver(
     courier.output.begin(courier.delivery.identity);
     if let Some((columns, report)) = courier.delivery.opening.clone() {
         let (tally, stored_at) = (courier.delivery.handled, report.time);
-        courier.take_up(&Numbered { tally, stored_at, columns, report });
+        courier.take_up(&NumberedReport { tally, stored_at, columns, report });
     }
     let queued = &entry.outputs[position].queued;
     loop {
@@ -123,10 +123,10 @@ impl Courier {
     }
 
     /// Sends the first few of some messages. Gives how many are now delivered or set aside.
-    async fn offer(&mut self, messages: &[Message]) -> Result<usize, PassingFailure> {
+    async fn offer(&mut self, messages: &[OutputMessage]) -> Result<usize, PassingFailure> {
         let sound = messages.iter().take(self.window).take_while(|own| own.flaw.is_none()).count();
         let outcome = match &messages[0].flaw {
-            Some(flaw) => Err(Failure::Refused(flaw.clone())),
+            Some(flaw) => Err(DeliveryFailure::Refused(flaw.clone())),
             None => self.output.send(&messages[..sound]).await,
         };
         match outcome {
@@ -140,12 +140,14 @@ impl Courier {
                 }
                 Ok(taken)
             }
-            Err(Failure::Refused(cause)) => self.set_aside(&messages[0], &cause).await.map(|()| 1),
-            Err(Failure::RefusedAmong(count)) => {
+            Err(DeliveryFailure::Refused(cause)) => {
+                self.set_aside(&messages[0], &cause).await.map(|()| 1)
+            }
+            Err(DeliveryFailure::RefusedAmong(count)) => {
                 self.window = (count / 2).max(1);
                 Ok(0)
             }
-            Err(Failure::Retry { why, after }) => Err(PassingFailure { why, after }),
+            Err(DeliveryFailure::Retry { why, after }) => Err(PassingFailure { why, after }),
         }
     }
 
@@ -168,7 +170,7 @@ impl Courier {
         Ok(())
     }
 
-    fn take_up(&mut self, report: &Numbered) {
+    fn take_up(&mut self, report: &NumberedReport) {
         let messages = self.output.messages(report);
         self.reports.push_back((report.tally, messages.len()));
         self.messages.extend(messages);
@@ -210,7 +212,11 @@ impl Courier {
         Ok(())
     }
 
-    async fn set_aside(&mut self, message: &Message, cause: &str) -> Result<(), PassingFailure> {
+    async fn set_aside(
+        &mut self,
+        message: &OutputMessage,
+        cause: &str,
+    ) -> Result<(), PassingFailure> {
         let evicted = self.store.set_aside(self.id, message, cause).await?;
         if evicted > 0 {
             self.lose(evicted);

@@ -2,9 +2,9 @@
 //! only as long as the run.
 
 use super::{OutputHandle, OutputInfo, Trust, deliver, open_all};
-use crate::entry::Entry;
+use crate::entry::RegistryEntry;
 use crate::registration::Registration;
-use crate::store::{Commit, Ledger, Position, Standing, Store, has_content};
+use crate::store::{Ledger, Position, ReportCommit, Standing, Store, has_content};
 use crate::tasks;
 use eywa_clock::block_on;
 use eywa_format::Heading;
@@ -18,12 +18,12 @@ const KEEP: u64 = 16 << 20;
 
 pub struct DirectOutputs {
     store: Arc<Store>,
-    queries: Vec<Sending>,
+    queries: Vec<DirectQuery>,
     runtime: Option<Runtime>,
 }
 
-struct Sending {
-    entry: Arc<Entry>,
+struct DirectQuery {
+    entry: Arc<RegistryEntry>,
     position: Position,
     /// They are not committed yet.
     reports: Vec<Report>,
@@ -43,7 +43,7 @@ impl DirectOutputs {
             };
             let account = block_on(store.insert(&heading.iri, "", prepare))?;
             let position = account.ledger.borrow().position;
-            let entry = Arc::new(Entry {
+            let entry = Arc::new(RegistryEntry {
                 account,
                 heading: heading.clone(),
                 registration: registration.clone(),
@@ -54,7 +54,7 @@ impl DirectOutputs {
             for (position, output) in outputs.into_iter().enumerate() {
                 runtime.spawn(deliver(store.clone(), entry.clone(), position, output));
             }
-            queries.push(Sending { entry, position, reports: Vec::new() });
+            queries.push(DirectQuery { entry, position, reports: Vec::new() });
         }
         Ok(Self { store, queries, runtime: Some(runtime) })
     }
@@ -78,12 +78,12 @@ impl DirectOutputs {
     /// Hands the outputs what has been reported.
     pub fn flush(&mut self) -> Result<()> {
         let mut commits = Vec::new();
-        for Sending { entry, position, reports } in &mut self.queries {
+        for DirectQuery { entry, position, reports } in &mut self.queries {
             if !reports.is_empty() || entry.account.ledger.borrow().ends_history_at(position) {
                 let columns = entry.heading.columns.as_slice().into();
                 commits.push((
                     entry.account.id,
-                    Commit::new(*position, columns, std::mem::take(reports)),
+                    ReportCommit::new(*position, columns, std::mem::take(reports)),
                 ));
             }
         }
@@ -92,7 +92,7 @@ impl DirectOutputs {
 
     /// How many reports the slowest output has yet to deliver.
     pub fn pending(&self) -> u64 {
-        let most = |Sending { entry, .. }: &Sending| {
+        let most = |DirectQuery { entry, .. }: &DirectQuery| {
             let ledger = entry.account.ledger.borrow();
             let unopened = ledger.deliveries.iter().any(|own| own.opening.is_some());
             ledger.deliveries.iter().map(|own| ledger.pending(own)).fold(unopened.into(), u64::max)
@@ -102,7 +102,7 @@ impl DirectOutputs {
 
     /// Ends the outputs. It fails unless they have delivered everything.
     pub fn finish(self) -> Result<()> {
-        for Sending { entry, .. } in &self.queries {
+        for DirectQuery { entry, .. } in &self.queries {
             for OutputInfo { target, pending, lost, set_aside, .. } in
                 block_on(entry.info(&self.store))?.outputs
             {

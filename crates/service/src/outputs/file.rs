@@ -3,8 +3,8 @@
 //! The file is opened for each write, so it can be moved away at any time.
 
 use super::composer::Composer;
-use super::{Failure, Message, Opened, Output, Sending, Setup, on_thread};
-use crate::store::Numbered;
+use super::{DeliveryFailure, Opened, OutputLink, OutputMessage, SendFuture, Setup, on_thread};
+use crate::store::NumberedReport;
 use eywa_format::{Format, Heading, Printer};
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -49,7 +49,7 @@ pub(super) fn open(setup: &Setup<'_>) -> Opened {
     Ok(Box::new(Appender { name: format!("file:{name}"), path, style }))
 }
 
-impl Output for Appender {
+impl OutputLink for Appender {
     fn name(&self) -> String {
         self.name.clone()
     }
@@ -58,7 +58,7 @@ impl Output for Appender {
         true
     }
 
-    fn messages(&mut self, numbered: &Numbered) -> Vec<Message> {
+    fn messages(&mut self, numbered: &NumberedReport) -> Vec<OutputMessage> {
         let (format, heading, may_correct) = match &self.style {
             Style::Lines(composer) => return composer.messages(numbered),
             Style::Printed { format, heading, may_correct } => (*format, heading, *may_correct),
@@ -73,16 +73,16 @@ impl Output for Appender {
             printer.numbered(0, Some(number), &numbered.report).and_then(|()| printer.finish());
         let text = String::from_utf8(printed.unwrap_or_default()).unwrap_or_default();
         let parts = text.split_once(if format == Format::Trig { "\n\n" } else { "\n" });
-        let message = |(header, body): (&str, &str)| Message {
+        let message = |(header, body): (&str, &str)| OutputMessage {
             number,
             route: Some(format!("{header}\n")),
             body: body.strip_suffix('\n').unwrap_or(body).to_owned(),
-            ..Message::default()
+            ..OutputMessage::default()
         };
         Vec::from_iter(parts.filter(|(_, body)| !body.is_empty()).map(message))
     }
 
-    fn send<'a>(&'a mut self, messages: &'a [Message]) -> Sending<'a> {
+    fn send<'a>(&'a mut self, messages: &'a [OutputMessage]) -> SendFuture<'a> {
         let header = messages.first().and_then(|first| first.route.clone());
         let alike = messages.iter().take_while(|message| message.route == header);
         let (count, text) =
@@ -91,7 +91,7 @@ impl Output for Appender {
         Box::pin(on_thread(move || {
             append(&path, &header.unwrap_or_default(), &text)
                 .map(|()| count)
-                .map_err(Failure::retry)
+                .map_err(DeliveryFailure::retry)
         }))
     }
 }

@@ -4,8 +4,8 @@
 //! a correction moves the points of its instant.
 
 use super::poster::Poster;
-use super::{Failure, Message, Opened, Output, Sending, Setup, plain_text};
-use crate::store::Numbered;
+use super::{DeliveryFailure, Opened, OutputLink, OutputMessage, SendFuture, Setup, plain_text};
+use crate::store::NumberedReport;
 use eywa_format::result_rows;
 use eywa_model::{Results, Time, Value};
 use std::collections::BTreeMap;
@@ -77,7 +77,7 @@ pub(super) fn open(setup: &Setup<'_>) -> Opened {
     }))
 }
 
-impl Output for Influx {
+impl OutputLink for Influx {
     fn name(&self) -> String {
         self.name.clone()
     }
@@ -86,7 +86,10 @@ impl Output for Influx {
         true
     }
 
-    fn messages(&mut self, Numbered { tally, columns, report, .. }: &Numbered) -> Vec<Message> {
+    fn messages(
+        &mut self,
+        NumberedReport { tally, columns, report, .. }: &NumberedReport,
+    ) -> Vec<OutputMessage> {
         let mut body = String::new();
         for correction in &report.corrections {
             let instant = &mut Points::at(correction.time);
@@ -103,21 +106,21 @@ impl Output for Influx {
         self.points(&mut body, columns, (&mut instant, &report.results), true);
         self.instant = instant;
         let has_points = !body.is_empty();
-        Vec::from_iter(has_points.then(|| Message {
+        Vec::from_iter(has_points.then(|| OutputMessage {
             number: tally.reports,
             body,
-            ..Message::default()
+            ..OutputMessage::default()
         }))
     }
 
-    fn send<'a>(&'a mut self, messages: &'a [Message]) -> Sending<'a> {
+    fn send<'a>(&'a mut self, messages: &'a [OutputMessage]) -> SendFuture<'a> {
         Box::pin(async move {
             let (mut body, mut count) = (String::new(), 0);
             while let Some(message) = messages.get(count).filter(|_| body.len() < REQUEST) {
                 (body, count) = (body + &message.body, count + 1);
             }
             let posted = self.poster.post(&self.url, &body).await;
-            posted.map(|()| count).map_err(|failure| Failure::among(failure, count))
+            posted.map(|()| count).map_err(|failure| DeliveryFailure::among(failure, count))
         })
     }
 }

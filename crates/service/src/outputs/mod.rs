@@ -2,7 +2,7 @@
 //!
 //! An output is a cursor on the log of reports, which notes there what its receiver has taken. So
 //! it goes on where it was after any failure, and a slow receiver holds up nothing else. Each kind
-//! of output is one module that implements [`Output`], and one line in [`KINDS`].
+//! of output is one module that implements [`OutputLink`], and one line in [`KINDS`].
 
 mod composer;
 mod courier;
@@ -26,7 +26,7 @@ pub(crate) use state::OutputHandle;
 pub use state::{OutputInfo, Selection, SetAside};
 
 use crate::registration::Registration;
-use crate::store::Numbered;
+use crate::store::NumberedReport;
 use destination::Setting::{self, Body, Each, Headers, Retain};
 use eywa_format::Heading;
 use eywa_model::{Diagnostic, Result, Value};
@@ -38,15 +38,15 @@ use url::Url;
 
 const MAX_OUTPUTS: usize = 16;
 
-const KINDS: &[Kind] = &[
-    Kind { schemes: &["mqtt", "mqtts"], takes: &[Each, Body, Retain], open: mqtt::open },
-    Kind { schemes: &["http", "https"], takes: &[Each, Body, Headers], open: webhook::open },
-    Kind { schemes: &["postgres", "postgresql", "sqlite"], takes: &[], open: table::open },
-    Kind { schemes: &["influx", "influxs"], takes: &[Headers], open: influx::open },
-    Kind { schemes: &["file"], takes: &[Each, Body], open: file::open },
+const KINDS: &[OutputKind] = &[
+    OutputKind { schemes: &["mqtt", "mqtts"], takes: &[Each, Body, Retain], open: mqtt::open },
+    OutputKind { schemes: &["http", "https"], takes: &[Each, Body, Headers], open: webhook::open },
+    OutputKind { schemes: &["postgres", "postgresql", "sqlite"], takes: &[], open: table::open },
+    OutputKind { schemes: &["influx", "influxs"], takes: &[Headers], open: influx::open },
+    OutputKind { schemes: &["file"], takes: &[Each, Body], open: file::open },
 ];
 
-struct Kind {
+struct OutputKind {
     schemes: &'static [&'static str],
     takes: &'static [Setting],
     /// It does not connect yet.
@@ -54,11 +54,11 @@ struct Kind {
 }
 
 /// The error says what is wrong. It never repeats the URL, which may hold a password.
-type Opened = Result<Box<dyn Output>, String>;
-type Sending<'a> = BoxFuture<'a, Result<usize, Failure>>;
+type Opened = Result<Box<dyn OutputLink>, String>;
+type SendFuture<'a> = BoxFuture<'a, Result<usize, DeliveryFailure>>;
 
 /// The way to one receiver. It connects and reconnects when it has something to send.
-pub(crate) trait Output: Send {
+pub(crate) trait OutputLink: Send {
     /// Its URL, without the parts that may be secret.
     fn name(&self) -> String;
 
@@ -72,11 +72,11 @@ pub(crate) trait Output: Send {
 
     /// The messages for one report. If the query reports changes, the first report that an output
     /// gets has the results that stand, even if there are none.
-    fn messages(&mut self, report: &Numbered) -> Vec<Message>;
+    fn messages(&mut self, report: &NumberedReport) -> Vec<OutputMessage>;
 
     /// Sends the first of `messages`, and may send more. `Ok(n)` says that the receiver took the
     /// first `n`, which is at least 1.
-    fn send<'a>(&'a mut self, messages: &'a [Message]) -> Sending<'a>;
+    fn send<'a>(&'a mut self, messages: &'a [OutputMessage]) -> SendFuture<'a>;
 }
 
 /// What an output is made from.
@@ -91,7 +91,7 @@ struct Setup<'a> {
 
 /// What is sent for a report. One that the receiver refuses is stored as it is.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Message {
+pub(crate) struct OutputMessage {
     /// The report's number, and the message's place among those of the report.
     pub number: u64,
     pub part: usize,
@@ -106,7 +106,7 @@ pub(crate) struct Message {
 
 /// Why the first of some messages was not delivered.
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Failure {
+pub(crate) enum DeliveryFailure {
     /// It may pass with time. `after` is how long the receiver has asked to be left alone.
     Retry { why: String, after: Option<Duration> },
     /// The receiver will never take this message.
@@ -115,7 +115,7 @@ pub(crate) enum Failure {
     RefusedAmong(usize),
 }
 
-impl Failure {
+impl DeliveryFailure {
     fn retry(why: impl fmt::Display) -> Self {
         Self::Retry { why: why.to_string(), after: None }
     }
@@ -126,7 +126,7 @@ impl Failure {
     }
 }
 
-impl Message {
+impl OutputMessage {
     fn flawed(self, why: String) -> Self {
         Self { flaw: Some(why), ..self }
     }
@@ -151,7 +151,7 @@ impl Setup<'_> {
     }
 }
 
-fn kind_of(url: &str) -> Option<&'static Kind> {
+fn kind_of(url: &str) -> Option<&'static OutputKind> {
     let scheme = url.split_once(':')?.0.to_ascii_lowercase();
     KINDS.iter().find(|kind| kind.schemes.contains(&&*scheme))
 }
@@ -160,7 +160,7 @@ pub(crate) fn open_all(
     heading: &Heading,
     registration: &Registration,
     trust: &Trust,
-) -> Result<Vec<Box<dyn Output>>> {
+) -> Result<Vec<Box<dyn OutputLink>>> {
     if registration.outputs().len() > MAX_OUTPUTS {
         let message = format!("a query can have at most {MAX_OUTPUTS} outputs");
         return Err(Diagnostic::new(message).help("send to one MQTT topic, and fan out there"));
@@ -186,8 +186,8 @@ pub(crate) fn open_all(
 
 /// Does work that blocks, on one of a bounded number of threads.
 async fn on_thread<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, Failure> + Send + 'static,
-) -> Result<T, Failure> {
+    work: impl FnOnce() -> Result<T, DeliveryFailure> + Send + 'static,
+) -> Result<T, DeliveryFailure> {
     static THREADS: Semaphore = Semaphore::const_new(32);
     let turn = THREADS.acquire().await;
     let work = move || {
@@ -197,7 +197,7 @@ async fn on_thread<T: Send + 'static>(
     match tokio::task::spawn_blocking(work).await {
         // The process is stopping, which is no failure of the receiver.
         Err(error) if error.is_cancelled() => std::future::pending().await,
-        outcome => outcome.map_err(Failure::retry)?,
+        outcome => outcome.map_err(DeliveryFailure::retry)?,
     }
 }
 

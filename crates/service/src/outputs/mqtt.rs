@@ -2,10 +2,10 @@
 
 use super::composer::Composer;
 use super::pool::{Pool, Pools};
-use super::template::{OutputTemplate, Syntax};
-use super::{Failure, Message, Opened, Output, Sending, Setup};
-use crate::store::Numbered;
-use eywa_mqtt::{Address, Endpoint, Publication, Verdict};
+use super::template::{OutputTemplate, TemplateSyntax};
+use super::{DeliveryFailure, Opened, OutputLink, OutputMessage, SendFuture, Setup};
+use crate::store::NumberedReport;
+use eywa_mqtt::{Endpoint, MqttAddress, Publication, Verdict};
 use percent_encoding::percent_decode_str;
 use std::sync::Arc;
 use tokio::sync::oneshot;
@@ -16,8 +16,8 @@ const AT_ONCE: usize = 64;
 
 static BROKERS: Pools<MqttDestination> = Pools::new();
 
-struct Publisher {
-    address: Address,
+struct MqttOutput {
+    address: MqttAddress,
     login: Option<(String, Option<String>)>,
     /// The topic, or its template.
     topic: String,
@@ -36,7 +36,7 @@ struct MqttDestination {
 /// A connection between reports, which a task keeps alive. Dropping this ends the task.
 struct Idle {
     stop: oneshot::Sender<()>,
-    task: JoinHandle<Option<eywa_mqtt::Publisher>>,
+    task: JoinHandle<Option<eywa_mqtt::MqttPublisher>>,
 }
 
 pub(super) fn open(setup: &Setup<'_>) -> Opened {
@@ -48,14 +48,14 @@ pub(super) fn open(setup: &Setup<'_>) -> Opened {
         return Err("it must end in a topic, with no wildcard".to_owned());
     }
     let (scheme, host) = (server.scheme(), server.host_str().unwrap_or_default());
-    let address = Address::parse(&format!("{scheme}://{host}")).ok_or("it names no host")?;
+    let address = MqttAddress::parse(&format!("{scheme}://{host}")).ok_or("it names no host")?;
     let login = (decode(server.username()), server.password().map(decode));
-    Ok(Box::new(Publisher {
-        address: Address { port: server.port().unwrap_or(address.port), ..address },
+    Ok(Box::new(MqttOutput {
+        address: MqttAddress { port: server.port().unwrap_or(address.port), ..address },
         login: Some(login).filter(|(user, _)| !user.is_empty()),
         topic,
         retain: setup.destination.retain,
-        composer: Composer::new(setup, Some((path, Syntax::Topic)), None)?,
+        composer: Composer::new(setup, Some((path, TemplateSyntax::Topic)), None)?,
         pool: BROKERS.of(server.into()),
     }))
 }
@@ -64,20 +64,20 @@ fn is_topic(topic: &str) -> bool {
     (1..=1024).contains(&topic.len()) && !topic.contains(['+', '#', '\0'])
 }
 
-impl Output for Publisher {
+impl OutputLink for MqttOutput {
     fn name(&self) -> String {
         format!("{}/{}", self.address, self.topic)
     }
 
-    fn messages(&mut self, report: &Numbered) -> Vec<Message> {
-        let check = |message: Message| match message.route.as_deref().is_none_or(is_topic) {
+    fn messages(&mut self, report: &NumberedReport) -> Vec<OutputMessage> {
+        let check = |message: OutputMessage| match message.route.as_deref().is_none_or(is_topic) {
             true => message,
             false => message.flawed("its topic is empty, too long, or has a wildcard".to_owned()),
         };
         self.composer.messages(report).into_iter().map(check).collect()
     }
 
-    fn send<'a>(&'a mut self, messages: &'a [Message]) -> Sending<'a> {
+    fn send<'a>(&'a mut self, messages: &'a [OutputMessage]) -> SendFuture<'a> {
         Box::pin(async move {
             let mut lease = self.pool.lease().await;
             let link = match &mut lease.connection {
@@ -86,28 +86,30 @@ impl Output for Publisher {
             };
             let mut connection = link.connection().await?;
             let publications: Vec<_> = (messages.iter().take(AT_ONCE))
-                .map(|Message { route, body, .. }| Publication {
+                .map(|OutputMessage { route, body, .. }| Publication {
                     topic: route.as_ref().unwrap_or(&self.topic),
                     payload: body,
                     retain: self.retain,
                 })
                 .collect();
-            let verdict = connection.publish(&publications).await.map_err(Failure::retry)?;
+            let verdict =
+                connection.publish(&publications).await.map_err(DeliveryFailure::retry)?;
             link.idle = Some(Idle::begin(connection));
             let refusal = |reason| format!("the MQTT broker refuses the report: {reason}");
             match verdict {
                 Verdict::Taken(count) => Ok(count),
-                Verdict::Unfit(reason) => Err(Failure::Refused(refusal(reason))),
-                Verdict::Refused(reason) => Err(Failure::retry(refusal(reason))),
+                Verdict::Unfit(reason) => Err(DeliveryFailure::Refused(refusal(reason))),
+                Verdict::Refused(reason) => Err(DeliveryFailure::retry(refusal(reason))),
             }
         })
     }
 }
 
-impl Publisher {
-    fn link(&self) -> Result<MqttDestination, Failure> {
+impl MqttOutput {
+    fn link(&self) -> Result<MqttDestination, DeliveryFailure> {
         let tls = || eywa_http::tls::client_config(None, None);
-        let mut endpoint = Endpoint::new(self.address.clone(), tls).map_err(Failure::retry)?;
+        let mut endpoint =
+            Endpoint::new(self.address.clone(), tls).map_err(DeliveryFailure::retry)?;
         if let Some((user, password)) = self.login.clone() {
             endpoint.log_in_as(user, password);
         }
@@ -117,19 +119,21 @@ impl Publisher {
 
 impl MqttDestination {
     /// The last connection if it is still up, or else a new one.
-    async fn connection(&mut self) -> Result<eywa_mqtt::Publisher, Failure> {
+    async fn connection(&mut self) -> Result<eywa_mqtt::MqttPublisher, DeliveryFailure> {
         if let Some(idle) = self.idle.take()
             && let Some(connection) = idle.end().await
         {
             return Ok(connection);
         }
         let client_id = format!("eywa{:016x}", fastrand::u64(..));
-        eywa_mqtt::Publisher::connect(&self.endpoint, &client_id).await.map_err(Failure::retry)
+        eywa_mqtt::MqttPublisher::connect(&self.endpoint, &client_id)
+            .await
+            .map_err(DeliveryFailure::retry)
     }
 }
 
 impl Idle {
-    fn begin(mut connection: eywa_mqtt::Publisher) -> Self {
+    fn begin(mut connection: eywa_mqtt::MqttPublisher) -> Self {
         let (stop, stopped) = oneshot::channel();
         let task = tokio::spawn(eywa_clock::carry(async move {
             tokio::select! {
@@ -142,7 +146,7 @@ impl Idle {
     }
 
     /// Gives the connection back, unless it has broken.
-    async fn end(self) -> Option<eywa_mqtt::Publisher> {
+    async fn end(self) -> Option<eywa_mqtt::MqttPublisher> {
         drop(self.stop);
         self.task.await.ok()?
     }

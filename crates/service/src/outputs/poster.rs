@@ -1,7 +1,7 @@
 //! POSTs to one HTTP server, and tells what its answers mean.
 
 use super::pool::{Pool, Pools};
-use super::{Failure, Setup};
+use super::{DeliveryFailure, Setup};
 use axum::body::{Body, Bytes};
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Request, Response, Uri, header};
 use eywa_http::{Client, Proxy, read_body, retry_after};
@@ -43,17 +43,18 @@ impl Poster {
     }
 
     /// Any 2xx status acknowledges the body.
-    pub async fn post(&self, url: &Url, body: &str) -> Result<(), Failure> {
+    pub async fn post(&self, url: &Url, body: &str) -> Result<(), DeliveryFailure> {
         let uri = url
             .as_str()
             .parse()
-            .map_err(|why| Failure::Refused(format!("its URL is not valid: {why}")))?;
+            .map_err(|why| DeliveryFailure::Refused(format!("its URL is not valid: {why}")))?;
         let mut lease = self.pool.lease().await;
-        let silent = |_| Failure::retry(format!("no answer came in {}s", PATIENCE.as_secs()));
+        let silent =
+            |_| DeliveryFailure::retry(format!("no answer came in {}s", PATIENCE.as_secs()));
         let response = tokio::time::timeout(PATIENCE, self.send(&mut lease.connection, uri, body))
             .await
             .map_err(silent)?;
-        let (head, body) = response.map_err(Failure::retry)?.into_parts();
+        let (head, body) = response.map_err(DeliveryFailure::retry)?.into_parts();
         let answer = read_body(body, LONGEST_ANSWER).await.unwrap_or_default();
         if head.status.is_success() {
             return Ok(());
@@ -67,8 +68,11 @@ impl Poster {
             why = format!("{why}: {words}");
         }
         Err(match REFUSALS.contains(&head.status.as_u16()) {
-            true => Failure::Refused(why),
-            false => Failure::Retry { why, after: retry_after(&head.headers, eywa_clock::wall()) },
+            true => DeliveryFailure::Refused(why),
+            false => DeliveryFailure::Retry {
+                why,
+                after: retry_after(&head.headers, eywa_clock::wall()),
+            },
         })
     }
 

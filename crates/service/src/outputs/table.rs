@@ -3,11 +3,11 @@
 //! The table's rows and the number of their last report change in one transaction of that
 //! database. So a report that comes twice is applied once.
 
-use super::{Failure, Message, Opened, Output, Sending, Setup, on_thread};
-use crate::store::Numbered;
+use super::{DeliveryFailure, Opened, OutputLink, OutputMessage, SendFuture, Setup, on_thread};
+use crate::store::NumberedReport;
 use eywa_format::{Line, Terms, result_rows};
 use eywa_model::{Result, Time, Value};
-use eywa_sql::{Edit, ResultTable, TableEdits, WriteFailure};
+use eywa_sql::{ResultTable, TableEdit, TableEdits, WriteFailure};
 use percent_encoding::percent_decode_str;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -64,7 +64,7 @@ pub(super) fn open(setup: &Setup<'_>) -> Opened {
     }))
 }
 
-impl Output for TableOutput {
+impl OutputLink for TableOutput {
     fn name(&self) -> String {
         self.table.to_string()
     }
@@ -78,12 +78,12 @@ impl Output for TableOutput {
     }
 
     /// A report with no results is sent too if it is the first, since it clears the table.
-    fn messages(&mut self, report: &Numbered) -> Vec<Message> {
+    fn messages(&mut self, report: &NumberedReport) -> Vec<OutputMessage> {
         let (number, body) = (report.tally.reports, report.to_json(&self.query, Terms::Sparql));
-        vec![Message { number, body, ..Message::default() }]
+        vec![OutputMessage { number, body, ..OutputMessage::default() }]
     }
 
-    fn send<'a>(&'a mut self, messages: &'a [Message]) -> Sending<'a> {
+    fn send<'a>(&'a mut self, messages: &'a [OutputMessage]) -> SendFuture<'a> {
         Box::pin(async move {
             if let Some(due) = self.next_transaction.filter(|_| messages.len() < FEW) {
                 tokio::time::sleep_until(due).await;
@@ -95,13 +95,15 @@ impl Output for TableOutput {
                 folder
                     .as_deref()
                     .map_or(Ok(()), std::fs::create_dir_all)
-                    .map_err(Failure::retry)?;
+                    .map_err(DeliveryFailure::retry)?;
                 let reports = owned.iter().map(|message| edits(message, &columns));
                 let reports = reports.collect::<Result<Vec<_>>>();
-                let reports = reports.map_err(|why| Failure::Refused(why.message))?;
+                let reports = reports.map_err(|why| DeliveryFailure::Refused(why.message))?;
                 table.write(identity, changes, &reports).map_err(|failure| match failure {
-                    WriteFailure::Passing(why) => Failure::retry(crate::status::in_one_line(why)),
-                    WriteFailure::Unfit(why) => Failure::Refused(why.message),
+                    WriteFailure::Passing(why) => {
+                        DeliveryFailure::retry(crate::status::in_one_line(why))
+                    }
+                    WriteFailure::Unfit(why) => DeliveryFailure::Refused(why.message),
                 })
             });
             let written = written.await.map_err(|failure| failure.among(messages.len()));
@@ -112,18 +114,20 @@ impl Output for TableOutput {
 }
 
 /// What a report does to the table. It may be of a query that had other variables.
-fn edits(message: &Message, own: &[String]) -> Result<TableEdits> {
+fn edits(message: &OutputMessage, own: &[String]) -> Result<TableEdits> {
     let line = Line::parse(&message.body)?;
     let mut columns = own.to_vec();
     columns.extend(line.variables().into_iter().filter(|name| !own.contains(name)));
     let report = line.into_report(&columns)?;
-    let insert = |time: Time| move |row: &[Value]| Edit::Insert(time, row.to_vec());
+    let insert = |time: Time| move |row: &[Value]| TableEdit::Insert(time, row.to_vec());
     let mut edits = Vec::new();
     for correction in &report.corrections {
-        edits.push(Edit::Clear(correction.time));
+        edits.push(TableEdit::Clear(correction.time));
         edits.extend(result_rows(&correction.results).map(insert(correction.time)));
     }
-    edits.extend(report.removed.iter().flat_map(result_rows).map(|row| Edit::Remove(row.to_vec())));
+    edits.extend(
+        report.removed.iter().flat_map(result_rows).map(|row| TableEdit::Remove(row.to_vec())),
+    );
     edits.extend(result_rows(&report.results).map(insert(report.time)));
     Ok(TableEdits { number: (!message.is_resent).then_some(message.number), columns, edits })
 }

@@ -21,7 +21,7 @@ const IN_TOPIC: &[char] = &['/', '+', '#', '%', '$'];
 
 /// What a template makes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Syntax {
+pub(super) enum TemplateSyntax {
     Topic,
     /// The path and the query of a URL.
     Url,
@@ -34,10 +34,10 @@ pub(super) enum Syntax {
 
 pub(super) struct OutputTemplate {
     environment: Environment<'static>,
-    pub syntax: Syntax,
+    pub syntax: TemplateSyntax,
 }
 
-impl Syntax {
+impl TemplateSyntax {
     /// That of a body which nothing else is known about: JSON if it begins as an object or a list.
     pub fn of_body(mut body: &str) -> Self {
         while let Some((_, end)) = [("{%", "%}"), ("{#", "#}")]
@@ -65,7 +65,7 @@ impl OutputTemplate {
     }
 
     /// `names` are those that it may use.
-    pub fn new(source: &str, syntax: Syntax, names: &[&str]) -> Result<Self, String> {
+    pub fn new(source: &str, syntax: TemplateSyntax, names: &[&str]) -> Result<Self, String> {
         if source.len() > LONGEST {
             return Err(format!("a template can have at most {LONGEST} bytes"));
         }
@@ -99,7 +99,7 @@ impl OutputTemplate {
             if span.kind() == OutputSpanKind::Raw {
                 string.read(part);
                 match self.syntax {
-                    Syntax::Topic => text += &percent_decode_str(part).decode_utf8_lossy(),
+                    TemplateSyntax::Topic => text += &percent_decode_str(part).decode_utf8_lossy(),
                     _ => text += part,
                 }
                 continue;
@@ -110,27 +110,31 @@ impl OutputTemplate {
                 Json::String(own) => own.clone(),
                 other => other.to_string(),
             };
-            let is_in_path = self.syntax == Syntax::Url && !text.contains('?');
-            if own.is_empty() && (is_in_path || self.syntax == Syntax::Topic) {
+            let is_in_path = self.syntax == TemplateSyntax::Url && !text.contains('?');
+            if own.is_empty() && (is_in_path || self.syntax == TemplateSyntax::Topic) {
                 let source = template.source().get(span.source_range()).unwrap_or_default();
                 return Err(format!("`{source}` has no value for the message's address"));
             }
             match self.syntax {
-                Syntax::Url if is_in_path && matches!(&*own, "." | "..") => {
+                TemplateSyntax::Url if is_in_path && matches!(&*own, "." | "..") => {
                     return Err(format!("the value `{own}` cannot be a part of a path"));
                 }
-                Syntax::Url | Syntax::Form => text.extend(utf8_percent_encode(&own, IN_URL)),
-                Syntax::Topic => own.chars().for_each(|c| push_to_topic(&mut text, c)),
-                Syntax::Json if string.is_escaping => return Err("a value follows a `\\`".into()),
-                Syntax::Json if string.is_open => {
+                TemplateSyntax::Url | TemplateSyntax::Form => {
+                    text.extend(utf8_percent_encode(&own, IN_URL))
+                }
+                TemplateSyntax::Topic => own.chars().for_each(|c| push_to_topic(&mut text, c)),
+                TemplateSyntax::Json if string.is_escaping => {
+                    return Err("a value follows a `\\`".into());
+                }
+                TemplateSyntax::Json if string.is_open => {
                     let quoted = Json::String(own).to_string();
                     text += &quoted[1..quoted.len() - 1];
                 }
-                Syntax::Json => text += &value.to_string(),
-                Syntax::Text => text += &eywa_format::printable(&own),
+                TemplateSyntax::Json => text += &value.to_string(),
+                TemplateSyntax::Text => text += &eywa_format::printable(&own),
             }
         }
-        if self.syntax == Syntax::Json && !text.trim().is_empty() {
+        if self.syntax == TemplateSyntax::Json && !text.trim().is_empty() {
             let checked = serde_json::from_str::<serde::de::IgnoredAny>(&text);
             checked.map_err(|error| format!("the body is no JSON: {error}"))?;
         }
@@ -224,27 +228,40 @@ mod tests {
     use super::*;
     use serde_json::json;
 
-    fn render(source: &str, syntax: Syntax, value: impl Into<Json>) -> Result<String, String> {
+    fn render(
+        source: &str,
+        syntax: TemplateSyntax,
+        value: impl Into<Json>,
+    ) -> Result<String, String> {
         OutputTemplate::new(source, syntax, &["v"])?.render(&from_json(&json!({"v": value.into()})))
     }
 
     #[test]
     fn a_value_is_escaped_for_its_place() {
-        let topic = render("a/{{ v }}/set", Syntax::Topic, "my lamp/+#å");
+        let topic = render("a/{{ v }}/set", TemplateSyntax::Topic, "my lamp/+#å");
         assert_eq!(topic.unwrap(), "a/my lamp%2F%2B%23å/set");
-        let url = render("/a/{{ v | safe }}?b={{ v }}", Syntax::Url, "../c?d&e");
+        let url = render("/a/{{ v | safe }}?b={{ v }}", TemplateSyntax::Url, "../c?d&e");
         assert_eq!(url.unwrap(), "/a/..%2Fc%3Fd%26e?b=..%2Fc%3Fd%26e");
-        let body = render(r#"{"a": {{ v }}, "b": "\"{{ v }}"}"#, Syntax::Json, "\", \"c\": \"");
+        let body =
+            render(r#"{"a": {{ v }}, "b": "\"{{ v }}"}"#, TemplateSyntax::Json, "\", \"c\": \"");
         assert_eq!(body.unwrap(), r#"{"a": "\", \"c\": \"", "b": "\"\", \"c\": \""}"#);
-        assert_eq!(render(r#"{"a": {{ v * 2 }}}"#, Syntax::Json, 1.25).unwrap(), r#"{"a": 2.5}"#);
-        assert_eq!(render("{{ v | local }}!", Syntax::Text, "urn:a/b%20c%0A").unwrap(), "b c\\n!");
+        assert_eq!(
+            render(r#"{"a": {{ v * 2 }}}"#, TemplateSyntax::Json, 1.25).unwrap(),
+            r#"{"a": 2.5}"#
+        );
+        assert_eq!(
+            render("{{ v | local }}!", TemplateSyntax::Text, "urn:a/b%20c%0A").unwrap(),
+            "b c\\n!"
+        );
     }
 
     #[test]
     fn a_value_that_would_change_an_address_is_refused() {
-        for (syntax, value) in
-            [(Syntax::Url, json!("..")), (Syntax::Url, json!("")), (Syntax::Topic, Json::Null)]
-        {
+        for (syntax, value) in [
+            (TemplateSyntax::Url, json!("..")),
+            (TemplateSyntax::Url, json!("")),
+            (TemplateSyntax::Topic, Json::Null),
+        ] {
             assert!(render("/a/{{ v }}/b", syntax, value).is_err());
         }
     }
@@ -257,13 +274,13 @@ mod tests {
         for _ in 0..2000 {
             let value: String =
                 (0..rng.usize(1..8)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
-            let body =
-                render(r#"{"a": {{ v }}, "b": "<{{ v }}>"}"#, Syntax::Json, &*value).unwrap();
+            let body = render(r#"{"a": {{ v }}, "b": "<{{ v }}>"}"#, TemplateSyntax::Json, &*value)
+                .unwrap();
             assert_eq!(
                 body.parse::<Json>().unwrap(),
                 json!({"a": value, "b": format!("<{value}>")})
             );
-            for syntax in [Syntax::Topic, Syntax::Url] {
+            for syntax in [TemplateSyntax::Topic, TemplateSyntax::Url] {
                 let made = render("{{ v }}", syntax, &*value).unwrap();
                 assert!(!made.contains(['/', '+', '#', '\0']), "{made}");
                 assert_eq!(percent_decode_str(&made).decode_utf8().unwrap(), value);
@@ -273,7 +290,7 @@ mod tests {
 
     #[test]
     fn mistakes_and_endless_work_are_errors() {
-        let error = |source: &str| render(source, Syntax::Json, 1).unwrap_err();
+        let error = |source: &str| render(source, TemplateSyntax::Json, 1).unwrap_err();
         assert!(error("{{ w }}").contains("uses `w`"));
         assert!(error("{{ v").contains("syntax"));
         assert!(error("{\"a\": }").contains("no JSON"));
@@ -287,10 +304,10 @@ mod tests {
     #[test]
     fn a_body_is_json_if_it_begins_as_an_object_or_a_list() {
         for body in [r#" {"a": 1}"#, r#"{% if v %}{"a": 1}{% endif %}"#, "[{{ v }}]"] {
-            assert_eq!(Syntax::of_body(body), Syntax::Json, "{body}");
+            assert_eq!(TemplateSyntax::of_body(body), TemplateSyntax::Json, "{body}");
         }
         for body in ["{{ v }} is hot", "[{{ v }}] is hot", "[hot] [{{ v }}]", "ON"] {
-            assert_eq!(Syntax::of_body(body), Syntax::Text, "{body}");
+            assert_eq!(TemplateSyntax::of_body(body), TemplateSyntax::Text, "{body}");
         }
     }
 }

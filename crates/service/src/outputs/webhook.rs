@@ -2,9 +2,9 @@
 
 use super::composer::Composer;
 use super::poster::Poster;
-use super::template::Syntax;
-use super::{Failure, Message, Opened, Output, Sending, Setup};
-use crate::store::Numbered;
+use super::template::TemplateSyntax;
+use super::{DeliveryFailure, Opened, OutputLink, OutputMessage, SendFuture, Setup};
+use crate::store::NumberedReport;
 use axum::http::{HeaderValue, header};
 use url::Url;
 
@@ -21,12 +21,12 @@ pub(super) fn open(setup: &Setup<'_>) -> Opened {
     let mut poster = Poster::new(setup, &server, "the webhook")?;
     let media_type = poster.headers.get(header::CONTENT_TYPE).and_then(|own| own.to_str().ok());
     let syntax = media_type.map(|media_type| match media_type.to_ascii_lowercase() {
-        own if own.contains("json") => Syntax::Json,
-        own if own.contains("x-www-form-urlencoded") => Syntax::Form,
-        _ => Syntax::Text,
+        own if own.contains("json") => TemplateSyntax::Json,
+        own if own.contains("x-www-form-urlencoded") => TemplateSyntax::Form,
+        _ => TemplateSyntax::Text,
     });
-    let composer = Composer::new(setup, Some((path, Syntax::Url)), syntax)?;
-    let usual = if composer.syntax() == Syntax::Json {
+    let composer = Composer::new(setup, Some((path, TemplateSyntax::Url)), syntax)?;
+    let usual = if composer.syntax() == TemplateSyntax::Json {
         "application/json"
     } else {
         "text/plain; charset=utf-8"
@@ -41,21 +41,22 @@ pub(super) fn open(setup: &Setup<'_>) -> Opened {
     }))
 }
 
-impl Output for Webhook {
+impl OutputLink for Webhook {
     /// A webhook's path is often its secret.
     fn name(&self) -> String {
         format!("{}/…", self.url.origin().ascii_serialization())
     }
 
-    fn messages(&mut self, report: &Numbered) -> Vec<Message> {
+    fn messages(&mut self, report: &NumberedReport) -> Vec<OutputMessage> {
         self.composer.messages(report)
     }
 
-    fn send<'a>(&'a mut self, messages: &'a [Message]) -> Sending<'a> {
+    fn send<'a>(&'a mut self, messages: &'a [OutputMessage]) -> SendFuture<'a> {
         Box::pin(async move {
-            let Some(Message { route, body, .. }) = messages.first() else { return Ok(0) };
+            let Some(OutputMessage { route, body, .. }) = messages.first() else { return Ok(0) };
             let own = route.as_ref().map(|path| Url::parse(&format!("{}{path}", self.server)));
-            let own = own.transpose().map_err(|error| Failure::Refused(error.to_string()))?;
+            let own =
+                own.transpose().map_err(|error| DeliveryFailure::Refused(error.to_string()))?;
             self.poster.post(own.as_ref().unwrap_or(&self.url), body).await.map(|()| 1)
         })
     }

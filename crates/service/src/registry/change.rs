@@ -1,19 +1,19 @@
 //! Registering, replacing and dropping a query.
 
 use super::sequel::Sequel;
-use super::{Active, Queries, Refusal, Registry, unknown};
-use crate::entry::Entry;
+use super::{Active, Queries, Registry, RegistryRefusal, unknown};
+use crate::entry::RegistryEntry;
 use crate::plan::{Difference, differences};
 use crate::publish;
 use crate::registration::Registration;
-use crate::runner::Command;
-use crate::store::{Commit, Ledger, Standing};
+use crate::runner::RunnerCommand;
+use crate::store::{Ledger, ReportCommit, Standing};
 use eywa_format::Heading;
 use eywa_model::{Diagnostic, Duration, Result, Selector};
 use std::sync::Arc;
 
 /// A registration that has been checked.
-struct Checked {
+struct CheckedRegistration {
     registration: Registration,
     heading: Heading,
     warnings: Vec<Diagnostic>,
@@ -23,14 +23,19 @@ struct Checked {
 
 impl Registry {
     /// Stores and starts a query, if it can run now.
-    pub async fn register(&self, request: Registration) -> Result<Arc<Entry>, Refusal> {
+    pub async fn register(
+        &self,
+        request: Registration,
+    ) -> Result<Arc<RegistryEntry>, RegistryRefusal> {
         let checked =
-            self.check(request, Registration::default()).await.map_err(Refusal::Invalid)?;
+            self.check(request, Registration::default()).await.map_err(RegistryRefusal::Invalid)?;
         let mut queries = self.queries.lock().await;
         let Heading { name, iri, .. } = &checked.heading;
         if queries.contains_key(iri) {
             let problem = Diagnostic::new(format!("a query named `{name}` is registered already"));
-            return Err(Refusal::Taken(problem.help("give --replace, or choose another name")));
+            return Err(RegistryRefusal::Taken(
+                problem.help("give --replace, or choose another name"),
+            ));
         }
         self.add(&mut queries, checked).await
     }
@@ -41,34 +46,34 @@ impl Registry {
         &self,
         name: &str,
         request: Registration,
-    ) -> Result<(Arc<Entry>, bool), Refusal> {
+    ) -> Result<(Arc<RegistryEntry>, bool), RegistryRefusal> {
         let iri = Heading::iri_of(name);
         if request.name.as_deref().is_some_and(|own| Heading::iri_of(own) != iri) {
-            return Err(Refusal::Invalid(Diagnostic::new(
+            return Err(RegistryRefusal::Invalid(Diagnostic::new(
                 "the body and the path differ in `name`",
             )));
         }
         let old = self.get(name).await.map(|old| old.registration.clone()).unwrap_or_default();
         let request = Registration { name: Some(name.to_owned()), ..request };
-        let checked = self.check(request, old).await.map_err(Refusal::Invalid)?;
+        let checked = self.check(request, old).await.map_err(RegistryRefusal::Invalid)?;
         let mut queries = self.queries.lock().await;
         let Some(active) = queries.get_mut(&iri) else {
             return Ok((self.add(&mut queries, checked).await?, true));
         };
         let (old, mut checked) = (active.entry.clone(), checked);
         let sequel = Sequel::of(&old, &checked.registration, checked.skip_history.contains(&true));
-        let sequel = sequel.map_err(Refusal::Invalid)?;
-        self.runner.ask(|done| Command::Stop(old.account.id, done)).await;
+        let sequel = sequel.map_err(RegistryRefusal::Invalid)?;
+        self.runner.ask(|done| RunnerCommand::Stop(old.account.id, done)).await;
         active.stop_outputs().await;
         match &sequel {
             Sequel::GoesOn(warning) => checked.warnings.extend(warning.clone()),
             // That deletes its checkpoint.
-            Sequel::StartsOver => self.runner.send(Command::Drop(old.account.id)),
+            Sequel::StartsOver => self.runner.send(RunnerCommand::Drop(old.account.id)),
         }
         let stored = self.store_replacement(&old, &checked, &sequel).await;
-        let Checked { heading, registration, warnings, .. } = match stored {
+        let CheckedRegistration { heading, registration, warnings, .. } = match stored {
             Ok(()) => checked,
-            Err(_) => Checked {
+            Err(_) => CheckedRegistration {
                 heading: old.heading.clone(),
                 registration: old.registration.clone(),
                 warnings: Vec::new(),
@@ -84,7 +89,7 @@ impl Registry {
         let offer = old.offer.clone().filter(|_| is_alike);
         *active = self.activate(old.account.clone(), heading, registration, offer);
         let entry = self.begin(active, warnings);
-        stored.map(|()| (entry, false)).map_err(Refusal::Broken)
+        stored.map(|()| (entry, false)).map_err(RegistryRefusal::Broken)
     }
 
     /// How a replacement would change the query of this name, or how a new one differs from the
@@ -105,11 +110,12 @@ impl Registry {
     }
 
     /// Stops a query, and deletes its reports. Gives the count of those that were not delivered.
-    pub async fn remove(&self, name: &str) -> Result<u64, Refusal> {
+    pub async fn remove(&self, name: &str) -> Result<u64, RegistryRefusal> {
         let (mut queries, iri) = (self.queries.lock().await, Heading::iri_of(name));
         let entry = queries.get(&iri).ok_or_else(|| unknown(&queries, name))?.entry.clone();
-        let undelivered = self.store.delete(&entry.account).await.map_err(Refusal::Broken)?;
-        self.runner.send(Command::Drop(entry.account.id));
+        let undelivered =
+            self.store.delete(&entry.account).await.map_err(RegistryRefusal::Broken)?;
+        self.runner.send(RunnerCommand::Drop(entry.account.id));
         if let Some(mut active) = queries.remove(&iri) {
             active.withdraw();
             active.stop_outputs().await;
@@ -121,7 +127,7 @@ impl Registry {
         Ok(undelivered)
     }
 
-    async fn check(&self, request: Registration, old: Registration) -> Result<Checked> {
+    async fn check(&self, request: Registration, old: Registration) -> Result<CheckedRegistration> {
         let registration = request.replacing(old)?.anchored()?;
         let (heading, plan) = self.explain(&registration).await?;
         if matches!(&*heading.name, "" | "." | "..") || heading.name.len() > 1024 {
@@ -130,21 +136,25 @@ impl Registry {
         let outputs = self.open_outputs(&heading, &registration)?;
         let skips = outputs.iter().map(|own| registration.skips_history(&**own));
         let skip_history = skips.collect();
-        Ok(Checked { registration, heading, warnings: plan.warnings, skip_history })
+        Ok(CheckedRegistration { registration, heading, warnings: plan.warnings, skip_history })
     }
 
-    async fn add(&self, queries: &mut Queries, checked: Checked) -> Result<Arc<Entry>, Refusal> {
-        let Checked { registration, heading, warnings, skip_history } = checked;
+    async fn add(
+        &self,
+        queries: &mut Queries,
+        checked: CheckedRegistration,
+    ) -> Result<Arc<RegistryEntry>, RegistryRefusal> {
+        let CheckedRegistration { registration, heading, warnings, skip_history } = checked;
         let (iri, own) = (heading.iri.clone(), self.settings.node.id());
         let selector = Selector::Iri(iri.clone());
         let others = self.aside(|sources| eywa_session::find(sources, selector, Duration::ZERO));
         // The offer of a query that was just dropped here may still be on the network.
-        if others.await.map_err(Refusal::Broken)?.iter().any(|offer| offer.source != own)
+        if others.await.map_err(RegistryRefusal::Broken)?.iter().any(|offer| offer.source != own)
             || self.settings.node.offers(&iri)
         {
             let message = format!("the reports cannot be published: <{iri}> is offered already");
             let problem = Diagnostic::new(message).help("give the query another name with --name");
-            return Err(Refusal::Taken(problem));
+            return Err(RegistryRefusal::Taken(problem));
         }
         let text = serde_json::json!(registration).to_string();
         let prepare = |ledger: &mut Ledger| {
@@ -152,12 +162,17 @@ impl Registry {
             ledger.deliveries =
                 skip_history.iter().map(|skips| ledger.new_delivery(*skips)).collect();
         };
-        let account = self.store.insert(&iri, &text, prepare).await.map_err(Refusal::Broken)?;
+        let account =
+            self.store.insert(&iri, &text, prepare).await.map_err(RegistryRefusal::Broken)?;
         let active = self.activate(account, heading, registration, None);
         Ok(self.begin(queries.entry(iri).or_insert(active), warnings))
     }
 
-    fn begin(&self, Active { entry, .. }: &Active, warnings: Vec<Diagnostic>) -> Arc<Entry> {
+    fn begin(
+        &self,
+        Active { entry, .. }: &Active,
+        warnings: Vec<Diagnostic>,
+    ) -> Arc<RegistryEntry> {
         let warnings = warnings.into_iter().map(Into::into).collect();
         entry.health.send_modify(|health| health.warnings = warnings);
         self.run(entry);
@@ -166,8 +181,13 @@ impl Registry {
 
     /// If the new query cannot take over the results that stand, their removal is reported first.
     /// Should the rest then fail, the old query reports them anew, so changes add up either way.
-    async fn store_replacement(&self, old: &Entry, new: &Checked, sequel: &Sequel) -> Result<()> {
-        let Checked { registration, heading, skip_history, .. } = new;
+    async fn store_replacement(
+        &self,
+        old: &RegistryEntry,
+        new: &CheckedRegistration,
+        sequel: &Sequel,
+    ) -> Result<()> {
+        let CheckedRegistration { registration, heading, skip_history, .. } = new;
         let (position, standing) = {
             let ledger = old.account.ledger.borrow();
             (ledger.position, ledger.standing.clone())
@@ -177,7 +197,7 @@ impl Registry {
         let fitted = fitted.filter(|_| goes_on && registration.reports_changes());
         if let Some(standing) = standing.filter(|sum| fitted.is_none() && !sum.is_empty()) {
             let removal = standing.removal(position.progress.unwrap_or(position.registered));
-            let commit = Commit::new(position, standing.columns, vec![removal]);
+            let commit = ReportCommit::new(position, standing.columns, vec![removal]);
             self.store.commit(&[(old.account.id, commit)]).await?;
         }
         let mut free: Vec<_> = old.registration.outputs().iter().map(Some).collect();

@@ -5,11 +5,11 @@ mod present;
 mod sequel;
 mod since;
 
-use crate::entry::Entry;
+use crate::entry::RegistryEntry;
 use crate::http::Lookout;
-use crate::outputs::{self, Output, OutputHandle, Trust};
+use crate::outputs::{self, OutputHandle, OutputLink, Trust};
 use crate::registration::Registration;
-use crate::runner::{Command, Commands};
+use crate::runner::{RunnerCommand, RunnerHandle};
 use crate::status::{Health, QueryInfo, State};
 use crate::store::{Account, Store, StoredQuery};
 use crate::tasks::{self, Tasks};
@@ -26,7 +26,7 @@ use tokio::task::JoinHandle;
 pub(crate) struct Registry {
     pub sources: Arc<dyn Sources>,
     pub store: Arc<Store>,
-    pub runner: Commands,
+    pub runner: RunnerHandle,
     pub settings: Settings,
     pub tasks: Tasks,
     pub lookout: Lookout,
@@ -40,12 +40,12 @@ type Queries = BTreeMap<Iri, Active>;
 
 /// A query, and the tasks that deliver to its outputs.
 struct Active {
-    entry: Arc<Entry>,
+    entry: Arc<RegistryEntry>,
     couriers: Vec<JoinHandle<Option<()>>>,
 }
 
 /// Why a request was not carried out.
-pub(crate) enum Refusal {
+pub(crate) enum RegistryRefusal {
     Invalid(Diagnostic),
     Unknown(Diagnostic),
     Taken(Diagnostic),
@@ -56,7 +56,7 @@ impl Registry {
     pub fn new(
         sources: Arc<dyn Sources>,
         store: Arc<Store>,
-        runner: Commands,
+        runner: RunnerHandle,
         settings: Settings,
     ) -> Self {
         let planners = Arc::new(Semaphore::new(8));
@@ -109,17 +109,23 @@ impl Registry {
         let outputs = self.open_outputs(&heading, &registration).map_err(fail).unwrap_or_default();
         let handles = outputs.iter().map(|output| OutputHandle::new(output.name())).collect();
         let health = watch::Sender::new(health);
-        let entry =
-            Arc::new(Entry { account, heading, registration, health, outputs: handles, offer });
+        let entry = Arc::new(RegistryEntry {
+            account,
+            heading,
+            registration,
+            health,
+            outputs: handles,
+            offer,
+        });
         let deliver = |(position, output)| {
             self.tasks.spawn(outputs::deliver(self.store.clone(), entry.clone(), position, output))
         };
         Active { couriers: outputs.into_iter().enumerate().map(deliver).collect(), entry }
     }
 
-    fn run(&self, entry: &Arc<Entry>) {
+    fn run(&self, entry: &Arc<RegistryEntry>) {
         if entry.health.borrow().state == State::Starting {
-            self.runner.send(Command::Start(entry.clone()));
+            self.runner.send(RunnerCommand::Start(entry.clone()));
         }
     }
 
@@ -127,7 +133,7 @@ impl Registry {
         &self,
         heading: &Heading,
         registration: &Registration,
-    ) -> Result<Vec<Box<dyn Output>>> {
+    ) -> Result<Vec<Box<dyn OutputLink>>> {
         outputs::open_all(heading, registration, &Trust::Guest(self.settings.outputs.clone()))
     }
 
@@ -155,11 +161,11 @@ impl Registry {
         .await
     }
 
-    pub async fn info(&self, entry: &Entry) -> Result<QueryInfo, Refusal> {
-        entry.info(&self.store).await.map_err(Refusal::Broken)
+    pub async fn info(&self, entry: &RegistryEntry) -> Result<QueryInfo, RegistryRefusal> {
+        entry.info(&self.store).await.map_err(RegistryRefusal::Broken)
     }
 
-    pub async fn list(&self) -> Result<Vec<QueryInfo>, Refusal> {
+    pub async fn list(&self) -> Result<Vec<QueryInfo>, RegistryRefusal> {
         let entries: Vec<_> =
             self.queries.lock().await.values().map(|active| active.entry.clone()).collect();
         let mut queries = Vec::new();
@@ -169,7 +175,7 @@ impl Registry {
         Ok(queries)
     }
 
-    pub async fn get(&self, name: &str) -> Result<Arc<Entry>, Refusal> {
+    pub async fn get(&self, name: &str) -> Result<Arc<RegistryEntry>, RegistryRefusal> {
         let queries = self.queries.lock().await;
         let active = queries.get(&Heading::iri_of(name)).ok_or_else(|| unknown(&queries, name))?;
         Ok(active.entry.clone())
@@ -194,11 +200,11 @@ impl Active {
     }
 }
 
-fn unknown(queries: &Queries, name: &str) -> Refusal {
+fn unknown(queries: &Queries, name: &str) -> RegistryRefusal {
     let known = nearest(name, queries.values().map(|active| &*active.entry.heading.name), 3);
     let help = match known.is_empty() {
         true => "the service has no queries".to_owned(),
         false => format!("the nearest names are: {}", known.join(", ")),
     };
-    Refusal::Unknown(Diagnostic::new(format!("no query is named `{name}`")).help(help))
+    RegistryRefusal::Unknown(Diagnostic::new(format!("no query is named `{name}`")).help(help))
 }

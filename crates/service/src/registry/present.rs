@@ -1,8 +1,8 @@
 //! A query's present results.
 
-use super::{Refusal, Registry};
-use crate::entry::Entry;
-use crate::runner::{Command, Present};
+use super::{Registry, RegistryRefusal};
+use crate::entry::RegistryEntry;
+use crate::runner::{Present, RunnerCommand};
 use crate::status::{Health, State};
 use crate::store::ReportCursor;
 use eywa_model::{Diagnostic, Marks, Report, Results};
@@ -14,7 +14,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 impl Registry {
     /// For a query that reports changes they are the sum of its reports. Any other is asked for
     /// them, and one over files, which cannot tell, gives its last results.
-    pub async fn present(&self, entry: &Entry) -> Result<Present, Refusal> {
+    pub async fn present(&self, entry: &RegistryEntry) -> Result<Present, RegistryRefusal> {
         let (number, time, standing) = {
             let ledger = entry.account.ledger.borrow();
             let time = ledger.position.progress.unwrap_or(ledger.position.registered);
@@ -26,9 +26,9 @@ impl Registry {
         let unknown = |why: &str| {
             let message =
                 format!("the present results of `{}` are not known: {why}", entry.heading.name);
-            Refusal::Broken(Diagnostic::new(message).help("`eywa list` says more"))
+            RegistryRefusal::Broken(Diagnostic::new(message).help("`eywa list` says more"))
         };
-        let asked = self.runner.ask(|asker| Command::Present(entry.account.id, asker));
+        let asked = self.runner.ask(|asker| RunnerCommand::Present(entry.account.id, asker));
         let answer = tokio::time::timeout(PATIENCE, asked).await;
         if let Some(present) = answer.map_err(|_| unknown("it does not keep up"))? {
             return Ok(present);
@@ -43,7 +43,7 @@ impl Registry {
         let (store, account) = (self.store.clone(), entry.account.clone());
         let mut cursor =
             ReportCursor::new(store, account, |at| at.reports, number.saturating_sub(1));
-        let page = cursor.next().await.map_err(Refusal::Broken)?;
+        let page = cursor.next().await.map_err(RegistryRefusal::Broken)?;
         let last = page.into_iter().rfind(|last| {
             last.report.results != Results::NONE && *last.columns == entry.heading.columns
         });

@@ -1,6 +1,6 @@
 //! Where a replacement begins: at the old query's end, or else at its beginning.
 
-use crate::entry::Entry;
+use crate::entry::RegistryEntry;
 use crate::registration::Registration;
 use eywa_model::{Diagnostic, Result};
 
@@ -13,7 +13,7 @@ pub(super) enum Sequel {
 
 impl Sequel {
     /// `skips_history` says that one of the new outputs is not to get reports about the past.
-    pub fn of(old: &Entry, new: &Registration, skips_history: bool) -> Result<Self> {
+    pub fn of(old: &RegistryEntry, new: &Registration, skips_history: bool) -> Result<Self> {
         let position = old.account.ledger.borrow().position;
         let (before, after) = (old.registration.options()?, new.options()?);
         let has_new_since = after.history.is_some() && after.history != before.history;

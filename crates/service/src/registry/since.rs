@@ -3,8 +3,8 @@
 //! The stored sum of its changes has no times, so they are looked up in the reports that are kept.
 
 use super::Registry;
-use crate::entry::Entry;
-use crate::store::{Numbered, ReportCursor};
+use crate::entry::RegistryEntry;
+use crate::store::{NumberedReport, ReportCursor};
 use eywa_format::result_rows;
 use eywa_model::{Result, Results, Time, Value};
 use foldhash::HashMap;
@@ -14,14 +14,14 @@ use std::collections::VecDeque;
 const FIRST_REACH: u64 = 64;
 
 /// For each distinct result, the latest times at which a copy of it came: one for each that stands.
-struct Arrivals(HashMap<Vec<Value>, VecDeque<Option<Time>>>);
+struct ResultTimes(HashMap<Vec<Value>, VecDeque<Option<Time>>>);
 
 impl Registry {
     /// A time for each of the `results` that follow the report with this `number`. It is `None`
     /// where the report that added the result is no longer kept.
     pub async fn since(
         &self,
-        entry: &Entry,
+        entry: &RegistryEntry,
         number: u64,
         results: &Results,
     ) -> Result<Vec<Option<Time>>> {
@@ -30,7 +30,7 @@ impl Registry {
             let after = number.saturating_sub(reach);
             let (store, account) = (self.store.clone(), entry.account.clone());
             let mut cursor = ReportCursor::new(store, account, |at| at.reports, after);
-            let (mut arrivals, mut first) = (Arrivals::new(results), None);
+            let (mut arrivals, mut first) = (ResultTimes::new(results), None);
             while cursor.passed < number {
                 let page = cursor.next().await?;
                 first = first.or(page.first().map(|report| report.tally.reports));
@@ -47,7 +47,7 @@ impl Registry {
     }
 }
 
-impl Arrivals {
+impl ResultTimes {
     fn new(results: &Results) -> Self {
         let mut all = HashMap::<_, VecDeque<_>>::default();
         result_rows(results).for_each(|row| all.entry(row.to_vec()).or_default().push_back(None));
@@ -55,7 +55,11 @@ impl Arrivals {
     }
 
     /// A replacement may have changed the order of the `columns` since the report was made.
-    fn note(&mut self, Numbered { columns: own, report, .. }: &Numbered, columns: &[String]) {
+    fn note(
+        &mut self,
+        NumberedReport { columns: own, report, .. }: &NumberedReport,
+        columns: &[String],
+    ) {
         let place = |name| own.iter().position(|other| other == name);
         let Some(order) = columns.iter().map(place).collect::<Option<Vec<_>>>() else { return };
         for row in result_rows(&report.results) {

@@ -1,9 +1,9 @@
 //! One query in the runner: what has happened to it since its last commit.
 
 use super::Present;
-use crate::entry::Entry;
+use crate::entry::RegistryEntry;
 use crate::status::{State, StreamProblem};
-use crate::store::{Commit, Position, Standing, Tally, has_content};
+use crate::store::{Position, ReportCommit, Standing, Tally, has_content};
 use eywa_model::{Diagnostic, Duration, Iri, Report, Result, Results, Time};
 use eywa_session::{Event, Options, Status};
 use eywa_syntax::StandingQuery;
@@ -19,7 +19,7 @@ const HEARTBEAT: Duration = Duration::from_millis(500);
 const FOR_EVER: Duration = Duration::from_secs(50 * 365 * 86_400);
 
 pub(super) struct Job {
-    entry: Arc<Entry>,
+    entry: Arc<RegistryEntry>,
     columns: Arc<[String]>,
     position: Position,
     /// These three are not stored yet.
@@ -37,7 +37,7 @@ pub(super) struct Job {
 }
 
 impl Job {
-    pub fn new(entry: Arc<Entry>) -> Self {
+    pub fn new(entry: Arc<RegistryEntry>) -> Self {
         let position = entry.account.ledger.borrow().position;
         Self {
             columns: entry.heading.columns.as_slice().into(),
@@ -208,20 +208,25 @@ impl Job {
         true
     }
 
-    pub fn take_commit(&mut self) -> Commit {
+    pub fn take_commit(&mut self) -> ReportCommit {
         // A query that has ended has no status, but its last instant is known.
         if self.has_failed || self.position.finished {
             let last = self.reports.iter().rfind(|report| report.results != Results::NONE);
             self.position.progress = self.position.progress.max(last.map(|last| last.time.next()));
         }
         let reports = std::mem::take(&mut self.reports);
-        let commit = Commit::new(self.position, self.columns.clone(), reports);
+        let commit = ReportCommit::new(self.position, self.columns.clone(), reports);
         let stored_at = self.entry.offer.as_ref().map_or(commit.stored_at, |offer| offer.clock());
-        Commit { stored_at, members: self.members.take(), standing: self.standing.take(), ..commit }
+        ReportCommit {
+            stored_at,
+            members: self.members.take(),
+            standing: self.standing.take(),
+            ..commit
+        }
     }
 
     /// Takes back a commit that could not be stored.
-    pub fn put_back(&mut self, commit: Commit) {
+    pub fn put_back(&mut self, commit: ReportCommit) {
         (self.reports, self.members, self.standing) =
             (commit.reports, commit.members, commit.standing);
     }

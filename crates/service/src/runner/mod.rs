@@ -6,7 +6,7 @@
 
 mod job;
 
-use crate::entry::Entry;
+use crate::entry::RegistryEntry;
 use crate::store::Store;
 use eywa_clock::{Receiver, Sender, instant, since};
 use eywa_model::{Diagnostic, Report, Result, Sources};
@@ -25,8 +25,8 @@ const GATHER: Duration = Duration::from_millis(20);
 const FULL: usize = 8192;
 
 /// Each but `Start` and `End` names a query by its account's id.
-pub(crate) enum Command {
-    Start(Arc<Entry>),
+pub(crate) enum RunnerCommand {
+    Start(Arc<RegistryEntry>),
     /// Stops a query and keeps its checkpoint. The sender is dropped when that is done.
     Stop(i64, oneshot::Sender<()>),
     /// Stops a query, and deletes its checkpoint.
@@ -41,8 +41,8 @@ pub(crate) type Present = (u64, Report);
 
 /// The way to the runner's thread.
 #[derive(Clone)]
-pub(crate) struct Commands {
-    sender: Sender<Command>,
+pub(crate) struct RunnerHandle {
+    sender: Sender<RunnerCommand>,
     wake: Arc<dyn Fn() + Send + Sync>,
     trouble: watch::Receiver<Option<Diagnostic>>,
 }
@@ -61,15 +61,18 @@ struct Runner {
     next_commit: Instant,
 }
 
-impl Commands {
-    pub fn send(&self, command: Command) {
+impl RunnerHandle {
+    pub fn send(&self, command: RunnerCommand) {
         // The runner has ended only when the service is stopping.
         let _ = self.sender.send(command);
         (self.wake)();
     }
 
     /// Sends a command, and waits for its answer if it has one.
-    pub async fn ask<T>(&self, command: impl FnOnce(oneshot::Sender<T>) -> Command) -> Option<T> {
+    pub async fn ask<T>(
+        &self,
+        command: impl FnOnce(oneshot::Sender<T>) -> RunnerCommand,
+    ) -> Option<T> {
         let (sender, answer) = oneshot::channel();
         self.send(command(sender));
         answer.await.ok()
@@ -95,7 +98,7 @@ pub(crate) async fn start(
     store: Arc<Store>,
     registered: BTreeSet<i64>,
     workers: Option<Arc<dyn Workers>>,
-) -> Result<Commands> {
+) -> Result<RunnerHandle> {
     let (ready, commands) = oneshot::channel();
     crate::tasks::thread("runner", move || {
         let is_registered = |key: u64| registered.contains(&key.cast_signed());
@@ -107,7 +110,7 @@ pub(crate) async fn start(
             (eywa_clock::channel(), watch::channel(None));
         let waker = session.waker();
         let wake = Arc::new(move || waker.wake());
-        if ready.send(Ok(Commands { sender, wake, trouble: troubles })).is_ok() {
+        if ready.send(Ok(RunnerHandle { sender, wake, trouble: troubles })).is_ok() {
             let (running, resting, uncommitted, results) = Default::default();
             let next_commit = instant();
             Runner {
@@ -128,7 +131,7 @@ pub(crate) async fn start(
 }
 
 impl Runner {
-    fn run(mut self, commands: &Receiver<Command>) {
+    fn run(mut self, commands: &Receiver<RunnerCommand>) {
         let mut measured = instant();
         while commands.try_iter().all(|command| self.obey(command)) {
             // No query goes on until its reports are stored. The sources hold their rows meanwhile.
@@ -156,22 +159,22 @@ impl Runner {
     }
 
     /// Says whether the runner goes on.
-    fn obey(&mut self, command: Command) -> bool {
+    fn obey(&mut self, command: RunnerCommand) -> bool {
         match command {
-            Command::Start(entry) => self.launch(Job::new(entry)),
-            Command::Stop(account, _done) => self.stop(account),
-            Command::Drop(account) => {
+            RunnerCommand::Start(entry) => self.launch(Job::new(entry)),
+            RunnerCommand::Stop(account, _done) => self.stop(account),
+            RunnerCommand::Drop(account) => {
                 self.stop(account);
                 self.session.forget(account.cast_unsigned());
             }
-            Command::Present(account, asker) => {
+            RunnerCommand::Present(account, asker) => {
                 let mut jobs = self.running.iter_mut();
                 if let Some((id, job)) = jobs.find(|(_, job)| job.account() == account) {
                     job.askers.push(asker);
                     self.session.ask_present(*id);
                 }
             }
-            Command::End => return false,
+            RunnerCommand::End => return false,
         }
         true
     }

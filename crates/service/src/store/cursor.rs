@@ -1,7 +1,7 @@
 //! Reads one query's reports from the log, in order.
 
 use super::ledger::Extent;
-use super::record::{Commit, Head, Tally, decode};
+use super::record::{FrameHead, ReportCommit, Tally, decode};
 use super::{Account, Store};
 use crate::tasks::blocking;
 use eywa_format::Terms;
@@ -16,7 +16,7 @@ const PAGE: usize = 64 << 10;
 
 /// A stored report.
 #[derive(Clone)]
-pub(crate) struct Numbered {
+pub(crate) struct NumberedReport {
     /// It counts this report too, and so has its number.
     pub tally: Tally,
     pub stored_at: Time,
@@ -34,7 +34,7 @@ pub(crate) struct ReportCursor {
     bookmark: (Offset, u64),
 }
 
-impl Numbered {
+impl NumberedReport {
     pub fn to_json(&self, query: &str, terms: Terms) -> String {
         terms.numbered(&self.columns, query, self.tally.reports, &self.report)
     }
@@ -51,14 +51,14 @@ impl ReportCursor {
     }
 
     /// As [`read`](Self::read), for a task. Only a few tasks wait for the disk at once.
-    pub async fn next(&mut self) -> Result<Vec<Numbered>> {
+    pub async fn next(&mut self) -> Result<Vec<NumberedReport>> {
         let store = self.store.clone();
         let _turn = store.readers.acquire().await;
         blocking(|| self.read())
     }
 
     /// The next few reports that are kept. There are none once it has passed them all.
-    pub fn read(&mut self) -> Result<Vec<Numbered>> {
+    pub fn read(&mut self) -> Result<Vec<NumberedReport>> {
         while let Some(extent) = self.next_extent() {
             let page = self.read_in(&extent).map_err(|error| self.store.failed(&error))?;
             if let Some(last) = page.last() {
@@ -86,7 +86,7 @@ impl ReportCursor {
         ledger.extents.get(index).copied()
     }
 
-    fn read_in(&mut self, extent: &Extent) -> io::Result<Vec<Numbered>> {
+    fn read_in(&mut self, extent: &Extent) -> io::Result<Vec<NumberedReport>> {
         let start = Offset { segment: extent.segment, byte: extent.first.0 };
         let from = match self.bookmark {
             _ if self.has_passed(&extent.last.1) => extent.last.0,
@@ -96,12 +96,17 @@ impl ReportCursor {
         let (mut page, mut bytes) = (Vec::new(), 0);
         let stopped = extent.visit(&self.store.segments, self.account.id, from, |frame| {
             if !self.has_passed(&frame.after) {
-                let (Commit { stored_at, columns, reports, .. }, _) = decode(frame.commit)?;
+                let (ReportCommit { stored_at, columns, reports, .. }, _) = decode(frame.commit)?;
                 let mut tally = frame.before;
                 for report in reports {
                     tally = tally.with(&report);
                     if !self.has_passed(&tally) {
-                        page.push(Numbered { tally, stored_at, columns: columns.clone(), report });
+                        page.push(NumberedReport {
+                            tally,
+                            stored_at,
+                            columns: columns.clone(),
+                            report,
+                        });
                     }
                 }
                 bytes += frame.commit.len();
@@ -140,7 +145,7 @@ impl Extent {
                 Some(Entry::Lost) => continue,
                 None => break,
             };
-            if let (Head::Commit { query, before, after }, commit) = decode(whole)?
+            if let (FrameHead::Commit { query, before, after }, commit) = decode(whole)?
                 && query == owner
                 && before != after
                 && numbers.contains(&before.reports)

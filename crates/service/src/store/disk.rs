@@ -1,7 +1,7 @@
 //! The writing end of the store: the log, the ledgers, and their snapshot in SQLite.
 
 use super::ledger::{Delivery, Extent, Ledger};
-use super::record::{Commit, FORMAT, Head, Tally, decode, encode};
+use super::record::{FORMAT, FrameHead, ReportCommit, Tally, decode, encode};
 use super::{Account, Db, Fallible};
 use eywa_log::{Entry, Log, Offset};
 use rusqlite::Connection;
@@ -44,7 +44,7 @@ impl Books {
         if !is_own {
             log.cut(Offset::default())?;
             // A segment with no frame would not outlast the next start.
-            log.begin([identity], [encode(&Head::Beginning)?])?;
+            log.begin([identity], [encode(&FrameHead::Beginning)?])?;
         }
         let (accounts, changed) = Default::default();
         Ok(Self { log, identity, accounts, changed, keep, allowance: 0 })
@@ -83,23 +83,26 @@ impl Books {
                 continue;
             };
             let ((head, rest), bytes) = (decode(frame)?, frame.len());
-            let commit = matches!(head, Head::Commit { .. }).then(|| decode(rest)).transpose()?;
+            let commit =
+                matches!(head, FrameHead::Commit { .. }).then(|| decode(rest)).transpose()?;
             let commit = commit.map(|(commit, _)| commit);
             self.take_in(head, commit.as_ref(), (reader.frame_offset(), bytes as u64));
         }
         Ok(())
     }
 
-    fn take_in(&mut self, head: Head, commit: Option<&Commit>, place: (Offset, u64)) {
-        let (Head::Commit { query, .. } | Head::Delivery { query, .. }) = head else { return };
+    fn take_in(&mut self, head: FrameHead, commit: Option<&ReportCommit>, place: (Offset, u64)) {
+        let (FrameHead::Commit { query, .. } | FrameHead::Delivery { query, .. }) = head else {
+            return;
+        };
         self.allowance = self.allowance.saturating_sub(place.1);
         let Some(account) = self.accounts.get(&query) else { return };
         self.changed.insert(query);
         account.ledger.send_modify(|ledger| match (head, commit) {
-            (Head::Commit { before, .. }, Some(commit)) => {
+            (FrameHead::Commit { before, .. }, Some(commit)) => {
                 ledger.commit(before, commit, place, self.keep);
             }
-            (Head::Delivery { output, delivery, .. }, _) => {
+            (FrameHead::Delivery { output, delivery, .. }, _) => {
                 ledger.deliver(output, *delivery, self.keep);
             }
             _ => {}
@@ -107,7 +110,7 @@ impl Books {
     }
 
     /// Logs the commits of some queries with one sync, and then shows them to readers.
-    pub fn commit(&mut self, commits: &[(i64, Commit)]) -> io::Result<()> {
+    pub fn commit(&mut self, commits: &[(i64, ReportCommit)]) -> io::Result<()> {
         let (mut heads, mut frames, mut tallies) = (Vec::new(), Vec::new(), BTreeMap::new());
         for (query, commit) in commits {
             // With no account, the query was dropped while its reports were being made.
@@ -115,7 +118,7 @@ impl Books {
             let tally = tallies.entry(query).or_insert_with(|| account.ledger.borrow().tally);
             let after = commit.reports.iter().fold(*tally, Tally::with);
             let before = std::mem::replace(tally, after);
-            let head = Head::Commit { query: *query, before, after };
+            let head = FrameHead::Commit { query: *query, before, after };
             frames.push(encode(&(&head, commit))?);
             heads.push((head, commit));
         }
@@ -132,7 +135,7 @@ impl Books {
 
     /// Logs how far an output has come. It is not synced, since a power cut only repeats messages.
     pub fn deliver(&mut self, query: i64, output: usize, delivery: Delivery) -> io::Result<()> {
-        let head = Head::Delivery { query, output, delivery: Box::new(delivery) };
+        let head = FrameHead::Delivery { query, output, delivery: Box::new(delivery) };
         let frame = encode(&head)?;
         let at = self.append(&[&frame])?[0];
         self.take_in(head, None, (at, frame.len() as u64));

@@ -3,7 +3,7 @@
 //! A ledger changes only by taking in the log's frames in their order, both as they are written
 //! and when they are read after a restart. So it is always what the log says.
 
-use super::record::{Commit, Tally, has_content};
+use super::record::{ReportCommit, Tally, has_content};
 use super::standing::Standing;
 use eywa_log::Offset;
 use eywa_model::{Iri, Report, Time};
@@ -31,7 +31,7 @@ pub(crate) struct Ledger {
     /// Where the reports lie that are kept, oldest first.
     pub(super) extents: VecDeque<Extent>,
     /// The end of the reports that are no longer kept.
-    pub evicted: Reach,
+    pub evicted: ReportsEnd,
     pub(super) bytes: u64,
     #[serde(skip)]
     pub is_dropped: bool,
@@ -76,13 +76,13 @@ pub(super) struct Extent {
     /// Where its first and its last frame begin, and the tally before each.
     pub first: (u64, Tally),
     pub last: (u64, Tally),
-    pub end: Reach,
+    pub end: ReportsEnd,
     pub bytes: u64,
 }
 
 /// The end of some reports.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Reach {
+pub(crate) struct ReportsEnd {
     pub tally: Tally,
     /// When the last of them was stored, and its own time.
     pub stored_at: Time,
@@ -96,7 +96,7 @@ impl Ledger {
         Self {
             position: Position { registered, ..Position::default() },
             tally,
-            evicted: Reach { tally, ..Reach::default() },
+            evicted: ReportsEnd { tally, ..ReportsEnd::default() },
             ..Self::default()
         }
     }
@@ -146,7 +146,7 @@ impl Ledger {
     }
 
     /// The end of the last reports that pass a test, which only older reports pass more easily.
-    pub fn reach_where(&self, test: impl Fn(&Reach) -> bool) -> Reach {
+    pub fn reach_where(&self, test: impl Fn(&ReportsEnd) -> bool) -> ReportsEnd {
         let ends = self.extents.iter().map(|extent| extent.end);
         ends.take_while(test).last().unwrap_or(self.evicted)
     }
@@ -165,7 +165,7 @@ impl Ledger {
     pub(super) fn commit(
         &mut self,
         before: Tally,
-        commit: &Commit,
+        commit: &ReportCommit,
         (at, bytes): (Offset, u64),
         keep: u64,
     ) {
@@ -197,7 +197,7 @@ impl Ledger {
             self.members.clone_from(members);
         }
         let Some(last) = commit.reports.last() else { return };
-        let end = Reach { tally: self.tally, stored_at: commit.stored_at, time: last.time };
+        let end = ReportsEnd { tally: self.tally, stored_at: commit.stored_at, time: last.time };
         let frame = (at.byte, before);
         match self.extents.back_mut() {
             Some(open) if open.segment == at.segment && open.bytes < keep / STEPS => {

@@ -3,7 +3,7 @@
 //! All of it is one transaction. After a crash on the way, the next start begins the log anew.
 
 use super::disk::Books;
-use super::{Account, Commit, Db, Delivery, Fallible, Ledger, Position, Standing};
+use super::{Account, Db, Delivery, Fallible, Ledger, Position, ReportCommit, Standing};
 use crate::registration::Registration;
 use eywa_format::{Heading, Line};
 use eywa_model::Time;
@@ -100,8 +100,8 @@ fn move_query(db: &Db<'_>, books: &mut Books, id: i64) -> Fallible<()> {
             }
             // When it was stored is not known, but it was after both of these.
             let stored_at = report.time.max(registered);
-            let commit = Commit::new(position, columns.into(), vec![report]);
-            commits.push((id, Commit { stored_at, ..commit }));
+            let commit = ReportCommit::new(position, columns.into(), vec![report]);
+            commits.push((id, ReportCommit { stored_at, ..commit }));
         }
         books.commit(&commits)?;
     }

@@ -19,10 +19,10 @@ mod standing;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use cursor::{Numbered, ReportCursor};
-pub(crate) use ledger::{Delivery, Ledger, Position, Reach};
+pub(crate) use cursor::{NumberedReport, ReportCursor};
+pub(crate) use ledger::{Delivery, Ledger, Position, ReportsEnd};
 pub(crate) use queries::StoredQuery;
-pub(crate) use record::{Commit, Tally, has_content, is_element, is_sendable};
+pub(crate) use record::{ReportCommit, Tally, has_content, is_element, is_sendable};
 pub(crate) use set_aside::{OutputId, Refusals};
 pub(crate) use standing::Standing;
 
@@ -93,7 +93,7 @@ impl Store {
     }
 
     /// Stores the commits of some queries. After an error none of them is stored.
-    pub async fn commit(&self, commits: &[(i64, Commit)]) -> Result<()> {
+    pub async fn commit(&self, commits: &[(i64, ReportCommit)]) -> Result<()> {
         self.with(|disk| Ok(disk.books.commit(commits).map(|()| disk.tidy_if_due())?)).await
     }
 

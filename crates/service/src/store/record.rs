@@ -1,21 +1,21 @@
 //! What the frames of the log of reports hold.
 //!
-//! A frame is a [`Head`] in postcard, and for a commit the [`Commit`] after it. A reader thus skips
+//! A frame is a [`FrameHead`] in postcard, and for a commit the [`ReportCommit`] after it. A reader thus skips
 //! the frames of other queries without decoding them. A change to any type here, to a report or to
 //! the ledger needs a new version of [`FORMAT`] and of the store.
 
 use super::ledger::{Delivery, Position};
 use super::standing::Standing;
-use eywa_log::Format;
+use eywa_log::LogFormat;
 use eywa_model::{Iri, Marks, Report, Results, Time};
 use serde::{Deserialize, Serialize};
 use std::io;
 use std::sync::Arc;
 
-pub(super) const FORMAT: Format = Format { magic: "log of reports", version: 1 };
+pub(super) const FORMAT: LogFormat = LogFormat { magic: "log of reports", version: 1 };
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum Head {
+pub(super) enum FrameHead {
     Beginning,
     Commit { query: i64, before: Tally, after: Tally },
     Delivery { query: i64, output: usize, delivery: Box<Delivery> },
@@ -23,7 +23,7 @@ pub(super) enum Head {
 
 /// All that one query adds at once. It is one frame, so a crash keeps all of it or nothing.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Commit {
+pub(crate) struct ReportCommit {
     pub stored_at: Time,
     /// Where the query stands after these reports.
     pub position: Position,
@@ -47,7 +47,7 @@ pub(crate) struct Tally {
     pub elements: u64,
 }
 
-impl Commit {
+impl ReportCommit {
     pub fn new(position: Position, columns: Arc<[String]>, reports: Vec<Report>) -> Self {
         Self { stored_at: Time::now(), position, members: None, columns, reports, standing: None }
     }

@@ -4,7 +4,7 @@
 
 use super::ledger::BACKLOG;
 use super::{Db, Store};
-use crate::outputs::{Message, Selection, SetAside};
+use crate::outputs::{OutputMessage, Selection, SetAside};
 use eywa_model::{Result, Time};
 use rusqlite::params;
 
@@ -48,20 +48,20 @@ impl Store {
     }
 
     /// The oldest message that is to be sent again.
-    pub async fn next_queued(&self, output: OutputId) -> Result<Option<Message>> {
+    pub async fn next_queued(&self, output: OutputId) -> Result<Option<OutputMessage>> {
         let select = format!(
             "SELECT number, part, route, message, iif(is_flawed, cause, NULL) FROM set_aside WHERE {OWN} AND queued
             ORDER BY number, part LIMIT 1"
         );
         let read = |row: &rusqlite::Row<'_>| {
             let (number, part, route, body, flaw) = row.try_into()?;
-            Ok(Message { number, part, route, body, flaw, is_resent: true })
+            Ok(OutputMessage { number, part, route, body, flaw, is_resent: true })
         };
         self.with_sql(|db| Ok(db.all(&select, (output.query, output.position), read)?.pop())).await
     }
 
     /// Forgets a message that the receiver has taken after all.
-    pub async fn clear_set_aside(&self, output: OutputId, message: &Message) -> Result<()> {
+    pub async fn clear_set_aside(&self, output: OutputId, message: &OutputMessage) -> Result<()> {
         let delete = format!("DELETE FROM set_aside WHERE {OWN} AND number = ?3 AND part = ?4");
         let values = (output.query, output.position, message.number, message.part);
         self.with_sql(|db| db.execute(&delete, values).map(drop)).await
@@ -69,9 +69,14 @@ impl Store {
 
     /// Sets a message aside, or leaves it there. Gives how many older ones it had to delete, to
     /// stay within the backlog.
-    pub async fn set_aside(&self, output: OutputId, message: &Message, cause: &str) -> Result<u64> {
+    pub async fn set_aside(
+        &self,
+        output: OutputId,
+        message: &OutputMessage,
+        cause: &str,
+    ) -> Result<u64> {
         let OutputId { query, position } = output;
-        let Message { number, part, route, body, flaw, .. } = message;
+        let OutputMessage { number, part, route, body, flaw, .. } = message;
         let insert = "INSERT INTO set_aside
             (query, position, number, part, refused_at, cause, route, message, is_flawed)
             SELECT id, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9 FROM queries WHERE id = ?1

@@ -3,7 +3,7 @@
 use super::ledger::BACKLOG;
 use super::migrate::SCHEMAS;
 use super::*;
-use crate::outputs::{Message, Selection};
+use crate::outputs::{OutputMessage, Selection};
 use eywa_format::{Heading, Terms};
 use eywa_model::{Marks, Report, Results, Rows, Time, Value};
 use std::ops::RangeInclusive;
@@ -64,12 +64,12 @@ impl Rig {
             let reports: Vec<_> = numbers.iter().copied().map(report).collect();
             let progress = reports.last().map(|last| last.time.next());
             let position = Position { progress, ..account.ledger.borrow().position };
-            let commit = Commit::new(position, heading().columns.into(), reports);
+            let commit = ReportCommit::new(position, heading().columns.into(), reports);
             self.store.commit(&[(account.id, commit)]).await.unwrap();
         }
     }
 
-    fn read(&self, account: &Arc<Account>) -> Vec<Numbered> {
+    fn read(&self, account: &Arc<Account>) -> Vec<NumberedReport> {
         let mut cursor = ReportCursor::new(self.store.clone(), account.clone(), |at| at.reports, 0);
         std::iter::from_fn(|| Some(cursor.read().unwrap()).filter(|page| !page.is_empty()))
             .flatten()
@@ -187,7 +187,8 @@ async fn messages_that_are_set_aside_are_bounded_and_follow_their_output() {
     let rig = Rig::new(2);
     let account = rig.insert("urn:a", 2).await;
     let [first, second] = [0, 1].map(|position| OutputId { query: account.id, position });
-    let message = |number| Message { number, body: "0123456789".into(), ..Message::default() };
+    let message =
+        |number| OutputMessage { number, body: "0123456789".into(), ..OutputMessage::default() };
     let mut lost = rig.store.set_aside(first, &message(9), "other").await.unwrap();
     for number in 1..=5 {
         lost += rig.store.set_aside(second, &message(number), "no").await.unwrap();
@@ -200,7 +201,7 @@ async fn messages_that_are_set_aside_are_bounded_and_follow_their_output() {
     let fourth = Selection { output: Some(1), number: Some(4) };
     assert_eq!(rig.store.queue_set_aside(account.id, fourth).await.unwrap(), 1);
     let queued = rig.store.next_queued(first).await.unwrap().unwrap();
-    assert_eq!(queued, Message { is_resent: true, ..message(4) });
+    assert_eq!(queued, OutputMessage { is_resent: true, ..message(4) });
     rig.store.clear_set_aside(first, &queued).await.unwrap();
     let left = Refusals { count: 2, queued: 0, latest: Some((5, "no".into())) };
     assert_eq!(rig.store.refusals(first).await.unwrap(), left);

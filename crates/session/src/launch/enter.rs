@@ -1,7 +1,7 @@
 //! Settles on what terms a query enters a run, and where it reads each stream from.
 
 use super::hire::QueryWorkers;
-use super::{Phase, Registered};
+use super::{Phase, RegisteredQuery};
 use crate::answers::{StaticAnswers, leaves_of};
 use crate::directory::ReceivedOffer;
 use crate::options::Event;
@@ -119,7 +119,7 @@ impl RunInput {
     }
 }
 
-impl Registered {
+impl RegisteredQuery {
     /// Splits the plan, and settles where each stream is read from. `change` is one that
     /// the run will get next.
     pub fn enter(
@@ -159,7 +159,7 @@ impl Registered {
             emit(id, Event::Started { variables: &compiled.variables, first_report, may_correct });
         }
         self.phase = Phase::Running;
-        let workers = self.team(&program);
+        let workers = self.hired_workers(&program);
         let handover = &mut self.handover;
         let sharing = match (std::mem::take(&mut handover.is_apart), handover.alone) {
             (true, _) => Sharing::Not,

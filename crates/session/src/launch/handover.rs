@@ -1,6 +1,6 @@
 //! What one run of a query leaves to the next, in this process or by way of a checkpoint.
 
-use super::Registered;
+use super::RegisteredQuery;
 use crate::answers::StaticAnswers;
 use crate::checkpoint::Bookmark;
 use crate::corrections::GraphChange;
@@ -117,7 +117,7 @@ impl Handover {
     }
 }
 
-impl Registered {
+impl RegisteredQuery {
     /// Notes where its run is, so that another can take over from there.
     pub fn leave(&mut self, parting: Option<Parting>, run: &Run) {
         let handover = &mut self.handover;

@@ -1,6 +1,6 @@
 //! Settles whether a query runs on workers.
 
-use super::Registered;
+use super::RegisteredQuery;
 use eywa_compile::Compiled;
 use eywa_engine::{QueryTerms, Workers, describe_parting};
 use eywa_model::{Description, Duration, Offering, Op, Pace, Program};
@@ -25,7 +25,7 @@ impl Hash for QueryWorkers {
     }
 }
 
-impl Registered {
+impl RegisteredQuery {
     fn streams(&self) -> impl Iterator<Item = &Description> {
         self.offers.values().map(|offer| &*offer.description).filter(|own| own.pace().is_some())
     }
@@ -36,7 +36,7 @@ impl Registered {
     }
 
     /// `None` if it runs on the session's thread alone.
-    pub(super) fn team(&self, program: &Program) -> Option<QueryWorkers> {
+    pub(super) fn hired_workers(&self, program: &Program) -> Option<QueryWorkers> {
         let is_fit = |workers: &Arc<dyn Workers>| {
             self.streams().any(|stream| workers.take(&stream.iri))
                 && (program.plan.is_native() || !workers.are_remote())
@@ -63,7 +63,7 @@ impl Registered {
 
     /// What `explain` says of its workers, if it is given any.
     pub fn explain_workers(&self, compiled: &Compiled, program: &Program) -> Option<String> {
-        let QueryWorkers(workers) = self.team(program)?;
+        let QueryWorkers(workers) = self.hired_workers(program)?;
         let has_late_rows = self.streams().any(Description::can_be_late);
         let terms =
             QueryTerms { has_late_rows, is_saved: self.is_saved(), ..QueryTerms::default() };

@@ -21,7 +21,7 @@ use eywa_syntax::StandingQuery;
 use std::sync::Arc;
 use std::time::Instant;
 
-pub(crate) struct Registered {
+pub(crate) struct RegisteredQuery {
     pub query: StandingQuery,
     pub options: Options,
     pub lookup: Lookup,
@@ -52,7 +52,7 @@ pub(crate) enum Phase {
     Running,
 }
 
-impl Registered {
+impl RegisteredQuery {
     pub fn new(query: StandingQuery, mut options: Options, edition: u64) -> Self {
         Self {
             lookup: Lookup::new(&query, options.wait),

@@ -33,7 +33,7 @@ pub(crate) struct Launchpad<'a> {
 struct Unfed<'a> {
     circuit: &'a Circuit,
     class: &'a SharingClass,
-    team: Option<&'a QueryWorkers>,
+    workers: Option<&'a QueryWorkers>,
     /// It has windows or operators that only a snapshot or all rows so far could fill again.
     remembers: bool,
     past: RunPast,
@@ -81,8 +81,8 @@ fn start_run(mut group: Vec<ReadyQuery>, pad: &mut Launchpad<'_>) -> Run {
         std::mem::take(&mut first.graph_changes),
         std::mem::take(&mut first.plan),
     );
-    let team = first.workers.take();
-    let mut circuit = circuit_of(group, team.as_ref(), pad.waker);
+    let workers = first.workers.take();
+    let mut circuit = circuit_of(group, workers.as_ref(), pad.waker);
     circuit.follow_on(earlier);
     for leaf in circuit.leaves().cloned().collect::<Vec<_>>() {
         if let Some(contents) = pad.answers.contents(&leaf) {
@@ -109,7 +109,7 @@ fn start_run(mut group: Vec<ReadyQuery>, pad: &mut Launchpad<'_>) -> Run {
     let unfed = Unfed {
         circuit: &circuit,
         class: &class,
-        team: team.as_ref().filter(|_| circuit.crew().is_some()),
+        workers: workers.as_ref().filter(|_| circuit.crew().is_some()),
         remembers,
         past,
         preferred: &preferred,
@@ -164,9 +164,9 @@ fn start_run(mut group: Vec<ReadyQuery>, pad: &mut Launchpad<'_>) -> Run {
     run
 }
 
-fn circuit_of(group: Vec<ReadyQuery>, team: Option<&QueryWorkers>, waker: &Waker) -> Circuit {
+fn circuit_of(group: Vec<ReadyQuery>, workers: Option<&QueryWorkers>, waker: &Waker) -> Circuit {
     let queries = group.into_iter().map(|own| (own.id, own.program, own.terms));
-    let Some(QueryWorkers(workers)) = team.filter(|own| own.0.have_room()) else {
+    let Some(QueryWorkers(workers)) = workers.filter(|own| own.0.have_room()) else {
         return Circuit::new(queries);
     };
     let waker = waker.clone();
@@ -254,7 +254,7 @@ impl Unfed<'_> {
         let through = self.worker_sources(input, &windows);
         // A worker can be lost, and the next run then needs the rows again.
         let has_remote_workers =
-            self.team.is_some_and(|QueryWorkers(workers)| workers.are_remote());
+            self.workers.is_some_and(|QueryWorkers(workers)| workers.are_remote());
         let mut wanted = Wanted {
             description,
             now: input.offer.clock_at(eywa_clock::instant()),

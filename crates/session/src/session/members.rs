@@ -2,7 +2,7 @@
 
 use super::{Session, requester};
 use crate::directory::{Directory, ReceivedOffer, Search};
-use crate::launch::{Phase, Registered};
+use crate::launch::{Phase, RegisteredQuery};
 use crate::options::Event;
 use crate::requests::Requester;
 use crate::run::{EventSink, Run};
@@ -101,7 +101,10 @@ impl Session {
 }
 
 /// The streams and graphs whose columns or mapping have been edited since the query was compiled.
-fn redescribed(query: &Registered, directory: &Directory) -> impl Iterator<Item = MemberChange> {
+fn redescribed(
+    query: &RegisteredQuery,
+    directory: &Directory,
+) -> impl Iterator<Item = MemberChange> {
     query.offers.iter().filter_map(|(iri, own)| {
         let (key, old) = ((iri.clone(), own.description.source), &own.description);
         let searches = query.lookup.needs.iter().filter_map(|need| directory.get(need));
@@ -116,7 +119,7 @@ fn redescribed(query: &Registered, directory: &Directory) -> impl Iterator<Item 
 }
 
 /// Whether the source that the query reads a stream from offers it for what the query asks.
-fn is_offered(iri: &Iri, query: &Registered, directory: &Directory) -> bool {
+fn is_offered(iri: &Iri, query: &RegisteredQuery, directory: &Directory) -> bool {
     let Some(own) = query.offers.get(iri) else { return false };
     let key = (iri.clone(), own.description.source);
     let needs = query.lookup.needs.iter().filter(|need| **need != Selector::All);
@@ -124,21 +127,21 @@ fn is_offered(iri: &Iri, query: &Registered, directory: &Directory) -> bool {
 }
 
 /// Whether the changes would leave the query with no stream.
-fn empties(changes: &[MemberChange], query: &Registered) -> bool {
+fn empties(changes: &[MemberChange], query: &RegisteredQuery) -> bool {
     let streams = query.offers.values().filter(|offer| offer.description.pace().is_some());
     let leaves = |own: &&MemberChange| matches!(own, MemberChange::Leaves(iri) if query.offers.contains_key(iri));
     let joins = |own: &MemberChange| matches!(own, MemberChange::Joins(offer) if offer.description.pace().is_some());
     !changes.iter().any(joins) && changes.iter().filter(leaves).count() == streams.count()
 }
 
-fn new_clash(query: &mut Registered, directory: &Directory) -> Option<Diagnostic> {
+fn new_clash(query: &mut RegisteredQuery, directory: &Directory) -> Option<Diagnostic> {
     let clash =
         query.lookup.needs.iter().find_map(|need| directory.get(need)?.check_claims().err())?;
     (query.warned.replace(clash.message.clone()).as_ref() != Some(&clash.message))
         .then(|| clash.help("the query goes on with the source that it began with; stop the other"))
 }
 
-fn changes_of(query: &Registered, run: &Run, directory: &Directory) -> Vec<MemberChange> {
+fn changes_of(query: &RegisteredQuery, run: &Run, directory: &Directory) -> Vec<MemberChange> {
     // An OMQ entry has found its one stream.
     let needs = query
         .lookup
@@ -207,7 +210,7 @@ fn reads_alike(a: &Description, b: &Description) -> bool {
 }
 
 /// Applies the change to the query, and returns a notice for its user.
-fn apply(change: MemberChange, query: &mut Registered) -> Option<String> {
+fn apply(change: MemberChange, query: &mut RegisteredQuery) -> Option<String> {
     let (iri, notice) = match change {
         MemberChange::Joins(offer) => {
             let (iri, is_stream) =

@@ -9,9 +9,9 @@ mod waiting;
 use crate::answers::{AnswerUpdate, StaticAnswers};
 use crate::directory::Directory;
 use crate::folder::Folders;
-use crate::launch::{Launchpad, Phase, Registered, RegistrationTime, start_runs};
+use crate::launch::{Launchpad, Phase, RegisteredQuery, RegistrationTime, start_runs};
 use crate::options::{Event, Options, Status};
-use crate::requests::{Delivery, ReplyQueue, Requester, Waker};
+use crate::requests::{ArrivedReply, ReplyQueue, Requester, Waker};
 use crate::run::{EventSink, Run};
 use crate::subscription::{Claim, Subscriptions};
 use eywa_engine::QueryId;
@@ -29,7 +29,7 @@ const START_TOGETHER: Duration = Duration::from_millis(500);
 
 /// Runs queries against one set of sources. Equal sub-plans, windows and static answers are shared.
 pub struct Session {
-    queries: BTreeMap<QueryId, Registered>,
+    queries: BTreeMap<QueryId, RegisteredQuery>,
     /// The queries that are in no run yet.
     pending: BTreeSet<QueryId>,
     runs: Vec<Run>,
@@ -117,7 +117,7 @@ impl Session {
         let id = QueryId(self.registered);
         self.registered += 1;
         options.key = options.key.filter(|_| self.folders.has_store());
-        let mut query = Registered::new(query.into(), options, self.turns);
+        let mut query = RegisteredQuery::new(query.into(), options, self.turns);
         if let Some(key) = query.options.key {
             self.wake_up(key, &mut query.handover);
         }
@@ -227,7 +227,7 @@ impl Session {
             .min()
     }
 
-    fn deliver(&mut self, delivery: Delivery, emit: &mut EventSink<'_>) {
+    fn deliver(&mut self, delivery: ArrivedReply, emit: &mut EventSink<'_>) {
         let Some(delivery) = self.works.deliver(delivery) else { return };
         if self.answers.takes(delivery.key) {
             return match self.answers.deliver(delivery) {

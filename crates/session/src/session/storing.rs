@@ -3,7 +3,7 @@
 use super::Session;
 use crate::checkpoint::Checkpoints;
 use crate::folder::{Folders, remove};
-use crate::launch::{Handover, Registered};
+use crate::launch::{Handover, RegisteredQuery};
 use crate::run::{Feed, SharedCheckpoints};
 use crate::subscription::{Claim, Retention, SubscriptionId, Subscriptions};
 use eywa_engine::QueryId;
@@ -75,7 +75,7 @@ impl Session {
     }
 
     /// Keeps what a stored query has on disk, after it has left its run for good.
-    pub(super) fn put_to_rest(&mut self, query: Registered) {
+    pub(super) fn put_to_rest(&mut self, query: RegisteredQuery) {
         let Handover { checkpoints, subscriptions, .. } = query.handover;
         if let Some((key, checkpoints)) = query.options.key.zip(checkpoints) {
             self.resting.insert(key, Resting { checkpoints, subscriptions });

@@ -1,7 +1,7 @@
 //! A query that has waited a minute for a stream says so in a report, so that a watchdog is never mute.
 
 use super::Session;
-use crate::launch::{Phase, Registered};
+use crate::launch::{Phase, RegisteredQuery};
 use crate::options::Event;
 use crate::run::EventSink;
 use eywa_model::{Iri, Marks, Report, Selector};
@@ -14,7 +14,7 @@ const CHECK_INTERVAL: Duration = Duration::from_millis(500);
 
 impl Session {
     /// The streams and graphs that a query names, and that nobody offers.
-    pub(super) fn unoffered(&self, query: &Registered) -> Vec<Iri> {
+    pub(super) fn unoffered(&self, query: &RegisteredQuery) -> Vec<Iri> {
         let needs = query.lookup.needs.iter().filter(|_| matches!(query.phase, Phase::Finding));
         let is_unoffered = |need: &&Selector| {
             self.directory

@@ -1,6 +1,6 @@
 //! The batches of a subscription, by number: the newest in memory, and older ones in its journal.
 
-use super::journal::{Journal, JournalView, Numbered, Preamble, StoredJournal};
+use super::journal::{Journal, JournalView, NumberedBatch, Preamble, StoredJournal};
 use super::{Passed, Retention};
 use eywa_model::{Batch, Diagnostic, Time};
 use std::collections::{BTreeMap, VecDeque};
@@ -70,12 +70,16 @@ impl BatchLog {
     }
 
     /// A batch, unless it is gone. `loaded` keeps the part of the journal that the caller is reading.
-    pub fn get(&mut self, number: u64, loaded: &mut Option<Arc<[Numbered]>>) -> Option<Arc<Batch>> {
+    pub fn get(
+        &mut self,
+        number: u64,
+        loaded: &mut Option<Arc<[NumberedBatch]>>,
+    ) -> Option<Arc<Batch>> {
         if let Some(index) = number.checked_sub(self.before_tail.batches) {
             *loaded = None;
             return self.tail.get(usize::try_from(index).ok()?).cloned();
         }
-        let find = |batches: &Arc<[Numbered]>| {
+        let find = |batches: &Arc<[NumberedBatch]>| {
             let index = batches.binary_search_by_key(&number, |(own, _)| *own).ok()?;
             Some(batches[index].1.clone())
         };

@@ -7,7 +7,7 @@
 //! Each segment begins with a [`Preamble`], and its name says what had [`Passed`] before it.
 
 use super::Opening;
-use eywa_log::{Entry, Format, Log, Segment, Segments};
+use eywa_log::{Entry, Log, LogFormat, Segment, Segments};
 use eywa_model::{Batch, Time};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -15,7 +15,7 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 
-const FORMAT: Format = Format { magic: "journal", version: 1 };
+const FORMAT: LogFormat = LogFormat { magic: "journal", version: 1 };
 /// A segment is read whole, and is the unit in which old batches go.
 const SEGMENT_BYTES: u64 = 128 << 10;
 /// How much a journal keeps for the sake of corrections.
@@ -27,11 +27,11 @@ pub(crate) struct Journal {
     unwritten: Vec<(Passed, Vec<u8>)>,
     unwritten_bytes: usize,
     /// Segments that some run is reading, so that others need not decode them again.
-    decoded: BTreeMap<u64, Weak<[Numbered]>>,
+    decoded: BTreeMap<u64, Weak<[NumberedBatch]>>,
 }
 
 /// A batch with its number in the subscription.
-pub(crate) type Numbered = (u64, Arc<Batch>);
+pub(crate) type NumberedBatch = (u64, Arc<Batch>);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Preamble {
@@ -193,7 +193,7 @@ impl Journal {
     }
 
     /// The written batches of the segment that holds the one with this number.
-    pub fn load(&mut self, number: u64) -> io::Result<Arc<[Numbered]>> {
+    pub fn load(&mut self, number: u64) -> io::Result<Arc<[NumberedBatch]>> {
         let view = self.view();
         let segment = view.0.last_where(|segment| segment.keys[0] <= number);
         let segment = segment.ok_or(io::ErrorKind::NotFound)?;
@@ -257,7 +257,7 @@ impl JournalView {
     }
 
     /// What is intact of one segment.
-    fn read(&self, segment: &Segment<3>) -> io::Result<(Option<Preamble>, Vec<Numbered>)> {
+    fn read(&self, segment: &Segment<3>) -> io::Result<(Option<Preamble>, Vec<NumberedBatch>)> {
         let (mut reader, mut preamble, mut batches) = (self.0.read(segment.start()), None, vec![]);
         let mut is_first = true;
         while reader.offset() < segment.end() {
@@ -284,7 +284,7 @@ fn encode(number: u64, batch: &Batch) -> Vec<u8> {
     postcard::to_stdvec(&fields).unwrap_or_default()
 }
 
-fn decode(frame: &[u8]) -> Option<Numbered> {
+fn decode(frame: &[u8]) -> Option<NumberedBatch> {
     let (number, outputs, cursor, span, clock, first_arrival, late, dropped, gaps, replaced) =
         postcard::from_bytes(frame).ok()?;
     let batch = Batch {

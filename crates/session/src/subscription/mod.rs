@@ -10,12 +10,12 @@ mod link;
 mod work;
 
 pub(crate) use identity::{BUDGET, identity_of, weight};
-pub(crate) use journal::{JournalView, Numbered, Passed, Retention};
+pub(crate) use journal::{JournalView, NumberedBatch, Passed, Retention};
 pub(crate) use link::{JUMP, Outage, WorkFailure, run_on};
 pub(crate) use work::{Demand, SharedWork};
 
 use crate::folder::Folders;
-use crate::requests::{Delivery, Requester};
+use crate::requests::{ArrivedReply, Requester};
 use eywa_model::{Description, Output, Pace, Sources, Time};
 use journal::Journal;
 use serde::{Deserialize, Serialize};
@@ -144,7 +144,7 @@ impl Subscriptions {
     }
 
     /// Takes a reply to a work function. Any other reply is given back.
-    pub fn deliver(&mut self, delivery: Delivery) -> Option<Delivery> {
+    pub fn deliver(&mut self, delivery: ArrivedReply) -> Option<ArrivedReply> {
         let Some(id) = self.by_request.get(&delivery.key) else { return Some(delivery) };
         let work = self.all.get_mut(id).filter(|work| work.request() == Some(delivery.key))?;
         work.take(delivery);

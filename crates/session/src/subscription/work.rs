@@ -4,7 +4,7 @@ use super::batches::BatchLog;
 use super::journal::{Preamble, StoredJournal};
 use super::link::SourceLink;
 use super::{BUDGET, Opening, Passed, Sharing, Wanted, weight};
-use crate::requests::{Delivery, OpenRequest, RequestKey, Requester};
+use crate::requests::{ArrivedReply, OpenRequest, RequestKey, Requester};
 use eywa_model::{Batch, Description, Duration, Output, Pace, Reply, Request};
 use eywa_model::{Sources, StreamWork, Time};
 use foldhash::HashMap;
@@ -204,7 +204,7 @@ impl SharedWork {
         wanted.outputs.iter().map(number).collect()
     }
 
-    pub(super) fn take(&mut self, Delivery { reply, arrived, .. }: Delivery) {
+    pub(super) fn take(&mut self, ArrivedReply { reply, arrived, .. }: ArrivedReply) {
         self.link.hear(&reply, arrived, self.batches.end(), self.description.as_deref());
         let WorkPhase::Open { granted, asked, .. } = &mut self.phase else { return };
         let Reply::Batch(mut batch) = reply else {

@@ -5,7 +5,7 @@ mod postgres;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 
-use crate::cell::Cell;
+use crate::cell::SqlCell;
 use crate::dialect::Dialect;
 use eywa_model::{Diagnostic, Result};
 use std::time::Duration;
@@ -14,39 +14,44 @@ const STATEMENT_TIME: Duration = Duration::from_secs(60);
 /// How long a statement waits for another program's lock. The node's other graphs wait with it.
 const LOCK_TIME: Duration = Duration::from_secs(5);
 
-type EachRow<'a> = &'a mut dyn FnMut(&[Cell]) -> Result<()>;
-type Connect = dyn Fn() -> Result<Box<dyn DriverSession>, Failure> + Send + Sync;
+type EachRow<'a> = &'a mut dyn FnMut(&[SqlCell]) -> Result<()>;
+type Connect = dyn Fn() -> Result<Box<dyn DriverSession>, SqlFailure> + Send + Sync;
 
 /// Where a database is.
-pub(crate) struct Target {
+pub(crate) struct DatabaseTarget {
     dialect: Dialect,
     /// What messages call the database.
     pub name: String,
-    access: Access,
+    access: TransactionMode,
     connect: Box<Connect>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Access {
+enum TransactionMode {
     Read,
     Write,
 }
 
 /// A connection within a transaction, which ends with it unless it is committed.
-pub(crate) struct Connection {
+pub(crate) struct SqlConnection {
     pub dialect: Dialect,
     name: String,
     session: Box<dyn DriverSession>,
-    access: Access,
+    access: TransactionMode,
     interrupted: bool,
     met_unfit_data: bool,
 }
 
-/// One driver's side of a [`Connection`].
+/// One driver's side of a [`SqlConnection`].
 trait DriverSession {
-    fn fetch(&mut self, sql: &str, parameters: &[Cell], each: EachRow<'_>) -> Result<(), Failure>;
+    fn fetch(
+        &mut self,
+        sql: &str,
+        parameters: &[SqlCell],
+        each: EachRow<'_>,
+    ) -> Result<(), SqlFailure>;
 
-    fn commit(&mut self) -> Result<(), Failure> {
+    fn commit(&mut self) -> Result<(), SqlFailure> {
         self.fetch("COMMIT", &[], &mut |_| Ok(()))
     }
 
@@ -57,7 +62,7 @@ trait DriverSession {
 }
 
 #[derive(Debug)]
-enum Failure {
+enum SqlFailure {
     /// Waiting may help, as with a lock or a lost connection.
     Passing(Diagnostic),
     /// The statement is to blame.
@@ -68,13 +73,13 @@ enum Failure {
     Caller(Diagnostic),
 }
 
-impl Failure {
+impl SqlFailure {
     fn passing(why: impl ToString) -> Self {
         Self::Passing(Diagnostic::new(why.to_string()))
     }
 
-    fn explain(self, database: &str, access: Access) -> Diagnostic {
-        let verb = if access == Access::Read { "read" } else { "write" };
+    fn explain(self, database: &str, access: TransactionMode) -> Diagnostic {
+        let verb = if access == TransactionMode::Read { "read" } else { "write" };
         match self {
             Self::Passing(mut error) | Self::Lasting(mut error) | Self::Unfit(mut error) => {
                 error.message = format!("cannot {verb} the database {database}: {}", error.message);
@@ -85,16 +90,16 @@ impl Failure {
     }
 }
 
-impl Target {
+impl DatabaseTarget {
     pub fn parse(url: &str, password: Option<&str>) -> Result<Self> {
-        Self::new(url, password, Access::Read)
+        Self::new(url, password, TransactionMode::Read)
     }
 
     pub fn for_writing(url: &str, password: Option<&str>) -> Result<Self> {
-        Self::new(url, password, Access::Write)
+        Self::new(url, password, TransactionMode::Write)
     }
 
-    fn new(url: &str, password: Option<&str>, access: Access) -> Result<Self> {
+    fn new(url: &str, password: Option<&str>, access: TransactionMode) -> Result<Self> {
         let lacks = |feature: &str| {
             Diagnostic::new(format!("this build cannot read {feature} databases"))
                 .help(format!("build it with the Cargo feature `{feature}`"))
@@ -111,10 +116,10 @@ impl Target {
         }
     }
 
-    pub fn connect(&self) -> Result<Connection> {
+    pub fn connect(&self) -> Result<SqlConnection> {
         let session =
             (self.connect)().map_err(|failure| failure.explain(&self.name, self.access))?;
-        Ok(Connection {
+        Ok(SqlConnection {
             dialect: self.dialect,
             name: self.name.clone(),
             session,
@@ -125,9 +130,9 @@ impl Target {
     }
 }
 
-impl Connection {
+impl SqlConnection {
     /// Names in `sql` must be quoted, and all values must be parameters.
-    pub fn fetch(&mut self, sql: &str, parameters: &[Cell], each: EachRow<'_>) -> Result<()> {
+    pub fn fetch(&mut self, sql: &str, parameters: &[SqlCell], each: EachRow<'_>) -> Result<()> {
         self.session.fetch(sql, parameters, each).map_err(|failure| self.note(failure))
     }
 
@@ -135,9 +140,9 @@ impl Connection {
         self.session.commit().map_err(|failure| self.note(failure))
     }
 
-    fn note(&mut self, failure: Failure) -> Diagnostic {
-        self.interrupted |= matches!(failure, Failure::Passing(_));
-        self.met_unfit_data |= matches!(failure, Failure::Unfit(_));
+    fn note(&mut self, failure: SqlFailure) -> Diagnostic {
+        self.interrupted |= matches!(failure, SqlFailure::Passing(_));
+        self.met_unfit_data |= matches!(failure, SqlFailure::Unfit(_));
         failure.explain(&self.name, self.access)
     }
 
@@ -156,7 +161,7 @@ impl Connection {
         self.session.last_character()
     }
 
-    pub fn fetch_all(&mut self, sql: &str, parameters: &[Cell]) -> Result<Vec<Vec<Cell>>> {
+    pub fn fetch_all(&mut self, sql: &str, parameters: &[SqlCell]) -> Result<Vec<Vec<SqlCell>>> {
         let mut rows = Vec::new();
         self.fetch(sql, parameters, &mut |row| {
             rows.push(row.to_vec());

@@ -1,7 +1,7 @@
 //! Writing a query's results, to each kind of database.
 
 use eywa_model::{Time, Value};
-use eywa_sql::{Edit, ResultTable, TableEdits, WriteFailure};
+use eywa_sql::{ResultTable, TableEdit, TableEdits, WriteFailure};
 
 const HOSTILE: &str = "a'); DROP TABLE t; --\\";
 
@@ -27,12 +27,12 @@ fn row(k: &str, n: impl Into<Option<i64>>) -> Vec<Value> {
     vec![Value::string(k), n.into().map(Value::Int).into()]
 }
 
-fn report(number: impl Into<Option<u64>>, edits: impl Into<Vec<Edit>>) -> TableEdits {
+fn report(number: impl Into<Option<u64>>, edits: impl Into<Vec<TableEdit>>) -> TableEdits {
     TableEdits { number: number.into(), columns: vec!["k".into(), "n".into()], edits: edits.into() }
 }
 
-fn insert(time: i64, k: &str, n: impl Into<Option<i64>>) -> Edit {
-    Edit::Insert(Time(time), row(k, n))
+fn insert(time: i64, k: &str, n: impl Into<Option<i64>>) -> TableEdit {
+    TableEdit::Insert(Time(time), row(k, n))
 }
 
 fn each_report_is_applied_once_and_corrects_only_its_own_rows(place: &Place<'_>) {
@@ -44,8 +44,8 @@ fn each_report_is_applied_once_and_corrects_only_its_own_rows(place: &Place<'_>)
     let hostile = format!("own|{HOSTILE}|3");
     assert_eq!(place.rows("t"), ["other|x|9", "own|a|1", "own|b|2", &hostile]);
 
-    let half = Edit::Insert(Time(5), vec![Value::string("a"), Value::Double(1.5)]);
-    own.write(1, false, &[report(3, [Edit::Clear(Time(5)), half])]).unwrap();
+    let half = TableEdit::Insert(Time(5), vec![Value::string("a"), Value::Double(1.5)]);
+    own.write(1, false, &[report(3, [TableEdit::Clear(Time(5)), half])]).unwrap();
     own.write(1, false, &[report(None, [insert(4, "resent", 4)])]).unwrap();
     own.write(2, false, &[report(1, [insert(7, "anew", 5)])]).unwrap();
     assert_eq!(place.rows("t"), ["other|x|9", "own|a|1.5", &hostile, "own|resent|4", "own|anew|5"]);
@@ -55,13 +55,13 @@ fn present_results_are_a_bag_that_a_new_writer_begins_anew(place: &Place<'_>) {
     let table = place.table("present", "q");
     let unbound = report(0, [insert(1, "u", None)]);
     table.write(1, true, &[unbound, report(1, [insert(2, "a", 1), insert(3, "a", 1)])]).unwrap();
-    let removals = [Edit::Remove(row("a", 1)), Edit::Remove(row("u", None))];
+    let removals = [TableEdit::Remove(row("a", 1)), TableEdit::Remove(row("u", None))];
     table.write(1, true, &[report(2, removals)]).unwrap();
     assert_eq!(place.rows("present"), ["q|a|1"]);
-    let with_nul = [insert(4, "a\0", 2), insert(4, "b\0", 3), Edit::Remove(row("b\0", 3))];
+    let with_nul = [insert(4, "a\0", 2), insert(4, "b\0", 3), TableEdit::Remove(row("b\0", 3))];
     table.write(1, true, &[report(3, with_nul)]).unwrap();
     assert_eq!(place.rows("present").len(), 2);
-    table.write(1, true, &[report(4, [Edit::Remove(row("a\0", 2))])]).unwrap();
+    table.write(1, true, &[report(4, [TableEdit::Remove(row("a\0", 2))])]).unwrap();
     table.write(2, true, &[report(0, [])]).unwrap();
     assert!(place.rows("present").is_empty());
 }

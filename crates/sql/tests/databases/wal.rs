@@ -2,7 +2,7 @@
 
 use crate::city::{MEMORY, scan, wanted};
 use eywa_model::{Select, Value};
-use eywa_sql::{Database, Snapshot};
+use eywa_sql::{Database, DatabaseSnapshot};
 use rusqlite::Connection;
 use std::path::Path;
 
@@ -26,7 +26,7 @@ fn files(folder: &Path) -> Vec<(std::ffi::OsString, Vec<u8>)> {
     files
 }
 
-fn count(snapshot: &mut Snapshot) -> eywa_model::Result<usize> {
+fn count(snapshot: &mut DatabaseSnapshot) -> eywa_model::Result<usize> {
     snapshot.scan(0, &Select::of_columns([1]), MEMORY).map(|rows| rows.len())
 }
 

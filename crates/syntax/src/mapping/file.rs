@@ -1,6 +1,6 @@
 //! What the readers of all mapping languages share: the limits on a file, and places in it.
 
-use crate::Text;
+use crate::SourceText;
 use eywa_model::{Diagnostic, Place, Result};
 
 const MAX_BYTES: usize = 4 << 20;
@@ -14,7 +14,7 @@ pub(super) struct Budget<'a> {
 }
 
 impl<'a> Budget<'a> {
-    pub fn new(text: Text<'a>) -> Result<Self> {
+    pub fn new(text: SourceText<'a>) -> Result<Self> {
         let budget = Self { file: text.file, bytes: 0 };
         budget.require(text.content.len() <= MAX_BYTES).map(|()| budget)
     }
@@ -35,7 +35,7 @@ impl<'a> Budget<'a> {
 
 /// Where the file first spells `needle` outside a comment line, or else its longest ending:
 /// the parser keeps no positions, and a prefix may stand for the start of an IRI.
-pub(super) fn place_of(text: Text<'_>, needle: &str) -> Place {
+pub(super) fn place_of(text: SourceText<'_>, needle: &str) -> Place {
     let find = |needle: &str| {
         text.content.lines().zip(1..).find_map(|(line, number)| {
             let goes_on = |at: usize| {

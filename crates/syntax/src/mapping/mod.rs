@@ -9,7 +9,7 @@ pub use rml::{LogicalSource, Reference, Rml, RowOrigin};
 
 use eywa_model::{Diagnostic, Expr, Function, MappedTriple, Mapping, Place, Result, Table};
 use eywa_model::{Template, Type, Value, nearest, origin};
-use read::{Cell, Document, Part};
+use read::{ColumnReference, Document, TemplatePart};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -77,7 +77,7 @@ pub fn mapping_tables(text: &str, file: &str) -> Result<Vec<(String, Vec<String>
     }
     let document = Document::read(text, file)?;
     let mut tables = BTreeMap::<_, BTreeSet<_>>::new();
-    for cell in document.triples.iter().flatten().flat_map(Part::cells) {
+    for cell in document.triples.iter().flatten().flat_map(TemplatePart::cells) {
         tables.entry(cell.table.clone()).or_default().insert(cell.column.clone());
     }
     Ok(tables.into_iter().map(|(table, columns)| (table, Vec::from_iter(columns))).collect())
@@ -89,7 +89,8 @@ pub fn mapping_warnings(text: &str, file: &str, tables: &[Table]) -> Vec<Diagnos
         return Vec::new();
     };
     let parts = || document.triples.iter().flatten();
-    let named: HashSet<_> = parts().flat_map(Part::cells).map(|cell| &*cell.table).collect();
+    let named: HashSet<_> =
+        parts().flat_map(TemplatePart::cells).map(|cell| &*cell.table).collect();
     let is_name = |name: &str| {
         name.starts_with(char::is_alphabetic)
             && name.chars().all(|c| c.is_alphanumeric() || c == '_')
@@ -102,7 +103,7 @@ pub fn mapping_warnings(text: &str, file: &str, tables: &[Table]) -> Vec<Diagnos
             || tables.iter().any(|own| own.name == table || own.column(column).is_some())
     };
     let warnings = parts().filter_map(|part| {
-        let Part::Constant(Value::Str(text)) = part else { return None };
+        let TemplatePart::Constant(Value::Str(text)) = part else { return None };
         let mut holes = text.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
         let cell = holes
             .find(|hole| cell_in(hole).is_some())
@@ -139,15 +140,15 @@ struct Binder<'a> {
     check_table_names: bool,
 }
 
-fn blank_labels(triple: &[Part; 3]) -> impl Iterator<Item = &str> {
+fn blank_labels(triple: &[TemplatePart; 3]) -> impl Iterator<Item = &str> {
     triple.iter().filter_map(|part| match part {
-        Part::Blank(label) => Some(label.as_str()),
+        TemplatePart::Blank(label) => Some(label.as_str()),
         _ => None,
     })
 }
 
 impl Binder<'_> {
-    fn table_of_cell(&self, cell: &Cell) -> Result<usize> {
+    fn table_of_cell(&self, cell: &ColumnReference) -> Result<usize> {
         if !self.check_table_names {
             return Ok(0);
         }
@@ -179,8 +180,8 @@ impl Binder<'_> {
         Ok(tables.into_iter().flatten().collect())
     }
 
-    fn one_table(&self, tied: &[&[Part; 3]]) -> Result<usize> {
-        let mut cells = tied.iter().copied().flatten().flat_map(Part::cells);
+    fn one_table(&self, tied: &[&[TemplatePart; 3]]) -> Result<usize> {
+        let mut cells = tied.iter().copied().flatten().flat_map(TemplatePart::cells);
         let Some(first) = cells.next() else {
             return match tied.iter().find_map(|triple| blank_labels(triple).next()) {
                 Some(label) if self.tables.len() != 1 => {
@@ -204,25 +205,26 @@ impl Binder<'_> {
         Ok(table)
     }
 
-    fn term(&self, part: &Part, table: usize) -> Result<Expr, MappingError> {
+    fn term(&self, part: &TemplatePart, table: usize) -> Result<Expr, MappingError> {
         let table = self.tables.get(table);
         let name = table.map_or("", |table| &table.name);
-        let cell = |cell: &Cell| match table.and_then(|t| Some((t, t.column(&cell.column)?))) {
-            Some((table, index)) => Ok((Expr::Column(index), table.columns[index].kind)),
-            None if table.is_some() && cell.column.eq_ignore_ascii_case("uuid") => {
-                Ok((Expr::row_id(origin(&[self.owner_iri, name])), Type::String))
-            }
-            None => Err(MappingError::UnknownColumn {
-                table: cell.table.clone(),
-                column: cell.column.clone(),
-                place: self.document.place_of_cell(cell),
-            }),
-        };
+        let cell =
+            |cell: &ColumnReference| match table.and_then(|t| Some((t, t.column(&cell.column)?))) {
+                Some((table, index)) => Ok((Expr::Column(index), table.columns[index].kind)),
+                None if table.is_some() && cell.column.eq_ignore_ascii_case("uuid") => {
+                    Ok((Expr::row_id(origin(&[self.owner_iri, name])), Type::String))
+                }
+                None => Err(MappingError::UnknownColumn {
+                    table: cell.table.clone(),
+                    column: cell.column.clone(),
+                    place: self.document.place_of_cell(cell),
+                }),
+            };
         Ok(match part {
-            Part::Constant(value) => Expr::Const(value.clone()),
-            Part::Cell(named) => cell(named)?.0,
-            Part::Blank(label) => Expr::row_node(origin(&[self.owner_iri, name, label])),
-            Part::Template(prefix, holes) => {
+            TemplatePart::Constant(value) => Expr::Const(value.clone()),
+            TemplatePart::Cell(named) => cell(named)?.0,
+            TemplatePart::Blank(label) => Expr::row_node(origin(&[self.owner_iri, name, label])),
+            TemplatePart::Template(prefix, holes) => {
                 let filled = holes.iter().map(|(named, after)| {
                     cell(named).map(|(argument, kind)| (argument, (kind, after.clone())))
                 });

@@ -1,7 +1,7 @@
 //! Reads a mapping's Turtle into triples whose terms name cells, before any table is known.
 
 use super::file::{Budget, place_of};
-use crate::{BASE, Text, excerpt, resolve_iri};
+use crate::{BASE, SourceText, excerpt, resolve_iri};
 use eywa_model::{Diagnostic, Place, Result, Value};
 use oxrdf::{Literal, Term};
 use oxttl::{TurtleParser, TurtleSyntaxError};
@@ -10,27 +10,27 @@ use std::collections::{HashMap, HashSet};
 const S2SML: &str = "http://iot.soton.ac.uk/s2s/s2sml#";
 
 /// `table.column`
-pub(super) struct Cell {
+pub(super) struct ColumnReference {
     pub table: String,
     pub column: String,
 }
 
-pub(super) enum Part {
+pub(super) enum TemplatePart {
     Constant(Value),
-    Cell(Cell),
+    Cell(ColumnReference),
     /// The text before the first hole, then each hole with the text that follows it.
-    Template(String, Vec<(Cell, String)>),
+    Template(String, Vec<(ColumnReference, String)>),
     Blank(String),
 }
 
 pub(super) struct Document<'a> {
-    text: Text<'a>,
-    pub triples: Vec<[Part; 3]>,
+    text: SourceText<'a>,
+    pub triples: Vec<[TemplatePart; 3]>,
     pub prefixes: Vec<(String, String)>,
 }
 
-impl Part {
-    pub fn cells(&self) -> Vec<&Cell> {
+impl TemplatePart {
+    pub fn cells(&self) -> Vec<&ColumnReference> {
         match self {
             Self::Cell(cell) => vec![cell],
             Self::Template(_, holes) => holes.iter().map(|(cell, _)| cell).collect(),
@@ -41,7 +41,7 @@ impl Part {
 
 impl<'a> Document<'a> {
     pub fn read(text: &'a str, file: &'a str) -> Result<Self> {
-        let text = Text::new(text, file);
+        let text = SourceText::new(text, file);
         let mut document = Self { text, triples: Vec::new(), prefixes: Vec::new() };
         let (mut budget, text) = (Budget::new(text)?, text.content);
         // With a base, the parser would resolve an IRI that is nothing but one hole.
@@ -53,7 +53,7 @@ impl<'a> Document<'a> {
             budget.spend(&triple)?;
             let mut part = |term: Term| match term {
                 Term::NamedNode(iri) => document.iri(iri.as_str()),
-                Term::BlankNode(blank) => Ok(Part::Blank(labels.stable(blank.as_str()))),
+                Term::BlankNode(blank) => Ok(TemplatePart::Blank(labels.stable(blank.as_str()))),
                 Term::Literal(literal) => document.literal(&literal),
             };
             let (subject, predicate) = (triple.subject.into(), triple.predicate.into());
@@ -70,7 +70,7 @@ impl<'a> Document<'a> {
         place_of(self.text, needle)
     }
 
-    pub fn place_of_cell(&self, cell: &Cell) -> Place {
+    pub fn place_of_cell(&self, cell: &ColumnReference) -> Place {
         self.place_of(&format!("{}.{}", cell.table, cell.column))
     }
 
@@ -91,10 +91,10 @@ impl<'a> Document<'a> {
             .help(help)
     }
 
-    fn cell(&self, name: &str) -> Result<Cell> {
+    fn cell(&self, name: &str) -> Result<ColumnReference> {
         match name.split_once('.') {
             Some((table, column)) if !table.is_empty() && !column.is_empty() => {
-                Ok(Cell { table: table.into(), column: column.into() })
+                Ok(ColumnReference { table: table.into(), column: column.into() })
             }
             _ => Err(Diagnostic::new(format!("`{}` does not name a cell", excerpt(name)))
                 .at(self.place_of(name))
@@ -102,10 +102,10 @@ impl<'a> Document<'a> {
         }
     }
 
-    fn literal(&self, literal: &Literal) -> Result<Part> {
+    fn literal(&self, literal: &Literal) -> Result<TemplatePart> {
         let datatype = literal.datatype().as_str();
         match datatype.strip_prefix(S2SML) {
-            Some("literalMap") => self.cell(literal.value()).map(Part::Cell),
+            Some("literalMap") => self.cell(literal.value()).map(TemplatePart::Cell),
             Some(other) => Err(Diagnostic::new(format!("S2SML has no `{}`", excerpt(other)))
                 .at(self.place_of(datatype))
                 .help("a cell's value is \"table.column\"^^s2sml:literalMap")),
@@ -115,9 +115,11 @@ impl<'a> Document<'a> {
                     .help(format!("write @prefix s2sml: <{S2SML}> .")))
             }
             None if literal.language().is_some() => {
-                Ok(Part::Constant(Value::from_literal(literal.as_ref())))
+                Ok(TemplatePart::Constant(Value::from_literal(literal.as_ref())))
             }
-            None => Ok(Part::Constant(Value::typed(literal.value(), &self.absolute(datatype)?))),
+            None => {
+                Ok(TemplatePart::Constant(Value::typed(literal.value(), &self.absolute(datatype)?)))
+            }
         }
     }
 
@@ -128,9 +130,9 @@ impl<'a> Document<'a> {
         }
     }
 
-    fn iri(&self, iri: &str) -> Result<Part> {
+    fn iri(&self, iri: &str) -> Result<TemplatePart> {
         if !iri.contains(['{', '}']) {
-            return Ok(Part::Constant(Value::iri(&self.absolute(iri)?)));
+            return Ok(TemplatePart::Constant(Value::iri(&self.absolute(iri)?)));
         }
         let (prefix, holes) = self.split(iri)?;
         let bare = prefix.is_empty() && matches!(&*holes, [(_, after)] if after.is_empty());
@@ -139,7 +141,7 @@ impl<'a> Document<'a> {
             holes.iter().fold(prefix.clone(), |filled, (_, after)| filled + cell + after)
         });
         if bare || samples.iter().any(|sample| oxiri::Iri::parse(&**sample).is_ok()) {
-            return Ok(Part::Template(prefix, holes));
+            return Ok(TemplatePart::Template(prefix, holes));
         }
         let [sample, _] = samples;
         resolve_iri(&sample).map_err(|error| {
@@ -147,10 +149,10 @@ impl<'a> Document<'a> {
             Diagnostic { message, ..error }.at(self.place_of(iri))
         })?;
         let resolved = oxiri::Iri::parse_unchecked(BASE).resolve_unchecked(iri);
-        self.split(resolved.as_str()).map(|(prefix, holes)| Part::Template(prefix, holes))
+        self.split(resolved.as_str()).map(|(prefix, holes)| TemplatePart::Template(prefix, holes))
     }
 
-    fn split(&self, template: &str) -> Result<(String, Vec<(Cell, String)>)> {
+    fn split(&self, template: &str) -> Result<(String, Vec<(ColumnReference, String)>)> {
         let unpaired = || {
             Diagnostic::new(format!("the braces in <{}> do not pair up", excerpt(template)))
                 .at(self.place_of(template))

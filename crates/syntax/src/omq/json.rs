@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 #[derive(Clone, Copy)]
-pub(super) struct Json<'a> {
+pub(super) struct OmqJson<'a> {
     file: &'a str,
     whole: &'a str,
     /// A part of `whole`.
@@ -43,7 +43,7 @@ impl<'de> Visitor<'de> for Members<'de> {
     }
 }
 
-impl<'a> Json<'a> {
+impl<'a> OmqJson<'a> {
     pub fn parse(whole: &'a str, file: &'a str) -> Result<Self> {
         let raw: &RawValue = serde_json::from_str(whole).map_err(|error| {
             let message = error.to_string();

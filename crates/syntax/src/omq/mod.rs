@@ -9,7 +9,7 @@ mod stage;
 pub use stage::{Aggregation, Stage};
 
 use eywa_model::{Diagnostic, Events, Labels, Place, Result, Selector};
-use json::Json;
+use json::OmqJson;
 use std::borrow::Cow;
 
 /// The longest query in bytes, and the most entries.
@@ -21,7 +21,7 @@ pub struct Omq {
     /// The file's name, for messages.
     pub file: String,
     /// At least one.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<OmqEntry>,
     /// [`Events::Latest`] or [`Events::Simultaneous`].
     pub join: Events,
     /// Over the joined rows, which have one column for each entry.
@@ -32,7 +32,7 @@ pub struct Omq {
 
 /// One entry of `select`: a stream of single values.
 #[derive(Clone, Debug)]
-pub struct Entry {
+pub struct OmqEntry {
     pub spot: Spot,
     /// Always by labels.
     pub source: Selector,
@@ -61,7 +61,7 @@ pub fn parse_omq(text: &str, file: &str) -> Result<Omq> {
         return Err(Diagnostic::new(format!("the query is longer than {MAX_LENGTH} bytes"))
             .at(Place::new(file, 0, 0)));
     }
-    let root = Json::parse(text, file)?;
+    let root = OmqJson::parse(text, file)?;
     let ([select, join], numbered) = operators::sort_out(&root, ["select", "join"])?;
     let select = root.required(select, "select")?;
     let members = select.members()?;
@@ -78,7 +78,7 @@ pub fn parse_omq(text: &str, file: &str) -> Result<Omq> {
         }
         columns.append(&mut names);
         let column = column.map(|column| column.string()).transpose()?;
-        entries.push(Entry {
+        entries.push(OmqEntry {
             spot: Spot { path: format!("$.select.{name}"), place: source.place() },
             source: labels(&source)?,
             column,
@@ -92,8 +92,8 @@ pub fn parse_omq(text: &str, file: &str) -> Result<Omq> {
     Ok(Omq { file: file.to_owned(), entries, join, stages, columns })
 }
 
-fn labels(source: &Json<'_>) -> Result<Selector> {
-    let label = |(key, value): (Cow<'_, str>, Json<'_>)| match value.get() {
+fn labels(source: &OmqJson<'_>) -> Result<Selector> {
+    let label = |(key, value): (Cow<'_, str>, OmqJson<'_>)| match value.get() {
         Some(text) => Ok((key.into_owned(), text)),
         None if value.get::<f64>().is_some() || value.get::<bool>().is_some() => {
             Ok((key.into_owned(), value.spelling().to_owned()))
@@ -107,7 +107,7 @@ fn labels(source: &Json<'_>) -> Result<Selector> {
     Ok(Selector::Labels(labels.into()))
 }
 
-fn parse_join(join: &Json<'_>) -> Result<Events> {
+fn parse_join(join: &OmqJson<'_>) -> Result<Events> {
     let [column, size] = join.fields([&["join_column"], &["window_size"]])?;
     let max_age = size.as_ref().map(operators::seconds).transpose()?;
     match column {

@@ -1,6 +1,6 @@
 //! The numbered operators: `1-aggregation`, `2-transform`, `3-filter`.
 
-use super::json::Json;
+use super::json::OmqJson;
 use super::predicate;
 use super::{Aggregation, Stage};
 use eywa_model::{AggregateFunction, Arithmetic, Duration, Expr, Function};
@@ -10,13 +10,13 @@ use std::borrow::Cow;
 const KINDS: [&str; 4] = ["aggregation", "aggregate", "transform", "filter"];
 
 /// Operators by their keys, in the order of their numbers.
-type Numbered<'a> = Vec<(Cow<'a, str>, Json<'a>)>;
+type NumberedOperators<'a> = Vec<(Cow<'a, str>, OmqJson<'a>)>;
 
 /// An object's values for `keys`, and its operators.
 pub(super) fn sort_out<'a, const N: usize>(
-    object: &Json<'a>,
+    object: &OmqJson<'a>,
     keys: [&str; N],
-) -> Result<([Option<Json<'a>>; N], Numbered<'a>)> {
+) -> Result<([Option<OmqJson<'a>>; N], NumberedOperators<'a>)> {
     let (mut fields, mut numbered) = ([const { None }; N], std::collections::BTreeMap::new());
     for (key, value) in object.members()? {
         if let Some(index) = keys.iter().position(|own| *own == key) {
@@ -47,9 +47,12 @@ pub(super) fn sort_out<'a, const N: usize>(
 }
 
 /// The stages over columns with these `names`, which follow what transforms make of them.
-pub(super) fn stages(numbered: &Numbered<'_>, names: &mut Vec<String>) -> Result<Vec<Stage>> {
+pub(super) fn stages(
+    numbered: &NumberedOperators<'_>,
+    names: &mut Vec<String>,
+) -> Result<Vec<Stage>> {
     let first_name = names.first().filter(|_| names.len() == 1).cloned();
-    let stage = |(key, json): &(Cow<'_, str>, Json<'_>)| match key.split_once('-') {
+    let stage = |(key, json): &(Cow<'_, str>, OmqJson<'_>)| match key.split_once('-') {
         Some((_, "transform")) => transform(json, names),
         Some((_, "filter")) => {
             let [predicates] = json.fields([&["predicates"]])?;
@@ -65,7 +68,7 @@ pub(super) fn stages(numbered: &Numbered<'_>, names: &mut Vec<String>) -> Result
 }
 
 /// A positive number of seconds.
-pub(super) fn seconds(json: &Json<'_>) -> Result<Duration> {
+pub(super) fn seconds(json: &OmqJson<'_>) -> Result<Duration> {
     let micros = json
         .get::<f64>()
         .map(|seconds| (seconds * 1e6).round())
@@ -75,7 +78,7 @@ pub(super) fn seconds(json: &Json<'_>) -> Result<Duration> {
         .ok_or_else(|| json.error("this must be a number of seconds, from 0.000001 to 10^11"))
 }
 
-fn aggregation(json: &Json<'_>) -> Result<Stage> {
+fn aggregation(json: &OmqJson<'_>) -> Result<Stage> {
     use AggregateFunction::*;
     let functions = [
         ("mean", Avg),
@@ -97,7 +100,7 @@ fn aggregation(json: &Json<'_>) -> Result<Stage> {
     Ok(Stage::Aggregate(Aggregation { function: found.clone(), range, step }))
 }
 
-fn transform(json: &Json<'_>, names: &mut Vec<String>) -> Result<Stage> {
+fn transform(json: &OmqJson<'_>, names: &mut Vec<String>) -> Result<Stage> {
     let [function, arguments, output] =
         json.fields([&["func", "function"], &["args"], &["output_column"]])?;
     let function = json.required(function, "func")?;

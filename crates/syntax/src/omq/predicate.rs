@@ -1,6 +1,6 @@
 //! The predicates of a filter: comparisons joined by `&` and `|`, of which `&` binds tighter.
 
-use super::json::Json;
+use super::json::OmqJson;
 use eywa_model::{Comparison, Expr, Function, Result, Type, Value};
 use nom::branch::alt;
 use nom::bytes::complete::{is_not, tag, take_till};
@@ -14,7 +14,7 @@ use nom::{IResult, Parser};
 type Spelt<'a> = (&'a str, &'a str, &'a str);
 
 /// `names` gives the column of each name that the predicates may use.
-pub(super) fn parse(json: &Json<'_>, names: &[(&str, usize)]) -> Result<Expr> {
+pub(super) fn parse(json: &OmqJson<'_>, names: &[(&str, usize)]) -> Result<Expr> {
     let text = flatten(json, 2)?;
     let (_, alternatives) = all_consuming(alternatives).parse(&text).map_err(|_| {
         json.error(format_args!("cannot read the predicates `{}`", crate::excerpt(&text))).help(
@@ -33,7 +33,7 @@ fn joined(by: Function, mut tests: Vec<Expr>) -> Expr {
 }
 
 /// A list of predicates, and a comparison that is a list itself, read as their words in a row.
-fn flatten(json: &Json<'_>, depth: usize) -> Result<String> {
+fn flatten(json: &OmqJson<'_>, depth: usize) -> Result<String> {
     match json.items() {
         Some(items) if depth > 0 => Ok(items
             .iter()
@@ -63,7 +63,7 @@ fn operand(text: &str) -> IResult<&str, &str> {
 
 fn comparison(
     (left, operator, right): Spelt<'_>,
-    json: &Json<'_>,
+    json: &OmqJson<'_>,
     names: &[(&str, usize)],
 ) -> Result<Expr> {
     let column = |text: &str| {

@@ -1,6 +1,6 @@
 //! Settles which row one call speaks of, or says why there is none.
 
-use super::scope::{Visible, Walker};
+use super::scope::{VisibleTriples, Walker};
 use super::{PlacedTriple, RowCall, RowFunction, RowPattern, TripleOrigin};
 use crate::{limits, operands};
 use eywa_model::{Diagnostic, Result};
@@ -25,7 +25,7 @@ impl TiedRow {
 
 impl Walker<'_> {
     /// What stands in place of a call.
-    pub fn call(&mut self, mut call: Expression, visible: &Visible) -> Result<Expression> {
+    pub fn call(&mut self, mut call: Expression, visible: &VisibleTriples) -> Result<Expression> {
         let name = RowFunction::of(&call).map_or("", RowFunction::name);
         let variables = self.write_out(name, &mut call, visible)?;
         let is_time = RowFunction::of(&call) == Some(RowFunction::Time);
@@ -45,7 +45,7 @@ impl Walker<'_> {
         &mut self,
         name: &str,
         mut argument: Expression,
-        visible: &Visible,
+        visible: &VisibleTriples,
     ) -> Result<Expression> {
         let variables = self.write_out(name, &mut argument, visible)?;
         match self.row_of(&variables, visible)? {
@@ -59,7 +59,7 @@ impl Walker<'_> {
         &mut self,
         name: &str,
         whole: &mut Expression,
-        visible: &Visible,
+        visible: &VisibleTriples,
     ) -> Result<Vec<Variable>> {
         let (mut variables, mut pending) = (Vec::new(), vec![(whole, 1)]);
         while let Some((expression, depth)) = pending.pop() {
@@ -107,7 +107,11 @@ impl Walker<'_> {
     }
 
     /// The first row whose visible patterns have all these variables.
-    fn row_of(&mut self, variables: &[Variable], visible: &Visible) -> Result<Option<TiedRow>> {
+    fn row_of(
+        &mut self,
+        variables: &[Variable],
+        visible: &VisibleTriples,
+    ) -> Result<Option<TiedRow>> {
         let whole = RowPattern::Join(self.whole.clone());
         let (triples, mut open) = (whole.triples(), Vec::new());
         for triple in &triples {
@@ -198,7 +202,7 @@ impl Walker<'_> {
     fn time_of_triples(
         &mut self,
         variable: &Variable,
-        visible: &Visible,
+        visible: &VisibleTriples,
     ) -> Result<Option<Expression>> {
         let mut times = Vec::new();
         for triple in visible.triples.iter().filter(|triple| triple.has(variable)) {
@@ -219,7 +223,7 @@ impl Walker<'_> {
         &mut self,
         name: &str,
         variables: &[Variable],
-        visible: &Visible,
+        visible: &VisibleTriples,
     ) -> Result<Expression> {
         let (mut origins, mut stray) = (Vec::new(), None);
         for variable in variables {

@@ -1,7 +1,7 @@
 //! Walks a query, and knows at each expression which patterns and BINDs it sees.
 
 use super::call::has_value;
-use super::tied::{PlacedTriple, RowPattern, Standing, within};
+use super::tied::{PatternPlace, PlacedTriple, RowPattern, within};
 use super::{RowFunction, RowResolver, SKIPPED, TripleOrigin};
 use crate::lower::with_arguments;
 use crate::{Query, operands, parts};
@@ -12,7 +12,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 #[derive(Clone, Default)]
-pub(super) struct Visible {
+pub(super) struct VisibleTriples {
     pub triples: Vec<Rc<PlacedTriple>>,
     /// Each with its expression as it was written.
     pub binds: Vec<Rc<(Variable, Expression)>>,
@@ -25,12 +25,12 @@ pub(super) struct Walker<'a> {
     /// The patterns of the SELECT at hand, and of each EXISTS that is open in it.
     pub whole: Vec<RowPattern>,
     /// What the outer solutions of those EXISTS see.
-    outer: Visible,
+    outer: VisibleTriples,
     /// The parts of all expressions that have been copied.
     pub effort: usize,
 }
 
-impl Visible {
+impl VisibleTriples {
     fn add(&mut self, other: Self) {
         self.triples.extend(other.triples);
         self.binds.extend(other.binds);
@@ -70,7 +70,11 @@ impl<'a> Walker<'a> {
     }
 
     /// A query or a subquery, which sees nothing around it.
-    pub fn subquery(&mut self, mut pattern: &mut GraphPattern, standing: &Standing) -> Result<()> {
+    pub fn subquery(
+        &mut self,
+        mut pattern: &mut GraphPattern,
+        standing: &PatternPlace,
+    ) -> Result<()> {
         use GraphPattern::{Distinct, Project, Reduced, Slice};
         while let Slice { inner, .. } | Distinct { inner } | Reduced { inner } = pattern {
             pattern = inner;
@@ -86,9 +90,13 @@ impl<'a> Walker<'a> {
     }
 
     /// Replaces the calls in `pattern`, and gives what the expressions around it see of it.
-    fn pattern(&mut self, pattern: &mut GraphPattern, standing: &Standing) -> Result<Visible> {
+    fn pattern(
+        &mut self,
+        pattern: &mut GraphPattern,
+        standing: &PatternPlace,
+    ) -> Result<VisibleTriples> {
         use GraphPattern as P;
-        let (standing, mut visible) = (within(pattern, standing), Visible::default());
+        let (standing, mut visible) = (within(pattern, standing), VisibleTriples::default());
         match pattern {
             P::Bgp { patterns } => {
                 visible
@@ -100,7 +108,7 @@ impl<'a> Walker<'a> {
             }
             P::Minus { left, right } => {
                 visible = self.pattern(left, &standing)?;
-                self.nested(right, &standing, Visible::default())?;
+                self.nested(right, &standing, VisibleTriples::default())?;
             }
             P::Lateral { left, right } => {
                 visible = self.pattern(left, &standing)?;
@@ -139,8 +147,8 @@ impl<'a> Walker<'a> {
     fn nested(
         &mut self,
         pattern: &mut GraphPattern,
-        standing: &Standing,
-        sees: Visible,
+        standing: &PatternPlace,
+        sees: VisibleTriples,
     ) -> Result<()> {
         let outer = self.outer.clone();
         self.outer.add(sees);
@@ -151,7 +159,7 @@ impl<'a> Walker<'a> {
         Ok(())
     }
 
-    fn with_outer(&self, visible: &Visible) -> Visible {
+    fn with_outer(&self, visible: &VisibleTriples) -> VisibleTriples {
         let mut all = self.outer.clone();
         all.add(visible.clone());
         all
@@ -160,8 +168,8 @@ impl<'a> Walker<'a> {
     fn expression(
         &mut self,
         expression: &mut Expression,
-        visible: &Visible,
-        standing: &Standing,
+        visible: &VisibleTriples,
+        standing: &PatternPlace,
     ) -> Result<()> {
         if let Expression::Exists(pattern) = expression {
             return self.nested(pattern, standing, visible.clone());
@@ -178,8 +186,8 @@ impl<'a> Walker<'a> {
     fn aggregate(
         &mut self,
         aggregate: &mut AggregateExpression,
-        visible: &Visible,
-        standing: &Standing,
+        visible: &VisibleTriples,
+        standing: &PatternPlace,
     ) -> Result<()> {
         let AggregateExpression::FunctionCall { name, expr, .. } = aggregate else { return Ok(()) };
         let written = expr.clone();
@@ -213,7 +221,7 @@ impl<'a> Walker<'a> {
 }
 
 /// The outermost calls of PREVIOUS and INCREASE that an expression reads, also by way of BINDs.
-fn earlier_values(expression: Expression, visible: &Visible) -> Vec<Expression> {
+fn earlier_values(expression: Expression, visible: &VisibleTriples) -> Vec<Expression> {
     /// Each makes the aggregate's argument one level deeper.
     const MOST: usize = 32;
     let (mut calls, mut pending, mut followed) = (Vec::new(), vec![expression], Vec::new());

@@ -20,10 +20,10 @@ pub enum RowPattern {
 }
 
 /// Where a pattern stands: in a window or the default graph, or with `None` in a static graph.
-pub(super) type Standing = Option<Option<NamedNodePattern>>;
+pub(super) type PatternPlace = Option<Option<NamedNodePattern>>;
 
 /// Where the inputs of `pattern` stand.
-pub(super) fn within(pattern: &GraphPattern, around: &Standing) -> Standing {
+pub(super) fn within(pattern: &GraphPattern, around: &PatternPlace) -> PatternPlace {
     match pattern {
         GraphPattern::Service { name, .. } => Some(Some(name.clone())),
         GraphPattern::Graph { .. } => None,
@@ -32,7 +32,7 @@ pub(super) fn within(pattern: &GraphPattern, around: &Standing) -> Standing {
 }
 
 impl PlacedTriple {
-    pub(super) fn all(patterns: &[TriplePattern], standing: &Standing) -> Vec<Self> {
+    pub(super) fn all(patterns: &[TriplePattern], standing: &PatternPlace) -> Vec<Self> {
         let named = |term: &TermPattern| match term {
             TermPattern::BlankNode(blank) => Variable::new_unchecked(blank.to_string()).into(),
             other => other.clone(),
@@ -64,7 +64,7 @@ impl PlacedTriple {
 
 impl RowPattern {
     /// Those of one SELECT or EXISTS. A subquery or an EXISTS within has patterns of its own.
-    pub(super) fn of(pattern: &GraphPattern, standing: &Standing) -> Self {
+    pub(super) fn of(pattern: &GraphPattern, standing: &PatternPlace) -> Self {
         use GraphPattern as P;
         let standing = within(pattern, standing);
         let of = |inner: &GraphPattern| Self::of(inner, &standing);

@@ -4,19 +4,19 @@ use super::words::registered;
 use crate::iri::string_value;
 use crate::lower::unknown_function;
 use crate::rows::RowFunction;
-use crate::token::{Kind, Token};
-use crate::{Text, excerpt};
+use crate::token::{Token, TokenKind};
+use crate::{SourceText, excerpt};
 use eywa_model::{AggregateFunction, Diagnostic, PRIVATE_NAMESPACE, Registered, Result, XSD, Zone};
 
 /// The tokens of a call, between its parentheses.
-pub struct Arguments<'t, 'a> {
+pub struct CallTokens<'t, 'a> {
     /// Those of each argument.
     pub each: Vec<&'t [Token<'a>]>,
     /// PER, and what follows it.
     per: &'t [Token<'a>],
 }
 
-impl<'t, 'a> Arguments<'t, 'a> {
+impl<'t, 'a> CallTokens<'t, 'a> {
     /// `following` begins with the call's parenthesis.
     pub fn of(following: &'t [Token<'a>]) -> Self {
         let depth = following.first().map_or(0, |open| open.depth + 1);
@@ -32,8 +32,8 @@ impl<'t, 'a> Arguments<'t, 'a> {
 /// The function of a row's place that a word or an IRI calls. C-SPARQL has `timestamp` under both.
 pub fn row_function(token: &Token) -> Option<RowFunction> {
     match token.kind {
-        Kind::Word => RowFunction::named(&token.text),
-        Kind::Iri if registered(token).is_none() => (token.text.rsplit(['#', '/']).next()
+        TokenKind::Word => RowFunction::named(&token.text),
+        TokenKind::Iri if registered(token).is_none() => (token.text.rsplit(['#', '/']).next()
             == Some("timestamp>"))
         .then_some(RowFunction::Time),
         _ => None,
@@ -41,8 +41,8 @@ pub fn row_function(token: &Token) -> Option<RowFunction> {
 }
 
 /// `following` begins with the call's parenthesis. An error without a place is one of the `name`.
-pub fn check(text: Text, name: &Token, following: &[Token]) -> Result<()> {
-    let arguments = Arguments::of(following);
+pub fn check(text: SourceText, name: &Token, following: &[Token]) -> Result<()> {
+    let arguments = CallTokens::of(following);
     if let Some(function) = row_function(name) {
         return check_row_function(text, function, &arguments);
     }
@@ -59,7 +59,7 @@ pub fn check(text: Text, name: &Token, following: &[Token]) -> Result<()> {
         (Registered::Aggregate(AggregateFunction::Percentile(_)), _) => {
             return Err(Diagnostic::new("PERCENTILE takes a value and a share").help(SHARE));
         }
-        (_, [_, [zone]]) if name.is("ADJUST") && zone.kind == Kind::String => {
+        (_, [_, [zone]]) if name.is("ADJUST") && zone.kind == TokenKind::String => {
             return check_zone(text, zone);
         }
         (_, given) if arity.contains(&given.len()) => return Ok(()),
@@ -79,10 +79,10 @@ pub fn check(text: Text, name: &Token, following: &[Token]) -> Result<()> {
 
 const SHARE: &str = "write PERCENTILE(?x, 0.95) for the 95th";
 
-fn check_share(text: Text, share: &[Token]) -> Result<()> {
+fn check_share(text: SourceText, share: &[Token]) -> Result<()> {
     let is_share = |number: &Token| number.text.parse().is_ok_and(|p: f64| p <= 1.0);
     match share {
-        [number] if number.kind == Kind::Number && is_share(number) => Ok(()),
+        [number] if number.kind == TokenKind::Number && is_share(number) => Ok(()),
         [] => Ok(()),
         [first, ..] => {
             Err(text.error(first.start, "a percentile's share is a number from 0 to 1").help(SHARE))
@@ -90,7 +90,7 @@ fn check_share(text: Text, share: &[Token]) -> Result<()> {
     }
 }
 
-fn check_zone(text: Text, zone: &Token) -> Result<()> {
+fn check_zone(text: SourceText, zone: &Token) -> Result<()> {
     let name = string_value(&zone.text)?;
     if Zone::named(&name).is_some() {
         return Ok(());
@@ -101,18 +101,22 @@ fn check_zone(text: Text, zone: &Token) -> Result<()> {
     ))
 }
 
-fn check_row_function(text: Text, function: RowFunction, arguments: &Arguments) -> Result<()> {
+fn check_row_function(
+    text: SourceText,
+    function: RowFunction,
+    arguments: &CallTokens,
+) -> Result<()> {
     let (name, help) = (function.name(), format!("write {}", function.example()));
     if arguments.each.len() != function.arity() {
         return Err(Diagnostic::new(format!("{name} has the wrong number of arguments")).help(help));
     }
     let wrong = match (function, arguments.each[0], arguments.per) {
-        (RowFunction::Time, [only], []) if only.kind == Kind::Variable => None,
+        (RowFunction::Time, [only], []) if only.kind == TokenKind::Variable => None,
         (RowFunction::Time, ..) => {
             return Err(Diagnostic::new("TIME takes one variable").help(help));
         }
         (_, _, [per]) => Some(per),
-        (_, _, per) => per.iter().skip(1).find(|token| token.kind != Kind::Variable),
+        (_, _, per) => per.iter().skip(1).find(|token| token.kind != TokenKind::Variable),
     };
     wrong.map_or(Ok(()), |token| {
         Err(text.error(token.start, "PER takes variables, with spaces between them").help(help))

@@ -1,20 +1,20 @@
 //! Finds the variable that breaks a rule, which the parser does not name.
 
-use crate::token::{Kind, Token};
+use crate::token::{Token, TokenKind};
 
 /// A token that may break the rule, by its index, and a harmless text to try in its place.
-pub type Suspect = (usize, String);
+pub type SuspectToken = (usize, String);
 
 /// The suspect whose replacement, with that of all before it, first makes `is_broken` false.
 pub fn find<'t, 'a>(
     tokens: &'t [Token<'a>],
-    suspects: &[Suspect],
+    suspects: &[SuspectToken],
     is_broken: impl Fn(&[Token]) -> bool,
 ) -> Option<&'t Token<'a>> {
     let first = suspects.partition_point(|(last, _)| {
         let mut mended = tokens.to_vec();
         for (index, text) in suspects.iter().take_while(|(index, _)| index <= last) {
-            mended[*index] = tokens[*index].with(Kind::Word, text.clone());
+            mended[*index] = tokens[*index].with(TokenKind::Word, text.clone());
         }
         is_broken(&mended)
     });
@@ -22,7 +22,7 @@ pub fn find<'t, 'a>(
 }
 
 /// The variables that the SELECT which ends with the `tokens` reads.
-pub fn selected(tokens: &[Token]) -> Vec<Suspect> {
+pub fn selected(tokens: &[Token]) -> Vec<SuspectToken> {
     let own =
         last_group(tokens).into_iter().skip_while(|index| !tokens[*index].is_any(&["SELECT"]));
     let clause = own.take_while(|index| !tokens[*index].is_any(&["FROM", "WHERE"]));
@@ -34,14 +34,14 @@ pub fn selected(tokens: &[Token]) -> Vec<Suspect> {
             true => "0".into(),
             false => format!("(0 AS {})", fresh(*index)),
         };
-        (token.kind == Kind::Variable && !is_name).then_some((*index, text))
+        (token.kind == TokenKind::Variable && !is_name).then_some((*index, text))
     };
     let before_pattern = clause.iter().take_while(|index| !tokens[**index].is("{"));
     before_pattern.filter_map(suspect).collect()
 }
 
 /// The names that the BINDs give in the group which ends with the `tokens`.
-pub fn bound(tokens: &[Token]) -> Vec<Suspect> {
+pub fn bound(tokens: &[Token]) -> Vec<SuspectToken> {
     let names = last_group(tokens).into_iter().filter(|index| follows(tokens, *index, 1, "AS"));
     names.map(|index| (index, fresh(index))).collect()
 }

@@ -3,8 +3,8 @@
 use super::words::is_aggregate;
 use super::{culprit, write};
 use crate::hints::hint;
-use crate::token::{Kind, Token};
-use crate::{Text, excerpt};
+use crate::token::{Token, TokenKind};
+use crate::{SourceText, excerpt};
 use eywa_model::Diagnostic;
 use spargebra::SparqlParser;
 
@@ -13,13 +13,13 @@ use spargebra::SparqlParser;
 const WIDE_GAP: &str = "                ";
 
 /// A rule beyond the grammar: a part of the parser's message, then the message and help to show.
-type Rule = (&'static str, &'static str, &'static str);
+type ParserRule = (&'static str, &'static str, &'static str);
 
 const UNGROUPED: &str = "a variable that is unbound";
 const REBOUND: &str = "BIND is overriding";
 
 /// The parser checks these at the end of a group or of the query.
-const GROUP_RULES: &[Rule] = &[
+const GROUP_RULES: &[ParserRule] = &[
     (
         UNGROUPED,
         "the SELECT that ends here uses a variable that is neither grouped nor aggregated",
@@ -49,7 +49,7 @@ const GROUP_RULES: &[Rule] = &[
 ];
 
 /// It checks these at the end of a token.
-const TOKEN_RULES: &[Rule] = &[
+const TOKEN_RULES: &[ParserRule] = &[
     ("Repeated variables", "this VALUES has a variable twice", "remove one"),
     (
         "same number of values",
@@ -62,7 +62,7 @@ const TOKEN_RULES: &[Rule] = &[
     ("Unexpected aggregate", "an aggregate cannot stand here", "put it in a SELECT"),
 ];
 
-pub fn explain(text: Text, tokens: &[Token], parser: &SparqlParser) -> Diagnostic {
+pub fn explain(text: SourceText, tokens: &[Token], parser: &SparqlParser) -> Diagnostic {
     let complaint = |sparql: &str| match parser.clone().parse_query(sparql) {
         Ok(_) => String::new(),
         Err(error) => error.to_string(),
@@ -112,12 +112,12 @@ fn offset_of(complaint: &str, sparql: &str) -> Option<usize> {
 }
 
 fn advice(found: Option<&Token>) -> &'static str {
-    let operator = found.filter(|token| token.kind == Kind::Mark && token.in_expression);
+    let operator = found.filter(|token| token.kind == TokenKind::Mark && token.in_expression);
     if let Some(help) = operator.and_then(|token| hint(&token.text)) {
         return help;
     }
     match found {
-        Some(token) if token.kind == Kind::Blank => {
+        Some(token) if token.kind == TokenKind::Blank => {
             "a blank node is a subject or an object, and its label holds within one group; write \
              a variable to join it with another group"
         }

@@ -12,8 +12,8 @@ mod solution;
 mod tidy;
 mod words;
 
-use crate::token::{Kind, Token};
-use crate::{BASE, Text};
+use crate::token::{Token, TokenKind};
+use crate::{BASE, SourceText};
 use eywa_model::{Diagnostic, Place, Result};
 use spargebra::algebra::{Expression, GraphPattern};
 use spargebra::{Query, SparqlParser};
@@ -23,7 +23,7 @@ use spargebra::{Query, SparqlParser};
 const STACK_BYTES: usize = 64 << 20;
 
 /// Every IRI among the `tokens` must be absolute. `base` is for the function `IRI()`.
-pub fn parse(text: Text, tokens: &[Token], base: &str) -> Result<Query> {
+pub fn parse(text: SourceText, tokens: &[Token], base: &str) -> Result<Query> {
     words::check(text, tokens)?;
     effort::check(text, tokens)?;
     let in_file = |error: Diagnostic| error.at(Place::new(text.file, 0, 0));
@@ -43,19 +43,19 @@ pub fn parse(text: Text, tokens: &[Token], base: &str) -> Result<Query> {
 }
 
 /// As [`parse`], for an expression alone.
-pub fn parse_expression(text: Text, tokens: Vec<Token>) -> Result<Expression> {
+pub fn parse_expression(text: SourceText, tokens: Vec<Token>) -> Result<Expression> {
     let not_one =
         || Diagnostic::new("this is not an expression").help("write one such as ?total - ?taken");
     let (first, last) = tokens.first().zip(tokens.last()).ok_or_else(not_one)?;
     let before = [("ASK", 0), ("{", 0), ("FILTER", 1), ("(", 1)].map(|(text, depth)| Token {
         depth,
         in_expression: text == "(",
-        ..first.with(if text.len() == 1 { Kind::Mark } else { Kind::Word }, text)
+        ..first.with(if text.len() == 1 { TokenKind::Mark } else { TokenKind::Word }, text)
     });
     let after = [(")", 1), ("}", 0)].map(|(text, depth)| Token {
         depth,
         start: last.end,
-        ..last.with(Kind::Mark, text)
+        ..last.with(TokenKind::Mark, text)
     });
     let within = tokens.into_iter().map(|token| Token { depth: token.depth + 2, ..token });
     let tokens: Vec<_> = before.into_iter().chain(within).chain(after).collect();
@@ -72,8 +72,8 @@ pub fn parse_expression(text: Text, tokens: Vec<Token>) -> Result<Expression> {
 ///
 /// SERVICE alone would not bring `?w` into scope. SILENT marks the GRAPH for [`tidy`] to remove.
 pub fn variable_window<'a>(keyword: &Token<'a>, variable: &Token<'a>) -> [Token<'a>; 6] {
-    let word = |text| keyword.with(Kind::Word, text);
-    let brace = keyword.with(Kind::Mark, "{");
+    let word = |text| keyword.with(TokenKind::Word, text);
+    let brace = keyword.with(TokenKind::Mark, "{");
     [word("GRAPH"), variable.clone(), brace, word("SERVICE"), word("SILENT"), variable.clone()]
 }
 

@@ -1,8 +1,8 @@
 //! Other spellings for the valid SPARQL that `spargebra` refuses or misreads.
 
-use super::calls::{Arguments, row_function};
+use super::calls::{CallTokens, row_function};
 use super::words::{is_added_keyword, is_aggregate};
-use crate::token::{Kind, Token};
+use crate::token::{Token, TokenKind};
 use eywa_model::KEYWORD_NAMESPACE;
 use std::collections::{BTreeSet, HashSet};
 
@@ -18,7 +18,7 @@ fn keywords_as_iris<'a>(tokens: &[Token<'a>]) -> Vec<Token<'a>> {
     for (index, token) in tokens.iter().enumerate() {
         let following = &tokens[index + 1..];
         let is_called = following.first().is_some_and(|next| next.is("(") && next.in_expression);
-        let has_places = || token.is("ROUND") && Arguments::of(following).each.len() > 1;
+        let has_places = || token.is("ROUND") && CallTokens::of(following).each.len() > 1;
         let keyword = match row_function(token).filter(|_| is_called) {
             Some(function) => Some(function.name()),
             None => {
@@ -31,13 +31,13 @@ fn keywords_as_iris<'a>(tokens: &[Token<'a>]) -> Vec<Token<'a>> {
             continue;
         }
         if per_depth == Some(token.depth) && !token.is_any(&["(", ")"]) {
-            spelt.push(token.with(Kind::Mark, ","));
+            spelt.push(token.with(TokenKind::Mark, ","));
         }
         spelt.push(keyword.map_or_else(
             || token.clone(),
             |keyword| {
                 token.with(
-                    Kind::Iri,
+                    TokenKind::Iri,
                     format!("<{KEYWORD_NAMESPACE}{}>", keyword.to_ascii_uppercase()),
                 )
             },
@@ -52,12 +52,12 @@ fn wrap_added_aggregates(tokens: Vec<Token<'_>>) -> Vec<Token<'_>> {
     let (mut wrapped, mut open_depths) = (Vec::with_capacity(tokens.len()), Vec::new());
     let mut tokens = tokens.into_iter().peekable();
     while let Some(token) = tokens.next() {
-        if token.kind == Kind::Iri
+        if token.kind == TokenKind::Iri
             && let Some(open) =
                 tokens.next_if(|next| next.is("(") && next.in_expression && is_aggregate(&token))
         {
             open_depths.push(open.depth);
-            wrapped.extend([token.with(Kind::Word, "SAMPLE"), open.clone()]);
+            wrapped.extend([token.with(TokenKind::Word, "SAMPLE"), open.clone()]);
             wrapped.extend(tokens.next_if(|next| next.is("DISTINCT")));
             wrapped.extend([token, open]);
             continue;
@@ -76,13 +76,13 @@ fn join_literals<'a>(tokens: &[Token<'a>]) -> Vec<Token<'a>> {
     for token in tokens {
         let signs = |sign: &mut Token| sign.is("-") || (sign.is("+") && sign.end == token.start);
         if token.is_any(&["true", "false"]) {
-            joined.push(token.with(Kind::Word, token.text.to_lowercase()));
-        } else if token.kind == Kind::Number
+            joined.push(token.with(TokenKind::Word, token.text.to_lowercase()));
+        } else if token.kind == TokenKind::Number
             && !token.in_expression
             && let Some(sign) = joined.pop_if(signs)
         {
             let minus = if sign.is("-") { "-" } else { "" };
-            joined.push(sign.with(Kind::Number, format!("{minus}{}", token.text)));
+            joined.push(sign.with(TokenKind::Number, format!("{minus}{}", token.text)));
         } else {
             joined.push(token.clone());
         }
@@ -92,7 +92,7 @@ fn join_literals<'a>(tokens: &[Token<'a>]) -> Vec<Token<'a>> {
 
 /// What is known of one query or subquery while its clauses are read.
 #[derive(Default)]
-struct Level<'t> {
+struct QueryLevel<'t> {
     depth: usize,
     /// The names that its SELECT has given so far, until that clause ends.
     aliases: Option<HashSet<&'t str>>,
@@ -102,11 +102,11 @@ struct Level<'t> {
 /// The parser drops the name in `GROUP BY (?x AS ?y)`, and takes `?s` to be ungrouped in
 /// `SELECT (SUM(?x) AS ?s) (?s * 2 AS ?d)`. It does neither to `COALESCE(?x)`, which equals `?x`.
 fn shield_variables<'a>(tokens: &[Token<'a>]) -> Vec<Token<'a>> {
-    let (mut shielded, mut levels) = (Vec::new(), vec![Level::default()]);
+    let (mut shielded, mut levels) = (Vec::new(), vec![QueryLevel::default()]);
     for (index, token) in tokens.iter().enumerate() {
         levels.pop_if(|level| token.depth < level.depth);
         if token.is("SELECT") {
-            levels.push(Level {
+            levels.push(QueryLevel {
                 depth: token.depth,
                 aliases: Some(HashSet::new()),
                 ..<_>::default()
@@ -116,14 +116,14 @@ fn shield_variables<'a>(tokens: &[Token<'a>]) -> Vec<Token<'a>> {
         if let Some(level) = levels.last_mut() {
             if token.depth == level.depth && token.is_any(&["{", "GROUP", "HAVING", "ORDER"]) {
                 (level.aliases, level.in_group_by) = (None, token.is("GROUP"));
-            } else if token.kind == Kind::Variable && token.in_expression && token.in_clauses {
+            } else if token.kind == TokenKind::Variable && token.in_expression && token.in_clauses {
                 shield = needs_shield(level, &tokens[..index], token, &tokens[index + 1..]);
             }
         }
         if shield {
-            let mark = |text| token.with(Kind::Mark, text);
+            let mark = |text| token.with(TokenKind::Mark, text);
             shielded.extend([
-                token.with(Kind::Word, "COALESCE"),
+                token.with(TokenKind::Word, "COALESCE"),
                 mark("("),
                 Token { depth: token.depth + 1, ..token.clone() },
                 mark(")"),
@@ -136,7 +136,7 @@ fn shield_variables<'a>(tokens: &[Token<'a>]) -> Vec<Token<'a>> {
 }
 
 fn needs_shield<'t>(
-    level: &mut Level<'t>,
+    level: &mut QueryLevel<'t>,
     before: &[Token],
     variable: &'t Token,
     after: &[Token],
@@ -176,19 +176,19 @@ fn group_in_a_subquery(mut tokens: Vec<Token<'_>>) -> Vec<Token<'_>> {
     let group_by: Vec<_> = group_by.take_while(|token| !outer(token, &ends)).collect();
     let keys = group_by.iter().enumerate().filter(|(index, token)| {
         let alone = || group_by.get(index + 1).is_some_and(|next| next.is(")"));
-        token.kind == Kind::Variable
+        token.kind == TokenKind::Variable
             && match &group_by[..*index] {
                 [.., word] if token.depth == 1 && word.is("AS") => true,
                 [.., before, open] if token.depth == 1 && open.is("(") => {
-                    alone() && (before.is_any(&["BY", ")"]) || before.kind == Kind::Variable)
+                    alone() && (before.is_any(&["BY", ")"]) || before.kind == TokenKind::Variable)
                 }
                 _ => token.depth == 0,
             }
     });
     let keys: BTreeSet<_> = keys.map(|(_, key)| format!("?{} ", &key.text[1..])).collect();
     let keys = if keys.is_empty() { "(0 AS ?_group)".into() } else { String::from_iter(keys) };
-    let opening = tokens[pattern].with(Kind::Mark, format!("{{ SELECT {keys}"));
+    let opening = tokens[pattern].with(TokenKind::Mark, format!("{{ SELECT {keys}"));
     tokens.insert(pattern, opening);
-    tokens.extend(tokens.last().map(|last| last.with(Kind::Mark, "}")));
+    tokens.extend(tokens.last().map(|last| last.with(TokenKind::Mark, "}")));
     tokens
 }

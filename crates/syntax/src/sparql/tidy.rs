@@ -4,7 +4,7 @@
 
 use super::solution;
 use crate::lower::with_arguments;
-use crate::token::{Kind, Token};
+use crate::token::{Token, TokenKind};
 use crate::{limits, operands, parts};
 use eywa_model::{Registered, Result, find_registered};
 use spargebra::Query;
@@ -35,7 +35,7 @@ fn order_as_written(pattern: &mut GraphPattern, tokens: &[Token]) {
             order_as_written(inner, tokens);
         }
         Project { variables, .. } => {
-            let written = tokens.iter().filter(|token| token.kind == Kind::Variable);
+            let written = tokens.iter().filter(|token| token.kind == TokenKind::Variable);
             let mut first = std::collections::HashMap::new();
             for (index, token) in written.enumerate() {
                 first.entry(&token.text[1..]).or_insert(index);

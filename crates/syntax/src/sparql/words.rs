@@ -5,8 +5,8 @@ use crate::duration::parse_duration;
 use crate::hints::{DURATION, hint};
 use crate::iri::string_value;
 use crate::rows::RowFunction;
-use crate::token::{Kind, Token};
-use crate::{Text, excerpt};
+use crate::token::{Token, TokenKind};
+use crate::{SourceText, excerpt};
 use eywa_model::{Diagnostic, Registered, Result, all_registered, find_registered, nearest};
 
 const KEYWORDS: &str = "SELECT CONSTRUCT ASK DISTINCT REDUCED AS WHERE GROUP BY HAVING ORDER ASC \
@@ -27,7 +27,7 @@ const LIFTED: &str =
 /// What the registry has under a word or an IRI.
 pub fn registered(token: &Token) -> Option<Registered> {
     match token.kind {
-        Kind::Word | Kind::Iri => find_registered(token.text.trim_matches(['<', '>'])),
+        TokenKind::Word | TokenKind::Iri => find_registered(token.text.trim_matches(['<', '>'])),
         _ => None,
     }
 }
@@ -38,12 +38,12 @@ pub fn is_aggregate(token: &Token) -> bool {
 
 /// Whether it is a keyword of the registry that SPARQL's grammar does not have.
 pub fn is_added_keyword(token: &Token) -> bool {
-    token.kind == Kind::Word
+    token.kind == TokenKind::Word
         && registered(token).is_some()
         && !CALLS.split(' ').any(|word| token.is(word))
 }
 
-pub fn check(text: Text, tokens: &[Token]) -> Result<()> {
+pub fn check(text: SourceText, tokens: &[Token]) -> Result<()> {
     let entries = all_registered();
     let keywords = entries.iter().map(Registered::name).filter(|name| !name.contains(':'));
     let known: Vec<_> = KEYWORDS.split(' ').chain(CALLS.split(' ')).chain(keywords).collect();
@@ -58,7 +58,7 @@ pub fn check(text: Text, tokens: &[Token]) -> Result<()> {
         let called = following.first().is_some_and(|next| next.is("(") && next.in_expression);
         match token.kind {
             _ if !token.in_clauses
-                && (called || token.kind == Kind::Word)
+                && (called || token.kind == TokenKind::Word)
                 && is_aggregate(token) =>
             {
                 let name = registered(token);
@@ -66,27 +66,27 @@ pub fn check(text: Text, tokens: &[Token]) -> Result<()> {
                 Err(Diagnostic::new(format!("{name} cannot stand here"))
                     .help("an aggregate belongs in SELECT, HAVING or ORDER BY"))
             }
-            Kind::Word
+            TokenKind::Word
                 if called && (is_added_keyword(token) || token.is_any(&["ROUND", "ADJUST"])) =>
             {
                 calls::check(text, token, following)
             }
-            Kind::Word if called && calls::row_function(token).is_some() => {
+            TokenKind::Word if called && calls::row_function(token).is_some() => {
                 calls::check(text, token, following)
             }
-            Kind::Word if token.is("PER") && takes_per.last() == Some(&true) => Ok(()),
-            Kind::Word if token.text == "a" || token.is_any(&known) => Ok(()),
-            Kind::Word if token.in_expression && is_unit(token, tokens[..index].last()) => {
+            TokenKind::Word if token.is("PER") && takes_per.last() == Some(&true) => Ok(()),
+            TokenKind::Word if token.text == "a" || token.is_any(&known) => Ok(()),
+            TokenKind::Word if token.in_expression && is_unit(token, tokens[..index].last()) => {
                 Err(Diagnostic::new(format!(
                     "a number here takes no unit such as `{}`",
                     excerpt(&token.text)
                 ))
                 .help(DURATION))
             }
-            Kind::Word => Err(unknown_word(token, called, &known)),
-            Kind::Iri if called => calls::check(text, token, following),
-            Kind::String if token.text.contains('\\') => string_value(&token.text).map(drop),
-            Kind::Mark if token.is("<") && !token.in_expression => {
+            TokenKind::Word => Err(unknown_word(token, called, &known)),
+            TokenKind::Iri if called => calls::check(text, token, following),
+            TokenKind::String if token.text.contains('\\') => string_value(&token.text).map(drop),
+            TokenKind::Mark if token.is("<") && !token.in_expression => {
                 Err(Diagnostic::new("this `<` does not begin an IRI")
                     .help("an IRI ends with `>` and holds no spaces; a comparison needs FILTER(…)"))
             }
@@ -101,7 +101,7 @@ pub fn check(text: Text, tokens: &[Token]) -> Result<()> {
 
 /// Whether a word makes a duration of the number before it.
 fn is_unit(word: &Token, before: Option<&Token>) -> bool {
-    let number = before.filter(|token| token.kind == Kind::Number);
+    let number = before.filter(|token| token.kind == TokenKind::Number);
     number.is_some_and(|number| parse_duration(&format!("{}{}", number.text, word.text)).is_ok())
 }
 

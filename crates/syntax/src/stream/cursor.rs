@@ -1,12 +1,12 @@
 //! Reads tokens one after another, and says what it missed.
 
 use crate::iri::string_value;
-use crate::token::{Kind, Token};
-use crate::{Text, excerpt};
+use crate::token::{Token, TokenKind};
+use crate::{SourceText, excerpt};
 use eywa_model::{Diagnostic, Result};
 
 pub struct TokenCursor<'a, 't> {
-    pub text: Text<'a>,
+    pub text: SourceText<'a>,
     pub rest: &'t [Token<'a>],
 }
 
@@ -39,10 +39,10 @@ impl<'a, 't> TokenCursor<'a, 't> {
 
     /// A string's content, or a name such as `sensor-id` or `2nd`, which may be several tokens.
     pub fn name(&mut self, what: &str, help: &str) -> Result<String> {
-        if let Some(string) = self.next_if(|token| token.kind == Kind::String) {
+        if let Some(string) = self.next_if(|token| token.kind == TokenKind::String) {
             return string_value(&string.text).map_err(|e| e.at(self.text.place(string.start)));
         }
-        let is_part = |token: &Token| matches!(token.kind, Kind::Word | Kind::Number);
+        let is_part = |token: &Token| matches!(token.kind, TokenKind::Word | TokenKind::Number);
         let first = self.next_if(is_part).ok_or_else(|| self.expected(what, help))?;
         let mut end = first.end;
         while let Some(more) = self

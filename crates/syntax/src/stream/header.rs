@@ -2,27 +2,27 @@
 
 use super::cursor::TokenCursor;
 use crate::iri::Names;
-use crate::token::{Kind, Token};
-use crate::{Operator, resolve_iri};
+use crate::token::{Token, TokenKind};
+use crate::{StreamOperator, resolve_iri};
 use eywa_model::{Iri, Result};
 
 const REGISTER: &str = "write REGISTER RSTREAM <name> AS, with ISTREAM, DSTREAM or QUERY in place \
                         of RSTREAM, or leave the header out";
 
 #[derive(Default)]
-pub struct Header {
+pub struct QueryHeader {
     pub names: Names,
     pub name: Option<Iri>,
-    pub operator: Option<Operator>,
+    pub operator: Option<StreamOperator>,
 }
 
-pub fn operator(token: &Token) -> Option<Operator> {
-    use Operator::{DStream, IStream, RStream};
+pub fn operator(token: &Token) -> Option<StreamOperator> {
+    use StreamOperator::{DStream, IStream, RStream};
     let all = [("RSTREAM", RStream), ("ISTREAM", IStream), ("DSTREAM", DStream)];
     all.into_iter().find(|(word, _)| token.is(word)).map(|(_, operator)| operator)
 }
 
-impl Header {
+impl QueryHeader {
     pub fn read(cursor: &mut TokenCursor) -> Result<Self> {
         let mut header = Self::default();
         header.declarations(cursor)?;
@@ -59,7 +59,7 @@ impl Header {
                 self.names.base = self.bracketed(cursor, "write BASE <http://example.org/>")?;
             } else if cursor.eat(&["PREFIX"]) {
                 let prefix = cursor.next_if(|token| {
-                    token.kind == Kind::Prefixed
+                    token.kind == TokenKind::Prefixed
                         && token.text.find(':') == Some(token.text.len() - 1)
                 });
                 let prefix = prefix.ok_or_else(|| cursor.expected("a prefix", PREFIX))?;
@@ -74,7 +74,7 @@ impl Header {
     }
 
     fn bracketed(&self, cursor: &mut TokenCursor, help: &str) -> Result<Iri> {
-        let iri = cursor.next_if(|token| token.kind == Kind::Iri);
+        let iri = cursor.next_if(|token| token.kind == TokenKind::Iri);
         let iri = iri.ok_or_else(|| cursor.expected("an IRI in angle brackets", help))?;
         self.names.resolve(iri, cursor.text)
     }

@@ -3,7 +3,7 @@
 use super::cursor::TokenCursor;
 use super::window::FORMS;
 use crate::duration::{parse_duration, parse_period};
-use crate::token::{Kind, Token};
+use crate::token::{Token, TokenKind};
 use eywa_model::{Diagnostic, Duration, Period, Place, Result};
 
 /// The words that can follow a length.
@@ -18,12 +18,12 @@ pub struct Length {
 }
 
 fn is_unit(token: &Token) -> bool {
-    token.kind == Kind::Word && !token.is_any(&KEYWORDS)
+    token.kind == TokenKind::Word && !token.is_any(&KEYWORDS)
 }
 
 /// Whether the length that comes next is more than a bare number.
 pub fn has_unit(cursor: &TokenCursor) -> bool {
-    cursor.rest.iter().find(|token| token.kind != Kind::Number).is_some_and(is_unit)
+    cursor.rest.iter().find(|token| token.kind != TokenKind::Number).is_some_and(is_unit)
 }
 
 pub fn count(cursor: &mut TokenCursor, what: &str) -> Result<u64> {
@@ -45,14 +45,18 @@ impl Length {
 
     pub fn read(cursor: &mut TokenCursor) -> Result<Self> {
         let place = cursor.text.place(cursor.offset());
-        if !cursor.rest.first().is_some_and(|token| token.kind == Kind::Number || is_unit(token)) {
+        if !cursor
+            .rest
+            .first()
+            .is_some_and(|token| token.kind == TokenKind::Number || is_unit(token))
+        {
             return Err(cursor.expected("a duration", "write PT3S, P1D, 500ms, 3s, 5m, 1h or 1d"));
         }
         let mut spelling = cursor.name("a duration", FORMS)?;
         // Units may be words of their own, as in `1 hour 30 minutes`.
         while let Some(next) = cursor.rest.first() {
             let ends_in_number = spelling.ends_with(|c: char| c.is_ascii_digit());
-            if if ends_in_number { !is_unit(next) } else { next.kind != Kind::Number } {
+            if if ends_in_number { !is_unit(next) } else { next.kind != TokenKind::Number } {
                 break;
             }
             spelling += &cursor.name("a duration", FORMS)?;

@@ -9,11 +9,11 @@ mod window;
 
 pub use spelling::Spellings;
 
-use crate::token::{Kind, Token, tokenize};
-use crate::{BASE, Query, Text, WindowClause, limits, sparql};
+use crate::token::{Token, TokenKind, tokenize};
+use crate::{BASE, Query, SourceText, WindowClause, limits, sparql};
 use cursor::TokenCursor;
 use eywa_model::{Diagnostic, Iri, Labels, Result, Selector, nearest};
-use header::{Header, operator};
+use header::{QueryHeader, operator};
 use std::collections::HashSet;
 
 const DECLARE: &str = "declare a window as in FROM NAMED WINDOW :w ON <stream> [RANGE 10s], and \
@@ -28,10 +28,10 @@ const DECLARE: &str = "declare a window as in FROM NAMED WINDOW :w ON <stream> [
 /// # Ok::<(), eywa_model::Diagnostic>(())
 /// ```
 pub fn parse_query(text: &str, file: &str) -> Result<Query> {
-    let text = Text::new(text, file);
+    let text = SourceText::new(text, file);
     let tokens = tokenize(text, false)?;
     let mut cursor = TokenCursor { text, rest: &tokens };
-    let header = Header::read(&mut cursor)?;
+    let header = QueryHeader::read(&mut cursor)?;
     let mut lifter = Lifter::new(cursor, header);
     lifter.form()?;
     lifter.body()?;
@@ -67,7 +67,7 @@ pub fn parse_query(text: &str, file: &str) -> Result<Query> {
 
 struct Lifter<'a, 't> {
     cursor: TokenCursor<'a, 't>,
-    header: Header,
+    header: QueryHeader,
     plain: Vec<Token<'a>>,
     windows: Vec<WindowClause>,
     /// The names that were made up for windows.
@@ -85,7 +85,7 @@ struct Lifter<'a, 't> {
 }
 
 impl<'a, 't> Lifter<'a, 't> {
-    fn new(cursor: TokenCursor<'a, 't>, header: Header) -> Self {
+    fn new(cursor: TokenCursor<'a, 't>, header: QueryHeader) -> Self {
         Self {
             cursor,
             header,
@@ -150,7 +150,7 @@ impl<'a, 't> Lifter<'a, 't> {
                 ));
             } else if token.is_iri() {
                 let iri = self.mention(token)?;
-                self.plain.push(token.with(Kind::Iri, format!("<{iri}>")));
+                self.plain.push(token.with(TokenKind::Iri, format!("<{iri}>")));
             } else {
                 if token.is("}") && self.doubled.pop_if(|depth| *depth == token.depth).is_some() {
                     self.plain.push(token.clone());
@@ -268,14 +268,14 @@ impl<'a, 't> Lifter<'a, 't> {
     }
 
     fn open_window(&mut self, keyword: &Token<'a>, name: &str) {
-        self.plain.push(keyword.with(Kind::Word, "SERVICE"));
-        self.plain.push(keyword.with(Kind::Iri, format!("<{name}>")));
+        self.plain.push(keyword.with(TokenKind::Word, "SERVICE"));
+        self.plain.push(keyword.with(TokenKind::Iri, format!("<{name}>")));
     }
 
     /// What follows WINDOW.
     fn window_pattern(&mut self, keyword: &Token<'a>) -> Result<()> {
         let (text, start) = (self.cursor.text, self.cursor.offset());
-        if let Some(variable) = self.cursor.next_if(|token| token.kind == Kind::Variable) {
+        if let Some(variable) = self.cursor.next_if(|token| token.kind == TokenKind::Variable) {
             if self.windows.iter().all(|clause| clause.in_default_graph) {
                 return Err(text.error(start, "the query has no named window").help(DECLARE));
             }
@@ -315,7 +315,8 @@ impl<'a, 't> Lifter<'a, 't> {
         });
         match (meant.next().map(|clause| clause.name.clone()), meant.next()) {
             (None, _) => {
-                self.plain.extend([keyword.clone(), token.with(Kind::Iri, format!("<{iri}>"))]);
+                self.plain
+                    .extend([keyword.clone(), token.with(TokenKind::Iri, format!("<{iri}>"))]);
             }
             (Some(name), None) => self.open_window(keyword, &name),
             (Some(_), Some(_)) => {

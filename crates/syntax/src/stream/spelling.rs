@@ -1,8 +1,8 @@
 //! Remembers where a query spells its variables, functions and operators, so that what is found
 //! wrong in its algebra can be shown in its text.
 
-use crate::Text;
-use crate::token::{Kind, Token};
+use crate::SourceText;
+use crate::token::{Token, TokenKind};
 use eywa_model::Place;
 use std::sync::Arc;
 
@@ -15,16 +15,18 @@ pub struct Spellings {
 }
 
 impl Spellings {
-    pub(crate) fn new(text: Text, tokens: &[Token]) -> Self {
+    pub(crate) fn new(text: SourceText, tokens: &[Token]) -> Self {
         let is_kept = |token: &&Token| match token.kind {
-            Kind::Variable | Kind::Word => true,
-            Kind::Mark => token.in_expression,
+            TokenKind::Variable | TokenKind::Word => true,
+            TokenKind::Mark => token.in_expression,
             _ => false,
         };
         let kept = tokens.iter().filter(is_kept);
         let places = text.places(kept.clone().map(|token| token.start));
         let spell = |(token, place): (&Token, Place)| match token.kind {
-            Kind::Variable => (format!("?{}", &token.text[1..]).into(), place.line, place.column),
+            TokenKind::Variable => {
+                (format!("?{}", &token.text[1..]).into(), place.line, place.column)
+            }
             _ => (token.text.to_uppercase().into(), place.line, place.column),
         };
         Self { file: text.file.into(), tokens: kept.zip(places).map(spell).collect() }

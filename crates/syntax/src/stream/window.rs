@@ -3,7 +3,7 @@
 use super::cursor::TokenCursor;
 use super::length::{Length, count, has_unit};
 use crate::excerpt;
-use crate::token::Kind;
+use crate::token::TokenKind;
 use eywa_model::{CalendarStep, Diagnostic, Duration, Period, Result, Step, Window, Zone};
 
 pub(super) const FORMS: &str = "a window is [RANGE 10s], [RANGE 10s STEP 1s], [ROWS 5], \
@@ -104,7 +104,7 @@ impl WindowReader<'_, '_, '_> {
     fn zone(&mut self) -> Result<Zone> {
         const HELP: &str = "write a name of the IANA database in quotes, such as \"Europe/Berlin\"";
         let start = self.cursor.offset();
-        if self.cursor.rest.first().is_none_or(|token| token.kind != Kind::String) {
+        if self.cursor.rest.first().is_none_or(|token| token.kind != TokenKind::String) {
             return Err(self.cursor.expected("a time zone", HELP));
         }
         let name = self.cursor.name("a time zone", HELP)?;
@@ -216,7 +216,7 @@ impl WindowReader<'_, '_, '_> {
                     .error(format!("PER has more than {MOST} columns"))
                     .help(FORMS));
             }
-            columns.push(match self.cursor.next_if(|token| token.kind == Kind::Variable) {
+            columns.push(match self.cursor.next_if(|token| token.kind == TokenKind::Variable) {
                 Some(variable) => variable.text[1..].into(),
                 None => self.cursor.name("a column's name", FORMS)?,
             });

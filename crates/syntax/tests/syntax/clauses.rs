@@ -1,6 +1,6 @@
 use crate::{over_a_window, parsed};
 use eywa_model::{Place, Selector};
-use eywa_syntax::Operator;
+use eywa_syntax::StreamOperator;
 
 #[test]
 fn every_spelling_of_a_window_is_read() {
@@ -43,14 +43,18 @@ fn every_spelling_of_a_window_is_read() {
 fn every_spelling_of_the_header_is_read() {
     for (head, name, operator) in [
         ("SELECT ?x", None, None),
-        ("register RStream <out> as SELECT ?x", Some("eywa://local/out"), Some(Operator::RStream)),
+        (
+            "register RStream <out> as SELECT ?x",
+            Some("eywa://local/out"),
+            Some(StreamOperator::RStream),
+        ),
         ("REGISTER QUERY StepCount AS SELECT ?x", Some("eywa://local/StepCount"), None),
         ("REGISTER QUERY window AS SELECT ?x", Some("eywa://local/window"), None),
         ("REGISTER STREAM e:q AS PREFIX e: <urn:e:> SELECT ?x", Some("urn:e:q"), None),
         ("BASE <http://e.org/> REGISTER QUERY <q> AS ASK", Some("http://e.org/q"), None),
-        ("SELECT ISTREAM DISTINCT ?x", None, Some(Operator::IStream)),
-        ("SELECT DISTINCT ISTREAM ?x", None, Some(Operator::IStream)),
-        ("CONSTRUCT dstream { ?x a :C }", None, Some(Operator::DStream)),
+        ("SELECT ISTREAM DISTINCT ?x", None, Some(StreamOperator::IStream)),
+        ("SELECT DISTINCT ISTREAM ?x", None, Some(StreamOperator::IStream)),
+        ("CONSTRUCT dstream { ?x a :C }", None, Some(StreamOperator::DStream)),
     ] {
         let query = parsed(&over_a_window(head, "", ""));
         assert_eq!((query.name.as_deref(), query.operator), (name, operator), "{head}");

@@ -25,7 +25,7 @@ pub(super) struct Backlog {
 }
 
 /// What a row means for a backlog.
-pub(super) enum Verdict {
+pub(super) enum BacklogVerdict {
     Belongs,
     /// It is newer than the reconnection, but more of the backlog may follow.
     IsNew,
@@ -49,23 +49,27 @@ impl Backlog {
     }
 
     /// Takes a row of this `time`. With it, the stream's rows have come as far as `newest`.
-    pub fn judge(&mut self, time: Time, newest: Time, clock: Time) -> Verdict {
+    pub fn judge(&mut self, time: Time, newest: Time, clock: Time) -> BacklogVerdict {
         if time > self.began {
             if time <= clock {
                 self.quiet = QUIET_AFTER_NEW_ROW;
             }
-            return if clock >= self.end() { Verdict::EndsIt } else { Verdict::IsNew };
+            return if clock >= self.end() {
+                BacklogVerdict::EndsIt
+            } else {
+                BacklogVerdict::IsNew
+            };
         }
         let (elapsed, gained) = (clock - self.reviewed.0, newest - self.reviewed.1);
         // Rows that come hardly faster than they were measured are no backlog, but a stream that lags.
         let half_as_fast_again = Duration(elapsed.0 / 2 * 3);
         if elapsed >= REVIEW && gained < half_as_fast_again {
-            return Verdict::EndsIt;
+            return BacklogVerdict::EndsIt;
         }
         if elapsed >= REVIEW || self.rows == 0 {
             self.reviewed = (clock, newest);
         }
         (self.last_arrival, self.quiet, self.rows) = (clock, QUIET, self.rows + 1);
-        Verdict::Belongs
+        BacklogVerdict::Belongs
     }
 }

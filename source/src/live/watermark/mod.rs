@@ -13,7 +13,7 @@ pub(crate) use rules::Rules;
 pub use rules::Timing;
 
 use super::clock::{ClockReading, TOLERANCE};
-use backlog::{Backlog, QUIET, Verdict};
+use backlog::{Backlog, BacklogVerdict, QUIET};
 use eywa_input::Supply;
 use eywa_model::{Diagnostic, Duration, Gap, Time};
 use serde::{Deserialize, Serialize};
@@ -321,7 +321,7 @@ impl Watermark {
         let Flow::Backlog(backlog) = &mut self.flow else { return false };
         let newest = self.line.newest.map_or(time, |(newest, _)| newest.max(time));
         match backlog.judge(time, newest, self.line.clock) {
-            Verdict::Belongs => {
+            BacklogVerdict::Belongs => {
                 if is_newest {
                     self.line.newest = Some((time, time + backlog.lag));
                 }
@@ -330,8 +330,8 @@ impl Watermark {
                 }
                 return true;
             }
-            Verdict::IsNew => {}
-            Verdict::EndsIt => self.flow = Flow::Open,
+            BacklogVerdict::IsNew => {}
+            BacklogVerdict::EndsIt => self.flow = Flow::Open,
         }
         false
     }

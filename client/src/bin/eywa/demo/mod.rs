@@ -15,7 +15,7 @@ use std::path::PathBuf;
 const CYAN: &str = "\x1b[36m";
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct DemoArguments {
     /// End after this many reports
     #[arg(long, value_name = "COUNT", default_value_t = 4)]
     reports: u64,
@@ -31,7 +31,7 @@ pub struct Arguments {
     http: SocketAddr,
 }
 
-impl Arguments {
+impl DemoArguments {
     pub fn run(self) -> CommandResult {
         if self.console {
             return console::run(self.http);

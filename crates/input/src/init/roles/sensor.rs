@@ -12,7 +12,7 @@ use std::cmp::Reverse;
 /// The most columns that name a sensor together.
 const MAX_PARTS: usize = 5;
 
-struct Search<'a> {
+struct SensorSearch<'a> {
     evidence: &'a Evidence<'a>,
     roles: &'a Roles,
     /// The columns that hold readings, and those that may name something.
@@ -33,7 +33,7 @@ impl Evidence<'_> {
                 && !self.is_time(*at)
         };
         let amounts = self.free(roles).filter(is_amount).collect();
-        let search = Search {
+        let search = SensorSearch {
             evidence: self,
             roles,
             amounts,
@@ -56,7 +56,7 @@ impl Evidence<'_> {
     }
 }
 
-impl Search<'_> {
+impl SensorSearch<'_> {
     fn column(&self, at: usize) -> &DraftColumn {
         &self.evidence.columns[at]
     }

@@ -1,6 +1,6 @@
 //! Finds the separator, the header and the first rows of a CSV table.
 
-use super::{HEAD_BYTES, HEAD_ROWS, SampleColumn, Shape};
+use super::{HEAD_BYTES, HEAD_ROWS, SampleColumn, SampleShape};
 use crate::init::Draft;
 use crate::init::cells::{is_date, is_number};
 use crate::init::words::Words;
@@ -13,7 +13,7 @@ const SEPARATORS: [u8; 5] = [b'\t', b';', b'|', b',', ALIGNED];
 /// The most lines from the header to the first row.
 const HEADER_REACH: usize = 10;
 
-struct Line {
+struct SampleLine {
     cells: Vec<String>,
     is_comment: bool,
 }
@@ -26,12 +26,12 @@ struct SplitSample {
     names: Vec<String>,
     rows: Vec<Vec<String>>,
     /// The lines above the first row, but for the header.
-    titles: Vec<Line>,
+    titles: Vec<SampleLine>,
     /// Some of its cells are numbers or dates.
     has_values: bool,
 }
 
-pub(super) fn shape(text: &[u8], given: &TableFormat, draft: &mut Draft) -> Shape {
+pub(super) fn shape(text: &[u8], given: &TableFormat, draft: &mut Draft) -> SampleShape {
     let is_cut = text.len() as u64 >= HEAD_BYTES;
     let text = &text[..memchr::memrchr(b'\n', text).filter(|_| is_cut).unwrap_or(text.len())];
     let stated = given.separator.or_else(|| crate::table::stated_separator(text));
@@ -48,7 +48,9 @@ pub(super) fn shape(text: &[u8], given: &TableFormat, draft: &mut Draft) -> Shap
         let is_likely = (table.width > 1) != is_single && 4 * table.rows.len() >= 3 * most;
         (is_likely, !table.names.is_empty(), table.separator != ALIGNED, table.rows.len())
     };
-    let Some(table) = tables.into_iter().rev().max_by_key(score) else { return Shape::default() };
+    let Some(table) = tables.into_iter().rev().max_by_key(score) else {
+        return SampleShape::default();
+    };
     table.into_shape(draft)
 }
 
@@ -57,7 +59,7 @@ impl SplitSample {
         let split = |joins_times| {
             let lines = split_lines(text, separator, joins_times, 3 * HEAD_ROWS).into_iter();
             let lines = lines.filter(|(_, cells)| cells.iter().any(|cell| !cell.is_empty()));
-            let lines = lines.map(|(is_comment, cells)| Line { cells, is_comment });
+            let lines = lines.map(|(is_comment, cells)| SampleLine { cells, is_comment });
             Self::of_lines(lines.collect(), separator)
         };
         let table = split(false);
@@ -67,9 +69,9 @@ impl SplitSample {
         table
     }
 
-    fn of_lines(mut lines: Vec<Line>, separator: u8) -> Self {
+    fn of_lines(mut lines: Vec<SampleLine>, separator: u8) -> Self {
         let is_value = |cell: &String| is_number(cell) || is_date(cell);
-        let has_value = |line: &Line| line.cells.iter().any(is_value);
+        let has_value = |line: &SampleLine| line.cells.iter().any(is_value);
         // Rows may all start with `#`, as where that numbers the sensors.
         if !lines.iter().any(|line| !line.is_comment && has_value(line))
             && lines.iter().any(|it| !it.is_comment)
@@ -84,7 +86,7 @@ impl SplitSample {
             *cells_by_width.entry(line.cells.len()).or_default() += line.cells.len();
         }
         let width = cells_by_width.into_iter().max_by_key(|(_, cells)| *cells).map_or(0, |it| it.0);
-        let fits = |line: &&Line| !line.is_comment && line.cells.len() == width;
+        let fits = |line: &&SampleLine| !line.is_comment && line.cells.len() == width;
         let last: Vec<_> =
             lines.iter().filter(fits).filter(|it| has_value(it)).rev().take(50).collect();
         let mostly = |test: fn(&str) -> bool| -> Vec<usize> {
@@ -92,7 +94,7 @@ impl SplitSample {
             (0..width).filter(|at| 2 * count(*at) >= last.len().max(1)).collect()
         };
         let (dates, numbers) = (mostly(is_date), mostly(is_number));
-        let is_row = |line: &Line| match dates.first() {
+        let is_row = |line: &SampleLine| match dates.first() {
             _ if !fits(&line) => false,
             Some(at) => is_date(&line.cells[*at]),
             None => {
@@ -115,7 +117,7 @@ impl SplitSample {
         Self { separator, width, names, titles: lines, has_values, rows }
     }
 
-    fn into_shape(mut self, draft: &mut Draft) -> Shape {
+    fn into_shape(mut self, draft: &mut Draft) -> SampleShape {
         if self.names.is_empty() {
             self.names = (1..=self.width).map(|number| format!("column{number}")).collect();
             let aligned = (self.separator == ALIGNED).then_some("whitespace".into());
@@ -155,7 +157,7 @@ impl SplitSample {
             kept.iter().map(|at| row.get(*at).cloned().unwrap_or_default()).collect()
         };
         let titles = self.titles.into_iter().flat_map(|line| line.cells).collect();
-        Shape { columns, head: self.rows.iter().map(keep).collect(), titles, is_typed: false }
+        SampleShape { columns, head: self.rows.iter().map(keep).collect(), titles, is_typed: false }
     }
 }
 
@@ -169,12 +171,12 @@ fn is_full(cells: &[String], width: usize) -> bool {
 }
 
 /// In a table of words alone, the first full line is the header, unless its cells recur under it.
-fn after_header_of_words(lines: &[Line], first: usize, width: usize) -> usize {
+fn after_header_of_words(lines: &[SampleLine], first: usize, width: usize) -> usize {
     let Some(at) = (first..lines.len()).find(|at| is_full(&lines[*at].cells, width)) else {
         return first;
     };
     let names = &lines[at].cells;
-    let recurs = |line: &Line| {
+    let recurs = |line: &SampleLine| {
         line.cells != *names
             && line.cells.iter().zip(names).any(|(cell, name)| cell == name && !name.is_empty())
     };
@@ -183,11 +185,16 @@ fn after_header_of_words(lines: &[Line], first: usize, width: usize) -> usize {
 
 /// Of the lines `above` the first row, those that are as wide as it is may be the header. Titles
 /// stand above that, and units below it.
-fn header(above: &[Line], width: usize, date: Option<usize>, row: Option<&Line>) -> Vec<String> {
+fn header(
+    above: &[SampleLine],
+    width: usize,
+    date: Option<usize>,
+    row: Option<&SampleLine>,
+) -> Vec<String> {
     let used = row.map_or(width, |row| filled(&row.cells));
     // R writes no cell above its rows' names.
     let has_names = row.is_some_and(|row| width > 2 && !is_date(&row.cells[0]));
-    let fits = |line: &&Line| {
+    let fits = |line: &&SampleLine| {
         let is_shifted = has_names && line.cells.len() + 1 == width;
         // One column may lack a name.
         let least = if line.cells.len() == width { used.saturating_sub(1).max(1) } else { used };
@@ -203,7 +210,7 @@ fn header(above: &[Line], width: usize, date: Option<usize>, row: Option<&Line>)
     let mut candidates: Vec<_> = near.skip_while(|it| !fits(it)).take_while(fits).collect();
     candidates.reverse();
     let names_time = |name: &String| name.is_empty() || Words::of(name, false).names_time();
-    let rank = |line: &&Line| {
+    let rank = |line: &&SampleLine| {
         let has_time = match date.filter(|_| line.cells.len() == width) {
             Some(at) => names_time(&line.cells[at]),
             None => line.cells.iter().any(|name| !name.is_empty() && names_time(name)),

@@ -1,7 +1,7 @@
 //! Finds the rows of a JSON sample, and their fields.
 
-use super::lists::{Choice, Survey, jsonpath_step};
-use super::{HEAD_BYTES, MAX_FIELDS, SampleColumn, Shape, read_start};
+use super::lists::{ListSurvey, RowsChoice, jsonpath_step};
+use super::{HEAD_BYTES, MAX_FIELDS, SampleColumn, SampleShape, read_start};
 use crate::init::Draft;
 use crate::table::{Flaw, Json, JsonPath, Lists, MAX_DOCUMENT, TableFormat, Tape};
 use crate::text::excerpt;
@@ -25,13 +25,13 @@ struct ColumnGatherer {
     long_arrays: Vec<String>,
 }
 
-pub(super) fn shape(path: &Path, given: &TableFormat, draft: &mut Draft) -> Result<Shape> {
+pub(super) fn shape(path: &Path, given: &TableFormat, draft: &mut Draft) -> Result<SampleShape> {
     let texts = documents(path, given)?;
     let mut tape = Tape::default();
     let mut each = |visit: &mut dyn FnMut(Json<'_>)| {
         texts.iter().for_each(|text| tape.read(text).into_iter().for_each(&mut *visit));
     };
-    let (mut survey, mut senml) = (Survey::default(), Senml::default());
+    let (mut survey, mut senml) = (ListSurvey::default(), SenmlSigns::default());
     each(&mut |root| {
         survey.add(root);
         senml.add(root);
@@ -39,9 +39,9 @@ pub(super) fn shape(path: &Path, given: &TableFormat, draft: &mut Draft) -> Resu
     let is_told = given.syntax.is_some_and(|it| it.name == "senml");
     if is_told || (given.rows.is_none() && given.syntax.is_none() && senml.is_so()) {
         draft.set("format", "senml");
-        return Ok(Shape::typed(senml.columns()));
+        return Ok(SampleShape::typed(senml.columns()));
     }
-    let Choice { rows, is_parallel, keys, left_out } = match &given.rows {
+    let RowsChoice { rows, is_parallel, keys, left_out } = match &given.rows {
         Some(rows) => survey.given(rows.as_str(), given.lists == Some(Lists::Parallel)),
         None => survey.choose(),
     };
@@ -82,7 +82,7 @@ pub(super) fn shape(path: &Path, given: &TableFormat, draft: &mut Draft) -> Resu
             "the array `{array}` is too long to be columns, and is not read: --rows can lead to it"
         ));
     }
-    Ok(Shape::typed(columns.found))
+    Ok(SampleShape::typed(columns.found))
 }
 
 /// The texts of the first documents. An outermost array that is too long ends early.
@@ -229,14 +229,14 @@ impl ColumnGatherer {
 
 /// What shows that a sample is SenML.
 #[derive(Default)]
-struct Senml {
+struct SenmlSigns {
     keys: HashSet<String>,
     has_other: bool,
     has_nameless: bool,
     has_text_time: bool,
 }
 
-impl Senml {
+impl SenmlSigns {
     fn add(&mut self, root: Json<'_>) {
         self.has_other |= !root.is_array();
         for record in root.children().filter(|_| root.is_array()) {

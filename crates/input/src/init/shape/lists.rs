@@ -3,15 +3,15 @@
 use super::json::{MAX_ITEMS, key_of};
 use crate::init::cells::{is_date, is_epoch, is_number};
 use crate::init::words::Words;
-use crate::table::{Json, Kind};
+use crate::table::{Json, JsonKind};
 use std::collections::BTreeMap;
 
 /// What each JSONPath leads to that may give rows. `$` is the documents themselves.
 #[derive(Default)]
-pub(super) struct Survey(BTreeMap<String, Level>);
+pub(super) struct ListSurvey(BTreeMap<String, ListLevel>);
 
 #[derive(Default)]
-struct Level {
+struct ListLevel {
     /// The level around it.
     outer: String,
     /// The numbers in its items, without those of the levels inside.
@@ -28,7 +28,7 @@ struct Level {
 }
 
 #[derive(Default)]
-pub(super) struct Choice {
+pub(super) struct RowsChoice {
     pub rows: String,
     pub is_parallel: bool,
     pub keys: Vec<(&'static str, &'static str)>,
@@ -55,22 +55,22 @@ fn is_time(json: Json<'_>, key: &str) -> bool {
 
 fn is_keyed_by_time(json: Json<'_>) -> bool {
     let is_time = |member| is_date(&key_of(member)) || is_epoch(&key_of(member));
-    json.kind() == Kind::Object
+    json.kind() == JsonKind::Object
         && json.children().next().is_some()
         && json.children().take(20).all(is_time)
 }
 
 /// An object such as `"sensors": {"hall": {...}, "lab": {...}}`.
 fn is_keyed_by_sensor(json: Json<'_>) -> bool {
-    json.kind() == Kind::Object
+    json.kind() == JsonKind::Object
         && Words::of(&key_of(json), false).is("sensors devices stations nodes rooms meters")
-        && json.children().all(|member| member.kind() == Kind::Object)
+        && json.children().all(|member| member.kind() == JsonKind::Object)
 }
 
 /// An array of objects, or of arrays that start with a time.
 fn is_list(json: Json<'_>) -> bool {
     let is_row = |item: Json<'_>| {
-        item.kind() == Kind::Object
+        item.kind() == JsonKind::Object
             || (item.is_array() && item.children().take(3).any(|it| is_time(it, "")))
     };
     json.is_array() && json.children().next().is_some_and(is_row)
@@ -94,7 +94,7 @@ fn is_named_series(json: Json<'_>) -> bool {
         it.children().take(1).flat_map(Json::children).map(key_of).collect::<Vec<_>>()
     };
     let first = json.children().next().map(form);
-    json.kind() == Kind::Object
+    json.kind() == JsonKind::Object
         && json.children().nth(1).is_some()
         && json.children().all(|member| is_series(member) && Some(form(member)) == first)
 }
@@ -103,7 +103,7 @@ fn has_time(item: Json<'_>) -> bool {
     item.children().any(|member| is_time(member, &key_of(member)))
 }
 
-impl Survey {
+impl ListSurvey {
     pub fn add(&mut self, root: Json<'_>) {
         self.0.entry("$".into()).or_default();
         self.visit(root, "$", "$");
@@ -151,7 +151,7 @@ impl Survey {
         list.children().take(200).for_each(|item| self.visit(item, &path, &path));
     }
 
-    fn enter(&mut self, path: &str, outer: &str, len: usize) -> &mut Level {
+    fn enter(&mut self, path: &str, outer: &str, len: usize) -> &mut ListLevel {
         let level = self.0.entry(path.into()).or_default();
         if path != outer {
             level.outer = outer.into();
@@ -177,7 +177,7 @@ impl Survey {
         }
     }
 
-    fn inside<'a>(&'a self, outer: &'a str) -> impl Iterator<Item = (&'a String, &'a Level)> {
+    fn inside<'a>(&'a self, outer: &'a str) -> impl Iterator<Item = (&'a String, &'a ListLevel)> {
         self.0.iter().filter(move |(_, level)| level.outer == outer)
     }
 
@@ -189,19 +189,19 @@ impl Survey {
         self.0.get("$[*]").is_some_and(|level| level.has_bare_items)
     }
 
-    pub fn given(&self, rows: &str, is_parallel: bool) -> Choice {
+    pub fn given(&self, rows: &str, is_parallel: bool) -> RowsChoice {
         let level = self.0.get(rows);
         let keys = level.map(|level| level.keys.clone()).unwrap_or_default();
         let is_parallel = is_parallel || level.is_some_and(|level| level.is_parallel);
-        Choice { rows: rows.into(), is_parallel, keys, left_out: Vec::new() }
+        RowsChoice { rows: rows.into(), is_parallel, keys, left_out: Vec::new() }
     }
 
     /// Goes inwards for as long as a list holds the readings.
-    pub fn choose(&self) -> Choice {
+    pub fn choose(&self) -> RowsChoice {
         let (mut path, mut has_time, mut left_out) = ("$", false, Vec::new());
         while let Some(level) = self.0.get(path) {
             has_time |= level.has_time;
-            let holds_rows = |(inner, list): &(&String, &Level)| {
+            let holds_rows = |(inner, list): &(&String, &ListLevel)| {
                 let total = self.total(inner);
                 // A short list with nothing to tell its items apart is better read by position.
                 let is_told = list.has_time
@@ -222,6 +222,6 @@ impl Survey {
             left_out.extend(others.map(|(other, _)| (*other).clone()));
             path = best;
         }
-        Choice { left_out, ..self.given(path, false) }
+        RowsChoice { left_out, ..self.given(path, false) }
     }
 }

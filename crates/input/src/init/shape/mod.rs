@@ -6,7 +6,7 @@ mod lists;
 
 use super::Draft;
 use super::words::Words;
-use crate::table::{Decoder, Field, Point, Syntax, TableFile, TableFormat, is_json};
+use crate::table::{Field, Point, RecordDecoder, Syntax, TableFile, TableFormat, is_json};
 use crate::text;
 use eywa_model::{Diagnostic, Result, Type};
 use std::io::Read;
@@ -19,7 +19,7 @@ const HEAD_ROWS: usize = 1000;
 const MAX_FIELDS: usize = 512;
 
 #[derive(Default)]
-pub(super) struct Shape {
+pub(super) struct SampleShape {
     pub columns: Vec<SampleColumn>,
     /// The cells of the first rows.
     pub head: Vec<Vec<String>>,
@@ -52,7 +52,7 @@ impl SampleColumn {
     }
 }
 
-impl Shape {
+impl SampleShape {
     fn typed(columns: Vec<SampleColumn>) -> Self {
         Self { columns, is_typed: true, ..Self::default() }
     }
@@ -111,7 +111,7 @@ impl Shape {
     }
 
     fn read_head(&mut self, path: &Path, draft: &Draft) -> Result<()> {
-        let mut file = TableFile::open(path, Decoder::new(&Arc::new(self.format(draft)?)))?;
+        let mut file = TableFile::open(path, RecordDecoder::new(&Arc::new(self.format(draft)?)))?;
         while self.head.len() < HEAD_ROWS
             && let rows @ 1.. = file.advance_many()?
         {
@@ -160,7 +160,7 @@ fn read_start(path: &Path, format: &TableFormat, most: u64) -> Result<Vec<u8>> {
 }
 
 /// The shape of line protocol, if the text begins with that.
-fn of_points(text: &[u8]) -> Option<Shape> {
+fn of_points(text: &[u8]) -> Option<SampleShape> {
     let lines = text.split(|byte| b"\r\n".contains(byte)).map(<[u8]>::trim_ascii);
     let (mut point, mut names) = (Point::default(), Vec::new());
     for line in lines.filter(|line| !matches!(line, [] | [b'#', ..])) {
@@ -175,5 +175,5 @@ fn of_points(text: &[u8]) -> Option<Shape> {
     };
     let all = [unused("time"), unused("measurement")].into_iter().chain(names.clone());
     let columns = all.map(|name| SampleColumn::new(&name, &name, false)).collect();
-    (!names.is_empty()).then_some(Shape::typed(columns))
+    (!names.is_empty()).then_some(SampleShape::typed(columns))
 }

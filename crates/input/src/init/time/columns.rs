@@ -2,7 +2,7 @@
 
 use super::spelling::{is_local, number_pattern};
 use crate::init::cells::{is_date, is_epoch, is_number, is_time_of_day};
-use crate::init::shape::Shape;
+use crate::init::shape::SampleShape;
 use crate::table::TimeFormat;
 use std::collections::HashSet;
 
@@ -17,14 +17,14 @@ pub(super) const PARTS: [&str; 6] = [
 ];
 
 /// Whether nearly all of a column's first cells pass a test. The others may be units or a footer.
-pub(super) fn mostly(shape: &Shape, column: usize, test: impl Fn(&str) -> bool) -> bool {
+pub(super) fn mostly(shape: &SampleShape, column: usize, test: impl Fn(&str) -> bool) -> bool {
     let cells: Vec<_> = shape.cells(column).take(100).collect();
     let passed = cells.iter().filter(|cell| test(cell)).count();
     passed > 0 && passed >= cells.len() - (cells.len() / 10).max(usize::from(cells.len() > 2))
 }
 
 pub(super) fn is_within(
-    shape: &Shape,
+    shape: &SampleShape,
     column: usize,
     range: std::ops::RangeInclusive<f64>,
 ) -> bool {
@@ -32,7 +32,7 @@ pub(super) fn is_within(
 }
 
 /// The columns that may be the time, the likeliest first.
-pub(super) fn choices(shape: &Shape) -> Vec<Vec<usize>> {
+pub(super) fn choices(shape: &SampleShape) -> Vec<Vec<usize>> {
     let all = || 0..shape.columns.len();
     let words = |column: usize| &shape.columns[column].words;
     let is_stamp = |column: &usize| {
@@ -81,7 +81,7 @@ pub(super) fn choices(shape: &Shape) -> Vec<Vec<usize>> {
     found
 }
 
-fn has_only_days(shape: &Shape, column: usize) -> bool {
+fn has_only_days(shape: &SampleShape, column: usize) -> bool {
     let is_midnight = |cell: &str| cell.trim_end_matches(['0', ':', '.']).ends_with([' ', 'T']);
     mostly(shape, column, |cell| match is_number(cell) {
         true => cell.len() <= 8,
@@ -92,7 +92,7 @@ fn has_only_days(shape: &Shape, column: usize) -> bool {
 }
 
 /// A date, the time of day that goes with it, and their zone.
-fn with_clock(shape: &Shape, date: usize) -> Vec<usize> {
+fn with_clock(shape: &SampleShape, date: usize) -> Vec<usize> {
     let words = |column: usize| &shape.columns[column].words;
     let mut others: Vec<_> = (0..shape.columns.len())
         .filter(|at| *at != date && !words(*at).names_other_time())
@@ -136,7 +136,7 @@ fn with_clock(shape: &Shape, date: usize) -> Vec<usize> {
 }
 
 /// Whether the first rows' times can be read with the cell of one `more` column after them.
-fn all_read(shape: &Shape, columns: &[usize], more: usize) -> bool {
+fn all_read(shape: &SampleShape, columns: &[usize], more: usize) -> bool {
     shape.head.iter().all(|row| {
         let cells: Vec<_> = columns.iter().chain([&more]).map(|at| &*row[*at]).collect();
         is_date(&cells.join(" "))
@@ -144,7 +144,7 @@ fn all_read(shape: &Shape, columns: &[usize], more: usize) -> bool {
 }
 
 /// The columns of a year, and of a month, a day and so on, or of a day of the year.
-fn parts(shape: &Shape) -> Option<Vec<usize>> {
+fn parts(shape: &SampleShape) -> Option<Vec<usize>> {
     const RANGES: [(f64, f64); 6] =
         [(0.0, 2100.0), (1.0, 12.0), (1.0, 31.0), (0.0, 24.0), (0.0, 59.0), (0.0, 60.0)];
     let is_headless = shape.columns[0].path == "column1";

@@ -8,8 +8,8 @@ mod spelling;
 mod zone;
 
 use super::Draft;
-use super::shape::Shape;
-use crate::table::{Decoder, Field, TableFile, TableFormat};
+use super::shape::SampleShape;
+use crate::table::{Field, RecordDecoder, TableFile, TableFormat};
 use columns::choices;
 use eywa_model::{Diagnostic, Duration, Result, Time, Type};
 use spelling::{is_local, patterns};
@@ -24,7 +24,7 @@ const JUMP: Duration = Duration(11 * YEAR.0);
 
 /// The rows' time.
 #[derive(Clone, Default)]
-pub(super) struct Timing {
+pub(super) struct SampleTiming {
     pub columns: Vec<usize>,
     pub first: Option<Time>,
     pub last: Option<Time>,
@@ -33,7 +33,7 @@ pub(super) struct Timing {
 }
 
 /// How the whole sample reads in one spelling.
-struct Trial {
+struct SpellingTrial {
     pattern: Option<String>,
     span: Option<(Time, Time)>,
     /// How much time passes from row to row, forth and back, in all.
@@ -45,10 +45,10 @@ struct Trial {
 /// Sets the keys of the time that it chooses. `hinted` are the columns that the user has named.
 pub(super) fn choose(
     path: &Path,
-    shape: &Shape,
+    shape: &SampleShape,
     hinted: Vec<usize>,
     draft: &mut Draft,
-) -> Result<Timing> {
+) -> Result<SampleTiming> {
     let choices = if hinted.is_empty() { choices(shape) } else { vec![hinted] };
     let mut first_error = None;
     for columns in choices.into_iter().take(4) {
@@ -67,16 +67,16 @@ pub(super) fn choose(
             Err((column, error)) => drop(first_error.get_or_insert((column, error))),
         }
     }
-    first_error.map_or(Ok(Timing::default()), |(_, error)| Err(error))
+    first_error.map_or(Ok(SampleTiming::default()), |(_, error)| Err(error))
 }
 
 /// An error comes with the name of the first column.
 fn settle(
     path: &Path,
-    shape: &Shape,
+    shape: &SampleShape,
     columns: Vec<usize>,
     draft: &mut Draft,
-) -> Result<Timing, (String, Diagnostic)> {
+) -> Result<SampleTiming, (String, Diagnostic)> {
     let name = crate::text::excerpt(shape.columns[columns[0]].path.as_bytes());
     if let Some(zone) = stated_zone(shape, &columns).filter(|_| !draft.has("timezone")) {
         draft.set("timezone", zone);
@@ -90,7 +90,8 @@ fn settle(
         }
     }
     // Dates with points have the day first, and a year that is still to come is another part of a date.
-    let is_past = |trial: &Trial| trial.span.is_none_or(|(_, last)| last < Time::now() + YEAR);
+    let is_past =
+        |trial: &SpellingTrial| trial.span.is_none_or(|(_, last)| last < Time::now() + YEAR);
     if trials.iter().any(is_past) {
         trials.retain(is_past);
     }
@@ -138,7 +139,7 @@ fn settle(
              leaves out its rows"
         ));
     }
-    Ok(Timing {
+    Ok(SampleTiming {
         columns,
         first: best.span.map(|it| it.0),
         last: best.span.map(|it| it.1),
@@ -146,7 +147,7 @@ fn settle(
     })
 }
 
-pub(super) fn fields(shape: &Shape, columns: &[usize]) -> Vec<Field> {
+pub(super) fn fields(shape: &SampleShape, columns: &[usize]) -> Vec<Field> {
     let paths = || shape.columns.iter().map(|column| &column.path);
     let field = |path: &String| Field {
         is_exact: paths().any(|other| other != path && crate::table::same_name(other, path)),
@@ -157,17 +158,18 @@ pub(super) fn fields(shape: &Shape, columns: &[usize]) -> Vec<Field> {
 
 fn trial(
     path: &Path,
-    shape: &Shape,
+    shape: &SampleShape,
     columns: &[usize],
     pattern: Option<String>,
     draft: &Draft,
-) -> Result<Trial> {
+) -> Result<SpellingTrial> {
     let mut draft = draft.clone();
     pattern.iter().for_each(|pattern| draft.set("time_format", &**pattern));
     let format = TableFormat { time: fields(shape, columns), ..shape.format(&draft)? };
     format.keep_quiet();
-    let mut file = TableFile::open(path, Decoder::new(&Arc::new(format)))?;
-    let (mut trial, mut previous) = (Trial { pattern, span: None, travel: 0, jump: None }, None);
+    let mut file = TableFile::open(path, RecordDecoder::new(&Arc::new(format)))?;
+    let (mut trial, mut previous) =
+        (SpellingTrial { pattern, span: None, travel: 0, jump: None }, None);
     while file.advance_many()? > 0 {
         for &time in file.times() {
             let (first, last) = trial.span.unwrap_or((time, time));

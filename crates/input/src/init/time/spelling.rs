@@ -2,11 +2,11 @@
 
 use super::columns::{PARTS, is_within, mostly};
 use crate::init::cells::{DATE_PATTERNS, is_number, is_time_of_day};
-use crate::init::shape::Shape;
+use crate::init::shape::SampleShape;
 use crate::table::TimeFormat;
 
 /// The `time_format` that a column of numbers needs, if it needs one.
-pub(super) fn number_pattern(shape: &Shape, column: usize) -> Option<&'static str> {
+pub(super) fn number_pattern(shape: &SampleShape, column: usize) -> Option<&'static str> {
     let is_hours = |cell: &str| {
         let is_old = cell.starts_with("18") && cell.len() == 10;
         (is_old || TimeFormat::default().time(cell.as_bytes()).is_err())
@@ -21,18 +21,18 @@ pub(super) fn number_pattern(shape: &Shape, column: usize) -> Option<&'static st
     pattern.or(mostly(shape, column, is_hours).then_some("%Y%m%d%H"))
 }
 
-fn first_text(shape: &Shape, columns: &[usize], format: &TimeFormat) -> Vec<u8> {
+fn first_text(shape: &SampleShape, columns: &[usize], format: &TimeFormat) -> Vec<u8> {
     let (mut text, row) = (Vec::new(), shape.head.get(usize::from(shape.head.len() > 2)));
     format.join(columns.iter().flat_map(|at| row.map(|row| row[*at].as_bytes())), &mut text);
     text
 }
 
-pub(super) fn is_local(shape: &Shape, columns: &[usize], format: &TimeFormat) -> bool {
+pub(super) fn is_local(shape: &SampleShape, columns: &[usize], format: &TimeFormat) -> bool {
     !format.has_offset(&first_text(shape, columns, format))
 }
 
 /// The pattern for a last column that has the time of day as a number, such as 130 for 01:30.
-fn number_clock(shape: &Shape, columns: &[usize]) -> Option<&'static str> {
+fn number_clock(shape: &SampleShape, columns: &[usize]) -> Option<&'static str> {
     let numbers = shape.cells(*columns.last()?).map(|cell| cell.parse::<u32>().ok());
     match numbers.flatten().max()? {
         25..=2400 => Some(" %H%M"),
@@ -42,7 +42,7 @@ fn number_clock(shape: &Shape, columns: &[usize]) -> Option<&'static str> {
 }
 
 /// The values of `time_format` to try. `None` is the usual spellings.
-pub(super) fn patterns(shape: &Shape, columns: &[usize]) -> Vec<Option<String>> {
+pub(super) fn patterns(shape: &SampleShape, columns: &[usize]) -> Vec<Option<String>> {
     let (first, words) = (columns[0], |at: usize| &shape.columns[columns[at]].words);
     let is_year = mostly(shape, first, |cell| cell.len() <= 4 && is_number(cell));
     let has_minutes = columns.len() > 2 && !is_year && words(2).is(PARTS[4]);

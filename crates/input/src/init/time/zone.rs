@@ -1,7 +1,7 @@
 //! What a sample says about the zone of its times.
 
 use super::spelling::is_local;
-use crate::init::shape::Shape;
+use crate::init::shape::SampleShape;
 use crate::init::words::Words;
 use crate::table::TimeFormat;
 
@@ -10,7 +10,7 @@ const LOCAL: &str = "local lst lt ortszeit cet cest mez mesz est pst cst cdt mst
 
 /// The zone that the time's name gives, as in `Date Time, GMT+01:00` or `Time (Europe/Berlin)`,
 /// or that another column does.
-pub(super) fn stated_zone(shape: &Shape, columns: &[usize]) -> Option<String> {
+pub(super) fn stated_zone(shape: &SampleShape, columns: &[usize]) -> Option<String> {
     let offset = |seconds: i64| {
         let minutes = seconds.abs() / 60;
         format!("{}{:02}:{:02}", if seconds < 0 { '-' } else { '+' }, minutes / 60, minutes % 60)
@@ -50,7 +50,7 @@ pub(super) fn stated_zone(shape: &Shape, columns: &[usize]) -> Option<String> {
 }
 
 /// What in the time's name, or in the lines above the table, suggests that times are not in UTC.
-pub(super) fn mentioned_zone(shape: &Shape, column: usize) -> Option<&str> {
+pub(super) fn mentioned_zone(shape: &SampleShape, column: usize) -> Option<&str> {
     let (label, words) = (&shape.columns[column].label, &shape.columns[column].words);
     let is_offset = |word: &str| {
         let [time, utc] = [word, "UTC"].map(|zone| format!("2000-01-01 00:00 {zone}"));

@@ -5,8 +5,8 @@ mod settings;
 
 pub(super) use settings::kind;
 
-use super::growing::{Growing, Likeness, Prefix};
-use super::intake::{LiveIntake, Tally};
+use super::growing::{FileLikeness, Growing, Prefix};
+use super::intake::{IntakeTally, LiveIntake};
 use super::rotation::{Rotated, is_rotation_of, rotated_since};
 use super::{Envelope, LiveInput, RowSink, checkpoint};
 use crate::table::Parsed;
@@ -195,13 +195,13 @@ impl Follow {
             return Ok(Parsed::Hungry);
         };
         match open.file.compare(&file)? {
-            Likeness::Copy => {
+            FileLikeness::Copy => {
                 self.mark.number = number(&file.metadata()?);
                 open.file.go_on_in(file);
                 Ok(Parsed::Record)
             }
-            Likeness::Shorter(length) if self.copy_wait.goes_on(length) => Ok(Parsed::Hungry),
-            Likeness::Shorter(_) | Likeness::Other => Ok(Parsed::End),
+            FileLikeness::Shorter(length) if self.copy_wait.goes_on(length) => Ok(Parsed::Hungry),
+            FileLikeness::Shorter(_) | FileLikeness::Other => Ok(Parsed::End),
         }
     }
 
@@ -213,7 +213,7 @@ impl Follow {
     }
 
     fn deliver(&mut self, sink: &mut dyn RowSink) -> Result<()> {
-        let mut tally = Tally::default();
+        let mut tally = IntakeTally::default();
         if let Some(open) = &self.open {
             let name = || self.path.display().to_string();
             self.intake.drain(Envelope::default(), &name, sink, &mut tally);

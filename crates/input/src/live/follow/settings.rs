@@ -2,7 +2,7 @@
 
 use super::Follow;
 use crate::live::intake::LiveIntake;
-use crate::live::{Clock, Kind, LiveInput, Supply};
+use crate::live::{DeclaredClock, LiveInput, LiveKind, Supply};
 use crate::spec::{StreamSpec, value};
 use crate::table::{Syntax, TableFile, TableFormat};
 use crate::{TomlFile, text};
@@ -25,16 +25,19 @@ pub(in crate::live) fn kind(
     spec: &StreamSpec,
     format: &mut TableFormat,
     file: &TomlFile,
-) -> Result<Option<Arc<dyn Kind>>> {
+) -> Result<Option<Arc<dyn LiveKind>>> {
     let Some(path) = spec.follow.as_ref().map(|path| file.resolve(path.get_ref())) else {
         return Ok(None);
     };
     // A file that is named as JSON may still begin with a torn line.
     format.syntax = format.syntax.or(Syntax::of_file(&path).filter(|it| it.name != "json"));
-    Ok(Some(Arc::new(FollowSettings { path, from_start: value(&spec.clock) == Some(Clock::Data) })))
+    Ok(Some(Arc::new(FollowSettings {
+        path,
+        from_start: value(&spec.clock) == Some(DeclaredClock::Data),
+    })))
 }
 
-impl Kind for FollowSettings {
+impl LiveKind for FollowSettings {
     fn open(&self, intake: LiveIntake, checkpoint: Option<&[u8]>) -> Result<Box<dyn LiveInput>> {
         Ok(Box::new(Follow::open(&self.path, self.from_start, intake, checkpoint)?))
     }

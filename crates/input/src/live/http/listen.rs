@@ -1,9 +1,9 @@
 //! The `listen` key of every input that is sent its rows over HTTP.
 
-use crate::live::network::{self, Identity};
+use crate::live::network::{self, DeclaredIdentity};
 use crate::spec::scalar;
 use crate::toml_file::TomlFile;
-use eywa_http::{Server, check_exposure, listen_address};
+use eywa_http::{BoundServer, check_exposure, listen_address};
 use eywa_model::{Diagnostic, Place, Result};
 use std::net::{Ipv4Addr, SocketAddr};
 use toml::Spanned;
@@ -13,7 +13,7 @@ use toml::Spanned;
 pub struct Listen {
     address: SocketAddr,
     place: Place,
-    identity: Option<Identity>,
+    identity: Option<DeclaredIdentity>,
 }
 
 impl Listen {
@@ -21,7 +21,7 @@ impl Listen {
     pub fn new(
         listen: &Spanned<toml::Value>,
         has_token: bool,
-        identity: Option<Identity>,
+        identity: Option<DeclaredIdentity>,
         file: &TomlFile,
     ) -> Result<Self> {
         let text = scalar(listen, file)?;
@@ -46,8 +46,8 @@ impl Listen {
         self.address
     }
 
-    pub fn bind(&self) -> Result<Server> {
-        let server = Server::bind(self.address).map_err(|error| {
+    pub fn bind(&self) -> Result<BoundServer> {
+        let server = BoundServer::bind(self.address).map_err(|error| {
             Diagnostic::new(format!("cannot listen on {}: {error}", self.address))
                 .at(self.place.clone())
                 .help("give each stream a free port of its own")

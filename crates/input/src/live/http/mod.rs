@@ -8,11 +8,11 @@ mod settings;
 pub use listen::Listen;
 
 use super::intake::LiveIntake;
-use super::{Envelope, Kind, LiveInput, RowSink, Supply, network};
+use super::{Envelope, LiveInput, LiveKind, RowSink, Supply, network};
 use crate::TomlFile;
 use crate::spec::StreamSpec;
 use crate::table::TableFormat;
-use eywa_http::{Limits, Server, Token};
+use eywa_http::{AccessToken, BoundServer, ServerLimits};
 use eywa_model::{Diagnostic, Result};
 use settings::HttpInputSettings;
 use std::sync::Arc;
@@ -20,12 +20,12 @@ use std::time::Duration;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
-const LIMITS: Limits = Limits::BRIEF;
+const LIMITS: ServerLimits = ServerLimits::BRIEF;
 const TICK: Duration = Duration::from_millis(400);
 
 struct Http {
-    server: Server,
-    token: Option<Token>,
+    server: BoundServer,
+    token: Option<AccessToken>,
     intake: LiveIntake,
 }
 
@@ -33,12 +33,12 @@ pub(super) fn kind(
     spec: &StreamSpec,
     _: &mut TableFormat,
     file: &TomlFile,
-) -> Result<Option<Arc<dyn Kind>>> {
+) -> Result<Option<Arc<dyn LiveKind>>> {
     let Some(http) = &spec.http else { return Ok(None) };
     Ok(Some(Arc::new(HttpInputSettings::new(http.get_ref(), file)?)))
 }
 
-impl Kind for HttpInputSettings {
+impl LiveKind for HttpInputSettings {
     fn open(&self, intake: LiveIntake, _: Option<&[u8]>) -> Result<Box<dyn LiveInput>> {
         Ok(Box::new(Http { token: self.token()?, server: self.listen.bind()?, intake }))
     }

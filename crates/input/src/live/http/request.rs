@@ -1,18 +1,18 @@
 //! Checks one request, and answers it once its rows are stored.
 
-use crate::live::intake::{MAX_MESSAGE, Tally};
+use crate::live::intake::{IntakeTally, MAX_MESSAGE};
 use axum::Router;
 use axum::body::Bytes;
 use axum::extract::{Request, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
-use eywa_http::{Access, Guard, Refusal, Token, read_body};
+use eywa_http::{Access, AccessToken, Guard, Refusal, read_body};
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
 /// A body, its content type, and the way to tell its sender what became of it.
-pub(super) type Post = (Bytes, Option<String>, oneshot::Sender<Tally>);
+pub(super) type Post = (Bytes, Option<String>, oneshot::Sender<IntakeTally>);
 
 pub(super) fn router(posts: mpsc::Sender<Post>) -> Router {
     let misdirected = |status| async move || refuse(Refusal::new(status, "POST rows to /"));
@@ -22,7 +22,7 @@ pub(super) fn router(posts: mpsc::Sender<Post>) -> Router {
         .with_state(posts)
 }
 
-pub(super) fn guard(token: Option<Token>) -> Guard {
+pub(super) fn guard(token: Option<AccessToken>) -> Guard {
     let access = match token {
         Some(token) => Access::Bearer { token, is_public: |_| false },
         None => Access::Loopback,
@@ -32,10 +32,10 @@ pub(super) fn guard(token: Option<Token>) -> Guard {
 
 async fn take(State(posts): State<mpsc::Sender<Post>>, request: Request) -> Response {
     match store(&posts, request).await {
-        Ok(Tally { accepted, first_fault: None, .. }) => {
+        Ok(IntakeTally { accepted, first_fault: None, .. }) => {
             answer(StatusCode::OK, &json!({ "accepted": accepted, "rejected": 0 }))
         }
-        Ok(Tally { accepted, rejected, incomplete, first_fault: Some(fault), .. }) => answer(
+        Ok(IntakeTally { accepted, rejected, incomplete, first_fault: Some(fault), .. }) => answer(
             StatusCode::UNPROCESSABLE_ENTITY,
             &json!({ "accepted": accepted, "rejected": rejected, "incomplete": incomplete, "error": fault.to_string() }),
         ),
@@ -43,7 +43,7 @@ async fn take(State(posts): State<mpsc::Sender<Post>>, request: Request) -> Resp
     }
 }
 
-async fn store(posts: &mpsc::Sender<Post>, request: Request) -> Result<Tally, Refusal> {
+async fn store(posts: &mpsc::Sender<Post>, request: Request) -> Result<IntakeTally, Refusal> {
     let encoding = request.headers().get(header::CONTENT_ENCODING);
     if encoding.is_some_and(|encoding| encoding != "identity") {
         return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "send the body uncompressed"));

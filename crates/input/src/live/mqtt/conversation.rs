@@ -8,7 +8,9 @@ use super::{Lapse, Mqtt, MqttSettings, TICK};
 use crate::live::{Contact, Envelope, RowSink};
 use crate::text::excerpt;
 use eywa_model::{Diagnostic, Place};
-use eywa_mqtt::{Error, Message, Packet, Reason, Receiver, Subscription, Version};
+use eywa_mqtt::{
+    MqttError, MqttMessage, Packet, PacketReceiver, Reason, TopicSubscription, Version,
+};
 use std::time::{Duration, Instant};
 
 /// When a ping has had no answer for so long, the stream is told that the link is lost.
@@ -85,7 +87,7 @@ impl<'a> Conversation<'a> {
     }
 
     /// Returns when the sink closes or the connection fails.
-    pub fn run(mut self, receiver: &mut Receiver) -> Result<(), Lapse> {
+    pub fn run(mut self, receiver: &mut PacketReceiver) -> Result<(), Lapse> {
         let ended = self.converse(receiver);
         if matches!(ended, Err(Lapse::Lost(_))) && self.is_unsaved {
             self.input.save(self.sink, false)?;
@@ -93,7 +95,7 @@ impl<'a> Conversation<'a> {
         ended
     }
 
-    fn converse(&mut self, receiver: &mut Receiver) -> Result<(), Lapse> {
+    fn converse(&mut self, receiver: &mut PacketReceiver) -> Result<(), Lapse> {
         while !self.sink.is_closed() {
             let taken = self.take_packets(receiver);
             self.commit()?;
@@ -111,7 +113,7 @@ impl<'a> Conversation<'a> {
         Ok(())
     }
 
-    fn subscribe_if_due(&mut self) -> Result<(), Error> {
+    fn subscribe_if_due(&mut self) -> Result<(), MqttError> {
         if !matches!(self.state, ConversationState::Due(time) if time <= Instant::now()) {
             return Ok(());
         }
@@ -123,7 +125,7 @@ impl<'a> Conversation<'a> {
             if !old_filters.is_empty() {
                 sender.unsubscribe(old_filters)?;
             }
-            sender.subscribe(&Subscription {
+            sender.subscribe(&TopicSubscription {
                 filter: &settings.topics.filters[self.granted.0],
                 is_acknowledged: settings.is_acknowledged,
                 wants_retained: !session.has_had_retained,
@@ -132,7 +134,7 @@ impl<'a> Conversation<'a> {
     }
 
     /// Takes the packets that have arrived, and tells whether there was any.
-    fn take_packets(&mut self, receiver: &mut Receiver) -> Result<bool, Lapse> {
+    fn take_packets(&mut self, receiver: &mut PacketReceiver) -> Result<bool, Lapse> {
         let mut has_any = false;
         while let Some(packet) = receiver.packet()? {
             has_any = true;
@@ -142,7 +144,7 @@ impl<'a> Conversation<'a> {
                 Packet::Subscribed(Err(reason)) => self.refused(reason),
                 Packet::Unsubscribed => self.input.session.unsubscribed(),
                 Packet::Pong(number) => self.confirm(number),
-                Packet::Published { .. } => return Err(Error::Malformed.into()),
+                Packet::Published { .. } => return Err(MqttError::Malformed.into()),
             }
         }
         Ok(has_any)
@@ -176,7 +178,7 @@ impl<'a> Conversation<'a> {
         (self.state, self.is_unsaved) = (ConversationState::Due(Instant::now() + RETRY), true);
     }
 
-    fn take(&mut self, message: &Message<'_>) {
+    fn take(&mut self, message: &MqttMessage<'_>) {
         self.has_group = true;
         if let Some(id) = message.id {
             self.group_ids.push(id);
@@ -209,7 +211,7 @@ impl<'a> Conversation<'a> {
     }
 
     /// Notes whether senders use QoS 0, as far as the last connection with messages has shown.
-    fn note_qos(&mut self, message: &Message<'_>) {
+    fn note_qos(&mut self, message: &MqttMessage<'_>) {
         let noted = &mut self.input.session.has_sender_at_qos_0;
         let is_so = message.id.is_none() || (*noted && self.has_had_message);
         self.is_unsaved |= std::mem::replace(noted, is_so) != is_so;
@@ -240,7 +242,7 @@ impl<'a> Conversation<'a> {
     }
 
     /// Acknowledges the committed group. Now and then a ping follows, to confirm all so far.
-    fn acknowledge(&mut self) -> Result<(), Error> {
+    fn acknowledge(&mut self) -> Result<(), MqttError> {
         let Confirmation { awaited, since, new_messages } = &mut self.confirmation;
         let unconfirmed = self.input.session.unconfirmed.len();
         let confirms = awaited.is_none()
@@ -267,7 +269,7 @@ impl<'a> Conversation<'a> {
     }
 
     /// Nothing has come for a tick.
-    fn rest(&mut self, receiver: &Receiver) -> Result<(), Lapse> {
+    fn rest(&mut self, receiver: &PacketReceiver) -> Result<(), Lapse> {
         if std::mem::take(&mut self.is_unsaved) {
             self.input.save(self.sink, false)?;
         }
@@ -277,10 +279,10 @@ impl<'a> Conversation<'a> {
         let is_ignored =
             matches!(self.state, ConversationState::Asked(time) if time.elapsed() > DESPAIR);
         if self.silence >= DESPAIR || is_ignored {
-            return Err(Error::Silent.into());
+            return Err(MqttError::Silent.into());
         }
         if self.silence >= DOUBT {
-            self.input.tell_lost(self.input.no_connection(&Error::Silent), self.sink);
+            self.input.tell_lost(self.input.no_connection(&MqttError::Silent), self.sink);
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 
 use super::{Lapse, TICK};
 use eywa_model::Diagnostic;
-use eywa_mqtt::{Connection, Error, Receiver, Sender};
+use eywa_mqtt::{MqttConnection, MqttError, PacketReceiver, PacketSender};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use tokio::runtime::Runtime;
@@ -11,7 +11,7 @@ use tokio::time::timeout;
 
 pub(super) struct MqttLink<'a> {
     runtime: &'a Runtime,
-    sender: Mutex<Sender>,
+    sender: Mutex<PacketSender>,
     requests: &'a PingRequests,
 }
 
@@ -29,21 +29,21 @@ struct Requests {
 }
 
 /// Stops the thread that pings, also after a panic.
-struct Stop<'a>(&'a PingRequests);
+struct PingStopper<'a>(&'a PingRequests);
 
 impl<'a> MqttLink<'a> {
     /// Keeps the connection alive while `work` uses it, and then closes it.
     pub fn hold(
-        connection: Connection,
+        connection: MqttConnection,
         runtime: &'a Runtime,
         requests: &'a PingRequests,
-        work: impl FnOnce(&Self, &mut Receiver) -> Result<(), Lapse>,
+        work: impl FnOnce(&Self, &mut PacketReceiver) -> Result<(), Lapse>,
     ) -> Result<(), Lapse> {
-        let Connection { mut receiver, sender, ping_interval, .. } = connection;
+        let MqttConnection { mut receiver, sender, ping_interval, .. } = connection;
         let link = Self { runtime, sender: Mutex::new(sender), requests };
         lock(&requests.state).is_stopped = false;
         std::thread::scope(|scope| {
-            let _stop = Stop(requests);
+            let _stop = PingStopper(requests);
             std::thread::Builder::new()
                 .name("eywa-mqtt-ping".to_owned())
                 .spawn_scoped(scope, || link.keep_alive(ping_interval))
@@ -57,7 +57,10 @@ impl<'a> MqttLink<'a> {
     }
 
     /// Sends the packets that `queue` queues, in one write.
-    pub fn send<T>(&self, queue: impl FnOnce(&mut Sender) -> Result<T, Error>) -> Result<T, Error> {
+    pub fn send<T>(
+        &self,
+        queue: impl FnOnce(&mut PacketSender) -> Result<T, MqttError>,
+    ) -> Result<T, MqttError> {
         let mut sender = lock(&self.sender);
         let queued = queue(&mut sender)?;
         self.runtime.block_on(sender.flush())?;
@@ -65,7 +68,7 @@ impl<'a> MqttLink<'a> {
     }
 
     /// Waits for up to a tick, and tells whether any bytes came.
-    pub fn receive(&self, receiver: &mut Receiver) -> Result<bool, Error> {
+    pub fn receive(&self, receiver: &mut PacketReceiver) -> Result<bool, MqttError> {
         let filled = self.runtime.block_on(async { timeout(TICK, receiver.fill()).await });
         filled.map_or(Ok(false), |filled| filled.map(|()| true))
     }
@@ -96,7 +99,7 @@ impl PingRequests {
     }
 }
 
-impl Drop for Stop<'_> {
+impl Drop for PingStopper<'_> {
     fn drop(&mut self) {
         lock(&self.0.state).is_stopped = true;
         self.0.changed.notify_one();

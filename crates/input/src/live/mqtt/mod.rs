@@ -15,13 +15,13 @@ mod unconfirmed;
 pub(crate) use settings::MqttSettings;
 
 use super::intake::LiveIntake;
-use super::{Contact, Kind, LiveInput, RowSink, Supply, network};
+use super::{Contact, LiveInput, LiveKind, RowSink, Supply, network};
 use crate::TomlFile;
 use crate::spec::StreamSpec;
 use crate::table::TableFormat;
 use conversation::Conversation;
 use eywa_model::{Diagnostic, Result};
-use eywa_mqtt::{Address, Connection, Endpoint, Error, Retention};
+use eywa_mqtt::{Endpoint, MqttAddress, MqttConnection, MqttError, SessionExpiry};
 use link::{MqttLink, PingRequests};
 use session::{Home, MqttSession};
 use std::sync::Arc;
@@ -36,7 +36,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 /// How long it may take to end a session.
 const FAREWELL: Duration = Duration::from_secs(3);
 /// The session of a temporary sink outlasts a short break, but not a process that was killed.
-const TEMPORARY: Retention = Retention::Seconds(60);
+const TEMPORARY: SessionExpiry = SessionExpiry::Seconds(60);
 
 struct Mqtt {
     settings: MqttSettings,
@@ -51,12 +51,12 @@ struct Mqtt {
 
 /// Why a connection ended.
 enum Lapse {
-    Lost(Error),
+    Lost(MqttError),
     Fatal(Diagnostic),
 }
 
-impl From<Error> for Lapse {
-    fn from(error: Error) -> Self {
+impl From<MqttError> for Lapse {
+    fn from(error: MqttError) -> Self {
         Self::Lost(error)
     }
 }
@@ -92,12 +92,12 @@ pub(super) fn kind(
     spec: &StreamSpec,
     format: &mut TableFormat,
     file: &TomlFile,
-) -> Result<Option<Arc<dyn Kind>>> {
+) -> Result<Option<Arc<dyn LiveKind>>> {
     let Some(mqtt) = &spec.mqtt else { return Ok(None) };
     Ok(Some(Arc::new(MqttSettings::new(mqtt.get_ref(), format, file)?)))
 }
 
-impl Kind for MqttSettings {
+impl LiveKind for MqttSettings {
     fn open(&self, intake: LiveIntake, stored: Option<&[u8]>) -> Result<Box<dyn LiveInput>> {
         Ok(Box::new(Mqtt {
             endpoint: self.endpoint()?,
@@ -151,12 +151,12 @@ impl Mqtt {
         &mut self,
         runtime: &Runtime,
         sink: &mut dyn RowSink,
-    ) -> Result<Option<Connection>, Lapse> {
+    ) -> Result<Option<MqttConnection>, Lapse> {
         let home = self.home();
         let retention = match (self.settings.is_acknowledged, sink.is_temporary()) {
-            (false, _) => Retention::None,
+            (false, _) => SessionExpiry::None,
             (true, true) => TEMPORARY,
-            (true, false) => Retention::Forever,
+            (true, false) => SessionExpiry::Forever,
         };
         loop {
             let version = self.session.version();
@@ -182,7 +182,7 @@ impl Mqtt {
     /// Ends the session of earlier settings, for which its broker would go on keeping messages.
     async fn end_orphan(&self, orphan: &Home) {
         let Home { url, client_id } = orphan;
-        let Some(address) = Address::parse(url) else { return };
+        let Some(address) = MqttAddress::parse(url) else { return };
         let ended = match self.settings.endpoint_at(address) {
             Ok(endpoint) => end_session(&endpoint, client_id).await.map_err(|it| it.to_string()),
             Err(error) => Err(error.message),
@@ -212,13 +212,13 @@ impl Mqtt {
         }
     }
 
-    fn no_connection(&self, cause: &Error) -> Diagnostic {
+    fn no_connection(&self, cause: &MqttError) -> Diagnostic {
         Diagnostic::new(format!("no connection to {}: {cause}", self.settings.url))
             .help("check that the MQTT broker runs, and can be reached from the source")
     }
 
     /// A denial at the start is a mistake in the settings. A later one may pass.
-    fn refusal(&self, error: Error, sink: &dyn RowSink) -> Lapse {
+    fn refusal(&self, error: MqttError, sink: &dyn RowSink) -> Lapse {
         let MqttSettings { url, place, .. } = &self.settings;
         let help = if sink.is_temporary() {
             "check `username` and `password_env`. Without a spool, the client id is a random one"
@@ -226,7 +226,7 @@ impl Mqtt {
             "check `username`, `password_env` and `client_id`"
         };
         match error {
-            Error::Refused(reason) if reason.is_denial() && !self.has_connected => {
+            MqttError::Refused(reason) if reason.is_denial() && !self.has_connected => {
                 let message = format!("{url} does not let this source in: {reason}");
                 Lapse::Fatal(Diagnostic::new(message).at(place.clone()).help(help))
             }
@@ -235,8 +235,8 @@ impl Mqtt {
     }
 }
 
-async fn end_session(endpoint: &Endpoint, client_id: &str) -> Result<(), Error> {
-    timeout(FAREWELL, endpoint.end_session(client_id)).await.unwrap_or(Err(Error::Silent))
+async fn end_session(endpoint: &Endpoint, client_id: &str) -> Result<(), MqttError> {
+    timeout(FAREWELL, endpoint.end_session(client_id)).await.unwrap_or(Err(MqttError::Silent))
 }
 
 async fn unless_closed<T>(sink: &dyn RowSink, work: impl Future<Output = T>) -> Option<T> {

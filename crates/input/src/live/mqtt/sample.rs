@@ -3,7 +3,7 @@
 use super::MqttSettings;
 use crate::live::network;
 use eywa_model::{Diagnostic, Result};
-use eywa_mqtt::{Error, Packet, Retention, Subscription, Version};
+use eywa_mqtt::{MqttError, Packet, SessionExpiry, TopicSubscription, Version};
 use std::time::Duration;
 use tokio::time::{Instant, timeout_at};
 
@@ -21,9 +21,10 @@ impl MqttSettings {
         let (endpoint, runtime, mut messages) = (self.endpoint()?, network::runtime()?, Vec::new());
         let listening = async {
             let client_id = format!("eywa{:016x}", fastrand::u64(..));
-            let mut link = endpoint.connect(&client_id, Retention::None, Version::V5).await?;
+            let mut link = endpoint.connect(&client_id, SessionExpiry::None, Version::V5).await?;
             for filter in &self.topics.filters {
-                let wish = Subscription { filter, is_acknowledged: false, wants_retained: true };
+                let wish =
+                    TopicSubscription { filter, is_acknowledged: false, wants_retained: true };
                 link.sender.subscribe(&wish)?;
             }
             let (end, mut ping_time) = (Instant::now() + patience, Instant::now());
@@ -41,7 +42,7 @@ impl MqttSettings {
                         {
                             messages.push((it.topic.to_owned(), it.payload.to_vec()));
                         }
-                        Packet::Subscribed(Err(reason)) => return Err(Error::Refused(reason)),
+                        Packet::Subscribed(Err(reason)) => return Err(MqttError::Refused(reason)),
                         _ => {}
                     }
                 }

@@ -4,7 +4,7 @@ use super::MqttSettings;
 use super::unconfirmed::Unconfirmed;
 use crate::live::checkpoint;
 use eywa_model::{Result, origin};
-use eywa_mqtt::{Filter, Version};
+use eywa_mqtt::{MqttFilter, Version};
 use serde::{Deserialize, Serialize};
 
 const VERSION: u8 = 2;
@@ -128,8 +128,8 @@ impl MqttSession {
         former.filter(|former| former != home)
     }
 
-    pub fn old_filters(&self) -> Vec<Filter> {
-        self.old_filters.iter().filter_map(|text| Filter::new(text)).collect()
+    pub fn old_filters(&self) -> Vec<MqttFilter> {
+        self.old_filters.iter().filter_map(|text| MqttFilter::new(text)).collect()
     }
 
     pub fn unsubscribed(&mut self) {

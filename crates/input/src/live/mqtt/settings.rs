@@ -2,12 +2,12 @@
 
 use super::topics::Topics;
 use crate::live::MqttSpec;
-use crate::live::network::{self, Identity, Secret};
+use crate::live::network::{self, DeclaredIdentity, SecretVariable};
 use crate::spec::value;
 use crate::table::TableFormat;
 use crate::toml_file::TomlFile;
 use eywa_model::{Place, Result};
-use eywa_mqtt::{Address, Endpoint};
+use eywa_mqtt::{Endpoint, MqttAddress};
 use std::path::PathBuf;
 use toml::Spanned;
 
@@ -19,11 +19,11 @@ pub(crate) struct MqttSettings {
     /// QoS 1, or else QoS 0.
     pub is_acknowledged: bool,
     pub client_id: Option<String>,
-    pub address: Address,
+    pub address: MqttAddress,
     username: Option<String>,
-    password: Option<Secret>,
+    password: Option<SecretVariable>,
     ca: Option<PathBuf>,
-    identity: Option<Identity>,
+    identity: Option<DeclaredIdentity>,
 }
 
 impl MqttSettings {
@@ -51,15 +51,15 @@ impl MqttSettings {
             client_id,
             address,
             username: value(&spec.username),
-            password: Secret::new(&spec.password_env, file),
+            password: SecretVariable::new(&spec.password_env, file),
             ca: spec.ca.as_ref().map(|ca| file.existing(ca)).transpose()?,
-            identity: Identity::new(&spec.cert, &spec.key, file)?,
+            identity: DeclaredIdentity::new(&spec.cert, &spec.key, file)?,
         })
     }
 
     /// Reads the password and the certificates.
     pub fn endpoint(&self) -> Result<Endpoint> {
-        let Address { has_tls, host, .. } = &self.address;
+        let MqttAddress { has_tls, host, .. } = &self.address;
         if self.password.is_some() && !has_tls && !crate::is_loopback(host) {
             tracing::warn!("the password for {} is sent unencrypted; use mqtts://", self.url);
         }
@@ -67,26 +67,27 @@ impl MqttSettings {
     }
 
     /// The password goes to no other host than its own, and not in clear if it is meant for TLS.
-    pub fn endpoint_at(&self, address: Address) -> Result<Endpoint> {
+    pub fn endpoint_at(&self, address: MqttAddress) -> Result<Endpoint> {
         let is_trusted =
             address.host == self.address.host && (address.has_tls || !self.address.has_tls);
         let tls = || network::client_tls(self.ca.as_deref(), self.identity.as_ref());
         let mut endpoint = Endpoint::new(address, tls)?;
         if let Some(username) = self.username.clone().filter(|_| is_trusted) {
-            endpoint.log_in_as(username, self.password.as_ref().map(Secret::read).transpose()?);
+            endpoint
+                .log_in_as(username, self.password.as_ref().map(SecretVariable::read).transpose()?);
         }
         Ok(endpoint)
     }
 }
 
 /// No error repeats the URL, which may hold a password.
-fn address(url: &Spanned<String>, file: &TomlFile) -> Result<Address> {
+fn address(url: &Spanned<String>, file: &TomlFile) -> Result<MqttAddress> {
     if url.get_ref().contains('@') {
         return Err(file
             .error(url, "a user name or password does not go in the URL")
             .help("add username = \"...\" and password_env = \"NAME_OF_A_VARIABLE\""));
     }
-    Address::parse(url.get_ref()).ok_or_else(|| {
+    MqttAddress::parse(url.get_ref()).ok_or_else(|| {
         file.error(url, "this is not the URL of an MQTT broker")
             .help("write it as mqtt://HOST:1883 or mqtts://HOST:8883")
     })

@@ -2,24 +2,24 @@
 
 use crate::table::{TableFormat, same_name, undeclared};
 use eywa_model::{Diagnostic, Result};
-use eywa_mqtt::Filter;
+use eywa_mqtt::MqttFilter;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Topics {
-    wanted: Vec<Pattern>,
-    excluded: Vec<Pattern>,
+    wanted: Vec<TopicPattern>,
+    excluded: Vec<TopicPattern>,
     /// What to subscribe to. No two overlap, or the MQTT broker might send a message twice.
-    pub filters: Vec<Filter>,
+    pub filters: Vec<MqttFilter>,
 }
 
 #[derive(Clone, Debug)]
-struct Pattern {
-    levels: Vec<Level>,
-    filter: Filter,
+struct TopicPattern {
+    levels: Vec<TopicLevel>,
+    filter: MqttFilter,
 }
 
 #[derive(Clone, Debug)]
-enum Level {
+enum TopicLevel {
     /// A text, and then any number of captures, each with the text after it.
     Parts(String, Vec<(usize, String)>),
     /// `+`.
@@ -33,7 +33,7 @@ enum Level {
 impl Topics {
     /// Also tells `format` which of its columns are captures.
     pub fn add(&mut self, topic: &str, format: &mut TableFormat) -> Result<()> {
-        let pattern = Pattern::new(topic, |name| {
+        let pattern = TopicPattern::new(topic, |name| {
             let column = format.columns.iter().position(|column| same_name(&column.name, name));
             let column = column.ok_or_else(|| undeclared("the topic", name))?;
             format.columns[column].level = Some(column);
@@ -55,7 +55,7 @@ impl Topics {
     }
 
     pub fn exclude(&mut self, topic: &str) -> Result<()> {
-        self.excluded.push(Pattern::new(topic, |_| Ok(usize::MAX))?);
+        self.excluded.push(TopicPattern::new(topic, |_| Ok(usize::MAX))?);
         Ok(())
     }
 
@@ -70,12 +70,12 @@ impl Topics {
 
     /// The filters as one text. No filter has a NUL.
     pub fn subscription(&self) -> String {
-        self.filters.iter().map(Filter::as_str).collect::<Vec<_>>().join("\0")
+        self.filters.iter().map(MqttFilter::as_str).collect::<Vec<_>>().join("\0")
     }
 }
 
 /// A filter for all that two match, if some topic matches both.
-fn union(a: &Filter, b: &Filter) -> Option<Filter> {
+fn union(a: &MqttFilter, b: &MqttFilter) -> Option<MqttFilter> {
     let (mut a, mut b, mut levels) = (a.as_str().split('/'), b.as_str().split('/'), Vec::new());
     loop {
         match (a.next(), b.next()) {
@@ -94,10 +94,10 @@ fn union(a: &Filter, b: &Filter) -> Option<Filter> {
             _ => return None,
         }
     }
-    Filter::new(&levels.join("/"))
+    MqttFilter::new(&levels.join("/"))
 }
 
-impl Pattern {
+impl TopicPattern {
     fn new(text: &str, mut column: impl FnMut(&str) -> Result<usize>) -> Result<Self> {
         let invalid = || {
             Diagnostic::new("this is not an MQTT topic").help(
@@ -111,10 +111,10 @@ impl Pattern {
             let is_open = filter.last() == Some(&"#");
             let (parsed, wildcard) = match (level, many) {
                 ("#", _) | (_, Some(_)) if is_open => return Err(invalid()),
-                _ if matches!(levels.last(), Some(Level::Rest)) => return Err(invalid()),
-                ("#", _) => (Level::Rest, "#"),
-                ("+", _) => (Level::Any, "+"),
-                (_, Some(name)) => (Level::Many(column(name)?), "#"),
+                _ if matches!(levels.last(), Some(TopicLevel::Rest)) => return Err(invalid()),
+                ("#", _) => (TopicLevel::Rest, "#"),
+                ("+", _) => (TopicLevel::Any, "+"),
+                (_, Some(name)) => (TopicLevel::Many(column(name)?), "#"),
                 _ if level.contains(['+', '#']) => return Err(invalid()),
                 _ => {
                     let parts = parts(level, &mut column)?.ok_or_else(invalid)?;
@@ -124,7 +124,7 @@ impl Pattern {
             levels.push(parsed);
             filter.extend((!is_open).then_some(wildcard));
         }
-        Ok(Self { levels, filter: Filter::new(&filter.join("/")).ok_or_else(invalid)? })
+        Ok(Self { levels, filter: MqttFilter::new(&filter.join("/")).ok_or_else(invalid)? })
     }
 
     fn captures<'a>(&self, topic: &'a str, columns: usize) -> Option<Vec<&'a str>> {
@@ -140,8 +140,8 @@ impl Pattern {
             |column: usize, text| cells.get_mut(column).into_iter().for_each(|it| *it = text);
         for (index, level) in levels.iter().enumerate() {
             let end = match level {
-                Level::Rest => return Some(cells),
-                Level::Many(_) => match (levels.len() - index).checked_sub(2) {
+                TopicLevel::Rest => return Some(cells),
+                TopicLevel::Many(_) => match (levels.len() - index).checked_sub(2) {
                     Some(others) => Some(rest?.rmatch_indices('/').nth(others)?.0),
                     None => None,
                 },
@@ -150,8 +150,8 @@ impl Pattern {
             let text = &rest?[..end.unwrap_or(rest?.len())];
             rest = end.and_then(|end| rest?.get(end + 1..));
             match level {
-                Level::Many(column) => capture(*column, text),
-                Level::Parts(start, captures) => {
+                TopicLevel::Many(column) => capture(*column, text),
+                TopicLevel::Parts(start, captures) => {
                     let mut text = text.strip_prefix(start.as_str())?;
                     for (index, (column, after)) in captures.iter().enumerate() {
                         let cell;
@@ -163,7 +163,7 @@ impl Pattern {
                     }
                     text.is_empty().then_some(())?;
                 }
-                Level::Any | Level::Rest => {}
+                TopicLevel::Any | TopicLevel::Rest => {}
             }
         }
         rest.is_none().then_some(cells)
@@ -171,7 +171,10 @@ impl Pattern {
 }
 
 /// A level such as `meter-{id}`. Two captures need some text between them.
-fn parts(level: &str, column: &mut impl FnMut(&str) -> Result<usize>) -> Result<Option<Level>> {
+fn parts(
+    level: &str,
+    column: &mut impl FnMut(&str) -> Result<usize>,
+) -> Result<Option<TopicLevel>> {
     let mut pieces = level.split('{');
     let (start, mut captures) = (pieces.next().unwrap_or_default(), Vec::<(usize, String)>::new());
     for piece in pieces {
@@ -183,7 +186,7 @@ fn parts(level: &str, column: &mut impl FnMut(&str) -> Result<usize>) -> Result<
             _ => return Ok(None),
         }
     }
-    Ok((!start.contains('}')).then(|| Level::Parts(start.into(), captures)))
+    Ok((!start.contains('}')).then(|| TopicLevel::Parts(start.into(), captures)))
 }
 
 #[cfg(test)]

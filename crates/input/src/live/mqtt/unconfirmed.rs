@@ -7,7 +7,7 @@
 //! broker reads packets in order, and its answer to a later ping confirms that.
 
 use eywa_model::origin;
-use eywa_mqtt::Message;
+use eywa_mqtt::MqttMessage;
 use serde::{Deserialize, Serialize};
 use std::collections::VecDeque;
 
@@ -36,7 +36,7 @@ impl Unconfirmed {
     }
 
     /// Notes a message that is about to be acknowledged, and tells whether it is a new one.
-    pub fn admit(&mut self, id: u16, message: &Message<'_>) -> bool {
+    pub fn admit(&mut self, id: u16, message: &MqttMessage<'_>) -> bool {
         let seed = origin(&[message.topic]) ^ u64::from(id);
         let digest = xxhash_rust::xxh3::xxh3_64_with_seed(message.payload, seed).to_le_bytes();
         // Only the last message with an id can still be in flight.
@@ -61,7 +61,8 @@ mod tests {
 
     fn is_new(unconfirmed: &mut Unconfirmed, id: u16, payload: &[u8], is_resent: bool) -> bool {
         let (is_retained, is_cut) = (false, false);
-        let message = Message { topic: "a", payload, id: Some(id), is_resent, is_retained, is_cut };
+        let message =
+            MqttMessage { topic: "a", payload, id: Some(id), is_resent, is_retained, is_cut };
         unconfirmed.admit(id, &message)
     }
 

@@ -1,7 +1,7 @@
 //! One request of a polled address.
 
 use crate::live::PollSpec;
-use crate::live::network::{Identity, Secret};
+use crate::live::network::{DeclaredIdentity, SecretVariable};
 use crate::toml_file::TomlFile;
 use axum::body::{Body, Bytes};
 use axum::http::header::{self, HeaderMap, HeaderName, HeaderValue};
@@ -21,13 +21,13 @@ const MAX_REDIRECTS: usize = 5;
 const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 
 #[derive(Clone)]
-pub(crate) struct Settings {
+pub(crate) struct FetchSettings {
     url: Uri,
     place: Place,
     headers: HeaderMap,
-    token: Option<Secret>,
+    token: Option<SecretVariable>,
     ca: Option<PathBuf>,
-    identity: Option<Identity>,
+    identity: Option<DeclaredIdentity>,
 }
 
 pub(crate) struct Fetcher {
@@ -44,25 +44,25 @@ pub(crate) struct Validators {
     last_modified: Option<String>,
 }
 
-pub(crate) struct Answer {
+pub(crate) struct PolledResponse {
     pub body: Bytes,
     pub validators: Validators,
 }
 
-pub(crate) struct Failure {
+pub(crate) struct PollFailure {
     pub why: Diagnostic,
     /// How long the server asks to be left alone.
     pub pause: Duration,
 }
 
 /// The URL and the headers may hold secrets.
-impl std::fmt::Debug for Settings {
+impl std::fmt::Debug for FetchSettings {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&shown(&self.url))
     }
 }
 
-impl Settings {
+impl FetchSettings {
     /// No error repeats the URL or a header's value.
     pub fn new(spec: &PollSpec, file: &TomlFile) -> Result<Self> {
         let is_web =
@@ -93,16 +93,16 @@ impl Settings {
             url,
             place: file.place(spec.url.span()),
             headers,
-            token: Secret::new(&spec.token_env, file),
+            token: SecretVariable::new(&spec.token_env, file),
             ca: spec.ca.as_ref().map(|ca| file.existing(ca)).transpose()?,
-            identity: Identity::new(&spec.cert, &spec.key, file)?,
+            identity: DeclaredIdentity::new(&spec.cert, &spec.key, file)?,
         })
     }
 }
 
 impl Fetcher {
-    pub fn new(settings: &Settings) -> Result<Self> {
-        let Settings { url, place, token, ca, identity, .. } = settings;
+    pub fn new(settings: &FetchSettings) -> Result<Self> {
+        let FetchSettings { url, place, token, ca, identity, .. } = settings;
         let blame = |message: String| Diagnostic::new(message).at(place.clone());
         let mut headers = settings.headers.clone();
         if let Some(token) = token {
@@ -112,7 +112,7 @@ impl Fetcher {
             headers.insert(header::AUTHORIZATION, value);
         }
         headers.entry(header::ACCEPT_ENCODING).or_insert(HeaderValue::from_static("gzip"));
-        let identity = identity.as_ref().map(Identity::files);
+        let identity = identity.as_ref().map(DeclaredIdentity::files);
         let client = Proxy::beyond_loopback(url)
             .and_then(|proxy| Client::new(url, proxy, ca.as_deref(), identity));
         let client = client.map_err(|error| blame(error.to_string()))?;
@@ -128,7 +128,7 @@ impl Fetcher {
     }
 
     /// Gives no answer if the server says that nothing has changed.
-    pub async fn get(&self, known: &Validators) -> Result<Option<Answer>, Failure> {
+    pub async fn get(&self, known: &Validators) -> Result<Option<PolledResponse>, PollFailure> {
         let timed = tokio::time::timeout(PATIENCE, self.follow(known)).await;
         timed.unwrap_or_else(|_| {
             Err(self.failure(format!("no whole answer came within {PATIENCE:?}")))
@@ -136,7 +136,7 @@ impl Fetcher {
     }
 
     /// A redirect is followed only on the same server, so that no secret goes to another.
-    async fn follow(&self, known: &Validators) -> Result<Option<Answer>, Failure> {
+    async fn follow(&self, known: &Validators) -> Result<Option<PolledResponse>, PollFailure> {
         let mut url = self.url.clone();
         for _ in 0..=MAX_REDIRECTS {
             let response = self.send(&url, known).await?;
@@ -151,14 +151,14 @@ impl Fetcher {
                 _ => {
                     let pause = retry_after(headers, SystemTime::now()).unwrap_or_default();
                     let failure = self.failure(format!("it answers {status}"));
-                    return Err(Failure { pause: pause.min(LONGEST_PAUSE), ..failure });
+                    return Err(PollFailure { pause: pause.min(LONGEST_PAUSE), ..failure });
                 }
             }
         }
         Err(self.failure("it redirects again and again".into()))
     }
 
-    async fn send(&self, url: &Uri, known: &Validators) -> Result<Response<Body>, Failure> {
+    async fn send(&self, url: &Uri, known: &Validators) -> Result<Response<Body>, PollFailure> {
         let mut request = Request::new(Bytes::new());
         (*request.uri_mut(), *request.headers_mut()) = (url.clone(), self.headers.clone());
         // A date counts only seconds, so it is sent only where there is no tag.
@@ -172,7 +172,7 @@ impl Fetcher {
         self.client.send(request).await.map_err(|error| self.failure(error.to_string()))
     }
 
-    fn redirect(&self, from: &Uri, location: &str) -> Result<Uri, Failure> {
+    fn redirect(&self, from: &Uri, location: &str) -> Result<Uri, PollFailure> {
         let resolved = oxiri::Iri::parse_unchecked(from.to_string()).resolve(location).ok();
         let to: Option<Uri> = resolved.and_then(|iri| iri.as_str().parse().ok());
         let server =
@@ -180,9 +180,9 @@ impl Fetcher {
         match to {
             Some(to) if server(&to) == server(from) => Ok(to),
             Some(to) => {
-                let Failure { why, pause } =
+                let PollFailure { why, pause } =
                     self.failure(format!("it redirects to {}", shown(&to)));
-                Err(Failure {
+                Err(PollFailure {
                     why: why.help("if you trust that server, write its address as `url`"),
                     pause,
                 })
@@ -191,7 +191,7 @@ impl Fetcher {
         }
     }
 
-    async fn read(&self, response: Response<Body>) -> Result<Answer, Failure> {
+    async fn read(&self, response: Response<Body>) -> Result<PolledResponse, PollFailure> {
         let (head, body) = response.into_parts();
         let text = |name| {
             Some(head.headers.get(name)?.to_str().ok()?.to_owned()).filter(|it| it.len() <= 512)
@@ -216,12 +216,16 @@ impl Fetcher {
             read.map_err(|error| self.failure(error.to_string()))?;
             body = plain.into();
         }
-        if body.len() > MAX_BODY { Err(too_large()) } else { Ok(Answer { body, validators }) }
+        if body.len() > MAX_BODY {
+            Err(too_large())
+        } else {
+            Ok(PolledResponse { body, validators })
+        }
     }
 
-    fn failure(&self, cause: String) -> Failure {
+    fn failure(&self, cause: String) -> PollFailure {
         let why = Diagnostic::new(format!("cannot fetch {}: {cause}", self.shown));
-        Failure {
+        PollFailure {
             why: why.help("check the address, and what the server needs to let you in"),
             pause: Duration::ZERO,
         }

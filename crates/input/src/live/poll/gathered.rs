@@ -6,14 +6,14 @@ use eywa_model::{Diagnostic, Result, Time, Value};
 use std::collections::HashMap;
 
 /// Some text, and what is wrong with it.
-type Fault = (Vec<u8>, Diagnostic);
+type FaultyText = (Vec<u8>, Diagnostic);
 
 #[derive(Default)]
 pub(super) struct Gathered {
     pub rows: Vec<(Option<Time>, Vec<Value>)>,
-    pub rejected: Vec<Fault>,
+    pub rejected: Vec<FaultyText>,
     /// The rows that have lost a cell, by their numbers.
-    incomplete: HashMap<usize, Fault>,
+    incomplete: HashMap<usize, FaultyText>,
 }
 
 impl Gathered {

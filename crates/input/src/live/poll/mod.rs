@@ -4,15 +4,15 @@ mod fetch;
 mod gathered;
 mod seen;
 
-pub(crate) use fetch::{Answer, Fetcher};
+pub(crate) use fetch::{Fetcher, PolledResponse};
 
 use super::intake::LiveIntake;
-use super::{Contact, Envelope, Kind, LiveInput, RowSink, Supply, checkpoint, network};
+use super::{Contact, Envelope, LiveInput, LiveKind, RowSink, Supply, checkpoint, network};
 use crate::spec::{self, StreamSpec};
 use crate::table::TableFormat;
 use crate::toml_file::TomlFile;
 use eywa_model::{Diagnostic, Duration, Result};
-use fetch::{Failure, Validators};
+use fetch::{PollFailure, Validators};
 use gathered::Gathered;
 use seen::Seen;
 use serde::{Deserialize, Serialize};
@@ -25,8 +25,8 @@ const DEFAULT_EVERY: Duration = Duration::from_secs(60);
 const TICK: std::time::Duration = std::time::Duration::from_millis(400);
 
 #[derive(Clone, Debug)]
-pub(crate) struct Settings {
-    pub request: fetch::Settings,
+pub(crate) struct PollSettings {
+    pub request: fetch::FetchSettings,
     every: Duration,
 }
 
@@ -60,22 +60,22 @@ pub(super) fn kind(
     spec: &StreamSpec,
     _: &mut TableFormat,
     file: &TomlFile,
-) -> Result<Option<Arc<dyn Kind>>> {
+) -> Result<Option<Arc<dyn LiveKind>>> {
     let Some(poll) = &spec.poll else { return Ok(None) };
-    Ok(Some(Arc::new(Settings::new(poll.get_ref(), file)?)))
+    Ok(Some(Arc::new(PollSettings::new(poll.get_ref(), file)?)))
 }
 
-impl Settings {
+impl PollSettings {
     pub fn new(spec: &super::PollSpec, file: &TomlFile) -> Result<Self> {
         let every = spec.every.as_ref().map(|it| spec::positive_duration(it, file)).transpose()?;
         Ok(Self {
-            request: fetch::Settings::new(spec, file)?,
+            request: fetch::FetchSettings::new(spec, file)?,
             every: every.unwrap_or(DEFAULT_EVERY),
         })
     }
 }
 
-impl Kind for Settings {
+impl LiveKind for PollSettings {
     fn open(&self, intake: LiveIntake, stored: Option<&[u8]>) -> Result<Box<dyn LiveInput>> {
         let fetcher = Fetcher::new(&self.request)?;
         let fields: Vec<_> = intake.format.fields().map(|it| (&it.path, it.kind)).collect();
@@ -128,7 +128,7 @@ impl Poll {
             due = asked + self.every.to_std();
             match answer {
                 Ok(answer) => self.take(answer, sink)?,
-                Err(Failure { why, pause }) => {
+                Err(PollFailure { why, pause }) => {
                     due = due.max(Instant::now() + pause);
                     if self.link != PollLink::Down(why.clone()) {
                         tracing::warn!("{}; trying again", why.message);
@@ -141,7 +141,7 @@ impl Poll {
     }
 
     /// There is no answer if the server says that nothing has changed.
-    fn take(&mut self, answer: Option<Answer>, sink: &mut dyn RowSink) -> Result<()> {
+    fn take(&mut self, answer: Option<PolledResponse>, sink: &mut dyn RowSink) -> Result<()> {
         let was_up = std::mem::replace(&mut self.link, PollLink::Up) == PollLink::Up;
         let is_first = self.state.digest.is_none();
         let gathered = answer.and_then(|answer| self.read_if_changed(answer));
@@ -167,7 +167,10 @@ impl Poll {
         Ok(())
     }
 
-    fn read_if_changed(&mut self, Answer { body, validators }: Answer) -> Option<Gathered> {
+    fn read_if_changed(
+        &mut self,
+        PolledResponse { body, validators }: PolledResponse,
+    ) -> Option<Gathered> {
         let digest = Some(xxh3_64(&body));
         self.state.validators = validators;
         (std::mem::replace(&mut self.state.digest, digest) != digest).then(|| {

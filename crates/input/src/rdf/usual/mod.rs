@@ -17,18 +17,18 @@ use tokens::Tokens;
 const MAX_DEPTH: usize = 16;
 
 /// Each method gives `None` to give up.
-struct Reader<'a, S> {
+struct TurtleReader<'a, S> {
     tokens: Tokens,
     sink: &'a mut S,
     blanks: Blanks,
-    graph: Option<Term>,
+    graph: Option<EncodedTerm>,
     /// Terms that are not in use, for their allocations.
-    spare: Vec<Term>,
+    spare: Vec<EncodedTerm>,
     failure: Option<Diagnostic>,
 }
 
 #[derive(Default)]
-struct Term {
+struct EncodedTerm {
     bytes: Vec<u8>,
     /// A blank node gets its bytes when it is first in a statement.
     blank: Option<BlankNode>,
@@ -42,12 +42,13 @@ pub(super) fn read(
     sink: &mut impl Sink,
 ) -> Result<bool, Diagnostic> {
     let tokens = Tokens::new(text, syntax == RdfSyntax::NQuads);
-    let mut reader = Reader { tokens, sink, blanks, graph: None, spare: Vec::new(), failure: None };
+    let mut reader =
+        TurtleReader { tokens, sink, blanks, graph: None, spare: Vec::new(), failure: None };
     let is_through = reader.document(syntax).is_some();
     reader.failure.map_or(Ok(is_through), Err)
 }
 
-impl<S: Sink> Reader<'_, S> {
+impl<S: Sink> TurtleReader<'_, S> {
     fn document(&mut self, syntax: RdfSyntax) -> Option<()> {
         while self.tokens.peek().is_some() {
             match syntax {
@@ -116,7 +117,7 @@ impl<S: Sink> Reader<'_, S> {
         Some(())
     }
 
-    fn properties(&mut self, subject: &mut Term, depth: usize) -> Option<()> {
+    fn properties(&mut self, subject: &mut EncodedTerm, depth: usize) -> Option<()> {
         loop {
             let mut predicate = self.predicate()?;
             loop {
@@ -136,7 +137,7 @@ impl<S: Sink> Reader<'_, S> {
         }
     }
 
-    fn predicate(&mut self) -> Option<Term> {
+    fn predicate(&mut self) -> Option<EncodedTerm> {
         if !self.tokens.keyword("a") {
             return self.iri();
         }
@@ -146,7 +147,7 @@ impl<S: Sink> Reader<'_, S> {
         Some(term)
     }
 
-    fn object(&mut self, depth: usize) -> Option<Term> {
+    fn object(&mut self, depth: usize) -> Option<EncodedTerm> {
         match self.tokens.peek()? {
             b'[' => Some(self.unnamed(depth)?.0),
             b'"' | b'0'..=b'9' | b'-' | b'+' => self.literal(),
@@ -158,9 +159,9 @@ impl<S: Sink> Reader<'_, S> {
     }
 
     /// `[ … ]`, and whether it has properties.
-    fn unnamed(&mut self, depth: usize) -> Option<(Term, bool)> {
+    fn unnamed(&mut self, depth: usize) -> Option<(EncodedTerm, bool)> {
         self.tokens.expect(b'[').filter(|()| depth < MAX_DEPTH)?;
-        let mut term = Term { blank: Some(BlankNode::default()), ..self.term() };
+        let mut term = EncodedTerm { blank: Some(BlankNode::default()), ..self.term() };
         let is_described = self.tokens.peek()? != b']';
         if is_described {
             self.properties(&mut term, depth + 1)?;
@@ -169,32 +170,40 @@ impl<S: Sink> Reader<'_, S> {
     }
 
     /// An IRI, or a blank node with a label.
-    fn node(&mut self) -> Option<Term> {
+    fn node(&mut self) -> Option<EncodedTerm> {
         if self.tokens.peek()? != b'_' {
             return self.iri();
         }
-        Some(Term { blank: Some(BlankNode::new_unchecked(self.tokens.label()?)), ..self.term() })
+        Some(EncodedTerm {
+            blank: Some(BlankNode::new_unchecked(self.tokens.label()?)),
+            ..self.term()
+        })
     }
 
-    fn iri(&mut self) -> Option<Term> {
+    fn iri(&mut self) -> Option<EncodedTerm> {
         let mut term = self.term();
         term.bytes.push(terms::IRI);
         self.tokens.iri(&mut term.bytes).map(|()| term)
     }
 
-    fn literal(&mut self) -> Option<Term> {
+    fn literal(&mut self) -> Option<EncodedTerm> {
         let mut term = self.term();
         self.tokens.literal(&mut term.bytes).map(|()| term)
     }
 
     #[inline]
-    fn term(&mut self) -> Term {
+    fn term(&mut self) -> EncodedTerm {
         let mut bytes = self.spare.pop().unwrap_or_default().bytes;
         bytes.clear();
-        Term { bytes, blank: None }
+        EncodedTerm { bytes, blank: None }
     }
 
-    fn emit(&mut self, subject: &mut Term, predicate: &mut Term, object: &mut Term) -> Option<()> {
+    fn emit(
+        &mut self,
+        subject: &mut EncodedTerm,
+        predicate: &mut EncodedTerm,
+        object: &mut EncodedTerm,
+    ) -> Option<()> {
         for term in self.graph.iter_mut().chain([&mut *subject, &mut *object]) {
             if let Some(blank) = term.blank.take() {
                 terms::encode(&self.blanks.value(&blank), &mut term.bytes);

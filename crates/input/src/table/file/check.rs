@@ -1,7 +1,7 @@
 //! A look at the start of a file, before any query reads it.
 
 use super::TableFile;
-use crate::table::{Decoder, TableFormat};
+use crate::table::{RecordDecoder, TableFormat};
 use eywa_model::{Diagnostic, Result};
 use std::path::Path;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ const SAMPLE: usize = 200;
 impl TableFile {
     /// Checks that the file has the declared columns.
     pub fn check(path: &Path, format: &Arc<TableFormat>) -> Result<()> {
-        let mut file = Self::open(path, Decoder::new(format))?;
+        let mut file = Self::open(path, RecordDecoder::new(format))?;
         let (mut unseen, mut rows) = ((0..format.columns.len()).collect::<Vec<_>>(), 0);
         let name = path.display();
         while (rows == 0 || (rows < SAMPLE && !unseen.is_empty())) && file.advance()? {

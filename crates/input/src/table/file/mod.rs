@@ -12,10 +12,10 @@ use super::notes;
 use super::objects::{self, Templates};
 use super::records::{Framing, Parsed};
 use super::unpack::Unflatten;
-use super::{Decoder, Parser, Syntax, TableFormat, lines, skim};
+use super::{Parser, RecordDecoder, Syntax, TableFormat, lines, skim};
 use crate::text::{self, Text};
 use eywa_model::{Diagnostic, Place, Result, Time};
-use section::Section;
+use section::SectionPlace;
 pub(crate) use stamps::SortedTimes;
 use stamps::Stamps;
 use std::fs::File;
@@ -50,11 +50,11 @@ pub(crate) struct TableFile {
     /// A footer has begun.
     has_ended: bool,
     /// It reads only a section of the file, which has an end unless it is the last.
-    section: Option<Section>,
+    section: Option<SectionPlace>,
 }
 
 impl TableFile {
-    pub fn open(path: &Path, decoder: Decoder) -> Result<Self> {
+    pub fn open(path: &Path, decoder: RecordDecoder) -> Result<Self> {
         let (format, mut parser) = (Arc::clone(decoder.format()), Parser::new(decoder, false));
         parser.syntax = parser.syntax.or(Syntax::of_file(path));
         if parser.syntax.is_some_and(Syntax::is_parquet) {
@@ -65,7 +65,12 @@ impl TableFile {
     }
 
     /// Reads a text that is the file's records alone, by the header that `decoder` has found.
-    pub fn of_records(path: &Path, records: Text, times: SortedTimes, decoder: Decoder) -> Self {
+    pub fn of_records(
+        path: &Path,
+        records: Text,
+        times: SortedTimes,
+        decoder: RecordDecoder,
+    ) -> Self {
         let layout = decoder.layout().clone();
         let mut parser = Parser::new(decoder, false);
         if layout.is_unpacked {
@@ -78,7 +83,7 @@ impl TableFile {
 
     /// For a pass that looks only at the times. It spares unpacking the other cells.
     pub fn open_for_times(path: &Path, format: &Arc<TableFormat>) -> Result<Self> {
-        let mut file = Self::open(path, Decoder::new(format))?;
+        let mut file = Self::open(path, RecordDecoder::new(format))?;
         file.find_layout()?;
         // A zone's repeated hour is settled with the help of the other cells.
         let needs_cells = format.time.is_empty() || format.times.has_zone();
@@ -86,7 +91,7 @@ impl TableFile {
             return Ok(file);
         }
         let lean = TableFormat { columns: Vec::new(), ..TableFormat::clone(format) };
-        Self::open(path, Decoder::new(&Arc::new(lean)))
+        Self::open(path, RecordDecoder::new(&Arc::new(lean)))
     }
 
     fn new(path: &Path, text: Text, parser: Parser) -> Self {
@@ -143,7 +148,7 @@ impl TableFile {
     }
 
     #[inline]
-    pub fn current(&mut self) -> (&[u8], &mut Decoder) {
+    pub fn current(&mut self) -> (&[u8], &mut RecordDecoder) {
         self.parser.current()
     }
 

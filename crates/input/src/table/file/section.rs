@@ -1,7 +1,7 @@
 //! Has a table's reader go on in another part of its file.
 
 use super::TableFile;
-use crate::table::{Decoder, Parser};
+use crate::table::{Parser, RecordDecoder};
 use crate::text;
 use eywa_model::{Diagnostic, Result};
 use std::fs::File;
@@ -9,7 +9,7 @@ use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Section {
+pub(super) enum SectionPlace {
     Inner,
     Last,
 }
@@ -26,14 +26,15 @@ impl TableFile {
         let section = file.take(bytes.end - bytes.start);
         if bytes.start == 0 {
             let syntax = self.parser.syntax;
-            self.parser = Parser::new(Decoder::new(self.parser.decoder.format()), false);
+            self.parser = Parser::new(RecordDecoder::new(self.parser.decoder.format()), false);
             (self.parser.syntax, self.text) = (syntax, text::decode(section, None));
         } else {
             self.parser.records.restart();
             self.text = Box::new(section);
         }
         (self.file, self.fault, self.has_ended) = (None, None, false);
-        self.section = Some(if bytes.end == u64::MAX { Section::Last } else { Section::Inner });
+        self.section =
+            Some(if bytes.end == u64::MAX { SectionPlace::Last } else { SectionPlace::Inner });
         Some(())
     }
 
@@ -41,7 +42,7 @@ impl TableFile {
     /// state than the next section's begins in.
     pub(super) fn check_end_of_section(&self) -> Result<()> {
         let is_cut =
-            self.section == Some(Section::Inner) && !self.parser.records.unread().is_empty();
+            self.section == Some(SectionPlace::Inner) && !self.parser.records.unread().is_empty();
         match is_cut || (self.section.is_some() && self.parser.has_hashes) {
             true => Err(Diagnostic::new("the file cannot be read in sections")),
             false => Ok(()),

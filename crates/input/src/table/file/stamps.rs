@@ -4,7 +4,7 @@ use super::TableFile;
 use crate::table::cell::Fault;
 use crate::table::fold::Scout;
 use crate::table::time::Recent;
-use crate::table::{Decoder, TimeComputer, Vectors};
+use crate::table::{RecordDecoder, TimeComputer, Vectors};
 use eywa_model::{Time, Type, Value, Vector};
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -134,7 +134,7 @@ impl TableFile {
             return Some(earlier);
         }
         if self.stamps.scout.is_none() {
-            let mut file = Self::open(&self.path, Decoder::new(format)).ok()?;
+            let mut file = Self::open(&self.path, RecordDecoder::new(format)).ok()?;
             file.stamps.doubts = Some(Vec::new());
             self.stamps.scout = Some(Box::new(Scout::new(file)));
         }

@@ -6,7 +6,7 @@ mod tape;
 pub(super) mod tokens;
 
 pub(crate) use path::JsonPath;
-pub(crate) use tape::{Flaw, Json, Kind, Tape};
+pub(crate) use tape::{Flaw, Json, JsonKind, Tape};
 
 use super::header::same_name;
 use crate::text::excerpt;
@@ -19,7 +19,7 @@ impl Tape {
         let record = record.trim_ascii();
         let cause = match self.read(record) {
             Ok(json) if json.text().len() < record.len() => "text follows it",
-            Ok(json) if json.kind() == Kind::Object => return Ok(json),
+            Ok(json) if json.kind() == JsonKind::Object => return Ok(json),
             Err(Flaw::NotUtf8) => return Err(super::cell::not_utf8(record)),
             Err(flaw) if record.starts_with(b"{") => flaw.cause(),
             _ => "it does not start with `{`",
@@ -36,12 +36,12 @@ impl<'a> Json<'a> {
     /// Unless `is_exact`, a key in another letter case does where there is no better one.
     pub fn find(self, path: &str, is_exact: bool) -> Option<Self> {
         match self.kind() {
-            Kind::Array => {
+            JsonKind::Array => {
                 let (index, rest) = path.split_once('.').unwrap_or((path, ""));
                 let item = self.children().nth(index.parse().ok()?)?;
                 if rest.is_empty() { Some(item) } else { item.find(rest, is_exact) }
             }
-            Kind::Object => {
+            JsonKind::Object => {
                 let exact =
                     self.last_of(|member| match path.as_bytes().strip_prefix(&*member.key())? {
                         [] => Some(member),
@@ -84,7 +84,7 @@ impl<'a> Json<'a> {
     /// The member with just this key.
     pub fn get(self, key: &str) -> Option<Self> {
         let is_named = |member: &Self| *member.key() == *key.as_bytes();
-        (self.kind() == Kind::Object).then(|| self.children().filter(is_named).last())?
+        (self.kind() == JsonKind::Object).then(|| self.children().filter(is_named).last())?
     }
 
     /// The cell of a value that needs no more than its quotes taken off.
@@ -92,10 +92,10 @@ impl<'a> Json<'a> {
     pub fn plain_cell(self) -> Option<&'a [u8]> {
         let text = self.text();
         match self.kind() {
-            Kind::Null => Some(&[]),
-            Kind::String => text.get(1..text.len() - 1),
-            Kind::Number | Kind::Boolean => Some(text),
-            Kind::EscapedString | Kind::Array | Kind::Object => None,
+            JsonKind::Null => Some(&[]),
+            JsonKind::String => text.get(1..text.len() - 1),
+            JsonKind::Number | JsonKind::Boolean => Some(text),
+            JsonKind::EscapedString | JsonKind::Array | JsonKind::Object => None,
         }
     }
 
@@ -105,8 +105,8 @@ impl<'a> Json<'a> {
     pub fn cell(self, has_comma: bool) -> Result<Cow<'a, [u8]>> {
         let text = self.text();
         Ok(match self.kind() {
-            Kind::EscapedString => unescaped(text)?.into_bytes().into(),
-            Kind::Number if has_comma => {
+            JsonKind::EscapedString => unescaped(text)?.into_bytes().into(),
+            JsonKind::Number if has_comma => {
                 text.iter().map(|&byte| if byte == b'.' { b',' } else { byte }).collect()
             }
             _ => self.plain_cell().unwrap_or(text).into(),

@@ -1,7 +1,7 @@
 //! JSONPath, as in RFC 9535. The `jsonpath-rust` crate parses and evaluates it. A path that has
 //! only names, indexes and wildcards is walked on the tape, which spares a copy of the document.
 
-use super::{Json, Kind};
+use super::{Json, JsonKind};
 use eywa_model::{Diagnostic, Result};
 use jsonpath_rust::parser::model::{JpQuery, Segment, Selector};
 use serde_json::Value;
@@ -95,7 +95,7 @@ fn walk(json: Json<'_>, steps: &[PathSegment], found: &mut Vec<usize>) {
     let next = match step {
         PathSegment::Name(name) => json.get(name),
         PathSegment::Index(index) => {
-            json.children().nth(*index).filter(|_| json.kind() == Kind::Array)
+            json.children().nth(*index).filter(|_| json.kind() == JsonKind::Array)
         }
         PathSegment::Each => return json.children().for_each(|child| walk(child, rest, found)),
     };
@@ -106,8 +106,8 @@ fn walk(json: Json<'_>, steps: &[PathSegment], found: &mut Vec<usize>) {
 
 fn copy(json: Json<'_>) -> Value {
     match json.kind() {
-        Kind::Array => json.children().map(copy).collect(),
-        Kind::Object => {
+        JsonKind::Array => json.children().map(copy).collect(),
+        JsonKind::Object => {
             let member = |it: Json<'_>| (String::from_utf8_lossy(&it.key()).into_owned(), copy(it));
             Value::Object(json.children().map(member).collect())
         }

@@ -15,7 +15,7 @@ const NO_PARENT: u32 = u32::MAX;
 pub(crate) struct Tape(Vec<TapeNode>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum JsonKind {
     Null,
     Boolean,
     Number,
@@ -27,7 +27,7 @@ pub(crate) enum Kind {
 
 #[derive(Clone, Copy, Debug)]
 struct TapeNode {
-    kind: Kind,
+    kind: JsonKind,
     key: KeySpan,
     start: u32,
     end: u32,
@@ -86,8 +86,8 @@ impl Tape {
             if self.0.len() > MAX_VALUES || depth > MAX_DEPTH {
                 return Err((start, "it has too many values, or is nested too deeply"));
             }
-            if matches!(kind, Kind::Array | Kind::Object) {
-                (parent, depth, in_object) = (index, depth + 1, kind == Kind::Object);
+            if matches!(kind, JsonKind::Array | JsonKind::Object) {
+                (parent, depth, in_object) = (index, depth + 1, kind == JsonKind::Object);
                 at = skip_space(text, at);
                 if !matches!(text.get(at), Some(b']' | b'}')) {
                     continue;
@@ -108,7 +108,8 @@ impl Tape {
                 let closed = &mut self.0[parent as usize];
                 (closed.end, closed.after, parent, depth) =
                     (at as u32, after, closed.parent, depth - 1);
-                in_object = self.0.get(parent as usize).is_some_and(|it| it.kind == Kind::Object);
+                in_object =
+                    self.0.get(parent as usize).is_some_and(|it| it.kind == JsonKind::Object);
             }
         }
     }
@@ -141,31 +142,31 @@ fn key(text: &[u8], at: &mut usize) -> Result<KeySpan, (usize, &'static str)> {
 
 /// The kind of the value at `start`, and its end or that of its opening bracket.
 #[inline(always)]
-fn token(text: &[u8], start: usize) -> Result<(Kind, usize), (usize, &'static str)> {
+fn token(text: &[u8], start: usize) -> Result<(JsonKind, usize), (usize, &'static str)> {
     match text.get(start) {
         Some(b'"') => match string_end(text, start + 1) {
-            Ok((end, false)) => Ok((Kind::String, end + 1)),
-            Ok((end, true)) => Ok((Kind::EscapedString, end + 1)),
+            Ok((end, false)) => Ok((JsonKind::String, end + 1)),
+            Ok((end, true)) => Ok((JsonKind::EscapedString, end + 1)),
             Err(at) => Err((at, "a string is not closed, or has a wrong escape")),
         },
-        Some(b'{') => Ok((Kind::Object, start + 1)),
-        Some(b'[') => Ok((Kind::Array, start + 1)),
+        Some(b'{') => Ok((JsonKind::Object, start + 1)),
+        Some(b'[') => Ok((JsonKind::Array, start + 1)),
         Some(b'-') if text.get(start + 1).is_some_and(u8::is_ascii_alphabetic) => word(text, start),
         Some(b'-' | b'0'..=b'9') => match number_end(text, start) {
-            Ok(end) => Ok((Kind::Number, end)),
+            Ok(end) => Ok((JsonKind::Number, end)),
             Err(at) => Err((at, "a number is damaged")),
         },
         _ => word(text, start),
     }
 }
 
-fn word(text: &[u8], start: usize) -> Result<(Kind, usize), (usize, &'static str)> {
+fn word(text: &[u8], start: usize) -> Result<(JsonKind, usize), (usize, &'static str)> {
     let is_letter = |byte: &&u8| byte.is_ascii_alphabetic() || **byte == b'-';
     let end = start + text.iter().skip(start).take_while(is_letter).count();
     match text.get(start..end).filter(|_| end < text.len()) {
-        Some(b"true" | b"false") => Ok((Kind::Boolean, end)),
-        Some(b"null" | b"NaN" | b"nan" | b"NAN" | b"-nan") => Ok((Kind::Null, end)),
-        Some(b"Infinity" | b"-Infinity" | b"inf" | b"-inf") => Ok((Kind::Number, end)),
+        Some(b"true" | b"false") => Ok((JsonKind::Boolean, end)),
+        Some(b"null" | b"NaN" | b"nan" | b"NAN" | b"-nan") => Ok((JsonKind::Null, end)),
+        Some(b"Infinity" | b"-Infinity" | b"inf" | b"-inf") => Ok((JsonKind::Number, end)),
         Some(_) => Err((start, "a value is missing")),
         None => Err((text.len(), "")),
     }
@@ -194,20 +195,20 @@ impl<'a> Json<'a> {
     }
 
     #[inline]
-    pub fn kind(self) -> Kind {
+    pub fn kind(self) -> JsonKind {
         self.node().kind
     }
 
     pub fn is_scalar(self) -> bool {
-        !matches!(self.kind(), Kind::Array | Kind::Object)
+        !matches!(self.kind(), JsonKind::Array | JsonKind::Object)
     }
 
     pub fn is_array(self) -> bool {
-        self.kind() == Kind::Array
+        self.kind() == JsonKind::Array
     }
 
     pub fn is_string(self) -> bool {
-        matches!(self.kind(), Kind::String | Kind::EscapedString)
+        matches!(self.kind(), JsonKind::String | JsonKind::EscapedString)
     }
 
     #[inline]
@@ -260,7 +261,7 @@ impl<'a> Json<'a> {
     #[inline]
     pub fn is_twin(self, other: Self) -> bool {
         let (own, others) = (&self.nodes[self.extent()], &self.nodes[other.extent()]);
-        let is_object = |node: &TapeNode| node.kind == Kind::Object;
+        let is_object = |node: &TapeNode| node.kind == JsonKind::Object;
         let is_alike = |(a, b): (&TapeNode, &TapeNode)| {
             a.after as usize - self.index == b.after as usize - other.index
                 && is_object(a) == is_object(b)
@@ -281,8 +282,10 @@ mod tests {
     fn value(json: Json<'_>) -> Option<Value> {
         let member = |it: Json<'_>| Some((String::from_utf8(it.key().into()).ok()?, value(it)?));
         match json.kind() {
-            Kind::Array => json.children().map(value).collect(),
-            Kind::Object => json.children().map(member).collect::<Option<_>>().map(Value::Object),
+            JsonKind::Array => json.children().map(value).collect(),
+            JsonKind::Object => {
+                json.children().map(member).collect::<Option<_>>().map(Value::Object)
+            }
             _ => serde_json::from_slice(json.text()).ok(),
         }
     }

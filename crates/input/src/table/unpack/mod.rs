@@ -33,11 +33,11 @@ pub(crate) struct Syntax {
     /// Files whose names end in these need no `format`.
     pub extensions: &'static [&'static str],
     /// `None` where the [`Parser`](super::Parser) cuts the records itself.
-    pub(super) unpacker: Option<Unpacker>,
+    pub(super) unpacker: Option<MakeUnpack>,
 }
 
 /// The second argument says whether the input is live.
-type Unpacker = fn(&Arc<TableFormat>, bool) -> Box<dyn Unpack>;
+type MakeUnpack = fn(&Arc<TableFormat>, bool) -> Box<dyn Unpack>;
 
 pub(crate) static SYNTAXES: &[Syntax] = &[
     Syntax { name: "csv", extensions: &[], unpacker: None },

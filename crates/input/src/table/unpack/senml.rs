@@ -4,7 +4,7 @@ use super::documents::{Items, read};
 use super::{Damage, Flat, Unpack};
 use crate::table::TableFormat;
 use crate::table::json::tokens::{number_end, string_end};
-use crate::table::json::{Json, Kind, Tape};
+use crate::table::json::{Json, JsonKind, Tape};
 use crate::table::time::RANGE;
 use crate::text::excerpt;
 use eywa_model::{Diagnostic, Result, Time};
@@ -26,7 +26,7 @@ struct Senml {
     items: Items,
     base: Base,
     /// What each field stands for. Any other is the record's member of that name.
-    parts: Vec<(Part, String)>,
+    parts: Vec<(RecordPart, String)>,
     has_comma: bool,
     /// A [usual](Record::usual) record has all its fields as they are written.
     takes_usual: bool,
@@ -45,7 +45,7 @@ struct Base {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Part {
+enum RecordPart {
     BaseName,
     OwnName,
     Name,
@@ -61,16 +61,16 @@ enum Part {
 /// The members of a record that its row is made of.
 #[derive(Default)]
 struct Record<'a> {
-    name: Option<Member<'a>>,
-    unit: Option<Member<'a>>,
-    value: Option<Member<'a>>,
-    sum: Option<Member<'a>>,
+    name: Option<RecordMember<'a>>,
+    unit: Option<RecordMember<'a>>,
+    value: Option<RecordMember<'a>>,
+    sum: Option<RecordMember<'a>>,
     time: i64,
     is_reading: bool,
 }
 
 #[derive(Clone, Copy)]
-enum Member<'a> {
+enum RecordMember<'a> {
     /// Its text is its cell.
     Plain(&'a [u8]),
     Any(Json<'a>),
@@ -78,27 +78,27 @@ enum Member<'a> {
 
 pub(super) fn unpacker(format: &Arc<TableFormat>, is_live: bool) -> Box<dyn Unpack> {
     let part = |path: &str| match path.to_ascii_lowercase().as_str() {
-        "bn" => Part::BaseName,
-        "n" => Part::OwnName,
-        "name" => Part::Name,
-        "t" | "time" => Part::Time,
-        "u" | "unit" => Part::Unit,
-        "v" | "value" => Part::Value,
-        "s" | "sum" => Part::Sum,
-        _ => Part::Other,
+        "bn" => RecordPart::BaseName,
+        "n" => RecordPart::OwnName,
+        "name" => RecordPart::Name,
+        "t" | "time" => RecordPart::Time,
+        "u" | "unit" => RecordPart::Unit,
+        "v" | "value" => RecordPart::Value,
+        "s" | "sum" => RecordPart::Sum,
+        _ => RecordPart::Other,
     };
-    let is_timed = matches!(&format.time[..], [time] if part(&time.path) == Part::Time);
+    let is_timed = matches!(&format.time[..], [time] if part(&time.path) == RecordPart::Time);
     let is_row_time = format.columns.iter().map(|column| format.is_time(column)).chain([true]);
     let parts = format.fields().zip(is_row_time.chain(std::iter::repeat(false)));
     let parts = Vec::from_iter(parts.map(|(field, is_row_time)| {
         (
-            if is_timed && is_row_time { Part::RowTime } else { part(&field.path) },
+            if is_timed && is_row_time { RecordPart::RowTime } else { part(&field.path) },
             field.path.clone(),
         )
     }));
     let has_comma = format.decimal == Some(crate::table::DecimalMark::Comma);
     let (tape, items, base) = Default::default();
-    let takes_usual = !has_comma && parts.iter().all(|(part, _)| *part != Part::Other);
+    let takes_usual = !has_comma && parts.iter().all(|(part, _)| *part != RecordPart::Other);
     Box::new(Senml { tape, items, base, parts, has_comma, takes_usual, is_live })
 }
 
@@ -159,11 +159,12 @@ impl Senml {
             rows.begin_row();
             for (part, path) in &self.parts {
                 match part {
-                    Part::Time | Part::RowTime => record
+                    RecordPart::Time | RecordPart::RowTime => record
                         .time(&self.base, self.is_live)
                         .map(|time| write_time(time, *part, rows)),
-                    Part::Other => {
-                        let member = json.and_then(|json| json.find(path, false)).map(Member::Any);
+                    RecordPart::Other => {
+                        let member =
+                            json.and_then(|json| json.find(path, false)).map(RecordMember::Any);
                         cell(member, self.has_comma).map(|text| rows.cell(&text))
                     }
                     _ => record.write(*part, &self.base, self.has_comma, rows),
@@ -196,9 +197,11 @@ impl<'a> Record<'a> {
                 &text[first..at]
             };
             match key {
-                b'n' => record.name = Some(Member::Plain(written)),
-                b'u' => record.unit = Some(Member::Plain(written)),
-                b'v' => (record.value, record.is_reading) = (Some(Member::Plain(written)), true),
+                b'n' => record.name = Some(RecordMember::Plain(written)),
+                b'u' => record.unit = Some(RecordMember::Plain(written)),
+                b'v' => {
+                    (record.value, record.is_reading) = (Some(RecordMember::Plain(written)), true)
+                }
                 b't' => record.time = plain_micros(written)?,
                 _ => return None,
             }
@@ -222,13 +225,13 @@ impl<'a> Record<'a> {
             None => number(member).map(|seconds| (seconds * 1e6).round() as i64),
         };
         let (mut record, mut has_base) = (Self::default(), false);
-        for member in json.children().filter(|_| json.kind() == Kind::Object) {
+        for member in json.children().filter(|_| json.kind() == JsonKind::Object) {
             match &*member.key() {
-                b"n" => record.name = Some(Member::Any(member)),
-                b"u" => record.unit = Some(Member::Any(member)),
+                b"n" => record.name = Some(RecordMember::Any(member)),
+                b"u" => record.unit = Some(RecordMember::Any(member)),
                 b"t" => record.time = time(member)?,
-                b"v" => (record.value, record.is_reading) = (Some(Member::Any(member)), true),
-                b"s" => (record.sum, record.is_reading) = (Some(Member::Any(member)), true),
+                b"v" => (record.value, record.is_reading) = (Some(RecordMember::Any(member)), true),
+                b"s" => (record.sum, record.is_reading) = (Some(RecordMember::Any(member)), true),
                 b"vs" | b"vb" | b"vd" => record.is_reading = true,
                 [.., b'_'] => return Err(refuse("has an extension that a reader must understand")),
                 [b'b', ..] if member.text().len() > MAX_BASE => {
@@ -256,17 +259,17 @@ impl<'a> Record<'a> {
     }
 
     #[inline]
-    fn write(&self, part: Part, base: &Base, has_comma: bool, rows: &mut Flat) -> Result<()> {
+    fn write(&self, part: RecordPart, base: &Base, has_comma: bool, rows: &mut Flat) -> Result<()> {
         let (own, base_number) = match part {
-            Part::Value => (self.value, &base.value),
-            Part::Sum => (self.sum, &base.sum),
+            RecordPart::Value => (self.value, &base.value),
+            RecordPart::Sum => (self.sum, &base.sum),
             _ => {
                 let name = cell(self.name, false)?;
                 match (part, self.unit) {
-                    (Part::BaseName, _) => rows.cell(&base.name),
-                    (Part::OwnName, _) => rows.cell(&name),
-                    (Part::Unit, None) => rows.cell(&base.unit),
-                    (Part::Unit, unit) => rows.cell(&cell(unit, false)?),
+                    (RecordPart::BaseName, _) => rows.cell(&base.name),
+                    (RecordPart::OwnName, _) => rows.cell(&name),
+                    (RecordPart::Unit, None) => rows.cell(&base.unit),
+                    (RecordPart::Unit, unit) => rows.cell(&cell(unit, false)?),
                     _ => rows.cell_with(|cell| {
                         cell.extend_from_slice(&base.name);
                         cell.extend_from_slice(&name);
@@ -309,9 +312,9 @@ impl<'a> Record<'a> {
 
 /// Writes microseconds since the epoch, unless the reader takes the row's time as it is.
 #[inline]
-fn write_time(time: Time, part: Part, rows: &mut Flat) {
+fn write_time(time: Time, part: RecordPart, rows: &mut Flat) {
     let row = rows.len();
-    match rows.times.as_mut().filter(|_| part == Part::RowTime) {
+    match rows.times.as_mut().filter(|_| part == RecordPart::RowTime) {
         Some(times) => {
             times.resize(row + 1, time);
             rows.cell(b"");
@@ -338,11 +341,11 @@ fn plain_micros(text: &[u8]) -> Option<i64> {
 }
 
 #[inline(always)]
-fn cell(member: Option<Member<'_>>, has_comma: bool) -> Result<Cow<'_, [u8]>> {
+fn cell(member: Option<RecordMember<'_>>, has_comma: bool) -> Result<Cow<'_, [u8]>> {
     match member {
         None => Ok(Cow::default()),
-        Some(Member::Plain(text)) => Ok(text.into()),
-        Some(Member::Any(json)) => json.cell(has_comma),
+        Some(RecordMember::Plain(text)) => Ok(text.into()),
+        Some(RecordMember::Any(json)) => json.cell(has_comma),
     }
 }
 

@@ -17,7 +17,7 @@ pub(in crate::table) struct Unpacking {
 }
 
 /// An error, and the line that it is about.
-type Fault = (u64, Diagnostic);
+type FaultAtLine = (u64, Diagnostic);
 
 impl Unpacking {
     pub fn new(unpack: Box<dyn Unpack>, fields: usize) -> Self {
@@ -44,7 +44,7 @@ impl Unpacking {
 
     /// Adds the rows of the next record. In `endless` text a record does not go beyond its line.
     #[inline]
-    pub fn advance(&mut self, records: &mut Records, endless: bool) -> Result<Parsed, Fault> {
+    pub fn advance(&mut self, records: &mut Records, endless: bool) -> Result<Parsed, FaultAtLine> {
         let first = self.rows.len();
         let step = if endless { self.take_line(records) } else { self.take_record(records) };
         match step {
@@ -59,7 +59,7 @@ impl Unpacking {
     }
 
     #[inline]
-    fn take_record(&mut self, records: &mut Records) -> Result<Parsed, Fault> {
+    fn take_record(&mut self, records: &mut Records) -> Result<Parsed, FaultAtLine> {
         if records.next_byte(Framing::Lines).is_none() {
             return Ok(if records.has_ended() { Parsed::End } else { Parsed::Hungry });
         }
@@ -86,7 +86,7 @@ impl Unpacking {
         Err((records.line() + breaks, damage.error))
     }
 
-    fn take_line(&mut self, records: &mut Records) -> Result<Parsed, Fault> {
+    fn take_line(&mut self, records: &mut Records) -> Result<Parsed, FaultAtLine> {
         let step = records.advance(Framing::Lines).map_err(|error| (records.line(), error))?;
         let mut rest = if step == Parsed::Record { records.current() } else { &[] };
         while !rest.is_empty() {

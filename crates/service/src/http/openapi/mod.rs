@@ -4,7 +4,7 @@ mod report;
 #[cfg(test)]
 mod tests;
 
-pub(super) use report::Report;
+pub(super) use report::ReportSchema;
 
 use super::{catalog, monitor, network, overview, queries, reports, set_aside, trial};
 use crate::status::Problem;
@@ -48,7 +48,7 @@ struct Api;
 #[derive(IntoParams)]
 #[into_params(parameter_in = Path)]
 #[expect(dead_code, reason = "it only describes")]
-pub(super) struct Name {
+pub(super) struct NameParameter {
     /// The query's name or IRI, percent-encoded.
     name: String,
 }

@@ -8,7 +8,8 @@ use utoipa::ToSchema;
 
 /// What a query reports at one instant. A mark is there only where it applies.
 #[derive(ToSchema)]
-pub(in crate::http) struct Report {
+#[schema(as = Report)]
+pub(in crate::http) struct ReportSchema {
     /// The instant.
     time: String,
     /// The query's name.
@@ -17,22 +18,22 @@ pub(in crate::http) struct Report {
     number: u64,
     /// The solutions of a SELECT query. A variable with no value is left out.
     #[schema(nullable = false)]
-    bindings: Option<Vec<BTreeMap<String, Term>>>,
+    bindings: Option<Vec<BTreeMap<String, TermSchema>>>,
     /// The triples of a CONSTRUCT query, each with `subject`, `predicate` and `object`.
     #[schema(nullable = false)]
-    triples: Option<Vec<BTreeMap<String, Term>>>,
+    triples: Option<Vec<BTreeMap<String, TermSchema>>>,
     /// The answer of an ASK query.
     #[schema(nullable = false)]
     boolean: Option<bool>,
     #[schema(nullable = false)]
-    removed: Option<Removed>,
+    removed: Option<RemovedSchema>,
     /// Only in present results that are asked for `with_since`: when each of them came, in their
     /// order. It is null where that report is no longer kept.
     #[schema(nullable = false)]
     since: Option<Vec<Option<String>>>,
     /// Earlier instants that late rows had missed. Each replaces all results of its time.
     #[schema(nullable = false)]
-    corrections: Option<Vec<Correction>>,
+    corrections: Option<Vec<CorrectionSchema>>,
     /// A time window has not been open for its whole range.
     #[schema(nullable = false)]
     partial: Option<bool>,
@@ -52,15 +53,16 @@ pub(in crate::http) struct Report {
 
 /// All results of an earlier instant.
 #[derive(ToSchema)]
-struct Correction {
+#[schema(as = Correction)]
+struct CorrectionSchema {
     /// The instant.
     time: String,
     /// The solutions of a SELECT query.
     #[schema(nullable = false)]
-    bindings: Option<Vec<BTreeMap<String, Term>>>,
+    bindings: Option<Vec<BTreeMap<String, TermSchema>>>,
     /// The triples of a CONSTRUCT query.
     #[schema(nullable = false)]
-    triples: Option<Vec<BTreeMap<String, Term>>>,
+    triples: Option<Vec<BTreeMap<String, TermSchema>>>,
     /// The answer of an ASK query.
     #[schema(nullable = false)]
     boolean: Option<bool>,
@@ -68,16 +70,18 @@ struct Correction {
 
 /// What went at this instant, in a query that reports changes.
 #[derive(Serialize, ToSchema)]
+#[schema(as = Removed)]
 #[serde(untagged)]
-enum Removed {
-    Results(Vec<BTreeMap<String, Term>>),
+enum RemovedSchema {
+    Results(Vec<BTreeMap<String, TermSchema>>),
     Answer(bool),
 }
 
 /// An RDF term in the format `jsonl`, or a plain value in the format `json`.
 #[derive(Serialize, ToSchema)]
+#[schema(as = Term)]
 #[serde(untagged)]
-enum Term {
+enum TermSchema {
     Rdf(RdfTerm),
     Text(String),
     Number(f64),

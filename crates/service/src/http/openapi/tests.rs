@@ -8,7 +8,7 @@ use axum::body::Body;
 use axum::http::{Request, Response, StatusCode, header};
 use axum::response::IntoResponse;
 use eywa_format::Terms;
-use eywa_http::{Access, Client, Guard, Limits, Server};
+use eywa_http::{Access, BoundServer, Client, Guard, ServerLimits};
 use eywa_model::{Duration, Marks, Report, Results, Rows, Time};
 use eywa_source::Node;
 use http_body_util::BodyExt;
@@ -144,12 +144,12 @@ impl Api {
 
     /// Starts a webhook that refuses everything, and gives its URL.
     fn refusing_webhook(&self) -> String {
-        let server = Server::bind("127.0.0.1:0".parse().unwrap()).unwrap();
+        let server = BoundServer::bind("127.0.0.1:0".parse().unwrap()).unwrap();
         let (url, _entered) = (server.url(), self.runtime.enter());
         let router = Router::new().fallback(StatusCode::UNPROCESSABLE_ENTITY);
         let refuse = IntoResponse::into_response;
         let guard = Guard { access: Access::Loopback, serves_pages: false, refuse };
-        self.runtime.spawn(server.serve(router, guard, Limits::BRIEF).unwrap());
+        self.runtime.spawn(server.serve(router, guard, ServerLimits::BRIEF).unwrap());
         url
     }
 }

@@ -1,6 +1,6 @@
 //! Lets a one-time query read a registered CONSTRUCT query's present triples as a graph.
 
-use crate::registry::{Refusal, Registry};
+use crate::registry::{Registry, RegistryRefusal};
 use eywa_model::{Accepts, Description, Diagnostic, Iri, Mapping, Offering, Op, Reply, ReplySink};
 use eywa_model::{
     Request, Results, Rows, Selector, SourceId, Sources, Subscription, Table, Time, Value,
@@ -20,7 +20,7 @@ struct Answered;
 
 impl WithPresentTriples {
     /// Fetches the triples of the registered queries that `query` names as graphs.
-    pub async fn new(registry: &Registry, query: &StandingQuery) -> Result<Self, Refusal> {
+    pub async fn new(registry: &Registry, query: &StandingQuery) -> Result<Self, RegistryRefusal> {
         let mut graphs = BTreeMap::new();
         for need in
             eywa_session::needs(query).iter().filter(|need| query.place_of_streams(need).is_none())

@@ -4,7 +4,7 @@ mod graphs;
 mod rdf_xml;
 mod results;
 
-use super::{Failure, Shared};
+use super::{ApiFailure, SharedRegistry};
 use crate::registry::Registry;
 use crate::status::Problem;
 use crate::tasks;
@@ -51,7 +51,10 @@ struct Operation {
     (status = 406, description = "No format fits `Accept`", body = Problem),
     (status = 503, description = "The query took too long", body = Problem),
 ))]
-pub(super) async fn ask(registry: Shared, request: Request) -> Result<Response, Failure> {
+pub(super) async fn ask(
+    registry: SharedRegistry,
+    request: Request,
+) -> Result<Response, ApiFailure> {
     answer(registry, request).await
 }
 
@@ -66,11 +69,14 @@ pub(super) async fn ask(registry: Shared, request: Request) -> Result<Response, 
     (status = 415, description = "The body is neither a query nor a form", body = Problem),
     (status = 503, description = "The query took too long", body = Problem),
 ))]
-pub(super) async fn post(registry: Shared, request: Request) -> Result<Response, Failure> {
+pub(super) async fn post(
+    registry: SharedRegistry,
+    request: Request,
+) -> Result<Response, ApiFailure> {
     answer(registry, request).await
 }
 
-async fn answer(State(registry): Shared, request: Request) -> Result<Response, Failure> {
+async fn answer(State(registry): SharedRegistry, request: Request) -> Result<Response, ApiFailure> {
     let accept = request.headers().get(header::ACCEPT).and_then(|accept| accept.to_str().ok());
     let (accept, operation) = (accept.unwrap_or("*/*").to_owned(), Operation::read(request).await?);
     let timeout = operation.timeout.as_deref().map(parse_duration).transpose().map_err(invalid)?;
@@ -78,7 +84,7 @@ async fn answer(State(registry): Shared, request: Request) -> Result<Response, F
     tokio::time::timeout(limit.to_std(), evaluate(registry, operation, accept)).await.map_err(|_| {
         let problem = Diagnostic::new(format!("the query has no answer within {limit}"));
         let help = "narrow it, and check that its streams make progress; `eywa run --once` has no time limit";
-        Failure(StatusCode::SERVICE_UNAVAILABLE, problem.help(help))
+        ApiFailure(StatusCode::SERVICE_UNAVAILABLE, problem.help(help))
     })?
 }
 
@@ -86,12 +92,12 @@ async fn evaluate(
     registry: Arc<Registry>,
     operation: Operation,
     accept: String,
-) -> Result<Response, Failure> {
+) -> Result<Response, ApiFailure> {
     let permit = RUNNING.acquire().await;
     let query = registry.aside(move |_| operation.parse()).await.map_err(invalid)?;
     let heading = Heading::new(&query);
     let format = ResultFormat::choose(&accept, heading.triples)
-        .map_err(|problem| Failure(StatusCode::NOT_ACCEPTABLE, problem))?;
+        .map_err(|problem| ApiFailure(StatusCode::NOT_ACCEPTABLE, problem))?;
     let sources = WithPresentTriples::new(&registry, &query).await?;
     let options = Options {
         wait: registry.settings.wait.min(WAIT),
@@ -124,12 +130,12 @@ async fn evaluate(
     Ok(response)
 }
 
-fn invalid(problem: Diagnostic) -> Failure {
-    Failure(StatusCode::BAD_REQUEST, problem)
+fn invalid(problem: Diagnostic) -> ApiFailure {
+    ApiFailure(StatusCode::BAD_REQUEST, problem)
 }
 
 impl Operation {
-    async fn read(request: Request) -> Result<Self, Failure> {
+    async fn read(request: Request) -> Result<Self, ApiFailure> {
         let ((head, body), mut operation) = (request.into_parts(), Self::default());
         operation.add(head.uri.query().unwrap_or_default().as_bytes())?;
         if head.method != axum::http::Method::POST {
@@ -150,13 +156,13 @@ impl Operation {
                     "the body is neither a query nor a form, and updates are not taken",
                 );
                 let help = "send the header `Content-Type: application/sparql-query`";
-                return Err(Failure(StatusCode::UNSUPPORTED_MEDIA_TYPE, problem.help(help)));
+                return Err(ApiFailure(StatusCode::UNSUPPORTED_MEDIA_TYPE, problem.help(help)));
             }
         }
         Ok(operation)
     }
 
-    fn add(&mut self, form: &[u8]) -> Result<(), Failure> {
+    fn add(&mut self, form: &[u8]) -> Result<(), ApiFailure> {
         for (name, value) in url::form_urlencoded::parse(form).into_owned() {
             match &*name {
                 "query" => self.queries.push(value),

@@ -37,12 +37,12 @@ const FORMATS: [ResultFormat; 12] = [
 ];
 
 /// A body that refuses to grow past a limit.
-struct Body {
+struct LimitedBody {
     bytes: Vec<u8>,
     limit: usize,
 }
 
-impl Write for Body {
+impl Write for LimitedBody {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if self.bytes.len() + bytes.len() > self.limit {
             return Err(io::Error::other(format!("it is larger than {} MiB", self.limit >> 20)));
@@ -91,14 +91,19 @@ impl ResultFormat {
     }
 
     pub fn write(self, columns: &[String], results: &Results, limit: usize) -> Result<Vec<u8>> {
-        let body = self.serialize(columns, results, Body { bytes: Vec::new(), limit });
+        let body = self.serialize(columns, results, LimitedBody { bytes: Vec::new(), limit });
         body.map(|body| body.bytes).map_err(|error| {
             Diagnostic::new(format!("the answer cannot be written as {}: {error}", self.0))
                 .help("ask for another format, or narrow the query")
         })
     }
 
-    fn serialize(self, columns: &[String], results: &Results, mut body: Body) -> io::Result<Body> {
+    fn serialize(
+        self,
+        columns: &[String],
+        results: &Results,
+        mut body: LimitedBody,
+    ) -> io::Result<LimitedBody> {
         let rows = match results {
             Results::Solutions(rows) | Results::Triples(rows) => rows,
             Results::Boolean(_) => &Rows::new(0),

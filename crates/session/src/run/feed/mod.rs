@@ -6,7 +6,7 @@ use super::StreamPast;
 use super::intake::{Intake, ReplayStart};
 use crate::corrections::Missed;
 use crate::launch::RunInput;
-use crate::subscription::{Demand, Numbered, Outage, SharedWork, WorkFailure};
+use crate::subscription::{Demand, NumberedBatch, Outage, SharedWork, WorkFailure};
 use eywa_engine::Circuit;
 use eywa_model::{Batch, Cadence, Diagnostic, Duration, Iri, Op, Pace, Plan, Time, Withheld};
 use std::collections::VecDeque;
@@ -83,7 +83,7 @@ pub(crate) struct Feed {
     jump: Option<(Time, Time)>,
     /// The first batch that waits until the member is admitted again.
     hold: Option<u64>,
-    loaded: Option<Arc<[Numbered]>>,
+    loaded: Option<Arc<[NumberedBatch]>>,
     /// The progress and the size of each batch that the circuit has not got through.
     unread: VecDeque<(Time, usize)>,
     /// The steps at which the source has panes to close.

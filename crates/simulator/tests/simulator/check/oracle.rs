@@ -204,7 +204,7 @@ impl<'a> Oracle<'a> {
             &parsed,
             &catalog.collect::<Vec<_>>(),
             &sources,
-            eywa_reference::Options {
+            eywa_reference::ReferenceOptions {
                 partial: query.partial,
                 lasting: query.lasting,
                 until: Some(horizon),

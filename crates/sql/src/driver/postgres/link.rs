@@ -1,7 +1,7 @@
 //! Messages to and from a server, over TCP, TLS or a Unix socket, and always within a time limit.
 
 use super::ANSWER_TIME;
-use super::settings::Settings;
+use super::settings::PostgresSettings;
 use bytes::BytesMut;
 use eywa_http::tls::rustls::{self, ClientConnection};
 use fallible_iterator::FallibleIterator;
@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 const MAX_GREETING: i32 = 1 << 16;
 
 pub(super) struct PostgresLink {
-    socket: Socket,
+    socket: PostgresSocket,
     tls: Option<ClientConnection>,
     received: BytesMut,
     max_message: i32,
@@ -27,7 +27,7 @@ pub(super) struct PostgresLink {
     pub server_encoding: String,
 }
 
-struct Socket {
+struct PostgresSocket {
     stream: PostgresStream,
     deadline: Instant,
 }
@@ -45,7 +45,7 @@ pub(super) struct ServerError {
 }
 
 impl PostgresLink {
-    pub fn open(settings: &Settings) -> io::Result<Self> {
+    pub fn open(settings: &PostgresSettings) -> io::Result<Self> {
         let deadline = Instant::now() + ANSWER_TIME;
         let (stream, is_local) = match settings.socket() {
             #[cfg(unix)]
@@ -60,7 +60,7 @@ impl PostgresLink {
             }
         };
         Ok(Self {
-            socket: Socket { stream, deadline },
+            socket: PostgresSocket { stream, deadline },
             tls: None,
             received: BytesMut::new(),
             max_message: MAX_GREETING,
@@ -161,7 +161,7 @@ impl PostgresLink {
 }
 
 /// Tries each of the host's addresses, for an equal share of the time.
-fn connect_tcp(settings: &Settings) -> io::Result<TcpStream> {
+fn connect_tcp(settings: &PostgresSettings) -> io::Result<TcpStream> {
     let addresses: Vec<_> = match settings.address {
         Some(address) => vec![SocketAddr::new(address, settings.port)],
         None => (settings.host.as_str(), settings.port).to_socket_addrs()?.collect(),
@@ -188,14 +188,14 @@ fn not_postgres() -> io::Error {
     io::Error::other("what answers at that port is not PostgreSQL")
 }
 
-impl Socket {
+impl PostgresSocket {
     fn time_left(&self) -> io::Result<Option<Duration>> {
         let left = self.deadline.saturating_duration_since(Instant::now());
         if left.is_zero() { Err(ErrorKind::TimedOut.into()) } else { Ok(Some(left)) }
     }
 }
 
-impl Read for Socket {
+impl Read for PostgresSocket {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let left = self.time_left()?;
         match &mut self.stream {
@@ -210,7 +210,7 @@ impl Read for Socket {
     }
 }
 
-impl Write for Socket {
+impl Write for PostgresSocket {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let left = self.time_left()?;
         match &mut self.stream {

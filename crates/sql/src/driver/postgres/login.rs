@@ -2,7 +2,7 @@
 
 use super::link::{PostgresLink, ServerError};
 use super::password_file;
-use super::settings::{Settings, SslMode};
+use super::settings::{PostgresSettings, SslMode};
 use super::tls::Tls;
 use eywa_model::{Diagnostic, Result};
 use postgres_protocol::authentication::md5_hash;
@@ -25,7 +25,7 @@ impl From<io::Error> for Failed {
 }
 
 /// Makes the attempts that libpq makes for the `sslmode`.
-pub(super) fn connect(settings: &Settings) -> Result<PostgresLink> {
+pub(super) fn connect(settings: &PostgresSettings) -> Result<PostgresLink> {
     let attempts: &[bool] = match settings.ssl_mode {
         _ if settings.socket().is_some() => &[false],
         SslMode::Disable => &[false],
@@ -51,7 +51,7 @@ pub(super) fn connect(settings: &Settings) -> Result<PostgresLink> {
     Err(all)
 }
 
-fn attempt(settings: &Settings, with_tls: bool) -> Result<PostgresLink, Failed> {
+fn attempt(settings: &PostgresSettings, with_tls: bool) -> Result<PostgresLink, Failed> {
     let mut link = PostgresLink::open(settings)?;
     if !with_tls {
         return log_in(link, settings, false);
@@ -73,7 +73,7 @@ fn attempt(settings: &Settings, with_tls: bool) -> Result<PostgresLink, Failed> 
 
 fn log_in(
     mut link: PostgresLink,
-    settings: &Settings,
+    settings: &PostgresSettings,
     server_is_checked: bool,
 ) -> Result<PostgresLink, Failed> {
     // PgBouncer refuses a parameter that it does not know, so other settings come later.
@@ -141,7 +141,7 @@ fn receive(link: &mut PostgresLink) -> Result<Message, Failed> {
     }
 }
 
-fn password(settings: &Settings) -> Result<String, Failed> {
+fn password(settings: &PostgresSettings) -> Result<String, Failed> {
     settings.password.clone().or_else(|| password_file::look_up(settings)).ok_or_else(|| {
         Failed::Altogether(
             Diagnostic::new("it asks for a password, and none is given")

@@ -10,8 +10,10 @@ mod password_file;
 mod settings;
 mod tls;
 
-use super::{Access, DriverSession, EachRow, Failure, LOCK_TIME, STATEMENT_TIME, Target};
-use crate::cell::Cell;
+use super::{
+    DatabaseTarget, DriverSession, EachRow, LOCK_TIME, STATEMENT_TIME, SqlFailure, TransactionMode,
+};
+use crate::cell::SqlCell;
 use crate::dialect::Dialect;
 use bytes::BytesMut;
 use eywa_model::{Diagnostic, Result};
@@ -20,7 +22,7 @@ use link::{PostgresLink, ServerError};
 use postgres_protocol::message::backend::{DataRowBody, Message};
 use postgres_protocol::message::frontend;
 use postgres_protocol::{IsNull, Oid, types};
-use settings::Settings;
+use settings::PostgresSettings;
 use std::io;
 use std::time::Duration;
 
@@ -41,22 +43,26 @@ struct Transaction {
     is_committed: bool,
 }
 
-pub(super) fn target(url: &str, password: Option<&str>, access: Access) -> Result<Target> {
+pub(super) fn target(
+    url: &str,
+    password: Option<&str>,
+    access: TransactionMode,
+) -> Result<DatabaseTarget> {
     // Whoever names an output's server must not be sent the password of a graph's.
-    let is_withheld = |variable: &str| access == Access::Write && variable == "PGPASSWORD";
+    let is_withheld = |variable: &str| access == TransactionMode::Write && variable == "PGPASSWORD";
     let environment =
         |variable: &str| std::env::var(variable).ok().filter(|_| !is_withheld(variable));
-    let settings = Settings::new(url, password, &environment)?;
+    let settings = PostgresSettings::new(url, password, &environment)?;
     let name = format!("{}:{}/{}", settings.host, settings.port, settings.database);
-    let connect = move || -> Result<Box<dyn DriverSession>, Failure> {
+    let connect = move || -> Result<Box<dyn DriverSession>, SqlFailure> {
         Ok(Box::new(Transaction::begin(&settings, access)?))
     };
-    Ok(Target { dialect: Dialect::Postgres, name, access, connect: Box::new(connect) })
+    Ok(DatabaseTarget { dialect: Dialect::Postgres, name, access, connect: Box::new(connect) })
 }
 
 impl Transaction {
-    fn begin(settings: &Settings, access: Access) -> Result<Self, Failure> {
-        let link = login::connect(settings).map_err(Failure::Passing)?;
+    fn begin(settings: &PostgresSettings, access: TransactionMode) -> Result<Self, SqlFailure> {
+        let link = login::connect(settings).map_err(SqlFailure::Passing)?;
         let (last_character, client_encoding) = match link.server_encoding.as_str() {
             "UTF8" => (char::MAX, "UTF8"),
             // Such a database holds any bytes, and would fail a whole scan over one that is not UTF-8.
@@ -65,8 +71,8 @@ impl Transaction {
             _ => ('\u{7F}', "UTF8"),
         };
         let (mode, client_encoding) = match access {
-            Access::Read => ("REPEATABLE READ READ ONLY", client_encoding),
-            Access::Write => ("READ COMMITTED", "UTF8"),
+            TransactionMode::Read => ("REPEATABLE READ READ ONLY", client_encoding),
+            TransactionMode::Write => ("READ COMMITTED", "UTF8"),
         };
         // The server must keep the time limits itself: while it waits or works, it does not notice
         // that its client has gone.
@@ -84,7 +90,7 @@ impl Transaction {
     }
 
     /// Runs statements that give no rows.
-    fn execute(&mut self, sql: &str) -> Result<(), Failure> {
+    fn execute(&mut self, sql: &str) -> Result<(), SqlFailure> {
         self.link.allow(ANSWER_TIME);
         self.exchange(|out| frontend::query(sql, out), &mut |_| Ok(()))
     }
@@ -94,9 +100,9 @@ impl Transaction {
         &mut self,
         request: impl FnOnce(&mut BytesMut) -> io::Result<()>,
         each: EachRow<'_>,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), SqlFailure> {
         if !std::mem::replace(&mut self.is_idle, false) {
-            return Err(Failure::passing("an earlier statement was broken off"));
+            return Err(SqlFailure::passing("an earlier statement was broken off"));
         }
         self.link.send(request)?;
         let (mut types, mut cells) = (Vec::new(), Vec::new());
@@ -107,7 +113,7 @@ impl Transaction {
                 }
                 Message::DataRow(row) => {
                     read_cells(&row, &types, &mut cells)?;
-                    each(&cells).map_err(Failure::Caller)?;
+                    each(&cells).map_err(SqlFailure::Caller)?;
                 }
                 Message::ErrorResponse(error) => {
                     // After a fatal error the server closes the connection instead.
@@ -125,12 +131,17 @@ impl Transaction {
 }
 
 impl DriverSession for Transaction {
-    fn fetch(&mut self, sql: &str, parameters: &[Cell], each: EachRow<'_>) -> Result<(), Failure> {
+    fn fetch(
+        &mut self,
+        sql: &str,
+        parameters: &[SqlCell],
+        each: EachRow<'_>,
+    ) -> Result<(), SqlFailure> {
         self.link.allow(STATEMENT_TIME + ANSWER_TIME);
         self.exchange(|out| write_statement(sql, parameters, out), each)
     }
 
-    fn commit(&mut self) -> Result<(), Failure> {
+    fn commit(&mut self) -> Result<(), SqlFailure> {
         self.execute("COMMIT").map(|()| self.is_committed = true)
     }
 
@@ -152,16 +163,16 @@ impl Drop for Transaction {
     }
 }
 
-fn write_statement(sql: &str, parameters: &[Cell], out: &mut BytesMut) -> io::Result<()> {
-    let type_of = |cell: &Cell| match cell {
-        Cell::Int(_) => INT8,
-        Cell::Real(_) => FLOAT8,
+fn write_statement(sql: &str, parameters: &[SqlCell], out: &mut BytesMut) -> io::Result<()> {
+    let type_of = |cell: &SqlCell| match cell {
+        SqlCell::Int(_) => INT8,
+        SqlCell::Real(_) => FLOAT8,
         _ => TEXT,
     };
-    let write = |cell: &Cell, out: &mut BytesMut| {
+    let write = |cell: &SqlCell, out: &mut BytesMut| {
         match cell {
-            Cell::Int(int) => types::int8_to_sql(*int, out),
-            Cell::Real(real) => types::float8_to_sql(*real, out),
+            SqlCell::Int(int) => types::int8_to_sql(*int, out),
+            SqlCell::Real(real) => types::float8_to_sql(*real, out),
             other => types::text_to_sql(other.text(), out),
         }
         Ok(IsNull::No)
@@ -175,32 +186,32 @@ fn write_statement(sql: &str, parameters: &[Cell], out: &mut BytesMut) -> io::Re
     Ok(())
 }
 
-fn read_cells(row: &DataRowBody, types: &[Oid], cells: &mut Vec<Cell>) -> io::Result<()> {
+fn read_cells(row: &DataRowBody, types: &[Oid], cells: &mut Vec<SqlCell>) -> io::Result<()> {
     cells.clear();
     let mut ranges = row.ranges();
     for kind in types {
         let range = ranges.next()?.ok_or_else(|| io::Error::other("a row lacks a cell"))?;
         cells.push(match (range.and_then(|range| row.buffer().get(range)), *kind) {
-            (None, _) => Cell::Null,
+            (None, _) => SqlCell::Null,
             (Some(bytes), INT8) => {
-                Cell::Int(types::int8_from_sql(bytes).map_err(io::Error::other)?)
+                SqlCell::Int(types::int8_from_sql(bytes).map_err(io::Error::other)?)
             }
             (Some(bytes), FLOAT8) => {
-                Cell::Real(types::float8_from_sql(bytes).map_err(io::Error::other)?)
+                SqlCell::Real(types::float8_from_sql(bytes).map_err(io::Error::other)?)
             }
-            (Some(bytes), _) => Cell::of_text(bytes),
+            (Some(bytes), _) => SqlCell::of_text(bytes),
         });
     }
     Ok(())
 }
 
-impl From<io::Error> for Failure {
+impl From<io::Error> for SqlFailure {
     fn from(error: io::Error) -> Self {
         Self::passing(error)
     }
 }
 
-impl From<ServerError> for Failure {
+impl From<ServerError> for SqlFailure {
     fn from(error: ServerError) -> Self {
         match error.code.get(..2) {
             // "Data exception" and "integrity constraint violation".

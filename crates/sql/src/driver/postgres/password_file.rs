@@ -1,8 +1,8 @@
 //! libpq's password file, whose lines are `host:port:database:user:password`.
 
-use super::settings::Settings;
+use super::settings::PostgresSettings;
 
-pub(super) fn look_up(settings: &Settings) -> Option<String> {
+pub(super) fn look_up(settings: &PostgresSettings) -> Option<String> {
     let path = settings.password_file.as_ref()?;
     #[cfg(unix)]
     if std::os::unix::fs::MetadataExt::mode(&path.metadata().ok()?) & 0o077 != 0 {

@@ -26,7 +26,7 @@ const PARAMETERS: [(&str, &str); 11] = [
 /// Where servers usually have their Unix socket.
 const SOCKET_FOLDERS: [&str; 2] = ["/var/run/postgresql", "/tmp"];
 
-pub(super) struct Settings {
+pub(super) struct PostgresSettings {
     /// A name, an IP address, or the folder of a Unix socket.
     pub host: String,
     /// Where to connect, in place of the host's own addresses.
@@ -62,10 +62,10 @@ pub(super) enum Authorities {
     System,
 }
 
-type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
+type VariableLookup<'a> = &'a dyn Fn(&str) -> Option<String>;
 
-impl Settings {
-    pub fn new(url: &str, password: Option<&str>, environment: Environment<'_>) -> Result<Self> {
+impl PostgresSettings {
+    pub fn new(url: &str, password: Option<&str>, environment: VariableLookup<'_>) -> Result<Self> {
         let mut in_url = parameters(url)?;
         let mut given = BTreeMap::new();
         for (key, variable) in PARAMETERS {
@@ -213,11 +213,11 @@ fn holds_password() -> Diagnostic {
 mod tests {
     use super::*;
 
-    fn read(url: &str, variables: &[(&str, &str)]) -> Result<Settings> {
+    fn read(url: &str, variables: &[(&str, &str)]) -> Result<PostgresSettings> {
         let environment = |name: &str| {
             variables.iter().find(|(own, _)| *own == name).map(|(_, value)| value.to_string())
         };
-        Settings::new(url, None, &environment)
+        PostgresSettings::new(url, None, &environment)
     }
 
     #[test]
@@ -230,11 +230,12 @@ mod tests {
             ("postgres://db/city?host=/run&user=bob&dbname=town&other=1", "bob /run 7 town"),
             ("postgres://", "eve env 7 eve"),
         ] {
-            let Settings { user, host, port, database, .. } = read(url, &variables).unwrap();
+            let PostgresSettings { user, host, port, database, .. } =
+                read(url, &variables).unwrap();
             assert_eq!(format!("{user} {host} {port} {database}"), expected);
         }
         let settings = read("postgres://a@db", &[("PGPASSWORD", "x"), ("PGSSLMODE", "require")]);
-        let Settings { password, ssl_mode, .. } = settings.unwrap();
+        let PostgresSettings { password, ssl_mode, .. } = settings.unwrap();
         assert_eq!((password.as_deref(), ssl_mode), (Some("x"), SslMode::Require));
     }
 

@@ -1,6 +1,6 @@
 //! Which certificates a server may show, by libpq's rules, and which one the client shows.
 
-use super::settings::{Authorities, Settings, SslMode};
+use super::settings::{Authorities, PostgresSettings, SslMode};
 use eywa_http::tls::rustls::client::danger::{
     HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier,
 };
@@ -42,7 +42,7 @@ struct Trusted {
 
 impl Tls {
     /// The files are read for each connection, so a renewed certificate needs no restart.
-    pub fn new(settings: &Settings) -> Result<Self> {
+    pub fn new(settings: &PostgresSettings) -> Result<Self> {
         let failed = |error: &dyn Display| Diagnostic::new(format!("cannot set up TLS: {error}"));
         let provider = eywa_http::tls::crypto();
         let verifier = Verifier {

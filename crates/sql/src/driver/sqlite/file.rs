@@ -9,7 +9,7 @@
 //! `-wal` file, and the rows that are being read stay as they are until a checkpoint. That shows in
 //! the database's time of modification, and the read then fails and is tried again.
 
-use crate::driver::{Failure, LOCK_TIME};
+use crate::driver::{LOCK_TIME, SqlFailure};
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, ffi};
@@ -24,12 +24,12 @@ pub(super) struct OpenFile {
     pub connection: Connection,
     path: PathBuf,
     /// The file as it was at first, if SQLite's locks do not protect what `connection` reads.
-    unprotected: Option<Stamp>,
+    unprotected: Option<FileStamp>,
     _lock: Option<Arc<SharedLock>>,
 }
 
 /// A file's length and time of modification.
-type Stamp = (u64, SystemTime);
+type FileStamp = (u64, SystemTime);
 
 /// Holds SQLite's shared lock on a database in WAL mode. No program can delete the `-wal` and `-shm`
 /// files meanwhile, so they cannot go between a look at them and their use.
@@ -42,9 +42,9 @@ struct SharedLock {
 static LOCKS: Mutex<Vec<(PathBuf, Weak<SharedLock>)>> = Mutex::new(Vec::new());
 
 impl OpenFile {
-    pub fn new(path: &Path) -> Result<Self, Failure> {
+    pub fn new(path: &Path) -> Result<Self, SqlFailure> {
         // The two files lie beside the database itself, and not beside a link to it.
-        let path = path.canonicalize().map_err(Failure::passing)?;
+        let path = path.canonicalize().map_err(SqlFailure::passing)?;
         let lock = if cfg!(unix) { SharedLock::wait_for(&path)? } else { None };
         if lock.is_none() || is_in_use(&path) {
             return Ok(Self { connection: open(&path, "")?, path, unprotected: None, _lock: lock });
@@ -64,10 +64,10 @@ impl OpenFile {
         Ok(Self { connection, path, unprotected, _lock: lock })
     }
 
-    pub fn check_unchanged(&self) -> Result<(), Failure> {
+    pub fn check_unchanged(&self) -> Result<(), SqlFailure> {
         match self.unprotected {
             Some(first) if stamp(&self.path)? != first => {
-                Err(Failure::passing("another program rewrote it while it was being read"))
+                Err(SqlFailure::passing("another program rewrote it while it was being read"))
             }
             _ => Ok(()),
         }
@@ -149,6 +149,6 @@ fn exists_beside(path: &Path, suffix: &str) -> bool {
     Path::new(&name).exists()
 }
 
-fn stamp(path: &Path) -> Result<Stamp, Failure> {
-    path.metadata().and_then(|file| Ok((file.len(), file.modified()?))).map_err(Failure::passing)
+fn stamp(path: &Path) -> Result<FileStamp, SqlFailure> {
+    path.metadata().and_then(|file| Ok((file.len(), file.modified()?))).map_err(SqlFailure::passing)
 }

@@ -2,8 +2,10 @@
 
 mod file;
 
-use super::{Access, DriverSession, EachRow, Failure, LOCK_TIME, STATEMENT_TIME, Target};
-use crate::cell::Cell;
+use super::{
+    DatabaseTarget, DriverSession, EachRow, LOCK_TIME, STATEMENT_TIME, SqlFailure, TransactionMode,
+};
+use crate::cell::SqlCell;
 use crate::dialect::Dialect;
 use eywa_model::{Diagnostic, Result};
 use file::OpenFile;
@@ -15,13 +17,17 @@ use std::time::Instant;
 /// How many steps of SQLite's virtual machine lie between two looks at the clock.
 const STEPS_BETWEEN_CHECKS: i32 = 10_000;
 
-pub(super) fn target(name: &str, password: Option<&str>, access: Access) -> Result<Target> {
+pub(super) fn target(
+    name: &str,
+    password: Option<&str>,
+    access: TransactionMode,
+) -> Result<DatabaseTarget> {
     if password.is_some() {
         return Err(Diagnostic::new("an SQLite file has no password").help("remove `password_env`"));
     }
     let path = PathBuf::from(name);
-    let connect = move || -> Result<Box<dyn DriverSession>, Failure> {
-        if access == Access::Write {
+    let connect = move || -> Result<Box<dyn DriverSession>, SqlFailure> {
+        if access == TransactionMode::Write {
             let connection = rusqlite::Connection::open(&path)?;
             connection.busy_timeout(LOCK_TIME)?;
             connection.execute_batch("BEGIN IMMEDIATE")?;
@@ -31,7 +37,7 @@ pub(super) fn target(name: &str, password: Option<&str>, access: Access) -> Resu
         file.connection.execute_batch("BEGIN")?;
         Ok(Box::new(file))
     };
-    Ok(Target {
+    Ok(DatabaseTarget {
         dialect: Dialect::Sqlite,
         name: name.to_owned(),
         access,
@@ -40,7 +46,12 @@ pub(super) fn target(name: &str, password: Option<&str>, access: Access) -> Resu
 }
 
 impl DriverSession for OpenFile {
-    fn fetch(&mut self, sql: &str, parameters: &[Cell], each: EachRow<'_>) -> Result<(), Failure> {
+    fn fetch(
+        &mut self,
+        sql: &str,
+        parameters: &[SqlCell],
+        each: EachRow<'_>,
+    ) -> Result<(), SqlFailure> {
         let outcome = run(&mut self.connection, sql, parameters, each);
         // If the file has changed, neither the rows nor an error can be believed.
         self.check_unchanged()?;
@@ -49,7 +60,12 @@ impl DriverSession for OpenFile {
 }
 
 impl DriverSession for rusqlite::Connection {
-    fn fetch(&mut self, sql: &str, parameters: &[Cell], each: EachRow<'_>) -> Result<(), Failure> {
+    fn fetch(
+        &mut self,
+        sql: &str,
+        parameters: &[SqlCell],
+        each: EachRow<'_>,
+    ) -> Result<(), SqlFailure> {
         run(self, sql, parameters, each)
     }
 }
@@ -57,9 +73,9 @@ impl DriverSession for rusqlite::Connection {
 fn run(
     connection: &mut rusqlite::Connection,
     sql: &str,
-    parameters: &[Cell],
+    parameters: &[SqlCell],
     each: EachRow<'_>,
-) -> Result<(), Failure> {
+) -> Result<(), SqlFailure> {
     let deadline = Instant::now() + STATEMENT_TIME;
     connection.progress_handler(STEPS_BETWEEN_CHECKS, Some(move || Instant::now() > deadline))?;
     let mut statement = connection.prepare(sql)?;
@@ -70,32 +86,32 @@ fn run(
         for index in 0..width {
             cells.push(cell(row.get_ref(index)?));
         }
-        each(&cells).map_err(Failure::Caller)?;
+        each(&cells).map_err(SqlFailure::Caller)?;
     }
     Ok(())
 }
 
-fn parameter(cell: &Cell) -> ToSqlOutput<'_> {
+fn parameter(cell: &SqlCell) -> ToSqlOutput<'_> {
     ToSqlOutput::Borrowed(match cell {
-        Cell::Null => ValueRef::Null,
-        Cell::Int(int) => ValueRef::Integer(*int),
-        Cell::Real(real) => ValueRef::Real(*real),
-        Cell::Text(text) => ValueRef::Text(text.as_bytes()),
-        Cell::Bytes(bytes) => ValueRef::Blob(bytes),
+        SqlCell::Null => ValueRef::Null,
+        SqlCell::Int(int) => ValueRef::Integer(*int),
+        SqlCell::Real(real) => ValueRef::Real(*real),
+        SqlCell::Text(text) => ValueRef::Text(text.as_bytes()),
+        SqlCell::Bytes(bytes) => ValueRef::Blob(bytes),
     })
 }
 
-fn cell(value: ValueRef<'_>) -> Cell {
+fn cell(value: ValueRef<'_>) -> SqlCell {
     match value {
-        ValueRef::Null => Cell::Null,
-        ValueRef::Integer(int) => Cell::Int(int),
-        ValueRef::Real(real) => Cell::Real(real),
-        ValueRef::Text(bytes) => Cell::of_text(bytes),
-        ValueRef::Blob(bytes) => Cell::Bytes(bytes.to_vec()),
+        ValueRef::Null => SqlCell::Null,
+        ValueRef::Integer(int) => SqlCell::Int(int),
+        ValueRef::Real(real) => SqlCell::Real(real),
+        ValueRef::Text(bytes) => SqlCell::of_text(bytes),
+        ValueRef::Blob(bytes) => SqlCell::Bytes(bytes.to_vec()),
     }
 }
 
-impl From<rusqlite::Error> for Failure {
+impl From<rusqlite::Error> for SqlFailure {
     fn from(error: rusqlite::Error) -> Self {
         use rusqlite::Error::{SqlInputError, SqliteFailure};
         let (code, why) = match error {

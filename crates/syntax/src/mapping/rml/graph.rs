@@ -1,7 +1,7 @@
 //! An RML or R2RML file as a graph, in which the three vocabularies are one.
 
 use crate::mapping::file::{Budget, place_of};
-use crate::{BASE, Text};
+use crate::{BASE, SourceText};
 use eywa_model::{Diagnostic, Place, Result};
 use oxrdf::Term;
 use oxttl::TurtleParser;
@@ -27,7 +27,7 @@ const SUPPORTED: &str = "baseIRI child childMap class column constant datatype d
     tableName template termType";
 
 pub(super) struct MappingGraph<'a> {
-    pub text: Text<'a>,
+    pub text: SourceText<'a>,
     pub base: String,
     pub prefixes: Vec<(String, String)>,
     /// The subjects, in the order of the file.
@@ -64,7 +64,7 @@ pub(super) fn unsupported(what: &str) -> Diagnostic {
 
 impl<'a> MappingGraph<'a> {
     /// `None` unless the text uses one of the vocabularies.
-    pub fn read(text: Text<'a>) -> Result<Option<Self>> {
+    pub fn read(text: SourceText<'a>) -> Result<Option<Self>> {
         let parser = || {
             TurtleParser::new()
                 .with_base_iri(BASE)

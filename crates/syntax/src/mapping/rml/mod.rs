@@ -7,11 +7,11 @@ mod term;
 
 pub use source::{LogicalSource, Reference, RowOrigin};
 
-use crate::Text;
+use crate::SourceText;
 use eywa_model::{Diagnostic, Result};
 use graph::{MappingGraph, local_name, spelt, unsupported};
 use oxrdf::Term;
-use term::{Position, TermMap, TermReader};
+use term::{TermMap, TermPosition, TermReader};
 
 /// Predicates and objects multiply, so a short file can stand for many triples.
 const MAX_TRIPLES: usize = 100_000;
@@ -59,7 +59,7 @@ fn blame(graph: &MappingGraph<'_>, map: &Term, mut error: Diagnostic) -> Diagnos
 impl<'a> Rml<'a> {
     /// `None` for a mapping that uses none of RML's and R2RML's vocabularies.
     pub fn read(text: &'a str, file: &'a str) -> Result<Option<Self>> {
-        let Some(graph) = MappingGraph::read(Text::new(text, file))? else { return Ok(None) };
+        let Some(graph) = MappingGraph::read(SourceText::new(text, file))? else { return Ok(None) };
         let parts =
             ["logicalSource", "logicalTable", "subjectMap", "subject", "predicateObjectMap"];
         let is_map =
@@ -124,25 +124,26 @@ impl MapReader<'_> {
 
     fn triples_map(&mut self, node: &Term, source: usize) -> Result<TriplesMap> {
         let (graph, mut statements) = (self.graph, Vec::new());
-        let subject = self.over(source, |terms| terms.one(node, "subject", Position::Subject))?;
+        let subject =
+            self.over(source, |terms| terms.one(node, "subject", TermPosition::Subject))?;
         let subject = subject.ok_or_else(|| Diagnostic::new("it has no subject map"))?;
         for subject_map in graph.all(node, &["subjectMap"]) {
             self.refuse_named_graphs(subject_map)?;
             let classes = graph
                 .all(subject_map, &["class"])
                 .into_iter()
-                .map(|class| TermMap::constant(class, Position::Name).map(ObjectMap::Term));
-            let is_a = TermMap::constant(&oxrdf::vocab::rdf::TYPE.into(), Position::Name)?;
+                .map(|class| TermMap::constant(class, TermPosition::Name).map(ObjectMap::Term));
+            let is_a = TermMap::constant(&oxrdf::vocab::rdf::TYPE.into(), TermPosition::Name)?;
             statements.push((vec![is_a], classes.collect::<Result<_>>()?));
         }
         for pair in graph.all(node, &["predicateObjectMap"]) {
             self.refuse_named_graphs(pair)?;
             let predicates =
-                self.over(source, |terms| terms.all(pair, "predicate", Position::Name))?;
+                self.over(source, |terms| terms.all(pair, "predicate", TermPosition::Name))?;
             let constants = graph
                 .all(pair, &["object"])
                 .into_iter()
-                .map(|term| TermMap::constant(term, Position::Object).map(ObjectMap::Term));
+                .map(|term| TermMap::constant(term, TermPosition::Object).map(ObjectMap::Term));
             let maps =
                 graph.all(pair, &["objectMap"]).into_iter().map(|map| self.object_map(map, source));
             let objects = constants.chain(maps).collect::<Result<Vec<_>>>()?;
@@ -167,7 +168,7 @@ impl MapReader<'_> {
         let graph = self.graph;
         let Some(parent) = graph.one(node, &["parentTriplesMap"])? else {
             return self
-                .over(source, |terms| terms.read(node, Position::Object))
+                .over(source, |terms| terms.read(node, TermPosition::Object))
                 .map(ObjectMap::Term);
         };
         let index = self.nodes.iter().position(|(own, _)| *own == parent);
@@ -180,7 +181,7 @@ impl MapReader<'_> {
                 self.over(source, |terms| match graph.text_of(condition, &[name])? {
                     Some(reference) => Ok(terms.reference(reference)),
                     None => terms
-                        .one(condition, name, Position::Text)?
+                        .one(condition, name, TermPosition::Text)?
                         .ok_or_else(|| Diagnostic::new(format!("a join condition has no {name}"))),
                 })
             };

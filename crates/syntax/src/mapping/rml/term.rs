@@ -7,7 +7,7 @@ use oxrdf::Term;
 
 /// Where a term map stands, which limits the kinds of term that it may give.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Position {
+pub(super) enum TermPosition {
     Subject,
     /// A predicate, a class or a datatype.
     Name,
@@ -61,7 +61,7 @@ impl TermReader<'_> {
         &mut self,
         owner: &Term,
         shortcut: &str,
-        position: Position,
+        position: TermPosition,
     ) -> Result<Vec<TermMap>> {
         let constants = self
             .graph
@@ -77,7 +77,7 @@ impl TermReader<'_> {
         &mut self,
         owner: &Term,
         shortcut: &str,
-        position: Position,
+        position: TermPosition,
     ) -> Result<Option<TermMap>> {
         let mut all = self.all(owner, shortcut, position)?;
         match (all.pop(), all.is_empty()) {
@@ -93,13 +93,13 @@ impl TermReader<'_> {
         TermMap { text: TermText::Reference((self.refer)(text)), kind: TermKind::Literal }
     }
 
-    pub fn read(&mut self, node: &Term, position: Position) -> Result<TermMap> {
+    pub fn read(&mut self, node: &Term, position: TermPosition) -> Result<TermMap> {
         let graph = self.graph;
         let (constant, reference) =
             (graph.one(node, &["constant"])?, graph.text_of(node, &["reference", "column"])?);
         let (template, stated) =
             (graph.text_of(node, &["template"])?, graph.name_of(node, "termType")?);
-        let is_object = position == Position::Object;
+        let is_object = position == TermPosition::Object;
         let annotations =
             graph.all(node, &["datatype", "datatypeMap", "language", "languageMap"]).len();
         let mut kind = match (&stated, constant) {
@@ -107,7 +107,7 @@ impl TermReader<'_> {
             (Some(("BlankNode", _)), _) => TermKind::Blank,
             (Some(("Literal", _)), _) | (None, Some(_)) => TermKind::Literal,
             (Some((_, other)), _) => return Err(unsupported(&format!("the term type {other}"))),
-            _ if position == Position::Text
+            _ if position == TermPosition::Text
                 || (is_object && (reference.is_some() || annotations > 0)) =>
             {
                 TermKind::Literal
@@ -119,9 +119,9 @@ impl TermReader<'_> {
             return Err(Diagnostic::new(
                 "only a literal object has a datatype or a language, and only one",
             ));
-        } else if let Some(datatype) = self.one(node, "datatype", Position::Name)? {
+        } else if let Some(datatype) = self.one(node, "datatype", TermPosition::Name)? {
             kind = TermKind::Typed(datatype.into());
-        } else if let Some(language) = self.one(node, "language", Position::Text)? {
+        } else if let Some(language) = self.one(node, "language", TermPosition::Text)? {
             kind = TermKind::Tagged(language.into());
         }
         let text = match (constant, reference, template, &kind) {
@@ -186,12 +186,12 @@ impl TermReader<'_> {
 }
 
 impl TermKind {
-    fn check(&self, position: Position) -> Result<()> {
+    fn check(&self, position: TermPosition) -> Result<()> {
         match (position, self) {
-            (Position::Subject, Self::Literal) => {
+            (TermPosition::Subject, Self::Literal) => {
                 Err(Diagnostic::new("a subject cannot be a literal"))
             }
-            (Position::Name, Self::Literal | Self::Blank) => {
+            (TermPosition::Name, Self::Literal | Self::Blank) => {
                 Err(Diagnostic::new("a predicate, a class or a datatype must be an IRI"))
             }
             _ => Ok(()),
@@ -209,7 +209,7 @@ fn string(text: &str) -> Expr {
 }
 
 impl TermMap {
-    pub fn constant(term: &Term, position: Position) -> Result<Self> {
+    pub fn constant(term: &Term, position: TermPosition) -> Result<Self> {
         let kind = match term {
             Term::NamedNode(_) => TermKind::Iri,
             Term::Literal(_) => TermKind::Literal,
