@@ -77,10 +77,18 @@ fn hourly_sums(kind: usize, roads: impl Iterator<Item = u64>) -> Value {
 /// Four networks run side by side: with one copy of each query or five, registered at once or not.
 pub fn copies(bench: &Bench) -> Result<Vec<Figure>> {
     let node = &gauges(bench)?;
-    let ways = [("at once", Duration::ZERO), ("one by one", Duration::from_millis(130))];
+    let apart = Duration::from_millis(130);
+    let ways = [
+        ("at once", Duration::ZERO, true),
+        ("one by one", apart, false),
+        ("one by one, with --partial", apart, true),
+    ];
     std::thread::scope(|scope| {
-        let trials = ways.map(|(way, apart)| {
-            (way, [1, 5].map(|copies| scope.spawn(move || sent(bench, node, copies, apart))))
+        let trials = ways.map(|(way, apart, partial)| {
+            (
+                way,
+                [1, 5].map(|copies| scope.spawn(move || sent(bench, node, copies, apart, partial))),
+            )
         });
         let join =
             |trial: ScopedJoinHandle<'_, _>| trial.join().unwrap_or_else(|why| resume_unwind(why));
@@ -97,19 +105,26 @@ pub fn copies(bench: &Bench) -> Result<Vec<Figure>> {
 }
 
 /// The bytes of ten seconds, which hold a whole number of every step.
-fn sent(bench: &Bench, node: &PathBuf, copies: usize, apart: Duration) -> Result<f64> {
+fn sent(
+    bench: &Bench,
+    node: &PathBuf,
+    copies: usize,
+    apart: Duration,
+    partial: bool,
+) -> Result<f64> {
     let fog = Fog::start(&bench.lab, std::slice::from_ref(node))?;
     let (mut session, mut ids) = (Session::new(Fog::connect(&fog.address)?), Vec::new());
-    for (name, query) in machine_queries() {
+    // Without `partial` a mean is silent until its window is full, so a quick run has short ones.
+    let range = if partial { 60 } else { bench.size(60, 10) };
+    for (name, query) in machine_queries(range) {
         for _ in 0..copies {
-            // The means are over a minute, which would be long to wait for.
-            let options = Options { partial: true, ..Options::default() };
+            let options = Options { partial, ..Options::default() };
             ids.push(session.register(StandingQuery::parse(&query.to_string(), name)?, options));
             listen(&mut session, apart)?;
         }
     }
     // By then each copy has had a whole pane of five seconds.
-    listen(&mut session, bench.seconds(12))?;
+    listen(&mut session, bench.seconds(12) + Duration::from_secs(if partial { 0 } else { range }))?;
     // Counting begins and ends between two readings, each of which q21 reports.
     let has_q21 = |heard: Heard| heard.values().any(|reports| reports.contains_key(&ids[0]));
     let mut tries = (0..100).map(|_| listen(&mut session, Duration::from_millis(50)).map(has_q21));
@@ -121,10 +136,10 @@ fn sent(bench: &Bench, node: &PathBuf, copies: usize, apart: Duration) -> Result
 
     // The first and the last instant may have been cut by the listening.
     let whole: Vec<_> = heard.values().skip(1).rev().skip(1).collect();
-    for ((name, _), ids) in machine_queries().iter().zip(ids.chunks(copies)) {
+    for ((name, _), ids) in machine_queries(range).iter().zip(ids.chunks(copies)) {
         let of = |id| whole.iter().filter_map(|reports| reports.get(id)).collect::<Vec<_>>();
         // A later copy's mean leaves out the readings from before its time.
-        let may_differ = !apart.is_zero() && ["q23", "q24"].contains(name);
+        let may_differ = partial && !apart.is_zero() && ["q23", "q24"].contains(name);
         for id in ids {
             ensure!(!of(id).is_empty(), "wrong answers: a copy of {name} is silent");
             ensure!(may_differ || of(id) == of(&ids[0]), "wrong answers: copies of {name} differ");
@@ -156,7 +171,8 @@ labels = {{ gauge = "{gauge}", machine = "{machine}" }}
     bench.lab.write("omq/node.toml", &node)
 }
 
-fn machine_queries() -> [(&'static str, Value); 5] {
+/// The means are over `range` seconds.
+fn machine_queries(range: u64) -> [(&'static str, Value); 5] {
     let query = |machines: &[u8], gauges: &[&str], before: Value, after: Value| {
         let mut query = after;
         for (machine, gauge) in machines.iter().flat_map(|n| gauges.iter().map(move |g| (n, g))) {
@@ -166,7 +182,7 @@ fn machine_queries() -> [(&'static str, Value); 5] {
         }
         query
     };
-    let mean = |step| json!({ "1-aggregation": { "function": "mean", "window_size": 60, "output_rate": step } });
+    let mean = |step| json!({ "1-aggregation": { "function": "mean", "window_size": range, "output_rate": step } });
     let joined = || json!({ "join": { "join_column": null } });
     let combined =
         |func| json!({ "join": { "join_column": null }, "2-transform": { "func": func } });

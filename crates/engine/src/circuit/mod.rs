@@ -6,6 +6,7 @@
 mod advance;
 mod coordinator;
 mod marks;
+mod net_changes;
 mod next_report;
 mod results;
 mod sink;

@@ -1,14 +1,14 @@
 //! Gathers the changes of a query's plan between two of its instants, and makes results of them.
 
 use super::QueryTerms;
+use super::net_changes::NetChanges;
 use super::next_report::NextReport;
-use crate::bag::Bag;
 use crate::operator::{Overflow, digest, triples_of};
 use crate::order::RowOrder;
 use crate::physical::Lowered;
 use crate::updates::Updates;
 use eywa_model::{
-    Changes, Columns, Form, Program, Report, Results, RowSet, Shows, TemplateTerm, Time, Value,
+    Changes, Columns, Form, Program, Report, Results, RowSet, Shows, TemplateTerm, Time,
 };
 use std::ops::Range;
 
@@ -25,67 +25,11 @@ pub(super) struct GatheredResults {
 enum Holding {
     /// The rows that have come, where removals play no part. Those of one instant are sorted unless
     /// they keep their stream's order, since a join's own order depends on how its rows are parted.
-    Arrivals {
-        keep_order: bool,
-    },
+    Arrivals { keep_order: bool },
     /// The last result of a batch plan. It has the sort keys of the changes in hand.
     Whole(Columns),
-    Net(Box<Net>),
-}
-
-/// All rows for `Shows::All`, and otherwise their net changes since the last report.
-struct Net {
-    bag: Bag,
-    /// The rows whose counts may not be zero. One may be listed more than once.
-    listed: Vec<u32>,
-    /// How many rows have a count.
-    present: usize,
-    /// The numbers of the changes in hand, and of other rows that may be gone by their end.
-    numbers: Vec<u32>,
-    /// The sum of the changes that have been taken. See [`QueryTerms::keeps_results`].
-    taken: Option<Bag>,
-    /// What an earlier run has reported, until this one's first report.
-    earlier: Option<Changes>,
-}
-
-impl Net {
-    #[inline]
-    fn add(&mut self, number: u32, count: i64) {
-        let before = self.bag.add(number, count);
-        if before == 0 {
-            self.listed.push(number);
-        }
-        self.present = self.present + usize::from(before == 0)
-            - usize::from(before.saturating_add(count) == 0);
-    }
-
-    fn add_all(&mut self, changes: &Changes) {
-        let numbers = self.bag.number(&changes.rows);
-        numbers.iter().zip(&changes.counts).for_each(|(number, count)| self.add(*number, *count));
-        self.numbers.extend(numbers);
-    }
-
-    /// Lists each row that has a count, once.
-    fn tidy(&mut self) {
-        self.listed.retain(|number| self.bag.count(*number) != 0);
-        if self.listed.len() > self.present {
-            self.listed.sort_unstable();
-            self.listed.dedup();
-        }
-    }
-
-    /// Begins anew, after a report of the changes.
-    fn clear(&mut self) {
-        if let Some(taken) = &mut self.taken {
-            let counts: Vec<_> = self.listed.iter().map(|number| self.bag.count(*number)).collect();
-            taken.add_all(&self.bag.rows().take(&self.listed), &counts);
-        }
-        for number in self.listed.drain(..) {
-            self.bag.add(number, -self.bag.count(number));
-            self.numbers.push(number);
-        }
-        self.present = 0;
-    }
+    /// All rows for `Shows::All`, and otherwise their net changes since the last report.
+    Net(Box<NetChanges>),
 }
 
 impl GatheredResults {
@@ -100,16 +44,10 @@ impl GatheredResults {
                 keep_order: lowered.keeps_order || program.shows == Shows::Events,
             },
             (None, false) => {
-                let taken = (terms.keeps_results && shows_removals).then(|| Bag::new(width));
-                let (listed, present, numbers, earlier) = Default::default();
-                Holding::Net(Box::new(Net {
-                    bag: Bag::new(width),
-                    listed,
-                    present,
-                    numbers,
-                    taken,
-                    earlier,
-                }))
+                let keeps_results = terms.keeps_results && shows_removals;
+                Holding::Net(
+                    NetChanges::new(width, program.shows == Shows::All, keeps_results).into(),
+                )
             }
         };
         Self {
@@ -125,59 +63,46 @@ impl GatheredResults {
         }
     }
 
-    /// What has been reported, in sum. Until it `has_caught_up`, only an earlier run can have told that.
+    /// See [`NetChanges::results`].
     pub fn results(&self, has_caught_up: bool) -> Option<Changes> {
-        let Holding::Net(net) = &self.holding else { return None };
-        let taken = || net.taken.as_ref().filter(|_| has_caught_up).map(Bag::contents);
-        net.earlier.clone().or_else(taken)
+        if let Holding::Net(net) = &self.holding { net.results(has_caught_up) } else { None }
     }
 
     /// The `earlier` results begin with the columns that are shown.
     pub fn follow_on(&mut self, earlier: Changes) {
-        let shown = self.rows.width;
-        if let Holding::Net(net) = &mut self.holding
-            && net.taken.is_some()
-            && earlier.rows.width() >= shown
-        {
-            net.earlier = Some(Changes { rows: earlier.rows.project(0..shown), ..earlier });
+        if let Holding::Net(net) = &mut self.holding {
+            net.follow_on(earlier, self.rows.width);
         }
     }
 
-    /// Ends a replay: what it has taken in silence becomes a change from what was really reported.
+    /// See [`NetChanges::catch_up`].
     #[inline]
     pub fn catch_up(&mut self) {
         if let Holding::Net(net) = &mut self.holding
-            && let Some((earlier, taken)) = net.earlier.take().zip(net.taken.as_mut())
+            && net.follows_on()
         {
-            let replayed = taken.contents();
-            let mut present = replayed.clone();
-            present.append(&net.bag.contents(), 1);
-            let earlier = with_hidden_columns(earlier, &present.consolidated());
-            let difference = replayed.since(&earlier);
-            *taken = Bag::new(earlier.rows.width());
-            taken.add_all(&earlier.rows, &earlier.counts);
             self.rows.let_go();
-            net.add_all(&difference);
+            net.catch_up();
         }
     }
 
     /// Whether a report now would have no results.
     #[inline]
     pub fn is_empty(&self) -> bool {
-        if let Holding::Net(net) = &self.holding { net.present == 0 } else { self.rows.is_empty() }
+        if let Holding::Net(net) = &self.holding { net.is_empty() } else { self.rows.is_empty() }
     }
 
     /// Whether it is empty, and will stay so until its plan changes.
     #[inline]
     pub fn is_settled(&self) -> bool {
-        self.is_empty() && !matches!(&self.holding, Holding::Net(net) if net.earlier.is_some())
+        self.is_empty() && !matches!(&self.holding, Holding::Net(net) if net.follows_on())
     }
 
     /// Gets ready to [`add`](Self::add) these changes. Follow with [`end`](Self::end).
     pub fn begin(&mut self, changes: &Updates) {
         match &mut self.holding {
             Holding::Whole(keys) if !changes.is_empty() => *keys = self.order.keys(&changes.rows),
-            Holding::Net(net) if !changes.is_empty() => net.numbers = net.bag.number(&changes.rows),
+            Holding::Net(net) if !changes.is_empty() => net.begin(changes),
             _ => {}
         }
     }
@@ -186,11 +111,8 @@ impl GatheredResults {
         self.rows.let_go();
         match &mut self.holding {
             Holding::Whole(keys) => *keys = Columns::default(),
-            Holding::Net(net) if !net.numbers.is_empty() => {
-                net.tidy();
-                net.bag.release(&std::mem::take(&mut net.numbers));
-            }
-            _ => {}
+            Holding::Net(net) => net.end(),
+            Holding::Arrivals { .. } => {}
         }
     }
 
@@ -203,7 +125,7 @@ impl GatheredResults {
         is_tick: bool,
     ) -> Result<(), Overflow> {
         match &mut self.holding {
-            Holding::Arrivals { .. } if rows.is_empty() => {}
+            Holding::Arrivals { .. } | Holding::Net(_) if rows.is_empty() => {}
             Holding::Arrivals { keep_order } => {
                 self.numbers.clear();
                 self.numbers.extend(rows.start as u32..rows.end as u32);
@@ -228,7 +150,10 @@ impl GatheredResults {
             }
             Holding::Whole(_) => {}
             Holding::Net(net) => {
-                rows.for_each(|row| net.add(net.numbers[row], changes.counts[row]))
+                if net.ends_bypass(&rows) {
+                    self.rows.let_go();
+                }
+                net.add(changes, rows);
             }
         }
         Ok(())
@@ -248,7 +173,7 @@ impl GatheredResults {
         }
         self.list(program, if program.shows == Shows::Removed { -1 } else { 1 })?;
         self.show(program, report);
-        if let (Holding::Net(net), true) = (&mut self.holding, program.shows != Shows::All) {
+        if let Holding::Net(net) = &mut self.holding {
             net.clear();
         }
         Ok(())
@@ -275,10 +200,9 @@ impl GatheredResults {
     fn list(&mut self, program: &Program, sign: i64) -> Result<(), Overflow> {
         let Holding::Net(net) = &mut self.holding else { return Ok(()) };
         net.tidy();
-        let (table, count) =
-            (net.bag.rows(), |number: u32| net.bag.count(number).saturating_mul(sign));
+        let (table, count) = (net.rows(), |number: u32| net.count(number).saturating_mul(sign));
         self.numbers.clear();
-        self.numbers.extend(net.listed.iter().filter(|number| count(**number) > 0));
+        self.numbers.extend(net.listed().iter().filter(|number| count(**number) > 0));
         if self.order.is_term_order() {
             self.order.sort(&Columns::default(), table, &mut self.numbers, usize::MAX);
         } else if self.numbers.len() > 1 {
@@ -297,9 +221,9 @@ impl GatheredResults {
         // A row whose sort key alone has changed is neither new nor gone.
         let (identities, mut kinds) =
             (table.project(0..program.identity), RowSet::new(program.identity));
-        let all = kinds.intern(&identities.take(&net.listed));
+        let all = kinds.intern(&identities.take(net.listed()));
         let mut left = vec![0i64; kinds.len()];
-        for (kind, row) in all.into_iter().zip(&net.listed) {
+        for (kind, row) in all.into_iter().zip(net.listed()) {
             left[kind as usize] = left[kind as usize].saturating_add(count(*row));
         }
         for (kind, row) in
@@ -337,32 +261,9 @@ impl GatheredResults {
 
     pub fn memory(&self) -> usize {
         let held = match &self.holding {
-            Holding::Net(net) => net.bag.memory() + net.taken.as_ref().map_or(0, Bag::memory),
+            Holding::Net(net) => net.memory(),
             Holding::Arrivals { .. } | Holding::Whole(_) => 0,
         };
         held + self.rows.memory()
     }
-}
-
-/// Gives `shown` results the columns that they were sorted by. A result that is still `present`
-/// takes them from there, so that it counts as unchanged.
-fn with_hidden_columns(shown: Changes, present: &Changes) -> Changes {
-    let (width, full) = (shown.rows.width(), present.rows.width());
-    if width == full {
-        return shown;
-    }
-    let (mut shown, mut kinds) = (shown.consolidated(), RowSet::new(width));
-    kinds.intern(&shown.rows);
-    let mut all = Changes::new(full);
-    for (row, kind) in kinds.find(&present.rows.project(0..width)).into_iter().enumerate() {
-        if let Some(left) = shown.counts.get_mut(kind as usize) {
-            let kept = present.counts[row].clamp(0, (*left).max(0));
-            *left -= kept;
-            all.push(present.rows.cells(row), kept);
-        }
-    }
-    for (cells, count) in shown.iter() {
-        all.push(cells.into_iter().chain(std::iter::repeat(Value::Null)).take(full), count);
-    }
-    all.consolidated()
 }

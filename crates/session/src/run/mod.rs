@@ -254,12 +254,7 @@ impl Run {
             time: self.reported(),
             corrected_until: self.corrected_until(),
             cpu: self.cpu,
-            waiting_for: self
-                .away()
-                .chain(&self.class.absent)
-                .chain(self.awaited_worker())
-                .cloned()
-                .collect(),
+            waiting_for: self.out_of_reach().chain(&self.class.absent).cloned().collect(),
             problems: leads.filter_map(problem).chain(of_worker).collect(),
         }
     }

@@ -47,7 +47,7 @@ impl Run {
             emit(id, Event::Present(report.as_ref()));
         }
         let has_caught_up = self.frontier >= self.resumed && self.frontier > Time::START;
-        let is_stuck = self.away().chain(self.awaited_worker()).next().is_some() || !self.has_work;
+        let is_stuck = self.out_of_reach().next().is_some() || !self.has_work;
         while (has_caught_up || is_stuck)
             && let Some(id) = self.asked.pop()
         {

@@ -77,6 +77,11 @@ impl Run {
         self.feeds.iter().filter(|feed| feed.leads && feed.unreachable.is_some()).map(Feed::stream)
     }
 
+    /// Those streams, and the worker that cannot be reached.
+    pub fn out_of_reach(&self) -> impl Iterator<Item = &Iri> {
+        self.away().chain(self.awaited_worker())
+    }
+
     /// Goes on without the streams that have been away too long. Returns when the next one has.
     pub(super) fn give_up_on_missing(
         &mut self,

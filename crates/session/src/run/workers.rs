@@ -22,7 +22,7 @@ impl Run {
     }
 
     /// The worker that cannot be reached.
-    pub fn awaited_worker(&self) -> Option<&Iri> {
+    pub(super) fn awaited_worker(&self) -> Option<&Iri> {
         self.worker_trouble.as_ref().map(|trouble| &trouble.worker)
     }
 

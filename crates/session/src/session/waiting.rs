@@ -29,10 +29,7 @@ impl Session {
     pub(super) fn report_long_waits(&mut self, emit: &mut EventSink<'_>) {
         let is_calm = || {
             self.pending.is_empty()
-                && self
-                    .runs
-                    .iter()
-                    .all(|run| run.away().chain(run.awaited_worker()).next().is_none())
+                && self.runs.iter().all(|run| run.out_of_reach().next().is_none())
         };
         if self.wait_check.map_or_else(is_calm, |next| next > eywa_clock::instant()) {
             return;
