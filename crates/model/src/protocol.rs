@@ -113,6 +113,12 @@ pub enum Reply {
     /// A fault of a stream that still delivers rows, or `None` once it has been mended.
     /// `Unreachable` also clears a problem, and the source repeats it if it outlasts the outage.
     Problem(Option<Diagnostic>),
+    /// The stream's time last started anew `at` this time, because a wrong clock had come back. It
+    /// takes no credit: a client that holds rows from the wrong future may have none to give.
+    Rewound {
+        at: Time,
+        clock: Time,
+    },
 }
 
 /// A stretch of a live stream's time in which its input was cut off, so that answers may be wrong.
@@ -159,8 +165,6 @@ pub struct Batch {
     pub dropped: u64,
     /// The breaks that ended in this stretch. After a replay, one may come again.
     pub gaps: Vec<Gap>,
-    /// The time at which the stream last started anew, because a wrong clock had come back.
-    pub rewound: Option<Time>,
     /// The stream has no more rows, though its progress may not have passed its last windows yet.
     pub has_ended: bool,
     /// Set in place of the `outputs` where a worker has asked on the client's behalf, and keeps them.
@@ -244,7 +248,6 @@ impl Batch {
         self.late.extend(later.late);
         self.dropped += later.dropped;
         self.gaps.extend(later.gaps);
-        self.rewound = later.rewound.or(self.rewound);
         self.has_ended = later.has_ended;
     }
 }

@@ -67,7 +67,7 @@ pub(crate) struct StreamCondition {
     pub problem: Option<Diagnostic>,
     /// Why its input has stopped for good.
     pub failure: Option<Diagnostic>,
-    /// See [`Batch::rewound`](eywa_model::Batch::rewound).
+    /// See [`Reply::Rewound`](eywa_model::Reply::Rewound).
     pub rewound: Option<Time>,
 }
 

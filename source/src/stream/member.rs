@@ -183,8 +183,9 @@ impl Member {
         let listens = idle && self.is_running();
         let StreamCondition { outage, problem, rewound, .. } = log.condition();
         let outage = outage.filter(|_| listens);
-        if rewound != self.rewound {
-            // The client waits for progress that is not going to come, so the next batch leaves at once.
+        if let Some(at) = rewound.filter(|at| self.rewound.replace(*at) != Some(*at)) {
+            (self.replies)(Reply::Rewound { at, clock: log.clock() });
+            // The next batch's progress may lie before that of the last.
             self.last_sent = None;
         }
         // A client takes any batch for the end of an outage, so none is kept for later.
@@ -199,7 +200,6 @@ impl Member {
                 // A pane that has left must be the same whenever it is asked for again.
                 log.pin_progress();
             }
-            (batch.rewound, self.rewound) = (rewound, rewound);
             self.bytes -= bytes;
             self.credit -= 1;
             self.last_sent = Some((eywa_clock::instant(), batch.cursor.progress));

@@ -95,7 +95,8 @@ impl Find {
             | ReplyPart::Rows(..)
             | ReplyPart::Unreachable(_)
             | ReplyPart::Reachable
-            | ReplyPart::Problem(_) => {}
+            | ReplyPart::Problem(_)
+            | ReplyPart::Rewound { .. } => {}
             ReplyPart::Withdrawn(gone) => {
                 self.withdraw(|(iri, _), by| *iri == gone && by == Holder::Link(link))
             }

@@ -100,6 +100,7 @@ impl RemoteWork {
             ReplyPart::Unreachable(reason) => (self.sink)(Reply::Unreachable(reason)),
             ReplyPart::Reachable => (self.sink)(Reply::Reachable),
             ReplyPart::Problem(problem) => (self.sink)(Reply::Problem(problem)),
+            ReplyPart::Rewound { at, clock } => (self.sink)(Reply::Rewound { at, clock }),
             ReplyPart::Refused(reason) => self.end(hub, Reply::Refused(reason)),
             ReplyPart::Failed(reason) => self.end(hub, Reply::Failed(reason)),
             _ => {

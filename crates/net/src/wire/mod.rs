@@ -59,6 +59,10 @@ pub enum ReplyPart {
     Unreachable(Diagnostic),
     Reachable,
     Problem(Option<Diagnostic>),
+    Rewound {
+        at: Time,
+        clock: Time,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -83,7 +87,6 @@ struct WithoutOutputs {
     late: Vec<(Time, u64)>,
     dropped: u64,
     gaps: Vec<Gap>,
-    rewound: Option<Time>,
     has_ended: bool,
     #[serde(skip)]
     withheld: Option<eywa_model::Withheld>,

@@ -48,6 +48,7 @@ impl ReplyPacker {
             Reply::Unreachable(reason) => return ReplyPart::Unreachable(reason),
             Reply::Reachable => return ReplyPart::Reachable,
             Reply::Problem(problem) => return ReplyPart::Problem(problem),
+            Reply::Rewound { at, clock } => return ReplyPart::Rewound { at, clock },
             Reply::Batch(mut batch) => {
                 for (output, rows) in std::mem::take(&mut batch.outputs) {
                     self.add(output, &rows);

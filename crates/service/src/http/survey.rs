@@ -119,7 +119,7 @@ impl Survey {
                 self.trouble = Some(why);
             }
             Reply::Reachable => self.trouble = None,
-            Reply::Batch(_) | Reply::Problem(_) | Reply::Answer { .. } => {}
+            Reply::Batch(_) | Reply::Problem(_) | Reply::Rewound { .. } | Reply::Answer { .. } => {}
         }
     }
 

@@ -54,8 +54,10 @@ pub(crate) struct RunInput {
     pub was_missing: bool,
     /// The instants before this have been reported.
     pub reported: Time,
-    /// The last [`Batch::rewound`](eywa_model::Batch::rewound) that the query has followed.
+    /// The last [`Reply::Rewound`](eywa_model::Reply::Rewound) that the query has followed.
     pub rewound: Option<Time>,
+    /// A stretch that its source's clock has jumped over, and that the last run may not have passed.
+    pub jump: Option<(Time, Time)>,
     pub past: StreamPast,
     /// A row from before the query's registration would show in its reports.
     pub begins_exactly: bool,
@@ -302,6 +304,10 @@ impl RegisteredQuery {
             let is_named = self.query.rsp_ql().is_none()
                 || self.query.place_of_streams(&Selector::Iri(iri.clone())).is_some();
             let is_file = offer.description.pace() == Some(Pace::Recorded);
+            let jump = handover.clocks.remove(iri).and_then(|mut clock| {
+                clock.see(registered.clock_of(offer), registered.at, offer.description.pace());
+                clock.jump
+            });
             RunInput {
                 offer: offer.clone(),
                 opening: Opening {
@@ -316,6 +322,7 @@ impl RegisteredQuery {
                 was_missing: was_missing.contains(iri),
                 reported: handover.reported.unwrap_or(Time::START),
                 rewound: handover.rewound.get(iri).copied(),
+                jump,
                 past: handover.pasts.get(iri).cloned().unwrap_or_default(),
                 begins_exactly: !is_silent_at_first,
             }

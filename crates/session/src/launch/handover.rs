@@ -6,7 +6,7 @@ use crate::checkpoint::Bookmark;
 use crate::corrections::GraphChange;
 use crate::options::Options;
 use crate::run::{ClockRewind, Run, SharedCheckpoints, StreamPast, fingerprint};
-use crate::subscription::SubscriptionId;
+use crate::subscription::{SourceClock, SubscriptionId};
 use eywa_engine::Parting;
 use eywa_model::{Changes, Description, Duration, Iri, Plan, Time};
 use foldhash::HashMap;
@@ -19,6 +19,8 @@ pub(crate) struct Handover {
     pub registered: Option<Instant>,
     /// For each stream: its source's clock at registration, and when the stream joined the query.
     pub streams: HashMap<Iri, (Time, Time)>,
+    /// For each stream, what its last run knew of the source's clock.
+    pub clocks: HashMap<Iri, SourceClock>,
     /// When streams joined it in an earlier process.
     pub joined: HashMap<Iri, Time>,
     /// When it was registered, by the clocks of the streams that it then had.
@@ -135,6 +137,8 @@ impl RegisteredQuery {
         handover.checkpoints.clone_from(&run.saver.checkpoints);
         handover.subscriptions = run.feeds.iter().map(|feed| feed.intake.subscription).collect();
         handover.pasts = run.stream_pasts();
+        handover.clocks =
+            run.feeds.iter().map(|feed| (feed.stream().clone(), feed.source_clock)).collect();
         handover.away = run.away().cloned().collect();
         handover.missing = run.missing().cloned().collect();
         handover.plan = run.saver.plan.0;
@@ -163,6 +167,7 @@ impl RegisteredQuery {
         (handover.lost_before, handover.earliest_row, handover.is_apart) = (None, None, true);
         handover.graph_changes.clear();
         handover.pasts.clear();
+        handover.clocks.clear();
         if let Some(checkpoints) = &handover.checkpoints {
             checkpoints.lock().delete();
         }

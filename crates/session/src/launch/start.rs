@@ -179,6 +179,9 @@ fn tell_past(circuit: &mut Circuit, inputs: &[RunInput], past: RunPast, span: Du
     if let Some((row, input)) = past.earliest_row.zip(inputs.first()) {
         circuit.see_span(&input.offer.description.iri, (row, row));
     }
+    for (from, to) in inputs.iter().filter_map(|input| input.jump) {
+        circuit.skip(from + span, to);
+    }
     let returned = inputs.iter().filter(|input| input.was_missing);
     circuit.set_missing(returned.map(|input| input.offer.description.iri.clone()).collect());
     if past.lost_before > Time::START && past.lost_before + span >= past.reported {

@@ -18,9 +18,19 @@ pub(crate) struct SourceLink {
     /// Why the stream cannot be reached, or what is wrong with its rows.
     pub problem: Option<Diagnostic>,
     pub failure: Option<WorkFailure>,
-    /// The last stretch of time that the source's clock jumped over.
+    pub clock: SourceClock,
+    /// What that clock showed in the last reply that told.
+    pub told_clock: Option<Time>,
+    /// See [`Reply::Rewound`].
+    pub rewound: Option<Time>,
+}
+
+/// A source's clock, as the session has seen it.
+#[derive(Clone, Copy)]
+pub(crate) struct SourceClock {
+    /// The last stretch of time that it jumped over.
     pub jump: Option<(Time, Time)>,
-    /// The latest reading of that clock, and the least delayed one, each with when it arrived.
+    /// Its latest reading, and the least delayed one, each with when it arrived.
     seen: (Time, Instant),
     best: (Time, Instant),
 }
@@ -47,6 +57,24 @@ pub(crate) fn run_on((time, read): (Time, Instant), now: Instant) -> Time {
     time + Duration::from_std(now.saturating_duration_since(read))
 }
 
+impl SourceClock {
+    pub fn at(&self, now: Instant) -> Time {
+        run_on(self.seen, now)
+    }
+
+    /// Takes a reading. Only a stream that follows the clock has steps to leave out after a jump.
+    pub fn see(&mut self, clock: Time, arrived: Instant, pace: Option<Pace>) {
+        let expected = run_on(self.best, arrived);
+        if clock > expected + JUMP && pace == Some(Pace::Clocked) {
+            self.jump = Some((expected, clock));
+        }
+        self.seen = (clock, arrived);
+        if clock > expected {
+            self.best = self.seen;
+        }
+    }
+}
+
 impl SourceLink {
     /// The source's clock shows this time now.
     pub fn new(clock: Time) -> Self {
@@ -58,19 +86,15 @@ impl SourceLink {
             heard: None,
             problem: None,
             failure: None,
-            jump: None,
-            seen: reading,
-            best: reading,
+            clock: SourceClock { jump: None, seen: reading, best: reading },
+            told_clock: None,
+            rewound: None,
         }
     }
 
     /// Begins anew, for a new request.
     pub fn reopen(&mut self, clock: Time) {
         *self = Self { replies: self.replies + 1, has_begun: self.has_begun, ..Self::new(clock) };
-    }
-
-    pub fn clock(&self, now: Instant) -> Time {
-        run_on(self.seen, now)
     }
 
     pub fn is_down(&self) -> bool {
@@ -98,6 +122,9 @@ impl SourceLink {
                 (self.heard, self.problem) = (None, Some(why.clone()));
             }
             Reply::Problem(problem) => self.problem.clone_from(problem),
+            Reply::Rewound { at, clock } => {
+                (self.rewound, self.told_clock) = (Some(*at), Some(*clock));
+            }
             Reply::Refused(why) | Reply::Failed(why) => {
                 let is_refusal = matches!(reply, Reply::Refused(_));
                 self.failure = Some(WorkFailure { why: why.clone(), is_refusal });
@@ -105,17 +132,9 @@ impl SourceLink {
             _ => {}
         }
         let Reply::Batch(batch) = reply else { return };
-        self.has_begun = true;
+        (self.has_begun, self.told_clock) = (true, batch.clock);
         if let Some(clock) = batch.clock {
-            let expected = run_on(self.best, arrived);
-            if clock > expected + JUMP && stream.and_then(Description::pace) == Some(Pace::Clocked)
-            {
-                self.jump = Some((expected, clock));
-            }
-            self.seen = (clock, arrived);
-            if clock > expected {
-                self.best = self.seen;
-            }
+            self.clock.see(clock, arrived, stream.and_then(Description::pace));
         }
     }
 }

@@ -11,7 +11,7 @@ mod work;
 
 pub(crate) use identity::{BUDGET, identity_of, weight};
 pub(crate) use journal::{JournalView, NumberedBatch, Passed, Retention};
-pub(crate) use link::{JUMP, Outage, WorkFailure, run_on};
+pub(crate) use link::{JUMP, Outage, SourceClock, WorkFailure, run_on};
 pub(crate) use work::{Demand, SharedWork};
 
 use crate::folder::Folders;

@@ -216,8 +216,8 @@ impl SharedWork {
         asked.take_if(|asked| *asked < batch.cursor.progress);
         let spans = self.head.span.into_iter().chain(batch.span);
         batch.span = spans.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
-        let Batch { cursor, span, clock, rewound, has_ended, is_checkpoint, .. } = batch;
-        self.head = Batch { cursor, span, clock, rewound, has_ended, ..Batch::default() };
+        let Batch { cursor, span, has_ended, is_checkpoint, .. } = batch;
+        self.head = Batch { cursor, span, has_ended, ..Batch::default() };
         let has_marks = batch.dropped > 0 || !batch.late.is_empty() || !batch.gaps.is_empty();
         let is_durable = is_checkpoint && self.identity().is_some();
         self.is_head_newer = true;

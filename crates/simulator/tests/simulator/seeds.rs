@@ -112,7 +112,7 @@ fn every_story_keeps_the_promises() {
 fn the_stories_that_have_shown_a_fault_keep_the_promises() {
     for seed in [
         189, 295, 424, 462, 506, 511, 563, 622, 661, 747, 1101, 1285, 1324, 2042, 2139, 2414, 2746,
-        2800, 3039, 3651, 4107, 4179, 4458, 4613, 4622, 4801, 5962, 8132, 8556,
+        2800, 3039, 3651, 4107, 4179, 4458, 4613, 4622, 4801, 5962, 8132, 8556, 10248, 10275,
     ] {
         assert!(try_seed(seed, false).is_ok(), "seed {seed} fails");
     }

@@ -98,11 +98,12 @@ impl Feed {
         }
     }
 
-    /// The time to which the run has to go back, if this batch shows that it has followed a wrong clock.
-    pub(super) fn rewind_for(&self, head: &Batch) -> Option<ClockRewind> {
-        let clock = head.clock.filter(|_| self.pace != Pace::Played)?;
+    /// The time to which the run has to go back, if its source shows that it has followed a wrong clock.
+    pub(super) fn rewind_for(&self, work: &SharedWork) -> Option<ClockRewind> {
+        let SharedWork { link, head, .. } = work;
+        let clock = link.told_clock.filter(|_| self.pace != Pace::Played)?;
         let is_future = |time: Time| time > clock + JUMP && time < Time::END;
-        let rewound = head.rewound.filter(|_| head.rewound != self.rewound);
+        let rewound = link.rewound.filter(|_| link.rewound != self.rewound);
         match rewound
             .filter(|_| is_future(self.progress.max(self.reported).max(head.cursor.progress)))
         {

@@ -6,7 +6,7 @@ use super::StreamPast;
 use super::intake::{Intake, ReplayStart};
 use crate::corrections::Missed;
 use crate::launch::RunInput;
-use crate::subscription::{Demand, NumberedBatch, Outage, SharedWork, WorkFailure};
+use crate::subscription::{Demand, NumberedBatch, Outage, SharedWork, SourceClock, WorkFailure};
 use eywa_engine::Circuit;
 use eywa_model::{Batch, Cadence, Diagnostic, Duration, Iri, Op, Pace, Plan, Time, Withheld};
 use std::collections::VecDeque;
@@ -63,6 +63,8 @@ pub(crate) struct Feed {
     /// The first batch that it has not read.
     pub next: u64,
     pub past: StreamPast,
+    /// Its subscription's, with the last jump that the circuit has been told of.
+    pub source_clock: SourceClock,
     /// What it has read: rows, late rows, and bytes.
     pub rows: u64,
     pub late: u64,
@@ -80,7 +82,6 @@ pub(crate) struct Feed {
     /// What it has taken note of, in its subscription's link.
     replies: u64,
     outage: Option<Outage>,
-    jump: Option<(Time, Time)>,
     /// The first batch that waits until the member is admitted again.
     hold: Option<u64>,
     loaded: Option<Arc<[NumberedBatch]>>,
@@ -116,6 +117,8 @@ impl Feed {
         let past = input.past.resumed(intake.subscription, input.reported);
         let overdue =
             past.overdue.iter().map(|own| own.batches.start.max(work.batches.first().batches));
+        let mut source_clock = work.link.clock;
+        source_clock.jump = input.jump;
         Self {
             pace: intake.description.pace().unwrap_or(Pace::Recorded),
             leads: false,
@@ -142,7 +145,7 @@ impl Feed {
             rewound: input.rewound,
             replies: u64::MAX,
             outage: work.link.outage.filter(|_| !work.link.is_down()),
-            jump: work.link.jump,
+            source_clock,
             hold: (is_away && input.is_member).then(|| work.batches.end()),
             loaded: None,
             unread: VecDeque::new(),
@@ -159,7 +162,7 @@ impl Feed {
 
     /// Its source's clock, for a stream that follows it.
     pub fn clock(&self, work: &SharedWork, now: Instant) -> Option<Time> {
-        matches!(self.pace, Pace::Played | Pace::Clocked).then(|| work.link.clock(now))
+        matches!(self.pace, Pace::Played | Pace::Clocked).then(|| work.link.clock.at(now))
     }
 
     /// Whether there is something to take note of, or to read.
@@ -189,14 +192,16 @@ impl Feed {
         if self.failure.is_some() {
             return Ok(());
         }
-        if let Some(rewind) = self.rewind_for(&work.head).filter(|_| self.returned.is_none()) {
+        if let Some(rewind) = self.rewind_for(work).filter(|_| self.returned.is_none()) {
             work.is_spoiled = true;
             return Err(Halt::Rewound(rewind));
         }
-        if let Some((from, to_time)) =
-            work.link.jump.filter(|jump| self.jump.replace(*jump) != Some(*jump))
-        {
-            to.circuit.skip(from + to.span, to_time);
+        let known = std::mem::replace(&mut self.source_clock, work.link.clock).jump;
+        match work.link.clock.jump {
+            Some((from, until)) if known != Some((from, until)) => {
+                to.circuit.skip(from + to.span, until);
+            }
+            _ => self.source_clock.jump = known,
         }
         self.see_log(work, to.circuit);
         while self.next < self.end(work) && self.has_room() {
