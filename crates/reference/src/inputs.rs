@@ -67,6 +67,7 @@ impl Inputs {
                 from: Time::START,
                 history: false,
                 resume: None,
+                replaces: None,
             };
             let subscription = open(Recipient::Stream(index), Request::Stream(work));
             inputs.streams.push(ReferenceStream {

@@ -154,7 +154,9 @@ impl Instants {
                 Moved::Stepped => Some(time) > self.registered,
                 Moved::Changed => true,
                 Moved::Not => {
-                    is_owed && cut.is_continuous() && (time == self.full || cut.has_begun())
+                    is_owed
+                        && cut.is_continuous()
+                        && (time == self.full || cut.has_begun() || cut.is_latest())
                 }
             };
         }

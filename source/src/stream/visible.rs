@@ -8,7 +8,7 @@ use eywa_model::{Cursor, Step, Time, TimedRows};
 ///
 /// A source does not store how far the clock has moved progress, which would wear out its disk. So
 /// after a crash it can take a row for punctual though `cursor` has been told that its time has
-/// passed. For that work function the row is late.
+/// passed. For that work function the row is late, and so it is for one that replaces it.
 pub(super) fn visible(
     stretch: &LogStretch,
     start: &Start,
@@ -20,14 +20,19 @@ pub(super) fn visible(
     if stretch.arrived < start.since && !stretch.is_history {
         return Some(rows.slice(0..0));
     }
-    let told = if stretch.arrived == Time::END { Time::START } else { cursor.progress };
-    if earliest >= start.from.max(told) && position_of(rows, 0) >= unread {
+    let cursors = [Some(cursor), start.replaces.as_ref()].into_iter().flatten();
+    let cursors = cursors.filter(|_| stretch.arrived < Time::END);
+    let told = |position| {
+        let passed = cursors.clone().filter(|cursor| position >= cursor.next);
+        passed.map(|cursor| cursor.progress).fold(Time::START, Time::max)
+    };
+    if earliest >= start.from.max(told(u64::MAX)) && position_of(rows, 0) >= unread {
         return None;
     }
     let (mut kept, mut late) = (Vec::new(), Vec::new());
     for (row, &time) in rows.times.iter().enumerate() {
         let position = position_of(rows, row);
-        let due = if position < cursor.next { rows.due(row) } else { rows.due(row).max(told) };
+        let due = rows.due(row).max(told(position));
         if position >= unread && start.from <= if start.history { time } else { due } {
             late.extend((due > time).then_some((kept.len(), due)));
             kept.push(row as u32);

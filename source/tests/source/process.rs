@@ -60,6 +60,7 @@ fn ask(network: &Network) -> Asked {
         shape: None,
         history: false,
         resume: None,
+        replaces: None,
     };
     Asked::stream(network, &work)
 }

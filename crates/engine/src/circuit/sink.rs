@@ -187,7 +187,12 @@ impl QuerySink {
         self.gathered.follow_on(results);
         if let Some(step) = self.step_from(at) {
             self.agenda.insert(step);
-        } else if !self.has_window(is_session) && self.agenda.insert(at) && !has_begun {
+            return;
+        }
+        // Until it knows its first row, it cannot tell where its steps begin.
+        let steps = self.steps.iter().filter(|_| at > Time::START);
+        let at = steps.map(|step| step.ceil(at)).min().unwrap_or(at);
+        if !self.has_window(is_session) && self.agenda.insert(at) && !has_begun {
             self.unless_first = Some(at);
         }
     }
@@ -214,10 +219,10 @@ impl QuerySink {
         self.if_first.extend(row.filter(|row| self.agenda.insert(*row)));
     }
 
-    /// Notes that a snapshot gives its rows at `time`. Those of `[ALL]` make no instant as they
-    /// come, and would otherwise count as new at the next.
+    /// Notes that a snapshot gives its rows at `time`. Those of `[ALL]` and of a window with steps
+    /// make no instant as they come, and would otherwise count as new at the next.
     pub fn see_snapshot(&mut self, time: Time) {
-        if self.has_window(is_all) && !self.has_window(is_session) {
+        if (self.has_window(is_all) || !self.steps.is_empty()) && !self.has_window(is_session) {
             self.agenda.insert(time);
         }
     }
@@ -229,8 +234,12 @@ impl QuerySink {
     /// Notes late rows, and the instant at which to report them.
     pub fn see_late(&mut self, stream: &Iri, due: Time, count: u64) {
         self.marker.see_late(due, count);
-        self.agenda
-            .extend(self.comes(stream, due).map_or_else(|| self.step_from(due), |_| Some(due)));
+        let is_sliding = |(own, window): &(Iri, Window)| {
+            own == stream && window.range().is_some() && !window.has_step()
+        };
+        let slides =
+            self.comes(stream, due).is_some() || self.program.windows.iter().any(is_sliding);
+        self.agenda.extend(if slides { Some(due) } else { self.step_from(due) });
     }
 
     /// See [`Circuit::see_overdue`](super::Circuit::see_overdue).

@@ -9,7 +9,7 @@ use crate::run::{EventSink, SharedCheckpoints, SharingClass, StreamPast};
 use crate::subscription::{Opening, Sharing, SubscriptionId};
 use eywa_compile::Compiled;
 use eywa_engine::{LiveTerms, QueryId, QueryTerms, Resume};
-use eywa_model::{Changes, Duration, Iri, Pace, Plan, Program, Revision, Selector};
+use eywa_model::{Changes, Cursor, Duration, Iri, Pace, Plan, Program, Revision, Selector};
 use eywa_model::{SourceId, Time, Window};
 use foldhash::HashMap;
 use std::time::Instant;
@@ -58,6 +58,8 @@ pub(crate) struct RunInput {
     pub rewound: Option<Time>,
     /// A stretch that its source's clock has jumped over, and that the last run may not have passed.
     pub jump: Option<(Time, Time)>,
+    /// See [`Feed::broken_off`](crate::run::Feed::broken_off).
+    pub replaces: Option<Cursor>,
     pub past: StreamPast,
     /// A row from before the query's registration would show in its reports.
     pub begins_exactly: bool,
@@ -323,6 +325,7 @@ impl RegisteredQuery {
                 reported: handover.reported.unwrap_or(Time::START),
                 rewound: handover.rewound.get(iri).copied(),
                 jump,
+                replaces: handover.broken_off.remove(iri),
                 past: handover.pasts.get(iri).cloned().unwrap_or_default(),
                 begins_exactly: !is_silent_at_first,
             }

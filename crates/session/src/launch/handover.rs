@@ -5,10 +5,10 @@ use crate::answers::StaticAnswers;
 use crate::checkpoint::Bookmark;
 use crate::corrections::GraphChange;
 use crate::options::Options;
-use crate::run::{ClockRewind, Run, SharedCheckpoints, StreamPast, fingerprint};
+use crate::run::{ClockRewind, Feed, Run, SharedCheckpoints, StreamPast, fingerprint};
 use crate::subscription::{SourceClock, SubscriptionId};
 use eywa_engine::Parting;
-use eywa_model::{Changes, Description, Duration, Iri, Plan, Time};
+use eywa_model::{Changes, Cursor, Description, Duration, Iri, Plan, Time};
 use foldhash::HashMap;
 use std::collections::BTreeMap;
 use std::time::Instant;
@@ -21,6 +21,8 @@ pub(crate) struct Handover {
     pub streams: HashMap<Iri, (Time, Time)>,
     /// For each stream, what its last run knew of the source's clock.
     pub clocks: HashMap<Iri, SourceClock>,
+    /// See [`Feed::broken_off`](crate::run::Feed::broken_off).
+    pub broken_off: HashMap<Iri, Cursor>,
     /// When streams joined it in an earlier process.
     pub joined: HashMap<Iri, Time>,
     /// When it was registered, by the clocks of the streams that it then had.
@@ -139,6 +141,9 @@ impl RegisteredQuery {
         handover.pasts = run.stream_pasts();
         handover.clocks =
             run.feeds.iter().map(|feed| (feed.stream().clone(), feed.source_clock)).collect();
+        let reported = handover.reported.unwrap_or(Time::START);
+        let broken_off = |feed: &Feed| Some((feed.stream().clone(), feed.broken_off(reported)?));
+        handover.broken_off = run.feeds.iter().filter_map(broken_off).collect();
         handover.away = run.away().cloned().collect();
         handover.missing = run.missing().cloned().collect();
         handover.plan = run.saver.plan.0;
@@ -168,6 +173,7 @@ impl RegisteredQuery {
         handover.graph_changes.clear();
         handover.pasts.clear();
         handover.clocks.clear();
+        handover.broken_off.clear();
         if let Some(checkpoints) = &handover.checkpoints {
             checkpoints.lock().delete();
         }

@@ -5,7 +5,7 @@ use super::journal::{Preamble, StoredJournal};
 use super::link::SourceLink;
 use super::{BUDGET, Opening, Passed, Sharing, Wanted, weight};
 use crate::requests::{ArrivedReply, OpenRequest, RequestKey, Requester};
-use eywa_model::{Batch, Description, Duration, Output, Pace, Reply, Request};
+use eywa_model::{Batch, Cursor, Description, Duration, Output, Pace, Reply, Request};
 use eywa_model::{Sources, StreamWork, Time};
 use foldhash::HashMap;
 use std::collections::BTreeMap;
@@ -24,6 +24,8 @@ pub(crate) struct SharedWork {
     outputs: HashMap<Output, usize>,
     /// See [`Wanted::through`].
     through: Option<Arc<dyn Sources>>,
+    /// See [`StreamWork::replaces`].
+    replaces: Option<Cursor>,
     phase: WorkPhase,
     /// The head has a newer cursor than any batch that it keeps.
     is_head_newer: bool,
@@ -68,6 +70,7 @@ impl SharedWork {
             description: Some(wanted.description.clone()),
             link: SourceLink::new(wanted.now),
             through: wanted.through.clone(),
+            replaces: wanted.replaces,
             phase: WorkPhase::Draft { room },
             ..Self::closed(BatchLog::new(preamble, passed), head)
         }
@@ -87,6 +90,7 @@ impl SharedWork {
             description: None,
             outputs: HashMap::default(),
             through: None,
+            replaces: None,
             phase: WorkPhase::Closed,
             is_head_newer: false,
             demand: None,
@@ -152,6 +156,11 @@ impl SharedWork {
             && !self.is_spoiled
             && self.through.is_none()
             && (own == other || is_earlier && wanted.joins_later)
+    }
+
+    /// Whether it tells the rows that `wanted` has not seen from those that it has.
+    pub(super) fn replaces_as(&self, wanted: &Wanted<'_>) -> bool {
+        wanted.replaces.is_none_or(|cursor| self.replaces == Some(cursor))
     }
 
     fn reads_as(&self, other: &Description) -> bool {
@@ -286,6 +295,7 @@ impl SharedWork {
                 from: self.batches.preamble.from.max(self.opening().history.unwrap_or(Time::START)),
                 history: self.opening().history.is_some(),
                 resume: Some(self.head.cursor).filter(|_| !self.is_new()),
+                replaces: self.replaces,
             }));
         let unused: Vec<_> = (0..unused.len()).filter(|number| unused[*number]).collect();
         if !unused.is_empty() {

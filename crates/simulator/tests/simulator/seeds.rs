@@ -24,9 +24,13 @@ pub fn play(story: Story, seed: u64) -> (Arc<Story>, Record, tempfile::TempDir) 
 /// Plays and checks a seed. With `tells_all`, it prints all that happened.
 fn try_seed(seed: u64, tells_all: bool) -> Verdict<Tally> {
     let attempt = AssertUnwindSafe(|| {
-        let (story, record, folder) = play(Story::draw(seed), seed);
+        let story = Story::draw(seed);
         if tells_all {
-            println!("{story}\n{}", chronicle(&story, &record));
+            println!("{story}");
+        }
+        let (story, record, folder) = play(story, seed);
+        if tells_all {
+            println!("{}", chronicle(&story, &record));
         }
         Trial { story: &story, record: &record, folder: folder.path() }.check()
     });
@@ -112,7 +116,8 @@ fn every_story_keeps_the_promises() {
 fn the_stories_that_have_shown_a_fault_keep_the_promises() {
     for seed in [
         189, 295, 424, 462, 506, 511, 563, 622, 661, 747, 1101, 1285, 1324, 2042, 2139, 2414, 2746,
-        2800, 3039, 3651, 4107, 4179, 4458, 4613, 4622, 4801, 5962, 8132, 8556, 10248, 10275,
+        2800, 3039, 3651, 4107, 4179, 4458, 4613, 4622, 4801, 5739, 5962, 6067, 7006, 8132, 8556,
+        8743, 10248, 10275, 10545, 10912,
     ] {
         assert!(try_seed(seed, false).is_ok(), "seed {seed} fails");
     }

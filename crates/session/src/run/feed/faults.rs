@@ -3,7 +3,7 @@
 use super::{ClockRewind, Consumer, Feed};
 use crate::subscription::{JUMP, SharedWork};
 use eywa_engine::Circuit;
-use eywa_model::{Batch, Gap, Pace, Time};
+use eywa_model::{Batch, Cursor, Gap, Pace, Time};
 
 impl Feed {
     /// Takes note of outages and problems. Returns what the run's users should hear of that.
@@ -44,6 +44,14 @@ impl Feed {
         (self.unreachable, self.missing, self.problem) = (None, false, None);
         (self.returned, self.hold, self.replies) = (None, None, u64::MAX);
         format!("<{}> can be reached again", self.stream())
+    }
+
+    /// Where it stands, if it has had no rows since an outage. The source may come back with other
+    /// columns, and the rows of the outage must then not be taken for those of a replay.
+    pub fn broken_off(&self, reported: Time) -> Option<Cursor> {
+        let is_broken_off = self.outage.is_some_and(|outage| outage.batch == self.next);
+        let progress = self.cursor.progress.max(reported);
+        (is_broken_off && self.cursor.next > 0).then_some(Cursor { progress, ..self.cursor })
     }
 
     pub(super) fn see_marks(&mut self, batch: &Batch, is_replay: bool, to: &mut Consumer<'_>) {

@@ -8,7 +8,9 @@ use crate::corrections::Missed;
 use crate::launch::RunInput;
 use crate::subscription::{Demand, NumberedBatch, Outage, SharedWork, SourceClock, WorkFailure};
 use eywa_engine::Circuit;
-use eywa_model::{Batch, Cadence, Diagnostic, Duration, Iri, Op, Pace, Plan, Time, Withheld};
+use eywa_model::{
+    Batch, Cadence, Cursor, Diagnostic, Duration, Iri, Op, Pace, Plan, Time, Withheld,
+};
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Instant;
@@ -82,6 +84,8 @@ pub(crate) struct Feed {
     /// What it has taken note of, in its subscription's link.
     replies: u64,
     outage: Option<Outage>,
+    /// Its subscription's cursor when it last had read all.
+    cursor: Cursor,
     /// The first batch that waits until the member is admitted again.
     hold: Option<u64>,
     loaded: Option<Arc<[NumberedBatch]>>,
@@ -145,6 +149,7 @@ impl Feed {
             rewound: input.rewound,
             replies: u64::MAX,
             outage: work.link.outage.filter(|_| !work.link.is_down()),
+            cursor: Cursor::default(),
             source_clock,
             hold: (is_away && input.is_member).then(|| work.batches.end()),
             loaded: None,
@@ -214,7 +219,7 @@ impl Feed {
             self.next += 1;
         }
         if self.next == work.batches.end() && self.returned.is_none() {
-            self.loaded = None;
+            (self.loaded, self.cursor) = (None, work.head.cursor);
             self.see_span(&work.head, to.circuit);
             self.progress = self.progress.max(work.head.cursor.progress);
             self.has_ended |= work.head.has_ended;

@@ -2,8 +2,8 @@
 
 use super::Trial;
 use super::scope::GAP;
-use crate::record::{Bag, Report};
-use crate::story::{Fault, FaultKind, Kind, Reporting, SKEW, Window, seconds};
+use crate::record::Report;
+use crate::story::{Clock, Fault, FaultKind, Kind, Reporting, SKEW, Window, seconds};
 use eywa_model::{Duration, Time};
 use std::ops::Range;
 
@@ -45,18 +45,20 @@ pub fn corrected(reports: &[Report]) -> Vec<Report> {
 /// A result that `part` has more often than `whole`.
 pub fn surplus<'a>(
     part: impl Iterator<Item = &'a Report>,
-    whole: &[Report],
+    whole: &'a [Report],
 ) -> Option<(Time, String)> {
-    let mut left: Bag = whole.iter().flat_map(|report| report.results.clone()).collect();
-    for report in part {
-        for result in &report.results {
-            match left.iter().position(|own| own == result) {
-                Some(at) => drop(left.swap_remove(at)),
-                None => return Some((report.time, result.clone())),
-            }
-        }
+    let timed = |report: &'a Report| report.results.iter().map(|result| (report.time, result));
+    let (mut part, mut left): (Vec<_>, Vec<_>) =
+        (part.flat_map(timed).collect(), whole.iter().flat_map(timed).collect());
+    // Those of one time are paired first, so that the time of what is left over is its own.
+    for minds_time in [true, false] {
+        part.retain(|(time, result)| {
+            let is_equal =
+                |own: &(Time, &String)| own.1 == *result && (own.0 == *time || !minds_time);
+            left.iter().position(is_equal).map(|at| left.swap_remove(at)).is_none()
+        });
     }
-    None
+    part.first().map(|(time, result)| (*time, (*result).clone()))
 }
 
 impl Trial<'_> {
@@ -93,13 +95,31 @@ impl Trial<'_> {
             for entry in self.entries(stream).unwrap_or_default() {
                 let (time, due, arrived) = (entry.logged.time, entry.logged.due, entry.arrived.1);
                 // A source does not store idle progress, so a client may know better that a row is late.
-                let straddles = entry.row.kind != Kind::Punctual
-                    && (crashes.clone())
-                        .any(|crash| due < crash.from + seconds(2) && crash.from < arrived + SKEW);
+                let ahead = seconds(if self.has_clock_step(stream) { 17 } else { 2 });
+                let may_be_behind = entry.row.kind != Kind::Punctual
+                    || story.streams[stream].lag > Duration::ZERO
+                    || self.has_clock_step(stream);
+                let mut straddled = (crashes.clone()).filter(|crash| {
+                    may_be_behind && due < crash.from + ahead && crash.from < arrived + SKEW
+                });
+                let straddles = straddled.clone().next().is_some();
+                // A power cut of both takes the cursor that would have shown it.
+                let loses_cursor = query.in_service
+                    && straddled
+                        .any(|own| own.kind == FaultKind::CrashInCommit { host: query.host });
+                // A plain session has no rows to correct with from before an edit of columns. It says
+                // so at its next step, which may come after the story.
+                let host = story.streams[stream].host;
+                let is_untold = !query.in_service
+                    && query.range() > story.end - crate::story::START
+                    && story.column_edits(host, arrived) > 0;
                 let may_be_overdue = (query.max_wait.is_some() || query.reads_group())
                     && !story.is_calm(time, arrived);
                 let is_excused = match self.revising(index) {
-                    Revising::Corrects => (due > time || straddles) && settled(arrived) > end,
+                    Revising::Corrects => {
+                        (due > time || straddles)
+                            && (settled(arrived) > end || loses_cursor || is_untold)
+                    }
                     Revising::Completes => due > time || straddles || may_be_overdue,
                     Revising::Never => straddles,
                 };
@@ -116,6 +136,16 @@ impl Trial<'_> {
                 let steps = query.windows.iter().filter_map(|(_, window)| window.step());
                 if due > time && time < began && query.windows.len() > 1 {
                     excuses.extend(steps.clone().max().map(|step| Time::START..began + step));
+                }
+                // Such a row can be the first of a stream that follows no clock. The reference
+                // evaluator then has no step at the time at which it is due.
+                if due > time && story.streams[stream].clock == Clock::Data && due < began + GAP {
+                    excuses.extend(query.is_periodic().then_some(due..due.next()));
+                }
+                // In the oracle, such rows take their turns in the order of their arrival.
+                let takes_turns = query.windows.iter().any(|(_, window)| window.takes_turns());
+                if due > time && time < began && takes_turns && query.reads_group() {
+                    excuses.push(Time::START..began + GAP + GAP);
                 }
                 // `--for` counts such a row from a step before the registration.
                 if time < began && query.lasting > Duration::ZERO && query.windows.len() > 1 {

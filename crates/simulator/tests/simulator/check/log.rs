@@ -109,6 +109,12 @@ impl<'a> Trial<'a> {
                 && logged.due > row.time
                 && !is_paced_by_devices
                 && !is_misled
+                && !self.story.faults.iter().any(|fault| {
+                    // A silence that ends before it is noticed has only delayed the row.
+                    fault.kind == FaultKind::InputSilent { stream: index }
+                        && fault.until - fault.from < seconds(6)
+                        && (fault.from..fault.until).contains(&row.sent)
+                })
             {
                 return Err(format!("row {id} of {time} was sent in time, and is late: due {due}"));
             }

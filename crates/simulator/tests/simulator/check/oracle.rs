@@ -112,6 +112,13 @@ impl<'a> Oracle<'a> {
         let edges = rows.flat_map(|time| [time, time - query.range()]).chain(steps);
         let mut edges: Vec<_> = edges.map(Time::next).chain([earliest]).collect();
         edges.sort_by_key(|time| (*time - started).0.abs());
+        // What DSTREAM takes back first can have the registration as its `NOW()`.
+        let results = record.reports.iter().flat_map(|own| &own.results).take(1);
+        let shown = results.filter_map(|own| own.split_once("now=")?.1.strip_suffix(":dateTime"));
+        let told = told.chain(shown.filter_map(|text| match Value::parse_xsd(text, "dateTime") {
+            Some(Value::DateTime(time)) => Some(time),
+            _ => None,
+        }));
         let mut moments = Vec::new();
         for time in [started].into_iter().chain(told).chain(edges) {
             if (earliest..=latest).contains(&time) && !moments.contains(&time) {
@@ -163,8 +170,9 @@ impl<'a> Oracle<'a> {
             |offer: &Description| offer.iri == log.iri && offer.pace() == Some(Pace::Clocked);
         let reads_spool = self.run.story.queries[self.query].starts_from_spool()
             && epoch.catalog.iter().any(is_clocked);
-        // No row of history is late.
-        let history = spooled.iter().map(|row| Logged { due: row.time, ..row.clone() });
+        // No row of history is late. But the reference evaluator would take every step from the first.
+        let early = |row: &Logged| row.time.max(START - seconds(60));
+        let history = spooled.iter().map(|row| Logged { due: early(row), ..row.clone() });
         history.filter(|_| reads_spool).chain(later.iter().cloned()).collect()
     }
 

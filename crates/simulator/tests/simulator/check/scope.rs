@@ -75,7 +75,14 @@ impl Trial<'_> {
                 _ => false,
             };
             if concerns {
-                scope.excuses.push(before(*from)..settled(*from));
+                // A row that comes after its stream has left is not the query's, whatever its time.
+                let entries = match kind {
+                    FaultKind::Relabel { stream, .. } => self.entries(*stream).unwrap_or_default(),
+                    _ => Vec::new(),
+                };
+                let later = entries.iter().filter(|entry| entry.arrived.1 > *from);
+                let times = later.map(|own| own.logged.time).filter(|time| *time > START);
+                scope.excuses.push(times.fold(before(*from), Time::min)..settled(*from));
                 scope.edits.push((*from, settled(*from)));
             }
         }
@@ -115,6 +122,12 @@ impl Trial<'_> {
                 }
             }
         }
+        // Where work is shared, a query does not hear of the rows that its filter leaves out, until
+        // the next batch. So its first `false` can come later, or be overtaken.
+        if query.body.contains("ASK") && !query.is_periodic() {
+            let first = record.reports.iter().find(|report| !report.results.is_empty());
+            scope.excuses.push(Time::START..first.map_or(Time::END, |first| first.time.next()));
+        }
         for fault in self.wrong_clocks() {
             let end =
                 if query.remembers() { Time::END } else { settled(fault.from) + query.range() };
@@ -135,14 +148,18 @@ impl Trial<'_> {
             return Vec::new();
         }
         let (mut stretches, mut began, mut after) = (Vec::new(), None, Time::START);
-        for report in reports.iter().filter(|report| !report.is_marked("waiting")) {
+        // What such a query reports at one instant depends on the one before.
+        let looks_back = query.body.contains("(NOW() AS")
+            || query.windows.iter().any(|(_, window)| window.takes_turns());
+        for (at, report) in reports.iter().enumerate().filter(|own| !own.1.is_marked("waiting")) {
             if report.is_marked("missing") {
                 // With no steps, instants may have been skipped before there was one to mark.
                 began.get_or_insert(if query.is_periodic() { report.time } else { after });
             } else if let Some(began) = began.take() {
                 // The first report after it makes up for the difference, unless it has all results.
                 let end = if query.is_periodic() { report.time } else { report.time.next() };
-                stretches.push(began..end);
+                let next = reports[at..].iter().find(|own| own.time > report.time && looks_back);
+                stretches.push(began..next.map_or(end, |next| next.time.next()));
             }
             after = report.time.next();
         }

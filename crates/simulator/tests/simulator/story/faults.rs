@@ -140,11 +140,15 @@ impl Story {
             let Fault { from, until, kind, .. } = self.faults[index];
             if let FaultKind::ClockStep { host, by } = kind
                 && by.0.abs() > DOUBT.0
-                && (until - from > DOUBT || self.restarts_during(host, from, until))
+                && (until - from > DOUBT
+                    || self.restarts_during(host, from, until)
+                    || self.column_edits(host, until) > self.column_edits(host, from))
             {
                 // The clock's return is doubted too, and anew after each restart or pause.
                 let restarts = self.faults.iter().filter(|other| {
-                    other.restarts() == Some(host) || other.kind == FaultKind::Pause { host }
+                    other.restarts() == Some(host)
+                        || other.kind == FaultKind::Pause { host }
+                        || other.kind == FaultKind::EditColumns { host, stops: false }
                 });
                 let last = restarts.map(|other| other.until).fold(until, Time::max);
                 (self.faults[index].misleads, self.faults[index].healed) =
