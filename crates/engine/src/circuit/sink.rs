@@ -211,6 +211,9 @@ impl QuerySink {
         if self.has_window(is_all) {
             self.unless_first.take_if(|resumed| time < *resumed);
         }
+        if self.unless_first.is_some_and(|resumed| self.step_from(resumed) == Some(resumed)) {
+            self.unless_first = None;
+        }
         let row = self.comes(stream, time).map(|comes| comes.max(self.not_before()));
         let is_ahead = |time: &Time| *time >= open && self.evaluated.is_none();
         let (row, step) = (row.filter(is_ahead), self.step_from(Time::START).filter(is_ahead));
@@ -374,7 +377,10 @@ impl QuerySink {
             && self.next_step == Time::END
             && (is_marked || !self.gathered.is_empty())
         {
-            let from = self.terms.resume.map_or(now.next(), |resume| resume.at.max(now.next()));
+            // A replay leaves out the steps that would only repeat results or marks.
+            let repeats = self.program.shows == Shows::All || self.gathered.is_empty();
+            let resume = self.terms.resume.filter(|_| repeats);
+            let from = resume.map_or(now.next(), |resume| resume.at.max(now.next()));
             self.next_step =
                 self.step_from(from).map_or(Time::END, |step| skipped.next_step(&self.steps, step));
         }

@@ -39,12 +39,16 @@ impl Totals {
 
 impl Operator for Totals {
     fn step(&mut self, inputs: &[&Updates], slice: &mut Slice<'_>) -> Stepped {
-        let mut out = Updates::default();
+        let mut out = inputs[0].clone();
         if let Some((at, rows)) = self.restored.take_if(|(at, _)| Instant::first(*at) < slice.until)
         {
-            out = Updates::of(rows, Instant::first(at).max(slice.from));
+            // In a correction, a late row can count from before the snapshot.
+            let (at, input) = (Instant::first(at).max(slice.from), inputs[0]);
+            out = Updates::default();
+            out.append(Updates::clone(&input.between(slice.from, at)));
+            out.append(Updates::of(rows, at));
+            out.append(Updates::clone(&input.between(at, Instant::END)));
         }
-        out.append(inputs[0].clone());
         match &mut self.summary {
             _ if out.is_empty() => {}
             RunningSummary::Rows(bag) => bag.add_all(&out.rows, &out.counts),

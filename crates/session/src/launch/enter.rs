@@ -50,8 +50,6 @@ pub(crate) struct RunInput {
     pub is_away: bool,
     /// The query's last run went on without the stream.
     pub missing: bool,
-    /// See [`Handover::was_missing`](super::Handover::was_missing).
-    pub was_missing: bool,
     /// The instants before this have been reported.
     pub reported: Time,
     /// The last [`Reply::Rewound`](eywa_model::Reply::Rewound) that the query has followed.
@@ -285,7 +283,6 @@ impl RegisteredQuery {
 
     fn inputs(&mut self, program: &Program, registered: &mut RegistrationTime) -> Vec<RunInput> {
         let (options, handover) = (&self.options, &mut self.handover);
-        let was_missing = std::mem::take(&mut handover.was_missing);
         let joins =
             handover.reported.filter(|_| handover.registered.is_some()).unwrap_or(Time::START);
         // A query that is silent until its windows are full cannot tell when they were opened.
@@ -307,7 +304,7 @@ impl RegisteredQuery {
                 || self.query.place_of_streams(&Selector::Iri(iri.clone())).is_some();
             let is_file = offer.description.pace() == Some(Pace::Recorded);
             let jump = handover.clocks.remove(iri).and_then(|mut clock| {
-                clock.see(registered.clock_of(offer), registered.at, offer.description.pace());
+                clock.see(offer.clock_at(offer.arrived), offer.arrived, offer.description.pace());
                 clock.jump
             });
             RunInput {
@@ -321,7 +318,6 @@ impl RegisteredQuery {
                 is_member: !is_named,
                 is_away: !is_named && handover.away.contains(iri),
                 missing: handover.missing.contains(iri),
-                was_missing: was_missing.contains(iri),
                 reported: handover.reported.unwrap_or(Time::START),
                 rewound: handover.rewound.get(iri).copied(),
                 jump,

@@ -32,8 +32,6 @@ pub(crate) struct Handover {
     pub stand_ins: Vec<Description>,
     pub away: Vec<Iri>,
     pub missing: Vec<Iri>,
-    /// Streams that were missing until just now. A query without steps may have made no report since.
-    pub was_missing: Vec<Iri>,
     /// The instants before this have been reported, and so many `turns` of it.
     pub reported: Option<Time>,
     pub turns: u32,
@@ -141,8 +139,7 @@ impl RegisteredQuery {
         handover.pasts = run.stream_pasts();
         handover.clocks =
             run.feeds.iter().map(|feed| (feed.stream().clone(), feed.source_clock)).collect();
-        let reported = handover.reported.unwrap_or(Time::START);
-        let broken_off = |feed: &Feed| Some((feed.stream().clone(), feed.broken_off(reported)?));
+        let broken_off = |feed: &Feed| Some((feed.stream().clone(), feed.broken_off()?));
         handover.broken_off = run.feeds.iter().filter_map(broken_off).collect();
         handover.away = run.away().cloned().collect();
         handover.missing = run.missing().cloned().collect();

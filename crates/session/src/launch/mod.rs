@@ -50,6 +50,8 @@ pub(crate) enum Phase {
     /// Since when it has waited only for the queries that were registered with it.
     Ready(Box<Compiled>, Instant),
     Running,
+    /// Its work failed at this moment. It asks for offers anew, since an edit may have been the cause.
+    Failing(Diagnostic, Instant),
 }
 
 impl RegisteredQuery {
@@ -77,6 +79,11 @@ impl RegisteredQuery {
         answers: &mut StaticAnswers,
         requester: &mut Requester<'_>,
     ) -> Result<()> {
+        if let Phase::Failing(why, since) = &self.phase {
+            let needs = self.lookup.needs.iter();
+            let open = needs.filter(|need| !directory.ask(need, *since, requester).is_answered());
+            return if open.count() > 0 { Ok(()) } else { Err(why.clone()) };
+        }
         if let Phase::Finding = self.phase {
             if self
                 .options

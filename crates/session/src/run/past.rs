@@ -39,6 +39,11 @@ impl StreamPast {
         self.overdue.iter().filter(|own| own.batches.contains(&batch)).map(|own| own.entered).max()
     }
 
+    /// Whether overdue rows enter at this time or later.
+    pub fn has_overdue_from(&self, time: Time) -> bool {
+        self.overdue.iter().any(|own| own.entered >= time)
+    }
+
     pub fn see_overdue(&mut self, subscription: SubscriptionId, batch: u64, entered: Time) {
         let is_known = self.entered(batch) == Some(entered);
         match self.overdue.last_mut() {

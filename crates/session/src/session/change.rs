@@ -7,9 +7,9 @@ use super::{Session, launchpad};
 use crate::corrections::GraphChange;
 use crate::launch::{Launchpad, Phase, RegistrationTime, start_runs};
 use crate::options::Event;
-use crate::run::{ClockRewind, EventSink, Run};
+use crate::run::{ClockRewind, EventSink, Feed, Run};
 use eywa_engine::QueryId;
-use eywa_model::{Changes, Diagnostic, Plan};
+use eywa_model::{Changes, Diagnostic, Pace, Plan};
 
 impl Session {
     pub(super) fn change_answer(
@@ -64,6 +64,24 @@ impl Session {
             run.change_answer(GraphChange { leaf: leaf.clone(), time, changes: changes.clone() });
         }
         self.answers.apply(leaf, changes);
+    }
+
+    /// Ends a query whose work has failed. But a source that has edited a live stream's columns stops
+    /// the work on it, and the new offer may be lost or still on its way.
+    pub(super) fn fail_unless_edited(
+        &mut self,
+        id: QueryId,
+        run: &Run,
+        why: &Diagnostic,
+        emit: &mut EventSink<'_>,
+    ) {
+        let is_live = |feed: &Feed| matches!(feed.pace, Pace::Clocked | Pace::Data);
+        match self.queries.get_mut(&id).filter(|_| run.feeds.iter().any(is_live)) {
+            Some(query) => query.phase = Phase::Failing(why.clone(), eywa_clock::instant()),
+            None => return self.fail(id, why.clone(), emit),
+        }
+        self.pending.insert(id);
+        self.busy = true;
     }
 
     /// Asks less of a source that has refused a run's work: first only this query's, and then that

@@ -224,9 +224,6 @@ fn apply(change: MemberChange, query: &mut RegisteredQuery) -> Option<String> {
             } else if !is_new || !is_stream {
                 query.handover.close_past();
             }
-            if query.handover.missing.contains(&iri) {
-                query.handover.was_missing.push(iri.clone());
-            }
             if is_new && query.options.members.contains(&iri) {
                 query.handover.missing.retain(|missing| *missing != iri);
                 return Some(format!("<{iri}> can be reached again"));

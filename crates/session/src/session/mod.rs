@@ -310,7 +310,12 @@ impl Session {
                 }),
                 &query.phase,
             ) {
-                (Err(why), _) => self.fail(id, why, emit),
+                (Err(why), phase) => {
+                    let may_be_edited = matches!(phase, Phase::Failing(..));
+                    if !(may_be_edited && self.take_new_offers(id, emit)) {
+                        self.fail(id, why, emit);
+                    }
+                }
                 (_, Phase::Ready(_, since)) => {
                     ready.push((id, query.lookup.began));
                     first_ready = Some(first_ready.map_or(*since, |first| first.min(*since)));

@@ -129,7 +129,7 @@ impl Session {
                     match (self.take_new_offers(id, emit), is_refusal) {
                         (true, _) => {}
                         (false, true) => self.retry_with_less(id, &run, why, emit),
-                        (false, false) => self.fail(id, why.clone(), emit),
+                        (false, false) => self.fail_unless_edited(id, &run, why, emit),
                     }
                 }
                 RunEnd::Halted(Halt::Rewound(rewind)) => self.rewind(id, rewind, emit),

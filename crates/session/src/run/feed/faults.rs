@@ -48,10 +48,9 @@ impl Feed {
 
     /// Where it stands, if it has had no rows since an outage. The source may come back with other
     /// columns, and the rows of the outage must then not be taken for those of a replay.
-    pub fn broken_off(&self, reported: Time) -> Option<Cursor> {
+    pub fn broken_off(&self) -> Option<Cursor> {
         let is_broken_off = self.outage.is_some_and(|outage| outage.batch == self.next);
-        let progress = self.cursor.progress.max(reported);
-        (is_broken_off && self.cursor.next > 0).then_some(Cursor { progress, ..self.cursor })
+        (is_broken_off && self.cursor.next > 0).then_some(self.cursor)
     }
 
     pub(super) fn see_marks(&mut self, batch: &Batch, is_replay: bool, to: &mut Consumer<'_>) {

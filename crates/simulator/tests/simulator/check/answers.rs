@@ -91,11 +91,16 @@ impl Comparison<'_> {
         let (end, (_, epoch)) = (self.completes?, self.epochs.first()?);
         let expected = self.oracle.reports(epoch, beginning, end + seconds(20));
         // No instant from before the query's first is made up for.
-        let first = self.found.first().map_or(beginning.registered, |first| first.time);
-        let due =
-            expected.iter().filter(|own| (first + range..self.scope.horizon).contains(&own.time));
-        let lacking = surplus(due, self.found).map(|(time, it)| (time, format!("it lacks {it}")));
-        let extra = || surplus(self.found.iter(), &expected);
+        let first = self.found.first().map_or(Time::START, |first| first.time);
+        let first = (first + range).max(beginning.registered);
+        let due = expected.iter().filter(|own| (first..self.scope.horizon).contains(&own.time));
+        // A report has each triple once, so their counts depend on which rows enter together.
+        let counts = |(_, result): &(Time, String), others: &[Report]| {
+            !result.contains("predicate=") || others.iter().all(|own| !own.results.contains(result))
+        };
+        let lacking = surplus(due, self.found).find(|own| counts(own, self.found));
+        let lacking = lacking.map(|(time, it)| (time, format!("it lacks {it}")));
+        let extra = || surplus(self.found.iter(), &expected).find(|own| counts(own, &expected));
         lacking.or_else(|| extra().map(|(time, it)| (time, format!("it has {it} once too often"))))
     }
 

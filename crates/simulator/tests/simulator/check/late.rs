@@ -42,11 +42,11 @@ pub fn corrected(reports: &[Report]) -> Vec<Report> {
     all
 }
 
-/// A result that `part` has more often than `whole`.
+/// The results that `part` has more often than `whole`.
 pub fn surplus<'a>(
     part: impl Iterator<Item = &'a Report>,
     whole: &'a [Report],
-) -> Option<(Time, String)> {
+) -> impl Iterator<Item = (Time, String)> {
     let timed = |report: &'a Report| report.results.iter().map(|result| (report.time, result));
     let (mut part, mut left): (Vec<_>, Vec<_>) =
         (part.flat_map(timed).collect(), whole.iter().flat_map(timed).collect());
@@ -58,7 +58,7 @@ pub fn surplus<'a>(
             left.iter().position(is_equal).map(|at| left.swap_remove(at)).is_none()
         });
     }
-    part.first().map(|(time, result)| (*time, (*result).clone()))
+    part.into_iter().map(|(time, result)| (time, result.clone()))
 }
 
 impl Trial<'_> {
@@ -135,7 +135,9 @@ impl Trial<'_> {
                 // reference evaluator's windows are empty until then.
                 let steps = query.windows.iter().filter_map(|(_, window)| window.step());
                 if due > time && time < began && query.windows.len() > 1 {
-                    excuses.extend(steps.clone().max().map(|step| Time::START..began + step));
+                    let is_clocked = story.streams[stream].clock != Clock::Data;
+                    let first = if is_clocked { began } else { began + GAP };
+                    excuses.extend(steps.clone().max().map(|step| Time::START..first + step));
                 }
                 // Such a row can be the first of a stream that follows no clock. The reference
                 // evaluator then has no step at the time at which it is due.
@@ -187,6 +189,12 @@ impl Trial<'_> {
         let changes_plan = |fault: &&Fault| match fault.kind {
             FaultKind::EditColumns { host, .. } => {
                 streams.iter().any(|stream| story.streams[*stream].host == host)
+            }
+            // A query may first hear of an edit when the source starts again.
+            FaultKind::Crash { host } | FaultKind::CrashInCommit { host }
+                if host != query.host && story.column_edits(host, fault.from) > 0 =>
+            {
+                true
             }
             FaultKind::Relabel { .. } => query.reads_group(),
             // A service may start again while one of the members is away.

@@ -85,9 +85,11 @@ impl Trial<'_> {
             matches!(fault.kind, FaultKind::InputDown { stream, forgets: true } if streams.contains(&stream))
         });
         // A plain session begins a new journal when columns change, and fills it from the spool.
+        // So does the service where the query's outputs change.
         let is_edited = |time: Time| {
             let mut hosts = streams.iter().map(|stream| story.streams[*stream].host);
-            !query.in_service && hosts.any(|host| story.column_edits(host, time) > 0)
+            (!query.in_service || story.has_small_spools)
+                && hosts.any(|host| story.column_edits(host, time) > 0)
         };
         let mut previous = crate::story::START;
         for report in &self.record.queries[index].reports {

@@ -97,7 +97,8 @@ impl Trial<'_> {
             let is_edited =
                 |stream: &usize| story.column_edits(story.streams[*stream].host, report.seen) > 0;
             if self.may_outrun_spool(index, report.seen)
-                || (!query.in_service && self.streams_of(index).iter().any(is_edited))
+                || ((!query.in_service || story.has_small_spools)
+                    && self.streams_of(index).iter().any(is_edited))
             {
                 let lost = story.unrest(report.seen).0.min(report.time);
                 let end = if query.remembers() {
@@ -113,7 +114,9 @@ impl Trial<'_> {
             scope.excuses.extend(closed.map(|closed| Time::START..closed));
         }
         // A handover is one more instant for a query with `--changes`, which shows with `NOW()`.
-        if query.reporting == Reporting::Changes && query.body.contains("(NOW() AS") {
+        let shows_now =
+            query.body.contains(if query.is_periodic() { "(NOW() AS" } else { "NOW()" });
+        if query.reporting == Reporting::Changes && shows_now {
             for (at, report) in record.reports.iter().enumerate() {
                 let seen_before = at.checked_sub(1).map_or(START, |own| record.reports[own].seen);
                 if !story.is_calm(seen_before, report.seen) {

@@ -142,7 +142,7 @@ impl Story {
                 && by.0.abs() > DOUBT.0
                 && (until - from > DOUBT
                     || self.restarts_during(host, from, until)
-                    || self.column_edits(host, until) > self.column_edits(host, from))
+                    || self.column_edits(host, until) > self.column_edits(host, from - seconds(1)))
             {
                 // The clock's return is doubted too, and anew after each restart or pause.
                 let restarts = self.faults.iter().filter(|other| {
