@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// Changes with any change to a type that crosses the network.
-pub const VERSION: u8 = 3;
+pub const VERSION: u8 = 4;
 
 pub fn encode(message: &impl Serialize) -> Vec<u8> {
     // Postcard fails only on a sequence of unknown length, and no message has one.

@@ -72,9 +72,9 @@ pub struct StreamWork {
     pub history: bool,
     /// The work function resumes after the batch that carried this cursor.
     pub resume: Option<Cursor>,
-    /// The last cursor of a work function whose place this one takes. The rows that that one had not
-    /// seen are due no earlier than its progress, so that the client can tell that they are new.
-    pub replaces: Option<Cursor>,
+    /// The last cursor of a work function whose place this one takes. Rows after that cursor are due
+    /// no earlier than its progress, so that the client can tell them from the rows of its replay.
+    pub predecessor: Option<Cursor>,
 }
 
 /// A work function over graphs of one source.

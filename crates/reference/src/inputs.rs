@@ -67,7 +67,7 @@ impl Inputs {
                 from: Time::START,
                 history: false,
                 resume: None,
-                replaces: None,
+                predecessor: None,
             };
             let subscription = open(Recipient::Stream(index), Request::Stream(work));
             inputs.streams.push(ReferenceStream {

@@ -60,7 +60,7 @@ impl Published {
             from,
             history: false,
             resume: None,
-            replaces: None,
+            predecessor: None,
         };
         Ok(Self { heading: heading.named(iri), changes, may_correct, work })
     }

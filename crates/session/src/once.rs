@@ -206,7 +206,7 @@ impl HistoryFetcher<'_> {
             from,
             history: true,
             resume: None,
-            replaces: None,
+            predecessor: None,
         };
         let all = self.history(work)?;
         all.span.into_iter().for_each(|span| circuit.see_span(&stream, span));

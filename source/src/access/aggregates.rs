@@ -72,7 +72,7 @@ impl Coarsen {
         let from = work.from.max(since).max(unsent);
         work.from = if floor(least, from) == from { from } else { least.after(from) };
         // No row is left out for its arrival, and none is history, so a late one stays late.
-        (work.since, work.replaces) = (Time::START, None);
+        (work.since, work.predecessor) = (Time::START, None);
         let at_edge = |Cursor { incarnation, .. }| Cursor {
             incarnation,
             progress: Time::START,

@@ -54,7 +54,7 @@ pub(super) struct ExecutionKey {
     gap: Option<u64>,
     since: Time,
     from: (Time, bool),
-    replaces: Option<Cursor>,
+    predecessor: Option<Cursor>,
     grain: Option<(Step, Time)>,
 }
 
@@ -119,7 +119,7 @@ impl Execution {
 
     /// `in_order` says that the stream has no late rows, so `from` stops mattering once passed.
     pub fn likeness(&self, in_order: bool) -> ExecutionKey {
-        let Start { since, from, history, replaces, whole_from, .. } = self.start;
+        let Start { since, from, history, predecessor, whole_from, .. } = self.start;
         let passed = in_order && self.cursor.progress >= from && self.unread >= self.cursor.next;
         ExecutionKey {
             function: self.function,
@@ -128,7 +128,9 @@ impl Execution {
             gap: self.gap.filter(|gap| *gap > self.cursor.replay),
             since,
             from: if passed { (Time::START, false) } else { (from, history) },
-            replaces: replaces.filter(|old| old.progress > self.cursor.progress),
+            predecessor: predecessor.filter(|old| {
+                old.progress > self.cursor.progress || self.cursor.replay < self.cursor.next
+            }),
             grain: self.grain.map(|grain| (grain, whole_from)),
         }
     }
@@ -271,7 +273,7 @@ mod tests {
             since,
             from,
             history: false,
-            replaces: None,
+            predecessor: None,
             dropped: 0,
             whole_from,
             gap: None,

@@ -116,8 +116,8 @@ pub(crate) struct Start {
     pub from: Time,
     /// See [`StreamWork::history`].
     pub history: bool,
-    /// See [`StreamWork::replaces`]. It is a cursor in this log.
-    pub replaces: Option<Cursor>,
+    /// See [`StreamWork::predecessor`]. It is a cursor in this log.
+    pub predecessor: Option<Cursor>,
     /// The rows that it is known to have missed. If their number is not known, one stands for them.
     pub dropped: u64,
     /// The log may lack rows before this time.
@@ -178,7 +178,7 @@ impl Start {
             since,
             from,
             history,
-            replaces: work.replaces.filter(|old| old.log() == cursor.log()),
+            predecessor: work.predecessor.filter(|old| old.log() == cursor.log()),
             dropped,
             whole_from: Time::START,
             gap: None,

@@ -20,7 +20,7 @@ pub(super) fn visible(
     if stretch.arrived < start.since && !stretch.is_history {
         return Some(rows.slice(0..0));
     }
-    let cursors = [Some(cursor), start.replaces.as_ref()].into_iter().flatten();
+    let cursors = [Some(cursor), start.predecessor.as_ref()].into_iter().flatten();
     let cursors = cursors.filter(|_| stretch.arrived < Time::END);
     let told = |position| {
         let passed = cursors.clone().filter(|cursor| position >= cursor.next);

@@ -183,6 +183,21 @@ fn aggregates_only_lets_no_start_or_cursor_cut_a_pane() {
 }
 
 #[test]
+fn aggregates_only_lets_no_predecessor_make_a_row_late() {
+    let rules = rule("1", "streams = ['*']\naggregates = { least_pane = '10s' }");
+    let site = Site::new(&[("node.toml", &rules)]);
+    let (node, mut publisher) = start(&site, Timing::Data { lateness: Duration::ZERO });
+    send(&mut publisher, [1, 2, 13, 14]);
+    end(&mut publisher);
+    let view = node.view(Some(&key("1"))).unwrap();
+    let totals = work(&node, sum(Expr::Column(1), 10, Select::default()));
+    let whole = Asked::stream(&*view, &totals).until_end();
+    let predecessor = Some(Cursor { next: 1, progress: at(12), ..whole.cursor });
+    let again = Asked::stream(&*view, &StreamWork { predecessor, ..totals }).until_end();
+    assert_eq!((numbers(&again), again.late), (vec![3, 27], Vec::new()));
+}
+
+#[test]
 fn aggregates_only_counts_a_late_row_but_does_not_show_it() {
     let rules = rule("1", "streams = ['*']\naggregates = { least_pane = '10s' }");
     let site = Site::new(&[("node.toml", &rules)]);

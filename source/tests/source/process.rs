@@ -60,7 +60,7 @@ fn ask(network: &Network) -> Asked {
         shape: None,
         history: false,
         resume: None,
-        replaces: None,
+        predecessor: None,
     };
     Asked::stream(network, &work)
 }

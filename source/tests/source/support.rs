@@ -171,7 +171,7 @@ pub fn work(node: &Node, output: impl Into<Output>) -> StreamWork {
         shape: None,
         history: false,
         resume: None,
-        replaces: None,
+        predecessor: None,
     }
 }
 

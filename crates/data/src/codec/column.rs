@@ -134,7 +134,9 @@ impl PackedColumn {
             }
             Self::Text(kind, text, lengths) => {
                 bytes += text.len();
-                Cells::Text(TextList::cut(kind, text, &lengths.unpack(len, |len| len as u8)?)?)
+                let lengths = lengths.unpack(len, |len| u8::try_from(len).ok())?;
+                let lengths: Option<Vec<_>> = lengths.into_iter().collect();
+                Cells::Text(TextList::cut(kind, text, &lengths?)?)
             }
             Self::Coded(coded) => return decoder.unpack(slot, coded, len),
             Self::Blank => Cells::Null(len),

@@ -342,7 +342,8 @@ impl Circuit {
     /// Makes no steps of its own between two times, which a source's clock jumped over.
     pub fn skip(&mut self, from: Time, to: Time) {
         let earlier = self.skipped.0.filter(|(_, end)| *end > self.frontier());
-        self.skipped = Skipped(Some((earlier.map_or(from, |(start, _)| start), to)));
+        self.skipped =
+            Skipped(Some(earlier.map_or((from, to), |(start, end)| (start, end.max(to)))));
     }
 
     /// Has every query evaluate its first step at `time` or later.

@@ -9,7 +9,7 @@ pub(super) struct NextReport {
     pub width: usize,
     table: Option<Arc<Columns>>,
     numbers: Vec<u32>,
-    /// Where the rows of the table in hand begin in its own, once it has them.
+    /// Where the rows that are being added begin in `table`, once they are in it.
     offset: Option<u32>,
     /// The most rows that a report may have.
     most: usize,

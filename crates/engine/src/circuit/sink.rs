@@ -125,8 +125,10 @@ impl QuerySink {
             program,
             terms,
         };
+        // A replay without an instant would leave the next one to be taken for the query's first.
         let resumed = terms.resume.filter(|resume| resume.had_started);
-        sink.agenda.extend(resumed.map(|resume| resume.at - Duration(1)));
+        sink.if_first.extend(resumed.map(|resume| resume.at - Duration(1)));
+        sink.agenda.extend(&sink.if_first);
         sink.agenda.extend(Some(sink.full).filter(|full| *full > Time::START));
         // What the spool has told a window is reported at once.
         let is_spooled = |(_, window): &(Iri, Window)| window.wants_history() && !window.has_step();
@@ -247,8 +249,8 @@ impl QuerySink {
 
     /// See [`Circuit::see_overdue`](super::Circuit::see_overdue).
     pub fn see_overdue(&mut self, stream: &Iri, entered: Time) {
-        if self.program.lasting > Duration::ZERO {
-            let shown = self.steps.iter().map(|step| step.ceil(entered)).fold(entered, Time::max);
+        let shown = self.steps.iter().map(|step| step.ceil(entered)).fold(entered, Time::max);
+        if shown + self.program.lasting > entered {
             self.marker.see_short(stream, shown + self.program.lasting);
         }
     }

@@ -84,7 +84,8 @@ pub(crate) trait Leaf: Send {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Saved {
     pub held: Vec<TimedRows>,
-    /// How far it has counted, or for sessions the time at which overdue rows last entered.
+    /// How far a count window has counted. Other nodes keep a time here, in microseconds: sessions
+    /// when overdue rows last entered, and the dataflow itself its `NOW()`.
     pub count: u64,
     /// The rows that it has been given and has not yet let in.
     pub waiting: TimedRows,

@@ -199,12 +199,17 @@ impl PreparedCall {
             let value = apply_at(function, operands, place, input.now(place));
             input.budget.spend(value.memory() - size_of::<Value>()).map(|()| value)
         };
+        let charged = |vector: Vector| {
+            let cells = vector.len() * size_of::<Value>();
+            input.budget.spend(vector.memory().saturating_sub(cells)).map(|()| Arc::new(vector))
+        };
         let varying = self.arguments.iter().zip(operands).filter(|(node, _)| varies(node));
         let varying = varying.map(|(_, operand)| operand);
         if varying.clone().next().is_some() && !function.is_volatile() {
-            if let Some(vector) =
-                texts::read(function, operands).or_else(|| kernels::apply(function, operands))
-            {
+            if let Some(vector) = texts::read(function, operands) {
+                return charged(vector);
+            }
+            if let Some(vector) = kernels::apply(function, operands) {
                 return Ok(vector.into());
             }
             if Memo::suits(function, varying.clone()) {
@@ -214,7 +219,7 @@ impl PreparedCall {
                 }
             }
             if let Some(vector) = texts::make(function, operands, input.len()) {
-                return Ok(vector.into());
+                return charged(vector);
             }
         }
         (0..input.len()).map(compute).collect::<Result<Vector, _>>().map(Arc::new)

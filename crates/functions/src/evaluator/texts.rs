@@ -1,10 +1,14 @@
 //! Loops that read or make a [`TextList`](eywa_data::TextList), and so allocate nothing for a row.
-//! What they compute is the same code as for single values.
+//! String functions are the same code as for single values.
 
 use crate::Function;
 use crate::scalar::{NewString, StringLiteral};
 use eywa_data::{CellView, Cells, TextBuilder, TextKind, TextList, Value, Vector};
 use std::sync::Arc;
+
+/// A loop is charged for its texts when it has made them. A call that could make more than this is
+/// left to be worked out row by row, and so charged as it goes.
+const MOST_BYTES: usize = 32 << 20;
 
 /// For a call of a list of strings and some constants. `None` where there is no loop.
 pub(super) fn read(function: &Function, operands: &[Arc<Vector>]) -> Option<Vector> {
@@ -18,6 +22,11 @@ pub(super) fn read(function: &Function, operands: &[Arc<Vector>]) -> Option<Vect
     }
     let constants = Vec::from_iter(others.iter().map(|own| own.get(0)));
     let constants = Vec::from_iter(&constants);
+    let added: usize = constants.iter().map(|own| own.memory() - size_of::<Value>()).sum();
+    let times = if let Function::Replace(_) = function { list.text_bytes() } else { 0 };
+    if added.saturating_mul(times + strings.len()) > MOST_BYTES {
+        return None;
+    }
     match (function, &constants[..]) {
         (Function::Named(function), _) => function.on_strings(strings, &constants),
         (Function::Matches(pattern), []) => {
@@ -42,7 +51,12 @@ pub(super) fn make(function: &Function, operands: &[Arc<Vector>], len: usize) ->
     };
     match (function, operands) {
         _ if !operands.iter().all(is_short) => None,
-        (Function::Template(template), _) => Some(template.fill_columns(operands, len)),
+        (Function::Template(template), _) => {
+            let holes = template.holes.iter().map(|(_, text)| text.len() + TextList::LONGEST);
+            let longest = template.prefix.len() + holes.sum::<usize>();
+            (longest.saturating_mul(len) <= MOST_BYTES)
+                .then(|| template.fill_columns(operands, len))
+        }
         (Function::Named(function), [cells]) if function.name() == "STR" => Some(spell(cells)),
         _ => None,
     }

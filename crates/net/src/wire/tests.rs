@@ -24,7 +24,7 @@ fn stream(widths: &[usize]) -> Request {
         shape: None,
         history: false,
         resume: None,
-        replaces: None,
+        predecessor: None,
     })
 }
 

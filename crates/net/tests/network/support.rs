@@ -100,7 +100,7 @@ pub fn work(iri: &str, source: u64) -> StreamWork {
         shape: None,
         history: false,
         resume: None,
-        replaces: None,
+        predecessor: None,
     }
 }
 

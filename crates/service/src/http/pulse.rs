@@ -261,7 +261,7 @@ fn counting(offer: &Description) -> Option<StreamWork> {
         from: if pace == Pace::Played { clock } else { Time::START },
         history: false,
         resume: None,
-        replaces: None,
+        predecessor: None,
     })
 }
 

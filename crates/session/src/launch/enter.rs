@@ -56,8 +56,8 @@ pub(crate) struct RunInput {
     pub rewound: Option<Time>,
     /// A stretch that its source's clock has jumped over, and that the last run may not have passed.
     pub jump: Option<(Time, Time)>,
-    /// See [`Feed::broken_off`](crate::run::Feed::broken_off).
-    pub replaces: Option<Cursor>,
+    /// See [`Feed::as_predecessor`](crate::run::Feed::as_predecessor).
+    pub predecessor: Option<Cursor>,
     pub past: StreamPast,
     /// A row from before the query's registration would show in its reports.
     pub begins_exactly: bool,
@@ -305,7 +305,7 @@ impl RegisteredQuery {
             let is_file = offer.description.pace() == Some(Pace::Recorded);
             let jump = handover.clocks.remove(iri).and_then(|mut clock| {
                 clock.see(offer.clock_at(offer.arrived), offer.arrived, offer.description.pace());
-                clock.jump
+                clock.jump.filter(|(_, to)| Some(*to) > handover.reported)
             });
             RunInput {
                 offer: offer.clone(),
@@ -321,7 +321,7 @@ impl RegisteredQuery {
                 reported: handover.reported.unwrap_or(Time::START),
                 rewound: handover.rewound.get(iri).copied(),
                 jump,
-                replaces: handover.broken_off.remove(iri),
+                predecessor: handover.predecessors.remove(iri),
                 past: handover.pasts.get(iri).cloned().unwrap_or_default(),
                 begins_exactly: !is_silent_at_first,
             }

@@ -21,8 +21,8 @@ pub(crate) struct Handover {
     pub streams: HashMap<Iri, (Time, Time)>,
     /// For each stream, what its last run knew of the source's clock.
     pub clocks: HashMap<Iri, SourceClock>,
-    /// See [`Feed::broken_off`](crate::run::Feed::broken_off).
-    pub broken_off: HashMap<Iri, Cursor>,
+    /// See [`Feed::as_predecessor`](crate::run::Feed::as_predecessor).
+    pub predecessors: HashMap<Iri, Cursor>,
     /// When streams joined it in an earlier process.
     pub joined: HashMap<Iri, Time>,
     /// When it was registered, by the clocks of the streams that it then had.
@@ -139,8 +139,8 @@ impl RegisteredQuery {
         handover.pasts = run.stream_pasts();
         handover.clocks =
             run.feeds.iter().map(|feed| (feed.stream().clone(), feed.source_clock)).collect();
-        let broken_off = |feed: &Feed| Some((feed.stream().clone(), feed.broken_off()?));
-        handover.broken_off = run.feeds.iter().filter_map(broken_off).collect();
+        let as_predecessor = |feed: &Feed| Some((feed.stream().clone(), feed.as_predecessor()?));
+        handover.predecessors = run.feeds.iter().filter_map(as_predecessor).collect();
         handover.away = run.away().cloned().collect();
         handover.missing = run.missing().cloned().collect();
         handover.plan = run.saver.plan.0;
@@ -170,7 +170,7 @@ impl RegisteredQuery {
         handover.graph_changes.clear();
         handover.pasts.clear();
         handover.clocks.clear();
-        handover.broken_off.clear();
+        handover.predecessors.clear();
         if let Some(checkpoints) = &handover.checkpoints {
             checkpoints.lock().delete();
         }

@@ -275,7 +275,7 @@ impl Unfed<'_> {
             joins_later: matches!(input.pace(), Pace::Clocked | Pace::Played)
                 && !(input.begins_exactly && outputs.iter().any(is_summed)),
             sharing: if through.is_some() { Sharing::Not } else { past.sharing },
-            replaces: input.replaces.filter(|_| is_live),
+            predecessor: input.predecessor.filter(|_| is_live),
             through,
         };
         let restored = self.restored(&wanted, &windows, &is_saved, pad.works);

@@ -102,7 +102,7 @@ impl Session {
             let notice = format!("trying again with the windows on the client: {}", why.message);
             emit(id, Event::Notice(notice));
         } else {
-            return self.fail(id, why.clone(), emit);
+            return self.fail_unless_edited(id, run, why, emit);
         }
         query.handover.is_apart = true;
         self.relaunch(id, emit);

@@ -124,6 +124,7 @@ impl SourceLink {
             Reply::Problem(problem) => self.problem.clone_from(problem),
             Reply::Rewound { at, clock } => {
                 (self.rewound, self.told_clock) = (Some(*at), Some(*clock));
+                (self.clock.seen, self.clock.best) = ((*clock, arrived), (*clock, arrived));
             }
             Reply::Refused(why) | Reply::Failed(why) => {
                 let is_refusal = matches!(reply, Reply::Refused(_));

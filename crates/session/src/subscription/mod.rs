@@ -51,8 +51,8 @@ pub(crate) struct Wanted<'a> {
     /// It can use a subscription that was opened before it was registered.
     pub joins_later: bool,
     pub sharing: Sharing,
-    /// See [`StreamWork::replaces`](eywa_model::StreamWork::replaces).
-    pub replaces: Option<Cursor>,
+    /// See [`StreamWork::predecessor`](eywa_model::StreamWork::predecessor).
+    pub predecessor: Option<Cursor>,
     /// It is to be opened through a worker, which keeps the rows.
     pub through: Option<Arc<dyn Sources>>,
 }
@@ -121,7 +121,7 @@ impl Subscriptions {
 
     /// A subscription that has all that is wanted, or else a new one. `preferred` are tried first.
     pub fn choose(&mut self, wanted: &Wanted<'_>, preferred: &[SubscriptionId]) -> SubscriptionId {
-        let others = self.all.iter().filter(|(_, work)| work.replaces_as(wanted));
+        let others = self.all.iter().filter(|(_, work)| work.has_predecessor_of(wanted));
         let mut candidates = preferred.iter().chain(others.clone().map(|(id, _)| id)).copied();
         let draft = || others.clone().find(|(_, work)| work.has_room(wanted)).map(|(id, _)| *id);
         if let Some(id) = candidates.find(|id| self.serves(*id, wanted, None)).or_else(draft) {

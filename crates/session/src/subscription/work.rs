@@ -24,8 +24,8 @@ pub(crate) struct SharedWork {
     outputs: HashMap<Output, usize>,
     /// See [`Wanted::through`].
     through: Option<Arc<dyn Sources>>,
-    /// See [`StreamWork::replaces`].
-    replaces: Option<Cursor>,
+    /// See [`StreamWork::predecessor`].
+    predecessor: Option<Cursor>,
     phase: WorkPhase,
     /// The head has a newer cursor than any batch that it keeps.
     is_head_newer: bool,
@@ -70,7 +70,7 @@ impl SharedWork {
             description: Some(wanted.description.clone()),
             link: SourceLink::new(wanted.now),
             through: wanted.through.clone(),
-            replaces: wanted.replaces,
+            predecessor: wanted.predecessor,
             phase: WorkPhase::Draft { room },
             ..Self::closed(BatchLog::new(preamble, passed), head)
         }
@@ -90,7 +90,7 @@ impl SharedWork {
             description: None,
             outputs: HashMap::default(),
             through: None,
-            replaces: None,
+            predecessor: None,
             phase: WorkPhase::Closed,
             is_head_newer: false,
             demand: None,
@@ -159,8 +159,8 @@ impl SharedWork {
     }
 
     /// Whether it tells the rows that `wanted` has not seen from those that it has.
-    pub(super) fn replaces_as(&self, wanted: &Wanted<'_>) -> bool {
-        wanted.replaces.is_none_or(|cursor| self.replaces == Some(cursor))
+    pub(super) fn has_predecessor_of(&self, wanted: &Wanted<'_>) -> bool {
+        wanted.predecessor.is_none_or(|cursor| self.predecessor == Some(cursor))
     }
 
     fn reads_as(&self, other: &Description) -> bool {
@@ -295,7 +295,7 @@ impl SharedWork {
                 from: self.batches.preamble.from.max(self.opening().history.unwrap_or(Time::START)),
                 history: self.opening().history.is_some(),
                 resume: Some(self.head.cursor).filter(|_| !self.is_new()),
-                replaces: self.replaces,
+                predecessor: self.predecessor,
             }));
         let unused: Vec<_> = (0..unused.len()).filter(|number| unused[*number]).collect();
         if !unused.is_empty() {

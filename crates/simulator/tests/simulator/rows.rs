@@ -76,7 +76,7 @@ pub fn follow_log(
         shape: None,
         history: false,
         resume: None,
-        replaces: None,
+        predecessor: None,
     };
     let sink = move |reply| {
         let Reply::Batch(batch) = reply else { return };

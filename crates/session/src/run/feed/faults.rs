@@ -48,7 +48,7 @@ impl Feed {
 
     /// Where it stands, if it has had no rows since an outage. The source may come back with other
     /// columns, and the rows of the outage must then not be taken for those of a replay.
-    pub fn broken_off(&self) -> Option<Cursor> {
+    pub fn as_predecessor(&self) -> Option<Cursor> {
         let is_broken_off = self.outage.is_some_and(|outage| outage.batch == self.next);
         (is_broken_off && self.cursor.next > 0).then_some(self.cursor)
     }

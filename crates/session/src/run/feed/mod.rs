@@ -65,7 +65,7 @@ pub(crate) struct Feed {
     /// The first batch that it has not read.
     pub next: u64,
     pub past: StreamPast,
-    /// Its subscription's, with the last jump that the circuit has been told of.
+    /// The clock as its subscription has seen it, with the last jump that the circuit knows of.
     pub source_clock: SourceClock,
     /// What it has read: rows, late rows, and bytes.
     pub rows: u64,
@@ -203,7 +203,7 @@ impl Feed {
         }
         let known = std::mem::replace(&mut self.source_clock, work.link.clock).jump;
         match work.link.clock.jump {
-            Some((from, until)) if known != Some((from, until)) => {
+            Some((from, until)) if known != Some((from, until)) && until > self.reported => {
                 to.circuit.skip(from + to.span, until);
             }
             _ => self.source_clock.jump = known,

@@ -107,11 +107,10 @@ impl Trial<'_> {
                 let loses_cursor = query.in_service
                     && straddled
                         .any(|own| own.kind == FaultKind::CrashInCommit { host: query.host });
-                // A plain session has no rows to correct with from before an edit of columns. It says
+                // A query may have no rows to correct with from before an edit of columns. It says
                 // so at its next step, which may come after the story.
                 let host = story.streams[stream].host;
-                let is_untold = !query.in_service
-                    && query.range() > story.end - crate::story::START
+                let is_untold = query.range() > story.end - crate::story::START
                     && story.column_edits(host, arrived) > 0;
                 let may_be_overdue = (query.max_wait.is_some() || query.reads_group())
                     && !story.is_calm(time, arrived);
