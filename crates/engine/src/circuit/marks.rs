@@ -108,10 +108,9 @@ impl Marker {
         due.fold(0, |sum, (_, count)| sum.saturating_add(count))
     }
 
-    /// Marks an instant for late and dropped rows. What a replay lacks has to show in a report that
+    /// Marks an instant for dropped rows. What a replay lacks has to show in a report that
     /// somebody sees, so a loss outlasts the instants that are `silent`.
-    pub fn mark_rows(&mut self, now: Time, is_silent: bool, marks: &mut Marks) {
-        marks.late = self.take_late(now);
+    pub fn mark_dropped_rows(&mut self, now: Time, is_silent: bool, marks: &mut Marks) {
         let mut overlapping = 0;
         self.dropped.retain(|loss| {
             if loss.overlaps {

@@ -409,7 +409,11 @@ impl QuerySink {
         let mut is_marked = partial || self.terms.reports_empty;
         if !self.marker.is_clear() || !missing.is_empty() {
             self.marker.mark_missing((now, is_silent), missing, &self.program.windows, marks);
-            self.marker.mark_rows(now, is_silent, marks);
+            // An instant that only a replay has must leave the late rows to the next step.
+            let told = if is_silent { self.entered_before(now.next()).min(now) } else { now };
+            let marks = &mut self.report.marks;
+            marks.late = self.marker.take_late(told);
+            self.marker.mark_dropped_rows(now, is_silent, marks);
             self.marker.mark_gaps(now, &self.program.windows, self.retention, marks);
             // Every row can be an instant, so with no steps a loss alone makes only one report.
             let tells_loss = self.marker.has_untold_loss || !self.steps.is_empty();

@@ -52,7 +52,7 @@ fn concerned(leaf: &Plan, time: Time) -> Range<Time> {
 }
 
 /// The steps at which a window closes, if it has any.
-pub(super) fn steps_of(leaf: &Plan) -> Option<Cadence> {
+pub(crate) fn steps_of(leaf: &Plan) -> Option<Cadence> {
     match leaf.op() {
         Op::Window { window, .. } => window.cadence(),
         _ => None,

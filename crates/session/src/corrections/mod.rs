@@ -8,7 +8,7 @@ mod missed;
 mod replay;
 
 pub(crate) use intervals::Intervals;
-pub(crate) use missed::Missed;
+pub(crate) use missed::{Missed, steps_of};
 pub(crate) use replay::{GraphChange, JournaledFeed, Replay};
 
 use crate::background::Background;
@@ -16,7 +16,6 @@ use crate::options::Event;
 use crate::run::{EventSink, RunContext};
 use eywa_engine::{Circuit, QueryId, QueryTerms};
 use eywa_model::{Correction, Duration, Marks, Op, Program, Report, Results, Revision, Time};
-use missed::steps_of;
 use std::sync::Arc;
 use std::time::Instant;
 

@@ -50,6 +50,8 @@ pub(crate) struct RunInput {
     pub is_away: bool,
     /// The query's last run went on without the stream.
     pub missing: bool,
+    /// It has gone on without the stream, and a query without steps may have made no report since.
+    pub was_missing: bool,
     /// The instants before this have been reported.
     pub reported: Time,
     /// The last [`Reply::Rewound`](eywa_model::Reply::Rewound) that the query has followed.
@@ -307,6 +309,8 @@ impl RegisteredQuery {
                 clock.see(offer.clock_at(offer.arrived), offer.arrived, offer.description.pace());
                 clock.jump.filter(|(_, to)| Some(*to) > handover.reported)
             });
+            let reported = handover.reported.unwrap_or(Time::START);
+            let past = handover.pasts.get(iri).cloned().unwrap_or_default();
             RunInput {
                 offer: offer.clone(),
                 opening: Opening {
@@ -318,11 +322,12 @@ impl RegisteredQuery {
                 is_member: !is_named,
                 is_away: !is_named && handover.away.contains(iri),
                 missing: handover.missing.contains(iri),
-                reported: handover.reported.unwrap_or(Time::START),
+                was_missing: handover.was_missing.contains(iri) || past.has_overdue_from(reported),
+                reported,
                 rewound: handover.rewound.get(iri).copied(),
                 jump,
                 predecessor: handover.predecessors.remove(iri),
-                past: handover.pasts.get(iri).cloned().unwrap_or_default(),
+                past,
                 begins_exactly: !is_silent_at_first,
             }
         });

@@ -32,6 +32,8 @@ pub(crate) struct Handover {
     pub stand_ins: Vec<Description>,
     pub away: Vec<Iri>,
     pub missing: Vec<Iri>,
+    /// The streams that were missing when it left its run, even if they have come back since.
+    pub was_missing: Vec<Iri>,
     /// The instants before this have been reported, and so many `turns` of it.
     pub reported: Option<Time>,
     pub turns: u32,
@@ -143,6 +145,7 @@ impl RegisteredQuery {
         handover.predecessors = run.feeds.iter().filter_map(as_predecessor).collect();
         handover.away = run.away().cloned().collect();
         handover.missing = run.missing().cloned().collect();
+        handover.was_missing.clone_from(&handover.missing);
         handover.plan = run.saver.plan.0;
         handover.cpu += run.cpu;
     }

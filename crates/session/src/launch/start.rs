@@ -182,9 +182,7 @@ fn tell_past(circuit: &mut Circuit, inputs: &[RunInput], past: RunPast, span: Du
     for (from, to) in inputs.iter().filter_map(|input| input.jump) {
         circuit.skip(from + span, to);
     }
-    // A query without steps may have made no report since it went on without a stream.
-    let is_untold = |input: &&RunInput| input.past.has_overdue_from(input.reported);
-    let returned = inputs.iter().filter(is_untold);
+    let returned = inputs.iter().filter(|input| input.was_missing);
     circuit.set_missing(returned.map(|input| input.offer.description.iri.clone()).collect());
     if past.lost_before > Time::START && past.lost_before + span >= past.reported {
         let gap = Gap { from: Time::START, to: past.lost_before, is_stamped: false, is_lost: true };

@@ -285,3 +285,22 @@ fn a_query_that_has_had_no_row_says_at_once_that_it_has_no_present_results() {
     stored.rig.until(|rig| rig.logs[&query].present.is_some());
     assert_eq!(stored.log().present, Some(None));
 }
+
+#[test]
+fn a_late_row_in_a_snapshot_still_marks_the_next_step() {
+    let text =
+        format!("REGISTER ISTREAM :q AS {}", over("?s ?v", "LATEST PER sensor STEP 10s", "}"));
+    let (node, mut meter) = told();
+    let mut stored = Stored::new(&node, &text, attentive());
+    send(&mut meter, (5, 5, "a", 1));
+    send(&mut meter, (12, 8, "b", 2));
+    meter.progress(at(14));
+    stored.reach(14);
+    stored.restart(true, &node, &text);
+    meter.progress(at(21));
+    stored.reach(21);
+    let reports = stored.log().reports.iter();
+    let reports: Vec<_> =
+        reports.map(|own| (own.time, own.results.len(), own.marks.late)).collect();
+    assert_eq!(reports, [(at(10), 1, 0), (at(20), 1, 1)]);
+}

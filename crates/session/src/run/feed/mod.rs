@@ -4,7 +4,7 @@ mod faults;
 
 use super::StreamPast;
 use super::intake::{Intake, ReplayStart};
-use crate::corrections::Missed;
+use crate::corrections::{Missed, steps_of};
 use crate::launch::RunInput;
 use crate::subscription::{Demand, NumberedBatch, Outage, SharedWork, SourceClock, WorkFailure};
 use eywa_engine::Circuit;
@@ -115,9 +115,13 @@ impl Feed {
     ) -> Self {
         let is_away = input.missing || input.is_away;
         let by_time = work.batches.seek(start.from.max(intake.from), intake.since);
-        let first = start
-            .cut
-            .map_or(by_time, |cut| if intake.has_unsaved() { cut.min(by_time) } else { cut });
+        let first = start.cut.map_or(by_time, |cut| {
+            // A snapshot lacks the counts of the late rows that the next step is to be marked with.
+            let steps = intake.inlets.iter().filter_map(|inlet| steps_of(&inlet.leaf));
+            let step = steps.map(Cadence::longest).max().filter(|_| input.can_be_late());
+            let marks = step.map(|step| work.batches.seek(start.from - step, intake.since));
+            marks.into_iter().chain(intake.has_unsaved().then_some(by_time)).fold(cut, u64::min)
+        });
         let past = input.past.resumed(intake.subscription, input.reported);
         let overdue =
             past.overdue.iter().map(|own| own.batches.start.max(work.batches.first().batches));
