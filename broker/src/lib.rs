@@ -6,7 +6,7 @@
 //!
 //! let broker = Broker::start("127.0.0.1:0", BrokerOptions::default())?;
 //! assert!(broker.address().starts_with("tcp://127.0.0.1:"));
-//! # Ok::<(), eywa_broker::Error>(())
+//! # Ok::<(), eywa_broker::LinkError>(())
 //! ```
 
 #![cfg_attr(not(test), warn(clippy::disallowed_methods))]

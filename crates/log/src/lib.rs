@@ -9,10 +9,10 @@
 //! place in the log is found without reading a file. No descriptor is held between calls.
 //!
 //! ```
-//! use eywa_log::{Entry, Format, Log};
+//! use eywa_log::{Entry, Log, LogFormat};
 //!
 //! # let folder = tempfile::tempdir()?;
-//! let mut log = Log::<1>::open(folder.path(), Format { magic: "notes", version: 1 })?;
+//! let mut log = Log::<1>::open(folder.path(), LogFormat { magic: "notes", version: 1 })?;
 //! log.begin([100], ["one"])?;
 //! log.append(["two", "three"])?;
 //! log.sync()?;

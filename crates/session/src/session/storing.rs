@@ -91,13 +91,14 @@ impl Session {
         }
     }
 
-    /// Call this before a query's reports are stored. A source that crashes forgets how far its clock
-    /// had moved progress, so only the journals can then tell it which rows are late for those reports.
+    /// Call this before a query's reports are stored. After a crash, a source or a query whose reports
+    /// are a stream has forgotten how far progress had come since its last row. Only the journals can
+    /// then tell it which rows are late for those reports.
     pub fn write_progress(&mut self, id: QueryId) {
         let feeds = self.run_of(id).into_iter().flat_map(|run| &self.runs[run].feeds);
         for Feed { intake, pace, .. } in feeds {
             if intake.description.can_be_late()
-                && *pace == Pace::Clocked
+                && matches!(pace, Pace::Clocked | Pace::Data)
                 && let Some(work) = self.works.get_mut(intake.subscription)
             {
                 work.write_cursor();

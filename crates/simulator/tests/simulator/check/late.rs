@@ -130,6 +130,12 @@ impl Trial<'_> {
                     excuses.push(due..due.next());
                     excuses.extend((time < began).then_some(Time::START..began));
                 }
+                if straddles && shows_all && !query.is_periodic() {
+                    let reports = self.record.queries[index].reports.iter();
+                    let marked = reports.filter(|own| own.is_marked("late")).map(|own| own.time);
+                    let entered = marked.filter(|time| (due..arrived).contains(time));
+                    excuses.extend(entered.map(|time| time..time.next()));
+                }
                 // Until its first step, a window shows such a row as it would in a file. The
                 // reference evaluator's windows are empty until then.
                 let steps = query.windows.iter().filter_map(|(_, window)| window.step());

@@ -69,6 +69,8 @@ impl Input {
             eywa_clock::sleep(Duration::from_millis(fastrand::u64(2..60)));
             match self.link() {
                 Link::Down => break,
+                // A paused process has not seen the link go down.
+                Link::Up if self.queue().read(|queue| queue.has_forgotten) => break,
                 Link::Silent if eywa_clock::since(heard) > KEEP_ALIVE => break,
                 Link::Silent => _ = self.wait(POLL, |queue| queue.link != Link::Silent),
                 Link::Up if has_news || eywa_clock::since(heard) > KEEP_ALIVE / 2 => {
