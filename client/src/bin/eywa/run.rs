@@ -124,7 +124,7 @@ impl RunArguments {
 /// of this one is touched, so it costs nothing, with other allocators too. A larger one would keep
 /// the columns of a million groups, at each thread that has had them.
 fn keep_freed_memory() {
-    const BYTES: usize = 1 << 20;
+    const BYTES: usize = 2 << 20;
     drop(std::hint::black_box(Vec::<u8>::with_capacity(BYTES)));
 }
 

@@ -6,9 +6,9 @@ use crate::scalar::{NewString, StringLiteral};
 use eywa_data::{CellView, Cells, TextBuilder, TextKind, TextList, Value, Vector};
 use std::sync::Arc;
 
-/// A loop is charged for its texts when it has made them. A call that could make more than this is
-/// left to be worked out row by row, and so charged as it goes.
-const MOST_BYTES: usize = 32 << 20;
+/// A loop is charged for its texts when it has made them. A call that could make more than this for
+/// a row is left to be worked out row by row, and so charged as it goes.
+const ROW_BYTES: usize = 4 << 10;
 
 /// For a call of a list of strings and some constants. `None` where there is no loop.
 pub(super) fn read(function: &Function, operands: &[Arc<Vector>]) -> Option<Vector> {
@@ -24,7 +24,7 @@ pub(super) fn read(function: &Function, operands: &[Arc<Vector>]) -> Option<Vect
     let constants = Vec::from_iter(&constants);
     let added: usize = constants.iter().map(|own| own.memory() - size_of::<Value>()).sum();
     let times = if let Function::Replace(_) = function { list.text_bytes() } else { 0 };
-    if added.saturating_mul(times + strings.len()) > MOST_BYTES {
+    if added.saturating_mul(times + strings.len()) > ROW_BYTES * strings.len() {
         return None;
     }
     match (function, &constants[..]) {
@@ -54,8 +54,7 @@ pub(super) fn make(function: &Function, operands: &[Arc<Vector>], len: usize) ->
         (Function::Template(template), _) => {
             let holes = template.holes.iter().map(|(_, text)| text.len() + TextList::LONGEST);
             let longest = template.prefix.len() + holes.sum::<usize>();
-            (longest.saturating_mul(len) <= MOST_BYTES)
-                .then(|| template.fill_columns(operands, len))
+            (longest <= ROW_BYTES).then(|| template.fill_columns(operands, len))
         }
         (Function::Named(function), [cells]) if function.name() == "STR" => Some(spell(cells)),
         _ => None,

@@ -16,7 +16,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 /// Checkpoints are looked at this often, for at most so long. If that was too short, the next look
-/// comes sooner, so that they take at most a tenth of the time.
+/// comes sooner, so that they take at most a third of the time. With less, a busy session of many
+/// queries would fall behind with them, and have much to replay after a crash.
 const INTERVAL: Duration = Duration::from_secs(1);
 const AT_A_TIME: Duration = Duration::from_millis(10);
 
@@ -119,7 +120,7 @@ impl Session {
         while let Some((_, index)) = due.pop_if(|_| eywa_clock::since(began) < AT_A_TIME) {
             self.runs[index].checkpoint(&mut self.works, &self.answers, false);
         }
-        let pause = if due.is_empty() { INTERVAL } else { 9 * eywa_clock::since(began) };
+        let pause = if due.is_empty() { INTERVAL } else { 2 * eywa_clock::since(began) };
         self.works.tend(&self.retentions());
         self.next_checkpoint = Some(eywa_clock::instant() + pause);
     }
