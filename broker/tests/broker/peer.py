@@ -28,7 +28,7 @@ def text(value: bytes) -> bytes:
 
 
 def publish(topic: bytes, address: bytes = ADDRESS) -> bytes:
-    return b"\x03\x01" + topic + text(address)
+    return b"\x04\x01" + topic + text(address)
 
 
 def connect() -> "zmq.Socket[bytes]":
@@ -56,31 +56,31 @@ def is_cut_off_for(frames: list[bytes]) -> bool:
 
 
 def main() -> None:
-    assert is_cut_off_for([b"\x03\xff"]), "a malformed message"
+    assert is_cut_off_for([b"\x04\xff"]), "a malformed message"
     assert is_cut_off_for([publish(TOPIC) + bytes(1 << 20)]), "a frame past the limit"
     assert is_cut_off_for([publish(TOPIC, b"x" * 301)]), "an address past the limit"
-    assert is_cut_off_for([b"\x03\x00\x07" + varint(10_001) + TOPIC * 10_001]), "topics"
+    assert is_cut_off_for([b"\x04\x00\x07" + varint(10_001) + TOPIC * 10_001]), "topics"
     assert is_cut_off_for([publish(n.to_bytes(16, "big")) for n in range(10_001)]), (
         "calls"
     )
 
     with connect() as stranger:
-        stranger.send(b"\x04hello")
-        assert stranger.recv() == b"\x03", "the broker says which version it speaks"
+        stranger.send(b"\x05hello")
+        assert stranger.recv() == b"\x04", "the broker says which version it speaks"
 
     with connect() as client, connect() as source:
         client.send(publish(TOPIC))
-        assert client.recv() == b"\x03\x01" + TOPIC + b"\x00", "no source is there"
+        assert client.recv() == b"\x04\x01" + TOPIC + b"\x00", "no source is there"
 
-        source.send(b"\x03\x00\x07\x01" + TOPIC)
+        source.send(b"\x04\x00\x07\x01" + TOPIC)
         key = (
             b"\x01" + text(z85.decode(PUBLIC).hex().encode()) if BROKER_KEY else b"\x00"
         )
-        assert source.recv() == b"\x03\x00" + key + text(ADDRESS), "the call stood"
-        assert client.recv() == b"\x03\x01" + TOPIC + b"\x01\x01\x07", "source 7 has it"
+        assert source.recv() == b"\x04\x00" + key + text(ADDRESS), "the call stood"
+        assert client.recv() == b"\x04\x01" + TOPIC + b"\x01\x01\x07", "source 7 has it"
 
         client.send(publish(NEAR_TOPIC))
-        assert client.recv() == b"\x03\x01" + NEAR_TOPIC + b"\x01\x00", (
+        assert client.recv() == b"\x04\x01" + NEAR_TOPIC + b"\x01\x00", (
             "topics match exactly"
         )
 

@@ -115,8 +115,10 @@ impl Feed {
             .filter(|_| is_future(self.progress.max(self.reported).max(head.cursor.progress)))
         {
             Some(to) => Some(ClockRewind::Stream(self.stream().clone(), to)),
-            // A source's clock may be stale, so the client's own has to say so too.
-            None => (is_future(self.registered) && self.registered > Time::now() + JUMP)
+            // A source's clock may be stale, so the client's own has to say so too. And if the stream
+            // has come as far as the registration, it is the clocks that are behind.
+            None => (is_future(self.registered)
+                && self.registered > Time::now().max(head.cursor.progress) + JUMP)
                 .then(|| ClockRewind::Registration(clock.min(Time::now()))),
         }
     }
