@@ -24,7 +24,7 @@ pub(super) fn read(function: &Function, operands: &[Arc<Vector>]) -> Option<Vect
     let constants = Vec::from_iter(&constants);
     let added: usize = constants.iter().map(|own| own.memory() - size_of::<Value>()).sum();
     let times = if let Function::Replace(_) = function { list.text_bytes() } else { 0 };
-    if added.saturating_mul(times + strings.len()) > ROW_BYTES * strings.len() {
+    if added.saturating_mul(times + strings.len()) > ROW_BYTES.saturating_mul(strings.len()) {
         return None;
     }
     match (function, &constants[..]) {
