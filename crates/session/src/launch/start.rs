@@ -136,6 +136,15 @@ fn start_run(mut group: Vec<ReadyQuery>, pad: &mut Launchpad<'_>) -> Run {
         }
         None => vec![ReplayStart { from, cut: None }; intakes.len()],
     };
+    // Where the snapshot was of no use after all, a journal may have let go of rows that it held.
+    let is_short = |((intake, input), start): (&(Intake, RunInput), &ReplayStart)| {
+        let from = intake.from.max(input.opening.history.unwrap_or(Time::START));
+        let first = pad.works.get(intake.subscription).map(|work| work.batches.first());
+        start.from == Time::START && first.is_some_and(|first| !first.precedes(from, intake.since))
+    };
+    if restored.is_some() && intakes.iter().zip(&starts).any(is_short) {
+        circuit.queries().collect::<Vec<_>>().into_iter().for_each(|id| circuit.mark_dropped(id));
+    }
     let feed = |((intake, input), start): ((Intake, _), _)| {
         let work = pad.works.get(intake.subscription)?;
         Some(Feed::new(intake, &input, start, work, circuit.crew().is_some()))

@@ -137,8 +137,17 @@ pub(crate) fn leaf_namer<'a>(
 /// Whether a snapshot has all that the operators of a new circuit remember. A window that it lacks
 /// can be filled from its stream's beginning, but an operator cannot.
 pub(crate) fn fits(snapshot: &Snapshot, circuit: &Circuit, name: &dyn Fn(&Plan) -> u64) -> bool {
+    saved_operators(circuit, name).all(|own| snapshot.has(own))
+}
+
+/// The names of the operators of a new circuit that go into a snapshot.
+fn saved_operators(
+    circuit: &Circuit,
+    name: &dyn Fn(&Plan) -> u64,
+) -> impl Iterator<Item = u64> + use<> {
     let windows: Vec<_> = circuit.leaves().filter(|leaf| circuit.saves(leaf)).map(name).collect();
-    circuit.save(name).iter().all(|(own, _)| windows.contains(own) || snapshot.has(*own))
+    let names = circuit.save(name).into_iter().map(|(own, _)| own);
+    names.filter(move |own| !windows.contains(own))
 }
 
 /// Fills a new circuit from a snapshot that [`fits`], and says where each intake's replay begins.
@@ -150,6 +159,11 @@ pub(crate) fn restore(
     span: Duration,
 ) -> Vec<ReplayStart> {
     let name = leaf_namer(intakes.iter().map(|intake| &intake.description));
+    // A window that is filled from its beginning would give an operator's saved rows a second time.
+    let is_uncut = |own: &&Intake| own.has_saved() && snapshot.cut(own.subscription).is_none();
+    if intakes.iter().any(is_uncut) && saved_operators(circuit, &name).next().is_some() {
+        return vec![ReplayStart { from: Time::START, cut: None }; intakes.len()];
+    }
     let mut starts = Vec::new();
     for intake in intakes {
         let saved = intake.inlets.iter().filter(|inlet| inlet.is_saved);
