@@ -98,8 +98,7 @@ impl Session {
     pub fn write_progress(&mut self, id: QueryId) {
         let feeds = self.run_of(id).into_iter().flat_map(|run| &self.runs[run].feeds);
         for Feed { intake, pace, .. } in feeds {
-            if intake.description.can_be_late()
-                && matches!(pace, Pace::Clocked | Pace::Data)
+            if matches!(pace, Pace::Clocked | Pace::Data)
                 && let Some(work) = self.works.get_mut(intake.subscription)
             {
                 work.write_cursor();
