@@ -126,7 +126,7 @@ impl Dataflow {
     pub fn begin_slice(&mut self, from: Instant, until: Instant) {
         let windows = self.nodes.iter_mut().filter_map(|node| node.state.window_mut());
         windows.for_each(|window| window.prepare(until));
-        let mut closings = self.count_rows(until);
+        let closings = self.count_rows(until);
         for node in &mut self.nodes {
             let is_due = Instant::first(node.timer) < until;
             node.reached = until;
@@ -142,7 +142,7 @@ impl Dataflow {
                     node.out = Updates::of(removals_first(all), from);
                 }
                 NodeState::Inlet(inlet) if is_due => node.out = inlet.advance(until),
-                NodeState::Closings => node.out = Updates::marking(std::mem::take(&mut closings)),
+                NodeState::Closings => node.out = Updates::marking(closings.clone()),
                 NodeState::Operator(_) | NodeState::Index(_) => {
                     node.reached = from;
                     continue;
