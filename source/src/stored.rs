@@ -2,7 +2,7 @@
 //! node spools nothing, and each pass over the stream is a cursor on its owner's log.
 
 use crate::catalog::{Catalog, CatalogEntry};
-use crate::live::StreamClock;
+use crate::live::{StreamClock, TOLERANCE};
 use crate::mailbox::Mailbox;
 use crate::offers::Offers;
 use crate::stream::{
@@ -22,6 +22,11 @@ pub trait StoredStream: Send + Sync {
     fn identity(&self) -> u64;
 
     fn end(&self) -> StoredEnd;
+
+    /// The latest time of day that an earlier process has noted, as an arrival or a reader's start.
+    fn last_noted(&self) -> Time {
+        Time::START
+    }
 
     /// A position before all kept elements that arrived at `since` or later, and have the time
     /// `from` or a later one. If such elements are no longer kept, also a time after theirs.
@@ -110,7 +115,7 @@ impl StoredOffer {
         let log = Arc::new(StoredLog {
             iri: iri.clone(),
             incarnation: (stream.identity() as u32).into(),
-            clock: Mutex::new((fresh_clock(), stream.end().rewound)),
+            clock: Mutex::new((clock_after(stream.last_noted()), stream.end().rewound)),
             stream,
             width: table.columns.len(),
             can_be_late,
@@ -166,9 +171,10 @@ impl StreamLog for StoredLog {
         let rewound = self.stream.end().rewound;
         let mut clock = self.clock.lock();
         if clock.1 != rewound {
-            *clock = (fresh_clock(), rewound);
+            *clock = (clock_after(Time::START), rewound);
         }
-        clock.0.read(Time::now(), eywa_clock::instant()).now
+        let reading = clock.0.read(Time::now(), eywa_clock::instant());
+        arrival_after(reading.stamp, reading.now)
     }
 
     fn can_be_late(&self) -> bool {
@@ -212,8 +218,14 @@ impl StreamLog for StoredLog {
     }
 }
 
-fn fresh_clock() -> StreamClock {
-    StreamClock::new(Time::now(), Time::now(), eywa_clock::instant())
+fn clock_after(noted: Time) -> StreamClock {
+    StreamClock::new(arrival_after(noted, Time::now()), Time::now(), eywa_clock::instant())
+}
+
+/// A reader takes the elements that arrive after it has begun. So arrivals do not go back with a
+/// small step of the clock. After a large one, it is the earlier time that was wrong.
+fn arrival_after(earlier: Time, now: Time) -> Time {
+    if earlier - now <= TOLERANCE { earlier.max(now) } else { now }
 }
 
 impl StoredReader {

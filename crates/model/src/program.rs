@@ -113,7 +113,19 @@ impl Program {
             _ => window.reach(),
         });
         let later = self.plan.event_retention().0.saturating_add(self.lasting.0);
-        Duration(spans.max().unwrap_or_default().0.saturating_add(later))
+        let span = spans.max().unwrap_or_default().0.saturating_add(later);
+        // What goes has the `NOW()` of the instant before, which a row may have made by leaving.
+        let shows_now =
+            |op: &Op| matches!(op, Op::Select(_, own) if own.columns.iter().any(Expr::is_volatile));
+        let looks_back = matches!(self.shows, Shows::Removed | Shows::AddedAndRemoved)
+            && self.windows.iter().any(|(_, window)| !window.has_step())
+            && self.plan.any(&shows_now);
+        Duration(if looks_back { span.saturating_mul(2) } else { span })
+    }
+
+    /// Whether its results can change while its rows do not: with `NOW()`, or by chance.
+    pub fn is_volatile(&self) -> bool {
+        self.plan.any(&|op| matches!(op, Op::Select(_, select) if select.is_volatile()))
     }
 
     /// How much older than an instant any row that counts there can be. There is no such bound with

@@ -121,6 +121,10 @@ impl StoredStream for ReportStream {
         StoredEnd { begun, next: ledger.tally.elements + 1, progress, rewound }
     }
 
+    fn last_noted(&self) -> Time {
+        self.store.last_noted
+    }
+
     fn find(&self, since: Time, from: Time) -> (u64, Option<Time>) {
         let ledger = self.account.ledger.borrow();
         let given_up = ledger.position.rewound.map_or(0, |(_, elements)| elements);

@@ -7,7 +7,7 @@ use eywa_model::{Duration, Time};
 use std::time::Instant;
 
 /// Two clocks that differ by no more than this agree.
-pub(super) const TOLERANCE: Duration = Duration::from_secs(60);
+pub(crate) const TOLERANCE: Duration = Duration::from_secs(60);
 /// How long a step must last before it is followed.
 const SETTLING: Duration = Duration::from_secs(60);
 

@@ -17,7 +17,7 @@ mod watermark;
 mod writer;
 
 pub(crate) use arrivals::Waiting;
-pub(crate) use clock::StreamClock;
+pub(crate) use clock::{StreamClock, TOLERANCE};
 pub use input::OpenInput;
 pub(crate) use input::{await_farewells, start_input, start_input_when_read, stop_for_edit};
 pub(crate) use log::{Keeping, LiveLog, LiveSpec};

@@ -24,6 +24,7 @@ struct Loss {
     until: Time,
     /// Others may count the same rows.
     overlaps: bool,
+    is_told: bool,
 }
 
 impl Marker {
@@ -32,7 +33,7 @@ impl Marker {
     }
 
     pub fn see_loss(&mut self, rows: u64, until: Time, overlaps: bool) {
-        self.dropped.push(Loss { rows, until, overlaps });
+        self.dropped.push(Loss { rows, until, overlaps, is_told: false });
         self.has_untold_loss = true;
     }
 
@@ -112,7 +113,9 @@ impl Marker {
     /// somebody sees, so a loss outlasts the instants that are `silent`.
     pub fn mark_dropped_rows(&mut self, now: Time, is_silent: bool, marks: &mut Marks) {
         let mut overlapping = 0;
-        self.dropped.retain(|loss| {
+        self.dropped.retain(|loss| now <= loss.until || !loss.is_told);
+        self.dropped.retain_mut(|loss| {
+            loss.is_told |= !is_silent;
             if loss.overlaps {
                 overlapping = loss.rows.max(overlapping);
             } else {

@@ -112,10 +112,12 @@ impl Circuit {
                 QuerySink::new(ids, program, terms, lowered, &mut flow)
             })
             .collect();
-        let (flow, (spans, missing, skipped, workers)) = (flow.finish(), Default::default());
+        let (flow, (spans, missing, workers)) = (flow.finish(), Default::default());
         let [frontier, reached, sealed] = [Instant::START; 3];
-        let circuit =
+        let skipped = Skipped::NONE;
+        let mut circuit =
             Self { flow, sinks, frontier, reached, sealed, spans, missing, skipped, workers };
+        circuit.skip_until(Time::START);
         (circuit, exchanges.map(|exchanges| ShardedPlan::new(exchanges, limit)))
     }
 
@@ -341,9 +343,19 @@ impl Circuit {
 
     /// Makes no steps of its own between two times, which a source's clock jumped over.
     pub fn skip(&mut self, from: Time, to: Time) {
-        let earlier = self.skipped.0.filter(|(_, end)| *end > self.frontier());
-        self.skipped =
-            Skipped(Some(earlier.map_or((from, to), |(start, end)| (start, end.max(to)))));
+        let earlier = self.skipped.jump.filter(|(_, end)| *end > self.frontier());
+        self.skipped.jump = Some(earlier.map_or((from, to), |(start, end)| (start, end.max(to))));
+    }
+
+    /// The last stretch that it was told to [skip](Self::skip).
+    pub fn jump(&self) -> Option<(Time, Time)> {
+        self.skipped.jump
+    }
+
+    /// Makes only the steps on which its results from this time on depend.
+    pub fn skip_until(&mut self, time: Time) {
+        let needed = self.sinks.iter().map(|sink| sink.first_step_for(time));
+        self.skipped.before = needed.min().unwrap_or(time);
     }
 
     /// Has every query evaluate its first step at `time` or later.

@@ -47,7 +47,10 @@ pub(super) struct QuerySink {
     report: Report,
     /// The time of its last evaluation.
     evaluated: Option<Time>,
-    /// This entry of the agenda is an instant only if there has been one before it.
+    /// When it reports how it differs from an earlier run, or `Time::END`. That is no instant for
+    /// its operators, so `NOW()` stays as it is.
+    catch_up: Time,
+    /// It does so only if it has had an instant before then.
     unless_first: Option<Time>,
     /// These entries are instants only if there has been none before them.
     if_first: Vec<Time>,
@@ -120,6 +123,7 @@ impl QuerySink {
             full,
             report: Report::of_marks(Time::START, Marks::default()),
             evaluated: None,
+            catch_up: Time::END,
             unless_first: None,
             if_first: Vec::new(),
             program,
@@ -194,8 +198,8 @@ impl QuerySink {
         // Until it knows its first row, it cannot tell where its steps begin.
         let steps = self.steps.iter().filter(|_| at > Time::START);
         let at = steps.map(|step| step.ceil(at)).min().unwrap_or(at);
-        if !self.has_window(is_session) && self.agenda.insert(at) && !has_begun {
-            self.unless_first = Some(at);
+        if !self.has_window(is_session) {
+            (self.catch_up, self.unless_first) = (at, Some(at).filter(|_| !has_begun));
         }
     }
 
@@ -272,6 +276,12 @@ impl QuerySink {
         self.terms.not_before(self.full)
     }
 
+    /// Its results from `time` on are the same without the steps before this.
+    pub fn first_step_for(&self, time: Time) -> Time {
+        let step = self.steps.iter().map(|step| step.longest()).max().unwrap_or_default();
+        time.max(self.not_before()) - self.program.lasting - step
+    }
+
     /// Its first step at `time` or later.
     pub fn step_from(&self, time: Time) -> Option<Time> {
         let time = time.max(self.begin.next()).max(self.not_before());
@@ -281,7 +291,7 @@ impl QuerySink {
     /// The next instant that it has whatever its inputs do, or `Time::END`.
     #[inline]
     pub fn next_own(&self) -> Time {
-        self.agenda.first().map_or(self.next_step, |first| self.next_step.min(*first))
+        self.next_step.min(self.catch_up).min(self.agenda.first().copied().unwrap_or(Time::END))
     }
 
     /// While it has not been evaluated, the first instant that it has whatever its inputs do.
@@ -289,8 +299,9 @@ impl QuerySink {
         if self.evaluated.is_some() {
             return None;
         }
-        let mut agenda = self.agenda.range(self.not_before()..).copied();
-        agenda.find(|time| self.unless_first != Some(*time))
+        let catches_up = self.unless_first.is_none() && self.catch_up < Time::END;
+        let catch_up = Some(self.catch_up).filter(|at| catches_up && *at >= self.not_before());
+        self.agenda.range(self.not_before()..).next().copied().into_iter().chain(catch_up).min()
     }
 
     /// An instant after `from` before which it makes at most about `count` reports at its steps and changes.
@@ -327,13 +338,7 @@ impl QuerySink {
             if at >= instants.end {
                 break;
             }
-            if own == at {
-                self.agenda = self.agenda.split_off(&at.time.next());
-                self.next_step =
-                    Some(self.next_step).filter(|step| *step > at.time).unwrap_or(Time::END);
-            }
-            let is_own =
-                own == at && (self.evaluated.is_some() || self.unless_first != Some(at.time));
+            let is_own = own == at && self.pass_own(at.time);
             let (rows, is_due) = (row..changes.end_of(row, at), beats.pass(at) || is_own);
             row = rows.end;
             let mut outcome = self.gathered.add(&changes, rows, ticks.pass(at));
@@ -349,6 +354,16 @@ impl QuerySink {
         }
         self.gathered.end();
         work
+    }
+
+    /// Moves past its [next own](Self::next_own) instant, and says whether it evaluates that.
+    fn pass_own(&mut self, now: Time) -> bool {
+        let is_catch_up = self.next_step > now && self.agenda.first().is_none_or(|at| *at > now);
+        self.agenda = self.agenda.split_off(&now.next());
+        for next in [&mut self.next_step, &mut self.catch_up] {
+            *next = if *next > now { *next } else { Time::END };
+        }
+        !is_catch_up || self.evaluated.is_some() || self.unless_first.is_none()
     }
 
     /// Whether an instant at which its results do not change would give no report.

@@ -110,9 +110,14 @@ pub(crate) struct Slice<'a> {
     pub interrupt: Option<&'a Interrupt<'a>>,
 }
 
-/// A stretch of time that a source's clock jumped over. It has no steps.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Skipped(pub Option<(Time, Time)>);
+/// The times that have no steps.
+#[derive(Clone, Copy)]
+pub(crate) struct Skipped {
+    /// No report depends on an earlier step, however old the rows in the windows are.
+    pub before: Time,
+    /// A stretch that a source's clock jumped over.
+    pub jump: Option<(Time, Time)>,
+}
 
 impl Slice<'_> {
     pub fn of_one(at: Instant, limit: usize) -> Self {
@@ -122,7 +127,7 @@ impl Slice<'_> {
             begins_odd: true,
             removals: true,
             limit,
-            skipped: Skipped(None),
+            skipped: Skipped::NONE,
             shard: ShardIndex::ALONE,
             index: None,
             interrupt: None,
@@ -147,10 +152,12 @@ impl Slice<'_> {
 }
 
 impl Skipped {
+    pub const NONE: Self = Self { before: Time::START, jump: None };
+
     /// The first of these steps that is at `time` or later, or `Time::END`.
     pub fn next_step(self, steps: &[Cadence], time: Time) -> Time {
         let from = |time| steps.iter().map(|step| step.ceil(time)).min().unwrap_or(Time::END);
-        match (self.0, from(time)) {
+        match (self.jump, from(time.max(self.before))) {
             (Some((start, end)), step) if (start..end).contains(&step) => from(end),
             (_, step) => step,
         }

@@ -110,6 +110,12 @@ impl Ledger {
         self.position = Position { registered, rewound, ..Position::default() };
     }
 
+    /// When the query was registered, or last stored a report.
+    pub(super) fn last_noted(&self) -> Time {
+        let end = self.extents.back().map_or(self.evicted, |last| last.end);
+        self.position.registered.max(end.stored_at)
+    }
+
     /// The state of an output that begins now.
     pub fn new_delivery(&self, skips_history: bool) -> Delivery {
         let Position { registered, progress, .. } = self.position;

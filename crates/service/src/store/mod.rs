@@ -29,7 +29,7 @@ pub(crate) use standing::Standing;
 use crate::tasks::blocking;
 use disk::{Books, Disk};
 use eywa_log::{Lock, Segments};
-use eywa_model::{Diagnostic, Place, Result};
+use eywa_model::{Diagnostic, Place, Result, Time};
 use rusqlite::{Connection, OpenFlags, Params, Row};
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
@@ -44,6 +44,8 @@ pub(crate) struct Store {
     pub keep: u64,
     /// Tells this store's reports from those of any other.
     pub identity: u64,
+    /// The latest time of day at which an earlier process registered a query or stored a report.
+    pub last_noted: Time,
     segments: Segments<1>,
     readers: Semaphore,
     /// `None` once the store is closed.
@@ -69,7 +71,9 @@ impl Store {
                 .at(Place::new(path.display(), 0, 0))
                 .help("each service needs a file of its own, in a folder that exists: see --store")
         })?;
+        let noted = disk.books.accounts.values().map(|own| own.ledger.borrow().last_noted());
         Ok(Self {
+            last_noted: noted.fold(Time::START, Time::max),
             path: path.to_owned(),
             keep,
             identity: disk.books.identity,

@@ -25,6 +25,8 @@ pub(crate) struct Replay {
     pub graph_changes: Vec<GraphChange>,
     pub checkpoints: Option<CheckpointView>,
     pub earliest_row: Option<Time>,
+    /// See [`Circuit::jump`].
+    pub jump: Option<(Time, Time)>,
 }
 
 pub(crate) struct JournaledFeed {
@@ -185,10 +187,8 @@ impl Replay {
         let resume = Some(Resume { at: start, turns: 0, had_started: false });
         let terms = QueryTerms { resume, keeps_results: false, ..scratch.terms };
         let mut circuit = Circuit::new([(QueryId(0), scratch.program.clone(), terms)]);
-        // `NOW()` would otherwise be worked out at each step since the oldest row that a window remembers.
-        if scratch.program.lasting == Duration::ZERO {
-            circuit.skip(Time::START, start);
-        }
+        circuit.skip_until(start);
+        self.jump.into_iter().for_each(|(from, to)| circuit.skip(from, to));
         if scratch.is_forced {
             circuit.evaluate_at(start);
         }
@@ -238,15 +238,18 @@ impl Replay {
             circuit.see_span(&feed.intake.description.iri, (row, row));
         }
         let name = leaf_namer(self.feeds.iter().map(|feed| &feed.intake.description));
-        let everywhere = |from| vec![ReplayStart { from, cut: None }; self.feeds.len()];
+        let (span, first) = (scratch.program.span(), scratch.times.hull()?.start);
         if circuit.save(&name).is_empty() {
-            return Some((everywhere(scratch.times.hull()?.start), false));
+            // The journal of a stream that joined later has only the rows that were in range then.
+            let from = |feed: &JournaledFeed| first.max(feed.intake.joined - span - Duration(1));
+            let starts = self.feeds.iter().map(|feed| ReplayStart { from: from(feed), cut: None });
+            return Some((starts.collect(), false));
         }
-        let span = scratch.program.span();
-        let snapshot =
-            self.checkpoints.as_ref().and_then(|own| own.snapshot(scratch.instants.start - span));
+        // Late rows that a snapshot lacks enter at its time, which must be none of the instants.
+        let before = scratch.instants.start - span - Duration(1);
+        let snapshot = self.checkpoints.as_ref().and_then(|own| own.snapshot(before));
         let Some(mut snapshot) = snapshot.filter(|snapshot| fits(snapshot, circuit, &name)) else {
-            return Some((everywhere(Time::START), true));
+            return Some((vec![ReplayStart::WHOLE; self.feeds.len()], true));
         };
         let intakes: Vec<_> = self.feeds.iter().map(|feed| &feed.intake).collect();
         for (leaf, rows) in intakes.iter().flat_map(|intake| intake.waiting(&snapshot)) {

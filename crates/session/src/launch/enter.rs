@@ -257,6 +257,8 @@ impl RegisteredQuery {
             streams: inputs.iter().map(stream).collect(),
             absent,
             count_windows: counts.cloned().collect(),
+            own_instants: (program.lasting > Duration::ZERO && program.is_volatile())
+                .then(|| (program.plan.clone(), program.lasting, self.options.partial)),
             heartbeat: self.options.heartbeat,
             until: self.options.until.unwrap_or(Time::END),
             revision: program.revision().zip(self.options.corrections).filter(|_| revises),

@@ -52,13 +52,12 @@ impl RegisteredQuery {
         let may_change = |offer: &Description| {
             matches!(offer.offering, Offering::Graph { may_change: true, .. })
         };
-        let reads_now = |op: &Op| matches!(op, Op::Select(_, select) if select.is_volatile());
         self.streams().any(|stream| stream.pace() != Some(Pace::Recorded))
             && self.offers.values().any(|offer| may_change(&offer.description))
             && program.plan.any(&|op| matches!(op, Op::Answer { .. }))
             && (program.shows.ignores_removals()
                 || program.lasting > Duration::ZERO
-                || program.plan.any(&reads_now))
+                || program.is_volatile())
     }
 
     /// What `explain` says of its workers, if it is given any.

@@ -42,6 +42,10 @@ pub(crate) struct ReplayStart {
     pub cut: Option<u64>,
 }
 
+impl ReplayStart {
+    pub const WHOLE: Self = Self { from: Time::START, cut: None };
+}
+
 impl Intake {
     pub fn has_saved(&self) -> bool {
         self.inlets.iter().any(|inlet| inlet.is_saved)
@@ -162,7 +166,7 @@ pub(crate) fn restore(
     // A window that is filled from its beginning would give an operator's saved rows a second time.
     let is_uncut = |own: &&Intake| own.has_saved() && snapshot.cut(own.subscription).is_none();
     if intakes.iter().any(is_uncut) && saved_operators(circuit, &name).next().is_some() {
-        return vec![ReplayStart { from: Time::START, cut: None }; intakes.len()];
+        return vec![ReplayStart::WHOLE; intakes.len()];
     }
     let mut starts = Vec::new();
     for intake in intakes {

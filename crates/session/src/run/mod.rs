@@ -35,6 +35,9 @@ pub(crate) struct SharingClass {
     /// Members of an earlier run that nobody offers.
     pub absent: Vec<Iri>,
     pub count_windows: Vec<(Iri, Window)>,
+    /// For a query whose `--for` counts from a change of `NOW()`, which another query's instants
+    /// would make: its plan, that `--for`, and whether it has `--partial`.
+    pub own_instants: Option<(Plan, Duration, bool)>,
     pub heartbeat: Option<Duration>,
     pub until: Time,
     /// What it does for late rows, and how far back.

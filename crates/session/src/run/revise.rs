@@ -102,6 +102,7 @@ impl Run {
             graph_changes: self.graph_changes.clone(),
             checkpoints: self.saver.view(),
             earliest_row: self.earliest_row,
+            jump: self.circuit.jump(),
         })
     }
 }

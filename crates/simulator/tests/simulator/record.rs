@@ -33,6 +33,9 @@ pub struct StreamRecord {
     pub lost: Vec<usize>,
     /// Those that it forgot after delivering them, which a crash may have taken too.
     pub unacknowledged: Vec<usize>,
+    /// When the input pinged the MQTT broker, and when it heard that its session was lost.
+    pub pings: Vec<Time>,
+    pub told_of_loss: Vec<Time>,
     /// The stream's log at the end of the story.
     pub log: Vec<Logged>,
 }

@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 /// The most ways of beginning that are tried for one query.
-const MOST_TRIES: usize = 600;
+const MOST_TRIES: usize = 3000;
 
 struct Comparison<'a> {
     oracle: Oracle<'a>,

@@ -24,18 +24,22 @@ pub enum Revising {
 pub fn corrected(reports: &[Report]) -> Vec<Report> {
     let mut all = Vec::<Report>::new();
     for report in reports {
+        // Where time starts anew, the reports that were made under the wrong clock are void. But
+        // changes still add up.
+        let future = all.partition_point(|own| own.time <= report.time);
+        if future < all.len() && report.json.get("removed").is_some() {
+            all[future..].iter_mut().for_each(|own| own.time = report.time);
+        } else if future < all.len() {
+            all.retain(|own| own.time < report.time);
+        }
         for correction in &report.corrections {
-            match all.iter().position(|own| own.time == correction.time && own.is_evaluation()) {
-                Some(at) => {
-                    let seen = all[at].seen;
-                    all.retain(|own| own.time != correction.time || !own.is_evaluation());
-                    all.insert(at, Report { seen, ..correction.clone() });
-                }
-                None => all.insert(
-                    all.partition_point(|own| own.time <= correction.time),
-                    correction.clone(),
-                ),
-            }
+            let start = all.partition_point(|own| own.time < correction.time);
+            let end = all.partition_point(|own| own.time <= correction.time);
+            let (old, mut own): (Vec<_>, _) =
+                all[start..end].iter().cloned().partition(Report::is_evaluation);
+            let seen = old.first().map_or(correction.seen, |old| old.seen);
+            own.push(Report { seen, ..correction.clone() });
+            all.splice(start..end, own);
         }
         all.push(report.clone());
     }
@@ -89,6 +93,7 @@ impl Trial<'_> {
         let settled = |arrived: Time| story.unrest(arrived).1 + CORRECTING;
         let mut excuses = Vec::new();
         for stream in self.streams_of(index) {
+            let clock = story.streams[stream].clock;
             let crashes = story.faults.iter().filter(|fault| {
                 matches!(fault.kind, FaultKind::Crash { host } | FaultKind::CrashInCommit { host } if host == story.streams[stream].host)
             });
@@ -107,14 +112,12 @@ impl Trial<'_> {
                 let loses_cursor = query.in_service
                     && straddled
                         .any(|own| own.kind == FaultKind::CrashInCommit { host: query.host });
-                // A query may have no rows to correct with from before an edit of columns. It says
-                // so at its next step, which may come after the story.
-                let host = story.streams[stream].host;
-                let is_untold = query.range() > story.end - crate::story::START
-                    && story.column_edits(host, arrived) > 0;
+                let is_untold = self.is_untold(index, stream, arrived);
                 let may_be_overdue = (query.max_wait.is_some() || query.reads_group())
                     && !story.is_calm(time, arrived);
                 let is_excused = match self.revising(index) {
+                    // Rows that are stamped on arrival are not corrected.
+                    Revising::Corrects if clock == Clock::Arrival => straddles,
                     Revising::Corrects => {
                         (due > time || straddles)
                             && (settled(arrived) > end || loses_cursor || is_untold)
@@ -130,6 +133,20 @@ impl Trial<'_> {
                     excuses.push(due..due.next());
                     excuses.extend((time < began).then_some(Time::START..began));
                 }
+                // The oracle shows such a row at the first instant, and a query only if it is in range.
+                let completes = self.revising(index) == Revising::Completes;
+                if due > time && time < began && (completes || clock == Clock::Data) {
+                    excuses
+                        .extend((completes || query.reads_group()).then_some(Time::START..began));
+                }
+                // What it has missed is made up for once progress has passed its entry.
+                if due > time && completes && !story.is_calm(arrived, arrived + CORRECTING) {
+                    excuses.push(time..settled(arrived + CORRECTING));
+                }
+                // It may be the first row, and make the first instant as it enters.
+                if straddles && due > time && due < began + GAP && !query.is_periodic() {
+                    excuses.push(due..settled(arrived));
+                }
                 if straddles && shows_all && !query.is_periodic() {
                     let reports = self.record.queries[index].reports.iter();
                     let marked = reports.filter(|own| own.is_marked("late")).map(|own| own.time);
@@ -140,13 +157,13 @@ impl Trial<'_> {
                 // reference evaluator's windows are empty until then.
                 let steps = query.windows.iter().filter_map(|(_, window)| window.step());
                 if due > time && time < began && query.windows.len() > 1 {
-                    let is_clocked = story.streams[stream].clock != Clock::Data;
+                    let is_clocked = clock != Clock::Data;
                     let first = if is_clocked { began } else { began + GAP };
                     excuses.extend(steps.clone().max().map(|step| Time::START..first + step));
                 }
                 // Such a row can be the first of a stream that follows no clock. The reference
                 // evaluator then has no step at the time at which it is due.
-                if due > time && story.streams[stream].clock == Clock::Data && due < began + GAP {
+                if due > time && clock == Clock::Data && due < began + GAP {
                     excuses.extend(query.is_periodic().then_some(due..due.next()));
                 }
                 // In the oracle, such rows take their turns in the order of their arrival.
@@ -159,7 +176,7 @@ impl Trial<'_> {
                     excuses.extend(steps.max().map(|step| time..began + step + GAP));
                 }
                 // A row that came early, before the registration, counts where work is shared.
-                if arrived < began && time > arrived && query.summarises {
+                if arrived < began && time + SKEW > arrived && query.summarises {
                     excuses.push(time..time.next() + query.range() + query.lasting + GAP);
                 }
                 // It amends what PREVIOUS and its like gave as it enters, and `--for` counts from
@@ -184,6 +201,14 @@ impl Trial<'_> {
             excuses.extend(times.map(|time| time..time.next() + query.range() + GAP));
         }
         excuses
+    }
+
+    /// A query may have no rows to correct with from before an edit of columns. It says so at its
+    /// next step. This is whether that comes after the story, for an edit before `time`.
+    pub fn is_untold(self, index: usize, stream: usize, time: Time) -> bool {
+        let story = self.story;
+        story.queries[index].range() > story.end - crate::story::START
+            && story.column_edits(story.streams[stream].host, time) > 0
     }
 
     /// The time before which a query's instants may have had another plan, so that a late row

@@ -16,6 +16,10 @@ pub struct Entry<'a> {
     pub arrived: (Time, Time),
 }
 
+fn id_of(logged: &Logged) -> Option<i64> {
+    if let Value::Int(id) = logged.cells[1] { Some(id) } else { None }
+}
+
 impl<'a> Trial<'a> {
     /// Pairs the log with the rows. It must hold each one that was accepted once, and in order.
     pub fn entries(self, stream: usize) -> Verdict<Vec<Entry<'a>>> {
@@ -28,17 +32,23 @@ impl<'a> Trial<'a> {
 
     fn entries_from(self, stream: usize, first: usize) -> Verdict<Vec<Entry<'a>>> {
         let record = &self.record.streams[stream];
-        let mut log = record.log.iter().peekable();
+        // Rows that are ahead of a wrong clock wait, and those that are behind it overtake them.
+        let first_sent = (0..record.log.len()).min_by_key(|at| id_of(&record.log[*at]));
+        let overtaking = first_sent.filter(|_| self.wrong_clocks().next().is_some());
+        let (overtaking, log) = record.log.split_at(overtaking.unwrap_or(0));
+        let mut log = log.iter().peekable();
         let mut entries = Vec::new();
         for (index, row) in self.story.streams[stream].rows.iter().enumerate().skip(first) {
             let cells = [Value::Int(row.id), Value::string(row.room), Value::Int(row.value)];
             // A row that is years ahead is rejected, or waits where no reader sees it.
-            if record.lost.contains(&index) || row.time - row.sent > seconds(86_400) {
-                log.next_if(|logged| logged.time == row.time && self.has_clock_step(stream));
+            let is_ahead = row.time - row.sent > seconds(86_400);
+            if record.lost.contains(&index) || is_ahead {
+                log.next_if(|own| is_ahead && own.time == row.time && self.has_clock_step(stream));
                 continue;
             }
             let Some(logged) = log.next_if(|logged| logged.cells[1..] == cells) else {
-                if record.unacknowledged.contains(&index) {
+                let has_overtaken = overtaking.iter().any(|own| own.cells[1..] == cells);
+                if has_overtaken || record.unacknowledged.contains(&index) {
                     continue;
                 }
                 let (sent, next) = (At(row.sent), log.peek().map(|next| &next.cells[1]));
@@ -85,6 +95,19 @@ impl<'a> Trial<'a> {
         })
     }
 
+    /// Whether a row was on its way during a silence of its link in which no ping went unanswered
+    /// for long, as no instant was due.
+    pub fn is_delayed_unnoticed(self, stream: usize, sent: Time, arrived: Time) -> bool {
+        let pings = &self.record.streams[stream].pings;
+        self.story.faults.iter().any(|fault| {
+            let is_noticed = |ping: &Time| (fault.from..fault.until - seconds(4)).contains(ping);
+            fault.kind == FaultKind::InputSilent { stream }
+                && fault.until - fault.from < seconds(9)
+                && (sent < fault.until && fault.from < arrived)
+                && !pings.iter().any(is_noticed)
+        })
+    }
+
     pub fn check_log(self, index: usize) -> Verdict {
         let stream = &self.story.streams[index];
         let entries = self.entries(index)?;
@@ -109,12 +132,7 @@ impl<'a> Trial<'a> {
                 && logged.due > row.time
                 && !is_paced_by_devices
                 && !is_misled
-                && !self.story.faults.iter().any(|fault| {
-                    // A silence that ends before it is noticed has only delayed the row.
-                    fault.kind == FaultKind::InputSilent { stream: index }
-                        && fault.until - fault.from < seconds(6)
-                        && (fault.from..fault.until).contains(&row.sent)
-                })
+                && !self.is_delayed_unnoticed(index, row.sent, latest)
             {
                 return Err(format!("row {id} of {time} was sent in time, and is late: due {due}"));
             }

@@ -105,11 +105,13 @@ impl<'a> Oracle<'a> {
         let started = record.started.unwrap();
         // Some reports are made at the registration, or when a sliding window is full, or `--for` later.
         let ranges = query.windows.iter().filter_map(|(_, window)| window.range());
-        let told = ranges.chain([Duration::ZERO]).map(|range| Duration(range.0 + query.lasting.0));
+        let told = ranges.chain([Duration::ZERO]);
+        let told = told.flat_map(|range| [Duration(range.0 + query.lasting.0), range]);
         let told = told.flat_map(|range| record.reports.iter().map(move |own| own.time - range));
         let steps = (earliest.0 / 1_000_000..=latest.0 / 1_000_000).map(|at| Time(at * 1_000_000));
         let rows = self.logs.iter().flat_map(|log| &log.rows).flat_map(|row| [row.due, row.time]);
-        let edges = rows.flat_map(|time| [time, time - query.range()]).chain(steps);
+        let edges =
+            rows.flat_map(|time| [time, time - query.range(), time + query.range()]).chain(steps);
         let mut edges: Vec<_> = edges.map(Time::next).chain([earliest]).collect();
         edges.sort_by_key(|time| (*time - started).0.abs());
         // What DSTREAM takes back first can have the registration as its `NOW()`.

@@ -131,18 +131,32 @@ impl Trial<'_> {
             let sender = &self.story.streams[stream];
             let lost = self.record.streams[stream].lost.iter().map(|row| &sender.rows[*row]);
             // A lost row whose time lies outside the break cannot be known of.
-            for row in lost.filter(|row| sender.clock == Clock::Arrival || row.time == row.sent) {
+            let lost = lost.filter(|row| sender.clock == Clock::Arrival || row.time == row.sent);
+            for row in lost.filter(|row| !self.crashes_on_hearing_of_loss(stream, row.sent)) {
                 self.require_mark(index, row.sent, &["dropped", "missing"])?;
             }
             if (sender.clock, sender.input) == (Clock::Arrival, Input::Mqtt) {
                 for entry in self.entries(stream)? {
-                    if entry.arrived.0 - entry.row.sent > seconds(4) {
-                        self.require_mark(index, entry.row.sent, &["missing", "dropped"])?;
+                    let (sent, arrived) = (entry.row.sent, entry.arrived.0);
+                    if arrived - sent > seconds(4)
+                        && !self.is_delayed_unnoticed(stream, sent, arrived)
+                    {
+                        self.require_mark(index, sent, &["missing", "dropped"])?;
                     }
                 }
             }
         }
         Ok(())
+    }
+
+    /// Whether a source was killed as it stored that the MQTT broker had lost the session. The
+    /// broker says so only once.
+    fn crashes_on_hearing_of_loss(self, stream: usize, sent: Time) -> bool {
+        let deaths = &self.record.hosts[self.story.streams[stream].host];
+        let heard = self.record.streams[stream].told_of_loss.iter().find(|time| **time > sent);
+        heard.is_some_and(|heard| {
+            deaths.iter().any(|death| (*heard..*heard + SKEW).contains(&death.from))
+        })
     }
 
     /// Each report whose window is sure to cover `time` has one of the marks.

@@ -4,7 +4,7 @@
 use super::Trial;
 use super::late::Revising;
 use crate::record::Report;
-use crate::story::{Fault, FaultKind, Reporting, START, seconds};
+use crate::story::{Fault, FaultKind, START, seconds};
 use eywa_model::{Duration, Time};
 use std::ops::Range;
 
@@ -53,7 +53,8 @@ impl Trial<'_> {
         let trail =
             if self.upstream_of(index).is_some() { Duration(TRAIL.0 + GAP.0) } else { TRAIL };
         let is_to_the_end = record.ended.is_none_or(|ended| ended > story.end);
-        let horizon = if is_to_the_end { story.end - trail } else { last.min(story.end) };
+        let horizon =
+            if is_to_the_end { story.end - trail } else { last.min(record.ended.unwrap()) };
         let (excuses, late) = (self.missing(index), self.late_excuses(index));
         let mut scope = Scope { horizon, excuses, late, edits: Vec::new() };
 
@@ -81,7 +82,8 @@ impl Trial<'_> {
                     _ => Vec::new(),
                 };
                 let later = entries.iter().filter(|entry| entry.arrived.1 > *from);
-                let times = later.map(|own| own.logged.time).filter(|time| *time > START);
+                let times = later.map(|own| own.logged.time);
+                let times = times.filter(|time| *time > START || query.remembers());
                 scope.excuses.push(times.fold(before(*from), Time::min)..settled(*from));
                 scope.edits.push((*from, settled(*from)));
             }
@@ -113,18 +115,6 @@ impl Trial<'_> {
             let closed = self.past_is_closed(index, report.seen);
             scope.excuses.extend(closed.map(|closed| Time::START..closed));
         }
-        // A handover is one more instant for a query with `--changes`, which shows with `NOW()`.
-        let shows_now =
-            query.body.contains(if query.is_periodic() { "(NOW() AS" } else { "NOW()" });
-        if query.reporting == Reporting::Changes && shows_now {
-            for (at, report) in record.reports.iter().enumerate() {
-                let seen_before = at.checked_sub(1).map_or(START, |own| record.reports[own].seen);
-                if !story.is_calm(seen_before, report.seen) {
-                    let next = record.reports[at..].iter().find(|own| own.time > report.time);
-                    scope.excuses.push(report.time..next.map_or(Time::END, |next| next.time));
-                }
-            }
-        }
         // Where work is shared, a query does not hear of the rows that its filter leaves out, until
         // the next batch. So its first `false` can come later, or be overtaken.
         if query.body.contains("ASK") && !query.is_periodic() {
@@ -146,6 +136,7 @@ impl Trial<'_> {
         // Any other query has this mark only for stamps after a break, and those are in the log.
         // What a query with corrections went on without is corrected when its stream is back.
         let is_mended = self.revising(index) == Revising::Corrects
+            && !self.streams_of(index).into_iter().any(|own| self.is_untold(index, own, Time::END))
             && self.record.queries[index].ended.is_none_or(|ended| ended > self.story.end);
         if (query.max_wait.is_none() || is_mended) && !query.reads_group() {
             return Vec::new();
@@ -167,8 +158,10 @@ impl Trial<'_> {
             after = report.time.next();
         }
         // A query with steps says nothing once it has neither marks nor results.
-        let last = reports.last().map_or(Time::START, |last| last.time);
-        stretches.extend(began.map(|began| began..last + GAP));
+        // One without may have no instant after its stream is back.
+        let back = |last: &Report| self.story.unrest(last.seen).1;
+        let last = reports.last().map(|own| if query.is_periodic() { own.time } else { back(own) });
+        stretches.extend(began.zip(last).map(|(began, last)| began..last + GAP));
         stretches
     }
 }

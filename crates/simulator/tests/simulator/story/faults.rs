@@ -140,14 +140,13 @@ impl Story {
             let Fault { from, until, kind, .. } = self.faults[index];
             if let FaultKind::ClockStep { host, by } = kind
                 && by.0.abs() > DOUBT.0
-                && (until - from > DOUBT
-                    || self.restarts_during(host, from, until)
-                    || self.column_edits(host, until) > self.column_edits(host, from - seconds(1)))
+                && (until - from > DOUBT || self.reopens_streams(host, from, until))
             {
-                // The clock's return is doubted too, and anew after each restart or pause.
+                // The clock's return is doubted too, and anew after each restart, pause or step.
                 let restarts = self.faults.iter().filter(|other| {
                     other.restarts() == Some(host)
                         || other.kind == FaultKind::Pause { host }
+                        || other.part() == Part::Clock(host)
                         || other.kind == FaultKind::EditColumns { host, stops: false }
                 });
                 let last = restarts.map(|other| other.until).fold(until, Time::max);
@@ -183,6 +182,11 @@ impl Story {
                 && fault.from <= until
                 && from <= fault.until + seconds(3)
         })
+    }
+
+    fn reopens_streams(&self, host: usize, from: Time, until: Time) -> bool {
+        self.restarts_during(host, from, until)
+            || self.column_edits(host, until) > self.column_edits(host, from - seconds(1))
     }
 
     /// Whether a stream has the group's label at `time`, by its node file.
@@ -241,6 +245,16 @@ pub(super) fn draw(rng: &mut Rng, story: &mut Story) {
         };
         if !story.faults.iter().any(clashes) {
             story.faults.push(fault);
+        }
+    }
+    // A node that starts with a clock that is ahead goes through every step up to there. That takes
+    // no simulated time, so the clock could not come back before a year's steps were made.
+    for index in 0..story.faults.len() {
+        if let Fault { from, until, kind: FaultKind::ClockStep { host, by }, .. } =
+            story.faults[index]
+            && story.reopens_streams(host, from, until)
+        {
+            story.faults[index].kind = FaultKind::ClockStep { host, by: by.min(seconds(7200)) };
         }
     }
     story.settle_faults();

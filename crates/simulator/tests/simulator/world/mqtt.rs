@@ -120,14 +120,20 @@ impl Input {
 
 impl LiveInput for Input {
     fn run(mut self: Box<Self>, sink: &mut dyn RowSink) -> Result<()> {
-        let queue = self.queue().clone();
-        sink.ping_with(Box::new(move || queue.change(|queue| queue.is_pinged = true)));
+        let (world, stream) = (self.process.world.clone(), self.stream);
+        sink.ping_with(Box::new(move || {
+            world.record(|record| record.streams[stream].pings.push(world.now()));
+            world.queues[stream].change(|queue| queue.is_pinged = true);
+        }));
         while !sink.is_closed() {
             if self.link() != Link::Up {
                 eywa_clock::sleep(POLL);
                 continue;
             }
             let forgotten = self.queue().change(|queue| std::mem::take(&mut queue.has_forgotten));
+            let world = &self.process.world;
+            let heard = forgotten.then(|| world.now());
+            world.record(|record| record.streams[stream].told_of_loss.extend(heard));
             sink.contact(Contact::Made { forgotten });
             self.receive(sink)?;
             sink.contact(Contact::Lost(Diagnostic::new("the MQTT broker does not answer")));

@@ -140,7 +140,9 @@ impl Api {
         let world = &self.process.world;
         let name = &world.story.queries[index].name;
         let (status, mut body) = self.call("GET", &format!("/{name}/reports"), Json::Null).await;
-        if status != StatusCode::OK {
+        // The user may have dropped it just after the service's start.
+        if status != StatusCode::OK && world.record(|record| record.queries[index].ended.is_none())
+        {
             return self.refused(index, status, body).await;
         }
         let (mut text, mut number) = (String::new(), 0);
