@@ -27,7 +27,7 @@
 //! ```
 
 pub use eywa_broker::{Broker, BrokerOptions};
-pub use eywa_cluster::{Cluster, Threads, WorkerOptions, WorkerServer};
+pub use eywa_cluster::{Cluster, RemoteKeepers, Threads, WorkerOptions, WorkerServer};
 pub use eywa_format::{Format, Heading, Printer, Summary, Terms};
 pub use eywa_model::{
     Accumulator, Correction, Description, Diagnostic, Duration, Iri, Marks, Place, Report, Result,
@@ -37,8 +37,8 @@ pub use eywa_model::{
 pub use eywa_net::{ClientOptions, Network, SourceOptions};
 pub use eywa_service::spawn;
 pub use eywa_session::{
-    Event, Explanation, OneTimeAnswer, Options, Pushdown, QueryId, Session, Status, Workers,
-    explain, find, once,
+    Event, Explanation, Keepers, OneTimeAnswer, Options, Pushdown, QueryId, Session, Status,
+    Workers, explain, find, once,
 };
 pub use eywa_source::Node;
 pub use eywa_syntax::StandingQuery as Query;

@@ -212,6 +212,7 @@ class Trial:
                 "eywa",
                 "worker",
                 *listening,
+                f"--store={host}.store",
                 *([] if self.are_workers_fed else asking),
             ]
         workers = at("--worker", self.workers)

@@ -1,7 +1,7 @@
 //! `--workers`, `--worker` and `eywa worker`.
 
 use crate::support::{Folder, Process, assert_has, column, free_port, json_lines};
-use serde_json::json;
+use serde_json::{Value, json};
 use std::io::Write;
 
 const SUMS: &str = "PREFIX : <http://example.org/>
@@ -92,6 +92,132 @@ fn a_service_waits_for_a_lost_worker_and_restarts_with_another_number_of_them() 
     folder.query_when(&url, |query| query["state"] == "running");
     add("lab,4\n");
     assert_eq!(total(&url, 3), [json!(7)]);
+}
+
+/// A source behind a broker, whose stream follows the times in a file, and two workers that reach it.
+struct LiveCity {
+    folder: Folder,
+    broker: String,
+    ports: [u16; 2],
+    _broker: Process,
+    source: Option<Process>,
+    workers: [Option<Process>; 2],
+}
+
+impl LiveCity {
+    fn new() -> Self {
+        let folder = Folder::new();
+        let live = "follow = \"rooms.csv\"\nclock = \"data\"\nlateness = \"0s\"";
+        folder
+            .edit("node.toml", "file = \"rooms.csv\"", live)
+            .write("rooms.csv", "time,room,level\n");
+        folder.write("sums.rq", SUMS.replace("RANGE 1m", "RANGE 1h"));
+        let ((_broker, address), ports) = (folder.broker(), [free_port(), free_port()]);
+        let broker = format!("--broker {address}");
+        let mut city = Self { folder, broker, ports, _broker, source: None, workers: [None, None] };
+        city.restart_source();
+        city.restart_workers();
+        city
+    }
+
+    fn restart_source(&mut self) {
+        self.source = None;
+        self.source = Some(self.folder.start(&format!("eywa-source node.toml {}", self.broker)));
+    }
+
+    fn restart_workers(&mut self) {
+        self.workers = [None, None];
+        self.workers = self.ports.map(|port| Some(worker(&self.folder, port, &self.broker).0));
+    }
+
+    /// A service with so many of the workers.
+    fn serve(&self, workers: usize) -> (Process, String) {
+        let named = self.ports[..workers].iter().map(|port| format!(" --worker 127.0.0.1:{port}"));
+        self.folder.serve(&format!("{}{}", self.broker, String::from_iter(named)))
+    }
+
+    fn register(&self, url: &str) {
+        self.folder.output(&format!("eywa register sums.rq --pushdown none --service {url}"));
+        self.folder.query_when(url, |query| query["state"] == "running");
+    }
+
+    /// Adds rows, and gives the report with this number.
+    fn report_after(&self, rows: &str, url: &str, number: u64) -> Value {
+        let file = std::fs::File::options().append(true).open(self.folder.path().join("rooms.csv"));
+        file.unwrap().write_all(rows.as_bytes()).unwrap();
+        self.folder.query_when(url, |query| query["last_report"].as_u64() >= Some(number));
+        let which = format!("--after {} --reports 1 --service {url}", number - 1);
+        json_lines(&self.folder.output(&format!("eywa watch sums --format json {which}"))).remove(0)
+    }
+
+    /// Whether a file below this folder has the room's name.
+    fn has_rows_in(&self, folder: &str) -> bool {
+        self.folder.run(&format!("grep -rq the-laboratory {folder}")).code == Some(0)
+    }
+}
+
+/// The one total of a report or a correction, which has no mark of a loss.
+#[track_caller]
+fn total(report: &Value) -> &Value {
+    assert!(report["dropped"].is_null() && report["missing"].is_null(), "{report}");
+    &report["bindings"][0]["total"]
+}
+
+#[test]
+fn workers_keep_the_live_rows_of_a_service_for_restarts_and_corrections() {
+    let mut city = LiveCity::new();
+    let (service, url) = city.serve(2);
+    city.register(&url);
+    let first = city.report_after("1,the-laboratory,1\n11,the-laboratory,2\n", &url, 1);
+    assert_eq!(total(&first), 1);
+
+    city.restart_workers();
+    assert_eq!(total(&city.report_after("21,the-laboratory,4\n", &url, 2)), 3);
+    let late = city.report_after("12,the-laboratory,8\n", &url, 3);
+    assert_eq!(total(&late["corrections"][0]), 11);
+    assert_eq!(total(&city.report_after("31,the-laboratory,16\n", &url, 4)), 15);
+    service.signal("TERM");
+    service.end();
+    assert!(city.has_rows_in("eywa-worker") && city.has_rows_in("eywa.state"));
+    assert!(!city.has_rows_in("eywa.state/checkpoints"));
+
+    // With no workers it fetches their rows, which no spool has any more.
+    city.source = None;
+    let spool = city.folder.path().join("node.spool");
+    std::fs::remove_dir_all(spool).unwrap();
+    city.folder.write("rooms.csv", "time,room,level\n");
+    city.restart_source();
+    let (_service, url) = city.serve(0);
+    city.folder.query_when(&url, |query| query["state"] == "running");
+    let report = city.report_after("41,the-laboratory,32\n", &url, 5);
+    assert_eq!(report["bindings"][0]["total"], 31, "{report}");
+}
+
+#[test]
+fn rows_that_a_worker_has_lost_come_from_the_spool_again() {
+    let mut city = LiveCity::new();
+    let (service, url) = city.serve(2);
+    city.register(&url);
+    assert_eq!(total(&city.report_after("1,lab,1\n11,lab,2\n", &url, 1)), 1);
+
+    let shelves = city.folder.path().join("eywa-worker");
+    city.workers = [None, None];
+    std::fs::remove_dir_all(&shelves).unwrap();
+    city.restart_workers();
+    assert_eq!(total(&city.report_after("21,lab,4\n", &url, 2)), 3);
+    // A power cut takes only the last batches.
+    city.folder.output("cp -r eywa-worker earlier");
+    assert_eq!(total(&city.report_after("31,lab,8\n", &url, 3)), 7);
+    city.workers = [None, None];
+    std::fs::remove_dir_all(&shelves).unwrap();
+    city.folder.output("mv earlier eywa-worker");
+    city.restart_workers();
+    assert_eq!(total(&city.report_after("41,lab,16\n", &url, 4)), 15);
+
+    city.workers = [None, None];
+    drop(service);
+    let (_service, url) = city.serve(0);
+    assert_eq!(total(&city.report_after("51,lab,32\n", &url, 5)), 31);
 }
 
 #[test]

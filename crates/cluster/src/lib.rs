@@ -5,8 +5,8 @@
 //! the rows from shard to shard, and works out when a shard has all that it will get before some time.
 //! Between machines its bytes travel on Eywa's links, so they are encrypted as all others are.
 //!
-//! Workers keep nothing that lasts. If one is lost, all shards of its queries are dropped, and the
-//! client fills new ones as it does after any handover.
+//! If a worker is lost, all shards of its queries are dropped, and the client has new ones filled as
+//! after any handover. All that a worker keeps for that is the rows which it has read from sources.
 
 mod inbox;
 mod pack;
@@ -15,7 +15,7 @@ mod room;
 mod shard_thread;
 mod threads;
 
-pub use remote::{Cluster, WorkerOptions, WorkerServer};
+pub use remote::{Cluster, RemoteKeepers, WorkerOptions, WorkerServer};
 pub use threads::Threads;
 
 /// The most workers that one query can have.

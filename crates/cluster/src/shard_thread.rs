@@ -5,10 +5,12 @@
 //! has passed a stamp, the fragment has all its rows up to there.
 
 use crate::pack::{Packer, Unpacker};
+use crate::remote::ShelfThread;
 use eywa_engine::{
     Interrupt, News, Parcel, Shard, ShardOrder, ShardSender, ShardedPlan, Stamp, Urgency,
 };
-use eywa_model::{Diagnostic, Time, TimedRows};
+use eywa_journal::Fetched;
+use eywa_model::{Diagnostic, Time, TimedRows, WithheldId};
 use serde::{Deserialize, Serialize};
 use std::any::Any;
 use std::cell::RefCell;
@@ -32,8 +34,8 @@ pub(crate) enum ShardCommand {
     Order(ShardOrder),
     /// An order from another machine.
     Packed(Vec<u8>),
-    /// See [`Shard::withhold`].
-    Withhold(u64, Vec<(usize, TimedRows)>),
+    /// The outputs of a batch, which wait until a [`ShardOrder::Release`] names it.
+    Withhold(WithheldId, Vec<(usize, TimedRows)>),
 }
 
 /// Makes timely's end of the ways to the other shards, on the thread that will use it.
@@ -45,6 +47,8 @@ pub(crate) struct Wiring {
     /// Set where the peers are on other machines: what carries timely's bytes. It is dropped last.
     pub transport: Option<Box<dyn Any + Send>>,
     pub tell: Box<dyn FnMut(News) + Send>,
+    /// They have the batches that were withheld for an earlier shard.
+    pub shelves: Option<ShelfThread>,
 }
 
 /// Dropping it ends the shard, even in the middle of an operator.
@@ -80,6 +84,8 @@ struct ShardOutbox<'a> {
     /// For each channel and worker, if they are on other machines.
     packers: Option<Vec<Vec<Packer>>>,
     tell: &'a mut dyn FnMut(News),
+    withheld: Fetched,
+    shelves: Option<ShelfThread>,
 }
 
 impl ShardThread {
@@ -87,8 +93,9 @@ impl ShardThread {
         let ((sender, commands), is_ended) = (mpsc::channel(), Arc::<AtomicBool>::default());
         let flag = is_ended.clone();
         let work = move || {
-            let Wiring { peers, transport, mut tell } = wiring;
-            let run = || run(plan, peers, transport.is_some(), &commands, &flag, &mut tell);
+            let Wiring { peers, transport, mut tell, shelves } = wiring;
+            let run =
+                || run(plan, (peers, transport.is_some()), shelves, &commands, &flag, &mut tell);
             let why = match catch_unwind(AssertUnwindSafe(run)) {
                 Ok(Some(())) => None,
                 Ok(None) => Some("a worker was sent a message that it cannot read"),
@@ -136,8 +143,8 @@ fn stamp(timestamp: u128) -> Stamp {
 /// Runs until it is ended. `None` is a message that cannot be read.
 fn run(
     plan: Arc<ShardedPlan>,
-    peers: Peers,
-    is_remote: bool,
+    (peers, is_remote): (Peers, bool),
+    shelves: Option<ShelfThread>,
     commands: &mpsc::Receiver<ShardCommand>,
     is_ended: &AtomicBool,
     tell: &mut dyn FnMut(News),
@@ -150,8 +157,8 @@ fn run(
     let (channels, probes): (Vec<_>, Vec<_>) =
         (0..depth).map(|channel| open_channel(&mut worker, channel, &arrived)).unzip();
     let packers = is_remote.then(|| table(depth, count));
-    let (mut outbox, mut shard) =
-        (ShardOutbox { index, channels, packers, tell }, Shard::new(plan, index, count));
+    let (withheld, mut shard) = (Fetched::default(), Shard::new(plan, index, count));
+    let mut outbox = ShardOutbox { index, channels, packers, tell, withheld, shelves };
     let (mut from_client, mut from_peers) = (Unpacker::default(), table::<Unpacker>(depth, count));
     let ask = || if is_ended.load(Relaxed) { Urgency::Abort } else { Urgency::None };
     while !is_ended.load(Relaxed) {
@@ -159,7 +166,9 @@ fn run(
             match command {
                 ShardCommand::Order(order) => shard.obey(order, &mut outbox),
                 ShardCommand::Packed(bytes) => shard.obey(from_client.unpack(&bytes)?, &mut outbox),
-                ShardCommand::Withhold(batch, outputs) => shard.withhold(batch, outputs),
+                ShardCommand::Withhold(batch, outputs) => {
+                    drop(outbox.withheld.0.insert(batch, outputs))
+                }
             }
         }
         outbox.follow(&shard);
@@ -232,5 +241,12 @@ impl ShardSender for ShardOutbox<'_> {
 
     fn tell(&mut self, news: News) {
         (self.tell)(news);
+    }
+
+    fn withheld(&mut self, batch: WithheldId) -> Option<Vec<(usize, TimedRows)>> {
+        if !self.withheld.0.contains_key(&batch) {
+            self.withheld.0.extend(self.shelves.as_ref()?.read(batch).0);
+        }
+        self.withheld.0.remove(&batch)
     }
 }

@@ -59,7 +59,7 @@ impl Workers for Threads {
             let inbox = inbox.clone();
             let tell = Box::new(move |news| inbox.push(index, news));
             let peers = Box::new(move || Allocator::Process(peers.build()));
-            ShardThread::start(plan.clone(), Wiring { peers, transport: None, tell })
+            ShardThread::start(plan.clone(), Wiring { peers, transport: None, tell, shelves: None })
         };
         let shards: Result<_, Diagnostic> = peers.into_iter().enumerate().map(start).collect();
         let shards = shards.map_err(|why| inbox.push(0, News::Failed(why))).unwrap_or_default();

@@ -27,6 +27,10 @@ enum HostName {
 }
 
 impl Address {
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
     /// Other names than `localhost` never count, since what they resolve to can change.
     pub fn is_loopback(&self) -> bool {
         matches!(self.host, HostName::Ip(ip) if ip.is_loopback())

@@ -11,6 +11,7 @@ mod prefixes;
 mod program;
 mod protocol;
 mod report;
+mod withheld;
 
 pub use eywa_data::*;
 pub use eywa_functions::*;
@@ -24,6 +25,7 @@ pub use prefixes::prefixed;
 pub use program::{Form, Program, Revision, Shows, TemplateTerm};
 pub use protocol::{
     Batch, Chunk, Cursor, Gap, GraphWork, Reply, ReplySink, Request, Selector, Sources, StreamWork,
-    Subscription, Withheld,
+    Subscription,
 };
 pub use report::{Correction, Marks, Report, Results};
+pub use withheld::{JournalName, RowTimes, Withheld, WithheldId};

@@ -4,7 +4,7 @@
 //! apart, and a source serves the network by calling its own node through the same trait.
 
 use crate::{Changes, Description, Diagnostic, Iri, Labels, Output, Plan, SourceId};
-use crate::{Time, TimedRows};
+use crate::{Time, TimedRows, Withheld};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
@@ -172,14 +172,7 @@ pub struct Batch {
     pub has_ended: bool,
     /// Set in place of the `outputs` where a worker has asked on the client's behalf, and keeps them.
     #[serde(skip)]
-    pub withheld: Option<Withheld>,
-}
-
-/// The outputs of a batch, as the worker knows them that keeps them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Withheld {
-    pub number: u64,
-    pub rows: u64,
+    pub withheld: Option<Box<Withheld>>,
 }
 
 /// How far a work function has come. All its state can be rebuilt from this and the stream's log.

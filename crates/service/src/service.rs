@@ -29,6 +29,8 @@ pub struct Settings {
     pub node: Node,
     /// They run the queries' keyed operators.
     pub workers: Option<Arc<dyn eywa_session::Workers>>,
+    /// The way to the rows that workers keep for the service.
+    pub keepers: Option<Arc<dyn eywa_session::Keepers>>,
     /// More figures for `/metrics`.
     pub metrics: Box<dyn Fn() -> Metrics + Send + Sync>,
 }
@@ -86,9 +88,14 @@ impl Core {
             Arc::new(tasks::aside(move || Store::open(&path, keep, spools.as_deref())).await?);
         let stored = store.queries().await?;
         let registered = stored.iter().map(|query| query.account.id).collect();
-        let runner =
-            runner::start(sources.clone(), store.clone(), registered, settings.workers.clone())
-                .await?;
+        let runner = runner::start(
+            sources.clone(),
+            store.clone(),
+            registered,
+            settings.workers.clone(),
+            settings.keepers.clone(),
+        )
+        .await?;
         let core = Self(Arc::new(Registry::new(sources, store, runner, settings)));
         core.0.restore(stored).await?;
         Ok(core)

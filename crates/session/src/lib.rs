@@ -29,6 +29,7 @@ mod subscription;
 
 pub use eywa_compile::{Pushdown, needs};
 pub use eywa_engine::{QueryId, Workers};
+pub use eywa_journal::Keepers;
 pub use inquire::{Explanation, describe, explain, find};
 pub use once::{OneTimeAnswer, once};
 pub use ontology::under_ontologies;

@@ -90,7 +90,9 @@ impl RunArguments {
                     .enumerate()
                     .partition(|(_, query)| self.once || query.is_one_time());
                 once(&*sources, single, &options, &mut audience).and_then(|()| {
-                    compiled(sources, node, standing, &options, &mut audience, u64::MAX)
+                    let session = Session::new(sources)
+                        .with_keepers(self.scaling.keepers(&self.origin), None);
+                    compiled(session, node, standing, &options, &mut audience, u64::MAX)
                 })
             }
             Engine::Reference => reference(&*sources, &queries, &options, &mut audience),
@@ -160,14 +162,13 @@ fn once(
 
 /// Runs until the streams end, a signal comes, or there have been `most` reports.
 pub fn compiled(
-    sources: Arc<dyn Sources>,
+    mut session: Session,
     node: Option<Node>,
     queries: Vec<(usize, Query)>,
     options: &Options,
     audience: &mut Audience,
     mut most: u64,
 ) -> CommandResult {
-    let mut session = Session::new(sources);
     let stopped = Arc::new(AtomicBool::new(false));
     let (stop, waker) = (stopped.clone(), session.waker());
     crate::signals::on_stop(move || {

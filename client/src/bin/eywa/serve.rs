@@ -57,13 +57,14 @@ impl ServeArguments {
             None => Arc::new(node.clone()),
         };
         let workers = self.scaling.open(&self.origin, Some(&node), false)?;
+        let keepers = Some(self.scaling.keepers(&self.origin));
         let metrics = Box::new(move || network.as_deref().map(traffic).unwrap_or_default());
         let tls = self.tls_cert.zip(self.tls_key).map(|(cert, key)| Identity { cert, key });
         let http = HttpSettings { address: self.http, token: self.token.read()?, tls };
         let (store, keep, wait) = (self.store, self.keep.0, self.origin.wait());
         let outputs = self.outputs.unwrap_or_else(|| store.with_file_name("outputs"));
         let settings =
-            Settings { store, keep, outputs, wait, workers, metrics, node: node.clone() };
+            Settings { store, keep, outputs, wait, workers, keepers, metrics, node: node.clone() };
         let service = Service::start(sources, settings, http)?;
         // The server stops first, so that readers see the service go away and not its streams.
         let options = SourceOptions { key: options.key.clone() };

@@ -3,7 +3,8 @@
 use crate::args::Origin;
 use crate::screen::CommandResult;
 use eywa::{
-    ClientOptions, Cluster, Network, Node, Result, Threads, WorkerOptions, WorkerServer, Workers,
+    ClientOptions, Cluster, Keepers, Network, Node, RemoteKeepers, Result, Threads, WorkerOptions,
+    WorkerServer, Workers,
 };
 use eywa_cluster::MAX_WORKERS;
 use std::path::PathBuf;
@@ -47,6 +48,11 @@ impl Scaling {
         }
         Ok(Some(Arc::new(cluster)))
     }
+
+    /// The way to the rows that its workers keep, or that earlier ones have kept.
+    pub fn keepers(&self, origin: &Origin) -> Arc<dyn Keepers> {
+        Arc::new(RemoteKeepers::new(&self.addresses, origin.network.key.as_deref()))
+    }
 }
 
 #[derive(clap::Args)]
@@ -63,6 +69,9 @@ pub struct WorkerArguments {
     /// Take streams straight from the sources behind this broker; give it again for more brokers
     #[arg(long = "broker", value_name = "tcp://HOST:PORT")]
     brokers: Vec<String>,
+    /// Where to keep the rows that it takes from live streams, for restarts and corrections
+    #[arg(long, value_name = "FOLDER", default_value = "eywa-worker")]
+    store: PathBuf,
     /// The sources to believe, as for a client
     #[arg(long, value_name = "FILE", requires = "brokers")]
     trust: Option<PathBuf>,
@@ -75,13 +84,14 @@ impl WorkerArguments {
     pub fn run(self) -> CommandResult {
         let (stop, stopped) = mpsc::channel();
         eywa_net::on_signal(move || drop(stop))?;
-        let Self { listen, key, allow, brokers, trust, listen_for_sources } = self;
+        let Self { listen, key, allow, brokers, store, trust, listen_for_sources } = self;
         let options =
             ClientOptions { key: key.clone(), trust, listen: listen_for_sources, advertise: None };
         let network =
             (!brokers.is_empty()).then(|| Network::connect(&brokers, options)).transpose()?;
         let sources = network.map(|network| Arc::new(network) as _);
-        let server = WorkerServer::start(&listen, WorkerOptions { key, allow, sources })?;
+        let store = sources.is_some().then_some(store);
+        let server = WorkerServer::start(&listen, WorkerOptions { key, allow, sources, store })?;
         tracing::info!("the worker listens at {}", server.address());
         let _: Result<(), _> = stopped.recv();
         Ok(())

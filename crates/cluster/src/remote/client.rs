@@ -6,7 +6,7 @@ use super::wire::{Assembler, BUILD, CrewId, FromWorker, Garbled, LIMITS, ToWorke
 use crate::room::Room;
 use eywa_engine::{Crew, CrewTrouble, ShardedPlan, Wake, Workers};
 use eywa_link::{Address, Hub, HubEvent, LinkId, LinkThread, Secret};
-use eywa_model::{Diagnostic, Reply, ReplySink, Result};
+use eywa_model::{Diagnostic, Reply, ReplySink, Result, Withheld};
 use foldhash::HashMap;
 use std::path::Path;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
@@ -16,6 +16,8 @@ use tokio::sync::mpsc;
 /// Workers on other machines. Dropping it ends its links, and with them all that they do for it.
 pub struct Cluster {
     addresses: Vec<Address>,
+    /// The same as the user wrote them, with their keys.
+    names: Arc<[String]>,
     /// The client's sources are behind brokers, where the workers can reach them too.
     shares_sources: bool,
     presences: Arc<Presences>,
@@ -76,6 +78,10 @@ enum CrewPhase {
     Lost,
 }
 
+impl Presence {
+    const WITHOUT_BROKER: Self = Self::Present { reaches_sources: false };
+}
+
 impl Presences {
     fn lock(&self) -> MutexGuard<'_, Vec<Presence>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
@@ -121,7 +127,8 @@ impl Cluster {
             ))
         })
         .map_err(diagnostic)?;
-        Ok(Self { addresses, shares_sources, presences, commands, room: Room::default(), _thread })
+        let (names, room) = (workers.into(), Room::default());
+        Ok(Self { addresses, names, shares_sources, presences, commands, room, _thread })
     }
 
     /// Waits up to `patience` for all workers to answer.
@@ -160,16 +167,13 @@ impl Workers for Cluster {
     }
 
     fn hire(&self, plan: Arc<ShardedPlan>, wake: Wake) -> Box<dyn Crew> {
-        // One that is away now is taken to come back as it was. If not, it refuses the request.
-        let presences = self.presences.lock();
-        let is_cut_off = |own: &Presence| *own == Presence::Present { reaches_sources: false };
-        let reach_sources = self.shares_sources
-            && !presences.iter().any(is_cut_off)
-            && presences.contains(&Presence::Present { reaches_sources: true });
+        // One that is away now is taken to reach them. If it does not, the crew is given up.
+        let reach_sources =
+            self.shares_sources && !self.presences.lock().contains(&Presence::WITHOUT_BROKER);
         Box::new(RemoteCrew::hire(
             (self.commands.clone(), self.room.take()),
             plan,
-            self.count(),
+            self.names.clone(),
             reach_sources,
             wake,
         ))
@@ -233,6 +237,11 @@ impl ClusterLoop {
                     return crew.inbox.set_trouble(Some(trouble(address, why, false)));
                 }
                 Presence::Unknown => return,
+                &Presence::WITHOUT_BROKER if crew.inbox.asks_sources => {
+                    crew.phase = CrewPhase::Lost;
+                    let why = "it knows no broker, so the client will pass the rows on";
+                    return crew.inbox.set_trouble(Some(trouble(address, why, true)));
+                }
                 Presence::Present { .. } => {}
             }
         }
@@ -295,6 +304,7 @@ impl ClusterLoop {
                     Presence::Absent(format!("it runs Eywa {build}, and the client {BUILD}")),
                 );
             }
+            FromWorker::Fetched(..) => {}
             FromWorker::Ready(id) => self.count_ready(id),
             FromWorker::CutOff(id, peer, why) => {
                 let (Some(crew), Some((_, peer, _))) =
@@ -315,7 +325,11 @@ impl ClusterLoop {
             }
             FromWorker::Reply(id, request, mut reply, withheld) => {
                 match &mut *reply {
-                    Reply::Batch(batch) => batch.withheld = withheld,
+                    Reply::Batch(batch) => {
+                        let name = || self.addresses[worker].0.as_str().into();
+                        batch.withheld =
+                            withheld.map(|own| Withheld { worker: name(), ..own }.into());
+                    }
                     Reply::Unreachable(why) => {
                         why.message += &format!(
                             " (the worker at {} reads it, so brokers and the source must admit its key too)",

@@ -6,7 +6,7 @@ use crate::inbox::WakingQueue;
 use crate::pack::{Packer, Unpacker};
 use crate::room::RoomTaken;
 use eywa_engine::{Crew, CrewTrouble, News, ShardOrder, ShardedPlan, Wake};
-use eywa_model::{Diagnostic, Reply, ReplySink, Request, Sources, Subscription, Time};
+use eywa_model::{Diagnostic, JournalName, Reply, ReplySink, Request, Sources, Subscription, Time};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -15,13 +15,17 @@ pub(super) struct RemoteCrew {
     inbox: Arc<CrewInbox>,
     /// For each worker.
     codecs: Vec<(Packer, Unpacker)>,
-    sources: Option<Arc<dyn Sources>>,
+    addresses: Arc<[String]>,
+    /// Set if the workers reach the sources.
+    relay: Option<Relay>,
     _room: RoomTaken,
 }
 
 /// What the cluster's thread has heard of a crew.
 pub(super) struct CrewInbox {
     pub news: WakingQueue<Vec<u8>>,
+    /// Its run counts on the workers to reach the sources.
+    pub asks_sources: bool,
     trouble: Mutex<Option<CrewTrouble>>,
 }
 
@@ -33,11 +37,13 @@ struct CrewSender {
 }
 
 /// Has a crew's workers ask the sources.
+#[derive(Clone)]
 struct Relay {
     sender: CrewSender,
     plan: Arc<ShardedPlan>,
     workers: usize,
-    requests: AtomicU64,
+    requests: Arc<AtomicU64>,
+    journal: Option<JournalName>,
 }
 
 struct RelayedRequest {
@@ -73,23 +79,28 @@ impl RemoteCrew {
     pub fn hire(
         (commands, _room): (ClusterCommands, RoomTaken),
         plan: Arc<ShardedPlan>,
-        workers: usize,
+        addresses: Arc<[String]>,
         reach_sources: bool,
         wake: Wake,
     ) -> Self {
         let sender = CrewSender { commands, crew: CrewId(fastrand::u64(..)) };
-        let inbox = Arc::new(CrewInbox { news: WakingQueue::new(wake), trouble: Mutex::default() });
+        let inbox = Arc::new(CrewInbox {
+            news: WakingQueue::new(wake),
+            asks_sources: reach_sources,
+            trouble: Mutex::default(),
+        });
         sender.command(ClusterCommand::Hire(
             postcard::to_stdvec(&plan).unwrap_or_default(),
             inbox.clone(),
         ));
-        let relay = Relay { sender: sender.clone(), plan, workers, requests: AtomicU64::new(0) };
-        let sources = reach_sources.then(|| Arc::new(relay) as _);
+        let (workers, requests) = (addresses.len(), Arc::default());
+        let relay = Relay { sender: sender.clone(), plan, workers, requests, journal: None };
         Self {
             sender,
             inbox,
             codecs: (0..workers).map(|_| Default::default()).collect(),
-            sources,
+            addresses,
+            relay: reach_sources.then_some(relay),
             _room,
         }
     }
@@ -116,8 +127,12 @@ impl Crew for RemoteCrew {
         self.inbox.trouble().clone()
     }
 
-    fn sources(&self) -> Option<Arc<dyn Sources>> {
-        self.sources.clone()
+    fn sources(&self, journal: Option<JournalName>) -> Option<Arc<dyn Sources>> {
+        Some(Arc::new(Relay { journal, ..self.relay.clone()? }))
+    }
+
+    fn place_of(&self, worker: &str) -> Option<usize> {
+        self.addresses.iter().position(|own| own == worker)
     }
 }
 
@@ -137,7 +152,7 @@ impl Sources for Relay {
         if let Request::Stream(work) = request {
             own.worker = self.plan.reader_of(&work.stream, self.workers);
             own.sender.command(ClusterCommand::Listen(own.number, Some(replies)));
-            own.relay(Relayed::Open(work));
+            own.relay(Relayed::Open(work.into(), self.journal));
         } else {
             replies(Reply::Failed(Diagnostic::new("a worker asks only for streams")));
         }

@@ -6,12 +6,18 @@
 
 mod client;
 mod crew;
+mod keepers;
 mod pipe;
+mod relay;
 mod server;
+mod shelves;
 mod wire;
 
 pub use client::Cluster;
+pub use keepers::RemoteKeepers;
 pub use server::{WorkerOptions, WorkerServer};
+
+pub(crate) use shelves::ShelfThread;
 
 use eywa_model::Diagnostic;
 

@@ -2,16 +2,17 @@
 
 use super::diagnostic;
 use super::pipe::Pipe;
+use super::relay::relay;
+use super::shelves::{ShelfThread, Shelves};
 use super::wire::{Assembler, BUILD, CrewId, FromWorker, Garbled, LIMITS, Relayed, ToWorker, send};
 use crate::pack::Packer;
-use crate::shard_thread::{ShardCommand, ShardMailbox, ShardThread, Wiring};
+use crate::shard_thread::{ShardCommand, ShardThread, Wiring};
 use eywa_engine::{News, ShardedPlan};
-use eywa_link::{Hub, HubEvent, KeyList, LinkId, LinkThread, Secret, ticks};
-use eywa_model::{Diagnostic, Reply, Request, Result, Sources, Subscription, Withheld};
+use eywa_link::{Hub, HubEvent, KeyList, LinkError, LinkId, LinkThread, Secret, ticks};
+use eywa_model::{Diagnostic, Reply, Request, Result, Sources, Subscription};
 use foldhash::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 use timely::communication::allocator::ProcessBuilder;
 use timely::communication::allocator::zero_copy::initialize::initialize_networking_from_sockets;
@@ -26,6 +27,9 @@ pub struct WorkerOptions {
     pub allow: Option<PathBuf>,
     /// Where it asks for streams on a client's behalf. With `None`, the client passes the rows on.
     pub sources: Option<Arc<dyn Sources>>,
+    /// Where it keeps the rows of live streams for its clients, in a folder with its port's name.
+    /// With `None`, those rows pass through the clients.
+    pub store: Option<PathBuf>,
 }
 
 /// A running worker. Dropping it stops it.
@@ -38,6 +42,7 @@ struct WorkerLoop {
     hub: Hub,
     assembler: Assembler,
     sources: Option<Arc<dyn Sources>>,
+    shelves: Option<ShelfThread>,
     jobs: HashMap<CrewId, HostedShard>,
     /// The links to other workers, by their addresses, and those of them that are up.
     peers: HashMap<String, LinkId>,
@@ -46,12 +51,13 @@ struct WorkerLoop {
 }
 
 /// What other threads want sent.
-type SendRequest = mpsc::UnboundedSender<(CrewId, Consignment)>;
+type SendRequest = mpsc::UnboundedSender<Consignment>;
 
 enum Consignment {
-    ToClient(FromWorker),
+    ToClient(CrewId, FromWorker),
     /// Timely's bytes for the worker with this index.
-    ToPeer(usize, Vec<u8>),
+    ToPeer(CrewId, usize, Vec<u8>),
+    Answer(LinkId, FromWorker),
 }
 
 /// Its part in one crew.
@@ -87,8 +93,13 @@ impl WorkerServer {
             let bound = hub.listen(&listen, LIMITS).await?;
             let ((outgoing, dispatches), (assembler, jobs, peers, up)) =
                 (mpsc::unbounded_channel(), Default::default());
-            let server =
-                WorkerLoop { hub, assembler, sources: options.sources, jobs, peers, up, outgoing };
+            let WorkerOptions { sources, store, .. } = options;
+            let shelves =
+                store.map(|store| ShelfThread::start(&store.join(bound.port().to_string())));
+            let shelves = shelves
+                .transpose()
+                .map_err(|why| LinkError { message: why.message, help: why.help })?;
+            let server = WorkerLoop { hub, assembler, sources, shelves, jobs, peers, up, outgoing };
             Ok((format!("{key}{bound}"), server.run(dispatches, allowed)))
         })
         .map_err(diagnostic)?;
@@ -104,34 +115,36 @@ impl WorkerServer {
 impl WorkerLoop {
     async fn run(
         mut self,
-        mut dispatches: mpsc::UnboundedReceiver<(CrewId, Consignment)>,
+        mut dispatches: mpsc::UnboundedReceiver<Consignment>,
         mut allowed: Option<KeyList>,
     ) {
         let mut ticks = ticks(Duration::from_secs(1));
         loop {
             tokio::select! {
-                _ = ticks.tick(), if allowed.is_some() => {
+                _ = ticks.tick() => {
+                    self.shelves.iter().for_each(|shelves| shelves.run(Shelves::expire));
                     if let Some(allowed) = &mut allowed && !allowed.reload().is_empty() {
                         self.hub.admit(allowed.keys());
                     }
                 }
-                Some((crew, dispatch)) = dispatches.recv() => self.dispatch(crew, dispatch),
+                Some(dispatch) = dispatches.recv() => self.dispatch(dispatch).unwrap_or_default(),
                 (link, event) = self.hub.next() => self.handle(link, event),
             }
         }
     }
 
-    fn dispatch(&self, crew: CrewId, dispatch: Consignment) {
+    fn dispatch(&self, dispatch: Consignment) -> Option<()> {
         // Bytes that follow a gap would be misread.
-        let Some(job) = self.jobs.get(&crew).filter(|job| job.cut_off.is_none()) else { return };
+        let job = |crew| self.jobs.get(&crew).filter(|job| job.cut_off.is_none());
         match dispatch {
-            Consignment::ToClient(message) => send(&self.hub, job.client, &message),
-            Consignment::ToPeer(peer, bytes) => {
-                if let Some((link, _)) = &job.peers[peer] {
-                    send(&self.hub, *link, &ToWorker::Bytes(crew, job.index, bytes));
-                }
+            Consignment::ToClient(crew, message) => send(&self.hub, job(crew)?.client, &message),
+            Consignment::ToPeer(crew, peer, bytes) => {
+                let HostedShard { peers, index, .. } = job(crew)?;
+                send(&self.hub, peers[peer].as_ref()?.0, &ToWorker::Bytes(crew, *index, bytes));
             }
+            Consignment::Answer(link, message) => send(&self.hub, link, &message),
         }
+        Some(())
     }
 
     fn handle(&mut self, link: LinkId, event: HubEvent) {
@@ -181,6 +194,21 @@ impl WorkerLoop {
                 }
                 return;
             }
+            ToWorker::Fetch(id) => {
+                let answer = move |rows| {
+                    drop(outgoing.send(Consignment::Answer(link, FromWorker::Fetched(id, rows))));
+                };
+                return match &self.shelves {
+                    Some(shelves) => shelves.run(move |shelves| answer(shelves.read(id))),
+                    None => answer(Default::default()),
+                };
+            }
+            ToWorker::Retain(needs) => {
+                if let Some(shelves) = &self.shelves {
+                    shelves.run(move |shelves| shelves.retain(&needs));
+                }
+                return;
+            }
             ToWorker::Hire { crew, index, peers, plan } => {
                 (crew, self.hire(crew, link, index, &peers, plan))
             }
@@ -200,12 +228,7 @@ impl WorkerLoop {
                 }
                 return;
             }
-            ToWorker::Request(crew, number, call) => {
-                if let Some(job) = self.jobs.get_mut(&crew) {
-                    job.relay((crew, number), call, self.sources.as_deref(), &outgoing);
-                }
-                return;
-            }
+            ToWorker::Request(crew, number, call) => return self.call_source(crew, number, call),
         };
         if let Err(why) = outcome {
             tracing::warn!("cannot work for a client: {why}");
@@ -235,9 +258,8 @@ impl WorkerLoop {
         for (peer, address) in addresses.iter().enumerate() {
             let link = (peer != index).then(|| self.link_to(address)).transpose()?;
             let outgoing = self.outgoing.clone();
-            let (pipe, inlet) = Pipe::new(move |bytes| {
-                drop(outgoing.send((crew, Consignment::ToPeer(peer, bytes))))
-            });
+            let (pipe, inlet) =
+                Pipe::new(move |bytes| drop(outgoing.send(Consignment::ToPeer(crew, peer, bytes))));
             pipes.push(link.map(|_| pipe));
             peers.push(link.map(|link| (link, inlet)));
         }
@@ -310,15 +332,14 @@ impl WorkerLoop {
         .map_err(|error| Diagnostic::new(format!("cannot start a worker's thread: {error}")))?;
         let (outgoing, mut packer) = (self.outgoing.clone(), Packer::default());
         let tell = Box::new(move |news| {
-            drop(
-                outgoing
-                    .send((crew, Consignment::ToClient(FromWorker::News(crew, packer.pack(news))))),
-            )
+            let news = FromWorker::News(crew, packer.pack(news));
+            drop(outgoing.send(Consignment::ToClient(crew, news)));
         });
         let builder = builders.remove(0);
         let (peers, transport) =
             (Box::new(move || Allocator::Tcp(builder.build())), Some(Box::new(threads) as _));
-        job.shard = Some(ShardThread::start(Arc::new(plan), Wiring { peers, transport, tell })?);
+        let wiring = Wiring { peers, transport, tell, shelves: self.shelves.clone() };
+        job.shard = Some(ShardThread::start(Arc::new(plan), wiring)?);
         Ok(())
     }
 
@@ -336,63 +357,32 @@ impl WorkerLoop {
             self.up.remove(&link);
         }
     }
-}
 
-impl HostedShard {
-    fn relay(
-        &mut self,
-        (crew, number): (CrewId, u64),
-        call: Relayed,
-        sources: Option<&dyn Sources>,
-        outgoing: &SendRequest,
-    ) {
-        match (call, self.requests.get(&number), &self.shard) {
-            (Relayed::Open(work), _, Some(shard)) => {
-                let mut reply = replier(crew, number, shard.mailbox.clone(), outgoing.clone());
-                match sources {
-                    Some(sources) => drop(
-                        self.requests
-                            .insert(number, sources.open(Request::Stream(work), Box::new(reply))),
-                    ),
-                    None => reply(Reply::Failed(
-                        Diagnostic::new("a worker knows no broker")
-                            .help("give all workers `--broker`, or none"),
-                    )),
-                }
+    /// Makes a call about the crew's work function with this number.
+    fn call_source(&mut self, crew: CrewId, number: u64, call: Relayed) {
+        let Some(job) = self.jobs.get_mut(&crew) else { return };
+        match (call, job.requests.get(&number), &job.shard) {
+            (Relayed::Open(work, journal), _, Some(shard)) => {
+                let outgoing = self.outgoing.clone();
+                let client = Arc::new(move |reply: Reply, withheld| {
+                    let reply = FromWorker::Reply(crew, number, reply.into(), withheld);
+                    drop(outgoing.send(Consignment::ToClient(crew, reply)));
+                });
+                let Some(sources) = &self.sources else {
+                    let why = Diagnostic::new("a worker knows no broker");
+                    return client(
+                        Reply::Failed(why.help("give all workers `--broker`, or none")),
+                        None,
+                    );
+                };
+                let replies = relay(client, shard.mailbox.clone(), journal, self.shelves.as_ref());
+                job.requests.insert(number, sources.open(Request::Stream(*work), replies));
             }
             (Relayed::Credit(replies), Some(request), _) => request.credit(replies),
             (Relayed::WakeAt(time), Some(request), _) => request.wake_at(time),
             (Relayed::GiveUp(outputs), Some(request), _) => request.give_up(outputs),
-            (Relayed::Close, ..) => drop(self.requests.remove(&number)),
+            (Relayed::Close, ..) => drop(job.requests.remove(&number)),
             _ => {}
         }
-    }
-}
-
-/// Passes a source's replies on to the client, and their rows to the shard.
-fn replier(
-    crew: CrewId,
-    request: u64,
-    shard: ShardMailbox,
-    outgoing: SendRequest,
-) -> impl FnMut(Reply) + Send {
-    static BATCHES: AtomicU64 = AtomicU64::new(0);
-    move |mut reply| {
-        let mut withheld = None;
-        if let Reply::Batch(batch) = &mut reply
-            && !batch.outputs.is_empty()
-        {
-            let (number, outputs) =
-                (BATCHES.fetch_add(1, Relaxed), std::mem::take(&mut batch.outputs));
-            withheld = Some(Withheld {
-                number,
-                rows: outputs.iter().map(|(_, rows)| rows.len() as u64).sum(),
-            });
-            shard.send(ShardCommand::Withhold(number, outputs));
-        }
-        drop(outgoing.send((
-            crew,
-            Consignment::ToClient(FromWorker::Reply(crew, request, reply.into(), withheld)),
-        )));
     }
 }

@@ -1,7 +1,8 @@
 //! What clients and workers say to each other.
 
+use eywa_journal::{Fetched, JournalNeeds};
 use eywa_link::{Hub, HubLimits, LinkId, VERSION};
-use eywa_model::{Reply, StreamWork, Time, Withheld};
+use eywa_model::{JournalName, Reply, StreamWork, Time, Withheld, WithheldId};
 use foldhash::HashMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -39,6 +40,9 @@ pub(super) enum ToWorker {
     /// About the crew's work function with this number, which the worker asks a source for.
     Request(CrewId, u64, Relayed),
     Dismiss(CrewId),
+    /// Answered by `Fetched`.
+    Fetch(WithheldId),
+    Retain(JournalNeeds),
     /// From the worker with this index: the next of timely's bytes.
     Bytes(CrewId, usize, #[serde(with = "serde_bytes")] Vec<u8>),
 }
@@ -46,7 +50,7 @@ pub(super) enum ToWorker {
 /// The calls of [`Sources`](eywa_model::Sources) and of its subscriptions.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Relayed {
-    Open(StreamWork),
+    Open(Box<StreamWork>, Option<JournalName>),
     Credit(u32),
     WakeAt(Time),
     GiveUp(Vec<usize>),
@@ -65,6 +69,7 @@ pub(super) enum FromWorker {
     CutOff(CrewId, usize, String),
     News(CrewId, #[serde(with = "serde_bytes")] Vec<u8>),
     Reply(CrewId, u64, Box<Reply>, Option<Withheld>),
+    Fetched(WithheldId, Fetched),
 }
 
 /// Each frame has the version, a byte that says whether it is its message's last, and a piece of that.

@@ -1,7 +1,7 @@
 //! A circuit's end of its workers: it feeds them, tells them how far to go, and takes their changes.
 
 use crate::dataflow::Dataflow;
-use crate::shard::{Crew, News, Parcel, ShardOrder, ShardedPlan, Stamp, WorkerProgress};
+use crate::shard::{Crew, News, Parcel, Release, ShardOrder, ShardedPlan, Stamp, WorkerProgress};
 use eywa_model::{Changes, Diagnostic, Op, Plan, Time, TimedRows};
 use foldhash::HashMap;
 use std::sync::Arc;
@@ -11,6 +11,8 @@ pub(super) struct Coordinator {
     /// The leaves that the workers still read, each with its number and the worker that gets its rows.
     pub leaves: HashMap<Plan, (usize, usize)>,
     pub failure: Option<Diagnostic>,
+    /// The first [`News::Lost`].
+    pub lost: Option<(u64, u64)>,
     /// No row or change is taken any more for a time before this.
     pub open: Time,
     plan: Arc<ShardedPlan>,
@@ -33,6 +35,7 @@ impl Coordinator {
             crew,
             leaves: HashMap::default(),
             failure: None,
+            lost: None,
             open: Time::START,
             plan,
             workers: vec![WorkerProgress::START; workers],
@@ -73,18 +76,15 @@ impl Coordinator {
         }
     }
 
-    /// The `leaves` are all of one stream.
     pub fn release<'a>(
         &mut self,
-        batch: u64,
+        keeper: &str,
+        release: Release,
         leaves: impl Iterator<Item = (usize, &'a Plan)>,
-        due: Time,
     ) {
-        let known: Vec<_> =
-            leaves.filter_map(|(output, leaf)| Some((output, self.leaves.get(leaf)?))).collect();
-        if let Some(reader) = known.first().map(|(_, (_, reader))| *reader) {
-            let leaves = known.into_iter().map(|(output, (port, _))| (output, *port)).collect();
-            self.crew.order(reader, ShardOrder::Release { batch, leaves, due });
+        let known = leaves.filter_map(|(output, leaf)| Some((output, self.leaves.get(leaf)?.0)));
+        if let Some(keeper) = self.crew.place_of(keeper) {
+            self.crew.order(keeper, ShardOrder::Release(release, known.collect()));
             self.has_sent = true;
         }
     }
@@ -113,10 +113,11 @@ impl Coordinator {
                 News::Changes(parcel) => flow.push_parcel(worker, parcel),
                 News::Standing(standing) => self.workers[worker] = standing,
                 News::Overflow(exchange) => self.overflowed.push(exchange),
+                News::Lost(ticket) => self.lost = self.lost.or(Some(ticket)),
                 News::Failed(why) => self.failure = Some(why),
             }
         }
-        if self.failure.is_some() {
+        if self.failure.is_some() || self.lost.is_some() {
             return self.reached;
         }
         self.open = self.open.max(progress);

@@ -17,7 +17,7 @@ pub use terms::{LiveTerms, Parting, QueryTerms, Resume};
 use crate::dataflow::{Builder, Dataflow, LeafNamer};
 use crate::operator::Skipped;
 use crate::physical::Partition;
-use crate::shard::{Crew, ShardedPlan, Wake, Workers};
+use crate::shard::{Crew, Release, ShardedPlan, Wake, Workers};
 use crate::updates::Instant;
 use crate::window::Saved;
 use coordinator::Coordinator;
@@ -136,6 +136,11 @@ impl Circuit {
         self.workers.as_ref()?.failure.as_ref()
     }
 
+    /// The [ticket](Release::ticket) of a batch that a worker no longer has. It then cannot go on.
+    pub fn lost_batch(&self) -> Option<(u64, u64)> {
+        self.workers.as_ref()?.lost
+    }
+
     /// Whether only its workers read this leaf.
     pub fn is_on_workers(&self, leaf: &Plan) -> bool {
         self.workers.is_some() && !self.flow.has_leaf(leaf)
@@ -241,16 +246,17 @@ impl Circuit {
         self.workers.iter_mut().for_each(|workers| workers.push_rows(leaf, rows, due));
     }
 
-    /// The same for a batch that a worker has withheld, with the leaf that each of its outputs fills.
+    /// The same for a batch that one of its workers has withheld, with the leaf that each of its
+    /// outputs fills.
     pub fn push_withheld<'a>(
         &mut self,
-        batch: u64,
+        worker: &str,
+        release: Release,
         leaves: impl Iterator<Item = (usize, &'a Plan)>,
-        due: Time,
     ) {
-        let due = due.max(self.open());
+        let due = release.due.max(self.open());
         if let Some(workers) = &mut self.workers {
-            workers.release(batch, leaves, due);
+            workers.release(worker, Release { due, ..release }, leaves);
         }
     }
 
@@ -301,10 +307,10 @@ impl Circuit {
         sink.map_or(0, |sink| sink.marker.take_late(frontier))
     }
 
-    /// Has a query report at its next step, or at once, with the mark `dropped`.
-    pub fn mark_dropped(&mut self, query: QueryId) {
+    /// Has the queries that pass the test report at their next step, or at once, with the mark `dropped`.
+    pub fn mark_dropped(&mut self, test: impl Fn(&QueryId) -> bool) {
         let open = self.open();
-        if let Some(sink) = self.sinks.iter_mut().find(|sink| sink.queries.contains(&query)) {
+        for sink in self.sinks.iter_mut().filter(|sink| sink.queries.iter().any(&test)) {
             let time = open.max(sink.terms.silent_until().untouched());
             sink.marker.see_loss(1, Time::START, true);
             sink.agenda.insert(sink.step_from(time).unwrap_or(time));

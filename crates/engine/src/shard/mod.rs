@@ -24,7 +24,7 @@ pub(crate) use inlet::ExchangeInlet;
 pub(crate) use plan::{Exchange, ExchangeOrigin};
 pub(crate) use route::{Route, ShardIndex, Share};
 
-use eywa_model::{Diagnostic, Iri, Sources, Time, TimedRows};
+use eywa_model::{Diagnostic, Iri, JournalName, Sources, Time, TimedRows, WithheldId};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
@@ -66,7 +66,13 @@ pub trait Crew: Send {
 
     /// The sources as the workers reach them, if they do. The worker that
     /// [reads](ShardedPlan::reader_of) a stream then [withholds](eywa_model::Batch::withheld) its rows.
-    fn sources(&self) -> Option<Arc<dyn Sources>> {
+    /// For a `journal`, it also keeps them on its disk.
+    fn sources(&self, _journal: Option<JournalName>) -> Option<Arc<dyn Sources>> {
+        None
+    }
+
+    /// Which of its workers has this address.
+    fn place_of(&self, _worker: &str) -> Option<usize> {
         None
     }
 }
@@ -110,7 +116,7 @@ pub enum ShardOrder {
     /// Rows for a window, which the worker deals out.
     Rows(Parcel),
     /// The same for a batch that the worker has withheld, with the leaf that each output fills.
-    Release { batch: u64, leaves: Vec<(usize, usize)>, due: Time },
+    Release(Release, Vec<(usize, usize)>),
     /// A change of static rows. Each worker is sent it.
     Answer(Parcel),
     /// The circuit's first instant.
@@ -119,12 +125,25 @@ pub enum ShardOrder {
     Advance { to: Stamp, taken: Time },
 }
 
+/// How the rows of a withheld batch are to count.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Release {
+    pub batch: WithheldId,
+    /// Rows with an earlier time are left out, and the others count from `due` on at the earliest.
+    pub from: Time,
+    pub due: Time,
+    /// What the client calls the batch.
+    pub ticket: (u64, u64),
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub enum News {
     Changes(Parcel),
     Standing(WorkerProgress),
     /// What feeds this exchange has passed the memory limit, and gives no more changes.
     Overflow(usize),
+    /// The worker no longer has the batch with this [ticket](Release::ticket).
+    Lost((u64, u64)),
     /// The shard has ended with an error, which another try would meet again.
     Failed(Diagnostic),
 }

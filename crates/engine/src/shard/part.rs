@@ -3,10 +3,11 @@
 use super::fragment::Fragment;
 use super::route::Dealer;
 use super::{
-    ExchangeOrigin, News, Parcel, Route, ShardIndex, ShardOrder, ShardedPlan, Stamp, WorkerProgress,
+    ExchangeOrigin, News, Parcel, Release, Route, ShardIndex, ShardOrder, ShardedPlan, Stamp,
+    WorkerProgress,
 };
 use crate::interrupt::Interrupt;
-use eywa_model::{Changes, Columns, Time, TimedRows};
+use eywa_model::{Changes, Columns, Time, TimedRows, WithheldId};
 use foldhash::HashMap;
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -14,13 +15,16 @@ use std::sync::Arc;
 /// A shard waits while it has sent this many changes of instants that the client has not taken.
 const MOST_AHEAD: usize = 1 << 18;
 
-/// Carries what a shard sends.
+/// Carries what a shard sends, and holds what it may be told to send.
 pub trait ShardSender {
     /// Sends a parcel to another worker. It must be there before that worker's fragment of the depth
     /// after `depth` is told to pass the stamp that this fragment now has. Depth 0 is the client's orders.
     fn send(&mut self, depth: usize, worker: usize, parcel: Parcel);
 
     fn tell(&mut self, news: News);
+
+    /// Takes the outputs of a batch that the worker has withheld, unless they are gone.
+    fn withheld(&mut self, batch: WithheldId) -> Option<Vec<(usize, TimedRows)>>;
 }
 
 pub struct Shard {
@@ -33,7 +37,6 @@ pub struct Shard {
     dealers: Vec<Option<Dealer>>,
     /// For each leaf, the exchanges that still take its rows.
     takers: Vec<Vec<usize>>,
-    withheld: HashMap<u64, Vec<(usize, TimedRows)>>,
     /// The client has taken the changes before this time. `ahead` has the last time and the size of
     /// each parcel that it has not.
     taken: Time,
@@ -55,7 +58,6 @@ impl Shard {
             stamps: vec![Stamp::START; plan.depth() + 1],
             dealers: plan.exchanges.iter().map(dealer).collect(),
             takers: Vec::new(),
-            withheld: HashMap::default(),
             taken: Time::START,
             ahead: VecDeque::new(),
             is_held_up: false,
@@ -69,24 +71,13 @@ impl Shard {
         self.stamps[depth]
     }
 
-    /// Keeps the outputs of a batch until a [`ShardOrder::Release`] names it.
-    pub fn withhold(&mut self, batch: u64, outputs: Vec<(usize, TimedRows)>) {
-        self.withheld.insert(batch, outputs);
-    }
-
     pub fn obey(&mut self, order: ShardOrder, sender: &mut dyn ShardSender) {
         match order {
             ShardOrder::Keep(read) => self.keep(&read),
             ShardOrder::Rows(Parcel { port, rows, due }) => {
                 self.deal_rows(port, &rows, due, sender)
             }
-            ShardOrder::Release { batch, leaves, due } => {
-                for (output, rows) in self.withheld.remove(&batch).unwrap_or_default() {
-                    for (_, leaf) in leaves.iter().filter(|(own, _)| *own == output) {
-                        self.deal_rows(*leaf, &rows, due, sender);
-                    }
-                }
-            }
+            ShardOrder::Release(release, leaves) => self.release(release, &leaves, sender),
             ShardOrder::Answer(Parcel { port, rows, due }) => {
                 let (leaf, changes) = (&self.plan.leaves[port], Changes::times_as_counts(rows));
                 self.fragments
@@ -157,6 +148,26 @@ impl Shard {
         }
         self.takers =
             self.plan.leaves.iter().map(|leaf| by_leaf.remove(leaf).unwrap_or_default()).collect();
+    }
+
+    fn release(
+        &mut self,
+        release: Release,
+        leaves: &[(usize, usize)],
+        sender: &mut dyn ShardSender,
+    ) {
+        let Some(outputs) = sender.withheld(release.batch) else {
+            return sender.tell(News::Lost(release.ticket));
+        };
+        for (output, mut rows) in outputs {
+            if rows.times.iter().any(|time| *time < release.from) {
+                let kept = (0..).zip(&rows.times).filter(|(_, time)| **time >= release.from);
+                rows = rows.take(&Vec::from_iter(kept.map(|(row, _)| row)));
+            }
+            for (_, leaf) in leaves.iter().filter(|(own, _)| *own == output) {
+                self.deal_rows(*leaf, &rows, release.due, sender);
+            }
+        }
     }
 
     fn deal_rows(

@@ -89,5 +89,5 @@ struct WithoutOutputs {
     gaps: Vec<Gap>,
     has_ended: bool,
     #[serde(skip)]
-    withheld: Option<eywa_model::Withheld>,
+    withheld: Option<Box<eywa_model::Withheld>>,
 }

@@ -98,12 +98,16 @@ pub(crate) async fn start(
     store: Arc<Store>,
     registered: BTreeSet<i64>,
     workers: Option<Arc<dyn Workers>>,
+    keepers: Option<Arc<dyn eywa_session::Keepers>>,
 ) -> Result<RunnerHandle> {
     let (ready, commands) = oneshot::channel();
     crate::tasks::thread("runner", move || {
         let is_registered = |key: u64| registered.contains(&key.cast_signed());
         let session = match Session::with_store(sources, &store.checkpoints(), is_registered) {
-            Ok(session) => session,
+            Ok(session) => match keepers {
+                Some(keepers) => session.with_keepers(keepers, Some(store.identity)),
+                None => session,
+            },
             Err(error) => return drop(ready.send(Err(error))),
         };
         let ((sender, receiver), (trouble, troubles)) =

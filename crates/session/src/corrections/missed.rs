@@ -1,7 +1,7 @@
 //! Which instants the rows of each window have missed.
 
 use super::Intervals;
-use eywa_model::{Cadence, Duration, Op, Plan, Time, TimedRows, Window};
+use eywa_model::{Cadence, Duration, Op, Plan, RowTimes, Time, TimedRows, Window};
 use foldhash::HashMap;
 use std::ops::Range;
 
@@ -76,25 +76,11 @@ impl Missed {
     /// Takes note of a window's new rows. The instants before `open` are over, and those before
     /// `joined` were not for its stream.
     pub fn see_rows(&mut self, leaf: &Plan, rows: &TimedRows, open: Time, joined: Time) {
-        let (steps, doubt) = (steps_of(leaf), self.noted_from..self.reported);
-        let mut see = |time: Time, due: Time| {
-            let Range { start, end } = concerned(leaf, time);
-            let (start, entered) = (start.max(joined), due.max(open));
-            // An earlier run may have reported the instants in doubt without this row.
-            self.add(leaf, start.max(doubt.start)..end.min(doubt.end), due, doubt.end);
-            if entered < doubt.start {
-                return;
-            }
-            self.add(leaf, start..end.min(entered), due, entered);
-            match steps {
-                _ if !self.has_odd_instants || entered <= start => {}
-                // A window with steps shows the row only from its next step on.
-                Some(steps) => self.stay_stale(leaf, entered..end.min(steps.ceil(entered)), due, 0),
-                // The row's entry has made an instant that the rows in order may not have.
-                None => self.add(leaf, entered..entered.next(), due, entered.next()),
-            }
+        let is_any_behind = rows.times.iter().any(|time| *time < open.max(self.reported));
+        let mut see = |first: Time, due: Time| {
+            self.see_times(leaf, &RowTimes { output: 0, first, last: first, due }, open, joined);
         };
-        if rows.times.iter().any(|time| *time < open.max(doubt.end)) {
+        if is_any_behind {
             (0..rows.len()).for_each(|row| see(rows.times[row], rows.due(row)));
         } else {
             rows.late.iter().for_each(|(row, due)| see(rows.times[*row], *due));
@@ -103,6 +89,27 @@ impl Missed {
             for (row, time) in rows.times.iter().enumerate() {
                 self.count(leaf, step, *time, rows.due(row), rows.due(row).max(open));
             }
+        }
+    }
+
+    /// The same for rows of which only the first and the last time are known.
+    pub fn see_times(&mut self, leaf: &Plan, times: &RowTimes, open: Time, joined: Time) {
+        let (RowTimes { first, last, due, .. }, doubt) = (*times, self.noted_from..self.reported);
+        let Range { start, end } = concerned(leaf, first);
+        let end = if last > first { concerned(leaf, last).end } else { end };
+        let (start, entered) = (start.max(joined), due.max(open));
+        // An earlier run may have reported the instants in doubt without these rows.
+        self.add(leaf, start.max(doubt.start)..end.min(doubt.end), due, doubt.end);
+        if entered < doubt.start {
+            return;
+        }
+        self.add(leaf, start..end.min(entered), due, entered);
+        match steps_of(leaf) {
+            _ if !self.has_odd_instants || entered <= start => {}
+            // A window with steps shows a row only from its next step on.
+            Some(steps) => self.stay_stale(leaf, entered..end.min(steps.ceil(entered)), due, 0),
+            // A row's entry has made an instant that the rows in order may not have.
+            None => self.add(leaf, entered..entered.next(), due, entered.next()),
         }
     }
 

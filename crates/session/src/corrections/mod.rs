@@ -16,6 +16,7 @@ use crate::options::Event;
 use crate::run::{EventSink, RunContext};
 use eywa_engine::{Circuit, QueryId, QueryTerms};
 use eywa_model::{Correction, Duration, Marks, Op, Program, Report, Results, Revision, Time};
+use foldhash::HashSet;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -46,7 +47,7 @@ struct CorrectionJob {
     work: Option<Background<Vec<Option<Revised>>>>,
     tasks: Vec<Vec<QueryId>>,
     /// The queries for which a late row came too late to be corrected.
-    beyond_reach: Vec<QueryId>,
+    beyond_reach: HashSet<QueryId>,
     /// It deals with the rows that entered before `cut`, of which the first was due at `earliest`.
     cut: Time,
     earliest: Time,
@@ -123,7 +124,7 @@ impl Corrector {
         let (missed, earliest) = self.missed.take();
         let (frontier, revision, entered) = (circuit.frontier(), self.revision, self.settled..cut);
         let reach = self.exact_from.max(frontier - self.horizon);
-        let (mut tasks, mut work, mut beyond_reach) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut tasks, mut work, mut beyond_reach) = (Vec::new(), Vec::new(), HashSet::default());
         for (queries, program, terms) in circuit.distinct_queries() {
             let mut instants = Intervals::default();
             let add = &mut |part| {
@@ -192,7 +193,7 @@ impl Corrector {
             };
             let Some(mut reports) = outcomes.next().flatten().map(|revised| reports(time, revised))
             else {
-                circuit.mark_dropped(*first);
+                circuit.mark_dropped(|id| id == first);
                 continue;
             };
             reports
@@ -203,7 +204,7 @@ impl Corrector {
                 queries.iter().for_each(|id| emit(*id, Event::Report(report)));
             }
         }
-        job.beyond_reach.into_iter().for_each(|id| circuit.mark_dropped(id));
+        circuit.mark_dropped(|id| job.beyond_reach.contains(id));
         Some(cpu)
     }
 }

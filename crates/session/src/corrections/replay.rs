@@ -8,13 +8,16 @@ use super::Intervals;
 use super::missed::{closes_every, steps_of};
 use crate::checkpoint::CheckpointView;
 use crate::run::{Intake, ReplayStart, StreamPast, filter_rows, fits, leaf_namer, restore};
-use crate::subscription::{JournalView, Passed};
 use eywa_engine::{Circuit, Interrupt, Outcome, QueryId, QueryTerms, Resume, triples_of};
-use eywa_model::{Changes, Correction, Duration, Form, Marks, Plan, Program, Report, Results};
-use eywa_model::{ResultRows, Rows, Shows, Time, TimedRows, Value};
+use eywa_journal::{Fetched, JournalView, Keepers, Passed};
+use eywa_model::{
+    Batch, Changes, Correction, Duration, Form, Marks, Plan, Program, Report, Results,
+};
+use eywa_model::{ResultRows, RowTimes, Rows, Shows, Time, TimedRows, Value};
 use foldhash::HashMap;
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 /// All that a run has read up to some moment.
@@ -27,6 +30,7 @@ pub(crate) struct Replay {
     pub earliest_row: Option<Time>,
     /// See [`Circuit::jump`].
     pub jump: Option<(Time, Time)>,
+    pub keepers: Option<Arc<dyn Keepers>>,
 }
 
 pub(crate) struct JournaledFeed {
@@ -197,7 +201,24 @@ impl Replay {
         for (feed, replay_start) in self.feeds.iter().zip(starts) {
             let is_wanted =
                 |time| if remembers { time < end } else { scratch.times.contains(time) };
-            feed.replay(replay_start, |leaf, rows, entered| {
+            let mut fetched = Fetched::default();
+            let complete = |batch: &Batch, entered: Time| {
+                let matters = |own: &RowTimes| {
+                    let times = own.first..own.last.max(own.due).max(entered).next();
+                    times.end > replay_start.from
+                        && (remembers || scratch.times.within(times).hull().is_some())
+                };
+                let Some(withheld) =
+                    batch.withheld.as_ref().filter(|own| own.times.iter().any(matters))
+                else {
+                    return Some(None);
+                };
+                if !fetched.0.contains_key(&withheld.id) {
+                    fetched = self.keepers.as_ref()?.fetch(withheld, is_aborted);
+                }
+                fetched.complete(batch).map(Some)
+            };
+            feed.replay(replay_start, complete, |leaf, rows, entered| {
                 entries.extend(doubtful_instants(leaf, rows, entered));
                 let rows = as_scratch_sees(rows, entered, &scratch.as_they_came, is_wanted);
                 circuit.push_rows(leaf, &rows, feed.intake.joined);
@@ -262,10 +283,12 @@ impl Replay {
 
 impl JournaledFeed {
     /// Gives each window's rows, with the time before which none of them entered, while `take` says
-    /// to go on.
+    /// to go on. `complete` gives a batch with its withheld rows if they matter, and `None` if they
+    /// are gone.
     fn replay(
         &self,
         start: ReplayStart,
+        mut complete: impl FnMut(&Batch, Time) -> Option<Option<Batch>>,
         mut take: impl FnMut(&Plan, &TimedRows, Time) -> bool,
     ) -> Option<()> {
         let is_before = |passed: Passed| {
@@ -279,6 +302,8 @@ impl JournaledFeed {
             self.journal.seek(is_before).or(is_before(self.first).then_some(self.first.batches))?;
         let replayed = self.journal.replay(first..self.end, |number, batch| {
             let entered = self.past.entered(number).unwrap_or(Time::START);
+            let Some(whole) = complete(batch, entered) else { return false };
+            let batch = whole.as_ref().unwrap_or(batch);
             let mut rows = self.intake.rows((number, batch), start, &self.replaced);
             !self.intake.is_own(batch) || rows.all(|(leaf, rows)| take(leaf, &rows, entered))
         });

@@ -11,10 +11,10 @@ use crate::requests::Waker;
 use crate::run::{Feed, Inlet, Intake, ReplayStart, Run, Saver, SharedCheckpoints, SharingClass};
 use crate::run::{fits, leaf_namer, restore};
 use crate::subscription::{
-    BUDGET, Opening, Sharing, SubscriptionId, Subscriptions, Wanted, identity_of, weight,
+    BUDGET, Opening, SubscriptionId, Subscriptions, Wanted, identity_of, weight,
 };
 use eywa_engine::Circuit;
-use eywa_model::{Duration, Gap, Iri, Mapping, Op, Output, Pace, Plan, Sources, Time};
+use eywa_model::{Duration, Gap, Iri, JournalName, Mapping, Op, Output, Pace, Plan, Time};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use std::sync::Arc;
@@ -27,6 +27,8 @@ pub(crate) struct Launchpad<'a> {
     /// The session has several queries. One that is slow then has to go on from a journal.
     pub has_neighbours: bool,
     pub waker: &'a Waker,
+    /// Set if workers may keep rows for the session's journals. See [`JournalName::owner`].
+    pub owner: Option<u64>,
 }
 
 /// A run that has its circuit, and no feeds yet.
@@ -143,7 +145,7 @@ fn start_run(mut group: Vec<ReadyQuery>, pad: &mut Launchpad<'_>) -> Run {
         start.from == Time::START && first.is_some_and(|first| !first.precedes(from, intake.since))
     };
     if restored.is_some() && intakes.iter().zip(&starts).any(is_short) {
-        circuit.queries().collect::<Vec<_>>().into_iter().for_each(|id| circuit.mark_dropped(id));
+        circuit.mark_dropped(|_| true);
     }
     let feed = |((intake, input), start): ((Intake, _), _)| {
         let work = pad.works.get(intake.subscription)?;
@@ -196,7 +198,7 @@ fn tell_past(circuit: &mut Circuit, inputs: &[RunInput], past: RunPast, span: Du
     if past.lost_before > Time::START && past.lost_before + span >= past.reported {
         let gap = Gap { from: Time::START, to: past.lost_before, is_stamped: false, is_lost: true };
         inputs.iter().for_each(|input| circuit.see_gap(&input.offer.description.iri, gap));
-        circuit.queries().collect::<Vec<_>>().into_iter().for_each(|id| circuit.mark_dropped(id));
+        circuit.mark_dropped(|_| true);
     }
 }
 
@@ -263,10 +265,14 @@ impl Unfed<'_> {
         let is_saved: Vec<_> = windows.iter().map(|(_, leaf)| self.circuit.saves(leaf)).collect();
         let is_summed = |output: &&Output| output.panes.is_some() || output.then.is_some();
         let floor = input.opening.history.unwrap_or(Time::START).max(past.lost_before);
-        let through = self.worker_sources(input, &windows);
         // A worker can be lost, and the next run then needs the rows again.
         let has_remote_workers =
             self.workers.is_some_and(|QueryWorkers(workers)| workers.are_remote());
+        let needs_journal = self.class.revision.is_some()
+            || input.can_be_late()
+            || (is_live && (identity.is_some() || pad.has_neighbours || has_remote_workers));
+        let is_for_workers =
+            self.is_for_workers(input, &windows) && (pad.owner.is_some() || !needs_journal);
         let mut wanted = Wanted {
             description,
             now: input.offer.clock_at(eywa_clock::instant()),
@@ -274,23 +280,27 @@ impl Unfed<'_> {
             from: self.from.max(floor),
             outputs: &outputs,
             identity,
-            needs_journal: through.is_none()
-                && (self.class.revision.is_some()
-                    || input.can_be_late()
-                    || (is_live
-                        && (identity.is_some() || pad.has_neighbours || has_remote_workers))),
+            needs_journal,
             joins_later: matches!(input.pace(), Pace::Clocked | Pace::Played)
                 && !(input.begins_exactly && outputs.iter().any(is_summed)),
-            sharing: if through.is_some() { Sharing::Not } else { past.sharing },
+            sharing: past.sharing,
             predecessor: input.predecessor.filter(|_| is_live),
-            through,
+            is_for_workers,
         };
         let restored = self.restored(&wanted, &windows, &is_saved, pad.works);
         if restored.is_none() && is_saved.contains(&true) {
             wanted.from = floor;
         }
         let subscription = restored.unwrap_or_else(|| pad.works.choose(&wanted, self.preferred));
-        let numbers = pad.works.join(subscription, &wanted, pad.folders);
+        let name = |owner| JournalName {
+            owner,
+            subscription: subscription.0,
+            is_stored: identity.is_some(),
+        };
+        let crew = self.circuit.crew().filter(|_| is_for_workers);
+        let through =
+            crew.and_then(|crew| crew.sources(pad.owner.filter(|_| needs_journal).map(name)));
+        let numbers = pad.works.join(subscription, &wanted, through, pad.folders);
         let inlet = |((output, (_, leaf)), is_saved): ((_, &(_, &Plan)), _)| Inlet {
             output,
             leaf: (*leaf).clone(),
@@ -315,20 +325,19 @@ impl Unfed<'_> {
         }
     }
 
-    /// The sources as the workers reach them, if the rows of these windows can go straight there.
-    /// They cannot where the client's journal needs them: for corrections, for checkpoints, and for
-    /// the elements of an RDF stream, which can be replaced.
-    fn worker_sources(&self, input: &RunInput, windows: &Windows<'_>) -> Option<Arc<dyn Sources>> {
+    /// Whether the rows of these windows can go straight from their source to the workers.
+    fn is_for_workers(&self, input: &RunInput, windows: &Windows<'_>) -> bool {
         let description = &input.offer.description;
         let is_live = matches!(input.pace(), Pace::Clocked | Pace::Data);
+        // A snapshot is of no use without all rows since, and an RDF stream's elements can be replaced.
         let is_rdf = || description.mapping.triples == Mapping::identity().triples;
-        let is_journaled = self.class.revision.is_some()
-            || (is_live && (self.past.key.is_some() || self.remembers || is_rdf()));
+        let needs_rows = (is_live || self.class.revision.is_some()) && (self.remembers || is_rdf());
         let is_theirs =
             !windows.is_empty() && windows.iter().all(|(_, leaf)| self.circuit.is_on_workers(leaf));
         // A worker's key may see more of the stream than the client's.
         let is_open = description.accepts.only.is_none();
-        self.circuit.crew().filter(|_| is_theirs && is_open && !is_journaled)?.sources()
+        let has_sources = || self.circuit.crew().is_some_and(|crew| crew.sources(None).is_some());
+        is_theirs && is_open && !needs_rows && has_sources()
     }
 
     /// The subscription with which the snapshot of these windows can go on.

@@ -11,6 +11,7 @@ use crate::options::Event;
 use crate::requests::Waker;
 use crate::subscription::{Subscriptions, WorkFailure};
 use eywa_engine::{Circuit, Interrupt, Outcome, Parting, QueryId, Setback, Urgency};
+use eywa_journal::Keepers;
 use eywa_model::{Diagnostic, Pace, Report, Time};
 use std::cell::Cell;
 use std::sync::Arc;
@@ -29,6 +30,7 @@ pub(crate) struct RunContext<'a> {
     pub works: &'a mut Subscriptions,
     pub answers: &'a StaticAnswers,
     pub waker: &'a Waker,
+    pub keepers: Option<&'a Arc<dyn Keepers>>,
     /// Each correction that is being worked out holds a clone.
     pub correcting: &'a Arc<()>,
     /// How many runs make corrections, and so share the processor time for that.
@@ -135,7 +137,8 @@ impl Run {
 
     fn read(&mut self, context: &mut RunContext<'_>, emit: &mut EventSink<'_>) -> Result<(), Halt> {
         let missed = self.corrector.as_mut().map(|corrector| &mut corrector.missed);
-        let mut consumer = Consumer { circuit: &mut self.circuit, missed, span: self.span };
+        let (circuit, keepers, waker) = (&mut self.circuit, context.keepers, context.waker);
+        let mut consumer = Consumer { circuit, missed, span: self.span, keepers, waker };
         let (mut notices, mut outcome) = (Vec::new(), Ok(()));
         for feed in &mut self.feeds {
             let Some(work) = context.works.get_mut(feed.intake.subscription) else { continue };

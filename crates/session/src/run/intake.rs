@@ -55,6 +55,11 @@ impl Intake {
         self.inlets.iter().any(|inlet| !inlet.is_saved)
     }
 
+    pub fn inlets_of(&self, output: usize) -> impl Iterator<Item = &Inlet> {
+        let first = self.inlets.partition_point(|inlet| inlet.output < output);
+        self.inlets[first..].iter().take_while(move |inlet| inlet.output == output)
+    }
+
     pub fn is_own(&self, batch: &Batch) -> bool {
         batch.clock.is_none_or(|clock| clock >= self.since)
     }
@@ -83,11 +88,8 @@ impl Intake {
         replaced: &'a BTreeMap<Time, u64>,
     ) -> impl Iterator<Item = (&'a Plan, Cow<'a, TimedRows>)> {
         let has_void = !self.keeps_void_rows && !replaced.is_empty();
-        let pairs = batch.outputs.iter().flat_map(|(output, rows)| {
-            let first = self.inlets.partition_point(|inlet| inlet.output < *output);
-            let inlets = self.inlets[first..].iter().take_while(|inlet| inlet.output == *output);
-            inlets.map(move |inlet| (inlet, rows))
-        });
+        let pairs = (batch.outputs.iter())
+            .flat_map(|(output, rows)| self.inlets_of(*output).map(move |inlet| (inlet, rows)));
         pairs.filter_map(move |(inlet, rows)| {
             let cut = start.cut.filter(|_| inlet.is_saved);
             if sent_width(&inlet.leaf) != rows.rows.width() || cut.is_some_and(|cut| number < cut) {

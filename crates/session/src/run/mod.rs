@@ -245,6 +245,7 @@ impl Run {
             Some((feed.stream().clone(), problem?))
         };
         let leads = self.feeds.iter().filter(|feed| feed.leads);
+        let keeper = self.feeds.iter().find_map(Feed::awaited_keeper);
         let of_worker = self.worker_trouble.clone().map(|trouble| (trouble.worker, trouble.why));
         Status {
             rows: self.feeds.iter().map(|feed| feed.rows).sum(),
@@ -257,7 +258,12 @@ impl Run {
             time: self.reported(),
             corrected_until: self.corrected_until(),
             cpu: self.cpu,
-            waiting_for: self.out_of_reach().chain(&self.class.absent).cloned().collect(),
+            waiting_for: self
+                .out_of_reach()
+                .chain(keeper)
+                .chain(&self.class.absent)
+                .cloned()
+                .collect(),
             problems: leads.filter_map(problem).chain(of_worker).collect(),
         }
     }

@@ -103,6 +103,7 @@ impl Run {
             checkpoints: self.saver.view(),
             earliest_row: self.earliest_row,
             jump: self.circuit.jump(),
+            keepers: context.keepers.cloned(),
         })
     }
 }

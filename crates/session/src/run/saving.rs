@@ -3,7 +3,8 @@
 use super::{Run, StreamPast, leaf_namer};
 use crate::answers::StaticAnswers;
 use crate::checkpoint::{Bookmark, CheckpointView, Checkpoints, Snapshot};
-use crate::subscription::{Retention, Subscriptions};
+use crate::subscription::Subscriptions;
+use eywa_journal::Retention;
 use eywa_model::{Diagnostic, Duration, Iri, Plan, Time};
 use parking_lot::Mutex;
 use std::collections::BTreeMap;

@@ -2,12 +2,14 @@
 
 use super::evaluate::failure;
 use super::{EventSink, Halt, Run, RunEnd};
+use crate::subscription::SubscriptionId;
 use eywa_engine::CrewTrouble;
 use eywa_model::{Iri, Pace};
 
 impl Run {
     pub(super) fn has_worker_news(&self) -> bool {
         self.circuit.failure().is_some()
+            || self.circuit.lost_batch().is_some()
             || self
                 .circuit
                 .crew()
@@ -30,6 +32,9 @@ impl Run {
     pub(super) fn follow_workers(&mut self, emit: &mut EventSink<'_>) -> Option<RunEnd> {
         if let Some(why) = self.circuit.failure() {
             return Some(failure(why.clone()));
+        }
+        if let Some((subscription, batch)) = self.circuit.lost_batch() {
+            return Some(RunEnd::Halted(Halt::LostRows(SubscriptionId(subscription), batch)));
         }
         let trouble = self.circuit.crew()?.trouble();
         let before = std::mem::replace(&mut self.worker_trouble, trouble.clone());

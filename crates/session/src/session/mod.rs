@@ -15,6 +15,7 @@ use crate::requests::{ArrivedReply, ReplyQueue, Requester, Waker};
 use crate::run::{EventSink, Run};
 use crate::subscription::{Claim, Subscriptions};
 use eywa_engine::QueryId;
+use eywa_journal::Keepers;
 use eywa_model::{Diagnostic, Plan, Selector, Sources};
 use eywa_syntax::StandingQuery;
 use foldhash::HashSet;
@@ -55,6 +56,9 @@ pub struct Session {
     correcting: Arc<()>,
     waker: Waker,
     folders: Folders,
+    keepers: Option<Arc<dyn Keepers>>,
+    /// See [`JournalName::owner`](eywa_model::JournalName::owner). It is set with the `keepers`.
+    owner: Option<u64>,
     registered: u64,
     turns: u64,
     queue: ReplyQueue,
@@ -79,6 +83,7 @@ macro_rules! launchpad {
             works: &mut $session.works,
             folders: &mut $session.folders,
             waker: &$session.waker,
+            owner: $session.owner,
         }
     };
 }
@@ -105,6 +110,8 @@ impl Session {
             correcting: Arc::default(),
             waker: queue.waker(),
             folders: Folders::default(),
+            keepers: None,
+            owner: None,
             registered: 0,
             turns: 0,
             queue,
@@ -366,6 +373,7 @@ impl Session {
             let unclaimed = (is_starting && work.is_unclaimed()).then_some(Claim::Resting);
             claims.get(&id).copied().or(unclaimed)
         });
+        self.tell_keepers();
         let answers: HashSet<_> = self.queries.values().flat_map(|query| &query.answers).collect();
         self.answers.retain(|leaf| answers.contains(leaf));
         let needs: HashSet<_> =

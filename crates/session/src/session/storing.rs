@@ -5,8 +5,9 @@ use crate::checkpoint::Checkpoints;
 use crate::folder::{Folders, remove};
 use crate::launch::{Handover, RegisteredQuery};
 use crate::run::{Feed, SharedCheckpoints};
-use crate::subscription::{Claim, Retention, SubscriptionId, Subscriptions};
+use crate::subscription::{Claim, SubscriptionId, Subscriptions};
 use eywa_engine::QueryId;
+use eywa_journal::{JournalNeeds, Keepers, Retention};
 use eywa_model::{Diagnostic, Pace, Result, Sources, Time};
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
@@ -43,6 +44,16 @@ impl Session {
                 .help("run the Eywa that wrote them, or delete the folder to fill the windows from the spools")
         })?;
         Ok(session)
+    }
+
+    /// Lets remote workers read live streams straight from the sources, and keep their rows in place
+    /// of the session's journals. A session with a store gives an `identity`, which is the same after
+    /// each restart and no other session's.
+    #[must_use]
+    pub fn with_keepers(mut self, keepers: Arc<dyn Keepers>, identity: Option<u64>) -> Self {
+        self.owner = identity.or_else(|| Some(fastrand::u64(..)));
+        self.keepers = Some(keepers);
+        self
     }
 
     fn load(&mut self, is_registered: impl Fn(u64) -> bool) -> io::Result<()> {
@@ -121,6 +132,7 @@ impl Session {
         }
         let pause = if due.is_empty() { INTERVAL } else { 2 * eywa_clock::since(began) };
         self.works.tend(&self.retentions());
+        self.tell_keepers();
         self.next_checkpoint = Some(eywa_clock::instant() + pause);
     }
 
@@ -143,10 +155,18 @@ impl Session {
             let retention = run.retention(&self.works);
             run.feeds.iter().for_each(|feed| add(feed.intake.subscription, retention));
         }
-        let bytes = crate::Options::default().memory_limit as u64;
-        let whole = Retention { needed: Time::START, bytes, for_corrections: Time::START };
-        self.claims().into_keys().for_each(|id| add(id, whole));
+        self.claims().into_keys().for_each(|id| add(id, whole()));
         all
+    }
+
+    /// Tells the workers which rows they still have to keep.
+    pub(super) fn tell_keepers(&self) {
+        let Some((keepers, owner)) = self.keepers.as_ref().zip(self.owner) else { return };
+        keepers.retain(&|| {
+            let retentions = self.retentions();
+            let need = |id: SubscriptionId| (id.0, retentions.get(&id).copied().unwrap_or(whole()));
+            JournalNeeds { owner, subscriptions: self.works.ids().map(need).collect() }
+        });
     }
 
     /// The subscriptions of the queries that are in no run just now.
@@ -157,4 +177,10 @@ impl Session {
         let resting = resting.map(|id| (*id, Claim::Resting));
         resting.chain(pending.map(|id| (*id, Claim::Pending))).collect()
     }
+}
+
+/// For a journal of which it is not known what will be needed.
+fn whole() -> Retention {
+    let bytes = crate::Options::default().memory_limit as u64;
+    Retention { needed: Time::START, bytes, for_corrections: Time::START }
 }

@@ -32,6 +32,7 @@ impl Session {
             works: &mut self.works,
             answers: &self.answers,
             waker: &self.waker,
+            keepers: self.keepers.as_ref(),
             correcting: &self.correcting,
             wants_review: false,
         };
@@ -109,6 +110,15 @@ impl Session {
     }
 
     fn end(&mut self, mut run: Run, end: &RunEnd, emit: &mut EventSink<'_>) {
+        let mut is_apart = matches!(end, RunEnd::Halted(Halt::Apart));
+        if let RunEnd::Halted(Halt::LostRows(subscription, batch)) = end {
+            // A snapshot names batches by their numbers, which must not come to mean others.
+            let work = self.works.get_mut(*subscription).filter(|_| !run.saver.remembers);
+            is_apart = !work.is_some_and(|work| work.ask_again(*batch));
+            let notice =
+                "a worker no longer has rows that it kept, so they are read again from the source";
+            run.queries.iter().for_each(|id| emit(*id, Event::Notice(notice.to_owned())));
+        }
         for id in run.queries.clone() {
             let Some(query) = self.queries.get_mut(&id) else { continue };
             self.asked.extend(run.take_question(id).then_some(id));
@@ -133,9 +143,8 @@ impl Session {
                     }
                 }
                 RunEnd::Halted(Halt::Rewound(rewind)) => self.rewind(id, rewind, emit),
-                RunEnd::Halted(Halt::LostWorker) => self.relaunch(id, emit),
-                RunEnd::Halted(Halt::Apart) => {
-                    query.handover.is_apart = true;
+                RunEnd::Halted(Halt::Apart | Halt::LostWorker | Halt::LostRows(..)) => {
+                    query.handover.is_apart = is_apart;
                     self.relaunch(id, emit);
                 }
                 RunEnd::Halted(Halt::Replaced(time)) => {

@@ -1,8 +1,9 @@
 //! The batches of a subscription, by number: the newest in memory, and older ones in its journal.
 
-use super::journal::{Journal, JournalView, NumberedBatch, Preamble, StoredJournal};
-use super::{Passed, Retention};
+use super::Opening;
+use eywa_journal::{Journal, JournalView, NumberedBatch, Passed, Retention, StoredJournal};
 use eywa_model::{Batch, Diagnostic, Time};
+use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
 use std::path::PathBuf;
@@ -25,14 +26,44 @@ pub(crate) struct BatchLog {
     journal: Option<Journal>,
 }
 
+/// What each segment of its journal begins with.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Preamble {
+    pub identity: Option<u64>,
+    pub opening: Opening,
+    pub from: Time,
+    /// For each time whose element has been replaced, the batch that did so last.
+    pub replaced: BTreeMap<Time, u64>,
+}
+
 impl BatchLog {
     pub(super) fn new(preamble: Preamble, passed: Passed) -> Self {
         let tail = VecDeque::new();
         Self { preamble, trouble: None, tail, before_tail: passed, passed, journal: None }
     }
 
-    pub(super) fn stored(StoredJournal { journal, preamble, passed, .. }: StoredJournal) -> Self {
-        Self { journal: Some(journal), ..Self::new(preamble, passed) }
+    /// With it comes its last batch, without the rows.
+    pub(super) fn stored(stored: StoredJournal<Preamble>) -> (Self, Batch) {
+        let StoredJournal { journal, mut preamble, passed, newest } = stored;
+        let mut head = Batch::default();
+        for (number, batch) in newest {
+            preamble.replaced.extend(batch.replaced.iter().map(|time| (*time, number)));
+            (head.cursor, head.span) = (batch.cursor, batch.span);
+        }
+        (Self { journal: Some(journal), ..Self::new(preamble, passed) }, head)
+    }
+
+    /// What is left without the batches from this number on, as for [`stored`](Self::stored). It
+    /// gives up its journal.
+    pub(super) fn cut(&mut self, number: u64) -> Option<(Self, Batch)> {
+        let is_written = self.flush();
+        let journal = self.journal.take()?;
+        let folder = journal.folder().to_owned();
+        let left = is_written.then(|| journal.cut(number).ok()?).flatten();
+        if left.is_none() {
+            crate::folder::remove(&folder);
+        }
+        left.map(Self::stored)
     }
 
     /// The number that its next batch will have.

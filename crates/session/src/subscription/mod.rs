@@ -5,19 +5,17 @@
 
 mod batches;
 mod identity;
-mod journal;
 mod link;
 mod work;
 
 pub(crate) use identity::{BUDGET, identity_of, weight};
-pub(crate) use journal::{JournalView, NumberedBatch, Passed, Retention};
 pub(crate) use link::{JUMP, Outage, SourceClock, WorkFailure, run_on};
 pub(crate) use work::{Demand, SharedWork};
 
 use crate::folder::Folders;
 use crate::requests::{ArrivedReply, Requester};
+use eywa_journal::{Journal, Retention};
 use eywa_model::{Cursor, Description, Output, Pace, Sources, Time};
-use journal::Journal;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::io;
@@ -53,8 +51,8 @@ pub(crate) struct Wanted<'a> {
     pub sharing: Sharing,
     /// See [`StreamWork::predecessor`](eywa_model::StreamWork::predecessor).
     pub predecessor: Option<Cursor>,
-    /// It is to be opened through a worker, which keeps the rows.
-    pub through: Option<Arc<dyn Sources>>,
+    /// A worker can read it, if no other run does.
+    pub is_for_workers: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -109,6 +107,10 @@ impl Subscriptions {
         self.all.get_mut(&id)
     }
 
+    pub fn ids(&self) -> impl Iterator<Item = SubscriptionId> {
+        self.all.keys().copied()
+    }
+
     pub fn has_live(&self) -> bool {
         self.all.values().any(SharedWork::is_live)
     }
@@ -122,8 +124,15 @@ impl Subscriptions {
     /// A subscription that has all that is wanted, or else a new one. `preferred` are tried first.
     pub fn choose(&mut self, wanted: &Wanted<'_>, preferred: &[SubscriptionId]) -> SubscriptionId {
         let others = self.all.iter().filter(|(_, work)| work.has_predecessor_of(wanted));
+        // Sharing would bring a worker's rows to the client.
+        let others = others.filter(|(_, work)| !work.is_through_worker());
         let mut candidates = preferred.iter().chain(others.clone().map(|(id, _)| id)).copied();
-        let draft = || others.clone().find(|(_, work)| work.has_room(wanted)).map(|(id, _)| *id);
+        let draft = || {
+            others
+                .clone()
+                .find(|(_, work)| !wanted.is_for_workers && work.has_room(wanted))
+                .map(|(id, _)| *id)
+        };
         if let Some(id) = candidates.find(|id| self.serves(*id, wanted, None)).or_else(draft) {
             return id;
         }
@@ -137,13 +146,14 @@ impl Subscriptions {
         &mut self,
         id: SubscriptionId,
         wanted: &Wanted<'_>,
+        through: Option<Arc<dyn Sources>>,
         folders: &mut Folders,
     ) -> Vec<usize> {
         let Some(work) = self.all.get_mut(&id) else { return Vec::new() };
         if wanted.needs_journal && !work.batches.has_journal() {
             work.batches.begin_journal(folders.journal(id, wanted.identity.is_some()));
         }
-        work.join(wanted)
+        work.join(wanted, through)
     }
 
     /// Takes a reply to a work function. Any other reply is given back.

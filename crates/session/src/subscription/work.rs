@@ -1,10 +1,10 @@
 //! One work function at a source: whom it serves, and what the source is told of its readers.
 
-use super::batches::BatchLog;
-use super::journal::{Preamble, StoredJournal};
+use super::batches::{BatchLog, Preamble};
 use super::link::SourceLink;
-use super::{BUDGET, Opening, Passed, Sharing, Wanted, weight};
+use super::{BUDGET, Opening, Sharing, Wanted, weight};
 use crate::requests::{ArrivedReply, OpenRequest, RequestKey, Requester};
+use eywa_journal::{Passed, StoredJournal};
 use eywa_model::{Batch, Cursor, Description, Duration, Output, Pace, Reply, Request};
 use eywa_model::{Sources, StreamWork, Time};
 use foldhash::HashMap;
@@ -22,8 +22,10 @@ pub(crate) struct SharedWork {
     description: Option<Arc<Description>>,
     /// The outputs that the source sends, with their numbers.
     outputs: HashMap<Output, usize>,
-    /// See [`Wanted::through`].
+    /// It is opened through a worker of its one run, which keeps the rows.
     through: Option<Arc<dyn Sources>>,
+    /// Each feed that reads it holds a clone.
+    pub readers: Arc<()>,
     /// See [`StreamWork::predecessor`].
     predecessor: Option<Cursor>,
     phase: WorkPhase,
@@ -69,16 +71,35 @@ impl SharedWork {
         Self {
             description: Some(wanted.description.clone()),
             link: SourceLink::new(wanted.now),
-            through: wanted.through.clone(),
             predecessor: wanted.predecessor,
             phase: WorkPhase::Draft { room },
             ..Self::closed(BatchLog::new(preamble, passed), head)
         }
     }
 
-    pub(super) fn stored(stored: StoredJournal) -> Self {
-        let head = Batch { cursor: stored.last.cursor, span: stored.last.span, ..Batch::default() };
-        Self::closed(BatchLog::stored(stored), head)
+    pub(super) fn stored(stored: StoredJournal<Preamble>) -> Self {
+        let (batches, head) = BatchLog::stored(stored);
+        Self::closed(batches, head)
+    }
+
+    /// Has the source send the batches from this number on again, to the next run that joins it.
+    /// Returns whether it has a cursor for that, and no reader but the one who asks.
+    pub fn ask_again(&mut self, number: u64) -> bool {
+        if self.reader_count() > 1 {
+            return false;
+        }
+        let left = self.batches.cut(number);
+        (self.phase, self.is_head_newer, self.is_spoiled) =
+            (WorkPhase::Closed, false, left.is_none());
+        left.map(|left| (self.batches, self.head) = left).is_some()
+    }
+
+    fn reader_count(&self) -> usize {
+        Arc::strong_count(&self.readers) - 1
+    }
+
+    pub(super) fn is_through_worker(&self) -> bool {
+        self.through.is_some()
     }
 
     fn closed(batches: BatchLog, head: Batch) -> Self {
@@ -90,6 +111,7 @@ impl SharedWork {
             description: None,
             outputs: HashMap::default(),
             through: None,
+            readers: Arc::default(),
             predecessor: None,
             phase: WorkPhase::Closed,
             is_head_newer: false,
@@ -154,7 +176,7 @@ impl SharedWork {
         has_outputs
             && has_rows
             && !self.is_spoiled
-            && self.through.is_none()
+            && (self.through.is_none() || self.batches.has_journal())
             && (own == other || is_earlier && wanted.joins_later)
     }
 
@@ -188,8 +210,17 @@ impl SharedWork {
         new.map(|output| weight(output)).sum()
     }
 
-    pub(super) fn join(&mut self, wanted: &Wanted<'_>) -> Vec<usize> {
-        let has_ended = matches!(self.phase, WorkPhase::Closed) || self.link.failure.is_some();
+    pub(super) fn join(
+        &mut self,
+        wanted: &Wanted<'_>,
+        through: Option<Arc<dyn Sources>>,
+    ) -> Vec<usize> {
+        // Rows that several runs read come to the client. A request through a worker ends with its run.
+        let through = through.filter(|_| self.reader_count() == 0);
+        let is_rerouted =
+            std::mem::replace(&mut self.through, through).is_some() || self.through.is_some();
+        let has_ended =
+            matches!(self.phase, WorkPhase::Closed) || self.link.failure.is_some() || is_rerouted;
         if has_ended || !self.reads_as(wanted.description) {
             // A stored one is known by its outputs' names. They may read other column numbers now.
             if self.identity().is_some() {

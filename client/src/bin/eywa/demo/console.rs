@@ -14,6 +14,7 @@ pub fn run(address: SocketAddr) -> CommandResult {
     let node = Node::empty("eywa serve", Some(&city.folder.path().join("eywa.db.spool")))?;
     let settings = Settings {
         workers: None,
+        keepers: None,
         store: city.folder.path().join("eywa.db"),
         keep: 4 << 20,
         outputs: city.folder.path().join("outputs"),

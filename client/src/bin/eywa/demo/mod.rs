@@ -7,7 +7,7 @@ use crate::audience::Audience;
 use crate::run::compiled;
 use crate::screen::{self, BOLD, CommandResult, PLAIN};
 use city::{City, QUERY};
-use eywa::{Format, Heading, Options, Query};
+use eywa::{Format, Heading, Options, Query, Session};
 use eywa_service::HttpSettings;
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -60,7 +60,7 @@ impl DemoArguments {
         let mut audience = Audience::new(format, vec![Heading::new(&query)]);
         let options = Options::default();
         let ran = compiled(
-            city.connect()?,
+            Session::new(city.connect()?),
             None,
             vec![(0, query)],
             &options,

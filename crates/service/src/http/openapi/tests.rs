@@ -51,6 +51,7 @@ impl Api {
         let node = Node::start(&folder.path().join("node.toml")).unwrap();
         let settings = Settings {
             workers: None,
+            keepers: None,
             store: folder.path().join("db"),
             keep: 1 << 20,
             outputs: folder.path().join("outputs"),

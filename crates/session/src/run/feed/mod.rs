@@ -1,16 +1,17 @@
 //! A run's place in one subscription, and what the run has heard of that stream.
 
 mod faults;
+mod withheld;
 
 use super::StreamPast;
 use super::intake::{Intake, ReplayStart};
 use crate::corrections::{Missed, steps_of};
 use crate::launch::RunInput;
-use crate::subscription::{Demand, NumberedBatch, Outage, SharedWork, SourceClock, WorkFailure};
+use crate::requests::Waker;
+use crate::subscription::{Demand, Outage, SharedWork, SourceClock, SubscriptionId, WorkFailure};
 use eywa_engine::Circuit;
-use eywa_model::{
-    Batch, Cadence, Cursor, Diagnostic, Duration, Iri, Op, Pace, Plan, Time, Withheld,
-};
+use eywa_journal::{Keepers, NumberedBatch};
+use eywa_model::{Batch, Cadence, Cursor, Diagnostic, Duration, Iri, Op, Pace, Plan, Time};
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Instant;
@@ -40,6 +41,8 @@ pub(crate) enum Halt {
     Rewound(ClockRewind),
     /// A worker has gone, and with it a part of the run's state.
     LostWorker,
+    /// The worker that withheld the batch with this number no longer has it, or is gone for good.
+    LostRows(SubscriptionId, u64),
 }
 
 pub(crate) struct Feed {
@@ -95,6 +98,9 @@ pub(crate) struct Feed {
     pane_steps: Vec<Cadence>,
     wake: Option<Time>,
     window: u64,
+    fetching: withheld::Fetching,
+    /// See [`SharedWork::readers`].
+    _reader: Arc<()>,
 }
 
 /// What a feed's batches go to.
@@ -103,6 +109,8 @@ pub(crate) struct Consumer<'a> {
     pub missed: Option<&'a mut Missed>,
     /// How far before an instant the rows in the time windows can lie.
     pub span: Duration,
+    pub keepers: Option<&'a Arc<dyn Keepers>>,
+    pub waker: &'a Waker,
 }
 
 impl Feed {
@@ -161,6 +169,8 @@ impl Feed {
             pane_steps: pane_steps(&intake),
             wake: None,
             window: work.credit_window().max(if has_workers { WORKERS_WINDOW } else { 0 }),
+            fetching: Default::default(),
+            _reader: work.readers.clone(),
             intake,
         }
     }
@@ -192,8 +202,9 @@ impl Feed {
     }
 
     fn has_room(&self) -> bool {
-        ((self.unread.len() as u64) < self.window && !self.is_full())
-            || (self.next < self.replayed && self.unread_bytes() < REPLAY_BYTES)
+        let has_room = ((self.unread.len() as u64) < self.window && !self.is_full())
+            || (self.next < self.replayed && self.unread_bytes() < REPLAY_BYTES);
+        has_room && self.awaited_keeper().is_none()
     }
 
     /// Hands the windows as many batches as they have room for.
@@ -215,11 +226,15 @@ impl Feed {
         self.see_log(work, to.circuit);
         while self.next < self.end(work) && self.has_room() {
             let batch = work.batches.get(self.next, &mut self.loaded).ok_or(Halt::Apart)?;
+            let Some(batch) = self.resolve(batch, to)? else { break };
             if self.intake.is_own(&batch) {
                 self.take(&batch, work, to)?;
             }
             self.progress = self.progress.max(batch.cursor.progress);
-            self.unread.push_back((self.progress, batch.memory() + size_of::<Batch>()));
+            // No credit limits what a replay has the workers read from their disks.
+            let withheld = batch.withheld.as_ref().filter(|_| self.next < self.replayed);
+            let bytes = withheld.map_or(batch.memory(), |own| own.bytes as usize);
+            self.unread.push_back((self.progress, bytes + size_of::<Batch>()));
             self.next += 1;
         }
         if self.next == work.batches.end() && self.returned.is_none() {
@@ -278,10 +293,10 @@ impl Feed {
             (self.rows, self.bytes) =
                 (self.rows + rows.len() as u64, self.bytes + rows.memory() as u64);
         }
-        if let Some(Withheld { number, rows }) = batch.withheld {
-            let leaves = self.intake.inlets.iter().map(|inlet| (inlet.output, &inlet.leaf));
-            to.circuit.push_withheld(number, leaves, entered.max(self.intake.joined));
-            self.rows += rows;
+        match &batch.withheld {
+            Some(_) if straddles => return Err(Halt::Apart),
+            Some(withheld) => self.release(withheld, entered, to),
+            None => {}
         }
         if let Some(missed) = &mut to.missed {
             for inlet in self.intake.inlets.iter().take_while(|_| !replaced.is_empty()) {

@@ -38,6 +38,7 @@ impl Service {
     ) -> Result<Self> {
         let settings = Settings {
             workers: None,
+            keepers: None,
             store: home.join("eywa.db"),
             keep: 64 << 20,
             outputs: home.join("outputs"),

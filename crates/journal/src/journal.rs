@@ -1,14 +1,13 @@
-//! A subscription's batches on disk, as they were received.
+//! The log that holds the batches.
 //!
-//! A restart replays them, a slow run catches up on them, and corrections are worked out from them.
-//! They are written lazily and synced seldom: whatever a crash takes from the end, the source sends
-//! again, since the last batch that is left carries a cursor.
+//! It need not be written at once, nor synced often: whatever a crash takes from the end, the source
+//! sends again, since the last batch that is left carries a cursor.
 //!
-//! Each segment begins with a [`Preamble`], and its name says what had [`Passed`] before it.
+//! Each segment begins with its owner's *preamble*, and its name says what had [`Passed`] before it.
 
-use super::Opening;
 use eywa_log::{Entry, Log, LogFormat, Segment, Segments};
-use eywa_model::{Batch, Time};
+use eywa_model::{Batch, Time, Withheld};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::io;
@@ -21,7 +20,7 @@ const SEGMENT_BYTES: u64 = 128 << 10;
 /// How much a journal keeps for the sake of corrections.
 const CORRECTION_BYTES: u64 = 256_000_000;
 
-pub(crate) struct Journal {
+pub struct Journal {
     log: Log<3>,
     /// The frames that are not written yet, each with what had passed before it.
     unwritten: Vec<(Passed, Vec<u8>)>,
@@ -31,20 +30,11 @@ pub(crate) struct Journal {
 }
 
 /// A batch with its number in the subscription.
-pub(crate) type NumberedBatch = (u64, Arc<Batch>);
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Preamble {
-    pub identity: Option<u64>,
-    pub opening: Opening,
-    pub from: Time,
-    /// For each time whose element has been replaced, the batch that did so last.
-    pub replaced: BTreeMap<Time, u64>,
-}
+pub type NumberedBatch = (u64, Arc<Batch>);
 
 /// What the batches before some point of a subscription amount to.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Passed {
+pub struct Passed {
     pub batches: u64,
     /// No row of theirs is due after this, and their progress is no later.
     pub latest: Time,
@@ -53,8 +43,8 @@ pub(crate) struct Passed {
 }
 
 /// How far back the users of a journal may have to read.
-#[derive(Clone, Copy)]
-pub(crate) struct Retention {
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Retention {
     /// For a restart, as long as that takes no more than `bytes`.
     pub needed: Time,
     pub bytes: u64,
@@ -63,14 +53,15 @@ pub(crate) struct Retention {
 
 /// What a journal has written. It can be read on another thread.
 #[derive(Clone)]
-pub(crate) struct JournalView(Segments<3>);
+pub struct JournalView(Segments<3>);
 
 /// A journal as a restart finds it.
-pub(crate) struct StoredJournal {
+pub struct StoredJournal<Preamble> {
     pub journal: Journal,
     pub preamble: Preamble,
     pub passed: Passed,
-    pub last: Arc<Batch>,
+    /// The batches since that preamble, of which there is at least one.
+    pub newest: Vec<NumberedBatch>,
 }
 
 impl Passed {
@@ -78,8 +69,9 @@ impl Passed {
         let rows = batch.outputs.iter().flat_map(|(_, rows)| {
             rows.times.iter().max().into_iter().chain(rows.late.iter().map(|(_, due)| due))
         });
+        let dues = rows.copied().chain(batch.withheld.as_deref().map(Withheld::latest));
         self.batches += 1;
-        self.latest = rows.fold(self.latest.max(batch.cursor.progress), |a, b| a.max(*b));
+        self.latest = dues.fold(self.latest.max(batch.cursor.progress), Time::max);
         self.clock = batch.clock.map_or(self.clock, |clock| clock.max(self.clock));
     }
 
@@ -121,24 +113,38 @@ impl Journal {
     }
 
     /// `None` if the folder holds no intact batch.
-    pub fn open(folder: PathBuf) -> io::Result<Option<StoredJournal>> {
+    pub fn open<P: DeserializeOwned>(folder: PathBuf) -> io::Result<Option<StoredJournal<P>>> {
         let mut log = Log::open(folder, FORMAT)?;
-        while let Some(newest) = log.segments().newest() {
-            let (preamble, batches) = JournalView(log.segments().clone()).read(&newest)?;
-            let (Some(mut preamble), Some((number, last))) = (preamble, batches.last().cloned())
-            else {
-                log.cut(newest.start())?;
+        while let Some(segment) = log.segments().newest() {
+            let (preamble, newest) = JournalView(log.segments().clone()).read(&segment)?;
+            let (Some(preamble), Some((last, _))) = (preamble, newest.last()) else {
+                log.cut(segment.start())?;
                 continue;
             };
-            let mut passed = Passed::before(&newest);
-            for (number, batch) in &batches {
-                preamble.replaced.extend(batch.replaced.iter().map(|time| (*time, *number)));
-                passed.add(batch);
-            }
-            passed.batches = number + 1;
-            return Ok(Some(StoredJournal { journal: Self::over(log), preamble, passed, last }));
+            let mut passed = Passed::before(&segment);
+            newest.iter().for_each(|(_, batch)| passed.add(batch));
+            passed.batches = last + 1;
+            return Ok(Some(StoredJournal { journal: Self::over(log), preamble, passed, newest }));
         }
         Ok(None)
+    }
+
+    /// Takes back the written batches from this number on, and opens what is left.
+    pub fn cut<P: Serialize + DeserializeOwned>(
+        mut self,
+        number: u64,
+    ) -> io::Result<Option<StoredJournal<P>>> {
+        let view = self.view();
+        let segment = view.segment_of(number)?;
+        let ((preamble, batches), mut passed) =
+            (view.read::<P>(&segment)?, Passed::before(&segment));
+        self.log.cut(segment.start())?;
+        for (_, batch) in batches.iter().take_while(|(own, _)| *own < number) {
+            self.add(passed, batch);
+            passed.add(batch);
+        }
+        preamble.iter().try_for_each(|preamble| self.write(preamble))?;
+        Self::open(self.folder().to_owned())
     }
 
     pub fn folder(&self) -> &std::path::Path {
@@ -163,7 +169,7 @@ impl Journal {
     }
 
     /// Writes what it has gathered. After an error, it still holds what it could not write.
-    pub fn write(&mut self, preamble: &Preamble) -> io::Result<()> {
+    pub fn write(&mut self, preamble: &impl Serialize) -> io::Result<()> {
         while let Some((passed, _)) = self.unwritten.first() {
             let used = self.log.segments().newest().map(|newest| newest.bytes);
             let used = used.filter(|used| *used < SEGMENT_BYTES);
@@ -195,15 +201,14 @@ impl Journal {
     /// The written batches of the segment that holds the one with this number.
     pub fn load(&mut self, number: u64) -> io::Result<Arc<[NumberedBatch]>> {
         let view = self.view();
-        let segment = view.0.last_where(|segment| segment.keys[0] <= number);
-        let segment = segment.ok_or(io::ErrorKind::NotFound)?;
+        let segment = view.segment_of(number)?;
         self.decoded.retain(|_, batches| batches.strong_count() > 0);
         let known = self.decoded.get(&segment.number).and_then(Weak::upgrade);
         if let Some(known) = known.filter(|own| own.last().is_some_and(|(last, _)| *last >= number))
         {
             return Ok(known);
         }
-        let batches: Arc<[_]> = view.read(&segment)?.1.into();
+        let batches: Arc<[_]> = view.read::<()>(&segment)?.1.into();
         self.decoded.insert(segment.number, Arc::downgrade(&batches));
         Ok(batches)
     }
@@ -243,8 +248,7 @@ impl JournalView {
     ) -> io::Result<()> {
         while !numbers.is_empty() {
             let (first, missing) = (numbers.start, io::ErrorKind::NotFound);
-            let segment = self.0.last_where(|segment| segment.keys[0] <= first).ok_or(missing)?;
-            for (number, batch) in self.read(&segment)?.1 {
+            for (number, batch) in self.read::<()>(&self.segment_of(first)?)?.1 {
                 if number == numbers.start && numbers.next().is_some() && !take(number, &batch) {
                     return Err(io::ErrorKind::Interrupted.into());
                 }
@@ -256,8 +260,15 @@ impl JournalView {
         Ok(())
     }
 
+    fn segment_of(&self, number: u64) -> io::Result<Segment<3>> {
+        Ok(self.0.last_where(|segment| segment.keys[0] <= number).ok_or(io::ErrorKind::NotFound)?)
+    }
+
     /// What is intact of one segment.
-    fn read(&self, segment: &Segment<3>) -> io::Result<(Option<Preamble>, Vec<NumberedBatch>)> {
+    fn read<P: DeserializeOwned>(
+        &self,
+        segment: &Segment<3>,
+    ) -> io::Result<(Option<P>, Vec<NumberedBatch>)> {
         let (mut reader, mut preamble, mut batches) = (self.0.read(segment.start()), None, vec![]);
         let mut is_first = true;
         while reader.offset() < segment.end() {
@@ -281,12 +292,19 @@ fn encode(number: u64, batch: &Batch) -> Vec<u8> {
     let fields =
         (number, outputs, cursor, span, clock, first_arrival, late, dropped, gaps, replaced);
     // Postcard fails only on a sequence of unknown length, and a batch has none.
-    postcard::to_stdvec(&fields).unwrap_or_default()
+    let frame = postcard::to_stdvec(&fields).unwrap_or_default();
+    // Most batches are not withheld, and their frames end here.
+    batch
+        .withheld
+        .iter()
+        .fold(frame, |frame, own| postcard::to_extend(own, frame).unwrap_or_default())
 }
 
 fn decode(frame: &[u8]) -> Option<NumberedBatch> {
+    let (fields, rest) = postcard::take_from_bytes(frame).ok()?;
     let (number, outputs, cursor, span, clock, first_arrival, late, dropped, gaps, replaced) =
-        postcard::from_bytes(frame).ok()?;
+        fields;
+    let withheld = (!rest.is_empty()).then(|| postcard::from_bytes(rest)).transpose().ok()?;
     let batch = Batch {
         outputs,
         cursor,
@@ -297,6 +315,7 @@ fn decode(frame: &[u8]) -> Option<NumberedBatch> {
         dropped,
         gaps,
         replaced,
+        withheld,
         ..Batch::default()
     };
     Some((number, Arc::new(batch)))
