@@ -141,10 +141,14 @@ impl LiveCity {
         self.folder.query_when(url, |query| query["state"] == "running");
     }
 
-    /// Adds rows, and gives the report with this number.
-    fn report_after(&self, rows: &str, url: &str, number: u64) -> Value {
+    fn add(&self, rows: &str) {
         let file = std::fs::File::options().append(true).open(self.folder.path().join("rooms.csv"));
         file.unwrap().write_all(rows.as_bytes()).unwrap();
+    }
+
+    /// Adds rows, and gives the report with this number.
+    fn report_after(&self, rows: &str, url: &str, number: u64) -> Value {
+        self.add(rows);
         self.folder.query_when(url, |query| query["last_report"].as_u64() >= Some(number));
         let which = format!("--after {} --reports 1 --service {url}", number - 1);
         json_lines(&self.folder.output(&format!("eywa watch sums --format json {which}"))).remove(0)
@@ -214,10 +218,30 @@ fn rows_that_a_worker_has_lost_come_from_the_spool_again() {
     city.restart_workers();
     assert_eq!(total(&city.report_after("41,lab,16\n", &url, 4)), 15);
 
+    service.signal("TERM");
+    service.end();
     city.workers = [None, None];
-    drop(service);
-    let (_service, url) = city.serve(0);
+    let (service, url) = city.serve(0);
+    service.logged("cannot reach the earlier worker");
     assert_eq!(total(&city.report_after("51,lab,32\n", &url, 5)), 31);
+}
+
+#[test]
+fn a_second_query_on_the_same_rows_shares_them_and_outlasts_the_first() {
+    let mut city = LiveCity::new();
+    let (_service, url) = city.serve(2);
+    city.register(&url);
+    assert_eq!(total(&city.report_after("1,lab,1\n11,lab,2\n", &url, 1)), 1);
+    let twin = format!("eywa register sums.rq --name twin --pushdown none --service {url}");
+    city.folder.output(&twin);
+    assert_eq!(total(&city.report_after("21,lab,4\n", &url, 2)), 3);
+    city.restart_workers();
+    assert_eq!(total(&city.report_after("31,lab,8\n", &url, 3)), 7);
+    city.folder.output(&format!("eywa drop sums --service {url}"));
+    city.restart_workers();
+    city.add("41,lab,16\n");
+    let second = format!("eywa watch twin --format json --after 1 --reports 1 --service {url}");
+    assert_eq!(total(&json_lines(&city.folder.output(&second))[0]), 12);
 }
 
 #[test]

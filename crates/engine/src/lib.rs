@@ -32,8 +32,8 @@ pub use interrupt::{Interrupt, Urgency};
 pub use operator::{MAX_COPIES, triples_of};
 pub use selector::RowSelector;
 pub use shard::{
-    Crew, CrewTrouble, News, Parcel, Release, Shard, ShardOrder, ShardSender, ShardedPlan, Stamp,
-    Wake, WorkerProgress, Workers, describe_parting,
+    Crew, CrewTrouble, JournalPlace, News, Parcel, Release, Shard, ShardOrder, ShardSender,
+    ShardedPlan, Stamp, Wake, WorkerProgress, Workers, describe_parting,
 };
 pub use window::Saved;
 pub use work_function::{RowCost, WorkFunction};

@@ -90,7 +90,8 @@ impl WorkerArguments {
         let network =
             (!brokers.is_empty()).then(|| Network::connect(&brokers, options)).transpose()?;
         let sources = network.map(|network| Arc::new(network) as _);
-        let store = sources.is_some().then_some(store);
+        // With no broker it takes no rows, but it may have some from an earlier start.
+        let store = Some(store).filter(|store| sources.is_some() || store.is_dir());
         let server = WorkerServer::start(&listen, WorkerOptions { key, allow, sources, store })?;
         tracing::info!("the worker listens at {}", server.address());
         let _: Result<(), _> = stopped.recv();

@@ -312,10 +312,11 @@ impl ClusterLoop {
                 else {
                     return;
                 };
-                let why = format!(
-                    "the worker at {} cannot reach it: {why}. With keys, each worker's --allow file must list the others",
-                    self.addresses[worker].1
-                );
+                let mut why =
+                    format!("the worker at {} cannot reach it: {why}", self.addresses[worker].1);
+                if peer.key.is_some() && crew.phase != CrewPhase::Begun {
+                    why += ". Each worker's --allow file must list the others";
+                }
                 crew.inbox.set_trouble(Some(trouble(peer, &why, crew.phase == CrewPhase::Begun)));
             }
             FromWorker::News(id, bytes) => {

@@ -132,7 +132,7 @@ impl Crew for RemoteCrew {
     }
 
     fn place_of(&self, worker: &str) -> Option<usize> {
-        self.addresses.iter().position(|own| own == worker)
+        super::place_of(&self.addresses, worker)
     }
 }
 

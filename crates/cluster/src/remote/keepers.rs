@@ -3,8 +3,8 @@
 //! It has links of its own, so that rows on their way hold up no crew, and so that it can ask a
 //! worker that the client had before its restart.
 
-use super::diagnostic;
 use super::wire::{Assembler, FromWorker, LIMITS, ToWorker, send};
+use super::{diagnostic, place_of};
 use eywa_journal::{Fetched, JournalNeeds, Keepers};
 use eywa_link::{Hub, HubEvent, LinkId, LinkThread, Secret, ticks};
 use eywa_model::{Iri, Result, Withheld, WithheldId};
@@ -13,11 +13,13 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{RecvTimeoutError, Sender};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tokio::sync::mpsc;
 
 /// How often the workers are told what the client needs.
 const TELLING: Duration = Duration::from_secs(5);
+/// How long to wait for a worker that the client no longer names.
+const PATIENCE: Duration = Duration::from_secs(10);
 /// How often one who waits for rows looks whether it is aborted.
 const LOOKING: Duration = Duration::from_millis(100);
 
@@ -38,9 +40,10 @@ enum Errand {
 struct KeeperLoop {
     hub: Hub,
     assembler: Assembler,
-    /// The client's present workers are waited for. An earlier one is tried once for each fetch.
+    /// The client's present workers, which are waited for however long it takes.
     workers: Arc<[String]>,
-    links: HashMap<LinkId, Iri>,
+    /// Each with its worker, and since when it has been down.
+    links: HashMap<LinkId, (String, Option<Instant>)>,
     /// The fetches that have no answer yet.
     asked: Vec<(LinkId, WithheldId, Sender<Fetched>)>,
 }
@@ -101,19 +104,36 @@ impl KeeperLoop {
                     Errand::Fetch(worker, id, answer) => self.ask(&worker, id, answer),
                     Errand::Retain(new) => needs = Some(ToWorker::Retain(new)),
                 },
-                _ = ticks.tick() => if let Some(needs) = &needs {
-                    links.iter().for_each(|link| send(&self.hub, *link, needs));
-                },
+                _ = ticks.tick() => {
+                    self.give_up();
+                    if let Some(needs) = &needs {
+                        links.iter().for_each(|link| send(&self.hub, *link, needs));
+                    }
+                }
                 (link, event) = self.hub.next() => self.handle(link, event),
             }
         }
     }
 
     fn link_to(&mut self, worker: &str) -> Option<LinkId> {
-        let known = self.links.iter().find(|(_, own)| &***own == worker).map(|(link, _)| *link);
+        let worker = place_of(&self.workers, worker).map_or(worker, |at| &self.workers[at]);
+        let known = self.links.iter().find(|(_, own)| own.0 == worker).map(|(link, _)| *link);
         let link = known.or_else(|| self.hub.keep(&worker.parse().ok()?, LIMITS).ok())?;
-        self.links.insert(link, worker.into());
+        self.links.entry(link).or_insert_with(|| (worker.to_owned(), Some(Instant::now())));
         Some(link)
+    }
+
+    /// Gives up the earlier workers that do not come back.
+    fn give_up(&mut self) {
+        let is_gone = |_: &LinkId, (worker, down): &mut (String, Option<Instant>)| {
+            !self.workers.contains(worker) && down.is_some_and(|since| since.elapsed() > PATIENCE)
+        };
+        for (link, (worker, _)) in self.links.extract_if(is_gone) {
+            self.hub.close(link);
+            if self.asked.extract_if(.., |(own, ..)| *own == link).count() > 0 {
+                tracing::warn!("cannot reach the earlier worker at {worker}, which has kept rows");
+            }
+        }
     }
 
     fn ask(&mut self, worker: &str, id: WithheldId, answer: Sender<Fetched>) {
@@ -126,6 +146,7 @@ impl KeeperLoop {
     fn handle(&mut self, link: LinkId, event: HubEvent) {
         match event {
             HubEvent::Up { .. } => {
+                self.links.entry(link).and_modify(|(_, down)| *down = None);
                 let own = self.asked.iter().filter(|(own, ..)| *own == link);
                 own.for_each(|(_, id, _)| send(&self.hub, link, &ToWorker::Fetch(*id)));
             }
@@ -137,18 +158,11 @@ impl KeeperLoop {
                 Ok(_) => {}
                 Err(_) => self.asked.retain(|(own, ..)| *own != link),
             },
-            HubEvent::Down(why) => {
+            HubEvent::Down(_) => {
                 self.assembler.forget(link);
-                let Some(worker) = self.links.get(&link) else { return };
-                if !self.workers.iter().any(|own| **own == **worker) {
-                    if self.asked.extract_if(.., |(own, ..)| *own == link).count() > 0 {
-                        tracing::warn!(
-                            "cannot fetch rows from the earlier worker at {worker}: {why}"
-                        );
-                    }
-                    self.links.remove(&link);
-                    self.hub.close(link);
-                }
+                self.links
+                    .entry(link)
+                    .and_modify(|(_, down)| _ = down.get_or_insert_with(Instant::now));
             }
             HubEvent::Drained => {}
         }

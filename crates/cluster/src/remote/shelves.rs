@@ -81,14 +81,16 @@ impl Shelves {
         let mut shelves = Self { folder: folder.to_owned(), all: HashMap::default() };
         for entry in folder.read_dir()? {
             let entry = entry?;
-            let request = entry.file_name().to_str().and_then(|name| name.parse().ok());
+            let name = entry.file_name();
+            let request = name.to_str().and_then(|name| name.rsplit_once('-')?.1.parse().ok());
             let Some(request) = request else { continue };
-            match Journal::open(entry.path())? {
-                Some(own) => {
+            match Journal::open(entry.path()) {
+                Ok(Some(own)) => {
                     let shelf = Shelf::new(own.preamble, own.journal, own.passed, Weak::new());
                     shelves.all.insert(request, shelf);
                 }
-                None => std::fs::remove_dir_all(entry.path())?,
+                Ok(None) => drop(std::fs::remove_dir_all(entry.path())),
+                Err(error) => cannot_read(&entry.path(), &error),
             }
         }
         Ok(shelves)
@@ -97,7 +99,7 @@ impl Shelves {
     /// Begins the shelf of a request, which lasts as long as `is_open`.
     pub fn begin(&mut self, request: u64, name: JournalName, is_open: &Arc<()>) {
         let passed = Passed { batches: 0, latest: Time::START, clock: Time::START };
-        match Journal::new(self.folder.join(request.to_string())) {
+        match Journal::new(self.folder.join(format!("{}-{request}", name.owner))) {
             Ok(journal) => {
                 self.all
                     .insert(request, Shelf::new(name, journal, passed, Arc::downgrade(is_open)));
@@ -120,14 +122,19 @@ impl Shelves {
     /// Makes a request's batches so far outlive a power cut, if its client's journal does.
     pub fn sync(&mut self, request: u64) {
         let shelf = self.all.get_mut(&request).filter(|shelf| shelf.name.is_stored);
-        if let Some(Err(error)) = shelf.map(|shelf| shelf.journal.sync()) {
+        if let Some(shelf) = shelf
+            && let Err(error) = shelf.journal.sync()
+            && !std::mem::replace(&mut shelf.is_full, true)
+        {
             self.warn(&error);
         }
     }
 
     /// A batch and some that follow it, or none if it is gone.
     pub fn read(&mut self, WithheldId { request, batch: first }: WithheldId) -> Fetched {
-        let loaded = self.all.get_mut(&request).and_then(|shelf| shelf.journal.load(first).ok());
+        let loaded = self.all.get_mut(&request).and_then(|Shelf { journal, .. }| {
+            journal.load(first).inspect_err(|error| cannot_read(journal.folder(), error)).ok()
+        });
         let wanted =
             loaded.iter().flat_map(|all| all.iter()).filter(|(number, _)| *number >= first);
         let entry = |(batch, own): &(u64, Arc<Batch>)| {
@@ -169,6 +176,10 @@ impl Shelves {
         let folder = self.folder.display();
         tracing::warn!("cannot keep rows in {folder}, so they pass through the client: {error}");
     }
+}
+
+fn cannot_read(shelf: &Path, error: &io::Error) {
+    tracing::warn!("cannot read the rows in {}: {error}", shelf.display());
 }
 
 impl Shelf {

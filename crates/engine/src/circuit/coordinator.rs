@@ -1,10 +1,15 @@
 //! A circuit's end of its workers: it feeds them, tells them how far to go, and takes their changes.
 
 use crate::dataflow::Dataflow;
-use crate::shard::{Crew, News, Parcel, Release, ShardOrder, ShardedPlan, Stamp, WorkerProgress};
+use crate::shard::{
+    Crew, JournalPlace, News, Parcel, Release, ShardOrder, ShardedPlan, Stamp, WorkerProgress,
+};
 use eywa_model::{Changes, Diagnostic, Op, Plan, Time, TimedRows};
 use foldhash::HashMap;
 use std::sync::Arc;
+
+/// A worker holds all of a parcel while it deals that out, so a larger batch goes in pieces.
+const PARCEL_ROWS: usize = 1 << 15;
 
 pub(super) struct Coordinator {
     pub crew: Box<dyn Crew>,
@@ -12,7 +17,7 @@ pub(super) struct Coordinator {
     pub leaves: HashMap<Plan, (usize, usize)>,
     pub failure: Option<Diagnostic>,
     /// The first [`News::Lost`].
-    pub lost: Option<(u64, u64)>,
+    pub lost: Option<JournalPlace>,
     /// No row or change is taken any more for a time before this.
     pub open: Time,
     plan: Arc<ShardedPlan>,
@@ -71,7 +76,16 @@ impl Coordinator {
 
     pub fn push_rows(&mut self, leaf: &Plan, rows: &TimedRows, due: Time) {
         if let Some(&(port, reader)) = self.leaves.get(leaf) {
-            self.crew.order(reader, ShardOrder::Rows(Parcel { port, rows: rows.clone(), due }));
+            // Rows have to keep their order, but partials merge in any. So all workers deal those out.
+            let is_pane = matches!(leaf.op(), Op::Window { output, .. } if output.panes.is_some());
+            for (piece, start) in (0..rows.len()).step_by(PARCEL_ROWS).enumerate() {
+                let reader = (reader + if is_pane { piece } else { 0 }) % self.workers.len();
+                let rows = match rows.len() > PARCEL_ROWS {
+                    true => rows.slice(start..rows.len().min(start + PARCEL_ROWS)),
+                    false => rows.clone(),
+                };
+                self.crew.order(reader, ShardOrder::Rows(Parcel { port, rows, due }));
+            }
             self.has_sent = true;
         }
     }
@@ -113,7 +127,7 @@ impl Coordinator {
                 News::Changes(parcel) => flow.push_parcel(worker, parcel),
                 News::Standing(standing) => self.workers[worker] = standing,
                 News::Overflow(exchange) => self.overflowed.push(exchange),
-                News::Lost(ticket) => self.lost = self.lost.or(Some(ticket)),
+                News::Lost(place) => self.lost = self.lost.or(Some(place)),
                 News::Failed(why) => self.failure = Some(why),
             }
         }

@@ -17,7 +17,7 @@ pub use terms::{LiveTerms, Parting, QueryTerms, Resume};
 use crate::dataflow::{Builder, Dataflow, LeafNamer};
 use crate::operator::Skipped;
 use crate::physical::Partition;
-use crate::shard::{Crew, Release, ShardedPlan, Wake, Workers};
+use crate::shard::{Crew, JournalPlace, Release, ShardedPlan, Wake, Workers};
 use crate::updates::Instant;
 use crate::window::Saved;
 use coordinator::Coordinator;
@@ -136,8 +136,8 @@ impl Circuit {
         self.workers.as_ref()?.failure.as_ref()
     }
 
-    /// The [ticket](Release::ticket) of a batch that a worker no longer has. It then cannot go on.
-    pub fn lost_batch(&self) -> Option<(u64, u64)> {
+    /// A batch whose rows a worker no longer has. It then cannot go on.
+    pub fn lost_batch(&self) -> Option<JournalPlace> {
         self.workers.as_ref()?.lost
     }
 

@@ -20,6 +20,8 @@ pub struct QueryTerms {
     pub is_saved: bool,
     /// Rows may come in another order than that of their times.
     pub has_late_rows: bool,
+    /// A report may have to say that rows came late, are lost or are missing.
+    pub may_mark: bool,
     /// Every instant makes a report, even one with nothing in it.
     pub reports_empty: bool,
 }
@@ -67,6 +69,7 @@ impl Default for QueryTerms {
             keeps_results: false,
             is_saved: true,
             has_late_rows: false,
+            may_mark: true,
             reports_empty: false,
         }
     }

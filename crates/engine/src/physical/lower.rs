@@ -95,8 +95,20 @@ pub(crate) fn lower(program: &Program, terms: &QueryTerms, first: Time) -> Lower
         lowering.beats =
             merged(lowering.beats.into_iter().chain([arrivals(root.clone())]).collect());
     }
+    if reports_only_arrivals(program, terms) {
+        lowering.beats = Some(arrivals(root.clone()));
+    }
     let keeps_order = root.keeps_order();
     Lowered { root, ticks, beats: lowering.beats, steps: lowering.steps, template, keeps_order }
+}
+
+/// Whether a query has nothing to say at an instant at which no result comes. It then need not hear
+/// of the others, of which each row makes two.
+fn reports_only_arrivals(program: &Program, terms: &QueryTerms) -> bool {
+    program.shows == Shows::Arrivals
+        && !(terms.may_mark || terms.reports_empty || program.is_volatile())
+        && program.form != Form::Ask
+        && program.windows.iter().all(|(_, window)| window.is_by_time() && !window.has_step())
 }
 
 /// The different leaves of some plans that pass a test.

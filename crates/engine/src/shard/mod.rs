@@ -132,8 +132,14 @@ pub struct Release {
     /// Rows with an earlier time are left out, and the others count from `due` on at the earliest.
     pub from: Time,
     pub due: Time,
-    /// What the client calls the batch.
-    pub ticket: (u64, u64),
+    pub place: JournalPlace,
+}
+
+/// Where a batch stands in its client's journals.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct JournalPlace {
+    pub subscription: u64,
+    pub batch: u64,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -142,8 +148,8 @@ pub enum News {
     Standing(WorkerProgress),
     /// What feeds this exchange has passed the memory limit, and gives no more changes.
     Overflow(usize),
-    /// The worker no longer has the batch with this [ticket](Release::ticket).
-    Lost((u64, u64)),
+    /// The worker no longer has the rows of this batch.
+    Lost(JournalPlace),
     /// The shard has ended with an error, which another try would meet again.
     Failed(Diagnostic),
 }

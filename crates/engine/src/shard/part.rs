@@ -157,7 +157,7 @@ impl Shard {
         sender: &mut dyn ShardSender,
     ) {
         let Some(outputs) = sender.withheld(release.batch) else {
-            return sender.tell(News::Lost(release.ticket));
+            return sender.tell(News::Lost(release.place));
         };
         for (output, mut rows) in outputs {
             if rows.times.iter().any(|time| *time < release.from) {

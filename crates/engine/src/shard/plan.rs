@@ -4,6 +4,7 @@ use super::Route;
 use crate::physical::{OperatorKind, Physical};
 use eywa_model::{Iri, Op, Plan};
 use serde::{Deserialize, Serialize};
+use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ShardedPlan {
@@ -13,6 +14,8 @@ pub struct ShardedPlan {
     pub(crate) leaves: Vec<Plan>,
     /// The most bytes that each worker may hold for one exchange.
     pub(crate) memory_limit: u64,
+    /// Plans take turns in which worker reads their first stream.
+    first_reader: u16,
 }
 
 /// A place at which rows go to other workers, or to the client.
@@ -34,7 +37,9 @@ pub(crate) enum ExchangeOrigin {
 
 impl ShardedPlan {
     pub(crate) fn new(exchanges: Vec<Exchange>, memory_limit: usize) -> Self {
-        let mut plan = Self { exchanges, leaves: Vec::new(), memory_limit: memory_limit as u64 };
+        static PLANS: AtomicU16 = AtomicU16::new(0);
+        let (memory_limit, first_reader) = (memory_limit as u64, PLANS.fetch_add(1, Relaxed));
+        let mut plan = Self { exchanges, leaves: Vec::new(), memory_limit, first_reader };
         plan.leaves = plan.leaves_behind(&vec![true; plan.exchanges.len()]);
         plan
     }
@@ -55,7 +60,7 @@ impl ShardedPlan {
             _ => None,
         });
         let earlier: foldhash::HashSet<_> = streams.take_while(|own| *own != stream).collect();
-        earlier.len() % workers
+        (usize::from(self.first_reader) + earlier.len()) % workers
     }
 
     /// For each exchange, whether it is one of these or feeds one of them.

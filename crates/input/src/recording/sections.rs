@@ -22,7 +22,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// A section has about this many bytes, and each thread reads so many ahead.
 const SECTION_BYTES: u64 = 512 << 10;
-const AHEAD: usize = 3;
+const AHEAD: usize = 8;
 /// Deep enough for a derived column that is nested to the limit.
 const STACK: usize = 16 << 20;
 

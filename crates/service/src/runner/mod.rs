@@ -105,7 +105,7 @@ pub(crate) async fn start(
         let is_registered = |key: u64| registered.contains(&key.cast_signed());
         let session = match Session::with_store(sources, &store.checkpoints(), is_registered) {
             Ok(session) => match keepers {
-                Some(keepers) => session.with_keepers(keepers, Some(store.identity)),
+                Some(keepers) => session.with_keepers(keepers, Some(store.instance())),
                 None => session,
             },
             Err(error) => return drop(ready.send(Err(error))),

@@ -34,6 +34,7 @@ use rusqlite::{Connection, OpenFlags, Params, Row};
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 use tokio::sync::{Mutex, Semaphore, watch};
 
 /// What can fail in SQLite or in the log.
@@ -81,6 +82,14 @@ impl Store {
             readers: Semaphore::new(4),
             disk: Mutex::new(Some((disk, lock))),
         })
+    }
+
+    /// Tells this store from all others, and from its own copies too, which have its `identity`.
+    pub fn instance(&self) -> u64 {
+        let made = self.path.metadata().and_then(|file| file.created()).ok();
+        let made = made.and_then(|time| Some(time.duration_since(UNIX_EPOCH).ok()?.as_nanos()));
+        let path = self.path.canonicalize().ok().filter(|_| made.is_none());
+        eywa_model::origin(&[&format!("{} {made:?} {path:?}", self.identity)])
     }
 
     /// Where the session keeps its checkpoints.

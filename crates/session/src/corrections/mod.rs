@@ -40,6 +40,8 @@ pub(crate) struct Corrector {
     settled: Time,
     job: Option<CorrectionJob>,
     not_before: Option<Instant>,
+    /// Its users have been told of a correction that could not be made.
+    has_failed: bool,
 }
 
 struct CorrectionJob {
@@ -75,7 +77,16 @@ impl Corrector {
         let has_odd_instants = revision == Revision::Corrects
             && (steps.is_none() || windows.any(|leaf| steps_of(leaf) != steps));
         let missed = Missed::new(settled, doubtful, has_odd_instants);
-        Self { missed, exact_from, revision, horizon, settled, job: None, not_before: None }
+        Self {
+            missed,
+            exact_from,
+            revision,
+            horizon,
+            settled,
+            job: None,
+            not_before: None,
+            has_failed: false,
+        }
     }
 
     /// See [`Status::corrected_until`](crate::Status::corrected_until). The run has reached
@@ -194,6 +205,10 @@ impl Corrector {
             let Some(mut reports) = outcomes.next().flatten().map(|revised| reports(time, revised))
             else {
                 circuit.mark_dropped(|id| id == first);
+                if !std::mem::replace(&mut self.has_failed, true) {
+                    let notice = "a correction cannot be made, since its rows are no longer kept or are too many";
+                    queries.iter().for_each(|id| emit(*id, Event::Notice(notice.to_owned())));
+                }
                 continue;
             };
             reports

@@ -10,10 +10,8 @@ use crate::checkpoint::CheckpointView;
 use crate::run::{Intake, ReplayStart, StreamPast, filter_rows, fits, leaf_namer, restore};
 use eywa_engine::{Circuit, Interrupt, Outcome, QueryId, QueryTerms, Resume, triples_of};
 use eywa_journal::{Fetched, JournalView, Keepers, Passed};
-use eywa_model::{
-    Batch, Changes, Correction, Duration, Form, Marks, Plan, Program, Report, Results,
-};
-use eywa_model::{ResultRows, RowTimes, Rows, Shows, Time, TimedRows, Value};
+use eywa_model::{Changes, Correction, Duration, Form, Marks, Plan, Program, Report, Results};
+use eywa_model::{ResultRows, RowTimes, Rows, Shows, Time, TimedRows, Value, Withheld};
 use foldhash::HashMap;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -201,24 +199,12 @@ impl Replay {
         for (feed, replay_start) in self.feeds.iter().zip(starts) {
             let is_wanted =
                 |time| if remembers { time < end } else { scratch.times.contains(time) };
-            let mut fetched = Fetched::default();
-            let complete = |batch: &Batch, entered: Time| {
-                let matters = |own: &RowTimes| {
-                    let times = own.first..own.last.max(own.due).max(entered).next();
-                    times.end > replay_start.from
-                        && (remembers || scratch.times.within(times).hull().is_some())
-                };
-                let Some(withheld) =
-                    batch.withheld.as_ref().filter(|own| own.times.iter().any(matters))
-                else {
-                    return Some(None);
-                };
-                if !fetched.0.contains_key(&withheld.id) {
-                    fetched = self.keepers.as_ref()?.fetch(withheld, is_aborted);
-                }
-                fetched.complete(batch).map(Some)
+            let matters = |times: Range<Time>| {
+                times.end > replay_start.from
+                    && (remembers || scratch.times.within(times).hull().is_some())
             };
-            feed.replay(replay_start, complete, |leaf, rows, entered| {
+            let fetch = |withheld: &_| Some(self.keepers.as_ref()?.fetch(withheld, is_aborted));
+            feed.replay(replay_start, (matters, fetch), |leaf, rows, entered| {
                 entries.extend(doubtful_instants(leaf, rows, entered));
                 let rows = as_scratch_sees(rows, entered, &scratch.as_they_came, is_wanted);
                 circuit.push_rows(leaf, &rows, feed.intake.joined);
@@ -283,12 +269,11 @@ impl Replay {
 
 impl JournaledFeed {
     /// Gives each window's rows, with the time before which none of them entered, while `take` says
-    /// to go on. `complete` gives a batch with its withheld rows if they matter, and `None` if they
-    /// are gone.
+    /// to go on. It fetches the rows that a worker has withheld, if the stretch of their times matters.
     fn replay(
         &self,
         start: ReplayStart,
-        mut complete: impl FnMut(&Batch, Time) -> Option<Option<Batch>>,
+        (matters, fetch): (impl Fn(Range<Time>) -> bool, impl Fn(&Withheld) -> Option<Fetched>),
         mut take: impl FnMut(&Plan, &TimedRows, Time) -> bool,
     ) -> Option<()> {
         let is_before = |passed: Passed| {
@@ -300,9 +285,23 @@ impl JournaledFeed {
         };
         let first =
             self.journal.seek(is_before).or(is_before(self.first).then_some(self.first.batches))?;
+        let mut fetched = Fetched::default();
         let replayed = self.journal.replay(first..self.end, |number, batch| {
             let entered = self.past.entered(number).unwrap_or(Time::START);
-            let Some(whole) = complete(batch, entered) else { return false };
+            let is_needed =
+                |own: &RowTimes| matters(own.first..own.last.max(own.due).max(entered).next());
+            let mut whole = None;
+            if let Some(withheld) =
+                batch.withheld.as_ref().filter(|own| own.times.iter().any(is_needed))
+            {
+                whole = fetched.complete(batch).or_else(|| {
+                    fetched = fetch(withheld)?;
+                    fetched.complete(batch)
+                });
+                if whole.is_none() {
+                    return false;
+                }
+            }
             let batch = whole.as_ref().unwrap_or(batch);
             let mut rows = self.intake.rows((number, batch), start, &self.replaced);
             !self.intake.is_own(batch) || rows.all(|(leaf, rows)| take(leaf, &rows, entered))

@@ -224,6 +224,9 @@ impl RegisteredQuery {
                 || !self.ontology.leaves.is_empty(),
             is_saved,
             has_late_rows: inputs.iter().any(RunInput::can_be_late),
+            may_mark: !inputs
+                .iter()
+                .all(|own| is_file(own) && own.patience.is_none() && !own.can_be_late()),
             reports_empty: false,
         };
         if let Some(at) = handover.reported {

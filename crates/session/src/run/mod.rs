@@ -21,7 +21,7 @@ use crate::options::{Event, Status};
 use crate::subscription::Subscriptions;
 use evaluate::Evaluation;
 use eywa_engine::{Circuit, CrewTrouble, Parting, QueryId, Setback};
-use eywa_model::{Duration, Iri, Plan, Report, Revision, SourceId, Time, Window};
+use eywa_model::{Diagnostic, Duration, Iri, Plan, Report, Revision, SourceId, Time, Window};
 use foldhash::HashSet;
 use std::time::Instant;
 
@@ -246,6 +246,8 @@ impl Run {
         };
         let leads = self.feeds.iter().filter(|feed| feed.leads);
         let keeper = self.feeds.iter().find_map(Feed::awaited_keeper);
+        let of_keeper =
+            keeper.map(|own| (own.clone(), Diagnostic::new("rows that it kept are being fetched")));
         let of_worker = self.worker_trouble.clone().map(|trouble| (trouble.worker, trouble.why));
         Status {
             rows: self.feeds.iter().map(|feed| feed.rows).sum(),
@@ -264,7 +266,7 @@ impl Run {
                 .chain(&self.class.absent)
                 .cloned()
                 .collect(),
-            problems: leads.filter_map(problem).chain(of_worker).collect(),
+            problems: leads.filter_map(problem).chain(of_worker).chain(of_keeper).collect(),
         }
     }
 }

@@ -2,7 +2,6 @@
 
 use super::evaluate::failure;
 use super::{EventSink, Halt, Run, RunEnd};
-use crate::subscription::SubscriptionId;
 use eywa_engine::CrewTrouble;
 use eywa_model::{Iri, Pace};
 
@@ -33,8 +32,8 @@ impl Run {
         if let Some(why) = self.circuit.failure() {
             return Some(failure(why.clone()));
         }
-        if let Some((subscription, batch)) = self.circuit.lost_batch() {
-            return Some(RunEnd::Halted(Halt::LostRows(SubscriptionId(subscription), batch)));
+        if let Some(place) = self.circuit.lost_batch() {
+            return Some(RunEnd::Halted(Halt::LostRows(place)));
         }
         let trouble = self.circuit.crew()?.trouble();
         let before = std::mem::replace(&mut self.worker_trouble, trouble.clone());

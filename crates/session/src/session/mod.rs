@@ -56,9 +56,8 @@ pub struct Session {
     correcting: Arc<()>,
     waker: Waker,
     folders: Folders,
-    keepers: Option<Arc<dyn Keepers>>,
-    /// See [`JournalName::owner`](eywa_model::JournalName::owner). It is set with the `keepers`.
-    owner: Option<u64>,
+    /// With the [name](eywa_model::JournalName::owner) by which they know the session.
+    keepers: Option<(Arc<dyn Keepers>, u64)>,
     registered: u64,
     turns: u64,
     queue: ReplyQueue,
@@ -83,7 +82,7 @@ macro_rules! launchpad {
             works: &mut $session.works,
             folders: &mut $session.folders,
             waker: &$session.waker,
-            owner: $session.owner,
+            owner: $session.keepers.as_ref().map(|(_, owner)| *owner),
         }
     };
 }
@@ -111,7 +110,6 @@ impl Session {
             waker: queue.waker(),
             folders: Folders::default(),
             keepers: None,
-            owner: None,
             registered: 0,
             turns: 0,
             queue,

@@ -51,8 +51,7 @@ impl Session {
     /// each restart and no other session's.
     #[must_use]
     pub fn with_keepers(mut self, keepers: Arc<dyn Keepers>, identity: Option<u64>) -> Self {
-        self.owner = identity.or_else(|| Some(fastrand::u64(..)));
-        self.keepers = Some(keepers);
+        self.keepers = Some((keepers, identity.unwrap_or_else(|| fastrand::u64(..))));
         self
     }
 
@@ -161,11 +160,11 @@ impl Session {
 
     /// Tells the workers which rows they still have to keep.
     pub(super) fn tell_keepers(&self) {
-        let Some((keepers, owner)) = self.keepers.as_ref().zip(self.owner) else { return };
+        let Some((keepers, owner)) = &self.keepers else { return };
         keepers.retain(&|| {
             let retentions = self.retentions();
             let need = |id: SubscriptionId| (id.0, retentions.get(&id).copied().unwrap_or(whole()));
-            JournalNeeds { owner, subscriptions: self.works.ids().map(need).collect() }
+            JournalNeeds { owner: *owner, subscriptions: self.works.ids().map(need).collect() }
         });
     }
 

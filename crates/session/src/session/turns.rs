@@ -3,7 +3,7 @@
 use super::Session;
 use crate::options::Event;
 use crate::run::{EventSink, Halt, Run, RunContext, RunEnd};
-use crate::subscription::WorkFailure;
+use crate::subscription::{SubscriptionId, WorkFailure};
 use eywa_engine::{MAX_COPIES, QueryId, Setback};
 use eywa_model::{Diagnostic, Pace, Time};
 use std::time::Duration;
@@ -32,7 +32,7 @@ impl Session {
             works: &mut self.works,
             answers: &self.answers,
             waker: &self.waker,
-            keepers: self.keepers.as_ref(),
+            keepers: self.keepers.as_ref().map(|(keepers, _)| keepers),
             correcting: &self.correcting,
             wants_review: false,
         };
@@ -111,12 +111,15 @@ impl Session {
 
     fn end(&mut self, mut run: Run, end: &RunEnd, emit: &mut EventSink<'_>) {
         let mut is_apart = matches!(end, RunEnd::Halted(Halt::Apart));
-        if let RunEnd::Halted(Halt::LostRows(subscription, batch)) = end {
+        if let RunEnd::Halted(Halt::LostRows(place)) = end {
             // A snapshot names batches by their numbers, which must not come to mean others.
-            let work = self.works.get_mut(*subscription).filter(|_| !run.saver.remembers);
-            is_apart = !work.is_some_and(|work| work.ask_again(*batch));
+            let work = self
+                .works
+                .get_mut(SubscriptionId(place.subscription))
+                .filter(|_| !run.saver.remembers);
+            is_apart = !work.is_some_and(|work| work.ask_again(place.batch));
             let notice =
-                "a worker no longer has rows that it kept, so they are read again from the source";
+                "rows that a worker kept cannot be had, so they are read again from the source";
             run.queries.iter().for_each(|id| emit(*id, Event::Notice(notice.to_owned())));
         }
         for id in run.queries.clone() {

@@ -124,8 +124,6 @@ impl Subscriptions {
     /// A subscription that has all that is wanted, or else a new one. `preferred` are tried first.
     pub fn choose(&mut self, wanted: &Wanted<'_>, preferred: &[SubscriptionId]) -> SubscriptionId {
         let others = self.all.iter().filter(|(_, work)| work.has_predecessor_of(wanted));
-        // Sharing would bring a worker's rows to the client.
-        let others = others.filter(|(_, work)| !work.is_through_worker());
         let mut candidates = preferred.iter().chain(others.clone().map(|(id, _)| id)).copied();
         let draft = || {
             others

@@ -98,10 +98,6 @@ impl SharedWork {
         Arc::strong_count(&self.readers) - 1
     }
 
-    pub(super) fn is_through_worker(&self) -> bool {
-        self.through.is_some()
-    }
-
     fn closed(batches: BatchLog, head: Batch) -> Self {
         Self {
             batches,
@@ -201,6 +197,7 @@ impl SharedWork {
             && self.reads_as(wanted.description)
             && self.added_weight(wanted) <= room
             && room > 0
+            && self.through.is_none()
             && (wanted.outputs.iter().any(|output| self.outputs.contains_key(*output))
                 || wanted.outputs.iter().any(scans))
     }

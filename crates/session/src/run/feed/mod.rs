@@ -8,8 +8,8 @@ use super::intake::{Intake, ReplayStart};
 use crate::corrections::{Missed, steps_of};
 use crate::launch::RunInput;
 use crate::requests::Waker;
-use crate::subscription::{Demand, Outage, SharedWork, SourceClock, SubscriptionId, WorkFailure};
-use eywa_engine::Circuit;
+use crate::subscription::{Demand, Outage, SharedWork, SourceClock, WorkFailure};
+use eywa_engine::{Circuit, JournalPlace};
 use eywa_journal::{Keepers, NumberedBatch};
 use eywa_model::{Batch, Cadence, Cursor, Diagnostic, Duration, Iri, Op, Pace, Plan, Time};
 use std::collections::VecDeque;
@@ -41,8 +41,8 @@ pub(crate) enum Halt {
     Rewound(ClockRewind),
     /// A worker has gone, and with it a part of the run's state.
     LostWorker,
-    /// The worker that withheld the batch with this number no longer has it, or is gone for good.
-    LostRows(SubscriptionId, u64),
+    /// The worker that withheld this batch no longer has it, or is gone for good.
+    LostRows(JournalPlace),
 }
 
 pub(crate) struct Feed {

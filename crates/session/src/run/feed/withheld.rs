@@ -5,7 +5,7 @@
 
 use super::{Consumer, Feed, Halt};
 use crate::background::Background;
-use eywa_engine::Release;
+use eywa_engine::{JournalPlace, Release};
 use eywa_journal::Fetched;
 use eywa_model::{Batch, Iri, Time, Withheld};
 use std::sync::Arc;
@@ -22,6 +22,10 @@ impl Feed {
     pub fn awaited_keeper(&self) -> Option<&Iri> {
         let under_way = self.fetching.under_way.as_ref();
         under_way.filter(|(_, fetch)| !fetch.is_done()).map(|(worker, _)| worker)
+    }
+
+    fn place(&self) -> JournalPlace {
+        JournalPlace { subscription: self.intake.subscription.0, batch: self.next }
     }
 
     /// The batch in a form that the run can take, or `None` while its rows are being fetched.
@@ -44,7 +48,7 @@ impl Feed {
         {
             return Ok(Some(batch));
         }
-        let lost = Halt::LostRows(self.intake.subscription, self.next);
+        let lost = Halt::LostRows(self.place());
         let Fetching { fetched, under_way } = &mut self.fetching;
         if let Some((_, fetch)) = under_way.take() {
             *fetched = fetch.wait().unwrap_or_default().0;
@@ -78,7 +82,7 @@ impl Feed {
             batch: withheld.id,
             from: intake.from,
             due: entered.max(intake.joined),
-            ticket: (intake.subscription.0, self.next),
+            place: self.place(),
         };
         let leaves = intake.inlets.iter().map(|inlet| (inlet.output, &inlet.leaf));
         to.circuit.push_withheld(&withheld.worker, release, leaves);
