@@ -8,8 +8,9 @@ use eywa_model::{Changes, Diagnostic, Op, Plan, Time, TimedRows};
 use foldhash::HashMap;
 use std::sync::Arc;
 
-/// A worker holds all of a parcel while it deals that out, so a larger batch goes in pieces.
-const PARCEL_ROWS: usize = 1 << 15;
+/// A worker holds all of a parcel while it deals that out, so a huge batch is worth cutting up.
+const HUGE_ROWS: usize = 1 << 18;
+const PIECE_ROWS: usize = 1 << 14;
 
 pub(super) struct Coordinator {
     pub crew: Box<dyn Crew>,
@@ -78,12 +79,11 @@ impl Coordinator {
         if let Some(&(port, reader)) = self.leaves.get(leaf) {
             // Rows have to keep their order, but partials merge in any. So all workers deal those out.
             let is_pane = matches!(leaf.op(), Op::Window { output, .. } if output.panes.is_some());
-            for (piece, start) in (0..rows.len()).step_by(PARCEL_ROWS).enumerate() {
+            let size = if rows.len() > HUGE_ROWS { PIECE_ROWS } else { HUGE_ROWS };
+            for (piece, start) in (0..rows.len()).step_by(size).enumerate() {
                 let reader = (reader + if is_pane { piece } else { 0 }) % self.workers.len();
-                let rows = match rows.len() > PARCEL_ROWS {
-                    true => rows.slice(start..rows.len().min(start + PARCEL_ROWS)),
-                    false => rows.clone(),
-                };
+                let part = start..rows.len().min(start + size);
+                let rows = if part.len() < rows.len() { rows.slice(part) } else { rows.clone() };
                 self.crew.order(reader, ShardOrder::Rows(Parcel { port, rows, due }));
             }
             self.has_sent = true;

@@ -21,8 +21,8 @@ const REPLAY_BYTES: usize = 64 << 10;
 /// Each run copies the batches that it reads, and thousands of runs can read one live stream. So a
 /// run takes no more of its batches while those that it has not got through add up to this.
 const LIVE_BYTES: usize = 128 << 10;
-/// Batches pass through more hands in a run with workers, so more of them are on their way.
-const WORKERS_WINDOW: u64 = 24;
+/// With workers, sources read on while those work out a window that has closed.
+const WORKERS_WINDOW: u64 = 96;
 
 /// How a wrong clock that has come back concerns a run.
 pub(crate) enum ClockRewind {
