@@ -153,6 +153,13 @@ impl TimedRows {
         self.retimed(self.rows.take(rows), rows.iter().map(|row| *row as usize))
     }
 
+    /// The rows that pass a test of their number and their time.
+    #[must_use]
+    pub fn filter(&self, test: impl Fn(usize, Time) -> bool) -> Self {
+        let kept = (0..self.len()).filter(|row| test(*row, self.times[*row]));
+        self.take(&kept.map(|row| row as u32).collect::<Vec<_>>())
+    }
+
     #[must_use]
     pub fn slice(&self, rows: Range<usize>) -> Self {
         if self.late.is_empty() {

@@ -51,7 +51,7 @@ pub(super) struct QuerySink {
     /// its operators, so `NOW()` stays as it is.
     catch_up: Time,
     /// It does so only if it has had an instant before then.
-    unless_first: Option<Time>,
+    unless_first: bool,
     /// These entries are instants only if there has been none before them.
     if_first: Vec<Time>,
 }
@@ -124,7 +124,7 @@ impl QuerySink {
             report: Report::of_marks(Time::START, Marks::default()),
             evaluated: None,
             catch_up: Time::END,
-            unless_first: None,
+            unless_first: false,
             if_first: Vec::new(),
             program,
             terms,
@@ -199,7 +199,7 @@ impl QuerySink {
         let steps = self.steps.iter().filter(|_| at > Time::START);
         let at = steps.map(|step| step.ceil(at)).min().unwrap_or(at);
         if !self.has_window(is_session) {
-            (self.catch_up, self.unless_first) = (at, Some(at).filter(|_| !has_begun));
+            (self.catch_up, self.unless_first) = (at, !has_begun);
         }
     }
 
@@ -214,11 +214,9 @@ impl QuerySink {
             self.begin = self.begin.min(time);
         }
         // The replay of an `[ALL]` window makes no instant, however many it has had.
-        if self.has_window(is_all) {
-            self.unless_first.take_if(|resumed| time < *resumed);
-        }
-        if self.unless_first.is_some_and(|resumed| self.step_from(resumed) == Some(resumed)) {
-            self.unless_first = None;
+        let has_had_instant = self.has_window(is_all) && time < self.catch_up;
+        if has_had_instant || self.step_from(self.catch_up) == Some(self.catch_up) {
+            self.unless_first = false;
         }
         let row = self.comes(stream, time).map(|comes| comes.max(self.not_before()));
         let is_ahead = |time: &Time| *time >= open && self.evaluated.is_none();
@@ -299,7 +297,7 @@ impl QuerySink {
         if self.evaluated.is_some() {
             return None;
         }
-        let catches_up = self.unless_first.is_none() && self.catch_up < Time::END;
+        let catches_up = !self.unless_first && self.catch_up < Time::END;
         let catch_up = Some(self.catch_up).filter(|at| catches_up && *at >= self.not_before());
         self.agenda.range(self.not_before()..).next().copied().into_iter().chain(catch_up).min()
     }
@@ -363,7 +361,7 @@ impl QuerySink {
         for next in [&mut self.next_step, &mut self.catch_up] {
             *next = if *next > now { *next } else { Time::END };
         }
-        !is_catch_up || self.evaluated.is_some() || self.unless_first.is_none()
+        !is_catch_up || self.evaluated.is_some() || !self.unless_first
     }
 
     /// Whether an instant at which its results do not change would give no report.

@@ -161,8 +161,7 @@ impl Shard {
         };
         for (output, mut rows) in outputs {
             if rows.times.iter().any(|time| *time < release.from) {
-                let kept = (0..).zip(&rows.times).filter(|(_, time)| **time >= release.from);
-                rows = rows.take(&Vec::from_iter(kept.map(|(row, _)| row)));
+                rows = rows.filter(|_, time| time >= release.from);
             }
             for (_, leaf) in leaves.iter().filter(|(own, _)| *own == output) {
                 self.deal_rows(*leaf, &rows, release.due, sender);

@@ -7,7 +7,7 @@
 use super::Intervals;
 use super::missed::{closes_every, steps_of};
 use crate::checkpoint::CheckpointView;
-use crate::run::{Intake, ReplayStart, StreamPast, filter_rows, fits, leaf_namer, restore};
+use crate::run::{Intake, ReplayStart, StreamPast, fits, leaf_namer, restore};
 use eywa_engine::{Circuit, Interrupt, Outcome, QueryId, QueryTerms, Resume, triples_of};
 use eywa_journal::{Fetched, JournalView, Keepers, Passed};
 use eywa_model::{Changes, Correction, Duration, Form, Marks, Plan, Program, Report, Results};
@@ -328,7 +328,7 @@ fn as_scratch_sees(
     is_wanted: impl Fn(Time) -> bool,
 ) -> TimedRows {
     let entered = |rows: &TimedRows, row| rows.due(row).max(open);
-    let mut rows = filter_rows(rows, |row, time| {
+    let mut rows = rows.filter(|row, time| {
         is_wanted(time) && (entered(rows, row) == time || entered(rows, row) < as_they_came.end)
     });
     let dues = (0..rows.len()).map(|row| (row, entered(&rows, row)));

@@ -101,9 +101,8 @@ impl Intake {
                 return Some((&inlet.leaf, Cow::Borrowed(rows)));
             }
             let is_void = |time| has_void && replaced.get(&time).is_some_and(|by| *by > number);
-            let rows = filter_rows(rows, |row, time| {
-                time >= self.from && rows.due(row) >= due && !is_void(time)
-            });
+            let rows = rows
+                .filter(|row, time| time >= self.from && rows.due(row) >= due && !is_void(time));
             (!rows.is_empty()).then_some((&inlet.leaf, Cow::Owned(rows)))
         })
     }
@@ -115,12 +114,6 @@ fn sent_width(leaf: &Plan) -> usize {
         Op::Window { output, .. } => output.width(),
         _ => leaf.width(),
     }
-}
-
-/// The rows that pass a test of their number and their time.
-pub(crate) fn filter_rows(rows: &TimedRows, test: impl Fn(usize, Time) -> bool) -> TimedRows {
-    let kept = (0..rows.len()).filter(|row| test(*row, rows.times[*row]));
-    rows.take(&kept.map(|row| row as u32).collect::<Vec<_>>())
 }
 
 /// Names the leaves of a plan over these streams, as a snapshot knows them.

@@ -11,7 +11,7 @@ mod workers;
 
 pub(crate) use evaluate::{RunContext, RunEnd};
 pub(crate) use feed::{ClockRewind, Feed, Halt};
-pub(crate) use intake::{Inlet, Intake, ReplayStart, filter_rows, fits, leaf_namer, restore};
+pub(crate) use intake::{Inlet, Intake, ReplayStart, fits, leaf_namer, restore};
 pub(crate) use past::StreamPast;
 pub(crate) use saving::{Saver, SharedCheckpoints, fingerprint};
 
